@@ -1,0 +1,64 @@
+// Package finding holds the one type in which every command says what it found.
+package finding
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Severity says how much a finding matters.
+type Severity string
+
+// The severities, worst first.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+	Info    Severity = "info"
+)
+
+// ID names a kind of finding. Scripts match on it, so an ID is never renamed.
+type ID string
+
+// The findings of a report. docs/report.md says when each appears.
+const (
+	Straggler          ID = "straggler"
+	LoadImbalance      ID = "load-imbalance"
+	CommunicationBound ID = "communication-bound"
+	SharedCores        ID = "shared-cores"
+	RankFailed         ID = "rank-failed"
+	RankMissing        ID = "rank-missing"
+	RankUnfinished     ID = "rank-unfinished"
+	LauncherFailed     ID = "launcher-failed"
+	LauncherMismatch   ID = "launcher-mismatch"
+	DamagedInput       ID = "damaged-input"
+	RecordingLost      ID = "recording-lost"
+	NoCalls            ID = "no-calls"
+	SelfStartedRanks   ID = "self-started-ranks"
+	OtherLaunches      ID = "other-launches"
+)
+
+// Finding is a cause, its evidence and its cure.
+type Finding struct {
+	ID       ID       `json:"id"`
+	Severity Severity `json:"severity"`
+	Summary  string   `json:"summary"`
+	Fix      string   `json:"fix"`
+	Evidence []string `json:"evidence"`
+	Ranks    []int    `json:"ranks"` // those at fault
+}
+
+// Sorted returns the findings worst first, keeping the given order within a severity.
+// No list in the result is nil, so that JSON has [] where scripts expect a list.
+func Sorted(findings []Finding) []Finding {
+	sorted := make([]Finding, len(findings))
+	for i, f := range findings {
+		f.Evidence = append([]string{}, f.Evidence...)
+		f.Ranks = append([]int{}, f.Ranks...)
+		sorted[i] = f
+	}
+	order := []Severity{Error, Warning, Info}
+	slices.SortStableFunc(sorted, func(a, b Finding) int {
+		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
+	})
+	return sorted
+}

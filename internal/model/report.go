@@ -1,0 +1,77 @@
+package model
+
+import "github.com/rankprof/rankprof/internal/finding"
+
+// ReportFormat is the value of the "format" key in JSON results.
+const ReportFormat = 1
+
+// Report is a finished analysis. Its JSON keys are a contract with users' scripts: add, never rename.
+// A nil pointer is an unknown value.
+type Report struct {
+	Format   int               `json:"format"`
+	Run      RunSummary        `json:"run"`
+	Ranks    []RankReport      `json:"ranks"`
+	Calls    []CallSpread      `json:"calls"`
+	Ranges   []CallSpread      `json:"ranges"`
+	Kernels  []struct{}        `json:"kernels"`
+	Metrics  []struct{}        `json:"metrics"`
+	Findings []finding.Finding `json:"findings"`
+}
+
+// RunSummary says what was run.
+type RunSummary struct {
+	Path     string   `json:"path"`
+	Launch   string   `json:"launch"`
+	Command  []string `json:"command"`
+	Launcher *string  `json:"launcher"`
+	Size     *int     `json:"size"`
+	Hosts    int      `json:"hosts"`
+	WallNS   *int64   `json:"wall_ns"` // of the longest rank
+	ExitCode *int     `json:"exit_code"`
+	Signal   *string  `json:"signal"`
+}
+
+// RankReport is one rank's part of a Report.
+type RankReport struct {
+	Rank          int         `json:"rank"`
+	LocalRank     *int        `json:"local_rank"`
+	Host          *string     `json:"host"`
+	ExitCode      *int        `json:"exit_code"`
+	Signal        *string     `json:"signal"`
+	WallNS        int64       `json:"wall_ns"`
+	RankSource    string      `json:"rank_source"`
+	DroppedEvents int64       `json:"dropped_events"`
+	OutsideNS     *int64      `json:"outside_ns"`
+	MPINS         *int64      `json:"mpi_ns"`
+	GPUCallsNS    *int64      `json:"gpu_calls_ns"`
+	WaitNS        *int64      `json:"wait_ns"`
+	CausedWaitNS  *int64      `json:"caused_wait_ns"`
+	WaitCoverage  *float64    `json:"wait_coverage"`
+	CPUNS         *int64      `json:"cpu_ns"`
+	PeakBytes     *int64      `json:"peak_memory_bytes"`
+	Threads       int         `json:"calling_threads"`
+	InCall        *string     `json:"in_call"`
+	Calls         []CallTotal `json:"calls"`
+	Ranges        []CallTotal `json:"ranges"`
+	Functions     []struct{}  `json:"functions"`
+	GPU           *struct{}   `json:"gpu"`
+}
+
+// CallTotal sums one rank's calls, or ranges, of one name.
+type CallTotal struct {
+	Name    string `json:"name"`
+	Calls   int64  `json:"calls"`
+	TotalNS int64  `json:"total_ns"`
+	Bytes   *int64 `json:"bytes"`
+}
+
+// CallSpread compares one call's total time across the ranks that made it.
+type CallSpread struct {
+	CallTotal
+	Ranks   int   `json:"rank_count"`
+	MinNS   int64 `json:"min_ns"`
+	MinRank int   `json:"min_rank"`
+	MeanNS  int64 `json:"mean_ns"`
+	MaxNS   int64 `json:"max_ns"`
+	MaxRank int   `json:"max_rank"`
+}

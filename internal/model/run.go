@@ -1,0 +1,124 @@
+package model
+
+// Run is one launch of a job, as read from a recording.
+type Run struct {
+	Path     string
+	Launch   string // subfolder of Path; "." for the folder itself
+	Command  []string
+	Launcher string
+	Size     int   // ranks that were started; 0 if unknown
+	Exit     *Exit // of the whole command; nil if unknown
+	Ranks    []*Rank
+	Others   []Launch // the folder's other launches
+	Notes    []string // what the recorder could not do
+	Damage   []Damage
+}
+
+// Launch is the outline of a launch that is not the one reported.
+type Launch struct {
+	Name    string
+	Command []string
+	Ranks   int
+	Failed  int
+}
+
+// Damage is a file that could not be read whole.
+type Damage struct {
+	Path    string
+	Problem string
+	Rank    int // None if it is not a rank's file
+}
+
+// Exit is how a process ended. Run folders store it with these keys.
+type Exit struct {
+	Code   int    `json:"code"`
+	Signal string `json:"signal,omitempty"`
+	UnixNS int64  `json:"unix_ns"`
+	// Stopped is set if a signal from outside told the job to stop before it ended.
+	Stopped string `json:"stopped,omitempty"`
+	// StartError is set if the program could not be started.
+	StartError string `json:"start_error,omitempty"`
+}
+
+// Failed reports whether the process ended in any way but status 0.
+func (e *Exit) Failed() bool { return e != nil && (e.Code != 0 || e.Signal != "") }
+
+// World is a rank's own view of MPI_COMM_WORLD.
+type World struct {
+	Rank    int    `json:"rank"`
+	Size    int    `json:"size"`
+	Library string `json:"library"` // "Open MPI" or "MPICH"
+}
+
+// Abort is a call of MPI_Abort.
+type Abort struct {
+	Code   int   `json:"code"`
+	UnixNS int64 `json:"unix_ns"`
+}
+
+// Rank is what one supervisor recorded.
+type Rank struct {
+	Rank      int
+	LocalRank int // None if unknown
+	Source    string
+	Launcher  string
+	Host      string
+	Command   []string
+	CPUs      []int // its affinity
+	StartNS   int64 // Unix time
+	WallNS    int64
+	// WorkNS runs from the end of MPI_Init to the start of MPI_Finalize, or as near as is known.
+	WorkNS     int64
+	CPUNS      *int64
+	PeakBytes  *int64
+	Exit       *Exit // nil if the recording stops without one
+	World      *World
+	Abort      *Abort
+	Totals     map[CallID]*Total
+	Threads    []Thread
+	Unfinished []Unfinished
+	Comms      map[CommIndex]Comm
+	Dropped    int64 // events that are in the totals but not in the timeline
+	Probed     bool  // the probe was loaded by at least one process
+	StrayRanks int   // child processes that carried another rank's variables
+	Launched   int   // launchers started by the rank, which are recorded apart
+	Notes      []string
+	// Events calls visit for each stored event, in order of ending within each thread.
+	// The event is valid only during the call.
+	Events func(visit func(*Event)) error
+}
+
+// Total sums a rank's calls of one name over its threads.
+type Total struct {
+	Name     string
+	Class    Class
+	Calls    int64 // finished ones
+	NS       int64 // an unfinished call's time is included
+	Bytes    int64
+	HasBytes bool
+}
+
+// Thread is one thread's time in calls. Threads that never live at the same time may share one.
+type Thread struct {
+	MPINS           int64
+	CommunicationNS int64 // part of MPINS
+	GPUCallsNS      int64
+}
+
+// Unfinished is a call that had not returned when the recording ended.
+type Unfinished struct {
+	Name string
+	NS   int64
+}
+
+// BusiestThread returns the thread that spent the most time in calls. Time is split by that one,
+// because sums over threads can exceed the wall time.
+func (r *Rank) BusiestThread() Thread {
+	var busiest Thread
+	for _, t := range r.Threads {
+		if t.MPINS+t.GPUCallsNS > busiest.MPINS+busiest.GPUCallsNS {
+			busiest = t
+		}
+	}
+	return busiest
+}

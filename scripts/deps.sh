@@ -1,0 +1,86 @@
+#!/bin/bash
+# Installs what one make target needs, and says what it installs.
+#   deps.sh demo|test|lint|bench   install; RANKPROF_NO_INSTALL=1 only names what is missing
+#   deps.sh where                  print the folder of the conda environments
+# What cannot be installed is named and left out: the step that needs it skips or fails by itself.
+set -euo pipefail
+
+default_tools_dir() {
+  # Root's home is closed to the ordinary user as whom the container tests run.
+  if [ "$(id -u)" = 0 ]; then echo /var/cache/rankprof-tools
+  else echo "${XDG_CACHE_HOME:-$HOME/.cache}/rankprof-tools"; fi
+}
+tools=${RANKPROF_TOOLS:-$(default_tools_dir)}
+
+say() { echo "deps: $*" >&2; }
+have() { command -v "$1" >/dev/null; }
+may_install() { [ -z "${RANKPROF_NO_INSTALL:-}" ]; }
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi
+}
+
+debian() {
+  local missing=() package
+  for package in "$@"; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  if ! may_install || ! have apt-get || ! as_root true 2>/dev/null; then
+    say "missing, and may not install: Debian packages ${missing[*]}"
+    return 1
+  fi
+  say "installing Debian packages: ${missing[*]}"
+  as_root apt-get update -qq || say "apt-get update failed; using the package lists at hand"
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null && return 0
+  say "missing, apt-get failed: ${missing[*]}"
+  return 1
+}
+
+conda_forge() {
+  local prefix=$tools/$1 client
+  shift
+  [ "$(cat "$prefix/.packages" 2>/dev/null)" != "$*" ] || return 0
+  client=$(command -v micromamba || command -v mamba || command -v conda || true)
+  if ! may_install || [ -z "$client" ]; then
+    say "missing, and may not install (needs micromamba, mamba or conda): conda-forge's $*"
+    return 1
+  fi
+  say "installing conda-forge's $* in $prefix"
+  if "$client" create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >/dev/null; then
+    echo "$*" >"$prefix/.packages"
+    return 0
+  fi
+  say "missing, $client failed: $*"
+  return 1
+}
+
+compiler() { have "${CC:-cc}" || debian gcc libc6-dev; }
+
+for_demo() {
+  compiler
+  have mpicc && have mpirun && return 0
+  debian openmpi-bin libopenmpi-dev || conda_forge mpi openmpi
+}
+
+for_test() {
+  debian gcc g++ libc6-dev gfortran mold musl-tools iproute2 \
+    openmpi-bin libopenmpi-dev mpich libmpich-dev python3-mpi4py \
+    slurmctld slurmd slurm-client munge lammps eztrace otf2-tools || true
+  conda_forge torch pytorch-cpu python=3.12 numpy || true
+  conda_forge horovod horovod 'pytorch=2.1.*=cpu*' 'numpy<2' mpich mpi4py || true
+  conda_forge openmpi5 'openmpi>=5' || true
+  conda_forge apptainer apptainer || true
+  conda_forge hip hip-runtime-amd=6.3.3 || true
+  conda_forge nccl --no-deps nccl=2.27.3.1 || true
+  conda_forge glibc217 sysroot_linux-64=2.17 || true
+}
+
+case ${1:-} in
+  where) echo "$tools" ;;
+  demo) for_demo ;;
+  test) for_test ;;
+  lint) compiler; debian shellcheck; conda_forge lint golangci-lint=2.12.2 ;;
+  bench) debian gcc libc6-dev iproute2 openmpi-bin libopenmpi-dev lammps eztrace otf2-tools ;;
+  *) echo "usage: $0 demo|test|lint|bench|where" >&2; exit 2 ;;
+esac
