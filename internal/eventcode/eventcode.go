@@ -1,0 +1,111 @@
+// Package eventcode reads the encoding in which the probe writes events, and run folders keep them.
+// docs/run-folder.md describes it.
+package eventcode
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// An event's first byte says which optional fields follow.
+const (
+	HasBytes = 1 << iota
+	HasComm
+	HasSequence
+	HasPeer
+	HasTag
+	Failed
+
+	optionalFields = Failed - 1
+)
+
+// MaxSize bounds the bytes of one event.
+const MaxSize = 64
+
+// Event is an event as encoded. Times are ticks; a field without its flag is 0.
+type Event struct {
+	Flags                            byte
+	Name                             uint64
+	Start, Duration                  uint64
+	Bytes, Comm, Sequence, Peer, Tag uint64
+}
+
+// Batch is a run of whole events of one thread.
+type Batch struct {
+	Thread int
+	Base   uint64 // when the event before the first one ended
+	Count  int
+	Data   []byte
+}
+
+// Measure returns the batch of whole events at the start of data, and when its last one ended.
+func Measure(thread int, base uint64, data []byte) (batch Batch, end uint64) {
+	batch, end = Batch{Thread: thread, Base: base}, base
+	var event Event
+	size := 0
+	for {
+		n := decode(data[size:], end, &event)
+		if n == 0 {
+			batch.Data = data[:size]
+			return batch, end
+		}
+		size, end = size+n, event.Start+event.Duration
+		batch.Count++
+	}
+}
+
+// Each visits the batch's events. It reports whether all its data was valid.
+func (b Batch) Each(visit func(*Event)) bool {
+	var event Event
+	for data, end := b.Data, b.Base; len(data) > 0; {
+		n := decode(data, end, &event)
+		if n == 0 {
+			return false
+		}
+		data, end = data[n:], event.Start+event.Duration
+		visit(&event)
+	}
+	return true
+}
+
+// decode returns the size of the event at the start of data, or 0 if there is no whole one.
+func decode(data []byte, previousEnd uint64, event *Event) int {
+	if len(data) == 0 || data[0] >= Failed<<1 {
+		return 0
+	}
+	// values holds name, gap and duration, then the optional fields in the order of their flags.
+	var values [8]uint64
+	at := 1
+	for wanted := data[0]&optionalFields<<3 | 0b111; wanted != 0; wanted &= wanted - 1 {
+		var value uint64
+		for shift := 0; ; shift += 7 {
+			if at >= len(data) || shift > 63 {
+				return 0
+			}
+			b := data[at]
+			at++
+			value |= uint64(b&0x7f) << (shift & 63)
+			if b < 0x80 {
+				break
+			}
+		}
+		values[bits.TrailingZeros8(wanted)&7] = value
+	}
+	event.Flags, event.Name, event.Duration = data[0], values[0], values[2]
+	event.Start = previousEnd + (values[1]>>1 ^ -(values[1] & 1))
+	event.Bytes, event.Comm, event.Sequence, event.Peer, event.Tag = values[3], values[4], values[5], values[6], values[7]
+	return at
+}
+
+// Append encodes an event as the probe does.
+func Append(data []byte, previousEnd uint64, event Event) []byte {
+	data = binary.AppendUvarint(append(data, event.Flags), event.Name)
+	data = binary.AppendVarint(data, int64(event.Start-previousEnd))
+	data = binary.AppendUvarint(data, event.Duration)
+	for i, value := range []uint64{event.Bytes, event.Comm, event.Sequence, event.Peer, event.Tag} {
+		if event.Flags&(1<<i) != 0 {
+			data = binary.AppendUvarint(data, value)
+		}
+	}
+	return data
+}

@@ -1,0 +1,151 @@
+package probe
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"embed"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+)
+
+//go:embed c built
+var embedded embed.FS
+
+var compileFlags = []string{
+	"-std=gnu11", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-ftls-model=initial-exec",
+	"-fasynchronous-unwind-tables", "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-Wl,-z,now", "-Wl,-z,relro",
+}
+
+// The probe must name libdl.so.2 as the home of dlsym to load on glibc before 2.34,
+// and newer systems no longer have a libdl to link against.
+var libdlStandIn = map[string]string{
+	"libdl.in":  "void *dlsym(void *handle, const char *name) { (void)name; return handle; }\n",
+	"libdl.map": "GLIBC_2.2.5 { dlsym; };\n",
+}
+
+var sources = sync.OnceValue(func() map[string]string {
+	files := generatedSources()
+	maps.Copy(files, libdlStandIn)
+	names, _ := fs.Glob(embedded, "c/*")
+	for _, name := range names {
+		text, _ := embedded.ReadFile(name)
+		files[filepath.Base(name)] = string(text)
+	}
+	return files
+})
+
+// fingerprint changes with the source, so that a stale build is never loaded.
+var fingerprint = sync.OnceValue(func() uint64 {
+	hash := sha256.New()
+	hash.Write([]byte(strings.Join(compileFlags, " ")))
+	for _, name := range slices.Sorted(maps.Keys(sources())) {
+		hash.Write([]byte(name + "\x00" + sources()[name]))
+	}
+	return binary.LittleEndian.Uint64(hash.Sum(nil))
+})
+
+// FileName is the name of the library that this source compiles to.
+func FileName() string { return fmt.Sprintf("librankprof-%016x.so", fingerprint()) }
+
+// Compile builds the probe with $RANKPROF_CC, or else gcc or cc, and returns the library.
+func Compile(extraFlags ...string) ([]byte, error) {
+	if runtime.GOARCH != "amd64" {
+		return nil, errors.New("the probe exists for x86-64 only")
+	}
+	dir, err := os.MkdirTemp("", "rankprof-probe-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	var units []string
+	for name, text := range sources() {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			return nil, err
+		}
+		if strings.HasSuffix(name, ".c") || strings.HasSuffix(name, ".S") {
+			units = append(units, name)
+		}
+	}
+	slices.Sort(units)
+	if err := cc(dir, "-shared", "-fPIC", "-nostdlib", "-x", "c", "libdl.in", "-o", "libdl.so.2",
+		"-Wl,-soname,libdl.so.2", "-Wl,--version-script,libdl.map"); err != nil {
+		return nil, err
+	}
+	magic := fmt.Sprintf("-DSHARED_MAGIC=%#xu", fingerprint())
+	if err := cc(dir, slices.Concat(compileFlags, extraFlags, []string{magic, "-o", "probe.so"}, units, []string{"libdl.so.2"})...); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(filepath.Join(dir, "probe.so"))
+}
+
+// cc tries gcc before cc, which on Cray systems links MPI into everything.
+func cc(dir string, args ...string) error {
+	compiler := "cc"
+	if _, err := exec.LookPath("gcc"); err == nil {
+		compiler = "gcc"
+	}
+	command := exec.Command(cmp.Or(os.Getenv("RANKPROF_CC"), compiler), args...)
+	command.Dir = dir
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("compiling the probe with %s: %w\n%s", command.Path, err, strings.TrimSpace(string(output)))
+	}
+	return nil
+}
+
+// IsBuiltIn reports whether the binary holds the compiled probe.
+func IsBuiltIn() bool {
+	_, err := fs.Stat(embedded, "built/"+FileName())
+	return err == nil
+}
+
+// CachePath is where a binary without a built-in probe keeps the one that it compiles.
+func CachePath() (string, error) {
+	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "rankprof", FileName()), err
+}
+
+// Library returns the compiled probe: the built-in one, else the file at hint or in the cache,
+// else a fresh build, which it tries to cache.
+func Library(hint string) ([]byte, error) {
+	if library, err := embedded.ReadFile("built/" + FileName()); err == nil {
+		return library, nil
+	}
+	cached, noCache := CachePath()
+	for _, path := range []string{hint, cached} {
+		if library, err := os.ReadFile(path); err == nil && len(library) > 0 && filepath.IsAbs(path) {
+			return library, nil
+		}
+	}
+	library, err := Compile()
+	if err == nil && noCache == nil {
+		_ = Save(cached, library) // without a cache, the next run compiles again
+	}
+	return library, err
+}
+
+// Save writes the library so that other ranks see all of it or nothing.
+func Save(path string, library []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), "partial-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	_, err = file.Write(library)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

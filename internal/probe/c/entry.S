@@ -1,0 +1,90 @@
+/* The stubs that patched calls land on, and the two ways to call onward. System V x86-64 ABI. */
+#include "constants.h"
+
+#define FUNCTION(name) .globl name; .hidden name; .type name, @function; .p2align 4; name:
+#define END(name) .size name, . - name
+#define OPEN_FRAME push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16; mov %rsp, %rbp; .cfi_def_cfa_register %rbp
+#define CLOSE_FRAME leave; .cfi_def_cfa %rsp, 8; .cfi_restore %rbp
+#define LOAD_ARGUMENTS(base) \
+    mov 0(base), %rdi; mov 8(base), %rsi; mov 16(base), %rdx; mov 24(base), %rcx; mov 32(base), %r8; mov 40(base), %r9
+
+    .text
+
+/* Stub i puts i in r11, which no call may rely on. */
+FUNCTION(stubs)
+    .cfi_startproc
+    .set index, 0
+    .rept MAX_BINDINGS
+    mov $index, %r11d
+    .byte 0xe9                  /* a long jump even where a short one would do, so that all stubs are of one size */
+    .long enter - . - 4
+    .fill STUB_SIZE - 11, 1, 0xcc
+    .set index, index + 1
+    .endr
+    .cfi_endproc
+END(stubs)
+
+/* Builds a struct frame, and acts on dispatch's struct outcome. */
+FUNCTION(enter)
+    .cfi_startproc
+    OPEN_FRAME
+    push %r9; push %r8; push %rcx; push %rdx; push %rsi; push %rdi
+    mov %r11d, %edi
+    mov %rsp, %rsi
+    call dispatch
+    test %rdx, %rdx
+    jnz 1f
+    .cfi_remember_state
+    CLOSE_FRAME
+    ret
+1:  .cfi_restore_state
+    mov %rax, %r11
+    mov %rdx, %rax
+    LOAD_ARGUMENTS(%rsp)
+    CLOSE_FRAME
+    jmp *%rax
+    .cfi_endproc
+END(enter)
+
+/* invoke(target, arguments, stack_words, plt_index). An unresolved entry of mold's PLT wants its index in r11. */
+FUNCTION(invoke)
+    .cfi_startproc
+    .cfi_personality 0x1b, on_unwind
+    OPEN_FRAME
+    mov %rdi, %rax
+    mov %rsi, %r10
+    mov %rcx, %r11
+    test $1, %dl
+    jz 2f
+    push %rax                   /* keeps the stack aligned to 16 bytes */
+1:  push 40(%r10, %rdx, 8)
+    dec %rdx
+2:  test %rdx, %rdx
+    jnz 1b
+    LOAD_ARGUMENTS(%r10)
+    call *%rax
+    CLOSE_FRAME
+    ret
+    .cfi_endproc
+END(invoke)
+
+/* invoke_from(target, arguments, return_instruction, plt_index) returns by way of a `ret` in another
+ * object, so that dlsym takes that object for its caller and searches that object's scope. */
+FUNCTION(invoke_from)
+    .cfi_startproc
+    OPEN_FRAME
+    mov %rdi, %rax
+    mov %rsi, %r10
+    mov %rcx, %r11
+    lea 1f(%rip), %rdi
+    push %rdi                   /* keeps the stack aligned to 16 bytes */
+    push %rdi
+    push %rdx
+    LOAD_ARGUMENTS(%r10)
+    jmp *%rax
+1:  CLOSE_FRAME
+    ret
+    .cfi_endproc
+END(invoke_from)
+
+    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,88 @@
+/* Notices when the recorded program, such as a shell script, starts ranks of its own. */
+#include "probe.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* The supervisor's lists are strings laid end to end, closed by an empty one. */
+#define EACH(item, list) for (const char *item = (list); *item; item += strlen(item) + 1)
+
+static const char *base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool names_launcher(const char *path) {
+    const char *name = base_name(path);
+    EACH(launcher, shared->launchers) {
+        size_t length = strlen(launcher);
+        if (strncmp(name, launcher, length) == 0 && (!name[length] || name[length] == '.' || name[length] == '-'))
+            return true;
+    }
+    return false;
+}
+
+/* Errs towards yes: rankprof looks again, and starts anything else unchanged. */
+static bool is_launcher(int argc, char **argv) {
+    if (argc < 2)
+        return false;
+    if (!strstr(base_name(argv[0]), "python"))
+        return names_launcher(argv[0]);
+    for (int i = 1; i < argc; i++) {
+        if (argv[i][0] != '-')
+            return names_launcher(argv[i]);
+    }
+    return false;
+}
+
+static const char *decimal(uint32_t number, char *end) {
+    *--end = 0;
+    do
+        *--end = (char)('0' + number % 10);
+    while (number /= 10);
+    return end;
+}
+
+/* Replaces a launcher, before its main, with a rankprof that wraps its program and starts it again. */
+void hand_over_if_launcher(int argc, char **argv) {
+    if (getenv(EXAMINED_VARIABLE)) {
+        unsetenv(EXAMINED_VARIABLE);
+        return;
+    }
+    /* Without a base, the loader itself was started as the program, and argv no longer shows how. */
+    if (!is_launcher(argc, argv) || !getauxval(AT_BASE))
+        return;
+    char path[PATH_MAX], digits[12];
+    ssize_t length = readlink("/proc/self/exe", path, sizeof path - 1);
+    if (length <= 0)
+        return;
+    path[length] = 0;
+    const char *prefix[] = {
+        shared->executable, "run", "--nested", decimal(ADD(shared->launches, 1) + 1, digits + sizeof digits),
+        "--executable", path, "--",
+    };
+    size_t size = sizeof prefix + (size_t)(argc + 1) * sizeof *argv;
+    char **command = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (command == MAP_FAILED)
+        return;
+    memcpy(command, prefix, sizeof prefix);
+    memcpy(command + sizeof prefix / sizeof *prefix, argv, (size_t)argc * sizeof *argv);
+    execv(command[0], command);
+    munmap(command, size);
+}
+
+/* Counts a process whose rank variable differs from the supervisor's. Each item is a name, then "=" and its value there. */
+void count_if_stray_rank(void) {
+    EACH(setting, shared->rank_variables) {
+        size_t length = strcspn(setting, "=") + 1;
+        for (char **own = environ; *own; own++) {
+            if (strncmp(*own, setting, length) == 0 && strcmp(*own, setting) != 0 && strcmp(*own + length, "0") != 0) {
+                ADD(shared->stray_ranks, 1);
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+/* Reads loaded ELF objects from memory. dlsym would do for symbols, but it clears the program's dlerror. */
+#include "probe.h"
+
+/* The loader makes these addresses absolute, except where the dynamic section is read-only. */
+static const void *located(const struct object *object, word address) {
+    return (const void *)(object_holds(object, address) ? address : address + object->base);
+}
+
+static void read_dynamic(struct object *object, const Elf64_Dyn *entry) {
+    word soname = 0;
+    for (; entry->d_tag != DT_NULL; entry++) {
+        word value = entry->d_un.d_val;
+        switch (entry->d_tag) {
+        case DT_SYMTAB: object->symbols = located(object, value); break;
+        case DT_STRTAB: object->strings = located(object, value); break;
+        case DT_GNU_HASH: object->gnu_hash = located(object, value); break;
+        case DT_HASH: object->sysv_hash = located(object, value); break;
+        case DT_RELA: object->data_relocations = located(object, value); break;
+        case DT_JMPREL: object->plt_relocations = located(object, value); break;
+        case DT_RELASZ: object->data_count = value / sizeof(Elf64_Rela); break;
+        case DT_PLTRELSZ: object->plt_count = value / sizeof(Elf64_Rela); break;
+        case DT_RELACOUNT: object->relative_count = value; break;
+        case DT_SONAME: soname = value; break;
+        default: break;
+        }
+    }
+    object->soname = object->strings ? object->strings + soname : "";
+}
+
+bool read_object(const struct dl_phdr_info *info, struct object *object) {
+    *object = (struct object){
+        .base = info->dlpi_addr, .low = UINTPTR_MAX, .headers = info->dlpi_phdr, .header_count = info->dlpi_phnum,
+    };
+    const Elf64_Dyn *dynamic = NULL;
+    for (size_t i = 0; i < object->header_count; i++) {
+        const Elf64_Phdr *header = &object->headers[i];
+        word start = object->base + header->p_vaddr;
+        if (header->p_type == PT_DYNAMIC)
+            dynamic = (const Elf64_Dyn *)start;
+        if (header->p_type == PT_LOAD && start < object->low)
+            object->low = start;
+        if (header->p_type == PT_LOAD && start + header->p_memsz > object->high)
+            object->high = start + header->p_memsz;
+    }
+    if (dynamic)
+        read_dynamic(object, dynamic);
+    return object->symbols && object->strings;
+}
+
+const Elf64_Phdr *segment_at(const struct object *object, uint32_t type, word address) {
+    for (size_t i = 0; i < object->header_count; i++) {
+        const Elf64_Phdr *header = &object->headers[i];
+        if (header->p_type == type && address - (object->base + header->p_vaddr) < header->p_memsz)
+            return header;
+    }
+    return NULL;
+}
+
+static void *if_defined(const struct object *object, uint32_t index, const char *name) {
+    const Elf64_Sym *symbol = &object->symbols[index];
+    if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ||
+        strcmp(object->strings + symbol->st_name, name) != 0)
+        return NULL;
+    return (void *)(object->base + symbol->st_value);
+}
+
+/* DT_GNU_HASH: bucket count, first hashed symbol, Bloom words, shift; the filter; buckets; chains. */
+static void *by_gnu_hash(const struct object *object, const char *name) {
+    const uint32_t *table = object->gnu_hash, *buckets = table + 4 + 2 * table[2], *chains = buckets + table[0];
+    uint32_t hash = 5381;
+    for (const char *c = name; *c; c++)
+        hash = hash * 33 + (unsigned char)*c;
+    uint32_t index = table[0] ? buckets[hash % table[0]] : 0;
+    if (index == 0 || index < table[1])
+        return NULL;
+    for (;; index++) {
+        void *found = if_defined(object, index, name);
+        if (found || chains[index - table[1]] & 1)
+            return found;
+    }
+}
+
+/* DT_HASH is rare by now, so it serves only for its count of symbols. */
+static void *by_scan(const struct object *object, const char *name) {
+    void *found = NULL;
+    for (uint32_t index = 1; !found && index < object->sysv_hash[1]; index++)
+        found = if_defined(object, index, name);
+    return found;
+}
+
+void *symbol_in(const struct object *object, const char *name) {
+    if (object->gnu_hash)
+        return by_gnu_hash(object, name);
+    return object->sysv_hash ? by_scan(object, name) : NULL;
+}
+
+struct search {
+    word address;
+    const char *name;
+    struct object *object;
+};
+
+static int matches(struct dl_phdr_info *info, size_t size, void *data) {
+    (void)size;
+    struct search *search = data;
+    if (!read_object(info, search->object))
+        return 0;
+    if (search->name)
+        return symbol_in(search->object, search->name) != NULL;
+    return segment_at(search->object, PT_LOAD, search->address) != NULL;
+}
+
+bool object_at(word address, struct object *object) {
+    return dl_iterate_phdr(matches, &(struct search){.address = address, .object = object});
+}
+
+bool object_defining(const char *name, struct object *object) {
+    return dl_iterate_phdr(matches, &(struct search){.name = name, .object = object});
+}

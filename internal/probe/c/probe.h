@@ -1,0 +1,185 @@
+/* What the probe's files share. The probe runs inside the user's program, so it never allocates
+ * with malloc, prints, keeps a descriptor open or changes errno. */
+#ifndef RANKPROF_PROBE_H
+#define RANKPROF_PROBE_H
+
+#if !defined(__x86_64__) || !defined(__linux__)
+#error "the probe supports x86-64 Linux only"
+#endif
+
+#define _GNU_SOURCE
+#include <errno.h>
+#include <link.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <time.h>
+
+#include "generated.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define STORE(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELEASE)
+#define ADD(place, value) __atomic_fetch_add(&(place), (value), __ATOMIC_ACQ_REL)
+#define SWAP_IF(place, expected, value) __sync_bool_compare_and_swap(&(place), (expected), (value))
+
+#pragma GCC visibility push(hidden)
+
+/* An argument or a result. No traced call takes or returns a floating-point value. */
+typedef uintptr_t word;
+
+enum { REGISTER_WORDS = 6, ABSENT = -1 };
+
+/* calls.c, generated: sorted by symbol. */
+extern const struct call calls[SYMBOL_COUNT];
+
+/* start.c */
+extern struct shared *shared;
+void *map_shared(size_t offset, size_t size);
+
+/* launchers.c */
+void hand_over_if_launcher(int argc, char **argv);
+void count_if_stray_rank(void);
+
+/* objects.c */
+struct object {
+    word base, low, high;
+    const Elf64_Phdr *headers;
+    size_t header_count;
+    const Elf64_Sym *symbols;
+    const char *strings, *soname;
+    const uint32_t *gnu_hash, *sysv_hash;
+    const Elf64_Rela *data_relocations, *plt_relocations;
+    size_t data_count, plt_count, relative_count;
+};
+bool read_object(const struct dl_phdr_info *info, struct object *object);
+bool object_at(word address, struct object *object);
+bool object_defining(const char *name, struct object *object);
+void *symbol_in(const struct object *object, const char *name);
+const Elf64_Phdr *segment_at(const struct object *object, uint32_t type, word address);
+
+static inline bool object_holds(const struct object *object, word address) {
+    return object->low <= address && address < object->high;
+}
+
+/* bindings.c. A binding is one stub: the call that it times and where it leads. */
+struct binding {
+    word target;
+    const struct call *call;
+    word *lazy_slot; /* the table entry that the loader had not resolved when it was patched */
+    word plt_index;
+};
+extern struct binding bindings[MAX_BINDINGS];
+const struct call *find_call(const char *symbol);
+word stub_for(const struct call *call, word target);
+struct binding *lazy_binding(const struct call *call, word *slot);
+word stub_of(const struct binding *binding);
+struct binding *binding_at(word address);
+
+/* patch.c */
+enum occasion { BEFORE_CONSTRUCTORS, AT_LOOKUP };
+void patch_new_objects(enum occasion occasion);
+
+/* entry.S */
+struct frame {
+    word registers[REGISTER_WORDS];
+    word saved_frame, caller;
+    word stack[];
+};
+/* If jump is set, the stub goes there with the caller's arguments, and value is a PLT index. */
+struct outcome {
+    word value, jump;
+};
+extern char stubs[];
+word invoke(word target, const word *arguments, word stack_words, word plt_index);
+word invoke_from(word target, const word *arguments, word return_instruction, word plt_index);
+
+static inline struct outcome pass_on(const struct binding *binding) {
+    return (struct outcome){binding->plt_index, LOAD(binding->target)};
+}
+
+/* lookups.c */
+struct outcome dispatch_lookup(const struct binding *binding, struct frame *frame);
+
+/* record.c */
+struct event {
+    uint32_t fields, name, comm, peer, tag;
+    uint64_t start, end, bytes, sequence;
+};
+void record_begin(struct event *event);
+void record_end(const struct event *event);
+void record_range(const struct event *event);
+void record_abandon(void);
+void forget_slot(void);
+void wake_supervisor(void);
+
+static inline uint64_t now(void) {
+    if (shared->use_tsc)
+        return __builtin_ia32_rdtsc();
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * 1000000000u + (uint64_t)time.tv_nsec;
+}
+
+/* handles.c. What is known of a communicator, or of something made from one. */
+enum handle_kind { FREE, MPI_COMM, MPI_WINDOW, MPI_REQUEST, MEMBER_LIST, NCCL_COMM, OPEN_RANGE };
+struct known {
+    uint64_t id, sequence, bytes, start;
+    uint32_t index, fields, peer, tag;
+    int size, rank;
+    bool inter;
+};
+struct known *find_handle(enum handle_kind kind, word handle);
+struct known *keep_handle(enum handle_kind kind, word handle, const struct known *known);
+void forget_handle(enum handle_kind kind, word handle);
+void unlock_handles(void);
+uint32_t publish_comm(uint64_t id, int size, int rank);
+uint64_t mix(uint64_t hash, uint64_t value);
+
+/* One call on its way through the probe. */
+struct visit {
+    const struct call *call;
+    const struct binding *binding;
+    word arguments[MAX_WORDS];
+    struct event event;
+    struct known *comm;
+    bool described; /* its arguments were understood */
+    word status[8]; /* lent to MPI when the program ignores the status that holds the sender */
+};
+
+/* The argument in a role, which the call must have. */
+#define ARGUMENT(visit, role) ((visit)->arguments[(visit)->call->role])
+#define HAS(visit, role) ((visit)->call->role != ABSENT)
+
+static inline void set_bytes(struct event *event, uint64_t bytes) {
+    event->fields |= FIELD_BYTES;
+    event->bytes = bytes;
+}
+
+static inline void set_comm(struct event *event, const struct known *comm) {
+    if (comm && comm->index) {
+        event->fields |= FIELD_COMM;
+        event->comm = comm->index;
+    }
+}
+
+static inline void set_peer(struct event *event, int peer) {
+    if (peer >= 0) {
+        event->fields |= FIELD_PEER;
+        event->peer = (uint32_t)peer;
+    }
+}
+
+/* mpi.c and gpu.c */
+void before_mpi(struct visit *visit);
+void after_mpi(struct visit *visit);
+void before_nested_mpi(const struct call *call, const word *registers);
+void before_gpu(struct visit *visit);
+void after_gpu(struct visit *visit);
+
+/* ranges.c */
+void track_range(const struct visit *visit, word result);
+
+#pragma GCC visibility pop
+#endif

@@ -1,0 +1,152 @@
+/* Writes totals and events into the calling thread's slot of shared memory. A slot has one writer,
+ * so there are no locks. docs/run-folder.md describes the encoding, which the supervisor stores as it is. */
+#include "probe.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static __thread struct {
+    struct slot *slot;
+    uint64_t ring_size;
+    uint64_t start; /* of the call in progress */
+    uint32_t name;
+    bool in_call, claimed;
+} self;
+
+/* Kept across threads and forks, so that a program with short-lived threads maps each slot once. */
+static struct slot *mapped[MAX_SLOTS];
+
+static uint64_t ring_size(uint32_t index) {
+    return index < LARGE_RINGS ? LARGE_RING_SIZE : SMALL_RING_SIZE;
+}
+
+static size_t slot_offset(uint32_t index) {
+    size_t offset = FIRST_SLOT_OFFSET;
+    for (uint32_t i = 0; i < index; i++)
+        offset += RING_OFFSET + ring_size(i);
+    return offset;
+}
+
+/* After exec the owner is this very thread. */
+static bool is_available(uint64_t owner, uint64_t me) {
+    return !owner || owner == me || (syscall(SYS_tgkill, (long)(owner >> 32), (long)(uint32_t)owner, 0L) != 0 && errno == ESRCH);
+}
+
+__attribute__((noinline)) static void claim_slot(void) {
+    int saved = errno;
+    uint64_t me = (uint64_t)syscall(SYS_getpid) << 32 | (uint32_t)syscall(SYS_gettid);
+    self.claimed = true;
+    for (uint32_t index = 0; index < MAX_SLOTS; index++) {
+        uint64_t owner = LOAD(shared->owners[index]);
+        if (!is_available(owner, me) || !SWAP_IF(shared->owners[index], owner, me))
+            continue;
+        self.ring_size = ring_size(index);
+        if (!mapped[index])
+            mapped[index] = map_shared(slot_offset(index), RING_OFFSET + self.ring_size);
+        self.slot = mapped[index];
+        break;
+    }
+    errno = saved;
+}
+
+void forget_slot(void) {
+    self.slot = NULL;
+    self.claimed = false;
+}
+
+void wake_supervisor(void) {
+    int saved = errno;
+    ADD(shared->wake, 1);
+    syscall(SYS_futex, &shared->wake, (long)FUTEX_WAKE, 1L, NULL, NULL, 0L);
+    errno = saved;
+}
+
+static inline uint8_t *put(uint8_t *out, uint64_t value) {
+    for (; value >= 0x80; value >>= 7)
+        *out++ = (uint8_t)(value | 0x80);
+    *out++ = (uint8_t)value;
+    return out;
+}
+
+static inline uint8_t *encode(uint8_t *out, const struct event *event, uint64_t end, uint64_t previous_end) {
+    uint64_t gap = event->start - previous_end;
+    *out++ = (uint8_t)event->fields;
+    out = put(out, event->name);
+    out = put(out, gap << 1 ^ (uint64_t)((int64_t)gap >> 63));
+    out = put(out, end - event->start);
+    if (event->fields & FIELD_BYTES)
+        out = put(out, event->bytes);
+    if (event->fields & FIELD_COMM)
+        out = put(out, event->comm);
+    if (event->fields & FIELD_SEQUENCE)
+        out = put(out, event->sequence);
+    if (event->fields & FIELD_PEER)
+        out = put(out, event->peer);
+    if (event->fields & FIELD_TAG)
+        out = put(out, event->tag);
+    return out;
+}
+
+static inline void append(struct slot *slot, const struct event *event, uint64_t end) {
+    uint64_t head = slot->head, size = self.ring_size, at = head & (size - 1);
+    if (head + MAX_EVENT_SIZE - LOAD(slot->tail) > size)
+        return;
+    uint8_t *ring = (uint8_t *)slot + RING_OFFSET, spare[MAX_EVENT_SIZE];
+    uint8_t *out = at + MAX_EVENT_SIZE <= size ? ring + at : spare;
+    uint64_t length = (uint64_t)(encode(out, event, end, slot->previous_end) - out);
+    for (uint64_t i = 0; out == spare && i < length; i++)
+        ring[(at + i) & (size - 1)] = spare[i];
+    slot->previous_end = end;
+    STORE(slot->head, head + length);
+    if ((head ^ (head + length)) >= size / 4)
+        wake_supervisor();
+}
+
+static inline void store(const struct event *event) {
+    /* Time stamp counters of two cores can differ by a few ticks. */
+    uint64_t end = event->end > event->start ? event->end : event->start;
+    uint64_t bytes = event->fields & FIELD_BYTES ? event->bytes : 0;
+    struct slot *slot = self.slot;
+    if (!slot) {
+        struct total *total = &shared->slotless[event->name];
+        ADD(total->ticks, end - event->start);
+        ADD(total->bytes, bytes);
+        ADD(total->calls, 1);
+        return;
+    }
+    struct total *total = &slot->totals[event->name];
+    STORE(total->ticks, total->ticks + (end - event->start));
+    STORE(total->bytes, total->bytes + bytes);
+    STORE(total->calls, total->calls + 1);
+    append(slot, event, end);
+}
+
+void record_begin(struct event *event) {
+    if (!self.claimed)
+        claim_slot();
+    self.in_call = true;
+    self.name = event->name;
+    self.start = event->start = now();
+    if (self.slot) {
+        STORE(self.slot->call_start, event->start);
+        STORE(self.slot->call, event->name + 1);
+    }
+}
+
+void record_end(const struct event *event) {
+    self.in_call = false;
+    /* Cleared first, so that the supervisor never sees a call as both running and counted. */
+    if (self.slot)
+        STORE(self.slot->call, 0);
+    store(event);
+}
+
+void record_abandon(void) {
+    if (self.in_call)
+        record_end(&(struct event){.fields = FIELD_FAILED, .name = self.name, .start = self.start, .end = now()});
+}
+
+void record_range(const struct event *event) {
+    store(event);
+}

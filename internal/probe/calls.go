@@ -1,0 +1,125 @@
+package probe
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// A row describes functions that are traced alike.
+//
+// Its signature has one letter for each machine word of the arguments:
+//
+//	.  anything else       b  send buffer, which may be MPI_IN_PLACE
+//	n  count               v  array of counts       t  datatype      w  array of datatypes
+//	N, V, T, W  the same for the receive buffer     y  rows of a two-dimensional copy
+//	p  peer                r  root                  g  tag           s  status that names the sender
+//	c  communicator        x  window or file        o  where a new handle is put
+//	h  where the handles to start or free are
+type row struct {
+	names     string
+	signature string
+	class     model.Class
+	action    action
+	rule      rule
+	// sequenced calls are made by all members of their communicator, in the same order.
+	sequenced   bool
+	elementSize int // bytes for each count of a HIP call; 0 is 1
+}
+
+// An action is what the probe does besides timing. The C name is ACTION_ and the value.
+type action string
+
+const (
+	initialise      action = "INIT"
+	finalize        action = "FINALIZE"
+	abort           action = "ABORT"
+	createComm      action = "CREATE_COMM"
+	duplicateLater  action = "DUPLICATE_LATER"
+	freeComm        action = "FREE_COMM"
+	createWindow    action = "CREATE_WINDOW"
+	createRequest   action = "CREATE_REQUEST"
+	startRequests   action = "START"
+	freeRequest     action = "FREE_REQUEST"
+	pushRange       action = "PUSH_RANGE"
+	popRange        action = "POP_RANGE"
+	startRange      action = "START_RANGE"
+	stopRange       action = "STOP_RANGE"
+	lookUp          action = "LOOK_UP"
+	lookUpInHIP     action = "LOOK_UP_IN_HIP"
+	describeAddress action = "DESCRIBE_ADDRESS"
+)
+
+// A rule is an exception to how a collective's bytes are counted. The C name is RULE_ and the value.
+type rule string
+
+const (
+	scatter    rule = "SCATTER"     // only the root has a send buffer
+	ownEntry   rule = "OWN_ENTRY"   // in place, the rank sends its own entry of the receive counts
+	localGroup rule = "LOCAL_GROUP" // the array is as long as the rank's own group
+	neighbours rule = "NEIGHBOURS"  // the array has an entry for each outgoing neighbour
+)
+
+var lookupRows = []row{
+	{names: "dlsym dlvsym", action: lookUp},
+	{names: "dladdr dladdr1", action: describeAddress},
+	{names: "hipGetProcAddress", action: lookUpInHIP},
+}
+
+// Symbol is a function that the probe intercepts.
+type Symbol struct {
+	Symbol string
+	// Name is the name under which it is counted: variants share their plain function's.
+	Name string
+	row
+}
+
+// Signature returns a letter for each machine word of the function's arguments.
+func (s Symbol) Signature() string { return s.signature }
+
+// Symbols lists every intercepted function, sorted by symbol.
+func Symbols() []Symbol {
+	var symbols []Symbol
+	for _, r := range slices.Concat(mpiRows(), gpuRows, lookupRows) {
+		for name := range strings.FieldsSeq(r.names) {
+			for _, symbol := range variants(name, r) {
+				symbols = append(symbols, Symbol{Symbol: symbol, Name: name, row: r})
+			}
+		}
+	}
+	slices.SortFunc(symbols, func(a, b Symbol) int { return strings.Compare(a.Symbol, b.Symbol) })
+	return symbols
+}
+
+func variants(name string, r row) []string {
+	switch {
+	case r.class.IsMPI() && r.action != startRequests && (strings.ContainsAny(r.signature, "nv") || r.action == createWindow):
+		return []string{name, name + "_c"} // MPI 4's large counts
+	case name == "hipExtModuleLaunchKernel":
+		return []string{name, "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j"}
+	case r.class == model.ClassHIP:
+		return []string{name, name + "_spt"} // a default stream for each thread
+	default:
+		return []string{name}
+	}
+}
+
+// Name is what a model.CallID stands for.
+type Name struct {
+	Text     string
+	Class    model.Class
+	HasBytes bool
+}
+
+// callNames lists the names of calls by model.CallID.
+func callNames() []Name {
+	var names []Name
+	for _, r := range slices.Concat(mpiRows(), gpuRows) {
+		hasBytes := r.action == startRequests || r.action != createRequest && strings.ContainsAny(r.signature, "ntw")
+		for name := range strings.FieldsSeq(r.names) {
+			names = append(names, Name{Text: name, Class: r.class, HasBytes: hasBytes})
+		}
+	}
+	return names
+}

@@ -1,0 +1,169 @@
+package probe
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Local queries such as MPI_Comm_rank are left out: timing them would cost more than they do.
+func mpiRows() []row {
+	rows := slices.Concat(
+		[]row{
+			{names: "Init", signature: "..", class: model.ClassInit, action: initialise},
+			{names: "Init_thread", signature: "....", class: model.ClassInit, action: initialise},
+			{names: "Finalize", class: model.ClassFinalize, action: finalize},
+			{names: "Abort", signature: "..", class: model.ClassFinalize, action: abort},
+		},
+		ofClass(model.ClassPointToPoint, pointToPointRows),
+		ofClass(model.ClassCompletion, completionRows),
+		withNonBlockingForms(collectiveRows),
+		ofClass(model.ClassCommunicator, communicatorRows),
+		ofClass(model.ClassOneSided, oneSidedRows),
+		ofClass(model.ClassIO, fileRows),
+	)
+	for i, r := range rows {
+		rows[i].names = "MPI_" + strings.Join(strings.Fields(r.names), " MPI_")
+	}
+	return rows
+}
+
+func ofClass(class model.Class, rows []row) []row {
+	rows = slices.Clone(rows)
+	for i := range rows {
+		rows[i].class = class
+	}
+	return rows
+}
+
+// withNonBlockingForms adds MPI_Ibcast and MPI_Bcast_init for MPI_Bcast.
+func withNonBlockingForms(blocking []row) []row {
+	var rows []row
+	for _, r := range blocking {
+		r.sequenced = true
+		for name := range strings.FieldsSeq(r.names) {
+			plain, immediate, persistent := r, r, r
+			plain.names = name
+			immediate.names, immediate.signature = "I"+strings.ToLower(name), r.signature+"."
+			persistent.names, persistent.signature, persistent.action = name+"_init", r.signature+".o", createRequest
+			immediate.class, persistent.class = model.ClassNonBlocking, model.ClassNonBlocking
+			rows = append(rows, plain, immediate, persistent)
+		}
+	}
+	return rows
+}
+
+var pointToPointRows = []row{
+	{names: "Send Bsend Ssend Rsend", signature: ".ntpgc"},
+	{names: "Isend Ibsend Issend Irsend Irecv", signature: ".ntpgc."},
+	{names: "Recv", signature: ".ntpgcs"},
+	{names: "Sendrecv Isendrecv", signature: ".ntpg.....c."},
+	{names: "Sendrecv_replace Isendrecv_replace", signature: ".ntpg..c."},
+	{names: "Probe", signature: "pgcs"},
+	{names: "Iprobe", signature: "pgc.."},
+	{names: "Mprobe", signature: "pgc.s"},
+	{names: "Improbe", signature: "pgc..."},
+	{names: "Mrecv Imrecv", signature: ".nt.."},
+	{names: "Send_init Bsend_init Ssend_init Rsend_init Recv_init", signature: ".ntpgco", action: createRequest},
+	{names: "Start", signature: "h", action: startRequests},
+	{names: "Startall", signature: "nh", action: startRequests},
+}
+
+var completionRows = []row{
+	{names: "Wait", signature: ".."},
+	{names: "Waitall Test Request_get_status", signature: "..."},
+	{names: "Waitany Testall", signature: "...."},
+	{names: "Waitsome Testany Testsome", signature: "....."},
+	{names: "Cancel", signature: "."},
+	{names: "Request_free", signature: "h", action: freeRequest},
+}
+
+// The forms with arrays of counts do not synchronise: a rank that expects nothing may leave at once.
+var collectiveRows = []row{
+	{names: "Barrier", signature: "c", class: model.ClassSynchronising},
+	{names: "Allreduce Reduce_scatter_block", signature: "..nt.c", class: model.ClassSynchronising},
+	{names: "Allgather Alltoall", signature: "bnt.NTc", class: model.ClassSynchronising},
+	{names: "Bcast", signature: ".ntrc", class: model.ClassCollective},
+	{names: "Reduce", signature: "..nt.rc", class: model.ClassCollective},
+	{names: "Scan Exscan", signature: "..nt.c", class: model.ClassCollective},
+	{names: "Gather", signature: "bnt.NTrc", class: model.ClassCollective},
+	{names: "Gatherv", signature: "bnt.V.Trc", class: model.ClassCollective, rule: ownEntry},
+	{names: "Scatter", signature: ".nt.NTrc", class: model.ClassCollective, rule: scatter},
+	{names: "Scatterv", signature: ".v.t.NTrc", class: model.ClassCollective, rule: scatter},
+	{names: "Allgatherv", signature: "bnt.V.Tc", class: model.ClassCollective, rule: ownEntry},
+	{names: "Alltoallv", signature: "bv.t.V.Tc", class: model.ClassCollective},
+	{names: "Alltoallw", signature: "bv.w.V.Wc", class: model.ClassCollective},
+	{names: "Reduce_scatter", signature: "..vt.c", class: model.ClassCollective, rule: localGroup},
+	{names: "Neighbor_allgather Neighbor_alltoall", signature: ".nt...c", class: model.ClassNonBlocking},
+	{names: "Neighbor_allgatherv", signature: ".nt....c", class: model.ClassNonBlocking},
+	{names: "Neighbor_alltoallv", signature: ".v.t....c", class: model.ClassNonBlocking, rule: neighbours},
+	{names: "Neighbor_alltoallw", signature: ".v.w....c", class: model.ClassNonBlocking, rule: neighbours},
+}
+
+var communicatorRows = []row{
+	{names: "Comm_dup", signature: "co", action: createComm, sequenced: true},
+	{names: "Comm_dup_with_info Comm_create Cart_sub Intercomm_merge", signature: "c.o", action: createComm, sequenced: true},
+	{names: "Comm_split", signature: "c..o", action: createComm, sequenced: true},
+	{names: "Comm_split_type", signature: "c...o", action: createComm, sequenced: true},
+	{names: "Cart_create Graph_create Intercomm_create", signature: "c....o", action: createComm, sequenced: true},
+	{names: "Dist_graph_create", signature: "c.......o", action: createComm, sequenced: true},
+	{names: "Dist_graph_create_adjacent", signature: "c........o", action: createComm, sequenced: true},
+	{names: "Comm_accept Comm_connect", signature: "...co", action: createComm, sequenced: true},
+	{names: "Comm_spawn", signature: ".....co.", action: createComm, sequenced: true},
+	{names: "Comm_spawn_multiple", signature: "......co.", action: createComm, sequenced: true},
+	{names: "Comm_create_group", signature: "c..o", action: createComm},
+	{names: "Comm_create_from_group", signature: "....o", action: createComm},
+	{names: "Comm_idup", signature: "co.", action: duplicateLater, sequenced: true},
+	{names: "Comm_idup_with_info", signature: "c.o.", action: duplicateLater, sequenced: true},
+	{names: "Comm_free Comm_disconnect", signature: "h", action: freeComm},
+}
+
+// MPI_Get_accumulate is sized by its result buffer, since MPI_NO_OP leaves the other undefined.
+var oneSidedRows = []row{
+	{names: "Win_create", signature: "....co", action: createWindow, sequenced: true},
+	{names: "Win_allocate Win_allocate_shared", signature: "...c.o", action: createWindow, sequenced: true},
+	{names: "Win_create_dynamic", signature: ".co", action: createWindow, sequenced: true},
+	{names: "Win_free", signature: "."},
+	{names: "Put Get", signature: ".ntp...x"},
+	{names: "Rput Rget", signature: ".ntp...x."},
+	{names: "Accumulate", signature: ".ntp....x"},
+	{names: "Raccumulate", signature: ".ntp....x."},
+	{names: "Get_accumulate", signature: "....ntp....x"},
+	{names: "Rget_accumulate", signature: "....ntp....x."},
+	{names: "Fetch_and_op", signature: "..tp..x"},
+	{names: "Compare_and_swap", signature: "...tp.x"},
+	{names: "Win_fence Win_lock_all", signature: ".x"},
+	{names: "Win_lock", signature: ".p.x"},
+	{names: "Win_unlock Win_flush Win_flush_local", signature: "px"},
+	{names: "Win_unlock_all Win_flush_all Win_flush_local_all Win_sync Win_complete Win_wait", signature: "x"},
+	{names: "Win_start Win_post", signature: "..x"},
+	{names: "Win_test", signature: "x."},
+}
+
+var fileRows = []row{
+	{names: "File_open", signature: "c...o", action: createWindow, sequenced: true},
+	{names: "File_close", signature: "."},
+	{names: "File_delete", signature: ".."},
+	{names: "File_sync", signature: "x"},
+	{names: "File_set_size File_preallocate", signature: "x."},
+	{names: "File_set_view", signature: "x....."},
+	{
+		names: `File_seek File_seek_shared File_read_all_end File_write_all_end File_read_at_all_end
+			File_write_at_all_end File_read_ordered_end File_write_ordered_end`,
+		signature: "x..",
+	},
+	{
+		names: `File_read File_write File_read_all File_write_all File_read_shared File_write_shared
+			File_read_ordered File_write_ordered File_iread File_iwrite File_iread_all File_iwrite_all
+			File_iread_shared File_iwrite_shared`,
+		signature: "x.nt.",
+	},
+	{
+		names: `File_read_at File_write_at File_read_at_all File_write_at_all
+			File_iread_at File_iwrite_at File_iread_at_all File_iwrite_at_all`,
+		signature: "x..nt.",
+	},
+	{names: "File_read_all_begin File_write_all_begin File_read_ordered_begin File_write_ordered_begin", signature: "x.nt"},
+	{names: "File_read_at_all_begin File_write_at_all_begin", signature: "x..nt"},
+}

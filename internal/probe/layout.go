@@ -1,0 +1,91 @@
+package probe
+
+import (
+	"time"
+	"unsafe"
+)
+
+// The layout of the memory that a rank's processes share with their supervisor.
+// The C declarations are generated from these types.
+const (
+	maxSlots   = 256 // threads that make calls at the same time; further ones get totals only
+	maxComms   = 1 << 17
+	firstRange = 512 // ids below are calls
+	maxRanges  = 256
+	maxNames   = firstRange + maxRanges
+
+	// Most ranks make their calls from one or two threads. A large ring holds some 40 ms of
+	// back-to-back calls, which outlasts the supervisor's wait for a busy core.
+	largeRings    = 2
+	largeRingSize = 4 << 20
+	smallRingSize = 512 << 10
+
+	pageSize        = 4096
+	firstSlotOffset = (int(unsafe.Sizeof(shared{})) + pageSize - 1) / pageSize * pageSize
+	ringOffset      = (int(unsafe.Sizeof(slot{})) + pageSize - 1) / pageSize * pageSize
+
+	registerWords = 6
+)
+
+// FlushInterval is how often a supervisor writes.
+const FlushInterval = 250 * time.Millisecond
+
+// Grace is how long a failure is held back, so that the other ranks' supervisors write once more
+// before the launcher kills them.
+const Grace = FlushInterval + 100*time.Millisecond
+
+type total struct{ calls, ticks, bytes uint64 }
+
+type comm struct {
+	id          uint64
+	sizePlusOne uint32 // 0 until the entry is complete
+	rank        uint32
+}
+
+type rangeName struct {
+	state uint32
+	text  [124]byte
+}
+
+type shared struct {
+	magic                              uint64
+	initialisedAt, finalizeAt, abortAt uint64
+	useTsc, wake                       uint32
+	processes, strayRanks              uint32
+	launches, hooksMissed              uint32
+	mpiPrograms, mpiAbi                uint32
+	worldRank, worldSize               uint32
+	abortCode, commsUsed               uint32
+	owners                             [maxSlots]uint64 // process id, then thread id
+	launchers, rankVariables           [1024]byte
+	executable                         [4096]byte
+	slotless                           [maxNames]total
+	ranges                             [maxRanges]rangeName
+	comms                              [maxComms]comm
+}
+
+// A slot is followed, at ringOffset, by its ring of events.
+type slot struct {
+	head, previousEnd uint64
+	call, callStart   uint64 // the call in progress, plus one
+	apart             [4]uint64
+	tail              uint64 // written by the supervisor, and so kept on another cache line
+	totals            [maxNames]total
+}
+
+const (
+	abiOpenMPI = 1
+	abiMPICH   = 2
+)
+
+func ringSize(index int) int {
+	if index < largeRings {
+		return largeRingSize
+	}
+	return smallRingSize
+}
+
+func slotOffset(index int) int {
+	large := min(index, largeRings)
+	return firstSlotOffset + index*ringOffset + large*largeRingSize + (index-large)*smallRingSize
+}

@@ -1,0 +1,5 @@
+package probe
+
+const canReadTSC = true
+
+func readTSC() uint64
