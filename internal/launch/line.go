@@ -116,10 +116,14 @@ func Parse(args []string) (*Line, error) {
 	if l == nil {
 		return nil, nil
 	}
-	if HoldsInnerRun(args) {
-		return &Line{Launcher: name, wrap: func(Supervisor) []string { return args }}, nil
-	}
 	line, err := l.parse(args, from)
+	if HoldsInnerRun(args) {
+		if line == nil {
+			line = &Line{Launcher: name}
+		}
+		line.Programs, line.Env, line.wrap = nil, nil, func(Supervisor) []string { return args }
+		return line, nil
+	}
 	if err != nil {
 		form := l.innerForm
 		if form == "" {

@@ -38,7 +38,7 @@ type RankReport struct {
 	Host          *string     `json:"host"`
 	ExitCode      *int        `json:"exit_code"`
 	Signal        *string     `json:"signal"`
-	WallNS        int64       `json:"wall_ns"`
+	WallNS        *int64      `json:"wall_ns"`
 	RankSource    string      `json:"rank_source"`
 	DroppedEvents int64       `json:"dropped_events"`
 	OutsideNS     *int64      `json:"outside_ns"`

@@ -10,8 +10,16 @@ type Run struct {
 	Exit     *Exit // of the whole command; nil if unknown
 	Ranks    []*Rank
 	Others   []Launch // the folder's other launches
-	Notes    []string // what the recorder could not do
 	Damage   []Damage
+	// Unwrapped are launchers that the job started and whose ranks could not be recorded.
+	Unwrapped []Unwrapped
+}
+
+// Unwrapped is a launcher line that ran unchanged. Run folders store it with these keys.
+type Unwrapped struct {
+	Command   []string `json:"command"`
+	Reason    string   `json:"reason"`
+	InnerForm string   `json:"inner_form"`
 }
 
 // Launch is the outline of a launch that is not the one reported.
@@ -20,6 +28,8 @@ type Launch struct {
 	Command []string
 	Ranks   int
 	Failed  int
+	// IsScript is set if its ranks made no calls, and started other launches.
+	IsScript bool
 }
 
 // Damage is a file that could not be read whole.
@@ -58,14 +68,15 @@ type Abort struct {
 
 // Rank is what one supervisor recorded.
 type Rank struct {
+	File      string
 	Rank      int
 	LocalRank int // None if unknown
 	Source    string
 	Launcher  string
 	Host      string
+	Machine   string
 	Command   []string
 	CPUs      []int // its affinity
-	StartNS   int64 // Unix time
 	WallNS    int64
 	// WorkNS runs from the end of MPI_Init to the start of MPI_Finalize, or as near as is known.
 	WorkNS     int64
@@ -80,8 +91,7 @@ type Rank struct {
 	Comms      map[CommIndex]Comm
 	Dropped    int64 // events that are in the totals but not in the timeline
 	Probed     bool  // the probe was loaded by at least one process
-	StrayRanks int   // child processes that carried another rank's variables
-	Launched   int   // launchers started by the rank, which are recorded apart
+	StrayRanks bool  // child processes carried another rank's variables
 	Notes      []string
 	// Events calls visit for each stored event, in order of ending within each thread.
 	// The event is valid only during the call.
@@ -103,6 +113,18 @@ type Thread struct {
 	MPINS           int64
 	CommunicationNS int64 // part of MPINS
 	GPUCallsNS      int64
+}
+
+// Add counts time spent in a call.
+func (t *Thread) Add(class Class, ns int64) {
+	switch {
+	case class.IsCommunication():
+		t.MPINS, t.CommunicationNS = t.MPINS+ns, t.CommunicationNS+ns
+	case class.IsMPI():
+		t.MPINS += ns
+	case class == ClassHIP, class == ClassRCCL, class == ClassMarker:
+		t.GPUCallsNS += ns
+	}
 }
 
 // Unfinished is a call that had not returned when the recording ended.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/rundir"
 )
 
 // A row describes functions that are traced alike.
@@ -105,20 +106,13 @@ func variants(name string, r row) []string {
 	}
 }
 
-// Name is what a model.CallID stands for.
-type Name struct {
-	Text     string
-	Class    model.Class
-	HasBytes bool
-}
-
 // callNames lists the names of calls by model.CallID.
-func callNames() []Name {
-	var names []Name
+func callNames() []rundir.Name {
+	var names []rundir.Name
 	for _, r := range slices.Concat(mpiRows(), gpuRows) {
 		hasBytes := r.action == startRequests || r.action != createRequest && strings.ContainsAny(r.signature, "ntw")
 		for name := range strings.FieldsSeq(r.names) {
-			names = append(names, Name{Text: name, Class: r.class, HasBytes: hasBytes})
+			names = append(names, rundir.Name{ID: model.CallID(len(names)), Text: name, Class: r.class, HasBytes: hasBytes})
 		}
 	}
 	return names

@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rankprof/rankprof/internal/rundir"
 )
 
 // Memory is the supervisor's side of the memory that it shares with a rank's processes.
@@ -21,7 +23,7 @@ type Memory struct {
 	path, libraryPath string
 	shared            *shared
 	slots             []*slotReader
-	names             []Name
+	names             []rundir.Name
 	commsRead         uint32
 	wakesSeen         uint32
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/eventcode"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/rundir"
 )
 
 // The program can overwrite shared memory by accident, so every index read from it is checked.
@@ -17,16 +18,6 @@ type slotReader struct {
 	ring        []byte
 	position    uint64
 	previousEnd uint64
-}
-
-// SlotlessThread numbers the totals of all threads that found no slot of their own.
-const SlotlessThread = maxSlots
-
-// Total is one thread's sum for one name.
-type Total struct {
-	Thread              int
-	Name                model.CallID
-	Calls, Ticks, Bytes uint64
 }
 
 // Running is a call in progress.
@@ -48,20 +39,23 @@ func (m *Memory) mapNewSlots() {
 }
 
 // Totals visits every sum that is not zero.
-func (m *Memory) Totals(visit func(Total)) {
+func (m *Memory) Totals(visit func(rundir.Total)) {
 	m.mapNewSlots()
 	each := func(thread int, totals *[maxNames]total) {
 		for name := range totals {
 			t := &totals[name]
 			if calls := atomic.LoadUint64(&t.calls); calls != 0 {
-				visit(Total{thread, model.CallID(name), calls, atomic.LoadUint64(&t.ticks), atomic.LoadUint64(&t.bytes)})
+				visit(rundir.Total{
+					Thread: thread, Name: model.CallID(name),
+					Calls: calls, Ticks: atomic.LoadUint64(&t.ticks), Bytes: atomic.LoadUint64(&t.bytes),
+				})
 			}
 		}
 	}
 	for thread, s := range m.slots {
 		each(thread, &s.totals)
 	}
-	each(SlotlessThread, &m.shared.slotless)
+	each(rundir.SlotlessThread, &m.shared.slotless)
 }
 
 // Running lists the calls in progress. Read after Totals, none of them is in those totals.
@@ -83,14 +77,14 @@ func (m *Memory) IsAlive(thread int) bool {
 }
 
 // Name says what an id stands for.
-func (m *Memory) Name(id model.CallID) Name {
+func (m *Memory) Name(id model.CallID) rundir.Name {
 	switch {
 	case int(id) < len(m.names):
 		return m.names[id]
 	case id >= firstRange && id < maxNames-1:
-		return Name{Text: unix.ByteSliceToString(m.shared.ranges[id-firstRange].text[:]), Class: model.ClassRange}
+		return rundir.Name{ID: id, Text: unix.ByteSliceToString(m.shared.ranges[id-firstRange].text[:]), Class: model.ClassRange}
 	default:
-		return Name{Text: "(other ranges)", Class: model.ClassRange}
+		return rundir.Name{ID: id, Text: "(other ranges)", Class: model.ClassRange}
 	}
 }
 
@@ -129,10 +123,10 @@ func (m *Memory) NewComms(visit func(model.CommIndex, model.Comm)) {
 
 // Status is what the probe knows about the rank as a whole. Times are ticks, and 0 until they happen.
 type Status struct {
-	Processes, StrayRanks, Launches, HooksMissed int
-	World                                        *model.World
-	InitialisedAt, FinalizeAt, AbortAt           uint64
-	AbortCode                                    int
+	Processes, StrayRanks, HooksMissed int
+	World                              *model.World
+	InitialisedAt, FinalizeAt, AbortAt uint64
+	AbortCode                          int
 }
 
 // Status reads the rank's status.
@@ -141,7 +135,7 @@ func (m *Memory) Status() Status {
 	count := func(n *uint32) int { return int(int32(atomic.LoadUint32(n))) }
 	status := Status{
 		Processes: count(&s.processes), StrayRanks: count(&s.strayRanks),
-		Launches: count(&s.launches), HooksMissed: count(&s.hooksMissed),
+		HooksMissed:   count(&s.hooksMissed),
 		InitialisedAt: atomic.LoadUint64(&s.initialisedAt), FinalizeAt: atomic.LoadUint64(&s.finalizeAt),
 		AbortAt: atomic.LoadUint64(&s.abortAt), AbortCode: count(&s.abortCode),
 	}

@@ -1,0 +1,34 @@
+export CGO_ENABLED := 0
+TOOLS := $(shell scripts/deps.sh where)
+C_WARNINGS := -Wall -Wextra -Werror
+
+.PHONY: build demo test lint bench clean
+
+build:
+	scripts/deps.sh build
+	go run ./internal/probe/compile internal/probe/built
+	go build -trimpath -o bin/rankprof ./cmd/rankprof
+
+demo: build
+	scripts/deps.sh demo
+	scripts/demo.sh
+
+# One package at a time: the jobs under test need the cores to themselves.
+test: build
+	scripts/deps.sh test
+	go test -p 1 -count=1 -timeout 14m -v ./... 2>&1 | scripts/test-summary.awk
+
+lint:
+	scripts/deps.sh lint
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
+	go vet ./...
+	$(TOOLS)/lint/bin/golangci-lint run
+	go run ./internal/probe/compile build/lint $(C_WARNINGS)
+	shellcheck .ci/run scripts/*.sh test/*.sh
+
+bench: build
+	scripts/deps.sh bench
+	go run ./bench bin/rankprof
+
+clean:
+	rm -rf bin build internal/probe/built/*.so

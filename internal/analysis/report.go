@@ -1,0 +1,163 @@
+// Package analysis turns a run into its report.
+package analysis
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/analysis/waits"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Report analyses a run. The tables cover the chosen ranks; waiting and findings always use all.
+func Report(run *model.Run, chosen model.RankSet) *model.Report {
+	waiting := waits.Match(run.Ranks)
+	report := &model.Report{
+		Format: model.ReportFormat, Run: summarise(run),
+		Ranks: []model.RankReport{}, Kernels: []struct{}{}, Metrics: []struct{}{},
+	}
+	for i, rank := range run.Ranks {
+		if chosen.Has(rank.Rank) {
+			report.Ranks = append(report.Ranks, reportRank(rank, waiting.Ranks[i]))
+		}
+	}
+	report.Calls = spread(report.Ranks, func(r model.RankReport) []model.CallTotal { return r.Calls })
+	report.Ranges = spread(report.Ranks, func(r model.RankReport) []model.CallTotal { return r.Ranges })
+	report.Findings = finding.Sorted(slices.Concat(
+		launcherMismatch(run), failures(run), missingRanks(run), damagedInput(run, waiting), selfStartedRanks(run),
+		lostTime(run, waiting), lostRecording(run), noCalls(run), otherLaunches(run),
+	))
+	return report
+}
+
+// unlessZero makes a value that was never set unknown.
+func unlessZero[T comparable](value T) *T {
+	if value == *new(T) {
+		return nil
+	}
+	return &value
+}
+
+func status(exit *model.Exit) (code *int, signal *string) {
+	switch {
+	case exit == nil:
+		return nil, nil
+	case exit.Signal != "":
+		return nil, &exit.Signal
+	default:
+		return &exit.Code, nil
+	}
+}
+
+func summarise(run *model.Run) model.RunSummary {
+	var wall int64
+	hosts := map[string]bool{}
+	for _, rank := range run.Ranks {
+		wall, hosts[rank.Host] = max(wall, rank.WallNS), true
+	}
+	delete(hosts, "")
+	summary := model.RunSummary{
+		Path: run.Path, Launch: run.Launch, Command: append([]string{}, run.Command...),
+		Launcher: unlessZero(run.Launcher), Size: unlessZero(run.Size), Hosts: len(hosts), WallNS: unlessZero(wall),
+	}
+	summary.ExitCode, summary.Signal = status(run.Exit)
+	return summary
+}
+
+func reportRank(rank *model.Rank, waiting waits.Rank) model.RankReport {
+	r := model.RankReport{
+		Rank: rank.Rank, Host: unlessZero(rank.Host), WallNS: unlessZero(rank.WallNS), RankSource: rank.Source,
+		DroppedEvents: rank.Dropped, CPUNS: rank.CPUNS, PeakBytes: rank.PeakBytes, Threads: len(rank.Threads),
+		Calls: totals(rank, false), Ranges: totals(rank, true), Functions: []struct{}{},
+	}
+	r.ExitCode, r.Signal = status(rank.Exit)
+	if rank.LocalRank != model.None {
+		r.LocalRank = &rank.LocalRank
+	}
+	if rank.Probed {
+		thread := rank.BusiestThread()
+		r.MPINS, r.GPUCallsNS, r.OutsideNS = &thread.MPINS, &thread.GPUCallsNS, new(max(0, rank.WallNS-thread.MPINS-thread.GPUCallsNS))
+	}
+	if waiting.Collectives > 0 {
+		r.WaitCoverage = new(min(1, float64(waiting.Matched)/float64(waiting.Collectives)))
+	}
+	if waiting.Matched > 0 {
+		r.WaitNS, r.CausedWaitNS = &waiting.WaitNS, &waiting.CausedNS
+	}
+	if len(rank.Unfinished) > 0 {
+		r.InCall = &rank.Unfinished[0].Name
+	}
+	return r
+}
+
+func largestFirst(a, b model.CallTotal) int {
+	return cmp.Or(cmp.Compare(b.TotalNS, a.TotalNS), cmp.Compare(a.Name, b.Name))
+}
+
+func totals(rank *model.Rank, ranges bool) []model.CallTotal {
+	list := []model.CallTotal{}
+	for _, total := range rank.Totals {
+		if (total.Class == model.ClassRange) != ranges {
+			continue
+		}
+		call := model.CallTotal{Name: total.Name, Calls: total.Calls, TotalNS: total.NS}
+		// Without a known MPI, sizes could not be asked for.
+		if total.HasBytes && (rank.World != nil || !total.Class.IsMPI()) {
+			call.Bytes = &total.Bytes
+		}
+		list = append(list, call)
+	}
+	slices.SortFunc(list, largestFirst)
+	return list
+}
+
+func spread(ranks []model.RankReport, totalsOf func(model.RankReport) []model.CallTotal) []model.CallSpread {
+	byName := map[string]*model.CallSpread{}
+	for _, rank := range ranks {
+		for _, total := range totalsOf(rank) {
+			s := byName[total.Name]
+			if s == nil {
+				s = &model.CallSpread{MinNS: total.TotalNS, MinRank: rank.Rank, MaxNS: total.TotalNS, MaxRank: rank.Rank}
+				s.Name, s.Bytes, byName[total.Name] = total.Name, new(int64), s
+			}
+			s.Ranks, s.Calls, s.TotalNS = s.Ranks+1, s.Calls+total.Calls, s.TotalNS+total.TotalNS
+			s.MeanNS = s.TotalNS / int64(s.Ranks)
+			if s.Bytes != nil && total.Bytes != nil {
+				*s.Bytes += *total.Bytes
+			} else {
+				s.Bytes = nil
+			}
+			if total.TotalNS < s.MinNS {
+				s.MinNS, s.MinRank = total.TotalNS, rank.Rank
+			}
+			if total.TotalNS > s.MaxNS {
+				s.MaxNS, s.MaxRank = total.TotalNS, rank.Rank
+			}
+		}
+	}
+	list := []model.CallSpread{}
+	for s := range maps.Values(byName) {
+		list = append(list, *s)
+	}
+	slices.SortFunc(list, func(a, b model.CallSpread) int { return largestFirst(a.CallTotal, b.CallTotal) })
+	return list
+}
+
+// maxEvidence keeps a finding about thousands of ranks readable.
+const maxEvidence = 20
+
+func numbersOf(ranks []*model.Rank) []int {
+	numbers := make([]int, len(ranks))
+	for i, rank := range ranks {
+		numbers[i] = rank.Rank
+	}
+	return numbers
+}
+
+func where(ranks []*model.Rank, keep func(*model.Rank) bool) []*model.Rank {
+	return slices.DeleteFunc(slices.Clone(ranks), func(r *model.Rank) bool { return !keep(r) })
+}
+
+func firstFew[T any](list []T) []T { return list[:min(len(list), maxEvidence)] }

@@ -1,0 +1,69 @@
+// Package cli turns arguments into calls of the other packages, and results into output and exit codes.
+package cli
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"github.com/rankprof/rankprof/internal/launch"
+)
+
+// exitUsage is for wrong usage, and for input of which nothing can be read.
+const exitUsage = 2
+
+// Main runs rankprof and returns its exit code. A launched `run` ends the process itself.
+func Main(args []string) int {
+	var forScript string
+	if len(args) > 0 && launch.IsLocalRankArgument(args[0]) {
+		forScript, args = args[0], args[1:]
+	}
+	root := &cobra.Command{
+		Use:     "rankprof",
+		Short:   "Profile every rank of a job, and learn which one loses the time",
+		Version: version(),
+		Example: "  rankprof run -o RUN -- mpirun -n 4 ./app\n  rankprof report RUN",
+
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return usageError(command, "%v", err) })
+	root.AddCommand(runCommand(forScript), reportCommand())
+	if len(args) == 0 {
+		fmt.Fprint(os.Stderr, root.UsageString())
+		return exitUsage
+	}
+	root.SetArgs(args)
+	if err := root.Execute(); err != nil {
+		fmt.Fprintf(os.Stderr, "rankprof: %v\n", err)
+		return exitUsage
+	}
+	return 0
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+func usageError(command *cobra.Command, format string, args ...any) error {
+	return fmt.Errorf("%s; see `%s --help`", fmt.Sprintf(format, args...), command.CommandPath())
+}
+
+func checkChoice(command *cobra.Command, flag, value string, choices ...string) error {
+	if slices.Contains(choices, value) {
+		return nil
+	}
+	return usageError(command, "--%s %q is none of %s", flag, value, strings.Join(choices, ", "))
+}
+
+func wantsColour(file *os.File) bool {
+	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
+	return err == nil && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}

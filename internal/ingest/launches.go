@@ -1,0 +1,155 @@
+package ingest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/parallel"
+	"github.com/rankprof/rankprof/internal/rundir"
+)
+
+type launch struct {
+	name  string
+	size  int
+	ranks map[int]*model.Rank
+}
+
+type readResult struct {
+	rank     *model.Rank // nil if the file holds no data
+	header   rundir.Header
+	problems []string
+	err      error
+}
+
+func readLog(path string) readResult {
+	log, err := rundir.ReadLog(path)
+	if err != nil {
+		return readResult{err: err}
+	}
+	result := readResult{problems: log.Problems, header: rundir.Header{Rank: rundir.RankOfLog(path)}}
+	if log.Header != nil {
+		result.header, result.header.Env = *log.Header, nil
+	}
+	if result.header.Rank != model.None && (log.HasData() || log.Header != nil) {
+		result.rank = log.Rank()
+	}
+	return result
+}
+
+func readLaunches(run *model.Run, found *files, key string) (map[string]*launch, error) {
+	results := make([]readResult, len(found.logs))
+	parallel.Each(len(results), func(i int) { results[i] = readLog(found.logs[i]) })
+	key = cmp.Or(key, commonestKey(results))
+	launches := map[string]*launch{}
+	for i, result := range results {
+		if result.err != nil {
+			return nil, result.err
+		}
+		path := found.logs[i]
+		name, _ := filepath.Rel(found.root, filepath.Dir(path))
+		l := cmp.Or(launches[name], &launch{name: name, ranks: map[int]*model.Rank{}})
+		switch rank := result.rank; {
+		case rank == nil:
+		case result.header.Key != "" && result.header.Key != key:
+			result.problems = []string{"belongs to another run, and is left out"}
+		case l.ranks[rank.Rank] != nil:
+			result.problems = []string{fmt.Sprintf("holds the same rank as %s, and is left out", l.ranks[rank.Rank].File)}
+		default:
+			launches[name], l.ranks[rank.Rank], l.size = l, rank, max(l.size, result.header.Size)
+			if rank.World != nil {
+				l.size = max(l.size, rank.World.Size)
+			}
+		}
+		if len(result.problems) > 0 {
+			run.Damage = append(run.Damage, model.Damage{Path: path, Problem: strings.Join(result.problems, " and "), Rank: result.header.Rank})
+		}
+	}
+	return launches, nil
+}
+
+func commonestKey(results []readResult) string {
+	counts, commonest := map[string]int{}, ""
+	for _, result := range results {
+		if key := result.header.Key; key != "" {
+			if counts[key]++; counts[key] > counts[commonest] {
+				commonest = key
+			}
+		}
+	}
+	return commonest
+}
+
+func (l *launch) sortedRanks() []*model.Rank {
+	return slices.SortedFunc(maps.Values(l.ranks), func(a, b *model.Rank) int { return cmp.Compare(a.Rank, b.Rank) })
+}
+
+// choose fills the run with one launch, and outlines the others.
+func choose(run *model.Run, launches map[string]*launch, wanted string) error {
+	names := slices.Sorted(maps.Keys(launches))
+	chosen := launches[filepath.Clean(wanted)]
+	switch {
+	case wanted == "":
+		chosen = mainLaunch(launches, names)
+	case chosen == nil:
+		return fmt.Errorf("%s has no launch %q; it has: %s", run.Path, wanted, strings.Join(names, ", "))
+	}
+	for _, name := range names {
+		l := launches[name]
+		ranks := l.sortedRanks()
+		if l == chosen {
+			run.Launch, run.Size, run.Ranks, run.Launcher = name, l.size, ranks, ranks[0].Launcher
+			continue
+		}
+		outline := model.Launch{Name: name, Command: ranks[0].Command, Ranks: len(ranks), IsScript: l.isScript(names)}
+		for _, rank := range ranks {
+			if rank.Exit.Failed() || rank.Abort != nil {
+				outline.Failed++
+			}
+		}
+		run.Others = append(run.Others, outline)
+	}
+	return nil
+}
+
+// isScript reports whether the launch's ranks did nothing but start further launches.
+func (l *launch) isScript(names []string) bool {
+	for _, rank := range l.ranks {
+		if len(rank.Totals) > 0 {
+			return false
+		}
+	}
+	prefix := filepath.Join(l.name, "launch-")
+	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// mainLaunch picks the launch with the most rank time. A restart takes the place of what it repeats.
+func mainLaunch(launches map[string]*launch, names []string) *launch {
+	latest := map[string]*launch{}
+	for _, name := range names {
+		if l := launches[name]; !l.isScript(names) {
+			first, number := rundir.Restart(name)
+			if other := latest[first]; other == nil {
+				latest[first] = l
+			} else if _, otherNumber := rundir.Restart(other.name); number > otherNumber {
+				latest[first] = l
+			}
+		}
+	}
+	var main *launch
+	most := int64(-1)
+	for _, first := range slices.Sorted(maps.Keys(latest)) {
+		var rankTime int64
+		for _, rank := range latest[first].ranks {
+			rankTime += rank.WallNS
+		}
+		if rankTime > most {
+			main, most = latest[first], rankTime
+		}
+	}
+	return main
+}

@@ -1,0 +1,133 @@
+// Package job decides what one `rankprof run` is: the outer run, a step between two launchers,
+// or a rank's supervisor. docs/architecture.md shows how these nest.
+package job
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/rankprof/rankprof/internal/launch"
+	"github.com/rankprof/rankprof/internal/probe"
+	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/supervise"
+	"github.com/rankprof/rankprof/internal/telemetry"
+)
+
+// Options are the arguments of `rankprof run`.
+type Options struct {
+	Command []string
+	Output  string // "" for a new folder in the current one
+	MaxSize int64
+	// Join is the ticket that an outer run put on the line.
+	Join string
+	// Nested numbers a launcher that a recorded program started, and that the probe handed over.
+	// Executable is that launcher's file.
+	Nested     int
+	Executable string
+	// Report prints the report of a finished run.
+	Report func(dir string)
+}
+
+type job struct {
+	Options
+	self      string   // rankprof's own path
+	env       []string // without an enclosing supervisor's probe
+	ancestors []launch.Ancestor
+	line      *launch.Line // nil for a plain program
+}
+
+func newJob(options Options) (*job, error) {
+	j := &job{Options: options, env: probe.Unload(os.Environ()), ancestors: telemetry.Ancestors()}
+	var err error
+	if j.self, err = os.Executable(); err != nil {
+		j.self = os.Args[0]
+	}
+	j.line, err = launch.Parse(options.Command)
+	return j, err
+}
+
+// Run runs the command and returns how it ended. An error means that nothing was launched.
+func Run(options Options) (supervise.Ending, error) {
+	j, parseErr := newJob(options)
+	t, joined := j.ticket()
+	switch {
+	case j.Nested > 0:
+		return j.handBack(t, joined, parseErr), nil
+	case joined:
+		// A line that cannot be parsed runs as a plain program, and comes back through the probe.
+		return j.join(t)
+	}
+	if err := errors.Join(parseErr, checkInnerLaunchers(j.line)); err != nil {
+		return supervise.Ending{}, err
+	}
+	if id, isRank := j.identityAsRank(); isRank {
+		return j.runAsRank(id)
+	}
+	return j.runAsOuter()
+}
+
+func (j *job) ticket() (ticket, bool) {
+	text := j.Join
+	if text == "" {
+		text = os.Getenv(ticketVariable)
+	}
+	if text == "" {
+		return ticket{}, false
+	}
+	t, err := parseTicket(text)
+	if err != nil {
+		supervise.Warn("cannot join the outer run: %v", err)
+		return t, false
+	}
+	// A variable can outlive its run, in a shell or a queued job that the run started.
+	return t, j.Join != "" || !hasEnded(t.dir)
+}
+
+// checkInnerLaunchers finds, before the job waits in a queue, what the ranks would refuse.
+func checkInnerLaunchers(line *launch.Line) error {
+	if line == nil {
+		return nil
+	}
+	for _, program := range line.Programs {
+		inner, err := launch.Parse(program)
+		if err == nil {
+			err = checkInnerLaunchers(inner)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) identify(startedBy string) launch.Identity {
+	if id, found := launch.Identify(launch.ParseEnv(j.env), j.ancestors, startedBy); found {
+		return id
+	}
+	return launch.Alone()
+}
+
+// identityAsRank reports whether other processes run this same line, and must agree on a folder.
+func (j *job) identityAsRank() (launch.Identity, bool) {
+	id := j.identify("")
+	switch {
+	case j.line != nil && (j.line.Kind == launch.Ranks || id.Launcher == launch.ByHand):
+		return id, false
+	case id.Size == 1:
+		// Unless it can be restarted, a lone rank is as good as a shell, where runs follow each other.
+		return id, id.Launcher == "torchrun"
+	default:
+		return id, true
+	}
+}
+
+// unrecorded runs the command as if rankprof were not on the line.
+func (j *job) unrecorded(who string, err error) supervise.Ending {
+	supervise.Warn("%s runs unrecorded: %v", who, err)
+	return supervise.Exec(supervise.Command{Args: j.Command, Env: withoutTicket(j.env), Launcher: j.identify("").Launcher})
+}
+
+func usedFolder(dir string) error {
+	return fmt.Errorf("cannot record in %s: %w.\nName a new folder with -o, or move that one away", dir, rundir.ErrUsed)
+}

@@ -1,0 +1,121 @@
+package job
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/launch"
+	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/supervise"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+// runAsRank serves a launch without an outer run: its ranks agree on the folder by the launch's key.
+func (j *job) runAsRank(id launch.Identity) (supervise.Ending, error) {
+	dir := cmp.Or(j.Output, "rankprof-"+id.Key)
+	t, err := j.claim(dir, id.Key)
+	if errors.Is(err, rundir.ErrUsed) {
+		return supervise.Ending{}, usedFolder(dir)
+	} else if err != nil {
+		return j.unrecorded(fmt.Sprintf("rank %d", id.Rank), err), nil
+	}
+	t.reports = true
+	if j.line != nil {
+		return j.relaunch(t, id, 0), nil
+	}
+	return j.supervise(t, id, j.Output == "")
+}
+
+// join runs this process's part of an outer run.
+func (j *job) join(t ticket) (supervise.Ending, error) {
+	id := j.identify(t.launcher)
+	switch {
+	case t.open:
+		key := cmp.Or(j.rendezvous(), id.Key, freshKey())
+		if j.line != nil && j.line.Kind == launch.Ranks {
+			key, id = freshKey(), launch.Alone()
+		}
+		t.folder = filepath.Join(t.folder, "launch-"+key)
+	case t.identity != nil:
+		id = *t.identity
+	}
+	if output, _ := filepath.Abs(j.Output); j.Output != "" && output != t.dir && id.Rank == 0 {
+		supervise.Warn("recording in the outer run's folder %s, not in %s", t.dir, j.Output)
+	}
+	if j.line != nil {
+		return j.relaunch(t, id, 0), nil
+	}
+	return j.supervise(t, id, true)
+}
+
+// supervise runs a plain program as a rank. If the folder holds that rank already,
+// mayRepeat allows a subfolder for this further launch.
+func (j *job) supervise(t ticket, id launch.Identity, mayRepeat bool) (supervise.Ending, error) {
+	if t.apart != "" && (id.LocalSize == launch.Unknown || id.Size <= id.LocalSize) {
+		t.folder = t.apart
+	}
+	if id.Restart > 0 {
+		t.folder = filepath.Join(t.folder, fmt.Sprintf("restart-%d", id.Restart))
+	}
+	first := t.folder
+	for n := 2; ; n++ {
+		recording, err := j.rank(t, id).Open(filepath.Join(t.dir, t.folder))
+		switch {
+		case err == nil:
+			ending := recording.Run()
+			if t.reports && id.Rank == 0 {
+				j.reportAsRankZero(t, id, ending)
+			}
+			return ending, nil
+		case !errors.Is(err, rundir.ErrUsed):
+			return j.unrecorded(fmt.Sprintf("rank %d", id.Rank), err), nil
+		case !mayRepeat && !j.isRegrouped(t, id):
+			return supervise.Ending{}, usedFolder(j.Output)
+		}
+		t.folder, mayRepeat = filepath.Join(first, fmt.Sprintf("again-%d", n)), true
+	}
+}
+
+func (j *job) parent() string {
+	if len(j.ancestors) == 0 {
+		return ""
+	}
+	return j.ancestors[0].ID
+}
+
+func (j *job) rank(t ticket, id launch.Identity) supervise.Rank {
+	// The program's own children may join the run, each launch of them in a subfolder.
+	children := ticket{dir: t.dir, key: t.key, maxSize: t.maxSize, probe: t.probe, folder: t.folder, open: true, identity: &id}
+	return supervise.Rank{
+		Command:  supervise.Command{Args: j.Command, Env: withTicket(j.env, children), Launcher: id.Launcher},
+		Identity: id, Key: t.key, Parent: j.parent(), MaxSize: t.maxSize, Executable: j.self, ProbeHint: t.probe,
+	}
+}
+
+// isRegrouped recognises torchrun starting its ranks anew because a node came or went,
+// which it does not count as a restart.
+func (j *job) isRegrouped(t ticket, id launch.Identity) bool {
+	if id.Launcher != "torchrun" {
+		return false
+	}
+	log, err := rundir.ReadLog(rundir.LogPath(filepath.Join(t.dir, t.folder), id.Rank))
+	return err == nil && log.Header != nil && log.Header.Parent == j.parent()
+}
+
+// reportAsRankZero reports if the other ranks end about as soon. It holds back no failure.
+func (j *job) reportAsRankZero(t ticket, id launch.Identity, ending supervise.Ending) {
+	const patience = 2 * time.Second
+	for deadline := time.Now().Add(patience); !ending.Failed() && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if _, closed := rundir.Progress(filepath.Join(t.dir, t.folder)); closed == id.Size {
+			j.Report(t.dir)
+			return
+		}
+		if id.Size == launch.Unknown {
+			break
+		}
+	}
+	supervise.Warn("when all ranks have ended, run: %s", words.Command("rankprof", "report", t.dir))
+}

@@ -1,0 +1,148 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+// Length says how much a text report shows.
+type Length struct {
+	findingLines, evidence, ranks, calls, ranges int
+}
+
+// The lengths of a text report. Screen takes at most 45 lines, whatever the number of ranks.
+var (
+	Short      = Length{findingLines: 10, evidence: 1, ranks: 4, calls: 4}
+	Screen     = Length{findingLines: 13, evidence: 3, ranks: 8, calls: 7, ranges: 3}
+	Everything = Length{math.MaxInt, math.MaxInt, math.MaxInt, math.MaxInt, math.MaxInt}
+)
+
+// Style is how a text report looks.
+type Style struct {
+	Length Length
+	Colour bool
+}
+
+// Text writes the report for a person: findings, then ranks, then calls.
+func Text(out io.Writer, report *model.Report, style Style) error {
+	sections := [][]string{
+		heading(report),
+		findingLines(report.Findings, style),
+		rankLines(report, style.Length.ranks),
+		callLines("Calls", "call", report.Calls, style.Length.calls),
+		callLines("Ranges", "range", report.Ranges, style.Length.ranges),
+	}
+	var paragraphs []string
+	for _, lines := range sections {
+		if len(lines) > 0 {
+			paragraphs = append(paragraphs, strings.Join(lines, "\n")+"\n")
+		}
+	}
+	_, err := io.WriteString(out, strings.Join(paragraphs, "\n"))
+	return err
+}
+
+func heading(report *model.Report) []string {
+	run := report.Run
+	facts := words.Count(len(report.Ranks), "rank")
+	if run.Size != nil && *run.Size != len(report.Ranks) {
+		facts = fmt.Sprintf("%d of %s", len(report.Ranks), words.Count(*run.Size, "rank"))
+	}
+	if run.Hosts > 1 {
+		facts += fmt.Sprintf(", %d hosts", run.Hosts)
+	}
+	if run.WallNS != nil {
+		facts += ", " + words.Duration(*run.WallNS)
+	}
+	title := run.Path
+	if len(run.Command) > 0 {
+		title = words.Command(run.Command...)
+	}
+	return []string{fmt.Sprintf("%s  (%s)", shorten(words.Printable(title), screenWidth-len(facts)-4), facts)}
+}
+
+var severityColours = map[finding.Severity]string{finding.Error: "1;31", finding.Warning: "1;33", finding.Info: "1"}
+
+// findingLines gives every finding that fits its summary, and spends what is left on fixes and evidence.
+func findingLines(findings []finding.Finding, style Style) []string {
+	if len(findings) == 0 {
+		return []string{"No findings: no rank failed, and none holds up the others."}
+	}
+	room := style.Length.findingLines
+	var blocks [][]string
+	add := func(i int, lines []string) bool {
+		fits := len(lines) <= room
+		if fits {
+			blocks[i], room = append(blocks[i], lines...), room-len(lines)
+		}
+		return fits
+	}
+	for i, f := range findings {
+		blocks = append(blocks, nil)
+		label := fmt.Sprintf("%s [%s]", f.Severity, f.ID)
+		lines := wrap("  ", label+" "+f.Summary)
+		if lines[0] = lines[0][2:]; style.Colour {
+			lines[0] = fmt.Sprintf("\x1b[%sm%s\x1b[0m%s", severityColours[f.Severity], label, lines[0][min(len(label), len(lines[0])):])
+		}
+		if i == 0 {
+			room = max(room, len(lines))
+		}
+		if !add(i, lines) {
+			blocks = blocks[:i]
+			break
+		}
+	}
+	for i, f := range findings[:len(blocks)] {
+		add(i, wrap("  fix: ", f.Fix))
+		for _, evidence := range f.Evidence[:min(len(f.Evidence), style.Length.evidence)] {
+			if !strings.Contains(f.Summary, evidence) && !add(i, wrap("  - ", evidence)) {
+				break
+			}
+		}
+	}
+	lines := slices.Concat(blocks...)
+	if hidden := len(findings) - len(blocks); hidden > 0 {
+		lines = append(lines, fmt.Sprintf("(%s more; `report --all` shows everything)", words.Count(hidden, "finding")))
+	}
+	return lines
+}
+
+func callLines(title, noun string, calls []model.CallSpread, limit int) []string {
+	shown := calls[:min(len(calls), limit)]
+	if len(shown) == 0 {
+		return nil
+	}
+	nameWidth := 30
+	if limit == Everything.calls {
+		nameWidth = limit
+	}
+	title += ": time a rank, over the ranks that have them"
+	if len(shown) < len(calls) {
+		title += fmt.Sprintf(" (the largest %d of %d)", len(shown), len(calls))
+	}
+	type call = model.CallSpread
+	return append([]string{title}, tableLines([]column[call]{
+		{noun, true, func(c call) string { return shorten(words.Printable(c.Name), nameWidth) }},
+		{"count", false, func(c call) string { return fmt.Sprint(c.Calls) }},
+		{"bytes", false, func(c call) string { return optional(c.Bytes, words.Bytes) }},
+		{"min", false, func(c call) string { return words.Duration(c.MinNS) }},
+		{"rank", false, func(c call) string { return fmt.Sprint(c.MinRank) }},
+		{"mean", false, func(c call) string { return words.Duration(c.MeanNS) }},
+		{"max", false, func(c call) string { return words.Duration(c.MaxNS) }},
+		{"rank", false, func(c call) string { return fmt.Sprint(c.MaxRank) }},
+	}, shown)...)
+}
+
+func optional[T any](value *T, format func(T) string) string {
+	if value == nil {
+		return ""
+	}
+	return format(*value)
+}

@@ -1,0 +1,140 @@
+// Package rundir writes and reads run folders. docs/run-folder.md describes the format.
+package rundir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Format is the version of the run folders that this release writes.
+const Format = 1
+
+// The files of a run folder, besides those of its ranks.
+const (
+	ManifestFile = "run.json"
+	OutcomeFile  = "outcome.json"
+	// UnwrappedFile stands in the subfolder of a launch whose ranks were not recorded.
+	UnwrappedFile = "unwrapped.json"
+)
+
+// ErrUsed says that a folder or a rank's file already belongs to another run.
+var ErrUsed = errors.New("it already holds files, and rankprof never overwrites or mixes runs")
+
+// Manifest says which run a folder belongs to.
+type Manifest struct {
+	Format int `json:"format"`
+	// Key is in each of the run's files, so that those of another run are never taken for its own.
+	Key         string   `json:"key"`
+	Command     []string `json:"command"`
+	Launcher    string   `json:"launcher,omitempty"`
+	StartUnixNS int64    `json:"start_unix_ns"`
+}
+
+// Claim makes dir the folder of the run, or finds that another process of the same run has done so.
+func Claim(dir string, manifest Manifest) error {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return ErrUsed
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	if IsFree(dir) {
+		manifest.Format = Format
+		if err := createJSON(filepath.Join(dir, ManifestFile), manifest); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return join(dir, manifest.Key)
+}
+
+// IsFree reports whether dir is absent or empty.
+func IsFree(dir string) bool {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return true
+	}
+	defer func() { _ = folder.Close() }()
+	if info, err := folder.Stat(); err == nil && !info.IsDir() {
+		return false
+	}
+	names, _ := folder.Readdirnames(1)
+	return len(names) == 0
+}
+
+// join waits for the manifest, which its writer may have created but not yet filled.
+func join(dir, key string) error {
+	const patience = 5 * time.Second
+	path := filepath.Join(dir, ManifestFile)
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+		var owner Manifest
+		err := ReadJSON(path, &owner)
+		info, statErr := os.Stat(path)
+		switch {
+		case err == nil && owner.Key == key:
+			return nil
+		case errors.Is(statErr, fs.ErrNotExist) && IsFree(dir):
+			return fmt.Errorf("another rank could not write %s", path)
+		case err == nil, statErr != nil, time.Since(info.ModTime()) > time.Minute:
+			return ErrUsed
+		case time.Now().After(deadline):
+			return err
+		}
+	}
+}
+
+// WriteOutcome records how the whole command ended.
+func WriteOutcome(dir string, exit model.Exit) error {
+	err := createJSON(filepath.Join(dir, OutcomeFile), exit)
+	if errors.Is(err, fs.ErrExist) {
+		return nil // written by another node's agent
+	}
+	return err
+}
+
+// WriteUnwrapped records a launch that ran without supervisors.
+func WriteUnwrapped(launchDir string, launch model.Unwrapped) error {
+	if err := os.MkdirAll(launchDir, 0o777); err != nil {
+		return err
+	}
+	return createJSON(filepath.Join(launchDir, UnwrappedFile), launch)
+}
+
+func createJSON(path string, value any) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	file, err := createNew(path)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(append(text, '\n'))
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = os.Remove(path) // half a file would only read as damage
+	}
+	return err
+}
+
+func createNew(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}
+
+// ReadJSON reads one of the folder's JSON files.
+func ReadJSON(path string, value any) error {
+	file, err := openRegular(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	if err := json.NewDecoder(withoutByteOrderMark(file)).Decode(value); err != nil {
+		return fmt.Errorf("%s is not the JSON that rankprof wrote: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package rundir
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Rank converts the log to the model. Without a header, the rank's number comes from the file's name.
+func (l *Log) Rank() *model.Rank {
+	clock := clockOf(l.state.Anchor)
+	rank := &model.Rank{
+		File: l.Path, Rank: RankOfLog(l.Path), LocalRank: model.None, Source: "name",
+		WallNS: int64(l.state.ElapsedNS), CPUNS: known(l.state.CPUNS), PeakBytes: known(l.state.PeakBytes),
+		Exit: l.facts.Exit, World: l.facts.World, StrayRanks: l.facts.StrayRanks, Notes: l.facts.Notes,
+		Probed: l.facts.Probed || len(l.totals) > 0, Comms: l.comms, Totals: map[model.CallID]*model.Total{},
+	}
+	if h := l.Header; h != nil {
+		rank.Rank, rank.LocalRank, rank.Source = h.Rank, h.LocalRank, "launcher"
+		rank.Launcher, rank.Host, rank.Command, rank.CPUs = h.Launcher, h.Host, h.Command, h.CPUs
+		rank.Machine = h.Machine
+		if h.Launcher == "" {
+			rank.Source = "assumed"
+		}
+	}
+	start := cmp.Or(l.facts.InitialisedAt, l.state.Ticks-l.state.ElapsedTicks)
+	rank.WorkNS = max(0, clock.span(int64(cmp.Or(l.facts.FinalizeAt, l.state.Ticks)-start)))
+	if l.facts.AbortAt != 0 {
+		rank.Abort = &model.Abort{Code: l.facts.AbortCode, UnixNS: clock.unixNS(l.facts.AbortAt)}
+	}
+	l.addTotals(rank, clock)
+	path := l.Path
+	rank.Events = func(visit func(*model.Event)) error { return readEvents(path, clock, visit) }
+	return rank
+}
+
+func known(value uint64) *int64 {
+	if value == 0 {
+		return nil
+	}
+	return new(int64(value))
+}
+
+func (l *Log) addTotals(rank *model.Rank, clock clock) {
+	threads := map[int]*model.Thread{}
+	add := func(thread int, id model.CallID, ticks uint64) *model.Total {
+		total := rank.Totals[id]
+		if total == nil {
+			name := l.names[id]
+			total = &model.Total{Name: name.Text, Class: name.Class, HasBytes: name.HasBytes}
+			if name.Class == "" {
+				total.Name = fmt.Sprintf("(name %d lost)", id)
+			}
+			rank.Totals[id] = total
+		}
+		ns := clock.span(int64(ticks))
+		total.NS += ns
+		if thread != SlotlessThread {
+			if threads[thread] == nil {
+				threads[thread] = &model.Thread{}
+			}
+			threads[thread].Add(total.Class, ns)
+		}
+		return total
+	}
+	var counted int64
+	for _, t := range l.totals {
+		total := add(t.Thread, t.Name, t.Ticks)
+		total.Calls, total.Bytes, counted = total.Calls+int64(t.Calls), total.Bytes+int64(t.Bytes), counted+int64(t.Calls)
+	}
+	for _, r := range l.state.Running {
+		total := add(r.Thread, r.Name, r.Ticks)
+		rank.Unfinished = append(rank.Unfinished, model.Unfinished{Name: total.Name, NS: clock.span(int64(r.Ticks))})
+	}
+	slices.SortStableFunc(rank.Unfinished, func(a, b model.Unfinished) int { return cmp.Compare(b.NS, a.NS) })
+	for _, thread := range slices.Sorted(maps.Keys(threads)) {
+		rank.Threads = append(rank.Threads, *threads[thread])
+	}
+	rank.Dropped = max(0, counted-l.stored)
+}

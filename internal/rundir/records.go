@@ -1,0 +1,107 @@
+package rundir
+
+import "github.com/rankprof/rankprof/internal/model"
+
+// Header opens a rank's log.
+type Header struct {
+	Format    int      `json:"format"`
+	Key       string   `json:"key"`
+	Rank      int      `json:"rank"`
+	LocalRank int      `json:"local_rank"` // -1 if unknown
+	Size      int      `json:"size"`       // -1 if unknown
+	Launcher  string   `json:"launcher,omitempty"`
+	Host      string   `json:"host"`
+	Machine   string   `json:"machine,omitempty"` // the kernel's host name, which several of a launcher's nodes may share
+	Parent    string   `json:"parent,omitempty"`  // tells a restart by the same agent from a new launch
+	Command   []string `json:"command"`
+	CPUs      []int    `json:"cpus,omitempty"`
+	Env       []string `json:"env,omitempty"`
+}
+
+// Name says what a number in totals and events stands for.
+type Name struct {
+	ID       model.CallID `json:"id"`
+	Text     string       `json:"name"`
+	Class    model.Class  `json:"class"`
+	HasBytes bool         `json:"bytes,omitempty"`
+}
+
+// Facts are what changes only a few times in a rank's life. Times are ticks, and 0 until they happen.
+type Facts struct {
+	Probed        bool         `json:"probed,omitempty"`
+	StrayRanks    bool         `json:"stray_ranks,omitempty"`
+	World         *model.World `json:"world,omitempty"`
+	InitialisedAt uint64       `json:"initialised_at,omitempty"`
+	FinalizeAt    uint64       `json:"finalize_at,omitempty"`
+	AbortAt       uint64       `json:"abort_at,omitempty"`
+	AbortCode     int          `json:"abort_code,omitempty"`
+	Exit          *model.Exit  `json:"exit,omitempty"`
+	Notes         []string     `json:"notes,omitempty"`
+}
+
+// Anchor ties the probe's ticks to the host's clocks at one moment.
+type Anchor struct {
+	Ticks, UnixNS           uint64
+	ElapsedTicks, ElapsedNS uint64 // since the rank started
+}
+
+// SlotlessThread numbers the sums of all threads beyond those that are told apart.
+const SlotlessThread = 0xffff
+
+// Total is one thread's sum for one name.
+type Total struct {
+	Thread              int
+	Name                model.CallID
+	Calls, Ticks, Bytes uint64
+}
+
+// Running is a call that has not returned.
+type Running struct {
+	Thread int
+	Name   model.CallID
+	Ticks  uint64 // so far
+}
+
+// State is a rank at one moment.
+type State struct {
+	Anchor
+	CPUNS, PeakBytes uint64 // 0 if unknown
+	Running          []Running
+	Totals           []Total
+}
+
+// totalsPerBlock keeps a state block far below maxBlockSize.
+const totalsPerBlock = 8192
+
+func appendState(out []byte, state State) []byte {
+	for totals := state.Totals; ; {
+		payload := appendNumbers(nil, state.Ticks, state.UnixNS, state.ElapsedTicks, state.ElapsedNS,
+			state.CPUNS, state.PeakBytes, uint64(len(state.Running)))
+		for _, r := range state.Running {
+			payload = appendNumbers(payload, uint64(r.Thread), uint64(r.Name), r.Ticks)
+		}
+		count := min(len(totals), totalsPerBlock)
+		for _, t := range totals[:count] {
+			payload = appendNumbers(payload, uint64(t.Thread), uint64(t.Name), t.Calls, t.Ticks, t.Bytes)
+		}
+		if out, totals = appendBlock(out, stateBlock, payload), totals[count:]; len(totals) == 0 {
+			return out
+		}
+	}
+}
+
+func readAnchor(n *numbers) Anchor {
+	return Anchor{Ticks: n.next(), UnixNS: n.next(), ElapsedTicks: n.next(), ElapsedNS: n.next()}
+}
+
+func readState(payload []byte) (state State, ok bool) {
+	n := &numbers{rest: payload}
+	state = State{Anchor: readAnchor(n), CPUNS: n.next(), PeakBytes: n.next()}
+	for count := n.next(); count > 0 && !n.bad; count-- {
+		state.Running = append(state.Running, Running{int(uint16(n.next())), model.CallID(n.next()), n.next()})
+	}
+	for len(n.rest) > 0 {
+		state.Totals = append(state.Totals, Total{int(uint16(n.next())), model.CallID(n.next()), n.next(), n.next(), n.next()})
+	}
+	return state, !n.bad
+}

@@ -1,0 +1,232 @@
+package rundir
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/eventcode"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+const (
+	// reserveHalf holds the totals of some 400 names. The halves are written in turn,
+	// so that a kill during one write leaves the other whole.
+	reserveHalf  = 32 << 10
+	writeAtOnce  = 256 << 10
+	maxListBytes = 64 << 10 // of a header's command, and of its settings
+)
+
+// Writer records one rank. It appends to the rank's log for as long as it can. When the disk is full
+// or the log has reached its limit, it keeps the totals up to date in a file reserved at the start.
+type Writer struct {
+	log, reserve *os.File
+	header       Header
+	nameOf       func(model.CallID) Name
+	lost         func(string)
+	size, limit  int64
+
+	pending, comms []byte
+	named          map[model.CallID]bool
+	written        map[totalKey]Total
+	writtenFacts   []byte
+
+	stopped       string // why the log no longer grows
+	reserveWrites int
+	reserveFailed bool
+}
+
+type totalKey struct {
+	thread int
+	name   model.CallID
+}
+
+// Create starts a rank's log, and fails with ErrUsed if it exists.
+// The writer calls lost with a sentence whenever it has to give something up.
+func Create(launchDir string, header Header, limit int64, nameOf func(model.CallID) Name, lost func(string)) (*Writer, error) {
+	if err := os.MkdirAll(launchDir, 0o777); err != nil {
+		return nil, err
+	}
+	log, err := createNew(LogPath(launchDir, header.Rank))
+	if errors.Is(err, fs.ErrExist) {
+		return nil, ErrUsed
+	} else if err != nil {
+		return nil, err
+	}
+	header.Format, header.Command, header.Env = Format, bounded(header.Command), bounded(header.Env)
+	w := &Writer{
+		log: log, header: header, nameOf: nameOf, lost: lost, limit: limit,
+		named: map[model.CallID]bool{}, written: map[totalKey]Total{},
+	}
+	w.pending = appendJSON(nil, headerBlock, header)
+	w.writePending()
+	if w.reserve, err = createNew(log.Name() + reserveEnding); err == nil {
+		// Real bytes, since some file systems set nothing aside for fallocate or for zeros.
+		_, _ = w.reserve.Write(bytes.Repeat([]byte{reserveFiller}, 2*reserveHalf))
+	}
+	return w, nil
+}
+
+const reserveFiller = '.'
+
+func bounded(list []string) []string {
+	size := 0
+	for i, item := range list {
+		if size += len(item) + 1; size > maxListBytes {
+			return append(list[:i:i], "...")
+		}
+	}
+	return list
+}
+
+func appendJSON(out []byte, kind blockKind, value any) []byte {
+	text, _ := json.Marshal(value) // of plain structs
+	return appendBlock(out, kind, text)
+}
+
+// AddComm queues a communicator.
+func (w *Writer) AddComm(index model.CommIndex, comm model.Comm) {
+	if w.stopped != "" {
+		return
+	}
+	w.comms = appendNumbers(w.comms, uint64(index), comm.ID, uint64(comm.Size), uint64(comm.Rank))
+	if len(w.comms) > writeAtOnce {
+		w.queueComms()
+	}
+}
+
+func (w *Writer) queueComms() {
+	if len(w.comms) > 0 {
+		w.pending, w.comms = appendBlock(w.pending, commsBlock, w.comms), w.comms[:0]
+	}
+}
+
+// AddEvents queues a batch, which must be smaller than 512 KiB.
+func (w *Writer) AddEvents(batch eventcode.Batch) {
+	if w.stopped != "" {
+		return
+	}
+	w.queueComms()
+	prefix := appendNumbers(nil, uint64(batch.Thread), batch.Base, uint64(batch.Count))
+	if w.pending = appendBlock(w.pending, eventsBlock, prefix, batch.Data); len(w.pending) > writeAtOnce {
+		w.writePending()
+	}
+}
+
+// Flush writes what is queued, and what has changed in the facts and the state.
+// Once the facts hold an exit it writes everything, so that damage to earlier blocks costs no total.
+func (w *Writer) Flush(facts Facts, state State) {
+	if facts.Exit != nil {
+		clear(w.named)
+		clear(w.written)
+	}
+	if w.stopped == "" {
+		w.queueComms()
+		w.queueChanges(facts, state)
+		w.writePending()
+	}
+	if w.stopped != "" {
+		facts.Notes = append(slices.Clone(facts.Notes), w.stopped)
+		w.writeReserve(facts, state)
+	}
+}
+
+func (w *Writer) queueChanges(facts Facts, state State) {
+	w.pending = w.appendNames(w.pending, state, w.named)
+	var changed []Total
+	for _, total := range state.Totals {
+		if key := (totalKey{total.Thread, total.Name}); w.written[key] != total {
+			changed, w.written[key] = append(changed, total), total
+		}
+	}
+	state.Totals = changed
+	w.pending = appendState(w.pending, state)
+	if block := appendJSON(nil, factsBlock, facts); !bytes.Equal(block, w.writtenFacts) {
+		w.pending, w.writtenFacts = append(w.pending, block...), block
+	}
+}
+
+func (w *Writer) appendNames(out []byte, state State, named map[model.CallID]bool) []byte {
+	var names []Name
+	add := func(id model.CallID) {
+		if !named[id] {
+			names, named[id] = append(names, w.nameOf(id)), true
+		}
+	}
+	for _, total := range state.Totals {
+		add(total.Name)
+	}
+	for _, running := range state.Running {
+		add(running.Name)
+	}
+	if len(names) == 0 {
+		return out
+	}
+	return appendJSON(out, namesBlock, names)
+}
+
+func (w *Writer) writePending() {
+	pending := w.pending
+	w.pending = w.pending[:0]
+	if w.size > 0 && w.size+int64(len(pending)) > w.limit {
+		w.stop(fmt.Sprintf("the timeline stops at --max-size (%s); totals are complete", words.Bytes(w.limit)))
+		return
+	}
+	if _, err := w.log.Write(pending); err != nil {
+		_ = w.log.Truncate(w.size) // a cut block would read as damage
+		w.stop(fmt.Sprintf("the timeline stops where %s could not be written (%v)", filepath.Dir(w.log.Name()), cause(err)))
+		return
+	}
+	w.size += int64(len(pending))
+}
+
+func cause(err error) error {
+	if inner := errors.Unwrap(err); inner != nil {
+		return inner
+	}
+	return err
+}
+
+func (w *Writer) stop(reason string) {
+	w.stopped = reason
+	w.lost(reason)
+}
+
+func (w *Writer) writeReserve(facts Facts, state State) {
+	header := w.header
+	header.Env, header.Command = nil, header.Command[:min(1, len(header.Command))]
+	content := w.appendNames(appendJSON(nil, headerBlock, header), state, map[model.CallID]bool{})
+	content = appendJSON(appendState(content, state), factsBlock, facts)
+	// What is too large for one half takes both, and gives up the protection against a cut write.
+	offset := int64(w.reserveWrites%2) * reserveHalf
+	if len(content) > reserveHalf {
+		offset = 0
+	}
+	w.reserveWrites++
+	if _, err := w.reserve.WriteAt(content, offset); err != nil && !w.reserveFailed {
+		w.reserveFailed = true
+		w.lost("totals cannot be saved either")
+	}
+}
+
+// Close ends the log, and removes the reserve unless it holds the totals.
+func (w *Writer) Close(facts Facts, state State) {
+	w.Flush(facts, state)
+	// Network file systems may report a full disk only now.
+	if err := w.log.Close(); err != nil && w.stopped == "" {
+		w.stop(fmt.Sprintf("part of the timeline could not be written (%v)", cause(err)))
+		w.Flush(facts, state)
+	}
+	if w.reserve != nil {
+		_ = w.reserve.Close()
+		if w.stopped == "" {
+			_ = os.Remove(w.reserve.Name())
+		}
+	}
+}

@@ -1,0 +1,87 @@
+package supervise
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/launch"
+	"github.com/rankprof/rankprof/internal/probe"
+	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/telemetry"
+)
+
+// Rank is one rank to run and record.
+type Rank struct {
+	Command    Command
+	Identity   launch.Identity
+	Key        string // of the run
+	Parent     string
+	MaxSize    int64
+	Executable string // rankprof
+	ProbeHint  string // a compiled probe, for a binary that holds none
+}
+
+// Recording is a rank whose log has been opened.
+type Recording struct {
+	rank     Rank
+	recorder *recorder
+}
+
+// Open starts the rank's log in a launch's folder. It fails with rundir.ErrUsed if that holds the rank already.
+func (r Rank) Open(launchDir string) (*Recording, error) {
+	host, _ := os.Hostname()
+	id := r.Identity
+	header := rundir.Header{
+		Key: r.Key, Rank: id.Rank, LocalRank: id.LocalRank, Size: id.Size, Launcher: id.Launcher,
+		Host: cmp.Or(id.Node, host), Machine: host, Parent: r.Parent, Command: r.Command.Args,
+		CPUs: telemetry.Affinity(), Env: recordedSettings(r.Command.Env),
+	}
+	rec := &recorder{warn: func(text string) { Warn("rank %d: %s", id.Rank, text) }}
+	var err error
+	rec.writer, err = rundir.Create(launchDir, header, r.MaxSize, rec.nameOf, rec.warn)
+	return &Recording{rank: r, recorder: rec}, err
+}
+
+// Run runs the rank to its end. Whatever goes wrong with the recording, the program runs on.
+func (r *Recording) Run() Ending {
+	// On a node with many cores, the runtime would otherwise take megabytes in every supervisor.
+	runtime.GOMAXPROCS(2)
+	defer runtime.SetDefaultGOMAXPROCS()
+	command, rec := r.rank.Command, r.recorder
+	rec.guarded(func() {
+		memory, err := r.loadProbe()
+		if err != nil {
+			rec.note(fmt.Sprintf("calls are not recorded: %v", err))
+			return
+		}
+		rec.memory, command.Env = memory, memory.Preload(command.Env)
+	})
+	rec.begin()
+	child, ending := Start(command)
+	if child == nil {
+		rec.watch(0)
+	} else {
+		rec.watch(child.pid)
+		ending = child.Wait()
+	}
+	rec.finish(ending)
+	if ending.Failed() && ending.Stopped == "" && r.rank.Identity.Size != 1 {
+		time.Sleep(time.Until(time.Unix(0, ending.UnixNS).Add(probe.Grace)))
+	}
+	return ending
+}
+
+func (r *Recording) loadProbe() (*probe.Memory, error) {
+	library, err := probe.Library(r.rank.ProbeHint)
+	if err != nil {
+		return nil, err
+	}
+	settings := probe.Settings{Executable: r.rank.Executable, Launchers: launch.Names()}
+	for _, name := range launch.RankVariables() {
+		settings.RankVariables = append(settings.RankVariables, name+"="+os.Getenv(name))
+	}
+	return probe.NewMemory(library, settings)
+}

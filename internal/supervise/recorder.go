@@ -1,0 +1,228 @@
+package supervise
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/probe"
+	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/telemetry"
+)
+
+const (
+	// slowInterval paces what matters only if the rank is killed: usage, and the state of an idle rank.
+	slowInterval = 3 * probe.FlushInterval
+	// patience is how long a finished rank waits for a file system that does not answer.
+	patience  = 30 * time.Second
+	batchSize = 64 << 10
+)
+
+// A recorder copies from the probe's memory to the rank's log, in a goroutine of its own.
+type recorder struct {
+	writer *rundir.Writer
+	memory *probe.Memory // nil without a probe
+	warn   func(string)
+	notes  []string
+
+	start      moment
+	usage      telemetry.Usage
+	sampledAt  time.Time
+	running    map[int]runningCall
+	lastCounts uint64
+	scratch    []byte
+
+	ended chan end
+	done  chan struct{}
+}
+
+type moment struct {
+	time  time.Time
+	ticks uint64
+}
+
+type end struct {
+	Ending
+	at moment
+}
+
+type runningCall struct {
+	start, seenUntil uint64
+	dead             bool
+}
+
+func (r *recorder) note(text string) {
+	r.notes = append(r.notes, text)
+	r.warn(text)
+}
+
+func (r *recorder) guarded(step func()) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			r.note(fmt.Sprintf("recording stopped because of a fault in rankprof: %v", fault))
+		}
+	}()
+	step()
+}
+
+func (r *recorder) nameOf(id model.CallID) rundir.Name { return r.memory.Name(id) }
+
+// now reads both clocks, and keeps the attempt in which the least time passed between them.
+func (r *recorder) now() moment {
+	if r.memory == nil {
+		now := time.Now()
+		return moment{now, uint64(now.UnixNano())}
+	}
+	var best moment
+	shortest := ^uint64(0)
+	for range 3 {
+		before, now, after := r.memory.Ticks(), time.Now(), r.memory.Ticks()
+		if gap := after - before; gap <= shortest {
+			best, shortest = moment{now, before + gap/2}, gap
+		}
+	}
+	return best
+}
+
+func (r *recorder) begin() {
+	r.start, r.scratch, r.running = r.now(), make([]byte, batchSize), map[int]runningCall{}
+	r.ended, r.done = make(chan end, 1), make(chan struct{})
+}
+
+func (r *recorder) watch(pid int) {
+	go func() {
+		defer close(r.done)
+		r.guarded(func() { r.flushUntilEnd(pid) })
+		end := <-r.ended
+		r.guarded(func() {
+			r.takeFinalUsage(end.Ending)
+			facts, state := r.collect(&end.at)
+			facts.Exit = &end.Exit
+			r.writer.Close(facts, state)
+		})
+	}()
+}
+
+func (r *recorder) finish(ending Ending) {
+	r.ended <- end{ending, r.now()}
+	if r.memory != nil {
+		r.memory.Wake()
+	}
+	select {
+	case <-r.done:
+	case <-time.After(patience):
+		r.warn("the run folder does not answer; the end of the recording is lost")
+	}
+}
+
+func (r *recorder) flushUntilEnd(pid int) {
+	for due, aborted := time.Now(), false; len(r.ended) == 0; r.sleepUntil(due) {
+		abortsNow := !aborted && r.memory != nil && r.memory.Status().AbortAt != 0
+		if time.Now().Before(due) && !abortsNow {
+			r.drain()
+			continue
+		}
+		due, aborted = time.Now().Add(probe.FlushInterval), aborted || abortsNow
+		slowIsDue := time.Since(r.sampledAt) >= slowInterval || abortsNow || time.Since(r.start.time) < slowInterval
+		if slowIsDue {
+			r.sample(pid)
+		}
+		facts, state := r.collect(nil)
+		if counts := activity(state); counts != r.lastCounts || slowIsDue {
+			r.lastCounts = counts
+			r.writer.Flush(facts, state)
+		}
+	}
+}
+
+// activity changes whenever a call starts or ends.
+func activity(state rundir.State) uint64 {
+	count := uint64(len(state.Running))
+	for _, total := range state.Totals {
+		count += 2 * total.Calls
+	}
+	return count
+}
+
+func (r *recorder) sleepUntil(due time.Time) {
+	if r.memory != nil {
+		r.memory.Wait(time.Until(due))
+		return
+	}
+	select {
+	case end := <-r.ended:
+		r.ended <- end
+	case <-time.After(time.Until(due)):
+	}
+}
+
+func (r *recorder) sample(pid int) {
+	// Just after exec, a process has not yet loaded even its libraries.
+	if r.sampledAt = time.Now(); r.sampledAt.Sub(r.start.time) >= probe.FlushInterval {
+		usage := telemetry.TreeUsage(pid)
+		r.usage = telemetry.Usage{CPU: max(r.usage.CPU, usage.CPU), PeakBytes: max(r.usage.PeakBytes, usage.PeakBytes)}
+	}
+}
+
+func (r *recorder) takeFinalUsage(ending Ending) {
+	r.usage.CPU = max(r.usage.CPU, time.Duration(ending.usage.Utime.Nano()+ending.usage.Stime.Nano()))
+	// The kernel's figure starts from the supervisor's own, so it says nothing of a smaller program.
+	// Both are kept by counters that lag a little.
+	const lag = 1 << 20
+	if peak := ending.usage.Maxrss << 10; peak > telemetry.PeakBytes(os.Getpid())+lag {
+		r.usage.PeakBytes = max(r.usage.PeakBytes, peak)
+	}
+}
+
+func (r *recorder) drain() {
+	if r.memory != nil {
+		r.memory.NewComms(r.writer.AddComm)
+		r.memory.Drain(r.scratch, r.writer.AddEvents)
+	}
+}
+
+// collect reads the rank's state, now or as it was at its end.
+func (r *recorder) collect(at *moment) (rundir.Facts, rundir.State) {
+	facts := rundir.Facts{Notes: r.notes}
+	state := rundir.State{CPUNS: uint64(r.usage.CPU), PeakBytes: uint64(r.usage.PeakBytes)}
+	var running []probe.Running
+	if r.memory != nil {
+		// Totals come before events, so that no event seems dropped.
+		r.memory.Totals(func(total rundir.Total) { state.Totals = append(state.Totals, total) })
+		running, facts = r.memory.Running(), r.factsOf(r.memory.Status())
+	}
+	if at == nil {
+		at = new(r.now())
+	}
+	state.Anchor = rundir.Anchor{
+		Ticks: at.ticks, UnixNS: uint64(at.time.UnixNano()),
+		ElapsedTicks: at.ticks - r.start.ticks, ElapsedNS: uint64(at.time.Sub(r.start.time)),
+	}
+	for _, call := range running {
+		state.Running = append(state.Running, rundir.Running{Thread: call.Thread, Name: call.Name, Ticks: r.timeIn(call, at.ticks)})
+	}
+	r.drain()
+	return facts, state
+}
+
+// timeIn stops the clock of a call whose thread has died in it.
+func (r *recorder) timeIn(call probe.Running, now uint64) uint64 {
+	seen := r.running[call.Thread]
+	if seen.start != call.Start || !seen.dead {
+		seen = runningCall{start: call.Start, seenUntil: max(now, call.Start), dead: !r.memory.IsAlive(call.Thread)}
+		r.running[call.Thread] = seen
+	}
+	return seen.seenUntil - seen.start
+}
+
+func (r *recorder) factsOf(status probe.Status) rundir.Facts {
+	facts := rundir.Facts{
+		Probed: status.Processes > 0, StrayRanks: status.StrayRanks > 0, World: status.World, Notes: r.notes,
+		InitialisedAt: status.InitialisedAt, FinalizeAt: status.FinalizeAt, AbortAt: status.AbortAt, AbortCode: status.AbortCode,
+	}
+	if status.HooksMissed > 0 {
+		facts.Notes = append(facts.Notes, "some calls are missing, because the probe could not attach to every library")
+	}
+	return facts
+}
