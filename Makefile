@@ -1,5 +1,5 @@
 export CGO_ENABLED := 0
-TOOLS := $(shell scripts/deps.sh where)
+export RANKPROF_TOOLS := $(shell scripts/deps.sh where)
 C_WARNINGS := -Wall -Wextra -Werror
 
 .PHONY: build demo test lint bench clean
@@ -11,7 +11,7 @@ build:
 
 demo: build
 	scripts/deps.sh demo
-	scripts/demo.sh
+	scripts/loopback-only.sh scripts/demo.sh
 
 # One package at a time: the jobs under test need the cores to themselves.
 test: build
@@ -22,13 +22,14 @@ lint:
 	scripts/deps.sh lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
 	go vet ./...
-	$(TOOLS)/lint/bin/golangci-lint run
+	$(RANKPROF_TOOLS)/lint/bin/golangci-lint run
 	go run ./internal/probe/compile build/lint $(C_WARNINGS)
 	shellcheck .ci/run scripts/*.sh test/*.sh
 
 bench: build
 	scripts/deps.sh bench
-	go run ./bench bin/rankprof
+	go build -o build/bench ./bench
+	scripts/loopback-only.sh build/bench bin/rankprof
 
 clean:
 	rm -rf bin build internal/probe/built/*.so

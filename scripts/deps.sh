@@ -82,6 +82,6 @@ case ${1:-} in
   demo) for_demo ;;
   test) for_test ;;
   lint) compiler; debian shellcheck; conda_forge lint golangci-lint=2.12.2 ;;
-  bench) debian gcc libc6-dev iproute2 openmpi-bin libopenmpi-dev lammps eztrace otf2-tools ;;
+  bench) debian gcc libc6-dev iproute2 openmpi-bin libopenmpi-dev mpich libmpich-dev lammps eztrace otf2-tools ;;
   *) echo "usage: $0 build|demo|test|lint|bench|where" >&2; exit 2 ;;
 esac

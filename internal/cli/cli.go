@@ -19,10 +19,6 @@ const exitUsage = 2
 
 // Main runs rankprof and returns its exit code. A launched `run` ends the process itself.
 func Main(args []string) int {
-	var forScript string
-	if len(args) > 0 && launch.IsLocalRankArgument(args[0]) {
-		forScript, args = args[0], args[1:]
-	}
 	root := &cobra.Command{
 		Use:     "rankprof",
 		Short:   "Profile every rank of a job, and learn which one loses the time",
@@ -32,12 +28,12 @@ func Main(args []string) int {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return usageError(command, "%v", err) })
-	root.AddCommand(runCommand(forScript), reportCommand())
+	root.AddCommand(runCommand(), reportCommand())
 	if len(args) == 0 {
 		fmt.Fprint(os.Stderr, root.UsageString())
 		return exitUsage
 	}
-	root.SetArgs(args)
+	root.SetArgs(launch.OwnArguments(args))
 	if err := root.Execute(); err != nil {
 		fmt.Fprintf(os.Stderr, "rankprof: %v\n", err)
 		return exitUsage

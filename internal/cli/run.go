@@ -14,14 +14,12 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis"
 	"github.com/rankprof/rankprof/internal/ingest"
 	"github.com/rankprof/rankprof/internal/job"
-	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/render"
 	"github.com/rankprof/rankprof/internal/supervise"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
-// runCommand builds `run`. forScript is an argument that a launcher meant for the program.
-func runCommand(forScript string) *cobra.Command {
+func runCommand() *cobra.Command {
 	options, maxSize := job.Options{Report: printShortReport}, byteSize(256<<20)
 	var dryRun bool
 	var format string
@@ -41,9 +39,7 @@ func runCommand(forScript string) *cobra.Command {
 			if err := checkChoice(command, "format", format, "text", "json"); err != nil {
 				return err
 			}
-			if options.Command, options.MaxSize = args, int64(maxSize); forScript != "" {
-				options.Command = launch.WithFirstArgument(args, forScript)
-			}
+			options.Command, options.MaxSize = args, int64(maxSize)
 			if dryRun {
 				return printPlan(options, format)
 			}

@@ -37,7 +37,8 @@ func (j *job) wrapped(t ticket, own launch.Identity) supervise.Command {
 	if t.probe != "" {
 		supervisor.Paths = append(supervisor.Paths, t.probe)
 	}
-	command.Args, command.Env = j.line.Wrap(supervisor), append(withoutTicket(j.env), j.line.Env...)
+	args, settings := j.line.Wrap(supervisor)
+	command.Args, command.Env = args, overridden(withoutTicket(j.env), settings)
 	return command
 }
 

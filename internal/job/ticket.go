@@ -106,10 +106,20 @@ func parseTicket(text string) (ticket, error) {
 	return t, nil
 }
 
-func withoutTicket(env []string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(setting string) bool { return strings.HasPrefix(setting, ticketVariable+"=") })
+func without(env []string, name string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(setting string) bool { return strings.HasPrefix(setting, name+"=") })
 }
 
+func overridden(env, settings []string) []string {
+	for _, setting := range settings {
+		name, _, _ := strings.Cut(setting, "=")
+		env = append(without(env, name), setting)
+	}
+	return env
+}
+
+func withoutTicket(env []string) []string { return without(env, ticketVariable) }
+
 func withTicket(env []string, t ticket) []string {
-	return append(withoutTicket(env), ticketVariable+"="+t.String())
+	return overridden(env, []string{ticketVariable + "=" + t.String()})
 }

@@ -35,9 +35,9 @@ type Line struct {
 	Programs [][]string
 	// Rendezvous is set if agents on several nodes form one job; it is equal on all of them.
 	Rendezvous string
-	// Env holds NAME=value settings that the wrapped line needs.
-	Env  []string
-	wrap func(Supervisor) []string
+
+	wrap     func(Supervisor) []string
+	settings func(Supervisor) []string // nil if the wrapped line needs none
 }
 
 // Supervisor is the command that goes in front of each program.
@@ -46,8 +46,13 @@ type Supervisor struct {
 	Paths   []string // what it must see inside a container
 }
 
-// Wrap returns the line with the supervisor in front of each program.
-func (l *Line) Wrap(s Supervisor) []string { return l.wrap(s) }
+// Wrap returns the line with the supervisor in front of each program, and the NAME=value settings that it needs.
+func (l *Line) Wrap(s Supervisor) (args, settings []string) {
+	if l.settings != nil {
+		settings = l.settings(s)
+	}
+	return l.wrap(s), settings
+}
 
 // ParseError is a launcher line in which the program cannot be told with certainty.
 type ParseError struct {
@@ -81,8 +86,12 @@ var launchers = []launcher{
 	{commands: "flux", parse: parseFlux, innerForm: "run " + usualInnerForm},
 	{commands: "horovodrun", parse: parseHorovod},
 	{
-		commands: "torchrun", modules: "torch.distributed.run torch.distributed.launch", parse: parseTorchrun,
+		commands: "torchrun", modules: "torch.distributed.run", parse: parseTorchrun,
 		innerForm: "[OPTIONS] --no-python rankprof run -o RUN -- python -u SCRIPT [ARG ...]",
+	},
+	{
+		modules: "torch.distributed.launch", parse: parseTorchLaunch,
+		innerForm: "[OPTIONS] --use-env --no-python rankprof run -o RUN -- python -u SCRIPT [ARG ...]",
 	},
 	{
 		commands: "deepspeed", parse: parseDeepSpeed,
@@ -121,7 +130,7 @@ func Parse(args []string) (*Line, error) {
 		if line == nil {
 			line = &Line{Launcher: name}
 		}
-		line.Programs, line.Env, line.wrap = nil, nil, func(Supervisor) []string { return args }
+		line.Programs, line.settings, line.wrap = nil, nil, func(Supervisor) []string { return args }
 		return line, nil
 	}
 	if err != nil {

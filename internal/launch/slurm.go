@@ -42,7 +42,8 @@ func parseSrun(args []string, from int) (*Line, error) {
 	}
 	// srun names a new job after its program, and users' output patterns hold that name.
 	if os.Getenv("SLURM_JOB_NAME") == "" && os.Getenv("SLURM_JOB_ID") == "" && !opts.has("J", "job-name") {
-		line.Env = []string{"SLURM_JOB_NAME=" + filepath.Base(line.Programs[0][0])}
+		name := filepath.Base(line.Programs[0][0])
+		line.settings = func(Supervisor) []string { return []string{"SLURM_JOB_NAME=" + name} }
 	}
 	if opts.has("container", "container-image", "container-name", "environment") {
 		line.wrap = wrapInSlurmContainer(args, spans, opts)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -45,6 +44,18 @@ func parseTorchrun(args []string, from int) (*Line, error) {
 		line.Rendezvous = digest(nodes, setting("rdzv-id"), setting("master-port"), os.Getenv("SLURM_JOB_ID"))
 	}
 	return line, nil
+}
+
+// parseTorchLaunch serves torchrun's predecessor, which gives a local rank argument only to Python
+// scripts, in a spelling that depends on its version. So rankprof takes the place of Python.
+func parseTorchLaunch(args []string, from int) (*Line, error) {
+	line, err := parseTorchrun(args, from)
+	if opts, _, _ := torchrun.scan(args, from); line != nil && !opts.has("no-python") {
+		line.wrap = func(Supervisor) []string { return args }
+		python := line.Programs[0][0]
+		line.settings = func(s Supervisor) []string { return standInForPython(s, python) }
+	}
+	return line, err
 }
 
 func parseDeepSpeed(args []string, from int) (*Line, error) {
@@ -92,16 +103,4 @@ func parseScriptLauncher(name string, g grammar, args []string, from int, python
 
 func isModuleFlag(arg string) bool {
 	return arg == "-m" || len(arg) >= len("--mod") && strings.HasPrefix("--module", arg)
-}
-
-var localRankArgument = regexp.MustCompile(`^--local[-_]rank=[0-9]+$`)
-
-// IsLocalRankArgument recognises what deepspeed and torch.distributed.launch insert as their
-// program's first argument. When that program is rankprof, the argument belongs to the script.
-func IsLocalRankArgument(arg string) bool { return localRankArgument.MatchString(arg) }
-
-// WithFirstArgument inserts arg where the launcher would have put it without rankprof in between.
-func WithFirstArgument(command []string, arg string) []string {
-	at, _ := pythonTarget(command)
-	return slices.Insert(slices.Clone(command), at+1, arg)
 }

@@ -49,6 +49,7 @@ const (
 	stopRange       action = "STOP_RANGE"
 	lookUp          action = "LOOK_UP"
 	lookUpInHIP     action = "LOOK_UP_IN_HIP"
+	longJump        action = "LONG_JUMP"
 	describeAddress action = "DESCRIBE_ADDRESS"
 )
 
@@ -62,7 +63,9 @@ const (
 	neighbours rule = "NEIGHBOURS"  // the array has an entry for each outgoing neighbour
 )
 
-var lookupRows = []row{
+// These are watched, not timed.
+var helperRows = []row{
+	{names: "longjmp _longjmp siglongjmp __longjmp_chk", action: longJump},
 	{names: "dlsym dlvsym", action: lookUp},
 	{names: "dladdr dladdr1", action: describeAddress},
 	{names: "hipGetProcAddress", action: lookUpInHIP},
@@ -82,7 +85,7 @@ func (s Symbol) Signature() string { return s.signature }
 // Symbols lists every intercepted function, sorted by symbol.
 func Symbols() []Symbol {
 	var symbols []Symbol
-	for _, r := range slices.Concat(mpiRows(), gpuRows, lookupRows) {
+	for _, r := range slices.Concat(mpiRows(), gpuRows, helperRows) {
 		for name := range strings.FieldsSeq(r.names) {
 			for _, symbol := range variants(name, r) {
 				symbols = append(symbols, Symbol{Symbol: symbol, Name: name, row: r})

@@ -100,7 +100,7 @@ func (l *Log) absorb(kind blockKind, payload []byte) {
 		}
 	case factsBlock:
 		var facts Facts
-		if ok = json.Unmarshal(payload, &facts) == nil; ok && l.blockNS >= l.factsNS && (l.facts.Exit == nil || facts.Exit != nil) {
+		if ok = json.Unmarshal(payload, &facts) == nil; ok && (facts.Exit != nil || l.facts.Exit == nil && l.blockNS >= l.factsNS) {
 			l.facts, l.factsNS = facts, l.blockNS
 		}
 	case commsBlock:

@@ -30,8 +30,9 @@ type Command struct {
 // Ending is how a process ended, or why it never started.
 type Ending struct {
 	model.Exit
-	signal syscall.Signal
-	usage  syscall.Rusage
+	signal  syscall.Signal
+	usage   syscall.Rusage
+	witness *witness
 }
 
 // Child is a running process. Signals meant for it reach it exactly once.
@@ -149,7 +150,8 @@ func (c *Child) Wait() Ending {
 	for errors.Is(unix.Waitid(unix.P_PID, c.pid, &info, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
 		continue
 	}
-	ending := Ending{Exit: model.Exit{UnixNS: time.Now().UnixNano(), Stopped: c.relay.stopForwarding()}}
+	ending := Ending{Exit: model.Exit{UnixNS: time.Now().UnixNano()}, witness: c.relay.witness}
+	c.relay.stopForwarding()
 	var status syscall.WaitStatus
 	for {
 		if _, err := syscall.Wait4(c.pid, &status, 0, &ending.usage); !errors.Is(err, syscall.EINTR) {
@@ -161,11 +163,15 @@ func (c *Child) Wait() Ending {
 	} else {
 		ending.Code = status.ExitStatus()
 	}
+	if ending.Failed() {
+		ending.Stopped = c.relay.stopSignal()
+	}
 	return ending
 }
 
 // Reproduce ends this process in the same way.
 func (e Ending) Reproduce() {
+	e.witness.dismiss()
 	if e.signal == 0 {
 		os.Exit(e.Code)
 	}

@@ -59,6 +59,7 @@ func (r *Recording) Run() Ending {
 		}
 		rec.memory, command.Env = memory, memory.Preload(command.Env)
 	})
+	inherited() // takes a millisecond that is not the rank's
 	rec.begin()
 	child, ending := Start(command)
 	if child == nil {

@@ -26,12 +26,13 @@ type recorder struct {
 	warn   func(string)
 	notes  []string
 
-	start      moment
-	usage      telemetry.Usage
-	sampledAt  time.Time
-	running    map[int]runningCall
-	lastCounts uint64
-	scratch    []byte
+	start       moment
+	usage       telemetry.Usage
+	collectedAt time.Time
+	sampledAt   time.Time
+	running     map[int]runningCall
+	lastCounts  uint64
+	scratch     []byte
 
 	ended chan end
 	done  chan struct{}
@@ -97,6 +98,10 @@ func (r *recorder) watch(pid int) {
 		end := <-r.ended
 		r.guarded(func() {
 			r.takeFinalUsage(end.Ending)
+			// A periodic write may have slipped in after the end; the last state must be the latest.
+			if end.at.time.Before(r.collectedAt) {
+				end.at = r.now()
+			}
 			facts, state := r.collect(&end.at)
 			facts.Exit = &end.Exit
 			r.writer.Close(facts, state)
@@ -195,6 +200,7 @@ func (r *recorder) collect(at *moment) (rundir.Facts, rundir.State) {
 	if at == nil {
 		at = new(r.now())
 	}
+	r.collectedAt = at.time
 	state.Anchor = rundir.Anchor{
 		Ticks: at.ticks, UnixNS: uint64(at.time.UnixNano()),
 		ElapsedTicks: at.ticks - r.start.ticks, ElapsedNS: uint64(at.time.Sub(r.start.time)),

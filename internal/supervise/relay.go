@@ -99,14 +99,18 @@ func (r *relay) childIsOutOfReach() bool {
 	return err == nil && group != syscall.Getpgrp() && r.launcher != "srun"
 }
 
-// stopForwarding returns the first signal that asked the job to stop, if any.
-// Signals stay caught, so that the supervisor can finish writing.
-func (r *relay) stopForwarding() string {
-	// A signal to the group can kill the child before our own copy has been delivered.
-	time.Sleep(time.Millisecond)
+// stopForwarding leaves signals caught, so that the supervisor can finish writing.
+func (r *relay) stopForwarding() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.pid = 0
-	r.witness.dismiss()
+}
+
+// stopSignal returns the first signal that asked the job to stop, if any.
+func (r *relay) stopSignal() string {
+	// A signal to the group can kill the child before our own copy has been delivered.
+	time.Sleep(2 * time.Millisecond)
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
 	return r.stopped
 }

@@ -11,9 +11,9 @@ static int compare_symbol(const void *symbol, const void *call) {
 }
 
 const struct call *find_call(const char *symbol) {
-    /* Libraries such as PyTorch's have some 100,000 imports; nearly all fail on their first letters. */
-    bool plausible = symbol[0] == '_' ? strncmp(symbol, "_Z24hip", 7) == 0 : symbol[0] && strchr("Mhnrd", symbol[0]);
-    return plausible ? bsearch(symbol, calls, SYMBOL_COUNT, sizeof *calls, compare_symbol) : NULL;
+    /* Libraries such as PyTorch's have some 100,000 imports; nearly all are C++ names. */
+    bool other_cplusplus = symbol[0] == '_' && symbol[1] == 'Z' && strncmp(symbol, "_Z24hip", 7) != 0;
+    return other_cplusplus ? NULL : bsearch(symbol, calls, SYMBOL_COUNT, sizeof *calls, compare_symbol);
 }
 
 word stub_of(const struct binding *binding) {

@@ -3,8 +3,22 @@
 
 /* The frame of the call being timed. Calls made inside it are the library's own business: timing them
  * would count a Fortran call, or the HIP calls inside an RCCL call, twice. A frame's address, unlike
- * a depth counter, recovers when the program leaves a call by longjmp. */
+ * a depth counter, recovers by itself when the program leaves a call in a way that we do not see. */
 static __thread const struct frame *outermost;
+
+static void leave_call(void) {
+    outermost = NULL;
+    record_abandon();
+}
+
+/* glibc keeps the stack pointer in a jmp_buf's seventh word, mixed with the thread's pointer guard. */
+static struct outcome long_jump(const struct binding *binding, const struct frame *frame) {
+    word mangled = ((const word *)frame->registers[0])[6], guard;
+    __asm__("mov %%fs:0x30, %0" : "=r"(guard));
+    if (outermost && ((mangled >> 17 | mangled << 47) ^ guard) > (word)outermost)
+        leave_call();
+    return pass_on(binding);
+}
 
 static struct outcome forward(const struct binding *binding, struct frame *frame) {
     const struct call *call = binding->call;
@@ -44,7 +58,7 @@ struct outcome dispatch(uint32_t index, struct frame *frame) {
     const struct binding *binding = &bindings[index];
     const struct call *call = binding->call;
     if (call->library == LIBRARY_LOADER)
-        return dispatch_lookup(binding, frame);
+        return call->action == ACTION_LONG_JUMP ? long_jump(binding, frame) : dispatch_lookup(binding, frame);
     if (frame < outermost) {
         if (call->library == LIBRARY_MPI)
             before_nested_mpi(call, frame->registers);
@@ -62,9 +76,7 @@ __attribute__((visibility("hidden"))) int on_unwind(int version, int actions);
 int on_unwind(int version, int actions) {
     enum { CLEANUP_PHASE = 2, CONTINUE_UNWIND = 8 };
     (void)version;
-    if (actions & CLEANUP_PHASE) {
-        outermost = NULL;
-        record_abandon();
-    }
+    if (actions & CLEANUP_PHASE)
+        leave_call();
     return CONTINUE_UNWIND;
 }

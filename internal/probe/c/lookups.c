@@ -15,6 +15,13 @@ static word return_instruction_near(word caller) {
     return (word)memchr((const void *)(object.base + code->p_vaddr), RETURN_INSTRUCTION, code->p_filesz);
 }
 
+/* A program that is not position-independent stands in for a function with an entry of its own PLT,
+ * which leads to a stub already. */
+static bool is_defined_at(word address, const char *name) {
+    struct object object;
+    return address && object_at(address, &object) && symbol_in(&object, name);
+}
+
 static struct outcome look_up(const struct binding *binding, struct frame *frame) {
     void *handle = (void *)frame->registers[0];
     const char *name = (const char *)frame->registers[1];
@@ -26,7 +33,7 @@ static struct outcome look_up(const struct binding *binding, struct frame *frame
     word target = LOAD(binding->target), way_back = handle == RTLD_DEFAULT ? return_instruction_near(frame->caller) : 0;
     word found = way_back ? invoke_from(target, frame->registers, way_back, binding->plt_index)
                           : invoke(target, frame->registers, 0, binding->plt_index);
-    return (struct outcome){.value = stub_for(call, found)};
+    return (struct outcome){.value = is_defined_at(found, name) ? stub_for(call, found) : found};
 }
 
 /* Programs find their ROCm or MPI by asking which file holds one of its functions. */

@@ -135,6 +135,9 @@ void record_begin(struct event *event) {
 }
 
 void record_end(const struct event *event) {
+    /* A fibre may return to a call that was counted when the fibre was switched out. */
+    if (!self.in_call)
+        return;
     self.in_call = false;
     /* Cleared first, so that the supervisor never sees a call as both running and counted. */
     if (self.slot)
@@ -143,8 +146,7 @@ void record_end(const struct event *event) {
 }
 
 void record_abandon(void) {
-    if (self.in_call)
-        record_end(&(struct event){.fields = FIELD_FAILED, .name = self.name, .start = self.start, .end = now()});
+    record_end(&(struct event){.fields = FIELD_FAILED, .name = self.name, .start = self.start, .end = now()});
 }
 
 void record_range(const struct event *event) {

@@ -1,0 +1,74 @@
+// Command bench measures what rankprof costs, beside EZTrace and beside no profiler at all.
+// docs/performance.md gives the method.
+//
+//	bench RANKPROF
+package main
+
+import (
+	_ "embed"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"text/tabwriter"
+)
+
+//go:embed testdata/calls.c
+var callsSource string
+
+type row struct {
+	what, ours, beside, target string
+	met                        bool
+}
+
+func main() {
+	log.SetFlags(0)
+	if len(os.Args) != 2 {
+		log.Fatal("usage: bench RANKPROF")
+	}
+	b := newBench(os.Args[1])
+	var rows []row
+	var nsPerCall float64
+	for _, mpi := range []string{"openmpi", "mpich"} {
+		cost, measured := b.costOfACall(mpi)
+		nsPerCall, rows = max(nsPerCall, cost), append(rows, measured...)
+	}
+	rows = append(rows, b.startUp(), b.privateMemory())
+	rows = append(rows, b.lammps(nsPerCall)...)
+	must(os.RemoveAll(b.dir))
+
+	table, missed := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0), false
+	_, _ = fmt.Fprintln(table, "measure\trankprof\tbeside\ttarget\t")
+	for _, r := range rows {
+		verdict := map[bool]string{true: "met", false: "MISSED"}[r.met]
+		if r.target == "" {
+			verdict = ""
+		}
+		missed = missed || verdict == "MISSED"
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.what, r.ours, r.beside, r.target, verdict)
+	}
+	must(table.Flush())
+	if missed {
+		os.Exit(1)
+	}
+}
+
+func newBench(rankprof string) *bench {
+	b := &bench{rankprof: value(filepath.Abs(rankprof)), dir: value(os.MkdirTemp("", "rankprof-bench-"))}
+	must(os.WriteFile(filepath.Join(b.dir, "calls.c"), []byte(callsSource), 0o600))
+	for _, mpi := range []string{"openmpi", "mpich"} {
+		b.run("mpicc."+mpi, "-O2", "-Wall", "-Wextra", "-Werror", "calls.c", "-o", "calls."+mpi)
+	}
+	return b
+}
+
+func must(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func value[T any](v T, err error) T {
+	must(err)
+	return v
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+type bench struct {
+	rankprof, dir string
+	runs          int
+}
+
+type outcome struct {
+	stdout    string
+	wall, cpu time.Duration // cpu includes all descendants
+}
+
+func (b *bench) run(args ...string) outcome {
+	command := exec.Command(args[0], args[1:]...)
+	command.Dir = b.dir
+	command.Env = append(os.Environ(), "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMP_NUM_THREADS=1",
+		"OMPI_MCA_rmaps_base_oversubscribe=1", "OMPI_MCA_oob_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_include=lo")
+	start := time.Now()
+	stdout, err := command.Output()
+	if exit, failed := err.(*exec.ExitError); failed {
+		log.Fatalf("%v: %v\n%s%s", args, err, stdout, exit.Stderr)
+	}
+	must(err)
+	return outcome{string(stdout), time.Since(start), command.ProcessState.UserTime() + command.ProcessState.SystemTime()}
+}
+
+// profiled runs a command under rankprof, and also returns the run folder.
+func (b *bench) profiled(args ...string) (outcome, string) {
+	b.runs++
+	folder := filepath.Join(b.dir, fmt.Sprint("run-", b.runs))
+	return b.run(append([]string{b.rankprof, "run", "-o", folder, "--"}, args...)...), folder
+}
+
+// countCalls returns a run's report and its number of calls. A figure from a run that dropped events would flatter.
+func (b *bench) countCalls(folder string) (report model.Report, calls int64) {
+	must(json.Unmarshal([]byte(b.run(b.rankprof, "report", folder, "--format", "json").stdout), &report))
+	for _, rank := range report.Ranks {
+		if rank.DroppedEvents > 0 {
+			log.Fatalf("rank %d of %s dropped %d events; the machine is too busy to measure on", rank.Rank, folder, rank.DroppedEvents)
+		}
+	}
+	for _, call := range report.Calls {
+		calls += call.Calls
+	}
+	return report, calls
+}
+
+// sizeAndRemove returns the bytes of all files in a folder.
+func sizeAndRemove(folder string) (size float64) {
+	must(filepath.WalkDir(folder, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			size += float64(value(entry.Info()).Size())
+		}
+		return err
+	}))
+	must(os.RemoveAll(folder))
+	return size
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func number(text string) (n float64) {
+	value(fmt.Sscan(text, &n))
+	return n
+}

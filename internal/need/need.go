@@ -1,0 +1,54 @@
+// Package need lets a test say what it needs from the machine. What is missing skips the test by name,
+// except in CI, where it fails the test.
+package need
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// That skips the test unless the condition holds.
+func That(t testing.TB, holds bool, what string) {
+	t.Helper()
+	switch {
+	case holds:
+	case os.Getenv("CI") == "true":
+		t.Fatalf("needs %s, and nothing may be skipped in CI", what)
+	default:
+		t.Skipf("needs %s", what)
+	}
+}
+
+// Commands needs programs on PATH.
+func Commands(t testing.TB, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		_, err := exec.LookPath(name)
+		That(t, err == nil, name+" (`make test` installs it where it may)")
+	}
+}
+
+// Checkout returns the root of the source tree.
+func Checkout() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+var toolsDir = sync.OnceValue(func() string {
+	dir, _ := exec.Command(filepath.Join(Checkout(), "scripts", "deps.sh"), "where").Output()
+	return strings.TrimSpace(string(dir))
+})
+
+// Tool needs a file of the conda environments that `make test` installs, and returns its path.
+func Tool(t testing.TB, file string) string {
+	t.Helper()
+	path := filepath.Join(toolsDir(), file)
+	_, err := os.Stat(path)
+	That(t, err == nil, path+" (`make test` installs it where it may)")
+	return path
+}

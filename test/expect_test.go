@@ -1,0 +1,110 @@
+package test
+
+import (
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+func (r report) fatalf(format string, args ...any) {
+	r.sandbox.Helper()
+	r.sandbox.Fatalf(format+"; the report is:\n%s", append(args, r.text)...)
+}
+
+// hasRanks checks that exactly ranks 0 to count-1 are there.
+func (r report) hasRanks(count int) report {
+	r.sandbox.Helper()
+	if len(r.Ranks) != count || r.Ranks[count-1].Rank != count-1 {
+		r.fatalf("want ranks 0 to %d", count-1)
+	}
+	return r
+}
+
+// isHealthy checks that every rank exited with 0, and that nothing is missing or lost.
+func (r report) isHealthy(count int) report {
+	r.sandbox.Helper()
+	for _, rank := range r.hasRanks(count).Ranks {
+		if rank.ExitCode == nil || *rank.ExitCode != 0 || rank.DroppedEvents != 0 {
+			r.fatalf("rank %d did not end well", rank.Rank)
+		}
+	}
+	for _, f := range r.Findings {
+		if f.Severity != finding.Info && f.ID != finding.Straggler && f.ID != finding.LoadImbalance {
+			r.fatalf("unexpected %s", f.ID)
+		}
+	}
+	return r
+}
+
+func (r report) finding(id finding.ID) finding.Finding {
+	r.sandbox.Helper()
+	i := slices.IndexFunc(r.Findings, func(f finding.Finding) bool { return f.ID == id })
+	if i < 0 {
+		r.fatalf("want a %s finding", id)
+	}
+	return r.Findings[i]
+}
+
+func (r report) lacks(ids ...finding.ID) {
+	r.sandbox.Helper()
+	for _, f := range r.Findings {
+		if slices.Contains(ids, f.ID) {
+			r.fatalf("want no %s finding", f.ID)
+		}
+	}
+}
+
+// call returns a rank's total for a name, which is all zero if it made no such call.
+func (r report) call(rank int, name string) model.CallTotal {
+	for _, total := range slices.Concat(r.Ranks[rank].Calls, r.Ranks[rank].Ranges) {
+		if total.Name == name {
+			return total
+		}
+	}
+	return model.CallTotal{}
+}
+
+// everyRankCalls checks a count on all ranks.
+func (r report) everyRankCalls(name string, count int64) report {
+	r.sandbox.Helper()
+	for rank := range r.Ranks {
+		if got := r.call(rank, name).Calls; got != count {
+			r.fatalf("rank %d has %d calls of %s, want %d", rank, got, name, count)
+		}
+	}
+	return r
+}
+
+func (r report) isFullyMatched() report {
+	r.sandbox.Helper()
+	for _, rank := range r.Ranks {
+		if rank.WaitCoverage == nil || *rank.WaitCoverage != 1 {
+			r.fatalf("not all of rank %d's collectives were matched", rank.Rank)
+		}
+	}
+	return r
+}
+
+// ranksKnowThemselves checks each rank's number against MPI's: the steps program makes rank+1 MPI_Iprobe calls.
+func (r report) ranksKnowThemselves(count int) report {
+	r.sandbox.Helper()
+	r.isHealthy(count).everyRankCalls("MPI_Allreduce", 10).isFullyMatched()
+	for rank := range r.Ranks {
+		if got := r.call(rank, "MPI_Iprobe").Calls; got != int64(rank)+1 {
+			r.fatalf("our rank %d is MPI's rank %d", rank, got-1)
+		}
+	}
+	return r
+}
+
+func column[T any](r report, cell func(model.RankReport) T) []T {
+	var cells []T
+	for _, rank := range r.Ranks {
+		cells = append(cells, cell(rank))
+	}
+	return cells
+}
+
+func localRank(r model.RankReport) *int { return r.LocalRank }
+func host(r model.RankReport) *string   { return r.Host }

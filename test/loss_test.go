@@ -1,0 +1,149 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/finding"
+)
+
+func TestCallsSurviveARanksDeath(t *testing.T) {
+	launchers := map[string]func(*testing.T) (*sandbox, mpi){
+		"openmpi": func(t *testing.T) (*sandbox, mpi) { return newSandbox(t), openMPI },
+		"mpich":   func(t *testing.T) (*sandbox, mpi) { return newSandbox(t), mpich },
+		"srun":    func(t *testing.T) (*sandbox, mpi) { return slurmSandbox(t), openMPI },
+	}
+	for name, open := range launchers {
+		for scenario, cause := range map[string]string{"segv": "SIGSEGV", "kill": "SIGKILL", "abort": "MPI_Abort with code 42"} {
+			t.Run(name+" "+scenario, func(t *testing.T) {
+				s, m := open(t)
+				program := s.mpiProgram(m, "steps.c")
+				if name == "srun" {
+					m.run = "srun --mpi=pmix -K -N2"
+				}
+				r := s.try("rankprof run -o R -- %s -n 3 %s %s", m.run, program, scenario)
+				report := s.report("R").hasRanks(3).everyRankCalls("MPI_Allreduce", 10)
+				f := report.finding(finding.RankFailed)
+				if r.status == "0" || f.Ranks[0] != 1 || report.Findings[0].ID != finding.RankFailed {
+					report.fatalf("want rank 1 as the first failure, but %v", r)
+				}
+				s.contains(f.Summary, "rank 1", cause)
+				s.equal("where rank 0 was", report.Ranks[0].InCall, "MPI_Barrier")
+			})
+		}
+	}
+}
+
+func TestEachRankKeepsItsOwnStatus(t *testing.T) {
+	s := newSandbox(t)
+	s.try("rankprof run -o R -- mpirun.mpich -n 4 %s exits", s.mpiProgram(mpich, "steps.c"))
+	report := s.report("R").hasRanks(4)
+	s.equal("failed ranks, in order", report.finding(finding.RankFailed).Ranks, []int{3, 1})
+	for rank, code := range []int{0, 11, 0, 13} {
+		s.equal("status", report.Ranks[rank].ExitCode, code)
+	}
+}
+
+func TestKillOfTheWholeJobLosesAtMostASecond(t *testing.T) {
+	s := newSandbox(t)
+	p := s.start("rankprof run -o R -- mpirun.mpich -n 2 %s hang", s.mpiProgram(mpich, "steps.c"))
+	supervisors := []int{s.pidIn("pids-0"), s.pidIn("pids-1")}
+	time.Sleep(time.Second)
+	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
+		for _, pid := range append(supervisors, -p.Process.Pid) {
+			_ = syscall.Kill(pid, signal)
+		}
+	}
+	p.finish()
+	report := s.report("R").hasRanks(2).everyRankCalls("MPI_Allreduce", 10).isFullyMatched()
+	s.equal("ranks without a status", report.finding(finding.RankUnfinished).Ranks, []int{0, 1})
+	rank := report.Ranks[0]
+	s.equal("rank 0", []any{rank.InCall, rank.ExitCode, rank.Signal, rank.CPUNS != nil, rank.PeakBytes != nil}, []any{"MPI_Barrier", nil, nil, true, true})
+}
+
+func TestUnwritableFolderNeverStopsTheJob(t *testing.T) {
+	s := newSandbox(t)
+	program := s.mpiProgram(mpich, "steps.c")
+	for _, line := range []string{"rankprof run -o /proc/R -- mpirun.mpich -n 2", "mpirun.mpich -n 2 rankprof run -o /proc/R --"} {
+		r := s.run("%s %s", line, program)
+		s.equal("stdout", r.stdout, "2 ranks done\n")
+		s.contains(r.stderr, "runs unrecorded", "/proc/R")
+	}
+}
+
+func (s *sandbox) smallDisk(size string) {
+	s.Helper()
+	needLoopbackOnly(s.T) // and with it, a mount namespace
+	s.run("mkdir disk")
+	s.check(syscall.Mount("tmpfs", s.path("disk"), "tmpfs", 0, "size="+size))
+	s.Cleanup(func() { s.check(syscall.Unmount(s.path("disk"), syscall.MNT_DETACH)) })
+}
+
+func TestDiskThatFillsUpCostsOnlyTheTimeline(t *testing.T) {
+	s := newSandbox(t)
+	s.smallDisk("256k")
+	r := s.run("rankprof run -o disk/R -- %s paced 20000", s.gpuUser())
+	s.equal("stdout", r.stdout, "done\n")
+	report := s.report("disk/R").everyRankCalls("hipDeviceSynchronize", 20*20000)
+	s.contains(report.finding(finding.RecordingLost).Summary, "no space left")
+	report.lacks(finding.DamagedInput)
+	if rank := report.Ranks[0]; rank.DroppedEvents == 0 || rank.ExitCode == nil {
+		report.fatalf("want dropped events and an exit status")
+	}
+}
+
+func TestDiskThatIsFullFromTheStart(t *testing.T) {
+	for _, size := range []string{"4k", "8k", "12k", "24k"} {
+		t.Run(size, func(t *testing.T) {
+			s := newSandbox(t)
+			s.smallDisk(size)
+			s.write("disk/filler", "x")
+			r := s.run("rankprof run -o disk/R -- mpirun.mpich -n 2 %s", s.mpiProgram(mpich, "steps.c"))
+			s.equal("stdout", r.stdout, "2 ranks done\n")
+			s.contains(r.stderr, "no space left")
+		})
+	}
+}
+
+func TestMaxSizeKeepsTotalsAndCountsWhatItDrops(t *testing.T) {
+	s := newSandbox(t)
+	s.run("rankprof run -o R --max-size 300K -- %s paced 20000", s.gpuUser())
+	report := s.report("R").everyRankCalls("hipDeviceSynchronize", 20*20000)
+	s.contains(report.finding(finding.RecordingLost).Summary, "--max-size")
+	if size, dropped := len(s.read("R/rank-0.rpl")), report.Ranks[0].DroppedEvents; size > 300<<10 || dropped == 0 || dropped == 20*20000 {
+		report.fatalf("the log has %d bytes, and %d events were dropped", size, dropped)
+	}
+}
+
+func TestDamagedFilesAreNamedAndTheRestIsReported(t *testing.T) {
+	s := newSandbox(t)
+	s.run("rankprof run -o whole -- mpirun.mpich -n 3 %s", s.mpiProgram(mpich, "steps.c"))
+	s.run("rankprof run -o other -- mpirun.mpich -n 2 true")
+	log := s.read("whole/rank-1.rpl")
+	for name, c := range map[string]struct{ file, content string }{
+		"cut":      {"rank-1.rpl", log[:len(log)-7]},
+		"header":   {"rank-1.rpl", log[:20] + "XXXX" + log[24:]},
+		"empty":    {"rank-1.rpl", ""},
+		"garbage":  {"rank-1.rpl", strings.Repeat("\x89RPL garbage", 1000)},
+		"foreign":  {"rank-1.rpl", s.read("other/rank-1.rpl")},
+		"manifest": {"run.json", "{\"format\": 1, \"ke"},
+		"outcome":  {"outcome.json", "[]"},
+	} {
+		s.run("cp -r whole %s", name)
+		s.write(name+"/"+c.file, c.content)
+		report := s.report(name)
+		s.contains(report.finding(finding.DamagedInput).Summary, name+"/"+c.file)
+		s.equal(name+": calls of the last rank", report.call(len(report.Ranks)-1, "MPI_Allreduce").Calls, 10)
+	}
+	s.report("header").hasRanks(3).everyRankCalls("MPI_Allreduce", 10)
+
+	s.check(os.Remove(s.path("whole/rank-1.rpl")))
+	report := s.report("whole")
+	f := report.finding(finding.RankMissing)
+	s.equal("rank-missing", fmt.Sprint(f.Severity, f.Ranks), "error[1]")
+	s.equal("waiting that cannot be known", []any{report.Ranks[0].WaitNS, report.Ranks[0].WaitCoverage}, []any{nil, 0})
+}

@@ -1,0 +1,163 @@
+package test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/need"
+)
+
+func (s *sandbox) standIn(flags ...string) string {
+	s.Helper()
+	return s.compile("gcc", "standin.c", append(flags, "-shared", "-fPIC")...)
+}
+
+func (s *sandbox) gpuUser(flags ...string) string {
+	s.Helper()
+	return s.compile("gcc", "gpu_user.c", append(flags, s.standIn(), "-pthread")...)
+}
+
+// behavesAlike runs a line with and without rankprof, and returns the output and the report.
+func (s *sandbox) behavesAlike(line string) (string, report) {
+	s.Helper()
+	alone := s.run("%s", line)
+	s.equal("stdout under rankprof", s.run("rankprof run -o R -- %s", line).stdout, alone.stdout)
+	return alone.stdout, s.report("R").isHealthy(1)
+}
+
+func TestEveryWayOfLinking(t *testing.T) {
+	for _, flags := range []string{
+		"-Wl,-z,lazy", "-Wl,-z,now,-z,relro", "-fno-plt", "-no-pie -fno-pie", "-fuse-ld=gold", "-fuse-ld=mold -Wl,-z,lazy",
+		"-fcf-protection=full -Wl,-z,ibtplt", "-Wl,--hash-style=sysv,-z,noseparate-code", "-pg", "-fsanitize=address", "-fsanitize=thread",
+	} {
+		t.Run(flags, func(t *testing.T) {
+			need.Commands(t, "mold", "ld.gold", "setarch")
+			s := newSandbox(t, "ASAN_OPTIONS=detect_leaks=0")
+			// Older sanitizers cannot cope with the address randomisation of newer kernels.
+			_, report := s.behavesAlike("setarch -R " + s.gpuUser(flags) + " arguments")
+			s.equal("calls", countsOf(report.Ranks[0]), map[string]counted{
+				"hipMemcpy": {1, 5 << 32}, "hipMemcpy2D": {1, 30}, "hipLaunchKernel": {1, -1}, "hipDeviceSynchronize": {2, -1},
+				"ncclCommInitRank": {1, -1}, "ncclAllReduce": {1, 2000},
+			})
+		})
+	}
+}
+
+func TestThreadsAndChildren(t *testing.T) {
+	for scenario, want := range map[string]int64{"short-threads": 600 * 50, "children": 4 * 50, "nested": 0, "longjmp": 50} {
+		t.Run(scenario, func(t *testing.T) {
+			s := newSandbox(t)
+			_, report := s.behavesAlike(fmt.Sprint(s.gpuUser(), " ", scenario, " 50"))
+			report.everyRankCalls("hipDeviceSynchronize", want)
+		})
+	}
+}
+
+func TestMoreThreadsThanSlotsKeepExactTotals(t *testing.T) {
+	s := newSandbox(t)
+	s.run("rankprof run -o R -- %s threads 50", s.gpuUser())
+	report := s.report("R").everyRankCalls("hipDeviceSynchronize", 300*50)
+	s.equal("dropped events", report.Ranks[0].DroppedEvents, (300-256)*50)
+}
+
+func TestExceptionThroughATracedCall(t *testing.T) {
+	s := newSandbox(t)
+	_, report := s.behavesAlike(s.compile("g++", "thrower.cpp", s.standIn()))
+	report.everyRankCalls("hipLaunchHostFunc", 1).everyRankCalls("hipDeviceSynchronize", 1)
+}
+
+func TestRanges(t *testing.T) {
+	s := newSandbox(t)
+	_, report := s.behavesAlike(s.gpuUser() + " ranges 1000")
+	report.everyRankCalls("step", 3).everyRankCalls("solve", 3).everyRankCalls("roctxRangePushA", 1006)
+	whole, step, solve := report.call(0, "=whole\033[2J run"), report.call(0, "step"), report.call(0, "solve")
+	if whole.TotalNS < step.TotalNS || step.TotalNS < solve.TotalNS || solve.TotalNS < 60e6 || whole.TotalNS > *report.Ranks[0].WallNS {
+		report.fatalf("ranges do not enclose each other")
+	}
+	s.equal("ranges beyond the table", report.call(0, "(other ranges)").Calls, 1000+3-255)
+	s.contains(report.text, `=whole\x1b[2J run`)
+	s.contains(s.run("rankprof report R --format csv --table ranges").stdout, ",'=whole")
+}
+
+func TestAbsentLibrariesStayAbsent(t *testing.T) {
+	s := newSandbox(t)
+	output, report := s.behavesAlike(s.compile("gcc", "seeker.c"))
+	s.contains(output, "weak: 0 0, no error", "default MPI_Init: - -", "next puts: /lib")
+	report.finding(finding.NoCalls)
+}
+
+func TestPrivateCopiesOfALibraryStayApart(t *testing.T) {
+	for _, binding := range []string{"-Wl,-z,lazy", "-Wl,-z,now"} {
+		t.Run(binding, func(t *testing.T) {
+			s := newSandbox(t)
+			var plugins []string
+			for answer := 1; answer <= 3; answer++ {
+				plugin := s.compile("gcc", "plugin.c", "-shared", "-fPIC", binding, s.standIn(fmt.Sprint("-DANSWER=", answer)))
+				plugins = append(plugins, plugin)
+			}
+			// The first is found by the program's RUNPATH; the last is closed and opened again.
+			seeker := s.compile("gcc", "seeker.c", "-Wl,--enable-new-dtags,-rpath,"+filepath.Dir(plugins[0]))
+			output, report := s.behavesAlike(fmt.Sprint(seeker, " libplugin.so ", plugins[1], " ", plugins[2], " ", plugins[2]))
+			s.contains(output, "answer: 111", "answer: 222", "answer: 333", "libstandin.so hipDeviceSynchronize", "default hipDeviceSynchronize: - -")
+			report.everyRankCalls("hipDeviceSynchronize", 4*4)
+		})
+	}
+}
+
+func TestVersionedSymbols(t *testing.T) {
+	s := newSandbox(t)
+	library := s.compile("gcc", "versioned.c", "-shared", "-fPIC", "-Wl,--version-script,"+source("versioned.map"))
+	output, report := s.behavesAlike(s.compile("gcc", "versioned.c", "-DUSER", library))
+	s.equal("output", output, "4 4 6\n")
+	report.everyRankCalls("hipDeviceSynchronize", 3)
+}
+
+func TestRealHIP(t *testing.T) {
+	s := newSandbox(t)
+	library := need.Tool(t, "hip/lib/libamdhip64.so.6")
+	output, report := s.behavesAlike(s.compile("gcc", "real_gpu.c", library, "-Wl,-rpath,"+filepath.Dir(library)))
+	s.contains(output, "number = 603")
+	for _, name := range []string{"hipGetDeviceCount", "hipMalloc", "hipMemcpyAsync", "hipLaunchKernel", "hipDeviceSynchronize"} {
+		report.everyRankCalls(name, 1)
+	}
+}
+
+func TestRealNCCL(t *testing.T) {
+	s := newSandbox(t)
+	library := need.Tool(t, "nccl/lib/libnccl.so.2")
+	output, report := s.behavesAlike(s.compile("gcc", "real_gpu.c", "-DNCCL", library, "-Wl,-rpath,"+filepath.Dir(library)))
+	s.contains(output, "version = 22703")
+	for _, name := range []string{"ncclCommInitAll", "ncclGroupStart", "ncclGroupEnd", "ncclAllReduce", "ncclCommDestroy"} {
+		report.everyRankCalls(name, 1)
+	}
+}
+
+func TestGlibc217(t *testing.T) {
+	s := newSandbox(t)
+	loader := need.Tool(t, "glibc217/x86_64-conda-linux-gnu/sysroot/lib64/ld-2.17.so")
+	lib := filepath.Dir(loader)
+	old := []string{"--sysroot=" + filepath.Dir(lib), "-B" + lib + "/../usr/lib64", "-L" + lib, "-L" + lib + "/../usr/lib64", "-Wl,--disable-new-dtags,-rpath," + lib}
+	plugin := s.compile("gcc", "plugin.c", append(old, "-shared", "-fPIC", s.standIn(append(old, "-DANSWER=2")...), "-ldl")...)
+	output, report := s.behavesAlike(s.compile("gcc", "seeker.c", append(old, "-Wl,--dynamic-linker,"+loader, "-ldl")...) + " " + plugin)
+	s.contains(output, "answer: 222", "next puts: "+lib)
+	report.everyRankCalls("hipDeviceSynchronize", 4)
+}
+
+func TestProgramsThatCannotBeProbed(t *testing.T) {
+	for compiler, flags := range map[string]string{"musl-gcc": "", "gcc": "-static"} {
+		t.Run(compiler+flags, func(t *testing.T) {
+			s := newSandbox(t)
+			s.write("stop", "")
+			r := s.run("rankprof run -o R -- %s", s.compile(compiler, "signals.c", flags))
+			if !strings.HasPrefix(r.stderr, "\nrankprof: ") {
+				t.Errorf("the program printed something: %v", r)
+			}
+			report := s.report("R").isHealthy(1)
+			s.contains(report.finding(finding.NoCalls).Summary, "did not load the probe")
+			s.equal("time in MPI", report.Ranks[0].MPINS, nil)
+		})
+	}
+}

@@ -1,0 +1,232 @@
+package test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/need"
+)
+
+// A sandbox is one test's folder and environment.
+type sandbox struct {
+	*testing.T
+	dir   string
+	env   []string
+	stdin io.Reader
+	user  *syscall.Credential
+}
+
+func newSandbox(t *testing.T, env ...string) *sandbox {
+	t.Helper()
+	dir, err := os.MkdirTemp(workDir, "t")
+	s := &sandbox{T: t, dir: dir}
+	s.check(err)
+	s.check(os.Chmod(dir, 0o777))
+	s.env = append([]string{
+		"PATH=" + filepath.Dir(rankprof) + ":" + os.Getenv("PATH") + ":/usr/sbin:/sbin",
+		"HOME=" + dir, "XDG_CACHE_HOME=" + filepath.Join(workDir, "cache"), "OMP_NUM_THREADS=1", "GLOO_SOCKET_IFNAME=lo",
+		"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_rmaps_base_oversubscribe=1",
+		"OMPI_MCA_oob_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_include=lo", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
+	}, env...)
+	return s
+}
+
+func (s *sandbox) check(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s *sandbox) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *sandbox) write(name, text string) {
+	s.Helper()
+	s.check(os.MkdirAll(filepath.Dir(s.path(name)), 0o777))
+	s.check(os.WriteFile(s.path(name), []byte(text), 0o755))
+}
+
+func (s *sandbox) read(name string) string {
+	text, _ := os.ReadFile(s.path(name))
+	return string(text)
+}
+
+// A process is a started shell line. The shell has replaced itself with the line's command.
+type process struct {
+	*exec.Cmd
+	sandbox        *sandbox
+	line           string
+	stdout, stderr bytes.Buffer
+}
+
+func (s *sandbox) start(format string, args ...any) *process {
+	s.Helper()
+	p := &process{sandbox: s, line: fmt.Sprintf(format, args...)}
+	p.Cmd = exec.Command("bash", "-c", "exec "+p.line)
+	p.Dir, p.Env, p.Stdin, p.Stdout, p.Stderr, p.WaitDelay = s.dir, s.env, s.stdin, &p.stdout, &p.stderr, 5*time.Second
+	p.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: s.user}
+	s.check(p.Start())
+	s.Cleanup(func() {
+		if p.ProcessState == nil {
+			_ = syscall.Kill(-p.Process.Pid, syscall.SIGKILL)
+			_ = p.Wait()
+		}
+	})
+	return p
+}
+
+type result struct {
+	stdout, stderr string
+	status         string // "0", or a signal such as "killed"
+	line           string
+}
+
+func (r result) String() string {
+	return fmt.Sprintf("`%s` ended with %s\nstdout:\n%s\nstderr:\n%s", r.line, r.status, r.stdout, r.stderr)
+}
+
+func (p *process) finish() result {
+	hung := time.AfterFunc(150*time.Second, func() { _ = syscall.Kill(-p.Process.Pid, syscall.SIGKILL) })
+	_ = p.Wait()
+	r := result{stdout: p.stdout.String(), stderr: p.stderr.String(), status: fmt.Sprint(p.ProcessState.ExitCode()), line: p.line}
+	if status := p.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+		r.status = status.Signal().String()
+	}
+	if !hung.Stop() {
+		p.sandbox.Fatalf("hung: %v", r)
+	}
+	return r
+}
+
+func (s *sandbox) try(format string, args ...any) result {
+	s.Helper()
+	return s.start(format, args...).finish()
+}
+
+// expect runs a line that must end with the given status.
+func (s *sandbox) expect(status, format string, args ...any) result {
+	s.Helper()
+	r := s.try(format, args...)
+	if r.status != status {
+		s.Fatalf("want %s, but %v", status, r)
+	}
+	return r
+}
+
+func (s *sandbox) run(format string, args ...any) result {
+	s.Helper()
+	return s.expect("0", format, args...)
+}
+
+func (s *sandbox) waitUntil(what string, holds func() bool) {
+	s.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// pidIn waits for a process to write its id to a file.
+func (s *sandbox) pidIn(file string) (pid int) {
+	s.Helper()
+	s.waitUntil(file+" is written", func() bool {
+		_, err := fmt.Sscan(s.read(file), &pid)
+		return err == nil && strings.HasSuffix(s.read(file), "\n")
+	})
+	return pid
+}
+
+func (s *sandbox) contains(text string, parts ...string) {
+	s.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			s.Errorf("want %q in:\n%s", part, text)
+		}
+	}
+}
+
+func (s *sandbox) equal(what string, got, want any) {
+	s.Helper()
+	gotText, _ := json.Marshal(got)
+	wantText, _ := json.Marshal(want)
+	if !bytes.Equal(gotText, wantText) {
+		s.Errorf("%s is %s, want %s", what, gotText, wantText)
+	}
+}
+
+func source(name string) string { return filepath.Join(need.Checkout(), "test", "testdata", name) }
+
+var compiled sync.Map
+
+// compile builds a file of testdata, once for all tests, and returns the output's path.
+func (s *sandbox) compile(compiler, file string, flags ...string) string {
+	s.Helper()
+	need.Commands(s, compiler)
+	key := strings.Join(slices.Concat([]string{compiler, "-O1", "-Wall", "-Werror", source(file)}, flags), " ")
+	if path, done := compiled.Load(key); done {
+		return path.(string)
+	}
+	dir, err := os.MkdirTemp(workDir, "c")
+	s.check(err)
+	s.check(os.Chmod(dir, 0o755))
+	path := filepath.Join(dir, strings.TrimSuffix(file, filepath.Ext(file)))
+	if slices.Contains(flags, "-shared") {
+		path = filepath.Join(dir, "lib"+filepath.Base(path)+".so")
+	}
+	s.run("env OMPI_CC=gcc %s -o %s", key, path)
+	compiled.Store(key, path)
+	return path
+}
+
+// An mpi is one of the installed MPI libraries.
+type mpi struct{ name, run, cc, fc string }
+
+var (
+	openMPI = mpi{"openmpi", "mpirun.openmpi", "mpicc.openmpi", "mpif90.openmpi"}
+	mpich   = mpi{"mpich", "mpirun.mpich", "mpicc.mpich", "mpif90.mpich"}
+)
+
+func (s *sandbox) needMPI(m mpi) {
+	s.Helper()
+	needLoopbackOnly(s.T)
+	need.Commands(s, m.run)
+}
+
+func (s *sandbox) mpiProgram(m mpi, file string, flags ...string) string {
+	s.Helper()
+	s.needMPI(m)
+	// gcc takes MPICH's MPI_STATUSES_IGNORE for an array that is too short.
+	return s.compile(m.cc, file, append(flags, "-pthread", "-Wno-stringop-overflow")...)
+}
+
+func withEachMPI(t *testing.T, test func(s *sandbox, m mpi)) {
+	for _, m := range []mpi{openMPI, mpich} {
+		t.Run(m.name, func(t *testing.T) { test(newSandbox(t), m) })
+	}
+}
+
+func (s *sandbox) report(arguments string) report {
+	s.Helper()
+	r := report{sandbox: s, text: s.run("rankprof report %s --all", arguments).stdout}
+	s.check(json.Unmarshal([]byte(s.run("rankprof report %s --format json", arguments).stdout), &r.Report))
+	return r
+}
+
+type report struct {
+	model.Report
+	sandbox *sandbox
+	text    string
+}

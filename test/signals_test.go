@@ -1,0 +1,106 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// settle outlasts the supervisor's wait before it forwards a signal, so that a duplicate would have come.
+const settle = 400 * time.Millisecond
+
+func (s *sandbox) gotExactly(rank int, signals ...syscall.Signal) {
+	s.Helper()
+	var want strings.Builder
+	for _, signal := range signals {
+		fmt.Fprintf(&want, "%02d\n", int(signal))
+	}
+	file := fmt.Sprint("got-", rank)
+	s.waitUntil("the signals have arrived", func() bool { return len(s.read(file)) >= want.Len() })
+	time.Sleep(settle)
+	s.equal("signals received by rank "+fmt.Sprint(rank), s.read(file), want.String())
+}
+
+func TestEachSignalArrivesOnce(t *testing.T) {
+	signals := []syscall.Signal{
+		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGABRT, syscall.SIGUSR1, syscall.SIGUSR1,
+		syscall.SIGUSR2, syscall.SIGTERM, syscall.SIGXCPU, 36,
+	}
+	for name, c := range map[string]struct {
+		sign      int
+		arguments string
+	}{"to the supervisor": {1, ""}, "to the group": {-1, ""}, "to the group that the program left": {-1, "leave"}} {
+		t.Run(name, func(t *testing.T) {
+			s := newSandbox(t)
+			p := s.start("rankprof run -o R -- %s %s", s.compile("gcc", "signals.c"), c.arguments)
+			s.pidIn("pid-0")
+			time.Sleep(settle)
+			for i, signal := range signals {
+				s.check(syscall.Kill(c.sign*p.Process.Pid, signal))
+				s.waitUntil("the signal has arrived", func() bool { return strings.Count(s.read("got-0"), "\n") > i })
+				time.Sleep(20 * time.Millisecond)
+			}
+			s.gotExactly(0, signals...)
+			s.write("stop", "")
+			s.equal("status", p.finish().status, "0")
+		})
+	}
+}
+
+func TestLaunchersSignalEachRankOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		sandbox func(*testing.T) *sandbox
+		line    string
+		signal  syscall.Signal
+	}{
+		"openmpi":  {line: "mpirun.openmpi -n 2", signal: syscall.SIGUSR1},
+		"mpich":    {line: "mpirun.mpich -n 2", signal: syscall.SIGTERM},
+		"srun":     {slurmSandbox, "srun -N2 -n2", syscall.SIGUSR1},
+		"torchrun": {func(t *testing.T) *sandbox { return newSandbox(t).withTorch() }, "torchrun " + oneNode + " --no-python", syscall.SIGTERM},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSandbox(t)
+			if c.sandbox != nil {
+				s = c.sandbox(t)
+			} else {
+				s.needMPI(map[string]mpi{"openmpi": openMPI, "mpich": mpich}[name])
+			}
+			p := s.start("rankprof run -o R -- %s %s", c.line, s.compile("gcc", "signals.c"))
+			s.pidIn("pid-0")
+			s.pidIn("pid-1")
+			time.Sleep(settle)
+			s.check(p.Process.Signal(c.signal))
+			s.gotExactly(0, c.signal)
+			s.gotExactly(1, c.signal)
+			s.write("stop", "")
+			p.finish()
+		})
+	}
+}
+
+func isRunning(pid int) bool {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return err == nil && !strings.Contains(string(stat), ") Z ")
+}
+
+func TestKilledSupervisorLeavesNoOrphan(t *testing.T) {
+	s := newSandbox(t)
+	p := s.start("rankprof run -o R -- %s leave", s.compile("gcc", "signals.c"))
+	t.Cleanup(func() { s.write("stop", "") })
+	program := s.pidIn("pid-0")
+	s.check(p.Process.Kill())
+	s.waitUntil("the program has ended", func() bool { return !isRunning(program) })
+	s.equal("status", p.finish().status, "killed")
+}
+
+func TestInheritedSignalSettingsPassThrough(t *testing.T) {
+	s := newSandbox(t)
+	const inherit = "env --ignore-signal=HUP,PIPE,TERM,USR1 --block-signal=INT,USR2,TERM"
+	const show = "grep -E '^Sig(Ign|Blk)' /proc/self/status"
+	for folder, settings := range map[string]string{"A": inherit, "B": "", "/proc/unwritable": inherit} {
+		s.equal("settings", s.run("%s rankprof run -o %s -- %s", settings, folder, show).stdout, s.run("%s %s", settings, show).stdout)
+	}
+}
