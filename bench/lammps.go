@@ -5,6 +5,7 @@ import (
 	"log"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // lammps computes the overhead from its parts, because whole runs differ by far more than 2% on a shared machine.
@@ -13,19 +14,23 @@ func (b *bench) lammps(nsPerCall float64) []row {
 	log.Printf("running LAMMPS on 2 ranks, %d times", 3*repeats)
 	launch := []string{"mpirun.openmpi", "-n", "2"}
 	program := []string{"lmp", "-log", "none", "-screen", "none", "-in", value(filepath.Abs("examples/in.lj")), "-var", "steps", "1000"}
+	// Prints the CPU seconds of a supervisor together with its rank.
+	timed := []string{"bash", "-c", `TIMEFORMAT=$'%U\n%S'; { time "$@"; } 2>&1`, "bash"}
 	var shares, sizes, ours, alone, control []float64
 	for range repeats {
 		alone = append(alone, b.run(slices.Concat(launch, program)...).wall.Seconds())
-		result, folder := b.profiled(slices.Concat(launch, program)...)
+		result, folder := b.profiled(slices.Concat(launch, timed, []string{b.rankprof, "run", "--"}, program)...)
 		control = append(control, b.run(slices.Concat(launch, program)...).wall.Seconds())
 		report, calls := b.countCalls(folder)
 		var ranksNS float64
 		for _, rank := range report.Ranks {
 			ranksNS += float64(*rank.CPUNS)
 		}
-		// All CPU time that is not the ranks' counts as ours, though some of it is mpirun's.
-		othersNS := float64(result.cpu.Nanoseconds()) - ranksNS
-		shares = append(shares, 100*(float64(calls)*nsPerCall+othersNS)/ranksNS)
+		supervisorsNS := -ranksNS
+		for line := range strings.Lines(result.stdout) {
+			supervisorsNS += number(line) * 1e9
+		}
+		shares = append(shares, 100*(float64(calls)*nsPerCall+supervisorsNS)/ranksNS)
 		ours, sizes = append(ours, result.wall.Seconds()), append(sizes, sizeAndRemove(folder)/float64(calls))
 	}
 	return []row{

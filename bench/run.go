@@ -20,8 +20,8 @@ type bench struct {
 }
 
 type outcome struct {
-	stdout    string
-	wall, cpu time.Duration // cpu includes all descendants
+	stdout string
+	wall   time.Duration
 }
 
 func (b *bench) run(args ...string) outcome {
@@ -35,7 +35,7 @@ func (b *bench) run(args ...string) outcome {
 		log.Fatalf("%v: %v\n%s%s", args, err, stdout, exit.Stderr)
 	}
 	must(err)
-	return outcome{string(stdout), time.Since(start), command.ProcessState.UserTime() + command.ProcessState.SystemTime()}
+	return outcome{string(stdout), time.Since(start)}
 }
 
 // profiled runs a command under rankprof, and also returns the run folder.

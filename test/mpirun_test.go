@@ -124,6 +124,19 @@ func TestScriptThatNumbersRanksItself(t *testing.T) {
 	s.report("B").isHealthy(2)
 }
 
+func TestWrapperThatCopiesItsRankStartsNoRanks(t *testing.T) {
+	s := newSandbox(t)
+	s.run(`rankprof run -o R -- mpirun.mpich -n 2 sh -c 'RANK=$PMI_RANK exec %s'`, s.mpiProgram(mpich, "steps.c"))
+	s.report("R").ranksKnowThemselves(2)
+}
+
+func TestProgramThatOnlyLooksLikeALauncher(t *testing.T) {
+	s := newSandbox(t)
+	s.run("cp %s flux-solver", s.gpuUser())
+	_, report := s.behavesAlike("sh -c './flux-solver loop 3; ./flux-solver loop 4'")
+	report.everyRankCalls("hipDeviceSynchronize", 7)
+}
+
 func TestLauncherMismatch(t *testing.T) {
 	for _, pair := range [][2]mpi{{openMPI, mpich}, {mpich, openMPI}} {
 		t.Run(pair[0].name, func(t *testing.T) {

@@ -120,6 +120,7 @@ func TestRealHIP(t *testing.T) {
 	library := need.Tool(t, "hip/lib/libamdhip64.so.6")
 	output, report := s.behavesAlike(s.compile("gcc", "real_gpu.c", library, "-Wl,-rpath,"+filepath.Dir(library)))
 	s.contains(output, "number = 603")
+	s.equal("bytes asked for", report.call(0, "hipMalloc").Bytes, 64)
 	for _, name := range []string{"hipGetDeviceCount", "hipMalloc", "hipMemcpyAsync", "hipLaunchKernel", "hipDeviceSynchronize"} {
 		report.everyRankCalls(name, 1)
 	}

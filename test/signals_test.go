@@ -81,6 +81,18 @@ func TestLaunchersSignalEachRankOnce(t *testing.T) {
 	}
 }
 
+func TestStoppedJobIsContinuedThroughItsSupervisor(t *testing.T) {
+	s := newSandbox(t)
+	p := s.start("rankprof run -o R -- %s", s.compile("gcc", "signals.c"))
+	s.pidIn("pid-0")
+	time.Sleep(settle)
+	s.check(syscall.Kill(-p.Process.Pid, syscall.SIGSTOP))
+	time.Sleep(settle)
+	s.write("stop", "")
+	s.check(p.Process.Signal(syscall.SIGCONT))
+	s.equal("status", p.finish().status, "0")
+}
+
 func isRunning(pid int) bool {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	return err == nil && !strings.Contains(string(stat), ") Z ")

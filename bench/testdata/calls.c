@@ -15,7 +15,7 @@ static double thread_nanoseconds(void) {
 }
 
 static FILE *open_proc(int pid, const char *name) {
-    char path[64];
+    char path[128];
     snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
     FILE *file = fopen(path, "r");
     if (!file) {

@@ -66,7 +66,7 @@ var families = []family{
 	},
 	{
 		name: "pals", startedBy: "pals " + anyMPI, daemons: "palsd",
-		rank: "PALS_RANKID", localRank: "PALS_LOCAL_RANKID", localSize: "PALS_LOCAL_SIZE", key: "PALS_APID",
+		rank: "PALS_RANKID", localRank: "PALS_LOCAL_RANKID", size: "PMI_SIZE", localSize: "PALS_LOCAL_SIZE", key: "PALS_APID",
 	},
 	{
 		name: "flux", startedBy: "flux", daemons: "flux-shell",
@@ -80,8 +80,9 @@ var families = []family{
 	{name: "pmi", startedBy: anyMPI, weak: true, marks: "PMI_SIZE", rank: "PMI_RANK", size: "PMI_SIZE", key: "PMI_JOBID PMI_SIZE"},
 	{name: "pmix", startedBy: anyMPI, weak: true, marks: "PMIX_NAMESPACE", rank: "PMIX_RANK", key: "PMIX_NAMESPACE"},
 	{
-		name: ByHand, weak: true, marks: "WORLD_SIZE MASTER_ADDR",
-		rank: "RANK", localRank: "LOCAL_RANK", size: "WORLD_SIZE", localSize: "LOCAL_WORLD_SIZE",
+		name: ByHand, weak: true, marks: "WORLD_SIZE",
+		excluded: func(env Env) bool { return env["MASTER_ADDR"] == "" && env["LOCAL_RANK"] == "" },
+		rank:     "RANK", localRank: "LOCAL_RANK", size: "WORLD_SIZE", localSize: "LOCAL_WORLD_SIZE",
 		key: "MASTER_ADDR MASTER_PORT WORLD_SIZE SLURM_JOB_ID",
 	},
 }

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -139,9 +140,9 @@ func (g grammar) readLetters(word string, rest []string) (options, int, error) {
 	return found, 0, nil
 }
 
-func unknownOption(word string) error {
-	return fmt.Errorf("its option %s is unknown to rankprof, which cannot tell whether a value follows (--name=value always works)", word)
-}
+var errUnknownOption = errors.New("is unknown to rankprof, which cannot tell whether a value follows (--name=value always works)")
+
+func unknownOption(word string) error { return fmt.Errorf("its option %s %w", word, errUnknownOption) }
 
 func (g grammar) names() []string {
 	names := strings.Fields(strings.Join([]string{g.flags, g.values, g.pairs, g.settings, g.attached}, " "))

@@ -95,17 +95,17 @@ func parseMPI(args []string, from int) (*Line, error) {
 // parseAnyMPI accepts a line only if every mpirun that understands it reads it the same way.
 func parseAnyMPI(args []string, from int) (*Line, error) {
 	var readings [][]span
-	var firstErr error
+	var bestErr error
 	for _, flavour := range mpiFlavours {
 		spans, _, err := flavour.grammar.programs(args, from)
 		if err == nil {
 			readings = append(readings, spans)
-		} else if firstErr == nil {
-			firstErr = err
+		} else if bestErr == nil || errors.Is(bestErr, errUnknownOption) {
+			bestErr = err
 		}
 	}
 	if len(readings) == 0 {
-		return nil, firstErr
+		return nil, bestErr
 	}
 	if len(slices.CompactFunc(slices.Clone(readings), slices.Equal)) > 1 {
 		return nil, errors.New("different MPI libraries read its options in different ways")

@@ -31,6 +31,11 @@ var deepspeed = grammar{
 }
 
 func parseTorchrun(args []string, from int) (*Line, error) {
+	for _, name := range []string{"PET_MODULE", "PET_NO_PYTHON", "PET_RUN_PATH"} {
+		if value := os.Getenv(name); value != "" && value != "0" {
+			return nil, errors.New(name + " changes how it starts the program")
+		}
+	}
 	line, opts, err := parseScriptLauncher("torchrun", torchrun, args, from, os.Getenv("PYTHON_EXEC"))
 	if line == nil {
 		return nil, err

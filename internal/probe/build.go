@@ -18,7 +18,7 @@ import (
 	"sync"
 )
 
-//go:embed c built
+//go:embed c built build.go calls.go calls_gpu.go calls_mpi.go generate.go layout.go preload.go
 var embedded embed.FS
 
 var compileFlags = []string{
@@ -33,7 +33,7 @@ var libdlStandIn = map[string]string{
 	"libdl.map": "GLIBC_2.2.5 { dlsym; };\n",
 }
 
-var sources = sync.OnceValue(func() map[string]string {
+func sources() map[string]string {
 	files := generatedSources()
 	maps.Copy(files, libdlStandIn)
 	names, _ := fs.Glob(embedded, "c/*")
@@ -42,14 +42,18 @@ var sources = sync.OnceValue(func() map[string]string {
 		files[filepath.Base(name)] = string(text)
 	}
 	return files
-})
+}
 
-// fingerprint changes with the source, so that a stale build is never loaded.
+// fingerprint changes with the source, so that a stale build is never loaded. It hashes the generator
+// and not its output, which would take every rank milliseconds to make.
 var fingerprint = sync.OnceValue(func() uint64 {
 	hash := sha256.New()
-	hash.Write([]byte(strings.Join(compileFlags, " ")))
-	for _, name := range slices.Sorted(maps.Keys(sources())) {
-		hash.Write([]byte(name + "\x00" + sources()[name]))
+	for _, pattern := range []string{"c/*", "*.go"} {
+		names, _ := fs.Glob(embedded, pattern)
+		for _, name := range names {
+			text, _ := embedded.ReadFile(name)
+			hash.Write(text)
+		}
 	}
 	return binary.LittleEndian.Uint64(hash.Sum(nil))
 })

@@ -79,9 +79,6 @@ type Symbol struct {
 	row
 }
 
-// Signature returns a letter for each machine word of the function's arguments.
-func (s Symbol) Signature() string { return s.signature }
-
 // Symbols lists every intercepted function, sorted by symbol.
 func Symbols() []Symbol {
 	var symbols []Symbol

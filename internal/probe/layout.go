@@ -58,6 +58,7 @@ type shared struct {
 	abortCode, commsUsed               uint32
 	owners                             [maxSlots]uint64 // process id, then thread id
 	launchers, rankVariables           [1024]byte
+	ownRank                            [16]byte
 	executable                         [4096]byte
 	slotless                           [maxNames]total
 	ranges                             [maxRanges]rangeName

@@ -30,6 +30,7 @@ type Memory struct {
 
 // Settings is what the probe must know to notice ranks that the program starts itself.
 type Settings struct {
+	Rank          int
 	Executable    string   // rankprof
 	Launchers     []string // command and module names
 	RankVariables []string // NAME=value as the rank has them, with no value if unset
@@ -67,6 +68,7 @@ func NewMemory(library []byte, settings Settings) (*Memory, error) {
 		m.shared.useTsc = 1
 	}
 	putList(m.shared.executable[:], []string{settings.Executable})
+	putList(m.shared.ownRank[:], []string{fmt.Sprint(settings.Rank)})
 	putList(m.shared.launchers[:], settings.Launchers)
 	putList(m.shared.rankVariables[:], settings.RankVariables)
 	return m, nil

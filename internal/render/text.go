@@ -70,7 +70,7 @@ func heading(report *model.Report) []string {
 
 var severityColours = map[finding.Severity]string{finding.Error: "1;31", finding.Warning: "1;33", finding.Info: "1"}
 
-// findingLines gives every finding that fits its summary, and spends what is left on fixes and evidence.
+// findingLines always shows the first finding with its fix. Further summaries come next, then fixes and evidence.
 func findingLines(findings []finding.Finding, style Style) []string {
 	if len(findings) == 0 {
 		return []string{"No findings: no rank failed, and none holds up the others."}
@@ -92,6 +92,7 @@ func findingLines(findings []finding.Finding, style Style) []string {
 			lines[0] = fmt.Sprintf("\x1b[%sm%s\x1b[0m%s", severityColours[f.Severity], label, lines[0][min(len(label), len(lines[0])):])
 		}
 		if i == 0 {
+			lines = append(lines, wrap("  fix: ", f.Fix)...)
 			room = max(room, len(lines))
 		}
 		if !add(i, lines) {
@@ -100,7 +101,9 @@ func findingLines(findings []finding.Finding, style Style) []string {
 		}
 	}
 	for i, f := range findings[:len(blocks)] {
-		add(i, wrap("  fix: ", f.Fix))
+		if i > 0 {
+			add(i, wrap("  fix: ", f.Fix))
+		}
 		for _, evidence := range f.Evidence[:min(len(f.Evidence), style.Length.evidence)] {
 			if !strings.Contains(f.Summary, evidence) && !add(i, wrap("  - ", evidence)) {
 				break
@@ -109,7 +112,7 @@ func findingLines(findings []finding.Finding, style Style) []string {
 	}
 	lines := slices.Concat(blocks...)
 	if hidden := len(findings) - len(blocks); hidden > 0 {
-		lines = append(lines, fmt.Sprintf("(%s more; `report --all` shows everything)", words.Count(hidden, "finding")))
+		lines = append(lines, fmt.Sprintf("(%s; `report --all` shows everything)", words.Count(hidden, "more finding")))
 	}
 	return lines
 }

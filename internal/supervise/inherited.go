@@ -1,12 +1,17 @@
 package supervise
 
 import (
+	"bytes"
 	"debug/elf"
 	"encoding/binary"
+	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // signalSettings are what a process inherits, as sets with bit n-1 for signal n.
@@ -30,24 +35,46 @@ var inherited = sync.OnceValue(func() signalSettings {
 })
 
 // readOwnVariables leaves a place untouched unless a variable of that name and size exists.
+// It reads the table in place: elf.File.Symbols would add a sixth to a supervisor's start-up.
 func readOwnVariables(places map[string]any) {
-	self, err := elf.Open("/proc/self/exe")
+	self, err := os.Open("/proc/self/exe")
 	if err != nil {
 		return
 	}
 	defer func() { _ = self.Close() }()
+	file, err := elf.NewFile(self)
+	if err != nil || file.Type != elf.ET_EXEC || file.Class != elf.ELFCLASS64 {
+		return
+	}
+	symbols, names := file.Section(".symtab"), file.Section(".strtab")
+	if symbols == nil || names == nil {
+		return
+	}
+	image, err := unix.Mmap(int(self.Fd()), 0, int(max(symbols.Offset+symbols.Size, names.Offset+names.Size)), unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return
+	}
+	defer func() { _ = unix.Munmap(image) }()
+	for name, place := range places {
+		nameOffset := bytes.Index(image[names.Offset:][:names.Size], []byte("\x00"+name+"\x00")) + 1
+		for entry := range slices.Chunk(image[symbols.Offset:][:symbols.Size], elf.Sym64Size) {
+			if nameOffset > 0 && binary.NativeEndian.Uint32(entry) == uint32(nameOffset) {
+				var symbol elf.Sym64
+				_, _ = binary.Decode(entry, binary.NativeEndian, &symbol)
+				readOwnMemory(symbol, place)
+			}
+		}
+	}
+}
+
+func readOwnMemory(symbol elf.Sym64, place any) {
 	memory, err := os.Open("/proc/self/mem")
 	if err != nil {
 		return
 	}
 	defer func() { _ = memory.Close() }()
-	symbols, _ := self.Symbols()
-	for _, symbol := range symbols {
-		if place := places[symbol.Name]; place != nil && self.Type == elf.ET_EXEC && uint64(binary.Size(place)) == symbol.Size {
-			value := make([]byte, symbol.Size)
-			if _, err := memory.ReadAt(value, int64(symbol.Value)); err == nil {
-				_, _ = binary.Decode(value, binary.NativeEndian, place) // the sizes agree
-			}
-		}
+	// A variable of another size cannot be what it was when this was written.
+	if int(symbol.Size) == binary.Size(place) {
+		_ = binary.Read(io.NewSectionReader(memory, int64(symbol.Value), int64(symbol.Size)), binary.NativeEndian, place)
 	}
 }

@@ -48,7 +48,7 @@ func (r Rank) Open(launchDir string) (*Recording, error) {
 // Run runs the rank to its end. Whatever goes wrong with the recording, the program runs on.
 func (r *Recording) Run() Ending {
 	// On a node with many cores, the runtime would otherwise take megabytes in every supervisor.
-	runtime.GOMAXPROCS(2)
+	runtime.GOMAXPROCS(1)
 	defer runtime.SetDefaultGOMAXPROCS()
 	command, rec := r.rank.Command, r.recorder
 	rec.guarded(func() {
@@ -80,7 +80,7 @@ func (r *Recording) loadProbe() (*probe.Memory, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings := probe.Settings{Executable: r.rank.Executable, Launchers: launch.Names()}
+	settings := probe.Settings{Rank: r.rank.Identity.Rank, Executable: r.rank.Executable, Launchers: launch.Names()}
 	for _, name := range launch.RankVariables() {
 		settings.RankVariables = append(settings.RankVariables, name+"="+os.Getenv(name))
 	}

@@ -16,9 +16,9 @@ type relay struct {
 	launcher string
 	witness  *witness
 
-	mutex   sync.Mutex
-	pid     int // 0 once the child has ended
-	stopped string
+	mutex sync.Mutex
+	pid   int     // 0 once the child has ended
+	stop  arrival // the latest signal that asks a job to end
 }
 
 var (
@@ -72,8 +72,8 @@ func (r *relay) forwardTo(pid int) {
 func (r *relay) noteStop(s syscall.Signal) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.stopped == "" && slices.Contains(stopSignals, s) {
-		r.stopped = signalName(s)
+	if slices.Contains(stopSignals, s) {
+		r.stop = arrival{s, time.Now()}
 	}
 }
 
@@ -106,11 +106,15 @@ func (r *relay) stopForwarding() {
 	r.pid = 0
 }
 
-// stopSignal returns the first signal that asked the job to stop, if any.
+// stopSignal returns the signal from outside that explains the child's end, if any.
 func (r *relay) stopSignal() string {
 	// A signal to the group can kill the child before our own copy has been delivered.
 	time.Sleep(2 * time.Millisecond)
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	return r.stopped
+	// Launchers and Slurm follow up with SIGKILL within a minute. A program that outlived that had shrugged it off.
+	if time.Since(r.stop.at) > 2*time.Minute {
+		return ""
+	}
+	return signalName(r.stop.signal)
 }

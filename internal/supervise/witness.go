@@ -118,10 +118,21 @@ func (w *witness) received(s syscall.Signal, at time.Time) bool {
 	if unix.Sendto(w.socket, unsafe.Slice((*byte)(unsafe.Pointer(&q)), unsafe.Sizeof(q)), unix.MSG_NOSIGNAL, nil) != nil {
 		return false
 	}
+	// A witness that was stopped with its group stays so if only the supervisor is continued.
+	woken := false
+	for !w.hasAnswered() {
+		woken = unix.Kill(w.pid, unix.SIGCONT) == nil
+	}
 	answer := []byte{0}
+	_, _ = unix.Read(w.socket, answer) // a dead witness has received nothing
+	return answer[0] == 1 && (!woken || s != unix.SIGCONT)
+}
+
+func (w *witness) hasAnswered() bool {
+	const patienceMS = 1000
 	for {
-		if _, err := unix.Read(w.socket, answer); err != unix.EINTR {
-			return answer[0] == 1
+		if ready, err := unix.Poll([]unix.PollFd{{Fd: int32(w.socket), Events: unix.POLLIN}}, patienceMS); err != unix.EINTR {
+			return ready != 0
 		}
 	}
 }

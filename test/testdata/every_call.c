@@ -139,7 +139,7 @@ static void handled_errors(void) {
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     assert(MPI_Ssend(in, 1, MPI_DATATYPE_NULL, next, 0, comm) != MPI_SUCCESS);
     assert(MPI_Ssend(in, 1, MPI_INT, 99, 0, comm) != MPI_SUCCESS);
-    fprintf(expected, "%d MPI_Ssend 0\n%d MPI_Ssend 0\n", rank, rank);
+    fprintf(expected, "%d MPI_Ssend 0\n%d MPI_Ssend 4\n", rank, rank);
 }
 
 int main(int argc, char **argv) {

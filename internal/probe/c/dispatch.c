@@ -44,7 +44,7 @@ static struct outcome forward(const struct binding *binding, struct frame *frame
     if (call->library == LIBRARY_ROCTX)
         track_range(&visit, result);
     else if ((int)result != 0 && !(call->library == LIBRARY_NCCL && (int)result == NCCL_IN_PROGRESS))
-        visit.event.fields = (visit.event.fields & ~(uint32_t)FIELD_BYTES) | FIELD_FAILED;
+        visit.event.fields |= FIELD_FAILED;
     else if (call->library == LIBRARY_MPI)
         after_mpi(&visit);
     else

@@ -74,12 +74,13 @@ void hand_over_if_launcher(int argc, char **argv) {
     munmap(command, size);
 }
 
-/* Counts a process whose rank variable differs from the supervisor's. Each item is a name, then "=" and its value there. */
+/* Counts a process with a rank variable that the supervisor does not have, unless a wrapper script
+ * has only copied the rank's own number into it. */
 void count_if_stray_rank(void) {
     EACH(setting, shared->rank_variables) {
         size_t length = strcspn(setting, "=") + 1;
         for (char **own = environ; *own; own++) {
-            if (strncmp(*own, setting, length) == 0 && strcmp(*own, setting) != 0 && strcmp(*own + length, "0") != 0) {
+            if (strncmp(*own, setting, length) == 0 && strcmp(*own, setting) != 0 && strcmp(*own + length, shared->own_rank) != 0) {
                 ADD(shared->stray_ranks, 1);
                 return;
             }

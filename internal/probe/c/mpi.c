@@ -52,7 +52,7 @@ static void start_requests(struct visit *visit) {
 
 static void keep_request(struct visit *visit) {
     struct event *event = &visit->event;
-    struct known request = {.bytes = event->bytes, .fields = event->fields & (FIELD_COMM | FIELD_PEER | FIELD_TAG)};
+    struct known request = {.bytes = event->fields & FIELD_BYTES ? event->bytes : 0, .fields = event->fields & (FIELD_COMM | FIELD_PEER | FIELD_TAG)};
     request.index = request.fields & FIELD_COMM ? event->comm : 0;
     request.peer = request.fields & FIELD_PEER ? event->peer : 0;
     request.tag = request.fields & FIELD_TAG ? event->tag : 0;

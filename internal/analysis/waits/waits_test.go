@@ -1,0 +1,137 @@
+package waits
+
+import (
+	"reflect"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+const (
+	barrier model.CallID = iota
+	bcast
+)
+
+type job struct {
+	ranks  []*model.Rank
+	events [][]model.Event
+}
+
+func newJob(size int) *job {
+	j := &job{events: make([][]model.Event, size)}
+	for number := range size {
+		j.ranks = append(j.ranks, &model.Rank{
+			Rank: number, Comms: map[model.CommIndex]model.Comm{},
+			Totals: map[model.CallID]*model.Total{
+				barrier: {Name: "MPI_Barrier", Class: model.ClassSynchronising}, bcast: {Name: "MPI_Bcast", Class: model.ClassCollective},
+			},
+			Events: func(visit func(*model.Event)) error {
+				for _, event := range j.events[number] {
+					visit(&event)
+				}
+				return nil
+			},
+		})
+	}
+	return j
+}
+
+// join gives a communicator a different index on each member.
+func (j *job) join(id uint64, members []int) {
+	for own, rank := range members {
+		j.ranks[rank].Comms[model.CommIndex(id)+model.CommIndex(rank)] = model.Comm{ID: id, Size: len(members), Rank: own}
+	}
+}
+
+func (j *job) call(rank int, id uint64, event model.Event) {
+	event.Comm = model.CommIndex(id) + model.CommIndex(rank)
+	j.ranks[rank].Totals[event.Call].Calls++
+	j.events[rank] = append(j.events[rank], event)
+}
+
+func waitsOf(result *Result) (waited, caused []int64) {
+	for _, rank := range result.Ranks {
+		waited, caused = append(waited, rank.WaitNS), append(caused, rank.CausedNS)
+	}
+	return waited, caused
+}
+
+func TestWaitsEqualThoseOfASimulatedJob(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		size := rapid.IntRange(2, 6).Draw(t, "size")
+		j, comms := newJob(size), rapid.SliceOfN(rapid.SliceOfNDistinct(rapid.IntRange(0, size-1), 1, size, rapid.ID), 1, 4).Draw(t, "comms")
+		for i, members := range comms {
+			j.join(uint64(i+1), members)
+		}
+		now, sequences := make([]int64, size), make([]int64, len(comms))
+		clockErrors := rapid.SliceOfN(rapid.Int64Range(-1e12, 1e12), size, size).Draw(t, "clock errors")
+		wantWaited, wantCaused := make([]int64, size), make([]int64, size)
+		for range rapid.IntRange(1, 200).Draw(t, "calls") {
+			i := rapid.IntRange(0, len(comms)-1).Draw(t, "comm")
+			members := slices.Sorted(slices.Values(comms[i]))
+			for _, rank := range members {
+				now[rank] += rapid.Int64Range(0, 1000).Draw(t, "work")
+			}
+			last := slices.MaxFunc(members, func(a, b int) int { return int(now[a] - now[b]) })
+			arrival, end := now[last], now[last]+7
+			for _, rank := range members {
+				j.call(rank, uint64(i+1), model.Event{Call: barrier, Sequence: sequences[i], StartNS: now[rank] + clockErrors[rank], DurationNS: end - now[rank]})
+				wantWaited[rank], wantCaused[last] = wantWaited[rank]+arrival-now[rank], wantCaused[last]+arrival-now[rank]
+				now[rank] = end
+			}
+			sequences[i]++
+		}
+		result := Match(j.ranks)
+		if waited, caused := waitsOf(result); !slices.Equal(waited, wantWaited) || !slices.Equal(caused, wantCaused) {
+			t.Fatalf("got %v and %v, want %v and %v", waited, caused, wantWaited, wantCaused)
+		}
+		if inRounds := match(j.ranks, 1); !reflect.DeepEqual(inRounds, result) {
+			t.Fatalf("with little memory: got %+v, want %+v", inRounds, result)
+		}
+	})
+}
+
+func TestCollectivesThatRanksMayLeaveEarly(t *testing.T) {
+	const ms = 1e6
+	for name, c := range map[string]struct {
+		starts, ends, waited, caused []int64
+		onOwnHosts                   bool
+	}{
+		"late root":                    {[]int64{50, 0, 10}, []int64{51, 52, 52}, []int64{0, 50, 40}, []int64{90, 0, 0}, false},
+		"late receiver delays nobody":  {[]int64{0, 1, 80}, []int64{2, 3, 81}, []int64{0, 0, 0}, []int64{0, 0, 0}, false},
+		"late receiver holds the root": {[]int64{0, 1, 80}, []int64{81, 3, 81}, []int64{80, 0, 0}, []int64{0, 0, 80}, false},
+		"late root, later receiver":    {[]int64{50, 0, 90}, []int64{51, 52, 91}, []int64{0, 50, 0}, []int64{50, 0, 0}, false},
+		"within the clocks' error":     {[]int64{30, 29, 0}, []int64{31, 31, 29}, []int64{0, 0, 29}, []int64{29, 0, 0}, true},
+	} {
+		j := newJob(3)
+		j.join(1, []int{0, 1, 2})
+		for rank := range 3 {
+			if c.onOwnHosts {
+				j.ranks[rank].Machine = string(rune('a' + rank))
+			}
+			j.call(rank, 1, model.Event{Call: bcast, StartNS: c.starts[rank] * ms, DurationNS: (c.ends[rank] - c.starts[rank]) * ms})
+			c.waited[rank], c.caused[rank] = c.waited[rank]*ms, c.caused[rank]*ms
+		}
+		if waited, caused := waitsOf(Match(j.ranks)); !slices.Equal(waited, c.waited) || !slices.Equal(caused, c.caused) {
+			t.Errorf("%s: got %v and %v", name, waited, caused)
+		}
+	}
+}
+
+func TestWhatCannotBeMatchedIsNotCounted(t *testing.T) {
+	j := newJob(2)
+	j.join(1, []int{0, 1})
+	for sequence, other := range []model.Event{{Call: barrier}, {Call: bcast}, {Call: barrier, Failed: true}} {
+		other.Sequence, other.DurationNS = int64(sequence), 10
+		j.call(0, 1, model.Event{Call: barrier, Sequence: int64(sequence), DurationNS: 110})
+		j.call(1, 1, other)
+	}
+	j.call(0, 1, model.Event{Call: barrier, Sequence: 3, DurationNS: 110})
+	j.call(0, 9, model.Event{Call: barrier, DurationNS: 110})
+	if got := Match(j.ranks).Ranks[0]; got.WaitNS != 100 || got.Matched != 1 || got.Collectives != 5 {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -1,0 +1,28 @@
+package job
+
+import (
+	"reflect"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/rankprof/rankprof/internal/launch"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+func TestTicketSurvivesAnyPathAndNeedsNoQuoting(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want := ticket{
+			dir: "/" + string(rapid.SliceOf(rapid.Byte()).Draw(t, "dir")), key: "k", folder: rapid.String().Draw(t, "folder"),
+			maxSize: rapid.Int64().Draw(t, "size"), open: rapid.Bool().Draw(t, "open"),
+		}
+		if rapid.Bool().Draw(t, "identified") {
+			want.identity = &launch.Identity{Launcher: "pals", Rank: rapid.IntMin(0).Draw(t, "rank"), Size: launch.Unknown}
+		}
+		text := want.String()
+		got, err := parseTicket(text + ",from-a-later-release=1")
+		if err != nil || !reflect.DeepEqual(got, want) || words.Command("x", text) != "x "+text {
+			t.Fatalf("%s gave %+v, %v", text, got, err)
+		}
+	})
+}

@@ -1,0 +1,100 @@
+package render
+
+import (
+	"encoding/csv"
+	"fmt"
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// crowded fills every section and column, with text from name.
+func crowded(size int, name string) *model.Report {
+	long := new(int64(888e9))
+	report := &model.Report{Run: model.RunSummary{Command: []string{name, strings.Repeat("x", 300)}, Hosts: size, WallNS: long}}
+	for rank := range size {
+		report.Ranks = append(report.Ranks, model.RankReport{
+			Rank: rank, Host: &name, Signal: new("SIGSEGV"), WallNS: long, OutsideNS: new(*long - int64(rank)), MPINS: long, GPUCallsNS: long,
+			WaitNS: long, CausedWaitNS: long, CPUNS: long, PeakBytes: long, WaitCoverage: new(0.5), Threads: 2,
+			Calls: []model.CallTotal{{Name: name, Calls: 1}},
+		})
+	}
+	for range 50 {
+		call := model.CallSpread{CallTotal: model.CallTotal{Name: name, Calls: 1e10, Bytes: long}, MinNS: *long, MeanNS: *long, MaxNS: *long, MaxRank: size - 1}
+		report.Calls, report.Ranges = append(report.Calls, call), append(report.Ranges, call)
+		text := strings.Repeat("word ", 30) + name
+		report.Findings = append(report.Findings, finding.Finding{
+			ID: finding.Straggler, Severity: finding.Warning, Summary: text, Fix: text, Evidence: []string{name + "."}, Ranks: []int{size / 3},
+		})
+	}
+	return report
+}
+
+func text(report *model.Report, style Style) string {
+	var out strings.Builder
+	_ = Text(&out, report, style)
+	return out.String()
+}
+
+func TestTextFitsOneScreen(t *testing.T) {
+	for _, size := range []int{4, 4000} {
+		got := text(crowded(size, strings.Repeat("n", 60)), Style{Length: Screen})
+		lines := strings.Split(strings.TrimSpace(got), "\n")
+		for _, line := range lines {
+			if utf8.RuneCountInString(line) > screenWidth {
+				t.Errorf("too wide: %s", line)
+			}
+		}
+		if len(lines) > 45 || !strings.Contains(got, fmt.Sprintf(" %d  nnn", size/3)) {
+			t.Errorf("%d lines, which must show the rank at fault:\n%s", len(lines), got)
+		}
+	}
+}
+
+func TestEverythingShowsEveryRank(t *testing.T) {
+	if got := strings.Count(text(crowded(300, "n"), Style{Length: Everything}), "SIGSEGV"); got != 300 {
+		t.Errorf("got %d ranks", got)
+	}
+}
+
+func TestColourChangesNoText(t *testing.T) {
+	report := crowded(4, "n")
+	coloured := text(report, Style{Length: Short, Colour: true})
+	if plain := text(report, Style{Length: Short}); coloured == plain || strings.NewReplacer("\x1b[1;33m", "", "\x1b[0m", "").Replace(coloured) != plain {
+		t.Errorf("got:\n%s", coloured)
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		name := rapid.StringOf(rapid.RuneFrom([]rune("=+-@\t\n\x1b\u202e\", aé"))).Draw(t, "name")
+		report := crowded(2, name)
+		if got := text(report, Style{Length: Screen}); strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+			t.Fatalf("a control character in %q", got)
+		}
+		for _, table := range CSVTables() {
+			var out strings.Builder
+			_ = CSV(&out, report, table)
+			records, err := csv.NewReader(strings.NewReader(out.String())).ReadAll()
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, record := range records {
+				for _, cell := range record {
+					if strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 {
+						t.Fatalf("a formula in %s: %q", table, cell)
+					}
+				}
+			}
+			if table == "calls" && strings.TrimPrefix(records[1][1], "'") != name {
+				t.Fatalf("got %q", records[1][1])
+			}
+		}
+	})
+}

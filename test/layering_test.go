@@ -1,0 +1,40 @@
+package test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// rows is the layout of docs/architecture.md, from the top.
+var rows = [][]string{
+	{"cli"},
+	{"render"},
+	{"job", "supervise", "ingest", "analysis"},
+	{"launch", "probe", "telemetry", "rundir"},
+	{"model", "finding", "eventcode", "words", "parallel", "need"},
+}
+
+func TestPackagesImportOnlyFromTheirRowAndBelow(t *testing.T) {
+	const prefix = "github.com/rankprof/rankprof/internal/"
+	rowOf := func(path string) int {
+		name, _, _ := strings.Cut(strings.TrimPrefix(path, prefix), "/")
+		return slices.IndexFunc(rows, func(row []string) bool { return slices.Contains(row, name) })
+	}
+	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../internal/...").Output()
+	if err != nil || len(listing) == 0 {
+		t.Fatalf("go list: %v", err)
+	}
+	for line := range strings.Lines(string(listing)) {
+		paths := strings.Fields(line)
+		if rowOf(paths[0]) < 0 {
+			t.Errorf("%s is in no row", paths[0])
+		}
+		for _, imported := range paths[1:] {
+			if strings.HasPrefix(imported, prefix) && rowOf(imported) < rowOf(paths[0]) {
+				t.Errorf("%s imports %s, which is above it", paths[0], imported)
+			}
+		}
+	}
+}
