@@ -2,8 +2,10 @@
 package probe
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -43,7 +45,7 @@ func NewMemory(library []byte, settings Settings) (*Memory, error) {
 		return nil, err
 	}
 	if n, err := unix.Write(libraryFD, library); n != len(library) {
-		return nil, errors.Join(errors.New("cannot hold the probe in memory"), err)
+		return nil, fmt.Errorf("copying the probe to memory (see `ulimit -f`): %w", cmp.Or(err, io.ErrShortWrite))
 	}
 	fd, err := anonymousFile("rankprof-shared")
 	if err != nil {
