@@ -1,6 +1,7 @@
 /* calls              only loads MPI.
  * calls N            prints the thread's CPU nanoseconds for each of N calls of MPI_Allreduce.
  * calls N memory     prints the bytes of private memory of the rank and of its supervisor's processes. */
+#include <glob.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,13 +41,18 @@ static long private_bytes(int pid) {
 }
 
 static long with_supervisor(void) {
-    char name[64];
-    snprintf(name, sizeof name, "task/%d/children", getppid());
-    FILE *children = open_proc(getppid(), name);
+    char pattern[64];
+    glob_t lists;
+    snprintf(pattern, sizeof pattern, "/proc/%d/task/*/children", getppid());
     long total = private_bytes(getppid());
     int found_self = 0;
-    for (int child; fscanf(children, "%d", &child) == 1; found_self |= child == getpid())
-        total += private_bytes(child);
+    if (glob(pattern, 0, NULL, &lists) != 0)
+        exit(1);
+    for (size_t i = 0; i < lists.gl_pathc; i++) {
+        FILE *children = fopen(lists.gl_pathv[i], "r");
+        for (int child; children && fscanf(children, "%d", &child) == 1; found_self |= child == getpid())
+            total += private_bytes(child);
+    }
     if (!found_self)
         exit(1);
     return total;
