@@ -3,6 +3,7 @@ module github.com/rankprof/rankprof
 go 1.26.8
 
 require (
+	github.com/klauspost/compress v1.20.5
 	github.com/spf13/cobra v1.10.2
 	golang.org/x/sys v0.50.0
 	pgregory.net/rapid v1.3.0
