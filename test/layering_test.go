@@ -11,9 +11,9 @@ import (
 var rows = [][]string{
 	{"cli"},
 	{"render"},
-	{"job", "supervise", "ingest", "analysis"},
-	{"launch", "probe", "telemetry", "rundir"},
-	{"model", "finding", "eventcode", "words", "parallel", "need"},
+	{"job", "supervise", "ingest", "analysis", "doctor", "explain"},
+	{"launch", "probe", "telemetry", "rundir", "pyenv"},
+	{"model", "finding", "eventcode", "words", "parallel", "need", "elf", "loader", "fatbin", "rocm"},
 }
 
 func TestPackagesImportOnlyFromTheirRowAndBelow(t *testing.T) {

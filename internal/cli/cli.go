@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
@@ -17,6 +18,9 @@ import (
 // exitUsage is for wrong usage, and for input of which nothing can be read.
 const exitUsage = 2
 
+// errFound ends a command that has printed a finding of severity error.
+var errFound = errors.New("found an error")
+
 // Main runs rankprof and returns its exit code. A launched `run` ends the process itself.
 func Main(args []string) int {
 	root := &cobra.Command{
@@ -28,13 +32,15 @@ func Main(args []string) int {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return usageError(command, "%v", err) })
-	root.AddCommand(runCommand(), reportCommand())
+	root.AddCommand(runCommand(), reportCommand(), doctorCommand(), explainCommand())
 	if len(args) == 0 {
 		fmt.Fprint(os.Stderr, root.UsageString())
 		return exitUsage
 	}
 	root.SetArgs(launch.OwnArguments(args))
-	if err := root.Execute(); err != nil {
+	if err := root.Execute(); errors.Is(err, errFound) {
+		return 1
+	} else if err != nil {
 		fmt.Fprintf(os.Stderr, "rankprof: %v\n", err)
 		return exitUsage
 	}
@@ -59,7 +65,11 @@ func checkChoice(command *cobra.Command, flag, value string, choices ...string) 
 	return usageError(command, "--%s %q is none of %s", flag, value, strings.Join(choices, ", "))
 }
 
-func wantsColour(file *os.File) bool {
+func isTerminal(file *os.File) bool {
 	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
-	return err == nil && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	return err == nil
+}
+
+func wantsColour(file *os.File) bool {
+	return isTerminal(file) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }

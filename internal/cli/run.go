@@ -1,26 +1,18 @@
 package cli
 
 import (
-	"bytes"
 	"fmt"
 	"os"
-	"os/signal"
-	"path/filepath"
-	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rankprof/rankprof/internal/analysis"
-	"github.com/rankprof/rankprof/internal/ingest"
 	"github.com/rankprof/rankprof/internal/job"
 	"github.com/rankprof/rankprof/internal/render"
-	"github.com/rankprof/rankprof/internal/supervise"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
 func runCommand() *cobra.Command {
-	options, maxSize := job.Options{Report: printShortReport}, byteSize(256<<20)
+	options, maxSize := job.Options{Report: printShortReport, Diagnose: printDiagnosis}, byteSize(256<<20)
 	var dryRun bool
 	var format string
 	command := &cobra.Command{
@@ -76,42 +68,4 @@ func printPlan(options job.Options, format string) error {
 	}
 	_, err = fmt.Println(words.Command(plan.Command...))
 	return err
-}
-
-// reportPatience bounds how long a finished job keeps its allocation for the sake of the report.
-const reportPatience = 20 * time.Second
-
-// printShortReport cannot fail: whatever happens here, the run ends as its command did.
-func printShortReport(dir string) {
-	if cwd, err := os.Getwd(); err == nil {
-		if relative, err := filepath.Rel(cwd, dir); err == nil && filepath.IsLocal(relative) && relative[0] != '-' {
-			dir = relative
-		}
-	}
-	interrupted := make(chan os.Signal, 1)
-	signal.Notify(interrupted, syscall.SIGINT, syscall.SIGTERM)
-	result := make(chan string, 1)
-	go func() { result <- shortReport(dir) }()
-	select {
-	case text := <-result:
-		_, _ = os.Stderr.WriteString(text)
-	case <-interrupted:
-	case <-time.After(reportPatience):
-	}
-	supervise.Warn("for the full report: %s", words.Command("rankprof", "report", dir))
-}
-
-func shortReport(dir string) (text string) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			text = fmt.Sprintf("rankprof: the run is recorded, but a fault in rankprof stopped the report: %v\n", fault)
-		}
-	}()
-	run, err := ingest.Load([]string{dir}, "")
-	if err != nil {
-		return fmt.Sprintf("rankprof: %v\n", err)
-	}
-	var out bytes.Buffer
-	_ = render.Text(&out, analysis.Report(run, nil), render.Style{Length: render.Short, Colour: wantsColour(os.Stderr)})
-	return "\nrankprof: " + out.String() + "\n"
 }

@@ -37,6 +37,27 @@ const (
 	OtherLaunches      ID = "other-launches"
 )
 
+// The findings that doctor and explain have in common. docs/doctor.md and docs/explain.md list the others.
+const (
+	MissingLibrary  ID = "missing-library"
+	UndefinedSymbol ID = "undefined-symbol"
+	MixedROCm       ID = "mixed-rocm"
+	CUDABuild       ID = "cuda-build"
+	GPUArchMismatch ID = "gpu-arch-mismatch"
+	GFXOverride     ID = "gfx-override"
+	GPUAccess       ID = "gpu-access"
+	DeviceMasks     ID = "device-masks"
+	RCCLPlugin      ID = "rccl-plugin"
+	RCCLScratch     ID = "rccl-scratch"
+	CrayGTL         ID = "cray-gtl"
+	HorovodBuild    ID = "horovod-build"
+)
+
+// HasError reports whether any finding is an error.
+func HasError(findings []Finding) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Error })
+}
+
 // Finding is a cause, its evidence and its cure.
 type Finding struct {
 	ID       ID       `json:"id"`

@@ -27,6 +27,8 @@ type Options struct {
 	Executable string
 	// Report prints the report of a finished run.
 	Report func(dir string)
+	// Diagnose looks into a failed rank, given its log, where no report follows.
+	Diagnose func(log string)
 }
 
 type job struct {

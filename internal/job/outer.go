@@ -50,6 +50,8 @@ func (j *job) runAsOuter() (supervise.Ending, error) {
 	}
 	if ending.StartError == "" {
 		j.Report(t.dir)
+	} else {
+		j.Diagnose(t.dir) // the program's own loader may be what is missing
 	}
 	return ending, nil
 }

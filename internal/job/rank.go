@@ -105,7 +105,7 @@ func (j *job) isRegrouped(t ticket, id launch.Identity) bool {
 	return err == nil && log.Header != nil && log.Header.Parent == j.parent()
 }
 
-// reportAsRankZero reports if the other ranks end about as soon. It holds back no failure.
+// reportAsRankZero reports if the other ranks end about as soon. After a failure it waits for none.
 func (j *job) reportAsRankZero(t ticket, id launch.Identity, ending supervise.Ending) {
 	const patience = 2 * time.Second
 	for deadline := time.Now().Add(patience); !ending.Failed() && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
@@ -116,6 +116,9 @@ func (j *job) reportAsRankZero(t ticket, id launch.Identity, ending supervise.En
 		if id.Size == launch.Unknown {
 			break
 		}
+	}
+	if ending.Failed() {
+		j.Diagnose(rundir.LogPath(filepath.Join(t.dir, t.folder), id.Rank))
 	}
 	supervise.Warn("when all ranks have ended, run: %s", words.Command("rankprof", "report", t.dir))
 }

@@ -85,11 +85,21 @@ func parseMPI(args []string, from int) (*Line, error) {
 		path += "/" + target
 	}
 	for _, flavour := range mpiFlavours {
-		if slices.ContainsFunc(strings.Split(path, "/"), func(part string) bool { return listed(flavour.marks, part) }) {
+		if flavour.name == MPIFlavour(path) {
 			return flavour.grammar.parse(flavour.name, args, from)
 		}
 	}
 	return parseAnyMPI(args, from)
+}
+
+// MPIFlavour tells from its path whether an mpirun is "openmpi", "hydra" or "pals". It may not know.
+func MPIFlavour(path string) string {
+	for _, flavour := range mpiFlavours {
+		if slices.ContainsFunc(strings.Split(path, "/"), func(part string) bool { return listed(flavour.marks, part) }) {
+			return flavour.name
+		}
+	}
+	return ""
 }
 
 // parseAnyMPI accepts a line only if every mpirun that understands it reads it the same way.

@@ -17,12 +17,13 @@ var (
 	shellTrampoline = regexp.MustCompile(`^'''exec' +(?:"([^"]+)"|'([^']+)'|(\S+))`)
 )
 
-func isPython(path string) bool { return pythonName.MatchString(filepath.Base(path)) }
+// IsPython reports whether a command is a Python interpreter, going by its name.
+func IsPython(path string) bool { return pythonName.MatchString(filepath.Base(path)) }
 
 // pythonTarget returns the index of the script or module that a Python command runs,
 // or 0 if args is another kind of command.
 func pythonTarget(args []string) (at int, isModule bool) {
-	if !isPython(args[0]) {
+	if !IsPython(args[0]) {
 		return 0, false
 	}
 	for i := 1; i < len(args); i++ {
@@ -40,12 +41,24 @@ func pythonTarget(args []string) (at int, isModule bool) {
 	return 0, false
 }
 
+// PythonScript returns the script that a Python command runs, or else its module.
+func PythonScript(args []string) (script, module string) {
+	switch at, isModule := pythonTarget(args); {
+	case at == 0:
+		return "", ""
+	case isModule:
+		return "", args[at]
+	default:
+		return args[at], ""
+	}
+}
+
 // interpreter returns the Python that runs a launcher, which is the one it would start the ranks with.
 func interpreter(args []string) (string, error) {
 	path, err := exec.LookPath(args[0])
 	if err != nil {
 		// The launcher will not start either, unless it is on another node; there PATH decides.
-		if isPython(args[0]) {
+		if IsPython(args[0]) {
 			return args[0], nil
 		}
 		return "python3", nil
@@ -53,10 +66,10 @@ func interpreter(args []string) (string, error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return "", err
 	}
-	if isPython(path) {
+	if IsPython(path) {
 		return path, nil
 	}
-	if python := scriptInterpreter(path); isPython(python) {
+	if python := scriptInterpreter(path); IsPython(python) {
 		return python, nil
 	}
 	// Shims, as pyenv has them, stand beside a shim for Python that makes the same choice.
@@ -81,7 +94,7 @@ func scriptInterpreter(path string) string {
 		return ""
 	}
 	for word := range strings.FieldsSeq(command) {
-		if isPython(word) {
+		if IsPython(word) {
 			return word
 		}
 	}

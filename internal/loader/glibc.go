@@ -25,6 +25,9 @@ var usualInterpreters = map[elf.Machine]string{
 	elf.EM_X86_64: "/lib64/ld-linux-x86-64.so.2", elf.EM_AARCH64: "/lib/ld-linux-aarch64.so.1", elf.EM_PPC64: "/lib64/ld64.so.2",
 }
 
+// Knows reports whether files for a machine are ones that a CPU loads, and that this package understands.
+func Knows(machine elf.Machine) bool { return usualInterpreters[machine] != "" }
+
 var (
 	// The loader holds its default folders as strings that follow each other.
 	defaultDirsPattern = regexp.MustCompile(`(?:/[\w./+-]*lib[\w./+-]*/\x00){2,}`)

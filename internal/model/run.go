@@ -76,7 +76,8 @@ type Rank struct {
 	Host      string
 	Machine   string
 	Command   []string
-	CPUs      []int // its affinity
+	Env       []string // the settings that are recorded
+	CPUs      []int    // its affinity
 	WallNS    int64
 	// WorkNS runs from the end of MPI_Init to the start of MPI_Finalize, or as near as is known.
 	WorkNS     int64

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -50,11 +51,13 @@ func shorten(text string, width int) string {
 	return text
 }
 
+var unbreakable = regexp.MustCompile("(?:`[^`]*`|[^ ])+")
+
 // wrap breaks text into lines that start with first, and then with as many spaces.
-// It never breaks a word, so that a path can be copied.
+// It never breaks a word or a `command`, so that both can be copied.
 func wrap(first, text string) []string {
 	lines, empty := []string{first}, true
-	for word := range strings.SplitSeq(words.Printable(text), " ") {
+	for _, word := range unbreakable.FindAllString(words.Printable(text), -1) {
 		last := &lines[len(lines)-1]
 		switch {
 		case empty:

@@ -39,6 +39,10 @@ func Text(out io.Writer, report *model.Report, style Style) error {
 		callLines("Calls", "call", report.Calls, style.Length.calls),
 		callLines("Ranges", "range", report.Ranges, style.Length.ranges),
 	}
+	return writeParagraphs(out, sections)
+}
+
+func writeParagraphs(out io.Writer, sections [][]string) error {
 	var paragraphs []string
 	for _, lines := range sections {
 		if len(lines) > 0 {

@@ -2,6 +2,7 @@ package rocm
 
 import (
 	"fmt"
+	"math"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -28,25 +29,44 @@ func IsLibrary(path string) bool {
 	return ownLibrary.MatchString(stem)
 }
 
+// releases runs from first to last, as major × 100 + minor.
+type releases struct {
+	name        string
+	first, last int
+}
+
+var (
+	rocm4, rocm5, rocm6 = releases{"4", 400, 499}, releases{"5", 500, 599}, releases{"6", 600, 699}
+	from7               = releases{"7 or later", 700, math.MaxInt}
+)
+
 // releasesBySoname has only the numbers that point to releases. librocm_smi64.so.1, for one, does not:
 // any build from source may have it.
-var releasesBySoname = map[string]string{
-	"librocm_smi64.5": "5", "librocm_smi64.6": "6.0", "librocm_smi64.7": "6.1 to 7.0",
-	"libamdhip64.4": "4", "libamdhip64.5": "5", "libamdhip64.6": "6", "libamdhip64.7": "7 or later",
-	"libhiprtc.5": "5", "libhiprtc.6": "6", "libhiprtc.7": "7 or later",
-	"libamd_comgr.2": "6.3 or earlier", "libamd_comgr.3": "6.4 or later",
-	"librocblas.4": "6", "librocblas.5": "7 or later",
-	"libhipblas.0": "5.5 or earlier", "libhipblas.1": "5.6 or 5.7", "libhipblas.2": "6", "libhipblas.3": "7 or later",
-	"libhipblaslt.0": "6 or earlier", "libhipblaslt.1": "7 or later",
-	"librocsparse.0": "5", "librocsparse.1": "6 or later",
-	"libhipsparse.0": "5", "libhipsparse.1": "6", "libhipsparse.4": "7 or later",
-	"librocprofiler-sdk.0": "6.2 to 6.4", "librocprofiler-sdk.1": "7 or later",
+var releasesBySoname = map[string]releases{
+	"librocm_smi64.5": rocm5, "librocm_smi64.6": {"6.0", 600, 600}, "librocm_smi64.7": {"6.1 to 7.0", 601, 700},
+	"libamdhip64.4": rocm4, "libamdhip64.5": rocm5, "libamdhip64.6": rocm6, "libamdhip64.7": from7,
+	"libhiprtc.5": rocm5, "libhiprtc.6": rocm6, "libhiprtc.7": from7,
+	"libamd_comgr.2": {"6.3 or earlier", 0, 603}, "libamd_comgr.3": {"6.4 or later", 604, math.MaxInt},
+	"librocblas.4": rocm6, "librocblas.5": from7,
+	"libhipblas.0": {"5.5 or earlier", 0, 505}, "libhipblas.1": {"5.6 or 5.7", 506, 507}, "libhipblas.2": rocm6, "libhipblas.3": from7,
+	"libhipblaslt.0": {"6 or earlier", 0, 699}, "libhipblaslt.1": from7,
+	"librocsparse.0": rocm5, "librocsparse.1": {"6 or later", 600, math.MaxInt},
+	"libhipsparse.0": rocm5, "libhipsparse.1": rocm6, "libhipsparse.4": from7,
+	"librocprofiler-sdk.0": {"6.2 to 6.4", 602, 604}, "librocprofiler-sdk.1": from7,
+}
+
+func releasesOf(soname string) releases {
+	stem, major := SplitName(soname)
+	return releasesBySoname[stem+"."+major]
 }
 
 // ReleasesOf says which ROCm a soname belongs to, such as "6.0" or "7 or later", or "" if it does not tell.
-func ReleasesOf(soname string) string {
-	stem, major := SplitName(soname)
-	return releasesBySoname[stem+"."+major]
+func ReleasesOf(soname string) string { return releasesOf(soname).name }
+
+// Ships reports whether a release has a library under this soname.
+func Ships(v Version, soname string) bool {
+	r, release := releasesOf(soname), v.Major*100+v.Minor
+	return r.first <= release && release <= r.last
 }
 
 // Profiler is one of AMD's profilers, through its changes of name.

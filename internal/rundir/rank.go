@@ -21,7 +21,7 @@ func (l *Log) Rank() *model.Rank {
 	if h := l.Header; h != nil {
 		rank.Rank, rank.LocalRank, rank.Source = h.Rank, h.LocalRank, "launcher"
 		rank.Launcher, rank.Host, rank.Command, rank.CPUs = h.Launcher, h.Host, h.Command, h.CPUs
-		rank.Machine = h.Machine
+		rank.Machine, rank.Env = h.Machine, h.Env
 		if h.Launcher == "" {
 			rank.Source = "assumed"
 		}

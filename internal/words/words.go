@@ -101,6 +101,14 @@ func Ranks(ranks []int) string {
 	return text
 }
 
+// List writes the first few items, and how many more there are.
+func List(items []string, few int) string {
+	if len(items) <= few {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:few], ", "), len(items)-few)
+}
+
 // Command writes arguments so that a POSIX shell reads the same arguments back.
 func Command(args ...string) string {
 	quoted := make([]string, len(args))

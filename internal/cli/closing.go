@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/analysis"
+	"github.com/rankprof/rankprof/internal/ingest"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/render"
+	"github.com/rankprof/rankprof/internal/supervise"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+const (
+	// reportPatience bounds how long a finished job keeps its allocation for the sake of the report.
+	reportPatience = 20 * time.Second
+	// diagnosisPatience bounds how long a rank's failure is kept from its launcher.
+	diagnosisPatience = 2 * time.Second
+)
+
+func printShortReport(dir string) {
+	if cwd, err := os.Getwd(); err == nil {
+		if relative, err := filepath.Rel(cwd, dir); err == nil && filepath.IsLocal(relative) && relative[0] != '-' {
+			dir = relative
+		}
+	}
+	printWithin(reportPatience, dir, shortReport, diagnoseEarlyFailure)
+	supervise.Warn("for the full report: %s", words.Command("rankprof", "report", dir))
+}
+
+func printDiagnosis(log string) { printWithin(diagnosisPatience, log, diagnoseEarlyFailure) }
+
+func shortReport(run *model.Run) string {
+	var out bytes.Buffer
+	_ = render.Text(&out, analysis.Report(run, nil), render.Style{Length: render.Short, Colour: wantsColour(os.Stderr)})
+	return "\nrankprof: " + out.String() + "\n"
+}
+
+// printWithin cannot fail: whatever happens here, the run ends as its command did.
+func printWithin(patience time.Duration, path string, parts ...func(*model.Run) string) {
+	interrupted, done := make(chan os.Signal, 1), make(chan struct{})
+	signal.Notify(interrupted, syscall.SIGINT, syscall.SIGTERM)
+	go func() {
+		defer close(done)
+		defer func() {
+			if fault := recover(); fault != nil {
+				supervise.Warn("the run is recorded, but a fault in rankprof stopped the report: %v", fault)
+			}
+		}()
+		debug.SetPanicOnFault(true) // a mapped library may be replaced meanwhile
+		run, err := ingest.Load([]string{path}, "")
+		if err != nil {
+			supervise.Warn("%v", err)
+			return
+		}
+		for _, part := range parts {
+			fmt.Fprint(os.Stderr, part(run))
+		}
+	}()
+	select {
+	case <-done:
+	case <-interrupted:
+	case <-time.After(patience):
+	}
+}

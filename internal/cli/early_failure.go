@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"bytes"
+	"os"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/doctor"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/launch"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/render"
+)
+
+// diagnoseEarlyFailure applies the loader check to a rank that failed before its first call,
+// with the library settings that the rank had.
+func diagnoseEarlyFailure(run *model.Run) string {
+	const suggestion = "rankprof: the job failed before its first recorded call; `rankprof explain LOG` reads its output for the cause\n"
+	i := slices.IndexFunc(run.Ranks, func(r *model.Rank) bool {
+		return r.Exit.Failed() && r.Exit.Stopped == "" && len(r.Totals) == 0 && len(r.Command) > 0
+	})
+	if i < 0 {
+		if run.Exit.Failed() && len(run.Ranks) == 0 {
+			return suggestion
+		}
+		return ""
+	}
+	rank := run.Ranks[i]
+	recorded := launch.ParseEnv(rank.Env)
+	options := doctor.Options{Targets: rank.Command[:1], OnlyLoader: true, Getenv: func(name string) string {
+		if name == "LD_LIBRARY_PATH" || name == "LD_PRELOAD" || recorded[name] != "" {
+			return recorded[name]
+		}
+		return os.Getenv(name)
+	}}
+	if launch.IsPython(rank.Command[0]) {
+		script, module := launch.PythonScript(rank.Command)
+		options.Targets, options.Python, options.Script = nil, rank.Command[0], script
+		if module != "" {
+			options.Imports = []string{module}
+		}
+	}
+	result, err := doctor.Run(options)
+	if err != nil {
+		return suggestion // a script, or a program that only the rank could see
+	}
+	// The module may lie where only the rank looks.
+	faults := slices.DeleteFunc(result.Findings, func(f finding.Finding) bool { return f.Severity != finding.Error || f.ID == "missing-module" })
+	if len(faults) == 0 {
+		return suggestion
+	}
+	out := bytes.NewBufferString("rankprof: as seen from this node, the loader check finds:\n")
+	_ = render.Findings(out, faults[:min(len(faults), 3)], wantsColour(os.Stderr))
+	return out.String() + "\n" + suggestion
+}

@@ -1,0 +1,85 @@
+package explain
+
+import (
+	"bytes"
+	"regexp"
+	"strconv"
+)
+
+// rankPrefix matches what launchers put before a rank's lines. In RCCL's "host:pid:tid [N]", N is a device.
+var rankPrefix = regexp.MustCompile(`^(?:\x{FEFF})?\s*(?:` +
+	`(?:\d+: +)?(?:\S+: +)?(?:\[default\d+\]: *)?\[rank(\d+)\]:` + // PyTorch, perhaps behind srun, pdsh or torchrun
+	`|(\d+): ` + // srun --label
+	`|\[[^\s,\]]*,(\d+)\] ?<std(?:out|err)>:` + // Open MPI
+	`|\[(?:default)?(\d+)\](?:<std(?:out|err)>)?:? ?` + // Hydra, Horovod, torchrun
+	`|[a-zA-Z][\w.-]*\d[\w.-]* (\d+): ` + // PALS
+	`)`)
+
+// splitRank returns the rank of a line's prefix, or -1, and the rest of the line.
+func splitRank(line []byte) (rank int, message []byte) {
+	const longestPrefix = 80
+	match := rankPrefix.FindSubmatchIndex(line[:min(len(line), longestPrefix)])
+	for i := 2; i < len(match); i += 2 {
+		if match[i] < 0 {
+			continue
+		}
+		if rank, err := strconv.Atoi(string(line[match[i]:match[i+1]])); err == nil && rank < maxRanks {
+			return rank, line[match[1]:]
+		}
+	}
+	return -1, line
+}
+
+const maxRanks = 1 << 20
+
+var (
+	rankInMessage = regexp.MustCompile(`\[[Rr]ank (\d{1,6})\]`)
+	failedTasks   = regexp.MustCompile(`^srun: error: \S+: tasks? ([\d,-]+): `)
+)
+
+// A rankSet has a bit for each rank.
+type rankSet []uint64
+
+func (s *rankSet) add(rank int) {
+	if rank < 0 || rank >= maxRanks {
+		return
+	}
+	for len(*s) <= rank/64 {
+		*s = append(*s, 0)
+	}
+	(*s)[rank/64] |= 1 << (rank % 64)
+}
+
+func (s *rankSet) addFrom(line []byte, prefixRank int) {
+	if s.add(prefixRank); prefixRank < 0 && bytes.Contains(line, []byte("ank ")) {
+		if match := rankInMessage.FindSubmatch(line); match != nil {
+			rank, _ := strconv.Atoi(string(match[1]))
+			s.add(rank)
+		}
+	}
+}
+
+// addTasks reads a line in which srun lists the tasks that failed.
+func (s *rankSet) addTasks(line []byte) {
+	match := failedTasks.FindSubmatch(line)
+	if match == nil {
+		return
+	}
+	for span := range bytes.SplitSeq(match[1], []byte(",")) {
+		from, to, _ := bytes.Cut(span, []byte("-"))
+		first, err := strconv.Atoi(string(from))
+		last, _ := strconv.Atoi(string(to))
+		for rank := first; err == nil && rank <= min(max(first, last), maxRanks); rank++ {
+			s.add(rank)
+		}
+	}
+}
+
+func (s rankSet) list() (ranks []int) {
+	for rank := range len(s) * 64 {
+		if s[rank/64]>>(rank%64)&1 != 0 {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks
+}

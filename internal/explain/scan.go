@@ -1,0 +1,194 @@
+package explain
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"sync"
+)
+
+// The matchers are numbered: rules, then clues, then these.
+var (
+	harmlessIndex = len(rules) + len(clues)
+	failureIndex  = harmlessIndex + 1
+	successIndex  = harmlessIndex + 2
+	rocmPathIndex = harmlessIndex + 3
+)
+
+type engine struct {
+	keys     *keyFinder
+	patterns []compiled
+}
+
+var theEngine = sync.OnceValue(func() engine {
+	var matchers []matcher
+	for _, r := range rules {
+		matchers = append(matchers, r.matcher)
+	}
+	for _, c := range clues {
+		matchers = append(matchers, c.matcher)
+	}
+	matchers = append(matchers, harmless, failure, success, rocmPath)
+	e := engine{keys: newKeyFinder(matchers)}
+	for _, m := range matchers {
+		e.patterns = append(e.patterns, m.compile())
+	}
+	return e
+})
+
+// A hit is all the lines that match one rule.
+type hit struct {
+	rule   *rule
+	first  place
+	values values
+	others []place // the first few with other values
+	seen   []values
+	count  int64
+	ranks  rankSet
+}
+
+const (
+	maxOthers = 4
+	// clueTries bounds the time spent on a key that a long log has on every line. Clues come early, if at all.
+	clueTries = 2000
+	// maxShapes bounds the memory of lines that were judged before.
+	maxShapes = 1 << 14
+)
+
+type scanner struct {
+	engine
+	hits     []*hit // by rule
+	clues    values
+	tries    []int
+	installs []string
+	outcome  outcome
+	// verdicts remembers, for the shape of a line, which patterns matched it. Long logs repeat themselves but for their numbers.
+	verdicts map[string]matcherSet
+	shape    []byte
+}
+
+func newScanner() *scanner {
+	return &scanner{
+		engine: theEngine(), hits: make([]*hit, len(rules)), clues: values{}, tries: make([]int, rocmPathIndex+1),
+		verdicts: map[string]matcherSet{},
+	}
+}
+
+func (s *scanner) scan(number int64, line []byte) {
+	keyed, firstEnd := s.keys.find(line)
+	if keyed == (matcherSet{}) {
+		return
+	}
+	s.readClues(keyed, line)
+	matched := s.judge(keyed, line)
+	if matched == (matcherSet{}) {
+		return
+	}
+	rank, message := splitRank(line)
+	at := func() place { return place{number, excerpt(line, firstEnd)} }
+	for i := range rules {
+		if matched.has(i) {
+			s.noteHit(i, at, rank, message)
+		}
+	}
+	switch {
+	case matched.has(harmlessIndex), s.outcome.inTraceback && s.clues["horovod"] != "" && absentFramework.Match(line):
+		s.outcome.noteCaught(bytes.TrimSpace(message))
+	case matched.has(failureIndex):
+		if s.outcome.failedTasks.addTasks(line); s.outcome.first.number == 0 || s.outcome.inTraceback {
+			s.outcome.noteFailure(at(), rank, bytes.TrimSpace(message))
+		}
+	case matched.has(successIndex):
+		s.outcome.noteSuccess(number)
+	}
+}
+
+// judge returns the matchers, other than clues, that match a line.
+func (s *scanner) judge(keyed matcherSet, line []byte) (matched matcherSet) {
+	for i := len(rules); i < harmlessIndex; i++ {
+		keyed[i/64] &^= 1 << (i % 64)
+	}
+	keyed[rocmPathIndex/64] &^= 1 << (rocmPathIndex % 64)
+	if keyed == (matcherSet{}) {
+		return matched
+	}
+	s.shape = appendShape(s.shape[:0], line)
+	matched, known := s.verdicts[string(s.shape)]
+	if known && !bytes.Contains(line, []byte("exit")) {
+		return matched
+	}
+	_, message := splitRank(line)
+	message, matched = bytes.TrimSpace(message), matcherSet{}
+	isHarmless := keyed.has(harmlessIndex)
+	for i, pattern := range s.patterns {
+		if !keyed.has(i) || i < len(rules) && isHarmless && rules[i].weight != mayBeHarmless && !mayBeFatal(line) ||
+			i == harmlessIndex && !keyed.has(failureIndex) {
+			continue
+		}
+		if pattern.pattern().Match(message) {
+			matched[i/64] |= 1 << (i % 64)
+		}
+	}
+	if len(s.verdicts) == maxShapes {
+		clear(s.verdicts)
+	}
+	if len(s.shape) <= 512 {
+		s.verdicts[string(s.shape)] = matched
+	}
+	return matched
+}
+
+// appendShape writes each run of digits as one 1. Only an exit status turns on its number.
+func appendShape(shape, line []byte) []byte {
+	inNumber := false
+	for _, b := range line {
+		if isDigit := b-'0' <= 9; !isDigit {
+			shape, inNumber = append(shape, b), false
+		} else if !inNumber {
+			shape, inNumber = append(shape, '1'), true
+		}
+	}
+	return shape
+}
+
+func (s *scanner) noteHit(index int, at func() place, rank int, message []byte) {
+	const comparedLines = 1000
+	h := s.hits[index]
+	if h == nil || h.count < comparedLines && len(h.others) < maxOthers {
+		found, matches := s.patterns[index].match(bytes.TrimSpace(message))
+		if !matches {
+			return // a line of the same shape did, by its numbers
+		}
+		switch {
+		case h == nil:
+			h = &hit{rule: &rules[index], first: at(), values: found, seen: []values{found}}
+			s.hits[index] = h
+		case !slices.ContainsFunc(h.seen, func(v values) bool { return maps.Equal(v, found) }):
+			h.others, h.seen = append(h.others, at()), append(h.seen, found)
+		}
+	}
+	h.count++
+	h.ranks.addFrom(message, rank)
+}
+
+func (s *scanner) readClues(keyed matcherSet, line []byte) {
+	for i, c := range clues {
+		index := len(rules) + i
+		if !keyed.has(index) || s.tries[index] == clueTries {
+			continue
+		}
+		s.tries[index]++
+		if found, matches := s.patterns[index].match(line); matches {
+			maps.Copy(s.clues, found)
+			s.clues[c.name], s.tries[index] = "yes", clueTries
+		}
+	}
+	if keyed.has(rocmPathIndex) && s.tries[rocmPathIndex] < clueTries {
+		s.tries[rocmPathIndex]++
+		for _, match := range rocmInPath.FindAllSubmatch(line, 4) {
+			if version := string(match[1]); !slices.Contains(s.installs, version) && len(s.installs) < 4 {
+				s.installs = append(s.installs, version)
+			}
+		}
+	}
+}
