@@ -29,7 +29,7 @@ lint:
 bench: build
 	scripts/deps.sh bench
 	go build -o build/bench ./bench
-	scripts/loopback-only.sh build/bench bin/rankprof
+	scripts/loopback-only.sh build/bench bin/rankprof $(PARTS)
 
 clean:
 	rm -rf bin build internal/probe/built/*.so

@@ -1,7 +1,7 @@
-// Command bench measures what rankprof costs, beside EZTrace and beside no profiler at all.
+// Command bench measures what rankprof costs, beside its peers and beside plain baselines.
 // docs/performance.md gives the method.
 //
-//	bench RANKPROF
+//	bench RANKPROF [run] [doctor] [explain]
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"text/tabwriter"
 )
 
@@ -23,18 +24,19 @@ type row struct {
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 2 {
-		log.Fatal("usage: bench RANKPROF")
+	if len(os.Args) < 2 {
+		log.Fatal("usage: bench RANKPROF [run] [doctor] [explain]")
 	}
 	b := newBench(os.Args[1])
 	var rows []row
-	var nsPerCall float64
-	for _, mpi := range []string{"openmpi", "mpich"} {
-		cost, measured := b.costOfACall(mpi)
-		nsPerCall, rows = max(nsPerCall, cost), append(rows, measured...)
+	for _, part := range []struct {
+		name    string
+		measure func() []row
+	}{{"run", b.recording}, {"doctor", b.doctor}, {"explain", b.explain}} {
+		if len(os.Args) == 2 || slices.Contains(os.Args[2:], part.name) {
+			rows = append(rows, part.measure()...)
+		}
 	}
-	rows = append(rows, b.startUp(), b.privateMemory())
-	rows = append(rows, b.lammps(nsPerCall)...)
 	must(os.RemoveAll(b.dir))
 
 	table, missed := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0), false
@@ -51,6 +53,15 @@ func main() {
 	if missed {
 		os.Exit(1)
 	}
+}
+
+func (b *bench) recording() (rows []row) {
+	var nsPerCall float64
+	for _, mpi := range []string{"openmpi", "mpich"} {
+		cost, measured := b.costOfACall(mpi)
+		nsPerCall, rows = max(nsPerCall, cost), append(rows, measured...)
+	}
+	return slices.Concat(rows, []row{b.startUp(), b.privateMemory()}, b.lammps(nsPerCall))
 }
 
 func newBench(rankprof string) *bench {

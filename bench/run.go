@@ -24,17 +24,21 @@ type outcome struct {
 	wall   time.Duration
 }
 
-func (b *bench) run(args ...string) outcome {
+func (b *bench) run(args ...string) outcome { return b.runUpTo(0, args...) }
+
+// runUpTo accepts exit statuses up to worst.
+func (b *bench) runUpTo(worst int, args ...string) outcome {
 	command := exec.Command(args[0], args[1:]...)
 	command.Dir = b.dir
 	command.Env = append(os.Environ(), "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMP_NUM_THREADS=1",
 		"OMPI_MCA_rmaps_base_oversubscribe=1", "OMPI_MCA_oob_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_include=lo")
 	start := time.Now()
 	stdout, err := command.Output()
-	if exit, failed := err.(*exec.ExitError); failed {
+	if exit, ran := err.(*exec.ExitError); !ran {
+		must(err)
+	} else if exit.ExitCode() < 0 || exit.ExitCode() > worst {
 		log.Fatalf("%v: %v\n%s%s", args, err, stdout, exit.Stderr)
 	}
-	must(err)
 	return outcome{string(stdout), time.Since(start)}
 }
 
@@ -69,6 +73,12 @@ func sizeAndRemove(folder string) (size float64) {
 	}))
 	must(os.RemoveAll(folder))
 	return size
+}
+
+// peakMB asks GNU time, since a child's own figure starts from its parent's.
+func (b *bench) peakMB(args ...string) float64 {
+	b.runUpTo(1, append([]string{"/usr/bin/time", "-q", "-f", "%M", "-o", "peak"}, args...)...)
+	return number(string(value(os.ReadFile(filepath.Join(b.dir, "peak"))))) * 1024 / 1e6
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -67,6 +67,7 @@ for_test() {
   debian gcc g++ libc6-dev gfortran mold musl-tools iproute2 \
     openmpi-bin libopenmpi-dev mpich libmpich-dev python3-mpi4py \
     slurmctld slurmd slurm-client munge lammps eztrace otf2-tools || true
+  debian hipcc libamdhip64-dev rocm-device-libs || true
   conda_forge torch pytorch-cpu python=3.12 numpy || true
   conda_forge horovod horovod 'pytorch=2.1.*=cpu*' 'numpy<2' mpich mpi4py || true
   conda_forge openmpi5 'openmpi>=5' || true
@@ -82,6 +83,6 @@ case ${1:-} in
   demo) for_demo ;;
   test) for_test ;;
   lint) compiler; debian shellcheck; conda_forge lint golangci-lint=2.12.2 ;;
-  bench) debian gcc libc6-dev iproute2 openmpi-bin libopenmpi-dev mpich libmpich-dev lammps eztrace otf2-tools ;;
+  bench) debian gcc libc6-dev iproute2 openmpi-bin libopenmpi-dev mpich libmpich-dev lammps eztrace time librocsparse0 ;;
   *) echo "usage: $0 build|demo|test|lint|bench|where" >&2; exit 2 ;;
 esac

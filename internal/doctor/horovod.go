@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -190,8 +191,9 @@ func horovodFinding(build *Build, obstacles []obstacle) finding.Finding {
 			steps = append(steps, o.fix)
 		}
 	}
+	steps = slices.Compact(steps)
 	if f.Summary += ": " + cmp.Or(reason, "no known obstacle applies"); len(steps) > 0 {
-		f.Fix = "First " + strings.Join(steps, "; ") + ". "
+		f.Fix = "First: " + strings.Join(steps, "; ") + ". "
 	}
 	f.Fix += fmt.Sprintf("Install with this command (as things stand: %s): `%s`", build.CommandVerdict, build.Command)
 	return f

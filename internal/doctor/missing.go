@@ -39,13 +39,20 @@ func (c *checkup) checkStart(process *loader.Process) {
 
 func (c *checkup) checkLinks(process *loader.Process, o *loader.Object) {
 	for _, link := range o.Links {
-		if link.Object != nil {
+		if link.Object != nil || c.isForOthers(process, link) {
 			continue
 		}
-		// What is harmless in a wheel must not hide the same lack in a program.
-		cause := fmt.Sprint("missing ", link.Name, " ", link.Path, " ", c.loadedByAnotherPackage(process, o, link) != "")
+		// What is harmless in one file must not hide the same lack in a program.
+		cause := fmt.Sprint("missing ", link.Name, " ", link.Path, " ", c.loadedByAnotherPackage(process, o, link) != "", c.needsNeighbour(process, o, link))
 		c.report(cause, c.shown(o.Path), func() finding.Finding { return c.missingLibrary(process, o, link) })
 	}
+}
+
+// needsNeighbour recognises an unused library that lacks only one in its own folder, which its user may have loaded.
+func (c *checkup) needsNeighbour(process *loader.Process, o *loader.Object, link *loader.Link) bool {
+	folder := filepath.Dir(o.Path)
+	return link.Err == nil && slices.Contains(c.librariesIn(folder), filepath.Join(folder, link.Name)) && c.isUnused(process.Main) &&
+		!rocm.IsLibrary(o.Path) && !isExtension(process.Main.Path, process.Main.File)
 }
 
 // loadedByAnotherPackage finds a library that a Python package expects another to have loaded, as PyTorch's extensions do.
@@ -81,7 +88,9 @@ func (c *checkup) missingLibrary(process *loader.Process, o *loader.Object, link
 		f.Summary = fmt.Sprintf("%s names %s by its full path, which does not exist, so no search path can help", asker, link.Name)
 		f.Fix = fmt.Sprintf("Relink it, or in your own copy run `%s`.", words.Command("patchelf", "--replace-needed", link.Name, base, asker))
 	case exact != "" && (other == "" || !c.isInUse(other) || c.isInUse(exact)):
-		f.Summary += ", but exists as " + exact
+		if f.Summary += ", but exists as " + exact; c.needsNeighbour(process, o, link) {
+			f.Severity = finding.Warning
+		}
 		f.Fix = "In the job, " + exportFirst(filepath.Dir(exact)) + "."
 	case rocm.IsLibrary(base):
 		c.explainMissingROCm(&f, o, base, other)

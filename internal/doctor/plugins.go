@@ -9,6 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/elf"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/loader"
+	"github.com/rankprof/rankprof/internal/rocm"
 )
 
 // hostInterface matches the interfaces that by convention a program exports and no library links:
@@ -24,38 +25,64 @@ func isExtension(path string, file *elf.File) bool {
 	return strings.Contains(path, ".cpython-") || strings.HasSuffix(path, ".abi3.so") || file.Exports("PyInit_"+module)
 }
 
-var pluginFolder = regexp.MustCompile(`/(plugins?|modules)/|/lib(64|exec)?/(x86_64-linux-gnu/)?[^/]+/`)
+var pluginFolder = regexp.MustCompile(`/(plugins?|modules)/|/lib(64|exec)?/(x86_64-linux-gnu/)?[^/]+/[^/]+$`)
 
-// isPlugin recognises a library that is made for dlopen: nothing links it, and its name has no version.
-// Its name or its folder sets it apart from ordinary libraries, or a program in view has the symbol.
-func (c *checkup) isPlugin(o *loader.Object, wanted elf.Import) bool {
+// isUnused reports whether the object is a library that was only found in a folder, and that nothing there links.
+func (c *checkup) isUnused(o *loader.Object) bool {
+	return o.Parent == nil && !o.File.IsProgram() && !c.isLinked(o) && !c.isNamed(o)
+}
+
+func (c *checkup) isLinked(o *loader.Object) bool {
+	return o.Parent != nil || slices.ContainsFunc(c.scanned, func(t target) bool {
+		return slices.Contains(t.file.Needed, filepath.Base(o.Path)) || slices.Contains(t.file.Needed, o.File.Soname)
+	})
+}
+
+// isPlugin recognises a library that is made for dlopen: nothing links it, and its name or its folder sets it apart.
+func (c *checkup) isPlugin(o *loader.Object) bool {
 	path := c.shown(o.Path)
-	name, folder := filepath.Base(path), filepath.Base(filepath.Dir(path))
-	isLinked := func(t target) bool {
-		return slices.Contains(t.file.Needed, name) || slices.Contains(t.file.Needed, o.File.Soname)
-	}
-	if o.Parent != nil || !strings.HasSuffix(name, ".so") || strings.Contains(o.File.Soname, ".so.") || slices.ContainsFunc(c.scanned, isLinked) {
-		return false
-	}
-	inLibraryFolder := slices.Contains([]string{"lib", "lib64", "x86_64-linux-gnu"}, folder) || sitePackages(path) != ""
-	return !strings.HasPrefix(name, "lib") || !inLibraryFolder && pluginFolder.MatchString(path) ||
+	inLibraryFolder := slices.Contains([]string{"lib", "lib64", "x86_64-linux-gnu"}, filepath.Base(filepath.Dir(path))) || sitePackages(path) != ""
+	return !o.File.IsProgram() && !rocm.IsLibrary(path) && !c.isLinked(o) &&
+		(!strings.HasPrefix(filepath.Base(path), "lib") || !inLibraryFolder && pluginFolder.MatchString(path))
+}
+
+// hasHostInView recognises a plugin with an ordinary name, by a program that exports its symbol.
+func (c *checkup) hasHostInView(o *loader.Object, wanted elf.Import) bool {
+	return strings.HasSuffix(o.Path, ".so") && !strings.Contains(o.File.Soname, ".so.") && !c.isLinked(o) &&
 		slices.ContainsFunc(c.scanned, func(t target) bool { return t.file.IsProgram() && t.file.Provides(&wanted) })
 }
 
-// judge says whether an undefined symbol is a fault. It is none if an unknown host may provide it.
-func (c *checkup) judge(process *loader.Process, o *loader.Object, wanted elf.Import, cause symbolCause) (finding.Severity, bool) {
-	switch {
-	case process.Main.File.IsProgram() || cause.inOwnLibraries || wanted.Version != "":
-		return finding.Error, true
-	case o == process.Main && isExtension(o.Path, o.File):
-		// Its package may have opened the provider globally; --import can tell.
-		return map[bool]finding.Severity{true: finding.Warning, false: finding.Error}[cause.provider != nil], true
+// judge gives an undefined symbol's severity, or "" if a host can be expected to provide it.
+func (c *checkup) judge(process *loader.Process, o *loader.Object, wanted elf.Import, cause symbolCause) finding.Severity {
+	if process.Main.File.IsProgram() || cause.inOwnLibraries || wanted.Version != "" {
+		return finding.Error
+	}
+	extension := o == process.Main && isExtension(o.Path, o.File)
+	switch provider := cause.provider; {
+	case provider != nil && (provider.Soname == "libc.so.6" || extension && provider.Soname == "libm.so.6"):
+		return ""
+	case !extension && (c.isPlugin(o) || c.hasHostInView(o, wanted)):
+		return ""
+	case provider != nil && !rocm.IsLibrary(o.Path) && (extension || c.isUnused(process.Main)):
+		// Whoever uses it may bring the provider along.
+		return finding.Warning
 	default:
-		return finding.Error, !c.isPlugin(o, wanted) && !c.comesWithPlugin(process, o, wanted)
+		return finding.Error
 	}
 }
 
-// comesWithPlugin recognises a helper library that lies in a plugin's own folder, and shares its host.
-func (c *checkup) comesWithPlugin(process *loader.Process, o *loader.Object, wanted elf.Import) bool {
-	return o != process.Main && !strings.HasPrefix(filepath.Base(o.Path), "lib") && c.isPlugin(process.Main, wanted)
+// Plugins for other vendors' GPUs and for other frameworks come with many packages, and are never loaded here.
+var forOthers = regexp.MustCompile(`^lib(cuda|cudart|cufile|nvidia-ml|nccl|gdrapi|ze_loader|sycl|tensorflow_\w+|mxnet)\.so`)
+
+func (c *checkup) isForOthers(process *loader.Process, link *loader.Link) bool {
+	main := process.Main
+	isOptional := pluginFolder.MatchString(main.Path) || strings.HasPrefix(link.Name, "libtensorflow") || strings.HasPrefix(link.Name, "libmxnet")
+	return forOthers.MatchString(link.Name) && isOptional && !main.File.IsProgram() && !c.isNamed(main)
 }
+
+func (c *checkup) isNamed(o *loader.Object) bool {
+	return slices.ContainsFunc(c.scanned, func(t target) bool { return t.named && t.file == o.File })
+}
+
+// isLayer recognises the parts of MKL, which are made to be combined by their user and are incomplete alone.
+func isLayer(path string) bool { return strings.HasPrefix(filepath.Base(path), "libmkl_") }

@@ -19,11 +19,10 @@ func (c *checkup) pythonInView() string {
 	if c.Python == "" {
 		return cmp.Or(c.lookPath("python3"), c.lookPath("python"))
 	}
-	path := c.lookPath(c.Python)
-	if c.system.IsDir(path) {
-		path = cmp.Or(c.lookPath(path+"/bin/python3"), c.lookPath(path+"/bin/python"))
+	if prefix := c.inside(c.Python); c.system.IsDir(prefix + "/bin") {
+		return cmp.Or(c.lookPath(prefix+"/bin/python3"), c.lookPath(prefix+"/bin/python"))
 	}
-	return path
+	return c.lookPath(c.Python)
 }
 
 func (c *checkup) torchOf(python string) (folder string, torch rocm.Torch) {

@@ -131,7 +131,7 @@ func (c *checkup) checkTargets() {
 			}
 			process, _ := c.system.Start(t.path) // it has been opened before
 			c.describe(t.label, process)
-			if hosts || t.named || !c.vouched[t.file] {
+			if hosts || t.named || !c.vouched[t.file] && !isLayer(t.path) {
 				c.checkProcess(process, !hosts && !t.named)
 			}
 			for _, o := range process.Objects {

@@ -50,7 +50,10 @@ func (c *checkup) checkSymbols(process *loader.Process, o *loader.Object) {
 			}
 			return shares
 		})
-		if severity, isFault := c.judge(process, o, first, cause); isFault {
+		if severity := c.judge(process, o, first, cause); severity != "" {
+			if severity == finding.Warning {
+				cause.key = family(strings.ReplaceAll(filepath.Base(o.Path), "-", "_"))
+			}
 			c.report(string(severity)+cause.key, c.shown(o.Path), func() finding.Finding { return c.undefinedSymbol(o, first, symbols, cause, severity) })
 		}
 	}
@@ -79,7 +82,15 @@ func (c *checkup) undefinedSymbol(o *loader.Object, first elf.Import, symbols []
 
 func (c *checkup) whyUndefined(o *loader.Object, wanted *elf.Import, nearby []string) symbolCause {
 	provides := func(file *elf.File) bool { return file != o.File && file.Provides(wanted) }
-	elsewhere := c.findLibrary(nearby, o, nil, provides)
+	// Tools such as sanitizers define other libraries' symbols too, so the likely owner is asked first.
+	isLikely := func(path string) bool {
+		stem, _ := rocm.SplitName(path)
+		return stem == "libc" || stem == "libm" || strings.EqualFold(stem, "lib"+family(wanted.Name))
+	}
+	elsewhere := c.findLibrary(nearby, o, isLikely, provides)
+	if elsewhere == "" {
+		elsewhere = c.findLibrary(nearby, o, nil, provides)
+	}
 	for _, link := range o.Links {
 		loaded := link.Object
 		library := c.shown(loaded.Path)

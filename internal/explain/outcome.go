@@ -48,20 +48,21 @@ type place struct {
 
 // outcome follows the lines that tell how the job ended.
 type outcome struct {
-	first       place // the first error line that no later success outweighs
-	inTraceback bool
-	ranks       rankSet // of that line
-	failedTasks rankSet
-	succeededAt int64
+	first          place // the first error line that no later success outweighs
+	inTraceback    bool
+	shape, scratch []byte
+	ranks          rankSet // that printed a line of that shape
+	failedTasks    rankSet
+	succeededAt    int64
 }
 
-func (o *outcome) noteFailure(at place, rank int, message []byte) {
-	switch {
-	case o.first.number == 0:
-		o.first, o.inTraceback = at, bytes.Contains(message, []byte("Traceback (most"))
+func (o *outcome) noteFailure(at func() place, rank int, message []byte) {
+	if o.first.number == 0 || o.inTraceback && exceptionLine.Match(message) {
+		o.first, o.inTraceback = at(), bytes.Contains(message, []byte("Traceback (most"))
+		o.shape, o.ranks = appendShape(nil, message), nil
+	}
+	if o.scratch = appendShape(o.scratch[:0], message); bytes.Equal(o.scratch, o.shape) {
 		o.ranks.addFrom(message, rank)
-	case o.inTraceback && exceptionLine.Match(message):
-		o.first, o.inTraceback = at, false
 	}
 }
 

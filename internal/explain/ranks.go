@@ -61,6 +61,9 @@ func (s *rankSet) addFrom(line []byte, prefixRank int) {
 
 // addTasks reads a line in which srun lists the tasks that failed.
 func (s *rankSet) addTasks(line []byte) {
+	if !bytes.HasPrefix(line, []byte("srun: ")) {
+		return
+	}
 	match := failedTasks.FindSubmatch(line)
 	if match == nil {
 		return

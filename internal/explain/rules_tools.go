@@ -42,11 +42,13 @@ const doctorForHorovod = "`rankprof doctor --build horovod` prints the whole com
 var buildRules = []rule{
 	{
 		id:      finding.HorovodBuild,
-		matcher: matcher{"_hip.cc", `(?P<file>\S*horovod\S*_hip\.cc|\S*(?:ready_event|cuda_util|adapter_v2|mpi_ops_v2)_hip\.cc)\b\s*$|Cannot find source file:\s+(?P<file>\S+_hip\.cc)`},
+		matcher: matcher{"_hip.cc", `(?:^|Cannot find source file:\s+)(?P<file>\S+_hip\.cc)$`},
 		what:    "CMake cannot find {file}",
 		causes: []cause{{
-			given: "missingSource", text: "up to 0.25, Horovod asks hipify for the wrong PyTorch files, so that one is never generated",
+			given: "missingSource horovod", text: "up to 0.25, Horovod asks hipify for the wrong PyTorch files, so that one is never generated",
 			fix: "Install Horovod 0.28.1 (0.26.0 has the fix, and later ones more for ROCm), with HOROVOD_GPU=ROCM HOROVOD_GPU_OPERATIONS=NCCL. " + doctorForHorovod,
+		}, {
+			given: "missingSource", id: "hipify", text: "the build expects hipify to have generated it", fix: "Use a release of the package that is made for this PyTorch.",
 		}},
 	},
 	{

@@ -92,12 +92,11 @@ func (s *scanner) scan(number int64, line []byte) {
 		}
 	}
 	switch {
-	case matched.has(harmlessIndex), s.outcome.inTraceback && s.clues["horovod"] != "" && absentFramework.Match(line):
+	case matched.has(harmlessIndex), matched.has(failureIndex) && s.clues["horovod"] != "" && absentFramework.Match(line):
 		s.outcome.noteCaught(bytes.TrimSpace(message))
 	case matched.has(failureIndex):
-		if s.outcome.failedTasks.addTasks(line); s.outcome.first.number == 0 || s.outcome.inTraceback {
-			s.outcome.noteFailure(at(), rank, bytes.TrimSpace(message))
-		}
+		s.outcome.failedTasks.addTasks(line)
+		s.outcome.noteFailure(at, rank, bytes.TrimSpace(message))
 	case matched.has(successIndex):
 		s.outcome.noteSuccess(number)
 	}
