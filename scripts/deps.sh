@@ -82,7 +82,7 @@ case ${1:-} in
   build) compiler ;;
   demo) for_demo ;;
   test) for_test ;;
-  lint) compiler; debian shellcheck; conda_forge lint golangci-lint=2.12.2 ;;
+  lint) compiler; debian shellcheck; conda_forge lint golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0 ;;
   bench) debian gcc libc6-dev iproute2 openmpi-bin libopenmpi-dev mpich libmpich-dev lammps eztrace time librocsparse0 ;;
   *) echo "usage: $0 build|demo|test|lint|bench|where" >&2; exit 2 ;;
 esac

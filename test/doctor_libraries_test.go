@@ -119,6 +119,8 @@ func TestWheelThatLoadsItsCopyFirst(t *testing.T) {
 		"loaded first, by the Python package torch", "torch/lib/librocsparse.so.1", "@/"+goodSparse+" has it")
 	s.run("venv/bin/python -c 'import cupy, torch'")
 	s.doctor("", "--python venv/bin/python --import cupy,torch").findsNothing()
+	s.write("venv/bin/wrapped", "#!/bin/sh\nexec python \"$@\"\n")
+	s.doctor("", "--python venv/bin/wrapped --import torch,cupy").findsOnly(finding.UndefinedSymbol, "by the Python package torch")
 	s.doctor("", "--python venv --import absent").findsOnly("missing-module")
 
 	s.write(site+"/torch/version.py", "__version__ = '2.12.0+cu130'\ncuda: Optional[str] = '13.0'\nhip: Optional[str] = None\n")

@@ -131,6 +131,7 @@ func TestDamagedFilesAreNamedAndTheRestIsReported(t *testing.T) {
 		"garbage":  {"rank-1.rpl", strings.Repeat("\x89RPL garbage", 1000)},
 		"foreign":  {"rank-1.rpl", s.read("other/rank-1.rpl")},
 		"manifest": {"run.json", "{\"format\": 1, \"ke"},
+		"key":      {"run.json", s.read("other/run.json")},
 		"outcome":  {"outcome.json", "[]"},
 	} {
 		s.run("cp -r whole %s", name)

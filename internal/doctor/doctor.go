@@ -61,10 +61,11 @@ type checkup struct {
 	problems map[string]*problem
 	order    []*problem
 	// vouched holds the libraries that a program or an extension module loads, which were checked there.
-	vouched   map[*elf.File]bool
-	inspected map[string]bool
-	origins   map[*elf.File]rocm.Install
-	gpuCode   gpuCode
+	vouched          map[*elf.File]bool
+	inspected        map[string]bool
+	origins          map[*elf.File]rocm.Install
+	lacksInterpreter bool
+	gpuCode          gpuCode
 }
 
 // A problem is one cause, with all the files that suffer from it.

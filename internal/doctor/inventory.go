@@ -41,11 +41,11 @@ func item(name, version, path string) Item {
 
 func (c *checkup) findInstalls() error {
 	var prefixes []string
-	if c.Options.ROCm != "" {
-		if _, found := rocm.At(c.system, c.inside(c.Options.ROCm)); !found {
-			return fmt.Errorf("--rocm %s holds no ROCm; name the folder above its lib folder, such as /opt/rocm", c.Options.ROCm)
+	if c.ROCm != "" {
+		if _, found := rocm.At(c.system, c.inside(c.ROCm)); !found {
+			return fmt.Errorf("--rocm %s holds no ROCm; name the folder above its lib folder, such as /opt/rocm", c.ROCm)
 		}
-		prefixes = append(prefixes, c.inside(c.Options.ROCm))
+		prefixes = append(prefixes, c.inside(c.ROCm))
 	}
 	prefixes = append(prefixes, c.Getenv("ROCM_PATH"), c.Getenv("ROCM_HOME"))
 	for _, folder := range filepath.SplitList(c.Getenv("LD_LIBRARY_PATH")) {

@@ -51,8 +51,8 @@ func (c *checkup) checkLinks(process *loader.Process, o *loader.Object) {
 // needsNeighbour recognises an unused library that lacks only one in its own folder, which its user may have loaded.
 func (c *checkup) needsNeighbour(process *loader.Process, o *loader.Object, link *loader.Link) bool {
 	folder := filepath.Dir(o.Path)
-	return link.Err == nil && slices.Contains(c.librariesIn(folder), filepath.Join(folder, link.Name)) && c.isUnused(process.Main) &&
-		!rocm.IsLibrary(o.Path) && !isExtension(process.Main.Path, process.Main.File)
+	return link.Err == nil && slices.Contains(c.librariesIn(folder), filepath.Join(folder, link.Name)) && !process.Main.File.IsProgram() &&
+		(c.isSurvey() || c.isUnused(process.Main) && !rocm.IsLibrary(o.Path) && !isExtension(process.Main.Path, process.Main.File))
 }
 
 // loadedByAnotherPackage finds a library that a Python package expects another to have loaded, as PyTorch's extensions do.

@@ -2,11 +2,13 @@ package doctor
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/elf"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/loader"
 	"github.com/rankprof/rankprof/internal/pyenv"
@@ -52,14 +54,20 @@ func (c *checkup) checkPython() error {
 	} else if !asked {
 		return nil
 	}
+	searchPath := pyenv.SearchPath(c.system, python, c.Getenv)
 	process, err := c.system.Start(python)
+	if errors.Is(err, elf.ErrNotELF) && slices.ContainsFunc(searchPath, func(folder string) bool { return sitePackages(folder+"/") != "" }) {
+		// A wrapper script hides the interpreter, but not its packages. Any program can hold those.
+		process, err = c.system.Start("/bin/sh")
+		c.lacksInterpreter = true
+	}
 	switch {
 	case err != nil && asked && c.Build == "":
 		return fmt.Errorf("cannot check %s: %w; name the interpreter itself, as `python -c 'import sys; print(sys.executable)'` prints it", python, err)
 	case err != nil:
 		return nil
 	}
-	importer := pyenv.NewImporter(c.system, pyenv.SearchPath(c.system, python, c.Getenv))
+	importer := pyenv.NewImporter(c.system, searchPath)
 	for _, name := range imports {
 		if !importer.Import(name) {
 			c.add(finding.Finding{
@@ -128,7 +136,7 @@ func (c *checkup) checkTorch(folder string) {
 		Evidence: []string{folder + "/version.py has no HIP version"},
 	}
 	// A ROCm that merely lies on a login node does not show what the job is meant for.
-	if len(c.devices) == 0 && !slices.ContainsFunc([]string{c.Options.ROCm, c.Getenv("ROCM_PATH"), c.Getenv("ROCM_HOME")}, func(s string) bool { return s != "" }) {
+	if len(c.devices) == 0 && !slices.ContainsFunc([]string{c.ROCm, c.Getenv("ROCM_PATH"), c.Getenv("ROCM_HOME")}, func(s string) bool { return s != "" }) {
 		f.Severity = finding.Warning
 	}
 	c.add(f)

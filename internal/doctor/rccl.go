@@ -33,8 +33,8 @@ func (c *checkup) checkRCCL(process *loader.Process) {
 }
 
 func (r rcclCheck) name() string {
-	if r.RCCL.ROCm.IsKnown() {
-		return "the RCCL of ROCm " + r.RCCL.ROCm.Short()
+	if r.ROCm.IsKnown() {
+		return "the RCCL of ROCm " + r.ROCm.Short()
 	}
 	return "this RCCL"
 }

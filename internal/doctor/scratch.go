@@ -32,7 +32,7 @@ func (r rcclCheck) whyScratchIsRefused() string {
 	if hip := loadedLibrary(r.process, "libamdhip64"); hip != nil {
 		runtime = r.installOf(hip.Path)
 	}
-	if runtime.Version.Before(6, 4, 0) && r.RCCL.ROCm.AtLeast(7, 0, 0) {
+	if runtime.Version.Before(6, 4, 0) && r.ROCm.AtLeast(7, 0, 0) {
 		return fmt.Sprintf("its HIP runtime is of ROCm %s, which is older than 6.4", runtime.Version)
 	}
 	oldRuntime := runtime.Version.Before(6, 4, 2)

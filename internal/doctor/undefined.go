@@ -27,7 +27,7 @@ func (c *checkup) checkSymbols(process *loader.Process, o *loader.Object) {
 	if err != nil {
 		c.add(damaged(c.shown(o.Path), err))
 	}
-	if !process.Main.File.IsProgram() {
+	if !process.Main.File.IsProgram() || c.lacksInterpreter {
 		undefined = slices.DeleteFunc(slices.Clone(undefined), isHostInterface)
 	}
 	// A missing library explains any symbol.

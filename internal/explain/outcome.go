@@ -15,10 +15,11 @@ var (
 	failure = matcher{
 		"error:|error :|error] |ERROR |error at|Exception:|fatal|fault|abort|core dumped|killed|terminate called|terminated|exit code|exited with|" +
 			"exit status|non-zero|traceback (most|*** |undefined reference|command not found|assertion|panic:|severe (|bus error|illegal instruction|" +
-			"point exception|FAILED|CANCELLED AT|Permission denied|No such file",
+			"failed with|job failed|panicked at|double free|error while|error in |point exception|FAILED|CANCELLED AT|Permission denied|No such file",
 		`(?:^|: )(?:fatal )?error(?: \w+)?: +[^\d\s.+-]|\b(?:ERROR|FATAL|Fatal|Error)(?: error)?(?:\] *|:? +)[^\d\s.=:+-]|^[\w.]*(?:Error|Exception): |` +
-			`(?:HIP|CUDA|NCCL|MPI|rocBLAS) error|Segmentation (?:fault|violation)|\bAborted\b|MPI_ABORT|core dumped|\bKilled\b|terminate called|BAD TERMINATION|` +
+			`(?:HIP|CUDA|NCCL|MPI|rocBLAS) error|Segmentation (?:fault|violation)|\bAborted\b|MPI_ABORT was|called MPI_Abort|core dumped|\bKilled\b|terminate called|BAD TERMINATION|` +
 			`exit(?:ed with)?(?: exit)? (?:code|status):? -?[1-9]|non-zero (?:exit )?status|Traceback \(most|make(?:\[\d+\])?: \*\*\*|undefined reference|command not found|` +
+			`^fatal: |failed with (?:exit |error )?(?:code|status) -?[1-9]|(?i:job failed)|panicked at|double free|error while |Error in |` +
 			`Assertion.* failed|^panic:|severe \(|Bus error|Illegal instruction|Floating point exception|(?:^|: |\s\s)FAILED\b|CANCELLED AT|^\S+: .*: (?:Permission denied|No such file or directory)$`,
 	}
 	success = matcher{

@@ -15,20 +15,36 @@ var rankPrefix = regexp.MustCompile(`^(?:\x{FEFF})?\s*(?:` +
 	`|[a-zA-Z][\w.-]*\d[\w.-]* (\d+): ` + // PALS
 	`)`)
 
-// splitRank returns the rank of a line's prefix, or -1, and the rest of the line.
-func splitRank(line []byte) (rank int, message []byte) {
-	const longestPrefix = 80
-	match := rankPrefix.FindSubmatchIndex(line[:min(len(line), longestPrefix)])
+// A prefix says where, in a line's shape, its rank stands and its message starts. The zero prefix is none.
+type prefix struct{ rank, message int }
+
+func prefixOf(shape []byte) prefix {
+	const longest = 80
+	match := rankPrefix.FindSubmatchIndex(shape[:min(len(shape), longest)])
 	for i := 2; i < len(match); i += 2 {
-		if match[i] < 0 {
-			continue
-		}
-		if rank, err := strconv.Atoi(string(line[match[i]:match[i+1]])); err == nil && rank < maxRanks {
-			return rank, line[match[1]:]
+		if match[i] >= 0 {
+			return prefix{match[i], match[1]}
 		}
 	}
-	return -1, line
+	return prefix{}
 }
+
+// split returns the line's rank, or -1, and its message.
+func (p prefix) split(line []byte) (rank int, message []byte) {
+	rank, at := -1, 0
+	for inShape := range p.message {
+		start := at
+		for at++; isDigit(line[start]) && at < len(line) && isDigit(line[at]); {
+			at++
+		}
+		if inShape == p.rank {
+			rank, _ = strconv.Atoi(string(line[start:at]))
+		}
+	}
+	return rank, bytes.TrimSpace(line[at:])
+}
+
+func isDigit(b byte) bool { return b-'0' <= 9 }
 
 const maxRanks = 1 << 20
 

@@ -27,12 +27,12 @@ type rule struct {
 	yieldsTo finding.ID
 }
 
+// A rule without a weight always names a root cause.
 type weight int
 
 const (
-	root weight = iota
 	// mayBeHarmless is a root cause unless the job goes on to succeed.
-	mayBeHarmless
+	mayBeHarmless weight = iota + 1
 	// symptom is reported only if nothing went wrong before it.
 	symptom
 )

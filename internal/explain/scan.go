@@ -55,6 +55,12 @@ const (
 	maxShapes = 1 << 14
 )
 
+// A verdict is the matchers, other than clues, that match a line, and where its prefix is.
+type verdict struct {
+	matched matcherSet
+	prefix  prefix
+}
+
 type scanner struct {
 	engine
 	hits     []*hit // by rule
@@ -63,14 +69,14 @@ type scanner struct {
 	installs []string
 	outcome  outcome
 	// verdicts remembers, for the shape of a line, which patterns matched it. Long logs repeat themselves but for their numbers.
-	verdicts map[string]matcherSet
+	verdicts map[string]verdict
 	shape    []byte
 }
 
 func newScanner() *scanner {
 	return &scanner{
 		engine: theEngine(), hits: make([]*hit, len(rules)), clues: values{}, tries: make([]int, rocmPathIndex+1),
-		verdicts: map[string]matcherSet{},
+		verdicts: map[string]verdict{},
 	}
 }
 
@@ -80,11 +86,12 @@ func (s *scanner) scan(number int64, line []byte) {
 		return
 	}
 	s.readClues(keyed, line)
-	matched := s.judge(keyed, line)
+	verdict := s.judge(keyed, line)
+	matched := verdict.matched
 	if matched == (matcherSet{}) {
 		return
 	}
-	rank, message := splitRank(line)
+	rank, message := verdict.prefix.split(line)
 	at := func() place { return place{number, excerpt(line, firstEnd)} }
 	for i := range rules {
 		if matched.has(i) {
@@ -93,31 +100,30 @@ func (s *scanner) scan(number int64, line []byte) {
 	}
 	switch {
 	case matched.has(harmlessIndex), matched.has(failureIndex) && s.clues["horovod"] != "" && absentFramework.Match(line):
-		s.outcome.noteCaught(bytes.TrimSpace(message))
+		s.outcome.noteCaught(message)
 	case matched.has(failureIndex):
 		s.outcome.failedTasks.addTasks(line)
-		s.outcome.noteFailure(at, rank, bytes.TrimSpace(message))
+		s.outcome.noteFailure(at, rank, message)
 	case matched.has(successIndex):
 		s.outcome.noteSuccess(number)
 	}
 }
 
-// judge returns the matchers, other than clues, that match a line.
-func (s *scanner) judge(keyed matcherSet, line []byte) (matched matcherSet) {
+func (s *scanner) judge(keyed matcherSet, line []byte) (v verdict) {
 	for i := len(rules); i < harmlessIndex; i++ {
 		keyed[i/64] &^= 1 << (i % 64)
 	}
 	keyed[rocmPathIndex/64] &^= 1 << (rocmPathIndex % 64)
 	if keyed == (matcherSet{}) {
-		return matched
+		return v
 	}
 	s.shape = appendShape(s.shape[:0], line)
-	matched, known := s.verdicts[string(s.shape)]
-	if known && !bytes.Contains(line, []byte("exit")) {
-		return matched
+	v, known := s.verdicts[string(s.shape)]
+	if known && !bytes.Contains(line, []byte("exit")) && !bytes.Contains(line, []byte("failed with")) {
+		return v
 	}
-	_, message := splitRank(line)
-	message, matched = bytes.TrimSpace(message), matcherSet{}
+	v = verdict{prefix: prefixOf(s.shape)}
+	_, message := v.prefix.split(line)
 	isHarmless := keyed.has(harmlessIndex)
 	for i, pattern := range s.patterns {
 		if !keyed.has(i) || i < len(rules) && isHarmless && rules[i].weight != mayBeHarmless && !mayBeFatal(line) ||
@@ -125,23 +131,23 @@ func (s *scanner) judge(keyed matcherSet, line []byte) (matched matcherSet) {
 			continue
 		}
 		if pattern.pattern().Match(message) {
-			matched[i/64] |= 1 << (i % 64)
+			v.matched[i/64] |= 1 << (i % 64)
 		}
 	}
 	if len(s.verdicts) == maxShapes {
 		clear(s.verdicts)
 	}
 	if len(s.shape) <= 512 {
-		s.verdicts[string(s.shape)] = matched
+		s.verdicts[string(s.shape)] = v
 	}
-	return matched
+	return v
 }
 
 // appendShape writes each run of digits as one 1. Only an exit status turns on its number.
 func appendShape(shape, line []byte) []byte {
 	inNumber := false
 	for _, b := range line {
-		if isDigit := b-'0' <= 9; !isDigit {
+		if !isDigit(b) {
 			shape, inNumber = append(shape, b), false
 		} else if !inNumber {
 			shape, inNumber = append(shape, '1'), true
@@ -154,7 +160,7 @@ func (s *scanner) noteHit(index int, at func() place, rank int, message []byte) 
 	const comparedLines = 1000
 	h := s.hits[index]
 	if h == nil || h.count < comparedLines && len(h.others) < maxOthers {
-		found, matches := s.patterns[index].match(bytes.TrimSpace(message))
+		found, matches := s.patterns[index].match(message)
 		if !matches {
 			return // a line of the same shape did, by its numbers
 		}

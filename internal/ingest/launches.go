@@ -44,7 +44,14 @@ func readLog(path string) readResult {
 func readLaunches(run *model.Run, found *files, key string) (map[string]*launch, error) {
 	results := make([]readResult, len(found.logs))
 	parallel.Each(len(results), func(i int) { results[i] = readLog(found.logs[i]) })
-	key = cmp.Or(key, commonestKey(results))
+	if commonest := commonestKey(results); commonest != "" && !slices.ContainsFunc(results, func(r readResult) bool { return r.header.Key == key && key != "" }) {
+		if key != "" {
+			path := filepath.Join(found.root, rundir.ManifestFile)
+			run.Damage = append(run.Damage, model.Damage{Path: path, Problem: "names another run than all the ranks' logs do", Rank: model.None})
+			run.Command = nil
+		}
+		key = commonest
+	}
 	launches := map[string]*launch{}
 	for i, result := range results {
 		if result.err != nil {

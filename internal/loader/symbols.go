@@ -64,7 +64,8 @@ type MissingVersion struct {
 func (p *Process) MissingVersions(o *Object) (missing []MissingVersion) {
 	for _, required := range o.File.Requirements {
 		library := p.byName[required.Library]
-		if library != nil && !required.Weak && len(library.File.Versions) > 0 && !slices.Contains(library.File.Versions, required.Version) {
+		isMissing := slices.ContainsFunc(o.Links, func(link *Link) bool { return link.Name == required.Library && link.Object == nil })
+		if library != nil && !isMissing && !required.Weak && len(library.File.Versions) > 0 && !slices.Contains(library.File.Versions, required.Version) {
 			missing = append(missing, MissingVersion{required.Version, library})
 		}
 	}
