@@ -42,11 +42,12 @@ func main() {
 	table, missed := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0), false
 	_, _ = fmt.Fprintln(table, "measure\trankprof\tbeside\ttarget\t")
 	for _, r := range rows {
-		verdict := map[bool]string{true: "met", false: "MISSED"}[r.met]
-		if r.target == "" {
-			verdict = ""
+		verdict := ""
+		if r.met {
+			verdict = "met"
+		} else if r.target != "" {
+			verdict, missed = "MISSED", true
 		}
-		missed = missed || verdict == "MISSED"
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.what, r.ours, r.beside, r.target, verdict)
 	}
 	must(table.Flush())

@@ -1,6 +1,6 @@
 """A ReFrame check that fails when `rankprof doctor` finds an error in the site's ROCm stack.
 
-reframe -c reframe_doctor.py -S prefix=/user-environment/env/default -S gpu=gfx942 -r
+reframe -c reframe_doctor.py -S stack=/user-environment/env/default -S gpu=gfx942 -r
 """
 
 from typing import ClassVar
@@ -16,12 +16,12 @@ class RocmStackIsWhole(rfm.RunOnlyRegressionTest):
     valid_prog_environs: ClassVar = ["*"]
     executable = "rankprof"
 
-    prefix = variable(str, value="/opt/rocm")
+    stack = variable(str, value="/opt/rocm")
     gpu = variable(str, value="gfx90a")
 
     @run_before("run")
     def choose_target(self) -> None:
-        self.executable_opts = ["doctor", "--gpu", self.gpu, self.prefix]
+        self.executable_opts = ["doctor", "--gpu", self.gpu, self.stack]
 
     @sanity_function
     def finds_no_error(self) -> object:

@@ -43,7 +43,7 @@ conda_forge() {
   [ "$(cat "$prefix/.packages" 2>/dev/null)" != "$*" ] || return 0
   client=$(command -v micromamba || command -v mamba || command -v conda || true)
   if ! may_install || [ -z "$client" ]; then
-    say "missing, and may not install (needs micromamba, mamba or conda): conda-forge's $*"
+    say "missing, and may not install (that takes micromamba, mamba or conda, and RANKPROF_NO_INSTALL unset): conda-forge's $*"
     return 1
   fi
   say "installing conda-forge's $* in $prefix"

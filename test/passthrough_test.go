@@ -110,7 +110,7 @@ func TestBinaryWithoutABuiltInProbe(t *testing.T) {
 	s := newSandbox(t)
 	build := newSandbox(t, os.Environ()...)
 	build.run("tar -C %s -cf source.tar --exclude '*.so' go.mod go.sum cmd internal", need.Checkout())
-	build.run("tar -xf source.tar")
+	build.run("tar --no-same-owner -xf source.tar")
 	build.run("env CGO_ENABLED=0 GOBIN=%s go install ./cmd/rankprof", s.dir)
 	s.env = append(s.env, "XDG_CACHE_HOME="+s.path("cache"))
 	program := s.gpuUser()

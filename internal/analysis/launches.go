@@ -63,8 +63,7 @@ func missingRanks(run *model.Run) []finding.Finding {
 	if len(f.Ranks) == 0 {
 		return nil
 	}
-	f.Summary = fmt.Sprintf("%s of %d left no recording, so collectives with %s cannot be matched",
-		words.Ranks(f.Ranks), size, map[bool]string{true: "it", false: "them"}[len(f.Ranks) == 1])
+	f.Summary = fmt.Sprintf("%s of %d left no recording, so not all collectives can be matched", words.Ranks(f.Ranks), size)
 	f.Evidence = []string{fmt.Sprintf("%s holds %s", run.Path, words.Count(len(run.Ranks), "rank"))}
 	return []finding.Finding{f}
 }

@@ -52,7 +52,10 @@ func (c *checkup) chooseDevices() error {
 			return fmt.Errorf("--gpu %s is not a GPU's name; write it as rocminfo does, such as gfx90a or gfx942:sramecc+:xnack-", name)
 		}
 		if device.XNACK == 0 && strings.HasPrefix(device.Processor, "gfx9") {
-			device.XNACK = map[bool]byte{true: '+', false: '-'}[c.Getenv("HSA_XNACK") == "1"]
+			device.XNACK = '-'
+			if c.Getenv("HSA_XNACK") == "1" {
+				device.XNACK = '+'
+			}
 		}
 		if !slices.Contains(c.devices, device) {
 			c.devices = append(c.devices, device)
@@ -112,11 +115,13 @@ func (c *checkup) archMismatch(o *loader.Object, device rocm.Target, lacking [][
 		Fix: fmt.Sprintf("Rebuild with --offload-arch=%s (CMake: -DCMAKE_HIP_ARCHITECTURES=%[1]s; PyTorch: PYTORCH_ROCM_ARCH=%[1]s), or use a build that has it.",
 			device.Processor),
 	}
-	// AMD builds some kernels, and these two libraries altogether, for certain GPUs only.
-	if stem, _ := rocm.SplitName(o.Path); rocm.IsLibrary(o.Path) && (len(lacking) < total || strings.HasSuffix(stem, "lt")) || loadedByWheel(o) != "" && len(lacking) < total {
+	// AMD builds some kernels, and two libraries altogether, for certain GPUs only.
+	stem, _ := rocm.SplitName(o.Path)
+	inPart := len(lacking) < total
+	if stem == "libhipblaslt" || stem == "libhipsparselt" || inPart && (rocm.IsLibrary(o.Path) || loadedByWheel(o) != "") {
 		f.Severity = finding.Warning
 	}
-	if len(lacking) < total {
+	if inPart {
 		f.Summary = fmt.Sprintf("part of %s has no GPU code for %s; it was built for %s", c.shown(o.Path), device, words.List(built, 12))
 	}
 	flipped := device

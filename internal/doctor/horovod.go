@@ -108,8 +108,12 @@ func (t toolchain) command() string {
 	} else {
 		settings = append(settings, "HOROVOD_ROCM_HOME="+home)
 	}
-	settings = append(settings, "HOROVOD_WITH_PYTORCH=1", "HOROVOD_WITHOUT_TENSORFLOW=1", "HOROVOD_WITHOUT_MXNET=1",
-		map[bool]string{true: "HOROVOD_WITH_MPI=1", false: "HOROVOD_WITH_GLOO=1"}[t.mpicxx != ""])
+	settings = append(settings, "HOROVOD_WITH_PYTORCH=1", "HOROVOD_WITHOUT_TENSORFLOW=1", "HOROVOD_WITHOUT_MXNET=1")
+	if t.mpicxx != "" {
+		settings = append(settings, "HOROVOD_WITH_MPI=1")
+	} else {
+		settings = append(settings, "HOROVOD_WITH_GLOO=1")
+	}
 	if t.cmake.AtLeast(4, 0, 0) {
 		settings = append(settings, "CMAKE_POLICY_VERSION_MINIMUM=3.5")
 	}
@@ -163,7 +167,6 @@ func (c *checkup) checkHorovodBuild() error {
 			remaining = append(remaining, o)
 		}
 	}
-	known := func(v rocm.Version) string { return map[bool]string{true: v.String()}[v.IsKnown()] }
 	build := &Build{
 		Package: "horovod", Version: version.String(), Verdict: verdictOf(all), Command: t.command(), CommandVerdict: verdictOf(remaining),
 		Found: []Item{

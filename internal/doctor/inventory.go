@@ -39,6 +39,13 @@ func item(name, version, path string) Item {
 	return Item{name, unlessEmpty(version), unlessEmpty(path)}
 }
 
+func known(v rocm.Version) string {
+	if !v.IsKnown() {
+		return ""
+	}
+	return v.String()
+}
+
 func (c *checkup) findInstalls() error {
 	var prefixes []string
 	if c.ROCm != "" {
@@ -91,10 +98,14 @@ func (c *checkup) siteLibraries() (paths []string) {
 func (c *checkup) takeInventory() *Inventory {
 	in := &Inventory{[]Item{}, []Item{}, []Item{}, []Item{}, []Item{}, []Item{}}
 	for _, install := range c.installs {
-		in.ROCms = append(in.ROCms, item("ROCm", map[bool]string{true: install.Version.String()}[install.Version.IsKnown()], install.Root))
+		in.ROCms = append(in.ROCms, item("ROCm", known(install.Version), install.Root))
 	}
 	for _, gpu := range c.gpus {
-		in.GPUs = append(in.GPUs, item(gpu.Processor, map[bool]string{true: fmt.Sprint(gpu.Firmware)}[gpu.Firmware >= 0], ""))
+		firmware := ""
+		if gpu.Firmware >= 0 {
+			firmware = fmt.Sprint(gpu.Firmware)
+		}
+		in.GPUs = append(in.GPUs, item(gpu.Processor, firmware, ""))
 	}
 	for _, profiler := range rocm.Profilers {
 		for _, command := range profiler.Commands {

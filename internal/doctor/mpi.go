@@ -96,8 +96,12 @@ func (c *checkup) checkMpirun(family *mpiFamily) []finding.Finding {
 	if owner < 0 || flavour == family.flavour || flavour == "pals" && family.name == "MPICH" {
 		return nil
 	}
+	severity := finding.Error
+	if named == "" {
+		severity = finding.Warning
+	}
 	return []finding.Finding{{
-		Severity: map[bool]finding.Severity{true: finding.Error, false: finding.Warning}[named != ""],
+		Severity: severity,
 		Summary:  fmt.Sprintf("%s is %s's", cmp.Or(path, named), mpiFamilies[owner].name),
 		Fix:      fmt.Sprintf("Load the module of the %s that it was built with, and use that launcher, or `srun --mpi=%s`.", family.name, family.pmi),
 	}}

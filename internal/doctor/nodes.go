@@ -180,11 +180,15 @@ func differences(facts map[string]map[string]string) []finding.Finding {
 			}
 		}
 	}
+	groups := map[string][]string{}
+	for _, node := range nodes {
+		way := strings.Join(deviations[node], "\n")
+		groups[way] = append(groups[way], node)
+	}
 	var findings []finding.Finding
 	for _, node := range nodes {
 		evidence := deviations[node]
-		alike := slices.DeleteFunc(slices.Clone(nodes), func(other string) bool { return evidence == nil || !slices.Equal(deviations[other], evidence) })
-		if len(alike) > 0 && alike[0] == node {
+		if alike := groups[strings.Join(evidence, "\n")]; evidence != nil && alike[0] == node {
 			findings = append(findings, finding.Finding{
 				ID: "node-differs", Severity: finding.Error, Evidence: evidence[:min(len(evidence), 20)],
 				Summary: fmt.Sprintf("%s: not like the other nodes in %s", words.List(alike, 8), evidence[0]),

@@ -39,7 +39,12 @@ var (
 	dyninstsOwn = regexp.MustCompile(`^lib(tbb|dyninst|symtabAPI|parseAPI|instructionAPI|boost_|omnitrace|rocprof-sys|common\.so|dw\.so|elf\.so)`)
 )
 
-func ifTrue(holds bool) string { return map[bool]string{true: "yes"}[holds] }
+func ifTrue(holds bool) string {
+	if holds {
+		return "yes"
+	}
+	return ""
+}
 
 // derive adds what follows from a message's values, by the facts that doctor also uses.
 func (v values) derive(line string, installs []string) {
@@ -84,7 +89,10 @@ func (v values) deriveFromLibrary(line string, site rocm.Version) {
 		profiler, byFormerName = rocm.ProfilerIn(v["tracer"])
 	}
 	if profiler != nil {
-		v["profiler"], v["profilerFix"] = map[bool]string{true: profiler.Former, false: profiler.Current}[byFormerName], profiler.Replacement(site, byFormerName)
+		v["profiler"], v["profilerFix"] = profiler.Current, profiler.Replacement(site, byFormerName)
+		if byFormerName {
+			v["profiler"] = profiler.Former
+		}
 	}
 	v["rewritten"] = ifTrue(dyninstsOwn.MatchString(library) && (v["tracer"] != "" || strings.HasSuffix(v["file"], ".inst")))
 }

@@ -148,11 +148,15 @@ func (s *scanner) explain(h *hit) (explanation, bool) {
 	}
 	first := causes[0]
 	f := finding.Finding{ID: cmp.Or(first.id, h.rule.id), Severity: finding.Error, Fix: quoted.fill(first.fix)}
-	f.Summary = v.fill(h.rule.what) + map[bool]string{true: ": most likely ", false: ": "}[len(causes) > 1] + v.fill(first.text)
-	for i, c := range causes {
-		if len(causes) > 1 {
+	f.Summary = v.fill(h.rule.what + ": " + first.text)
+	if len(causes) > 1 {
+		f.Summary = v.fill(h.rule.what + ": most likely " + first.text)
+		for i, c := range causes {
 			text := fmt.Sprintf("cause %d: %s. Check: %s.", i+1, v.fill(c.text), quoted.fill(c.check))
-			f.Evidence = append(f.Evidence, text+map[bool]string{true: " Fix: " + quoted.fill(c.fix)}[i > 0])
+			if i > 0 {
+				text += " Fix: " + quoted.fill(c.fix)
+			}
+			f.Evidence = append(f.Evidence, text)
 		}
 	}
 	for _, other := range h.others {

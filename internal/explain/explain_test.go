@@ -80,6 +80,7 @@ var failures = []struct {
 	{UnknownFailure, "step 1\n/var/spool/job: line 9: 77 Segmentation fault ./a", "Segmentation"},
 	{UnknownFailure, "Abort(42) on node 1: application called MPI_Abort(MPI_COMM_WORLD, 42) - process 1", "MPI_Abort"},
 	{UnknownFailure, "step ended with exit code 0\nstep ended with exit code 3", "exit code 3"},
+	{UnknownFailure, "/opt/rocm/llvm/bin/ld.lld: error: undefined symbol: main", "ld.lld"},
 	{UnknownFailure, "forrtl: severe (29): file not found, unit 10", "forrtl"},
 }
 

@@ -73,9 +73,11 @@ var loaderRules = []rule{
 		id: finding.UndefinedSymbol,
 		matcher: matcher{
 			"undefined symbol|not defined in file",
-			`(?P<file>[^\s:'"(]+): undefined symbol: (?P<symbol>[\w.$]+)|(?P<file>[^\s:]+): symbol (?P<symbol>\w+),? version \S+ not defined in file`,
+			// A linker's "error: undefined symbol" names no file, and is another matter.
+			`(?:lookup error: (?P<file>[^\s:]+)|(?P<file>[^\s:'"(]*(?:/|\.so)[^\s:'"(]*)|\wError): undefined symbol: (?P<symbol>[\w.$]+)|` +
+				`(?P<file>[^\s:]+): symbol (?P<symbol>\w+),? version \S+ not defined in file`,
 		},
-		what: "{file} finds no {symbol}",
+		what: "{file|a library} has the undefined symbol {symbol}",
 		causes: []cause{
 			{
 				given: "twoROCms", text: "pieces of two ROCm installs are mixed ({twoROCms})",
@@ -85,9 +87,9 @@ var loaderRules = []rule{
 			{
 				text:  "another copy of a library wins, of an older or different ROCm or other release: by the search path, by LD_PRELOAD, or because a wheel loaded it first",
 				fix:   "Make the matching copy win, and keep to one ROCm. " + doctorOnIt + " (for Python, with --python EXE --import A,B), names the copy that has the symbol.",
-				check: "`rankprof doctor --tree {file}` shows the copy that is loaded",
+				check: "`rankprof doctor --tree {file|PROGRAM}` shows the copy that is loaded",
 			},
-			{text: "its DT_NEEDED entry for the library is missing, or is an absolute path", fix: "Preload the library, or relink.", check: "`readelf -d {file}`"},
+			{text: "its DT_NEEDED entry for the library is missing, or is an absolute path", fix: "Preload the library, or relink.", check: "`readelf -d {file|LIBRARY}`"},
 			{text: "the symbol is not in the library's dynamic table, or has another version there", fix: "Use a build that exports it.", check: "`nm -D`, not plain nm, on the copy that is loaded"},
 		},
 	},

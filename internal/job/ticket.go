@@ -59,9 +59,13 @@ func (t ticket) String() string {
 		case *string:
 			text = strings.NewReplacer("%2F", "/", "+", "%20", "~", "%7E").Replace(url.QueryEscape(*value))
 		case *bool:
-			text = map[bool]string{true: "1"}[*value]
+			if *value {
+				text = "1"
+			}
 		case *int:
-			text = map[bool]string{true: strconv.Itoa(*value)}[*value != 0]
+			if *value != 0 {
+				text = strconv.Itoa(*value)
+			}
 		case *int64:
 			text = strconv.FormatInt(*value, 10)
 		}

@@ -63,8 +63,10 @@ var (
 // WithStrings corrects the description by the library's own string literals, which a patched build changes.
 func (r RCCL) WithStrings(data []byte) RCCL {
 	holds := func(stem string) bool { return slices.ContainsFunc(near(data, stem), wholeName.Match) }
-	if rccl, nccl := holds("librccl-net"), holds("libnccl-net"); rccl != nccl {
-		r.DefaultFile = map[bool]string{true: "librccl-net.so", false: "libnccl-net.so"}[rccl]
+	if rccl, nccl := holds("librccl-net"), holds("libnccl-net"); rccl && !nccl {
+		r.DefaultFile = "librccl-net.so"
+	} else if nccl && !rccl {
+		r.DefaultFile = "libnccl-net.so"
 	}
 	var interfaces []int
 	for _, tail := range near(data, "ncclNetPlugin_v") {

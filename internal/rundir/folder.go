@@ -70,20 +70,22 @@ func IsFree(dir string) bool {
 
 // join waits for the manifest, which its writer may have created but not yet filled.
 func join(dir, key string) error {
-	const patience = 5 * time.Second
+	// A network file system can list a file a moment before this node can open it.
+	const patience, lag = 5 * time.Second, 500 * time.Millisecond
 	path := filepath.Join(dir, ManifestFile)
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
 		var owner Manifest
 		err := ReadJSON(path, &owner)
 		info, statErr := os.Stat(path)
 		switch {
 		case err == nil && owner.Key == key:
 			return nil
+		case statErr != nil && time.Since(start) < lag:
 		case errors.Is(statErr, fs.ErrNotExist) && IsFree(dir):
 			return fmt.Errorf("another rank could not write %s", path)
 		case err == nil, statErr != nil, time.Since(info.ModTime()) > time.Minute:
 			return ErrUsed
-		case time.Now().After(deadline):
+		case time.Since(start) > patience:
 			return err
 		}
 	}
