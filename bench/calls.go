@@ -11,22 +11,24 @@ func (b *bench) costOfACall(mpi string) (float64, []row) {
 	const calls, repeats = 1_000_000, 9
 	log.Printf("timing %d calls of MPI_Allreduce on %s, %d times", calls, mpi, repeats)
 	launch, program := []string{"mpirun." + mpi, "-n", "1"}, []string{"./calls." + mpi, fmt.Sprint(calls)}
-	var alone, ours, theirs, ourBytes, theirBytes []float64
+	var ratios, ours, theirs, ourBytes, theirBytes []float64
 	for range repeats {
-		alone = append(alone, number(b.run(append(launch, program...)...).stdout))
+		// The machine's speed drifts, so each figure is compared only with its neighbours in time.
+		alone := number(b.run(append(launch, program...)...).stdout)
 		result, folder := b.profiled(append(launch, program...)...)
 		if _, counted := b.countCalls(folder); counted < calls {
 			log.Fatalf("%s holds only %d calls", folder, counted)
 		}
-		ours, ourBytes = append(ours, number(result.stdout)), append(ourBytes, sizeAndRemove(folder)/calls)
-		theirs = append(theirs, number(b.run(append(append(launch, "eztrace", "-t", mpi, "-o", "traces"), program...)...).stdout))
+		ours, ourBytes = append(ours, number(result.stdout)-alone), append(ourBytes, sizeAndRemove(folder)/calls)
+		theirs = append(theirs, number(b.run(append(append(launch, "eztrace", "-t", mpi, "-o", "traces"), program...)...).stdout)-alone)
+		ratios = append(ratios, ours[len(ours)-1]/theirs[len(theirs)-1])
 		theirBytes = append(theirBytes, sizeAndRemove(filepath.Join(b.dir, "traces"))/calls)
 	}
-	added, theirAdded := median(ours)-median(alone), median(theirs)-median(alone)
+	added, theirAdded := median(ours), median(theirs)
 	return added, []row{
 		{
-			"time added to a call, " + mpi, fmt.Sprintf("%.0f ns", added), fmt.Sprintf("EZTrace %.0f ns", theirAdded),
-			"1/3 of EZTrace's", added <= theirAdded/3,
+			"time added to a call, " + mpi, fmt.Sprintf("%.0f ns, ratio %.2f", added, median(ratios)), fmt.Sprintf("EZTrace %.0f ns", theirAdded),
+			"1/3 of EZTrace's", median(ratios) <= 1.0/3,
 		},
 		{
 			"bytes a call on disk, " + mpi, fmt.Sprintf("%.1f", median(ourBytes)), fmt.Sprintf("EZTrace %.1f", median(theirBytes)),

@@ -1,14 +1,17 @@
 package explain
 
-import "strings"
+import (
+	"math/bits"
+	"strings"
+)
 
 // A keyFinder finds, in one pass over a line, which matchers have a key in it. It is an Aho-Corasick
 // automaton, flattened into a table so that each byte costs one load.
 type keyFinder struct {
 	classes [256]uint8 // letters of either case share a class; bytes of no key have class 0
 	width   uint32
-	next    []uint32 // by state + class; a state is the index of its row, with endsKey set if keys end there
-	ends    map[uint32]matcherSet
+	next    []uint32     // by state + class; a state is the index of its row, with endsKey set if keys end there
+	ends    []matcherSet // by row
 }
 
 const endsKey = 1 << 31
@@ -20,8 +23,21 @@ func (s *matcherSet) join(other matcherSet) { s[0], s[1] = s[0]|other[0], s[1]|o
 
 func (s *matcherSet) has(index int) bool { return s[index/64]>>(index%64)&1 != 0 }
 
+func (s *matcherSet) add(index int) { s[index/64] |= 1 << (index % 64) }
+
+// all yields the members in order.
+func (s matcherSet) all(yield func(int) bool) {
+	for i, word := range s {
+		for ; word != 0; word &= word - 1 {
+			if !yield(64*i + bits.TrailingZeros64(word)) {
+				return
+			}
+		}
+	}
+}
+
 func newKeyFinder(matchers []matcher) *keyFinder {
-	f := &keyFinder{width: 1, ends: map[uint32]matcherSet{}}
+	f := &keyFinder{width: 1, ends: make([]matcherSet, 1)}
 	for _, m := range matchers {
 		for _, b := range []byte(strings.ToLower(m.keys)) {
 			if f.classes[b] == 0 {
@@ -38,12 +54,14 @@ func newKeyFinder(matchers []matcher) *keyFinder {
 	}
 	f.addFallbacks()
 	for i, state := range f.next {
-		if f.ends[state] != (matcherSet{}) {
+		if *f.endsAt(state) != (matcherSet{}) {
 			f.next[i] |= endsKey
 		}
 	}
 	return f
 }
+
+func (f *keyFinder) endsAt(state uint32) *matcherSet { return &f.ends[state/f.width] }
 
 func (f *keyFinder) insert(key string, index int) {
 	var state uint32
@@ -51,13 +69,11 @@ func (f *keyFinder) insert(key string, index int) {
 		edge := state + uint32(f.classes[b])
 		if f.next[edge] == 0 {
 			f.next[edge] = uint32(len(f.next))
-			f.next = append(f.next, make([]uint32, f.width)...)
+			f.next, f.ends = append(f.next, make([]uint32, f.width)...), append(f.ends, matcherSet{})
 		}
 		state = f.next[edge]
 	}
-	ends := f.ends[state]
-	ends[index/64] |= 1 << (index % 64)
-	f.ends[state] = ends
+	f.endsAt(state).add(index)
 }
 
 // addFallbacks gives each state the edges, and the keys, of its longest proper suffix.
@@ -71,9 +87,7 @@ func (f *keyFinder) addFallbacks() {
 	}
 	for ; len(queue) > 0; queue = queue[1:] {
 		state, suffix := queue[0].state, queue[0].suffix
-		ends := f.ends[state]
-		ends.join(f.ends[suffix])
-		f.ends[state] = ends
+		f.endsAt(state).join(*f.endsAt(suffix))
 		for class := range f.width {
 			if child := f.next[state+class]; child != 0 {
 				queue = append(queue, pair{child, f.next[suffix+class]})
@@ -92,7 +106,7 @@ func (f *keyFinder) find(line []byte) (found matcherSet, firstEnd int) {
 			if state &^= endsKey; found == (matcherSet{}) {
 				firstEnd = i
 			}
-			found.join(f.ends[state])
+			found.join(*f.endsAt(state))
 		}
 	}
 	return found, firstEnd

@@ -49,20 +49,20 @@ type place struct {
 
 // outcome follows the lines that tell how the job ended.
 type outcome struct {
-	first          place // the first error line that no later success outweighs
-	inTraceback    bool
-	shape, scratch []byte
-	ranks          rankSet // that printed a line of that shape
-	failedTasks    rankSet
-	succeededAt    int64
+	first       place // the first error line that no later success outweighs
+	inTraceback bool
+	shape       []byte
+	ranks       rankSet // that printed a line of that shape
+	failedTasks rankSet
+	succeededAt int64
 }
 
-func (o *outcome) noteFailure(at func() place, rank int, message []byte) {
+func (o *outcome) noteFailure(at func() place, rank int, message, shape []byte) {
 	if o.first.number == 0 || o.inTraceback && exceptionLine.Match(message) {
 		o.first, o.inTraceback = at(), bytes.Contains(message, []byte("Traceback (most"))
-		o.shape, o.ranks = appendShape(nil, message), nil
+		o.shape, o.ranks = bytes.Clone(shape), nil
 	}
-	if o.scratch = appendShape(o.scratch[:0], message); bytes.Equal(o.scratch, o.shape) {
+	if bytes.Equal(shape, o.shape) {
 		o.ranks.addFrom(message, rank)
 	}
 }

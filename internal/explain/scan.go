@@ -85,16 +85,24 @@ func (s *scanner) scan(number int64, line []byte) {
 	if keyed == (matcherSet{}) {
 		return
 	}
-	s.readClues(keyed, line)
-	verdict := s.judge(keyed, line)
+	var toJudge matcherSet
+	for index := range keyed.all {
+		switch {
+		case index < len(rules) || index >= harmlessIndex && index != rocmPathIndex:
+			toJudge.add(index)
+		case s.tries[index] < clueTries:
+			s.readClue(index, line)
+		}
+	}
+	verdict := s.judge(toJudge, line)
 	matched := verdict.matched
 	if matched == (matcherSet{}) {
 		return
 	}
 	rank, message := verdict.prefix.split(line)
 	at := func() place { return place{number, excerpt(line, firstEnd)} }
-	for i := range rules {
-		if matched.has(i) {
+	for i := range matched.all {
+		if i < len(rules) {
 			s.noteHit(i, at, rank, message)
 		}
 	}
@@ -103,35 +111,31 @@ func (s *scanner) scan(number int64, line []byte) {
 		s.outcome.noteCaught(message)
 	case matched.has(failureIndex):
 		s.outcome.failedTasks.addTasks(line)
-		s.outcome.noteFailure(at, rank, message)
+		s.outcome.noteFailure(at, rank, message, bytes.TrimSpace(s.shape[verdict.prefix.message:]))
 	case matched.has(successIndex):
 		s.outcome.noteSuccess(number)
 	}
 }
 
 func (s *scanner) judge(keyed matcherSet, line []byte) (v verdict) {
-	for i := len(rules); i < harmlessIndex; i++ {
-		keyed[i/64] &^= 1 << (i % 64)
-	}
-	keyed[rocmPathIndex/64] &^= 1 << (rocmPathIndex % 64)
 	if keyed == (matcherSet{}) {
 		return v
 	}
 	s.shape = appendShape(s.shape[:0], line)
 	v, known := s.verdicts[string(s.shape)]
-	if known && !bytes.Contains(line, []byte("exit")) && !bytes.Contains(line, []byte("failed with")) {
+	if known {
 		return v
 	}
 	v = verdict{prefix: prefixOf(s.shape)}
 	_, message := v.prefix.split(line)
 	isHarmless := keyed.has(harmlessIndex)
-	for i, pattern := range s.patterns {
-		if !keyed.has(i) || i < len(rules) && isHarmless && rules[i].weight != mayBeHarmless && !mayBeFatal(line) ||
+	for i := range keyed.all {
+		if i < len(rules) && isHarmless && rules[i].weight != mayBeHarmless && !mayBeFatal(line) ||
 			i == harmlessIndex && !keyed.has(failureIndex) {
 			continue
 		}
-		if pattern.pattern().Match(message) {
-			v.matched[i/64] |= 1 << (i % 64)
+		if s.patterns[i].pattern().Match(message) {
+			v.matched.add(i)
 		}
 	}
 	if len(s.verdicts) == maxShapes {
@@ -143,17 +147,19 @@ func (s *scanner) judge(keyed matcherSet, line []byte) (v verdict) {
 	return v
 }
 
-// appendShape writes each run of digits as one 1. Only an exit status turns on its number.
+// appendShape writes each run of digits as one: 0 if it starts so, as the status of success does, and else 1.
 func appendShape(shape, line []byte) []byte {
-	inNumber := false
-	for _, b := range line {
-		if !isDigit(b) {
-			shape, inNumber = append(shape, b), false
-		} else if !inNumber {
-			shape, inNumber = append(shape, '1'), true
+	size := len(shape)
+	shape = append(shape, line...)
+	for i, b := range line {
+		switch {
+		case !isDigit(b), b == '0' && (i == 0 || !isDigit(line[i-1])):
+			shape[size], size = b, size+1
+		case i == 0 || !isDigit(line[i-1]):
+			shape[size], size = '1', size+1
 		}
 	}
-	return shape
+	return shape[:size]
 }
 
 func (s *scanner) noteHit(index int, at func() place, rank int, message []byte) {
@@ -176,24 +182,15 @@ func (s *scanner) noteHit(index int, at func() place, rank int, message []byte) 
 	h.ranks.addFrom(message, rank)
 }
 
-func (s *scanner) readClues(keyed matcherSet, line []byte) {
-	for i, c := range clues {
-		index := len(rules) + i
-		if !keyed.has(index) || s.tries[index] == clueTries {
-			continue
-		}
-		s.tries[index]++
-		if found, matches := s.patterns[index].match(line); matches {
-			maps.Copy(s.clues, found)
-			s.clues[c.name], s.tries[index] = "yes", clueTries
-		}
-	}
-	if keyed.has(rocmPathIndex) && s.tries[rocmPathIndex] < clueTries {
-		s.tries[rocmPathIndex]++
+func (s *scanner) readClue(index int, line []byte) {
+	if s.tries[index]++; index == rocmPathIndex {
 		for _, match := range rocmInPath.FindAllSubmatch(line, 4) {
 			if version := string(match[1]); !slices.Contains(s.installs, version) && len(s.installs) < 4 {
 				s.installs = append(s.installs, version)
 			}
 		}
+	} else if found, matches := s.patterns[index].match(line); matches {
+		maps.Copy(s.clues, found)
+		s.clues[clues[index-len(rules)].name], s.tries[index] = "yes", clueTries
 	}
 }
