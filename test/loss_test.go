@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -63,6 +64,19 @@ func TestKillOfTheWholeJobLosesAtMostASecond(t *testing.T) {
 	s.equal("ranks without a status", report.finding(finding.RankUnfinished).Ranks, []int{0, 1})
 	rank := report.Ranks[0]
 	s.equal("rank 0", []any{rank.InCall, rank.ExitCode, rank.Signal, rank.CPUNS != nil, rank.PeakBytes != nil}, []any{"MPI_Barrier", nil, nil, true, true})
+}
+
+func TestRankKilledWithItsSupervisorIsTheFirstFailure(t *testing.T) {
+	s := newSandbox(t)
+	p := s.start("rankprof run -o R -- mpirun.openmpi -n 3 %s hang", s.mpiProgram(openMPI, "steps.c"))
+	supervisor := s.pidIn("pids-1")
+	time.Sleep(time.Second)
+	s.check(syscall.Kill(supervisor, syscall.SIGKILL))
+	p.finish()
+	report := s.report("R").hasRanks(3).everyRankCalls("MPI_Allreduce", 10)
+	if f := report.finding(finding.RankFailed); !slices.Contains(f.Ranks, 1) || strings.Contains(f.Summary, "stopped from outside") {
+		report.fatalf("want rank 1 at fault")
+	}
 }
 
 func TestUnwritableFolderNeverStopsTheJob(t *testing.T) {

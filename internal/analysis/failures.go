@@ -30,13 +30,16 @@ func failures(run *model.Run) []finding.Finding {
 	if others := len(failed) + len(vanished) - 1; others > 0 {
 		followers = fmt.Sprintf("; %s followed", words.Count(others, "other rank"))
 	}
-	switch {
+	switch lostFirst := lostBefore(vanished, failed); {
+	case len(lostFirst) > 0:
+		f.Ranks, f.Fix = numbersOf(lostFirst), stoppedCure
+		f.Summary = fmt.Sprintf("%s %s, and vanished as after SIGKILL or the loss of its node%s", onHost(lostFirst[0]), fate(lostFirst[0]), followers)
 	case len(culprits) > 0 && (len(stopped) == 0 || failureTime(culprits[0]) < failureTime(stopped[0])):
 		culprits = withoutSweptUp(culprits)
 		f.Ranks, f.Fix = numbersOf(culprits), cure(culprits[0])
 		f.Summary = fmt.Sprintf("%s %s%s", onHost(culprits[0]), fate(culprits[0]), followers)
 	case len(stopped) > 0:
-		f.Ranks, f.Fix = numbersOf(failed), stoppedCure
+		f.Ranks, f.Fix = numbersOf(slices.Concat(failed, vanished)), stoppedCure
 		f.Summary = fmt.Sprintf("%s was stopped from outside by %s after %s%s",
 			onHost(stopped[0]), stopped[0].Exit.Stopped, words.Duration(stopped[0].WallNS), followers)
 	case len(vanished) > 0 && run.Exit.Failed():
@@ -55,6 +58,15 @@ func failures(run *model.Run) []finding.Finding {
 }
 
 const stoppedCure = "Look in the job's output, or in `sacct`, for a time limit, a memory limit or a cancellation."
+
+// lostBefore picks the ranks that fell silent before any other failed. A living rank is heard from
+// at least every 0.75 s, and Open MPI stops the others a second after a death.
+func lostBefore(vanished, failed []*model.Rank) []*model.Rank {
+	const silenceNS = 950e6
+	return where(vanished, func(r *model.Rank) bool {
+		return len(failed) > 0 && r.LastSeenNS > 0 && len(r.Notes) == 0 && r.LastSeenNS+silenceNS < failureTime(failed[0])
+	})
+}
 
 // withoutSweptUp drops ranks that were killed after the first failure. A launcher's SIGKILL
 // can reach the program a moment before its supervisor.

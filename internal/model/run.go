@@ -68,17 +68,18 @@ type Abort struct {
 
 // Rank is what one supervisor recorded.
 type Rank struct {
-	File      string
-	Rank      int
-	LocalRank int // None if unknown
-	Source    string
-	Launcher  string
-	Host      string
-	Machine   string
-	Command   []string
-	Env       []string // the settings that are recorded
-	CPUs      []int    // its affinity
-	WallNS    int64
+	File       string
+	Rank       int
+	LocalRank  int // None if unknown
+	Source     string
+	Launcher   string
+	Host       string
+	Machine    string
+	Command    []string
+	Env        []string // the settings that are recorded
+	CPUs       []int    // its affinity
+	WallNS     int64
+	LastSeenNS int64 // Unix time
 	// WorkNS runs from the end of MPI_Init to the start of MPI_Finalize, or as near as is known.
 	WorkNS     int64
 	CPUNS      *int64

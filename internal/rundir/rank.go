@@ -14,7 +14,8 @@ func (l *Log) Rank() *model.Rank {
 	clock := clockOf(l.state.Anchor)
 	rank := &model.Rank{
 		File: l.Path, Rank: RankOfLog(l.Path), LocalRank: model.None, Source: "name",
-		WallNS: int64(l.state.ElapsedNS), CPUNS: known(l.state.CPUNS), PeakBytes: known(l.state.PeakBytes),
+		WallNS: int64(l.state.ElapsedNS), LastSeenNS: int64(l.state.UnixNS),
+		CPUNS: known(l.state.CPUNS), PeakBytes: known(l.state.PeakBytes),
 		Exit: l.facts.Exit, World: l.facts.World, StrayRanks: l.facts.StrayRanks, Notes: l.facts.Notes,
 		Probed: l.facts.Probed || len(l.totals) > 0, Comms: l.comms, Totals: map[model.CallID]*model.Total{},
 	}

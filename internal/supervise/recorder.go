@@ -13,7 +13,8 @@ import (
 
 const (
 	// slowInterval paces what matters only if the rank is killed: usage, and the state of an idle rank.
-	slowInterval = 3 * probe.FlushInterval
+	// It falls between flushes, so that every third one is due.
+	slowInterval = 3*probe.FlushInterval - probe.FlushInterval/2
 	// patience is how long a finished rank waits for a file system that does not answer.
 	patience  = 30 * time.Second
 	batchSize = 64 << 10
