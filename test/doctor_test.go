@@ -150,6 +150,10 @@ func TestPluginsAreExcusedAndOrdinaryLibrariesAreNot(t *testing.T) {
 	s.doctor("", "p").findsOnly(finding.UndefinedSymbol, "libordinary.so.1", "host_api")
 	s.cc("p/lib/openmpi/mca_btl_x.so", usesHost, "-shared p/lib/libordinary.so.1 -Wl,-rpath,@/p/lib")
 	s.doctor("", "p/lib/openmpi/mca_btl_x.so").findsOnly(finding.UndefinedSymbol, "libordinary.so.1: undefined")
+	s.library("q/lib/apart/libapart.so.2", usesHost, "")
+	s.doctor("", "q/lib/apart/libapart.so.2").findsOnly(finding.UndefinedSymbol, "host_api")
+	s.library("r/lib/libsolver.so.1", "void *f(void) { return PyModule_Create2(); }", "")
+	s.doctor("", "r").findsOnly(finding.UndefinedSymbol, "PyModule_Create2")
 	s.doctor("", "p/lib/libaddon.so").findsOnly(finding.UndefinedSymbol, "libaddon.so")
 }
 

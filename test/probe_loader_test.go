@@ -162,3 +162,14 @@ func TestProgramsThatCannotBeProbed(t *testing.T) {
 		})
 	}
 }
+
+func TestThreadsThatLoadAndUnloadLibraries(t *testing.T) {
+	s := newSandbox(t)
+	line := s.compile("gcc", "reloader.c", "-pthread")
+	for answer, binding := range []string{"-Wl,-z,lazy", "-Wl,-z,now", "-Wl,-z,lazy", "-fno-plt"} {
+		line += " " + s.compile("gcc", "plugin.c", "-shared", "-fPIC", binding, s.standIn(fmt.Sprint("-DANSWER=", answer+1)))
+	}
+	output, report := s.behavesAlike(line)
+	s.equal("sum of the answers", output, fmt.Sprintln(200*(111+222+333+444)))
+	report.everyRankCalls("hipDeviceSynchronize", 4*200*3)
+}

@@ -12,12 +12,22 @@ import (
 	"github.com/rankprof/rankprof/internal/rocm"
 )
 
-// hostInterface matches the interfaces that by convention a program exports and no library links:
-// those of interpreters, debuggers and sanitizers.
-var hostInterface = regexp.MustCompile(`^(_?Py[A-Z_]|Perl(IO)?_|PL_|lua[L]?_|napi_|__(a|t|ub|m|l)san_|__sanitizer_|ps_(p[dgt]|l[gs]et|getpid|get_thread))`)
+var (
+	pythonInterface = regexp.MustCompile(`^_?Py[A-Z_]`)
+	// toolInterface is what sanitizers and debuggers export to any library.
+	toolInterface = regexp.MustCompile(`^(__(a|t|ub|m|l)san_|__sanitizer_|ps_(p[dgt]|l[gs]et|getpid|get_thread))`)
+)
 
-func isHostInterface(wanted elf.Import) bool {
-	return wanted.Version == "" && hostInterface.MatchString(wanted.Name)
+// leftToHost removes the symbols that by convention a program exports and no library links.
+func (c *checkup) leftToHost(process *loader.Process, o *loader.Object, undefined []elf.Import) []elf.Import {
+	main := process.Main
+	if main.File.IsProgram() && !c.lacksInterpreter {
+		return undefined
+	}
+	forPython := c.lacksInterpreter || isExtension(main.Path, main.File) || sitePackages(o.Path) != "" || strings.Contains(filepath.Base(o.Path), "py")
+	return slices.DeleteFunc(slices.Clone(undefined), func(wanted elf.Import) bool {
+		return wanted.Version == "" && (toolInterface.MatchString(wanted.Name) || forPython && pythonInterface.MatchString(wanted.Name))
+	})
 }
 
 func isExtension(path string, file *elf.File) bool {
@@ -61,9 +71,15 @@ func (c *checkup) judge(process *loader.Process, o *loader.Object, wanted elf.Im
 	switch provider := cause.provider; {
 	case provider != nil && (provider.Soname == "libc.so.6" || extension && provider.Soname == "libm.so.6"):
 		return ""
+	case c.isPlugin(o) && strings.Contains(o.File.Soname, ".so."):
+		// Some plugins have versioned names, but so do ordinary libraries that are kept apart.
+		if c.isNamed(o) {
+			return finding.Error
+		}
+		return finding.Warning
 	case !extension && (c.isPlugin(o) || c.hasHostInView(o, wanted)):
 		return ""
-	case provider != nil && !rocm.IsLibrary(o.Path) && (extension || c.isUnused(process.Main)):
+	case provider != nil && !rocm.IsLibrary(o.Path) && !pythonInterface.MatchString(wanted.Name) && (extension || c.isUnused(process.Main)):
 		// Whoever uses it may bring the provider along.
 		return finding.Warning
 	default:

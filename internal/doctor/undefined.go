@@ -27,8 +27,8 @@ func (c *checkup) checkSymbols(process *loader.Process, o *loader.Object) {
 	if err != nil {
 		c.add(damaged(c.shown(o.Path), err))
 	}
-	if !process.Main.File.IsProgram() || c.lacksInterpreter {
-		undefined = slices.DeleteFunc(slices.Clone(undefined), isHostInterface)
+	if len(undefined) > 0 {
+		undefined = c.leftToHost(process, o, undefined)
 	}
 	// A missing library explains any symbol.
 	if len(undefined) == 0 || o.IsIncomplete() || !c.once(fmt.Sprint("symbols ", o.Path, undefined[0], len(undefined))) {
