@@ -10,10 +10,10 @@ import (
 // rows is the layout of docs/architecture.md, from the top.
 var rows = [][]string{
 	{"cli"},
-	{"render"},
-	{"job", "supervise", "ingest", "analysis", "doctor", "explain"},
-	{"launch", "probe", "telemetry", "rundir", "pyenv"},
-	{"model", "finding", "eventcode", "words", "parallel", "need", "elf", "loader", "fatbin", "rocm"},
+	{"render", "export"},
+	{"job", "supervise", "ingest", "analysis", "doctor", "explain", "install"},
+	{"launch", "probe", "telemetry", "rundir", "pyenv", "format", "profiler", "pkgrepo", "toolstore"},
+	{"model", "finding", "eventcode", "words", "parallel", "need", "elf", "loader", "fatbin", "rocm", "counters"},
 }
 
 func TestPackagesImportOnlyFromTheirRowAndBelow(t *testing.T) {

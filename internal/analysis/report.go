@@ -12,14 +12,14 @@ import (
 )
 
 // Report analyses a run. The tables cover the chosen ranks; waiting and findings always use all.
-func Report(run *model.Run, chosen model.RankSet) *model.Report {
+func Report(run *model.Run, choice model.Choice) *model.Report {
 	waiting := waits.Match(run.Ranks)
 	report := &model.Report{
 		Format: model.ReportFormat, Run: summarise(run),
-		Ranks: []model.RankReport{}, Kernels: []struct{}{}, Metrics: []struct{}{},
+		Ranks: []model.RankReport{}, Kernels: []model.KernelReport{},
 	}
 	for i, rank := range run.Ranks {
-		if chosen.Has(rank.Rank) {
+		if choice.Ranks.Has(rank.Rank) {
 			report.Ranks = append(report.Ranks, reportRank(rank, waiting.Ranks[i]))
 		}
 	}
@@ -28,6 +28,7 @@ func Report(run *model.Run, chosen model.RankSet) *model.Report {
 	report.Findings = finding.Sorted(slices.Concat(
 		launcherMismatch(run), failures(run), missingRanks(run), damagedInput(run, waiting), selfStartedRanks(run),
 		lostTime(run, waiting), lostRecording(run), noCalls(run), otherLaunches(run),
+		profilerFindings(run), addCounters(report, run, choice),
 	))
 	return report
 }

@@ -47,7 +47,7 @@ func lockstep(size int, work func(rank, step int) int64) *model.Run {
 }
 
 func find(run *model.Run, id finding.ID) finding.Finding {
-	for _, f := range Report(run, nil).Findings {
+	for _, f := range Report(run, model.Choice{}).Findings {
 		if f.ID == id {
 			return f
 		}
@@ -89,7 +89,7 @@ func TestExactlyThePlantedRanksAreStragglers(t *testing.T) {
 func TestCallSpreadOverChosenRanks(t *testing.T) {
 	run := lockstep(4, func(rank, _ int) int64 { return []int64{2, 1, 5, 4}[rank] * ms })
 	chosen, _ := model.ParseRankSet("0-1,3")
-	got := Report(run, chosen).Calls[0]
+	got := Report(run, model.Choice{Ranks: chosen}).Calls[0]
 	const own = 100 * 1000
 	if got.Ranks != 3 || got.Calls != 300 || got.MinRank != 3 || got.MinNS != 100*ms+own || got.MaxRank != 1 || got.MaxNS != 400*ms+own || got.MeanNS != 800*ms/3+own {
 		t.Errorf("got %+v", got)

@@ -39,7 +39,7 @@ func printDiagnosis(log string) { printWithin(diagnosisPatience, log, diagnoseEa
 
 func shortReport(run *model.Run) string {
 	var out bytes.Buffer
-	_ = render.Text(&out, analysis.Report(run, nil), render.Style{Length: render.Short, Colour: wantsColour(os.Stderr)})
+	_ = render.Text(&out, analysis.Report(run, model.Choice{}), render.Style{Length: render.Short, Colour: wantsColour(os.Stderr)})
 	return "\nrankprof: " + out.String() + "\n"
 }
 

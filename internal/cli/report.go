@@ -20,6 +20,7 @@ import (
 type reportOptions struct {
 	format, output, ranks, table, launch string
 	all                                  bool
+	panels                               []string
 }
 
 func reportCommand() *cobra.Command {
@@ -38,6 +39,7 @@ func reportCommand() *cobra.Command {
 	flags.StringVar(&options.table, "table", render.CSVTables()[0], "`TABLE` for csv: "+strings.Join(render.CSVTables(), ", "))
 	flags.StringVar(&options.launch, "launch", "", "`NAME` of the launch, if the run holds several (default the largest)")
 	flags.BoolVar(&options.all, "all", false, "in text, show every finding, rank and call instead of one screen")
+	addPanelFlag(command, &options.panels)
 	return command
 }
 
@@ -49,6 +51,9 @@ func (o *reportOptions) check(command *cobra.Command, paths []string) error {
 		return usageError(command, "--table needs --format csv")
 	case isRecording(o.output):
 		return fmt.Errorf("-o %s would overwrite part of a recording; name another file", o.output)
+	}
+	if err := checkPanels(command, o.panels); err != nil {
+		return err
 	}
 	if err := checkChoice(command, "format", o.format, "text", "json", "csv"); err != nil {
 		return err
@@ -78,7 +83,7 @@ func (o *reportOptions) run(command *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	report := analysis.Report(run, chosen)
+	report := analysis.Report(run, model.Choice{Ranks: chosen})
 	if len(report.Ranks) == 0 && len(run.Ranks) > 0 {
 		return fmt.Errorf("--ranks %s matches none of the ranks in %s, which go from %d to %d",
 			o.ranks, run.Path, run.Ranks[0].Rank, run.Ranks[len(run.Ranks)-1].Rank)
@@ -109,7 +114,7 @@ func (o *reportOptions) write(out io.Writer, report *model.Report, colour bool) 
 	case "csv":
 		return render.CSV(out, report, o.table)
 	}
-	style := render.Style{Length: render.Screen, Colour: colour}
+	style := render.Style{Length: render.Screen, Colour: colour, Panels: o.panels}
 	if o.all {
 		style.Length = render.Everything
 	}

@@ -34,6 +34,8 @@ const (
 	RecordingLost      ID = "recording-lost"
 	NoCalls            ID = "no-calls"
 	SelfStartedRanks   ID = "self-started-ranks"
+	NoKernels          ID = "no-kernels"
+	PassMismatch       ID = "pass-mismatch"
 	OtherLaunches      ID = "other-launches"
 )
 

@@ -8,13 +8,13 @@ const ReportFormat = 1
 // Report is a finished analysis. Its JSON keys are a contract with users' scripts: add, never rename.
 // A nil pointer is an unknown value.
 type Report struct {
-	Format   int               `json:"format"`
-	Run      RunSummary        `json:"run"`
-	Ranks    []RankReport      `json:"ranks"`
-	Calls    []CallSpread      `json:"calls"`
-	Ranges   []CallSpread      `json:"ranges"`
-	Kernels  []struct{}        `json:"kernels"`
-	Metrics  []struct{}        `json:"metrics"`
+	Format  int            `json:"format"`
+	Run     RunSummary     `json:"run"`
+	Ranks   []RankReport   `json:"ranks"`
+	Calls   []CallSpread   `json:"calls"`
+	Ranges  []CallSpread   `json:"ranges"`
+	Kernels []KernelReport `json:"kernels"`
+	CounterReport
 	Findings []finding.Finding `json:"findings"`
 }
 

@@ -13,6 +13,9 @@ type Run struct {
 	Damage   []Damage
 	// Unwrapped are launchers that the job started and whose ranks could not be recorded.
 	Unwrapped []Unwrapped
+	// Foreign is set if other tools made the recording. Exits and wall times are then unknown.
+	Foreign  bool
+	Counters CounterSetup
 }
 
 // Unwrapped is a launcher line that ran unchanged. Run folders store it with these keys.
@@ -95,6 +98,8 @@ type Rank struct {
 	Probed     bool  // the probe was loaded by at least one process
 	StrayRanks bool  // child processes carried another rank's variables
 	Notes      []string
+	Profile    *Profile // nil if no GPU profiler's files were found
+	Clocks     *Clocks  // nil if unknown
 	// Events calls visit for each stored event, in order of ending within each thread.
 	// The event is valid only during the call.
 	Events func(visit func(*Event)) error

@@ -17,7 +17,9 @@ type csvTable struct {
 }
 
 // Columns are named as the JSON keys are. New ones go last.
-var csvTables = []csvTable{
+var csvTables = slices.Concat(callTables, counterTables)
+
+var callTables = []csvTable{
 	{"calls", "rank name calls total_ns bytes", perRank(func(r model.RankReport) []model.CallTotal { return r.Calls })},
 	{
 		"ranks", `rank local_rank host exit_code signal wall_ns outside_ns mpi_ns gpu_calls_ns wait_ns caused_wait_ns

@@ -28,6 +28,8 @@ var (
 type Style struct {
 	Length Length
 	Colour bool
+	// Panels are the panels of metrics to show in full.
+	Panels []string
 }
 
 // Text writes the report for a person: findings, then ranks, then calls.
@@ -36,6 +38,7 @@ func Text(out io.Writer, report *model.Report, style Style) error {
 		heading(report),
 		findingLines(report.Findings, style),
 		rankLines(report, style.Length.ranks),
+		counterLines(report, style),
 		callLines("Calls", "call", report.Calls, style.Length.calls),
 		callLines("Ranges", "range", report.Ranges, style.Length.ranges),
 	}

@@ -1,0 +1,163 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/rundir"
+)
+
+// loadRunFolder reads a run folder, a launch's subfolder, or rank logs of one run.
+// launch names the subfolder to report; "" takes the one that did the most work.
+// Damaged files are listed in the result. It fails only if nothing can be reported.
+func loadRunFolder(paths []string, launch string) (*model.Run, error) {
+	found, err := gather(paths)
+	if err != nil {
+		return nil, err
+	}
+	run := &model.Run{Path: found.root, Launch: ".", Damage: found.damage}
+	manifest, hasManifest := readRunFiles(run, found)
+	if manifest.Format > rundir.Format {
+		return nil, &rundir.NewerFormatError{Path: found.root, Format: manifest.Format}
+	}
+	launches, err := readLaunches(run, found, manifest.Key)
+	if err != nil {
+		return nil, err
+	}
+	if len(launches) == 0 && !hasManifest {
+		return nil, nothingReadable(paths[0], run.Damage)
+	}
+	if err := choose(run, launches, launch); err != nil {
+		return nil, err
+	}
+	if found.onlySomeLogs {
+		run.Size = 0 // the ranks that were not named are not missing
+	}
+	return run, nil
+}
+
+func nothingReadable(path string, damage []model.Damage) error {
+	if len(damage) > 0 {
+		return fmt.Errorf("%s %s, and nothing else could be read; copy the run folder again, or repeat the run", damage[0].Path, damage[0].Problem)
+	}
+	return fmt.Errorf("%s holds no recording; name a folder that `rankprof run` made", path)
+}
+
+// files is what belongs to one run under the named paths.
+type files struct {
+	root         string
+	logs         []string
+	unwrapped    []string
+	damage       []model.Damage
+	onlySomeLogs bool
+}
+
+func gather(paths []string) (*files, error) {
+	found := &files{onlySomeLogs: true}
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w; name a folder that `rankprof run` made", path, errors.Unwrap(err))
+		}
+		folder := filepath.Clean(path)
+		if !info.IsDir() {
+			folder = filepath.Dir(path)
+		}
+		root := rootOf(folder)
+		if found.root == "" {
+			found.root = root
+		} else if !sameFile(root, found.root) {
+			return nil, fmt.Errorf("%s and %s are different runs; report them one at a time", found.root, root)
+		}
+		// Spelled from the first root, so that a file named twice is seen to be one.
+		below, _ := filepath.Rel(root, folder)
+		folder = filepath.Join(found.root, below)
+		if info.IsDir() || filepath.Base(path) == rundir.ManifestFile {
+			found.onlySomeLogs = false
+			found.walk(folder)
+		} else {
+			found.logs = append(found.logs, filepath.Join(folder, filepath.Base(path)))
+		}
+	}
+	slices.Sort(found.logs)
+	found.logs = slices.Compact(found.logs)
+	return found, nil
+}
+
+// rootOf returns the run folder that holds a launch's folder.
+func rootOf(folder string) string {
+	for dir := folder; ; dir = filepath.Join(dir, "..") {
+		if _, err := os.Stat(filepath.Join(dir, rundir.ManifestFile)); err == nil {
+			return dir
+		}
+		if absolute, err := filepath.Abs(dir); err != nil || !rundir.IsLaunchFolder(filepath.Base(absolute)) {
+			return folder
+		}
+	}
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+func (f *files) walk(folder string) {
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		f.damage = append(f.damage, unreadable(folder, err))
+	}
+	for _, entry := range entries {
+		switch path := filepath.Join(folder, entry.Name()); {
+		case rundir.RankOfLog(path) != model.None:
+			f.logs = append(f.logs, path)
+		case entry.Name() == rundir.UnwrappedFile:
+			f.unwrapped = append(f.unwrapped, path)
+		case entry.IsDir() && rundir.IsLaunchFolder(entry.Name()):
+			f.walk(path)
+		}
+	}
+}
+
+func unreadable(path string, err error) model.Damage {
+	problem := "is not the JSON that rankprof wrote"
+	if pathErr, is := errors.AsType[*fs.PathError](err); is {
+		problem = fmt.Sprintf("cannot be read (%v)", pathErr.Err)
+	}
+	return model.Damage{Path: path, Problem: problem, Rank: model.None}
+}
+
+func readRunFiles(run *model.Run, found *files) (manifest rundir.Manifest, ok bool) {
+	read := func(path string, value any) bool {
+		err := rundir.ReadJSON(path, value)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			run.Damage = append(run.Damage, unreadable(path, err))
+		}
+		return err == nil
+	}
+	path := filepath.Join(found.root, rundir.ManifestFile)
+	if ok = read(path, &manifest); ok && manifest.Format == 0 {
+		run.Damage, ok = append(run.Damage, unreadable(path, nil)), false
+	}
+	if !ok {
+		manifest = rundir.Manifest{}
+	}
+	run.Command = manifest.Command
+	var exit model.Exit
+	if path = filepath.Join(found.root, rundir.OutcomeFile); read(path, &exit) {
+		if run.Exit = &exit; exit.UnixNS == 0 {
+			run.Damage, run.Exit = append(run.Damage, unreadable(path, nil)), nil
+		}
+	}
+	for _, path := range found.unwrapped {
+		if launch := (model.Unwrapped{}); read(path, &launch) {
+			run.Unwrapped = append(run.Unwrapped, launch)
+		}
+	}
+	return manifest, ok
+}

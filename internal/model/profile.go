@@ -1,0 +1,26 @@
+package model
+
+// Profile is what GPU profilers recorded of one rank.
+type Profile struct {
+	Formats []string // of the files that are used, such as "rocprofv3 CSV"
+	Files   []string
+	Agents  []Agent
+	// Passes are the replays of the rank, in order; one if it ran once. Times come from the first.
+	Passes []Pass
+}
+
+// Pass is one execution of a rank.
+type Pass struct {
+	Name     string // "" if the rank ran once
+	Kernels  int
+	Counters []string // the names that it holds
+	// Read returns the activity, with those counters that wanted accepts; nil wants none.
+	// It may read files again, so keep the result only while it is needed. Do not change it.
+	Read func(wanted func(counter string) bool) (*Activity, error)
+}
+
+// Clocks relate a host's other clocks to Unix time: add the offset to a reading.
+type Clocks struct {
+	BootOffsetNS      int64 `json:"boot_offset_ns"`
+	MonotonicOffsetNS int64 `json:"monotonic_offset_ns"`
+}
