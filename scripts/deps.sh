@@ -66,7 +66,8 @@ for_demo() {
 for_test() {
   debian gcc g++ libc6-dev gfortran mold musl-tools iproute2 \
     openmpi-bin libopenmpi-dev mpich libmpich-dev python3-mpi4py \
-    slurmctld slurmd slurm-client munge lammps eztrace otf2-tools || true
+    slurmctld slurmd slurm-client munge lammps eztrace otf2-tools protobuf-compiler sqlite3 zstd || true
+  debian apt-utils rpm createrepo-c gpg gpg-agent cmake make xz-utils lmod buildah python3-venv || true
   debian hipcc libamdhip64-dev rocm-device-libs || true
   conda_forge torch pytorch-cpu python=3.12 numpy || true
   conda_forge horovod horovod 'pytorch=2.1.*=cpu*' 'numpy<2' mpich mpi4py || true
@@ -83,6 +84,6 @@ case ${1:-} in
   demo) for_demo ;;
   test) for_test ;;
   lint) compiler; debian shellcheck; conda_forge lint golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0 ;;
-  bench) debian gcc libc6-dev iproute2 openmpi-bin libopenmpi-dev mpich libmpich-dev lammps eztrace time librocsparse0 ;;
+  bench) debian gcc libc6-dev iproute2 openmpi-bin libopenmpi-dev mpich libmpich-dev lammps eztrace time librocsparse0 python3 ;;
   *) echo "usage: $0 build|demo|test|lint|bench|where" >&2; exit 2 ;;
 esac

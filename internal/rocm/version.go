@@ -57,3 +57,19 @@ func (v Version) String() string {
 	}
 	return fmt.Sprintf("%s.%d", v.Short(), v.Patch)
 }
+
+// MarshalText writes X.Y.Z, or nothing for an unknown version.
+func (v Version) MarshalText() ([]byte, error) {
+	if !v.IsKnown() {
+		return nil, nil
+	}
+	return []byte(v.String()), nil
+}
+
+// UnmarshalText reads what MarshalText wrote.
+func (v *Version) UnmarshalText(text []byte) error {
+	if *v = ParseVersion(string(text)); len(text) > 0 && !v.IsKnown() {
+		return fmt.Errorf("%q is no version", text)
+	}
+	return nil
+}
