@@ -6,6 +6,8 @@ type Activity struct {
 	Kernels   []Kernel
 	Transfers []Transfer
 	Spans     []Span
+	// Sums stand in for records where a recording has only totals.
+	Sums []Sum
 
 	Names    Table[NameID, string]
 	Shapes   Table[ShapeID, Shape]
@@ -17,6 +19,8 @@ type Activity struct {
 	Counters map[string][]float64
 	// Untimed is set if the kernels have no usable times. Their StartNS and EndNS are then 0.
 	Untimed bool
+	// UnixOffsetNS, added to a time, gives Unix time. It is nil if the clock cannot be placed.
+	UnixOffsetNS *int64
 }
 
 // The numbers in an Activity's tables. 0 is none.
@@ -80,7 +84,17 @@ const (
 	SpanStep
 	SpanOperator
 	SpanFunction
+	// SumKernel and SumTransfer occur in a Sum only.
+	SumKernel
+	SumTransfer
 )
+
+// Sum is a row of a profiler's statistics.
+type Sum struct {
+	Kind           SpanKind
+	Name           string
+	Calls, TotalNS int64
+}
 
 // Span is a stretch of one host thread's time.
 type Span struct {

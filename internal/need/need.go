@@ -3,6 +3,7 @@
 package need
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -37,6 +38,18 @@ func Commands(t testing.TB, names ...string) {
 func Checkout() string {
 	_, file, _, _ := runtime.Caller(0)
 	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Recordings needs the collection of real profiler output, and returns its folder.
+func Recordings(t testing.TB) string {
+	t.Helper()
+	dir := cmp.Or(os.Getenv("RANKPROF_RECORDINGS"), filepath.Join("..", "shared", "recordings"))
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(Checkout(), dir)
+	}
+	_, err := os.Stat(filepath.Join(dir, "formats"))
+	That(t, err == nil, "real recordings in "+dir+" (RANKPROF_RECORDINGS)")
+	return dir
 }
 
 var toolsDir = sync.OnceValue(func() string {

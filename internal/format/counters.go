@@ -1,0 +1,71 @@
+package format
+
+import (
+	"math"
+	"slices"
+)
+
+// NoteCounter lists a counter among the process's, and reports whether its values are wanted.
+func (p *Process) NoteCounter(name string, options Options) bool {
+	if !slices.Contains(p.CounterNames, name) {
+		p.CounterNames = append(p.CounterNames, name)
+	}
+	return options.Counters != nil && options.Counters(name)
+}
+
+// AddCount adds one hardware instance's value to a counter of the kernel at that index.
+func (p *Process) AddCount(name string, kernel int, value float64) {
+	if p.Counters == nil {
+		p.Counters = map[string][]float64{}
+	}
+	values := padded(p.Counters[name], kernel+1)
+	if math.IsNaN(values[kernel]) {
+		values[kernel] = 0
+	}
+	values[kernel] += value
+	p.Counters[name] = values
+}
+
+func padded(values []float64, length int) []float64 {
+	for len(values) < length {
+		values = append(values, math.NaN())
+	}
+	return values
+}
+
+// SettleKernels ends the reading of kernels, among which those without times have StartNS and EndNS 0.
+// If none has times, they all stay and are untimed. If others have, those without are skipped.
+func (f *File) SettleKernels() {
+	for _, p := range f.Processes {
+		for name, values := range p.Counters {
+			p.Counters[name] = padded(values, len(p.Kernels))
+		}
+		timed := 0
+		for i := range p.Kernels {
+			if p.Kernels[i].EndNS != 0 {
+				timed++
+			}
+		}
+		if p.Untimed = timed == 0 && len(p.Kernels) > 0; timed > 0 && timed < len(p.Kernels) {
+			f.Skip(BadTimes, len(p.Kernels)-timed)
+			p.dropUntimed()
+		}
+	}
+}
+
+func (p *Process) dropUntimed() {
+	kept := 0
+	for i, kernel := range p.Kernels {
+		if kernel.EndNS != 0 {
+			p.Kernels[kept] = kernel
+			for _, values := range p.Counters {
+				values[kept] = values[i]
+			}
+			kept++
+		}
+	}
+	p.Kernels = p.Kernels[:kept]
+	for name, values := range p.Counters {
+		p.Counters[name] = values[:kept]
+	}
+}

@@ -1,0 +1,105 @@
+package format
+
+import (
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Unnamed stands for a kernel whose name was not recorded.
+const Unnamed = "(unnamed)"
+
+var directions = []struct {
+	name      string
+	spellings []string
+}{
+	{model.HostToDevice, []string{"hosttodevice", "htod", "h2d", "htoa"}},
+	{model.DeviceToHost, []string{"devicetohost", "dtoh", "d2h", "atoh"}},
+	{model.DeviceToDevice, []string{"devicetodevice", "dtod", "d2d", "ptop", "peertopeer", "atod", "dtoa"}},
+	{model.HostToHost, []string{"hosttohost", "htoh"}},
+	{model.Fill, []string{"fill", "memset"}},
+}
+
+// Direction names a transfer by any tool's spelling, such as MEMORY_COPY_HOST_TO_DEVICE or "Memcpy HtoD".
+func Direction(spelling string) string {
+	spelling = strings.ToLower(strings.ReplaceAll(spelling, "_", ""))
+	for _, direction := range directions {
+		for _, known := range direction.spellings {
+			if strings.Contains(spelling, known) {
+				return direction.name
+			}
+		}
+	}
+	return model.UnknownDirection
+}
+
+// Operation is what a record of the GPU's activity stands for.
+type Operation uint8
+
+// The operations.
+const (
+	OpKernel Operation = iota
+	OpTransfer
+	OpBarrier
+)
+
+// OperationNamed tells kernels from the HIP runtime's own commands, where roctracer lists them together.
+func OperationNamed(name string) Operation {
+	switch name {
+	case "CopyHostToDevice", "CopyDeviceToHost", "CopyDeviceToDevice", "CopyHostToHost", "CopyHostToDevice2D", "CopyDeviceToHost2D",
+		"CopyDeviceToDevice2D", "CopyImage", "CopyImageToBuffer", "CopyBufferToImage", "FillBuffer", "FillImage", "async-copy", "SvmMemcpy", "SvmMemFill":
+		return OpTransfer
+	case "Marker", "InternalMarker", "<barrier packet>", "Barrier", "StreamWait", "StreamWrite":
+		return OpBarrier
+	}
+	return OpKernel
+}
+
+// KindOfCall tells a library's call by its name, for formats that do not say.
+func KindOfCall(name string) (kind model.SpanKind, isCall bool) {
+	has := func(prefix string) bool {
+		rest, found := strings.CutPrefix(name, prefix)
+		return found && rest != "" && 'A' <= rest[0] && rest[0] <= 'Z' && !strings.ContainsAny(rest, "(< ")
+	}
+	switch {
+	case has("hip"), has("__hip"), has("cuda"):
+		return model.SpanHIP, true
+	case strings.HasPrefix(name, "hsa_"):
+		return model.SpanHSA, true
+	case has("nccl") && !strings.Contains(name, "Kernel"):
+		return model.SpanRCCL, true
+	case has("MPI_"), has("PMPI_"):
+		return model.SpanMPI, true
+	}
+	return 0, false
+}
+
+// KindOfDomain maps the domains and categories of AMD's tools, such as HIP_RUNTIME_API or rocm_marker_api.
+func KindOfDomain(domain string) model.SpanKind {
+	switch domain = strings.ToLower(domain); {
+	case strings.Contains(domain, "marker") && (strings.Contains(domain, "control") || strings.Contains(domain, "name")):
+		return model.SpanFunction
+	case strings.Contains(domain, "marker"), strings.Contains(domain, "roctx"), domain == "user":
+		return model.SpanRange
+	case strings.Contains(domain, "rccl"):
+		return model.SpanRCCL
+	case strings.Contains(domain, "hsa"):
+		return model.SpanHSA
+	case strings.Contains(domain, "hip"):
+		return model.SpanHIP
+	case domain == "mpi":
+		return model.SpanMPI
+	}
+	return model.SpanFunction
+}
+
+// Device drops the "Agent " that later releases of rocprofv3 put before a device's number.
+func Device(text string) string {
+	if len(text) > len("agent ") && strings.EqualFold(text[:len("agent ")], "agent ") {
+		return text[len("agent "):]
+	}
+	return text
+}
+
+// AnyDevice is the device of a record that names none.
+const AnyDevice = "?"

@@ -1,0 +1,108 @@
+package rocprofcsv
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/format"
+	"github.com/rankprof/rankprof/internal/format/csvtable"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// describing are the columns of a wide table that are not counters.
+var describing = strings.Fields(`index kernelname gpuid queueid queueindex pid tid grd wgr lds scr vgpr archvgpr accumvgpr sgpr
+	wavesize fbar sig obj dispatchns beginns endns completens durationns dispatchid gridsize workgroupsize ldsperworkgroup
+	scratchperworkitem starttimestamp endtimestamp correlationid kernelid node streamid`)
+
+// counterColumns reads counters from a wide table, which has a column for each, or a long one, which has a row.
+type counterColumns struct {
+	wideNames  []string
+	wideWanted []csvtable.Column
+
+	name, value, dispatch csvtable.Column
+	dispatches            map[dispatchKey]int
+	wanted                map[*format.Process]map[string]string // "" if it is not
+}
+
+type dispatchKey struct {
+	process *format.Process
+	id      int64
+	name    model.NameID
+	lane    model.LaneID
+}
+
+func (r *reader) counterColumns() *counterColumns {
+	c := &counterColumns{
+		name: r.Column("countername"), value: r.Column("countervalue"), dispatch: r.Column("dispatchid", "correlationid"),
+		dispatches: map[dispatchKey]int{}, wanted: map[*format.Process]map[string]string{},
+	}
+	if c.name != csvtable.Absent || r.Has("agentid") {
+		return c
+	}
+	for i, key := range r.Keys {
+		// Omniperf's joined tables repeat the describing columns as Index_1, Index_2 and so on.
+		if key == "" || slices.Contains(describing, strings.TrimRight(key, "0123456789")) || slices.Contains(c.wideNames, r.Names[i]) {
+			continue
+		}
+		c.wideNames = append(c.wideNames, r.Names[i])
+		if r.options.Counters != nil && r.options.Counters(r.Names[i]) {
+			c.wideWanted = append(c.wideWanted, csvtable.Column(i))
+		}
+	}
+	return c
+}
+
+// dispatchOf returns the index among the process's kernels that the row is about, or their count if it is a new one.
+func (c *counterColumns) dispatchOf(r *reader, p *format.Process, row model.Interval) int {
+	if c.name == csvtable.Absent {
+		return len(p.Kernels)
+	}
+	key := dispatchKey{p, r.Int(c.dispatch), row.Name, row.Lane}
+	if c.dispatch == csvtable.Absent {
+		key.id = row.StartNS
+	}
+	index, known := c.dispatches[key]
+	if !known {
+		index, c.dispatches[key] = len(p.Kernels), len(p.Kernels)
+	}
+	return index
+}
+
+func (c *counterColumns) read(r *reader, p *format.Process, kernel int) {
+	for _, column := range c.wideWanted {
+		if value, ok := r.Float(column); ok {
+			p.AddCount(r.Names[column], kernel, value)
+		}
+	}
+	cell := r.Cell(c.name)
+	if len(cell) == 0 {
+		return
+	}
+	if c.wanted[p] == nil {
+		c.wanted[p] = map[string]string{}
+	}
+	name, seen := c.wanted[p][string(cell)]
+	if !seen {
+		if p.NoteCounter(string(cell), r.options) {
+			name = string(cell)
+		}
+		c.wanted[p][string(cell)] = name
+	}
+	if name != "" {
+		if value, ok := r.Float(c.value); ok {
+			p.AddCount(name, kernel, value)
+		}
+	}
+}
+
+func (c *counterColumns) finish(r *reader) {
+	if len(c.wideNames) == 0 {
+		return
+	}
+	if len(r.file.Processes) == 0 {
+		r.file.Process(0)
+	}
+	for _, p := range r.file.Processes {
+		p.CounterNames = c.wideNames
+	}
+}

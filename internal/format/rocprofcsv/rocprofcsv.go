@@ -1,0 +1,150 @@
+// Package rocprofcsv reads the tables of rocprof, rocprofv2 and rocprofv3. Columns are found by name,
+// since every release has added, dropped or moved some.
+package rocprofcsv
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/format"
+	"github.com/rankprof/rankprof/internal/format/csvtable"
+	"github.com/rankprof/rankprof/internal/format/input"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+type layout struct {
+	tool string // "" if several tools write it
+	keys []string
+	read func(*reader)
+}
+
+// The first that fits is taken.
+var layouts = []layout{
+	{"rocprofv3", []string{"kernelname", "countername", "countervalue"}, (*reader).dispatches},
+	{"rocprofv2", []string{"domain", "operation", "starttimestamp", "stoptimestamp"}, (*reader).operations},
+	{"rocprofv3", []string{"kernelname", "agentid"}, (*reader).dispatches},
+	{"rocprofv2", []string{"kernelname", "dispatchid"}, (*reader).dispatches},
+	{"rocprof", []string{"kernelname", "index"}, (*reader).dispatches},
+	{"rocprof", []string{"kernelname", "beginns", "endns"}, (*reader).dispatches},
+	{"", []string{"kernelname", "starttimestamp", "endtimestamp"}, (*reader).dispatches},
+	{"rocprofv3", []string{"direction", "starttimestamp", "endtimestamp"}, (*reader).copies},
+	{"rocprofv3", []string{"domain", "function", "threadid", "starttimestamp", "endtimestamp"}, (*reader).calls},
+	{"rocprofv2", []string{"domain", "function", "starttimestamp", "endtimestamp"}, (*reader).calls},
+	{"rocprofv2", []string{"domain", "roctxid", "message", "timestamp"}, (*reader).marks},
+	{"rocprofv3", []string{"nodeid", "agenttype", "name"}, (*reader).agents},
+	{"", []string{"name", "calls", "totaldurationns"}, (*reader).statistics},
+}
+
+func layoutOf(header *csvtable.Header) int {
+	return slices.IndexFunc(layouts, func(l layout) bool { return header.Has(l.keys...) })
+}
+
+type reader struct {
+	*csvtable.Scanner
+	file    *format.File
+	path    string
+	options format.Options
+	// lost is a time that has lost so many digits that durations mean nothing; rounded one that has lost few.
+	lost, rounded string
+}
+
+// Read returns nil, having consumed nothing, unless the file is one of these tables. Call AsText on it first.
+func Read(in *input.File, options format.Options) *format.File {
+	header := csvtable.FindHeader(in.Head, func(h *csvtable.Header) bool { return layoutOf(h) >= 0 })
+	if header == nil {
+		return nil
+	}
+	l := layouts[layoutOf(header)]
+	r := &reader{Scanner: csvtable.NewScanner(in, header), file: &format.File{Tool: l.tool, Layout: "CSV"}, path: in.Path, options: options}
+	l.read(r)
+	if len(r.file.Processes) == 0 {
+		r.file.Process(0)
+	}
+	for _, p := range r.file.Processes {
+		p.Clock = format.BootClock
+	}
+	r.sayWhatWasLost()
+	r.file.SettleKernels()
+	r.file.Skip(format.Malformed, r.Malformed)
+	r.file.Stop(r.Err)
+	return r.file
+}
+
+func (r *reader) sayWhatWasLost() {
+	switch {
+	case r.lost != "":
+		r.file.Problems = append(r.file.Problems, fmt.Sprintf("has lost digits of its timestamps (%s), as in a spreadsheet, so its times are unknown", r.lost))
+		for _, p := range r.file.Processes {
+			for i := range p.Kernels {
+				p.Kernels[i].StartNS, p.Kernels[i].EndNS = 0, 0
+			}
+		}
+	case r.rounded != "":
+		r.file.Problems = append(r.file.Problems, fmt.Sprintf("has lost the last digits of its timestamps (%s), as in a spreadsheet, so each time may be off by up to 100 ns", r.rounded))
+	}
+}
+
+// time reads a timestamp, or gives 0.
+func (r *reader) time(column csvtable.Column) int64 {
+	cell := r.Cell(column)
+	ns, isWhole := format.Whole(cell)
+	if isWhole {
+		return ns
+	}
+	// Spreadsheets keep 15 digits. A shorter number may just have had zeros at its end.
+	const keptBySpreadsheets = 1e15
+	ns, unwritten, ok := format.Decimal(cell, 0)
+	switch {
+	case !ok:
+		return 0
+	case unwritten > 2 && ns > 0:
+		if r.lost == "" {
+			r.lost = string(cell)
+		}
+		return 0
+	case unwritten > 0 && ns >= keptBySpreadsheets && r.rounded == "":
+		r.rounded = string(cell)
+	}
+	return ns
+}
+
+// timing is the columns that place a row in time and in a process.
+type timing struct{ start, end, correlation, pid csvtable.Column }
+
+func (r *reader) timing() timing {
+	return timing{
+		r.Column("starttimestamp", "beginns"), r.Column("endtimestamp", "endns", "stoptimestamp"),
+		r.Column("correlationid"), r.Column("processid", "pid"),
+	}
+}
+
+// interval has no times if the row has none that can be used.
+func (r *reader) interval(t timing) (*format.Process, model.Interval) {
+	interval := model.Interval{Correlation: uint64(r.Int(t.correlation))}
+	if start, end := r.time(t.start), r.time(t.end); format.IsStamped(start, end) {
+		interval.StartNS, interval.EndNS = start, end
+	}
+	return r.file.Process(r.Int(t.pid)), interval
+}
+
+// lanes finds a row's lane without making strings of its cells each time.
+type lanes struct {
+	device, name csvtable.Column
+	onGPU        bool
+	process      *format.Process
+	latest       model.Lane
+	latestDevice string
+	id           model.LaneID
+}
+
+func (l *lanes) of(r *reader, p *format.Process) model.LaneID {
+	device, name := r.Cell(l.device), r.Cell(l.name)
+	if p != l.process || string(device) != l.latestDevice || string(name) != l.latest.Name {
+		l.process, l.latestDevice = p, string(device)
+		if l.latest = (model.Lane{Device: format.Device(l.latestDevice), Name: string(name)}); l.onGPU && len(device) == 0 {
+			l.latest.Device = format.AnyDevice
+		}
+		l.id = p.Lanes.ID(l.latest)
+	}
+	return l.id
+}
