@@ -17,6 +17,8 @@ import (
 type Options struct {
 	// Counters chooses counters by name. With nil, only their names are noted.
 	Counters func(name string) bool
+	// Functions keeps Python frames and sampled stacks, which are most of a trace and only of use on a timeline.
+	Functions bool
 }
 
 // Clock is what a process's times are readings of.
@@ -142,3 +144,6 @@ func IsSpan(startNS, endNS int64) bool {
 
 // IsStamped is IsSpan for AMD's tools, which write 0 for a time that they did not get.
 func IsStamped(startNS, endNS int64) bool { return startNS > 0 && IsSpan(startNS, endNS) }
+
+// IsRank reports whether a number can be a rank, or a count of ranks.
+func IsRank(n int64) bool { return 0 <= n && n < 1<<24 }

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/model"
@@ -79,7 +80,7 @@ func KindOfDomain(domain string) model.SpanKind {
 	switch domain = strings.ToLower(domain); {
 	case strings.Contains(domain, "marker") && (strings.Contains(domain, "control") || strings.Contains(domain, "name")):
 		return model.SpanFunction
-	case strings.Contains(domain, "marker"), strings.Contains(domain, "roctx"), domain == "user":
+	case strings.Contains(domain, "marker"), strings.Contains(domain, "roctx"), slices.Contains([]string{"user", "host", "python", "kokkos"}, domain):
 		return model.SpanRange
 	case strings.Contains(domain, "rccl"):
 		return model.SpanRCCL
@@ -103,3 +104,6 @@ func Device(text string) string {
 
 // AnyDevice is the device of a record that names none.
 const AnyDevice = "?"
+
+// Systems is the Tool for Omnitrace and its successor, whose files cannot be told apart.
+const Systems = "rocprof-sys"

@@ -84,6 +84,8 @@ const (
 	SpanStep
 	SpanOperator
 	SpanFunction
+	// SpanCollective is a collective that runs on the host, from this rank's arrival to its end.
+	SpanCollective
 	// SumKernel and SumTransfer occur in a Sum only.
 	SumKernel
 	SumTransfer

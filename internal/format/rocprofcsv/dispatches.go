@@ -83,16 +83,11 @@ func (r *reader) addTransfer(p *format.Process, interval model.Interval, directi
 
 func (r *reader) copies() {
 	timing, directionColumn, size := r.timing(), r.Column("direction"), r.Column("bytes", "size")
-	from := lanes{device: r.Column("sourceagentid"), name: csvtable.Absent, onGPU: true}
-	to := lanes{device: r.Column("destinationagentid"), name: csvtable.Absent, onGPU: true}
+	from, to := r.Column("sourceagentid"), r.Column("destinationagentid")
 	for r.Scan() {
 		p, interval := r.interval(timing)
 		direction, bytes := format.Direction(string(r.Cell(directionColumn))), int64(model.None)
-		if direction == model.HostToDevice {
-			interval.Lane = to.of(r, p)
-		} else {
-			interval.Lane = from.of(r, p)
-		}
+		interval.Lane = p.TransferLane(direction, string(r.Cell(from)), string(r.Cell(to)))
 		if len(r.Cell(size)) > 0 {
 			bytes = r.Int(size)
 		}

@@ -24,7 +24,7 @@ func (r *reader) calls() {
 			domain, kind = string(cell), format.KindOfDomain(string(cell))
 		}
 		interval.Name, interval.Lane = p.NameOf(r.Cell(r.Text)), threads.of(r, p)
-		p.Spans = append(p.Spans, model.Span{Interval: interval, Kind: kind})
+		p.AddSpan(interval, kind)
 	}
 }
 

@@ -1,0 +1,115 @@
+package perfetto
+
+import (
+	"iter"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// The numbers of the fields that are used, by message, from Perfetto's perfetto_trace.proto.
+const (
+	tracePacket = 1
+
+	packetClockSnapshot   = 6
+	packetTimestamp       = 8
+	packetSequence        = 10
+	packetTrackEvent      = 11
+	packetInternedData    = 12
+	packetSequenceFlags   = 13
+	packetStateCleared    = 41
+	packetCompressed      = 50
+	packetClockID         = 58
+	packetDefaults        = 59
+	packetTrackDescriptor = 60
+
+	flagStateCleared = 1
+	flagNeedsState   = 2
+
+	defaultsTrackEvent = 11
+
+	snapshotClock    = 1
+	clockID          = 1
+	clockTimestamp   = 2
+	clockIncremental = 3
+	clockUnitNS      = 4
+
+	realtimeClock = 1
+	bootClock     = 6
+	// Clocks from this number up belong to one sequence.
+	firstSequenceClock = 64
+
+	trackUUID    = 1
+	trackName    = 2
+	trackProcess = 3
+	trackThread  = 4
+	trackParent  = 5
+
+	processPID         = 1
+	processCommandLine = 2
+	processName        = 6
+	threadTID          = 2
+
+	eventCategoryID = 3
+	eventAnnotation = 4
+	eventType       = 9
+	eventNameID     = 10
+	eventTrack      = 11
+	eventCategory   = 22
+	eventName       = 23
+	eventFlow       = 47
+	eventFlowEnd    = 48
+
+	sliceBegin = 1
+	sliceEnd   = 2
+	instant    = 3
+
+	annotationNameID = 1
+	annotationUint   = 3
+	annotationInt    = 4
+	annotationString = 6
+	annotationName   = 10
+
+	internedCategory       = 1
+	internedName           = 2
+	internedAnnotationName = 3
+	internedID             = 1
+	internedText           = 2
+)
+
+// field is one of a message's. A number is in value, and a string or message in bytes.
+type field struct {
+	number protowire.Number
+	value  uint64
+	bytes  []byte
+}
+
+// fields goes through a message. If it is not one, it stops and sets malformed.
+func fields(message []byte, malformed *bool) iter.Seq[field] {
+	return func(yield func(field) bool) {
+		for len(message) > 0 {
+			number, kind, n := protowire.ConsumeTag(message)
+			f := field{number: number}
+			if n > 0 {
+				switch message = message[n:]; kind {
+				case protowire.VarintType:
+					f.value, n = protowire.ConsumeVarint(message)
+				case protowire.BytesType:
+					f.bytes, n = protowire.ConsumeBytes(message)
+				case protowire.Fixed64Type:
+					f.value, n = protowire.ConsumeFixed64(message)
+				case protowire.Fixed32Type:
+					_, n = protowire.ConsumeFixed32(message)
+				default:
+					n = -1
+				}
+			}
+			if n < 0 {
+				*malformed = true
+				return
+			}
+			if message = message[n:]; !yield(f) {
+				return
+			}
+		}
+	}
+}

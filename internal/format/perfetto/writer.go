@@ -1,0 +1,142 @@
+package perfetto
+
+import (
+	"bufio"
+	"io"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// categories are by model.SpanKind. Where rocprofv3 has a name for the same thing, they use it.
+var categories = [...]string{
+	model.SpanHIP: "hip_api", model.SpanHSA: "hsa_api", model.SpanRCCL: "rccl_api", model.SpanMPI: "mpi", model.SpanRange: "marker_api",
+	model.SpanStep: "step", model.SpanOperator: "operator", model.SpanFunction: "function", model.SpanCollective: "collective",
+	model.SumKernel: "kernel_dispatch", model.SumTransfer: "memory_copy",
+}
+
+// Category names a kind of record in a trace that we write.
+func Category(kind model.SpanKind) string { return categories[kind] }
+
+// Writer writes a trace as one sequence of packets, whose times are all on the trace's own clock.
+type Writer struct {
+	out           *bufio.Writer
+	tracks        uint64
+	interned      [internedAnnotationName + 1]map[string]uint64
+	packet, event []byte
+	newNames      []byte
+	started       bool
+}
+
+// Note is a value shown with a slice: Text, or if that is empty, Number.
+type Note struct {
+	Name, Text string
+	Number     int64
+}
+
+// Slice is the start of a slice. An arrow leads from the slice that has a number among its Flows to the one that ends it.
+type Slice struct {
+	Track          uint64
+	NS             int64
+	Category, Name string
+	Flows          []uint64
+	EndsFlow       uint64
+	Notes          []Note
+}
+
+// NewWriter starts a trace.
+func NewWriter(out io.Writer) *Writer {
+	w := &Writer{out: bufio.NewWriterSize(out, 256<<10)}
+	for i := range w.interned {
+		w.interned[i] = map[string]uint64{}
+	}
+	return w
+}
+
+func appendNumber(message []byte, field protowire.Number, value uint64) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(message, field, protowire.VarintType), value)
+}
+
+func appendBytes[Text string | []byte](message []byte, field protowire.Number, text Text) []byte {
+	return append(protowire.AppendVarint(protowire.AppendTag(message, field, protowire.BytesType), uint64(len(text))), text...)
+}
+
+func appendFixed(message []byte, field protowire.Number, value uint64) []byte {
+	return protowire.AppendFixed64(protowire.AppendTag(message, field, protowire.Fixed64Type), value)
+}
+
+func (w *Writer) write(packet []byte) {
+	flags := uint64(flagNeedsState)
+	if !w.started {
+		flags, w.started = flags|flagStateCleared, true
+	}
+	w.packet = appendNumber(appendNumber(packet, packetSequence, 1), packetSequenceFlags, flags)
+	_, _ = w.out.Write(protowire.AppendVarint(append(w.out.AvailableBuffer(), packetTag), uint64(len(w.packet))))
+	_, _ = w.out.Write(w.packet)
+}
+
+func (w *Writer) describe(descriptor []byte) uint64 {
+	w.tracks++
+	w.write(appendBytes(nil, packetTrackDescriptor, appendNumber(descriptor, trackUUID, w.tracks)))
+	return w.tracks
+}
+
+// Process adds a group of tracks. pid must differ between processes, and not be 0.
+func (w *Writer) Process(pid int, name string) uint64 {
+	return w.describe(appendBytes(nil, trackProcess, appendBytes(appendNumber(nil, processPID, uint64(pid)), processName, name)))
+}
+
+// Track adds a track to a process.
+func (w *Writer) Track(process uint64, name string) uint64 {
+	return w.describe(appendBytes(appendNumber(nil, trackParent, process), trackName, name))
+}
+
+func (w *Writer) intern(table protowire.Number, text string) uint64 {
+	id := w.interned[table][text]
+	if id == 0 {
+		id = uint64(len(w.interned[table]) + 1)
+		w.interned[table][text] = id
+		w.newNames = appendBytes(w.newNames, table, appendBytes(appendNumber(nil, internedID, id), internedText, text))
+	}
+	return id
+}
+
+// Begin opens a slice. Slices on one track must nest, and come in order of time.
+func (w *Writer) Begin(s *Slice) {
+	event := appendNumber(appendNumber(w.event[:0], eventType, sliceBegin), eventTrack, s.Track)
+	event = appendNumber(appendNumber(event, eventCategoryID, w.intern(internedCategory, s.Category)), eventNameID, w.intern(internedName, s.Name))
+	for _, flow := range s.Flows {
+		event = appendFixed(event, eventFlow, flow)
+	}
+	if s.EndsFlow != 0 {
+		event = appendFixed(event, eventFlowEnd, s.EndsFlow)
+	}
+	for _, note := range s.Notes {
+		annotation := appendNumber(w.packet[:0], annotationNameID, w.intern(internedAnnotationName, note.Name))
+		if note.Text != "" {
+			annotation = appendBytes(annotation, annotationString, note.Text)
+		} else {
+			annotation = appendNumber(annotation, annotationInt, uint64(note.Number))
+		}
+		event = appendBytes(event, eventAnnotation, annotation)
+	}
+	w.writeEvent(event, s.NS)
+}
+
+// End closes the track's latest open slice.
+func (w *Writer) End(track uint64, ns int64) {
+	w.writeEvent(appendNumber(appendNumber(w.event[:0], eventType, sliceEnd), eventTrack, track), ns)
+}
+
+func (w *Writer) writeEvent(event []byte, ns int64) {
+	packet := appendBytes(appendNumber(w.packet[:0], packetTimestamp, uint64(ns)), packetTrackEvent, event)
+	if len(w.newNames) > 0 {
+		packet = appendBytes(packet, packetInternedData, w.newNames)
+	}
+	w.event, w.newNames = event, w.newNames[:0]
+	w.write(packet)
+}
+
+// Flush ends the trace, and returns the first error that writing met.
+func (w *Writer) Flush() error { return w.out.Flush() }
