@@ -1,0 +1,133 @@
+package model
+
+import (
+	"fmt"
+	"path/filepath"
+)
+
+// Stacks is what the sampler saw of a rank's threads and child processes. It hangs on Rank.Stacks,
+// which is nil if the rank was not sampled. A running or killed rank has it too, up to its last flush.
+type Stacks struct {
+	Method   SampleMethod
+	PeriodNS int64 // the time that one sample stands for
+	Lost     int64 // samples that were due and could not be taken or kept
+	// Notes say what is missing or was done in another way, in a sentence each.
+	Notes []string
+	// Threads are in order of appearance.
+	Threads []SampledThread
+	// Samples calls visit for each sample, in order of time within each thread. It reads the file again.
+	// The sample is valid only during the call; its Stack may be kept.
+	Samples func(visit func(*Sample)) error
+}
+
+// SampleMethod says how running threads were sampled. Run folders store these names.
+type SampleMethod string
+
+// The methods.
+const (
+	ByPerfEvents SampleMethod = "perf_event"
+	ByPtrace     SampleMethod = "ptrace" // where perf events are forbidden
+)
+
+// SampledThread is a thread, and where it was when it was last seen.
+type SampledThread struct {
+	PID, TID int
+	Name     string // the kernel's, such as "python3" or "pt_gloo_runloop"
+	// Child is set for the threads of every process but the one that the supervisor started.
+	// Behind a wrapper script, the program itself is a child.
+	Child bool
+	// Ended is set if it ended while the rank went on.
+	Ended bool
+	// Latest is its last known stack; nil if there is none. Blocked threads are looked at about
+	// once a second, so it is known also for one that uses no CPU, and it holds until Rank.LastSeenNS.
+	Latest  *Stack
+	Blocked bool // it was asleep in the kernel then
+	// SinceNS is the Unix time from which every look found it in Latest. A running thread's
+	// innermost frames change all the time, so for one of those consult the samples.
+	SinceNS int64
+}
+
+// IsMain reports whether it is the first thread of its process.
+func (t SampledThread) IsMain() bool { return t.PID == t.TID }
+
+// Sample is Count looks in a row, one period apart, that found a thread in one stack.
+// A thread that runs Python code is sampled by the wall clock, whether it runs or not.
+// Any other is sampled by the CPU time that it uses, so it has no samples while it is blocked.
+type Sample struct {
+	UnixNS  int64 // of the first look, by the rank's host
+	Count   int64
+	Thread  int // an index of Stacks.Threads
+	Stack   *Stack
+	Blocked bool
+}
+
+// Stack is a chain of calls. Within one call of Stacks.Samples, a stack that recurs
+// is mostly the same pointer, so what is derived from it can be cached by that.
+type Stack struct {
+	// Frames has the innermost first, and at least one. In Python, the native frames beneath
+	// the innermost Python function come first, without the interpreter's own.
+	Frames []*Frame
+	// Cut is set if the outermost frames could not be found.
+	Cut bool
+}
+
+// Frame is a place in a function.
+type Frame struct {
+	// Function is readable: demangled and without parameters, and "MPI_Send" also for PMPI_Send.
+	// In Python it has no class or module. Without a symbol it is like "libfoo.so+0x1a40".
+	Function string
+	File     string // the source's path; "" without debug information
+	Line     int    // 0 if unknown
+	Python   bool
+	Inlined  bool // the compiler merged it into the next frame
+	// The rest is empty in Python.
+	Library string // the path of the program or library
+	BuildID string
+	Address uint64 // within the library, as its symbols count
+}
+
+// String gives "read_input (io.c:40)", or the function alone.
+func (f *Frame) String() string {
+	if f.File == "" || f.Line == 0 {
+		return f.Function
+	}
+	return fmt.Sprintf("%s (%s:%d)", f.Function, filepath.Base(f.File), f.Line)
+}
+
+// FunctionKey tells functions apart, also across ranks.
+type FunctionKey struct {
+	Name string
+	// Home is a Python function's file, or the name of a native function's library without its folder.
+	Home   string
+	Python bool
+}
+
+// Key returns the function that the frame is in.
+func (f *Frame) Key() FunctionKey {
+	if f.Python || f.Library == "" {
+		return FunctionKey{f.Function, f.File, f.Python}
+	}
+	return FunctionKey{f.Function, filepath.Base(f.Library), false}
+}
+
+// FunctionTotal counts one rank's samples in a function.
+type FunctionTotal struct {
+	Name         string `json:"name"`
+	SelfSamples  int64  `json:"self_samples"`  // with it as the innermost frame
+	TotalSamples int64  `json:"total_samples"` // with it anywhere in the stack
+	// IdleSamples is the part of SelfSamples from helper threads that hardly ever woke.
+	IdleSamples int64   `json:"idle_samples"`
+	Language    string  `json:"language"` // "native" or "python"
+	Library     *string `json:"library"`
+	File        *string `json:"file"`
+	Line        *int    `json:"line"` // the one with the most samples
+}
+
+// SamplingReport says how a rank's functions were measured.
+type SamplingReport struct {
+	Method   SampleMethod `json:"method"`
+	PeriodNS int64        `json:"period_ns"`
+	Samples  int64        `json:"samples"`
+	Cut      int64        `json:"cut_samples"` // those that lack their outermost frames
+	Lost     int64        `json:"lost_samples"`
+}

@@ -1,0 +1,76 @@
+package model
+
+// Telemetry is what Linux said about a rank over time. Rank.Telemetry reads it.
+type Telemetry struct {
+	Usage []UsagePoint
+	// MemoryLimit is the job's on this node if it has one, and else the node's memory; 0 if unknown.
+	MemoryLimit int64
+	// The rest describes the whole node. One rank of each node records it.
+	CPUs []CPUPoint
+	GPUs []GPUSeries
+}
+
+// UsagePoint is a rank and its children at one moment. Times and I/O are sums since its start.
+type UsagePoint struct {
+	UnixNS        int64
+	CPUNS         int64
+	RunQueueNS    int64 // its threads were ready to run, and had no core
+	ResidentBytes int64
+	// ReadBytes and WrittenBytes went through read and write calls, to files, pipes and sockets alike.
+	ReadBytes, WrittenBytes int64
+	// CPUs are those on which its working threads may run. Points share the list while it stays the same.
+	CPUs []int
+	// GPUs are the PCI addresses of those on which it holds memory, the most first.
+	GPUs []string
+}
+
+// CPUPoint says which of a node's CPUs stood idle since the point before.
+type CPUPoint struct {
+	UnixNS int64
+	Idle   []int
+}
+
+// GPUDevice is one GPU of a node. Run folders store it with these keys.
+type GPUDevice struct {
+	Address    string `json:"address"` // on the PCI bus
+	Card       string `json:"card"`    // such as "card1"
+	TotalBytes int64  `json:"total_bytes,omitempty"`
+	// Withheld is set if the batch system keeps it from this job.
+	Withheld bool `json:"withheld,omitempty"`
+}
+
+// GPUSeries is a GPU over time.
+type GPUSeries struct {
+	GPUDevice
+	Points []GPUPoint
+}
+
+// GPUPoint is a GPU at one moment. What the driver does not tell is None.
+type GPUPoint struct {
+	UnixNS       int64
+	BusyPercent  int64
+	UsedBytes    int64
+	Microwatts   int64
+	MilliCelsius int64
+}
+
+// UsageReport sums up a rank's telemetry.
+type UsageReport struct {
+	RunQueueNS   int64    `json:"run_queue_ns"`
+	ReadBytes    int64    `json:"read_bytes"`
+	WrittenBytes int64    `json:"written_bytes"`
+	CPUs         []int    `json:"cpus"` // the affinity that it had longest
+	GPUs         []string `json:"gpus"`
+}
+
+// DeviceReport sums up a GPU's telemetry. Means are over time.
+type DeviceReport struct {
+	Host        string   `json:"host"`
+	Address     string   `json:"address"`
+	Card        string   `json:"card"`
+	BusyPercent *float64 `json:"mean_busy_percent"`
+	PeakBytes   *int64   `json:"peak_memory_bytes"`
+	TotalBytes  *int64   `json:"total_memory_bytes"`
+	Watts       *float64 `json:"mean_watts"`
+	PeakCelsius *float64 `json:"peak_celsius"`
+}
