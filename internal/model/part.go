@@ -1,0 +1,51 @@
+package model
+
+// A Role says what a call has to do with messages. Run folders store these names; older ones have none.
+type Role string
+
+// The roles of calls.
+const (
+	RoleSend            Role = "send"             // may wait for the receiver if the message is large
+	RoleSynchronousSend Role = "synchronous-send" // always waits for the receiver
+	RoleStartSend       Role = "start-send"       // never waits
+	RoleReceive         Role = "receive"
+	RoleProbe           Role = "probe" // waits for a message, and leaves it
+	RolePoll            Role = "poll"
+	RoleFetch           Role = "fetch" // reads the peer's memory
+	RoleStartCollective Role = "start-collective"
+)
+
+// LargeMessage is the size from which a send may wait for its receiver. Open MPI has the lowest limit, 4 KiB with its header.
+const LargeMessage = 4000
+
+// PartKind says what a Part is. Run folders store these numbers.
+type PartKind uint8
+
+// The kinds of parts.
+const (
+	Sent      PartKind = iota // a message was handed over
+	Delivered                 // a send that may have needed its receiver is complete
+	Received
+	Joined // a non-blocking collective is complete
+	// Gap says that parts are missing before this one, so that messages can no longer be counted off.
+	Gap
+	Seen // a message was probed
+	Fetched
+)
+
+// Part is one message, or one request, that a call dealt with.
+type Part struct {
+	PostedNS int64 // when the call that began it started
+	Bytes    int64 // of what is sent or fetched
+	Sequence int64 // of a collective
+	Comm     CommIndex
+	Peer     int32 // None for any
+	Tag      int32
+	Kind     PartKind
+}
+
+// Progress is how far a rank has come on a communicator.
+type Progress struct {
+	Entered int64 // collectives
+	Last    CallID
+}
