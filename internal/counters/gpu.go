@@ -14,6 +14,8 @@ const (
 	PropertySQCs       = "sqc_count"
 	// PropertyHBM is the theoretical bandwidth in GB/s. 0 says that the recording tried to find it, and failed.
 	PropertyHBM = "hbm_bandwidth"
+	// PropertyNoAGPRs is 1 if the recording has no count of accumulation registers, so that a shape's 0 is unknown.
+	PropertyNoAGPRs = "no_agpr_count"
 	// PropertyMeasured starts the name of a ceiling that a benchmark measured. Its Roof.Key follows.
 	PropertyMeasured = "measured_"
 )
@@ -25,6 +27,7 @@ type GPU struct {
 	MHz, HBMGBPerS                                  float64
 	// Measured holds the ceilings of a roofline benchmark, by Roof.Key.
 	Measured map[string]float64
+	NoAGPRs  bool
 }
 
 // A die's share of what no recording but rocprof-compute's describes.
@@ -56,6 +59,7 @@ func GPUOf(agent model.Agent) *GPU {
 	g := &GPU{
 		Arch: Architecture(agent.Arch), Product: agent.Product, Measured: map[string]float64{},
 		CUs: p["cu_count"], Engines: p["num_shader_banks"], Dies: p["num_xcc"], MHz: p["max_engine_clk_fcompute"],
+		NoAGPRs: p[PropertyNoAGPRs] == 1,
 	}
 	if g.Arch == "gfx908" || g.Arch == "gfx90a" {
 		g.Dies = 1

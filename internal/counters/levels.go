@@ -56,3 +56,31 @@ func ForSDK(pass []string, arch string) []string {
 	}
 	return names
 }
+
+// Inputs says which of a pass's counters each name in a formula stands for.
+func Inputs(recorded []string) map[string]string {
+	inputs := map[string]string{}
+	for _, name := range recorded {
+		// Without _sum, the older profilers may give one instance only.
+		if key := Canonical(name); !strings.HasSuffix(inputs[key], "_sum") {
+			inputs[key] = name
+		}
+	}
+	held := slices.DeleteFunc(slices.Clone(levels), func(l level) bool { return inputs[l.name] == "" })
+	if len(held) == 1 && inputs[Accumulator] != "" {
+		inputs[held[0].name+"_ACCUM"] = Accumulator
+	}
+	delete(inputs, Accumulator)
+	for _, l := range levels {
+		if inputs[l.name+"_ACCUM"] != "" && inputs[l.base] != "" {
+			inputs[l.name+"_BASE"] = inputs[l.base]
+		}
+	}
+	return inputs
+}
+
+// IsCollected reports whether a counter of a plan is among the inputs, in any profiler's form of it.
+func IsCollected(planned string, inputs map[string]bool) bool {
+	l := levelOf(planned)
+	return planned == Accumulator || inputs[Canonical(planned)] || l != nil && inputs[l.quotient]
+}

@@ -1,6 +1,9 @@
 package ingest
 
-import "github.com/rankprof/rankprof/internal/model"
+import (
+	workloadformat "github.com/rankprof/rankprof/internal/format/workload"
+	"github.com/rankprof/rankprof/internal/model"
+)
 
 // workload is the folder in which Omniperf or rocprof-compute profiled one process.
 type workload struct {
@@ -13,4 +16,10 @@ type workload struct {
 
 // readWorkload reads a folder if it is a workload, and else returns nil.
 // Its files and subfolders are then read by no other reader.
-func readWorkload(_ string) *workload { return nil }
+func readWorkload(dir string) *workload {
+	w := workloadformat.Read(dir)
+	if w == nil {
+		return nil
+	}
+	return &workload{profile: &w.Profile, host: w.Host, command: w.Command, damage: w.Damage}
+}

@@ -12,7 +12,7 @@ import (
 // describing are the columns of a wide table that are not counters.
 var describing = strings.Fields(`index kernelname gpuid queueid queueindex pid tid grd wgr lds scr vgpr archvgpr accumvgpr sgpr
 	wavesize fbar sig obj dispatchns beginns endns completens durationns dispatchid gridsize workgroupsize ldsperworkgroup
-	scratchperworkitem starttimestamp endtimestamp correlationid kernelid node streamid`)
+	scratchperworkitem starttimestamp endtimestamp correlationid kernelid node streamid xccindex`)
 
 // counterColumns reads counters from a wide table, which has a column for each, or a long one, which has a row.
 type counterColumns struct {

@@ -1,0 +1,135 @@
+package metrics
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/counters"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+// The findings about counters. docs/metrics.md says when each appears.
+const (
+	DispatchesDiffer finding.ID = "dispatches-differ"
+	CountersSpread   finding.ID = "counters-spread"
+	PassesLost       finding.ID = "passes-lost"
+	CountersMissing  finding.ID = "counters-missing"
+	CounterOverhead  finding.ID = "counter-overhead"
+	UnknownGPU       finding.ID = "unknown-gpu"
+)
+
+const maxEvidence = 20
+
+// A tally counts one kind of trouble, and keeps the first few cases.
+type tally struct {
+	count    int
+	ranks    []int
+	evidence []string
+}
+
+func (t *tally) add(count int, ranks []int, evidence string) {
+	if t.count += count; len(t.evidence) < maxEvidence {
+		t.evidence = append(t.evidence, words.Ranks(ranks)+": "+evidence)
+	}
+	if len(t.ranks) == 0 || t.ranks[len(t.ranks)-1] != ranks[len(ranks)-1] {
+		t.ranks = append(t.ranks, ranks...)
+	}
+}
+
+func (t *tally) finding(id finding.ID, severity finding.Severity, summary, fix string) []finding.Finding {
+	if t.count == 0 {
+		return nil
+	}
+	return []finding.Finding{{ID: id, Severity: severity, Summary: summary, Fix: fix, Evidence: t.evidence, Ranks: slices.Sorted(slices.Values(t.ranks))}}
+}
+
+func (t *totals) noteTroubles(s *share) {
+	name := func(id int) string {
+		name, _, _ := strings.Cut(s.kernels.Value(model.NameID(id)), "(")
+		return fmt.Sprintf("%.120s", name)
+	}
+	for id, count := range s.differing {
+		if count > 0 {
+			t.differing.add(count, s.ranks, fmt.Sprintf("%d of %s", count, name(id)))
+		}
+	}
+	doubted, present := 0, 0
+	for id, doubt := range s.doubts {
+		if doubt != "" {
+			t.doubted.add(1, s.ranks, fmt.Sprintf("in %s, %s", name(id), doubt))
+			doubted, s.sums[id].doubted = doubted+1, true
+		}
+		present += min(1, s.sums[id].figures[duration].dispatches)
+	}
+	// Where most are wrong, the rest are right by chance at best.
+	for id := 0; doubted > 0 && 2*doubted >= present && id < len(s.sums); id++ {
+		s.sums[id].doubted = true
+	}
+	switch {
+	case s.GPU.Arch == "" && s.target != "":
+		t.unsupported.add(1, s.ranks, "the GPU is a "+s.target)
+	case s.GPU.CUs == 0:
+		t.undescribed.add(1, s.ranks, "no description of the GPU")
+	case s.GPU.MHz == 0:
+		t.undescribed.add(1, s.ranks, "the GPU's clock is given as 0")
+	}
+}
+
+// longWindow is how much longer than its kernels the counters must run for that to be said.
+// Kernels of 15 us have about 1.6 where all is well.
+const longWindow = 3
+
+func (t *totals) findings(run *model.Run) []finding.Finding {
+	var unread tally
+	for _, f := range t.failures {
+		unread.add(1, []int{f.rank.Rank}, f.err.Error())
+	}
+	differ, fix := "between passes", "Make the program launch the same kernels each time: fix seeds and iteration counts, and turn autotuning off. Or choose a steady kernel with --kernel."
+	if run.Counters.Spread != nil {
+		differ, fix = "between the ranks that shared the passes", "--spread needs ranks that launch the same kernels on the same grids; run without it."
+	}
+	list := slices.Concat(
+		unread.finding(finding.DamagedInput, finding.Warning, "The counters of some passes could not be read, so metrics lack them.", "Report again once the files are whole and no longer being written."),
+		t.doubted.finding(finding.DamagedInput, finding.Warning,
+			"Some counters cannot be true, so the metrics are not to be trusted, and the kernels concerned get no verdict.",
+			"Collect them again, with no other process on the GPU and a profiler from the program's own ROCm."),
+		t.differing.finding(DispatchesDiffer, finding.Warning,
+			fmt.Sprintf("%d of %d dispatches differ %s; each metric covers only the dispatches that have all its counters.", t.differing.count, t.dispatches, differ), fix),
+		t.missingCounters(run.Counters),
+		t.unsupported.finding(UnknownGPU, finding.Info,
+			"Metrics are defined for "+strings.Join(counters.Architectures, ", ")+" only, so this GPU's counters are given as recorded.", "See them with `report --panel counters`."),
+		t.undescribed.finding(UnknownGPU, finding.Info,
+			"The recording does not give the GPU's size or clock, so peaks and the metrics that need them are unknown.",
+			"Keep rocprofv3's *_agent_info.csv, or rocprof-compute's sysinfo.csv with max_sclk filled in, beside the counters."),
+	)
+	if factor := t.window.value(); factor > longWindow && t.doubted.count == 0 {
+		list = append(list, finding.Finding{
+			ID: CounterOverhead, Severity: finding.Info,
+			Summary: fmt.Sprintf("The counters ran %.0f times as long as the kernels, so utilisations, occupancy and active CUs are too low by about that much. Rates and verdicts are not.", factor),
+			Fix:     "Judge those figures on kernels of a millisecond or more, chosen with --kernel.",
+		})
+	}
+	return list
+}
+
+// missingCounters finds what a profiler left out of a pass that it did run, which rocprofv3 does with only a warning.
+func (t *totals) missingCounters(setup model.CounterSetup) []finding.Finding {
+	var absent []string
+	for _, pass := range setup.Plan {
+		left := slices.DeleteFunc(slices.Clone(pass), func(name string) bool { return counters.IsCollected(name, t.inputs) })
+		if len(left) < len(pass) && t.passes == len(setup.Plan) {
+			absent = append(absent, left...)
+		}
+	}
+	if len(absent) == 0 {
+		return nil
+	}
+	return []finding.Finding{{
+		ID: CountersMissing, Severity: finding.Warning, Evidence: absent[:min(len(absent), maxEvidence)],
+		Summary: fmt.Sprintf("The profiler did not record %s of the plan (%s), so metrics that need them are unknown.", words.Count(len(absent), "counter"), words.List(absent, 3)),
+		Fix:     "Check the names with `rocprofv3 --list-avail`, and that the plan's GPU, " + setup.Arch + ", is the job's. A newer ROCm may define them.",
+	}}
+}

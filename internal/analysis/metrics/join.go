@@ -1,0 +1,165 @@
+package metrics
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/counters"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// A replay is one pass of one rank.
+type replay struct {
+	rank *model.Rank
+	pass model.Pass
+}
+
+// A team is the replays whose counters describe the same dispatches: one rank's passes, or in a
+// spread run, one rank for each pass.
+type team struct {
+	replays []replay
+	spread  bool
+}
+
+func (t team) ranks() (ranks []int) {
+	for _, r := range t.replays {
+		ranks = append(ranks, r.rank.Rank)
+	}
+	slices.Sort(ranks)
+	return slices.Compact(ranks)
+}
+
+// joined is a team's dispatches, a row each, with all their counters side by side.
+type joined struct {
+	counters.Frame
+	kernels  model.Table[model.NameID, string]
+	kernelOf []model.NameID
+	passes   []int             // in how many passes each row occurs
+	recorded map[string]string // for each column that is a counter, its name in the recording
+	target   string            // the GPU's architecture as recorded
+	read     int               // passes that have dispatches
+	failures []readFailure
+}
+
+type readFailure struct {
+	replay
+	err error
+}
+
+// join reads a team's passes. Where several have a counter or a duration, the first one's is taken;
+// but the ranks of a spread run are equals, so their durations are averaged.
+func join(t team, setup model.CounterSetup) *joined {
+	j := &joined{Frame: counters.Frame{Columns: map[string][]float64{}}, recorded: map[string]string{}}
+	var identities counters.Join
+	var timed []int
+	for _, r := range t.replays {
+		activity, err := r.pass.Read(func(string) bool { return true })
+		if err != nil {
+			j.failures = append(j.failures, readFailure{r, err})
+		}
+		if err != nil || len(activity.Kernels) == 0 {
+			continue
+		}
+		if j.read++; j.GPU == nil {
+			j.describeGPU(r.rank.Profile.Agents, activity.Lanes.Value(activity.Kernels[0].Lane).Device, setup.Arch)
+		}
+		rows := identities.Add(activity)
+		j.grow(identities.Len())
+		timed = append(timed, make([]int, j.Rows-len(timed))...)
+		durations := j.column("ns")
+		for i, row := range rows {
+			kernel := &activity.Kernels[i]
+			if j.passes[row]++; j.passes[row] == 1 {
+				j.kernelOf[row] = j.kernels.ID(activity.Names.Value(kernel.Name))
+				j.setShape(row, activity.Shapes.Value(kernel.Shape))
+			}
+			switch ns := float64(kernel.DurationNS()); {
+			case ns <= 0:
+			case timed[row] == 0:
+				durations[row], timed[row] = ns, 1
+			case t.spread:
+				timed[row]++
+				durations[row] += (ns - durations[row]) / float64(timed[row])
+			}
+		}
+		j.addCounters(activity, r.pass.Counters, rows)
+	}
+	return j
+}
+
+func (j *joined) describeGPU(agents []model.Agent, device, planned string) {
+	at := slices.IndexFunc(agents, func(a model.Agent) bool { return a.Device == device })
+	if at < 0 {
+		at = max(0, slices.IndexFunc(agents, func(a model.Agent) bool { return counters.Architecture(a.Arch) != "" }))
+	}
+	var agent model.Agent
+	if len(agents) > 0 {
+		agent = agents[at]
+	}
+	agent.Arch = cmp.Or(agent.Arch, planned)
+	j.GPU, j.target = counters.GPUOf(agent), agent.Arch
+}
+
+func missing(count int) []float64 { return slices.Repeat([]float64{math.NaN()}, count) }
+
+func (j *joined) grow(rows int) {
+	more := rows - j.Rows
+	if j.Rows = rows; more == 0 {
+		return
+	}
+	j.kernelOf, j.passes = append(j.kernelOf, make([]model.NameID, more)...), append(j.passes, make([]int, more)...)
+	for name, column := range j.Columns {
+		j.Columns[name] = slices.Concat(column, missing(more))
+	}
+}
+
+func (j *joined) column(name string) []float64 {
+	if j.Columns[name] == nil {
+		j.Columns[name] = missing(j.Rows)
+	}
+	return j.Columns[name]
+}
+
+func (j *joined) setShape(row int, shape model.Shape) {
+	if shape.Grid[0] > 0 {
+		j.column("grid")[row], j.column("workgroup")[row] = float64(counters.Size(shape.Grid)), float64(counters.Size(shape.Workgroup))
+		j.column("lds")[row], j.column("scratch")[row] = float64(shape.LDS), float64(shape.Scratch)
+	}
+	// Every kernel has some registers, so none means that they were not recorded.
+	if shape.VGPR+shape.SGPR > 0 {
+		j.column("vgprs")[row], j.column("sgprs")[row] = float64(shape.VGPR), float64(shape.SGPR)
+		if !j.GPU.NoAGPRs {
+			j.column("agprs")[row] = float64(shape.AccumVGPR)
+		}
+	}
+}
+
+func (j *joined) addCounters(activity *model.Activity, names []string, rows []int) {
+	inOrder := len(rows) == j.Rows && slices.IsSorted(rows)
+	for input, name := range counters.Inputs(names) {
+		values, earlier := activity.Counters[name], j.Columns[input]
+		_, isCounter := j.recorded[input]
+		switch {
+		case values == nil, earlier != nil && !isCounter:
+			continue
+		case earlier == nil && inOrder:
+			j.Columns[input] = values
+		case earlier == nil || slices.ContainsFunc(earlier, math.IsNaN):
+			// The earlier column may be an activity's own, which must not change.
+			merged := missing(j.Rows)
+			copy(merged, earlier)
+			for i, row := range rows {
+				if math.IsNaN(merged[row]) {
+					merged[row] = values[i]
+				}
+			}
+			j.Columns[input] = merged
+		}
+		if j.recorded[input] == "" {
+			if j.recorded[input] = name; counters.Canonical(name) != input {
+				j.recorded[input] = input
+			}
+		}
+	}
+}

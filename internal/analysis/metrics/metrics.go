@@ -1,0 +1,173 @@
+// Package metrics joins counter passes, and computes from them the metrics, the roofline and a verdict for each kernel.
+package metrics
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/parallel"
+)
+
+// Result is all that counters say of a run.
+type Result struct {
+	model.CounterReport
+	Kernels  map[string]model.KernelCounters // by name
+	Findings []finding.Finding
+}
+
+// teamsAtOnce bounds the memory: a team's counters are all in memory while it is evaluated.
+const teamsAtOnce = 4
+
+// Analyse covers the chosen ranks and kernels. The findings about whole passes cover all ranks.
+func Analyse(run *model.Run, choice model.Choice) *Result {
+	total := &totals{kernels: map[string]*kernelSums{}, counters: map[string]ratio{}, inputs: map[string]bool{}}
+	teams := teamsOf(run, choice)
+	for batch := range slices.Chunk(teams, teamsAtOnce) {
+		shares := make([]*share, len(batch))
+		parallel.Each(len(batch), func(i int) { shares[i] = evaluate(batch[i], run.Counters, choice) })
+		for _, s := range shares {
+			total.add(s)
+		}
+	}
+	lost := lostPasses(run)
+	result := total.finish()
+	if len(teams) > 0 || len(lost) > 0 {
+		result.Collection = &model.Collection{
+			Architectures: append([]string{}, total.targets...), Passes: total.passes, Dispatches: total.dispatches,
+			Differing: total.differing.count, Combined: run.Counters.Spread != nil, LostPasses: append([]int{}, slices.Sorted(maps.Keys(lost))...),
+		}
+	}
+	result.Findings = slices.Concat(passMismatch(run), total.findings(run), spreadFindings(run, lost))
+	return result
+}
+
+func hasCounters(pass model.Pass) bool { return pass.Kernels > 0 && len(pass.Counters) > 0 }
+
+func teamsOf(run *model.Run, choice model.Choice) (teams []team) {
+	holders := map[int]int{} // in a spread run, how many ranks so far have each pass
+	for _, rank := range run.Ranks {
+		if rank.Profile == nil || !choice.Ranks.Has(rank.Rank) || !slices.ContainsFunc(rank.Profile.Passes, hasCounters) {
+			continue
+		}
+		at := len(teams)
+		if run.Counters.Spread != nil {
+			pass := run.Counters.Spread[rank.Rank]
+			at = holders[pass]
+			holders[pass]++
+		}
+		if at == len(teams) {
+			teams = append(teams, team{spread: run.Counters.Spread != nil})
+		}
+		for _, pass := range rank.Profile.Passes {
+			teams[at].replays = append(teams[at].replays, replay{rank, pass})
+		}
+	}
+	return teams
+}
+
+// A share is what one team adds to the totals.
+type share struct {
+	*joined
+	ranks      []int
+	dispatches int
+	metrics    []metricSum
+	counters   map[string]ratio
+	ceilings   []model.Ceiling
+	sums       []kernelSums // by the numbers of kernels, as are doubts and differing
+	doubts     []string
+	differing  []int
+	// window is the time for which counters ran over the time that kernels did.
+	window ratio
+}
+
+func evaluate(t team, setup model.CounterSetup, choice model.Choice) *share {
+	s := &share{joined: join(t, setup), ranks: t.ranks()}
+	if s.Rows == 0 {
+		return s
+	}
+	e := newEvaluator(s.joined, choice)
+	s.dispatches, s.counters, s.differing = len(e.chosen), e.counters(), make([]int, s.kernels.Len())
+	for _, row := range e.chosen {
+		if s.passes[row] < s.read {
+			s.differing[s.kernelOf[row]]++
+		}
+	}
+	// Another architecture's counters may have these names and other meanings.
+	if s.GPU.Arch != "" || s.target == "" {
+		s.metrics, s.ceilings, s.doubts = e.metrics(), ceilingsOf(s.GPU), e.doubts()
+		s.sums, s.window = e.kernelSums(s.ceilings), e.overAll(e.table.Formula("cycles / ghz / ns"))
+	}
+	s.Columns = nil
+	return s
+}
+
+// totals sums the shares.
+type totals struct {
+	passes, dispatches int
+	targets            []string
+	metrics            []metricSum
+	counters           map[string]ratio
+	inputs             map[string]bool
+	ceilings           []model.Ceiling
+	kernels            map[string]*kernelSums
+	window             ratio
+	failures           []readFailure
+
+	differing, doubted, undescribed, unsupported tally
+}
+
+func (t *totals) add(s *share) {
+	if t.failures = append(t.failures, s.failures...); s.Rows == 0 {
+		return
+	}
+	t.passes, t.dispatches, t.metrics = max(t.passes, s.read), t.dispatches+s.dispatches, mergeMetrics(t.metrics, s.metrics)
+	if s.target != "" && !slices.Contains(t.targets, s.target) {
+		t.targets = append(t.targets, s.target)
+	}
+	if t.window.merge(s.window); t.ceilings == nil {
+		t.ceilings = s.ceilings
+	}
+	for input := range s.recorded {
+		t.inputs[input] = true
+	}
+	for name, sum := range s.counters {
+		sum.merge(t.counters[name])
+		t.counters[name] = sum
+	}
+	t.noteTroubles(s)
+	for id := range s.sums {
+		name := s.kernels.Value(model.NameID(id))
+		if earlier := t.kernels[name]; earlier != nil {
+			earlier.merge(&s.sums[id])
+		} else {
+			t.kernels[name] = new(s.sums[id])
+		}
+	}
+}
+
+func (t *totals) finish() *Result {
+	result := &Result{
+		CounterReport: model.CounterReport{Metrics: []model.Metric{}, Ceilings: []model.Ceiling{}, Counters: []model.Counter{}},
+		Kernels:       map[string]model.KernelCounters{},
+	}
+	for _, sum := range t.metrics {
+		result.Metrics = append(result.Metrics, sum.finish())
+	}
+	for _, ceiling := range t.ceilings {
+		if !math.IsNaN(ceiling.Value) {
+			result.Ceilings = append(result.Ceilings, ceiling)
+		}
+	}
+	for name, sum := range t.counters {
+		result.Counters = append(result.Counters, model.Counter{Name: name, DispatchMean: known(sum.value()), Dispatches: sum.dispatches})
+	}
+	slices.SortFunc(result.Counters, func(a, b model.Counter) int { return cmp.Compare(a.Name, b.Name) })
+	for name, sums := range t.kernels {
+		result.Kernels[name] = model.KernelCounters{Roofline: sums.roofline(), Verdict: sums.verdict()}
+	}
+	return result
+}

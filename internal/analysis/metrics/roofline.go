@@ -1,0 +1,146 @@
+package metrics
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/counters"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+// The figures that are summed for each kernel, beside its use of each roof.
+const (
+	gflops = iota
+	intensityL1
+	intensityL2
+	intensityHBM
+	duration
+	wavesPerSIMD
+	kernelFigures
+)
+
+var kernelFormulas = [kernelFigures]string{
+	gflops: "roof_flops / ns", intensityL1: "roof_flops / roof_l1_bytes", intensityL2: "roof_flops / roof_l2_bytes",
+	intensityHBM: "roof_flops / hbm_bytes", duration: "ns", wavesPerSIMD: "grid / 64 / (4 * cus)",
+}
+
+// kernelSums is one kernel over some teams.
+type kernelSums struct {
+	figures [kernelFigures]ratio
+	// roofs has, for each of counters.Roofs, the time that the work needs at the ceiling over the time that it took.
+	roofs    []ratio
+	ceilings []model.Ceiling
+	doubted  bool
+}
+
+func (k *kernelSums) merge(other *kernelSums) {
+	for i := range k.figures {
+		k.figures[i].merge(other.figures[i])
+	}
+	for i := range k.roofs {
+		if k.roofs[i].dispatches == 0 && other.roofs[i].dispatches > 0 {
+			k.ceilings = slices.Clone(k.ceilings)
+			k.ceilings[i] = other.ceilings[i]
+		}
+		k.roofs[i].merge(other.roofs[i])
+	}
+	k.doubted = k.doubted || other.doubted
+}
+
+func ceilingsOf(gpu *counters.GPU) []model.Ceiling {
+	ceilings := make([]model.Ceiling, len(counters.Roofs))
+	for i, roof := range counters.Roofs {
+		ceilings[i] = gpu.Ceiling(roof)
+	}
+	return ceilings
+}
+
+// kernelSums is indexed by the numbers of e.kernels.
+func (e *evaluator) kernelSums(ceilings []model.Ceiling) []kernelSums {
+	sums := make([]kernelSums, e.kernels.Len())
+	for figure, formula := range kernelFormulas {
+		for id, sum := range e.byKernel(formula) {
+			sums[id].figures[figure] = sum
+		}
+	}
+	for i, roof := range counters.Roofs {
+		for id, rate := range e.byKernel("(" + roof.Work + ") / ns") {
+			if rate.dividend /= ceilings[i].Value; math.IsNaN(rate.dividend) {
+				rate = ratio{}
+			}
+			sums[id].roofs, sums[id].ceilings = append(sums[id].roofs, rate), ceilings
+		}
+	}
+	return sums
+}
+
+func (k *kernelSums) roofline() *model.Roofline {
+	roofline := model.Roofline{
+		GFLOPS: known(k.figures[gflops].value()), AIL1: known(k.figures[intensityL1].value()),
+		AIL2: known(k.figures[intensityL2].value()), AIHBM: known(k.figures[intensityHBM].value()),
+	}
+	if roofline == (model.Roofline{}) {
+		return nil
+	}
+	return &roofline
+}
+
+const (
+	// boundShare is how much of a ceiling a kernel must reach for that to explain its time. A plain copy
+	// of a few megabytes reaches 50 to 60% of HBM's, and tuned kernels 80 to 90%.
+	boundShare = 0.4
+	// shortNS is below what it takes to fill a GPU and drain it again several times over.
+	shortNS = 20_000
+)
+
+// nearest finds the part of the GPU that the kernel keeps busiest, and that part's largest roof.
+func (k *kernelSums) nearest() (roof int, share float64, shares map[string]float64) {
+	shares, roof = map[string]float64{}, -1
+	for i, r := range counters.Roofs {
+		if k.roofs[i].divisor > 0 {
+			shares[r.Part] += k.roofs[i].value()
+		}
+	}
+	for i, r := range counters.Roofs {
+		switch {
+		case k.roofs[i].divisor <= 0:
+		case roof < 0, shares[r.Part] > share, r.Part == counters.Roofs[roof].Part && k.roofs[i].value() > k.roofs[roof].value():
+			roof, share = i, shares[r.Part]
+		}
+	}
+	return roof, share, shares
+}
+
+// verdict is nil if the counters are doubted, or too few to rule out the usual bounds.
+func (k *kernelSums) verdict() *model.Verdict {
+	nearest, share, shares := k.nearest()
+	has := func(part string) bool {
+		_, found := shares[part]
+		return found
+	}
+	if k.doubted || nearest < 0 || share < boundShare && !(has("hbm") && (has("valu") || has("issue"))) {
+		return nil
+	}
+	roof, ceiling := counters.Roofs[nearest], k.ceilings[nearest]
+	verdict, cause := &model.Verdict{Bound: "latency", Ceiling: ceiling, Percent: 100 * share}, ""
+	switch {
+	case share >= boundShare && roof.Unit == counters.Bandwidth:
+		verdict.Bound = "memory"
+	case share >= boundShare:
+		verdict.Bound = "compute"
+	case k.figures[wavesPerSIMD].value() < 1:
+		cause = " (small grid)"
+	case k.figures[duration].value() < shortNS:
+		cause = " (short)"
+	}
+	height := fmt.Sprintf("%.0f %s", ceiling.Value, ceiling.Unit)
+	if roof.Part == "issue" {
+		height = "rate"
+	}
+	verdict.Summary = fmt.Sprintf("%s bound%s: %s at %s of %s %s", verdict.Bound, cause, roof.Name, percent(share), ceiling.Source, height)
+	return verdict
+}
+
+func percent(share float64) string { return words.Percent(int64(math.Ceil(share*1e6)), 1e6) }

@@ -1,0 +1,165 @@
+package metrics
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/counters"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// A ratio sums a quotient's two parts over the dispatches that have both.
+type ratio struct {
+	dividend, divisor float64
+	dispatches        int
+	// quotients sums the dispatches' own values, of which there are defined.
+	quotients float64
+	defined   int
+}
+
+func (r *ratio) add(dividend, divisor float64) {
+	if math.IsNaN(dividend + divisor) {
+		return
+	}
+	r.dividend, r.divisor, r.dispatches = r.dividend+dividend, r.divisor+divisor, r.dispatches+1
+	if divisor != 0 {
+		r.quotients, r.defined = r.quotients+dividend/divisor, r.defined+1
+	}
+}
+
+func (r *ratio) merge(other ratio) {
+	*r = ratio{r.dividend + other.dividend, r.divisor + other.divisor, r.dispatches + other.dispatches, r.quotients + other.quotients, r.defined + other.defined}
+}
+
+func (r ratio) value() float64 { return r.dividend / r.divisor }
+
+// known makes null of what is not a number.
+func known(value float64) *float64 {
+	if math.IsNaN(value) || math.IsInf(value, 0) {
+		return nil
+	}
+	return &value
+}
+
+// An evaluator applies formulas to the chosen rows of a join.
+type evaluator struct {
+	*joined
+	table             *counters.Table
+	chosen            []int
+	dividend, divisor []float64
+}
+
+func newEvaluator(j *joined, choice model.Choice) *evaluator {
+	e := &evaluator{joined: j, table: counters.TableOf(j.GPU.Arch), dividend: make([]float64, j.Rows), divisor: make([]float64, j.Rows)}
+	isChosen := make([]bool, j.kernels.Len())
+	for id := range isChosen {
+		isChosen[id] = choice.HasKernel(j.kernels.Value(model.NameID(id)))
+	}
+	for row, kernel := range j.kernelOf {
+		if isChosen[kernel] {
+			e.chosen = append(e.chosen, row)
+		}
+	}
+	return e
+}
+
+func (e *evaluator) evaluate(formula *counters.Formula) {
+	dividend, divisor := formula.Ratio()
+	e.Eval(dividend, e.dividend)
+	e.Eval(divisor, e.divisor)
+}
+
+func (e *evaluator) overAll(formula *counters.Formula) (sum ratio) {
+	e.evaluate(formula)
+	for _, row := range e.chosen {
+		sum.add(e.dividend[row], e.divisor[row])
+	}
+	return sum
+}
+
+// byKernel is indexed by the numbers of e.kernels.
+func (e *evaluator) byKernel(formula string) []ratio {
+	e.evaluate(e.table.Formula(formula))
+	sums := make([]ratio, e.kernels.Len())
+	for _, row := range e.chosen {
+		sums[e.kernelOf[row]].add(e.dividend[row], e.divisor[row])
+	}
+	return sums
+}
+
+// A metricSum is one metric over some teams.
+type metricSum struct {
+	counters.Metric
+	ratio
+	gpu  *counters.GPU
+	peak float64
+}
+
+func (e *evaluator) metrics() []metricSum {
+	sums := make([]metricSum, len(e.table.Metrics))
+	for i, metric := range e.table.Metrics {
+		sums[i] = metricSum{Metric: metric, ratio: e.overAll(metric.Formula), gpu: e.GPU, peak: math.NaN()}
+		if metric.Peak != nil {
+			sums[i].peak = e.GPU.Constant(metric.Peak)
+		}
+	}
+	return sums
+}
+
+func (e *evaluator) counters() map[string]ratio {
+	sums := map[string]ratio{}
+	for input, name := range e.recorded {
+		if strings.HasSuffix(input, "_BASE") {
+			continue
+		}
+		var sum ratio
+		column := e.Columns[input]
+		for _, row := range e.chosen {
+			sum.add(column[row], 1)
+		}
+		sums[name] = sum
+	}
+	return sums
+}
+
+// mergeMetrics adds one team's metrics to those of others, whose GPUs may be of another kind.
+func mergeMetrics(sums, more []metricSum) []metricSum {
+	for i, m := range more {
+		same := func(s metricSum) bool { return s.Name == m.Name && s.Table == m.Table && s.Unit == m.Unit }
+		if i >= len(sums) || !same(sums[i]) {
+			i = slices.IndexFunc(sums, same)
+		}
+		if i < 0 {
+			// It goes at the end of its table, or failing that of its panel.
+			at := len(sums)
+			for _, near := range []func(metricSum) bool{func(s metricSum) bool { return s.Panel == m.Panel }, func(s metricSum) bool { return s.Table == m.Table }} {
+				if first := slices.IndexFunc(sums, near); first >= 0 {
+					for at = first; at < len(sums) && near(sums[at]); {
+						at++
+					}
+				}
+			}
+			sums = slices.Insert(sums, at, m)
+			continue
+		}
+		if sums[i].merge(m.ratio); sums[i].peak != m.peak {
+			sums[i].peak = math.NaN()
+		}
+	}
+	return sums
+}
+
+func (m metricSum) finish() model.Metric {
+	value, mean := m.value(), m.quotients/float64(m.defined)
+	if m.IdleIsZero {
+		mean = m.quotients / float64(m.dispatches)
+	}
+	if m.WholeCUs {
+		value, mean = m.gpu.ActiveCUs(value), m.gpu.ActiveCUs(mean)
+	}
+	return model.Metric{
+		Panel: m.Panel.Name, Table: m.Table, Name: m.Name, Unit: m.Unit,
+		Value: known(value), DispatchMean: known(mean), Peak: known(m.peak), Dispatches: m.dispatches,
+	}
+}

@@ -1,0 +1,162 @@
+package workload
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/format"
+	"github.com/rankprof/rankprof/internal/format/csvtable"
+	"github.com/rankprof/rankprof/internal/format/input"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// An execution is one dispatch in one pass. The long layout strings passes together without marking them,
+// but each has its own times and its own counters.
+type execution struct {
+	kernel model.Kernel
+	span   counterSpan
+	rows   int
+	counts []count
+}
+
+// counterSpan tells passes apart by the first and last of their counters' names.
+type counterSpan struct{ first, last string }
+
+type count struct {
+	name  *string
+	value float64
+}
+
+type longReader struct {
+	*csvtable.Scanner
+	file       format.File
+	tables     model.Activity
+	executions []*execution
+	lostDigits string
+}
+
+// readLong returns nil, having consumed nothing, unless the file has the long layout.
+// It keeps the counters, which take about a hundredth of the file's size.
+func readLong(in *input.File) ([]*pass, *format.File) {
+	header := csvtable.FindHeader(in.Head, func(h *csvtable.Header) bool { return h.Has("kernelname", "countername", "countervalue") })
+	if header == nil {
+		return nil, nil
+	}
+	r := &longReader{Scanner: csvtable.NewScanner(in, header)}
+	r.scan()
+	r.file.Skip(format.Malformed, r.Malformed)
+	if r.file.Stop(r.Err); !errors.Is(r.Err, io.EOF) && len(r.executions) > 0 {
+		r.executions = r.executions[:len(r.executions)-1]
+	}
+	if r.lostDigits != "" {
+		r.file.Problems = append(r.file.Problems, fmt.Sprintf("has lost digits of its timestamps (%s), as in a spreadsheet, so its times are unknown", r.lostDigits))
+	}
+	return r.passes(filepath.Base(in.Path)), &r.file
+}
+
+func (r *longReader) scan() {
+	r.Text = r.Column("kernelname")
+	id, start, end := r.Column("dispatchid"), r.Column("starttimestamp"), r.Column("endtimestamp")
+	counter, value := r.Column("countername"), r.Column("countervalue")
+	known, names := map[model.Interval]*execution{}, map[string]*string{}
+	var latest *execution
+	var latestKey model.Interval
+	for r.Scan() {
+		key := model.Interval{Correlation: uint64(r.Int(id)), StartNS: r.time(start), EndNS: r.time(end), Name: r.tables.NameOf(r.Cell(r.Text))}
+		if latest == nil || key != latestKey {
+			if known[key] == nil {
+				known[key] = r.begin(key)
+			}
+			latest, latestKey = known[key], key
+		}
+		name := names[string(r.Cell(counter))]
+		if name == nil {
+			name = new(string(r.Cell(counter)))
+			names[*name] = name
+		}
+		latest.rows++
+		latest.span = counterSpan{min(cmp.Or(latest.span.first, *name), *name), max(latest.span.last, *name)}
+		if isPerChannel(*name) {
+			continue
+		}
+		if number, ok := r.Float(value); ok {
+			latest.counts = append(latest.counts, count{name, number})
+		}
+	}
+}
+
+func (r *longReader) time(column csvtable.Column) int64 {
+	ns, isWhole := format.Whole(r.Cell(column))
+	if !isWhole {
+		var unwritten int
+		if ns, unwritten, _ = format.Decimal(r.Cell(column), 0); unwritten > 2 && ns > 0 {
+			r.lostDigits = string(r.Cell(column))
+		}
+	}
+	return ns
+}
+
+func (r *longReader) begin(interval model.Interval) *execution {
+	number := func(key string) int64 { return r.Int(r.Column(key)) }
+	shape := model.Shape{
+		Grid: [3]int64{number("gridsize")}, Workgroup: [3]int64{number("workgroupsize")}, LDS: number("ldsperworkgroup"),
+		Scratch: number("scratchperworkitem"), VGPR: number("archvgpr"), AccumVGPR: number("accumvgpr"), SGPR: number("sgpr"),
+	}
+	interval.Lane = r.tables.Lanes.ID(model.Lane{Device: cmp.Or(string(r.Cell(r.Column("gpuid"))), format.AnyDevice)})
+	if interval.Name == 0 {
+		interval.Name = r.tables.Names.ID(format.Unnamed)
+	}
+	r.executions = append(r.executions, &execution{kernel: model.Kernel{Interval: interval, Shape: r.tables.Shapes.ID(shape)}})
+	return r.executions[len(r.executions)-1]
+}
+
+func (r *longReader) passes(file string) (passes []*pass) {
+	var spans []counterSpan
+	bySpan := map[counterSpan][]*execution{}
+	for _, e := range r.executions {
+		if bySpan[e.span] == nil {
+			spans = append(spans, e.span)
+		}
+		bySpan[e.span] = append(bySpan[e.span], e)
+	}
+	if len(spans) == 0 {
+		return []*pass{{name: file, dispatches: &model.Activity{}, rows: []int{}}}
+	}
+	// The fullest comes first, since the table of kernels is made from that one.
+	slices.SortStableFunc(spans, func(a, b counterSpan) int { return cmp.Compare(len(bySpan[b]), len(bySpan[a])) })
+	for _, span := range spans {
+		passes = append(passes, r.pass(fmt.Sprintf("%s with %s", file, span.first), bySpan[span]))
+	}
+	return passes
+}
+
+func (r *longReader) pass(name string, executions []*execution) *pass {
+	activity, values := r.tables, map[string][]float64{}
+	p := &pass{name: name, dispatches: &activity, noAGPRs: !r.Has("accumvgpr")}
+	activity.Untimed = r.lostDigits != "" || slices.ContainsFunc(executions, func(e *execution) bool { return !format.IsStamped(e.kernel.StartNS, e.kernel.EndNS) })
+	for i, e := range executions {
+		if activity.Untimed {
+			e.kernel.StartNS, e.kernel.EndNS = 0, 0
+		}
+		activity.Kernels, p.rows = append(activity.Kernels, e.kernel), append(p.rows, e.rows)
+		for _, c := range e.counts {
+			if values[*c.name] == nil {
+				values[*c.name] = slices.Repeat([]float64{math.NaN()}, len(executions))
+			}
+			values[*c.name][i] = c.value
+		}
+	}
+	p.counters = slices.Sorted(maps.Keys(values))
+	p.values = func(wanted func(string) bool) (map[string][]float64, error) {
+		chosen := maps.Clone(values)
+		maps.DeleteFunc(chosen, func(name string, _ []float64) bool { return !wanted(name) })
+		return chosen, nil
+	}
+	return p
+}

@@ -1,0 +1,169 @@
+// Package workload reads the folder in which Omniperf or rocprof-compute profiled a program.
+//
+// The counters are in one of three layouts: joined into pmc_perf.csv, with a file beside it for each
+// level; a file for each pass; or long, with a row for each dispatch and counter.
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/counters"
+	"github.com/rankprof/rankprof/internal/format"
+	"github.com/rankprof/rankprof/internal/format/input"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Workload is one profiled process.
+type Workload struct {
+	Profile model.Profile
+	Host    string
+	Command []string
+	Damage  []model.Damage
+
+	tables map[string]string // paths, by name without extensions
+}
+
+const joinedTable = "pmc_perf"
+
+// Read returns nil if the folder is not a workload.
+func Read(dir string) *Workload {
+	w := &Workload{tables: tablesIn(dir)}
+	passTables := w.named("pmc_perf_", "results_pmc_perf_", "results_SQ_")
+	if w.tables[joinedTable] == "" && len(passTables) == 0 && (w.tables["sysinfo"] == "" || len(w.named("SQ_")) == 0) {
+		return nil
+	}
+	agent, tool := w.readSystem()
+	passes, layout := w.readPasses(passTables)
+	if len(passes) > 0 && passes[0].noAGPRs {
+		agent.Properties[counters.PropertyNoAGPRs] = 1
+	}
+	w.readCeilings(agent.Properties)
+	w.Profile.Agents, w.Profile.Formats = []model.Agent{agent}, []string{tool + " " + layout + " CSV"}
+	for _, p := range passes {
+		w.Profile.Passes = append(w.Profile.Passes, model.Pass{Name: p.name, Kernels: len(p.dispatches.Kernels), Counters: p.counters, Read: p.read})
+	}
+	if len(passes) == 0 {
+		w.Profile.Passes = []model.Pass{{Read: (&pass{dispatches: &model.Activity{}}).read}}
+	}
+	return w
+}
+
+func tablesIn(dir string) map[string]string {
+	tables := map[string]string{}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		name, isTable := strings.CutSuffix(strings.TrimSuffix(strings.TrimSuffix(entry.Name(), ".gz"), ".zst"), ".csv")
+		// Opening a pipe would wait for ever.
+		if info, err := os.Stat(path); isTable && tables[name] == "" && !strings.HasSuffix(name, "_trace") && (err != nil || info.Mode().IsRegular()) {
+			tables[name] = path
+		}
+	}
+	return tables
+}
+
+// named lists the tables whose names have one of the prefixes, with pmc_perf_2 before pmc_perf_10.
+func (w *Workload) named(prefixes ...string) (names []string) {
+	for _, prefix := range prefixes {
+		from := len(names)
+		for name := range w.tables {
+			if strings.HasPrefix(name, prefix) {
+				names = append(names, name)
+			}
+		}
+		slices.SortFunc(names[from:], func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) })
+	}
+	return names
+}
+
+func (w *Workload) readPasses(passTables []string) (passes []*pass, layout string) {
+	passes, layout = w.readTables(joinedTable), "joined"
+	switch {
+	case len(passes) > 0 && passes[0].rows != nil:
+	case len(passes) > 0 && len(passes[0].counters) == 0 && len(passes[0].dispatches.Kernels) > 0:
+		w.damage(joinedTable, "has dispatches but no counters, as when a filter of the profiler matches nothing")
+	case len(passes) > 0 && (len(passes[0].dispatches.Kernels) > 0 || len(passTables) == 0):
+		passes = append(passes, w.readTables(w.named("SQ_")...)...)
+	default:
+		passes, layout = w.readTables(append(passTables, w.named("SQ_")...)...), "per-pass"
+	}
+	switch {
+	case len(passes) == 0:
+		return nil, layout
+	case passes[0].rows != nil:
+		layout = "long"
+		retime(passes[0], passes, medianOverRows)
+	case layout == "per-pass":
+		retime(passes[0], passes, meanOverPasses)
+	}
+	// With rocprof, the counter passes may have run without timestamps, and one more run taken them.
+	if passes[0].dispatches.Untimed {
+		retime(passes[0], w.readTables("timestamps"), meanOverPasses)
+	}
+	return passes, layout
+}
+
+func (w *Workload) readTables(names ...string) (passes []*pass) {
+	for _, name := range names {
+		w.open(name, func(in *input.File) {
+			found, file := readLong(in)
+			if file == nil {
+				found, file = readWide(in, name)
+			}
+			if file == nil {
+				w.unreadable(name, in, "a table of dispatches")
+				return
+			}
+			passes = append(passes, found...)
+			w.note(name, file)
+		})
+	}
+	return passes
+}
+
+// open calls read if the folder has the table.
+func (w *Workload) open(name string, read func(*input.File)) {
+	if w.tables[name] == "" {
+		return
+	}
+	in, err := input.Open(w.tables[name], nil)
+	if err != nil {
+		w.damage(name, fmt.Sprintf("cannot be read (%v)", err))
+		return
+	}
+	defer in.Close()
+	in.AsText()
+	w.Profile.Files = append(w.Profile.Files, w.tables[name])
+	read(in)
+}
+
+func (w *Workload) unreadable(name string, in *input.File, expected string) {
+	switch {
+	case in.HeadErr != nil:
+		var file format.File
+		file.Stop(in.HeadErr)
+		w.note(name, &file)
+	case len(in.Head) == 0:
+		w.damage(name, "is empty")
+	default:
+		w.damage(name, "does not start as "+expected+" does")
+	}
+}
+
+func (w *Workload) note(name string, file *format.File) {
+	for _, problem := range file.AllProblems() {
+		// All the tables have copies of the same timestamps.
+		if !strings.Contains(problem, "timestamps") || !slices.ContainsFunc(w.Damage, func(d model.Damage) bool { return d.Problem == problem }) {
+			w.damage(name, problem)
+		}
+	}
+}
+
+func (w *Workload) damage(name, problem string) {
+	w.Damage = append(w.Damage, model.Damage{Path: w.tables[name], Problem: problem, Rank: model.None})
+}
