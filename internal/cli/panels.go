@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -55,7 +54,7 @@ func addPanelFlag(command *cobra.Command, panels *[]string) {
 func checkPanels(command *cobra.Command, panels []string) error {
 	for _, name := range panels {
 		if !slices.Contains(panelKeys(), name) {
-			return usageError(command, "%s", fmt.Sprintf("--panel %q is none of all, %s", name, strings.Join(panelKeys(), ", ")))
+			return usageError(command, "--panel %q is none of all, %s", name, strings.Join(panelKeys(), ", "))
 		}
 	}
 	return nil

@@ -120,7 +120,8 @@ func (k *kernelSums) verdict() *model.Verdict {
 		_, found := shares[part]
 		return found
 	}
-	if k.doubted || nearest < 0 || share < boundShare && !(has("hbm") && (has("valu") || has("issue"))) {
+	coversUsualBounds := has("hbm") && (has("valu") || has("issue"))
+	if k.doubted || nearest < 0 || share < boundShare && !coversUsualBounds {
 		return nil
 	}
 	roof, ceiling := counters.Roofs[nearest], k.ceilings[nearest]

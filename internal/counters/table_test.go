@@ -1,0 +1,64 @@
+package counters
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+func agent(arch string, cus, engines, dies, mhz float64) model.Agent {
+	return model.Agent{Arch: arch, Properties: map[string]float64{"cu_count": cus, "num_shader_banks": engines, "num_xcc": dies, "max_engine_clk_fcompute": mhz}}
+}
+
+// A misspelt name would make its metric null for ever, and nothing else would tell.
+func TestEveryNameInAFormulaIsKnown(t *testing.T) {
+	for _, arch := range Architectures {
+		gpu := GPUOf(agent(arch, 256, 32, 8, 2000))
+		known := strings.Fields("ns grid workgroup vgprs agprs sgprs lds scratch")
+		if arch == "gfx908" {
+			known = append(known, "vmem_use", "branch_use")
+		}
+		for _, metric := range TableOf(arch).Metrics {
+			for _, name := range metric.Formula.names() {
+				if Block(name) == "" && !slices.Contains(known, name) && math.IsNaN(gpu.variable(name)) {
+					t.Errorf("%s on %s uses %s", metric.Name, arch, name)
+				}
+			}
+			if metric.Peak != nil && !(gpu.Constant(metric.Peak) > 0) {
+				t.Errorf("%s has no peak on %s", metric.Name, arch)
+			}
+		}
+	}
+}
+
+func TestPeaksAreThoseOfTheDataSheets(t *testing.T) {
+	for _, c := range []struct {
+		product string
+		agent   model.Agent
+		sqcs    float64
+		peaks   map[string]float64
+	}{
+		{"MI100", agent("gfx908", 120, 8, 0, 1502), 64, map[string]float64{"hbm": 1228.8}},
+		{"half an MI250X", agent("gfx90a", 110, 8, 1, 1700), 56, map[string]float64{"hbm": 1638.4, "valu_f64": 23950, "mfma_f64": 47850, "mfma_bf16": 191500}},
+		{"MI300A", agent("gfx942", 228, 24, 6, 2100), 120, map[string]float64{"hbm": 5300, "valu_f64": 61300, "mfma_f16": 980600, "mfma_f8": 1961200}},
+		{"MI300X", agent("gfx942", 304, 32, 8, 2100), 160, map[string]float64{"hbm": 5300, "mfma_f32": 163400, "mfma_i8": 2614900}},
+		{"MI355X", agent("gfx950", 256, 32, 8, 2400), 128, map[string]float64{"hbm": 8000, "mfma_f64": 78600, "mfma_f16": 2516600, "mfma_f6f4": 10066300}},
+	} {
+		gpu := GPUOf(c.agent)
+		if gpu.SQCs != c.sqcs {
+			t.Errorf("%s has %v scalar caches, want %v", c.product, gpu.SQCs, c.sqcs)
+		}
+		for _, roof := range Roofs {
+			got := gpu.Ceiling(roof)
+			if want := c.peaks[roof.Key]; want > 0 && !(math.Abs(got.Value/want-1) < 0.01 && got.Source == model.Theoretical) {
+				t.Errorf("%s: got %+v, want %v", c.product, got, want)
+			}
+		}
+	}
+	if partition := GPUOf(agent("gfx942", 38, 4, 1, 2100)).Ceiling(Roofs[0]); !math.IsNaN(partition.Value) {
+		t.Errorf("one die of an MI300X is given %+v", partition)
+	}
+}
