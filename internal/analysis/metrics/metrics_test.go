@@ -109,6 +109,12 @@ func TestRanksAreJoinedApartAndCanBeChosen(t *testing.T) {
 	expect(t, "not collected", metric(t, Analyse(run, model.Choice{}), "IPC").DispatchMean, nil)
 }
 
+func TestKernelsThatWereOnlyTracedAreLeftOut(t *testing.T) {
+	counted, traced := dispatch{"k", 64, 1, 10, counts{"SQ_WAVES": 1}}, dispatch{"other", 64, 20, 90, nil}
+	result := Analyse(runOn("gfx90a", []model.Pass{passOf(counted, traced), passOf(counted)}), model.Choice{})
+	expect(t, "dispatches, time and findings", []any{result.Collection.Dispatches, *metric(t, result, "Kernel Time").Value, findingIDs(result)}, []any{1, 10.0, ""})
+}
+
 func TestOnlyARankWithKernelsInSomePassesIsAMismatch(t *testing.T) {
 	full, empty := once(counts{"SQ_WAVES": 1}), passOf()
 	result := Analyse(runOn("gfx942", []model.Pass{full, full, full}, []model.Pass{empty, empty, empty}, []model.Pass{full, empty, full}), model.Choice{})

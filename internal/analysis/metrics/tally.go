@@ -56,8 +56,13 @@ func newEvaluator(j *joined, choice model.Choice) *evaluator {
 	for id := range isChosen {
 		isChosen[id] = choice.HasKernel(j.kernels.Value(model.NameID(id)))
 	}
+	var columns [][]float64
+	for input := range j.recorded {
+		columns = append(columns, j.Columns[input])
+	}
 	for row, kernel := range j.kernelOf {
-		if isChosen[kernel] {
+		// A profiler that counts for some kernels only may still trace them all.
+		if isChosen[kernel] && slices.ContainsFunc(columns, func(column []float64) bool { return !math.IsNaN(column[row]) }) {
 			e.chosen = append(e.chosen, row)
 		}
 	}

@@ -1,6 +1,7 @@
 package rocprofcsv
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ var describing = strings.Fields(`index kernelname gpuid queueid queueindex pid t
 type counterColumns struct {
 	wideNames  []string
 	wideWanted []csvtable.Column
+	// wideValues is indexed as wideWanted. Finding a counter by name for each cell would take half of the time.
+	wideValues map[*format.Process][][]float64
 
 	name, value, dispatch csvtable.Column
 	dispatches            map[dispatchKey]int
@@ -34,7 +37,7 @@ type dispatchKey struct {
 func (r *reader) counterColumns() *counterColumns {
 	c := &counterColumns{
 		name: r.Column("countername"), value: r.Column("countervalue"), dispatch: r.Column("dispatchid", "correlationid"),
-		dispatches: map[dispatchKey]int{}, wanted: map[*format.Process]map[string]string{},
+		dispatches: map[dispatchKey]int{}, wanted: map[*format.Process]map[string]string{}, wideValues: map[*format.Process][][]float64{},
 	}
 	if c.name != csvtable.Absent || r.Has("agentid") {
 		return c
@@ -69,10 +72,8 @@ func (c *counterColumns) dispatchOf(r *reader, p *format.Process, row model.Inte
 }
 
 func (c *counterColumns) read(r *reader, p *format.Process, kernel int) {
-	for _, column := range c.wideWanted {
-		if value, ok := r.Float(column); ok {
-			p.AddCount(r.Names[column], kernel, value)
-		}
+	if len(c.wideWanted) > 0 {
+		c.readWide(r, p)
 	}
 	cell := r.Cell(c.name)
 	if len(cell) == 0 {
@@ -95,6 +96,21 @@ func (c *counterColumns) read(r *reader, p *format.Process, kernel int) {
 	}
 }
 
+func (c *counterColumns) readWide(r *reader, p *format.Process) {
+	values := c.wideValues[p]
+	if values == nil {
+		values = make([][]float64, len(c.wideWanted))
+		c.wideValues[p] = values
+	}
+	for i, column := range c.wideWanted {
+		value, ok := r.Float(column)
+		if !ok {
+			value = math.NaN()
+		}
+		values[i] = append(values[i], value)
+	}
+}
+
 func (c *counterColumns) finish(r *reader) {
 	if len(c.wideNames) == 0 {
 		return
@@ -104,5 +120,11 @@ func (c *counterColumns) finish(r *reader) {
 	}
 	for _, p := range r.file.Processes {
 		p.CounterNames = c.wideNames
+		for i, values := range c.wideValues[p] {
+			if p.Counters == nil {
+				p.Counters = map[string][]float64{}
+			}
+			p.Counters[r.Names[c.wideWanted[i]]] = values
+		}
 	}
 }

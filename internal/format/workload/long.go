@@ -117,23 +117,54 @@ func (r *longReader) begin(interval model.Interval) *execution {
 }
 
 func (r *longReader) passes(file string) (passes []*pass) {
-	var spans []counterSpan
-	bySpan := map[counterSpan][]*execution{}
-	for _, e := range r.executions {
-		if bySpan[e.span] == nil {
-			spans = append(spans, e.span)
-		}
-		bySpan[e.span] = append(bySpan[e.span], e)
-	}
-	if len(spans) == 0 {
+	runs := runsOf(r.executions)
+	if len(runs) == 0 {
 		return []*pass{{name: file, dispatches: &model.Activity{}, rows: []int{}}}
 	}
 	// The fullest comes first, since the table of kernels is made from that one.
-	slices.SortStableFunc(spans, func(a, b counterSpan) int { return cmp.Compare(len(bySpan[b]), len(bySpan[a])) })
-	for _, span := range spans {
-		passes = append(passes, r.pass(fmt.Sprintf("%s with %s", file, span.first), bySpan[span]))
+	slices.SortStableFunc(runs, func(a, b *run) int { return cmp.Compare(len(b.executions), len(a.executions)) })
+	for _, run := range runs {
+		passes = append(passes, r.pass(fmt.Sprintf("%s with %s", file, run.executions[0].span.first), run.executions))
 	}
 	return passes
+}
+
+// A run is the executions of one pass.
+type run struct {
+	executions     []*execution
+	startNS, endNS int64
+}
+
+// runsOf groups executions by their counters. Groups that overlap in time are one run, in which
+// the profiler changed counters from one dispatch to the next.
+func runsOf(executions []*execution) (runs []*run) {
+	var groups []*run
+	bySpan := map[counterSpan]*run{}
+	for _, e := range executions {
+		group := bySpan[e.span]
+		if group == nil {
+			group = &run{startNS: math.MaxInt64}
+			groups, bySpan[e.span] = append(groups, group), group
+		}
+		if group.executions = append(group.executions, e); format.IsStamped(e.kernel.StartNS, e.kernel.EndNS) {
+			group.startNS, group.endNS = min(group.startNS, e.kernel.StartNS), max(group.endNS, e.kernel.EndNS)
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b *run) int { return cmp.Compare(a.startNS, b.startNS) })
+	for _, group := range groups {
+		if last := len(runs) - 1; last >= 0 && group.startNS < runs[last].endNS && !shareAnID(runs[last], group) {
+			runs[last].executions, runs[last].endNS = append(runs[last].executions, group.executions...), max(runs[last].endNS, group.endNS)
+		} else {
+			runs = append(runs, group)
+		}
+	}
+	return runs
+}
+
+// shareAnID tells passes that ran at the same time, or whose times are rounded, from the parts of one.
+func shareAnID(a, b *run) bool {
+	id := b.executions[0].kernel.Correlation
+	return slices.ContainsFunc(a.executions, func(e *execution) bool { return e.kernel.Correlation == id })
 }
 
 func (r *longReader) pass(name string, executions []*execution) *pass {

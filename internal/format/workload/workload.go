@@ -101,11 +101,30 @@ func (w *Workload) readPasses(passTables []string) (passes []*pass, layout strin
 	case layout == "per-pass":
 		retime(passes[0], passes, meanOverPasses)
 	}
-	// With rocprof, the counter passes may have run without timestamps, and one more run taken them.
-	if passes[0].dispatches.Untimed {
-		retime(passes[0], w.readTables("timestamps"), meanOverPasses)
+	if layout == "joined" || passes[0].dispatches.Untimed {
+		w.useTimestampRun(passes[0])
 	}
 	return passes, layout
+}
+
+// useTimestampRun looks at the extra run in which the older releases time the kernels.
+// They copy its times by row number, which goes wrong when a filter has left rows out of the counter passes.
+func (w *Workload) useTimestampRun(first *pass) {
+	run := w.readTables("timestamps")
+	if len(run) == 0 || len(first.counters) == 0 {
+		return
+	}
+	ours, theirs, misplaced := first.dispatches, run[0].dispatches, false
+	for i := 0; i < len(ours.Kernels) && len(ours.Kernels) < len(theirs.Kernels) && !ours.Untimed; i++ {
+		a, b := &ours.Kernels[i], &theirs.Kernels[i]
+		misplaced = misplaced || a.StartNS == b.StartNS && ours.Names.Value(a.Name) != theirs.Names.Value(b.Name)
+	}
+	if misplaced {
+		w.damage(joinedTable, "gives dispatches the times of other kernels, so their times were taken from timestamps.csv where it has them all")
+	}
+	if misplaced || ours.Untimed {
+		retime(first, run, meanOverPasses)
+	}
 }
 
 func (w *Workload) readTables(names ...string) (passes []*pass) {

@@ -109,11 +109,18 @@ var layouts = []struct {
 		"pmc_perf.csv":   "Index,KernelName,pid,grd,SQ_WAVES\n0,a,7,64,1\n0,b,8,64,2\n",
 		"timestamps.csv": "Index,KernelName,pid,grd,BeginNs,EndNs\n0,b,18,64,10,15\n0,a,17,64,20,50\n",
 	}, "a=30 b=5 [SQ_WAVES:[1 2]]"},
+	{"times that were copied by row number past a filter", map[string]string{
+		"pmc_perf.csv":   wide + "SQ_WAVES\n1,b,64,100,110,1\n",
+		"timestamps.csv": wide + "\n0,a,64,100,110\n1,b,64,200,270\n",
+	}, "b=70 [SQ_WAVES:[1]] pmc_perf.csv gives dispatches the times of other kernels, so their times were taken from timestamps.csv where it has them all"},
 	{"long, with dispatch ids that shift and a counter in both passes", map[string]string{
 		"pmc_perf.csv": long + "1,a,64,100,110,GRBM_COUNT,1\n1,a,64,100,110,SQ_WAVES,2\n2,a,64,200,220,GRBM_COUNT,3\n2,a,64,200,220,SQ_WAVES,4\n" +
 			"2,a,64,500,550,GRBM_COUNT,5\n2,a,64,500,550,TCC_HIT[0],6\n2,a,64,500,550,TCC_REQ_sum,7\n" +
 			"3,a,64,600,670,GRBM_COUNT,8\n3,a,64,600,670,TCC_HIT[0],9\n3,a,64,600,670,TCC_REQ_sum,10\n",
 	}, "a=50 a=70 [GRBM_COUNT:[1 3] SQ_WAVES:[2 4]] [GRBM_COUNT:[5 8] TCC_REQ_sum:[7 10]]"},
+	{"long, with counters that take turns in one run", map[string]string{
+		"pmc_perf.csv": long + "1,a,64,100,110,SQ_WAVES,1\n2,a,64,200,220,SQ_INSTS,2\n3,a,64,300,330,SQ_WAVES,3\n",
+	}, "a=10 a=30 a=20 [SQ_INSTS:[NaN NaN 2] SQ_WAVES:[1 3 NaN]]"},
 	{"long, a file for each pass", map[string]string{
 		"results_pmc_perf_0.csv.gz":  long + "1,a,64,100,110,SQ_WAVES,2\n",
 		"results_SQ_LEVEL_WAVES.csv": long + "1,a,64,100,130,SQ_LEVEL_WAVES_ACCUM,3\n",
