@@ -1,7 +1,93 @@
 // Package ingest turns the paths that a user names into one launch's model.
 package ingest
 
-import "github.com/rankprof/rankprof/internal/model"
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
 
-// Load reads one run.
-func Load(paths []string, launch string) (*model.Run, error) { return loadRunFolder(paths, launch) }
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+// Progress says how far the reading of other tools' files has come. It may be read meanwhile.
+type Progress struct {
+	Files, FilesDone, BytesDone atomic.Int64
+}
+
+// Load reads one of our run folders, or the files and folders of other profilers.
+// launch names what to report if they hold several launches; "" takes the largest.
+// Damaged files are listed in the result. It fails only if nothing can be reported.
+func Load(paths []string, launch string) (*model.Run, error) {
+	return LoadWithProgress(paths, launch, &Progress{})
+}
+
+// LoadWithProgress is Load for a caller that shows progress.
+func LoadWithProgress(paths []string, launch string, progress *Progress) (*model.Run, error) {
+	for _, path := range paths {
+		if _, err := os.Stat(path); err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w; %s", path, errors.Unwrap(err), whatToName)
+		}
+	}
+	foreign := slices.DeleteFunc(slices.Clone(paths), isOurs)
+	if len(foreign) == 0 {
+		return loadRunFolder(paths, launch)
+	}
+	found := scan(foreign, progress, true)
+	switch {
+	case len(found.parts) == 0 && len(found.workloads) == 0:
+		return nil, found.whyNothing(foreign)
+	case len(foreign) < len(paths):
+		return nil, fmt.Errorf("%s and %s are different runs; report them one at a time", paths[slices.IndexFunc(paths, isOurs)], foreign[0])
+	}
+	return foreignRun(paths, found, launch)
+}
+
+const whatToName = "name a folder that `rankprof run` made, or the output of rocprof, rocprofv2, rocprofv3, rpd, Omnitrace, " +
+	"rocprof-sys, rocprof-compute, PyTorch's profiler, Horovod or rccl-tests"
+
+func (s *scanned) whyNothing(paths []string) error {
+	switch {
+	case len(s.damage) > 0:
+		return fmt.Errorf("%s %s, and nothing else could be read; copy it again, or repeat the run", s.damage[0].Path, s.damage[0].Problem)
+	case len(s.ourRuns) > 0:
+		return fmt.Errorf("%s holds no recording of its own; name a run in it: %s", paths[0], words.List(s.ourRuns, 5))
+	}
+	return fmt.Errorf("%s holds no recording; %s (plain, gzip or zstd; unpack an archive first)", words.List(paths, 3), whatToName)
+}
+
+// isOurs reports whether a path is a run folder, a launch's subfolder in one, or one of their files.
+func isOurs(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return rundir.RankOfLog(path) != model.None || rundir.IsOwnFile(filepath.Base(path)) && isOurs(filepath.Dir(path))
+	}
+	var manifest rundir.Manifest
+	if rundir.ReadJSON(filepath.Join(path, rundir.ManifestFile), &manifest) == nil && manifest.Format > 0 {
+		return true
+	}
+	entries, _ := os.ReadDir(path)
+	return rootOf(filepath.Clean(path)) != filepath.Clean(path) || slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		if entry.IsDir() {
+			started, _ := rundir.Progress(filepath.Join(path, entry.Name()))
+			return rundir.IsLaunchFolder(entry.Name()) && started > 0
+		}
+		return rundir.RankOfLog(entry.Name()) != model.None
+	})
+}
+
+// IsRecording reports whether a file is one that Load could take as input, and so must not be overwritten.
+func IsRecording(path string) bool {
+	target, err := filepath.EvalSymlinks(path)
+	if info, statErr := os.Stat(target); err != nil || statErr != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	if rundir.IsOwnFile(filepath.Base(target)) {
+		return isOurs(target)
+	}
+	return startsAsRecording(target)
+}

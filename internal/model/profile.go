@@ -5,6 +5,13 @@ type Profile struct {
 	Formats []string // of the files that are used, such as "rocprofv3 CSV"
 	Files   []string
 	Agents  []Agent
+	// RankEvidence says how the rank of another tool's process was told.
+	RankEvidence string
+	// Skipped counts the records in Files that could not be used.
+	Skipped   int
+	Benchmark []BenchmarkRow
+	// Timeline is the first pass with its Python frames and sampled stacks too. It is nil if there can be none.
+	Timeline func() (*Activity, error)
 	// Passes are the replays of the rank, in order; one if it ran once. Times come from the first.
 	Passes []Pass
 }

@@ -26,7 +26,8 @@ func FindHeader(head []byte, accept func(*Header) bool) *Header {
 			break
 		}
 		for _, delimiter := range []byte(",;\t|") {
-			if bytes.IndexByte(line, delimiter) < 0 {
+			// A line that starts with a bar is a table in somebody's notes.
+			if bytes.IndexByte(line, delimiter) < 0 || line[0] == '|' {
 				continue
 			}
 			fields, _ := split(bytes.Clone(bytes.TrimRight(line, "\r\n")), delimiter, nil)

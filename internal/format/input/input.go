@@ -30,6 +30,7 @@ const (
 type File struct {
 	io.Reader
 	Path   string
+	// Packed is set unless the content can be had from Path again as it is.
 	Packed bool
 	// Head is the start of the content. Read gives it too.
 	Head []byte
@@ -46,6 +47,9 @@ func Open(path string, consumed *atomic.Int64) (*File, error) {
 		return nil, err
 	}
 	f := From(file, consumed)
+	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() {
+		f.Packed = true
+	}
 	f.Path, f.closers = path, append(f.closers, func() { _ = file.Close() })
 	return f, nil
 }

@@ -20,12 +20,11 @@ var label = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\
 
 // Recognises reports whether a file's start has the program's opening line, or the header of its table.
 func Recognises(head []byte) bool {
-	if bytes.Contains(head, []byte("# nThread ")) {
-		return true
-	}
 	for line := range bytes.Lines(head) {
-		if bytes.Contains(line, []byte("busbw")) && isHeader(wordsOf(line)) {
-			return true
+		if bytes.Contains(line, []byte("busbw")) || bytes.Contains(line, []byte("nThread")) {
+			if words := wordsOf(line); isHeader(words) || len(words) > 3 && words[0] == "#" && words[1] == "nThread" && words[3] == "nGpus" {
+				return true
+			}
 		}
 	}
 	return false

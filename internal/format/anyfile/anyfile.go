@@ -1,0 +1,52 @@
+// Package anyfile tells a recording's format by its first bytes, and hands it to that format's reader.
+package anyfile
+
+import (
+	"bytes"
+
+	"github.com/rankprof/rankprof/internal/format"
+	"github.com/rankprof/rankprof/internal/format/chrometrace"
+	"github.com/rankprof/rankprof/internal/format/input"
+	"github.com/rankprof/rankprof/internal/format/jsonscan"
+	"github.com/rankprof/rankprof/internal/format/perfetto"
+	"github.com/rankprof/rankprof/internal/format/rccltests"
+	"github.com/rankprof/rankprof/internal/format/rocprofcsv"
+	"github.com/rankprof/rankprof/internal/format/sdkjson"
+	"github.com/rankprof/rankprof/internal/format/sqlitedb"
+	"github.com/rankprof/rankprof/internal/format/timemory"
+)
+
+type reader struct {
+	recognises func(head []byte) bool
+	read       func(*input.File, format.Options) *format.File
+}
+
+var (
+	binaryReaders = []reader{{sqlitedb.Recognises, sqlitedb.Read}, {perfetto.Recognises, perfetto.Read}}
+	textReaders   = []reader{
+		{sdkjson.Recognises, sdkjson.Read},
+		{timemory.Recognises, timemory.Read},
+		{chrometrace.Recognises, chrometrace.Read},
+		{rccltests.Recognises, rccltests.Read},
+		{func(head []byte) bool { return !jsonscan.Starts(head) }, rocprofcsv.Read},
+	}
+)
+
+// Read returns nil if the file is no recording.
+func Read(in *input.File, options format.Options) *format.File {
+	for _, r := range binaryReaders {
+		if r.recognises(in.Head) {
+			return r.read(in, options)
+		}
+	}
+	// An archive has zeros in its first block, and may have a recording's text after it.
+	if in.AsText(); bytes.IndexByte(bytes.TrimRight(in.Head[:min(len(in.Head), 1024)], "\x00"), 0) >= 0 {
+		return nil
+	}
+	for _, r := range textReaders {
+		if r.recognises(in.Head) {
+			return r.read(in, options)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,115 @@
+package ingest
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rankprof/rankprof/internal/format"
+	"github.com/rankprof/rankprof/internal/format/anyfile"
+	"github.com/rankprof/rankprof/internal/format/input"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// file is one that another tool may have written.
+type file struct {
+	place
+	size   int64
+	isPipe bool
+
+	tool, layout string
+	problem      string
+	skipped      int
+	parts        []*part
+	benchmark    []model.BenchmarkRow
+
+	lock    sync.Mutex
+	content *format.File // nil if it must be read again
+}
+
+// Files must be read to know whose they are, before any can be analysed. The records of the first ones
+// are kept; beyond this many, files are read a second time, so that memory does not grow with the job.
+const maxKeptRecords = 6_000_000
+
+var keptRecords atomic.Int64
+
+func (f *file) read(options format.Options, consumed *atomic.Int64) (content *format.File, problem string) {
+	in, err := input.Open(f.path, consumed)
+	if err != nil {
+		return nil, unreadable(f.path, err).Problem
+	}
+	defer in.Close()
+	isEmpty := len(in.Head) == 0
+	if content = anyfile.Read(in, options); content != nil {
+		return content, strings.Join(content.AllProblems(), " and ")
+	}
+	var broken format.File
+	switch broken.Stop(in.HeadErr); {
+	case len(broken.Problems) > 0:
+		return nil, broken.Problems[0]
+	case isEmpty && !f.isPipe:
+		return nil, "is empty"
+	case isNamedAsRecording(f.path) && f.path != f.root:
+		return nil, "is named as a recording, but does not start as one"
+	}
+	return nil, ""
+}
+
+// survey reads the file and outlines its processes.
+func (f *file) survey(progress *Progress, isOnlyFile bool) {
+	var options format.Options
+	if f.isPipe {
+		options = format.Options{Functions: true, Counters: func(string) bool { return true }}
+	}
+	content, problem := f.read(options, &progress.BytesDone)
+	if content == nil {
+		if f.path == f.root || isNamedAsRecording(f.path) {
+			f.problem = problem
+		}
+		return
+	}
+	f.tool, f.layout, f.problem, f.skipped = content.Tool, content.Layout, problem, content.Skipped()
+	f.benchmark = content.Benchmark
+	var records int64
+	for i, p := range content.Processes {
+		f.parts = append(f.parts, outlineOf(f, i, p))
+		records += int64(len(p.Kernels) + len(p.Transfers) + len(p.Spans))
+	}
+	// A file of many processes is asked for once by each.
+	if keptRecords.Add(records) <= maxKeptRecords || isOnlyFile || f.isPipe || len(content.Processes) > 1 {
+		f.content = content
+	} else {
+		keptRecords.Add(-records)
+	}
+}
+
+// records returns a process's activity, from memory if what is kept has all that is asked for.
+func (p *part) records(options format.Options) (*format.Process, error) {
+	f := p.file
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	needsMore := !f.isPipe && (options.Functions || options.Counters != nil && len(p.counters) > 0)
+	content := f.content
+	if content == nil || needsMore {
+		var problem string
+		if content, problem = f.read(options, nil); content == nil || len(content.Processes) <= p.index {
+			return nil, fmt.Errorf("%s changed while it was read (%s)", f.path, problem)
+		}
+	}
+	return content.Processes[p.index], nil
+}
+
+// startsAsRecording reads only as far as a format can be told.
+func startsAsRecording(path string) bool {
+	in, err := input.Open(path, nil)
+	if err != nil {
+		return false
+	}
+	defer in.Close()
+	in.Reader = io.LimitReader(in.Reader, input.HeadSize)
+	name := filepath.Base(path)
+	return anyfile.Read(in, format.Options{}) != nil || (name == "sysinfo.csv" || name == "roofline.csv") && readWorkload(filepath.Dir(path)) != nil
+}

@@ -1,0 +1,155 @@
+package ingest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// member is what may become a rank: a process with its replays, or a workload folder.
+type member struct {
+	replays  []replay
+	workload *workload
+	lead     *part // the richest of its first process; a stand-in for a workload
+
+	rank             int // model.None if it cannot be told
+	source, evidence string
+	// sure is set unless the rank is from a number that might count something else.
+	sure         bool
+	size         int
+	tool, host   string
+	window       window
+	unixOffsetNS *int64
+}
+
+func memberOf(p process) *member {
+	return &member{
+		replays: []replay{{processes: []process{p}}}, lead: p[0], rank: model.None, tool: p.tool(), host: p.host(), window: p.window(),
+		unixOffsetNS: p.unixOffset(nil), size: first(p, 0, func(p *part) int { return p.total }),
+	}
+}
+
+func workloadMember(found foundWorkload, shared int) *member {
+	lead := &part{file: &file{place: found.place}, naming: nameOf(found.path+"/.", shared), toldRank: model.None, command: found.command}
+	if len(found.profile.Passes) > 0 {
+		lead.summed[model.SumKernel] = found.profile.Passes[0].Kernels
+	}
+	return &member{replays: []replay{{processes: []process{{lead}}}}, workload: found.workload, lead: lead, rank: model.None, tool: "rocprof-compute", host: found.host}
+}
+
+func (m *member) process() process { return m.replays[0].processes[0] }
+
+// tellRanks goes by content, then by a word such as rank3, then by a number at the end of a name.
+// Such numbers are taken for ranks if the lowest is too low for a process id.
+func tellRanks(members []*member) {
+	var numbered []*member
+	lowest := smallestPID
+	for _, m := range members {
+		p := m.process()
+		pid := first(p, 0, func(p *part) int64 { return p.pid })
+		if rank := first(p, model.None, func(p *part) int { return p.toldRank }); rank != model.None {
+			m.rank, m.source, m.evidence, m.sure = rank, "content", "the recording names its rank", true
+		} else if named := first(p, nil, withRankWord); named != nil {
+			m.rank, m.source, m.evidence, m.sure = named.rank, "name", fmt.Sprintf("its path has %q", named.word), true
+		} else if number := m.lead.number; number != model.None && (int64(number) != pid || pid == 0) {
+			numbered, lowest = append(numbered, m), min(lowest, number)
+		}
+	}
+	for _, m := range numbered {
+		if lowest < smallestPID && m.lead.number < max(smallestPID*10, 4*len(numbered)) {
+			m.rank, m.source, m.evidence, m.sure = m.lead.number, "name", fmt.Sprintf("its path has %q", m.lead.word), lowest == 0
+		}
+	}
+}
+
+func withRankWord(p *part) *part {
+	if p.rank == model.None {
+		return nil
+	}
+	return p
+}
+
+// joinReplays makes one member of the processes that are passes of one rank.
+func joinReplays(members []*member) []*member {
+	passOf := map[*member]string{}
+	families := map[string][]*member{}
+	for _, m := range members {
+		if m.lead.pass != "" {
+			passOf[m], families["in "+m.lead.passes] = m.lead.pass, append(families["in "+m.lead.passes], m)
+		} else if m.workload == nil && len(m.process().counters()) > 0 {
+			key := fmt.Sprint("running ", m.lead.sequence)
+			families[key] = append(families[key], m)
+		}
+	}
+	joined := map[*member]bool{}
+	for key, family := range families {
+		if strings.HasPrefix(key, "in ") || tellPassesByCounters(family, passOf) {
+			joinFamily(family, passOf, joined)
+		}
+	}
+	return slices.DeleteFunc(members, func(m *member) bool { return joined[m] })
+}
+
+// tellPassesByCounters finds replays that have no folders of their own: they run the same kernels
+// with other counters, one after the other.
+func tellPassesByCounters(family []*member, passOf map[*member]string) bool {
+	names, windows := map[string]string{}, map[string]window{}
+	for _, m := range family {
+		set := strings.Join(slices.Sorted(slices.Values(m.process().counters())), " ")
+		if names[set] == "" {
+			names[set] = m.lead.path
+		}
+		w := windows[set]
+		w.join(m.window)
+		passOf[m], windows[set] = names[set], w
+	}
+	ordered := slices.SortedFunc(maps.Values(windows), func(a, b window) int { return cmp.Compare(a.first, b.first) })
+	for i := 1; i < len(ordered); i++ {
+		if ordered[i].gap(ordered[i-1]) == 0 {
+			return false
+		}
+	}
+	if len(names) == len(family) && len(names) > 1 {
+		for _, m := range family {
+			if m.source == "name" && m.lead.rank == model.None {
+				m.rank, m.source = model.None, "" // the number counts passes
+			}
+		}
+	}
+	return len(names) > 1
+}
+
+// joinFamily matches processes across passes by rank, or else by their order in each pass.
+// If some are missing from a pass, the order is counted among those that use the same GPUs.
+func joinFamily(family []*member, passOf map[*member]string, joined map[*member]bool) {
+	sizes := map[string]int{}
+	for _, m := range family {
+		sizes[passOf[m]]++
+	}
+	passes := slices.SortedFunc(maps.Keys(sizes), naturalOrder)
+	isEven := slices.Min(slices.Collect(maps.Values(sizes))) == slices.Max(slices.Collect(maps.Values(sizes)))
+	slices.SortStableFunc(family, func(a, b *member) int { return naturalOrder(passOf[a], passOf[b]) })
+	owners, seen := map[string]*member{}, map[string]int{}
+	for _, m := range family {
+		key, p := fmt.Sprint("rank ", m.rank), m.process()
+		if m.rank == model.None {
+			if key = ""; !isEven {
+				key = m.lead.devices
+			}
+			seen[passOf[m]+" "+key]++
+			key = fmt.Sprint(key, " ", seen[passOf[m]+" "+key])
+		}
+		if joined[m] = owners[key] != nil; !joined[m] {
+			owners[key], m.replays = m, make([]replay, len(passes))
+			for i, pass := range passes {
+				m.replays[i].name = pass
+			}
+		}
+		r := &owners[key].replays[slices.Index(passes, passOf[m])]
+		r.processes = append(r.processes, p)
+	}
+}

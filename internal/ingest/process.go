@@ -1,0 +1,156 @@
+package ingest
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// process is the parts that describe one process: its files of different kinds, and several views of the same records.
+// The first is the richest.
+type process []*part
+
+// Of two layouts with as many records, the earlier has more to say about them.
+var layoutOrder = []string{"rocpd", "database", "JSON", "CSV", "Perfetto trace"}
+
+func (p *part) layoutPlace() int {
+	if place := slices.Index(layoutOrder, p.layout); place >= 0 {
+		return place
+	}
+	return len(layoutOrder)
+}
+
+func richestFirst(a, b *part) int {
+	return cmp.Or(cmp.Compare(b.counts[model.SumKernel], a.counts[model.SumKernel]), cmp.Compare(b.recordCount(), a.recordCount()))
+}
+
+func differ[T comparable](a, b, unknown T) bool { return a != b && a != unknown && b != unknown }
+
+// areApart reports whether content or names show two parts to be of different processes.
+func areApart(a, b *part) bool {
+	return a.file == b.file || differ(a.pid, b.pid, 0) || differ(a.toldRank, b.toldRank, model.None) || differ(a.host, b.host, "") ||
+		a.pass != b.pass || (a.toldRank == model.None || b.toldRank == model.None) && differ(a.rank, b.rank, model.None) ||
+		a.toldRank == model.None && b.toldRank == model.None && differ(a.number, b.number, model.None)
+}
+
+// areContemporary tests two files with one stem, which a later run may have overwritten only in part.
+// Records that follow each other in one process have rising correlation ids.
+func areContemporary(a, b *part) bool {
+	if a.window.first > b.window.first {
+		a, b = b, a
+	}
+	switch gap := time.Duration(a.window.gap(b.window)); {
+	case !a.window.isSet || !b.window.isSet, gap == 0:
+		return true
+	case a.counts[model.SumKernel] > 0 && b.counts[model.SumKernel] > 0:
+		return false
+	case a.links.isSet && b.links.isSet && gap > time.Second:
+		return b.links.first > a.links.last && gap < 24*time.Hour
+	default:
+		return gap < time.Hour
+	}
+}
+
+func (p process) admits(other *part) bool {
+	return !slices.ContainsFunc(p, func(member *part) bool { return areApart(member, other) || differ(member.tool, other.tool, "") })
+}
+
+func (p process) window() (w window) {
+	for _, member := range p {
+		w.join(member.window)
+		w.join(member.life)
+	}
+	return w
+}
+
+// first returns the first value that a part knows.
+func first[T comparable](p process, unknown T, value func(*part) T) T {
+	for _, member := range p {
+		if v := value(member); v != unknown {
+			return v
+		}
+	}
+	return unknown
+}
+
+func (p process) host() string { return first(p, "", func(p *part) string { return p.host }) }
+func (p process) tool() string { return first(p, "", func(p *part) string { return p.tool }) }
+
+func (p process) counters() (names []string) {
+	for _, member := range p {
+		if len(member.counters) > len(names) {
+			names = member.counters
+		}
+	}
+	return names
+}
+
+// groupProcesses keeps the order of the parts, by each process's richest.
+func groupProcesses(parts []*part) []process {
+	type stemKey struct{ folder, stem string }
+	var processes []process
+	byStem, byFolder, byRecords := map[stemKey][]int{}, map[string][]int{}, map[fingerprint][]int{}
+	for _, p := range slices.SortedStableFunc(slices.Values(parts), richestFirst) {
+		key := stemKey{filepath.Dir(p.path), p.stem}
+		home := func(candidates []int, fits func(process) bool) []int {
+			return slices.DeleteFunc(slices.Clone(candidates), func(i int) bool { return !fits(processes[i]) })
+		}
+		homes := home(byRecords[p.fingerprint], func(other process) bool { return other.isCopiedBy(p) })
+		if len(homes) == 0 {
+			homes = home(byStem[key], func(other process) bool { return other.admits(p) && areContemporary(other.nearest(p), p) })
+		}
+		if len(homes) == 0 && p.rank == model.None && p.number == model.None && len(byFolder[key.folder]) == 1 {
+			homes = home(byFolder[key.folder], func(other process) bool { return other.isCompletedBy(p) })
+		}
+		if len(homes) == 0 {
+			homes, processes = []int{len(processes)}, append(processes, nil)
+			byFolder[key.folder] = append(byFolder[key.folder], homes[0])
+		}
+		i := homes[0]
+		if processes[i] = append(processes[i], p); !slices.Contains(byStem[key], i) {
+			byStem[key] = append(byStem[key], i)
+		}
+		if p.fingerprint.count > 0 && !slices.Contains(byRecords[p.fingerprint], i) && len(byRecords[p.fingerprint]) < maxLookalikes {
+			byRecords[p.fingerprint] = append(byRecords[p.fingerprint], i)
+		}
+	}
+	position := make(map[*part]int, len(parts))
+	for i, p := range parts {
+		position[p] = i
+	}
+	slices.SortFunc(processes, func(a, b process) int { return position[a[0]] - position[b[0]] })
+	return processes
+}
+
+// maxLookalikes keeps a folder of thousands of copies of one file from taking quadratic time.
+const maxLookalikes = 16
+
+// isCopiedBy tests a part that has the same records as one of the process's.
+func (p process) isCopiedBy(other *part) bool {
+	return !slices.ContainsFunc(p, func(member *part) bool { return areApart(member, other) })
+}
+
+// isCompletedBy tests a file that was renamed, in a folder with one process: it must add what the process lacks, from its time.
+func (p process) isCompletedBy(other *part) bool {
+	own := p.window()
+	if !other.window.isSet {
+		return p.admits(other) && other.counts[model.SumKernel] == 0 && (other.kernels() == 0 || other.kernels() == p[0].kernels())
+	}
+	for kind := range kinds {
+		if other.counts[kind] > 0 && first(p, 0, func(p *part) int { return p.counts[kind] }) > 0 {
+			return false
+		}
+	}
+	return p.admits(other) && own.gap(other.window) < int64(time.Second)
+}
+
+// nearest is the member that is closest in time to a part; if that has kernels, one that has kernels too.
+func (p process) nearest(to *part) *part {
+	if to.counts[model.SumKernel] > 0 {
+		return p[0]
+	}
+	return slices.MinFunc(p, func(a, b *part) int { return cmp.Compare(a.window.gap(to.window), b.window.gap(to.window)) })
+}
