@@ -24,8 +24,8 @@ lint:
 	go vet ./...
 	$(RANKPROF_TOOLS)/lint/bin/golangci-lint run
 	go run ./internal/probe/compile build/lint $(C_WARNINGS)
-	$(RANKPROF_TOOLS)/lint/bin/ruff check --no-cache examples test
-	$(RANKPROF_TOOLS)/lint/bin/mypy --cache-dir build/mypy --ignore-missing-imports --disallow-untyped-defs examples
+	$(RANKPROF_TOOLS)/lint/bin/ruff check --no-cache examples test internal
+	$(RANKPROF_TOOLS)/lint/bin/mypy --cache-dir build/mypy --ignore-missing-imports --disallow-untyped-defs examples internal/profiler/hook
 	shellcheck .ci/run scripts/*.sh test/*.sh
 
 bench: build

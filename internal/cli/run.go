@@ -3,18 +3,22 @@ package cli
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rankprof/rankprof/internal/counters"
 	"github.com/rankprof/rankprof/internal/job"
+	"github.com/rankprof/rankprof/internal/profiler"
 	"github.com/rankprof/rankprof/internal/render"
+	"github.com/rankprof/rankprof/internal/supervise"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
 func runCommand() *cobra.Command {
 	options, maxSize := job.Options{Report: printShortReport, Diagnose: printDiagnosis}, byteSize(256<<20)
 	var dryRun bool
-	var format string
+	var format, standBy string
 	command := &cobra.Command{
 		Use:   "run [flags] -- [LAUNCHER ...] PROGRAM [ARG ...]",
 		Short: "Run a job and record every rank",
@@ -22,16 +26,23 @@ func runCommand() *cobra.Command {
 			"It works in front of the launcher or behind it, and ends as the command did.",
 		Example: "  rankprof run -- mpirun -n 4 ./app\n" +
 			"  rankprof run -o RUN -- srun -N2 torchrun --nnodes=2 train.py\n" +
+			"  rankprof run --counters roofline --gpu gfx90a --ranks 0 -- srun -n 8 ./app\n" +
 			"  srun -n 512 rankprof run -o RUN -- ./app",
 		DisableFlagsInUseLine: true,
 		RunE: func(command *cobra.Command, args []string) error {
+			if standBy != "" {
+				supervise.StandBy(standBy)
+			}
 			if len(args) == 0 {
 				return usageError(command, "nothing to run: put the job's command after --")
 			}
 			if err := checkChoice(command, "format", format, "text", "json"); err != nil {
 				return err
 			}
-			options.Command, options.MaxSize = args, int64(maxSize)
+			options.Command, options.MaxSize, options.Flags = args, int64(maxSize), typedFlags(args)
+			if err := checkProfilerFlags(command, &options); err != nil {
+				return err
+			}
 			if dryRun {
 				return printPlan(options, format)
 			}
@@ -46,13 +57,15 @@ func runCommand() *cobra.Command {
 	flags.SetInterspersed(false)
 	flags.StringVarP(&options.Output, "output", "o", "", "new or empty `FOLDER` for the run, shared by all nodes (default rankprof-DATE-TIME)")
 	flags.Var(&maxSize, "max-size", "most timeline to keep for a rank; totals stay complete beyond it")
-	flags.BoolVar(&dryRun, "dry-run", false, "print the command that would be started, and stop")
+	addProfilerFlags(command, &options)
+	flags.BoolVar(&dryRun, "dry-run", false, "print the passes and the commands that would be started, and stop")
 	flags.StringVar(&format, "format", "text", "`FORMAT` of --dry-run: text or json")
 	// For the lines that rankprof writes itself.
 	flags.StringVar(&options.Join, "join", "", "")
 	flags.IntVar(&options.Nested, "nested", 0, "")
 	flags.StringVar(&options.Executable, "executable", "", "")
-	for _, name := range []string{"join", "nested", "executable"} {
+	flags.StringVar(&standBy, "stand-by", "", "")
+	for _, name := range []string{"join", "nested", "executable", "stand-by"} {
 		flags.Lookup(name).Hidden = true
 	}
 	return command
@@ -66,6 +79,61 @@ func printPlan(options job.Options, format string) error {
 	if format == "json" {
 		return render.JSON(os.Stdout, plan)
 	}
-	_, err = fmt.Println(words.Command(plan.Command...))
+	var text strings.Builder
+	for _, pass := range plan.Passes {
+		fmt.Fprintf(&text, "# pass %d of %d: %s\n", pass.Number, pass.Of, strings.Join(pass.Counters, " "))
+		if pass.ProfilerCommand != nil {
+			fmt.Fprintf(&text, "#   in a rank: %s\n", words.Printable(words.Command(pass.ProfilerCommand...)))
+		}
+		if pass.Command != nil {
+			fmt.Fprintln(&text, words.Command(pass.Command...))
+		}
+	}
+	if plan.ProfilerCommand != nil {
+		fmt.Fprintf(&text, "# in a rank: %s\n", words.Printable(words.Command(plan.ProfilerCommand...)))
+	}
+	if len(plan.Command) > 0 && (len(plan.Passes) == 0 || plan.Spread) {
+		fmt.Fprintln(&text, words.Command(plan.Command...))
+	}
+	_, err = fmt.Print(text.String())
 	return err
+}
+
+func addProfilerFlags(command *cobra.Command, options *job.Options) {
+	flags, request := command.Flags(), &options.Request
+	flags.StringVar(&request.With, "with", "", "GPU profiler `TOOL`: "+strings.Join(profiler.Names(), ", ")+" (default auto)")
+	flags.StringVar(&request.Ranks, "ranks", "", "`LIST` of the ranks whose GPUs are profiled, such as 0,4-7 (default all)")
+	flags.StringArrayVar(&request.ToolArgs, "tool-arg", nil, "an `OPTION` for the profiler; may be repeated")
+	flags.StringVar(&request.Steps, "steps", "", "`RANGE` of optimizer steps for --with torch (default "+profiler.DefaultSteps+")")
+	flags.StringVar(&request.Seconds, "seconds", "", "`RANGE` of seconds since the GPU's first use, in place of --steps")
+	flags.StringArrayVar(&options.Counters, "counters", nil,
+		"`LIST` of sets ("+strings.Join(counters.Sets, ", ")+"), blocks (SQ, TCC) or counters; the job is repeated for each pass")
+	flags.StringVar(&request.Kernel, "kernel", "", "collect counters only for kernels that match `REGEX`")
+	flags.StringVar(&options.GPU, "gpu", "", "the `GPU` to plan passes for, such as gfx90a (default this node's)")
+	flags.BoolVar(&options.Spread, "spread", false, "launch once, and give different passes to different ranks")
+	flags.BoolVar(&options.Resume, "resume", false, "run only the passes that the folder of -o lacks")
+}
+
+func checkProfilerFlags(command *cobra.Command, options *job.Options) error {
+	request := &options.Request
+	request.With, request.ToolArgs = profiler.CurrentName(request.With), profiler.SplitToolArgs(request.ToolArgs)
+	if command.Flags().Changed("with") {
+		if err := checkChoice(command, "with", request.With, profiler.Names()...); err != nil {
+			return err
+		}
+	}
+	if err := request.Check(); err != nil {
+		return usageError(command, "%v", err)
+	}
+	return nil
+}
+
+// typedFlags returns what stands between `run` and the command.
+func typedFlags(command []string) []string {
+	flags := os.Args[min(2, len(os.Args)):]
+	flags = flags[:max(0, len(flags)-len(command))]
+	if len(flags) > 0 && flags[len(flags)-1] == "--" {
+		flags = flags[:len(flags)-1]
+	}
+	return flags
 }

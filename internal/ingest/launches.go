@@ -100,12 +100,21 @@ func choose(run *model.Run, launches map[string]*launch, wanted string) error {
 	names := slices.Sorted(maps.Keys(launches))
 	chosen := launches[filepath.Clean(wanted)]
 	switch {
+	case len(launches) == 0 && wanted == "":
+		return nil
 	case wanted == "":
-		chosen = mainLaunch(launches, names)
+		// Our own calls and times are those of the first pass.
+		passes, byPass := launchesByPass(launches)
+		first := max(0, slices.IndexFunc(passes, func(pass string) bool { return !isUnfinished(run, pass) }))
+		chosen = mainLaunch(launches, byPass[passes[first]])
 	case chosen == nil:
 		return fmt.Errorf("%s has no launch %q; it has: %s", run.Path, wanted, strings.Join(names, ", "))
 	}
+	chosenPass, _ := rundir.SplitPass(chosen.name)
 	for _, name := range names {
+		if pass, _ := rundir.SplitPass(name); pass != chosenPass {
+			continue
+		}
 		l := launches[name]
 		ranks := l.sortedRanks()
 		if l == chosen {
@@ -120,6 +129,7 @@ func choose(run *model.Run, launches map[string]*launch, wanted string) error {
 		}
 		run.Others = append(run.Others, outline)
 	}
+	attachProfiles(run, replaysOf(run, chosen, launches))
 	return nil
 }
 

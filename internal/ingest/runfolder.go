@@ -32,6 +32,7 @@ func loadRunFolder(paths []string, launch string) (*model.Run, error) {
 	if len(launches) == 0 && !hasManifest {
 		return nil, nothingReadable(paths[0], run.Damage)
 	}
+	readPlan(run, manifest.Plan)
 	if err := choose(run, launches, launch); err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/probe"
+	"github.com/rankprof/rankprof/internal/profiler"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/supervise"
 	"github.com/rankprof/rankprof/internal/telemetry"
@@ -19,6 +20,13 @@ type Options struct {
 	Command []string
 	Output  string // "" for a new folder in the current one
 	MaxSize int64
+	Request profiler.Request
+	// Counters are sets, blocks and names, to be planned for GPU.
+	Counters       []string
+	GPU            string
+	Spread, Resume bool
+	// Flags are as the user typed them, for advice on what to type next.
+	Flags []string
 	// Join is the ticket that an outer run put on the line.
 	Join string
 	// Nested numbers a launcher that a recorded program started, and that the probe handed over.
@@ -34,13 +42,15 @@ type Options struct {
 type job struct {
 	Options
 	self      string   // rankprof's own path
-	env       []string // without an enclosing supervisor's probe
+	env       []string // without an enclosing supervisor's probe and profiler
 	ancestors []launch.Ancestor
 	line      *launch.Line // nil for a plain program
+	profiling profiling
+	input     *supervise.Input // nil unless the command may run several times
 }
 
 func newJob(options Options) (*job, error) {
-	j := &job{Options: options, env: probe.Unload(os.Environ()), ancestors: telemetry.Ancestors()}
+	j := &job{Options: options, env: profiler.Unload(probe.Unload(os.Environ())), ancestors: telemetry.Ancestors()}
 	var err error
 	if j.self, err = os.Executable(); err != nil {
 		j.self = os.Args[0]
@@ -63,7 +73,11 @@ func Run(options Options) (supervise.Ending, error) {
 	if err := errors.Join(parseErr, checkInnerLaunchers(j.line)); err != nil {
 		return supervise.Ending{}, err
 	}
-	if id, isRank := j.identityAsRank(); isRank {
+	id, isRank := j.identityAsRank()
+	if err := j.prepare(id, isRank); err != nil {
+		return supervise.Ending{}, err
+	}
+	if isRank {
 		return j.runAsRank(id)
 	}
 	return j.runAsOuter()
@@ -131,5 +145,9 @@ func (j *job) unrecorded(who string, err error) supervise.Ending {
 }
 
 func usedFolder(dir string) error {
-	return fmt.Errorf("cannot record in %s: %w.\nName a new folder with -o, or move that one away", dir, rundir.ErrUsed)
+	var resumable string
+	if manifest, err := rundir.ReadManifest(dir); err == nil && manifest.Plan != nil {
+		resumable = ". To run the passes that it lacks, add --resume"
+	}
+	return fmt.Errorf("cannot record in %s: %w.\nName a new folder with -o, or move that one away%s", dir, rundir.ErrUsed, resumable)
 }

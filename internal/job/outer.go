@@ -33,17 +33,14 @@ func (j *job) runAsOuter() (supervise.Ending, error) {
 	} else if err != nil {
 		return j.unrecorded("the job", err), nil
 	}
-	var ending supervise.Ending
-	if j.line == nil && !launch.HoldsInnerRun(j.Command) {
-		if ending, err = j.supervise(t, j.identify(""), true); err != nil {
-			return ending, err
-		}
-	} else {
-		t.probe = shareProbe()
-		var child *supervise.Child
-		if child, ending = supervise.Start(j.wrapped(t, launch.Alone())); child != nil {
-			ending = child.Wait()
-		}
+	j.announce()
+	run := j.launch
+	if j.profiling.plan != nil {
+		run = j.runPasses
+	}
+	ending, err := run(t)
+	if err != nil {
+		return ending, err
 	}
 	if err := rundir.WriteOutcome(t.dir, ending.Exit); err != nil {
 		supervise.Warn("the job's exit status is not recorded: %v", err)
@@ -56,16 +53,33 @@ func (j *job) runAsOuter() (supervise.Ending, error) {
 	return ending, nil
 }
 
+// launch runs the command once.
+func (j *job) launch(t ticket) (supervise.Ending, error) {
+	if j.line == nil && !launch.HoldsInnerRun(j.Command) {
+		return j.supervise(t, j.identify(""), true)
+	}
+	t.probe = shareProbe()
+	child, ending := supervise.Start(j.wrapped(t, launch.Alone()))
+	if child != nil {
+		ending = child.Wait()
+	}
+	return ending, nil
+}
+
 func (j *job) defaultOutput() string {
 	return "rankprof-" + cmp.Or(j.rendezvous(), time.Now().Format("20060102-150405"))
 }
 
 func (j *job) claimAsOuter() (ticket, error) {
+	if resumed := j.profiling.resumed; resumed != nil {
+		return j.newTicket(j.Output, resumed.Key)
+	}
 	key := cmp.Or(j.rendezvous(), freshKey())
 	claim := func(dir string) (ticket, error) {
 		// The agents of one job share a key with every repetition of it, but none of its ranks
 		// starts before all agents have.
-		if started, _ := rundir.Progress(dir); started > 0 || hasEnded(dir) {
+		inPass, _ := rundir.Progress(filepath.Join(dir, rundir.PassFolder(0)))
+		if started, _ := rundir.Progress(dir); started+inPass > 0 || hasEnded(dir) {
 			return ticket{}, rundir.ErrUsed
 		}
 		return j.claim(dir, key)
@@ -91,7 +105,7 @@ func (j *job) claim(dir, key string) (ticket, error) {
 	if err != nil {
 		return t, err
 	}
-	manifest := rundir.Manifest{Key: key, Command: j.Command, StartUnixNS: time.Now().UnixNano()}
+	manifest := rundir.Manifest{Key: key, Command: j.Command, StartUnixNS: time.Now().UnixNano(), Plan: j.profiling.plan}
 	if j.line != nil {
 		manifest.Launcher = j.line.Launcher
 	}
@@ -100,7 +114,9 @@ func (j *job) claim(dir, key string) (ticket, error) {
 
 func (j *job) newTicket(dir, key string) (ticket, error) {
 	absolute, err := filepath.Abs(dir)
-	return ticket{dir: absolute, key: key, maxSize: j.MaxSize}, err
+	t := ticket{dir: absolute, key: key, maxSize: j.MaxSize}
+	j.profiling.writeOn(&t)
+	return t, err
 }
 
 // shareProbe compiles the probe once for all ranks, if the binary holds none, and returns its file.
@@ -116,29 +132,4 @@ func shareProbe() string {
 		return ""
 	}
 	return path
-}
-
-// Plan is what `run --dry-run` shows.
-type Plan struct {
-	Format   int      `json:"format"`
-	Output   string   `json:"output"`
-	Launcher *string  `json:"launcher"`
-	Command  []string `json:"command"`
-}
-
-// DryRun returns the command that Run would start, or the error that it would give. It writes nothing.
-func DryRun(options Options) (Plan, error) {
-	j, err := newJob(options)
-	if err := errors.Join(err, checkInnerLaunchers(j.line)); err != nil {
-		return Plan{}, err
-	}
-	if j.Output != "" && !rundir.IsFree(j.Output) {
-		return Plan{}, usedFolder(j.Output)
-	}
-	t, err := j.newTicket(cmp.Or(j.Output, j.defaultOutput()), cmp.Or(j.rendezvous(), freshKey()))
-	plan := Plan{Format: 1, Output: t.dir, Command: j.wrapped(t, launch.Alone()).Args}
-	if j.line != nil {
-		plan.Launcher = &j.line.Launcher
-	}
-	return plan, err
 }

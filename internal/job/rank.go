@@ -22,7 +22,9 @@ func (j *job) runAsRank(id launch.Identity) (supervise.Ending, error) {
 	} else if err != nil {
 		return j.unrecorded(fmt.Sprintf("rank %d", id.Rank), err), nil
 	}
-	t.reports = true
+	if t.reports = true; id.Rank == 0 {
+		j.announce()
+	}
 	if j.line != nil {
 		return j.relaunch(t, id, 0), nil
 	}
@@ -42,6 +44,9 @@ func (j *job) join(t ticket) (supervise.Ending, error) {
 	case t.identity != nil:
 		id = *t.identity
 	}
+	if err := j.mergeOwnRequest(&t, id); err != nil {
+		return supervise.Ending{}, err
+	}
 	if output, _ := filepath.Abs(j.Output); j.Output != "" && output != t.dir && id.Rank == 0 {
 		supervise.Warn("recording in the outer run's folder %s, not in %s", t.dir, j.Output)
 	}
@@ -60,9 +65,9 @@ func (j *job) supervise(t ticket, id launch.Identity, mayRepeat bool) (supervise
 	if id.Restart > 0 {
 		t.folder = filepath.Join(t.folder, fmt.Sprintf("restart-%d", id.Restart))
 	}
-	first := t.folder
+	first, gpu := t.folder, j.profilerFor(t, id)
 	for n := 2; ; n++ {
-		recording, err := j.rank(t, id).Open(filepath.Join(t.dir, t.folder))
+		recording, err := j.rank(t, id, gpu).Open(filepath.Join(t.dir, t.folder))
 		switch {
 		case err == nil:
 			ending := recording.Run()
@@ -86,12 +91,14 @@ func (j *job) parent() string {
 	return j.ancestors[0].ID
 }
 
-func (j *job) rank(t ticket, id launch.Identity) supervise.Rank {
+func (j *job) rank(t ticket, id launch.Identity, gpu *supervise.Profiler) supervise.Rank {
 	// The program's own children may join the run, each launch of them in a subfolder.
 	children := ticket{dir: t.dir, key: t.key, maxSize: t.maxSize, probe: t.probe, folder: t.folder, open: true, identity: &id}
+	children.request, children.tool = t.request, t.tool
+	children.announced = t.announced && t.tool.Name != ""
 	return supervise.Rank{
-		Command:  supervise.Command{Args: j.Command, Env: withTicket(j.env, children), Launcher: id.Launcher},
-		Identity: id, Key: t.key, Parent: j.parent(), MaxSize: t.maxSize, Executable: j.self, ProbeHint: t.probe,
+		Command:  supervise.Command{Args: j.Command, Env: withTicket(j.env, children), Launcher: id.Launcher, Input: j.input},
+		Identity: id, Key: t.key, Parent: j.parent(), MaxSize: t.maxSize, Executable: j.self, ProbeHint: t.probe, Profiler: gpu,
 	}
 }
 

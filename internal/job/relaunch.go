@@ -17,7 +17,7 @@ import (
 
 // wrapped returns the command with a supervisor in front of each program. own is this process's identity.
 func (j *job) wrapped(t ticket, own launch.Identity) supervise.Command {
-	command := supervise.Command{Args: j.Command, Path: j.Executable, Launcher: own.Launcher}
+	command := supervise.Command{Args: j.Command, Path: j.Executable, Launcher: own.Launcher, Input: j.input}
 	t.identity, t.open = nil, false
 	switch {
 	case j.line == nil:

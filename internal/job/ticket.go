@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/launch"
+	"github.com/rankprof/rankprof/internal/profiler"
 )
 
 // ticketVariable carries a ticket to a `rankprof run` that the user, not we, put on the line.
@@ -29,6 +30,13 @@ type ticket struct {
 	reports bool
 	// identity is the holder's own, where a container may hide it. In an open ticket it is the issuer's.
 	identity *launch.Identity
+
+	request profiler.Request
+	// tool is what the issuer found. If settled, the holder need not look for itself.
+	tool    profiler.Tool
+	settled bool
+	// announced says that the user has been told of tool.
+	announced bool
 }
 
 // fields lists what is encoded, under keys that a running job's other nodes must understand.
@@ -38,6 +46,10 @@ func (t *ticket) fields(id *launch.Identity) []ticketField {
 		{"folder", &t.folder}, {"apart", &t.apart}, {"open", &t.open}, {"reports", &t.reports},
 		{"by", &id.Launcher}, {"rank", &id.Rank}, {"local-rank", &id.LocalRank}, {"size", &id.Size},
 		{"local-size", &id.LocalSize}, {"restart", &id.Restart}, {"node", &id.Node},
+		{"with", &t.request.With}, {"ranks", &t.request.Ranks}, {"kernel", &t.request.Kernel}, {"steps", &t.request.Steps},
+		{"seconds", &t.request.Seconds}, {"tool-arg", &t.request.ToolArgs}, {"filter", &t.request.Filters}, {"gpu", &t.request.GPU},
+		{"tool", &t.tool.Name}, {"tool-path", &t.tool.Path}, {"tool-prefix", &t.tool.Prefix}, {"feature", &t.tool.Features},
+		{"settled", &t.settled}, {"announced", &t.announced}, {"pmc", &t.request.Passes},
 	}
 }
 
@@ -57,7 +69,11 @@ func (t ticket) String() string {
 		var text string
 		switch value := field.value.(type) {
 		case *string:
-			text = strings.NewReplacer("%2F", "/", "+", "%20", "~", "%7E").Replace(url.QueryEscape(*value))
+			text = escaped(*value)
+		case *[]string:
+			for _, item := range *value {
+				items = append(items, field.key+"="+escaped(item))
+			}
 		case *bool:
 			if *value {
 				text = "1"
@@ -76,6 +92,10 @@ func (t ticket) String() string {
 	return strings.Join(items, ",")
 }
 
+func escaped(text string) string {
+	return strings.NewReplacer("%2F", "/", "~", "%7E").Replace(url.QueryEscape(text))
+}
+
 func parseTicket(text string) (ticket, error) {
 	var t ticket
 	var id launch.Identity
@@ -90,6 +110,9 @@ func parseTicket(text string) (ticket, error) {
 		switch place := fields[i].value.(type) {
 		case *string:
 			*place, err = url.QueryUnescape(value)
+		case *[]string:
+			value, err = url.QueryUnescape(value)
+			*place = append(*place, value)
 		case *bool:
 			*place = true
 		case *int:

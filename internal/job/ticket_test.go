@@ -19,6 +19,10 @@ func TestTicketSurvivesAnyPathAndNeedsNoQuoting(t *testing.T) {
 		if rapid.Bool().Draw(t, "identified") {
 			want.identity = &launch.Identity{Launcher: "pals", Rank: rapid.IntMin(0).Draw(t, "rank"), Size: launch.Unknown}
 		}
+		for range rapid.IntRange(0, 3).Draw(t, "arguments") {
+			want.request.ToolArgs = append(want.request.ToolArgs, rapid.String().Draw(t, "argument"))
+		}
+		want.request.Kernel = rapid.String().Draw(t, "kernel")
 		text := want.String()
 		got, err := parseTicket(text + ",from-a-later-release=1")
 		if err != nil || !reflect.DeepEqual(got, want) || words.Command("x", text) != "x "+text {

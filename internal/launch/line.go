@@ -35,6 +35,8 @@ type Line struct {
 	Programs [][]string
 	// Rendezvous is set if agents on several nodes form one job; it is equal on all of them.
 	Rendezvous string
+	// Elsewhere is set if the programs see other files than this process does.
+	Elsewhere bool
 
 	wrap     func(Supervisor) []string
 	settings func(Supervisor) []string // nil if the wrapped line needs none
@@ -117,6 +119,9 @@ func Names() []string {
 	}
 	return names
 }
+
+// IsLauncherName reports whether a word of a script names a launcher's command or module.
+func IsLauncherName(word string) bool { return slices.Contains(Names(), commandName(word)) }
 
 // Parse reads a command line. For a plain program it returns nil and no error.
 // Every error is a *ParseError.

@@ -69,7 +69,7 @@ func interpreter(args []string) (string, error) {
 	if IsPython(path) {
 		return path, nil
 	}
-	if python := scriptInterpreter(path); IsPython(python) {
+	if python := ScriptInterpreter(path); IsPython(python) {
 		return python, nil
 	}
 	// Shims, as pyenv has them, stand beside a shim for Python that makes the same choice.
@@ -81,7 +81,8 @@ func interpreter(args []string) (string, error) {
 	return "", fmt.Errorf("it is unclear which Python runs %s", path)
 }
 
-func scriptInterpreter(path string) string {
+// ScriptInterpreter returns the Python that a script names in its first lines, or "".
+func ScriptInterpreter(path string) string {
 	script, err := os.Open(path)
 	if err != nil {
 		return ""

@@ -45,6 +45,7 @@ func parseSrun(args []string, from int) (*Line, error) {
 		name := filepath.Base(line.Programs[0][0])
 		line.settings = func(Supervisor) []string { return []string{"SLURM_JOB_NAME=" + name} }
 	}
+	line.Elsewhere = opts.has("container", "container-image", "container-name", "environment", "uenv", "view")
 	if opts.has("container", "container-image", "container-name", "environment") {
 		line.wrap = wrapInSlurmContainer(args, spans, opts)
 	}

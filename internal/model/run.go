@@ -16,6 +16,8 @@ type Run struct {
 	// Foreign is set if other tools made the recording. Exits and wall times are then unknown.
 	Foreign  bool
 	Counters CounterSetup
+	// Passes are the launches that were planned for counters.
+	Passes []PlannedPass
 }
 
 // Unwrapped is a launcher line that ran unchanged. Run folders store it with these keys.
@@ -98,8 +100,9 @@ type Rank struct {
 	Probed     bool  // the probe was loaded by at least one process
 	StrayRanks bool  // child processes carried another rank's variables
 	Notes      []string
-	Profile    *Profile // nil if no GPU profiler's files were found
-	Clocks     *Clocks  // nil if unknown
+	Profiling  []Profiling // of each pass in which `run` gave the rank a profiler
+	Profile    *Profile    // nil if no GPU profiler's files were found
+	Clocks     *Clocks     // nil if unknown
 	// Events calls visit for each stored event, in order of ending within each thread.
 	// The event is valid only during the call.
 	Events func(visit func(*Event)) error

@@ -35,6 +35,7 @@ type Manifest struct {
 	Command     []string `json:"command"`
 	Launcher    string   `json:"launcher,omitempty"`
 	StartUnixNS int64    `json:"start_unix_ns"`
+	Plan        *Plan    `json:"counters,omitempty"`
 }
 
 // Claim makes dir the folder of the run, or finds that another process of the same run has done so.

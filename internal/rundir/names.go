@@ -13,7 +13,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 )
 
-var launchFolder = regexp.MustCompile(`^(launch|restart|again)-[0-9a-z-]+$`)
+var launchFolder = regexp.MustCompile(`^(launch|restart|again|pass)-[0-9a-z-]+$`)
 
 // IsLaunchFolder reports whether a subfolder's name is one that holds a further launch.
 func IsLaunchFolder(name string) bool { return launchFolder.MatchString(name) }

@@ -19,6 +19,9 @@ func (l *Log) Rank() *model.Rank {
 		Exit: l.facts.Exit, World: l.facts.World, StrayRanks: l.facts.StrayRanks, Notes: l.facts.Notes,
 		Probed: l.facts.Probed || len(l.totals) > 0, Comms: l.comms, Totals: map[model.CallID]*model.Total{},
 	}
+	if rank.Clocks = l.facts.Clocks; l.facts.Profiling != nil {
+		rank.Profiling = []model.Profiling{*l.facts.Profiling}
+	}
 	if h := l.Header; h != nil {
 		rank.Rank, rank.LocalRank, rank.Source = h.Rank, h.LocalRank, "launcher"
 		rank.Launcher, rank.Host, rank.Command, rank.CPUs = h.Launcher, h.Host, h.Command, h.CPUs

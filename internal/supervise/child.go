@@ -25,6 +25,8 @@ type Command struct {
 	Path string
 	// Launcher is the launcher that started this supervisor, if any.
 	Launcher string
+	// Input, if set, gives the process a stdin that can be given again.
+	Input *Input
 }
 
 // Ending is how a process ended, or why it never started.
@@ -47,11 +49,13 @@ func Start(command Command) (*Child, Ending) {
 	// The kernel kills the child when the thread that made it ends, so that thread must last.
 	runtime.LockOSThread()
 	relay := catchSignals(command.Launcher)
+	stdin := command.Input.open()
+	defer stdin.started()
 	var pid int
 	err := withInheritedSignals(func() error {
 		return command.tryEach(func(path string, args []string) (err error) {
 			pid, err = syscall.ForkExec(path, args, &syscall.ProcAttr{
-				Env: command.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
+				Env: command.Env, Files: []uintptr{stdin.descriptor(), 1, 2}, Sys: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
 			})
 			return err
 		})
@@ -59,7 +63,7 @@ func Start(command Command) (*Child, Ending) {
 	if err != nil {
 		return nil, command.notStarted(err)
 	}
-	relay.forwardTo(pid)
+	relay.forwardTo(pid, stdin.descriptors())
 	return &Child{pid: pid, relay: relay}, Ending{}
 }
 
@@ -168,6 +172,9 @@ func (c *Child) Wait() Ending {
 	}
 	return ending
 }
+
+// Dismiss frees what Reproduce would, for an ending that another process follows.
+func (e Ending) Dismiss() { e.witness.dismiss() }
 
 // Reproduce ends this process in the same way.
 func (e Ending) Reproduce() {

@@ -20,14 +20,16 @@ type Rank struct {
 	Key        string // of the run
 	Parent     string
 	MaxSize    int64
-	Executable string // rankprof
-	ProbeHint  string // a compiled probe, for a binary that holds none
+	Executable string    // rankprof
+	ProbeHint  string    // a compiled probe, for a binary that holds none
+	Profiler   *Profiler // nil if its GPUs are not profiled
 }
 
 // Recording is a rank whose log has been opened.
 type Recording struct {
-	rank     Rank
-	recorder *recorder
+	rank      Rank
+	recorder  *recorder
+	launchDir string
 }
 
 // Open starts the rank's log in a launch's folder. It fails with rundir.ErrUsed if that holds the rank already.
@@ -42,7 +44,7 @@ func (r Rank) Open(launchDir string) (*Recording, error) {
 	rec := &recorder{warn: func(text string) { Warn("rank %d: %s", id.Rank, text) }}
 	var err error
 	rec.writer, err = rundir.Create(launchDir, header, r.MaxSize, rec.nameOf, rec.warn)
-	return &Recording{rank: r, recorder: rec}, err
+	return &Recording{rank: r, recorder: rec, launchDir: launchDir}, err
 }
 
 // Run runs the rank to its end. Whatever goes wrong with the recording, the program runs on.
@@ -51,6 +53,12 @@ func (r *Recording) Run() Ending {
 	runtime.GOMAXPROCS(1)
 	defer runtime.SetDefaultGOMAXPROCS()
 	command, rec := r.rank.Command, r.recorder
+	var gpu *session
+	if r.rank.Profiler != nil {
+		gpu = &session{Profiler: *r.rank.Profiler, command: command, folder: rundir.ProfilePath(r.launchDir, r.rank.Identity.Rank), warn: rec.warn}
+		rec.guarded(func() { command = gpu.start() })
+		rec.profiling = new(gpu.record)
+	}
 	rec.guarded(func() {
 		memory, err := r.loadProbe()
 		if err != nil {
@@ -69,6 +77,12 @@ func (r *Recording) Run() Ending {
 		ending = child.Wait()
 	}
 	rec.finish(ending)
+	if gpu == nil {
+		rec.close(nil)
+	} else {
+		rec.guarded(func() { ending = gpu.finish(ending) })
+		rec.close(&gpu.record)
+	}
 	if ending.Failed() && ending.Stopped == "" && r.rank.Identity.Size != 1 {
 		time.Sleep(time.Until(time.Unix(0, ending.UnixNS).Add(probe.Grace)))
 	}

@@ -26,6 +26,10 @@ type recorder struct {
 	memory *probe.Memory // nil without a probe
 	warn   func(string)
 	notes  []string
+	// profiling is as it was at the start. Its final state comes through profiled, some time after the end.
+	profiling *model.Profiling
+	profiled  chan *model.Profiling
+	clocks    *model.Clocks
 
 	start       moment
 	usage       telemetry.Usage
@@ -37,11 +41,6 @@ type recorder struct {
 
 	ended chan end
 	done  chan struct{}
-}
-
-type moment struct {
-	time  time.Time
-	ticks uint64
 }
 
 type end struct {
@@ -70,26 +69,10 @@ func (r *recorder) guarded(step func()) {
 
 func (r *recorder) nameOf(id model.CallID) rundir.Name { return r.memory.Name(id) }
 
-// now reads both clocks, and keeps the attempt in which the least time passed between them.
-func (r *recorder) now() moment {
-	if r.memory == nil {
-		now := time.Now()
-		return moment{now, uint64(now.UnixNano())}
-	}
-	var best moment
-	shortest := ^uint64(0)
-	for range 3 {
-		before, now, after := r.memory.Ticks(), time.Now(), r.memory.Ticks()
-		if gap := after - before; gap <= shortest {
-			best, shortest = moment{now, before + gap/2}, gap
-		}
-	}
-	return best
-}
-
 func (r *recorder) begin() {
 	r.start, r.scratch, r.running = r.now(), make([]byte, batchSize), map[int]runningCall{}
-	r.ended, r.done = make(chan end, 1), make(chan struct{})
+	r.ended, r.done, r.profiled = make(chan end, 1), make(chan struct{}), make(chan *model.Profiling, 1)
+	r.clocks = readClocks()
 }
 
 func (r *recorder) watch(pid int) {
@@ -104,7 +87,11 @@ func (r *recorder) watch(pid int) {
 				end.at = r.now()
 			}
 			facts, state := r.collect(&end.at)
-			facts.Exit = &end.Exit
+			// Like the last anchor, these follow a step of the wall clock.
+			if facts.Exit, facts.Clocks = &end.Exit, readClocks(); r.profiling != nil {
+				r.writer.Flush(facts, state) // the launcher may not wait for the profiler
+				facts.Profiling = <-r.profiled
+			}
 			r.writer.Close(facts, state)
 		})
 	}()
@@ -115,6 +102,10 @@ func (r *recorder) finish(ending Ending) {
 	if r.memory != nil {
 		r.memory.Wake()
 	}
+}
+
+func (r *recorder) close(profiling *model.Profiling) {
+	r.profiled <- profiling
 	select {
 	case <-r.done:
 	case <-time.After(patience):
@@ -198,6 +189,7 @@ func (r *recorder) collect(at *moment) (rundir.Facts, rundir.State) {
 		r.memory.Totals(func(total rundir.Total) { state.Totals = append(state.Totals, total) })
 		running, facts = r.memory.Running(), r.factsOf(r.memory.Status())
 	}
+	facts.Clocks, facts.Profiling = r.clocks, r.profiling
 	if at == nil {
 		at = new(r.now())
 	}

@@ -5,8 +5,11 @@ import (
 	"os/signal"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/rankprof/rankprof/internal/model"
 )
 
 // A relay passes on the signals that were sent to the supervisor alone. Launchers and terminals
@@ -53,8 +56,8 @@ type arrival struct {
 	at     time.Time
 }
 
-func (r *relay) forwardTo(pid int) {
-	r.pid, r.witness = pid, startWitness()
+func (r *relay) forwardTo(pid int, pipe [2]uintptr) {
+	r.pid, r.witness = pid, startWitness(pipe)
 	// The child may handle a signal that it inherited as ignored.
 	r.listen()
 	arrivals := make(chan arrival, cap(r.caught))
@@ -74,7 +77,19 @@ func (r *relay) noteStop(s syscall.Signal) {
 	defer r.mutex.Unlock()
 	if slices.Contains(stopSignals, s) {
 		r.stop = arrival{s, time.Now()}
+		if inherited().ignored&bit(s) == 0 {
+			stopRequest.Store(int32(s))
+		}
 	}
+}
+
+// stopRequest outlasts a child, since a job that was told to end must not go on to its next pass.
+var stopRequest atomic.Int32
+
+// Interrupted returns the ending that a signal has asked of this process, if one has.
+func Interrupted() (Ending, bool) {
+	s := syscall.Signal(stopRequest.Load())
+	return Ending{Exit: model.Exit{Signal: signalName(s), Stopped: signalName(s), UnixNS: time.Now().UnixNano()}, signal: s}, s != 0
 }
 
 func (r *relay) forward(arrivals <-chan arrival) {

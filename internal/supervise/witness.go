@@ -3,6 +3,7 @@ package supervise
 import (
 	"os"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 	"unsafe"
@@ -15,8 +16,9 @@ import (
 //
 // It is forked without exec, so that it costs a few pages instead of a second Go runtime.
 type witness struct {
-	pid    int
-	socket int
+	pid       int
+	socket    int
+	dismissed sync.Once
 }
 
 // sweepTime is how long a sender that signals processes one by one may take to reach the witness.
@@ -29,7 +31,8 @@ type question struct {
 
 // witnessMemory is all that the forked child touches, since it may neither allocate nor grow its stack.
 type witnessMemory struct {
-	own, other uintptr // the ends of the socket
+	own, other uintptr    // the ends of the socket
+	pipe       [2]uintptr // the ends of the program's stdin, which must close when others close them
 	name       [16]byte
 	hidden     []byte
 	question   question
@@ -39,12 +42,12 @@ type witnessMemory struct {
 
 // startWitness returns nil if it cannot fork; every signal is then forwarded.
 // The calling goroutine must be locked to its thread.
-func startWitness() *witness {
+func startWitness(pipe [2]uintptr) *witness {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil
 	}
-	memory := &witnessMemory{own: uintptr(ends[1]), other: uintptr(ends[0]), hidden: ownArguments()}
+	memory := &witnessMemory{own: uintptr(ends[1]), other: uintptr(ends[0]), pipe: pipe, hidden: ownArguments()}
 	copy(memory.name[:], "signal-witness")
 	old := setMask(^uint64(0))
 	pid := forkWitness(memory)
@@ -90,6 +93,8 @@ func forkWitness(m *witnessMemory) int {
 	_, _, _ = syscall.RawSyscall6(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&m.name)), 0, 0, 0, 0)
 	_, _, _ = syscall.RawSyscall6(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0, 0)
 	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE, m.other, 0, 0, 0, 0, 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE, m.pipe[0], 0, 0, 0, 0, 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE, m.pipe[1], 0, 0, 0, 0, 0)
 	for {
 		size, _, _ := syscall.RawSyscall6(unix.SYS_READ, m.own, uintptr(unsafe.Pointer(&m.question)), unsafe.Sizeof(m.question), 0, 0, 0)
 		if size != unsafe.Sizeof(m.question) {
@@ -139,7 +144,9 @@ func (w *witness) hasAnswered() bool {
 
 func (w *witness) dismiss() {
 	if w != nil {
-		_ = unix.Kill(w.pid, unix.SIGKILL)
-		_, _ = unix.Wait4(w.pid, nil, 0, nil)
+		w.dismissed.Do(func() {
+			_ = unix.Kill(w.pid, unix.SIGKILL)
+			_, _ = unix.Wait4(w.pid, nil, 0, nil)
+		})
 	}
 }

@@ -1,0 +1,205 @@
+package job
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/counters"
+	"github.com/rankprof/rankprof/internal/launch"
+	"github.com/rankprof/rankprof/internal/loader"
+	"github.com/rankprof/rankprof/internal/profiler"
+	"github.com/rankprof/rankprof/internal/rocm"
+	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+// planPasses works out which counters each launch collects, and refuses a replay that would break the job.
+func (j *job) planPasses(id launch.Identity, inside bool) error {
+	p, request := &j.profiling, &j.profiling.request
+	if err := j.findRunToResume(inside); err != nil {
+		return err
+	}
+	// Even a lone rank cannot meet its launcher's MPI a second time.
+	isPlain := len(p.targets) == 1 && p.targets[0].IsNative() && !p.targets[0].UsesMPI
+	inside = inside || id.Launcher != "" && id.Launcher != launch.ByHand && (j.line == nil || j.line.Kind == launch.Container) && !isPlain
+	hasRanks := inside || j.line != nil || len(p.targets) != 1 || p.targets[0].StartsLauncher
+	if resumed := p.resumed; resumed != nil && j.Request.IsDefault() && len(j.Counters) == 0 {
+		p.adopt(resumed.Plan)
+	} else if err := j.makePlan(hasRanks); err != nil {
+		return err
+	}
+	if p.plan == nil {
+		if j.Spread || j.Resume {
+			return errors.New("--spread and --resume are for passes of counters; add --counters")
+		}
+		return nil
+	}
+	if err := j.checkResumedPlan(); err != nil {
+		return err
+	}
+	switch count := len(p.plan.Passes); {
+	case p.plan.Launches() > 1 && (inside || j.rendezvous() != ""):
+		return j.replayRefusal(id, inside)
+	case p.plan.Spread && !hasRanks && !p.targets[0].Unclear:
+		return fmt.Errorf("--spread gives %d passes to as many ranks, and there is no launcher on this line.\nLeave it out, and the program runs once for each pass", count)
+	case p.plan.Spread:
+		p.note("counters%s: %d passes, spread over the ranks of one launch", p.forGPU(), count)
+		if size, bounded := request.Limit(); bounded && request.Chosen(size) < count {
+			return errors.New(tooFewRanks(*request, size))
+		}
+	case count == 1:
+		p.note("counters%s: 1 pass", p.forGPU())
+	default:
+		p.note("counters%s: %d passes, so the command runs %[2]d times", p.forGPU(), count)
+	}
+	return nil
+}
+
+func (p *profiling) forGPU() string {
+	if p.plan.GPU == "" {
+		return ""
+	}
+	return " for " + p.plan.GPU
+}
+
+func tooFewRanks(request profiler.Request, size int) string {
+	return fmt.Sprintf("--spread has %d passes for %s, so some would not be collected. Profile more ranks, ask for fewer counters, or leave --spread out",
+		len(request.Passes), words.Count(request.Chosen(size), "rank"))
+}
+
+func (p *profiling) adopt(plan *rundir.Plan) {
+	p.plan = plan
+	p.request = profiler.Request{With: plan.With, Ranks: plan.Ranks, Kernel: plan.Kernel, ToolArgs: plan.ToolArgs, Filters: plan.Filters, GPU: plan.GPU}
+	for _, pass := range plan.Passes {
+		p.request.Passes = append(p.request.Passes, strings.Join(pass, " "))
+	}
+}
+
+func (j *job) makePlan(hasRanks bool) error {
+	p, request, wanted := &j.profiling, j.Request, j.Counters
+	if request.With == profiler.Compute {
+		if p.toolReplays = !hasRanks && len(wanted) == 0 && !j.Spread && !j.Resume; p.toolReplays {
+			return nil
+		}
+		more, err := request.InPlaceOfCompute()
+		if err != nil {
+			return err
+		}
+		if wanted = slices.Concat(wanted, more); len(wanted) == 0 {
+			wanted = []string{"all"}
+		}
+		p.note("rocprof-compute would replay inside each rank, which breaks MPI; rankprof runs the passes itself, as with --counters %s", strings.Join(wanted, ","))
+	}
+	plan := &rundir.Plan{}
+	switch {
+	case len(wanted) == 0:
+		err := request.TakePasses()
+		if p.toolReplays = errors.Is(err, profiler.ErrReplays) && !hasRanks; err != nil && !p.toolReplays {
+			return err
+		}
+		for _, pass := range request.Passes {
+			plan.Passes = append(plan.Passes, strings.Fields(pass))
+		}
+	case slices.Contains([]string{profiler.None, profiler.Torch, profiler.Systems}, request.With):
+		return fmt.Errorf("--with %s collects no counters for rankprof; leave it out, or name rocprofv3, rocprofv2 or rocprof", request.With)
+	case request.NamesCounters():
+		return errors.New("--counters and --tool-arg both name counters; give them all to --counters")
+	default:
+		var err error
+		if plan.GPU, err = j.gpu(); err != nil {
+			return err
+		}
+		if plan.Passes, err = counters.Plan(wanted, plan.GPU); err != nil {
+			return fmt.Errorf("--counters: %w", err)
+		}
+	}
+	if len(plan.Passes) > 0 {
+		plan.Spread = j.Spread && len(plan.Passes) > 1
+		plan.Ranks, plan.Kernel, plan.ToolArgs, plan.Filters = request.Ranks, request.Kernel, request.ToolArgs, request.Filters
+		if !request.IsAuto() {
+			plan.With = request.With
+		}
+		p.adopt(plan)
+		p.request.Steps, p.request.Seconds = request.Steps, request.Seconds
+	}
+	return nil
+}
+
+func localGPUs() []rocm.GPU {
+	return rocm.GPUs(loader.NewSystem("", func(string) string { return "" }))
+}
+
+// gpu returns the architecture to plan for.
+func (j *job) gpu() (string, error) {
+	known := strings.Join(counters.Architectures, ", ")
+	name := cmp.Or(rocm.InstinctProcessor(j.GPU), strings.ToLower(j.GPU))
+	if resumed := j.profiling.resumed; name == "" && resumed != nil {
+		name = resumed.Plan.GPU
+	}
+	if name != "" {
+		if arch := counters.Architecture(name); arch != "" {
+			return arch, nil
+		}
+		return "", fmt.Errorf("--gpu %q is none of %s, for which passes can be planned.\nFor another GPU, name each pass yourself: --tool-arg '-i pmc.txt'", j.GPU, known)
+	}
+	var found []string
+	for _, gpu := range localGPUs() {
+		if arch := counters.Architecture(gpu.Processor); arch != "" && !slices.Contains(found, arch) {
+			found = append(found, arch)
+		}
+	}
+	if len(found) != 1 {
+		return "", fmt.Errorf("the passes depend on the GPU, and this node does not tell which the job will have.\nName it with --gpu: %s", known)
+	}
+	return found[0], nil
+}
+
+// checkGPU keeps a profiler from being asked for another GPU's counters, at which some abort the program.
+func checkGPU(planned string, gpus []rocm.GPU) error {
+	if len(gpus) == 0 || slices.ContainsFunc(gpus, func(gpu rocm.GPU) bool { return counters.Architecture(gpu.Processor) == planned }) {
+		return nil
+	}
+	return fmt.Errorf("the passes were planned for %s, and this node has %s. Run again with --gpu %[2]s", planned, gpus[0].Processor)
+}
+
+func (j *job) replayRefusal(id launch.Identity, inside bool) error {
+	const otherWays = "Or add --spread, which gives different passes to different ranks of one launch"
+	passes, launcher := len(j.profiling.plan.Passes), j.launcherLine(id)
+	switch {
+	case !inside:
+		launcher = []string{"srun", "--ntasks-per-node=1"}
+	case launcher == nil:
+		return fmt.Errorf("these counters take %d passes, and only the outermost `rankprof run` can repeat the job: give them to that one.\n%s", passes, otherWays)
+	}
+	return fmt.Errorf("these counters take %d passes, and running a rank again inside its launcher breaks MPI and torch.distributed.\n"+
+		"Put rankprof in front of the launcher, so that it can repeat the whole launch:\n    %s\n%s",
+		passes, words.Command(slices.Concat([]string{"rankprof", "run"}, j.Flags, []string{"--"}, launcher, j.Command)...), otherWays)
+}
+
+// launcherLine returns the launcher's own line up to rankprof where it runs on this node, and else one like it.
+func (j *job) launcherLine(id launch.Identity) []string {
+	for _, ancestor := range j.ancestors {
+		at := slices.IndexFunc(ancestor.Args, func(arg string) bool { return arg == "rankprof" || strings.HasSuffix(arg, "/rankprof") })
+		if line, _ := launch.Parse(ancestor.Args); line != nil && at > 0 {
+			return ancestor.Args[:at]
+		}
+	}
+	size := fmt.Sprint(id.Size)
+	if id.Size == launch.Unknown {
+		size = "N"
+	}
+	switch id.Launcher {
+	case "":
+		return nil
+	case "srun":
+		return []string{"srun", "-n", size}
+	case "flux":
+		return []string{"flux", "run", "-n", size}
+	case "torchrun", "deepspeed", launch.ByHand:
+		return []string{"torchrun", "--nproc-per-node", size, "--no-python"}
+	}
+	return []string{"mpiexec", "-n", size}
+}

@@ -1,0 +1,52 @@
+package model
+
+import "fmt"
+
+// PlannedPass is how one launch for counters went.
+type PlannedPass struct {
+	Name    string
+	Started bool
+	Outcome *PassOutcome // nil if it has not ended
+}
+
+// PassOutcome is how a pass ended. Run folders store it with these keys.
+type PassOutcome struct {
+	Exit
+	// Problem says why a pass whose command succeeded is of no use.
+	Problem string `json:"problem,omitempty"`
+}
+
+// IsComplete reports whether the pass need not be repeated.
+func (o *PassOutcome) IsComplete() bool { return o != nil && !o.Failed() && o.Problem == "" }
+
+// Describe says in a phrase why the pass is not complete.
+func (o *PassOutcome) Describe() string {
+	switch {
+	case o.StartError != "":
+		return o.StartError
+	case o.Stopped != "":
+		return "the job was stopped by " + o.Stopped
+	case o.Signal != "":
+		return "the command was killed by " + o.Signal
+	case o.Code != 0:
+		return fmt.Sprintf("the command exited with status %d", o.Code)
+	}
+	return o.Problem
+}
+
+// Profiling is how a rank's GPU profiler fared in one launch. Run folders store it with these keys.
+type Profiling struct {
+	Tool     string   `json:"tool"`
+	Path     string   `json:"path,omitempty"`
+	Counters []string `json:"counters,omitempty"`
+	// Kernel is the pattern to which the counters were limited.
+	Kernel string `json:"kernel,omitempty"`
+	// Window is the part of the run that was recorded, if not all of it.
+	Window string `json:"window,omitempty"`
+	// Problem says why the profiler did not start, finish or record.
+	Problem string `json:"problem,omitempty"`
+
+	Pass   string `json:"-"` // its subfolder, if the run has passes
+	Folder string `json:"-"`
+	Wrote  bool   `json:"-"` // the folder holds files of the profiler's
+}

@@ -1,0 +1,121 @@
+package profiler
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// undoVariable holds what a profiler changed in the environment, so that a launcher which the program starts can be freed of it.
+const undoVariable = "RANKPROF_PROFILER_CHANGES"
+
+type change struct{ Was, Is *string }
+
+func lookup(env []string, name string) *string {
+	for _, setting := range env {
+		if value, found := strings.CutPrefix(setting, name+"="); found {
+			return &value
+		}
+	}
+	return nil
+}
+
+func getter(env []string) func(string) string {
+	return func(name string) string {
+		if value := lookup(env, name); value != nil {
+			return *value
+		}
+		return ""
+	}
+}
+
+func unset(env []string, name string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(setting string) bool { return strings.HasPrefix(setting, name+"=") })
+}
+
+func set(env []string, settings ...string) []string {
+	for _, setting := range settings {
+		name, _, _ := strings.Cut(setting, "=")
+		env = append(unset(env, name), setting)
+	}
+	return env
+}
+
+func listEntries(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ':' || r == ' ' })
+}
+
+func addedEntries(before, after string) []string {
+	return slices.DeleteFunc(listEntries(after), func(entry string) bool { return slices.Contains(listEntries(before), entry) })
+}
+
+// environ returns what the tool's own command needs. It calls other tools of its ROCm by name.
+func (t Tool) environ(env []string) []string {
+	if install, found := t.install(); found {
+		env = install.Environ(env)
+	}
+	return set(env, "PATH="+strings.TrimPrefix(getter(env)("PATH")+":"+filepath.Dir(t.Path), ":"))
+}
+
+// Environ returns the environment of the tool's command.
+func (t Tool) Environ(in Invocation, env []string) []string {
+	return set(t.environ(env), in.Settings...)
+}
+
+// isBookkeeping recognises what shells, Python and Python's version managers set for themselves on the way through a tool.
+func isBookkeeping(name string) bool {
+	return slices.Contains([]string{"_", "SHLVL", "PWD", "OLDPWD", "PATH", "LC_CTYPE"}, name) ||
+		strings.HasPrefix(name, "PYENV_") || strings.HasPrefix(name, "BASH_FUNC_")
+}
+
+// Passed returns the settings that a tool's command made for its program: those in seen that differ from given.
+func Passed(given, seen []string) (settings []string) {
+	for _, setting := range seen {
+		name, _, _ := strings.Cut(setting, "=")
+		if !isBookkeeping(name) && (!slices.Contains(given, setting) || name == "LD_LIBRARY_PATH") {
+			settings = append(settings, setting)
+		}
+	}
+	return settings
+}
+
+// Load returns env with a profiler's settings, in a way that Unload can undo.
+func Load(env, settings []string) []string {
+	changes := map[string]change{}
+	for _, setting := range settings {
+		if name, value, _ := strings.Cut(setting, "="); !slices.Contains(env, setting) {
+			changes[name] = change{lookup(env, name), &value}
+		}
+	}
+	text, _ := json.Marshal(changes)
+	return set(set(env, settings...), undoVariable+"="+string(text))
+}
+
+// Unload returns env without an enclosing rank's profiler. What the program has changed since then stays.
+func Unload(env []string) []string {
+	var changes map[string]change
+	if json.Unmarshal([]byte(getter(env)(undoVariable)), &changes) != nil {
+		return env
+	}
+	env = unset(env, undoVariable)
+	for name, c := range changes {
+		switch now := lookup(env, name); {
+		case now == nil || c.Is == nil:
+		case *now == *c.Is && c.Was == nil:
+			env = unset(env, name)
+		case *now == *c.Is:
+			env = set(env, name+"="+*c.Was)
+		default:
+			ours := listEntries(*c.Is)
+			if c.Was != nil {
+				ours = addedEntries(*c.Was, *c.Is)
+			}
+			kept := slices.DeleteFunc(strings.Split(*now, ":"), func(entry string) bool { return slices.Contains(ours, entry) })
+			if env = unset(env, name); len(kept) > 0 {
+				env = append(env, name+"="+strings.Join(kept, ":"))
+			}
+		}
+	}
+	return env
+}

@@ -1,0 +1,148 @@
+package rundir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Our own files in a rank's profile folder.
+const (
+	// ProfilerLog holds what the profiler's command printed.
+	ProfilerLog = "profiler.log"
+	// ProfilerFailure holds the reason, if the profiler failed. It spares the outer run reading every rank's log.
+	ProfilerFailure = "failure.log"
+)
+
+const profileEnding = ".profile"
+
+// ProfilePath is the folder of a rank's GPU profiler.
+func ProfilePath(launchDir string, rank int) string {
+	return filepath.Join(launchDir, fmt.Sprintf("rank-%d%s", rank, profileEnding))
+}
+
+// HoldsProfile reports whether a profiler has written a file in a rank's profile folder.
+func HoldsProfile(folder string) bool {
+	entries, _ := os.ReadDir(folder)
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		name := entry.Name()
+		return name != ProfilerLog && name != ProfilerFailure && name[0] != '.' && (!entry.IsDir() || HoldsProfile(filepath.Join(folder, name)))
+	})
+}
+
+// Plan is the counters that a run collects, and all that --resume must keep the same.
+type Plan struct {
+	GPU      string     `json:"gpu,omitempty"`
+	Passes   [][]string `json:"passes"`
+	Spread   bool       `json:"spread,omitempty"`
+	With     string     `json:"with,omitempty"`
+	Ranks    string     `json:"ranks,omitempty"`
+	Kernel   string     `json:"kernel,omitempty"`
+	ToolArgs []string   `json:"tool_args,omitempty"`
+	Filters  []string   `json:"filters,omitempty"`
+}
+
+// Launches is how often the command must run.
+func (p *Plan) Launches() int {
+	if p.Spread {
+		return 1
+	}
+	return len(p.Passes)
+}
+
+// PassFolder names the subfolder of a launch for counters. The first has index 0.
+func PassFolder(index int) string { return fmt.Sprintf("pass-%d", index+1) }
+
+// SplitPass returns the pass that a launch's subfolder lies in, or "", and the rest of its path.
+func SplitPass(launch string) (pass, rest string) {
+	if pass, rest, _ = strings.Cut(launch, "/"); !strings.HasPrefix(pass, "pass-") {
+		return "", launch
+	}
+	return pass, rest
+}
+
+// ReadManifest reads a run's run.json.
+func ReadManifest(dir string) (manifest Manifest, err error) {
+	err = ReadJSON(filepath.Join(dir, ManifestFile), &manifest)
+	return manifest, err
+}
+
+// ReadPass says how far a pass has come.
+func ReadPass(dir string, index int) (model.PlannedPass, error) {
+	pass := model.PlannedPass{Name: PassFolder(index)}
+	pass.Started = !IsFree(filepath.Join(dir, pass.Name))
+	var outcome model.PassOutcome
+	path := filepath.Join(dir, pass.Name, OutcomeFile)
+	switch err := ReadJSON(path, &outcome); {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return pass, err
+	case outcome.UnixNS == 0:
+		return pass, fmt.Errorf("%s is not the JSON that rankprof wrote", path)
+	default:
+		pass.Outcome = &outcome
+	}
+	return pass, nil
+}
+
+// WritePassOutcome records how a pass ended.
+func WritePassOutcome(passDir string, outcome model.PassOutcome) error {
+	if err := os.MkdirAll(passDir, 0o777); err != nil {
+		return err
+	}
+	if err := createJSON(filepath.Join(passDir, OutcomeFile), outcome); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil // written by another node's agent
+}
+
+// SetAside renames what is left of an attempt at a pass, so that the next attempt neither mixes with it nor destroys it.
+func SetAside(dir, pass string) error {
+	if IsFree(filepath.Join(dir, pass)) {
+		return nil
+	}
+	for n := 1; ; n++ {
+		aside := filepath.Join(dir, fmt.Sprintf("abandoned-%d-of-%s", n, pass))
+		if _, err := os.Lstat(aside); err != nil {
+			return os.Rename(filepath.Join(dir, pass), aside)
+		}
+	}
+}
+
+// Lock keeps a second process from running the same passes, for as long as this one lives.
+// It reports false only if another does; not all file systems have locks.
+func Lock(dir string) bool {
+	descriptor, err := syscall.Open(filepath.Join(dir, ManifestFile), syscall.O_RDWR|syscall.O_CLOEXEC, 0)
+	return err != nil || !errors.Is(syscall.Flock(descriptor, syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+}
+
+// ProfilerFailures counts the ranks below a folder that were given a profiler, and lists why it failed where it did.
+// A script that only starts launchers does not count.
+func ProfilerFailures(dir string) (profiled int, failures []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() && IsLaunchFolder(entry.Name()) {
+			count, below := ProfilerFailures(filepath.Join(dir, entry.Name()))
+			profiled, failures = profiled+count, append(failures, below...)
+		}
+	}
+	if profiled > 0 {
+		return profiled, failures
+	}
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), profileEnding) {
+			profiled++
+			if reason, err := os.ReadFile(filepath.Join(dir, entry.Name(), ProfilerFailure)); err == nil {
+				failures = append(failures, strings.TrimSpace(string(reason)))
+			}
+		}
+	}
+	return profiled, failures
+}

@@ -1,0 +1,251 @@
+package supervise
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/profiler"
+	"github.com/rankprof/rankprof/internal/rundir"
+)
+
+// Profiler is the GPU profiler that a rank is to run under.
+type Profiler struct {
+	Tool     profiler.Tool
+	Request  profiler.Request
+	Counters []string
+	// Fault says why the tool cannot be had, and is only recorded.
+	Fault error
+	// MayReplay lets the tool run the program again. No rank of a launcher may be.
+	MayReplay bool
+}
+
+const (
+	// startPatience covers hundreds of ranks starting Python from one network file system.
+	startPatience = 3 * time.Minute
+	// stopPatience is how long a profiler may convert its files once the job has failed or been told to end.
+	stopPatience = 20 * time.Second
+)
+
+// A session is one rank's profiler from start to end. Whatever goes wrong in it, the program runs.
+type session struct {
+	Profiler
+	command Command // without the profiler
+	folder  string
+	warn    func(string)
+
+	record   model.Profiling
+	alias    *os.File // keeps a plain name for the folder alive
+	in       profiler.Invocation
+	frontEnv []string
+	front    *frontEnd // nil once it has ended
+}
+
+// start returns the command with the profiler's settings, or as it was.
+func (s *session) start() Command {
+	s.record = model.Profiling{Tool: s.Tool.Label(), Path: s.Tool.Path, Counters: s.Counters}
+	if s.MayReplay && s.command.Input == nil {
+		s.command.Input = NewInput(filepath.Dir(s.folder))
+	}
+	if s.Fault != nil {
+		s.recordProblem(s.Fault.Error())
+		return s.command
+	}
+	command, err := s.load()
+	if err != nil {
+		s.abandon()
+		s.fail("%s did not start: %v", s.Tool.Label(), err)
+		return s.command
+	}
+	s.record.Kernel = s.in.Kernel
+	return command
+}
+
+func (s *session) load() (Command, error) {
+	if err := s.prepareFolder(); err != nil {
+		return s.command, err
+	}
+	if s.in.Command == nil {
+		return s.commandWith(nil)
+	}
+	log, err := os.OpenFile(filepath.Join(s.folder, rundir.ProfilerLog), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return s.command, err
+	}
+	defer func() { _ = log.Close() }()
+	var shown []string
+	if s.in.KeepsArguments {
+		shown = append([]string{"--"}, s.command.Args...)
+	}
+	s.frontEnv = s.Tool.Environ(s.in, s.command.Env)
+	if s.front, err = startFrontEnd(s.in.Command, shown, s.frontEnv, log); err != nil {
+		return s.command, err
+	}
+	select {
+	case arrived := <-s.front.standBys:
+		if arrived.pid == s.front.pid { // the tool has replaced itself, and has nothing left to do
+			s.front.release(0)
+			<-s.front.exited
+			s.forget()
+		}
+		return s.commandWith(profiler.Passed(s.frontEnv, arrived.env))
+	case status := <-s.front.exited:
+		s.forget()
+		return s.command, errors.New(s.describe(status))
+	case <-time.After(startPatience):
+		return s.command, fmt.Errorf("it did not reach the program in %v", startPatience)
+	}
+}
+
+func (s *session) prepareFolder() error {
+	if err := os.MkdirAll(filepath.Join(s.folder, profiler.Scratch), 0o777); err != nil {
+		return err
+	}
+	name := s.folder
+	if !profiler.IsPlainPath(name) {
+		var err error
+		if s.alias, err = os.Open(s.folder); err != nil {
+			return err
+		}
+		name = fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), s.alias.Fd())
+	}
+	s.in = s.Tool.Invoke(s.Request, s.Counters, name, s.command.Env)
+	for path, text := range s.in.Files {
+		if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) commandWith(passed []string) (Command, error) {
+	command := s.command
+	command.Env = profiler.Load(command.Env, slices.Concat(s.in.Settings, passed))
+	// A preloaded library that lacks one of its own would keep the program from starting.
+	return command, profiler.CheckPreloads(command.Args[0], s.command.Env, command.Env)
+}
+
+// finish lets the profiler end. The result differs from the program's first ending only after a replay.
+func (s *session) finish(ending Ending) Ending {
+	var deadline time.Time
+	if s.front != nil {
+		s.front.release(s.statusForTool(ending))
+	}
+	for tick := time.Tick(100 * time.Millisecond); s.front != nil; {
+		select {
+		case arrived := <-s.front.standBys:
+			ending = s.replay(arrived, ending)
+		case status := <-s.front.exited:
+			if s.forget(); status != 0 && s.record.Problem == "" && (!s.MayReplay || !ending.Failed()) {
+				s.fail("%s failed after the program had ended: %s", s.Tool.Label(), s.describe(status))
+			}
+		case now := <-tick:
+			if _, interrupted := Interrupted(); deadline.IsZero() && (interrupted || ending.Failed()) {
+				deadline = now.Add(stopPatience)
+			} else if !deadline.IsZero() && now.After(deadline) {
+				s.abandon()
+				s.fail("%s was stopped before it had converted its files, since the job was ending", s.Tool.Label())
+			}
+		}
+	}
+	s.tidy()
+	return ending
+}
+
+// statusForTool hides a failure, after which a tool might not convert its files, unless it would go on to a replay.
+func (s *session) statusForTool(ending Ending) byte {
+	if s.MayReplay && ending.Failed() {
+		return 1
+	}
+	return 0
+}
+
+func (s *session) replay(arrived standBy, last Ending) Ending {
+	command, err := s.commandWith(profiler.Passed(s.frontEnv, arrived.env))
+	interruption, interrupted := Interrupted()
+	switch err = errors.Join(err, command.Input.Err()); {
+	case !s.MayReplay:
+		s.fail("%s asked to run the program again, which would break the job; only its first pass is recorded", s.Tool.Label())
+	case last.Failed():
+	case interrupted:
+		last.Dismiss()
+		last = interruption
+	case err != nil:
+		s.fail("%s could not finish its passes: %v", s.Tool.Label(), err)
+	default:
+		last.Dismiss()
+		child, ending := Start(command)
+		if child != nil {
+			ending = child.Wait()
+		}
+		if s.front.release(s.statusForTool(ending)); ending.Failed() {
+			s.fail("the program failed when %s ran it again, so passes are missing", s.Tool.Label())
+		}
+		return ending
+	}
+	s.front.release(1)
+	return last
+}
+
+func (s *session) forget() {
+	s.front.close()
+	s.front = nil
+}
+
+func (s *session) abandon() {
+	if s.front != nil {
+		s.front.kill()
+		s.forget()
+	}
+}
+
+func (s *session) describe(status syscall.WaitStatus) string {
+	text := fmt.Sprintf("it exited with status %d", status.ExitStatus())
+	if status.Signaled() {
+		text = "it was killed by " + signalName(status.Signal())
+	}
+	if log, err := os.Open(filepath.Join(s.folder, rundir.ProfilerLog)); err == nil {
+		defer func() { _ = log.Close() }()
+		_, _ = log.Seek(-16<<10, io.SeekEnd) // a shorter log is read whole
+		if tail, _ := io.ReadAll(log); profiler.LastWords(string(tail)) != "" {
+			text += ", saying: " + profiler.LastWords(string(tail))
+		}
+	}
+	return text
+}
+
+func (s *session) fail(format string, args ...any) {
+	if s.record.Problem == "" {
+		s.recordProblem(fmt.Sprintf(format, args...))
+		s.warn(s.record.Problem)
+	}
+}
+
+func (s *session) recordProblem(text string) {
+	s.record.Problem = text
+	if os.MkdirAll(s.folder, 0o777) == nil {
+		_ = os.WriteFile(filepath.Join(s.folder, rundir.ProfilerFailure), []byte(text+"\n"), 0o666) // the rank's log says the same
+	}
+}
+
+// tidy keeps the scratch files of a tool that failed, since they may be all that there is.
+func (s *session) tidy() {
+	scratch := filepath.Join(s.folder, profiler.Scratch)
+	if s.record.Problem != "" {
+		_ = os.Remove(scratch)
+		return
+	}
+	if s.Tool.Name == profiler.Torch {
+		s.record.Window, s.record.Problem = profiler.TorchOutcome(s.folder)
+	}
+	_ = os.RemoveAll(scratch)
+	if info, err := os.Stat(filepath.Join(s.folder, rundir.ProfilerLog)); err == nil && info.Size() == 0 {
+		_ = os.Remove(filepath.Join(s.folder, rundir.ProfilerLog))
+	}
+}

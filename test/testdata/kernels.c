@@ -1,0 +1,58 @@
+/* kernels: launches a kernel between two barriers, on the ranks whose digits are in $LAUNCHING (default all).
+ * Rank 0 logs each run in ./runs, with what it read on stdin if $READS is set, and fails in run number $FAILING_RUN. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#ifndef ALONE
+#include <mpi.h>
+#endif
+
+int hipLaunchKernel(void);
+
+static int is_run(const char *variable, int number) { return getenv(variable) && atoi(getenv(variable)) == number; }
+
+static int log_run(void) {
+    FILE *log = fopen("runs", "a+");
+    unsigned long size = 0, sum = 0;
+    int runs = 0;
+    for (int c; getenv("READS") && (c = getchar()) != EOF; size++)
+        sum = sum * 31 + c;
+    fprintf(log, "%lu %lu\n", size, sum);
+    rewind(log);
+    for (int c; (c = fgetc(log)) != EOF;)
+        runs += c == '\n';
+    fclose(log);
+    return runs;
+}
+
+static void meet(void) {
+#ifndef ALONE
+    MPI_Barrier(MPI_COMM_WORLD);
+#endif
+}
+
+int main(int argc, char **argv) {
+    int rank = getenv("RANK") ? atoi(getenv("RANK")) : 0;
+#ifndef ALONE
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+#endif
+    int run = rank == 0 ? log_run() : -1;
+    meet();
+    usleep(5000);
+    if (!getenv("LAUNCHING") || strchr(getenv("LAUNCHING"), '0' + rank))
+        hipLaunchKernel();
+    usleep(5000);
+    meet();
+#ifndef ALONE
+    MPI_Finalize();
+#endif
+    if (argc > 1 && !strcmp(argv[1], "without-destructors"))
+        _exit(0);
+    if (argc > 1 && !strcmp(argv[1], "crash"))
+        abort();
+    if (is_run("HANGING_RUN", run))
+        sleep(100);
+    return is_run("FAILING_RUN", run) ? 7 : 0;
+}
