@@ -1,13 +1,18 @@
 package toolstore
 
 import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/pkgrepo"
 )
 
 // Format is the newest format of installs.json. Keys may be added without raising it.
@@ -26,6 +31,10 @@ const (
 type record struct {
 	Format   int       `json:"format"`
 	Installs []Install `json:"installs"`
+	// Retired names the folders of replaced installs. They stay until the next change, since a job may be using them.
+	Retired []string `json:"retired,omitempty"`
+	// Made lists the folders in the prefix, such as bin, that were not there before us.
+	Made []string `json:"made,omitempty"`
 }
 
 // DefaultPrefix is rankprof's place in the user's data folder, or "" for a user without a home.
@@ -79,20 +88,30 @@ func Find(tool string, getenv func(string) string) ([]Install, error) {
 
 // Read lists the installs of one prefix, the latest first. A prefix that does not exist has none.
 func Read(prefix string) ([]Install, error) {
+	stored, err := readRecord(prefix)
+	return stored.Installs, err
+}
+
+func readRecord(prefix string) (stored record, err error) {
 	path := filepath.Join(prefix, currentLink, recordName)
 	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+	if _, missing := os.Lstat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) && missing == nil {
+		text, err = os.ReadFile(path) // an install may just have switched the link
+		if errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
 	}
-	var stored record
-	err = json.Unmarshal(text, &stored)
+	if errors.Is(err, fs.ErrNotExist) {
+		return stored, nil
+	} else if err != nil {
+		return stored, err
+	}
+	err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &stored)
 	if stored.Format > Format {
-		return nil, fmt.Errorf("%s has format %d, and this rankprof reads up to %d; use a newer rankprof", path, stored.Format, Format)
+		return record{}, pkgrepo.Fail(finding.DamagedInput, "%s has format %d, and this rankprof reads up to %d", path, stored.Format, Format).Cure("Use a newer rankprof.")
 	}
 	if err != nil || stored.Format < 1 {
-		return nil, fmt.Errorf("%s is damaged; delete %s and install again", path, filepath.Join(prefix, storeFolder))
+		return record{}, pkgrepo.Fail(finding.DamagedInput, "%s is damaged", path).Cure("Delete " + filepath.Join(prefix, storeFolder) + ", and install again.")
 	}
 	for n, install := range stored.Installs {
 		install.Prefix = prefix
@@ -103,5 +122,34 @@ func Read(prefix string) ([]Install, error) {
 			return filepath.Join(prefix, path)
 		})
 	}
-	return stored.Installs, nil
+	return stored, nil
+}
+
+func registryEntry(prefix string, getenv func(string) string) string {
+	home := DefaultPrefix(getenv)
+	if home == "" || home == prefix {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(prefix))
+	return filepath.Join(home, registryFolder, hex.EncodeToString(sum[:8]))
+}
+
+// Remember lets Prefixes list a prefix from now on.
+func Remember(prefix string, getenv func(string) string) error {
+	entry := registryEntry(prefix, getenv)
+	if known, _ := os.ReadFile(entry); entry == "" || string(known) == prefix {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(entry), 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(entry, []byte(prefix), 0o666)
+}
+
+// Forget undoes Remember.
+func Forget(prefix string, getenv func(string) string) {
+	if entry := registryEntry(prefix, getenv); entry != "" {
+		_ = os.Remove(entry)
+		_ = os.Remove(filepath.Dir(entry))
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/pkgrepo"
 	"github.com/rankprof/rankprof/internal/rocm"
 )
 
@@ -29,7 +30,19 @@ type Install struct {
 	// Commands gives the path for each name, such as rocprof-sys-run. They need Environment.
 	Commands    map[string]string `json:"commands"`
 	Environment []Setting         `json:"environment"`
-	Prefix      string            `json:"-"`
+	// Packages are the files that it came from, the tool's own first. The site's own tool has none.
+	Packages []pkgrepo.Package `json:"packages"`
+	Python   *Python           `json:"python"`
+	// Folders are those that we made for it. Tools from one archive share one.
+	Folders []string `json:"folders"`
+	Prefix  string   `json:"-"`
+}
+
+// Python is a virtual environment.
+type Python struct {
+	Version string `json:"version"` // such as 3.11
+	// Requirements are lines for pip, each with an exact version and a hash.
+	Requirements []string `json:"requirements"`
 }
 
 // How says what a Setting does to its variable.
@@ -38,6 +51,7 @@ type How string
 // Prepend and Append are for lists that colons separate.
 const (
 	Set     How = "set"
+	Default How = "default" // set, unless it has a value
 	Prepend How = "prepend"
 	Append  How = "append"
 )
@@ -47,6 +61,8 @@ type Setting struct {
 	Name string `json:"name"`
 	How  How    `json:"how"`
 	Path string `json:"path"`
+	// InShell puts it in env.sh and the modulefile too, for what is used without a command, such as a Python module.
+	InShell bool `json:"in_shell,omitempty"`
 }
 
 // Environ returns base, a list like os.Environ's, with what the commands need.
@@ -62,9 +78,9 @@ func (i Install) Environ(base []string) []string {
 			return named
 		})
 		switch {
-		case s.How == Set:
+		case s.How == Set || len(list) == 0:
 			list = []string{s.Path}
-		case slices.Contains(list, s.Path):
+		case s.How == Default || slices.Contains(list, s.Path):
 		case s.How == Prepend:
 			list = slices.Insert(list, 0, s.Path)
 		default:
@@ -85,5 +101,12 @@ func (i Install) mapPaths(change func(string) string) Install {
 	for n := range i.Environment {
 		i.Environment[n].Path = change(i.Environment[n].Path)
 	}
+	i.Folders = slices.Clone(i.Folders)
+	for n := range i.Folders {
+		i.Folders[n] = change(i.Folders[n])
+	}
 	return i
 }
+
+// Module is its name for `module load`.
+func (i Install) Module() string { return i.Product + "/rocm-" + i.ROCm.String() }
