@@ -46,6 +46,16 @@ func known(v rocm.Version) string {
 	return v.String()
 }
 
+// Installs lists the ROCms in view, the one that the environment selects first. An error is wrong usage.
+func Installs(options Options) ([]rocm.Install, error) {
+	c, err := newCheckup(options)
+	if err != nil {
+		return nil, err
+	}
+	err = c.findInstalls()
+	return c.installs, err
+}
+
 func (c *checkup) findInstalls() error {
 	var prefixes []string
 	if c.ROCm != "" {

@@ -28,11 +28,16 @@ func (c *checkup) pythonInView() string {
 }
 
 func (c *checkup) torchOf(python string) (folder string, torch rocm.Torch) {
+	return TorchOf(c.system, python, c.Getenv)
+}
+
+// TorchOf finds the PyTorch that an interpreter would import. folder is "" if there is none.
+func TorchOf(system *loader.System, python string, getenv func(string) string) (folder string, torch rocm.Torch) {
 	if python == "" {
 		return "", torch
 	}
-	for _, place := range pyenv.SearchPath(c.system, python, c.Getenv) {
-		if torch = rocm.ParseTorch(string(c.system.ReadFile(place + "/torch/version.py"))); torch.Name != "" {
+	for _, place := range pyenv.SearchPath(system, python, getenv) {
+		if torch = rocm.ParseTorch(string(system.ReadFile(place + "/torch/version.py"))); torch.Name != "" {
 			return place + "/torch", torch
 		}
 	}

@@ -108,9 +108,12 @@ func ProfilerIn(text string) (found *Profiler, byFormerName bool) {
 func (p *Profiler) Replacement(site Version, byFormerName bool) string {
 	command, release := "rankprof install "+p.Tool, "the site's ROCm"
 	if site.IsKnown() {
-		command, release = command+" --rocm "+site.Short(), "ROCm "+site.Short()
+		// Packages are made for one patch level.
+		command, release = command+" --rocm "+strings.TrimSuffix(site.String(), ".0"), "ROCm "+site.Short()
 	}
 	switch {
+	case p.Tool == "rocprofv3" && site.Before(6, 2, 0):
+		return fmt.Sprintf("rocprofv3 begins with ROCm 6.2: on %s, use its own rocprof.", release)
 	case !byFormerName || site.Before(6, 3, 0):
 		return fmt.Sprintf("Get the build for %s: `%s`.", release, command)
 	case site.IsKnown():

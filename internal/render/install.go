@@ -1,0 +1,178 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/install"
+	"github.com/rankprof/rankprof/internal/toolstore"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+func textOf(text *string) string {
+	if text == nil {
+		return ""
+	}
+	return *text
+}
+
+func bytesOf(size *int64) string {
+	if size == nil {
+		return ""
+	}
+	return words.Bytes(*size)
+}
+
+func titleOf(c *install.Choice) string {
+	return words.Printable(fmt.Sprintf("%s for ROCm %s", strings.TrimSpace(c.Product+" "+textOf(c.Version)), c.ROCm))
+}
+
+// Install writes what was found, and what was or would be installed. Findings are not part of it.
+func Install(out io.Writer, result *install.Result) error {
+	site := result.Site
+	where, python := "", "none"
+	if site.ROCmRoot != nil {
+		where = " in " + *site.ROCmRoot
+	}
+	if site.Python != nil {
+		python = *site.PythonVersion + ", " + *site.Python
+	}
+	paragraphs := [][]string{slices.Concat(
+		wrap("System: ", site.OS), wrap("ROCm:   ", fmt.Sprintf("%s%s (%s)", site.ROCm, where, site.ROCmSource)), wrap("Python: ", python),
+	)}
+	for _, c := range result.Tools {
+		paragraphs = append(paragraphs, choiceLines(c))
+	}
+	if n := slices.IndexFunc(result.Tools, func(c *install.Choice) bool { return c.Module != nil }); n >= 0 {
+		prefix, load := *result.Tools[n].Prefix, []string{"module", "load"}
+		for _, c := range result.Tools {
+			if c.Module != nil {
+				load = append(load, *c.Module)
+			}
+		}
+		paragraphs = append(paragraphs, []string{
+			"`rankprof run --with` finds what is installed here by itself. For the commands in your shell, either of:",
+			"  " + words.Command(".", prefix+"/env.sh"), "  " + words.Command("module", "use", prefix+"/modulefiles") + "; " + words.Command(load...),
+		})
+	}
+	return writeParagraphs(out, paragraphs)
+}
+
+func choiceLines(c *install.Choice) []string {
+	verb := map[install.Status]string{install.Planned: "Would install", install.Installed: "Installed", install.Unchanged: "Already installed:", install.AtSite: "Not installed:"}[c.Status]
+	lines := append([]string{verb + " " + titleOf(c)}, wrap("  why:      ", c.Reason)...)
+	if c.Prefix != nil {
+		lines = append(lines, wrap("  prefix:   ", *c.Prefix)...)
+	}
+	if len(c.Commands) > 0 {
+		lines = append(lines, wrap("  commands: ", strings.Join(c.Commands, " "))...)
+	}
+	switch c.Status {
+	case install.AtSite:
+		return append(lines, "  --force installs another all the same.")
+	case install.Unchanged:
+		return lines
+	}
+	if len(c.SiteHas) > 0 {
+		lines = append(lines, wrap("  site has: ", strings.Join(c.SiteHas, ", "))...)
+	}
+	if by := c.Packages[0].VerifiedBy; by != nil {
+		lines = append(lines, wrap("  checked:  ", "against "+*by)...)
+	}
+	return append(lines, tableLines([]column[*install.Package]{
+		{"package", true, func(p *install.Package) string { return p.Name }},
+		{"size", false, func(p *install.Package) string { return bytesOf(p.Size) }},
+		{"unpacked", false, func(p *install.Package) string { return bytesOf(p.UnpackedSize) }},
+		{"from", true, func(p *install.Package) string { return p.URL }},
+	}, withTotal(c.Packages))...)
+}
+
+// withTotal adds a row of sums. A sum is unknown if any of its parts is.
+func withTotal(packages []*install.Package) []*install.Package {
+	if len(packages) < 2 {
+		return packages
+	}
+	add := func(sum, part *int64) *int64 {
+		if sum == nil || part == nil {
+			return nil
+		}
+		return new(*sum + *part)
+	}
+	total := &install.Package{URL: " "}
+	total.Name, total.Size, total.UnpackedSize = "total", new(int64), new(int64)
+	for _, p := range packages {
+		total.Size, total.UnpackedSize = add(total.Size, p.Size), add(total.UnpackedSize, p.UnpackedSize)
+	}
+	return append(slices.Clone(packages), total)
+}
+
+// Installs writes the table of --list.
+func Installs(out io.Writer, result *install.Result) error {
+	if len(result.Tools) == 0 {
+		return writeParagraphs(out, [][]string{{"Nothing is installed."}})
+	}
+	return writeParagraphs(out, [][]string{tableLines([]column[*install.Choice]{
+		{"tool", true, func(c *install.Choice) string { return c.Tool }},
+		{"ROCm", true, func(c *install.Choice) string { return c.ROCm.String() }},
+		{"product", true, func(c *install.Choice) string { return c.Product }},
+		{"version", true, func(c *install.Choice) string { return textOf(c.Version) }},
+		{"prefix", true, func(c *install.Choice) string { return textOf(c.Prefix) }},
+	}, result.Tools)})
+}
+
+// Removals writes what --remove did or would do.
+func Removals(out io.Writer, result *install.Result) error {
+	var lines []string
+	for _, c := range result.Tools {
+		verb := "Removed"
+		if c.Status == install.Planned {
+			verb = "Would remove"
+		}
+		lines = append(lines, fmt.Sprintf("%s %s from %s", verb, titleOf(c), words.Printable(*c.Prefix)))
+	}
+	return writeParagraphs(out, [][]string{lines})
+}
+
+// Dockerfile returns the lines that follow FROM.
+func Dockerfile(r *install.Recipe) string {
+	lines, run := []string{"# Put these lines after FROM, in the last stage, where the user is root."}, "RUN "
+	var copies, settings []string
+	for _, input := range r.Inputs {
+		if !input.InPlace {
+			lines = append(lines, "# In the build's context, first: "+words.Printable(words.Command("cp", "-rL", input.Path, input.Context)))
+		}
+		if input.Bulky {
+			run += fmt.Sprintf("--mount=type=bind,source=%s,target=%s \\\n    ", input.Context, input.Image)
+		} else {
+			copies = append(copies, fmt.Sprintf("COPY %s %s", input.Context, input.Image))
+		}
+	}
+	for _, s := range r.Environment {
+		form := `%[1]s="%[2]s${%[1]s:+:$%[1]s}"`
+		if s.How == toolstore.Append {
+			form = `%[1]s="${%[1]s:+$%[1]s:}%[2]s"`
+		}
+		settings = append(settings, fmt.Sprintf(form, s.Name, s.Path))
+	}
+	return strings.Join(slices.Concat(lines, copies, []string{run + words.Command(r.Command...), "ENV " + strings.Join(settings, " \\\n    ")}), "\n") + "\n"
+}
+
+// ApptainerDefinition returns the sections that follow the header.
+func ApptainerDefinition(r *install.Recipe) string {
+	lines, post := []string{"%files"}, []string{"%post", "    " + words.Command(r.Command...)}
+	for _, input := range r.Inputs {
+		source := input.Path
+		if input.InPlace {
+			source = input.Context
+		} else if strings.Contains(source, " ") {
+			source = `"` + source + `"`
+		}
+		if lines = append(lines, "    "+words.Printable(source)+" "+input.Image); input.Bulky {
+			post = append(post, "    "+words.Command("rm", "-r", input.Image))
+		}
+	}
+	return strings.Join(slices.Concat(lines, post, []string{"%environment", "    . " + filepath.Join(r.Prefix, "env.sh")}), "\n") + "\n"
+}
