@@ -37,6 +37,21 @@ debian() {
   return 1
 }
 
+# Keeps a package's file as NAME/package.deb, and its contents beside it, without installing it.
+debian_unpacked() {
+  local folder=$tools/$1
+  [ ! -e "$folder/package.deb" ] || return 0
+  if ! may_install || ! have apt-get; then
+    say "missing, and may not fetch: Debian's $1"
+    return 1
+  fi
+  say "unpacking Debian's $1 in $folder"
+  mkdir -p "$folder"
+  (cd "$folder" && apt-get download -qq "$1" 2>/dev/null && dpkg-deb -x "$1"_*.deb . && mv "$1"_*.deb package.deb) && return 0
+  say "missing, apt-get download failed: $1"
+  return 1
+}
+
 conda_forge() {
   local prefix=$tools/$1 client
   shift
@@ -67,7 +82,9 @@ for_test() {
   debian gcc g++ libc6-dev gfortran mold musl-tools iproute2 \
     openmpi-bin libopenmpi-dev mpich libmpich-dev python3-mpi4py \
     slurmctld slurmd slurm-client munge lammps eztrace otf2-tools protobuf-compiler sqlite3 zstd || true
-  debian apt-utils rpm createrepo-c gpg gpg-agent cmake make xz-utils lmod buildah python3-venv || true
+  debian apt-utils rpm createrepo-c gpg gpg-agent cmake make xz-utils lmod tcl buildah python3-venv || true
+  debian_unpacked environment-modules || true # apt would remove lmod for it
+  debian_unpacked librocm-smi64-1 || true
   debian hipcc libamdhip64-dev rocm-device-libs || true
   conda_forge torch pytorch-cpu python=3.12 numpy || true
   conda_forge horovod horovod 'pytorch=2.1.*=cpu*' 'numpy<2' mpich mpi4py || true
