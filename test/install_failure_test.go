@@ -155,10 +155,12 @@ func TestInstallsAtOnceTakeTurns(t *testing.T) {
 
 func TestInstallUsesTheProxyAndKeepsPasswordsToItself(t *testing.T) {
 	s := newInstallSite(t)
-	// The server is its own proxy. Loopback is never proxied, so the mirror goes by this machine's other address.
-	mirror := strings.Replace(s.url, "127.0.0.1", "me:secret@0.0.0.0", 1)
+	// The server is its own proxy. A loopback address is never proxied, so the mirror goes by a name for it.
+	s.write("hosts", "127.0.0.1 mirror.test\n")
+	s.write("named", `mount --bind hosts /etc/hosts && exec env "$@"`)
+	mirror := strings.Replace(s.url, "127.0.0.1", "me:secret@mirror.test", 1)
 	for _, variable := range []string{"http_proxy", "HTTP_PROXY", "ALL_PROXY"} {
-		r := s.run("env %s=%s %s", variable, s.url, s.line("systems --force --no-cache --lock "+variable+" --repo "+mirror))
+		r := s.run("unshare -m sh named %s=%s %s", variable, s.url, s.line("systems --force --no-cache --lock "+variable+" --repo "+mirror))
 		requests := s.downloads(".deb")
 		s.equal("downloads", len(requests), 5)
 		for _, request := range requests {
@@ -168,6 +170,6 @@ func TestInstallUsesTheProxyAndKeepsPasswordsToItself(t *testing.T) {
 		s.equal("the password in the output", strings.Contains(r.stdout+r.stderr, "secret"), false)
 		s.expect("1", "grep -r secret .local %s", variable)
 	}
-	s.run("env http_proxy=%s no_proxy=0.0.0.0 %s", s.url, s.line("rocprofv3 --repo "+mirror))
+	s.run("unshare -m sh named http_proxy=%s no_proxy=mirror.test %s", s.url, s.line("rocprofv3 --repo "+mirror))
 	s.equal("proxied despite no_proxy", s.downloads(".deb")[0].URL.IsAbs(), false)
 }
