@@ -57,7 +57,7 @@ func TestInstallInAnApptainerDefinition(t *testing.T) {
 	s.baseImage("rocky", "rocky", "9.1", "6.4.0")
 	sections := s.run("rankprof install systems --apptainer --repo mirror --key key.asc").stdout
 	s.write("tools.def", "Bootstrap: localimage\nFrom: rocky\n\n"+sections)
-	s.run("chown -R %d .", nobody)
+	s.run("chown -R %[1]d:%[1]d .", nobody)
 	s.user = &syscall.Credential{Uid: nobody, Gid: nobody}
 	s.run("env APPTAINER_TMPDIR=%s %s -s build --ignore-fakeroot-command --sandbox image tools.def", s.dir, apptainer)
 	s.equal("its output", s.run("%s -s exec --cleanenv --no-mount tmp,home,cwd,bind-paths --pwd / image rocprof-sys-run", apptainer).stdout, "librocprof-sys.so on ROCm 6.4.0\n")

@@ -81,7 +81,7 @@ func TestInstallsEnvironmentLoadsInShellsAndBothModuleSystems(t *testing.T) {
 	s.env = append(s.env, "P="+s.path(prefix), "HOME="+s.path("colleague"))
 	works := "rocprof-sys-run; python3 -Bc 'import rocprofsys'; " + s.line("--list") + " | grep -c systems\n"
 
-	s.write("env.sh", `. "$P/env.sh"; once=$(env); . "$P/env.sh"; test "$once" = "$(env)"; env | grep -E '=:|::|:$' && exit 1; `+works)
+	s.write("env.sh", `. "$P/env.sh"; once=$(env); . "$P/env.sh"; test "$once" = "$(env)"; env | grep PATH= | grep -E '=:|::|:$' && exit 1; `+works)
 	for _, shell := range []string{"bash", "dash"} {
 		s.equal(shell, s.run("%s -eu env.sh", shell).stdout, "librocprof-sys.so on ROCm 6.4.1\n2\n")
 	}

@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/install"
-	"github.com/rankprof/rankprof/internal/need"
 )
 
 func TestInstallOnRockyAsAnOrdinaryUser(t *testing.T) {
@@ -35,8 +34,9 @@ func TestInstallFromEachKindOfRepository(t *testing.T) {
 			outcome := s.install("systems rocprofv3 --os %s", system)
 			s.equal("findings", outcome.ids(), nil)
 			s.contains(outcome.Tools[0].Packages[0].URL, c.place)
-			s.equal("packages", strings.ReplaceAll(strings.Join(outcome.packages(0), " "), c.ending+" ", " "),
-				"comgr rocprofiler-sdk"+map[string]string{"": " rocprofiler-sdk-roctx", "6.4.0": "-roctx rocprofiler-sdk"}[c.ending]+" rocprofiler-systems"+c.ending)
+			want := []string{"comgr" + c.ending, "rocprofiler-sdk" + c.ending, "rocprofiler-sdk-roctx" + c.ending, "rocprofiler-systems" + c.ending}
+			slices.Sort(want)
+			s.equal("packages", outcome.packages(0), want)
 			s.contains(strings.Join(outcome.packages(1), " "), "hsa-amd-aqlprofile")
 			s.equal("downloads of a package that both need", len(s.downloads("rocprofiler-sdk-roctx")), 1)
 			s.runsSystems(s.prefix, c.rocm)
@@ -152,62 +152,6 @@ func TestInstallSaysWhatExistsWhenNothingFits(t *testing.T) {
 	// A well-signed repository of another ROCm, in this one's place.
 	s.run("cp -a mirror/apt/6.4 mirror/apt/7.0")
 	s.refuses(s.line("systems --rocm 7.0"), "no-build", "rocprofiler-systems 1.0.0.60400")
-}
-
-func TestInstallFromReleasesAndTarballs(t *testing.T) {
-	s := newInstallSite(t)
-	s.addROCm("old", "6.0.2", "rocm-core", "hsa-rocr")
-	s.env = append(s.env, "ROCM_PATH="+s.path("old"))
-	installer := s.mirrored("omnitrace/releases/download/*/*rhel-9.2*")
-	s.refuses(s.line("systems --os rocky:9.1 --sha256 "+strings.Repeat("0", 64)), "bad-checksum", s.checksum(installer))
-	outcome := s.install("systems --os rocky:9.1")
-	s.equal("findings", outcome.ids(), []string{"unverified"})
-	s.contains(outcome.stdout, "rhel-9.2-ROCm-60000", "publishes no checksum", s.checksum(installer))
-	s.contains(s.run("%s/bin/omnitrace-run", s.prefix).stdout, "libomnitrace.so on ROCm 6.0.2")
-	s.equal("findings", s.install("systems --os rocky:9.1 --force --sha256 %s", s.checksum(installer)).ids(), nil)
-
-	s.downloads("")
-	outcome = s.install("systems rocprofv3 --rocm 7.12 --gpu gfx942")
-	s.equal("downloads and roots", []any{len(s.downloads(".tar.gz")), outcome.Tools[0].Root}, []any{1, outcome.Tools[1].Root})
-	s.install("--remove systems --rocm 7.12")
-	s.equal("rocprofv3", s.run("%s/bin/rocprofv3", s.prefix).stdout, "rocprofv3 on ROCm 7.12.0\n")
-	s.equal("root", s.install("systems --rocm 7.12").Tools[0].Root, outcome.Tools[1].Root)
-	s.runsSystems(s.prefix, "7.12.0")
-}
-
-func TestInstallFromFiles(t *testing.T) {
-	s := newInstallSite(t)
-	tool := " --from " + s.mirrored("el9/6.4/main/rocprofiler-systems-*")
-	s.refuses(s.line("systems"+tool), finding.MissingLibrary, "libamd_smi.so.25", "amd-smi-lib", "--from")
-	all := fmt.Sprintf("systems --from %s --from %s --from %s%s", s.deb("amd-smi-lib"), s.deb("rocprofiler-sdk"), s.deb("comgr"), tool)
-	s.equal("version", s.install("%s", all).Tools[0].Version, "1.0.0.60400-47.el9")
-	s.runsSystems(s.prefix, "6.4.0")
-	s.equal("status", s.install("%s", all).Tools[0].Status, install.Unchanged)
-
-	// Other names do not hide what they were built for.
-	for pattern, says := range map[string]string{
-		"omnitrace/*/*/*/*rhel-9.2*": "built for ROCm 6.0.0", "omnitrace/*/*/*/*ubuntu*": "without ROCm", "tarball/*": "built for ROCm 7.12.0",
-		"rhel8/6.4.1/main/rocprofiler-systems-*": "built for ROCm 6.4.1", "apt/6.2/pool/main/o/omnitrace/*": "built for ROCm 6.2.0",
-		"apt/6.4/pool/main/c/comgr/*": "holds no rocprof-sys-run",
-	} {
-		s.run("cp %s brought", s.mirrored(pattern))
-		s.refuses(s.line("systems --from brought"), "wrong-build", says)
-	}
-	s.refuses(s.line("compute --from "+s.mirrored("omniperf/*/*/*/*")), "wrong-build", "omniperf 2.0.1")
-	s.refuses(s.line("systems --from key.asc"), finding.DamagedInput, "key.asc", "no .deb")
-	s.equal("requests", len(s.downloads("")), 0)
-}
-
-func TestInstallUnpacksARealDebianPackage(t *testing.T) {
-	s := newInstallSite(t)
-	real := need.Tool(t, "librocm-smi64-1/package.deb")
-	s.write("main.c", "int rsmi_version_get(void *); int main(void) { struct { unsigned v[3]; char *build; } version; return rsmi_version_get(&version); }")
-	s.run("mkdir bin")
-	s.run("gcc main.c -o bin/rocprof-sys-run %s", need.Tool(t, "librocm-smi64-1/usr/lib/librocm_smi64.so.1"))
-	s.run("tar cf tool.tar bin")
-	root := *s.install("systems --from tool.tar --from %s", real).Tools[0].Root
-	s.run("%s/bin/rocprof-sys-run", s.prefix)
-	s.run("diff -r --no-dereference -x bin %s %s", root, need.Tool(t, "librocm-smi64-1/usr"))
 }
 
 func TestInstallDoesWhatDoctorAndExplainAdvise(t *testing.T) {

@@ -83,7 +83,8 @@ func (o *installOptions) run(command *cobra.Command, tools []string) error {
 	default:
 		result, err = install.Run(ctx, o.Options)
 	}
-	if progress.clear(); err != nil {
+	progress.clear()
+	if err != nil {
 		return err
 	}
 	if err := o.print(result, text); err != nil {

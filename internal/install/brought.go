@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/pkgrepo"
@@ -17,9 +18,9 @@ import (
 )
 
 var (
-	versionedName = regexp.MustCompile(`^([A-Za-z][A-Za-z-]*?)-v?(\d+\.\d+[.\d]*\d)`)
-	installerROCm = regexp.MustCompile(`-ROCm-(\d{1,2})(\d\d)\d\d\b`)
-	tarballROCm   = regexp.MustCompile(`(?:^` + tarballStart + `.*|\brocm)-(\d+\.\d+\.\d+)`)
+	versionedName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([A-Za-z][A-Za-z-]*?)-v?(\d+\.\d+[.\d]*\d)`) })
+	installerROCm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-ROCm-(\d{1,2})(\d\d)\d\d\b`) })
+	tarballROCm   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^` + tarballStart + `.*|\brocm)-(\d+\.\d+\.\d+)`) })
 )
 
 // inspectBrought reads the labels and checksums of the files of --from, once.
@@ -38,9 +39,9 @@ func (j *job) inspectBrought(ctx context.Context) error {
 			return err
 		}
 		p.Name, p.Version = cmp.Or(label.Name, p.File()), label.Version
-		if match := tarballROCm.FindStringSubmatch(p.Name); p.Version == "" && strings.HasPrefix(p.Name, tarballStart) && match != nil {
+		if match := tarballROCm().FindStringSubmatch(p.Name); p.Version == "" && strings.HasPrefix(p.Name, tarballStart) && match != nil {
 			p.Name, p.Version = "rocm", match[1]
-		} else if match := versionedName.FindStringSubmatch(p.Name); p.Version == "" && match != nil {
+		} else if match := versionedName().FindStringSubmatch(p.Name); p.Version == "" && match != nil {
 			p.Name, p.Version = match[1], match[2]
 		}
 		j.brought = append(j.brought, p)
@@ -65,11 +66,11 @@ func (j *job) checkLabel(p *Package) (unpack.Label, error) {
 		return label, fail(wrongBuild, "%s is for %s", p.URL, label.Architecture).Cure("Bring the one for x86-64.")
 	}
 	name, builtFor := cmp.Or(label.Name, p.File()), pkgrepo.BuiltFor(label.Version)
-	if match := tarballROCm.FindStringSubmatch(name); match != nil {
+	if match := tarballROCm().FindStringSubmatch(name); match != nil {
 		builtFor = rocm.ParseVersion(match[1])
 	}
 	// An installer serves all patch levels of its ROCm.
-	if match := installerROCm.FindStringSubmatch(name); match != nil {
+	if match := installerROCm().FindStringSubmatch(name); match != nil {
 		if builtFor = rocm.ParseVersion(match[1] + "." + match[2]); builtFor == j.target.Version.Release() {
 			return label, nil
 		}

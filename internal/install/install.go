@@ -115,7 +115,8 @@ func (j *job) run(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		if plans, j.result.Tools = append(plans, p), append(j.result.Tools, p.Choice); p.Status == Planned {
+		plans, j.result.Tools = append(plans, p), append(j.result.Tools, p.Choice)
+		if p.Status == Planned {
 			pending = append(pending, p)
 		}
 	}
@@ -173,9 +174,10 @@ func (j *job) commit(plans []*plan) error {
 		return err
 	}
 	for _, p := range plans {
-		if p.show(p.install, p.Status); p.Status == Planned {
+		if p.Status == Planned {
 			p.Status = Installed
 		}
+		p.show(p.install, p.Status)
 	}
 	j.announce()
 	return nil

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/rankprof/rankprof/internal/pkgrepo"
 	"github.com/rankprof/rankprof/internal/rocm"
@@ -33,7 +34,7 @@ type lockedTool struct {
 }
 
 // Anything else in a line could be an option for pip.
-var pinForm = regexp.MustCompile(`^\w[\w.-]*==[\w.!+]+ --hash=sha256:[0-9a-f]{64}$`)
+var pinForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.-]*==[\w.!+]+ --hash=sha256:[0-9a-f]{64}$`) })
 
 // readLock returns nil if the file is yet to be written.
 func readLock(path string) (*lockFile, error) {
@@ -66,12 +67,12 @@ func (l *lockFile) validate() error {
 			return fmt.Errorf("%s has no packages", tool.Tool)
 		}
 		for _, p := range tool.Packages {
-			if !checksumForm.MatchString(p.SHA256) || !filepath.IsLocal(p.Path) || p.Origin == "" || p.Size == nil || *p.Size < 0 {
+			if !checksumForm().MatchString(p.SHA256) || !filepath.IsLocal(p.Path) || p.Origin == "" || p.Size == nil || *p.Size < 0 {
 				return fmt.Errorf("%s lacks a proper origin, path, size or sha256", p.Name)
 			}
 		}
-		if tool.Python != nil && (!versionForm.MatchString(tool.Python.Version) ||
-			slices.ContainsFunc(tool.Python.Requirements, func(line string) bool { return !pinForm.MatchString(line) })) {
+		if tool.Python != nil && (!versionForm().MatchString(tool.Python.Version) ||
+			slices.ContainsFunc(tool.Python.Requirements, func(line string) bool { return !pinForm().MatchString(line) })) {
 			return errors.New("its Python packages are not all pinned by version and hash")
 		}
 	}

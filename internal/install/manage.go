@@ -18,7 +18,7 @@ import (
 func (o Options) selection() (func(toolstore.Install) bool, error) {
 	requests, err := requestsFor(o.Tools)
 	version, anyPatch := rocm.ParseVersion(o.ROCm), strings.Count(o.ROCm, ".") == 1
-	if err == nil && o.ROCm != "" && !versionForm.MatchString(o.ROCm) {
+	if err == nil && o.ROCm != "" && !versionForm().MatchString(o.ROCm) {
 		var found []rocm.Install
 		if found, err = doctor.Installs(doctor.Options{ROCm: o.ROCm, Getenv: o.Getenv}); err == nil {
 			version, anyPatch = found[0].Version, false
@@ -43,9 +43,10 @@ func List(o Options) (*Result, error) {
 	prefixes := toolstore.Prefixes(o.Getenv)
 	if o.Prefix != "" {
 		prefix, err := o.prefix()
-		if prefixes = []string{prefix}; err != nil {
+		if err != nil {
 			return nil, err
 		}
+		prefixes = []string{prefix}
 	}
 	result := &Result{Format: 1, Tools: []*Choice{}}
 	for _, prefix := range prefixes {
@@ -101,7 +102,8 @@ func (o Options) remove(ctx context.Context, prefix string, selected func(toolst
 		if err := store.Keep(kept); err != nil {
 			return err
 		}
-		if status = Removed; len(kept) == 0 {
+		status = Removed
+		if len(kept) == 0 {
 			toolstore.Forget(prefix, o.Getenv)
 		}
 	}

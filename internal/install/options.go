@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/rankprof/rankprof/internal/pkgrepo"
 	"github.com/rankprof/rankprof/internal/rocm"
@@ -30,8 +31,8 @@ type Options struct {
 }
 
 var (
-	checksumForm = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	versionForm  = regexp.MustCompile(`^\d{1,2}\.\d{1,2}(\.\d{1,2})?$`)
+	checksumForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{64}$`) })
+	versionForm  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\d{1,2}\.\d{1,2}(\.\d{1,2})?$`) })
 )
 
 // prefix returns the folder to install in. It may not exist yet.
@@ -69,7 +70,7 @@ func (o *Options) checkForms() error {
 	}
 	o.SHA256 = slices.Clone(o.SHA256)
 	for n, sum := range o.SHA256 {
-		if o.SHA256[n] = strings.ToLower(strings.TrimSpace(sum)); !checksumForm.MatchString(o.SHA256[n]) {
+		if o.SHA256[n] = strings.ToLower(strings.TrimSpace(sum)); !checksumForm().MatchString(o.SHA256[n]) {
 			return fmt.Errorf("--sha256 %q is no checksum; write the 64 digits that sha256sum prints", sum)
 		}
 	}
@@ -89,9 +90,10 @@ func (j *job) openInputs() (err error) {
 			return fmt.Errorf("--key: %w", err)
 		}
 		keys, err := pkgrepo.ParseKeys(file)
-		if j.keys = &keys; err != nil {
+		if err != nil {
 			return fmt.Errorf("--key %s: %w; write one with `gpg --export`", j.Key, err)
 		}
+		j.keys = &keys
 	}
 	for _, file := range j.From {
 		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {

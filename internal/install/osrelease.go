@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // A system is a Linux distribution.
@@ -28,12 +29,12 @@ var families = map[string]string{
 
 var ubuntuSuites = map[int]string{18: "bionic", 20: "focal", 22: "jammy", 24: "noble", 26: "resolute"}
 
-var systemVersion = regexp.MustCompile(`^(\d{1,2})(?:(?:\.|-?sp)(\d{1,2}))?(?:\.\d+)*$`)
+var systemVersion = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d{1,2})(?:(?:\.|-?sp)(\d{1,2}))?(?:\.\d+)*$`) })
 
 // newSystem takes the family from like, which is the id or that of a distribution that it derives from.
 func newSystem(id, version, like string) system {
 	s := system{id: id, version: version}
-	match := systemVersion.FindStringSubmatch(version)
+	match := systemVersion().FindStringSubmatch(version)
 	if match == nil {
 		return s
 	}

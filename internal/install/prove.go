@@ -125,7 +125,8 @@ func (j *job) askDoctor(install toolstore.Install, paths []string, result *proof
 		}
 		// Sonames stay the same through many releases, so that the loader would take any.
 		owner := rocm.Of(files, *library.Path)
-		if result.loadsROCm = true; owner.Version.IsKnown() && owner.Version.Release() != install.ROCm.Release() && !slices.Contains(result.missing, library.Needed) {
+		result.loadsROCm = true
+		if owner.Version.IsKnown() && owner.Version.Release() != install.ROCm.Release() && !slices.Contains(result.missing, library.Needed) {
 			result.missing = append(result.missing, library.Needed)
 			faults = append(faults, fail(finding.MixedROCm, "%s would load %s of %s", filepath.Base(library.NeededBy), library.Needed, owner).Finding)
 		}

@@ -27,7 +27,7 @@ func askPython(ctx context.Context, name string) (python, error) {
 		return python{}, err
 	}
 	version, path, _ := strings.Cut(lastLines(output, 1)[0], " ")
-	if !versionForm.MatchString(version) || !isCommand(path) {
+	if !versionForm().MatchString(version) || !isCommand(path) {
 		return python{}, fmt.Errorf("it does not tell its version")
 	}
 	return python{path, version}, nil

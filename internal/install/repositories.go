@@ -106,7 +106,7 @@ func (j *job) hasRepository(ctx context.Context, c channel, version rocm.Version
 func (j *job) versionsIn(ctx context.Context, c channel) []rocm.Version {
 	var versions []rocm.Version
 	for _, name := range j.client.List(ctx, pkgrepo.Place{Origin: j.origin(amdPackages), Path: c.folder}) {
-		if version := rocm.ParseVersion(name); versionForm.MatchString(name) && version.Compare(firstPackaged) >= 0 {
+		if version := rocm.ParseVersion(name); versionForm().MatchString(name) && version.Compare(firstPackaged) >= 0 {
 			versions = append(versions, version)
 		}
 	}

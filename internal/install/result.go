@@ -91,7 +91,7 @@ func (c *Choice) show(install toolstore.Install, status Status) *Choice {
 	return c
 }
 
-// The findings of install, besides those of pkgrepo and of doctor. docs/installing.md says when each appears.
+// The findings of install, besides those of pkgrepo and of doctor. docs/install.md says when each appears.
 const (
 	noBuild        finding.ID = "no-build"
 	noROCm         finding.ID = "no-rocm"

@@ -50,7 +50,7 @@ func (j *job) findSite(ctx context.Context) (err error) {
 	}
 	j.result.Site = &Site{OS: j.system.String(), Python: orNil(j.python.path), PythonVersion: orNil(j.python.version)}
 	folder := j.ROCm
-	if versionForm.MatchString(j.ROCm) {
+	if versionForm().MatchString(j.ROCm) {
 		folder = ""
 	}
 	if j.inView, err = doctor.Installs(doctor.Options{ROCm: folder, Getenv: j.Getenv}); err != nil {

@@ -64,7 +64,8 @@ func (j *job) addVirtualEnvironment(ctx context.Context, p *plan) (err error) {
 func (v venv) fill(ctx context.Context, lists []string, pins, record *toolstore.Python) error {
 	pinned, wheels := filepath.Join(v.scratch, "pinned.txt"), filepath.Join(v.scratch, "wheels")
 	if pins != nil {
-		if lists = nil; len(pins.Requirements) > 0 {
+		lists = nil
+		if len(pins.Requirements) > 0 {
 			lists = []string{pinned}
 		}
 		if err := toolstore.WriteFile(pinned, strings.Join(pins.Requirements, "\n")); err != nil {

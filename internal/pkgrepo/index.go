@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/rankprof/rankprof/internal/pkgrepo/unpack"
 )
@@ -34,10 +35,10 @@ type Index struct {
 // Trust returns the keys that may sign. It is asked only once an index has been found.
 type Trust func() (Keys, error)
 
-var twinEnding = regexp.MustCompile(`\d{1,2}\.\d+\.\d+$`)
+var twinEnding = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d{1,2}\.\d+\.\d+$`) })
 
 // PlainName drops the ROCm version from the name of a package's twin for side-by-side installs, such as comgr6.4.3.
-func PlainName(name string) string { return twinEnding.ReplaceAllString(name, "") }
+func PlainName(name string) string { return twinEnding().ReplaceAllString(name, "") }
 
 // Providers lists the packages that have a name, or else those that provide it. The best comes first.
 func (x *Index) Providers(name string) []Entry {

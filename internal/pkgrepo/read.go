@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"sync"
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/words"
@@ -76,7 +77,7 @@ func (c *Client) Size(ctx context.Context, place Place) (size *int64, err error)
 	return size, err
 }
 
-var listedName = regexp.MustCompile(`href="(?:[^"?]*/)?([^"/?]+)/?"`)
+var listedName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`href="(?:[^"?]*/)?([^"/?]+)/?"`) })
 
 // List returns the names in a folder, as far as a server shows them.
 func (c *Client) List(ctx context.Context, folder Place) (names []string) {
@@ -88,7 +89,7 @@ func (c *Client) List(ctx context.Context, folder Place) (names []string) {
 		return names
 	}
 	page, _ := c.Read(ctx, Place{folder.Origin, folder.Path + "/"})
-	for _, match := range listedName.FindAllSubmatch(page, -1) {
+	for _, match := range listedName().FindAllSubmatch(page, -1) {
 		names = append(names, string(match[1]))
 	}
 	return names

@@ -61,9 +61,20 @@ func Install(out io.Writer, result *install.Result) error {
 	return writeParagraphs(out, paragraphs)
 }
 
+func verbFor(status install.Status) string {
+	switch status {
+	case install.Planned:
+		return "Would install"
+	case install.Unchanged:
+		return "Already installed:"
+	case install.AtSite:
+		return "Already at this site:"
+	}
+	return "Installed"
+}
+
 func choiceLines(c *install.Choice) []string {
-	verb := map[install.Status]string{install.Planned: "Would install", install.Installed: "Installed", install.Unchanged: "Already installed:", install.AtSite: "Not installed:"}[c.Status]
-	lines := append([]string{verb + " " + titleOf(c)}, wrap("  why:      ", c.Reason)...)
+	lines := append([]string{verbFor(c.Status) + " " + titleOf(c)}, wrap("  why:      ", c.Reason)...)
 	if c.Prefix != nil {
 		lines = append(lines, wrap("  prefix:   ", *c.Prefix)...)
 	}
@@ -170,7 +181,8 @@ func ApptainerDefinition(r *install.Recipe) string {
 		} else if strings.Contains(source, " ") {
 			source = `"` + source + `"`
 		}
-		if lines = append(lines, "    "+words.Printable(source)+" "+input.Image); input.Bulky {
+		lines = append(lines, "    "+words.Printable(source)+" "+input.Image)
+		if input.Bulky {
 			post = append(post, "    "+words.Command("rm", "-r", input.Image))
 		}
 	}

@@ -23,17 +23,27 @@ func shellSettings(prefix, bin string, installs ...Install) []Setting {
 	return settings
 }
 
+// syntax is how a setting is written in each language.
+type syntax struct{ shell, tcl, lua string }
+
+func (h How) syntax() syntax {
+	const unlessListed = `case ":${%[1]s-}:" in *:%[2]s:*) ;; *) `
+	switch h {
+	case Prepend:
+		return syntax{unlessListed + `export %[1]s=%[2]s"${%[1]s:+:$%[1]s}" ;; esac`, "prepend-path", "prepend_path"}
+	case Append:
+		return syntax{unlessListed + `export %[1]s="${%[1]s:+$%[1]s:}"%[2]s ;; esac`, "append-path", "append_path"}
+	case Default:
+		return syntax{`[ -n "${%[1]s-}" ] || export %[1]s=%[2]s`, "setenv", "setenv"}
+	}
+	return syntax{"export %[1]s=%[2]s", "setenv", "setenv"}
+}
+
 // shellLines does what Environ does. It leaves no empty entry in a list, which would stand for the working folder.
 func shellLines(settings []Setting) string {
 	var script strings.Builder
 	for _, s := range settings {
-		const unlessListed = `case ":${%[1]s-}:" in *:%[2]s:*) ;; *) `
-		fmt.Fprintf(&script, map[How]string{
-			Set:     "export %[1]s=%[2]s\n",
-			Default: "[ -n \"${%[1]s-}\" ] || export %[1]s=%[2]s\n",
-			Prepend: unlessListed + "export %[1]s=%[2]s\"${%[1]s:+:$%[1]s}\" ;; esac\n",
-			Append:  unlessListed + "export %[1]s=\"${%[1]s:+$%[1]s:}\"%[2]s ;; esac\n",
-		}[s.How], s.Name, words.Command(s.Path))
+		fmt.Fprintf(&script, s.How.syntax().shell+"\n", s.Name, words.Command(s.Path))
 	}
 	return script.String()
 }
@@ -56,8 +66,7 @@ func tclModule(install Install, settings []Setting) string {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`).Replace
 	text := fmt.Sprintf("#%%Module1.0\n# %s\nmodule-whatis \"%s\"\nconflict %s\n", notice, escape(install.description()), install.Product)
 	for _, s := range settings {
-		verb := map[How]string{Set: "setenv", Default: "setenv", Prepend: "prepend-path", Append: "append-path"}[s.How]
-		text += fmt.Sprintf("%s %s \"%s\"\n", verb, s.Name, escape(s.Path))
+		text += fmt.Sprintf("%s %s \"%s\"\n", s.How.syntax().tcl, s.Name, escape(s.Path))
 	}
 	return text
 }
@@ -67,8 +76,7 @@ func luaModule(install Install, settings []Setting) string {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
 	text := fmt.Sprintf("-- %s\nwhatis(\"%s\")\n", notice, escape(install.description()))
 	for _, s := range settings {
-		verb := map[How]string{Set: "setenv", Default: "setenv", Prepend: "prepend_path", Append: "append_path"}[s.How]
-		text += fmt.Sprintf("%s(\"%s\", \"%s\")\n", verb, s.Name, escape(s.Path))
+		text += fmt.Sprintf("%s(\"%s\", \"%s\")\n", s.How.syntax().lua, s.Name, escape(s.Path))
 	}
 	return text
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -139,7 +140,7 @@ func openDeb(file *os.File) (*archive, error) {
 }
 
 // CPack's header names the file as it was made, whatever it is called now.
-var installerName = regexp.MustCompile(`^\s*toplevel="\$\{toplevel\}/([^"]+)"`)
+var installerName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*toplevel="\$\{toplevel\}/([^"]+)"`) })
 
 // openInstaller skips the script of CPack's STGZ generator, which ends with a comment and a rule.
 func openInstaller(stream *bufio.Reader) (*archive, error) {
@@ -150,7 +151,7 @@ func openInstaller(stream *bufio.Reader) (*archive, error) {
 		if err != nil {
 			break
 		}
-		if match := installerName.FindSubmatch(line); match != nil {
+		if match := installerName().FindSubmatch(line); match != nil {
 			name = string(match[1])
 		}
 		if magic, _ := stream.Peek(2); string(magic) == "\x1f\x8b" && (strings.HasPrefix(string(line), "#") || len(line) == 1) {

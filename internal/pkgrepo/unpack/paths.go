@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Unsafe is the error of an archive that is refused, though it can be read.
@@ -19,18 +20,20 @@ func unsafe(format string, args ...any) error { return Unsafe{fmt.Sprintf(format
 
 var (
 	// AMD's packages install below /opt, and a distribution's below /usr.
-	packageTop = regexp.MustCompile(`^(?:opt/rocm/core-[\d.]+|opt/[^/]+|usr/local|usr)(?:/|$)`)
+	packageTop = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:opt/rocm/core-[\d.]+|opt/[^/]+|usr/local|usr)(?:/|$)`)
+	})
 	// A source release has all in one folder, such as omniperf-2.0.1.
-	archiveTop = regexp.MustCompile(`^[a-z][a-z-]*-v?\d+\.\d[^/]*(?:/|$)`)
+	archiveTop = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z][a-z-]*-v?\d+\.\d[^/]*(?:/|$)`) })
 )
 
 // split parts a clean path into the folder that stands for the tree, and the rest. It fails for what has no place in the tree.
 func (a *archive) split(name string) (top, rest string, ok bool) {
 	if a.fromRoot {
-		top = packageTop.FindString(name)
+		top = packageTop().FindString(name)
 		ok = top != ""
 	} else {
-		top, ok = archiveTop.FindString(name), true
+		top, ok = archiveTop().FindString(name), true
 	}
 	return strings.TrimSuffix(top, "/"), path.Clean(name[len(top):]), ok
 }
