@@ -139,7 +139,7 @@ func TestARankThatLosesItsKernelsInOnePass(t *testing.T) {
 	s.run("rankprof run -o R %s -- bash job.sh", threePasses)
 	f := s.report("R").hasRanks(2).finding(finding.PassMismatch)
 	s.equal("finding", []any{f.Severity, f.Ranks}, []any{finding.Error, []int{1}})
-	s.contains(f.Summary, "pass-2")
+	s.contains(f.Summary, "rank 1 in pass 2")
 }
 
 func TestReplayInsideALauncherIsRefusedWithTheOuterCommand(t *testing.T) {

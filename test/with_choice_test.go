@@ -114,3 +114,13 @@ func TestWrongProfilerFlags(t *testing.T) {
 	}
 	s.equal("run folders", s.glob("rankprof-*"), nil)
 }
+
+func TestPassesKeepToTheCountersThatTheToolDefines(t *testing.T) {
+	s := newSandbox(t).withROCm("5.4", "rocprof")
+	s.write("rocm/lib/rocprofiler/gfx_metrics.xml", `<gfx908><metric name="SQ_WAVES"></metric><metric name="GRBM_GUI_ACTIVE"></metric></gfx908>`)
+	s.write("rocm/lib/rocprofiler/metrics.xml", `<gfx908><metric name="TCC_HIT_sum"></metric></gfx908>`)
+	const flags = "--gpu gfx908 --counters"
+	s.contains(s.run("rankprof run --dry-run %s all -- %s", flags, s.kernels()).stderr, "rocprof does not define", "1 pass")
+	s.equal("counters", slices.Sorted(slices.Values(s.plan("%s all -- %s", flags, s.kernels()).Passes[0].Counters)), []string{"GRBM_GUI_ACTIVE", "SQ_WAVES", "TCC_HIT_sum"})
+	s.contains(s.refuses("rankprof run %s SQ_WAVES,SQ_WAEVS -- %s", flags, s.kernels()), "does not define SQ_WAEVS for gfx908")
+}

@@ -11,7 +11,7 @@ import (
 	"github.com/rankprof/rankprof/internal/words"
 )
 
-// The findings about the profilers that `run` starts. docs/gpu-profilers.md says when each appears.
+// The findings about the profilers that `run` starts. docs/gpu-profiling.md says when each appears.
 const (
 	profilerFailed  finding.ID = "profiler-failed"
 	profileWindow   finding.ID = "profile-window"

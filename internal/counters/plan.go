@@ -15,20 +15,32 @@ import (
 // The request holds Sets, Blocks and counters, which may also be joined by commas or spaces.
 // The same request always gives the same plan.
 func Plan(request []string, target string) (passes [][]string, err error) {
+	passes, _, err = PlanKnown(request, target, func([]string) bool { return true })
+	return passes, err
+}
+
+// PlanKnown plans for a profiler that knows only some counters. It returns those of sets and blocks that it had to leave out,
+// and fails for one that was asked for by name.
+func PlanKnown(request []string, target string, knows func(counters []string) bool) (passes [][]string, left []string, err error) {
 	arch := Architecture(target)
 	if arch == "" {
-		return nil, fmt.Errorf("counters can be planned for %s, not for %q", strings.Join(Architectures, ", "), target)
+		return nil, nil, fmt.Errorf("counters can be planned for %s, not for %q", strings.Join(Architectures, ", "), target)
 	}
 	var bundles, singles []item
 	seen := map[string]bool{}
 	for _, word := range strings.FieldsFunc(strings.Join(request, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 		items, err := expand(word, arch)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
+		}
+		if !slices.ContainsFunc(items, func(it item) bool { return knows(it.names) }) {
+			return nil, nil, fmt.Errorf("this profiler does not define %s for %s; correct it, leave it out, or use a newer ROCm", word, arch)
 		}
 		for _, it := range items {
 			switch {
 			case seen[it.names[0]]:
+			case !knows(it.names):
+				left = append(left, it.names[0])
 			case len(it.slots) > 1:
 				bundles = append(bundles, it)
 			default:
@@ -38,13 +50,13 @@ func Plan(request []string, target string) (passes [][]string, err error) {
 		}
 	}
 	if len(seen) == 0 {
-		return nil, errors.New("no counters are named; name a set (" + strings.Join(Sets, ", ") + "), a block or a counter")
+		return nil, nil, errors.New("no counters are named; name a set (" + strings.Join(Sets, ", ") + "), a block or a counter")
 	}
 	slices.SortStableFunc(bundles, func(a, b item) int { return cmp.Compare(len(b.slots), len(a.slots)) })
 	for count := 1; ; count++ {
 		p := packer{passes: make([]pass, count), singles: singles, tries: maxTries}
 		if p.hasRoom(slices.Concat(bundles, singles)) && p.place(bundles) {
-			return p.finish(), nil
+			return p.finish(), left, nil
 		}
 	}
 }

@@ -16,25 +16,52 @@ import (
 	"github.com/rankprof/rankprof/internal/words"
 )
 
-// planPasses works out which counters each launch collects, and refuses a replay that would break the job.
-func (j *job) planPasses(id launch.Identity, inside bool) error {
-	p, request := &j.profiling, &j.profiling.request
-	if err := j.findRunToResume(inside); err != nil {
-		return err
-	}
+// placeOf says whether this process is inside a launcher, where it cannot run its program again, and whether the job has ranks at all.
+func (j *job) placeOf(id launch.Identity, isRank bool) (inside, hasRanks bool) {
+	targets := j.profiling.targets
 	// Even a lone rank cannot meet its launcher's MPI a second time.
-	isPlain := len(p.targets) == 1 && p.targets[0].IsNative() && !p.targets[0].UsesMPI
-	inside = inside || id.Launcher != "" && id.Launcher != launch.ByHand && (j.line == nil || j.line.Kind == launch.Container) && !isPlain
-	hasRanks := inside || j.line != nil || len(p.targets) != 1 || p.targets[0].StartsLauncher
+	isPlain := len(targets) == 1 && targets[0].IsNative() && !targets[0].UsesMPI
+	inside = isRank || id.Launcher != "" && id.Launcher != launch.ByHand && (j.line == nil || j.line.Kind == launch.Container) && !isPlain
+	return inside, inside || j.line != nil || len(targets) != 1 || targets[0].StartsLauncher
+}
+
+// planPasses works out which counters each launch collects.
+func (j *job) planPasses(hasRanks bool) error {
+	p := &j.profiling
 	if resumed := p.resumed; resumed != nil && j.Request.IsDefault() && len(j.Counters) == 0 {
 		p.adopt(resumed.Plan)
 	} else if err := j.makePlan(hasRanks); err != nil {
 		return err
 	}
+	if p.plan == nil && (j.Spread || j.Resume) {
+		return errors.New("--spread and --resume are for passes of counters; add --counters")
+	}
+	return nil
+}
+
+// fitPlanToTool plans again without the counters that the chosen tool does not define.
+func (j *job) fitPlanToTool() error {
+	p := &j.profiling
+	if len(p.wanted) == 0 {
+		return nil
+	}
+	passes, left, err := counters.PlanKnown(p.wanted, p.plan.GPU, p.tool.Knows(p.request, j.env))
+	if err != nil {
+		return fmt.Errorf("--counters with %s: %w", p.tool.Path, err)
+	}
+	if len(left) > 0 {
+		p.note("this release of %s does not define %s for %s (%s), so the metrics that need them will be unknown",
+			p.tool.Label(), words.Count(len(left), "counter"), p.plan.GPU, words.List(left, 3))
+		p.plan.Passes, p.plan.Spread = passes, j.Spread && len(passes) > 1
+		p.adopt(p.plan)
+	}
+	return nil
+}
+
+// checkPasses announces the plan, or refuses a replay that would break the job.
+func (j *job) checkPasses(id launch.Identity, inside, hasRanks bool) error {
+	p, request := &j.profiling, &j.profiling.request
 	if p.plan == nil {
-		if j.Spread || j.Resume {
-			return errors.New("--spread and --resume are for passes of counters; add --counters")
-		}
 		return nil
 	}
 	if err := j.checkResumedPlan(); err != nil {
@@ -72,7 +99,10 @@ func tooFewRanks(request profiler.Request, size int) string {
 
 func (p *profiling) adopt(plan *rundir.Plan) {
 	p.plan = plan
-	p.request = profiler.Request{With: plan.With, Ranks: plan.Ranks, Kernel: plan.Kernel, ToolArgs: plan.ToolArgs, Filters: plan.Filters, GPU: plan.GPU}
+	p.request = profiler.Request{
+		With: plan.With, Ranks: plan.Ranks, Kernel: plan.Kernel, ToolArgs: plan.ToolArgs, Filters: plan.Filters, GPU: plan.GPU,
+		Steps: p.request.Steps, Seconds: p.request.Seconds,
+	}
 	for _, pass := range plan.Passes {
 		p.request.Passes = append(p.request.Passes, strings.Join(pass, " "))
 	}
@@ -115,6 +145,7 @@ func (j *job) makePlan(hasRanks bool) error {
 		if plan.Passes, err = counters.Plan(wanted, plan.GPU); err != nil {
 			return fmt.Errorf("--counters: %w", err)
 		}
+		p.wanted = wanted
 	}
 	if len(plan.Passes) > 0 {
 		plan.Spread = j.Spread && len(plan.Passes) > 1
@@ -123,7 +154,6 @@ func (j *job) makePlan(hasRanks bool) error {
 			plan.With = request.With
 		}
 		p.adopt(plan)
-		p.request.Steps, p.request.Seconds = request.Steps, request.Seconds
 	}
 	return nil
 }
@@ -163,43 +193,4 @@ func checkGPU(planned string, gpus []rocm.GPU) error {
 		return nil
 	}
 	return fmt.Errorf("the passes were planned for %s, and this node has %s. Run again with --gpu %[2]s", planned, gpus[0].Processor)
-}
-
-func (j *job) replayRefusal(id launch.Identity, inside bool) error {
-	const otherWays = "Or add --spread, which gives different passes to different ranks of one launch"
-	passes, launcher := len(j.profiling.plan.Passes), j.launcherLine(id)
-	switch {
-	case !inside:
-		launcher = []string{"srun", "--ntasks-per-node=1"}
-	case launcher == nil:
-		return fmt.Errorf("these counters take %d passes, and only the outermost `rankprof run` can repeat the job: give them to that one.\n%s", passes, otherWays)
-	}
-	return fmt.Errorf("these counters take %d passes, and running a rank again inside its launcher breaks MPI and torch.distributed.\n"+
-		"Put rankprof in front of the launcher, so that it can repeat the whole launch:\n    %s\n%s",
-		passes, words.Command(slices.Concat([]string{"rankprof", "run"}, j.Flags, []string{"--"}, launcher, j.Command)...), otherWays)
-}
-
-// launcherLine returns the launcher's own line up to rankprof where it runs on this node, and else one like it.
-func (j *job) launcherLine(id launch.Identity) []string {
-	for _, ancestor := range j.ancestors {
-		at := slices.IndexFunc(ancestor.Args, func(arg string) bool { return arg == "rankprof" || strings.HasSuffix(arg, "/rankprof") })
-		if line, _ := launch.Parse(ancestor.Args); line != nil && at > 0 {
-			return ancestor.Args[:at]
-		}
-	}
-	size := fmt.Sprint(id.Size)
-	if id.Size == launch.Unknown {
-		size = "N"
-	}
-	switch id.Launcher {
-	case "":
-		return nil
-	case "srun":
-		return []string{"srun", "-n", size}
-	case "flux":
-		return []string{"flux", "run", "-n", size}
-	case "torchrun", "deepspeed", launch.ByHand:
-		return []string{"torchrun", "--nproc-per-node", size, "--no-python"}
-	}
-	return []string{"mpiexec", "-n", size}
 }

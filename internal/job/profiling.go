@@ -23,6 +23,7 @@ type profiling struct {
 	settled bool
 	// toolReplays is set if the tool runs a lone program several times by itself.
 	toolReplays bool
+	wanted      []string         // the sets, blocks and counters behind plan, if it is ours
 	plan        *rundir.Plan     // nil without counters
 	resumed     *rundir.Manifest // nil for a new run
 	notes       []string
@@ -45,22 +46,32 @@ func (j *job) announce() {
 // errNoProfiler marks the refusal that a dry run only mentions, since its plan holds wherever the job then runs.
 type errNoProfiler struct{ error }
 
-// prepare refuses what cannot work, while that costs no time in a queue. inside is set if other processes run this same line.
-func (j *job) prepare(id launch.Identity, inside bool) error {
+// prepare refuses what cannot work, while that costs no time in a queue. isRank is set if other processes run this same line.
+func (j *job) prepare(id launch.Identity, isRank bool) error {
 	p := &j.profiling
 	p.request = j.Request
 	if j.Request.With != profiler.None {
 		unlessFaulty(func() { p.targets = j.examine() })
 	}
-	if err := j.planPasses(id, inside); err != nil {
+	if err := j.findRunToResume(isRank); err != nil {
 		return err
 	}
-	var err error
-	unlessFaulty(func() { err = j.chooseTool() })
-	if err != nil && p.request.IsAuto() && p.plan != nil {
-		return errNoProfiler{err}
+	inside, hasRanks := j.placeOf(id, isRank)
+	if err := j.planPasses(hasRanks); err != nil {
+		return err
 	}
-	return err
+	var toolErr error
+	unlessFaulty(func() { toolErr = j.chooseTool() })
+	if err := j.fitPlanToTool(); err != nil {
+		return err
+	}
+	if err := j.checkPasses(id, inside, hasRanks); err != nil {
+		return err
+	}
+	if toolErr != nil && p.request.IsAuto() && p.plan != nil {
+		return errNoProfiler{toolErr}
+	}
+	return toolErr
 }
 
 // unlessFaulty keeps a fault in reading other people's files from stopping the job.

@@ -164,7 +164,7 @@ func TestDeepSpeedsArgumentGoesToTheScript(t *testing.T) {
 
 func TestWrappingOnlyEverInserts(t *testing.T) {
 	withoutLaunchers(t)
-	word := rapid.SampledFrom(append(strings.Fields("-n -np 2 -- : - -x --mca -N2 -K -genv A=1 --a=b app run -l -hostfile -H --env"), ""))
+	word := rapid.SampledFrom(append(strings.Fields("-n -np 2 -- : - -x --mca -N2 -K -genv A=1 --a=b app run -l -hostfile -H --export"), ""))
 	rapid.Check(t, func(t *rapid.T) {
 		launcher := rapid.SampledFrom(strings.Fields("mpirun mpirun.mpich orterun srun flux mpirun_rsh horovodrun uenv")).Draw(t, "launcher")
 		args := append([]string{launcher}, rapid.SliceOfN(word, 0, 8).Draw(t, "args")...)

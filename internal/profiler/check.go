@@ -62,7 +62,7 @@ func mentions(help, word string) bool {
 }
 
 func (t *Target) checkLibraries(tool Tool) error {
-	root, env := t.rootOf(tool), tool.environ(t.env)
+	root, env := tool.root(), tool.environ(t.env)
 	if front, err := loader.NewSystem("", getter(env)).Start(tool.Path); err == nil {
 		if err := unloadable(front, front.Main); err != nil {
 			return err

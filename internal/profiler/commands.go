@@ -76,6 +76,9 @@ func (t Tool) Invoke(r Request, pass []string, folder string, env []string) Invo
 	if t.CanLimit(r) {
 		in.Kernel = r.Kernel
 	}
+	if len(pass) > 0 && t.Name != Rocprofv3 { // that one only warns
+		pass = knownOf(pass, t.Knows(r, env))
+	}
 	switch t.Name {
 	case Torch:
 		return invokeTorch(r, folder, env)

@@ -10,39 +10,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/rocm"
 	"github.com/rankprof/rankprof/internal/toolstore"
-	"github.com/rankprof/rankprof/internal/words"
 )
-
-// Tool is a profiler that is ready to start. The zero Tool is none.
-type Tool struct {
-	Name string // its value for --with
-	Path string // of its command; "" for PyTorch's
-	// Prefix is where `rankprof install` set it up, if it did.
-	Prefix string
-	// Features are those that its --help shows, of the ones that releases differ in.
-	Features []string
-}
-
-// Label names the tool as its user knows it.
-func (t Tool) Label() string {
-	if t.Name == Torch {
-		return "PyTorch's profiler"
-	}
-	return filepath.Base(cmp.Or(t.Path, t.Name))
-}
-
-func (t Tool) has(feature string) bool { return slices.Contains(t.Features, feature) }
-
-// commandsOf lists a tool's commands, the current generation's first.
-func commandsOf(name string) []string {
-	switch name {
-	case Systems:
-		return []string{"rocprof-sys-run", "omnitrace-run"}
-	case Compute:
-		return []string{"rocprof-compute", "omniperf"}
-	}
-	return []string{name}
-}
 
 // Choice is the outcome of looking for a profiler.
 type Choice struct {
@@ -165,7 +133,7 @@ func (t *Target) candidates(name string, fallback Tool) (found []candidate) {
 	}
 	for _, path := range paths {
 		if tool := (Tool{Name: name, Path: path}); isExecutable(path) {
-			install, _ := rocm.At(t.system, t.rootOf(tool))
+			install, _ := rocm.At(t.system, tool.root())
 			add(candidate{tool, "from " + filepath.Dir(path), install.Version, false})
 		}
 	}
@@ -183,26 +151,6 @@ func distance(a, b rocm.Version) int {
 		return 1
 	}
 	return 2
-}
-
-// rootOf returns the folder above the tool's bin, below which it looks for its libraries.
-func (t *Target) rootOf(tool Tool) string {
-	if install, found := tool.install(); found {
-		return install.Root
-	}
-	return filepath.Dir(filepath.Dir(t.system.Real(tool.Path)))
-}
-
-func (t Tool) install() (toolstore.Install, bool) {
-	if t.Prefix != "" {
-		installs, _ := toolstore.Read(t.Prefix)
-		for _, install := range installs {
-			if install.Commands[filepath.Base(t.Path)] == t.Path {
-				return install, true
-			}
-		}
-	}
-	return toolstore.Install{}, false
 }
 
 func (t *Target) notFound(names []string) error {
@@ -226,7 +174,11 @@ func (t *Target) alternative(r Request, fault error) string {
 	case t.Wheel != "" && t.Torch.Name != "":
 		return ownTorch
 	}
-	profiler, _ := rocm.ProfilerIn(commandsOf(cmp.Or(map[string]string{Systems: Systems, Compute: Compute}[r.With], Rocprofv3))[0])
+	wanted := Rocprofv3
+	if r.With == Systems || r.With == Compute {
+		wanted = r.With
+	}
+	profiler, _ := rocm.ProfilerIn(commandsOf(wanted)[0])
 	_, byFormerName := rocm.ProfilerIn(fault.Error())
 	site := t.site().Version
 	cure := profiler.Replacement(site, byFormerName)
@@ -239,5 +191,5 @@ func (t *Target) alternative(r Request, fault error) string {
 	case r.IsAuto():
 		return cure
 	}
-	return cure + " Or leave the choice to " + words.Command("--with", Auto) + "."
+	return cure + " Or leave the choice to --with auto."
 }

@@ -131,68 +131,6 @@ func (s *session) commandWith(passed []string) (Command, error) {
 	return command, profiler.CheckPreloads(command.Args[0], s.command.Env, command.Env)
 }
 
-// finish lets the profiler end. The result differs from the program's first ending only after a replay.
-func (s *session) finish(ending Ending) Ending {
-	var deadline time.Time
-	if s.front != nil {
-		s.front.release(s.statusForTool(ending))
-	}
-	for tick := time.Tick(100 * time.Millisecond); s.front != nil; {
-		select {
-		case arrived := <-s.front.standBys:
-			ending = s.replay(arrived, ending)
-		case status := <-s.front.exited:
-			if s.forget(); status != 0 && s.record.Problem == "" && (!s.MayReplay || !ending.Failed()) {
-				s.fail("%s failed after the program had ended: %s", s.Tool.Label(), s.describe(status))
-			}
-		case now := <-tick:
-			if _, interrupted := Interrupted(); deadline.IsZero() && (interrupted || ending.Failed()) {
-				deadline = now.Add(stopPatience)
-			} else if !deadline.IsZero() && now.After(deadline) {
-				s.abandon()
-				s.fail("%s was stopped before it had converted its files, since the job was ending", s.Tool.Label())
-			}
-		}
-	}
-	s.tidy()
-	return ending
-}
-
-// statusForTool hides a failure, after which a tool might not convert its files, unless it would go on to a replay.
-func (s *session) statusForTool(ending Ending) byte {
-	if s.MayReplay && ending.Failed() {
-		return 1
-	}
-	return 0
-}
-
-func (s *session) replay(arrived standBy, last Ending) Ending {
-	command, err := s.commandWith(profiler.Passed(s.frontEnv, arrived.env))
-	interruption, interrupted := Interrupted()
-	switch err = errors.Join(err, command.Input.Err()); {
-	case !s.MayReplay:
-		s.fail("%s asked to run the program again, which would break the job; only its first pass is recorded", s.Tool.Label())
-	case last.Failed():
-	case interrupted:
-		last.Dismiss()
-		last = interruption
-	case err != nil:
-		s.fail("%s could not finish its passes: %v", s.Tool.Label(), err)
-	default:
-		last.Dismiss()
-		child, ending := Start(command)
-		if child != nil {
-			ending = child.Wait()
-		}
-		if s.front.release(s.statusForTool(ending)); ending.Failed() {
-			s.fail("the program failed when %s ran it again, so passes are missing", s.Tool.Label())
-		}
-		return ending
-	}
-	s.front.release(1)
-	return last
-}
-
 func (s *session) forget() {
 	s.front.close()
 	s.front = nil
@@ -231,21 +169,5 @@ func (s *session) recordProblem(text string) {
 	s.record.Problem = text
 	if os.MkdirAll(s.folder, 0o777) == nil {
 		_ = os.WriteFile(filepath.Join(s.folder, rundir.ProfilerFailure), []byte(text+"\n"), 0o666) // the rank's log says the same
-	}
-}
-
-// tidy keeps the scratch files of a tool that failed, since they may be all that there is.
-func (s *session) tidy() {
-	scratch := filepath.Join(s.folder, profiler.Scratch)
-	if s.record.Problem != "" {
-		_ = os.Remove(scratch)
-		return
-	}
-	if s.Tool.Name == profiler.Torch {
-		s.record.Window, s.record.Problem = profiler.TorchOutcome(s.folder)
-	}
-	_ = os.RemoveAll(scratch)
-	if info, err := os.Stat(filepath.Join(s.folder, rundir.ProfilerLog)); err == nil && info.Size() == 0 {
-		_ = os.Remove(filepath.Join(s.folder, rundir.ProfilerLog))
 	}
 }
