@@ -102,11 +102,17 @@ func otherLaunches(run *model.Run) []finding.Finding {
 		Summary: fmt.Sprintf("the run holds %d launches, and this report is of %q", len(others)+1, run.Launch),
 		Fix:     "For another: " + words.Command("rankprof", "report", run.Path, "--launch", others[0].Name),
 	}
+	if run.Foreign {
+		f.Summary = fmt.Sprintf("the files are of %d unrelated runs, and this report is of the one with %s", len(others)+1, run.Launch)
+	}
 	if others[0].Failed > 0 {
 		f.Severity, f.Summary = finding.Warning, f.Summary+fmt.Sprintf("; ranks failed in %q", others[0].Name)
 	}
 	for _, other := range firstFew(others) {
 		parts := []string{words.Count(other.Ranks, "rank"), fmt.Sprintf("%d failed", other.Failed), words.Command(other.Command...)}
+		if run.Foreign {
+			parts = parts[:1]
+		}
 		f.Evidence = append(f.Evidence, other.Name+": "+strings.Join(parts, ", "))
 	}
 	return []finding.Finding{f}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/analysis/gpu"
 	"github.com/rankprof/rankprof/internal/analysis/waits"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
@@ -13,23 +14,31 @@ import (
 
 // Report analyses a run. The tables cover the chosen ranks; waiting and findings always use all.
 func Report(run *model.Run, choice model.Choice) *model.Report {
-	waiting := waits.Match(run.Ranks)
+	waiting, gpus := waits.Match(run.Ranks), gpu.Analyse(run, choice)
+	run.Damage = append(run.Damage, gpus.Damage...)
 	report := &model.Report{
 		Format: model.ReportFormat, Run: summarise(run),
-		Ranks: []model.RankReport{}, Kernels: []model.KernelReport{},
+		Ranks: []model.RankReport{}, GPUReport: gpus.GPUReport,
 	}
 	for i, rank := range run.Ranks {
 		if choice.Ranks.Has(rank.Rank) {
 			report.Ranks = append(report.Ranks, reportRank(rank, waiting.Ranks[i]))
+			addGPU(&report.Ranks[len(report.Ranks)-1], gpus, choice, run.Foreign)
 		}
 	}
 	report.Calls = spread(report.Ranks, func(r model.RankReport) []model.CallTotal { return r.Calls })
 	report.Ranges = spread(report.Ranks, func(r model.RankReport) []model.CallTotal { return r.Ranges })
-	report.Findings = finding.Sorted(slices.Concat(
-		launcherMismatch(run), failures(run), missingRanks(run), damagedInput(run, waiting), selfStartedRanks(run),
-		lostTime(run, waiting), lostRecording(run), noCalls(run), otherLaunches(run),
-		profilerFindings(run), addCounters(report, run, choice),
-	))
+	findings, asides := damagedInput(run, waiting), otherLaunches(run)
+	if run.Foreign {
+		asides = append(asides, foreignFindings(run)...)
+	} else {
+		findings = slices.Concat(
+			launcherMismatch(run), failures(run), missingRanks(run), findings, selfStartedRanks(run),
+			lostTime(run, waiting), lostRecording(run), noCalls(run), profilerFindings(run),
+		)
+	}
+	findings = append(findings, addCounters(report, run, choice)...)
+	report.Findings = finding.Sorted(slices.Concat(findings, gpuFindings(run, gpus, choice, findings), asides))
 	return report
 }
 
@@ -62,6 +71,7 @@ func summarise(run *model.Run) model.RunSummary {
 	summary := model.RunSummary{
 		Path: run.Path, Launch: run.Launch, Command: append([]string{}, run.Command...),
 		Launcher: unlessZero(run.Launcher), Size: unlessZero(run.Size), Hosts: len(hosts), WallNS: unlessZero(wall),
+		Foreign: run.Foreign, Formats: formatsOf(run),
 	}
 	summary.ExitCode, summary.Signal = status(run.Exit)
 	return summary
@@ -93,10 +103,6 @@ func reportRank(rank *model.Rank, waiting waits.Rank) model.RankReport {
 	return r
 }
 
-func largestFirst(a, b model.CallTotal) int {
-	return cmp.Or(cmp.Compare(b.TotalNS, a.TotalNS), cmp.Compare(a.Name, b.Name))
-}
-
 func totals(rank *model.Rank, ranges bool) []model.CallTotal {
 	list := []model.CallTotal{}
 	for _, total := range rank.Totals {
@@ -110,8 +116,7 @@ func totals(rank *model.Rank, ranges bool) []model.CallTotal {
 		}
 		list = append(list, call)
 	}
-	slices.SortFunc(list, largestFirst)
-	return list
+	return model.LargestFirst(list)
 }
 
 func spread(ranks []model.RankReport, totalsOf func(model.RankReport) []model.CallTotal) []model.CallSpread {
@@ -130,6 +135,9 @@ func spread(ranks []model.RankReport, totalsOf func(model.RankReport) []model.Ca
 			} else {
 				s.Bytes = nil
 			}
+			if total.GPUNS != nil {
+				s.GPUNS = new(*total.GPUNS + *cmp.Or(s.GPUNS, new(int64)))
+			}
 			if total.TotalNS < s.MinNS {
 				s.MinNS, s.MinRank = total.TotalNS, rank.Rank
 			}
@@ -142,7 +150,7 @@ func spread(ranks []model.RankReport, totalsOf func(model.RankReport) []model.Ca
 	for s := range maps.Values(byName) {
 		list = append(list, *s)
 	}
-	slices.SortFunc(list, func(a, b model.CallSpread) int { return largestFirst(a.CallTotal, b.CallTotal) })
+	slices.SortFunc(list, func(a, b model.CallSpread) int { return a.Compare(b.CallTotal) })
 	return list
 }
 

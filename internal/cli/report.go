@@ -1,56 +1,59 @@
 package cli
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rankprof/rankprof/internal/analysis"
-	"github.com/rankprof/rankprof/internal/ingest"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/render"
-	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/words"
 )
 
 type reportOptions struct {
-	format, output, ranks, table, launch string
-	all                                  bool
-	panels                               []string
+	inputOptions
+	format, output, table string
+	all                   bool
+	panels                []string
 }
 
 func reportCommand() *cobra.Command {
 	var options reportOptions
 	command := &cobra.Command{
-		Use:     "report PATH...",
-		Short:   "Say which rank and which call lose the time",
-		Long:    "Report a run: findings first, then time by rank and by call.\nPATH is a run folder, a launch's subfolder, or rank logs of one run.",
-		Example: "  rankprof report RUN\n  rankprof report RUN --format csv --table ranks -o ranks.csv",
+		Use:   "report PATH...",
+		Short: "Say which rank, call or kernel loses the time",
+		Long: "Report a run: findings first, then time by rank, kernel and call.\n" +
+			"PATH is a folder that `rankprof run` made, or files and folders of rocprof, rocprofv2, rocprofv3, rpd,\n" +
+			"Omnitrace, rocprof-sys, Omniperf, rocprof-compute, PyTorch's profiler, Horovod or rccl-tests.",
+		Example: "  rankprof report RUN\n  rankprof report traces/ --range forward --kernel gemm\n  rankprof report RUN --format csv --table ranks -o ranks.csv",
 		RunE:    options.run,
 	}
 	flags := command.Flags()
 	flags.StringVar(&options.format, "format", "text", "`FORMAT`: text, json or csv")
 	flags.StringVarP(&options.output, "output", "o", "", "write to `FILE` instead of stdout")
-	flags.StringVar(&options.ranks, "ranks", "all", "show only the ranks in `LIST`, such as 0,4-7")
-	flags.StringVar(&options.table, "table", render.CSVTables()[0], "`TABLE` for csv: "+strings.Join(render.CSVTables(), ", "))
-	flags.StringVar(&options.launch, "launch", "", "`NAME` of the launch, if the run holds several (default the largest)")
-	flags.BoolVar(&options.all, "all", false, "in text, show every finding, rank and call instead of one screen")
+	flags.StringVar(&options.table, "table", "", "`TABLE` for csv (default calls, or kernels for other tools' files): "+strings.Join(render.CSVTables(), ", "))
+	flags.BoolVar(&options.all, "all", false, "in text, show everything instead of one screen")
+	options.addFlags(command)
+	options.addNarrowingFlags(command)
 	addPanelFlag(command, &options.panels)
 	return command
 }
 
 func (o *reportOptions) check(command *cobra.Command, paths []string) error {
-	switch {
-	case len(paths) == 0:
+	if len(paths) == 0 {
 		return usageError(command, "name the run folder to report")
-	case command.Flags().Changed("table") && o.format != "csv":
-		return usageError(command, "--table needs --format csv")
-	case isRecording(o.output):
-		return fmt.Errorf("-o %s would overwrite part of a recording; name another file", o.output)
+	}
+	if command.Flags().Changed("table") {
+		if o.format != "csv" {
+			return usageError(command, "--table needs --format csv")
+		}
+		if err := checkChoice(command, "table", o.table, render.CSVTables()...); err != nil {
+			return err
+		}
 	}
 	if err := checkPanels(command, o.panels); err != nil {
 		return err
@@ -58,63 +61,59 @@ func (o *reportOptions) check(command *cobra.Command, paths []string) error {
 	if err := checkChoice(command, "format", o.format, "text", "json", "csv"); err != nil {
 		return err
 	}
-	return checkChoice(command, "table", o.table, render.CSVTables()...)
-}
-
-func isRecording(path string) bool {
-	target, err := filepath.EvalSymlinks(path)
-	if err != nil || !rundir.IsOwnFile(filepath.Base(target)) {
-		return false
-	}
-	started, _ := rundir.Progress(filepath.Dir(target))
-	var manifest rundir.Manifest
-	return started > 0 || rundir.ReadJSON(filepath.Join(filepath.Dir(target), rundir.ManifestFile), &manifest) == nil && manifest.Key != ""
+	return checkOutput(o.output)
 }
 
 func (o *reportOptions) run(command *cobra.Command, paths []string) error {
 	if err := o.check(command, paths); err != nil {
 		return err
 	}
-	chosen, err := model.ParseRankSet(o.ranks)
-	if err != nil {
-		return fmt.Errorf("--ranks: %w", err)
-	}
-	run, err := ingest.Load(paths, o.launch)
+	run, choice, err := o.load(paths)
 	if err != nil {
 		return err
 	}
-	report := analysis.Report(run, model.Choice{Ranks: chosen})
-	if len(report.Ranks) == 0 && len(run.Ranks) > 0 {
-		return fmt.Errorf("--ranks %s matches none of the ranks in %s, which go from %d to %d",
-			o.ranks, run.Path, run.Ranks[0].Rank, run.Ranks[len(run.Ranks)-1].Rank)
+	report := analysis.Report(run, choice)
+	if err := checkNarrowing(report, run, choice); err != nil {
+		return err
 	}
 	if o.format != "text" {
-		// Text names these in its findings; a table or a script might not.
-		for _, damage := range run.Damage {
-			fmt.Fprintf(os.Stderr, "rankprof: %s %s\n", damage.Path, damage.Problem)
-		}
+		warnOfDamage(run)
 	}
-	if o.output == "" || o.output == "-" {
-		return o.write(os.Stdout, report, wantsColour(os.Stdout))
-	}
-	var text bytes.Buffer
-	if err := o.write(&text, report, false); err != nil {
-		return err
-	}
-	if err := os.WriteFile(o.output, text.Bytes(), 0o666); err != nil {
-		return fmt.Errorf("cannot write the report: %w; name another file with -o", err)
-	}
-	return nil
+	return writeOutput(o.output, func(out io.Writer) error { return o.write(out, report) })
 }
 
-func (o *reportOptions) write(out io.Writer, report *model.Report, colour bool) error {
+func checkNarrowing(report *model.Report, run *model.Run, choice model.Choice) error {
+	if choice.Kernel != nil && len(report.Kernels) == 0 {
+		fmt.Fprintf(os.Stderr, "rankprof: --kernel %s matches no kernel of %s\n", words.Command(choice.Kernel.String()), run.Path)
+	}
+	if choice.Range == "" || len(report.Ranges)+len(report.Steps)+len(report.Operators) > 0 {
+		return nil
+	}
+	whole := analysis.Report(run, model.Choice{Ranks: choice.Ranks})
+	var names []string
+	for _, r := range whole.Ranges {
+		names = append(names, r.Name)
+	}
+	for _, step := range whole.Steps {
+		names = append(names, step.Name)
+	}
+	if len(names) == 0 {
+		return fmt.Errorf("--range %s: %s has no ranges; mark some with roctx or record_function", words.Command(choice.Range), run.Path)
+	}
+	return fmt.Errorf("--range %s: %s has no timeline of such a range; it has: %s", words.Command(choice.Range), run.Path, words.Printable(words.List(names, 12)))
+}
+
+func (o *reportOptions) write(out io.Writer, report *model.Report) error {
 	switch o.format {
 	case "json":
 		return render.JSON(out, report)
 	case "csv":
+		if o.table == "" {
+			return render.CSV(out, report, render.DefaultTable(report))
+		}
 		return render.CSV(out, report, o.table)
 	}
-	style := render.Style{Length: render.Screen, Colour: colour, Panels: o.panels}
+	style := render.Style{Length: render.Screen, Colour: out == os.Stdout && wantsColour(os.Stdout), Panels: o.panels}
 	if o.all {
 		style.Length = render.Everything
 	}

@@ -12,6 +12,8 @@ type Profile struct {
 	Benchmark []BenchmarkRow
 	// Timeline is the first pass with its Python frames and sampled stacks too. It is nil if there can be none.
 	Timeline func() (*Activity, error)
+	// Summary is set if the first pass was analysed earlier.
+	Summary *GPUSummary
 	// Passes are the replays of the rank, in order; one if it ran once. Times come from the first.
 	Passes []Pass
 }

@@ -1,6 +1,11 @@
 package model
 
-import "github.com/rankprof/rankprof/internal/finding"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/finding"
+)
 
 // ReportFormat is the value of the "format" key in JSON results.
 const ReportFormat = 1
@@ -8,12 +13,12 @@ const ReportFormat = 1
 // Report is a finished analysis. Its JSON keys are a contract with users' scripts: add, never rename.
 // A nil pointer is an unknown value.
 type Report struct {
-	Format  int            `json:"format"`
-	Run     RunSummary     `json:"run"`
-	Ranks   []RankReport   `json:"ranks"`
-	Calls   []CallSpread   `json:"calls"`
-	Ranges  []CallSpread   `json:"ranges"`
-	Kernels []KernelReport `json:"kernels"`
+	Format int          `json:"format"`
+	Run    RunSummary   `json:"run"`
+	Ranks  []RankReport `json:"ranks"`
+	Calls  []CallSpread `json:"calls"`
+	Ranges []CallSpread `json:"ranges"`
+	GPUReport
 	CounterReport
 	Findings []finding.Finding `json:"findings"`
 }
@@ -29,6 +34,9 @@ type RunSummary struct {
 	WallNS   *int64   `json:"wall_ns"` // of the longest rank
 	ExitCode *int     `json:"exit_code"`
 	Signal   *string  `json:"signal"`
+	// Foreign is set if other tools made the recording. Formats are those of the profilers' files.
+	Foreign bool     `json:"foreign"`
+	Formats []string `json:"formats"`
 }
 
 // RankReport is one rank's part of a Report.
@@ -54,7 +62,7 @@ type RankReport struct {
 	Calls         []CallTotal `json:"calls"`
 	Ranges        []CallTotal `json:"ranges"`
 	Functions     []struct{}  `json:"functions"`
-	GPU           *struct{}   `json:"gpu"`
+	RankGPUReport
 }
 
 // CallTotal sums one rank's calls, or ranges, of one name.
@@ -63,6 +71,19 @@ type CallTotal struct {
 	Calls   int64  `json:"calls"`
 	TotalNS int64  `json:"total_ns"`
 	Bytes   *int64 `json:"bytes"`
+	// GPUNS is the time of the GPU work that a range launched.
+	GPUNS *int64 `json:"gpu_ns"`
+}
+
+// LargestFirst sorts totals in place.
+func LargestFirst(totals []CallTotal) []CallTotal {
+	slices.SortFunc(totals, CallTotal.Compare)
+	return totals
+}
+
+// Compare puts the larger total first.
+func (c CallTotal) Compare(other CallTotal) int {
+	return cmp.Or(cmp.Compare(other.TotalNS, c.TotalNS), cmp.Compare(c.Name, other.Name))
 }
 
 // CallSpread compares one call's total time across the ranks that made it.

@@ -1,12 +1,161 @@
 package model
 
-// KernelReport sums a kernel's dispatches over the chosen ranks.
+// GPUReport is the part of a Report that comes from GPU profilers, summed over the chosen ranks.
+// Its keys join the report's own in JSON.
+type GPUReport struct {
+	Kernels     []KernelReport     `json:"kernels"`
+	Copies      []CopyTotal        `json:"copies"`
+	Operators   []RegionSpread     `json:"operators"`
+	Steps       []RegionSpread     `json:"steps"` // in order of time
+	Collectives []CollectiveReport `json:"collectives"`
+	Benchmark   []BenchmarkRow     `json:"benchmark"`
+}
+
+// RankGPUReport is the same for one rank.
+type RankGPUReport struct {
+	GPU       *GPUTime         `json:"gpu"`
+	Kernels   []KernelTotal    `json:"kernels"`
+	Copies    []CopyTotal      `json:"copies"`
+	Operators []Region         `json:"operators"`
+	Steps     []Region         `json:"steps"`
+	Recording *RecordingReport `json:"recording"`
+}
+
+// RecordingReport says which files a rank's GPU figures come from.
+type RecordingReport struct {
+	Formats      []string `json:"formats"`
+	Files        []string `json:"files"`
+	GPUs         []string `json:"gpus"`
+	RankEvidence *string  `json:"rank_evidence"`
+	Skipped      int      `json:"skipped_records"`
+	// Linked is set if GPU work could be traced to the calls that launched it.
+	Linked bool `json:"linked"`
+}
+
+// GPUTime splits the time from a GPU's first work to its last, summed over a rank's GPUs.
+type GPUTime struct {
+	KernelCount   int64       `json:"kernel_count"`
+	KernelTotalNS *int64      `json:"kernel_total_ns"`
+	SpanNS        *int64      `json:"span_ns"`
+	ComputeNS     *int64      `json:"compute_ns"`
+	ExposedCommNS *int64      `json:"exposed_comm_ns"`
+	ExposedCopyNS *int64      `json:"exposed_copy_ns"`
+	IdleNS        *int64      `json:"idle_ns"`
+	Devices       *int        `json:"devices"`
+	IdleCauses    *IdleCauses `json:"idle_causes"` // nil without the host's calls
+}
+
+// IdleCauses add up to a GPUTime's IdleNS.
+type IdleCauses struct {
+	LateLaunchNS    int64 `json:"late_launch_ns"`
+	SynchronisingNS int64 `json:"synchronising_ns"`
+	CommunicatingNS int64 `json:"communicating_ns"` // the host was in MPI or gloo
+	QueuedNS        int64 `json:"queued_ns"`        // the next work was launched, and had not begun
+	UnknownNS       int64 `json:"unknown_ns"`
+	// Calls splits SynchronisingNS and CommunicatingNS by the host's call, largest first.
+	Calls []IdleCall `json:"calls"`
+}
+
+// IdleCall is the idle time that is laid at one call's door.
+type IdleCall struct {
+	Name string `json:"name"`
+	// Within is the innermost operator or range around the call.
+	Within        *string `json:"within"`
+	Communicating bool    `json:"communicating"`
+	IdleNS        int64   `json:"idle_ns"`
+}
+
+// KernelTotal sums a kernel's dispatches.
+type KernelTotal struct {
+	Name    string `json:"name"`
+	Calls   int64  `json:"calls"`
+	TotalNS *int64 `json:"total_ns"`
+}
+
+// KernelReport describes a kernel's dispatches over the chosen ranks.
 type KernelReport struct {
-	Name      string `json:"name"`
-	ShortName string `json:"short_name"`
-	Calls     int64  `json:"calls"`
-	TotalNS   *int64 `json:"total_ns"`
+	KernelTotal
+	ShortName string     `json:"short_name"`
+	Kind      KernelKind `json:"kind"`
+	MeanNS    *int64     `json:"mean_ns"`
+	MinNS     *int64     `json:"min_ns"`
+	MaxNS     *int64     `json:"max_ns"`
+	StddevNS  *int64     `json:"stddev_ns"`
+	Ranks     int        `json:"rank_count"`
+	// MaxRank is the one that spends the most time in it, MaxRankNS.
+	MaxRank   *int      `json:"max_rank"`
+	MaxRankNS *int64    `json:"max_rank_ns"`
+	Geometry  *Geometry `json:"geometry"`
 	KernelCounters
+}
+
+// KernelKind says under which head a kernel's time is counted.
+type KernelKind string
+
+// The kinds of kernels.
+const (
+	ComputeKernel       KernelKind = "compute"
+	CommunicationKernel KernelKind = "communication"
+	CopyKernel          KernelKind = "copy"
+)
+
+// Geometry is the most frequent Shape of a kernel. Sizes are in work-items; a single one is the product of the three.
+type Geometry struct {
+	Dispatches   int64   `json:"dispatches"`
+	Grid         []int64 `json:"grid"`
+	Workgroup    []int64 `json:"workgroup"`
+	LDSBytes     *int64  `json:"lds_bytes"`
+	ScratchBytes *int64  `json:"scratch_bytes"`
+	VGPRs        *int64  `json:"vgprs"`
+	AccumVGPRs   *int64  `json:"accum_vgprs"`
+	SGPRs        *int64  `json:"sgprs"`
+}
+
+// CopyTotal sums the transfers in one direction. Bytes is nil unless all have a size.
+type CopyTotal struct {
+	Direction string   `json:"direction"`
+	Calls     int64    `json:"calls"`
+	TotalNS   int64    `json:"total_ns"`
+	Bytes     *int64   `json:"bytes"`
+	GBps      *float64 `json:"gb_per_s"`
+}
+
+// Region sums an operator or a step: its time on the host, and that of the GPU work that it launched.
+// The self times leave out what belongs to the regions inside it.
+type Region struct {
+	Name      string `json:"name"`
+	Calls     int64  `json:"calls"`
+	TotalNS   int64  `json:"total_ns"`
+	SelfNS    int64  `json:"self_ns"`
+	GPUNS     *int64 `json:"gpu_ns"`
+	SelfGPUNS *int64 `json:"self_gpu_ns"`
+}
+
+// RegionSpread is a Region over the ranks that have it.
+type RegionSpread struct {
+	Region
+	Ranks   int   `json:"rank_count"`
+	MaxNS   int64 `json:"max_ns"`
+	MaxRank int   `json:"max_rank"`
+}
+
+// CollectiveReport sums the collectives of one operation, size and group size. Each rank's part counts as a call.
+type CollectiveReport struct {
+	// Operation is the kernel's short name where the operation was not recorded.
+	Operation string `json:"operation"`
+	Bytes     *int64 `json:"bytes"`
+	GroupSize *int   `json:"group_size"`
+	Calls     int64  `json:"calls"`
+	TotalNS   int64  `json:"total_ns"`
+	MinNS     int64  `json:"min_ns"`
+	// BusGBps is by the mean time, which includes waiting; BestBusGBps by the shortest.
+	BusGBps     *float64 `json:"bus_gb_per_s"`
+	BestBusGBps *float64 `json:"best_bus_gb_per_s"`
+	// Matched counts the collectives that were found on several ranks. LastRank came last in LastCount of them.
+	Matched   int64  `json:"matched"`
+	WaitNS    *int64 `json:"wait_ns"`
+	LastRank  *int   `json:"last_rank"`
+	LastCount int64  `json:"last_count"`
 }
 
 // BenchmarkRow is one size of an rccl-tests run. A nil pointer is a figure that it did not print.

@@ -17,10 +17,14 @@ type csvTable struct {
 }
 
 // Columns are named as the JSON keys are. New ones go last.
-var csvTables = slices.Concat(callTables, counterTables)
+var csvTables = slices.Concat(callTables, gpuTables, counterTables)
 
 var callTables = []csvTable{
-	{"calls", "rank name calls total_ns bytes", perRank(func(r model.RankReport) []model.CallTotal { return r.Calls })},
+	{"calls", "rank name calls total_ns bytes", eachRank(func(r rankRow, add func(...any)) {
+		for _, c := range r.Calls {
+			add(c.Name, c.Calls, c.TotalNS, c.Bytes)
+		}
+	})},
 	{
 		"ranks", `rank local_rank host exit_code signal wall_ns outside_ns mpi_ns gpu_calls_ns wait_ns caused_wait_ns
 			wait_coverage cpu_ns peak_memory_bytes dropped_events in_call rank_source`,
@@ -39,7 +43,11 @@ var callTables = []csvTable{
 			}
 		},
 	},
-	{"ranges", "rank name calls total_ns bytes", perRank(func(r model.RankReport) []model.CallTotal { return r.Ranges })},
+	{"ranges", "rank name calls total_ns bytes gpu_ns", eachRank(func(r rankRow, add func(...any)) {
+		for _, c := range r.Ranges {
+			add(c.Name, c.Calls, c.TotalNS, c.Bytes, c.GPUNS)
+		}
+	})},
 	{
 		"findings", "id severity summary fix evidence ranks",
 		func(report *model.Report, add func(...any)) {
@@ -50,17 +58,7 @@ var callTables = []csvTable{
 	},
 }
 
-func perRank(totalsOf func(model.RankReport) []model.CallTotal) func(*model.Report, func(...any)) {
-	return func(report *model.Report, add func(...any)) {
-		for _, rank := range report.Ranks {
-			for _, c := range totalsOf(rank) {
-				add(rank.Rank, c.Name, c.Calls, c.TotalNS, c.Bytes)
-			}
-		}
-	}
-}
-
-// CSVTables names the tables that CSV can write, the default first.
+// CSVTables names the tables that CSV can write.
 func CSVTables() []string {
 	var names []string
 	for _, table := range csvTables {

@@ -14,14 +14,14 @@ import (
 
 // Length says how much a text report shows.
 type Length struct {
-	findingLines, evidence, ranks, calls, ranges int
+	height, findingLines, evidence, ranks, calls, rows int
 }
 
 // The lengths of a text report. Screen takes at most 45 lines, whatever the number of ranks.
 var (
-	Short      = Length{findingLines: 10, evidence: 1, ranks: 4, calls: 4}
-	Screen     = Length{findingLines: 13, evidence: 3, ranks: 8, calls: 7, ranges: 3}
-	Everything = Length{math.MaxInt, math.MaxInt, math.MaxInt, math.MaxInt, math.MaxInt}
+	Short      = Length{height: 30, findingLines: 10, evidence: 1, ranks: 4, calls: 4}
+	Screen     = Length{height: 45, findingLines: 13, evidence: 3, ranks: 8, calls: 7, rows: 5}
+	Everything = Length{math.MaxInt, math.MaxInt, math.MaxInt, math.MaxInt, math.MaxInt, math.MaxInt}
 )
 
 // Style is how a text report looks.
@@ -32,17 +32,31 @@ type Style struct {
 	Panels []string
 }
 
-// Text writes the report for a person: findings, then ranks, then calls.
+// Text writes the report for a person. What is least needed stands last, and is the first to be left out.
 func Text(out io.Writer, report *model.Report, style Style) error {
-	sections := [][]string{
-		heading(report),
-		findingLines(report.Findings, style),
-		rankLines(report, style.Length.ranks),
-		counterLines(report, style),
-		callLines("Calls", "call", report.Calls, style.Length.calls),
-		callLines("Ranges", "range", report.Ranges, style.Length.ranges),
+	l := style.Length
+	if len(style.Panels) > 0 {
+		l.height = math.MaxInt
 	}
-	return writeParagraphs(out, sections)
+	findings := findingLines(report.Findings, style)
+	if report.Run.Foreign && len(report.Findings) == 0 {
+		findings = []string{"No findings."}
+	}
+	return writeParagraphs(out, fit([]section{
+		fixed(append(heading(report), sourceLines(report)...)),
+		fixed(findings),
+		{"", l.ranks, 4, func(n int) []string { return rankLines(report, n) }},
+		{"GPU time", l.ranks, 4, func(n int) []string { return gpuLines(report, n) }},
+		{"kernels", max(l.calls, l.ranks), 3, func(n int) []string { return kernelLines(report, n) }},
+		fixed(counterLines(report, style)),
+		{"benchmark", max(l.rows, 36), 3, func(n int) []string { return benchmarkLines(report.Benchmark, n) }},
+		{"calls", l.calls, 3, func(n int) []string { return callLines("Calls", "call", report.Calls, n) }},
+		{"collectives", l.rows, 2, func(n int) []string { return collectiveLines(report.Collectives, n) }},
+		{"operators", l.rows, 3, func(n int) []string { return regionLines("Operators", "operator", report.Operators, n) }},
+		{"ranges", l.rows, 2, func(n int) []string { return callLines("Ranges", "range", report.Ranges, n) }},
+		{"steps", l.rows, 2, func(n int) []string { return regionLines("Steps", "step", report.Steps, n) }},
+		{"copies", l.rows, 2, func(n int) []string { return copyLines(report.Copies, n) }},
+	}, l.height))
 }
 
 func writeParagraphs(out io.Writer, sections [][]string) error {
@@ -125,29 +139,25 @@ func findingLines(findings []finding.Finding, style Style) []string {
 }
 
 func callLines(title, noun string, calls []model.CallSpread, limit int) []string {
-	shown := calls[:min(len(calls), limit)]
-	if len(shown) == 0 {
-		return nil
-	}
-	nameWidth := 30
-	if limit == Everything.calls {
-		nameWidth = limit
-	}
-	title += ": time a rank, over the ranks that have them"
-	if len(shown) < len(calls) {
-		title += fmt.Sprintf(" (the largest %d of %d)", len(shown), len(calls))
-	}
 	type call = model.CallSpread
-	return append([]string{title}, tableLines([]column[call]{
-		{noun, true, func(c call) string { return shorten(words.Printable(c.Name), nameWidth) }},
+	columns := []column[call]{
+		{noun, true, func(c call) string { return c.Name }},
 		{"count", false, func(c call) string { return fmt.Sprint(c.Calls) }},
 		{"bytes", false, func(c call) string { return optional(c.Bytes, words.Bytes) }},
+		{"GPU", false, func(c call) string {
+			return optional(c.GPUNS, func(ns int64) string { return words.Duration(ns / int64(c.Ranks)) })
+		}},
+	}
+	if !slices.ContainsFunc(calls, func(c call) bool { return c.Ranks > 1 || c.MaxRank != calls[0].MaxRank }) {
+		return topTable(title, append(columns, column[call]{"total", false, func(c call) string { return words.Duration(c.TotalNS) }}), calls, limit)
+	}
+	return topTable(title+": time a rank, over the ranks that have them", append(columns, []column[call]{
 		{"min", false, func(c call) string { return words.Duration(c.MinNS) }},
 		{"rank", false, func(c call) string { return fmt.Sprint(c.MinRank) }},
 		{"mean", false, func(c call) string { return words.Duration(c.MeanNS) }},
 		{"max", false, func(c call) string { return words.Duration(c.MaxNS) }},
 		{"rank", false, func(c call) string { return fmt.Sprint(c.MaxRank) }},
-	}, shown)...)
+	}...), calls, limit)
 }
 
 func optional[T any](value *T, format func(T) string) string {

@@ -13,10 +13,11 @@ import (
 type rankRow = model.RankReport
 
 func rankLines(report *model.Report, limit int) []string {
-	if len(report.Ranks) == 0 {
+	// Other tools record no times of whole ranks. Their waiting stands with the GPU's time, where there is one.
+	if len(report.Ranks) == 0 || report.Run.Foreign && !slices.ContainsFunc(report.Ranks, func(r rankRow) bool { return r.WaitNS != nil && r.GPU == nil }) {
 		return nil
 	}
-	title, shown := "Ranks: waiting is the part of MPI time spent on late ranks in collectives", report.Ranks
+	title, shown := "Ranks: waiting is the time spent on late ranks in collectives", report.Ranks
 	if len(shown) > limit {
 		shown = tellingRanks(report, limit)
 		title = fmt.Sprintf("Ranks: %d of %d (those at fault, a typical one, and the extremes)", len(shown), len(report.Ranks))
@@ -26,7 +27,7 @@ func rankLines(report *model.Report, limit int) []string {
 		used := anyRank(func(r rankRow) bool { return value(ns(r)) > 0 })
 		return column[rankRow]{title, false, func(r rankRow) string { return onlyIf(used, optional(ns(r), words.Duration)) }}
 	}
-	allWell := !anyRank(func(r rankRow) bool { return r.ExitCode == nil || *r.ExitCode != 0 })
+	allWell := report.Run.Foreign || !anyRank(func(r rankRow) bool { return r.ExitCode == nil || *r.ExitCode != 0 })
 	hasCalls := len(report.Calls) > 0
 	lines := append([]string{title}, tableLines([]column[rankRow]{
 		{"rank", false, func(r rankRow) string { return fmt.Sprint(r.Rank) }},
@@ -78,15 +79,18 @@ func onlyIf(condition bool, text string) string {
 
 func value[T any](pointer *T) T { return *cmp.Or(pointer, new(T)) }
 
-// tellingRanks picks the rows from which a reader can judge all others.
-func tellingRanks(report *model.Report, limit int) []rankRow {
-	var wanted []int
+func ranksAtFault(report *model.Report, limit int) (wanted []int) {
 	for _, f := range report.Findings {
 		if f.Severity != finding.Info {
 			wanted = append(wanted, f.Ranks[:min(len(f.Ranks), limit/4)]...)
 		}
 	}
-	wanted = wanted[:min(len(wanted), limit/2)]
+	return wanted[:min(len(wanted), limit/2)]
+}
+
+// tellingRanks picks the rows from which a reader can judge all others.
+func tellingRanks(report *model.Report, limit int) []rankRow {
+	wanted := ranksAtFault(report, limit)
 	by := func(key func(rankRow) *int64) []rankRow {
 		return slices.SortedStableFunc(slices.Values(report.Ranks), func(a, b rankRow) int { return cmp.Compare(value(key(b)), value(key(a))) })
 	}
@@ -98,11 +102,15 @@ func tellingRanks(report *model.Report, limit int) []rankRow {
 	} {
 		wanted = append(wanted, by(key)[0].Rank)
 	}
-	var shown []rankRow
+	return rowsOf(report.Ranks, wanted, limit)
+}
+
+// rowsOf returns the rows of the first few ranks that are wanted, in order of rank.
+func rowsOf(ranks []rankRow, wanted []int, limit int) (shown []rankRow) {
 	for _, rank := range wanted {
-		i, found := slices.BinarySearchFunc(report.Ranks, rank, func(r rankRow, rank int) int { return r.Rank - rank })
+		i, found := slices.BinarySearchFunc(ranks, rank, func(r rankRow, rank int) int { return r.Rank - rank })
 		if found && len(shown) < limit && !slices.ContainsFunc(shown, func(r rankRow) bool { return r.Rank == rank }) {
-			shown = append(shown, report.Ranks[i])
+			shown = append(shown, ranks[i])
 		}
 	}
 	slices.SortFunc(shown, func(a, b rankRow) int { return a.Rank - b.Rank })

@@ -1,0 +1,133 @@
+package gpu
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// collectives lists the communication kernels, and the collectives that run on the host.
+func (t *timeline) collectives() (messages []model.Message, parts []model.CollectivePart) {
+	positions, offset := map[model.Message]int{}, orZero(t.UnixOffsetNS)
+	add := func(record *model.Interval, message model.Message) {
+		if _, isKnown := positions[message]; !isKnown {
+			positions[message], messages = len(messages), append(messages, message)
+		}
+		parts = append(parts, model.CollectivePart{StartNS: record.StartNS + offset, EndNS: record.EndNS + offset, Message: positions[message]})
+	}
+	inherited, shortName := t.messagesAtLaunch(), byName(t.Activity, ShortName)
+	for i := range t.work {
+		if w := &t.work[i]; w.class == communication && t.hasRecord(int(w.record)) {
+			k := &t.Kernels[w.record]
+			if id := cmp.Or(k.Message, inherited[w.record]); id != 0 && t.Messages.Value(id).Operation != "" {
+				add(&k.Interval, t.Messages.Value(id))
+			} else {
+				// RCCL runs all operations in one kernel, whose name may be that of any.
+				add(&k.Interval, model.Message{Operation: shortName(k.Name), Bytes: model.None})
+			}
+		}
+	}
+	for _, i := range t.byStart {
+		if s := &t.Spans[i]; s.Kind == model.SpanCollective && s.Message != 0 && t.hasSpan(i) {
+			add(&s.Interval, t.Messages.Value(s.Message))
+		}
+	}
+	slices.SortStableFunc(parts, func(a, b model.CollectivePart) int { return cmp.Compare(a.StartNS, b.StartNS) })
+	return messages, parts
+}
+
+// messagesAtLaunch gives each communication kernel the fullest message among the spans around its launch.
+// If one span launched several, its size is none of theirs.
+func (t *timeline) messagesAtLaunch() map[int32]model.MessageID {
+	around := t.sweep(func(s *model.Span) bool { return s.Message != 0 && s.Kind != model.SpanCollective })
+	detail := func(span int32) int {
+		m := t.Messages.Value(t.Spans[span].Message)
+		return min(len(m.Group), 1) + min(m.GroupSize, 1) + int(min(m.Bytes+1, 1))
+	}
+	launchedIn := map[int32][]int32{}
+	for _, i := range t.launched {
+		if w := &t.work[i]; w.class == communication && w.launch != model.None {
+			lane, ns := t.origin(w)
+			around.advance(ns)
+			best := int32(model.None)
+			for _, open := range around.open {
+				if t.Spans[open].Lane == lane && (best == model.None || detail(open) >= detail(best)) {
+					best = open
+				}
+			}
+			launchedIn[best] = append(launchedIn[best], w.record)
+		}
+	}
+	found := map[int32]model.MessageID{}
+	for span, records := range launchedIn {
+		if span != model.None && len(records) == 1 {
+			found[records[0]] = t.Spans[span].Message
+		}
+	}
+	return found
+}
+
+// busFactor turns bytes a second into the load on the busiest link, as rccl-tests does. It is 0 if unknown.
+func busFactor(operation string, ranks int) float64 {
+	n := float64(ranks)
+	switch {
+	case operation == "broadcast", operation == "reduce", operation == "send", operation == "recv":
+		return 1
+	case ranks < 2:
+		return 0
+	case operation == "allreduce":
+		return 2 * (n - 1) / n
+	case slices.Contains([]string{"allgather", "reducescatter", "alltoall", "gather", "scatter"}, operation):
+		return (n - 1) / n
+	}
+	return 0
+}
+
+// kindOfMessage is what collectives are summed by: all but the group.
+func kindOfMessage(m model.Message) model.Message {
+	m.Group = ""
+	return m
+}
+
+func mergeCollectives(ranks []Rank, waiting *Waiting) []model.CollectiveReport {
+	byKind := map[model.Message]*model.CollectiveReport{}
+	for _, rank := range ranks {
+		for _, part := range rank.Collectives {
+			kind, ns := kindOfMessage(rank.Messages[part.Message]), part.EndNS-part.StartNS
+			if byKind[kind] == nil {
+				byKind[kind] = &model.CollectiveReport{Operation: kind.Operation, GroupSize: unlessZero(kind.GroupSize), MinNS: math.MaxInt64}
+			}
+			c := byKind[kind]
+			c.Calls, c.TotalNS, c.MinNS = c.Calls+1, c.TotalNS+ns, min(c.MinNS, ns)
+		}
+	}
+	list := []model.CollectiveReport{}
+	for kind, c := range byKind {
+		if kind.Bytes != model.None {
+			c.Bytes = &kind.Bytes
+		}
+		if load := busFactor(kind.Operation, kind.GroupSize) * float64(kind.Bytes); load > 0 && c.MinNS > 0 {
+			c.BusGBps, c.BestBusGBps = new(load*float64(c.Calls)/float64(c.TotalNS)), new(load/float64(c.MinNS))
+		}
+		if met := waiting.byKind[kind]; met != nil {
+			c.Matched, c.WaitNS = met.count, new(int64)
+			for _, rank := range ranks {
+				*c.WaitNS += met.waitNS[rank.Number]
+			}
+			for _, rank := range slices.Sorted(maps.Keys(met.last)) {
+				if met.last[rank] > c.LastCount {
+					c.LastRank, c.LastCount = &rank, met.last[rank]
+				}
+			}
+		}
+		list = append(list, *c)
+	}
+	slices.SortFunc(list, func(a, b model.CollectiveReport) int {
+		return cmp.Or(cmp.Compare(b.TotalNS, a.TotalNS), cmp.Compare(a.Operation, b.Operation),
+			cmp.Compare(orZero(a.Bytes), orZero(b.Bytes)), cmp.Compare(orZero(a.GroupSize), orZero(b.GroupSize)))
+	})
+	return list
+}

@@ -1,0 +1,112 @@
+package gpu
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/parallel"
+)
+
+// Rank is one rank's summary.
+type Rank struct {
+	Number int
+	*model.GPUSummary
+	Profile *model.Profile // nil if it has only our own recording
+}
+
+// Result is what GPU profilers say of a run.
+type Result struct {
+	model.GPUReport
+	// Ranks has those with a summary, chosen or not, in order.
+	Ranks   []Rank
+	Waiting *Waiting
+	Damage  []model.Damage
+}
+
+// Analyse reads the ranks in parallel, and keeps only the summary of each.
+func Analyse(run *model.Run, choice model.Choice) *Result {
+	summaries, failures := make([]*model.GPUSummary, len(run.Ranks)), make([]error, len(run.Ranks))
+	parallel.Each(len(run.Ranks), func(i int) { summaries[i], failures[i] = summariseRank(run.Ranks[i], choice.Range) })
+	result := &Result{}
+	for i, rank := range run.Ranks {
+		if failures[i] != nil {
+			result.Damage = append(result.Damage, model.Damage{Path: rank.File, Rank: rank.Rank, Problem: fmt.Sprintf("has no GPU figures: %v", failures[i])})
+		} else if summaries[i] != nil {
+			result.Ranks = append(result.Ranks, Rank{rank.Rank, summaries[i], rank.Profile})
+		}
+	}
+	result.Waiting = matchCollectives(result.Ranks)
+	chosen := slices.DeleteFunc(slices.Clone(result.Ranks), func(r Rank) bool { return !choice.Ranks.Has(r.Number) })
+	result.GPUReport = model.GPUReport{
+		Kernels: mergeKernels(chosen, choice), Collectives: mergeCollectives(chosen, result.Waiting), Benchmark: []model.BenchmarkRow{},
+		Operators: mergeRegions(chosen, func(r Rank) []model.Region { return r.Operators }),
+		Steps:     mergeRegions(chosen, func(r Rank) []model.Region { return r.Steps }),
+	}
+	sortOperators(result.Operators, func(r model.RegionSpread) model.Region { return r.Region })
+	var copies copyList
+	for _, rank := range chosen {
+		for _, c := range rank.Copies {
+			copies.add(c)
+		}
+		if rank.Profile != nil {
+			result.Benchmark = append(result.Benchmark, rank.Profile.Benchmark...)
+		}
+	}
+	result.Copies = copies.finish()
+	return result
+}
+
+func summariseRank(rank *model.Rank, rangeName string) (*model.GPUSummary, error) {
+	activity := &model.Activity{UnixOffsetNS: new(int64)}
+	switch p := rank.Profile; {
+	case p != nil && p.Summary != nil && rangeName == "":
+		return p.Summary, nil
+	case p != nil && len(p.Passes) > 0:
+		var err error
+		if activity, err = p.Passes[0].Read(nil); err != nil {
+			return nil, err
+		}
+	case rangeName == "" || len(rank.Totals) == 0:
+		return nil, nil
+	}
+	activity, err := rank.WithCalls(activity)
+	if err != nil {
+		return nil, err
+	}
+	return Summarise(activity, rangeName), nil
+}
+
+// Find returns a rank's summary, which is empty if it has none.
+func (r *Result) Find(number int) Rank {
+	if i, found := slices.BinarySearchFunc(r.Ranks, number, func(r Rank, number int) int { return r.Number - number }); found {
+		return r.Ranks[i]
+	}
+	return Rank{Number: number, GPUSummary: &model.GPUSummary{}}
+}
+
+// Report is the rank's part of a report.
+func (r Rank) Report(choice model.Choice) model.RankGPUReport {
+	report := model.RankGPUReport{
+		GPU: r.GPU, Kernels: []model.KernelTotal{}, Copies: append([]model.CopyTotal{}, r.Copies...),
+		Operators: append([]model.Region{}, r.Operators...), Steps: append([]model.Region{}, r.Steps...),
+	}
+	for _, k := range r.Kernels {
+		if choice.HasKernel(k.Name) {
+			report.Kernels = append(report.Kernels, k.KernelTotal)
+		}
+	}
+	if p := r.Profile; p != nil {
+		report.Recording = &model.RecordingReport{
+			Formats: append([]string{}, p.Formats...), Files: append([]string{}, p.Files...), GPUs: []string{},
+			RankEvidence: unlessZero(p.RankEvidence), Skipped: p.Skipped, Linked: r.Linked,
+		}
+		for _, agent := range p.Agents {
+			if name := cmp.Or(agent.Product, agent.Arch); name != "" && !slices.Contains(report.Recording.GPUs, name) {
+				report.Recording.GPUs = append(report.Recording.GPUs, name)
+			}
+		}
+	}
+	return report
+}

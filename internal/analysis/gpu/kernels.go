@@ -1,0 +1,158 @@
+package gpu
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+func largestKernelFirst(a, b model.KernelTotal) int {
+	return cmp.Or(cmp.Compare(orZero(b.TotalNS), orZero(a.TotalNS)), cmp.Compare(a.Name, b.Name))
+}
+
+func (t *timeline) kernelSums() (list []model.KernelSums) {
+	type tally struct {
+		model.Spread
+		calls, totalNS int64
+		shapes         map[model.ShapeID]int64
+	}
+	tallies := make([]tally, t.Names.Len())
+	for i := range t.Kernels {
+		if k, s := &t.Kernels[i], &tallies[t.Kernels[i].Name]; t.hasRecord(i) {
+			if s.calls == 0 {
+				s.MinNS, s.shapes = math.MaxInt64, map[model.ShapeID]int64{}
+			}
+			s.calls, s.totalNS, s.MinNS, s.MaxNS = s.calls+1, s.totalNS+k.DurationNS(), min(s.MinNS, k.DurationNS()), max(s.MaxNS, k.DurationNS())
+			s.shapes[k.Shape]++
+		}
+	}
+	for i := range t.Kernels {
+		if k, s := &t.Kernels[i], &tallies[t.Kernels[i].Name]; t.hasRecord(i) {
+			distance := float64(k.DurationNS()) - float64(s.totalNS)/float64(s.calls)
+			s.Squares += distance * distance
+		}
+	}
+	for id := range tallies {
+		s := &tallies[id]
+		if s.calls == 0 {
+			continue
+		}
+		sums := model.KernelSums{KernelTotal: model.KernelTotal{Name: t.Names.Value(model.NameID(id)), Calls: s.calls}}
+		if !t.Untimed {
+			sums.TotalNS, sums.Spread = new(s.totalNS), new(s.Spread)
+		}
+		delete(s.shapes, 0)
+		for _, shape := range slices.Sorted(maps.Keys(s.shapes)) {
+			sums.Shapes = append(sums.Shapes, model.ShapeCount{Shape: t.Shapes.Value(shape), Dispatches: s.shapes[shape]})
+		}
+		list = append(list, sums)
+	}
+	for _, total := range addUp(t.sums(is(model.SumKernel))) {
+		list = append(list, model.KernelSums{KernelTotal: model.KernelTotal{Name: total.Name, Calls: total.Calls, TotalNS: new(total.TotalNS)}})
+	}
+	slices.SortFunc(list, func(a, b model.KernelSums) int { return largestKernelFirst(a.KernelTotal, b.KernelTotal) })
+	return list
+}
+
+// kernelMerger joins one kernel's sums from several ranks.
+type kernelMerger struct {
+	model.KernelReport
+	spread *model.Spread
+	shapes map[model.Shape]int64
+	usual  model.Shape
+}
+
+func (m *kernelMerger) add(rank int, k model.KernelSums) {
+	if m.Ranks++; m.Ranks == 1 {
+		m.KernelTotal, m.spread, m.shapes = k.KernelTotal, k.Spread, map[model.Shape]int64{}
+	} else {
+		m.spread = mergedSpread(m.KernelTotal, m.spread, k)
+		m.Calls, m.TotalNS = m.Calls+k.Calls, plus(m.TotalNS, k.TotalNS)
+	}
+	if k.TotalNS != nil && (m.MaxRankNS == nil || *k.TotalNS > *m.MaxRankNS) {
+		m.MaxRank, m.MaxRankNS = &rank, k.TotalNS
+	}
+	for _, count := range k.Shapes {
+		if m.shapes[count.Shape] += count.Dispatches; m.shapes[count.Shape] > m.shapes[m.usual] {
+			m.usual = count.Shape
+		}
+	}
+}
+
+// mergedSpread follows Chan, Golub and LeVeque: the distance between the two means adds to the squares.
+func mergedSpread(total model.KernelTotal, spread *model.Spread, other model.KernelSums) *model.Spread {
+	if spread == nil || other.Spread == nil {
+		return nil
+	}
+	n, m := float64(total.Calls), float64(other.Calls)
+	distance := float64(*total.TotalNS)/n - float64(*other.TotalNS)/m
+	return &model.Spread{
+		MinNS: min(spread.MinNS, other.Spread.MinNS), MaxNS: max(spread.MaxNS, other.Spread.MaxNS),
+		Squares: spread.Squares + other.Spread.Squares + distance*distance*n*m/(n+m),
+	}
+}
+
+func (m *kernelMerger) finish() model.KernelReport {
+	if m.Kind = KindOf(m.Name); m.TotalNS == nil {
+		m.MaxRank, m.MaxRankNS = nil, nil
+	} else if m.Calls > 0 {
+		m.MeanNS = new((*m.TotalNS + m.Calls/2) / m.Calls)
+	}
+	if s := m.spread; s != nil {
+		m.MinNS, m.MaxNS, m.StddevNS = &s.MinNS, &s.MaxNS, new(int64(math.Round(math.Sqrt(s.Squares/float64(m.Calls)))))
+	}
+	if len(m.shapes) > 0 {
+		m.Geometry = geometryOf(m.usual, m.shapes[m.usual])
+	}
+	return m.KernelReport
+}
+
+func geometryOf(shape model.Shape, dispatches int64) *model.Geometry {
+	sizes := func(all [3]int64) []int64 {
+		switch {
+		case all[0] == 0:
+			return nil
+		case all[1] == 0:
+			return all[:1]
+		}
+		return all[:]
+	}
+	// Every kernel uses scalar registers. A format that has those has the others, and its zeros are real.
+	amount := func(n int64) *int64 {
+		if shape.SGPR > 0 {
+			return &n
+		}
+		return unlessZero(n)
+	}
+	return &model.Geometry{
+		Dispatches: dispatches, Grid: sizes(shape.Grid), Workgroup: sizes(shape.Workgroup), LDSBytes: amount(shape.LDS),
+		ScratchBytes: amount(shape.Scratch), VGPRs: unlessZero(shape.VGPR), AccumVGPRs: unlessZero(shape.AccumVGPR), SGPRs: unlessZero(shape.SGPR),
+	}
+}
+
+func mergeKernels(ranks []Rank, choice model.Choice) []model.KernelReport {
+	mergers := map[string]*kernelMerger{}
+	for _, rank := range ranks {
+		for _, k := range rank.Kernels {
+			m, isKnown := mergers[k.Name]
+			if !isKnown && choice.HasKernel(k.Name) {
+				m = &kernelMerger{}
+			}
+			if mergers[k.Name] = m; m != nil {
+				m.add(rank.Number, k)
+			}
+		}
+	}
+	list := []model.KernelReport{}
+	for _, m := range mergers {
+		if m != nil {
+			list = append(list, m.finish())
+		}
+	}
+	slices.SortFunc(list, func(a, b model.KernelReport) int { return largestKernelFirst(a.KernelTotal, b.KernelTotal) })
+	giveShortNames(list)
+	return list
+}

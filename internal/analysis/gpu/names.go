@@ -1,0 +1,95 @@
+package gpu
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+type namePatterns struct{ noise, scope, word, tensile, plumbing *regexp.Regexp }
+
+var patterns = sync.OnceValue(func() namePatterns {
+	return namePatterns{
+		noise:   regexp.MustCompile(`\(anonymous namespace\)::| \[clone [^\]]*\]|\.kd$|^"|"$`),
+		scope:   regexp.MustCompile(`(\w+::)+`),
+		word:    regexp.MustCompile(`\b[A-Za-z_]\w*`),
+		tensile: regexp.MustCompile(`^((?:Custom_)?Cijk_A[a-z]+_B[a-z]+_[A-Z0-9]+)_(?:.*?_)?(MT\d+x\d+x\d+)`),
+		// What PyTorch, Kokkos, RAJA and rocPRIM wrap around the code that a user would know.
+		plumbing: regexp.MustCompile(`^(.{1,2}|(un)?signed|const|void|bool|char|short|u?int\d*(_t)?|long|float\d*|double|true|false|lambda|operator|` +
+			`_*[Hh]alf|_Float16|BFloat16|_*hip_bfloat16|[Cc]omplex|[Aa]rray|[Tt]uple|TensorIterator\w*|\w*OffsetCalculator|gpu_\w+|` +
+			`(A|B)?UnaryFunctor|BinaryFunctor|ReduceOp|func_wrapper_t|TensorListMetadata|Parallel(For|Reduce|Scan)|CombinedFunctorReducer|` +
+			`\w*_config|hip_exec|LoopData)$`),
+	}
+})
+
+// maxArguments is how long a template's arguments may be to stand as they are.
+const maxArguments = 36
+
+// ShortName drops what a reader can do without: the return type, namespaces and parameters.
+// Of long template arguments it keeps the first name that says what the kernel does.
+func ShortName(full string) string {
+	p := patterns()
+	name := p.noise.ReplaceAllString(full, "")
+	if strings.HasPrefix(name, "_Z") {
+		name = p.noise.ReplaceAllString(demangle.Filter(name, demangle.MaxLength(12)), "")
+	}
+	if match := p.tensile.FindStringSubmatch(name); match != nil {
+		return match[1] + "_" + match[2]
+	}
+	function, arguments := splitTemplate(name)
+	if function == "" {
+		return full
+	}
+	if arguments = p.scope.ReplaceAllString(arguments, ""); len(arguments) > maxArguments {
+		words := slices.DeleteFunc(p.word.FindAllString(arguments, 64), p.plumbing.MatchString)
+		arguments = append(words, "...")[0]
+	}
+	if arguments == "" {
+		return function
+	}
+	return function + "<" + strings.TrimSpace(arguments) + ">"
+}
+
+// splitTemplate finds the function's own name and template arguments in a C++ signature. Other names stay whole.
+func splitTemplate(name string) (function, arguments string) {
+	if !strings.ContainsAny(name, "(<") && !strings.Contains(name, "::") || strings.Contains(name, " (") && !strings.ContainsAny(name, "<:") {
+		return name, ""
+	}
+	start, end, depth := 0, len(name), 0
+	for i, r := range name {
+		switch {
+		case r == '(' && depth == 0:
+			return name[start:min(i, end)], arguments
+		case r == '<':
+			if depth++; depth == 1 {
+				end, arguments = i, name[i+1:]
+			}
+		case r == '>' && depth > 0:
+			if depth--; depth == 0 {
+				arguments = name[end+1 : i]
+			}
+		case depth == 0 && (r == ' ' || r == ':') && i+1 < len(name) && name[i+1] != '(':
+			start, end, arguments = i+1, len(name), ""
+		}
+	}
+	return name[start:end], arguments
+}
+
+// giveShortNames numbers the kernels that would otherwise look alike.
+func giveShortNames(kernels []model.KernelReport) {
+	seen := map[string]int{}
+	for i := range kernels {
+		short := cmp.Or(ShortName(kernels[i].Name), kernels[i].Name)
+		if seen[short]++; seen[short] > 1 {
+			short = fmt.Sprintf("%s #%d", short, seen[short])
+		}
+		kernels[i].ShortName = short
+	}
+}

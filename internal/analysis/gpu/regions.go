@@ -1,0 +1,105 @@
+package gpu
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+type regionTally struct {
+	model.Region
+	gpuNS, selfGPUNS int64
+	// latestWork keeps a region within another of its name from counting the same work again.
+	latestWork int
+}
+
+// regions sums the spans of one kind by name, in the order in which the names first occur.
+func (t *timeline) regions(kind model.SpanKind) (list []model.Region) {
+	if !t.hasKind[kind] {
+		return nil
+	}
+	tallies := map[model.NameID]*regionTally{}
+	order := t.addHostTime(kind, tallies)
+	around := t.sweep(func(s *model.Span) bool { return s.Kind == kind })
+	for n, i := range t.launched {
+		w := &t.work[i]
+		lane, ns := t.origin(w)
+		around.advance(ns)
+		isInnermost := true
+		for _, open := range slices.Backward(around.open) {
+			s := &t.Spans[open]
+			if r := tallies[s.Name]; t.hasRecord(int(w.record)) && t.hasSpan(open) && t.covers(s, lane) && r.latestWork != n+1 {
+				if r.gpuNS, r.latestWork = r.gpuNS+w.endNS-w.startNS, n+1; isInnermost {
+					r.selfGPUNS, isInnermost = r.selfGPUNS+w.endNS-w.startNS, false
+				}
+			}
+		}
+	}
+	// An operator returns long before its kernel starts, so there the time alone says nothing.
+	knowsGPU := len(t.work) > 0 && !t.Untimed && (t.isLinked || kind != model.SpanOperator)
+	for _, r := range order {
+		if knowsGPU {
+			r.GPUNS, r.SelfGPUNS = &r.gpuNS, &r.selfGPUNS
+		}
+		list = append(list, r.Region)
+	}
+	return list
+}
+
+// addHostTime counts the time of a region within another of its name once.
+func (t *timeline) addHostTime(kind model.SpanKind, tallies map[model.NameID]*regionTally) (order []*regionTally) {
+	stacks := make([][]*model.Span, t.Lanes.Len())
+	for _, i := range t.byStart {
+		s := &t.Spans[i]
+		if s.Kind != kind || !t.hasSpan(i) {
+			continue
+		}
+		r := tallies[s.Name]
+		if r == nil {
+			r = &regionTally{Region: model.Region{Name: t.Names.Value(s.Name)}}
+			tallies[s.Name], order = r, append(order, r)
+		}
+		stack := stacks[s.Lane]
+		for len(stack) > 0 && stack[len(stack)-1].EndNS < s.EndNS {
+			stack = stack[:len(stack)-1]
+		}
+		if r.Calls, r.SelfNS = r.Calls+1, r.SelfNS+s.DurationNS(); len(stack) > 0 {
+			tallies[stack[len(stack)-1].Name].SelfNS -= s.DurationNS()
+		}
+		if !slices.ContainsFunc(stack[max(0, len(stack)-maxOpen):], func(outer *model.Span) bool { return outer.Name == s.Name }) {
+			r.TotalNS += s.DurationNS()
+		}
+		stacks[s.Lane] = append(stack, s)
+	}
+	for _, r := range order {
+		r.SelfNS = max(0, r.SelfNS) // children that overlap each other
+	}
+	return order
+}
+
+// sortOperators goes by the GPU time that each launched itself, then by its own time on the host.
+func sortOperators[T any](list []T, region func(T) model.Region) {
+	slices.SortFunc(list, func(x, y T) int {
+		a, b := region(x), region(y)
+		return cmp.Or(cmp.Compare(orZero(b.SelfGPUNS), orZero(a.SelfGPUNS)), cmp.Compare(b.SelfNS, a.SelfNS), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+func mergeRegions(ranks []Rank, regionsOf func(Rank) []model.Region) []model.RegionSpread {
+	list, positions := []model.RegionSpread{}, map[string]int{}
+	either := func(a, b *int64) *int64 { return cmp.Or(plus(a, b), a, b) }
+	for _, rank := range ranks {
+		for _, r := range regionsOf(rank) {
+			if _, isKnown := positions[r.Name]; !isKnown {
+				positions[r.Name], list = len(list), append(list, model.RegionSpread{Region: model.Region{Name: r.Name}, MaxRank: rank.Number})
+			}
+			s := &list[positions[r.Name]]
+			s.Ranks, s.Calls, s.TotalNS, s.SelfNS = s.Ranks+1, s.Calls+r.Calls, s.TotalNS+r.TotalNS, s.SelfNS+r.SelfNS
+			if s.GPUNS, s.SelfGPUNS = either(s.GPUNS, r.GPUNS), either(s.SelfGPUNS, r.SelfGPUNS); r.TotalNS > s.MaxNS {
+				s.MaxNS, s.MaxRank = r.TotalNS, rank.Number
+			}
+		}
+	}
+	return list
+}

@@ -1,0 +1,49 @@
+// Package gpu says where the GPUs' time goes: first for each rank by itself, then across ranks.
+package gpu
+
+import (
+	"math"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Summarise analyses one rank. With a range's name, it covers what that range launched or called.
+func Summarise(activity *model.Activity, rangeName string) *model.GPUSummary {
+	t := newTimeline(activity)
+	s := &model.GPUSummary{Linked: t.isLinked, Launches: t.launchCalls, WindowNS: t.windowNS(), OnUnixClock: activity.UnixOffsetNS != nil}
+	if rangeName != "" {
+		s.HasRange = t.narrow(rangeName)
+	}
+	s.Kernels, s.Copies = t.kernelSums(), t.copyTotals()
+	s.GPU = t.gpuTime(s.Kernels, len(s.Copies) > 0)
+	s.Calls, s.Ranges = t.callTotals(), t.rangeTotals()
+	s.Operators, s.Steps = t.regions(model.SpanOperator), t.regions(model.SpanStep)
+	sortOperators(s.Operators, func(r model.Region) model.Region { return r })
+	s.Messages, s.Collectives = t.collectives()
+	return s
+}
+
+func (t *timeline) windowNS() int64 {
+	first, last := int64(math.MaxInt64), int64(0)
+	for i := range t.work {
+		first, last = min(first, t.work[i].startNS), max(last, t.work[i].endNS)
+	}
+	for i := range t.Spans {
+		first, last = min(first, t.Spans[i].StartNS), max(last, t.Spans[i].EndNS)
+	}
+	return max(0, last-first)
+}
+
+// sums returns the rows of a profiler's statistics that are of some kinds. They cannot be narrowed to a range.
+func (t *timeline) sums(isWanted func(model.SpanKind) bool) (rows []model.Sum) {
+	for _, sum := range t.Sums {
+		if isWanted(sum.Kind) && t.narrowed == nil && !t.hasKind[sum.Kind] {
+			rows = append(rows, sum)
+		}
+	}
+	return rows
+}
+
+func is(kind model.SpanKind) func(model.SpanKind) bool {
+	return func(other model.SpanKind) bool { return other == kind }
+}

@@ -1,0 +1,213 @@
+package gpu
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/format"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// timeline indexes an activity, which it leaves unchanged.
+type timeline struct {
+	*model.Activity
+	// work has the timed kernels and transfers, in order of starting.
+	work []work
+	// byStart has the indexes of the spans, the enclosing before the enclosed.
+	byStart []int32
+	// launched has the indexes of work in the order in which it was launched.
+	launched    []int32
+	devices     int
+	isLinked    bool
+	launchCalls int64
+	hasKind     [model.SumTransfer + 1]bool
+	threads     []thread // by lane
+	mainThread  model.LaneID
+	narrowed    *narrowing
+}
+
+type class uint8
+
+// Each class is exposed where none before it runs.
+const (
+	compute class = iota
+	communication
+	copying
+	classes
+)
+
+type work struct {
+	startNS, endNS int64
+	record         int32 // an index of Kernels; beyond those, of Transfers
+	launch         int32 // an index of Spans, or model.None
+	device         int32
+	class          class
+}
+
+type thread struct {
+	launches, isAutograd bool
+	rangeNS              int64
+}
+
+// KindOf tells a kernel's kind by its name.
+func KindOf(name string) model.KernelKind {
+	switch lower := strings.ToLower(name); {
+	case strings.Contains(lower, "nccl"), strings.Contains(lower, "rccl"), strings.Contains(lower, "cross_device_reduce"):
+		return model.CommunicationKernel
+	case strings.HasPrefix(name, "__amd_rocclr_copyBuffer"), strings.HasPrefix(name, "MEMORY_COPY_"):
+		return model.CopyKernel
+	}
+	return model.ComputeKernel
+}
+
+func classOf(kind model.KernelKind) class {
+	return class(slices.Index([]model.KernelKind{model.ComputeKernel, model.CommunicationKernel, model.CopyKernel}, kind))
+}
+
+// byName derives a value from a name once, however many records have the name.
+func byName[T any](a *model.Activity, derive func(name string) T) func(model.NameID) T {
+	values, known := make([]T, a.Names.Len()), make([]bool, a.Names.Len())
+	return func(id model.NameID) T {
+		if !known[id] {
+			values[id], known[id] = derive(a.Names.Value(id)), true
+		}
+		return values[id]
+	}
+}
+
+func isLaunchCall(name string) bool {
+	return strings.Contains(name, "Launch") && !strings.HasSuffix(name, "LaunchHostFunc")
+}
+
+func newTimeline(a *model.Activity) *timeline {
+	t := &timeline{Activity: a, threads: make([]thread, a.Lanes.Len())}
+	t.hasKind[model.SumKernel], t.hasKind[model.SumTransfer] = len(a.Kernels) > 0, len(a.Transfers) > 0
+	t.indexSpans()
+	t.indexWork(a.Launches())
+	return t
+}
+
+func (t *timeline) indexSpans() {
+	isLaunch := byName(t.Activity, isLaunchCall)
+	isAutograd := byName(t.Activity, func(name string) bool { return strings.HasPrefix(name, "autograd::engine") })
+	t.byStart = make([]int32, len(t.Spans))
+	for i := range t.Spans {
+		s, thread := &t.Spans[i], &t.threads[t.Spans[i].Lane]
+		switch t.byStart[i], t.hasKind[s.Kind] = int32(i), true; {
+		case s.Kind == model.SpanHIP && isLaunch(s.Name):
+			t.launchCalls, thread.launches = t.launchCalls+1, true
+		case s.Kind == model.SpanOperator && isAutograd(s.Name):
+			thread.isAutograd = true
+		case s.Kind == model.SpanRange, s.Kind == model.SpanStep:
+			thread.rangeNS += s.DurationNS()
+		}
+	}
+	slices.SortFunc(t.byStart, func(a, b int32) int {
+		if x, y := &t.Spans[a], &t.Spans[b]; x.StartNS != y.StartNS {
+			return cmp.Compare(x.StartNS, y.StartNS)
+		}
+		return cmp.Or(cmp.Compare(t.Spans[b].EndNS, t.Spans[a].EndNS), cmp.Compare(a, b))
+	})
+}
+
+func (t *timeline) indexWork(launches map[uint64]int32) {
+	devices := t.numberDevices()
+	classFor := byName(t.Activity, func(name string) class { return classOf(KindOf(name)) })
+	t.work = make([]work, 0, len(t.Kernels)+len(t.Transfers))
+	add := func(record *model.Interval, index int, c class) {
+		launch, isKnown := launches[record.Correlation]
+		if isKnown {
+			t.isLinked, t.threads[t.Spans[launch].Lane].launches = true, true
+		} else {
+			launch = model.None
+		}
+		t.work = append(t.work, work{record.StartNS, record.EndNS, int32(index), launch, devices[record.Lane], c})
+	}
+	for i := 0; i < len(t.Kernels) && !t.Untimed; i++ {
+		add(&t.Kernels[i].Interval, i, classFor(t.Kernels[i].Name))
+	}
+	for i := range t.Transfers {
+		if transfer := &t.Transfers[i].Interval; t.Names.Value(transfer.Name) == model.Fill {
+			add(transfer, len(t.Kernels)+i, compute)
+		} else {
+			add(transfer, len(t.Kernels)+i, copying)
+		}
+	}
+	slices.SortFunc(t.work, func(a, b work) int {
+		if a.startNS != b.startNS {
+			return cmp.Compare(a.startNS, b.startNS)
+		}
+		return cmp.Compare(a.record, b.record)
+	})
+	if len(t.Spans) > 0 {
+		t.orderLaunches()
+	}
+}
+
+// numberDevices gives each lane's device a number. Work that names no device goes to the first that runs kernels.
+func (t *timeline) numberDevices() []int32 {
+	numbers, byDevice := make([]int32, t.Lanes.Len()), map[string]int32{}
+	seen := make([]bool, t.Lanes.Len())
+	note := func(lane model.LaneID) {
+		device := t.Lanes.Value(lane).Device
+		if seen[lane] = true; device == "" || device == format.AnyDevice {
+			return
+		}
+		if _, isKnown := byDevice[device]; !isKnown {
+			byDevice[device] = int32(len(byDevice))
+		}
+		numbers[lane] = byDevice[device]
+	}
+	for i := range t.Kernels {
+		if !seen[t.Kernels[i].Lane] {
+			note(t.Kernels[i].Lane)
+		}
+	}
+	for i := range t.Transfers {
+		note(t.Transfers[i].Lane)
+	}
+	t.devices = max(1, len(byDevice))
+	return numbers
+}
+
+// anyThread stands for the thread that launched work, where that is not recorded.
+const anyThread = ^model.LaneID(0)
+
+// origin is where and when work was launched. In a recording without links, its own start stands in.
+func (t *timeline) origin(w *work) (lane model.LaneID, ns int64) {
+	if w.launch == model.None {
+		return anyThread, w.startNS
+	}
+	return t.Spans[w.launch].Lane, t.Spans[w.launch].StartNS
+}
+
+func (t *timeline) orderLaunches() {
+	for i := range t.work {
+		if !t.isLinked || t.work[i].launch != model.None {
+			t.launched = append(t.launched, int32(i))
+		}
+	}
+	slices.SortStableFunc(t.launched, func(a, b int32) int {
+		_, x := t.origin(&t.work[a])
+		_, y := t.origin(&t.work[b])
+		return cmp.Compare(x, y)
+	})
+	for lane, thread := range t.threads {
+		if thread.rangeNS > t.threads[t.mainThread].rangeNS {
+			t.mainThread = model.LaneID(lane)
+		}
+	}
+}
+
+// covers reports whether what a thread does while a span is open belongs to that span. Beside its own thread's,
+// a step has every thread's, and a range of the main thread has that of helpers, such as autograd's.
+func (t *timeline) covers(s *model.Span, lane model.LaneID) bool {
+	switch {
+	case s.Lane == lane, s.Kind == model.SpanStep:
+		return true
+	case s.Kind != model.SpanRange:
+		return false
+	}
+	return lane == anyThread || s.Lane == t.mainThread && (t.threads[lane].isAutograd || t.threads[lane].rangeNS == 0)
+}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankprof/rankprof/internal/ingest"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+// inputOptions choose what a command reads of a recording.
+type inputOptions struct{ ranks, launch, kernel, rangeName string }
+
+func (o *inputOptions) addFlags(command *cobra.Command) {
+	command.Flags().StringVar(&o.ranks, "ranks", "all", "only the ranks in `LIST`, such as 0,4-7")
+	command.Flags().StringVar(&o.launch, "launch", "", "`NAME` of the launch or recording, if there are several (default the largest)")
+}
+
+func (o *inputOptions) addNarrowingFlags(command *cobra.Command) {
+	command.Flags().StringVar(&o.kernel, "kernel", "", "only the kernels whose full names match `REGEX`")
+	command.Flags().StringVar(&o.rangeName, "range", "", "only what the roctx range, annotation, step or operator `NAME` called or launched")
+}
+
+// load reads the paths, and checks that the chosen ranks are among them.
+func (o *inputOptions) load(paths []string) (*model.Run, model.Choice, error) {
+	choice := model.Choice{Range: o.rangeName}
+	var err error
+	if choice.Ranks, err = model.ParseRankSet(o.ranks); err != nil {
+		return nil, choice, fmt.Errorf("--ranks: %w", err)
+	}
+	if o.kernel != "" {
+		if choice.Kernel, err = regexp.Compile(o.kernel); err != nil {
+			return nil, choice, fmt.Errorf("--kernel: %w; put \\ before a bracket that belongs to the name", err)
+		}
+	}
+	progress := &ingest.Progress{}
+	stop := showProgress(progress)
+	run, err := ingest.LoadWithProgress(paths, o.launch, progress)
+	if stop(); err != nil {
+		return nil, choice, err
+	}
+	if len(run.Ranks) > 0 && !slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return choice.Ranks.Has(r.Rank) }) {
+		return nil, choice, fmt.Errorf("--ranks %s matches none of the ranks in %s, which go from %d to %d",
+			o.ranks, run.Path, run.Ranks[0].Rank, run.Ranks[len(run.Ranks)-1].Rank)
+	}
+	return run, choice, nil
+}
+
+// showProgress keeps one line of a terminal up to date, if reading takes long enough to notice.
+func showProgress(progress *ingest.Progress) (stop func()) {
+	if !isTerminal(os.Stderr) || os.Getenv("TERM") == "dumb" {
+		return func() {}
+	}
+	done := make(chan struct{})
+	var shower sync.WaitGroup
+	shower.Go(func() {
+		for erase := ""; ; {
+			select {
+			case <-done:
+				fmt.Fprint(os.Stderr, erase)
+				return
+			case <-time.After(300 * time.Millisecond):
+				if files := progress.Files.Load(); files > 0 {
+					erase = "\r\x1b[K"
+					fmt.Fprintf(os.Stderr, "%srankprof: read %d of %s, %s", erase, progress.FilesDone.Load(), words.Count(files, "file"), words.Bytes(progress.BytesDone.Load()))
+				}
+			}
+		}
+	})
+	return func() { close(done); shower.Wait() }
+}
+
+// warnOfDamage is for results that have no place for findings, or whose readers might not look at them.
+func warnOfDamage(run *model.Run) {
+	for _, damage := range run.Damage {
+		fmt.Fprintf(os.Stderr, "rankprof: %s\n", words.Printable(damage.Path+" "+damage.Problem))
+	}
+}
+
+func checkOutput(path string) error {
+	if ingest.IsRecording(path) {
+		return fmt.Errorf("-o %s would overwrite part of a recording; name another file", path)
+	}
+	return nil
+}
+
+// writeOutput writes to stdout, or to a file that appears only when it is whole.
+func writeOutput(path string, write func(out io.Writer) error) error {
+	if path == "" || path == "-" {
+		return write(os.Stdout)
+	}
+	return replaceFile(path, func(scratch string) error {
+		file, err := os.OpenFile(scratch, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+		if err != nil {
+			return err
+		}
+		if err := write(file); err != nil {
+			_ = file.Close()
+			return err
+		}
+		return file.Close()
+	})
+}
+
+// replaceFile has write fill a scratch file, which then takes the path's place. A device or pipe is written directly.
+func replaceFile(path string, write func(scratch string) error) (err error) {
+	target, linkErr := filepath.EvalSymlinks(path)
+	if linkErr != nil {
+		target = path
+	}
+	if info, statErr := os.Stat(path); statErr == nil && !info.Mode().IsRegular() {
+		err = write(path)
+	} else {
+		scratch := filepath.Join(filepath.Dir(target), fmt.Sprintf(".rankprof-%d.tmp", os.Getpid()))
+		if err = write(scratch); err == nil {
+			if statErr == nil {
+				_ = os.Chmod(scratch, info.Mode())
+			}
+			err = os.Rename(scratch, target)
+		}
+		_ = os.Remove(scratch)
+	}
+	if failure, isPath := err.(*os.PathError); isPath { //nolint:errorlint // only an unwrapped one names the scratch file alone
+		err = failure.Err
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w; name another file with -o", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,52 @@
+package model
+
+// GPUSummary is all that the analysis across ranks needs of one rank's Activity.
+// `summarize` stores it with these keys.
+type GPUSummary struct {
+	GPU       *GPUTime     `json:"gpu"`
+	Kernels   []KernelSums `json:"kernels"`
+	Copies    []CopyTotal  `json:"copies"`
+	Calls     []CallTotal  `json:"calls"`
+	Ranges    []CallTotal  `json:"ranges"`
+	Operators []Region     `json:"operators"`
+	Steps     []Region     `json:"steps"`
+	Messages  []Message    `json:"messages"`
+	// Collectives are in order of starting.
+	Collectives []CollectivePart `json:"collectives"`
+	// OnUnixClock is set if the times of Collectives are Unix times.
+	OnUnixClock bool `json:"on_unix_clock"`
+	Linked      bool `json:"linked"`
+	// Launches counts the host's launch calls. WindowNS is the time from the first record to the last.
+	Launches int64 `json:"launches"`
+	WindowNS int64 `json:"window_ns"`
+	// HasRange is set if the range that was asked for occurs.
+	HasRange bool `json:"-"`
+}
+
+// KernelSums is a kernel's dispatches on one rank.
+type KernelSums struct {
+	KernelTotal
+	// Spread is nil if there are only totals, or no times.
+	Spread *Spread      `json:"spread"`
+	Shapes []ShapeCount `json:"shapes"`
+}
+
+// Spread describes durations. Squares is the sum of their squared distances from their mean.
+type Spread struct {
+	MinNS   int64   `json:"min_ns"`
+	MaxNS   int64   `json:"max_ns"`
+	Squares float64 `json:"squares"`
+}
+
+// ShapeCount is how many dispatches had a shape.
+type ShapeCount struct {
+	Shape      Shape `json:"shape"`
+	Dispatches int64 `json:"dispatches"`
+}
+
+// CollectivePart is one rank's part in a collective. Message is an index of GPUSummary.Messages.
+type CollectivePart struct {
+	StartNS int64 `json:"start_ns"`
+	EndNS   int64 `json:"end_ns"`
+	Message int   `json:"message"`
+}
