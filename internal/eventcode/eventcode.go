@@ -22,6 +22,10 @@ const (
 // MaxSize bounds the bytes of one event.
 const MaxSize = 64
 
+// FirstPart and the names above it are not calls. Such a record is a part of the next event of its
+// thread: its name less FirstPart is a model.PartKind, and its start is when its request was posted.
+const FirstPart = 1024
+
 // Event is an event as encoded. Times are ticks; a field without its flag is 0.
 type Event struct {
 	Flags                            byte
@@ -34,7 +38,7 @@ type Event struct {
 type Batch struct {
 	Thread int
 	Base   uint64 // when the event before the first one ended
-	Count  int
+	Count  int    // without parts
 	Data   []byte
 }
 
@@ -50,7 +54,9 @@ func Measure(thread int, base uint64, data []byte) (batch Batch, end uint64) {
 			return batch, end
 		}
 		size, end = size+n, event.Start+event.Duration
-		batch.Count++
+		if event.Name < FirstPart {
+			batch.Count++
+		}
 	}
 }
 

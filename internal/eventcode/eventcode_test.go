@@ -41,7 +41,11 @@ func TestArbitraryBytesAreMeasuredAsTheyAreRead(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		batch, _ := Measure(0, 0, rapid.SliceOf(rapid.Byte()).Draw(t, "data"))
 		count := 0
-		if !batch.Each(func(*Event) { count++ }) || count != batch.Count {
+		if !batch.Each(func(e *Event) {
+			if e.Name < FirstPart {
+				count++
+			}
+		}) || count != batch.Count {
 			t.Fatalf("read %d events of %d", count, batch.Count)
 		}
 	})

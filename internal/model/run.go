@@ -106,6 +106,11 @@ type Rank struct {
 	// Events calls visit for each stored event, in order of ending within each thread.
 	// The event is valid only during the call.
 	Events func(visit func(*Event)) error
+	// Messages is Events with each call's parts. It is nil if no messages were recorded.
+	Messages    func(visit func(*Event, []Part)) error
+	WorkStartNS int64 // Unix time
+	// Progress is known also where events were dropped. Older recordings have none.
+	Progress map[CommIndex]Progress
 }
 
 // Total sums a rank's calls of one name over its threads.
@@ -116,6 +121,7 @@ type Total struct {
 	NS       int64 // an unfinished call's time is included
 	Bytes    int64
 	HasBytes bool
+	Role     Role
 }
 
 // Thread is one thread's time in calls. Threads that never live at the same time may share one.
@@ -139,8 +145,11 @@ func (t *Thread) Add(class Class, ns int64) {
 
 // Unfinished is a call that had not returned when the recording ended.
 type Unfinished struct {
-	Name string
-	NS   int64
+	Name  string
+	Class Class
+	NS    int64
+	// Awaits is what it may be waiting for, or the first few. It is empty if that is unknown.
+	Awaits []Part
 }
 
 // BusiestThread returns the thread that spent the most time in calls. Time is split by that one,

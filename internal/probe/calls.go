@@ -17,13 +17,17 @@ import (
 //	N, V, T, W  the same for the receive buffer     y  rows of a two-dimensional copy
 //	p  peer                r  root                  g  tag           s  status that names the sender
 //	c  communicator        x  window or file        o  where a new handle is put
-//	h  where the handles to start or free are
+//	h  where the handles to start, complete or free are           k  how many there are
+//	P, G  the peer and tag of a call's receiving side             z  statuses of what is completed
+//	f  whether it is complete        u  how many are             i  which are
 type row struct {
 	names     string
 	signature string
 	class     model.Class
 	action    action
 	rule      rule
+	role      model.Role
+	request   request
 	// sequenced calls are made by all members of their communicator, in the same order.
 	sequenced   bool
 	elementSize int // bytes for each count of a HIP call; 0 is 1
@@ -43,6 +47,9 @@ const (
 	createRequest   action = "CREATE_REQUEST"
 	startRequests   action = "START"
 	freeRequest     action = "FREE_REQUEST"
+	complete        action = "COMPLETE"
+	cancel          action = "CANCEL"
+	receive         action = "RECEIVE" // in a way that the call's own event does not describe
 	pushRange       action = "PUSH_RANGE"
 	popRange        action = "POP_RANGE"
 	startRange      action = "START_RANGE"
@@ -61,6 +68,17 @@ const (
 	ownEntry   rule = "OWN_ENTRY"   // in place, the rank sends its own entry of the receive counts
 	localGroup rule = "LOCAL_GROUP" // the array is as long as the rank's own group
 	neighbours rule = "NEIGHBOURS"  // the array has an entry for each outgoing neighbour
+)
+
+// A request says what the request that a call makes is for. The C name is REQUEST_ and the value.
+type request string
+
+const (
+	toSend              request = "SEND"
+	toSendSynchronously request = "SYNCHRONOUS_SEND"
+	toSendBuffered      request = "BUFFERED_SEND"
+	toReceive           request = "RECEIVE"
+	toJoin              request = "COLLECTIVE"
 )
 
 // These are watched, not timed.
@@ -112,7 +130,7 @@ func callNames() []rundir.Name {
 	for _, r := range slices.Concat(mpiRows(), gpuRows) {
 		hasBytes := r.action == startRequests || r.action != createRequest && strings.ContainsAny(r.signature, "ntw")
 		for name := range strings.FieldsSeq(r.names) {
-			names = append(names, rundir.Name{ID: model.CallID(len(names)), Text: name, Class: r.class, HasBytes: hasBytes})
+			names = append(names, rundir.Name{ID: model.CallID(len(names)), Text: name, Class: r.class, HasBytes: hasBytes, Role: r.role})
 		}
 	}
 	return names

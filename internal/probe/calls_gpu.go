@@ -69,7 +69,8 @@ var ncclRows = []row{
 	{names: "ncclBroadcast ncclGather ncclScatter", signature: "..ntrc.", sequenced: true},
 	{names: "ncclBcast", signature: ".ntrc.", sequenced: true},
 	{names: "ncclReduce", signature: "..nt.rc.", sequenced: true},
-	{names: "ncclSend ncclRecv", signature: ".ntpc."},
+	{names: "ncclSend", signature: ".ntpc.", role: model.RoleStartSend},
+	{names: "ncclRecv", signature: ".ntpc."},
 }
 
 var roctxRows = []row{

@@ -48,6 +48,9 @@ func withNonBlockingForms(blocking []row) []row {
 			immediate.names, immediate.signature = "I"+strings.ToLower(name), r.signature+"."
 			persistent.names, persistent.signature, persistent.action = name+"_init", r.signature+".o", createRequest
 			immediate.class, persistent.class = model.ClassNonBlocking, model.ClassNonBlocking
+			if r.class.IsMatched() {
+				immediate.signature, immediate.role, immediate.request = r.signature+"o", model.RoleStartCollective, toJoin
+			}
 			rows = append(rows, plain, immediate, persistent)
 		}
 	}
@@ -55,27 +58,42 @@ func withNonBlockingForms(blocking []row) []row {
 }
 
 var pointToPointRows = []row{
-	{names: "Send Bsend Ssend Rsend", signature: ".ntpgc"},
-	{names: "Isend Ibsend Issend Irsend Irecv", signature: ".ntpgc."},
-	{names: "Recv", signature: ".ntpgcs"},
-	{names: "Sendrecv Isendrecv", signature: ".ntpg.....c."},
-	{names: "Sendrecv_replace Isendrecv_replace", signature: ".ntpg..c."},
-	{names: "Probe", signature: "pgcs"},
-	{names: "Iprobe", signature: "pgc.."},
-	{names: "Mprobe", signature: "pgc.s"},
-	{names: "Improbe", signature: "pgc..."},
+	{names: "Send Rsend", signature: ".ntpgc", role: model.RoleSend},
+	{names: "Bsend", signature: ".ntpgc", role: model.RoleStartSend},
+	{names: "Ssend", signature: ".ntpgc", role: model.RoleSynchronousSend},
+	{names: "Isend Irsend", signature: ".ntpgco", role: model.RoleStartSend, request: toSend},
+	{names: "Ibsend", signature: ".ntpgc.", role: model.RoleStartSend},
+	{names: "Issend", signature: ".ntpgco", role: model.RoleStartSend, request: toSendSynchronously},
+	{names: "Irecv", signature: ".ntpgco", request: toReceive},
+	{names: "Recv", signature: ".ntpgcs", role: model.RoleReceive},
+	{names: "Sendrecv", signature: ".ntpg...PGcz", role: model.RoleSend, action: receive},
+	{names: "Isendrecv", signature: ".ntpg...PGco", role: model.RoleStartSend, request: toReceive},
+	{names: "Sendrecv_replace", signature: ".ntpgPGcz", role: model.RoleSend, action: receive},
+	{names: "Isendrecv_replace", signature: ".ntpgPGco", role: model.RoleStartSend, request: toReceive},
+	{names: "Probe", signature: "pgcs", role: model.RoleProbe},
+	{names: "Iprobe", signature: "pgc..", role: model.RolePoll},
+	{names: "Mprobe", signature: "pgc.s", role: model.RoleReceive},
+	{names: "Improbe", signature: "pgcf.z", role: model.RolePoll, action: receive},
 	{names: "Mrecv Imrecv", signature: ".nt.."},
-	{names: "Send_init Bsend_init Ssend_init Rsend_init Recv_init", signature: ".ntpgco", action: createRequest},
+	{names: "Send_init Rsend_init", signature: ".ntpgco", action: createRequest, request: toSend},
+	{names: "Bsend_init", signature: ".ntpgco", action: createRequest, request: toSendBuffered},
+	{names: "Ssend_init", signature: ".ntpgco", action: createRequest, request: toSendSynchronously},
+	{names: "Recv_init", signature: ".ntpgco", action: createRequest, request: toReceive},
 	{names: "Start", signature: "h", action: startRequests},
 	{names: "Startall", signature: "nh", action: startRequests},
 }
 
 var completionRows = []row{
-	{names: "Wait", signature: ".."},
-	{names: "Waitall Test Request_get_status", signature: "..."},
-	{names: "Waitany Testall", signature: "...."},
-	{names: "Waitsome Testany Testsome", signature: "....."},
-	{names: "Cancel", signature: "."},
+	{names: "Wait", signature: "hz", action: complete},
+	{names: "Waitall", signature: "khz", action: complete},
+	{names: "Waitany", signature: "khiz", action: complete},
+	{names: "Waitsome", signature: "khuiz", action: complete},
+	{names: "Test", signature: "hfz", action: complete, role: model.RolePoll},
+	{names: "Testall", signature: "khfz", action: complete, role: model.RolePoll},
+	{names: "Testany", signature: "khifz", action: complete, role: model.RolePoll},
+	{names: "Testsome", signature: "khuiz", action: complete, role: model.RolePoll},
+	{names: "Request_get_status", signature: "...", role: model.RolePoll},
+	{names: "Cancel", signature: "h", action: cancel},
 	{names: "Request_free", signature: "h", action: freeRequest},
 }
 
@@ -125,12 +143,14 @@ var oneSidedRows = []row{
 	{names: "Win_allocate Win_allocate_shared", signature: "...c.o", action: createWindow, sequenced: true},
 	{names: "Win_create_dynamic", signature: ".co", action: createWindow, sequenced: true},
 	{names: "Win_free", signature: "."},
-	{names: "Put Get", signature: ".ntp...x"},
-	{names: "Rput Rget", signature: ".ntp...x."},
-	{names: "Accumulate", signature: ".ntp....x"},
-	{names: "Raccumulate", signature: ".ntp....x."},
-	{names: "Get_accumulate", signature: "....ntp....x"},
-	{names: "Rget_accumulate", signature: "....ntp....x."},
+	{names: "Put", signature: ".ntp...x", role: model.RoleStartSend},
+	{names: "Get", signature: ".ntp...x", role: model.RoleFetch},
+	{names: "Rput", signature: ".ntp...x.", role: model.RoleStartSend},
+	{names: "Rget", signature: ".ntp...x.", role: model.RoleFetch},
+	{names: "Accumulate", signature: ".ntp....x", role: model.RoleStartSend},
+	{names: "Raccumulate", signature: ".ntp....x.", role: model.RoleStartSend},
+	{names: "Get_accumulate", signature: "....ntp....x", role: model.RoleFetch},
+	{names: "Rget_accumulate", signature: "....ntp....x.", role: model.RoleFetch},
 	{names: "Fetch_and_op", signature: "..tp..x"},
 	{names: "Compare_and_swap", signature: "...tp.x"},
 	{names: "Win_fence Win_lock_all", signature: ".x"},

@@ -14,9 +14,10 @@ import (
 // parameterPatterns says how a header must declare the argument in each role.
 var parameterPatterns = map[rune]string{
 	'b': `void`, 'n': `^(const )?(int|MPI_Count|size_t) \w+$`, 'v': `(int|MPI_Count) \w+\[`, 't': `^(MPI_Datatype|ncclDataType_t) \w+$`,
-	'w': `MPI_Datatype \w+\[`, 'p': `^int (dest|source|target_rank|rank|peer)$`, 'r': `^int root$`, 'g': `^int (send)?tag$`,
+	'w': `MPI_Datatype \w+\[`, 'p': `^int (dest|source|target_rank|rank|peer)$`, 'r': `^int root$`, 'g': `^int (send|recv)?tag$`,
 	's': `MPI_Status \*`, 'c': `^(MPI_Comm|ncclComm_t) \w+$`, 'x': `^MPI_(Win|File) \w+$`,
 	'o': `MPI_(Comm|Win|File|Request) ?\*`, 'h': `MPI_(Comm|Request)( ?\*| \w+\[)`, '.': ``,
+	'k': `^int (in)?count$`, 'f': `^int \*flag$`, 'u': `^int \*outcount$`, 'i': `^int (\*inde?x|array_of_indices\[\])$`, 'z': `^MPI_Status `,
 }
 
 // checkAgainst compares the table with a header's prototypes, and returns how many it found.

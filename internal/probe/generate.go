@@ -22,6 +22,8 @@ var roles = []struct {
 	{'N', "receive_count"}, {'V', "receive_counts"}, {'T', "receive_type"}, {'W', "receive_types"},
 	{'y', "rows"}, {'p', "peer"}, {'r', "root"}, {'g', "tag"}, {'s', "status"},
 	{'c', "comm"}, {'x', "window"}, {'o', "created"}, {'h', "handle"},
+	{'P', "receive_peer"}, {'G', "receive_tag"}, {'k', "request_count"}, {'f', "flag"},
+	{'u', "done_count"}, {'i', "indices"}, {'z', "statuses"},
 }
 
 // generatedSources returns the C that is derived from the Go tables, by file name.
@@ -30,7 +32,7 @@ func generatedSources() map[string]string {
 	return map[string]string{
 		"constants.h": constantsHeader(symbols),
 		"generated.h": "#include \"constants.h\"\n" + enums(symbols) + callStruct() +
-			cStruct[total]() + cStruct[comm]() + cStruct[rangeName]() + cStruct[shared]() + cStruct[slot](),
+			cStruct[total]() + cStruct[comm]() + cStruct[partners]() + cStruct[rangeName]() + cStruct[shared]() + cStruct[slot](),
 		"calls.c": callTable(symbols),
 	}
 }
@@ -45,7 +47,12 @@ func constantsHeader(symbols []Symbol) string {
 		"SHARED_VARIABLE": sharedVariable, "EXAMINED_VARIABLE": examinedVariable,
 		"MAX_EVENT_SIZE": eventcode.MaxSize, "FIELD_BYTES": eventcode.HasBytes, "FIELD_COMM": eventcode.HasComm,
 		"FIELD_SEQUENCE": eventcode.HasSequence, "FIELD_PEER": eventcode.HasPeer, "FIELD_TAG": eventcode.HasTag,
-		"FIELD_FAILED": eventcode.Failed,
+		"FIELD_FAILED": eventcode.Failed, "MAX_AWAITED": maxAwaited, "LARGE_MESSAGE": model.LargeMessage,
+	}
+	for name, kind := range map[string]model.PartKind{
+		"SENT": model.Sent, "DELIVERED": model.Delivered, "RECEIVED": model.Received, "JOINED": model.Joined, "GAP": model.Gap,
+	} {
+		constants["PART_"+name] = eventcode.FirstPart + int(kind)
 	}
 	var out strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(constants)) {
@@ -56,7 +63,7 @@ func constantsHeader(symbols []Symbol) string {
 
 func enums(symbols []Symbol) string {
 	var out strings.Builder
-	for _, value := range []func(Symbol) string{Symbol.cLibrary, Symbol.cAction, Symbol.cRule} {
+	for _, value := range []func(Symbol) string{Symbol.cLibrary, Symbol.cAction, Symbol.cRule, Symbol.cRequest} {
 		values := map[string]bool{}
 		for _, s := range symbols {
 			values[value(s)] = true
@@ -69,6 +76,12 @@ func enums(symbols []Symbol) string {
 func (s Symbol) cAction() string { return "ACTION_" + cmp.Or(string(s.action), "NONE") }
 func (s Symbol) cRule() string   { return "RULE_" + cmp.Or(string(s.rule), "NONE") }
 
+func (s Symbol) cRequest() string { return "REQUEST_" + cmp.Or(string(s.request), "NONE") }
+
+func (s Symbol) hasRequests() bool {
+	return s.request != "" || slices.Contains([]action{createRequest, startRequests, complete, receive, cancel}, s.action)
+}
+
 func (s Symbol) cLibrary() string {
 	if s.class.IsMPI() {
 		return "LIBRARY_MPI"
@@ -79,7 +92,7 @@ func (s Symbol) cLibrary() string {
 
 func callStruct() string {
 	text := "struct call {\n    const char *symbol;\n    uint16_t name;\n" +
-		"    uint8_t library, action, rule, stack_words, element_size;\n    bool sequenced, wide_counts, on_file;\n"
+		"    uint8_t library, action, rule, request, stack_words, element_size;\n    bool sequenced, wide_counts, on_file, has_requests, blocks;\n"
 	for _, role := range roles {
 		text += "    int8_t " + role.field + ";\n"
 	}
@@ -95,9 +108,9 @@ func callTable(symbols []Symbol) string {
 	fmt.Fprintf(&out, "#include \"probe.h\"\n_Static_assert(%d <= FIRST_RANGE, \"too many calls\");\n", len(ids))
 	out.WriteString("const struct call calls[SYMBOL_COUNT] = {\n")
 	for _, s := range symbols {
-		fmt.Fprintf(&out, "    {%q, %d, %s, %s, %s, %d, %d, %t, %t, %t", s.Symbol, ids[s.Name],
-			s.cLibrary(), s.cAction(), s.cRule(), max(0, len(s.signature)-registerWords), max(1, s.elementSize),
-			s.sequenced, s.Symbol == s.Name+"_c", s.class == model.ClassIO)
+		fmt.Fprintf(&out, "    {%q, %d, %s, %s, %s, %s, %d, %d, %t, %t, %t, %t, %t", s.Symbol, ids[s.Name],
+			s.cLibrary(), s.cAction(), s.cRule(), s.cRequest(), max(0, len(s.signature)-registerWords), max(1, s.elementSize),
+			s.sequenced, s.Symbol == s.Name+"_c", s.class == model.ClassIO, s.hasRequests(), s.role != model.RolePoll)
 		for _, role := range roles {
 			fmt.Fprintf(&out, ", %d", strings.IndexByte(s.signature, role.letter))
 		}

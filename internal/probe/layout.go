@@ -25,6 +25,7 @@ const (
 	ringOffset      = (int(unsafe.Sizeof(slot{})) + pageSize - 1) / pageSize * pageSize
 
 	registerWords = 6
+	maxAwaited    = 32
 )
 
 // FlushInterval is how often a supervisor writes.
@@ -40,6 +41,13 @@ type comm struct {
 	id          uint64
 	sizePlusOne uint32 // 0 until the entry is complete
 	rank        uint32
+	progress    uint64 // collectives entered, and in the low 16 bits the name of the last
+}
+
+// partners are the arguments of a running call, or of a request that it waits for, as in an event.
+type partners struct {
+	fields, name, comm, peer, tag uint32
+	sequence                      uint64
 }
 
 type rangeName struct {
@@ -69,7 +77,10 @@ type shared struct {
 type slot struct {
 	head, previousEnd uint64
 	call, callStart   uint64 // the call in progress, plus one
-	apart             [4]uint64
+	lostMessages      uint32 // set while the ring has not been told of a loss
+	awaitedCount      uint32
+	arguments         partners
+	awaited           [maxAwaited]partners
 	tail              uint64 // written by the supervisor, and so kept on another cache line
 	totals            [maxNames]total
 }

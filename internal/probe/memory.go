@@ -26,6 +26,7 @@ type Memory struct {
 	shared            *shared
 	slots             []*slotReader
 	names             []rundir.Name
+	progress          []uint64 // as last read, by communicator
 	commsRead         uint32
 	wakesSeen         uint32
 }

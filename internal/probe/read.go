@@ -98,7 +98,7 @@ func (m *Memory) Drain(scratch []byte, visit func(eventcode.Batch)) {
 			copied := copy(data, s.ring[s.position%uint64(len(s.ring)):])
 			copy(data[copied:], s.ring)
 			batch, end := eventcode.Measure(thread, s.previousEnd, data)
-			if batch.Count == 0 || head-s.position > uint64(len(s.ring)) {
+			if len(batch.Data) == 0 || head-s.position > uint64(len(s.ring)) {
 				s.position = head // overwritten; the totals will show the loss
 			} else {
 				s.position, s.previousEnd = s.position+uint64(len(batch.Data)), end

@@ -33,6 +33,20 @@ func readBatch(payload []byte) (eventcode.Batch, bool) {
 }
 
 func readEvents(path string, clock clock, visit func(*model.Event)) error {
+	return readRecords(path, clock, func(eventcode.Batch) {}, func(e *model.Event, _ uint64) {
+		if e.Call < eventcode.FirstPart {
+			visit(e)
+		}
+	})
+}
+
+func readMessages(path string, clock clock, names []Name, visit func(*model.Event, []model.Part)) error {
+	r := &partReader{names: names, threads: map[uint16]*threadParts{}, visit: visit}
+	return readRecords(path, clock, r.beginBatch, r.add)
+}
+
+// readRecords visits events and parts alike, each with the tick at which it ended.
+func readRecords(path string, clock clock, beginBatch func(eventcode.Batch), visit func(*model.Event, uint64)) error {
 	var event model.Event
 	convert := func(e *eventcode.Event) {
 		optional := func(flag byte, value uint64) int64 {
@@ -45,7 +59,7 @@ func readEvents(path string, clock clock, visit func(*model.Event)) error {
 		event.Call, event.Comm, event.Failed = model.CallID(e.Name), model.CommIndex(e.Comm), e.Flags&eventcode.Failed != 0
 		event.Bytes, event.Sequence = optional(eventcode.HasBytes, e.Bytes), optional(eventcode.HasSequence, e.Sequence)
 		event.Peer, event.Tag = int32(optional(eventcode.HasPeer, e.Peer)), int32(optional(eventcode.HasTag, e.Tag))
-		visit(&event)
+		visit(&event, e.Start+e.Duration)
 	}
 	_, err := scanFile(path, func(kind blockKind, payload []byte) {
 		switch kind {
@@ -55,6 +69,7 @@ func readEvents(path string, clock clock, visit func(*model.Event)) error {
 		case eventsBlock:
 			batch, _ := readBatch(payload)
 			event.Thread = uint16(batch.Thread)
+			beginBatch(batch)
 			batch.Each(convert)
 		}
 	})

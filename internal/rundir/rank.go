@@ -32,12 +32,16 @@ func (l *Log) Rank() *model.Rank {
 	}
 	start := cmp.Or(l.facts.InitialisedAt, l.state.Ticks-l.state.ElapsedTicks)
 	rank.WorkNS = max(0, clock.span(int64(cmp.Or(l.facts.FinalizeAt, l.state.Ticks)-start)))
+	rank.WorkStartNS, rank.Progress = clock.unixNS(start), l.places.progress
 	if l.facts.AbortAt != 0 {
 		rank.Abort = &model.Abort{Code: l.facts.AbortCode, UnixNS: clock.unixNS(l.facts.AbortAt)}
 	}
 	l.addTotals(rank, clock)
 	path := l.Path
 	rank.Events = func(visit func(*model.Event)) error { return readEvents(path, clock, visit) }
+	if names := l.messageNames(); slices.ContainsFunc(names, func(name Name) bool { return name.Role != "" }) {
+		rank.Messages = func(visit func(*model.Event, []model.Part)) error { return readMessages(path, clock, names, visit) }
+	}
 	return rank
 }
 
@@ -54,7 +58,7 @@ func (l *Log) addTotals(rank *model.Rank, clock clock) {
 		total := rank.Totals[id]
 		if total == nil {
 			name := l.names[id]
-			total = &model.Total{Name: name.Text, Class: name.Class, HasBytes: name.HasBytes}
+			total = &model.Total{Name: name.Text, Class: name.Class, HasBytes: name.HasBytes, Role: name.Role}
 			if name.Class == "" {
 				total.Name = fmt.Sprintf("(name %d lost)", id)
 			}
@@ -77,7 +81,9 @@ func (l *Log) addTotals(rank *model.Rank, clock clock) {
 	}
 	for _, r := range l.state.Running {
 		total := add(r.Thread, r.Name, r.Ticks)
-		rank.Unfinished = append(rank.Unfinished, model.Unfinished{Name: total.Name, NS: clock.span(int64(r.Ticks))})
+		rank.Unfinished = append(rank.Unfinished, model.Unfinished{
+			Name: total.Name, Class: total.Class, NS: clock.span(int64(r.Ticks)), Awaits: l.places.awaitedBy(r.Thread, l.state),
+		})
 	}
 	slices.SortStableFunc(rank.Unfinished, func(a, b model.Unfinished) int { return cmp.Compare(b.NS, a.NS) })
 	for _, thread := range slices.Sorted(maps.Keys(threads)) {

@@ -21,6 +21,7 @@ type Log struct {
 	totals  map[totalKey]Total
 	facts   Facts
 	state   State
+	places  places
 	factsNS uint64 // the elapsed time of the state that came before the facts
 	blockNS uint64
 	stored  int64 // events
@@ -110,6 +111,8 @@ func (l *Log) absorb(kind blockKind, payload []byte) {
 		l.stored, ok = l.stored+int64(batch.Count), whole
 	case stateBlock:
 		ok = l.absorbState(payload)
+	case placesBlock:
+		ok = l.places.absorb(payload)
 	}
 	if !ok {
 		l.invalid++

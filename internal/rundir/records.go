@@ -24,6 +24,7 @@ type Name struct {
 	Text     string       `json:"name"`
 	Class    model.Class  `json:"class"`
 	HasBytes bool         `json:"bytes,omitempty"`
+	Role     model.Role   `json:"role,omitempty"`
 }
 
 // Facts are what changes only a few times in a rank's life. Times are ticks, and 0 until they happen.
@@ -69,6 +70,7 @@ type State struct {
 	Anchor
 	CPUNS, PeakBytes uint64 // 0 if unknown
 	Running          []Running
+	Awaited          []Awaited
 	Totals           []Total
 }
 

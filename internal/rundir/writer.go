@@ -36,6 +36,7 @@ type Writer struct {
 	named          map[model.CallID]bool
 	written        map[totalKey]Total
 	writtenFacts   []byte
+	entries        entries
 
 	stopped       string // why the log no longer grows
 	reserveWrites int
@@ -62,7 +63,7 @@ func Create(launchDir string, header Header, limit int64, nameOf func(model.Call
 	header.Format, header.Command, header.Env = Format, bounded(header.Command), bounded(header.Env)
 	w := &Writer{
 		log: log, header: header, nameOf: nameOf, lost: lost, limit: limit,
-		named: map[model.CallID]bool{}, written: map[totalKey]Total{},
+		named: map[model.CallID]bool{}, written: map[totalKey]Total{}, entries: entries{},
 	}
 	w.pending = appendJSON(nil, headerBlock, header)
 	w.writePending()
@@ -134,6 +135,8 @@ func (w *Writer) Flush(facts Facts, state State) {
 	if w.stopped != "" {
 		facts.Notes = append(slices.Clone(facts.Notes), w.stopped)
 		w.writeReserve(facts, state)
+	} else {
+		clear(w.entries)
 	}
 }
 
@@ -146,7 +149,7 @@ func (w *Writer) queueChanges(facts Facts, state State) {
 		}
 	}
 	state.Totals = changed
-	w.pending = appendState(w.pending, state)
+	w.pending = appendPlaces(appendState(w.pending, state), state, w.entries.sorted())
 	if block := appendJSON(nil, factsBlock, facts); !bytes.Equal(block, w.writtenFacts) {
 		w.pending, w.writtenFacts = append(w.pending, block...), block
 	}
@@ -202,7 +205,7 @@ func (w *Writer) writeReserve(facts Facts, state State) {
 	header := w.header
 	header.Env, header.Command = nil, header.Command[:min(1, len(header.Command))]
 	content := w.appendNames(appendJSON(nil, headerBlock, header), state, map[model.CallID]bool{})
-	content = appendJSON(appendState(content, state), factsBlock, facts)
+	content = appendJSON(appendPlaces(appendState(content, state), state, w.entries.newest()), factsBlock, facts)
 	// What is too large for one half takes both, and gives up the protection against a cut write.
 	offset := int64(w.reserveWrites%2) * reserveHalf
 	if len(content) > reserveHalf {

@@ -188,6 +188,7 @@ func (r *recorder) collect(at *moment) (rundir.Facts, rundir.State) {
 		// Totals come before events, so that no event seems dropped.
 		r.memory.Totals(func(total rundir.Total) { state.Totals = append(state.Totals, total) })
 		running, facts = r.memory.Running(), r.factsOf(r.memory.Status())
+		r.writer.AddEntries(r.memory.Progress())
 	}
 	facts.Clocks, facts.Profiling = r.clocks, r.profiling
 	if at == nil {
@@ -200,6 +201,9 @@ func (r *recorder) collect(at *moment) (rundir.Facts, rundir.State) {
 	}
 	for _, call := range running {
 		state.Running = append(state.Running, rundir.Running{Thread: call.Thread, Name: call.Name, Ticks: r.timeIn(call, at.ticks)})
+		if parts := r.memory.Awaited(call); len(parts) > 0 {
+			state.Awaited = append(state.Awaited, rundir.Awaited{Thread: call.Thread, Parts: parts})
+		}
 	}
 	r.drain()
 	return facts, state

@@ -2,13 +2,6 @@
  * may free a datatype while the call blocks. */
 #include "mpi_library.h"
 
-static void set_tag(struct event *event, int tag) {
-    if (tag >= 0) {
-        event->fields |= FIELD_TAG;
-        event->tag = (uint32_t)tag;
-    }
-}
-
 /* Launchers may kill all ranks at once, so every supervisor gets time for one more write. */
 static void announce_abort(struct visit *visit) {
     shared->abort_code = (uint32_t)visit->arguments[1];
@@ -31,34 +24,6 @@ static void release(const struct call *call, word pointer) {
 void before_nested_mpi(const struct call *call, const word *registers) {
     if (LOAD(mpi_is_known) && (call->action == ACTION_FREE_COMM || call->action == ACTION_FREE_REQUEST))
         release(call, registers[call->handle]);
-}
-
-static void start_requests(struct visit *visit) {
-    int count = HAS(visit, count) ? (int)ARGUMENT(visit, count) : 1;
-    word handles = ARGUMENT(visit, handle), size = mpi.abi.handle_mask == UINT32_MAX ? sizeof(uint32_t) : sizeof(word);
-    struct event *event = &visit->event;
-    set_bytes(event, 0);
-    for (int i = 0; handles && i < count; i++) {
-        const struct known *request = find_handle(MPI_REQUEST, handle_at(handles + (word)i * size));
-        if (!request)
-            continue;
-        event->bytes += request->bytes;
-        if (count == 1) {
-            event->fields |= request->fields;
-            event->comm = request->index, event->peer = request->peer, event->tag = request->tag;
-        }
-    }
-}
-
-static void keep_request(struct visit *visit) {
-    struct event *event = &visit->event;
-    struct known request = {.bytes = event->fields & FIELD_BYTES ? event->bytes : 0, .fields = event->fields & (FIELD_COMM | FIELD_PEER | FIELD_TAG)};
-    request.index = request.fields & FIELD_COMM ? event->comm : 0;
-    request.peer = request.fields & FIELD_PEER ? event->peer : 0;
-    request.tag = request.fields & FIELD_TAG ? event->tag : 0;
-    keep_handle(MPI_REQUEST, handle_at(ARGUMENT(visit, created)), &request);
-    /* The bytes move when the request is started. */
-    event->fields &= ~(uint32_t)FIELD_BYTES;
 }
 
 /* Files are pointers in every MPI. */
@@ -100,8 +65,8 @@ void before_mpi(struct visit *visit) {
     note_partners(visit);
     if (HAS(visit, type) || HAS(visit, types))
         set_bytes(&visit->event, mpi_bytes(visit));
-    if (call->action == ACTION_START)
-        start_requests(visit);
+    if (call->has_requests)
+        before_requests(visit);
     if (call->action == ACTION_FREE_COMM || call->action == ACTION_FREE_REQUEST)
         release(call, ARGUMENT(visit, handle));
 }
@@ -122,8 +87,8 @@ void after_mpi(struct visit *visit) {
     }
     if (call->action == ACTION_CREATE_COMM || call->action == ACTION_DUPLICATE_LATER)
         register_new_comm(visit);
-    if (call->action == ACTION_CREATE_REQUEST)
-        keep_request(visit);
+    if (call->has_requests)
+        after_requests(visit);
     if (call->action == ACTION_CREATE_WINDOW && visit->comm) {
         word created = ARGUMENT(visit, created);
         keep_handle(MPI_WINDOW, call->on_file ? *(const word *)created : handle_at(created), visit->comm);

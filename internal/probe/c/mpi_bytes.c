@@ -44,11 +44,10 @@ static uint64_t array_bytes(const struct visit *visit, struct buffer buffer, int
         return 0;
     for (int i = first; i < end; i++) {
         int64_t count = visit->call->wide_counts ? ((const int64_t *)counts)[i] : ((const int *)counts)[i];
-        word handle_size = mpi.abi.handle_mask == UINT32_MAX ? sizeof(uint32_t) : sizeof(word);
         if (buffer.types == ABSENT)
             elements += count;
         else
-            bytes += size_of(count, handle_at(visit->arguments[buffer.types] + (word)i * handle_size));
+            bytes += size_of(count, handle_at(visit->arguments[buffer.types] + (word)i * handle_size()));
     }
     return buffer.types == ABSENT ? size_of(elements, handle_of(visit->arguments[buffer.type])) : bytes;
 }

@@ -5,14 +5,14 @@ struct mpi_library mpi;
 bool mpi_is_known;
 
 static const struct mpi_abi open_mpi = {
-    .name = ABI_OPEN_MPI, .handle_mask = UINTPTR_MAX, .in_place = 1, .status_ignore = 0,
-    .root = -4, .source_in_status = 0, .cartesian = 1, .graph = 2,
+    .name = ABI_OPEN_MPI, .handle_mask = UINTPTR_MAX, .in_place = 1, .status_ignore = 0, .status_size = 24,
+    .root = -4, .any_source = -1, .source_in_status = 0, .cartesian = 1, .graph = 2,
 };
 
 /* Shared by MPICH, Cray MPICH, Intel MPI and MVAPICH. */
 static const struct mpi_abi mpich = {
-    .name = ABI_MPICH, .handle_mask = UINT32_MAX, .in_place = UINTPTR_MAX, .status_ignore = 1,
-    .root = -3, .source_in_status = 2, .cartesian = 2, .graph = 1,
+    .name = ABI_MPICH, .handle_mask = UINT32_MAX, .in_place = UINTPTR_MAX, .status_ignore = 1, .status_size = 20,
+    .root = -3, .any_source = -2, .source_in_status = 2, .cartesian = 2, .graph = 1,
 };
 
 static enum { UNSEEN, BUSY, FOUND, UNKNOWN } state;
@@ -27,7 +27,8 @@ static bool find_functions(const struct object *library) {
            FIND(mpi.comm_group, "PMPI_Comm_group") && FIND(mpi.group_free, "PMPI_Group_free") &&
            FIND(mpi.group_translate_ranks, "PMPI_Group_translate_ranks") && FIND(mpi.topo_test, "PMPI_Topo_test") &&
            FIND(mpi.cartdim_get, "PMPI_Cartdim_get") && FIND(mpi.graph_neighbors_count, "PMPI_Graph_neighbors_count") &&
-           FIND(mpi.dist_graph_neighbors_count, "PMPI_Dist_graph_neighbors_count");
+           FIND(mpi.dist_graph_neighbors_count, "PMPI_Dist_graph_neighbors_count") &&
+           FIND(mpi.test_cancelled, "PMPI_Test_cancelled");
 }
 
 static bool find_abi(const struct object *library) {

@@ -9,8 +9,8 @@
 /* Constants that the two binary interfaces fix differently. */
 struct mpi_abi {
     uint32_t name;
-    word handle_mask, in_place, status_ignore;
-    int root, source_in_status, cartesian, graph;
+    word handle_mask, in_place, status_ignore, status_size;
+    int root, any_source, source_in_status, cartesian, graph;
 };
 
 struct mpi_library {
@@ -23,6 +23,7 @@ struct mpi_library {
     int (*group_translate_ranks)(word, int, const int *, word, int *);
     int (*topo_test)(word, int *), (*cartdim_get)(word, int *), (*graph_neighbors_count)(word, int, int *);
     int (*dist_graph_neighbors_count)(word, int *, int *, int *);
+    int (*test_cancelled)(word, int *);
 };
 
 /* mpi_library.c. mpi is valid once mpi_ready has returned true. */
@@ -42,6 +43,14 @@ static inline word handle_of(word argument) {
 static inline word handle_at(word pointer) {
     return mpi.abi.handle_mask == UINT32_MAX ? *(const uint32_t *)pointer : *(const word *)pointer;
 }
+
+static inline word handle_size(void) {
+    return mpi.abi.handle_mask == UINT32_MAX ? sizeof(uint32_t) : sizeof(word);
+}
+
+/* mpi_requests.c */
+void before_requests(struct visit *visit);
+void after_requests(struct visit *visit);
 
 /* mpi_comms.c */
 void register_world(void);

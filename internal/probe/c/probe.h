@@ -104,9 +104,13 @@ struct outcome dispatch_lookup(const struct binding *binding, struct frame *fram
 
 /* record.c */
 struct event {
-    uint32_t fields, name, comm, peer, tag;
+    uint32_t fields, name, comm, peer, tag, awaited;
     uint64_t start, end, bytes, sequence;
 };
+enum { SCRATCH_SIZE = 1 << 20 };
+word thread_scratch(void);
+void record_awaited(struct event *event, const struct event *part);
+void record_part(const struct event *part);
 void record_begin(struct event *event);
 void record_end(const struct event *event);
 void record_range(const struct event *event);
@@ -129,6 +133,8 @@ struct known {
     uint32_t index, fields, peer, tag;
     int size, rank;
     bool inter;
+    uint8_t kind; /* of a request, as are the rest */
+    bool persistent, active, cancelled;
 };
 struct known *find_handle(enum handle_kind kind, word handle);
 struct known *keep_handle(enum handle_kind kind, word handle, const struct known *known);
@@ -146,6 +152,8 @@ struct visit {
     struct known *comm;
     bool described; /* its arguments were understood */
     word status[8]; /* lent to MPI when the program ignores the status that holds the sender */
+    word requests;  /* a copy of the handles that the call may complete */
+    int request_count;
 };
 
 /* The argument in a role, which the call must have. */
@@ -168,6 +176,13 @@ static inline void set_peer(struct event *event, int peer) {
     if (peer >= 0) {
         event->fields |= FIELD_PEER;
         event->peer = (uint32_t)peer;
+    }
+}
+
+static inline void set_tag(struct event *event, int tag) {
+    if (tag >= 0) {
+        event->fields |= FIELD_TAG;
+        event->tag = (uint32_t)tag;
     }
 }
 

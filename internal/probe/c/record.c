@@ -3,6 +3,7 @@
 #include "probe.h"
 
 #include <linux/futex.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,12 +11,15 @@ static __thread struct {
     struct slot *slot;
     uint64_t ring_size;
     uint64_t start; /* of the call in progress */
-    uint32_t name;
-    bool in_call, claimed;
+    /* Bytes written past the ring's head. A call's parts and its event are published together, or not at all. */
+    uint64_t staged, staged_end;
+    uint32_t name, index;
+    bool in_call, claimed, overflowed;
 } self;
 
 /* Kept across threads and forks, so that a program with short-lived threads maps each slot once. */
 static struct slot *mapped[MAX_SLOTS];
+static void *scratch[MAX_SLOTS];
 
 static uint64_t ring_size(uint32_t index) {
     return index < LARGE_RINGS ? LARGE_RING_SIZE : SMALL_RING_SIZE;
@@ -41,6 +45,7 @@ __attribute__((noinline)) static void claim_slot(void) {
         uint64_t owner = LOAD(shared->owners[index]);
         if (!is_available(owner, me) || !SWAP_IF(shared->owners[index], owner, me))
             continue;
+        self.index = index;
         self.ring_size = ring_size(index);
         if (!mapped[index])
             mapped[index] = map_shared(slot_offset(index), RING_OFFSET + self.ring_size);
@@ -48,6 +53,25 @@ __attribute__((noinline)) static void claim_slot(void) {
         break;
     }
     errno = saved;
+}
+
+static inline struct slot *own_slot(void) {
+    if (!self.claimed)
+        claim_slot();
+    return self.slot;
+}
+
+/* Returns SCRATCH_SIZE bytes that are the calling thread's own, or 0. */
+word thread_scratch(void) {
+    if (!own_slot())
+        return 0;
+    if (!scratch[self.index]) {
+        int saved = errno;
+        void *memory = mmap(NULL, SCRATCH_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        scratch[self.index] = memory == MAP_FAILED ? NULL : memory;
+        errno = saved;
+    }
+    return (word)scratch[self.index];
 }
 
 void forget_slot(void) {
@@ -88,18 +112,44 @@ static inline uint8_t *encode(uint8_t *out, const struct event *event, uint64_t 
     return out;
 }
 
-static inline void append(struct slot *slot, const struct event *event, uint64_t end) {
-    uint64_t head = slot->head, size = self.ring_size, at = head & (size - 1);
-    if (head + MAX_EVENT_SIZE - LOAD(slot->tail) > size)
+static inline void stage(struct slot *slot, const struct event *event, uint64_t end) {
+    uint64_t head = slot->head + self.staged, size = self.ring_size, at = head & (size - 1);
+    if (head + MAX_EVENT_SIZE - LOAD(slot->tail) > size) {
+        self.overflowed = true;
         return;
+    }
     uint8_t *ring = (uint8_t *)slot + RING_OFFSET, spare[MAX_EVENT_SIZE];
     uint8_t *out = at + MAX_EVENT_SIZE <= size ? ring + at : spare;
-    uint64_t length = (uint64_t)(encode(out, event, end, slot->previous_end) - out);
+    uint64_t length = (uint64_t)(encode(out, event, end, self.staged ? self.staged_end : slot->previous_end) - out);
     for (uint64_t i = 0; out == spare && i < length; i++)
         ring[(at + i) & (size - 1)] = spare[i];
+    self.staged += length;
+    self.staged_end = end;
+}
+
+__attribute__((noinline)) void record_part(const struct event *part) {
+    if (self.slot && self.in_call) {
+        stage(self.slot, part, part->start);
+        self.slot->lost_messages |= self.overflowed;
+    }
+}
+
+static inline void append(struct slot *slot, const struct event *event, uint64_t end) {
+    if (slot->lost_messages)
+        stage(slot, &(struct event){.name = PART_GAP, .start = event->start}, event->start);
+    bool has_parts = self.staged != 0;
+    stage(slot, event, end);
+    uint64_t head = slot->head, length = self.staged;
+    self.staged = 0;
+    if (self.overflowed) {
+        self.overflowed = false;
+        slot->lost_messages |= has_parts || (event->fields & (FIELD_PEER | FIELD_SEQUENCE)) == FIELD_PEER;
+        return;
+    }
+    slot->lost_messages = 0;
     slot->previous_end = end;
     STORE(slot->head, head + length);
-    if ((head ^ (head + length)) >= size / 4)
+    if ((head ^ (head + length)) >= self.ring_size / 4)
         wake_supervisor();
 }
 
@@ -122,9 +172,23 @@ static inline void store(const struct event *event) {
     append(slot, event, end);
 }
 
+static inline void describe(struct partners *partners, const struct event *event) {
+    *partners = (struct partners){event->fields, event->name, event->comm, event->peer, event->tag, event->sequence};
+}
+
+/* Notes, before a call begins, something that it may wait for. */
+void record_awaited(struct event *event, const struct event *part) {
+    if (own_slot() && event->awaited < MAX_AWAITED)
+        describe(&self.slot->awaited[event->awaited++], part);
+}
+
 void record_begin(struct event *event) {
-    if (!self.claimed)
-        claim_slot();
+    if (own_slot()) {
+        describe(&self.slot->arguments, event);
+        self.slot->awaited_count = event->awaited;
+    }
+    if ((event->fields & (FIELD_COMM | FIELD_SEQUENCE)) == (FIELD_COMM | FIELD_SEQUENCE))
+        STORE(shared->comms[event->comm - 1].progress, (event->sequence + 1) << 16 | event->name);
     self.in_call = true;
     self.name = event->name;
     self.start = event->start = now();

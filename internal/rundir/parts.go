@@ -1,0 +1,80 @@
+package rundir
+
+import (
+	"github.com/rankprof/rankprof/internal/eventcode"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// A partReader gives each event its parts: those stored before it, and those that follow from its role.
+type partReader struct {
+	names   []Name // by id; only those with a role, or that complete requests
+	threads map[uint16]*threadParts
+	current *threadParts
+	visit   func(*model.Event, []model.Part)
+}
+
+type threadParts struct {
+	parts []model.Part
+	end   uint64 // of the last record, which is the base of the next batch unless one is lost
+}
+
+func (l *Log) messageNames() (names []Name) {
+	for id, name := range l.names {
+		if (name.Role != "" || name.Class == model.ClassCompletion) && id < eventcode.FirstPart {
+			names = append(names, make([]Name, max(0, int(id)+1-len(names)))...)
+			names[id] = name
+		}
+	}
+	return names
+}
+
+func (r *partReader) beginBatch(batch eventcode.Batch) {
+	thread := uint16(batch.Thread)
+	if r.threads[thread] == nil {
+		r.threads[thread] = &threadParts{}
+	}
+	if r.current = r.threads[thread]; r.current.end != batch.Base {
+		r.current.parts = append(r.current.parts[:0], model.Part{Kind: model.Gap})
+	}
+}
+
+func partOf(e *model.Event, kind model.PartKind) model.Part {
+	return model.Part{Kind: kind, PostedNS: e.StartNS, Bytes: e.Bytes, Sequence: e.Sequence, Comm: e.Comm, Peer: e.Peer, Tag: e.Tag}
+}
+
+func (r *partReader) add(e *model.Event, end uint64) {
+	t := r.current
+	if t.end = end; e.Call >= eventcode.FirstPart {
+		t.parts = append(t.parts, partOf(e, model.PartKind(e.Call-eventcode.FirstPart)))
+		return
+	}
+	if int(e.Call) < len(r.names) {
+		t.parts = appendImplied(t.parts, e, &r.names[e.Call])
+	}
+	r.visit(e, t.parts)
+	t.parts = t.parts[:0]
+}
+
+func appendImplied(parts []model.Part, e *model.Event, name *Name) []model.Part {
+	switch {
+	case e.Failed && (name.Class == model.ClassCompletion || name.Role == model.RoleReceive):
+		// It may have taken messages, such as one that was too long.
+		return append(parts, model.Part{Kind: model.Gap})
+	case e.Failed || e.Peer == model.None:
+		return parts
+	}
+	switch name.Role {
+	case model.RoleSend, model.RoleSynchronousSend, model.RoleStartSend:
+		parts = append(parts, partOf(e, model.Sent))
+		if name.Role == model.RoleSynchronousSend || name.Role == model.RoleSend && e.Bytes >= model.LargeMessage {
+			parts = append(parts, partOf(e, model.Delivered))
+		}
+	case model.RoleReceive:
+		parts = append(parts, partOf(e, model.Received))
+	case model.RoleProbe:
+		parts = append(parts, partOf(e, model.Seen))
+	case model.RoleFetch:
+		parts = append(parts, partOf(e, model.Fetched))
+	}
+	return parts
+}
