@@ -6,6 +6,24 @@ type CauseReport struct {
 	CriticalPath *CriticalPath `json:"critical_path"`
 	Traffic      *Traffic      `json:"traffic"`
 	Clocks       *ClockReport  `json:"clocks"`
+	// Stragglers are the ranks of the straggler finding, the costliest first.
+	Stragglers []StragglerReport `json:"stragglers"`
+}
+
+// StragglerReport says where a slow rank spends its extra time. What could not be told is nil.
+type StragglerReport struct {
+	Rank int `json:"rank"`
+	// GainNS is the most by which the job would end sooner if the stragglers kept their peers' pace.
+	GainNS   int64   `json:"gain_ns"`
+	Function *string `json:"function"`
+	Kernel   *string `json:"kernel"`
+	ExcessNS *int64  `json:"excess_ns"` // in the kernel, or else the function, over a typical peer
+}
+
+// RankCauses is the part of a rank's waiting that is for messages. It is nil if none was matched.
+type RankCauses struct {
+	LateSenderNS   *int64 `json:"late_sender_ns"`
+	LateReceiverNS *int64 `json:"late_receiver_ns"`
 }
 
 // Efficiency holds the POP efficiencies, from 0 to 1. Parallel is the product of the other two.

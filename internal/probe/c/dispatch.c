@@ -27,7 +27,7 @@ static struct outcome forward(const struct binding *binding, struct frame *frame
     visit.binding = binding;
     visit.comm = NULL;
     visit.described = false;
-    visit.event = (struct event){.name = call->name};
+    visit.event = (struct event){.name = call->name, .polls = !call->blocks};
     memcpy(visit.arguments, frame->registers, sizeof frame->registers);
     for (unsigned i = 0; i < call->stack_words; i++)
         visit.arguments[REGISTER_WORDS + i] = frame->stack[i];

@@ -105,6 +105,7 @@ struct outcome dispatch_lookup(const struct binding *binding, struct frame *fram
 /* record.c */
 struct event {
     uint32_t fields, name, comm, peer, tag, awaited;
+    bool polls;
     uint64_t start, end, bytes, sequence;
 };
 enum { SCRATCH_SIZE = 1 << 20 };

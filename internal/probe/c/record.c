@@ -143,7 +143,7 @@ static inline void append(struct slot *slot, const struct event *event, uint64_t
     self.staged = 0;
     if (self.overflowed) {
         self.overflowed = false;
-        slot->lost_messages |= has_parts || (event->fields & (FIELD_PEER | FIELD_SEQUENCE)) == FIELD_PEER;
+        slot->lost_messages |= has_parts || (!event->polls && (event->fields & (FIELD_PEER | FIELD_SEQUENCE)) == FIELD_PEER);
         return;
     }
     slot->lost_messages = 0;
