@@ -81,7 +81,7 @@ type ClockReport struct {
 // HostClock is how far one host's clock is ahead of the reference. Nil values were not measured.
 type HostClock struct {
 	Host        string   `json:"host"`
-	OffsetNS    *int64   `json:"offset_ns"` // at the first collective that was used
+	OffsetNS    *int64   `json:"offset_ns"` // early in the run
 	DriftPPM    *float64 `json:"drift_ppm"`
 	ErrorNS     *int64   `json:"error_ns"`
 	Collectives int      `json:"collectives"`

@@ -20,6 +20,7 @@ type Report struct {
 	Ranges []CallSpread `json:"ranges"`
 	GPUReport
 	CounterReport
+	CauseReport
 	Findings []finding.Finding `json:"findings"`
 }
 
@@ -63,6 +64,7 @@ type RankReport struct {
 	Ranges        []CallTotal `json:"ranges"`
 	Functions     []struct{}  `json:"functions"`
 	RankGPUReport
+	RankCauses
 }
 
 // CallTotal sums one rank's calls, or ranges, of one name.
