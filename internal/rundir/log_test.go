@@ -38,7 +38,9 @@ func stateAfter(step uint64) State {
 
 // record writes a rank that makes one call of 300 ns in each step.
 func record(dir string, limit int64) (path string, losses []string) {
-	nameOf := func(id model.CallID) Name { return Name{id, "MPI_Allreduce", model.ClassSynchronising, true} }
+	nameOf := func(id model.CallID) Name {
+		return Name{ID: id, Text: "MPI_Allreduce", Class: model.ClassSynchronising, HasBytes: true}
+	}
 	w := must(Create(dir, Header{Key: "k", Rank: 3, Host: "n1"}, limit, nameOf, func(text string) { losses = append(losses, text) }))
 	for step := range uint64(steps) {
 		event := eventcode.Event{Name: 7, Start: step*stepTicks + 100, Duration: 600, Flags: eventcode.HasSequence, Sequence: step}
