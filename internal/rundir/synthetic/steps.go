@@ -1,0 +1,102 @@
+package synthetic
+
+import (
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/eventcode"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/rundir"
+)
+
+const (
+	allreduce = iota
+	irecv
+	isend
+	waitall
+
+	world  = 1
+	postNS = 500
+)
+
+var names = []rundir.Name{
+	{ID: allreduce, Text: "MPI_Allreduce", Class: model.ClassSynchronising, HasBytes: true},
+	{ID: irecv, Text: "MPI_Irecv", Class: model.ClassPointToPoint, HasBytes: true},
+	{ID: isend, Text: "MPI_Isend", Class: model.ClassPointToPoint, HasBytes: true, Role: model.RoleStartSend},
+	{ID: waitall, Text: "MPI_Waitall", Class: model.ClassCompletion},
+}
+
+// A timeline encodes one rank's calls. Its ticks are true nanoseconds since the job's start.
+type timeline struct {
+	writer *rundir.Writer
+	batch  eventcode.Batch
+	end    uint64
+	totals []rundir.Total
+}
+
+func newTimeline(writer *rundir.Writer) *timeline {
+	return &timeline{writer: writer, totals: make([]rundir.Total, len(names))}
+}
+
+func (t *timeline) add(e eventcode.Event) {
+	t.batch.Data, t.end = eventcode.Append(t.batch.Data, t.end, e), e.Start+e.Duration
+	if e.Name < eventcode.FirstPart {
+		total := &t.totals[e.Name]
+		total.Name, total.Calls, total.Ticks, total.Bytes = model.CallID(e.Name), total.Calls+1, total.Ticks+e.Duration, total.Bytes+e.Bytes
+		t.batch.Count++
+	}
+	if len(t.batch.Data) > 64<<10 {
+		t.flush()
+	}
+}
+
+func (t *timeline) flush() {
+	t.writer.AddEvents(t.batch)
+	t.batch = eventcode.Batch{Base: t.end, Data: t.batch.Data[:0]}
+}
+
+func (t *timeline) usedTotals() []rundir.Total {
+	return slices.DeleteFunc(t.totals, func(total rundir.Total) bool { return total.Calls == 0 })
+}
+
+func (j Job) exchangeNS() int64 {
+	if !j.Halo {
+		return 0
+	}
+	return 8*postNS + LatencyNS
+}
+
+func (j Job) addStep(t *timeline, rank, step int, start, next int64) {
+	now := start + j.WorkNS(rank, step)
+	if j.Halo {
+		now = j.addExchange(t, rank, step, start)
+	}
+	t.add(eventcode.Event{
+		Name: allreduce, Flags: eventcode.HasBytes | eventcode.HasComm | eventcode.HasSequence, Bytes: 8, Comm: world, Sequence: uint64(step),
+		Start: uint64(now), Duration: uint64(next - Jitter(rank, -step, LatencyNS) - now),
+	})
+}
+
+// addExchange returns when the rank has all its halos.
+func (j Job) addExchange(t *timeline, rank, step int, start int64) int64 {
+	const described = eventcode.HasComm | eventcode.HasPeer | eventcode.HasTag
+	work := j.WorkNS(rank, step)
+	now, longest := uint64(start+work), work
+	var parts [8]eventcode.Event
+	for side, peer := range j.neighbours(rank) {
+		// A message's tag is the side from which it arrives.
+		for i, e := range [2]eventcode.Event{{Name: irecv, Tag: uint64(side)}, {Name: isend, Tag: uint64(side ^ 1)}} {
+			e.Flags, e.Bytes, e.Comm, e.Peer, e.Start, e.Duration = described|eventcode.HasBytes, MessageBytes, world, uint64(peer), now, postNS
+			t.add(e)
+			kind := [2]model.PartKind{model.Received, model.Delivered}[i]
+			parts[2*side+i] = eventcode.Event{Name: eventcode.FirstPart + uint64(kind), Flags: described, Comm: world, Peer: e.Peer, Tag: e.Tag, Start: now}
+			now += postNS
+		}
+		longest = max(longest, j.WorkNS(peer, step))
+	}
+	for _, part := range parts {
+		t.add(part)
+	}
+	end := start + longest + j.exchangeNS()
+	t.add(eventcode.Event{Name: waitall, Start: now, Duration: uint64(end) - now})
+	return end
+}
