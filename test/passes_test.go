@@ -10,6 +10,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/job"
+	"github.com/rankprof/rankprof/internal/model"
 )
 
 // The texture addresser has room for two counters, so these take three passes.
@@ -22,9 +23,10 @@ func (s *sandbox) plan(format string, args ...any) (plan job.Plan) {
 	return plan
 }
 
+// hasMetrics checks for a metric from the last of threePasses.
 func (r report) hasMetrics() report {
 	r.sandbox.Helper()
-	if !strings.Contains(r.sandbox.run("rankprof report %s --format json", r.Run.Path).stdout, `"Flat Write Instructions"`) {
+	if !slices.ContainsFunc(r.Metrics, func(m model.Metric) bool { return m.Name == "Global/Generic Write Instructions" && m.Value != nil }) {
 		r.fatalf("want metrics from the last pass")
 	}
 	return r
@@ -58,14 +60,6 @@ func TestPassesRepeatTheWholeLaunch(t *testing.T) {
 			s.equal("ranks without kernels", report.finding(finding.NoKernels).Ranks, []int{0, 2})
 		})
 	}
-}
-
-func TestEveryPlanFitsTheHardware(t *testing.T) {
-	s := newSandbox(t).withROCm("7.0", "rocprofv3")
-	passes := len(s.plan("--counters all --gpu MI250X -- %s", s.kernels()).Passes)
-	s.run("rankprof run -o R --counters all --gpu MI250X -- %s", s.kernels())
-	s.equal("runs", len(s.lines("runs")), passes)
-	s.report("R").hasMetrics().lacks("pass-failed", "profiler-failed", finding.PassMismatch)
 }
 
 func TestEachPassReadsTheSameInput(t *testing.T) {

@@ -49,7 +49,7 @@ func failures(run *model.Run) []finding.Finding {
 		f.ID, f.Severity, f.Ranks = finding.RankUnfinished, finding.Warning, numbersOf(vanished)
 		f.Summary = fmt.Sprintf("no exit status is recorded for %s: the job is still running, or was killed outright", words.Ranks(f.Ranks))
 		f.Fix = "If it is running, report again later. If not: " + stoppedCure
-	case run.Exit.Failed():
+	case run.Exit.Failed() && !failedInAnotherPass(run):
 		return []finding.Finding{launcherFailure(run)}
 	default:
 		return nil

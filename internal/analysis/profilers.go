@@ -197,3 +197,10 @@ func failedPasses(run *model.Run) []finding.Finding {
 	}
 	return []finding.Finding{f}
 }
+
+// failedInAnotherPass reports whether the run's status is that of a pass other than the reported one, which pass-failed tells of.
+func failedInAnotherPass(run *model.Run) bool {
+	return slices.ContainsFunc(run.Passes, func(p model.PlannedPass) bool {
+		return p.Outcome.IsComplete() && strings.HasPrefix(run.Launch+"/", p.Name+"/")
+	})
+}

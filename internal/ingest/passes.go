@@ -112,6 +112,9 @@ func attachProfiles(run *model.Run, replays []*launch) {
 			}
 			damage[i] = attachProfile(rank, folders)
 		}
+		if rank.Profile != nil && len(rank.Profile.Agents) == 0 && records[0].GPU != "" {
+			rank.Profile.Agents = []model.Agent{{Arch: records[0].GPU, Properties: records[0].Properties}}
+		}
 	})
 	run.Damage = append(run.Damage, slices.Concat(damage...)...)
 	for _, rank := range run.Ranks {

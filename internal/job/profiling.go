@@ -185,8 +185,9 @@ func (j *job) profilerFor(t ticket, id launch.Identity) (p *supervise.Profiler) 
 		p.Fault = errors.New("rocprof-compute would run the program again inside each rank, which breaks MPI. Use --counters all")
 	case p.Fault == nil && p.Tool.Name == "":
 		return nil
-	case p.Fault == nil && t.request.GPU != "":
-		p.Fault = checkGPU(t.request.GPU, localGPUs())
+	case p.Fault == nil && len(p.Counters) > 0:
+		gpus := localGPUs()
+		p.GPU, p.Fault = describeGPU(gpus), checkGPU(t.request.GPU, gpus)
 	}
 	if p.Fault != nil && speaks {
 		supervise.Warn("rank %d runs without a GPU profiler: %v", id.Rank, p.Fault)

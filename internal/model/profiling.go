@@ -41,6 +41,9 @@ type Profiling struct {
 	Counters []string `json:"counters,omitempty"`
 	// Kernel is the pattern to which the counters were limited.
 	Kernel string `json:"kernel,omitempty"`
+	// GPU and Properties describe the node's GPUs as an Agent does, if counters were collected and all are alike.
+	GPU        string             `json:"gpu,omitempty"`
+	Properties map[string]float64 `json:"properties,omitempty"`
 	// Window is the part of the run that was recorded, if not all of it.
 	Window string `json:"window,omitempty"`
 	// Problem says why the profiler did not start, finish or record.

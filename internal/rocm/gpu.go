@@ -78,6 +78,18 @@ type GPU struct {
 	Processor   string
 	Firmware    int // -1 if it cannot be read
 	RenderMinor int
+	Size        GPUSize
+}
+
+// GPUSize is what peak rates follow from. What the driver does not tell is 0.
+type GPUSize struct{ CUs, Engines, Dies, WavesPerCU, MHz int }
+
+func sizeOf(p map[string]int) GPUSize {
+	size := GPUSize{Dies: p["num_xcc"], WavesPerCU: p["simd_per_cu"] * p["max_waves_per_simd"], MHz: p["max_engine_clk_fcompute"]}
+	if p["simd_per_cu"] > 0 && p["simd_arrays_per_engine"] > 0 {
+		size.CUs, size.Engines = p["simd_count"]/p["simd_per_cu"], p["array_count"]/p["simd_arrays_per_engine"]
+	}
+	return size
 }
 
 // Topology is where the kernel driver lists its devices.
@@ -96,7 +108,7 @@ func GPUs(files Files) []GPU {
 			}
 		}
 		if v := properties["gfx_target_version"]; v > 0 {
-			gpus = append(gpus, GPU{ProcessorOf(Version{v / 10000, v / 100 % 100, v % 100}), properties["fw_version"], properties["drm_render_minor"]})
+			gpus = append(gpus, GPU{ProcessorOf(Version{v / 10000, v / 100 % 100, v % 100}), properties["fw_version"], properties["drm_render_minor"], sizeOf(properties)})
 		}
 	}
 	return gpus

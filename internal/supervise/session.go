@@ -20,6 +20,8 @@ type Profiler struct {
 	Tool     profiler.Tool
 	Request  profiler.Request
 	Counters []string
+	// GPU describes the device, for tools whose files do not. It is the zero value if that is unknown.
+	GPU model.Agent
 	// Fault says why the tool cannot be had, and is only recorded.
 	Fault error
 	// MayReplay lets the tool run the program again. No rank of a launcher may be.
@@ -49,7 +51,7 @@ type session struct {
 
 // start returns the command with the profiler's settings, or as it was.
 func (s *session) start() Command {
-	s.record = model.Profiling{Tool: s.Tool.Label(), Path: s.Tool.Path, Counters: s.Counters}
+	s.record = model.Profiling{Tool: s.Tool.Label(), Path: s.Tool.Path, Counters: s.Counters, GPU: s.GPU.Arch, Properties: s.GPU.Properties}
 	if s.MayReplay && s.command.Input == nil {
 		s.command.Input = NewInput(filepath.Dir(s.folder))
 	}

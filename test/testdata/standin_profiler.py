@@ -20,6 +20,12 @@ RECORDINGS = ROOT + "/recordings/"
 with open(ROOT + "/.info/version") as version:
     RELEASE = version.read()[:3]
 LIMITS = {"SQ": 8, "TA": 2, "TD": 2, "TCP": 4, "TCC": 4, "CPC": 2, "CPF": 2, "SPI": 6, "GRBM": 2}
+MI210 = {"Cu_Count": 104, "Simd_Count": 416, "Product_Name": "AMD Instinct MI210"}  # which made the recording of counters
+LEVELS = {
+    "MeanOccupancyPerCU": ("SQ_LEVEL_WAVES", "GRBM_GUI_ACTIVE"), "InstrFetchLatency": ("SQ_IFETCH_LEVEL", "SQ_IFETCH"),
+    "VmemLatency": ("SQ_INST_LEVEL_VMEM", "SQ_INSTS_VMEM"), "SmemLatency": ("SQ_INST_LEVEL_SMEM", "SQ_INSTS_SMEM"),
+    "LdsLatency": ("SQ_INST_LEVEL_LDS", "SQ_INSTS_LDS"),
+}
 
 
 def rows(name):
@@ -40,15 +46,30 @@ def moved(table, start):
     return [dict(row, **{end: int(row[end]) + shift for end in ("Start_Timestamp", "End_Timestamp")}) for row in table]
 
 
+def with_levels(table):
+    """Adds what rocprofv3 derives from the levels, which the recording has in files of their own."""
+    for name, (level, divisor) in LEVELS.items():
+        for row, own in zip(table, rows(f"counters/mi200-vcopy/{level}.csv"), strict=True):
+            row[name] = float(own["SQ_ACCUM_PREV_HIRES"]) / max(1, float(own[divisor])) / (MI210["Cu_Count"] if level == "SQ_LEVEL_WAVES" else 1)
+            row["SQ_INSTS_SMEM_NORM"] = row["SQ_INSTS_SMEM"]
+    return table
+
+
 def write_output(pid, start):
     job = json.loads(os.environ["STANDIN_JOB"])
     folder, counters, kind = job["folder"], job.get("counters"), job["kind"]
     os.makedirs(folder, exist_ok=True)
-    vcopy = moved(rows("counters/mi200-vcopy/pmc_perf.csv"), start) if counters else []
-    counters = [name for name in counters or [] if name in vcopy[0]]
     prefix = folder + "/" + job.get("name", "").replace("%pid%", pid)
+    if kind == "v3" and "csv" in job["formats"] and (start or RELEASE < "7.0"):
+        agents = rows("formats/rocprof3-counters-12pass/pmc_1/node_name/2761102_agent_info.csv")
+        write_table(prefix + "_agent_info.csv", [dict(agents[-1], Node_Id=2, Logical_Node_Id=2, **MI210)])
+    if not start:
+        return
+    vcopy = with_levels(moved(rows("counters/mi200-vcopy/pmc_perf.csv"), start)) if counters else []
+    counters = [name for name in counters or [] if name in vcopy[0]]
     if kind == "v3" and vcopy:
         shared = ("Kernel_Name", "Start_Timestamp", "End_Timestamp")
+        registers = {"LDS_Block_Size": "LDS_Per_Workgroup", "Scratch_Size": "Scratch_Per_Workitem", "VGPR_Count": "Arch_VGPR", "SGPR_Count": "SGPR"}
         write_table(prefix + "_kernel_trace.csv", [
             dict(rows("formats/rocprof3-kernel-trace-18col/kernel_trace.csv")[0], Dispatch_Id=n + 1, Correlation_Id=n + 1, Agent_Id=2,
                  Grid_Size_X=row["Grid_Size"], Grid_Size_Y=1, Grid_Size_Z=1, Workgroup_Size_X=row["Workgroup_Size"], Workgroup_Size_Y=1,
@@ -57,6 +78,7 @@ def write_output(pid, start):
         table = [
             dict(Correlation_Id=n + 1, Dispatch_Id=n + 1, Agent_Id=2, Queue_Id=1, Process_Id=pid, Thread_Id=pid, Grid_Size=row["Grid_Size"],
                  Workgroup_Size=row["Workgroup_Size"], Counter_Name=name, Counter_Value=float(row[name]),
+                 **{new: row[old] for new, old in registers.items()},
                  **{key: row[key] for key in shared[:1 if RELEASE == "6.2" else 3]})
             for n, row in enumerate(vcopy) for name in counters if re.search(job["kernel"], row["Kernel_Name"])]
         if table:

@@ -1,4 +1,4 @@
-/* A stand-in for the library that each of AMD's profilers preloads. Like those, it writes when a process exits, if that launched a kernel. */
+/* A stand-in for the library that each of AMD's profilers preloads. Like those, it writes when a process that has loaded HIP exits. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@
 __attribute__((destructor)) static void write_output(void) {
     long long *first_launch_ns = dlsym(RTLD_DEFAULT, "first_launch_ns");
     const char *writer = getenv("STANDIN_WRITER");
-    if (!first_launch_ns || !*first_launch_ns || !writer)
+    if (!first_launch_ns || !writer)
         return;
     char pid[16], start[32];
     snprintf(pid, sizeof pid, "%d", getpid());
