@@ -99,5 +99,5 @@ func kernelCount(r model.RankReport) int64 {
 	if r.GPU == nil {
 		return -1
 	}
-	return 0 // KC
+	return r.GPU.KernelCount
 }
