@@ -86,8 +86,13 @@ func warnOfDamage(run *model.Run) {
 	}
 }
 
-func checkOutput(path string) error {
-	if ingest.IsRecording(path) {
+func checkOutput(path string, inputs []string) error {
+	target, err := os.Stat(path)
+	isInput := err == nil && target.Mode().IsRegular() && slices.ContainsFunc(inputs, func(input string) bool {
+		info, err := os.Stat(input)
+		return err == nil && os.SameFile(info, target)
+	})
+	if isInput || ingest.IsRecording(path) {
 		return fmt.Errorf("-o %s would overwrite part of a recording; name another file", path)
 	}
 	return nil

@@ -61,7 +61,7 @@ func (o *reportOptions) check(command *cobra.Command, paths []string) error {
 	if err := checkChoice(command, "format", o.format, "text", "json", "csv"); err != nil {
 		return err
 	}
-	return checkOutput(o.output)
+	return checkOutput(o.output, paths)
 }
 
 func (o *reportOptions) run(command *cobra.Command, paths []string) error {

@@ -105,5 +105,8 @@ func Device(text string) string {
 // AnyDevice is the device of a record that names none.
 const AnyDevice = "?"
 
+// Export is the Tool for a trace that we wrote.
+const Export = "rankprof"
+
 // Systems is the Tool for Omnitrace and its successor, whose files cannot be told apart.
 const Systems = "rocprof-sys"

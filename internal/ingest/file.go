@@ -71,6 +71,10 @@ func (f *file) survey(progress *Progress, isOnlyFile bool) {
 		}
 		return
 	}
+	// An export that lies beside its recording would count it again.
+	if content.Tool == format.Export && f.path != f.root {
+		return
+	}
 	f.tool, f.layout, f.problem, f.skipped = content.Tool, content.Layout, problem, content.Skipped()
 	f.benchmark = content.Benchmark
 	var records int64
@@ -111,5 +115,8 @@ func startsAsRecording(path string) bool {
 	defer in.Close()
 	in.Reader = io.LimitReader(in.Reader, input.HeadSize)
 	name := filepath.Base(path)
-	return anyfile.Read(in, format.Options{}) != nil || (name == "sysinfo.csv" || name == "roofline.csv") && readWorkload(filepath.Dir(path)) != nil
+	if content := anyfile.Read(in, format.Options{}); content != nil {
+		return content.Tool != format.Export
+	}
+	return (name == "sysinfo.csv" || name == "roofline.csv") && readWorkload(filepath.Dir(path)) != nil
 }

@@ -42,7 +42,8 @@ func (t *Table[ID, Value]) clone() Table[ID, Value] {
 
 // WithCalls returns a profiler's activity joined by the calls that we recorded of the rank, on the profiler's clock.
 // Kinds of call that the profiler has itself are left out, and all are if its clock cannot be placed.
-func (r *Rank) WithCalls(a *Activity) (*Activity, error) {
+// taken is told of each event that becomes a span.
+func (r *Rank) WithCalls(a *Activity, taken func(*Event)) (*Activity, error) {
 	if len(r.Totals) == 0 || a.UnixOffsetNS == nil {
 		return a, nil
 	}
@@ -70,6 +71,7 @@ func (r *Rank) WithCalls(a *Activity) (*Activity, error) {
 			s.StartNS, s.Lane = e.StartNS-*a.UnixOffsetNS, lanes[e.Thread]
 			s.EndNS = s.StartNS + e.DurationNS
 			joined.Spans = append(joined.Spans, s)
+			taken(e)
 		}
 	})
 	return &joined, err

@@ -42,6 +42,11 @@ func Text(out io.Writer, report *model.Report, style Style) error {
 	if report.Run.Foreign && len(report.Findings) == 0 {
 		findings = []string{"No findings."}
 	}
+	// In another tool's trace, calls are mostly launches, and say less than the operators that make them.
+	ownCalls, tracedCalls := section{"calls", l.calls, 3, func(n int) []string { return callLines("Calls", "call", report.Calls, n) }}, fixed(nil)
+	if report.Run.Foreign {
+		ownCalls, tracedCalls = tracedCalls, ownCalls
+	}
 	return writeParagraphs(out, fit([]section{
 		fixed(append(heading(report), sourceLines(report)...)),
 		fixed(findings),
@@ -50,11 +55,12 @@ func Text(out io.Writer, report *model.Report, style Style) error {
 		{"kernels", max(l.calls, l.ranks), 3, func(n int) []string { return kernelLines(report, n) }},
 		fixed(counterLines(report, style)),
 		{"benchmark", max(l.rows, 36), 3, func(n int) []string { return benchmarkLines(report.Benchmark, n) }},
-		{"calls", l.calls, 3, func(n int) []string { return callLines("Calls", "call", report.Calls, n) }},
+		ownCalls,
 		{"collectives", l.rows, 2, func(n int) []string { return collectiveLines(report.Collectives, n) }},
 		{"operators", l.rows, 3, func(n int) []string { return regionLines("Operators", "operator", report.Operators, n) }},
 		{"ranges", l.rows, 2, func(n int) []string { return callLines("Ranges", "range", report.Ranges, n) }},
 		{"steps", l.rows, 2, func(n int) []string { return regionLines("Steps", "step", report.Steps, n) }},
+		tracedCalls,
 		{"copies", l.rows, 2, func(n int) []string { return copyLines(report.Copies, n) }},
 	}, l.height))
 }

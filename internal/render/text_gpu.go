@@ -121,7 +121,7 @@ func kernelLines(report *model.Report, limit int) []string {
 	if len(report.Ranks) > 1 {
 		title = "Kernels, summed over ranks"
 	}
-	return topTable(title, []column[kernel]{
+	lines := topTable(title, []column[kernel]{
 		{"kernel", true, func(k kernel) string { return k.ShortName }},
 		{"calls", false, func(k kernel) string { return number(k.Calls) }},
 		{"total", false, func(k kernel) string { return duration(k.TotalNS) }},
@@ -136,6 +136,10 @@ func kernelLines(report *model.Report, limit int) []string {
 			return onlyIf(g.Grid != nil && g.Workgroup != nil && (len(text) <= 18 || limit == Everything.rows), text+onlyIf(g.Dispatches < k.Calls, "*"))
 		}},
 	}, report.Kernels, limit)
+	if slices.ContainsFunc(lines, func(line string) bool { return strings.HasSuffix(line, "*") }) {
+		lines[0] += "; * the most frequent of several"
+	}
+	return lines
 }
 
 func copyLines(copies []model.CopyTotal, limit int) []string {

@@ -71,7 +71,7 @@ func summariseRank(rank *model.Rank, rangeName string) (*model.GPUSummary, error
 	case rangeName == "" || len(rank.Totals) == 0:
 		return nil, nil
 	}
-	activity, err := rank.WithCalls(activity)
+	activity, err := rank.WithCalls(activity, func(*model.Event) {})
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -29,12 +28,17 @@ var patterns = sync.OnceValue(func() namePatterns {
 	}
 })
 
-// maxArguments is how long a template's arguments may be to stand as they are.
-const maxArguments = 36
+// How long a template's arguments may be to stand as they are: as a rule, and where they tell kernels apart.
+const (
+	usualArguments   = 36
+	tellingArguments = 64
+)
 
 // ShortName drops what a reader can do without: the return type, namespaces and parameters.
 // Of long template arguments it keeps the first name that says what the kernel does.
-func ShortName(full string) string {
+func ShortName(full string) string { return shortened(full, usualArguments) }
+
+func shortened(full string, maxArguments int) string {
 	p := patterns()
 	name := p.noise.ReplaceAllString(full, "")
 	if strings.HasPrefix(name, "_Z") {
@@ -84,9 +88,16 @@ func splitTemplate(name string) (function, arguments string) {
 
 // giveShortNames numbers the kernels that would otherwise look alike.
 func giveShortNames(kernels []model.KernelReport) {
-	seen := map[string]int{}
+	uses, seen := map[string]int{}, map[string]int{}
 	for i := range kernels {
-		short := cmp.Or(ShortName(kernels[i].Name), kernels[i].Name)
+		kernels[i].ShortName = ShortName(kernels[i].Name)
+		uses[kernels[i].ShortName]++
+	}
+	for i := range kernels {
+		short := kernels[i].ShortName
+		if uses[short] > 1 {
+			short = shortened(kernels[i].Name, tellingArguments)
+		}
 		if seen[short]++; seen[short] > 1 {
 			short = fmt.Sprintf("%s #%d", short, seen[short])
 		}

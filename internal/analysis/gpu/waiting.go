@@ -84,34 +84,41 @@ func matchCollectives(ranks []Rank) *Waiting {
 	return w
 }
 
-// align returns how many of the members' first collectives are the same ones. Recordings that start
-// or end at different points are matched only where a common clock shows it.
+// align returns how many of the members' first collectives are the same ones. Where their sequences differ,
+// as when recordings start or end at different points, it takes those that a common clock shows to be.
 func align(members []*member) (count int) {
-	isEven := !slices.ContainsFunc(members, func(m *member) bool { return len(m.parts) != len(members[0].parts) })
 	if size := members[0].message(0).GroupSize; size > 0 && len(members) > size {
 		return 0 // several groups under one name
 	}
-	if !isEven && !dropEarlier(members) {
-		return 0
+	for agree(members, count) {
+		count++
 	}
-	for ; ; count++ {
-		var latestStart, earliestEnd int64
-		for n, m := range members {
-			if count == len(m.parts) {
-				return count
-			}
-			own, lead := m.message(count), members[0].message(count)
-			if own.Operation != lead.Operation || own.Bytes != lead.Bytes && own.Operation != "alltoall" {
-				return count
-			}
-			if latestStart = max(latestStart, m.parts[count].StartNS); n == 0 || m.parts[count].EndNS < earliestEnd {
-				earliestEnd = m.parts[count].EndNS
-			}
-		}
-		if !isEven && latestStart > earliestEnd {
-			return count
-		}
+	if !slices.ContainsFunc(members, func(m *member) bool { return len(m.parts) > count }) {
+		return count
 	}
+	count = 0
+	for isOnOneClock := dropEarlier(members); isOnOneClock && agree(members, count) && overlap(members, count); {
+		count++
+	}
+	return count
+}
+
+func agree(members []*member, i int) bool {
+	return !slices.ContainsFunc(members, func(m *member) bool {
+		if i >= len(m.parts) {
+			return true
+		}
+		own, lead := m.message(i), members[0].message(i)
+		return own.Operation != lead.Operation || own.Bytes != lead.Bytes && own.Operation != "alltoall"
+	})
+}
+
+func overlap(members []*member, i int) bool {
+	latestStart, earliestEnd := members[0].parts[i].StartNS, members[0].parts[i].EndNS
+	for _, m := range members {
+		latestStart, earliestEnd = max(latestStart, m.parts[i].StartNS), min(earliestEnd, m.parts[i].EndNS)
+	}
+	return latestStart <= earliestEnd
 }
 
 func dropEarlier(members []*member) bool {

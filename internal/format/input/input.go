@@ -29,7 +29,7 @@ const (
 // File reads a file's content, unpacked.
 type File struct {
 	io.Reader
-	Path   string
+	Path string
 	// Packed is set unless the content can be had from Path again as it is.
 	Packed bool
 	// Head is the start of the content. Read gives it too.

@@ -69,7 +69,10 @@ func (r *reader) readProcess(t *track, message []byte) {
 			// As our own export names it: "rank 3 on node1".
 			if words := strings.Fields(string(f.bytes)); len(words) > 1 && words[0] == "rank" {
 				if rank, ok := format.Whole([]byte(words[1])); ok && format.IsRank(rank) {
-					p.Rank = int(rank)
+					p.Rank, r.file.Tool = int(rank), format.Export
+				}
+				if len(words) == 4 {
+					p.Host = words[3]
 				}
 			}
 		}
