@@ -51,7 +51,7 @@ func TestOurPassesGiveTheMetricsOfOmniperfs(t *testing.T) {
 	s.equal("roofline", ours.Kernels[0].Roofline, theirs.Kernels[0].Roofline)
 	for source, r := range map[string]report{"theoretical": ours, "measured": theirs} {
 		v := r.Kernels[0].Verdict
-		s.equal("verdict", []string{v.Bound, v.Ceiling.Roof, v.Ceiling.Source}, []string{"memory", "HBM", source})
+		s.equal("verdict", []string{v.Bound, v.Ceiling.Roof, v.Ceiling.Source}, []string{"memory", "hbm", source})
 		s.contains(r.text, v.Summary, source)
 	}
 }
@@ -60,7 +60,7 @@ func TestWorkloadFoldersThroughReport(t *testing.T) {
 	s := newSandbox(t)
 	for name, isDamaged := range map[string]bool{
 		"mi100-vcopy": false, "mi200-mixbench-v1": false, "mi300a-openmp-collapse": false, "mi300x-vcopy-rocpd": false,
-		"mi350-vcopy-unjoined": false, "mi200-multikernel-damaged": true,
+		"mi200-multikernel-damaged": true,
 	} {
 		var peer struct {
 			Views []struct {
@@ -86,6 +86,7 @@ func TestWorkloadFoldersThroughReport(t *testing.T) {
 		s.equal(name+": compared, verdicts, damage", []bool{compared > 0, hasVerdict, saysDamaged}, []bool{true, !isDamaged, isDamaged})
 	}
 	s.equal("severity", s.report(s.workload("mi200-no-kernel")).finding(finding.NoKernels).Severity, finding.Info)
+	s.contains(s.report(s.workload("mi350-vcopy-unjoined")).text, "No verdict", "L2 Cache Hit Rate")
 	partial := s.report(s.workload("mi300x-tcc-only"))
 	s.equal("a metric without counters", partial.metric(speedOfLight, "VALU FLOPs").DispatchMean, nil)
 	s.equal("one with", partial.metric(speedOfLight, "L2 Cache Hit Rate").Dispatches, 3)
@@ -121,7 +122,7 @@ func TestTheNodeDescribesItsGPUWhereTheToolDoesNot(t *testing.T) {
 	s.contains(s.run("%s run -o R --counters roofline -- %s", s.onNodeWith(90010), s.kernels()).stderr, "counters for gfx90a: 3 passes")
 	ours, theirs := s.report("R").isHealthy(1), s.report(s.workload("mi200-vcopy"))
 	s.equal("the peak", ours.metric(speedOfLight, "VALU FLOPs").Peak, theirs.metric(speedOfLight, "VALU FLOPs").Peak)
-	s.equal("the bound", ours.Kernels[0].Verdict.Ceiling.Roof, "HBM")
+	s.equal("the bound", ours.Kernels[0].Verdict.Ceiling.Roof, "hbm")
 
 	s.contains(s.run("%s run -o S --counters roofline --gpu gfx90a -- %s", s.onNodeWith(90402), s.kernels()).stderr, "--gpu gfx942", "stopping at pass 1")
 	s.equal("runs and profilers", []int{len(s.lines("runs")), len(s.lines("rocm/calls"))}, []int{4, 3})

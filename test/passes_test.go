@@ -55,7 +55,7 @@ func TestPassesRepeatTheWholeLaunch(t *testing.T) {
 			s.equal("runs and profilers", []int{len(s.lines("runs")), len(s.lines("rocm/calls"))}, []int{3, 9})
 			report := s.report("R").isHealthy(3).hasMetrics()
 			report.lacks(finding.OtherLaunches)
-			s.equal("kernels", column(report, kernelCount), []int64{0, 3, 0})
+			s.equal("kernels", column(report, kernelCount), []int64{-1, 3, -1})
 			s.equal("launches", report.call(1, "hipLaunchKernel").Calls, 1)
 			s.equal("ranks without kernels", report.finding(finding.NoKernels).Ranks, []int{0, 2})
 		})

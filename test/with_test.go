@@ -35,7 +35,7 @@ func TestEachToolProfilesTheChosenRanksInFoldersOfTheirOwn(t *testing.T) {
 			s.equal("files beside the run", s.run("ls -A").stdout, "my\nmy run %pid% $HOME.csv\nrocm\nruns\n")
 			s.equal("scratch files", s.glob("my run*/*/.scratch"), nil)
 			report := s.report(folder).isHealthy(3).everyRankCalls("MPI_Barrier", 2)
-			s.equal("kernels", column(report, kernelCount), []int64{s.recordedKernels(c.recording), 0, -1})
+			s.equal("kernels", column(report, kernelCount), []int64{s.recordedKernels(c.recording), -1, -1})
 			s.equal("ranks without kernels", report.finding(finding.NoKernels).Ranks, []int{1})
 		})
 	}

@@ -68,7 +68,7 @@ func counterLines(report *model.Report, style Style) []string {
 	case Short:
 		rows = 0
 	}
-	lines = append(lines, verdictLines(report.Kernels, verdicts)...)
+	lines = append(lines, verdictLines(report, verdicts)...)
 	if len(panels) == 0 {
 		return append(lines, headlineLines(report, rows)...)
 	}
@@ -93,8 +93,11 @@ func kernelName(k model.KernelReport, width int) string {
 	return shorten(words.Printable(cmp.Or(k.ShortName, k.Name)), width)
 }
 
-func verdictLines(kernels []model.KernelReport, limit int) []string {
-	top := slices.DeleteFunc(slices.Clone(kernels), func(k model.KernelReport) bool { return k.Verdict == nil })
+func verdictLines(report *model.Report, limit int) []string {
+	top := slices.DeleteFunc(slices.Clone(report.Kernels), func(k model.KernelReport) bool { return k.Verdict == nil })
+	if len(top) == 0 {
+		return []string{"  No verdict: it takes times, the GPU's peaks, and sound counters of `run --counters roofline`."}
+	}
 	top, longest := top[:min(len(top), limit)], 0
 	for _, k := range top {
 		longest = max(longest, len(k.Verdict.Summary))

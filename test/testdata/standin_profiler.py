@@ -50,7 +50,8 @@ def with_levels(table):
     """Adds what rocprofv3 derives from the levels, which the recording has in files of their own."""
     for name, (level, divisor) in LEVELS.items():
         for row, own in zip(table, rows(f"counters/mi200-vcopy/{level}.csv"), strict=True):
-            row[name] = float(own["SQ_ACCUM_PREV_HIRES"]) / max(1, float(own[divisor])) / (MI210["Cu_Count"] if level == "SQ_LEVEL_WAVES" else 1)
+            count = float(row[divisor]) * MI210["Cu_Count"] if level == "SQ_LEVEL_WAVES" else float(own[divisor])
+            row[name] = float(own["SQ_ACCUM_PREV_HIRES"]) / max(1, count)
             row["SQ_INSTS_SMEM_NORM"] = row["SQ_INSTS_SMEM"]
     return table
 
