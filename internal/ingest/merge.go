@@ -68,7 +68,7 @@ func activityOf(processes []process, options format.Options, clocks *model.Clock
 			if err != nil {
 				return nil, err
 			}
-			if len(processes) == 1 && len(sources) == 1 {
+			if mayBorrow := records.Untimed && options.Counters != nil; len(processes) == 1 && len(sources) == 1 && !mayBorrow {
 				whole := records.Activity
 				whole.UnixOffsetNS = offset
 				return &whole, nil
