@@ -20,7 +20,9 @@ import (
 var (
 	versionedName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([A-Za-z][A-Za-z-]*?)-v?(\d+\.\d+[.\d]*\d)`) })
 	installerROCm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-ROCm-(\d{1,2})(\d\d)\d\d\b`) })
-	tarballROCm   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^` + tarballStart + `.*|\brocm)-(\d+\.\d+\.\d+)`) })
+	tarballROCm   = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?:\b` + tarballStart + `.*|\brocm)-(\d+\.\d+\.\d+)`)
+	})
 )
 
 // inspectBrought reads the labels and checksums of the files of --from, once.
@@ -65,17 +67,18 @@ func (j *job) checkLabel(p *Package) (unpack.Label, error) {
 	if !slices.Contains([]string{"", "amd64", "x86_64", "all", "noarch"}, label.Architecture) {
 		return label, fail(wrongBuild, "%s is for %s", p.URL, label.Architecture).Cure("Bring the one for x86-64.")
 	}
-	name, builtFor := cmp.Or(label.Name, p.File()), pkgrepo.BuiltFor(label.Version)
-	if match := tarballROCm().FindStringSubmatch(name); match != nil {
+	// A file's own label comes first, since its name can be changed.
+	name, builtFor := label.Name+" "+p.File(), pkgrepo.BuiltFor(label.Version)
+	if match := tarballROCm().FindStringSubmatch(name); match != nil && label.Version == "" {
 		builtFor = rocm.ParseVersion(match[1])
 	}
-	// An installer serves all patch levels of its ROCm.
-	if match := installerROCm().FindStringSubmatch(name); match != nil {
+	if label.Version == "" && strings.Contains(label.Name, "-PAPI") && !installerROCm().MatchString(label.Name) {
+		return label, fail(wrongBuild, "%s was built without ROCm, and would see no GPU", p.URL).Cure(j.bringTheRightOne())
+	} else if match := installerROCm().FindStringSubmatch(name); match != nil {
+		// An installer serves all patch levels of its ROCm.
 		if builtFor = rocm.ParseVersion(match[1] + "." + match[2]); builtFor == j.target.Version.Release() {
 			return label, nil
 		}
-	} else if label.Version == "" && strings.Contains(label.Name, "-PAPI") {
-		return label, fail(wrongBuild, "%s was built without ROCm, and would see no GPU", p.URL).Cure(j.bringTheRightOne())
 	}
 	return label, j.checkBuiltFor(p.URL, builtFor)
 }

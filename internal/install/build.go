@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/pkgrepo/unpack"
 	"github.com/rankprof/rankprof/internal/rocm"
 	"github.com/rankprof/rankprof/internal/toolstore"
@@ -113,6 +112,9 @@ func (j *job) checkRelease(p *plan, found *product, root string) error {
 // completeLibraries fetches what the loader misses: AMD's packages do not declare all that they link.
 func (j *job) completeLibraries(ctx context.Context, p *plan, root string) error {
 	for {
+		if err := j.borrowRoctx(root); err != nil {
+			return err
+		}
 		p.install = j.describe(p.product, root)
 		proof, had := j.checkLoading(p.install), len(p.Packages)
 		if p.index == nil {
@@ -141,7 +143,7 @@ func (j *job) describe(p *product, root string) toolstore.Install {
 	}
 	add := func(name string, how toolstore.How, inShell bool, paths ...string) {
 		for _, path := range paths {
-			if j.files.IsDir(path) && !strings.HasPrefix(path, "/usr/lib") && path != "/usr/bin" {
+			if path != "" && j.files.IsDir(path) && !strings.HasPrefix(path, "/usr/lib") && path != "/usr/bin" {
 				install.Environment = append(install.Environment, toolstore.Setting{Name: name, How: how, Path: path, InShell: inShell})
 			}
 		}
@@ -157,9 +159,7 @@ func (j *job) describe(p *product, root string) toolstore.Install {
 	switch p.tool {
 	case toolstore.Systems:
 		add("PATH", toolstore.Append, false, filepath.Join(root, "libexec", p.name))
-		for _, module := range below(root, "lib*/python*/site-packages/omnitrace", "lib*/python*/site-packages/rocprofsys") {
-			add("PYTHONPATH", toolstore.Prepend, true, filepath.Dir(module))
-		}
+		add("PYTHONPATH", toolstore.Prepend, true, j.pythonFolder(root))
 		add(strings.ReplaceAll(p.name, "-", "_")+"_ROOT", toolstore.Set, true, root)
 	case toolstore.Compute:
 		// It runs rocprof and rocminfo from PATH, and reads ROCM_PATH/.info/version.
@@ -172,18 +172,4 @@ func (j *job) describe(p *product, root string) toolstore.Install {
 		}
 	}
 	return install
-}
-
-// checkBindings looks for the Python module, which is compiled for each minor version.
-func (j *job) checkBindings(install toolstore.Install) {
-	var versions []string
-	for _, path := range below(install.Root, "lib*/python*/site-packages/omnitrace/libpy*.cpython-3*", "lib*/python*/site-packages/rocprofsys/libpy*.cpython-3*") {
-		_, tag, _ := strings.Cut(filepath.Base(path), ".cpython-3")
-		minor, _, _ := strings.Cut(tag, "-")
-		versions = append(versions, "3."+strings.TrimSuffix(minor, "m"))
-	}
-	if install.Tool == toolstore.Systems && len(versions) > 0 && j.python.version != "" && !slices.Contains(versions, j.python.version) {
-		j.note(finding.Warning, pythonPackages, "Its commands work with any Python; for the module, use one of those.",
-			"%s has its Python module for %s, and not for your %s", install.Product, strings.Join(versions, ", "), j.python.version)
-	}
 }

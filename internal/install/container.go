@@ -135,7 +135,7 @@ func imageEnvironment(prefix string, hasSystems bool) []toolstore.Setting {
 	}
 	if root := toolstore.InUse(prefix, toolstore.Systems); hasSystems {
 		settings = append(settings,
-			toolstore.Setting{Name: "PYTHONPATH", How: toolstore.Append, Path: root + "/lib/python/site-packages"},
+			toolstore.Setting{Name: "PYTHONPATH", How: toolstore.Append, Path: toolstore.PythonPath(prefix)},
 			toolstore.Setting{Name: "LD_LIBRARY_PATH", How: toolstore.Append, Path: root + "/lib:/opt/rocm/lib"})
 	}
 	return settings

@@ -178,6 +178,7 @@ func (j *job) commit(plans []*plan) error {
 			p.Status = Installed
 		}
 		p.show(p.install, p.Status)
+		j.checkToolsVariable(p.install)
 	}
 	j.announce()
 	return nil

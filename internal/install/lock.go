@@ -98,7 +98,8 @@ func (j *job) chooseLocked(p *plan) error {
 	case n < 0:
 		return fail(wrongBuild, "%s does not have %s", j.Lock, p.Tool).Cure(relock)
 	case !j.target.accepts(j.lock.ROCm) || !made.sharesBuildsWith(j.system):
-		return fail(wrongBuild, "%s is for ROCm %s and %s, and this is for ROCm %s and %s", j.Lock, j.lock.ROCm, j.lock.OS, j.target.Version, j.system).Cure(relock)
+		return fail(wrongBuild, "%s is for ROCm %s and %s, and this is for ROCm %s and %s", j.Lock, j.lock.ROCm, j.lock.OS, j.target.Version, j.system).Cure(
+			fmt.Sprintf("To repeat it all the same, add `--rocm %s --os %s`. %s", j.lock.ROCm, j.lock.OS, relock))
 	}
 	for _, locked := range j.lock.Tools[n].Packages {
 		locked.Origin = j.origin(locked.Origin)

@@ -63,7 +63,7 @@ func without(environ []string, names ...string) []string {
 	})
 }
 
-// checkLoading runs doctor on the main command and the core libraries, which must pass, and on the other commands.
+// checkLoading runs doctor on the main command and the core libraries, which must pass, and then on the rest.
 func (j *job) checkLoading(install toolstore.Install) (result proof) {
 	p := productIn(install.Root, install.Tool)
 	for _, path := range install.Commands {
@@ -82,6 +82,10 @@ func (j *job) checkLoading(install toolstore.Install) (result proof) {
 			faults = append(faults, fail(brokenTool, "%s needs %s, which is missing", filepath.Base(commands[0]), interpreter).Cure("Load or install that.").Finding)
 		}
 	}
+	if install.Tool == toolstore.Rocprofv3 && j.lacksRoctx(install.Root) {
+		result.missing = append(result.missing, roctx)
+		faults = append(faults, fail(finding.MissingLibrary, "rocprofv3 needs %s in its own lib", roctx).Finding)
+	}
 	if len(faults) > 0 {
 		for _, other := range faults[1:] {
 			faults[0].Evidence = append(faults[0].Evidence, "also: "+other.Summary)
@@ -90,11 +94,35 @@ func (j *job) checkLoading(install toolstore.Install) (result proof) {
 		result.err = &pkgrepo.Failure{Finding: faults[0]}
 		return result
 	}
-	for _, f := range j.askDoctor(install, commands[1:], &result) {
-		f.Severity, f.Fix = finding.Warning, cmp.Or(j.cureForMissing(result.missing), f.Fix)+" The other commands work without that."
+	j.checkTheRest(install, commands[1:], core, &result)
+	return result
+}
+
+// checkTheRest only warns, unless a file shows that the build is for another ROCm.
+func (j *job) checkTheRest(install toolstore.Install, commands, core []string, result *proof) {
+	faults := j.askDoctor(install, commands, result)
+	// A whole ROCm has much that no profiler needs.
+	if toolstore.IsOurs(install.Root) && install.ROCm.Compare(firstTheRock) < 0 {
+		libraries := slices.DeleteFunc(below(install.Root, "lib/lib*.so*", "lib64/lib*.so*"), func(path string) bool {
+			info, err := os.Lstat(path)
+			return err != nil || !info.Mode().IsRegular() || slices.Contains(core, path)
+		})
+		// They may be plugins, which leave symbols to their host.
+		faults = append(faults, slices.DeleteFunc(j.askDoctor(install, libraries, result), func(f finding.Finding) bool { return f.ID != finding.MissingLibrary })...)
+	}
+	for _, f := range faults {
+		if n := slices.IndexFunc(result.missing, func(soname string) bool { return j.isOfAnotherROCm(soname) && strings.Contains(f.Summary, soname) }); n >= 0 {
+			f.Severity, f.Fix = finding.Error, j.cureForMissing(result.missing[n:])
+			result.err = &pkgrepo.Failure{Finding: f}
+			return
+		}
+		f.Severity, f.Fix = finding.Warning, cmp.Or(j.cureForMissing(result.missing), f.Fix)+" The main command loads without that."
 		result.warnings = append(result.warnings, f)
 	}
-	return result
+}
+
+func (j *job) isOfAnotherROCm(soname string) bool {
+	return rocm.ReleasesOf(soname) != "" && !rocm.Ships(j.target.Version, soname)
 }
 
 // askDoctor returns the errors of some files, and notes what they load.
@@ -160,7 +188,7 @@ func (j *job) cureForMissing(sonames []string) string {
 	switch {
 	case !rocm.IsLibrary(soname) && !strings.HasPrefix(soname, "libroc"):
 		return fmt.Sprintf("Load a module or install the system's package that has %s. If it has none, check that --os is right.", soname)
-	case rocm.ReleasesOf(soname) != "" && !rocm.Ships(j.target.Version, soname):
+	case j.isOfAnotherROCm(soname):
 		return fmt.Sprintf("%s belongs to ROCm %s, so this build is not for ROCm %s. %s", soname, rocm.ReleasesOf(soname), j.target.Version, j.bringTheRightOne())
 	}
 	return fmt.Sprintf("Load ROCm %s or name its folder with --rocm, or bring its package %s too, with a --from for each file.", j.target.Version, packageOf(soname))

@@ -132,6 +132,8 @@ func findingFor(err error) finding.Finding {
 		failure = fail(diskFull, "the disk is full: %v", err).Cure(makeRoom)
 	case isOccupied:
 		failure.Fix = "Move it away, or name another --prefix."
+	case errors.Is(err, toolstore.ErrOvertaken):
+		failure.Fix = "Run it again, on one node only."
 	case errors.Is(err, context.Canceled):
 		failure.Summary, failure.Fix = "interrupted", "Run it again; downloads go on from where they stopped."
 	case errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS):

@@ -48,6 +48,9 @@ func (j *job) addVirtualEnvironment(ctx context.Context, p *plan) (err error) {
 	if err := v.fill(ctx, lists, p.pins, p.install.Python); err != nil {
 		return err
 	}
+	if err := v.provideLocale(ctx, &p.install, script); err != nil {
+		return err
+	}
 	p.install.Folders = append(p.install.Folders, v.folder)
 	for name, path := range maps.Clone(p.install.Commands) {
 		p.install.Commands[name] = filepath.Join(v.folder, "commands", name)
@@ -107,7 +110,21 @@ func (v venv) create(ctx context.Context, needsPip bool) (pip, install []string,
 	}
 	// Debian and Ubuntu leave ensurepip out of python3, so the Python's own pip must do.
 	err = v.run(ctx, "cannot make a virtual environment", v.python.path, "-Im", "venv", "--clear", "--without-pip", v.folder)
-	return []string{v.python.path, "-m", "pip"}, []string{"install", "--target", filepath.Join(v.folder, "lib/python"+v.python.version, "site-packages")}, err
+	packages := filepath.Join(v.folder, "lib/python"+v.python.version, "site-packages")
+	if err == nil && needsPip {
+		err = v.copyPip(ctx, packages)
+	}
+	return []string{v.python.path, "-m", "pip"}, []string{"install", "--target", packages}, err
+}
+
+// copyPip is for Omniperf 2.0, which imports pip and does not list it. If there is none, fetching says so.
+func (v venv) copyPip(ctx context.Context, packages string) error {
+	if output, err := runQuietly(ctx, os.Environ(), v.python.path, "-Ic", "import pip; print(pip.__path__[0])"); err == nil {
+		if err := os.CopyFS(filepath.Join(packages, "pip"), os.DirFS(lastLines(output, 1)[0])); isFull(err) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (v venv) run(ctx context.Context, failed string, command ...string) error {

@@ -5,12 +5,14 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/sha512"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/rankprof/rankprof/internal/pkgrepo/filelock"
 	"github.com/rankprof/rankprof/internal/words"
@@ -46,6 +48,10 @@ func (c *Client) Fetch(ctx context.Context, p *Package) (string, error) {
 	for {
 		d := download{client: c, Package: *p, part: file + ".part"}
 		if err := c.persist(ctx, p.Place, func() (int64, error) { err := d.attempt(ctx); return d.done, err }); err != nil {
+			// Keeping it would leave the user's disk full.
+			if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+				_ = d.discard()
+			}
 			return "", err
 		}
 		if err = p.verifyFile(d.part); err == nil {

@@ -92,6 +92,8 @@ func choiceLines(c *install.Choice) []string {
 	}
 	if by := c.Packages[0].VerifiedBy; by != nil {
 		lines = append(lines, wrap("  checked:  ", "against "+*by)...)
+	} else if c.Status == install.Installed {
+		lines = append(lines, "  checked:  against nothing, as no checksum came with it; --sha256 takes one")
 	}
 	return append(lines, tableLines([]column[*install.Package]{
 		{"package", true, func(p *install.Package) string { return p.Name }},

@@ -1,7 +1,6 @@
 package toolstore
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -30,7 +29,13 @@ type Store struct {
 	lock   *filelock.Lock
 	// absent is the topmost folder of the prefix's path that Open had to make.
 	absent string
+	// view is the current one's name, and fresh has the folders that NewFolder made.
+	view  string
+	fresh []string
 }
+
+// ErrOvertaken is for a file system whose locks hold on one node only, as Lustre's do with localflock.
+var ErrOvertaken = errors.New("another install changed the prefix at the same time, though this one had locked it")
 
 // Open waits until no other process is changing the prefix. waiting is called once if it has to.
 func Open(ctx context.Context, prefix string, waiting func()) (*Store, error) {
@@ -43,6 +48,7 @@ func Open(ctx context.Context, prefix string, waiting func()) (*Store, error) {
 		s.removeEmptyPrefix()
 		return nil, err
 	}
+	s.view = s.currentView()
 	if s.record, err = readRecord(prefix); err != nil {
 		s.lock.Release()
 		return nil, err
@@ -62,7 +68,16 @@ func (s *Store) path(name string) string { return filepath.Join(s.Prefix, name) 
 func (s *Store) Installs() []Install { return slices.Clone(s.record.Installs) }
 
 // NewFolder makes a folder for a tool's files. Close deletes it, unless a committed install lists it.
-func (s *Store) NewFolder(label string) (string, error) { return s.newFolderIn(toolsFolder, label+"-") }
+func (s *Store) NewFolder(label string) (string, error) {
+	folder, err := s.newFolderIn(toolsFolder, label+"-")
+	s.fresh = append(s.fresh, folder)
+	return folder, err
+}
+
+func (s *Store) currentView() string {
+	target, _ := os.Readlink(s.path(currentLink))
+	return filepath.Base(target)
+}
 
 func (s *Store) newFolderIn(parent, start string) (string, error) {
 	// os.MkdirTemp would close it to colleagues, whatever the umask.
@@ -90,7 +105,7 @@ func (s *Store) Keep(installs []Install) error {
 	if err := os.Remove(s.path(currentLink)); err != nil {
 		return err
 	}
-	s.record = record{Made: s.record.Made}
+	s.record, s.view = record{Made: s.record.Made}, s.currentView()
 	return nil
 }
 
@@ -106,6 +121,9 @@ func (r record) folders() []string {
 }
 
 func (s *Store) commit(next record) error {
+	if s.currentView() != s.view || slices.ContainsFunc(s.fresh, isAbsent) {
+		return ErrOvertaken
+	}
 	if err := s.CheckRoom(next.Installs); err != nil {
 		return err
 	}
@@ -135,7 +153,7 @@ func (s *Store) commit(next record) error {
 	if err := os.Rename(pending, s.path(currentLink)); err != nil {
 		return err
 	}
-	s.record = next
+	s.record, s.view = next, s.currentView()
 	return nil
 }
 
@@ -149,42 +167,4 @@ func (s *Store) Mend() error {
 		return s.commit(s.record)
 	}
 	return nil
-}
-
-// sweep deletes whatever of ours the record does not name.
-func (s *Store) sweep() {
-	s.unpublishOthers()
-	view, _ := os.Readlink(s.path(currentLink))
-	for parent, used := range map[string][]string{toolsFolder: s.record.folders(), viewsFolder: {filepath.Base(view)}} {
-		entries, _ := os.ReadDir(s.path(parent))
-		for _, entry := range entries {
-			if !slices.Contains(used, entry.Name()) {
-				_ = os.RemoveAll(filepath.Join(s.path(parent), entry.Name()))
-			}
-		}
-	}
-}
-
-// Close drops all that was not committed. Of a prefix without installs, nothing of ours remains.
-func (s *Store) Close() {
-	s.sweep()
-	slices.SortFunc(s.record.Made, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for _, folder := range s.record.Made {
-		removeIfEmpty(s.path(folder))
-	}
-	if len(s.record.Installs) > 0 {
-		s.lock.Release()
-		return
-	}
-	removeIfEmpty(s.path(toolsFolder))
-	removeIfEmpty(s.path(viewsFolder))
-	s.lock.Delete()
-	s.removeEmptyPrefix()
-}
-
-func (s *Store) removeEmptyPrefix() {
-	removeIfEmpty(s.path(storeFolder))
-	for folder := s.Prefix; s.absent != "" && len(folder) >= len(s.absent); folder = filepath.Dir(folder) {
-		removeIfEmpty(folder)
-	}
 }

@@ -12,6 +12,25 @@ import (
 // InUse is a path to the root of a tool's latest install. It stays the same whatever is installed.
 func InUse(prefix, tool string) string { return filepath.Join(prefix, currentLink, tool) }
 
+const pythonLink = "python"
+
+// PythonPath is the same for the folder of the tracer's Python module, whose name differs between builds.
+func PythonPath(prefix string) string { return filepath.Join(prefix, currentLink, pythonLink) }
+
+// linksFor gives the targets of a view's links, by their names.
+func linksFor(installs []Install) map[string]string {
+	links := map[string]string{}
+	for _, install := range latest(installs) {
+		links[install.Tool] = install.Root
+		for _, setting := range install.Environment {
+			if setting.Name == "PYTHONPATH" {
+				links[pythonLink] = setting.Path
+			}
+		}
+	}
+	return links
+}
+
 // ownBin holds one install's commands in a view, for its module. bin has those of the latest.
 func ownBin(install Install) string { return filepath.Join("modules", install.Module(), "bin") }
 
@@ -25,12 +44,11 @@ func (s *Store) writeView(view string, r record) error {
 		settings := shellSettings(s.Prefix, s.path(filepath.Join(currentLink, ownBin(install))), install)
 		files[modulefile(install)], files[modulefile(install)+".lua"] = tclModule(install, settings), luaModule(install, settings)
 	}
-	for _, install := range latest(r.Installs) {
-		target := install.Root
+	for name, target := range linksFor(r.Installs) {
 		if inPrefix := s.relative(target); inPrefix != target {
 			target = filepath.Join("../../..", inPrefix)
 		}
-		if err := os.Symlink(target, filepath.Join(view, install.Tool)); err != nil {
+		if err := os.Symlink(target, filepath.Join(view, name)); err != nil {
 			return err
 		}
 	}

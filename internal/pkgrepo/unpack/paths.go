@@ -24,7 +24,9 @@ var (
 		return regexp.MustCompile(`^(?:opt/rocm/core-[\d.]+|opt/[^/]+|usr/local|usr)(?:/|$)`)
 	})
 	// A source release has all in one folder, such as omniperf-2.0.1.
-	archiveTop = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z][a-z-]*-v?\d+\.\d[^/]*(?:/|$)`) })
+	archiveTop = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:[a-z][a-z-]*-v?\d+\.\d[^/]*|(?:omniperf|omnitrace|rocprofiler-(?:compute|systems))[^/]*)(?:/|$)`)
+	})
 )
 
 // split parts a clean path into the folder that stands for the tree, and the rest. It fails for what has no place in the tree.

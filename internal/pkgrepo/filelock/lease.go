@@ -1,0 +1,54 @@
+package filelock
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+)
+
+// leaseTerm is twice as long as NFS caches a file's attributes by default.
+const leaseTerm = 2 * time.Minute
+
+// A lease is the lock where flock fails, as on Lustre with noflock, Cray's DVS, and NFS without lockd.
+// It is a folder whose time its holder keeps changing. A waiter goes by its own clock, since nodes' clocks differ.
+type lease struct {
+	term        time.Duration
+	seen, since time.Time
+}
+
+func (l *lease) try(folder string) (release func(), err error) {
+	switch err := os.Mkdir(folder, 0o777); {
+	case err == nil:
+		return l.keep(folder), nil
+	case !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist):
+		return nil, err
+	}
+	switch info, err := os.Stat(folder); {
+	case err != nil:
+	case !info.ModTime().Equal(l.seen):
+		l.seen, l.since = info.ModTime(), time.Now()
+	case time.Since(l.since) > l.term:
+		_ = os.Remove(folder)
+	}
+	return nil, nil
+}
+
+func (l *lease) keep(folder string) (release func()) {
+	renewals, done := time.NewTicker(l.term/20), make(chan struct{})
+	go func() {
+		for {
+			select {
+			case now := <-renewals.C:
+				_ = os.Chtimes(folder, now, now)
+			case <-done:
+				return
+			}
+		}
+	}()
+	return func() {
+		renewals.Stop()
+		close(done)
+		_ = os.Remove(folder)
+	}
+}
