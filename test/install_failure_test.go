@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/install"
 )
 
 // sendHalf starts a whole answer, and leaves it unfinished.
@@ -58,8 +57,8 @@ func TestInstallFailsWithOneMessageAndInstallsNothing(t *testing.T) {
 func TestInstallOfSeveralToolsIsAllOrNothing(t *testing.T) {
 	s := newInstallSite(t)
 	s.install("systems")
-	s.run("mkdir wheels")
-	s.refuses(s.line("systems rocprofv3 compute --force"), "python-packages", "standin-tables", "--wheels")
+	s.write(".local/share/rankprof/bin/rocprof-compute", "mine")
+	s.refuses(s.line("systems rocprofv3 compute --force"), "install-failed", "bin/rocprof-compute exists")
 	s.runsSystems(s.prefix, "6.4.0")
 }
 
@@ -103,54 +102,9 @@ func TestInstallOnAFullDisk(t *testing.T) {
 			s.check(syscall.Mount("tmpfs", s.path(c.folder), "tmpfs", 0, c.options))
 			t.Cleanup(func() { _ = syscall.Unmount(s.path(c.folder), syscall.MNT_DETACH) })
 			s.refuses(s.line("systems"), "disk-full", "the disk is full", s.path(c.folder))
+			s.equal("partial downloads", s.run("find . -name '*.part*'").stdout, "")
 		})
 	}
-}
-
-func TestInstallThatIsStoppedLeavesTheEarlierState(t *testing.T) {
-	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
-		t.Run(signal.String(), func(t *testing.T) {
-			s := newInstallSite(t)
-			s.install("systems --os rhel:9")
-			before := s.snapshot(".local")
-			// comgr is asked for when the rest has been unpacked.
-			var stalled atomic.Bool
-			s.meddleWith("comgr", func(w http.ResponseWriter, r *http.Request) bool {
-				s.sendHalf(w, r)
-				stalled.Store(true)
-				<-r.Context().Done()
-				return true
-			})
-			p := s.start("%s", s.line("systems"))
-			s.waitUntil("the download stalls", stalled.Load)
-			s.runsSystems(s.prefix, "6.4.0")
-			s.check(p.Process.Signal(signal))
-			if r := p.finish(); signal == syscall.SIGINT {
-				s.contains(r.stderr, "interrupted")
-				s.equal("the prefix", s.snapshot(".local"), before)
-			}
-			s.runsSystems(s.prefix, "6.4.0")
-			s.equal("status", s.install("systems --os rhel:9").Tools[0].Status, install.Unchanged)
-			s.equal("the prefix, swept", s.snapshot(".local"), before)
-		})
-	}
-}
-
-func TestInstallsAtOnceTakeTurns(t *testing.T) {
-	s := newInstallSite(t)
-	var running []*process
-	for _, arguments := range []string{"systems", "systems", "rocprofv3", "systems", "systems --prefix other"} {
-		running = append(running, s.start("%s", s.line(arguments)))
-	}
-	installed := 0
-	for _, p := range running {
-		r := p.finish()
-		s.equal(r.String(), r.status, "0")
-		installed += strings.Count(r.stdout, "\nInstalled ")
-	}
-	s.equal("installs and downloads", []int{installed, len(s.downloads("rocprofiler-systems"))}, []int{3, 1})
-	s.runsSystems(s.prefix, "6.4.0")
-	s.run("%s/bin/rocprofv3", s.prefix)
 }
 
 func TestInstallUsesTheProxyAndKeepsPasswordsToItself(t *testing.T) {

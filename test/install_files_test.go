@@ -54,6 +54,30 @@ func TestInstallFromFiles(t *testing.T) {
 	s.equal("requests", len(s.downloads("")), 0)
 }
 
+func TestInstallChecksWhatTheMainCommandDoesNotLoad(t *testing.T) {
+	s := newInstallSite(t)
+	s.write("tool/bin/rocprof-sys-run", "#!/bin/sh\n")
+	pack := func(file, needed string) string {
+		s.library("gone/"+needed, "", "")
+		s.library("tool/lib/libplugin.so", "", "gone/"+needed)
+		s.run("tar czf %s -C tool .", file)
+		return "systems --from " + file
+	}
+	s.refuses(s.line(pack("tool.tgz", "librocm_smi64.so.6")), finding.MissingLibrary, "belongs to ROCm 6.0")
+	s.refuses(s.line(pack("tool-1.0-rhel-9.4-ROCm-60300.tgz", "libpapi.so.99")), "wrong-build", "ROCm 6.3")
+	outcome := s.install("%s", pack("tool.tgz", "libpapi.so.99"))
+	s.equal("status", outcome.Tools[0].Status, install.Installed)
+	s.contains(outcome.stdout, `"missing-library"`, "libpapi.so.99")
+}
+
+func TestInstallRefusesAPackageThatReachesOut(t *testing.T) {
+	s := newInstallSite(t)
+	s.run("dpkg-deb -R %s tree", s.deb("rocprofiler-systems"))
+	s.run("ln -s %s tree/opt/rocm-6.4.0/share", s.path("site"))
+	s.run("dpkg-deb -b tree out.deb")
+	s.refuses(s.line("systems --from out.deb"), "unsafe-archive", "leads outside the prefix")
+}
+
 func TestInstallUnpacksARealDebianPackage(t *testing.T) {
 	s := newInstallSite(t)
 	real := need.Tool(t, "librocm-smi64-1/package.deb")

@@ -120,7 +120,7 @@ func TestInstallLocksComputeWithItsPythonPackages(t *testing.T) {
 	s.equal("the lock", s.read("tools.lock"), lock)
 
 	s.refuses(s.line("--lock tools.lock --rocm 6.4.1"), "wrong-build", "tools.lock is for ROCm 6.4.0")
-	s.refuses(s.line("--lock tools.lock --os rhel:9"), "wrong-build", "ubuntu:22.04")
+	s.refuses(s.line("--lock tools.lock --os rhel:9"), "wrong-build", "--rocm 6.4.0 --os ubuntu:22.04")
 	s.refuses(s.line("rocprofv3 --lock tools.lock"), "wrong-build", "does not have rocprofv3")
 	s.refuses(s.line("systems --lock tools.lock --from "+s.deb("comgr")), "bad-checksum", "rocprofiler-systems_")
 	s.addWheel("standin_numbers", "1.0", "VERSION = 'changed'", "")
@@ -137,11 +137,12 @@ func TestInstallOmniperfFromSourceWithAPythonThatLacksEnsurepip(t *testing.T) {
 		cp -L /usr/bin/python3 py/bin; ln -s $lib/* py/lib/${lib##*/}; rm py/lib/*/ensurepip
 		python3 -m zipfile -e /usr/share/python-wheels/pip-*.whl py/lib/python3/dist-packages`))
 	s.expect("1", "py/bin/python3 -c 'import ensurepip'")
+	s.refuses(s.line("omniperf --python py"), "python-packages", "standin-tables", "--wheels")
 	s.addWheel("standin_tables", "1.0", "raise ImportError('too new for it')", "")
 	s.run("mv wheels broken")
 	s.refuses(s.line("omniperf --python py --wheels broken"), "python-packages", "omniperf --version", "too new for it")
 	s.addWheels("2.0")
 	outcome := s.install("omniperf --python py")
 	s.equal("version", outcome.Tools[0].Version, "2.0.1")
-	s.equal("its output", strings.SplitN(s.run("%s/bin/omniperf", s.prefix).stdout, "\n", 2)[0], "tables 2.0 2.0")
+	s.equal("its output", strings.SplitN(s.run("%s/bin/omniperf profile", s.prefix).stdout, "\n", 2)[0], "tables 2.0 2.0")
 }

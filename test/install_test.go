@@ -11,15 +11,21 @@ import (
 	"github.com/rankprof/rankprof/internal/install"
 )
 
+// onRocky returns a command that sees Rocky's /etc/os-release.
+func (s *installSite) onRocky(command string) string {
+	s.write("os-release", "NAME=\"Rocky Linux\"\nID=\"rocky\"\nID_LIKE=\"rhel centos fedora\"\nVERSION_ID=\"9.1\"\n")
+	s.write("on-rocky", `mount --bind os-release /etc/os-release && exec "$@"`)
+	return "unshare -m sh on-rocky " + command
+}
+
 func TestInstallOnRockyAsAnOrdinaryUser(t *testing.T) {
 	s := newInstallSite(t)
 	needRoot(t)
-	s.write("os-release", "NAME=\"Rocky Linux\"\nID=\"rocky\"\nID_LIKE=\"rhel centos fedora\"\nVERSION_ID=\"9.1\"\n")
-	s.write("on-rocky", fmt.Sprintf("mount --bind os-release /etc/os-release && exec setpriv --reuid %d --regid %[1]d --clear-groups \"$@\"\n", nobody))
-	r := s.run("unshare -m sh on-rocky rankprof install systems --repo %s --key key.asc", s.url)
+	asUser := s.onRocky(fmt.Sprintf("setpriv --reuid %d --regid %[1]d --clear-groups", nobody))
+	r := s.run("%s rankprof install systems --repo %s --key key.asc", asUser, s.url)
 	s.contains(r.stdout, "rocky:9.1", "Installed rocprofiler-systems 1.0.0.60400-47.el9 for ROCm 6.4.0", "/el9/6.4/main/", s.prefix+"/env.sh")
 	s.contains(r.stderr, "fetching rocprofiler-systems-1.0.0.60400-47.el9.x86_64.rpm")
-	s.contains(s.run("unshare -m sh on-rocky %s/bin/rocprof-sys-sample", s.prefix).stdout, "librocprof-sys.so on ROCm 6.4.0")
+	s.contains(s.run("%s %s/bin/rocprof-sys-sample", asUser, s.prefix).stdout, "librocprof-sys.so on ROCm 6.4.0")
 	s.expect("1", "test -e %s/script-ran", s.amd)
 }
 
@@ -162,12 +168,24 @@ func TestInstallDoesWhatDoctorAndExplainAdvise(t *testing.T) {
 	s.library("tool/lib/libomnitrace.so", "", "old/librocm_smi64.so.6")
 	s.write("job.log", "loading /opt/rocm-6.4.1/lib\nomnitrace-avail: error while loading shared libraries: librocm_smi64.so.6: cannot open shared object file: No such file or directory\n")
 	for _, adviser := range []string{"doctor tool", "explain job.log"} {
-		_, advice, _ := strings.Cut(s.expect("1", "rankprof %s", adviser).stdout, "`rankprof install ")
-		advice, _, _ = strings.Cut(advice, "`")
+		advice := s.advice(s.expect("1", "rankprof %s", adviser).stdout)
 		s.equal("advice", advice, "systems --rocm 6.4.1")
 		s.install("%s --os rocky:8.10", advice)
 		s.runsSystems(s.prefix, "6.4.1")
 	}
+	for command, want := range map[string]string{"rocprofv3": "rocprofiler-sdk", "omniperf": "rocprofiler-compute", "rocprof-sys-run": "rocprofiler-systems"} {
+		s.write("job.log", command+": error while loading shared libraries: libamdhip64.so.5: cannot open shared object file: No such file or directory\n")
+		chosen := s.install("%s --os rocky:8.10 --dry-run", s.advice(s.expect("1", "rankprof explain job.log").stdout)).Tools[0]
+		s.equal("what is advised for "+command, []any{chosen.Product, chosen.ROCm}, []string{want, "6.4.1"})
+	}
+}
+
+func TestInstallGivesRocprofv3TheSitesRoctx(t *testing.T) {
+	s := newInstallSite(t)
+	s.refuses(s.line("rocprofv3 --from "+s.deb("rocprofiler-sdk")+" --from "+s.deb("comgr")), "missing-library", "its package rocprofiler-sdk-roctx")
+	s.addROCm("site", "6.4.0", "rocprofiler-sdk-roctx")
+	s.equal("packages", s.install("rocprofv3").packages(0), []string{"comgr", "hsa-amd-aqlprofile", "rocprofiler-sdk"})
+	s.run("%s/bin/rocprofv3", s.prefix)
 }
 
 func TestInstallRefusesWrongUsage(t *testing.T) {

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Builds, in the working folder, stand-ins for AMD's profilers and a signed mirror of them in AMD's layout.
 #   parts/VERSION/PACKAGE  each package's files      mirror/  the repositories      key.asc, other.gpg  two signing keys
-# Every package has a script that would make the file script-ran.
+# Every package has a script that would make the file script-ran. With arguments, it runs only that function.
 set -euo pipefail
 sources=$(dirname "$(realpath "$0")")
 top=$PWD
@@ -36,7 +36,8 @@ systems() {
 compute() {
   install -D "$sources/compute.py" "$1/libexec/$1/$2"
   echo 'standin-tables>=1' >"$1/libexec/$1/requirements.txt"
-  mkdir "$1/bin"
+  mkdir "$1/bin" "$1/libexec/$1/utils"
+  echo '# The real one sets the locale en_US.UTF-8 here.' >"$1/libexec/$1/utils/utils.py"
   ln -s "../libexec/$1/$2" "$1/bin/$2"
 }
 
@@ -122,9 +123,11 @@ END
   mv cpack/*.sh mirror/omnitrace/releases/download/v1.11.4
 }
 
+trap 'gpgconf --kill gpg-agent' EXIT
+if [ $# -gt 0 ]; then "$@"; exit; fi
+
 mkdir -m 700 gnupg
 mkdir -p mirror/{tarball,omniperf/releases/download/v2.0.1} omniperf-2.0.1/src whole/share/therock
-trap 'gpgconf --kill gpg-agent' EXIT
 gpg --batch --passphrase '' --quick-generate-key mirror rsa2048 sign never
 gpg --batch --passphrase '' --quick-generate-key other ed25519 sign never
 gpg --armor --export mirror | tee key.asc >mirror/rocm.gpg.key
@@ -139,7 +142,7 @@ rpm_repository 6.4.1 rhel8 47.el8 w1.xzdio '' --general-compress-type=xz
 rpm_repository 6.4.0 zyp sles156.47 w1.gzdio 6.4.0 --checksum=sha512
 
 for system in rhel-9.2-ROCm-60000 rhel-8.8-ROCm-60000 ubuntu-22.04; do installer $system; done
-cp parts/6.0.2/omniperf/libexec/omniperf/omniperf omniperf-2.0.1/src
+cp -r parts/6.0.2/omniperf/libexec/omniperf/{omniperf,utils} omniperf-2.0.1/src
 cp parts/6.0.2/omniperf/libexec/omniperf/requirements.txt omniperf-2.0.1
 echo 2.0.1 >omniperf-2.0.1/VERSION
 tar czf mirror/omniperf/releases/download/v2.0.1/omniperf-2.0.1.tar.gz omniperf-2.0.1
