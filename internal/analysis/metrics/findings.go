@@ -92,7 +92,7 @@ func (t *totals) findings(run *model.Run) []finding.Finding {
 		differ, fix = "between the ranks that shared the passes", "--spread needs ranks that launch the same kernels on the same grids; run without it."
 	}
 	list := slices.Concat(
-		unread.finding(finding.DamagedInput, finding.Warning, "The counters of some passes could not be read, so metrics lack them.", "Report again once the files are whole and no longer being written."),
+		unread.finding(finding.DamagedInput, finding.Warning, "Some counters could not be read, so metrics lack them.", "Report again on the files as the profiler wrote them, once it has finished."),
 		t.doubted.finding(finding.DamagedInput, finding.Warning,
 			"Some counters cannot be true, so the metrics are not to be trusted, and the kernels concerned get no verdict.",
 			"Collect them again, with no other process on the GPU and a profiler from the program's own ROCm."),

@@ -58,7 +58,7 @@ func join(t team, setup model.CounterSetup) *joined {
 		if err != nil {
 			j.failures = append(j.failures, readFailure{r, err})
 		}
-		if err != nil || len(activity.Kernels) == 0 {
+		if activity == nil || err != nil && activity.Counters == nil || len(activity.Kernels) == 0 {
 			continue
 		}
 		if j.read++; j.GPU == nil {

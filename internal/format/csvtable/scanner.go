@@ -6,8 +6,11 @@ package csvtable
 
 import (
 	"bytes"
+	"fmt"
 	"io"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/format/input"
@@ -23,9 +26,10 @@ type Scanner struct {
 	// Err is what ended the scan: io.EOF at a proper end.
 	Err error
 
-	lines  *input.Lines
-	cells  [][]byte
-	joined []byte
+	notNumber string // the first that Number met
+	lines     *input.Lines
+	cells     [][]byte
+	joined    []byte
 }
 
 // NewScanner reads the file in whose first bytes the header was found.
@@ -126,11 +130,39 @@ func (s *Scanner) Float(column Column) (float64, bool) {
 		return float64(n), true
 	}
 	if comma := bytes.IndexByte(cell, ','); comma >= 0 {
-		cell[comma] = '.'
+		if s.delimiter == ',' && len(cell)-comma == len(",000") {
+			return 0, false // it may as well set off thousands
+		}
+		cell = bytes.Replace(cell, []byte(","), []byte("."), 1)
 	}
 	if len(cell) == 0 || cell[len(cell)-1] > '9' {
 		return 0, false // None, nan, inf
 	}
 	value, err := strconv.ParseFloat(string(cell), 64)
 	return value, err == nil
+}
+
+// Number is Float for a cell that must hold a number, or say that it has none. NotNumbers tells of any other.
+func (s *Scanner) Number(column Column) (float64, bool) {
+	value, ok := s.Float(column)
+	if !ok && s.notNumber == "" {
+		if cell := string(s.Cell(column)); !slices.Contains([]string{"", "none", "nan", "-nan", "inf", "na", "n/a"}, strings.ToLower(cell)) {
+			s.notNumber = fmt.Sprintf("has %.40q for %s", cell, s.Names[column])
+		}
+	}
+	return value, ok
+}
+
+// NotNumbers is a problem of the file's, or "" if Number has met none.
+func (s *Scanner) NotNumbers() string {
+	if s.notNumber == "" {
+		return ""
+	}
+	return s.notNumber + ", which is no plain number, so all such values are unknown"
+}
+
+// IsSummary recognises a row that a spreadsheet's user added, such as a total, by a word in place of its id.
+func (s *Scanner) IsSummary(id Column) bool {
+	cell := s.Cell(id)
+	return len(cell) > 0 && cell[0] > '9' && string(cell) != "None"
 }

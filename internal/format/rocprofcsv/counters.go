@@ -90,7 +90,7 @@ func (c *counterColumns) read(r *reader, p *format.Process, kernel int) {
 		c.wanted[p][string(cell)] = name
 	}
 	if name != "" {
-		if value, ok := r.Float(c.value); ok {
+		if value, ok := r.Number(c.value); ok {
 			p.AddCount(name, kernel, value)
 		}
 	}
@@ -103,7 +103,7 @@ func (c *counterColumns) readWide(r *reader, p *format.Process) {
 		c.wideValues[p] = values
 	}
 	for i, column := range c.wideWanted {
-		value, ok := r.Float(column)
+		value, ok := r.Number(column)
 		if !ok {
 			value = math.NaN()
 		}

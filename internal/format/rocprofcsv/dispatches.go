@@ -36,7 +36,12 @@ func (r *reader) dispatches() {
 	r.Text = r.Column("kernelname")
 	timing, shape, counters := r.timing(), r.shapeColumns(), r.counterColumns()
 	queues := lanes{device: r.Column("agentid", "gpuid"), name: r.Column("queueid"), onGPU: true}
+	id := r.Column("dispatchid", "index")
 	for r.Scan() {
+		if r.IsSummary(id) {
+			r.Malformed++
+			continue
+		}
 		p, interval := r.interval(timing)
 		interval.Lane = queues.of(r, p)
 		if interval.Name = p.NameOf(r.Cell(r.Text)); interval.Name == 0 {

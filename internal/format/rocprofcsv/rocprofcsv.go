@@ -64,6 +64,9 @@ func Read(in *input.File, options format.Options) *format.File {
 		p.Clock = format.BootClock
 	}
 	r.sayWhatWasLost()
+	if problem := r.NotNumbers(); problem != "" {
+		r.file.Problems = append(r.file.Problems, problem)
+	}
 	r.file.SettleKernels()
 	r.file.Skip(format.Malformed, r.Malformed)
 	r.file.Stop(r.Err)

@@ -57,6 +57,9 @@ func readLong(in *input.File) ([]*pass, *format.File) {
 	if r.lostDigits != "" {
 		r.file.Problems = append(r.file.Problems, fmt.Sprintf("has lost digits of its timestamps (%s), as in a spreadsheet, so its times are unknown", r.lostDigits))
 	}
+	if problem := r.NotNumbers(); problem != "" {
+		r.file.Problems = append(r.file.Problems, problem)
+	}
 	return r.passes(filepath.Base(in.Path)), &r.file
 }
 
@@ -68,6 +71,10 @@ func (r *longReader) scan() {
 	var latest *execution
 	var latestKey model.Interval
 	for r.Scan() {
+		if r.IsSummary(id) {
+			r.Malformed++
+			continue
+		}
 		key := model.Interval{Correlation: uint64(r.Int(id)), StartNS: r.time(start), EndNS: r.time(end), Name: r.tables.NameOf(r.Cell(r.Text))}
 		if latest == nil || key != latestKey {
 			if known[key] == nil {
@@ -85,7 +92,7 @@ func (r *longReader) scan() {
 		if isPerChannel(*name) {
 			continue
 		}
-		if number, ok := r.Float(value); ok {
+		if number, ok := r.Number(value); ok {
 			latest.counts = append(latest.counts, count{name, number})
 		}
 	}

@@ -14,7 +14,8 @@ type pass struct {
 	name       string
 	dispatches *model.Activity
 	counters   []string
-	values     func(wanted func(string) bool) (map[string][]float64, error)
+	// values may return some along with an error.
+	values func(wanted func(string) bool) (map[string][]float64, error)
 	// rows has, in the long layout, how many rows each dispatch took.
 	rows    []int
 	noAGPRs bool

@@ -2,6 +2,8 @@ package workload
 
 import (
 	"cmp"
+	"fmt"
+	"math"
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/counters"
@@ -36,7 +38,9 @@ func (w *Workload) firstRow(name string, keys []string, read func(*csvtable.Scan
 		if header == nil {
 			w.unreadable(name, in, "rocprof-compute's "+name+".csv")
 		} else if row := csvtable.NewScanner(in, header); row.Scan() {
-			read(row)
+			if read(row); row.NotNumbers() != "" {
+				w.damage(name, row.NotNumbers())
+			}
 		} else {
 			w.damage(name, "has no whole row below its header")
 		}
@@ -48,17 +52,21 @@ func (w *Workload) readSystem() (agent model.Agent, tool string) {
 	w.firstRow("sysinfo", []string{"gpuarch", "gpusoc"}, func(row *csvtable.Scanner) {
 		text := func(keys ...string) string { return string(row.Cell(row.Column(keys...))) }
 		number := func(keys ...string) float64 {
-			value, _ := row.Float(row.Column(keys...))
+			value, _ := row.Number(row.Column(keys...))
 			return max(0, value)
 		}
 		agent.Arch, agent.Product = text("gpuarch", "gpusoc"), text("gpumodel", "name")
 		for property, keys := range systemColumns {
-			agent.Properties[property] = number(keys...)
+			if value := number(keys...); value == math.Trunc(value) {
+				agent.Properties[property] = value
+			} else {
+				w.damage("sysinfo", fmt.Sprintf("has %q where a whole number belongs, so that figure is unknown", text(keys...)))
+			}
 		}
 		const bytesAChannelAndCycle = 32
 		agent.Properties[counters.PropertyHBM] = cmp.Or(number("hbmbw"), number("maxmclk", "mclk")/1000*bytesAChannelAndCycle*number("numhbmchannels"))
 		w.Host, w.Command = text("hostname"), strings.Fields(text("command"))
-		if number("version") < 3 {
+		if version, _ := row.Float(row.Column("version")); version < 3 {
 			tool = "Omniperf"
 		}
 	})
@@ -69,7 +77,7 @@ func (w *Workload) readSystem() (agent model.Agent, tool string) {
 func (w *Workload) readCeilings(properties map[string]float64) {
 	w.firstRow("roofline", []string{"hbmbw"}, func(row *csvtable.Scanner) {
 		for roof, key := range ceilingColumns {
-			if value, ok := row.Float(row.Column(key)); ok {
+			if value, ok := row.Number(row.Column(key)); ok {
 				properties[counters.PropertyMeasured+roof] = value
 			}
 		}

@@ -39,8 +39,9 @@ func readWide(in *input.File, table string) ([]*pass, *format.File) {
 		defer again.Close()
 		again.AsText()
 		var activity *model.Activity
-		if file := rocprofcsv.Read(again, format.Options{Counters: func(column string) bool { return names[column] != "" && wanted(names[column]) }}); file != nil {
-			activity = together(file.Processes)
+		counted := rocprofcsv.Read(again, format.Options{Counters: func(column string) bool { return names[column] != "" && wanted(names[column]) }})
+		if counted != nil {
+			activity = together(counted.Processes)
 		}
 		if activity == nil || len(activity.Kernels) != len(p.dispatches.Kernels) {
 			return nil, fmt.Errorf("%s changed while it was being read", path)
@@ -48,6 +49,11 @@ func readWide(in *input.File, table string) ([]*pass, *format.File) {
 		values := map[string][]float64{}
 		for column, counts := range activity.Counters {
 			values[names[column]] = counts
+		}
+		for _, problem := range counted.Problems {
+			if !slices.Contains(file.Problems, problem) {
+				return values, fmt.Errorf("%s %s", path, problem)
+			}
 		}
 		return values, nil
 	}

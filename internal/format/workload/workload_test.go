@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/need"
 )
@@ -128,6 +129,11 @@ var layouts = []struct {
 	{"an empty joined file beside whole passes", map[string]string{
 		"pmc_perf.csv": "", "pmc_perf_0.csv": wide + "SQ_WAVES\n0,a,64,100,110,1\n", "sysinfo.csv": "gpu_arch,cu_per_gpu\n",
 	}, "a=10 [SQ_WAVES:[1]] sysinfo.csv has no whole row below its header pmc_perf.csv is empty"},
+	{"a spreadsheet's total, and its thousands in the description", map[string]string{
+		"pmc_perf.csv": long + "1,a,64,100,110,SQ_WAVES,#REF!\n1,a,64,100,110,SQ_INSTS,2\nTotal,,128,200,220,,2\n",
+		"sysinfo.csv":  "gpu_arch,max_sclk\ngfx90a,\"1,700\"\n",
+	}, `a=10 [SQ_INSTS:[2]] sysinfo.csv has "1,700" for max_sclk, which is no plain number, so all such values are unknown ` +
+		`pmc_perf.csv has "#REF!" for Counter_Value, which is no plain number, so all such values are unknown pmc_perf.csv has 1 record ` + string(format.Malformed) + " (skipped)"},
 }
 
 func TestLayouts(t *testing.T) {
@@ -138,6 +144,14 @@ func TestLayouts(t *testing.T) {
 	}
 	if w := Read(folder(t, map[string]string{"results.csv": wide + "\n", "sysinfo.csv": "a,b\n"})); w != nil {
 		t.Errorf("another tool's folder is read as %+v", w)
+	}
+}
+
+func TestAWordAmongWideCountersIsNamedAndCostsOnlyItself(t *testing.T) {
+	w := Read(folder(t, map[string]string{"pmc_perf.csv": wide + "SQ_WAVES\n0,a,64,100,110,about 5\n1,a,64,200,210,7\nTotal,,128,300,320,7\n"}))
+	activity, err := w.Profile.Passes[0].Read(everything)
+	if got := fmt.Sprint(activity.Counters, err); !strings.HasPrefix(got, "map[SQ_WAVES:[NaN 7]]") || !strings.Contains(got, `"about 5" for SQ_WAVES`) {
+		t.Error(got)
 	}
 }
 
