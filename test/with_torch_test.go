@@ -3,8 +3,11 @@ package test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/rankprof/rankprof/internal/need"
 )
 
 // eventsIn counts a PyTorch trace's events by name.
@@ -109,4 +112,28 @@ func TestWithTorchSaysWhyThereIsNoTrace(t *testing.T) {
 	s.contains(s.refuses("rankprof run --with torch -- python -I short.py"), "-I", "PYTHONPATH")
 	s.contains(s.refuses("rankprof run --with torch -- /usr/bin/python3 short.py"), "has no PyTorch")
 	s.contains(s.refuses("rankprof run --with torch --tool-arg --hip-trace -- python short.py"), "record_shapes")
+}
+
+// This environment's PyTorch is older, and built without Kineto.
+func TestWithTorchCountsHorovodsOptimizerOnce(t *testing.T) {
+	s := newSandbox(t)
+	needLoopbackOnly(t)
+	s.write("train.py", `import torch, horovod.torch as hvd
+hvd.init()
+model = torch.nn.Linear(8, 2)
+optimizer = hvd.DistributedOptimizer(torch.optim.SGD(model.parameters(), lr=0.1), named_parameters=model.named_parameters())
+for step in range(1, 13):
+    with torch.profiler.record_function(f"batch {step}"):
+        model(torch.ones(4, 8)).sum().backward()
+    optimizer.step()
+    optimizer.zero_grad()
+`)
+	s.run("rankprof run -o R --with torch -- %s train.py", need.Tool(t, "horovod/bin/python"))
+	var steps []string
+	for _, operator := range s.report("R").isHealthy(1).Operators {
+		if step, found := strings.CutPrefix(operator.Name, "batch "); found {
+			steps = append(steps, step)
+		}
+	}
+	s.equal("steps", slices.Sorted(slices.Values(steps)), []string{"10", "5", "6", "7", "8", "9"})
 }

@@ -18,13 +18,13 @@ class GroupByGroup:
     """Like DeepSpeed's ZeRO: no subclass of PyTorch's optimizer, and one inner step for each group."""
 
     def __init__(self, inner):
-        self.inner, self.param_groups = inner, inner.param_groups
+        self.inner, self.groups = inner, inner.param_groups
 
     def step(self):
-        for group in self.param_groups:
+        for group in self.groups:
             self.inner.param_groups = [group]
             self.inner.step()
-        self.inner.param_groups = self.param_groups
+        self.inner.param_groups = self.groups
 
     def zero_grad(self):
         self.inner.zero_grad()

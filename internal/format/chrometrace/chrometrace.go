@@ -92,6 +92,9 @@ func (r *reader) readEvents() (whole bool) {
 		case e.phase == 0:
 		case e.category != noCategory:
 			r.torch.take(e)
+		case string(e.pid) == "CPU functions": // from a PyTorch that is built without Kineto
+			e.category = operator
+			r.torch.take(e)
 		case !r.rocprof.take(e):
 			r.horovod.take(e)
 		}

@@ -33,7 +33,9 @@ def is_in_delicate_code() -> bool:
 def is_optimizer(value: Any) -> bool:
     """DeepSpeed's and Megatron's wrappers do not inherit from PyTorch's class."""
     kind = type(value)
-    return "Optimizer" in kind.__name__ or hasattr(kind, "param_groups") or "param_groups" in getattr(value, "__dict__", ())
+    if "Optimizer" in kind.__name__ or hasattr(kind, "param_groups") or "param_groups" in getattr(value, "__dict__", ()):
+        return True
+    return hasattr(kind, "zero_grad") and not issubclass(kind, torch.nn.Module)
 
 
 def counted(*_: Any) -> None:

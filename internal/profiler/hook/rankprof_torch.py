@@ -113,7 +113,8 @@ class Recorder:
         profiler.stop()
         if self.for_steps and self.step > self.opened_after:
             self.finished = True
-            self.keep(profiler.export_chrome_trace, f"steps {self.opened_after + 1}-{self.step}")
+            first = self.opened_after + 1
+            self.keep(profiler.export_chrome_trace, f"steps {first}-{self.step}" if first < self.step else f"step {first}")
         elif not self.for_steps and not self.is_window_superseded():
             self.periods = self.periods[1:]
             self.keep(profiler.export_chrome_trace, f"seconds {self.opened_at:.1f}-{now:.1f}", only_if_larger=True)
@@ -149,6 +150,8 @@ class Recorder:
         window = self.window
         if window.startswith("seconds") and self.step:
             window += ", since " + reason
+        if window and torch.version.hip and not self.has_gpu:
+            window += " on the host, since this PyTorch is built without GPU tracing"
         progress = 4 * bool(self.window) + 2 * self.wants_steps() + (self.first_use is not None)
         try:
             with open(os.path.join(self.settings["scratch"], f"{os.getpid()}.status"), "w") as file:
