@@ -70,6 +70,16 @@ func TestInstallChecksWhatTheMainCommandDoesNotLoad(t *testing.T) {
 	s.contains(outcome.stdout, `"missing-library"`, "libpapi.so.99")
 }
 
+func TestInstallLetsRocprofFindTheSitesEnumerator(t *testing.T) {
+	s := newInstallSite(t)
+	s.write("site/bin/rocm_agent_enumerator", "#!/bin/sh\necho gfx90a\n")
+	s.write("tool/bin/rocprof", "#!/bin/sh\nexec \"${0%/*}/rocm_agent_enumerator\"\n")
+	s.write("tool/bin/rocprof-compute", "#!/bin/sh\nexec rocprof\n")
+	s.run("tar cf tool.tar -C tool .")
+	s.equal("findings", s.install("compute --from tool.tar").ids(), []string{"unverified"})
+	s.equal("its output", s.run("%s/bin/rocprof-compute", s.prefix).stdout, "gfx90a\n")
+}
+
 func TestInstallRefusesAPackageThatReachesOut(t *testing.T) {
 	s := newInstallSite(t)
 	s.run("dpkg-deb -R %s tree", s.deb("rocprofiler-systems"))

@@ -98,6 +98,18 @@ func TestInstallsEnvironmentLoadsInShellsAndBothModuleSystems(t *testing.T) {
 	}
 }
 
+func TestInstalledToolsAreInDoctorsViewAndAreNoROCm(t *testing.T) {
+	s := newInstallSite(t)
+	s.install("systems")
+	s.contains(s.run("rankprof doctor").stdout, "rocprof-sys-run 1.0.0.60400", s.prefix+"/bin/rocprof-sys-run")
+	s.write("sourced", `unset ROCM_PATH; . `+s.prefix+`/env.sh; exec "$@"`)
+	s.equal("the ROCm after env.sh", s.parse(s.run("sh sourced %s", s.line("rocprofv3 --format json"))).Site.ROCmRoot, s.path("site"))
+	s.contains(s.run("sh sourced rankprof doctor").stdout, "0 problems, 0 warnings")
+	s.write(".local/share/rankprof/.rankprof/current/installs.json", "{")
+	s.contains(s.run("rankprof doctor").stdout, "damaged-input", "installs.json")
+	s.refuses(s.line("systems"), "damaged-input", "Delete")
+}
+
 func TestInstallLocksComputeWithItsPythonPackages(t *testing.T) {
 	s := newInstallSite(t)
 	s.addWheels("1.0")
@@ -144,5 +156,6 @@ func TestInstallOmniperfFromSourceWithAPythonThatLacksEnsurepip(t *testing.T) {
 	s.addWheels("2.0")
 	outcome := s.install("omniperf --python py")
 	s.equal("version", outcome.Tools[0].Version, "2.0.1")
+	s.contains(outcome.stdout, "collects counters with rocprof, and none is in view")
 	s.equal("its output", strings.SplitN(s.run("%s/bin/omniperf profile", s.prefix).stdout, "\n", 2)[0], "tables 2.0 2.0")
 }

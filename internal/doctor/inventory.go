@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/elf"
+	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/rocm"
+	"github.com/rankprof/rankprof/internal/toolstore"
 )
 
 // Inventory is what is in view. The first ROCm is the one that the environment selects.
@@ -78,7 +80,9 @@ func (c *checkup) findInstalls() error {
 		c.system.List("/opt", "rocm-*"), c.system.List("/user-environment/env", "*"))
 	// A distribution's own comes last, even if its commands are on PATH.
 	for _, prefix := range append(slices.DeleteFunc(prefixes, func(p string) bool { return p == "/usr" || p == "/" }), "/usr") {
-		if prefix == "" || prefix == "." || !c.once("prefix "+c.system.Real(prefix)) {
+		// env.sh puts an installed tool's libraries on the search path, and some of them are ROCm's.
+		isTool := toolstore.IsOurs(prefix) && (c.ROCm == "" || prefix != c.inside(c.ROCm))
+		if prefix == "" || prefix == "." || isTool || !c.once("prefix "+c.system.Real(prefix)) {
 			continue
 		}
 		if install, found := rocm.At(c.system, prefix); found {
@@ -128,6 +132,7 @@ func (c *checkup) takeInventory() *Inventory {
 			}
 		}
 	}
+	c.addInstalledProfilers(in)
 	for _, command := range []string{"mpirun", "mpiexec", "mpirun.openmpi", "mpirun.mpich", "srun"} {
 		if path := c.lookPath(command); path != "" && c.once("launcher "+c.system.Real(path)) {
 			name := map[string]string{"openmpi": "Open MPI", "hydra": "MPICH", "pals": "Cray PALS"}[launch.MPIFlavour(path+c.system.Real(path))]
@@ -143,6 +148,29 @@ func (c *checkup) takeInventory() *Inventory {
 		}
 	}
 	return in
+}
+
+// addInstalledProfilers lists those that `run --with` finds, though they are not on PATH.
+func (c *checkup) addInstalledProfilers(in *Inventory) {
+	if c.Root != "" {
+		return
+	}
+	installs, err := toolstore.Find("", c.Getenv)
+	if err != nil && c.isSurvey() {
+		c.add(finding.Finding{ID: finding.DamagedInput, Severity: finding.Warning, Summary: err.Error(), Fix: "`rankprof install --list` says what to do."})
+	}
+	for _, install := range installs {
+		profiler, _ := rocm.ProfilerIn(install.Product)
+		if profiler == nil || len(install.Packages) == 0 {
+			continue
+		}
+		if n := slices.IndexFunc(profiler.Commands, func(command string) bool { return install.Commands[command] != "" }); n >= 0 {
+			path := filepath.Join(install.Prefix, "bin", profiler.Commands[n])
+			if !slices.ContainsFunc(in.Profilers, func(listed Item) bool { return *listed.Path == path }) {
+				in.Profilers = append(in.Profilers, item(profiler.Commands[n], install.Version, path))
+			}
+		}
+	}
 }
 
 // surveyTargets lists what a job would load of the things in view. The rest of a ROCm has optional needs.

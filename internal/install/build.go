@@ -46,6 +46,7 @@ func (j *job) build(ctx context.Context, p *plan) error {
 	proof := j.prove(ctx, p.install)
 	j.result.Findings = append(j.result.Findings, proof.warnings...)
 	j.checkBindings(p.install)
+	j.checkCollector(p.install)
 	j.installs = append(j.installs, p.install)
 	return proof.err
 }
@@ -112,7 +113,7 @@ func (j *job) checkRelease(p *plan, found *product, root string) error {
 // completeLibraries fetches what the loader misses: AMD's packages do not declare all that they link.
 func (j *job) completeLibraries(ctx context.Context, p *plan, root string) error {
 	for {
-		if err := j.borrowRoctx(root); err != nil {
+		if err := errors.Join(j.borrowRoctx(root), j.borrowEnumerator(root)); err != nil {
 			return err
 		}
 		p.install = j.describe(p.product, root)

@@ -45,6 +45,29 @@ func (j *job) borrowRoctx(root string) error {
 	return nil
 }
 
+// borrowEnumerator is for rocprof, which rocprof-compute drives, and which runs this command of rocminfo's from its own bin.
+func (j *job) borrowEnumerator(root string) error {
+	const name = "/bin/rocm_agent_enumerator"
+	if j.target.Root == "" || !isCommand(root+"/bin/rocprof") || isCommand(root+name) || !isCommand(j.target.Root+name) {
+		return nil
+	}
+	return toolstore.WriteFile(root+name, toolstore.Launcher(nil, j.target.Root+name))
+}
+
+// checkCollector warns if rocprof-compute has nothing to read counters with. It can still analyse.
+func (j *job) checkCollector(install toolstore.Install) {
+	if install.Tool != toolstore.Compute || j.Getenv("ROCPROF") != "" {
+		return
+	}
+	for _, folder := range append(filepath.SplitList(j.Getenv("PATH")), install.Root+"/bin", j.target.Root+"/bin") {
+		if len(below(folder, "rocprof", "rocprofv[23]")) > 0 {
+			return
+		}
+	}
+	j.note(finding.Warning, installNote, "Before you profile, load a ROCm that has rocprof, or name one in ROCPROF.",
+		"%s collects counters with rocprof, and none is in view", install.Product)
+}
+
 // provideLocale is for Omniperf 2 and its successor, which exit without en_US.UTF-8. Most images have only C.UTF-8, which serves.
 func (v venv) provideLocale(ctx context.Context, install *toolstore.Install, script string) error {
 	const name = "en_US.UTF-8"
