@@ -143,7 +143,11 @@ func TestChildrenKeepTheirOwnFilesAndLaunchersGetNone(t *testing.T) {
 
 func TestKernelsAndCallsAreOnOneClock(t *testing.T) {
 	s := slurmSandbox(t).withROCm("6.4", "rocprofv3")
-	s.run("srun -N2 -n2 --mpi=pmi2 rankprof run -o R -- %s", s.kernels(mpich))
+	s.run("env LATE_RANK=1 srun -N2 -n2 --mpi=pmi2 rankprof run -o R -- %s", s.kernels(mpich))
+	report := s.report("R").hasRanks(2)
+	if !slices.ContainsFunc(report.Ranks[0].GPU.IdleCauses.Calls, func(c model.IdleCall) bool { return c.Name == "MPI_Barrier" }) {
+		report.fatalf("rank 0's GPU did not stand idle in its barrier")
+	}
 	run, err := ingest.Load([]string{s.path("R")}, "")
 	s.check(err)
 	s.equal("ranks", len(run.Ranks), 2)

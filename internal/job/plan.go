@@ -136,7 +136,9 @@ func (j *job) makePlan(hasRanks bool) error {
 		return errors.New("--counters and --tool-arg both name counters; give them all to --counters")
 	default:
 		var err error
-		if plan.GPU, err = j.gpu(); err != nil {
+		if plan.GPU, err = j.gpu(); err != nil && j.Request.With == profiler.Compute {
+			return fmt.Errorf("rocprof-compute would replay inside each rank, which breaks MPI, so rankprof runs the passes itself; but %w", err)
+		} else if err != nil {
 			return err
 		}
 		if plan.Passes, err = counters.Plan(wanted, plan.GPU); err != nil {

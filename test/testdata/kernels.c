@@ -10,7 +10,7 @@
 
 int hipLaunchKernel(void);
 
-static int is_run(const char *variable, int number) { return getenv(variable) && atoi(getenv(variable)) == number; }
+static int is_number(const char *variable, int number) { return getenv(variable) && atoi(getenv(variable)) == number; }
 
 static int log_run(void) {
     FILE *log = fopen("runs", "a+");
@@ -43,7 +43,7 @@ int main(int argc, char **argv) {
     usleep(5000);
     if (!getenv("LAUNCHING") || strchr(getenv("LAUNCHING"), '0' + rank))
         hipLaunchKernel();
-    usleep(5000);
+    usleep(is_number("LATE_RANK", rank) ? 500000 : 5000);
     meet();
 #ifndef ALONE
     MPI_Finalize();
@@ -52,7 +52,7 @@ int main(int argc, char **argv) {
         _exit(0);
     if (argc > 1 && !strcmp(argv[1], "crash"))
         abort();
-    if (is_run("HANGING_RUN", run))
+    if (is_number("HANGING_RUN", run))
         sleep(100);
-    return is_run("FAILING_RUN", run) ? 7 : 0;
+    return is_number("FAILING_RUN", run) ? 7 : 0;
 }

@@ -154,6 +154,17 @@ func TestMatrixKernel(t *testing.T) {
 	expect(t, "verdict", result.Kernels["k"].Verdict.Summary, "compute bound: MFMA BF16 at 62% of theoretical 409600 Gflop/s")
 }
 
+func TestAnUncountedMatrixUnitIsNotTakenForLatency(t *testing.T) {
+	c := counts{"FETCH_SIZE": 1e3, "WRITE_SIZE": 1e3, "SQ_ACTIVE_INST_VALU": 10}
+	verdict := func(arch string) *model.Verdict {
+		return Analyse(runOn(arch, []model.Pass{once(c)}), model.Choice{}).Kernels["k"].Verdict
+	}
+	expect(t, "a verdict without the matrix counters", verdict("gfx90a") != nil, false)
+	expect(t, "where there are none", strings.HasPrefix(verdict("gfx908").Summary, "latency bound ("), true)
+	c["SQ_INSTS_VALU_MFMA_MOPS_F16"] = 0
+	expect(t, "with them", verdict("gfx90a").Bound, "latency")
+}
+
 func TestALevelGivesTheSameFromEveryProfiler(t *testing.T) {
 	for _, c := range []counts{
 		{"SQ_INST_LEVEL_LDS": 0, "SQ_ACCUM_PREV_HIRES": 800, "SQ_INSTS_LDS": 10},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/rankprof/rankprof/internal/counters"
 	"github.com/rankprof/rankprof/internal/model"
@@ -120,7 +121,8 @@ func (k *kernelSums) verdict() *model.Verdict {
 		_, found := shares[part]
 		return found
 	}
-	coversUsualBounds := has("hbm") && (has("valu") || has("issue"))
+	canCountMatrices := slices.ContainsFunc(k.ceilings, func(c model.Ceiling) bool { return strings.HasPrefix(c.Roof, "mfma") && !math.IsNaN(c.Value) })
+	coversUsualBounds := has("hbm") && (has("valu") || has("issue")) && (has("mfma") || !canCountMatrices)
 	if k.doubted || nearest < 0 || share < boundShare && !coversUsualBounds {
 		return nil
 	}
@@ -135,6 +137,8 @@ func (k *kernelSums) verdict() *model.Verdict {
 		cause = " (small grid)"
 	case k.figures[duration].value() < shortNS:
 		cause = " (short)"
+	case !has("mfma"):
+		cause = " (or MFMA, uncounted)"
 	}
 	height := fmt.Sprintf("%.0f %s", ceiling.Value, ceiling.Unit)
 	if roof.Part == "issue" {
