@@ -72,6 +72,11 @@ func (f *File) Process(pid int64) *Process {
 	return f.byPID[pid]
 }
 
+// Identify gives the only process the id that its first records lacked.
+func (f *File) Identify(pid int64) {
+	f.Processes[0].PID, f.byPID = pid, map[int64]*Process{pid: f.Processes[0]}
+}
+
 // Add starts a further process, even if one on another host has the same id.
 func (f *File) Add(pid int64) *Process {
 	f.Processes = append(f.Processes, &Process{PID: pid, Rank: model.None})

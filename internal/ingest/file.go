@@ -11,6 +11,7 @@ import (
 	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/format/anyfile"
 	"github.com/rankprof/rankprof/internal/format/input"
+	"github.com/rankprof/rankprof/internal/format/rocprofcsv"
 	"github.com/rankprof/rankprof/internal/model"
 )
 
@@ -55,7 +56,7 @@ func (f *file) read(options format.Options, consumed *atomic.Int64) (content *fo
 	case isNamedAsRecording(f.path) && f.path != f.root:
 		return nil, "is named as a recording, but does not start as one"
 	}
-	return nil, ""
+	return nil, rocprofcsv.Lacks(in.Head)
 }
 
 // survey reads the file and outlines its processes.

@@ -24,7 +24,7 @@ var patterns = sync.OnceValue(func() namePatterns {
 		plumbing: regexp.MustCompile(`^(.{1,2}|(un)?signed|const|void|bool|char|short|u?int\d*(_t)?|long|float\d*|double|true|false|lambda|operator|` +
 			`_*[Hh]alf|_Float16|BFloat16|_*hip_bfloat16|[Cc]omplex|[Aa]rray|[Tt]uple|TensorIterator\w*|\w*OffsetCalculator|gpu_\w+|` +
 			`(A|B)?UnaryFunctor|BinaryFunctor|ReduceOp|func_wrapper_t|TensorListMetadata|Parallel(For|Reduce|Scan)|CombinedFunctorReducer|` +
-			`\w*_config|hip_exec|LoopData)$`),
+			`\w*_config|OpaqueType|hip_exec|LoopData)$`),
 	}
 })
 
@@ -66,11 +66,16 @@ func splitTemplate(name string) (function, arguments string) {
 	if !strings.ContainsAny(name, "(<") && !strings.Contains(name, "::") || strings.Contains(name, " (") && !strings.ContainsAny(name, "<:") {
 		return name, ""
 	}
-	start, end, depth := 0, len(name), 0
+	start, end, depth, parentheses := 0, len(name), 0, 0
 	for i, r := range name {
 		switch {
 		case r == '(' && depth == 0:
 			return name[start:min(i, end)], arguments
+		case r == '(':
+			parentheses++
+		case r == ')':
+			parentheses--
+		case parentheses > 0: // a < or > in here may compare
 		case r == '<':
 			if depth++; depth == 1 {
 				end, arguments = i, name[i+1:]

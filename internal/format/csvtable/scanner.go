@@ -6,17 +6,13 @@ package csvtable
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/format/input"
 )
 
-// Scanner goes through the rows after a header. It passes over blank rows and repeats of the header.
+// Scanner goes through the rows after a header. It passes over blank rows, repeats of the header, and a row of totals.
 type Scanner struct {
 	*Header
 	// Text is the column, if any, in which a tool may have written delimiters without quotes.
@@ -47,7 +43,9 @@ func (s *Scanner) Scan() bool {
 		lines := s.readRow()
 		s.cells = withoutEmptyTail(s.cells, len(s.Keys))
 		switch {
-		case s.Err != nil, len(withoutEmptyTail(s.cells, 0)) == 0, s.isHeader():
+		case s.Err != nil, len(withoutEmptyTail(s.cells, 0)) == 0, s.isHeader(), s.isTotal():
+		case !s.lines.Unended && !slices.ContainsFunc(s.cells, hasDigit):
+			s.Malformed += lines
 		case len(s.cells) == len(s.Keys), len(s.cells) > len(s.Keys) && lines == 1 && s.rejoinText():
 			return true
 		case s.lines.Unended:
@@ -90,6 +88,16 @@ func (s *Scanner) isHeader() bool {
 	return len(s.cells) > 1 && len(s.Names) > 1 && string(s.cells[0]) == s.Names[0] && string(s.cells[1]) == s.Names[1]
 }
 
+func (s *Scanner) isTotal() bool {
+	switch string(s.cells[0]) {
+	case "Total", "TOTAL", "Totals", "Grand Total":
+		return true
+	}
+	return false
+}
+
+func hasDigit(cell []byte) bool { return bytes.ContainsAny(cell, "0123456789") }
+
 func (s *Scanner) rejoinText() bool {
 	if s.Text == Absent || s.delimiter != ',' {
 		return false
@@ -111,54 +119,6 @@ func (s *Scanner) Cell(column Column) []byte {
 		return nil
 	}
 	return s.cells[column]
-}
-
-// Int is a cell's whole number, or 0.
-func (s *Scanner) Int(column Column) int64 {
-	cell := s.Cell(column)
-	n, ok := format.Whole(cell)
-	if !ok {
-		n, _, _ = format.Decimal(cell, 0)
-	}
-	return n
-}
-
-// Float reads a cell with a decimal point or comma.
-func (s *Scanner) Float(column Column) (float64, bool) {
-	cell := s.Cell(column)
-	if n, ok := format.Whole(cell); ok {
-		return float64(n), true
-	}
-	if comma := bytes.IndexByte(cell, ','); comma >= 0 {
-		if s.delimiter == ',' && len(cell)-comma == len(",000") {
-			return 0, false // it may as well set off thousands
-		}
-		cell = bytes.Replace(cell, []byte(","), []byte("."), 1)
-	}
-	if len(cell) == 0 || cell[len(cell)-1] > '9' {
-		return 0, false // None, nan, inf
-	}
-	value, err := strconv.ParseFloat(string(cell), 64)
-	return value, err == nil
-}
-
-// Number is Float for a cell that must hold a number, or say that it has none. NotNumbers tells of any other.
-func (s *Scanner) Number(column Column) (float64, bool) {
-	value, ok := s.Float(column)
-	if !ok && s.notNumber == "" {
-		if cell := string(s.Cell(column)); !slices.Contains([]string{"", "none", "nan", "-nan", "inf", "na", "n/a"}, strings.ToLower(cell)) {
-			s.notNumber = fmt.Sprintf("has %.40q for %s", cell, s.Names[column])
-		}
-	}
-	return value, ok
-}
-
-// NotNumbers is a problem of the file's, or "" if Number has met none.
-func (s *Scanner) NotNumbers() string {
-	if s.notNumber == "" {
-		return ""
-	}
-	return s.notNumber + ", which is no plain number, so all such values are unknown"
 }
 
 // IsSummary recognises a row that a spreadsheet's user added, such as a total, by a word in place of its id.

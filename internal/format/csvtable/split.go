@@ -14,7 +14,7 @@ func split(row []byte, delimiter byte, cells [][]byte) (_ [][]byte, closed bool)
 			if length == 0 {
 				return cells, false
 			}
-			cells, at = append(cells, cell), at+length
+			cells, at = append(cells, bytes.Trim(cell, " ")), at+length
 		} else {
 			for at < len(row) && row[at] != delimiter {
 				at++

@@ -19,6 +19,8 @@ var describing = strings.Fields(`index kernelname gpuid queueid queueindex pid t
 type counterColumns struct {
 	wideNames  []string
 	wideWanted []csvtable.Column
+	// unproven are the columns that have had no number yet, such as a user's remarks.
+	unproven []csvtable.Column
 	// wideValues is indexed as wideWanted. Finding a counter by name for each cell would take half of the time.
 	wideValues map[*format.Process][][]float64
 
@@ -47,7 +49,7 @@ func (r *reader) counterColumns() *counterColumns {
 		if key == "" || slices.Contains(describing, strings.TrimRight(key, "0123456789")) || slices.Contains(c.wideNames, r.Names[i]) {
 			continue
 		}
-		c.wideNames = append(c.wideNames, r.Names[i])
+		c.wideNames, c.unproven = append(c.wideNames, r.Names[i]), append(c.unproven, csvtable.Column(i))
 		if r.options.Counters != nil && r.options.Counters(r.Names[i]) {
 			c.wideWanted = append(c.wideWanted, csvtable.Column(i))
 		}
@@ -72,6 +74,10 @@ func (c *counterColumns) dispatchOf(r *reader, p *format.Process, row model.Inte
 }
 
 func (c *counterColumns) read(r *reader, p *format.Process, kernel int) {
+	c.unproven = slices.DeleteFunc(c.unproven, func(column csvtable.Column) bool {
+		_, isNumber := r.Float(column)
+		return isNumber
+	})
 	if len(c.wideWanted) > 0 {
 		c.readWide(r, p)
 	}
@@ -117,6 +123,10 @@ func (c *counterColumns) finish(r *reader) {
 	}
 	if len(r.file.Processes) == 0 {
 		r.file.Process(0)
+	} else {
+		for _, column := range c.unproven {
+			c.wideNames = slices.DeleteFunc(c.wideNames, func(name string) bool { return name == r.Names[column] })
+		}
 	}
 	for _, p := range r.file.Processes {
 		p.CounterNames = c.wideNames
@@ -124,7 +134,9 @@ func (c *counterColumns) finish(r *reader) {
 			if p.Counters == nil {
 				p.Counters = map[string][]float64{}
 			}
-			p.Counters[r.Names[c.wideWanted[i]]] = values
+			if !slices.Contains(c.unproven, c.wideWanted[i]) {
+				p.Counters[r.Names[c.wideWanted[i]]] = values
+			}
 		}
 	}
 }

@@ -39,6 +39,21 @@ func layoutOf(header *csvtable.Header) int {
 	return slices.IndexFunc(layouts, func(l layout) bool { return header.Has(l.keys...) })
 }
 
+// Lacks says what is missing from a table that is nearly one of these, or gives "".
+func Lacks(head []byte) string {
+	hasName := func(h *csvtable.Header) bool { return h.Column("kernelname", "function") != csvtable.Absent }
+	header := csvtable.FindHeader(head, func(h *csvtable.Header) bool {
+		return hasName(h) || h.Column("starttimestamp", "beginns", "countervalue", "totaldurationns") != csvtable.Absent
+	})
+	switch {
+	case header == nil:
+		return ""
+	case hasName(header):
+		return "lacks some of its profiler's columns, such as Start_Timestamp and End_Timestamp"
+	}
+	return "has no column that names kernels, calls or copies (Kernel_Name, Function, Direction)"
+}
+
 type reader struct {
 	*csvtable.Scanner
 	file    *format.File
@@ -46,6 +61,8 @@ type reader struct {
 	options format.Options
 	// lost is a time that has lost so many digits that durations mean nothing; rounded one that has lost few.
 	lost, rounded string
+	unreadable    string // a time that is no number
+	pid           int64  // the latest that could be read
 }
 
 // Read returns nil, having consumed nothing, unless the file is one of these tables. Call AsText on it first.
@@ -82,9 +99,15 @@ func (r *reader) sayWhatWasLost() {
 				p.Kernels[i].StartNS, p.Kernels[i].EndNS = 0, 0
 			}
 		}
+	case r.unreadable != "" && slices.ContainsFunc(r.file.Processes, hasOnlyUntimed):
+		r.file.Problems = append(r.file.Problems, fmt.Sprintf("has timestamps that are no numbers (%.40s), so its times are unknown", r.unreadable))
 	case r.rounded != "":
 		r.file.Problems = append(r.file.Problems, fmt.Sprintf("has lost the last digits of its timestamps (%s), as in a spreadsheet, so each time may be off by up to 100 ns", r.rounded))
 	}
+}
+
+func hasOnlyUntimed(p *format.Process) bool {
+	return len(p.Kernels) > 0 && !slices.ContainsFunc(p.Kernels, func(k model.Kernel) bool { return k.EndNS != 0 })
 }
 
 // time reads a timestamp, or gives 0.
@@ -96,9 +119,12 @@ func (r *reader) time(column csvtable.Column) int64 {
 	}
 	// Spreadsheets keep 15 digits. A shorter number may just have had zeros at its end.
 	const keptBySpreadsheets = 1e15
-	ns, unwritten, ok := format.Decimal(cell, 0)
+	ns, unwritten, ok := format.Decimal(r.Digits(column), 0)
 	switch {
 	case !ok:
+		if len(cell) > 0 && r.unreadable == "" {
+			r.unreadable = string(cell)
+		}
 		return 0
 	case unwritten > 2 && ns > 0:
 		if r.lost == "" {
@@ -127,7 +153,14 @@ func (r *reader) interval(t timing) (*format.Process, model.Interval) {
 	if start, end := r.time(t.start), r.time(t.end); format.IsStamped(start, end) {
 		interval.StartNS, interval.EndNS = start, end
 	}
-	return r.file.Process(r.Int(t.pid)), interval
+	// A row whose process cannot be read is not a process of its own.
+	if pid := r.Int(t.pid); pid != 0 {
+		if r.pid == 0 && len(r.file.Processes) == 1 {
+			r.file.Identify(pid)
+		}
+		r.pid = pid
+	}
+	return r.file.Process(r.pid), interval
 }
 
 // lanes finds a row's lane without making strings of its cells each time.

@@ -19,7 +19,7 @@ func (r *reader) statistics() {
 	p, calls, total := r.file.Process(0), r.Column("calls"), r.Column("totaldurationns")
 	rounded := ""
 	for r.Scan() {
-		ns, unwritten, ok := format.Decimal(r.Cell(total), 0)
+		ns, unwritten, ok := format.Decimal(r.Digits(total), 0)
 		if !ok || ns < 0 || r.Int(calls) <= 0 {
 			r.Malformed++
 			continue

@@ -102,7 +102,7 @@ func (r *longReader) time(column csvtable.Column) int64 {
 	ns, isWhole := format.Whole(r.Cell(column))
 	if !isWhole {
 		var unwritten int
-		if ns, unwritten, _ = format.Decimal(r.Cell(column), 0); unwritten > 2 && ns > 0 {
+		if ns, unwritten, _ = format.Decimal(r.Digits(column), 0); unwritten > 2 && ns > 0 {
 			r.lostDigits = string(r.Cell(column))
 		}
 	}
