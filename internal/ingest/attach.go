@@ -12,10 +12,11 @@ import (
 type passFolder struct{ name, dir string }
 
 // attachProfile reads all that is under the folders as one rank's, its children included, and sets rank.Profile.
-func attachProfile(rank *model.Rank, passes []passFolder) (damage []model.Damage) {
+func (r *reading) attachProfile(rank *model.Rank, passes []passFolder) (damage []model.Damage) {
 	var replays []replay
 	for _, pass := range passes {
-		found := scan([]string{pass.dir}, &Progress{}, false)
+		found := list([]string{pass.dir}, false)
+		r.survey(found, false)
 		for _, d := range found.damage {
 			damage = append(damage, model.Damage{Path: d.Path, Problem: d.Problem, Rank: rank.Rank})
 		}
@@ -27,9 +28,7 @@ func attachProfile(rank *model.Rank, passes []passFolder) (damage []model.Damage
 		replays = append(replays, replaysIn(groupProcesses(found.parts), pass.name)...)
 	}
 	if len(replays) > 0 {
-		var more []model.Damage
-		rank.Profile, more = profileOf(replays, rank.Rank, rank.Clocks)
-		damage = append(damage, more...)
+		damage = append(damage, r.setProfile(rank, replays)...)
 	}
 	return damage
 }

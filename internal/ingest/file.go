@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -18,7 +19,7 @@ import (
 // file is one that another tool may have written.
 type file struct {
 	place
-	size   int64
+	stamp  stamp
 	isPipe bool
 
 	tool, layout string
@@ -101,7 +102,7 @@ func (p *part) records(options format.Options) (*format.Process, error) {
 	if content == nil || needsMore {
 		var problem string
 		if content, problem = f.read(options, nil); content == nil || len(content.Processes) <= p.index {
-			return nil, fmt.Errorf("%s changed while it was read (%s)", f.path, problem)
+			return nil, fmt.Errorf("%s has changed or is gone (it %s)", f.path, cmp.Or(problem, "holds less now"))
 		}
 	}
 	return content.Processes[p.index], nil

@@ -11,11 +11,11 @@ import (
 )
 
 // foreignRun sorts other tools' files into processes, passes, ranks and recordings, and models one recording.
-func foreignRun(paths []string, found *scanned, wanted string) (*model.Run, error) {
+func (r *reading) foreignRun(paths []string, found *scanned, wanted string) (*model.Run, error) {
 	recordings := groupRecordings(membersOf(found))
 	names := make([]string, len(recordings))
-	for i, r := range recordings {
-		if names[i] = r.members[0].lead.nameBelowRoot(); slices.Contains(names[:i], names[i]) {
+	for i, one := range recordings {
+		if names[i] = one.members[0].lead.nameBelowRoot(); slices.Contains(names[:i], names[i]) {
 			names[i] += fmt.Sprint("#", i+1)
 		}
 	}
@@ -30,15 +30,15 @@ func foreignRun(paths []string, found *scanned, wanted string) (*model.Run, erro
 		return nil, fmt.Errorf("%s has no launch %q; it has: %s", paths[0], wanted, words.List(names, 20))
 	}
 	run := &model.Run{Path: paths[0], Launch: ".", Foreign: true, Damage: found.damage}
-	for i, r := range recordings {
+	for i, one := range recordings {
 		if i != chosen {
 			run.Launch = names[chosen]
-			run.Others = append(run.Others, model.Launch{Name: names[i], Command: r.members[0].lead.command, Ranks: len(r.members)})
+			run.Others = append(run.Others, model.Launch{Name: names[i], Command: one.members[0].lead.command, Ranks: len(one.members)})
 		}
 	}
 	recordings[chosen].numberTheRest()
 	for _, m := range recordings[chosen].members {
-		addRank(run, m)
+		r.addRank(run, m)
 	}
 	return run, nil
 }
@@ -76,7 +76,7 @@ func membersOf(found *scanned) (members []*member) {
 	return joinReplays(members)
 }
 
-func addRank(run *model.Run, m *member) {
+func (r *reading) addRank(run *model.Run, m *member) {
 	rank := &model.Rank{
 		File: m.lead.path, Rank: m.rank, LocalRank: model.None, Source: m.source, Host: m.host, Command: m.lead.command,
 		Events: func(func(*model.Event)) error { return nil },
@@ -87,7 +87,7 @@ func addRank(run *model.Run, m *member) {
 			run.Counters = m.workload.setup
 		}
 	} else {
-		rank.Profile, damage = profileOf(m.replays, m.rank, nil)
+		damage = r.setProfile(rank, m.replays)
 	}
 	if m.lead.life.isSet {
 		rank.WallNS = m.lead.life.last - m.lead.life.first

@@ -28,23 +28,44 @@ func Load(paths []string, launch string) (*model.Run, error) {
 
 // LoadWithProgress is Load for a caller that shows progress.
 func LoadWithProgress(paths []string, launch string, progress *Progress) (*model.Run, error) {
-	for _, path := range paths {
-		if _, err := os.Stat(path); err != nil {
-			return nil, fmt.Errorf("cannot read %s: %w; %s", path, errors.Unwrap(err), whatToName)
-		}
+	if err := checkPaths(paths); err != nil {
+		return nil, err
 	}
+	if i := slices.IndexFunc(paths, isSummaryFolder); i >= 0 && len(paths) > 1 {
+		return nil, fmt.Errorf("%s holds summaries; report it alone", paths[i])
+	} else if i >= 0 {
+		return loadSummaries(paths[0], launch, progress)
+	}
+	r := &reading{Progress: progress}
 	foreign := slices.DeleteFunc(slices.Clone(paths), isOurs)
 	if len(foreign) == 0 {
-		return loadRunFolder(paths, launch)
+		return r.loadRunFolder(paths, launch)
 	}
-	found := scan(foreign, progress, true)
+	found := list(foreign, false)
+	r.survey(found, true)
 	switch {
 	case len(found.parts) == 0 && len(found.workloads) == 0:
 		return nil, found.whyNothing(foreign)
 	case len(foreign) < len(paths):
 		return nil, fmt.Errorf("%s and %s are different runs; report them one at a time", paths[slices.IndexFunc(paths, isOurs)], foreign[0])
 	}
-	return foreignRun(paths, found, launch)
+	return r.foreignRun(paths, found, launch)
+}
+
+// reading is one Load, or one task's Share.
+type reading struct {
+	*Progress
+	summaries *summaries // nil unless a folder of them is reported
+	gathered  *gathering // nil unless one is being made
+}
+
+func checkPaths(paths []string) error {
+	for _, path := range paths {
+		if _, err := os.Stat(path); err != nil {
+			return fmt.Errorf("cannot read %s: %w; %s", path, errors.Unwrap(err), whatToName)
+		}
+	}
+	return nil
 }
 
 const whatToName = "name a folder that `rankprof run` made, or the output of rocprof, rocprofv2, rocprofv3, rpd, Omnitrace, " +
@@ -86,7 +107,9 @@ func IsRecording(path string) bool {
 	if info, statErr := os.Stat(target); err != nil || statErr != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	if rundir.IsOwnFile(filepath.Base(target)) {
+	if _, _, isSummary := taskOfSummary(filepath.Base(target)); isSummary {
+		return true
+	} else if rundir.IsOwnFile(filepath.Base(target)) {
 		return isOurs(target)
 	}
 	return startsAsRecording(target)

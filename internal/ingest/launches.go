@@ -96,7 +96,7 @@ func (l *launch) sortedRanks() []*model.Rank {
 }
 
 // choose fills the run with one launch, and outlines the others.
-func choose(run *model.Run, launches map[string]*launch, wanted string) error {
+func (r *reading) choose(run *model.Run, launches map[string]*launch, wanted string) error {
 	names := slices.Sorted(maps.Keys(launches))
 	chosen := launches[filepath.Clean(wanted)]
 	switch {
@@ -129,7 +129,7 @@ func choose(run *model.Run, launches map[string]*launch, wanted string) error {
 		}
 		run.Others = append(run.Others, outline)
 	}
-	attachProfiles(run, replaysOf(run, chosen, launches))
+	r.attachProfiles(run, replaysOf(run, chosen, launches))
 	return nil
 }
 

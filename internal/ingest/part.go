@@ -1,7 +1,7 @@
 package ingest
 
 import (
-	"hash/maphash"
+	"hash/fnv"
 	"math"
 	"slices"
 	"strings"
@@ -69,7 +69,12 @@ func (w *window) gap(other window) int64 {
 	return max(0, w.first-other.last, other.first-w.last)
 }
 
-var hashSeed = maphash.MakeSeed()
+// hashOf is the same in every process, since summaries store it.
+func hashOf(text string) uint64 {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(text))
+	return hash.Sum64()
+}
 
 func outlineOf(f *file, index int, p *format.Process) *part {
 	o := &part{
@@ -117,7 +122,7 @@ func (p *part) outlineKernels(process *format.Process) {
 		if count > 0 {
 			// Views of one run spell a kernel's ending in different ways.
 			name, _, _ := strings.Cut(process.Names.Value(model.NameID(id)), "(")
-			hash := maphash.String(hashSeed, strings.TrimSuffix(name, ".kd"))
+			hash := hashOf(strings.TrimSuffix(name, ".kd"))
 			p.kernelNames, p.sequence = append(p.kernelNames, hash), p.sequence+hash*count
 		}
 	}

@@ -84,7 +84,7 @@ func isSibling(main, same *launch) bool {
 }
 
 // attachProfiles gives each rank of the first launch what its profiler wrote in all of them.
-func attachProfiles(run *model.Run, replays []*launch) {
+func (r *reading) attachProfiles(run *model.Run, replays []*launch) {
 	damage := make([][]model.Damage, len(run.Ranks))
 	parallel.Each(len(run.Ranks), func(i int) {
 		rank := run.Ranks[i]
@@ -110,7 +110,7 @@ func attachProfiles(run *model.Run, replays []*launch) {
 			if len(folders) == 1 {
 				folders[0].name = ""
 			}
-			damage[i] = attachProfile(rank, folders)
+			damage[i] = r.attachProfile(rank, folders)
 		}
 		if rank.Profile != nil && len(rank.Profile.Agents) == 0 && records[0].GPU != "" {
 			rank.Profile.Agents = []model.Agent{{Arch: records[0].GPU, Properties: records[0].Properties}}

@@ -23,7 +23,19 @@ func appendNew[T comparable](list []T, items ...T) []T {
 	return list
 }
 
-// profileOf describes a rank's replays, and lists the damage in their files.
+// setProfile describes a rank's replays, and lists the damage in their files.
+func (r *reading) setProfile(rank *model.Rank, replays []replay) (damage []model.Damage) {
+	rank.Profile, damage = profileOf(replays, rank.Rank, rank.Clocks)
+	if r.summaries != nil {
+		rank.Profile.Summary = r.summaries.analyses[analysisKey(replays[0].processes, rank)]
+	} else if r.gathered != nil {
+		r.gathered.lock.Lock()
+		defer r.gathered.lock.Unlock()
+		r.gathered.keys[rank.Profile] = analysisKey(replays[0].processes, rank)
+	}
+	return damage
+}
+
 func profileOf(replays []replay, rank int, clocks *model.Clocks) (*model.Profile, []model.Damage) {
 	profile := &model.Profile{Timeline: func() (*model.Activity, error) {
 		return activityOf(replays[0].processes, format.Options{Functions: true}, clocks)

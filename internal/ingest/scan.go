@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	workloadformat "github.com/rankprof/rankprof/internal/format/workload"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/parallel"
 )
@@ -19,7 +20,8 @@ type scanned struct {
 	ourRuns   []string
 	damage    []model.Damage // of files that hold no process
 
-	visited map[string]bool
+	visited        map[string]bool
+	skipsWorkloads bool
 }
 
 type foundWorkload struct {
@@ -33,27 +35,46 @@ type place struct {
 	argument   int
 }
 
-// scan reads all files under the paths. isAll says that no others will be read beside them.
-func scan(paths []string, progress *Progress, isAll bool) *scanned {
-	s := &scanned{visited: map[string]bool{}}
+// list finds the files under the paths. Workloads are read at once, unless they are to be passed over.
+func list(paths []string, skipsWorkloads bool) *scanned {
+	s := &scanned{visited: map[string]bool{}, skipsWorkloads: skipsWorkloads}
 	for i, path := range paths {
 		path = filepath.Clean(path)
 		s.visit(place{path, path, i})
 	}
+	return s
+}
+
+// survey reads the listed files. isAll says that no others will be read beside them.
+func (r *reading) survey(s *scanned, isAll bool) {
 	slices.SortStableFunc(s.files, func(a, b *file) int { return naturalOrder(a.path, b.path) })
-	progress.Files.Add(int64(len(s.files)))
+	r.Files.Add(int64(len(s.files)))
 	// The largest go first, so that the last core does not start on one when the others are done.
-	bySize := slices.SortedStableFunc(slices.Values(s.files), func(a, b *file) int { return cmp.Compare(b.size, a.size) })
+	bySize := slices.SortedStableFunc(slices.Values(s.files), func(a, b *file) int { return cmp.Compare(b.stamp.Size, a.stamp.Size) })
 	parallel.Each(len(bySize), func(i int) {
-		bySize[i].survey(progress, isAll && len(bySize) == 1)
-		progress.FilesDone.Add(1)
+		r.surveyFile(bySize[i], isAll && len(bySize) == 1)
+		r.FilesDone.Add(1)
 	})
 	for _, f := range s.files {
 		if s.parts = append(s.parts, f.parts...); len(f.parts) == 0 && f.problem != "" {
 			s.damage = append(s.damage, model.Damage{Path: f.path, Problem: f.problem, Rank: model.None})
 		}
 	}
-	return s
+}
+
+func (r *reading) surveyFile(f *file, isOnlyFile bool) {
+	if r.summaries != nil {
+		if stored := r.summaries.find(f); stored != nil {
+			f.restore(stored)
+			return
+		}
+		defer r.summaries.noteRead(f)
+	}
+	if f.survey(r.Progress, isOnlyFile); r.gathered != nil {
+		r.gathered.lock.Lock()
+		defer r.gathered.lock.Unlock()
+		r.gathered.files = append(r.gathered.files, f.stored())
+	}
 }
 
 func (s *scanned) visit(at place) {
@@ -71,7 +92,7 @@ func (s *scanned) visit(at place) {
 		s.visitFolder(at)
 	case info.Mode().IsRegular(), isNamed && info.Mode()&os.ModeNamedPipe != 0:
 		s.visited[identity] = true
-		s.files = append(s.files, &file{place: at, size: info.Size(), isPipe: !info.Mode().IsRegular()})
+		s.files = append(s.files, &file{place: at, stamp: stampOf(at.path, info), isPipe: !info.Mode().IsRegular()})
 	}
 }
 
@@ -80,7 +101,10 @@ func (s *scanned) visitFolder(at place) {
 		s.ourRuns = append(s.ourRuns, at.path)
 		return
 	}
-	if w := readWorkload(at.path); w != nil {
+	if s.skipsWorkloads && workloadformat.Is(at.path) {
+		s.workloads = append(s.workloads, foundWorkload{nil, at})
+		return
+	} else if w := readWorkload(at.path); w != nil {
 		s.workloads = append(s.workloads, foundWorkload{w, at})
 		return
 	}
@@ -90,7 +114,7 @@ func (s *scanned) visitFolder(at place) {
 	}
 	for _, entry := range entries {
 		// Hidden ones are version control, a profiler's scratch files, or a Mac's notes on each file.
-		if !strings.HasPrefix(entry.Name(), ".") {
+		if _, _, isSummary := taskOfSummary(entry.Name()); !isSummary && !strings.HasPrefix(entry.Name(), ".") {
 			s.visit(place{filepath.Join(at.path, entry.Name()), at.root, at.argument})
 		}
 	}

@@ -124,6 +124,14 @@ func (j *job) identify(startedBy string) launch.Identity {
 	return launch.Alone()
 }
 
+// OwnIdentity tells this process's place among those that a launcher started with the same line.
+func OwnIdentity() launch.Identity {
+	if id, isRank := (&job{env: os.Environ(), ancestors: telemetry.Ancestors()}).identityAsRank(); isRank {
+		return id
+	}
+	return launch.Alone()
+}
+
 // identityAsRank reports whether other processes run this same line, and must agree on a folder.
 func (j *job) identityAsRank() (launch.Identity, bool) {
 	id := j.identify("")

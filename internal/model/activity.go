@@ -74,7 +74,7 @@ const (
 // SpanKind says what the host was doing.
 type SpanKind uint8
 
-// The kinds of spans.
+// The kinds of spans. Summaries store counts in this order.
 const (
 	SpanHIP SpanKind = iota
 	SpanHSA
@@ -108,8 +108,13 @@ type Span struct {
 // Shape is a dispatch's geometry and resources. What is unknown is 0.
 // Where a format has only the product of the three sizes, that stands first and the others are 0.
 type Shape struct {
-	Grid, Workgroup                     [3]int64 // in work-items
-	LDS, Scratch, VGPR, AccumVGPR, SGPR int64
+	Grid      [3]int64 `json:"grid"` // in work-items
+	Workgroup [3]int64 `json:"workgroup"`
+	LDS       int64    `json:"lds"`
+	Scratch   int64    `json:"scratch"`
+	VGPR      int64    `json:"vgpr"`
+	AccumVGPR int64    `json:"accum_vgpr"`
+	SGPR      int64    `json:"sgpr"`
 }
 
 // Lane is a queue of a GPU, or a thread of the host.
@@ -120,19 +125,19 @@ type Lane struct {
 
 // Message describes a collective, as far as it was recorded.
 type Message struct {
-	Operation string // "allreduce"
-	Group     string // equal on all members
-	GroupSize int
-	Bytes     int64 // of the larger of its buffers; None if unknown
+	Operation string `json:"operation"` // "allreduce"
+	Group     string `json:"group"`     // equal on all members
+	GroupSize int    `json:"group_size"`
+	Bytes     int64  `json:"bytes"` // of the larger of its buffers; None if unknown
 }
 
 // Agent is a GPU as a recording describes it.
 type Agent struct {
-	Device  string // as in Lane
-	Arch    string // "gfx90a"
-	Product string
+	Device  string `json:"device"` // as in Lane
+	Arch    string `json:"arch"`   // "gfx90a"
+	Product string `json:"product"`
 	// Properties are under rocprofv3's names in lower case, such as "cu_count".
-	Properties map[string]float64
+	Properties map[string]float64 `json:"properties"`
 }
 
 // Table numbers distinct values. The zero value is always number 0.

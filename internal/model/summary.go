@@ -19,8 +19,6 @@ type GPUSummary struct {
 	// Launches counts the host's launch calls. WindowNS is the time from the first record to the last.
 	Launches int64 `json:"launches"`
 	WindowNS int64 `json:"window_ns"`
-	// HasRange is set if the range that was asked for occurs.
-	HasRange bool `json:"-"`
 }
 
 // KernelSums is a kernel's dispatches on one rank.

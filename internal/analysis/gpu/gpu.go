@@ -28,7 +28,7 @@ type Result struct {
 // Analyse reads the ranks in parallel, and keeps only the summary of each.
 func Analyse(run *model.Run, choice model.Choice) *Result {
 	summaries, failures := make([]*model.GPUSummary, len(run.Ranks)), make([]error, len(run.Ranks))
-	parallel.Each(len(run.Ranks), func(i int) { summaries[i], failures[i] = summariseRank(run.Ranks[i], choice.Range) })
+	parallel.Each(len(run.Ranks), func(i int) { summaries[i], failures[i] = SummariseRank(run.Ranks[i], choice.Range) })
 	result := &Result{}
 	for i, rank := range run.Ranks {
 		if failures[i] != nil {
@@ -58,7 +58,8 @@ func Analyse(run *model.Run, choice model.Choice) *Result {
 	return result
 }
 
-func summariseRank(rank *model.Rank, rangeName string) (*model.GPUSummary, error) {
+// SummariseRank joins a rank's first pass with our own calls, and analyses that. It is nil if there is nothing to analyse.
+func SummariseRank(rank *model.Rank, rangeName string) (*model.GPUSummary, error) {
 	activity := &model.Activity{UnixOffsetNS: new(int64)}
 	switch p := rank.Profile; {
 	case p != nil && p.Summary != nil && rangeName == "":

@@ -12,7 +12,7 @@ func Summarise(activity *model.Activity, rangeName string) *model.GPUSummary {
 	t := newTimeline(activity)
 	s := &model.GPUSummary{Linked: t.isLinked, Launches: t.launchCalls, WindowNS: t.windowNS(), OnUnixClock: activity.UnixOffsetNS != nil}
 	if rangeName != "" {
-		s.HasRange = t.narrow(rangeName)
+		t.narrow(rangeName)
 	}
 	s.Kernels, s.Copies = t.kernelSums(), t.copyTotals()
 	s.GPU = t.gpuTime(s.Kernels, len(s.Copies) > 0)

@@ -71,15 +71,13 @@ func (t *timeline) hasRecord(index int) bool { return t.narrowed == nil || t.nar
 
 func (t *timeline) hasSpan(index int32) bool { return t.narrowed == nil || t.narrowed.spans[index] }
 
-// narrow keeps what the ranges, steps or operators of one name launched or called, and reports whether there are any.
-func (t *timeline) narrow(name string) bool {
+// narrow keeps what the ranges, steps or operators of one name launched or called.
+func (t *timeline) narrow(name string) {
 	isIt := byName(t.Activity, func(other string) bool { return other == name })
 	isInstance := func(s *model.Span) bool { return isRegion(s.Kind) && isIt(s.Name) }
 	n := &narrowing{make([]bool, len(t.Kernels)+len(t.Transfers)), make([]bool, len(t.Spans)), make([]stretches, t.devices)}
 	instances := t.sweep(isInstance)
-	if t.narrowed = n; len(instances.ahead) == 0 {
-		return false
-	}
+	t.narrowed = n
 	for _, i := range t.byStart {
 		s := &t.Spans[i]
 		around := instances.innermost(s.Lane, s.StartNS)
@@ -103,7 +101,6 @@ func (t *timeline) narrow(name string) bool {
 	for device := range n.windows {
 		n.windows[device] = n.windows[device].merged()
 	}
-	return true
 }
 
 func isRegion(kind model.SpanKind) bool {

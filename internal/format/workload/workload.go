@@ -30,11 +30,22 @@ type Workload struct {
 
 const joinedTable = "pmc_perf"
 
+// Is reports whether a folder is a workload, by the names in it.
+func Is(dir string) bool {
+	_, is := (&Workload{tables: tablesIn(dir)}).passTables()
+	return is
+}
+
+func (w *Workload) passTables() (names []string, isWorkload bool) {
+	names = w.named("pmc_perf_", "results_pmc_perf_", "results_SQ_")
+	return names, w.tables[joinedTable] != "" || len(names) > 0 || w.tables["sysinfo"] != "" && len(w.named("SQ_")) > 0
+}
+
 // Read returns nil if the folder is not a workload.
 func Read(dir string) *Workload {
 	w := &Workload{tables: tablesIn(dir)}
-	passTables := w.named("pmc_perf_", "results_pmc_perf_", "results_SQ_")
-	if w.tables[joinedTable] == "" && len(passTables) == 0 && (w.tables["sysinfo"] == "" || len(w.named("SQ_")) == 0) {
+	passTables, isWorkload := w.passTables()
+	if !isWorkload {
 		return nil
 	}
 	agent, tool := w.readSystem()

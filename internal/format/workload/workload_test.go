@@ -13,7 +13,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/need"
 )
@@ -133,7 +132,7 @@ var layouts = []struct {
 		"pmc_perf.csv": long + "1,a,64,100,110,SQ_WAVES,#REF!\n1,a,64,100,110,SQ_INSTS,2\nTotal,,128,200,220,,2\n",
 		"sysinfo.csv":  "gpu_arch,max_sclk\ngfx90a,\"1,700\"\n",
 	}, `a=10 [SQ_INSTS:[2]] sysinfo.csv has "1,700" for max_sclk, which is no plain number, so all such values are unknown ` +
-		`pmc_perf.csv has "#REF!" for Counter_Value, which is no plain number, so all such values are unknown pmc_perf.csv has 1 record ` + string(format.Malformed) + " (skipped)"},
+		`pmc_perf.csv has "#REF!" for Counter_Value, which is no plain number, so all such values are unknown`},
 }
 
 func TestLayouts(t *testing.T) {

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankprof/rankprof/internal/analysis/gpu"
+	"github.com/rankprof/rankprof/internal/ingest"
+	"github.com/rankprof/rankprof/internal/job"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/render"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+func summarizeCommand() *cobra.Command {
+	share := ingest.Share{Analyse: func(rank *model.Rank) (*model.GPUSummary, error) { return gpu.SummariseRank(rank, "") }}
+	var format string
+	command := &cobra.Command{
+		Use:   "summarize PATH... -o DIR",
+		Short: "Share the reading of a large recording among a launcher's tasks",
+		Long: "Under srun or mpirun, each task reads its share of the files and writes one summary into DIR.\n" +
+			"`rankprof report DIR` then gives the same result as reading everything. Alone, it reads all the files.",
+		Example: "  srun -n 64 rankprof summarize traces/ -o summaries\n  rankprof report summaries",
+		RunE: func(command *cobra.Command, paths []string) error {
+			if len(paths) == 0 || share.Dir == "" {
+				return usageError(command, "name the recording, and a folder for the summaries with -o")
+			}
+			if err := checkChoice(command, "format", format, "text", "json"); err != nil {
+				return err
+			}
+			id, progress := job.OwnIdentity(), &ingest.Progress{}
+			if id.Rank >= id.Size {
+				return fmt.Errorf("%s does not say how many tasks there are; start `rankprof summarize` with srun or mpirun", id.Launcher)
+			}
+			share.Paths, share.Task, share.Tasks = paths, id.Rank, id.Size
+			stop := showProgress(progress)
+			done, err := share.Summarise(progress)
+			if stop(); err != nil {
+				return err
+			}
+			warnOfDamage(&model.Run{Damage: done.Damage})
+			if format == "json" {
+				return render.JSON(os.Stdout, map[string]any{
+					"format": model.ReportFormat, "task": share.Task, "tasks": share.Tasks, "summary": done.File, "files": done.Files,
+				})
+			}
+			_, err = fmt.Printf("%s: %s\n", words.Printable(done.File), words.Count(done.Files, "file"))
+			return err
+		},
+	}
+	command.Flags().StringVarP(&share.Dir, "output", "o", "", "the folder `DIR` for the summaries, which all tasks must see")
+	command.Flags().StringVar(&share.Launch, "launch", "", "`NAME` of the launch or recording, if there are several (default the largest)")
+	command.Flags().StringVar(&format, "format", "text", "`FORMAT`: text or json")
+	return command
+}

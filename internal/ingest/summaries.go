@@ -1,0 +1,187 @@
+package ingest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/parallel"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+// summaries stand in for the files that `summarize` has read. Whatever they do not cover is read as usual, and named.
+type summaries struct {
+	dir string
+	summaryHeader
+	files    map[string]*storedFile
+	analyses map[string]*model.GPUSummary
+	damage   []model.Damage
+	isWhole  bool
+
+	lock   sync.Mutex
+	unread []string // files that no summary has
+}
+
+const summariseAgain = "; run `rankprof summarize` again"
+
+func summariesIn(dir string) (names []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if _, _, isSummary := taskOfSummary(entry.Name()); isSummary {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+func isSummaryFolder(path string) bool { return len(summariesIn(path)) > 0 }
+
+// openSummaries takes the set that was written last. One made with another number of tasks is superseded.
+func openSummaries(dir string) (*summaries, error) {
+	names := summariesIn(dir)
+	read, failures := make([]*summaryFile, len(names)), make([]error, len(names))
+	parallel.Each(len(names), func(i int) { read[i], failures[i] = readSummary(filepath.Join(dir, names[i]), true) })
+	s := &summaries{dir: dir, files: map[string]*storedFile{}, analyses: map[string]*model.GPUSummary{}}
+	for i, one := range read {
+		if _, isNewer := errors.AsType[newerSummaryError](failures[i]); isNewer {
+			return nil, fmt.Errorf("%s %w", filepath.Join(dir, names[i]), failures[i])
+		} else if one != nil && one.UnixNS >= s.UnixNS {
+			s.summaryHeader = one.summaryHeader
+			_, s.Tasks, _ = taskOfSummary(names[i])
+		}
+	}
+	if s.Format == 0 {
+		return nil, fmt.Errorf("%s %w, and no other summary could be read%s", filepath.Join(dir, names[0]), failures[0], summariseAgain)
+	}
+	problems := slices.Repeat([]string{"is missing"}, s.Tasks)
+	for i, one := range read {
+		switch task, tasks, _ := taskOfSummary(names[i]); {
+		case tasks != s.Tasks:
+		case one == nil:
+			problems[task] = failures[i].Error()
+		case !slices.Equal(one.Inputs, s.Inputs):
+			problems[task] = "is stale: it summarises " + one.Inputs[0]
+		default:
+			problems[task] = ""
+			s.add(one, filepath.Join(dir, names[i]))
+		}
+	}
+	for task, problem := range problems {
+		if problem != "" {
+			s.name(filepath.Join(dir, fmt.Sprintf(summaryName, task, s.Tasks)), problem+", so its share is taken from the recording, as far as that is there"+summariseAgain)
+		}
+	}
+	s.isWhole = len(s.damage) == 0
+	return s, nil
+}
+
+func (s *summaries) add(one *summaryFile, path string) {
+	for _, f := range one.Files {
+		f.summary, s.files[f.Path] = path, f
+	}
+	maps.Copy(s.analyses, one.Analyses)
+}
+
+func (s *summaries) name(path, problem string) {
+	s.damage = append(s.damage, model.Damage{Path: path, Problem: problem, Rank: model.None})
+}
+
+// paths spells the inputs as they were typed, where that still leads to them.
+func (s *summaries) paths() []string {
+	paths := slices.Clone(s.Inputs)
+	for i, named := range s.Named {
+		if absolute(named) == paths[i] {
+			paths[i] = named
+		}
+	}
+	return paths
+}
+
+// find returns a file's summary if that is up to date.
+func (s *summaries) find(f *file) *storedFile {
+	if stored := s.files[f.stamp.Path]; stored != nil && stored.stamp == f.stamp {
+		return stored
+	}
+	return nil
+}
+
+func (s *summaries) noteRead(f *file) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	if s.files[f.stamp.Path] == nil && len(f.parts) > 0 {
+		s.unread = append(s.unread, f.path)
+	}
+}
+
+// compare names the summaries whose files have changed, and returns the files that are gone.
+// A recording that is gone altogether was given up for its summaries, and that is no fault.
+func (s *summaries) compare() (gone []*storedFile) {
+	var changed []*storedFile
+	isAnyLeft := false
+	for _, path := range slices.Sorted(maps.Keys(s.files)) {
+		f := s.files[path]
+		switch info, err := os.Stat(path); {
+		case len(f.Parts) == 0 && f.Problem == "" && !isOurs(path):
+		case err != nil:
+			gone = append(gone, f)
+		case stampOf(path, info) != f.stamp:
+			changed, isAnyLeft = append(changed, f), true
+		default:
+			isAnyLeft = true
+		}
+	}
+	for _, f := range changed {
+		s.name(f.summary, fmt.Sprintf("is stale: %s has changed, and was read anew%s", f.Path, summariseAgain))
+	}
+	for _, f := range gone {
+		if isAnyLeft {
+			s.name(f.summary, fmt.Sprintf("may be stale: %s is gone, and is reported as it was", f.Path))
+		}
+	}
+	return gone
+}
+
+// addGone lists the files that only the summaries have now.
+func (found *scanned) addGone(paths []string, gone []*storedFile) {
+	for _, stored := range gone {
+		for i, path := range paths {
+			if below, err := filepath.Rel(absolute(path), stored.Path); err == nil && !strings.HasPrefix(below, "../") {
+				found.files = append(found.files, &file{place: place{filepath.Join(path, below), filepath.Clean(path), i}, stamp: stored.stamp})
+				break
+			}
+		}
+	}
+}
+
+func loadSummaries(dir, launch string, progress *Progress) (run *model.Run, err error) {
+	s, err := openSummaries(dir)
+	if err != nil {
+		return nil, err
+	}
+	r, paths, gone := &reading{Progress: progress, summaries: s}, s.paths(), s.compare()
+	if launch = cmp.Or(launch, s.Launch); isOurs(paths[0]) {
+		run, err = r.loadRunFolder(paths, launch)
+	} else {
+		found := list(paths, false)
+		found.addGone(paths, gone)
+		if r.survey(found, false); len(found.parts)+len(found.workloads) == 0 {
+			return nil, fmt.Errorf("%s summarises %s, where no recording is to be found; a run's rank logs and counters must stay in place", dir, paths[0])
+		}
+		run, err = r.foreignRun(paths, found, launch)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if slices.Sort(s.unread); s.isWhole && len(s.unread) > 0 {
+		s.name(dir, fmt.Sprintf("is stale: it has no summary of %s, which had to be read%s", words.List(s.unread, 3), summariseAgain))
+	}
+	run.Damage = append(s.damage, run.Damage...)
+	return run, nil
+}
