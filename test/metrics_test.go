@@ -92,6 +92,21 @@ func TestWorkloadFoldersThroughReport(t *testing.T) {
 	s.equal("one with", partial.metric(speedOfLight, "L2 Cache Hit Rate").Dispatches, 3)
 }
 
+func TestRocprofv3sOwnPassesAreJoined(t *testing.T) {
+	s := newSandbox(t)
+	folder := filepath.Join(need.Recordings(s), "formats", "rocprof3-counters-12pass")
+	var hits, misses float64
+	for name, count := range map[string]*float64{"TCC_HIT_sum": &hits, "TCC_MISS_sum": &misses} {
+		_, err := fmt.Sscan(s.run(`sed -n 's/.*"%s",\([^,]*\).*/\1/p' %s/*/*/*counter_collection.csv`, name, folder).stdout, count)
+		s.check(err)
+	}
+	r := s.report(folder).hasRanks(1)
+	s.equal("passes and dispatches", []int{r.Collection.Passes, r.Collection.Dispatches}, []int{12, 1})
+	if rate := r.metric(speedOfLight, "L2 Cache Hit Rate").Value; !isNear(rate, 100*hits/(hits+misses)) {
+		r.fatalf("want the rate of %v hits and %v misses", hits, misses)
+	}
+}
+
 func TestPanelsAndKernelsChooseWhatIsShown(t *testing.T) {
 	s := newSandbox(t)
 	folder := s.workload("mi300a-openmp-collapse")

@@ -113,6 +113,7 @@ func TestWrongProfilerFlags(t *testing.T) {
 		s.contains(s.refuses("rankprof run %s -- %s", flags, s.kernels()), cause)
 	}
 	s.equal("run folders", s.glob("rankprof-*"), nil)
+	s.contains(s.run("rankprof run --ranks 2 -- mpirun.mpich -n 2 %s", s.kernels(mpich)).stderr, "--ranks 2 names none of the 2 ranks")
 }
 
 func TestPassesKeepToTheCountersThatTheToolDefines(t *testing.T) {

@@ -171,6 +171,9 @@ func (j *job) mergeOwnRequest(t *ticket, id launch.Identity) error {
 // profilerFor returns a rank's profiler, or nil. It is too late to refuse: a rank without its tool runs all the same.
 func (j *job) profilerFor(t ticket, id launch.Identity) (p *supervise.Profiler) {
 	if !t.request.Has(id.Rank) {
+		if id.Rank == 0 && id.Size > 1 && t.request.Chosen(id.Size) == 0 {
+			supervise.Warn("--ranks %s names none of the %d ranks, so no GPU is profiled", t.request.Ranks, id.Size)
+		}
 		return nil
 	}
 	p = &supervise.Profiler{Tool: t.tool, Request: t.request, Counters: t.request.CountersOf(id.Rank), MayReplay: j.profiling.toolReplays}

@@ -41,7 +41,7 @@ func (r *Request) TakePasses() error {
 		}
 	}
 	if slices.Contains(passes, "") {
-		return errors.New("--tool-arg asks for a pass without counters; name them after --pmc or pmc:")
+		return errors.New("--tool-arg asks for a pass without counters; name them after --pmc, or on each `pmc:` line")
 	}
 	r.ToolArgs, r.Passes, r.Filters = rest, passes, filters
 	return nil
