@@ -16,7 +16,7 @@ type namePatterns struct{ noise, scope, word, tensile, plumbing *regexp.Regexp }
 
 var patterns = sync.OnceValue(func() namePatterns {
 	return namePatterns{
-		noise:   regexp.MustCompile(`\(anonymous namespace\)::| \[clone [^\]]*\]|\.kd$|^"|"$`),
+		noise:   regexp.MustCompile(`\(anonymous namespace\)::| \[clone [^\]]*\]|\.kd$| \(\.kd\)$|^"|"$`),
 		scope:   regexp.MustCompile(`(\w+::)+`),
 		word:    regexp.MustCompile(`\b[A-Za-z_]\w*`),
 		tensile: regexp.MustCompile(`^((?:Custom_)?Cijk_A[a-z]+_B[a-z]+_[A-Z0-9]+)_(?:.*?_)?(MT\d+x\d+x\d+)`),

@@ -109,9 +109,11 @@ func (c *counterColumns) readWide(r *reader, p *format.Process) {
 		c.wideValues[p] = values
 	}
 	for i, column := range c.wideWanted {
-		value, ok := r.Number(column)
-		if !ok {
-			value = math.NaN()
+		value := math.NaN()
+		if !slices.Contains(c.unproven, column) {
+			if number, ok := r.Number(column); ok {
+				value = number
+			}
 		}
 		values[i] = append(values[i], value)
 	}

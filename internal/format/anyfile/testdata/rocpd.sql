@@ -1,0 +1,28 @@
+CREATE TABLE rocpd_info_node_ab (id, hostname);
+INSERT INTO rocpd_info_node_ab VALUES (1, 'n1');
+CREATE TABLE rocpd_info_process_ab (id, guid, pid, nid, init, fini, command, environment);
+INSERT INTO rocpd_info_process_ab VALUES (41, 'ab', 41, 1, 100, 9999, './app', '{"OMPI_COMM_WORLD_RANK": "3", "OMPI_COMM_WORLD_SIZE": "8"}');
+CREATE TABLE rocpd_info_agent_ab (id, absolute_index, type, name, product_name, extdata);
+INSERT INTO rocpd_info_agent_ab VALUES (9, 2, 'GPU', 'gfx90a', 'MI210', '{"cu_count": 104}');
+CREATE TABLE rocpd_info_thread_ab (id, tid);
+INSERT INTO rocpd_info_thread_ab VALUES (1, 41);
+CREATE TABLE rocpd_info_kernel_symbol_ab (id, display_name, kernel_name, arch_vgpr_count, accum_vgpr_count, sgpr_count);
+INSERT INTO rocpd_info_kernel_symbol_ab VALUES (3, 'scale(float*, int)', '_Z5scalePfi.kd', 8, 0, 16);
+CREATE TABLE rocpd_string_ab (id, guid, string);
+INSERT INTO rocpd_string_ab VALUES (1, 'ab', 'HIP_RUNTIME_API_EXT'), (2, 'ab', 'hipLaunchKernel'), (3, 'ab', 'MARKER_CORE_RANGE_API'), (4, 'ab', 'roctxThreadRangeA');
+CREATE TABLE rocpd_event_ab (id, guid, category_id, stack_id, extdata);
+INSERT INTO rocpd_event_ab VALUES (1, 'ab', 1, 7, '{}'), (2, 'ab', 0, 7, '{}'), (3, 'ab', 3, 5, '{"message": "solve"}');
+CREATE TABLE rocpd_region_ab (tid, guid, start, "end", name_id, event_id);
+INSERT INTO rocpd_region_ab VALUES (1, 'ab', 1700, 1900, 2, 1), (1, 'ab', 500, 9000, 4, 3);
+CREATE TABLE rocpd_kernel_dispatch_ab (id INTEGER PRIMARY KEY, guid, agent_id, kernel_id, dispatch_id, queue_id, start, "end", event_id,
+  private_segment_size, group_segment_size, workgroup_size_x, workgroup_size_y, workgroup_size_z, grid_size_x, grid_size_y, grid_size_z);
+INSERT INTO rocpd_kernel_dispatch_ab VALUES (1, 'ab', 9, 3, 1, 1, 2001, 3002, 2, 0, 0, 64, 1, 1, 4096, 1, 1);
+CREATE VIEW rocpd_kernel_dispatch AS SELECT * FROM rocpd_kernel_dispatch_ab;
+CREATE TABLE rocpd_memory_copy_ab (pid, guid, start, "end", stack_id, name, size, src_agent_abs_index, dst_agent_abs_index);
+INSERT INTO rocpd_memory_copy_ab VALUES (41, 'ab', 1000, 1500, 6, 'MEMORY_COPY_HOST_TO_DEVICE', 4096, 0, 2);
+CREATE VIEW memory_copies AS SELECT * FROM rocpd_memory_copy_ab;
+CREATE TABLE rocpd_info_pmc_ab (id, name);
+INSERT INTO rocpd_info_pmc_ab VALUES (1, 'SQ_WAVES'), (2, 'never collected');
+CREATE TABLE rocpd_pmc_event_ab (event_id, pmc_id, value);
+INSERT INTO rocpd_pmc_event_ab VALUES (2, 1, 40), (2, 1, 24);
+CREATE VIEW counters_collection AS SELECT 41 AS pid, 'ab' AS guid, 1 AS dispatch_id, 'SQ_WAVES' AS counter_name, SUM(value) AS value FROM rocpd_pmc_event_ab;
