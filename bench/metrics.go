@@ -49,11 +49,7 @@ func repeatDispatches(from, to string, dispatches int) {
 
 func (b *bench) metrics() []row {
 	const dispatches = 20_000
-	source := filepath.Join(cmp.Or(os.Getenv("RANKPROF_RECORDINGS"), "../shared/recordings"), "counters", "mi200-vcopy")
-	tables, folder := value(filepath.Glob(filepath.Join(source, "*.csv"))), filepath.Join(b.dir, "workload")
-	if len(tables) == 0 {
-		log.Fatalf("%s is missing; RANKPROF_RECORDINGS names the collection of recordings", source)
-	}
+	tables, folder := value(filepath.Glob(filepath.Join(recording("counters/mi200-vcopy"), "*.csv"))), filepath.Join(b.dir, "workload")
 	log.Printf("computing the metrics of %d dispatches", dispatches)
 	must(os.Mkdir(folder, 0o700))
 	for _, table := range tables {

@@ -73,6 +73,18 @@ func TestStaleAndMissingSummariesAreNamed(t *testing.T) {
 	s.contains(s.expect("2", "rankprof report S").stderr, "has format 2", "use a newer one")
 }
 
+func TestSummariesOfOurOwnRun(t *testing.T) {
+	s := newSandbox(t).withROCm("6.4", "rocprofv3")
+	s.run("rankprof run -o R --with rocprofv3 -- %s -n 3 %s", mpich.run, s.kernels(mpich))
+	s.run("%s -n 2 rankprof summarize R -o S", mpich.run)
+	s.reportsAlike("S", "R")
+	want := s.report("R").Kernels
+	s.run("find R -name '*.csv' -delete")
+	s.equal("kernels", []any{len(want) > 0, s.report("S").Kernels, len(s.report("R").Kernels)}, []any{true, want, 0})
+	s.run("mv R away")
+	s.contains(s.expect("2", "rankprof report S").stderr, "rank logs and counters must stay in place")
+}
+
 func TestSummariesOfRealRecordings(t *testing.T) {
 	s := newSandbox(t)
 	s.needMPI(mpich)

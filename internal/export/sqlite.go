@@ -30,7 +30,7 @@ func SQLite(path string, source *Source) error {
 	if err != nil {
 		return err
 	}
-	db := &database{conn: conn, inserts: map[string]*sqlite3.Stmt{}, names: map[string]int64{}}
+	db := &database{conn: conn, warn: source.Warn, inserts: map[string]*sqlite3.Stmt{}, names: map[string]int64{}}
 	// The file takes its name only when it is whole, so it needs no journal.
 	if db.err = conn.Exec("PRAGMA journal_mode = OFF; PRAGMA foreign_keys = OFF; BEGIN;" + schema); db.err == nil {
 		db.err = cmp.Or(source.eachTimeline(db.writeRank), conn.Exec("COMMIT"))
@@ -46,6 +46,7 @@ type database struct {
 	inserts map[string]*sqlite3.Stmt
 	names   map[string]int64
 	calls   int64
+	warn    func(string)
 	err     error // the first; nothing is written after it
 }
 
@@ -155,8 +156,10 @@ func (db *database) writeCounters(rank *model.Rank) error {
 			continue
 		}
 		a, err := pass.Read(func(string) bool { return true })
-		if err != nil {
+		if a == nil {
 			return err
+		} else if err != nil {
+			db.warn(err.Error())
 		}
 		counters, seen := slices.Sorted(maps.Keys(a.Counters)), make([]int64, a.Names.Len())
 		for i, k := range a.Kernels {

@@ -15,7 +15,7 @@ type passFolder struct{ name, dir string }
 func (r *reading) attachProfile(rank *model.Rank, passes []passFolder) (damage []model.Damage) {
 	var replays []replay
 	for _, pass := range passes {
-		found := list([]string{pass.dir}, false)
+		found := r.listAll([]string{pass.dir})
 		r.survey(found, false)
 		for _, d := range found.damage {
 			damage = append(damage, model.Damage{Path: d.Path, Problem: d.Problem, Rank: rank.Rank})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/parallel"
+	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
@@ -20,10 +21,11 @@ import (
 type summaries struct {
 	dir string
 	summaryHeader
-	files    map[string]*storedFile
-	analyses map[string]*model.GPUSummary
-	damage   []model.Damage
-	isWhole  bool
+	files             map[string]*storedFile
+	analyses          map[string]*model.GPUSummary
+	damage            []model.Damage
+	isWhole, ofOurRun bool
+	gone              []*storedFile // by path
 
 	lock   sync.Mutex
 	unread []string // files that no summary has
@@ -120,44 +122,49 @@ func (s *summaries) noteRead(f *file) {
 	}
 }
 
-// compare names the summaries whose files have changed, and returns the files that are gone.
-// A recording that is gone altogether was given up for its summaries, and that is no fault.
-func (s *summaries) compare() (gone []*storedFile) {
-	var changed []*storedFile
+// compare names the summaries whose files have changed, and notes the files that are gone.
+// If all of a profiler's files are gone, they were given up for their summaries, and that is no fault.
+func (s *summaries) compare() {
 	isAnyLeft := false
 	for _, path := range slices.Sorted(maps.Keys(s.files)) {
-		f := s.files[path]
-		switch info, err := os.Stat(path); {
-		case len(f.Parts) == 0 && f.Problem == "" && !isOurs(path):
+		f, isLog := s.files[path], rundir.RankOfLog(path) != model.None
+		if s.ofOurRun = s.ofOurRun || isLog; len(f.Parts) == 0 && f.Problem == "" && !isLog {
+			continue
+		}
+		info, err := os.Stat(path)
+		switch isAnyLeft = isAnyLeft || err == nil && !isLog; {
+		case err != nil && isLog:
+			s.name(f.summary, fmt.Sprintf("is stale: %s is gone", path))
 		case err != nil:
-			gone = append(gone, f)
+			s.gone = append(s.gone, f)
 		case stampOf(path, info) != f.stamp:
-			changed, isAnyLeft = append(changed, f), true
-		default:
-			isAnyLeft = true
+			s.name(f.summary, fmt.Sprintf("is stale: %s has changed, and was read anew%s", path, summariseAgain))
 		}
 	}
-	for _, f := range changed {
-		s.name(f.summary, fmt.Sprintf("is stale: %s has changed, and was read anew%s", f.Path, summariseAgain))
-	}
-	for _, f := range gone {
+	for _, f := range s.gone {
 		if isAnyLeft {
 			s.name(f.summary, fmt.Sprintf("may be stale: %s is gone, and is reported as it was", f.Path))
 		}
 	}
-	return gone
 }
 
-// addGone lists the files that only the summaries have now.
-func (found *scanned) addGone(paths []string, gone []*storedFile) {
-	for _, stored := range gone {
-		for i, path := range paths {
-			if below, err := filepath.Rel(absolute(path), stored.Path); err == nil && !strings.HasPrefix(below, "../") {
-				found.files = append(found.files, &file{place: place{filepath.Join(path, below), filepath.Clean(path), i}, stamp: stored.stamp})
+// listAll adds to a list the files that only the summaries have now.
+func (r *reading) listAll(paths []string) *scanned {
+	found := list(paths, false)
+	for i := 0; r.summaries != nil && i < len(paths); i++ {
+		root, gone := absolute(paths[i]), r.summaries.gone
+		first, _ := slices.BinarySearchFunc(gone, root, func(f *storedFile, root string) int { return cmp.Compare(f.Path, root) })
+		for _, stored := range gone[first:] {
+			below, isBelow := strings.CutPrefix(stored.Path, root)
+			if !isBelow {
 				break
+			} else if (below == "" || below[0] == '/') && !found.visited[stored.Path] {
+				found.visited[stored.Path] = true
+				found.files = append(found.files, &file{place: place{filepath.Join(paths[i], below), filepath.Clean(paths[i]), i}, stamp: stored.stamp})
 			}
 		}
 	}
+	return found
 }
 
 func loadSummaries(dir, launch string, progress *Progress) (run *model.Run, err error) {
@@ -165,13 +172,13 @@ func loadSummaries(dir, launch string, progress *Progress) (run *model.Run, err 
 	if err != nil {
 		return nil, err
 	}
-	r, paths, gone := &reading{Progress: progress, summaries: s}, s.paths(), s.compare()
+	r, paths := &reading{Progress: progress, summaries: s}, s.paths()
+	s.compare()
 	if launch = cmp.Or(launch, s.Launch); isOurs(paths[0]) {
 		run, err = r.loadRunFolder(paths, launch)
 	} else {
-		found := list(paths, false)
-		found.addGone(paths, gone)
-		if r.survey(found, false); len(found.parts)+len(found.workloads) == 0 {
+		found := r.listAll(paths)
+		if r.survey(found, false); s.ofOurRun || len(found.parts)+len(found.workloads) == 0 {
 			return nil, fmt.Errorf("%s summarises %s, where no recording is to be found; a run's rank logs and counters must stay in place", dir, paths[0])
 		}
 		run, err = r.foreignRun(paths, found, launch)

@@ -111,7 +111,7 @@ func (s *sum) idle() finding.Finding {
 		{c.CommunicatingNS, "the host is in " + s.worstCall(true), "Overlap that call with kernels: launch independent work first, and use its non-blocking form."},
 		{c.QueuedNS, "work that is already launched waits to start", "Fuse short kernels, and look for streams that wait on each other's events."},
 		{s.idleNS - c.LateLaunchNS - c.SynchronisingNS - c.CommunicatingNS - c.QueuedNS, "the recording does not show why",
-			"Record the host's calls too: `rankprof run` does, as do rocprofv3 with --hip-trace and PyTorch's profiler with CPU activity."},
+			"Have the profiler record the host's calls too: rocprofv3's --hip-trace, or CPU activity in PyTorch's profiler."},
 	}
 	slices.SortStableFunc(causes, func(a, b cause) int { return cmp.Compare(b.ns, a.ns) })
 	f := finding.Finding{ID: gpuIdle, Summary: fmt.Sprintf("%s is idle, most of all while %s", s.share(s.idleNS), causes[0].text), Fix: causes[0].fix}

@@ -185,9 +185,9 @@ func TestShortNames(t *testing.T) {
 		"Memcpy HtoD (Pinned -> Device)":     "Memcpy HtoD (Pinned -> Device)",
 		"(unnamed)":                          "(unnamed)",
 		"void (anonymous namespace)::f(int)": "f",
-		"Cijk_Ailk_Bljk_BBS_BH_Bias_UserArgs_MT256x128x64_MI16x16x1_SN":                                    "Cijk_Ailk_Bljk_BBS_MT256x128x64",
-		"std::enable_if<(((8)>(0))), void>::type lib::norm<c10::Half, 8>(c10::Half*)":                      "norm<Half, 8>",
-		"void at::each<4, at::BinaryFunctor<float, float, at::MulFunctor<float> >, std::array<char*> >(i)": "each<MulFunctor>",
+		"Cijk_Ailk_Bljk_BBS_BH_Bias_UserArgs_MT256x128x64_MI16x16x1_SN":                                                          "Cijk_Ailk_Bljk_BBS_MT256x128x64",
+		"std::enable_if<(((8)>(0))), void>::type lib::norm<c10::Half, 8>(c10::Half*)":                                            "norm<Half, 8>",
+		"void at::each<4, at::BinaryFunctor<float, float, at::MulFunctor<float> >, std::array<char*> >(i)":                       "each<MulFunctor>",
 		"void Kokkos::Impl::launch<Kokkos::Impl::ParallelFor<MD::PairForce<Kokkos::HIP>, Kokkos::RangePolicy<Kokkos::HIP> > >()": "launch<PairForce>",
 	} {
 		if got := ShortName(full); got != want {

@@ -110,7 +110,8 @@ func (c *counterColumns) readWide(r *reader, p *format.Process) {
 	}
 	for i, column := range c.wideWanted {
 		value := math.NaN()
-		if !slices.Contains(c.unproven, column) {
+		// Words are no fault in what may be remarks. Raw counters have their block before an underscore.
+		if !slices.Contains(c.unproven, column) || strings.Contains(r.Names[column], "_") {
 			if number, ok := r.Number(column); ok {
 				value = number
 			}

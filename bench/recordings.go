@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// The interpreter's start is not counted against it.
+const timeJSONLoad = `
+import gzip, json, sys, time
+start = time.perf_counter()
+json.load((gzip.open if sys.argv[1].endswith(".gz") else open)(sys.argv[1], "rb"))
+print(time.perf_counter() - start)
+`
+
+func recording(pattern string) string {
+	pattern = filepath.Join(cmp.Or(os.Getenv("RANKPROF_RECORDINGS"), "../shared/recordings"), pattern)
+	matches := value(filepath.Glob(pattern))
+	if len(matches) == 0 {
+		log.Fatalf("%s is missing; RANKPROF_RECORDINGS names the collection of recordings", pattern)
+	}
+	return value(filepath.Abs(matches[0]))
+}
+
+// timeReport returns the seconds of one report, which must count the given kernels.
+func (b *bench) timeReport(path string, kernels int64) float64 {
+	var report model.Report
+	result := b.run(b.rankprof, "report", path, "--format", "json")
+	must(json.Unmarshal([]byte(result.stdout), &report))
+	if g := report.Ranks[0].GPU; g == nil || g.KernelCount != kernels || g.SpanNS == nil {
+		log.Fatalf("%s is not reported with %d kernels: %+v", path, kernels, g)
+	}
+	return result.wall.Seconds()
+}
+
+func (b *bench) recordings() []row {
+	packed := recording("traces/mi300x-flux-large/*.gz")
+	must(os.WriteFile(filepath.Join(b.dir, "flux.json"), []byte(b.run("zcat", packed).stdout), 0o600))
+	rows := append(b.torchTrace("gzip", packed), b.torchTrace("plain", "flux.json")...)
+	return append(rows, b.rocpd()...)
+}
+
+func (b *bench) torchTrace(packing, path string) []row {
+	log.Printf("reading a PyTorch trace, %s", packing)
+	var ours, python []float64
+	for range 7 {
+		ours, python = append(ours, b.timeReport(path, 7830)), append(python, number(b.run("python3", "-c", timeJSONLoad, path).stdout))
+	}
+	share, peak := median(ours)/median(python), b.peakMB(b.rankprof, "report", path, "--format", "json")
+	return []row{
+		{
+			"PyTorch trace of 63 MB, " + packing, fmt.Sprintf("%.3f s, %.2f times", median(ours), share),
+			fmt.Sprintf("json.load %.2f s", median(python)), "0.2 times", share <= 0.2,
+		},
+		{"its memory", fmt.Sprintf("%.0f MB", peak), fmt.Sprintf("json.load %.0f MB", b.peakMB("python3", "-c", timeJSONLoad, path)), "100 MB", peak <= 100},
+	}
+}
+
+// grownRocpd copies a real database, and repeats its dispatches at later times until it has a count of them.
+func (b *bench) grownRocpd(dispatches int64) string {
+	path := filepath.Join(b.dir, fmt.Sprint(dispatches, "_results.db"))
+	must(os.WriteFile(path, value(os.ReadFile(recording("formats/rocpd-schema3-gemm/*.db"))), 0o600))
+	conn := value(sqlite3.Open(path))
+	names, _, err := conn.Prepare("SELECT name FROM sqlite_master WHERE type = 'table' AND name LIKE 'rocpd_kernel_dispatch%'")
+	must(err)
+	names.Step()
+	table := names.ColumnText(0)
+	must(names.Close())
+	must(conn.Exec(fmt.Sprintf(`PRAGMA foreign_keys = OFF; PRAGMA journal_mode = OFF; PRAGMA temp_store = MEMORY;
+		CREATE TEMP TABLE once AS SELECT * FROM %[1]s;
+		CREATE TEMP TABLE whole AS SELECT COUNT(*) AS rows, MAX("end") - MIN(start) + 1000 AS ns FROM once;
+		WITH RECURSIVE repeats(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM repeats, whole WHERE n * rows < %[2]d)
+		INSERT INTO %[1]s (nid, pid, tid, agent_id, kernel_id, dispatch_id, queue_id, stream_id, start, "end", private_segment_size,
+			group_segment_size, workgroup_size_x, workgroup_size_y, workgroup_size_z, grid_size_x, grid_size_y, grid_size_z, region_name_id, event_id)
+		SELECT nid, pid, tid, agent_id, kernel_id, dispatch_id + n * rows, queue_id, stream_id, start + n * ns, "end" + n * ns, private_segment_size,
+			group_segment_size, workgroup_size_x, workgroup_size_y, workgroup_size_z, grid_size_x, grid_size_y, grid_size_z, region_name_id, event_id
+		FROM repeats CROSS JOIN once CROSS JOIN whole LIMIT %[2]d - (SELECT rows FROM whole)`, table, dispatches)))
+	must(conn.Close())
+	return path
+}
+
+func (b *bench) rocpd() []row {
+	const few, many = 300_000, 3_000_000
+	log.Printf("reading rocpd databases of %d and %d dispatches", few, many)
+	small, large := b.grownRocpd(few), b.grownRocpd(many)
+	var short, long []float64
+	for range 5 {
+		short, long = append(short, b.timeReport(small, few)), append(long, b.timeReport(large, many))
+	}
+	rate, growth := many/median(long)/1e6, median(long)/median(short)
+	peak := b.peakMB(b.rankprof, "report", large, "--format", "json")
+	must(cmp.Or(os.Remove(small), os.Remove(large)))
+	return []row{
+		{"rocpd of 3 million dispatches", fmt.Sprintf("%.2f million a second, %.0f MB", rate, peak), "", "1 million", rate >= 1},
+		{"ten times the dispatches", fmt.Sprintf("%.1f times", growth), fmt.Sprintf("300,000 in %.2f s", median(short)), "12 times", growth <= 12},
+	}
+}
