@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/rocm"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
@@ -37,6 +38,8 @@ type File struct {
 	Tool, Layout string
 	Processes    []*Process
 	Benchmark    []model.BenchmarkRow
+	// Versions are as in model.Profile.
+	Versions map[string]string
 	// Problems each complete a sentence that starts with the file's name.
 	Problems []string
 
@@ -81,6 +84,22 @@ func (f *File) Identify(pid int64) {
 func (f *File) Add(pid int64) *Process {
 	f.Processes = append(f.Processes, &Process{PID: pid, Rank: model.None})
 	return f.Processes[len(f.Processes)-1]
+}
+
+// SetVersion notes the version of some software, without the build number that may follow it.
+func (f *File) SetVersion(software, text string) {
+	if version := BareVersion(text); version != "" {
+		if f.Versions == nil {
+			f.Versions = map[string]string{}
+		}
+		f.Versions[software] = version
+	}
+}
+
+// BareVersion gives 6.4.2 for 6.4.2.0-120-e7d83f5, and "" for what is no version.
+func BareVersion(text string) string {
+	version, _ := rocm.ParseVersion(text).MarshalText()
+	return string(version)
 }
 
 // The usual reasons to skip a record.

@@ -27,6 +27,7 @@ type file struct {
 	skipped      int
 	parts        []*part
 	benchmark    []model.BenchmarkRow
+	versions     map[string]string
 
 	lock    sync.Mutex
 	content *format.File // nil if it must be read again
@@ -78,7 +79,7 @@ func (f *file) survey(progress *Progress, isOnlyFile bool) {
 		return
 	}
 	f.tool, f.layout, f.problem, f.skipped = content.Tool, content.Layout, problem, content.Skipped()
-	f.benchmark = content.Benchmark
+	f.benchmark, f.versions = content.Benchmark, content.Versions
 	var records int64
 	for i, p := range content.Processes {
 		f.parts = append(f.parts, outlineOf(f, i, p))

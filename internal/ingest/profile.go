@@ -68,6 +68,9 @@ func describe(profile *model.Profile, p *part, tool string, rank int) []model.Da
 	if len(p.agents) > len(profile.Agents) {
 		profile.Agents = p.agents
 	}
+	if len(p.versions) > len(profile.Versions) {
+		profile.Versions = p.versions
+	}
 	if p.index > 0 {
 		return nil
 	}

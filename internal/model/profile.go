@@ -5,6 +5,8 @@ type Profile struct {
 	Formats []string // of the files that are used, such as "rocprofv3 CSV"
 	Files   []string
 	Agents  []Agent
+	// Versions are those that the files name, by ROCmVersion and its like.
+	Versions map[string]string
 	// RankEvidence says how the rank of another tool's process was told.
 	RankEvidence string
 	// Skipped counts the records in Files that could not be used.

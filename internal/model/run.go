@@ -111,6 +111,8 @@ type Rank struct {
 	WorkStartNS int64 // Unix time
 	// Progress is known also where events were dropped. Older recordings have none.
 	Progress map[CommIndex]Progress
+	// Loaded is recorded for only a few ranks of a launch. Older recordings have none.
+	Loaded []LoadedLibrary
 }
 
 // Total sums a rank's calls of one name over its threads.

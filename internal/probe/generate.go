@@ -32,7 +32,8 @@ func generatedSources() map[string]string {
 	return map[string]string{
 		"constants.h": constantsHeader(symbols),
 		"generated.h": "#include \"constants.h\"\n" + enums(symbols) + callStruct() +
-			cStruct[total]() + cStruct[comm]() + cStruct[partners]() + cStruct[rangeName]() + cStruct[shared]() + cStruct[slot](),
+			cStruct[total]() + cStruct[comm]() + cStruct[partners]() + cStruct[rangeName]() + cStruct[loaded]() +
+			cStruct[shared]() + cStruct[slot](),
 		"calls.c": callTable(symbols),
 	}
 }

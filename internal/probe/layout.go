@@ -26,6 +26,7 @@ const (
 
 	registerWords = 6
 	maxAwaited    = 32
+	maxLoaded     = 2048 // libraries; a large Python program loads some 500
 )
 
 // FlushInterval is how often a supervisor writes.
@@ -55,6 +56,12 @@ type rangeName struct {
 	text  [124]byte
 }
 
+type loaded struct {
+	complete, buildSize uint32
+	build               [32]byte
+	path                [984]byte
+}
+
 type shared struct {
 	magic                              uint64
 	initialisedAt, finalizeAt, abortAt uint64
@@ -71,6 +78,9 @@ type shared struct {
 	slotless                           [maxNames]total
 	ranges                             [maxRanges]rangeName
 	comms                              [maxComms]comm
+	notesLoaded, loadedUsed            uint32
+	loadedKeys                         [2 * maxLoaded]uint64
+	loaded                             [maxLoaded]loaded
 }
 
 // A slot is followed, at ringOffset, by its ring of events.

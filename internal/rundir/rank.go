@@ -37,6 +37,7 @@ func (l *Log) Rank() *model.Rank {
 		rank.Abort = &model.Abort{Code: l.facts.AbortCode, UnixNS: clock.unixNS(l.facts.AbortAt)}
 	}
 	l.addTotals(rank, clock)
+	rank.Loaded = l.libraries
 	path := l.Path
 	rank.Events = func(visit func(*model.Event)) error { return readEvents(path, clock, visit) }
 	if names := l.messageNames(); slices.ContainsFunc(names, func(name Name) bool { return name.Role != "" }) {

@@ -16,6 +16,8 @@ type Log struct {
 	// Problems says, in a phrase each, what could not be read.
 	Problems []string
 
+	libraries []model.LoadedLibrary
+
 	names   map[model.CallID]Name
 	comms   map[model.CommIndex]model.Comm
 	totals  map[totalKey]Total
@@ -109,6 +111,8 @@ func (l *Log) absorb(kind blockKind, payload []byte) {
 	case eventsBlock:
 		batch, whole := readBatch(payload)
 		l.stored, ok = l.stored+int64(batch.Count), whole
+	case librariesBlock:
+		ok = l.absorbLibraries(payload)
 	case stateBlock:
 		ok = l.absorbState(payload)
 	case placesBlock:

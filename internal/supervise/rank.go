@@ -65,6 +65,9 @@ func (r *Recording) Run() Ending {
 			rec.note(fmt.Sprintf("calls are not recorded: %v", err))
 			return
 		}
+		if recordsLibraries(r.rank.Identity) {
+			memory.NoteLibraries()
+		}
 		rec.memory, command.Env = memory, memory.Preload(command.Env)
 	})
 	inherited() // takes a millisecond that is not the rank's

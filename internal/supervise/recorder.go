@@ -30,6 +30,7 @@ type recorder struct {
 	profiling *model.Profiling
 	profiled  chan *model.Profiling
 	clocks    *model.Clocks
+	libraries libraryNotes
 
 	start       moment
 	usage       telemetry.Usage
@@ -191,7 +192,8 @@ func (r *recorder) collect(at *moment) (rundir.Facts, rundir.State) {
 		r.writer.AddEntries(r.memory.Progress())
 	}
 	facts.Clocks, facts.Profiling = r.clocks, r.profiling
-	if at == nil {
+	isLast := at != nil
+	if !isLast {
 		at = new(r.now())
 	}
 	r.collectedAt = at.time
@@ -206,6 +208,9 @@ func (r *recorder) collect(at *moment) (rundir.Facts, rundir.State) {
 		}
 	}
 	r.drain()
+	if r.memory != nil {
+		r.recordLibraries(isLast)
+	}
 	return facts, state
 }
 

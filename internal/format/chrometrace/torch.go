@@ -3,6 +3,7 @@ package chrometrace
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 
 	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/format/jsonscan"
@@ -37,6 +38,11 @@ func (t *torchTrace) readProperty(s *jsonscan.Scanner, key []byte) bool {
 	case "baseTimeNanoseconds":
 		if base := s.Int(); format.IsSpan(base, base) {
 			p.UnixOffsetNS = &base
+		}
+	case "hip_runtime_version":
+		// Major × 10,000,000 + minor × 100,000 + patch.
+		if number, ok := s.Number(0); ok && number > 0 {
+			t.file.SetVersion(model.HIPVersion, fmt.Sprintf("%d.%d.%d", number/1e7, number/1e5%100, number%1e5))
 		}
 	case "host_name":
 		p.Host = s.String()
@@ -77,6 +83,8 @@ func (t *torchTrace) readDistributed(s *jsonscan.Scanner) {
 			if size := s.Int(); format.IsRank(size) {
 				t.process.Size = int(size)
 			}
+		case "nccl_version":
+			t.file.SetVersion(model.RCCLVersion, s.String())
 		case "pg_count":
 			t.groups = s.Int()
 		}

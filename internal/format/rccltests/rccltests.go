@@ -53,6 +53,8 @@ func Read(in *input.File, _ format.Options) *format.File {
 		// A row's last figure may be cut.
 		if words := wordsOf(line); len(words) > 1 && words[0] == "#" {
 			r.readComment(words)
+		} else if bytes.Contains(line, []byte(" version ")) {
+			r.readVersion(words)
 		} else if r.columns != nil && !lines.Unended {
 			r.readRow(words)
 		}
@@ -94,6 +96,18 @@ func (r *reader) readComment(words []string) {
 			p := r.file.Add(pid)
 			p.Rank, p.Host, r.known[rank] = rank, after("on"), true
 		}
+	}
+}
+
+// readVersion reads "RCCL version : 2.22.3-HEAD:7d8d67c" and its like, which RCCL prints if NCCL_DEBUG is set.
+func (r *reader) readVersion(words []string) {
+	i := slices.Index(words, "version")
+	if i < 1 {
+		return
+	}
+	software := strings.Replace(words[i-1], "NCCL", model.RCCLVersion, 1)
+	if slices.Contains([]string{model.ROCmVersion, model.HIPVersion, model.RCCLVersion}, software) {
+		r.file.SetVersion(software, strings.Join(words[i+1:], " "))
 	}
 }
 

@@ -66,6 +66,9 @@ func (w *Workload) readSystem() (agent model.Agent, tool string) {
 		const bytesAChannelAndCycle = 32
 		agent.Properties[counters.PropertyHBM] = cmp.Or(number("hbmbw"), number("maxmclk", "mclk")/1000*bytesAChannelAndCycle*number("numhbmchannels"))
 		w.Host, w.Command = text("hostname"), strings.Fields(text("command"))
+		if release := format.BareVersion(text("rocmversion", "hostrocmver")); release != "" {
+			w.Profile.Versions = map[string]string{model.ROCmVersion: release}
+		}
 		if version, _ := row.Float(row.Column("version")); version < 3 {
 			tool = "Omniperf"
 		}

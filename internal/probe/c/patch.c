@@ -98,6 +98,7 @@ static int patch_object(struct dl_phdr_info *info, size_t size, void *data) {
         read_object(info, &scan->program);
     if (scan->position++ < scan->skipped || !read_object(info, &object) || object_holds(&object, (word)stubs))
         return 0;
+    note_library(&object, info->dlpi_name);
     for (size_t i = object.relative_count; object.data_relocations && i < object.data_count; i++)
         patch_relocation(scan, &object, &object.data_relocations[i]);
     for (size_t i = 0; object.plt_relocations && i < object.plt_count; i++)

@@ -63,6 +63,9 @@ static inline bool object_holds(const struct object *object, word address) {
     return object->low <= address && address < object->high;
 }
 
+/* loaded.c */
+void note_library(const struct object *object, const char *path);
+
 /* bindings.c. A binding is one stub: the call that it times and where it leads. */
 struct binding {
     word target;
