@@ -11,7 +11,7 @@ import (
 var rows = [][]string{
 	{"cli"},
 	{"render", "export"},
-	{"job", "supervise", "ingest", "analysis", "doctor", "explain", "install"},
+	{"job", "supervise", "ingest", "analysis", "compare", "doctor", "explain", "install"},
 	{"launch", "probe", "telemetry", "rundir", "pyenv", "format", "profiler", "pkgrepo", "toolstore"},
 	{"model", "finding", "eventcode", "words", "parallel", "need", "elf", "loader", "fatbin", "rocm", "counters"},
 }

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankprof/rankprof/internal/analysis"
+	"github.com/rankprof/rankprof/internal/compare"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/render"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+type compareOptions struct {
+	inputOptions
+	format, output, failAbove string
+	all                       bool
+}
+
+func compareCommand() *cobra.Command {
+	var options compareOptions
+	command := &cobra.Command{
+		Use:   "compare BASE NEW",
+		Short: "Say what changed between two runs, and whether the new one is slower",
+		Long: "List what differs between any two inputs that `report` reads, the largest effect first: times, kernels, calls,\n" +
+			"functions, metrics, bandwidth by size, libraries and settings. Exits 1 if NEW failed, or is slower than --fail-above allows.",
+		Example: "  rankprof compare BEFORE AFTER\n  rankprof compare rocm6/all_reduce.log rocm7/all_reduce.log --fail-above 5% --format junit -o compare.xml",
+		RunE:    options.run,
+	}
+	flags := command.Flags()
+	flags.StringVar(&options.format, "format", "text", "`FORMAT`: text, json or junit")
+	flags.StringVarP(&options.output, "output", "o", "", "write to `FILE` instead of stdout")
+	flags.StringVar(&options.failAbove, "fail-above", "", "exit 1 if NEW is slower by more than `PERCENT`, such as 5%")
+	flags.BoolVar(&options.all, "all", false, "in text, show every change, however small")
+	options.addFlags(command)
+	options.addNarrowingFlags(command)
+	return command
+}
+
+func parseLimit(text string) (float64, error) {
+	number, hasSign := strings.CutSuffix(strings.TrimSpace(text), "%")
+	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	switch {
+	case err != nil || percent < 0 || math.IsNaN(percent) || math.IsInf(percent, 0):
+		return 0, fmt.Errorf("--fail-above %q is no percentage such as 5%%", text)
+	case !hasSign && percent > 0 && percent < 1:
+		return 0, fmt.Errorf("--fail-above %s could mean %[1]s%% or %.6g%%: write the one you want", number, 100*percent)
+	}
+	return percent, nil
+}
+
+func (o *compareOptions) check(command *cobra.Command, paths []string) (judging compare.Options, err error) {
+	if len(paths) != 2 {
+		return judging, usageError(command, "name two runs, BASE and NEW; for a run of several files, name their folder")
+	}
+	judging = compare.Options{LimitPercent: compare.DefaultLimit, Gate: command.Flags().Changed("fail-above")}
+	if judging.Gate {
+		if judging.LimitPercent, err = parseLimit(o.failAbove); err != nil {
+			return judging, usageError(command, "%v", err)
+		}
+	}
+	if err := checkChoice(command, "format", o.format, "text", "json", "junit"); err != nil {
+		return judging, err
+	}
+	return judging, checkOutput(o.output, paths)
+}
+
+func (o *compareOptions) measure(path string) (*compare.Run, error) {
+	run, choice, err := o.load([]string{path})
+	if err != nil {
+		return nil, err
+	}
+	report := analysis.Report(run, choice)
+	if err := checkNarrowing(report, run, choice); err != nil {
+		return nil, err
+	}
+	return compare.Measure(run, report, choice), nil
+}
+
+func (o *compareOptions) run(command *cobra.Command, paths []string) error {
+	judging, err := o.check(command, paths)
+	if err != nil {
+		return err
+	}
+	base, err := o.measure(paths[0])
+	if err != nil {
+		return err
+	}
+	next, err := o.measure(paths[1])
+	if err != nil {
+		return err
+	}
+	result := compare.Compare(base, next, judging)
+	if err := writeOutput(o.output, func(out io.Writer) error { return o.write(out, result) }); err != nil {
+		return err
+	}
+	// A CI's log should say why its step failed.
+	if o.output != "" && o.output != "-" && finding.HasError(result.Findings) {
+		fmt.Fprintf(os.Stderr, "rankprof: [%s] %s\n", result.Findings[0].ID, words.Printable(result.Findings[0].Summary))
+	}
+	return statusOf(result.Findings)
+}
+
+func (o *compareOptions) write(out io.Writer, result *compare.Result) error {
+	switch o.format {
+	case "json":
+		return render.JSON(out, result)
+	case "junit":
+		return render.JUnit(out, "rankprof.compare", result.Findings)
+	}
+	return render.Comparison(out, result, o.all, out == os.Stdout && wantsColour(os.Stdout))
+}

@@ -1,0 +1,128 @@
+// Package compare says what differs between two runs, and whether the second is slower.
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// DefaultLimit is the percentage by which a verdict is reached if the user names none.
+const DefaultLimit = 5
+
+// Options say how to judge.
+type Options struct {
+	// LimitPercent is how much slower NEW may be and still count as the same.
+	LimitPercent float64
+	// Gate makes it an error for NEW to be slower, or for that to be unknown.
+	Gate bool
+}
+
+// Compare sets two runs side by side. They need have nothing in common: each kind of data is compared
+// if both have it, and named in OneSided if only one does. Swapping them swaps Slower and Faster.
+func Compare(base, next *Run, options Options) *Result {
+	r, losses := judged(base, next, options.LimitPercent/100)
+	r.Format, r.Base, r.New, r.LimitPercent = model.ReportFormat, base.outline, next.outline, options.LimitPercent
+	r.Metrics, r.OneSided = metricChanges(base.metrics, next.metrics), oneSided(base, next)
+	r.Libraries, r.Settings = libraryChanges(base.libraries, next.libraries), settingChanges(base, next)
+
+	obstacles := unsound(base, next, options.Gate)
+	if len(obstacles) == 0 {
+		obstacles = nothingShared(base, next, r, options.Gate)
+	}
+	_, gains := judged(next, base, options.LimitPercent/100)
+	switch {
+	case len(obstacles) > 0:
+		r.Verdict, r.Reason = Unknown, obstacles[0].Summary
+		r.clearRegressions()
+	case len(losses) > 0:
+		r.Verdict, r.Reason = Slower, losses[0].describe(false)
+	case len(gains) > 0:
+		r.Verdict, r.Reason = Faster, gains[0].describe(true)
+	default:
+		r.Verdict, r.Reason = Same, whySame(r)
+	}
+	var regressions []finding.Finding
+	if r.Verdict == Slower && options.Gate {
+		regressions = append(regressions, regression(r, losses))
+	}
+	r.Findings = finding.Sorted(slices.Concat(obstacles, regressions, sharedDamage(base, next), unlike(base, next)))
+	return r
+}
+
+// whySame accounts for a total that is beyond the limit and does not count.
+func whySame(r *Result) string {
+	for _, c := range r.Totals {
+		if size(valueOf(c.Percent)) <= r.LimitPercent {
+			continue
+		}
+		switch total(c.Name) {
+		case wallTime, workTime:
+			return fmt.Sprintf("the %s differs by no more than start-up and exit do from run to run", c.Name)
+		default:
+			return fmt.Sprintf("the change in %s is too small, or is made up for, or comes from the length of the profile", c.Name)
+		}
+	}
+	return fmt.Sprintf("nothing that matters differs by more than %g%%", r.LimitPercent)
+}
+
+// judged compares all that has a time, and returns what is slower by more than the limit, a fraction.
+func judged(base, next *Run, limit float64) (*Result, []loss) {
+	r := &Result{Totals: totalChanges(base, next), Benchmark: bandwidthChanges(base.benchmark, next.benchmark)}
+	for kind, list := range r.lists() {
+		*list = changes(base, next, kind)
+	}
+	return r, slices.Concat(gate{base, next, limit}.losses(r), bandwidthLosses(r.Benchmark, limit))
+}
+
+func (r *Result) lists() map[kind]*[]Change {
+	return map[kind]*[]Change{
+		kernels: &r.Kernels, copies: &r.Copies, calls: &r.Calls, ranges: &r.Ranges, operators: &r.Operators, functions: &r.Functions,
+	}
+}
+
+func (r *Result) clearRegressions() {
+	for _, list := range [][]Change{r.Totals, r.Kernels, r.Ranges} {
+		for i := range list {
+			list[i].Regressed = false
+		}
+	}
+	for i := range r.Benchmark {
+		r.Benchmark[i].Regressed = false
+	}
+}
+
+func oneSided(base, next *Run) []OneSided {
+	list := []OneSided{}
+	add := func(what string, inBase, inNew bool) {
+		if inBase && !inNew {
+			list = append(list, OneSided{what, "base"})
+		} else if inNew && !inBase {
+			list = append(list, OneSided{what, "new"})
+		}
+	}
+	add(string(wallTime), base.totals[wallTime] > 0, next.totals[wallTime] > 0)
+	for _, kind := range kinds {
+		add(string(kind), len(base.entries[kind]) > 0, len(next.entries[kind]) > 0)
+	}
+	add("metrics", len(base.metrics) > 0, len(next.metrics) > 0)
+	add("benchmark", len(base.benchmark) > 0, len(next.benchmark) > 0)
+	add("libraries", len(base.libraries) > 0, len(next.libraries) > 0)
+	add("settings", base.variables != nil, next.variables != nil)
+	return list
+}
+
+// percentChange is nil for what starts from nothing.
+func percentChange(from, to float64) *float64 {
+	if from == 0 {
+		return nil
+	}
+	return new(100 * (to - from) / max(from, -from))
+}
+
+func valueOf[T any](pointer *T) T { return *cmp.Or(pointer, new(T)) }
+
+func size(x float64) float64 { return max(x, -x) }

@@ -1,0 +1,147 @@
+package compare
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+func errorIf(condition bool) finding.Severity {
+	if condition {
+		return finding.Error
+	}
+	return finding.Warning
+}
+
+func (m *Run) damage() []finding.Finding {
+	return slices.DeleteFunc(slices.Clone(m.findings), func(f finding.Finding) bool { return f.ID != finding.DamagedInput })
+}
+
+func relabelled(f finding.Finding, run string, severity finding.Severity) finding.Finding {
+	f.Summary, f.Severity = fmt.Sprintf("in %s, %s", run, f.Summary), severity
+	return f
+}
+
+// unsound repeats what the reports say of runs that failed, have not ended or were not read whole.
+// Such a run has done less, and so looks faster. A failure of NEW is always an error; the rest only
+// where a gate would otherwise pass without having checked anything.
+func unsound(base, next *Run, isGate bool) (findings []finding.Finding) {
+	lostKernels := len(base.entries[kernels]) > 0 && len(next.entries[kernels]) == 0
+	for _, f := range next.findings {
+		if f.Severity == finding.Error {
+			findings = append(findings, relabelled(f, "NEW", finding.Error))
+		} else if f.ID == finding.RankUnfinished || f.ID == finding.DamagedInput && !haveSameDamage(base, next) || f.ID == finding.NoKernels && lostKernels {
+			findings = append(findings, relabelled(f, "NEW", errorIf(isGate)))
+		}
+	}
+	for _, f := range base.findings {
+		if f.Severity == finding.Error || f.ID == finding.RankUnfinished {
+			f.Fix = "Its times are no baseline: compare with a run that ended well."
+			findings = append(findings, relabelled(f, "BASE", errorIf(isGate)))
+		}
+	}
+	return findings
+}
+
+// haveSameDamage is true of a profiler that always writes some bad records: NEW has then lost no work that BASE has.
+func haveSameDamage(base, next *Run) bool {
+	count := func(m *Run) (n float64) {
+		for _, kind := range []kind{kernels, calls} {
+			for _, e := range m.entries[kind] {
+				n += e.calls
+			}
+		}
+		return n + float64(len(m.benchmark))
+	}
+	return len(base.damage()) > 0 && count(next) >= (1-minorOfItself)*count(base)
+}
+
+func sharedDamage(base, next *Run) (findings []finding.Finding) {
+	for _, f := range base.damage() {
+		findings = append(findings, relabelled(f, "BASE", finding.Warning))
+	}
+	if haveSameDamage(base, next) {
+		for _, f := range next.damage() {
+			findings = append(findings, relabelled(f, "NEW", finding.Warning))
+		}
+	}
+	return findings
+}
+
+// nothingShared is an error for a gate only if BASE has something by which NEW could have been judged.
+func nothingShared(base, next *Run, r *Result, isGate bool) []finding.Finding {
+	if shared, _ := sharedSizes(base, next); len(r.Totals) > 0 || shared > 0 {
+		return nil
+	}
+	holds := func(m *Run) (names []string) {
+		for _, name := range allTotals {
+			if m.has(name) {
+				names = append(names, string(name))
+			}
+		}
+		if len(m.benchmark) > 0 {
+			names = append(names, "bandwidth by size")
+		}
+		return names
+	}
+	f := finding.Finding{
+		ID: NotComparable, Severity: errorIf(isGate && len(holds(base))+len(holds(next)) > 0), Summary: "the runs have no time in common to be judged by",
+		Fix: "Record both in the same way, with the same test and sizes. `rankprof report` shows what each holds.",
+	}
+	for i, m := range []*Run{base, next} {
+		names := holds(m)
+		if len(names) == 0 {
+			names = []string{"no times"}
+		}
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s has: %s", []string{"BASE", "NEW"}[i], strings.Join(names, ", ")))
+	}
+	return []finding.Finding{f}
+}
+
+// sharedSizes counts BASE's measurements of rccl-tests by whether NEW has them too.
+func sharedSizes(base, next *Run) (shared, lacking int) {
+	seriesOf := seriesNaming(base.benchmark, next.benchmark)
+	others := readings(next.benchmark, seriesOf)
+	for p := range readings(base.benchmark, seriesOf) {
+		if _, found := others[p]; found {
+			shared++
+		} else {
+			lacking++
+		}
+	}
+	return shared, lacking
+}
+
+// unlike warns of differences that change the figures without the job being slower or faster.
+func unlike(base, next *Run) []finding.Finding {
+	var reasons []string
+	add := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
+	if base.outline.Ranks != next.outline.Ranks {
+		add("BASE has %s and NEW %d, so times are compared as means for a rank", words.Count(base.outline.Ranks, "rank"), next.outline.Ranks)
+	}
+	if !(gate{base: base, next: next}).haveSameSteps() {
+		add("BASE covers %s and NEW %d, so their profiles are judged only by the time of a step", words.Count(base.steps, "step"), next.steps)
+	}
+	if base.has(kernelTime) && !next.has(kernelTime) {
+		add("NEW has no timed kernels, so the GPU's work is not judged")
+	}
+	if shared, lacking := sharedSizes(base, next); shared > 0 && lacking > 0 {
+		add("NEW lacks %d of BASE's %d measurements of bandwidth", lacking, shared+lacking)
+	}
+	if base.differsIn(next, gpusFact) {
+		add("the ranks use different numbers of GPUs, so kernels are compared as means for a GPU")
+	}
+	if base.differsIn(next, profilerFact) || (len(base.metrics) > 0) != (len(next.metrics) > 0) {
+		add("the runs were recorded in different ways, and a profiler takes time of its own")
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	return []finding.Finding{{
+		ID: UnlikeRuns, Severity: finding.Warning, Summary: reasons[0], Evidence: reasons,
+		Fix: "If that is not what you set out to compare, repeat one run as the other was made.",
+	}}
+}

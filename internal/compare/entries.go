@@ -1,0 +1,73 @@
+package compare
+
+import (
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// A kind of entry is named as its list in the result.
+type kind string
+
+const (
+	kernels   kind = "kernels"
+	copies    kind = "copies"
+	calls     kind = "calls"
+	ranges    kind = "ranges"
+	operators kind = "operators"
+	functions kind = "functions"
+)
+
+var kinds = []kind{kernels, copies, calls, ranges, operators, functions}
+
+// An entry is one kernel, call or the like. Its figures are means over the ranks, or the GPUs, that have
+// any of its kind. So runs of different sizes can be compared, and runs in which only some ranks were profiled.
+type entry struct {
+	name, short string
+	ns, calls   float64
+	untimed     bool
+	counted     bool
+	// longestNS is the part of ns that comes from a kernel's longest dispatch.
+	longestNS float64
+	// variance is that of ns by chance alone, for what is sampled.
+	variance float64
+}
+
+func sum(entries []entry) (ns float64) {
+	for _, e := range entries {
+		ns += e.ns
+	}
+	return ns
+}
+
+func entriesOf(report *model.Report) map[kind][]entry {
+	sharers := map[kind]float64{}
+	for _, rank := range report.Ranks {
+		sharers[kernels] += min(1, float64(len(rank.Kernels))) * gpusOf(rank)
+		sharers[copies] += min(1, float64(len(rank.Copies))) * gpusOf(rank)
+		sharers[calls] += min(1, float64(len(rank.Calls)))
+		sharers[ranges] += min(1, float64(len(rank.Ranges)))
+		sharers[operators] += min(1, float64(len(rank.Operators)))
+	}
+	entries := map[kind][]entry{}
+	add := func(kind kind, name string, count, ns int64) *entry {
+		n := max(1, sharers[kind])
+		entries[kind] = append(entries[kind], entry{name: name, ns: float64(ns) / n, calls: float64(count) / n, counted: true})
+		return &entries[kind][len(entries[kind])-1]
+	}
+	for _, k := range report.Kernels {
+		e := add(kernels, k.Name, k.Calls, valueOf(k.TotalNS))
+		e.short, e.untimed, e.longestNS = k.ShortName, k.TotalNS == nil, float64(valueOf(k.MaxNS))/max(1, sharers[kernels])
+	}
+	for _, c := range report.Copies {
+		add(copies, c.Direction, c.Calls, c.TotalNS)
+	}
+	for _, c := range report.Calls {
+		add(calls, c.Name, c.Calls, c.TotalNS)
+	}
+	for _, r := range report.Ranges {
+		add(ranges, r.Name, r.Calls, r.TotalNS)
+	}
+	for _, o := range report.Operators {
+		add(operators, o.Name, o.Calls, o.SelfNS)
+	}
+	return entries
+}

@@ -1,0 +1,120 @@
+package compare
+
+import "slices"
+
+// What is within these bounds happens between two runs of the same job.
+const (
+	// wallNoiseNS is the scheduler's and the loader's share in a process's life.
+	wallNoiseNS = 50e6
+	// startUpNoiseNS is how much MPI_Init and MPI_Finalize may vary: they wait for the launcher, in sleeps.
+	startUpNoiseNS = 1e9
+	// hostNoiseNS is for the times in a trace that depend on the host.
+	hostNoiseNS = 1e6
+	// tinyShare is the part of the whole below which an entry is not judged by itself.
+	tinyShare = 0.05
+	// tellingPart of the limit is what an entry must add to the whole: 1% at a limit of 5%.
+	tellingPart = 0.2
+)
+
+// A gate decides which changes are regressions. Calls, operators and functions never are by themselves:
+// time moves between them from run to run, and a call that waits grows when its caller gets faster.
+type gate struct {
+	base, next *Run
+	limit      float64 // a fraction
+}
+
+// losses marks the regressions, and returns them with the totals first.
+func (g gate) losses(r *Result) (losses []loss) {
+	mark := func(list []Change, noun string, regressed func(Change) bool) {
+		for i, c := range list {
+			if list[i].Regressed = regressed(c); list[i].Regressed {
+				losses = append(losses, timeLoss{noun, c})
+			}
+		}
+	}
+	mark(r.Totals, "", func(c Change) bool { return g.totalRegressed(total(c.Name)) })
+	if g.haveSameSteps() {
+		mark(r.Kernels, "kernel ", g.kernelRegressed)
+		mark(r.Ranges, "range ", g.rangeRegressed)
+	}
+	return losses
+}
+
+// haveSameSteps is false for profiles of different lengths, whose sums say nothing.
+func (g gate) haveSameSteps() bool {
+	return g.base.steps == g.next.steps || g.base.steps == 0 || g.next.steps == 0
+}
+
+func (g gate) grown(name total) float64 {
+	if !g.base.has(name) || !g.next.has(name) {
+		return 0
+	}
+	return g.next.totals[name] - g.base.totals[name]
+}
+
+func (g gate) exceeds(name total, noiseNS float64) bool {
+	return g.grown(name) > max(g.limit*g.base.totals[name], noiseNS)
+}
+
+func (g gate) totalRegressed(name total) bool {
+	steady := g.next.steadyNS - g.base.steadyNS
+	switch {
+	case name == wallTime:
+		forgiven := min(max(0, g.grown(wallTime)-steady), startUpNoiseNS)
+		return g.exceeds(wallTime, 0) && g.grown(wallTime)-forgiven > max(g.limit*g.base.steadyNS, wallNoiseNS)
+	case name == workTime:
+		return g.exceeds(workTime, wallNoiseNS) && steady > wallNoiseNS
+	case name == stepTime:
+		return g.exceeds(stepTime, hostNoiseNS/float64(g.next.steps))
+	case name == stepKernels:
+		return g.exceeds(stepKernels, 0)
+	case !g.haveSameSteps():
+		return false
+	case name == kernelTime, name == busiestGPU:
+		return g.exceeds(name, 0) && !g.gpuGains()
+	case name == copyTime:
+		return g.exceeds(name, max(hostNoiseNS, g.limit*(g.base.totals[kernelTime]+g.base.totals[copyTime]))) && !g.gpuGains()
+	default:
+		return g.exceeds(name, hostNoiseNS)
+	}
+}
+
+// gpuGains reports whether longer kernels are the price of an improvement:
+// they overlap more, or the GPU was given other work and ends sooner.
+func (g gate) gpuGains() bool {
+	dispatches := func(m *Run) (count float64) {
+		for _, e := range m.entries[kernels] {
+			count += e.calls
+		}
+		return count
+	}
+	overlaps := g.next.busyNS > 0 && g.next.busyNS < g.base.busyNS*(1-tellingPart*g.limit)
+	endsSooner := -g.grown(gpuSpan) > g.limit*g.base.totals[gpuSpan]
+	return overlaps || endsSooner && size(dispatches(g.next)-dispatches(g.base)) > 0.5
+}
+
+// tells reports whether an entry is beyond the limit, is not tiny, and has made a whole longer.
+// Without the last, work that has only moved from one entry to another would count.
+func (g gate) tells(c Change, whole total, noiseNS float64) bool {
+	least := max(tellingPart*g.limit*g.base.totals[whole], noiseNS)
+	return c.base.ns > 0 && c.grownNS() > max(g.limit*c.base.ns, least) && c.new.ns >= tinyShare*g.next.totals[whole] && g.grown(whole) > least
+}
+
+func (g gate) kernelRegressed(c Change) bool {
+	const many, most = 10, 0.8
+	isHiccup := c.new.calls >= many && c.base.longestNS > 0 && c.new.longestNS-c.base.longestNS > most*c.grownNS()
+	return g.tells(c, kernelTime, 0) && !isHiccup && !g.gpuGains()
+}
+
+func (g gate) rangeRegressed(c Change) bool {
+	wholes := []total{workTime, wallTime, gpuSpan, longestRange}
+	i := slices.IndexFunc(wholes, func(name total) bool { return g.base.has(name) && g.next.has(name) })
+	switch {
+	case i < 0:
+		return false
+	case g.base.has(wallTime):
+		return g.tells(c, wholes[i], wallNoiseNS)
+	default:
+		return g.tells(c, wholes[i], hostNoiseNS)
+	}
+}

@@ -1,0 +1,38 @@
+package compare
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// metricChanges puts first what moves by the largest part of the GPU's peak. Metrics without a peak follow,
+// since a count that goes from 1 to 3 would otherwise lead.
+func metricChanges(base, next []model.Metric) []MetricChange {
+	type key struct{ panel, table, name, unit string }
+	before := map[key]model.Metric{}
+	for _, m := range base {
+		before[key{m.Panel, m.Table, m.Name, m.Unit}] = m
+	}
+	list := []MetricChange{}
+	for _, n := range next {
+		b := before[key{n.Panel, n.Table, n.Name, n.Unit}]
+		if b.Value == nil || n.Value == nil || *b.Value == *n.Value {
+			continue
+		}
+		c := MetricChange{Panel: n.Panel, Table: n.Table, Name: n.Name, Unit: n.Unit, Base: *b.Value, New: *n.Value}
+		c.Percent, c.Minor = percentChange(c.Base, c.New), c.relative() < minorOfItself
+		if peak := max(valueOf(b.Peak), valueOf(n.Peak)); peak > 0 {
+			c.PeakPercent = new(100 * (c.New - c.Base) / peak)
+			c.Minor = c.Minor || size(*c.PeakPercent) < 100*minorOfWhole
+		}
+		list = append(list, c)
+	}
+	slices.SortStableFunc(list, func(a, b MetricChange) int {
+		return cmp.Or(cmp.Compare(size(valueOf(b.PeakPercent)), size(valueOf(a.PeakPercent))), cmp.Compare(b.relative(), a.relative()))
+	})
+	return list
+}
+
+func (c MetricChange) relative() float64 { return size(c.New-c.Base) / max(size(c.Base), size(c.New)) }

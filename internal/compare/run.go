@@ -1,0 +1,158 @@
+package compare
+
+import (
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Run is what a comparison needs of one run. It does not grow with the ranks, so the first
+// recording can be let go before the second is read.
+type Run struct {
+	outline   Outline
+	findings  []finding.Finding
+	totals    map[total]float64 // ns; only those that are known
+	entries   map[kind][]entry
+	metrics   []model.Metric
+	benchmark []model.BenchmarkRow
+	libraries []model.LoadedLibrary
+	facts     map[string][]string
+	variables map[string][]string // nil if they were not recorded
+
+	// steadyNS is the wall time outside MPI_Init and MPI_Finalize, and busyNS the time for which a GPU has work.
+	steadyNS, busyNS float64
+	steps            int
+}
+
+// A total is a time that describes the run as a whole.
+type total string
+
+const (
+	wallTime     total = "wall time"
+	workTime     total = "time from MPI_Init to MPI_Finalize"
+	stepTime     total = "median step"
+	stepKernels  total = "kernel time a step"
+	gpuSpan      total = "GPU span"
+	kernelTime   total = "kernel time"
+	busiestGPU   total = "kernel time of the busiest rank"
+	copyTime     total = "copy time"
+	operatorTime total = "operator time"
+	longestRange total = "longest range"
+	callTime     total = "time in calls"
+)
+
+// hostTotals stand in for the others in recordings that have nothing better.
+var hostTotals = []total{operatorTime, longestRange, callTime}
+
+var allTotals = append([]total{wallTime, workTime, stepTime, stepKernels, gpuSpan, kernelTime, busiestGPU, copyTime}, hostTotals...)
+
+// Measure reduces a run and its report, which was made with the choice.
+func Measure(run *model.Run, report *model.Report, choice model.Choice) *Run {
+	m := &Run{
+		outline: Outline{run.Path, len(report.Ranks)}, findings: report.Findings,
+		totals: map[total]float64{}, entries: entriesOf(report), metrics: report.Metrics, benchmark: report.Benchmark,
+	}
+	m.describe(run, report)
+	// A part of a run is not judged by the times of the whole.
+	if choice.Kernel != nil {
+		m.entries, m.benchmark = map[kind][]entry{kernels: m.entries[kernels]}, nil
+	} else if m.measureSteps(report); choice.Range == "" {
+		m.measureWall(run, choice)
+	}
+	m.measureGPUs(report, choice.Kernel == nil && choice.Range == "")
+	m.totals[kernelTime], m.totals[copyTime] = sum(m.entries[kernels]), sum(m.entries[copies])
+	m.totals[operatorTime], m.totals[callTime] = sum(m.entries[operators]), sum(m.entries[calls])
+	if m.steps > 0 {
+		m.totals[stepKernels] = m.totals[kernelTime] / float64(m.steps)
+	}
+	for _, e := range m.entries[ranges] {
+		m.raise(longestRange, e.ns)
+	}
+	return m
+}
+
+func (m *Run) raise(name total, ns float64) { m.totals[name] = max(m.totals[name], ns) }
+
+func isStartUp(call string) bool {
+	return call == "MPI_Init" || call == "MPI_Init_thread" || call == "MPI_Finalize"
+}
+
+func (m *Run) measureWall(run *model.Run, choice model.Choice) {
+	for _, rank := range run.Ranks {
+		if !choice.Ranks.Has(rank.Rank) {
+			continue
+		}
+		steady := rank.WallNS
+		for _, call := range rank.Totals {
+			if isStartUp(call.Name) {
+				steady -= call.NS
+			}
+		}
+		m.raise(wallTime, float64(rank.WallNS))
+		if m.steadyNS = max(m.steadyNS, float64(steady)); steady < rank.WallNS {
+			m.raise(workTime, float64(rank.WorkNS))
+		}
+	}
+}
+
+// measureSteps takes the median, since the first step warms up and the last may be cut.
+func (m *Run) measureSteps(report *model.Report) {
+	var times []float64
+	for _, step := range report.Steps {
+		if step.Calls > 0 {
+			times = append(times, float64(step.TotalNS)/float64(step.Calls))
+		}
+	}
+	m.steps, m.totals[stepTime] = len(times), median(times)
+}
+
+func (m *Run) measureGPUs(report *model.Report, isWhole bool) {
+	for _, rank := range report.Ranks {
+		if rank.GPU == nil {
+			continue
+		}
+		var ns int64
+		for _, kernel := range rank.Kernels {
+			ns += valueOf(kernel.TotalNS)
+		}
+		m.raise(busiestGPU, float64(ns)/gpusOf(rank))
+		// Reading counters puts long gaps between kernels.
+		if span := valueOf(rank.GPU.SpanNS); isWhole && report.Collection == nil {
+			m.raise(gpuSpan, float64(span)/gpusOf(rank))
+			m.busyNS = max(m.busyNS, float64(span-valueOf(rank.GPU.IdleNS))/gpusOf(rank))
+		}
+	}
+}
+
+func gpusOf(rank model.RankReport) float64 {
+	return float64(max(1, valueOf(valueOf(rank.GPU).Devices)))
+}
+
+func median(values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+func (m *Run) has(names ...total) bool {
+	return slices.ContainsFunc(names, func(name total) bool { return m.totals[name] > 0 })
+}
+
+// totalChanges leaves out the totals that would only repeat another.
+func totalChanges(base, next *Run) []Change {
+	list := []Change{}
+	for _, name := range allTotals {
+		switch {
+		case !base.has(name) || !next.has(name):
+		case name == stepKernels && base.steps == next.steps:
+		case name == busiestGPU && base.outline.Ranks == 1 && next.outline.Ranks == 1:
+		case slices.Contains(hostTotals, name) && (len(list) > 0 || base.has(kernelTime) || next.has(kernelTime)):
+		default:
+			list = append(list, changeOf(entry{name: string(name), ns: base.totals[name]}, entry{name: string(name), ns: next.totals[name]}))
+		}
+	}
+	return list
+}
