@@ -12,15 +12,8 @@ import (
 	"github.com/rankprof/rankprof/internal/words"
 )
 
-// lostTime gives the most specific explanation that the recording supports.
-func lostTime(run *model.Run, waiting *waits.Result) []finding.Finding {
-	crowding, least := sharedCores(run), usualThreshold
-	if len(crowding) > 0 {
-		least = sharedCoreThreshold
-	}
-	if found := findStragglers(run, waiting, least); len(found) > 0 {
-		return append([]finding.Finding{stragglerFinding(found)}, crowding...)
-	}
+// lostTime gives the most specific explanation that the recording supports, where there is no straggler.
+func lostTime(run *model.Run, waiting *waits.Result, least threshold, crowding []finding.Finding) []finding.Finding {
 	// Ranks that wait for one that has died are not waiting for a slow one.
 	if slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.Abort != nil || r.Exit.Failed() && r.Exit.Stopped == "" }) {
 		return crowding
@@ -31,7 +24,7 @@ func lostTime(run *model.Run, waiting *waits.Result) []finding.Finding {
 	return append(crowding, communicationBound(run, waiting)...)
 }
 
-// loadImbalance finds a slow rank from totals alone, for jobs that wait in point-to-point calls.
+// loadImbalance finds a slow rank from totals alone, for jobs whose waiting could not be matched.
 func loadImbalance(run *model.Run, waiting *waits.Result, least threshold) []finding.Finding {
 	role := roles(waiting)
 	byRole := map[string][]int{}
@@ -49,7 +42,7 @@ func loadImbalance(run *model.Run, waiting *waits.Result, least threshold) []fin
 		for position, peersOwn := range peerMedians(members, role, func(position int) int64 { return ownNS(run.Ranks[position]) }) {
 			rank := run.Ranks[position]
 			extra := min(ownNS(rank)-peersOwn, peersCommunication[position]-communication(position))
-			if communication(position) > 0 && least.isReachedBy(extra, rank) {
+			if communication(position) > 0 && least.isReachedBy(extra, rank.WorkNS) {
 				slow = append(slow, slowRank{rank, extra, peersOwn})
 			}
 		}

@@ -18,7 +18,7 @@ func Report(run *model.Run, choice model.Choice) *model.Report {
 	run.Damage = append(run.Damage, gpus.Damage...)
 	report := &model.Report{
 		Format: model.ReportFormat, Run: summarise(run),
-		Ranks: []model.RankReport{}, GPUReport: gpus.GPUReport,
+		Ranks: []model.RankReport{}, GPUReport: gpus.GPUReport, CauseReport: model.CauseReport{Stragglers: []model.StragglerReport{}},
 	}
 	for i, rank := range run.Ranks {
 		if choice.Ranks.Has(rank.Rank) {
@@ -34,7 +34,7 @@ func Report(run *model.Run, choice model.Choice) *model.Report {
 	} else {
 		findings = slices.Concat(
 			launcherMismatch(run), failures(run), missingRanks(run), findings, selfStartedRanks(run),
-			lostTime(run, waiting), lostRecording(run), noCalls(run), profilerFindings(run),
+			addCauses(report, run, waiting, gpus, choice), lostRecording(run), noCalls(run), profilerFindings(run),
 		)
 	}
 	findings = append(findings, addCounters(report, run, choice)...)
@@ -91,10 +91,13 @@ func reportRank(rank *model.Rank, waiting waits.Rank) model.RankReport {
 		thread := rank.BusiestThread()
 		r.MPINS, r.GPUCallsNS, r.OutsideNS = &thread.MPINS, &thread.GPUCallsNS, new(max(0, rank.WallNS-thread.MPINS-thread.GPUCallsNS))
 	}
-	if waiting.Collectives > 0 {
-		r.WaitCoverage = new(min(1, float64(waiting.Matched)/float64(waiting.Collectives)))
+	if waiting.Expected > 0 {
+		r.WaitCoverage = new(min(1, float64(waiting.Matched)/float64(waiting.Expected)))
 	}
-	if waiting.Matched > 0 {
+	if waiting.HasMessages {
+		r.LateSenderNS, r.LateReceiverNS = &waiting.LateSenderNS, &waiting.LateReceiverNS
+	}
+	if waiting.Matched > 0 || waiting.HasMessages {
 		r.WaitNS, r.CausedWaitNS = &waiting.WaitNS, &waiting.CausedNS
 	}
 	if len(rank.Unfinished) > 0 {

@@ -36,6 +36,8 @@ const (
 // Part is one message, or one request, that a call dealt with.
 type Part struct {
 	PostedNS int64 // when the call that began it started
+	// Order rises with the time of posting, and is exactly equal for the parts of one request.
+	Order    uint64
 	Bytes    int64 // of what is sent or fetched
 	Sequence int64 // of a collective
 	Comm     CommIndex

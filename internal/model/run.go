@@ -113,6 +113,7 @@ type Rank struct {
 	Progress map[CommIndex]Progress
 	// Loaded is recorded for only a few ranks of a launch. Older recordings have none.
 	Loaded []LoadedLibrary
+	Stacks *Stacks // nil if it was not sampled
 }
 
 // Total sums a rank's calls of one name over its threads.

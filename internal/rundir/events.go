@@ -33,7 +33,7 @@ func readBatch(payload []byte) (eventcode.Batch, bool) {
 }
 
 func readEvents(path string, clock clock, visit func(*model.Event)) error {
-	return readRecords(path, clock, func(eventcode.Batch) {}, func(e *model.Event, _ uint64) {
+	return readRecords(path, clock, func(eventcode.Batch) {}, func(e *model.Event, _ *eventcode.Event) {
 		if e.Call < eventcode.FirstPart {
 			visit(e)
 		}
@@ -45,8 +45,8 @@ func readMessages(path string, clock clock, names []Name, visit func(*model.Even
 	return readRecords(path, clock, r.beginBatch, r.add)
 }
 
-// readRecords visits events and parts alike, each with the tick at which it ended.
-func readRecords(path string, clock clock, beginBatch func(eventcode.Batch), visit func(*model.Event, uint64)) error {
+// readRecords visits events and parts alike, each also as it is encoded.
+func readRecords(path string, clock clock, beginBatch func(eventcode.Batch), visit func(*model.Event, *eventcode.Event)) error {
 	var event model.Event
 	convert := func(e *eventcode.Event) {
 		optional := func(flag byte, value uint64) int64 {
@@ -59,7 +59,7 @@ func readRecords(path string, clock clock, beginBatch func(eventcode.Batch), vis
 		event.Call, event.Comm, event.Failed = model.CallID(e.Name), model.CommIndex(e.Comm), e.Flags&eventcode.Failed != 0
 		event.Bytes, event.Sequence = optional(eventcode.HasBytes, e.Bytes), optional(eventcode.HasSequence, e.Sequence)
 		event.Peer, event.Tag = int32(optional(eventcode.HasPeer, e.Peer)), int32(optional(eventcode.HasTag, e.Tag))
-		visit(&event, e.Start+e.Duration)
+		visit(&event, e)
 	}
 	_, err := scanFile(path, func(kind blockKind, payload []byte) {
 		switch kind {

@@ -7,10 +7,11 @@ import (
 
 // A partReader gives each event its parts: those stored before it, and those that follow from its role.
 type partReader struct {
-	names   []Name // by id; only those with a role, or that complete requests
-	threads map[uint16]*threadParts
-	current *threadParts
-	visit   func(*model.Event, []model.Part)
+	names      []Name // by id; only those with a role, or that complete requests
+	threads    map[uint16]*threadParts
+	current    *threadParts
+	startTicks uint64 // of the record at hand
+	visit      func(*model.Event, []model.Part)
 }
 
 type threadParts struct {
@@ -38,24 +39,24 @@ func (r *partReader) beginBatch(batch eventcode.Batch) {
 	}
 }
 
-func partOf(e *model.Event, kind model.PartKind) model.Part {
-	return model.Part{Kind: kind, PostedNS: e.StartNS, Bytes: e.Bytes, Sequence: e.Sequence, Comm: e.Comm, Peer: e.Peer, Tag: e.Tag}
+func (r *partReader) partOf(e *model.Event, kind model.PartKind) model.Part {
+	return model.Part{Kind: kind, PostedNS: e.StartNS, Order: r.startTicks, Bytes: e.Bytes, Sequence: e.Sequence, Comm: e.Comm, Peer: e.Peer, Tag: e.Tag}
 }
 
-func (r *partReader) add(e *model.Event, end uint64) {
+func (r *partReader) add(e *model.Event, encoded *eventcode.Event) {
 	t := r.current
-	if t.end = end; e.Call >= eventcode.FirstPart {
-		t.parts = append(t.parts, partOf(e, model.PartKind(e.Call-eventcode.FirstPart)))
+	if r.startTicks, t.end = encoded.Start, encoded.Start+encoded.Duration; e.Call >= eventcode.FirstPart {
+		t.parts = append(t.parts, r.partOf(e, model.PartKind(e.Call-eventcode.FirstPart)))
 		return
 	}
 	if int(e.Call) < len(r.names) {
-		t.parts = appendImplied(t.parts, e, &r.names[e.Call])
+		t.parts = r.appendImplied(t.parts, e, &r.names[e.Call])
 	}
 	r.visit(e, t.parts)
 	t.parts = t.parts[:0]
 }
 
-func appendImplied(parts []model.Part, e *model.Event, name *Name) []model.Part {
+func (r *partReader) appendImplied(parts []model.Part, e *model.Event, name *Name) []model.Part {
 	switch {
 	case e.Failed && (name.Class == model.ClassCompletion || name.Role == model.RoleReceive):
 		// It may have taken messages, such as one that was too long.
@@ -65,16 +66,16 @@ func appendImplied(parts []model.Part, e *model.Event, name *Name) []model.Part 
 	}
 	switch name.Role {
 	case model.RoleSend, model.RoleSynchronousSend, model.RoleStartSend:
-		parts = append(parts, partOf(e, model.Sent))
+		parts = append(parts, r.partOf(e, model.Sent))
 		if name.Role == model.RoleSynchronousSend || name.Role == model.RoleSend && e.Bytes >= model.LargeMessage {
-			parts = append(parts, partOf(e, model.Delivered))
+			parts = append(parts, r.partOf(e, model.Delivered))
 		}
 	case model.RoleReceive:
-		parts = append(parts, partOf(e, model.Received))
+		parts = append(parts, r.partOf(e, model.Received))
 	case model.RoleProbe:
-		parts = append(parts, partOf(e, model.Seen))
+		parts = append(parts, r.partOf(e, model.Seen))
 	case model.RoleFetch:
-		parts = append(parts, partOf(e, model.Fetched))
+		parts = append(parts, r.partOf(e, model.Fetched))
 	}
 	return parts
 }

@@ -1,15 +1,16 @@
 package waits
 
-import "github.com/rankprof/rankprof/internal/model"
+import (
+	"sync"
+	"sync/atomic"
 
-// hostSkewNS is how far the clocks of two hosts are taken to differ. A shorter wait is not
-// claimed from their time stamps.
-const hostSkewNS = 2_000_000
+	"github.com/rankprof/rankprof/internal/model"
+)
 
 // An arrival is one rank's entry into a collective call.
 type arrival struct {
 	startNS, durationNS int64
-	position, host      int32
+	position            int32
 	name                uint16
 	synchronising       bool
 	isRoot              bool
@@ -17,29 +18,29 @@ type arrival struct {
 
 // A meeting is one collective call, as all its members made it. It has no pointers.
 type meeting struct {
-	// For a synchronising call, the latest is the one with the shortest duration.
-	latestNS, rootNS             int64
+	latestNS, rootNS             int64 // when they arrived
+	shortestNS                   int64
 	causedByLatest, causedByRoot int64
 	latest, root                 int32 // positions of ranks
-	latestHost, rootHost         int32
 	arrivals, size               int32
 	name                         uint16
 	mismatched                   bool
 }
 
 func (m *meeting) add(a arrival, size int32) {
-	lateness := a.startNS
+	// All leave a synchronising call together, so the last to arrive is the quickest by any clock.
+	lead := a.startNS - m.latestNS
 	if a.synchronising {
-		lateness = -a.durationNS
+		lead = m.shortestNS - a.durationNS
 	}
 	if m.arrivals == 0 {
 		m.name, m.size, m.root = a.name, size, model.None
 	}
-	if m.arrivals == 0 || lateness > m.latestNS || lateness == m.latestNS && a.position < m.latest {
-		m.latestNS, m.latest, m.latestHost = lateness, a.position, a.host
+	if m.arrivals == 0 || lead > 0 || lead == 0 && a.position < m.latest {
+		m.latestNS, m.shortestNS, m.latest = a.startNS, a.durationNS, a.position
 	}
 	if a.isRoot {
-		m.rootNS, m.root, m.rootHost = a.startNS, a.position, a.host
+		m.rootNS, m.root = a.startNS, a.position
 	}
 	m.mismatched = m.mismatched || m.name != a.name || m.size != size
 	m.arrivals++
@@ -47,32 +48,72 @@ func (m *meeting) add(a arrival, size int32) {
 
 func (m *meeting) isComplete() bool { return m.arrivals > 0 && m.arrivals == m.size && !m.mismatched }
 
-// charge returns how long a rank waited, and books that to the rank it waited for.
-func (m *meeting) charge(a arrival) int64 {
-	if a.synchronising {
-		// All leave together, so no clocks need to agree.
-		wait := a.durationNS + m.latestNS
-		m.causedByLatest += wait
-		return wait
-	}
-	if wait := a.waitUntil(m.latestNS, m.latestHost); wait > 0 || m.root == model.None {
-		m.causedByLatest += wait
-		return wait
-	}
-	wait := a.waitUntil(m.rootNS, m.rootHost)
-	m.causedByRoot += wait
-	return wait
+// A delay is how long a call waited for one rank. The zero value is none.
+type delay struct {
+	ns, untilNS int64
+	cause       int
 }
 
-// waitUntil returns the time until another rank's arrival, or 0 if this rank had left by then.
-func (a arrival) waitUntil(startNS int64, host int32) int64 {
-	var skew int64
-	if host != a.host {
-		skew = hostSkewNS
+// A stay is a rank's time in a call.
+type stay struct {
+	position       int
+	startNS, endNS int64
+}
+
+// delayUntil is the wait for another rank's coming. There is none if the call had ended by then,
+// or if the clocks cannot tell.
+func (l *ledger) delayUntil(s stay, other int, untilNS int64) delay {
+	skew := l.clocks.ErrorNS(s.position, other)
+	if other == s.position || untilNS-s.startNS <= skew || untilNS > s.endNS+skew {
+		return delay{}
 	}
-	wait := startNS - a.startNS
-	if wait <= skew || wait > a.durationNS+skew {
-		return 0
+	return delay{min(untilNS, s.endNS) - s.startNS, untilNS, other}
+}
+
+// delayAt is the wait in a collective that a rank may leave early: for the last member, or else for the root.
+func (l *ledger) delayAt(s stay, m *meeting) delay {
+	if d := l.delayUntil(s, int(m.latest), m.latestNS); d.ns > 0 || m.root == model.None {
+		return d
 	}
-	return min(wait, a.durationNS)
+	return l.delayUntil(s, int(m.root), m.rootNS)
+}
+
+const chunkSize = 64
+
+// A chunk holds consecutive meetings on one communicator.
+type chunk struct {
+	sync.Mutex
+	meetings [chunkSize]meeting
+}
+
+type chunkKey struct {
+	comm   uint64
+	number int64
+}
+
+// A calendar holds a limited number of chunks.
+type calendar struct {
+	mutex      sync.Mutex
+	chunks     map[chunkKey]*chunk
+	limit      int
+	overflowed atomic.Bool
+}
+
+func newCalendar(limit int) *calendar { return &calendar{chunks: map[chunkKey]*chunk{}, limit: limit} }
+
+// chunkFor returns nil for a communicator without an id, and if there is no such chunk or no room for it.
+func (c *calendar) chunkFor(key chunkKey, create bool) *chunk {
+	if key.comm == 0 {
+		return nil
+	}
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.chunks[key] == nil && create {
+		if len(c.chunks) == c.limit {
+			c.overflowed.Store(true)
+			return nil
+		}
+		c.chunks[key] = &chunk{}
+	}
+	return c.chunks[key]
 }

@@ -88,7 +88,7 @@ func TestWaitsEqualThoseOfASimulatedJob(t *testing.T) {
 		if waited, caused := waitsOf(result); !slices.Equal(waited, wantWaited) || !slices.Equal(caused, wantCaused) {
 			t.Fatalf("got %v and %v, want %v and %v", waited, caused, wantWaited, wantCaused)
 		}
-		if inRounds := match(j.ranks, 1); !reflect.DeepEqual(inRounds, result) {
+		if inRounds := match(j.ranks, limits{1, 1, 1 << 20}); !reflect.DeepEqual(inRounds, result) {
 			t.Fatalf("with little memory: got %+v, want %+v", inRounds, result)
 		}
 	})
@@ -131,7 +131,7 @@ func TestWhatCannotBeMatchedIsNotCounted(t *testing.T) {
 	}
 	j.call(0, 1, model.Event{Call: barrier, Sequence: 3, DurationNS: 110})
 	j.call(0, 9, model.Event{Call: barrier, DurationNS: 110})
-	if got := Match(j.ranks).Ranks[0]; got.WaitNS != 100 || got.Matched != 1 || got.Collectives != 5 {
+	if got := Match(j.ranks).Ranks[0]; got.WaitNS != 100 || got.Matched != 1 || got.Expected != 5 {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -1,0 +1,43 @@
+package analysis
+
+import (
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/analysis/gpu"
+	"github.com/rankprof/rankprof/internal/analysis/waits"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// addCauses fills in what the report says of the ranks together, and returns the findings on lost time.
+func addCauses(report *model.Report, run *model.Run, waiting *waits.Result, gpus *gpu.Result, choice model.Choice) []finding.Finding {
+	report.CriticalPath, report.Clocks = waiting.Path, waiting.Clocks.Report()
+	if report.Traffic = waiting.Traffic; report.Traffic != nil {
+		report.Traffic.Pairs = slices.DeleteFunc(report.Traffic.Pairs, func(f model.Flow) bool { return !choice.Ranks.Has(f.From) && !choice.Ranks.Has(f.To) })
+	}
+	crowding, least := sharedCores(run), usualThreshold
+	if len(crowding) > 0 {
+		least = sharedCoreThreshold
+	}
+	p := paceOf(run, waiting)
+	if p == nil {
+		return lostTime(run, waiting, least, crowding)
+	}
+	report.Efficiency = p.efficiency()
+	found := findStragglers(run, p, least)
+	if len(found) == 0 {
+		return lostTime(run, waiting, least, crowding)
+	}
+	finder := &excessFinder{run: run, shifts: p.shifts, gpus: gpus, profiles: map[int]functionProfile{}}
+	for i, s := range found {
+		if i < maxEvidence {
+			s.excess = finder.find(s.position, s.comparablePeers(p), s.extraWorkNS())
+		}
+		entry := model.StragglerReport{Rank: s.Rank.Rank, GainNS: s.gainNS(), Kernel: unlessZero(s.excess.kernel), ExcessNS: unlessZero(s.excess.ns)}
+		if s.excess.frame != nil {
+			entry.Function = &s.excess.frame.Function
+		}
+		report.Stragglers = append(report.Stragglers, entry)
+	}
+	return append([]finding.Finding{stragglerFinding(run, p, found)}, crowding...)
+}

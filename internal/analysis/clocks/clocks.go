@@ -1,0 +1,137 @@
+// Package clocks brings the hosts' clocks to agree, from the job's own collectives. docs/causes.md gives the method.
+package clocks
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/parallel"
+)
+
+// AssumedErrorNS is how far a time service is taken to keep two hosts apart, where nothing measures it.
+const AssumedErrorNS = 2_000_000
+
+// Alignment corrects the times of a run's ranks, which it knows by their position.
+type Alignment struct {
+	hosts  []*host // the reference first
+	hostOf []*host
+}
+
+type host struct {
+	name            string
+	ranks           []*model.Rank
+	firstNS, lastNS int64
+	passages        map[meetingKey]passage
+	aligned         bool
+	curve           curve
+	errorNS         int64
+	collectives     int
+	driftIsMeasured bool
+}
+
+// Align reads the ranks' events once if they ran on several hosts. The first rank's host is the reference.
+func Align(ranks []*model.Rank) *Alignment {
+	a, byName := &Alignment{}, map[string]*host{}
+	for _, rank := range ranks {
+		name := cmp.Or(rank.Machine, rank.Host)
+		h := byName[name]
+		if h == nil {
+			h = &host{name: name, firstNS: rank.WorkStartNS}
+			byName[name], a.hosts = h, append(a.hosts, h)
+		}
+		h.ranks, h.firstNS, h.lastNS = append(h.ranks, rank), min(h.firstNS, rank.WorkStartNS), max(h.lastNS, rank.WorkStartNS+rank.WorkNS)
+		a.hostOf = append(a.hostOf, h)
+	}
+	if len(a.hosts) > 1 {
+		a.spread(readPassages(a.hosts))
+	}
+	for _, h := range a.hosts {
+		h.passages = nil
+	}
+	return a
+}
+
+// spread aligns the hosts that meet the reference, then those that meet one of these, and so on.
+func (a *Alignment) spread(shortest map[meetingKey]int64) {
+	a.hosts[0].aligned = true
+	for fresh, rest := a.hosts[:1], slices.Clone(a.hosts[1:]); len(fresh) > 0 && len(rest) > 0; {
+		witnesses := map[meetingKey]*host{}
+		for _, h := range fresh {
+			for key := range h.passages {
+				if witnesses[key] == nil {
+					witnesses[key] = h
+				}
+			}
+		}
+		parallel.Each(len(rest), func(i int) { rest[i].alignWith(witnesses, shortest) })
+		fresh = slices.DeleteFunc(slices.Clone(rest), func(h *host) bool { return !h.aligned })
+		rest = slices.DeleteFunc(rest, func(h *host) bool { return h.aligned })
+	}
+}
+
+func (h *host) alignWith(witnesses map[meetingKey]*host, shortest map[meetingKey]int64) {
+	var readings []reading
+	var inheritedNS int64
+	for key, own := range h.passages {
+		if witness := witnesses[key]; witness != nil {
+			other := witness.passages[key]
+			entered, left := witness.curve.correct(other.lastEntryNS), witness.curve.correct(other.firstExitNS)
+			readings = append(readings, reading{
+				atNS: own.firstExitNS, offsetNS: own.firstExitNS - left,
+				leastNS: own.lastEntryNS - left, mostNS: own.firstExitNS - entered, shortestNS: shortest[key],
+			})
+			inheritedNS = max(inheritedNS, witness.errorNS)
+		}
+	}
+	if len(readings) == 0 {
+		return
+	}
+	f := fit(readings, h.firstNS, h.lastNS)
+	h.aligned, h.curve, h.errorNS, h.collectives, h.driftIsMeasured = true, f.curve, inheritedNS+f.errorNS, len(readings), f.driftIsMeasured
+}
+
+// Correct turns a time of a rank's host into the reference's.
+func (a *Alignment) Correct(position int, unixNS int64) int64 {
+	return a.hostOf[position].curve.correct(unixNS)
+}
+
+// ErrorNS bounds how far the corrected times of two ranks may be apart. No shorter skew can be claimed.
+func (a *Alignment) ErrorNS(position, other int) int64 {
+	switch x, y := a.hostOf[position], a.hostOf[other]; {
+	case x == y:
+		return 0
+	case x.aligned && y.aligned:
+		return x.errorNS + y.errorNS
+	default:
+		return x.errorNS + y.errorNS + AssumedErrorNS
+	}
+}
+
+// Report is nil if all ranks share one clock.
+func (a *Alignment) Report() *model.ClockReport {
+	if len(a.hosts) < 2 {
+		return nil
+	}
+	report := &model.ClockReport{Reference: a.hosts[0].name}
+	var errors []int64
+	for i, h := range a.hosts {
+		clock := model.HostClock{Host: h.name, Collectives: h.collectives}
+		switch {
+		case i == 0:
+			clock.OffsetNS, clock.DriftPPM, clock.ErrorNS = new(int64), new(float64), new(int64)
+		case h.aligned:
+			clock.OffsetNS, clock.ErrorNS = &h.curve.knots[0].offsetNS, &h.errorNS
+			if h.driftIsMeasured {
+				clock.DriftPPM = new(h.curve.slope * 1e6)
+			}
+		}
+		if report.Hosts = append(report.Hosts, clock); h.aligned {
+			errors = append(errors, h.errorNS)
+		}
+	}
+	if slices.Sort(errors); len(errors) == len(a.hosts) {
+		report.ErrorNS = new(errors[len(errors)-1] + errors[len(errors)-2])
+	}
+	return report
+}

@@ -1,0 +1,143 @@
+package clocks
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sort"
+)
+
+// A reading is what one collective says of how far a host's clock is ahead.
+type reading struct {
+	atNS int64
+	// offsetNS holds if both hosts left at the same moment.
+	offsetNS int64
+	// Nobody leaves before all have entered, so the truth is certainly between these.
+	leastNS, mostNS int64
+	shortestNS      int64
+}
+
+type knot struct{ atNS, offsetNS int64 }
+
+// A curve is a clock's offset over time: straight between its knots, and at its slope beyond them.
+type curve struct {
+	knots []knot
+	slope float64
+}
+
+func (c *curve) correct(ns int64) int64 {
+	if len(c.knots) == 0 {
+		return ns
+	}
+	next := sort.Search(len(c.knots), func(i int) bool { return c.knots[i].atNS > ns })
+	from, slope := c.knots[max(0, next-1)], c.slope
+	if next > 0 && next < len(c.knots) {
+		slope = slopeBetween(from, c.knots[next])
+	}
+	return ns - from.offsetNS - int64(slope*float64(ns-from.atNS))
+}
+
+func slopeBetween(a, b knot) float64 {
+	return float64(b.offsetNS-a.offsetNS) / float64(max(1, b.atNS-a.atNS))
+}
+
+const (
+	// A time service changes a clock's rate as it goes, so a long run is fitted in stretches.
+	maxStretches, leastReadings, leastStretchNS = 64, 16, 2e9
+	// latencyNS allows for one message's flight, by which a rank can leave after the last arrival has.
+	latencyNS = 10_000
+	// The kernel slews a clock by at most 500 ppm, and a free one is off by at most about 100.
+	maxSlope, freeSlope = 1000e-6, 100e-6
+)
+
+type fitted struct {
+	curve
+	errorNS         int64
+	driftIsMeasured bool
+}
+
+// fit finds the curve with the least error for a host that ran from firstNS to lastNS.
+func fit(readings []reading, firstNS, lastNS int64) fitted {
+	slices.SortFunc(readings, func(a, b reading) int {
+		return cmp.Or(cmp.Compare(a.atNS, b.atNS), cmp.Compare(a.offsetNS, b.offsetNS))
+	})
+	var knots []knot
+	for _, r := range readings {
+		knots = append(knots, knot{r.atNS, r.offsetNS})
+	}
+	from, to := readings[0].atNS, readings[len(readings)-1].atNS
+	count := min(maxStretches, len(readings)/leastReadings, int((to-from)/leastStretchNS))
+	best := fitStretches(readings, min(max(count, 2), len(readings)), medianSlope(knots))
+	for _, slope := range []float64{medianSlope(best.knots), 0} {
+		if other := fitStretches(readings, len(best.knots), slope); other.errorNS < best.errorNS {
+			best = other
+		}
+	}
+	// Before the first collective and after the last, only the drift carries the offset on.
+	doubt := 2 * float64(best.errorNS) / float64(max(1, to-from))
+	if best.driftIsMeasured = doubt < freeSlope; !best.driftIsMeasured {
+		doubt = freeSlope + math.Abs(best.slope)
+	}
+	beyondNS := int64(doubt * float64(max(0, from-firstNS, lastNS-to)))
+	if abs(best.knots[0].offsetNS) < AssumedErrorNS {
+		beyondNS = min(beyondNS, AssumedErrorNS) // a time service is at work
+	}
+	best.errorNS += beyondNS
+	return best
+}
+
+// medianSlope is Theil's estimate from pairs that are half the list apart.
+func medianSlope(knots []knot) float64 {
+	half := (len(knots) + 1) / 2
+	var slopes []float64
+	for i := range len(knots) - half {
+		slopes = append(slopes, slopeBetween(knots[i], knots[i+half]))
+	}
+	if slices.Sort(slopes); len(slopes) == 0 || math.Abs(slopes[len(slopes)/2]) > maxSlope {
+		return 0
+	}
+	return slopes[len(slopes)/2]
+}
+
+func fitStretches(readings []reading, count int, slope float64) fitted {
+	f := fitted{curve: curve{slope: slope}}
+	for i := range count {
+		k, errorNS := fitStretch(readings[i*len(readings)/count:(i+1)*len(readings)/count], slope)
+		f.knots, f.errorNS = append(f.knots, k), max(f.errorNS, errorNS)
+	}
+	// A curve that has a rank leave before another entered is wrong by that much, as where a clock was set.
+	var wrongNS int64
+	for _, r := range readings {
+		offset := r.atNS - f.correct(r.atNS)
+		wrongNS = max(wrongNS, r.leastNS-offset, offset-r.mostNS)
+	}
+	f.errorNS += wrongNS
+	return f
+}
+
+// fitStretch takes the median of the readings, within what is certain.
+func fitStretch(readings []reading, slope float64) (k knot, errorNS int64) {
+	k.atNS = readings[len(readings)/2].atNS
+	offsets, durations := make([]int64, len(readings)), make([]int64, len(readings))
+	least, most := int64(math.MinInt64), int64(math.MaxInt64)
+	for i, r := range readings {
+		drift := int64(slope * float64(r.atNS-k.atNS))
+		offsets[i], durations[i], least, most = r.offsetNS-drift, r.shortestNS, max(least, r.leastNS-drift), min(most, r.mostNS-drift)
+	}
+	slices.Sort(offsets)
+	slices.Sort(durations)
+	k.offsetNS = offsets[len(offsets)/2]
+	// Ranks leave no further apart than the call takes for the last to arrive, give or take the scatter.
+	likelyNS := durations[len(durations)/2] + latencyNS + (offsets[len(offsets)*3/4]-offsets[len(offsets)/4])/2
+	if least > most {
+		return k, likelyNS
+	}
+	k.offsetNS = min(max(k.offsetNS, least), most)
+	if certainNS := (most - least + 1) / 2; certainNS < likelyNS || len(readings) < leastReadings/4 {
+		// A few exits prove nothing: the scheduler may have held up any of them.
+		return k, max(k.offsetNS-least, most-k.offsetNS)
+	}
+	return k, likelyNS
+}
+
+func abs(ns int64) int64 { return max(ns, -ns) }

@@ -1,0 +1,93 @@
+package clocks
+
+import (
+	"sync"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/parallel"
+)
+
+type meetingKey struct {
+	comm     uint64
+	sequence int64
+}
+
+// A passage is how a host's ranks went through one synchronising collective, by the host's clock.
+type passage struct{ lastEntryNS, firstExitNS, shortestNS int64 }
+
+// All hosts together keep about maxPassages, and each between these limits.
+const (
+	maxPassages          = 1 << 19
+	fewestKept, mostKept = 256, 16384
+	// firstKept of each communicator are kept in any case, since ranks are often in step only at first.
+	firstKept = 2
+)
+
+// readPassages fills the hosts' passages, and returns each collective's shortest duration on any rank.
+// A file that cannot be read is reported by the analysis of waiting, which reads it next.
+func readPassages(hosts []*host) map[meetingKey]int64 {
+	var most int64
+	for _, h := range hosts {
+		for _, rank := range h.ranks {
+			_, calls := synchronising(rank)
+			most = max(most, calls)
+		}
+	}
+	limit := min(max(maxPassages/len(hosts), fewestKept), mostKept)
+	stride := uint64(most)/uint64(limit) + 1
+	var mutex sync.Mutex
+	shortest := map[meetingKey]int64{}
+	parallel.Each(len(hosts), func(i int) {
+		h := hosts[i]
+		h.passages = map[meetingKey]passage{}
+		for _, rank := range h.ranks {
+			h.read(rank, stride, limit)
+		}
+		mutex.Lock()
+		defer mutex.Unlock()
+		for key, p := range h.passages {
+			if ns, seen := shortest[key]; !seen || p.shortestNS < ns {
+				shortest[key] = p.shortestNS
+			}
+		}
+	})
+	return shortest
+}
+
+func synchronising(rank *model.Rank) (ids []bool, calls int64) {
+	for id, total := range rank.Totals {
+		if total.Class == model.ClassSynchronising {
+			ids = append(ids, make([]bool, max(0, int(id)+1-len(ids)))...)
+			ids[id], calls = true, calls+total.Calls
+		}
+	}
+	return ids, calls
+}
+
+func (h *host) read(rank *model.Rank, stride uint64, limit int) {
+	ids, calls := synchronising(rank)
+	if calls == 0 || rank.Events == nil {
+		return
+	}
+	var index model.CommIndex
+	var comm model.Comm
+	_ = rank.Events(func(e *model.Event) {
+		// With nothing to exchange, a library may return at once.
+		if int(e.Call) >= len(ids) || !ids[e.Call] || e.Failed || e.Sequence < 0 || e.Bytes == 0 {
+			return
+		}
+		if e.Comm != index {
+			index, comm = e.Comm, rank.Comms[e.Comm]
+		}
+		// All hosts must pick the same calls, and in no rhythm that a program's own could match.
+		isPicked := (comm.ID+uint64(e.Sequence))*0x9e3779b97f4a7c15>>32%stride == 0
+		if comm.ID == 0 || comm.Size < 2 || !isPicked && (e.Sequence >= firstKept || len(h.passages) >= limit) {
+			return
+		}
+		key, own := meetingKey{comm.ID, e.Sequence}, passage{e.StartNS, e.StartNS + e.DurationNS, e.DurationNS}
+		if p, seen := h.passages[key]; seen {
+			own = passage{max(own.lastEntryNS, p.lastEntryNS), min(own.firstExitNS, p.firstExitNS), min(own.shortestNS, p.shortestNS)}
+		}
+		h.passages[key] = own
+	})
+}

@@ -1,0 +1,131 @@
+// Package frames says what a stack means: whether it waits for other ranks, and which of its frames is the program's own.
+package frames
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Activity is what a thread is doing.
+type Activity uint8
+
+// The activities.
+const (
+	Working Activity = iota
+	Importing
+	InMPI
+	// Connecting is the rendezvous at which PyTorch's ranks find each other.
+	Connecting
+	// InCollective is a collective, send or receive of torch.distributed.
+	InCollective
+	WaitingForGPU
+)
+
+// Classify returns a stack's activity and, if that is a wait, the call to name for it.
+func Classify(stack *model.Stack) (activity Activity, call string) {
+	var caller string // the function of PyTorch that the program called
+	for _, f := range slices.Backward(stack.Frames) {
+		switch file := f.File; {
+		case !f.Python:
+			if found := classifyNative(f.Function); found != Working {
+				return found, cmp.Or(caller, f.Function)
+			}
+		case strings.HasPrefix(file, "<frozen importlib"):
+			// What is imported may be the whole program, which then communicates further in.
+			activity = Importing
+		case strings.HasSuffix(file, "/torch/distributed/distributed_c10d.py") && slices.Contains(connectingCalls, f.Function),
+			strings.HasSuffix(file, "/torch/distributed/utils.py") && f.Function == "_verify_param_shape_across_processes":
+			return Connecting, f.Function
+		case strings.HasSuffix(file, "/torch/distributed/distributed_c10d.py") && model.OperationIn(f.Function) != "":
+			return InCollective, f.Function
+		case strings.HasSuffix(file, "/torch/cuda/__init__.py") && f.Function == "synchronize":
+			return WaitingForGPU, "torch.cuda.synchronize"
+		case strings.Contains(file, "/torch/"):
+			caller = cmp.Or(caller, f.Function)
+		default:
+			caller = ""
+		}
+	}
+	return activity, ""
+}
+
+var connectingCalls = []string{"init_process_group", "new_group"}
+
+func classifyNative(function string) Activity {
+	switch {
+	case strings.HasPrefix(function, "MPI_") && !strings.HasPrefix(function, "MPI_File_") && function != "MPI_Wtime":
+		return InMPI
+	case strings.HasPrefix(function, "c10d::") && strings.Contains(strings.ToLower(function), "wait"), function == "c10d::Reducer::finalize_backward":
+		return InCollective
+	case strings.HasPrefix(function, "hip") && strings.HasSuffix(function, "Synchronize"), function == "hipMemcpyWithStream":
+		return WaitingForGPU
+	}
+	return Working
+}
+
+// runtimeLibraries are where a program's time shows, but never what its author would change.
+var runtimeLibraries = []string{
+	"libc.", "libc-", "libm.", "libm-", "libmvec", "libpthread", "librt", "libdl", "ld-", "linux-vdso", "[vdso]", "libstdc++", "libc++", "libgcc",
+	"libgfortran", "libgomp", "libomp", "libiomp", "libpython", "python", "libmpi", "libopen-", "libamdhip", "libhsa", "librccl", "libnccl",
+	"memfd:", "rankprof",
+}
+
+// IsOwn reports whether a frame is in the program or a library of its choice, and not in the runtime or an installed Python package.
+func IsOwn(f *model.Frame) bool {
+	if f.Python {
+		return !strings.HasPrefix(f.File, "<frozen") && !strings.Contains(f.File, "/lib/python") && !strings.Contains(f.File, "/lib64/python")
+	}
+	library := filepath.Base(f.Library)
+	isRuntime := slices.ContainsFunc(runtimeLibraries, func(prefix string) bool { return strings.HasPrefix(library, prefix) })
+	return !isRuntime && f.Function != "_start" && !strings.Contains(f.Function, "+0x") && !strings.HasPrefix(f.File, "/usr/include/")
+}
+
+// Place picks the frame by which a stack is best known: the innermost of the program's own, outside MPI.
+// In Python that is a Python function.
+func Place(stack *model.Stack) *model.Frame {
+	candidates := stack.Frames
+	if first := slices.IndexFunc(candidates, func(f *model.Frame) bool { return f.Python }); first >= 0 {
+		candidates = candidates[first:]
+	}
+	for i, f := range slices.Backward(candidates) {
+		if !f.Python && classifyNative(f.Function) != Working && i+1 < len(candidates) {
+			candidates = candidates[i+1:]
+			break
+		}
+	}
+	return candidates[max(0, slices.IndexFunc(candidates, IsOwn))]
+}
+
+// MainThread returns the index of the thread that drives a rank, or model.None. Behind a wrapper script, that is in a child.
+func MainThread(stacks *model.Stacks) int {
+	best, bestScore := model.None, 0
+	for i := 0; stacks != nil && i < len(stacks.Threads); i++ {
+		if score := scoreOf(stacks.Threads[i]); score > bestScore {
+			best, bestScore = i, score
+		}
+	}
+	return best
+}
+
+func scoreOf(thread model.SampledThread) int {
+	if thread.Latest == nil || !thread.IsMain() {
+		return 0
+	}
+	waitsForChild := slices.ContainsFunc(thread.Latest.Frames, func(f *model.Frame) bool {
+		return slices.Contains([]string{"wait4", "wait3", "waitpid", "waitid", "wait"}, strings.TrimLeft(f.Function, "_")) && !f.Python
+	})
+	switch activity, _ := Classify(thread.Latest); {
+	case thread.Ended:
+		return 1
+	case activity != Working && activity != Importing:
+		return 4
+	case waitsForChild:
+		return 2
+	default:
+		return 3
+	}
+}

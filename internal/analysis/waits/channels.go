@@ -1,0 +1,90 @@
+package waits
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"github.com/rankprof/rankprof/internal/analysis/members"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// An endpoint is one side of a message. MPI keeps the order within a channel, which is a communicator,
+// a sender, a receiver and a tag, so its nth send belongs to the nth receive that was posted.
+type endpoint struct {
+	channel  uint64 // a hash; its lowest bit is set on the receiving side
+	order    uint64
+	postedNS int64
+	// enteredNS is when the call that completed a receive began.
+	enteredNS int64
+}
+
+type endpoints []endpoint
+
+func (list endpoints) sort() {
+	slices.SortFunc(list, func(a, b endpoint) int {
+		if a.channel != b.channel {
+			return cmp.Compare(a.channel, b.channel)
+		}
+		return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.enteredNS, b.enteredNS))
+	})
+}
+
+// on returns a channel's endpoints, and where they start in the list.
+func (list endpoints) on(channel uint64) (endpoints, int) {
+	first := sort.Search(len(list), func(i int) bool { return list[i].channel >= channel })
+	count := sort.Search(len(list)-first, func(i int) bool { return list[first+i].channel > channel })
+	return list[first : first+count], first
+}
+
+// postedBefore counts the endpoints of one channel that were posted before a part.
+func (list endpoints) postedBefore(part *model.Part) int {
+	return sort.Search(len(list), func(i int) bool { return list[i].order >= part.Order })
+}
+
+type routeKey struct {
+	comm      model.CommIndex
+	peer, tag int32
+	receives  bool
+}
+
+// A route is a channel as one rank sees it.
+type route struct {
+	routeKey
+	comm    uint64
+	other   int // model.None if the other side is unknown
+	channel uint64
+	// The two sides' endpoints, once they have been looked up.
+	ours, theirs endpoints
+	first        int // of ours, in all the rank's endpoints
+	lookedUp     bool
+}
+
+// A router finds one rank's routes. It remembers the recent ones, since most programs use few.
+type router struct {
+	rank      *model.Rank
+	position  int
+	directory *members.Directory
+	recent    [128]route
+}
+
+// routeOf returns a route that is valid until the next call.
+func (r *router) routeOf(part *model.Part) *route {
+	key := routeKey{part.Comm, part.Peer, part.Tag, part.Kind == model.Received || part.Kind == model.Seen}
+	var side uint64
+	if key.receives {
+		side = 1
+	}
+	found := &r.recent[scramble(uint64(key.comm)<<48^uint64(key.peer)<<24^uint64(key.tag)<<1^side)%uint64(len(r.recent))]
+	if found.routeKey == key && found.channel != 0 {
+		return found
+	}
+	comm := r.rank.Comms[part.Comm]
+	*found = route{routeKey: key, comm: comm.ID, other: r.directory.Peer(r.position, comm, part.Peer)}
+	from, to := r.position, found.other
+	if key.receives {
+		from, to = to, from
+	}
+	found.channel = scramble(scramble(comm.ID+uint64(key.tag))+uint64(from)<<32+uint64(to))<<1 | side
+	return found
+}

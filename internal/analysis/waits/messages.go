@@ -1,0 +1,159 @@
+package waits
+
+import (
+	"hash/maphash"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rankprof/rankprof/internal/analysis/members"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/parallel"
+)
+
+// messages matches sends with receives, and non-blocking collectives with each other.
+type messages struct {
+	*ledger
+	directory *members.Directory
+	started   *calendar
+	seed      maphash.Seed
+	limit     int
+	endpoints []endpoints // by position; those that the present round needs
+	surveys   []survey
+	buffers   sync.Pool
+	blaming   sync.Mutex
+}
+
+// A survey is what the first reading of a rank finds.
+type survey struct {
+	endpoints int
+	// countedUntilNS is where its messages can no longer be counted off, since some are missing.
+	countedUntilNS int64
+	flows          []model.Flow
+	allFlows       bool
+}
+
+func matchMessages(l *ledger, limit limits) {
+	if !slices.ContainsFunc(l.ranks, func(r *model.Rank) bool { return r.Messages != nil }) {
+		return
+	}
+	m := &messages{
+		ledger: l, directory: members.Of(l.ranks), started: newCalendar(limit.chunks), seed: maphash.MakeSeed(), limit: limit.endpoints,
+		endpoints: make([]endpoints, len(l.ranks)), surveys: make([]survey, len(l.ranks)),
+		buffers: sync.Pool{New: func() any { return new(endpoints) }},
+	}
+	var held atomic.Int64
+	parallel.Each(len(l.ranks), func(position int) {
+		if m.survey(position); held.Add(int64(len(m.endpoints[position]))) > int64(m.limit) {
+			m.endpoints[position] = nil
+		}
+	})
+	l.result.Traffic = traffic(m.surveys)
+	if held.Load() <= int64(m.limit) {
+		parallel.Each(len(l.ranks), m.chargeRank)
+		return
+	}
+	for first, end := 0, 0; first < len(l.ranks); first = end {
+		// The other sides take as much room again.
+		for size := 0; end < len(l.ranks) && (end == first || 2*(size+m.surveys[end].endpoints) <= m.limit); end++ {
+			size += m.surveys[end].endpoints
+		}
+		m.round(first, end)
+	}
+}
+
+// round charges some of the ranks. Of the others it reads only their partners.
+func (m *messages) round(first, end int) {
+	clear(m.endpoints)
+	isPartner := make([]atomic.Bool, len(m.ranks))
+	parallel.Each(end-first, func(i int) {
+		m.collect(first+i, nil, func(other int) bool {
+			isPartner[other].Store(true)
+			return true
+		})
+	})
+	isCharged := func(position int) bool { return first <= position && position < end }
+	parallel.Each(len(m.ranks), func(position int) {
+		if isPartner[position].Load() && !isCharged(position) {
+			m.collect(position, nil, isCharged)
+		}
+	})
+	parallel.Each(end-first, func(i int) { m.chargeRank(first + i) })
+}
+
+func (m *messages) survey(position int) {
+	rank, s, flows := m.ranks[position], &m.surveys[position], newFlows(m.ranks, position)
+	var starts []uint16 // by call id: a number for the name of a call that starts a collective, or 0
+	for id, total := range rank.Totals {
+		if total.Role == model.RoleStartCollective {
+			starts = withRoomFor(starts, id)
+			starts[id] = uint16(maphash.String(m.seed, total.Name)) | 1
+		}
+	}
+	s.countedUntilNS = math.MaxInt64
+	m.collect(position, func(e *model.Event, parts []model.Part, routes *router) {
+		if int(e.Call) < len(starts) && starts[e.Call] != 0 && e.Sequence >= 0 && !e.Failed {
+			m.noteStart(position, e, starts[e.Call])
+		}
+		for i := range parts {
+			part := &parts[i]
+			flows.add(part, routes)
+			if part.Kind == model.Sent || part.Kind == model.Received {
+				s.endpoints++
+			}
+			// A receive whose sender was not noted may have been on any channel.
+			isLost := part.Kind == model.Gap || part.Kind == model.Received && (part.Peer == model.None || part.Tag == model.None)
+			if isLost || s.endpoints > maxEndpointsOfARank {
+				s.countedUntilNS = min(s.countedUntilNS, e.StartNS)
+			}
+		}
+	}, func(int) bool { return true })
+	s.endpoints = len(m.endpoints[position])
+	s.flows, s.allFlows = flows.largest()
+}
+
+const maxEndpointsOfARank = 4 << 20
+
+func (m *messages) noteStart(position int, e *model.Event, name uint16) {
+	comm := commOf(m.ranks[position], position, e.Comm)
+	if chunk := m.started.chunkFor(chunkKey{comm.ID, e.Sequence / chunkSize}, true); chunk != nil {
+		a := arrival{startNS: m.clocks.Correct(position, e.StartNS), position: int32(position), name: name, isRoot: int(e.Peer) == comm.Rank}
+		chunk.Lock()
+		defer chunk.Unlock()
+		chunk.meetings[e.Sequence%chunkSize].add(a, int32(comm.Size))
+	}
+}
+
+// collect keeps a rank's endpoints with the wanted partners, by its own clock. also, if not nil, sees each call first.
+func (m *messages) collect(position int, also func(*model.Event, []model.Part, *router), wanted func(other int) bool) {
+	buffer := m.buffers.Get().(*endpoints)
+	defer m.buffers.Put(buffer)
+	list := (*buffer)[:0]
+	m.read(position, func(e *model.Event, parts []model.Part, routes *router) {
+		if also != nil {
+			also(e, parts, routes)
+		}
+		for i := 0; i < len(parts) && e.StartNS < m.surveys[position].countedUntilNS; i++ {
+			// One-sided calls and RCCL's have no tag, and no receive to match.
+			if part := &parts[i]; (part.Kind == model.Sent || part.Kind == model.Received) && part.Tag != model.None {
+				if r := routes.routeOf(part); r.other != model.None && wanted(r.other) {
+					list = append(list, endpoint{r.channel, part.Order, part.PostedNS, e.StartNS})
+				}
+			}
+		}
+	})
+	list.sort()
+	*buffer, m.endpoints[position] = list, slices.Clone(list)
+}
+
+func (m *messages) read(position int, visit func(*model.Event, []model.Part, *router)) {
+	rank := m.ranks[position]
+	if rank.Messages == nil {
+		return
+	}
+	routes := &router{rank: rank, position: position, directory: m.directory}
+	if err := rank.Messages(func(e *model.Event, parts []model.Part) { visit(e, parts, routes) }); err != nil {
+		m.errors[position] = err
+	}
+}

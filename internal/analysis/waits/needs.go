@@ -1,0 +1,92 @@
+package waits
+
+import "github.com/rankprof/rankprof/internal/model"
+
+// needOf finds the other side of a part, and how long the call waited for it.
+func (c *completer) needOf(s stay, e *model.Event, part *model.Part, routes *router) need {
+	if part.Kind == model.Joined {
+		return c.needOfCollective(s, part)
+	}
+	if part.Kind == model.Received {
+		c.needs++
+	}
+	if part.Kind == model.Gap || part.Tag == model.None || e.StartNS >= c.surveys[c.position].countedUntilNS {
+		return need{}
+	}
+	r := routes.routeOf(part)
+	if r.other == model.None {
+		return need{}
+	}
+	if !r.lookedUp {
+		r.ours, r.first = c.endpoints[c.position].on(r.channel)
+		r.theirs, _ = c.endpoints[r.other].on(r.channel ^ 1)
+		if r.lookedUp = true; len(r.theirs) > 0 && r.other != c.position {
+			c.commWaits[r.comm] += 0 // which makes the rank a member of the group
+			c.result.Ranks[c.position].HasMessages = true
+		}
+	}
+	if part.Kind == model.Sent {
+		return need{}
+	}
+	number := c.numberOf(part, r)
+	if number >= len(r.theirs) {
+		return need{}
+	}
+	n, other := need{reason: LateSender, comm: r.comm}, r.theirs[number]
+	postedNS := c.clocks.Correct(r.other, other.postedNS)
+	if part.Kind == model.Delivered {
+		// Many networks move a large message only while its receiver is in MPI.
+		if n.reason, n.delay = LateReceiver, c.delayUntil(s, r.other, c.clocks.Correct(r.other, other.enteredNS)); n.ns == 0 {
+			n.delay = c.delayUntil(s, r.other, postedNS)
+		}
+	} else if postedNS <= s.endNS+c.clocks.ErrorNS(c.position, r.other)+stampErrorNS {
+		if n.delay = c.delayUntil(s, r.other, min(postedNS, s.endNS)); part.Kind == model.Received {
+			c.result.Ranks[c.position].Matched++
+		}
+	}
+	return c.met(n, r.other, part.Comm, s)
+}
+
+// numberOf says which of its channel's messages a part is about.
+func (c *completer) numberOf(part *model.Part, r *route) int {
+	number := r.ours.postedBefore(part)
+	if part.Kind == model.Seen {
+		return number
+	}
+	// MPI_Startall posts several at one moment.
+	for number < len(r.ours) && c.taken[r.first+number] {
+		number++
+	}
+	if number < len(r.ours) {
+		c.taken[r.first+number] = true
+	}
+	return number
+}
+
+func (c *completer) needOfCollective(s stay, part *model.Part) need {
+	c.needs++
+	comm := commOf(c.ranks[c.position], c.position, part.Comm)
+	chunk := c.started.chunkFor(chunkKey{comm.ID, part.Sequence / chunkSize}, false)
+	if chunk == nil || part.Sequence < 0 || !chunk.meetings[part.Sequence%chunkSize].isComplete() {
+		return need{}
+	}
+	if c.result.Ranks[c.position].Matched++; comm.Size == 1 {
+		return need{}
+	}
+	c.commWaits[comm.ID] += 0
+	return c.met(need{delay: c.delayAt(s, &chunk.meetings[part.Sequence%chunkSize]), reason: LateStart, comm: comm.ID}, -int(part.Comm), part.Comm, s)
+}
+
+// met fills in when the rank last met the other, for which a communicator's negated index may stand.
+func (c *completer) met(n need, other int, comm model.CommIndex, s stay) need {
+	key := pairKey{other, n.reason}
+	e := c.encounters[key]
+	if e.latestNS != s.endNS {
+		e = encounter{e.latestNS, s.endNS}
+		c.encounters[key] = e
+	}
+	if n.ns > 0 {
+		n.metNS = max(e.earlierNS, c.synchronisedNS[comm])
+	}
+	return n
+}

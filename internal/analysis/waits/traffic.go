@@ -1,0 +1,78 @@
+package waits
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// The ranks together keep about maxPairs, which is all pairs of 512 ranks, and each at least its largest few.
+const maxPairs, fewestPairs = 1 << 18, 8
+
+// flows sums what one rank sends, and what it fetches from others' memory.
+type flows struct {
+	ranks    []*model.Rank
+	position int
+	byPair   map[[2]int]*model.Flow
+	missed   bool
+}
+
+func newFlows(ranks []*model.Rank, position int) *flows {
+	return &flows{ranks: ranks, position: position, byPair: map[[2]int]*model.Flow{}, missed: ranks[position].Dropped > 0}
+}
+
+func (f *flows) add(part *model.Part, routes *router) {
+	if f.missed = f.missed || part.Kind == model.Gap; part.Kind != model.Sent && part.Kind != model.Fetched {
+		return
+	}
+	pair := [2]int{f.position, routes.routeOf(part).other}
+	if pair[1] == model.None {
+		f.missed = true
+		return
+	}
+	if part.Kind == model.Fetched {
+		pair[0], pair[1] = pair[1], pair[0]
+	}
+	flow := f.byPair[pair]
+	if flow == nil {
+		flow = &model.Flow{From: f.ranks[pair[0]].Rank, To: f.ranks[pair[1]].Rank}
+		f.byPair[pair] = flow
+	}
+	flow.Messages, flow.Bytes = flow.Messages+1, flow.Bytes+max(0, part.Bytes)
+}
+
+func (f *flows) largest() (list []model.Flow, isAll bool) {
+	for _, flow := range f.byPair {
+		list = append(list, *flow)
+	}
+	slices.SortFunc(list, mostBytesFirst)
+	limit := max(fewestPairs, maxPairs/len(f.ranks))
+	return slices.Clone(list[:min(len(list), limit)]), !f.missed && len(list) <= limit
+}
+
+func byPair(a, b model.Flow) int { return cmp.Or(a.From-b.From, a.To-b.To) }
+
+func mostBytesFirst(a, b model.Flow) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), byPair(a, b)) }
+
+func traffic(surveys []survey) *model.Traffic {
+	var all []model.Flow
+	t := &model.Traffic{Complete: true}
+	for _, s := range surveys {
+		all, t.Complete = append(all, s.flows...), t.Complete && s.allFlows
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	slices.SortFunc(all, byPair)
+	for _, flow := range all {
+		if n := len(t.Pairs); n > 0 && byPair(t.Pairs[n-1], flow) == 0 {
+			t.Pairs[n-1].Messages += flow.Messages
+			t.Pairs[n-1].Bytes += flow.Bytes
+		} else {
+			t.Pairs = append(t.Pairs, flow)
+		}
+	}
+	slices.SortFunc(t.Pairs, mostBytesFirst)
+	return t
+}
