@@ -1,0 +1,95 @@
+package hangs
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+// absence blames the ranks that are waited for, and wait for nobody. Stuck ones among them come second.
+func (g *graph) absence(amongStuck bool) *finding.Finding {
+	isAtFault := func(s *spot) bool {
+		return g.stuck[s.position] == amongStuck && !slices.ContainsFunc(g.facing[s.position], func(o *obstacle) bool { return len(o.blockers) > 0 })
+	}
+	var chief *obstacle
+	var culprits []int
+	for _, o := range g.obstacles {
+		if blockers := g.among(o.blockers, isAtFault); len(blockers) > 0 {
+			if culprits = append(culprits, blockers...); chief == nil || len(o.waiters) > len(chief.waiters) {
+				chief = o
+			}
+		}
+	}
+	if chief == nil {
+		return nil
+	}
+	slices.Sort(culprits)
+	culprits = slices.Compact(culprits)
+	named := g.clusterBy(g.among(chief.blockers, isAtFault), g.whereabouts)
+	first := g.spots[named[0].positions[0]]
+	f := &finding.Finding{Ranks: g.numbers(culprits), Summary: g.absenceText(chief, named), Fix: g.absenceCure(first)}
+	if first.stack != nil && !g.hasLeft(first) {
+		var texts []string
+		for _, frame := range first.stack.Frames {
+			texts = append(texts, frame.String())
+		}
+		f.Evidence = append(f.Evidence, fmt.Sprintf("the stack of rank %d: %s", first.Rank.Rank, words.List(texts, 8)))
+	}
+	return f
+}
+
+func (g *graph) absenceText(o *obstacle, named []cluster) string {
+	waiters := g.clusterBy(o.waiters, (*spot).callText)[0]
+	call, omission := waiters.text, "never entered it and "
+	switch waiter := g.spots[waiters.positions[0]]; {
+	case o.kind == message, o.kind == anyMessage:
+		omission = byCount(named[0].positions, "has", "have") + " not sent the message and "
+	case o.kind == receipt:
+		omission = "has not received the message and "
+	case o.kind == collective && waiter.waitsForGPU():
+		call += fmt.Sprintf(" behind %s #%d", cmp.Or(o.name, "RCCL's collective"), o.sequence+1)
+	case o.kind == unknown:
+		omission = ""
+	}
+	state := named[0].text
+	if rest, isPresent := strings.CutPrefix(state, "is "); isPresent {
+		state = byCount(named[0].positions, "is ", "are ") + rest
+	}
+	text := fmt.Sprintf("%s in %s; %s %s%s", g.haveWaited(waiters.positions), call, words.Ranks(g.numbers(named[0].positions)), omission, state)
+	if len(named) > 1 {
+		text += fmt.Sprintf("; missing too: %s", words.Ranks(g.numbers(outsideLargest(named))))
+	}
+	return text
+}
+
+// whereabouts completes a sentence about a rank that others wait for.
+func (g *graph) whereabouts(s *spot) string {
+	switch hasLeft := g.hasLeft(s); {
+	case hasLeft && s.Exit == nil:
+		return "fell silent"
+	case hasLeft && s.Exit.Signal != "":
+		return "died of " + s.Exit.Signal
+	case hasLeft:
+		return fmt.Sprintf("exited with status %d", s.Exit.Code)
+	case s.call.Class == model.ClassFinalize:
+		return "is in " + s.call.Name
+	case s.place() == "":
+		return "is outside any traced call"
+	}
+	return "is in " + s.place()
+}
+
+func (g *graph) absenceCure(s *spot) string {
+	switch {
+	case g.hasLeft(s) && (s.Exit == nil || s.Exit.Failed()):
+		return fmt.Sprintf("Read what rank %d printed last. `srun --kill-on-bad-exit` ends a job when a rank fails, instead of leaving it to hang.", s.Rank.Rank)
+	case g.hasLeft(s) || s.call.Class == model.ClassFinalize:
+		return fmt.Sprintf("Rank %d finished without making that call: look for an early return, or for a loop whose length differs between ranks.", s.Rank.Rank)
+	}
+	return fmt.Sprintf("Find out why rank %d does not go on; the others only wait. If it is meant to take this long, raise --hang-after.", s.Rank.Rank)
+}

@@ -1,0 +1,138 @@
+package hangs
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// connect finds what a stuck rank waits for.
+func (g *graph) connect(s *spot) {
+	lacking := func(class model.Class) func() []int {
+		return func() []int { return g.where(func(other *spot) bool { return !other.hasCalled(class) }) }
+	}
+	switch s.call.Class {
+	case model.ClassInit:
+		g.face(s, obstacleKey{kind: startOfMPI}, lacking(model.ClassInit))
+	case model.ClassFinalize:
+		g.face(s, obstacleKey{kind: endOfMPI}, lacking(model.ClassFinalize))
+	}
+	awaits := g.outstanding(s)
+	for _, part := range awaits {
+		if part.Kind != model.Delivered {
+			g.connectPart(s, part)
+		}
+	}
+	// A send may not have needed its receiver, so it counts only where nothing else does.
+	if !slices.ContainsFunc(g.facing[s.position], func(o *obstacle) bool { return len(o.blockers) > 0 }) {
+		for _, part := range awaits {
+			g.connectPart(s, part)
+		}
+	}
+	if len(g.facing[s.position]) == 0 && (s.waitsForGPU() || s.call.Class == model.ClassRCCL) {
+		g.connectOnGPU(s)
+	}
+	if len(g.facing[s.position]) == 0 {
+		g.face(s, obstacleKey{kind: unknown}, func() []int { return g.where(func(other *spot) bool { return !g.stuck[other.position] }) })
+	}
+}
+
+// outstanding leaves out those of a call's several requests that the other side has served.
+func (g *graph) outstanding(s *spot) []model.Part {
+	if len(s.call.Awaits) < 2 {
+		return s.call.Awaits
+	}
+	own, awaited := g.pasts[s.position], map[channel]int{}
+	return slices.DeleteFunc(slices.Clone(s.call.Awaits), func(part model.Part) bool {
+		peer := g.peerOf(s, part)
+		if part.Kind == model.Joined || peer == model.None || part.Tag == model.None || !own.isWhole || !g.pasts[peer].isWhole {
+			return false
+		}
+		c, other := g.channelOf(s, part), g.spots[peer]
+		if part.Kind == model.Received {
+			awaited[c]++
+			return g.pasts[peer].sent[c] >= own.received[c]+awaited[c]
+		}
+		isAwaited := slices.ContainsFunc(other.call.Awaits, func(p model.Part) bool { return p.Kind == model.Received && g.channelOf(other, p) == c })
+		// A blocking call's own send is not in the timeline yet.
+		return isAwaited || s.call.Class == model.ClassCompletion && g.pasts[peer].received[c] >= own.sent[c]
+	})
+}
+
+func (g *graph) connectPart(s *spot, part model.Part) {
+	comm, peer := s.Comms[part.Comm], g.peerOf(s, part)
+	only := func() []int { return []int{peer} }
+	switch {
+	case part.Kind == model.Joined && len(g.directory.All(comm)) > 0:
+		g.faceCollective(s, comm, part.Sequence)
+	case part.Kind == model.Received && part.Peer == model.None && len(g.directory.All(comm)) > 0:
+		g.face(s, obstacleKey{kind: anyMessage, comm: comm.ID}, func() []int {
+			all := g.directory.All(comm)
+			if active := g.among(all, func(other *spot) bool { return !other.hasCalled(model.ClassFinalize) }); len(active) > 1 {
+				return active
+			}
+			return all
+		})
+	case part.Kind == model.Received && peer != model.None:
+		g.face(s, obstacleKey{kind: message, peer: peer}, only)
+	case part.Kind == model.Delivered && peer != model.None:
+		g.face(s, obstacleKey{kind: receipt, peer: peer}, only)
+	}
+}
+
+func (g *graph) faceCollective(s *spot, comm model.Comm, sequence int64) *obstacle {
+	return g.face(s, obstacleKey{kind: collective, comm: comm.ID, sequence: sequence}, func() []int {
+		return g.among(g.directory.All(comm), func(other *spot) bool { return g.progressOn(other, comm.ID).Entered <= sequence })
+	})
+}
+
+// connectOnGPU looks for a collective of RCCL that the rank has queued, and another member has not.
+func (g *graph) connectOnGPU(s *spot) {
+	for _, index := range slices.Sorted(maps.Keys(s.Progress)) {
+		comm, own := s.Comms[index], s.Progress[index]
+		if total := s.Totals[own.Last]; total == nil || total.Class != model.ClassRCCL || len(g.directory.All(comm)) == 0 {
+			continue
+		}
+		if least := g.leastEntered(comm); least < own.Entered {
+			if o := g.faceCollective(s, comm, least); len(o.waiters) == 1 {
+				o.name = g.callsOn(s, comm.ID, least)[least]
+			}
+		}
+	}
+}
+
+func (g *graph) leastEntered(comm model.Comm) int64 {
+	least, known := g.slowest[comm.ID]
+	if !known {
+		for i, position := range g.directory.All(comm) {
+			if entered := g.progressOn(g.spots[position], comm.ID).Entered; i == 0 || entered < least {
+				least = entered
+			}
+		}
+		g.slowest[comm.ID] = least
+	}
+	return least
+}
+
+// lookBack bounds the search for the first collective on which ranks disagree.
+const lookBack = 1 << 16
+
+// callsOn names a rank's collectives on a communicator by their sequence number, as far as they are known and near one.
+func (g *graph) callsOn(s *spot, comm uint64, near int64) map[int64]string {
+	names, index := map[int64]string{}, g.indexOn(s, comm)
+	add := func(sequence int64, id model.CallID) {
+		if sequence >= max(0, near-lookBack) && sequence <= near && s.Totals[id] != nil {
+			names[sequence] = s.Totals[id].Name
+		}
+	}
+	if s.Events != nil {
+		_ = s.Events(func(e *model.Event) {
+			if e.Comm == index {
+				add(e.Sequence, e.Call)
+			}
+		})
+	}
+	add(s.Progress[index].Entered-1, s.Progress[index].Last)
+	return names
+}

@@ -1,0 +1,86 @@
+package hangs
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+const mismatchCure = "All members of a communicator must make the same collectives in the same order. Look for a condition on the rank, or on its data, around "
+
+// mismatch looks for a collective that is one call on some members and another on others.
+func (g *graph) mismatch() *finding.Finding {
+	checked := map[uint64]bool{}
+	for _, o := range g.obstacles {
+		if o.kind != collective || checked[o.comm] {
+			continue
+		}
+		checked[o.comm] = true
+		all := g.directory.All(model.Comm{ID: o.comm})
+		sequence, versions := g.firstDisagreement(o, all)
+		if len(versions) < 2 {
+			sequence, versions = o.sequence, g.clusterBy(o.waiters, (*spot).callAndRoot)
+		}
+		if len(versions) > 1 {
+			waiters := g.among(all, func(s *spot) bool { return g.stuck[s.position] })
+			return &finding.Finding{
+				Summary: fmt.Sprintf("%s in mismatched collectives: #%d is %s", g.haveWaited(waiters), sequence+1, g.contrast(versions)),
+				Fix:     mismatchCure + versions[1].text + ".", Ranks: g.numbers(outsideLargest(versions)),
+			}
+		}
+	}
+	return nil
+}
+
+// callAndRoot is the same for all that wait for a request, since its call may be any of the waiting ones.
+func (s *spot) callAndRoot() string {
+	if part, _ := s.collective(); s.call.Class == model.ClassCollective && part.Peer != model.None {
+		return fmt.Sprintf("%s with root %d", s.call.Name, part.Peer)
+	}
+	return ""
+}
+
+// firstDisagreement compares one rank for each point that members have reached.
+func (g *graph) firstDisagreement(o *obstacle, all []int) (sequence int64, versions []cluster) {
+	const mostCompared = 8
+	points := g.clusterBy(all, func(s *spot) string {
+		progress := g.progressOn(s, o.comm)
+		if total := s.Totals[progress.Last]; total != nil {
+			return fmt.Sprint(progress.Entered, total.Name)
+		}
+		return ""
+	})
+	if len(points) < 2 {
+		return 0, nil
+	}
+	calls := map[int]map[int64]string{}
+	points = points[:min(len(points), mostCompared)]
+	for _, point := range points {
+		names := g.callsOn(g.spots[point.positions[0]], o.comm, o.sequence)
+		for _, position := range point.positions {
+			calls[position] = names
+		}
+	}
+	for _, sequence := range slices.Sorted(maps.Keys(calls[points[0].positions[0]])) {
+		usual := calls[points[0].positions[0]][sequence]
+		if slices.ContainsFunc(points, func(p cluster) bool { name := calls[p.positions[0]][sequence]; return name != "" && name != usual }) {
+			known := g.among(all, func(s *spot) bool { return calls[s.position][sequence] != "" })
+			return sequence, g.clusterBy(known, func(s *spot) string { return calls[s.position][sequence] })
+		}
+	}
+	return 0, nil
+}
+
+// contrast gives "MPI_Allreduce on ranks 0-2, but MPI_Barrier on rank 3".
+func (g *graph) contrast(versions []cluster) string {
+	var texts []string
+	for _, v := range versions[:min(len(versions), 3)] {
+		texts = append(texts, v.text+" on "+words.Ranks(g.numbers(v.positions)))
+	}
+	return texts[0] + ", but " + strings.Join(texts[1:], " and ")
+}

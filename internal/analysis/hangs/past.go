@@ -1,0 +1,73 @@
+package hangs
+
+import (
+	"math"
+
+	"github.com/rankprof/rankprof/internal/analysis/frames"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+type channel struct {
+	comm     uint64
+	from, to int
+	tag      int32
+}
+
+// A past is what a rank's timeline adds to its place.
+type past struct {
+	// quietNS is the time since any of its threads completed a communication call.
+	quietNS        int64
+	sent, received map[channel]int
+	isWhole        bool
+}
+
+func (scene *Scene) channelOf(s *spot, part model.Part) channel {
+	c := channel{s.Comms[part.Comm].ID, s.position, scene.peerOf(s, part), part.Tag}
+	if part.Kind == model.Received {
+		c.from, c.to = c.to, c.from
+	}
+	return c
+}
+
+// pastOf counts the messages on the wanted channels only. What cannot be read counts as quiet.
+func (scene *Scene) pastOf(s *spot, wanted map[channel]bool) past {
+	p := past{quietNS: math.MaxInt64, sent: map[channel]int{}, received: map[channel]int{}}
+	note := func(endNS int64) { p.quietNS = min(p.quietNS, s.LastSeenNS-endNS) }
+	var communicates []bool
+	for id, total := range s.Totals {
+		communicates = append(communicates, make([]bool, max(0, int(id)+1-len(communicates)))...)
+		communicates[id] = total.Role != model.RolePoll && (total.Class.IsCommunication() || total.Class == model.ClassRCCL)
+	}
+	visit := func(e *model.Event, parts []model.Part) {
+		if int(e.Call) < len(communicates) && communicates[e.Call] || len(parts) > 0 {
+			note(e.StartNS + e.DurationNS)
+		}
+		for _, part := range parts {
+			if p.isWhole = p.isWhole && part.Kind != model.Gap; len(wanted) == 0 {
+				continue
+			}
+			if c := scene.channelOf(s, part); wanted[c] && part.Kind == model.Sent {
+				p.sent[c]++
+			} else if wanted[c] && part.Kind == model.Received {
+				p.received[c]++
+			}
+		}
+	}
+	switch {
+	case s.Messages != nil:
+		p.isWhole = s.Dropped == 0
+		if s.Messages(visit) != nil {
+			p.isWhole = false
+		}
+	case len(s.Totals) > 0 && s.Events != nil:
+		_ = s.Events(func(e *model.Event) { visit(e, nil) })
+	}
+	if s.isInPython() && !s.dependsOnOthers && s.World == nil {
+		_ = s.Stacks.Samples(func(sample *model.Sample) {
+			if activity, _ := frames.Classify(sample.Stack); sample.Thread == s.thread && activity == frames.InCollective {
+				note(sample.UnixNS + sample.Count*s.Stacks.PeriodNS)
+			}
+		})
+	}
+	return p
+}

@@ -1,0 +1,166 @@
+// Package hangs says where each rank is, and who keeps the others from going on. docs/status.md gives the rules.
+// Ranks are known by their position in the run.
+package hangs
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/analysis/frames"
+	"github.com/rankprof/rankprof/internal/analysis/members"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/parallel"
+)
+
+// Scene is where all ranks were last seen.
+type Scene struct {
+	spots     []*spot
+	directory *members.Directory
+	latestNS  int64 // when any rank was
+}
+
+// A spot is where one rank was last seen.
+type spot struct {
+	*model.Rank
+	position int
+	thread   int          // of its stacks; model.None without them
+	stack    *model.Stack // may be nil
+	activity frames.Activity
+
+	// The call is one that the probe timed, or else one that the stack shows. Its name is "" if there is none.
+	call model.Unfinished
+	// dependsOnOthers is set if only another rank can end the call.
+	dependsOnOthers bool
+}
+
+// Look finds the ranks' places. It reads samples only of ranks that wait in a call which the probe does not see.
+func Look(ranks []*model.Rank) *Scene {
+	scene := &Scene{spots: make([]*spot, len(ranks)), directory: members.Of(ranks)}
+	parallel.Each(len(ranks), func(position int) { scene.spots[position] = spotOf(ranks[position], position, len(ranks) > 1) })
+	for _, rank := range ranks {
+		scene.latestNS = max(scene.latestNS, rank.LastSeenNS)
+	}
+	return scene
+}
+
+func spotOf(rank *model.Rank, position int, hasCompany bool) *spot {
+	s := &spot{Rank: rank, position: position, thread: frames.MainThread(rank.Stacks)}
+	if rank.Exit != nil && !rank.Exit.Failed() && rank.Exit.Stopped == "" {
+		return s
+	}
+	if s.thread != model.None {
+		s.stack = rank.Stacks.Threads[s.thread].Latest
+		s.activity, s.call.Name = frames.Classify(s.stack)
+	}
+	switch {
+	case len(rank.Unfinished) > 0:
+		s.call = rank.Unfinished[max(0, slices.IndexFunc(rank.Unfinished, func(u model.Unfinished) bool { return u.Class.IsCommunication() }))]
+		s.dependsOnOthers = s.call.Class.IsMPI() && (s.call.Class != model.ClassIO || len(s.call.Awaits) > 0) || s.call.Class == model.ClassRCCL
+	case s.activity == frames.InMPI && rank.Probed:
+		s.call.Name = "" // the stack is older than the probe's word
+	case s.call.Name != "":
+		s.call.NS = max(0, rank.LastSeenNS-s.enteredNS())
+		s.dependsOnOthers = s.activity != frames.WaitingForGPU
+	}
+	// A collective on a GPU returns at once, and the host then waits for the stream.
+	if s.waitsForGPU() && hasCompany && (s.usesRCCL() || s.isInPython() && rank.World == nil) {
+		s.dependsOnOthers = true
+	}
+	return s
+}
+
+func (s *spot) waitsForGPU() bool {
+	return s.call.Class == model.ClassHIP || s.call.Class == "" && s.activity == frames.WaitingForGPU
+}
+
+func (s *spot) isInPython() bool { return len(pythonFrames(s.stack)) > 0 }
+
+func (s *spot) usesRCCL() bool { return s.hasCalled(model.ClassRCCL) }
+
+func (s *spot) hasCalled(class model.Class) bool {
+	for _, total := range s.Totals {
+		if total.Class == class {
+			return true
+		}
+	}
+	return false
+}
+
+func pythonFrames(stack *model.Stack) []*model.Frame {
+	if stack == nil {
+		return nil
+	}
+	if first := slices.IndexFunc(stack.Frames, func(f *model.Frame) bool { return f.Python }); first >= 0 {
+		return stack.Frames[first:]
+	}
+	return nil
+}
+
+// enteredNS is since when the rank has been on the same lines of Python. A call that spins changes its native frames.
+func (s *spot) enteredNS() int64 {
+	sinceNS, lines := s.Stacks.Threads[s.thread].SinceNS, pythonFrames(s.stack)
+	var startNS, endNS int64
+	_ = s.Stacks.Samples(func(sample *model.Sample) {
+		if sample.Thread != s.thread {
+			return
+		}
+		if !slices.EqualFunc(pythonFrames(sample.Stack), lines, func(a, b *model.Frame) bool { return *a == *b }) {
+			startNS = 0
+		} else if startNS == 0 {
+			startNS = sample.UnixNS
+		}
+		endNS = sample.UnixNS + sample.Count*s.Stacks.PeriodNS
+	})
+	if len(lines) > 0 && startNS != 0 && endNS >= min(sinceNS, s.LastSeenNS)-flushLagNS {
+		return min(sinceNS, startNS)
+	}
+	return sinceNS
+}
+
+// flushLagNS is how far a living rank's recording can be behind.
+const flushLagNS = 3e9
+
+// collective returns the collective that the rank's call is, or waits for.
+func (s *spot) collective() (part model.Part, is bool) {
+	i := slices.IndexFunc(s.call.Awaits, func(p model.Part) bool { return p.Kind == model.Joined })
+	if i < 0 {
+		return part, false
+	}
+	return s.call.Awaits[i], true
+}
+
+// callText gives "MPI_Allreduce #812", or the name alone.
+func (s *spot) callText() string {
+	if part, is := s.collective(); is {
+		return fmt.Sprintf("%s #%d", s.call.Name, part.Sequence+1)
+	}
+	return s.call.Name
+}
+
+// place gives "MPI_Recv at exchange (halo.c:12)", or either half, or "" if nothing is known.
+func (s *spot) place() string {
+	if s.stack == nil {
+		return s.callText()
+	}
+	frame := frames.Place(s.stack)
+	switch {
+	case s.call.Name == "":
+		return frame.String()
+	case s.call.Class.IsMPI() && s.activity != frames.InMPI && !s.isInPython(), !frames.IsOwn(frame):
+		return s.callText() // the stack is from before the call, or does not reach its caller
+	}
+	return s.callText() + " at " + frame.String()
+}
+
+// peerOf returns the position of the other side of a message, or model.None.
+func (scene *Scene) peerOf(s *spot, part model.Part) int {
+	return scene.directory.Peer(s.position, s.Comms[part.Comm], part.Peer)
+}
+
+func (scene *Scene) numbers(positions []int) []int {
+	numbers := make([]int, len(positions))
+	for i, position := range positions {
+		numbers[i] = scene.spots[position].Rank.Rank
+	}
+	return numbers
+}

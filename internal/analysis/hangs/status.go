@@ -1,0 +1,63 @@
+package hangs
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Describe fills in the place of the rank at a position, and returns it in words.
+func (scene *Scene) Describe(position int, status *model.RankStatus) string {
+	s := scene.spots[position]
+	status.Peers, status.Stack = []int{}, []string{}
+	if s.call.Name != "" {
+		status.InCall, status.ForNS = &s.call.Name, &s.call.NS
+	}
+	if part, is := s.collective(); is {
+		status.Collective = new(part.Sequence + 1)
+	}
+	for _, part := range s.call.Awaits {
+		if peer := scene.peerOf(s, part); part.Kind != model.Joined && peer != model.None {
+			status.Peers = append(status.Peers, scene.spots[peer].Rank.Rank)
+		}
+	}
+	slices.Sort(status.Peers)
+	status.Peers = slices.Compact(status.Peers)
+	if s.stack != nil {
+		for _, frame := range s.stack.Frames {
+			status.Stack = append(status.Stack, frame.String())
+		}
+	}
+	return s.place()
+}
+
+// A cluster is a set of ranks that have something in common.
+type cluster struct {
+	text      string
+	positions []int
+}
+
+// clusterBy puts the largest cluster first.
+func (scene *Scene) clusterBy(positions []int, textOf func(*spot) string) []cluster {
+	var clusters []cluster
+	indexes := map[string]int{}
+	for _, position := range positions {
+		text := textOf(scene.spots[position])
+		if _, known := indexes[text]; !known {
+			indexes[text], clusters = len(clusters), append(clusters, cluster{text: text})
+		}
+		clusters[indexes[text]].positions = append(clusters[indexes[text]].positions, position)
+	}
+	slices.SortStableFunc(clusters, func(a, b cluster) int { return cmp.Compare(len(b.positions), len(a.positions)) })
+	return clusters
+}
+
+// outsideLargest lists the ranks that differ from most.
+func outsideLargest(clusters []cluster) (positions []int) {
+	for _, c := range clusters[1:] {
+		positions = append(positions, c.positions...)
+	}
+	slices.Sort(positions)
+	return positions
+}

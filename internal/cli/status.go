@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankprof/rankprof/internal/analysis"
+	"github.com/rankprof/rankprof/internal/ingest"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/render"
+)
+
+// A span is a flag for a length of time. A bare number is seconds.
+type span time.Duration
+
+func (s *span) Type() string { return "duration" }
+
+func (s *span) String() string {
+	if *s == 0 {
+		return "0"
+	}
+	return fmt.Sprintf("%gs", time.Duration(*s).Seconds())
+}
+
+func (s *span) Set(text string) error {
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	length, err := time.ParseDuration(text)
+	if err != nil || length <= 0 {
+		return errors.New("write a time above zero, such as 30s or 5m")
+	}
+	*s = span(length)
+	return nil
+}
+
+type statusOptions struct {
+	format, launch      string
+	watch, all          bool
+	hangAfter, interval span
+}
+
+func statusCommand() *cobra.Command {
+	options := statusOptions{hangAfter: span(analysis.DefaultHangAfter), interval: span(2 * time.Second)}
+	command := &cobra.Command{
+		Use:   "status RUN",
+		Short: "Say where each rank is now, or was when it died",
+		Long: "Group a run's ranks by where they are, and name the rank behind a hang.\n" +
+			"It only reads the run folder, so it works from a login node, while the job runs or after it was killed.",
+		Example: "  rankprof status RUN\n  rankprof status RUN --watch --hang-after 5m",
+		RunE:    options.run,
+	}
+	flags := command.Flags()
+	flags.StringVar(&options.format, "format", "text", "`FORMAT`: text or json")
+	flags.Var(&options.hangAfter, "hang-after", "call it a hang once a rank has waited for `TIME`")
+	flags.BoolVar(&options.watch, "watch", false, "repeat until the job has ended")
+	flags.Var(&options.interval, "interval", "with --watch, rest for `TIME` between looks")
+	flags.StringVar(&options.launch, "launch", "", "`NAME` of the launch, if the run holds several (default the latest)")
+	flags.BoolVar(&options.all, "all", false, "in text, show every group and frame instead of one screen")
+	return command
+}
+
+func (o *statusOptions) run(command *cobra.Command, paths []string) error {
+	if len(paths) != 1 {
+		return usageError(command, "name one run folder")
+	}
+	if err := checkChoice(command, "format", o.format, "text", "json"); err != nil {
+		return err
+	}
+	for idleSince, looks := time.Now(), 0; ; looks++ {
+		start := time.Now()
+		run, err := ingest.LoadLatest(paths[0], o.launch)
+		if err != nil {
+			return err
+		}
+		if err := o.show(analysis.Status(run, time.Duration(o.hangAfter)), looks); err != nil || !o.watch {
+			return err
+		}
+		if slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.Living }) {
+			idleSince = time.Now()
+		} else if hasEnded(run, time.Since(idleSince)) {
+			return nil
+		}
+		// Resting as long as a look takes spares the file system under a large run.
+		time.Sleep(max(time.Duration(o.interval), time.Since(start)))
+	}
+}
+
+// hasEnded judges a run in which no rank has lived for some time. A script or a further pass may yet start more.
+func hasEnded(run *model.Run, idle time.Duration) bool {
+	const betweenLaunches = 10 * time.Second
+	isLost := func(r *model.Rank) bool { return r.Exit == nil }
+	return run.Exit != nil || len(run.Ranks) > 0 && (idle > betweenLaunches || slices.ContainsFunc(run.Ranks, isLost))
+}
+
+func (o *statusOptions) show(status *model.Status, earlierLooks int) error {
+	if o.format == "json" {
+		return render.JSON(os.Stdout, status)
+	}
+	var text bytes.Buffer
+	if o.watch && isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb" {
+		text.WriteString("\x1b[H\x1b[2J")
+	} else if earlierLooks > 0 {
+		text.WriteString("\n")
+	}
+	style := render.Style{Length: render.Screen, Colour: wantsColour(os.Stdout)}
+	if o.all {
+		style.Length = render.Everything
+	}
+	if err := render.Status(&text, status, style); err != nil {
+		return err
+	}
+	_, err := text.WriteTo(os.Stdout)
+	return err
+}
