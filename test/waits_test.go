@@ -46,5 +46,5 @@ func TestNoStragglerWhereThereIsNone(t *testing.T) {
 
 func TestSlowRankBehindPointToPointWaits(t *testing.T) {
 	s := newSandbox(t)
-	s.equal("ranks at fault", s.scenario(openMPI, "slow-sender").finding(finding.LoadImbalance).Ranks, []int{2})
+	s.equal("ranks at fault", s.scenario(openMPI, "slow-sender").finding(finding.Straggler).Ranks, []int{2})
 }

@@ -33,7 +33,7 @@ func Report(run *model.Run, choice model.Choice) *model.Report {
 		asides = append(asides, foreignFindings(run)...)
 	} else {
 		findings = slices.Concat(
-			launcherMismatch(run), failures(run), missingRanks(run), findings, selfStartedRanks(run),
+			launcherMismatch(run), hangAndFailures(run, choice.HangAfter), missingRanks(run), findings, selfStartedRanks(run),
 			addCauses(report, run, waiting, gpus, choice), lostRecording(run), noCalls(run), profilerFindings(run),
 		)
 	}

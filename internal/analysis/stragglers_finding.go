@@ -70,6 +70,14 @@ func offence(p *pace, found []*straggler) string {
 		return fmt.Sprintf("%s last at torch.distributed's collectives and %s the others %s", verb("arrive"), verb("cost"), words.Duration(found[0].waiting.CausedNS))
 	}
 	name, reason := costliest(byName)
+	// Its messages may reach a collective by way of others, who then often come later than it does.
+	if call := byName[name]; reason == waits.LateArrival && 2*call.Last < call.Matched && spreadsAlongChains(found[0]) {
+		others := maps.Clone(byName)
+		delete(others, name)
+		if other, why := costliest(others); why != waits.LateArrival && others[other].CausedNS[why] >= found[0].gainNS()/2 {
+			name, reason = other, why
+		}
+	}
 	cost := fmt.Sprintf(" and %s the others %s", verb("cost"), words.Duration(causedNS))
 	switch call := byName[name]; {
 	case reason == waits.LateSender:

@@ -32,7 +32,7 @@ func Main(args []string) int {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return usageError(command, "%v", err) })
-	root.AddCommand(runCommand(), reportCommand(), compareCommand(), exportCommand(), summarizeCommand(), doctorCommand(), explainCommand(), installCommand())
+	root.AddCommand(runCommand(), statusCommand(), reportCommand(), compareCommand(), exportCommand(), summarizeCommand(), doctorCommand(), explainCommand(), installCommand())
 	if len(args) == 0 {
 		fmt.Fprint(os.Stderr, root.UsageString())
 		return exitUsage

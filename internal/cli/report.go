@@ -5,10 +5,12 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rankprof/rankprof/internal/analysis"
+	"github.com/rankprof/rankprof/internal/ingest"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/render"
 	"github.com/rankprof/rankprof/internal/words"
@@ -19,6 +21,7 @@ type reportOptions struct {
 	format, output, table string
 	all                   bool
 	panels                []string
+	hangAfter             span
 }
 
 func reportCommand() *cobra.Command {
@@ -37,6 +40,7 @@ func reportCommand() *cobra.Command {
 	flags.StringVarP(&options.output, "output", "o", "", "write to `FILE` instead of stdout")
 	flags.StringVar(&options.table, "table", "", "`TABLE` for csv (default calls, or kernels for other tools' files): "+strings.Join(render.CSVTables(), ", "))
 	flags.BoolVar(&options.all, "all", false, "in text, show everything instead of one screen")
+	flags.Var(&options.hangAfter, "hang-after", "call it a hang if a rank waited for `TIME` (default 60s, or less if the job was killed in it)")
 	options.addFlags(command)
 	options.addNarrowingFlags(command)
 	addPanelFlag(command, &options.panels)
@@ -72,6 +76,8 @@ func (o *reportOptions) run(command *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	ingest.MarkLiving(run)
+	choice.HangAfter = time.Duration(o.hangAfter)
 	report := analysis.Report(run, choice)
 	if err := checkNarrowing(report, run, choice); err != nil {
 		return err

@@ -22,6 +22,7 @@ type ID string
 // The findings of a report. docs/report.md says when each appears.
 const (
 	Straggler          ID = "straggler"
+	Hang               ID = "hang"
 	LoadImbalance      ID = "load-imbalance"
 	CommunicationBound ID = "communication-bound"
 	SharedCores        ID = "shared-cores"

@@ -20,7 +20,8 @@ func LoadLatest(path, name string) (*model.Run, error) {
 	if !isOurs(path) {
 		return nil, nothingReadable(path, nil)
 	}
-	run, err := loadChosenLaunch([]string{path}, func(launches map[string]*launch) string {
+	r := &reading{progress: &Progress{}}
+	run, err := r.loadChosenLaunch([]string{path}, func(launches map[string]*launch) string {
 		if name == "" {
 			return latestLaunch(launches)
 		}

@@ -13,9 +13,13 @@ import (
 )
 
 // loadRunFolder reads a run folder, a launch's subfolder, or rank logs of one run.
-// launch names the subfolder to report; "" takes the one that did the most work.
+// name is the subfolder to report; "" takes the one that did the most work.
 // Damaged files are listed in the result. It fails only if nothing can be reported.
-func (r *reading) loadRunFolder(paths []string, launch string) (*model.Run, error) {
+func (r *reading) loadRunFolder(paths []string, name string) (*model.Run, error) {
+	return r.loadChosenLaunch(paths, func(map[string]*launch) string { return name })
+}
+
+func (r *reading) loadChosenLaunch(paths []string, pick func(map[string]*launch) string) (*model.Run, error) {
 	found, err := gather(paths)
 	if err != nil {
 		return nil, err
@@ -33,7 +37,7 @@ func (r *reading) loadRunFolder(paths []string, launch string) (*model.Run, erro
 		return nil, nothingReadable(paths[0], run.Damage)
 	}
 	readPlan(run, manifest.Plan)
-	if err := r.choose(run, launches, launch); err != nil {
+	if err := r.choose(run, launches, pick(launches)); err != nil {
 		return nil, err
 	}
 	if found.onlySomeLogs {

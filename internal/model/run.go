@@ -109,6 +109,8 @@ type Rank struct {
 	// Messages is Events with each call's parts. It is nil if no messages were recorded.
 	Messages    func(visit func(*Event, []Part)) error
 	WorkStartNS int64 // Unix time
+	// Living is set if its supervisor was seen to write after the recording was read.
+	Living bool
 	// Progress is known also where events were dropped. Older recordings have none.
 	Progress map[CommIndex]Progress
 	// Loaded is recorded for only a few ranks of a launch. Older recordings have none.

@@ -38,9 +38,11 @@ type RankStatus struct {
 
 // RankGroup is a set of ranks in the same state and place.
 type RankGroup struct {
-	Ranks []int     `json:"ranks"`
-	State RankState `json:"state"`
-	Place string    `json:"place"`
-	ForNS *int64    `json:"for_ns"` // the shortest among them
-	Stack []string  `json:"stack"`  // of the first
+	Ranks    []int     `json:"ranks"`
+	State    RankState `json:"state"`
+	ExitCode *int      `json:"exit_code"`
+	Signal   *string   `json:"signal"`
+	Place    string    `json:"place"`
+	ForNS    *int64    `json:"for_ns"` // the shortest among them
+	Stack    []string  `json:"stack"`  // of the first
 }

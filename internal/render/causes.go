@@ -24,7 +24,7 @@ func causeLines(report *model.Report) (lines []string) {
 		lines = append(lines, fmt.Sprintf("Critical path %s: %s", words.Duration(path.TotalNS), words.List(shares, 3)))
 	}
 	if clocks := report.Clocks; clocks != nil && clocks.ErrorNS != nil {
-		lines = append(lines, fmt.Sprintf("The clocks of %d hosts are aligned to within %s; no shorter wait between hosts is read from them",
+		lines = append(lines, fmt.Sprintf("The clocks of %d hosts are aligned to within %s, and no smaller skew is claimed",
 			len(clocks.Hosts), words.Duration(*clocks.ErrorNS)))
 	} else if clocks != nil && report.CriticalPath != nil {
 		lines = append(lines, "No collective relates all hosts' clocks; they are taken to agree within 2 ms")

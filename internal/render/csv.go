@@ -17,7 +17,7 @@ type csvTable struct {
 }
 
 // Columns are named as the JSON keys are. New ones go last.
-var csvTables = slices.Concat(callTables, gpuTables, counterTables)
+var csvTables = slices.Concat(callTables, gpuTables, counterTables, causeTables)
 
 var callTables = []csvTable{
 	{"calls", "rank name calls total_ns bytes", eachRank(func(r rankRow, add func(...any)) {
@@ -27,11 +27,11 @@ var callTables = []csvTable{
 	})},
 	{
 		"ranks", `rank local_rank host exit_code signal wall_ns outside_ns mpi_ns gpu_calls_ns wait_ns caused_wait_ns
-			wait_coverage cpu_ns peak_memory_bytes dropped_events in_call rank_source`,
+			wait_coverage cpu_ns peak_memory_bytes dropped_events in_call rank_source late_sender_ns late_receiver_ns`,
 		func(report *model.Report, add func(...any)) {
 			for _, r := range report.Ranks {
 				add(r.Rank, r.LocalRank, r.Host, r.ExitCode, r.Signal, r.WallNS, r.OutsideNS, r.MPINS, r.GPUCallsNS, r.WaitNS,
-					r.CausedWaitNS, r.WaitCoverage, r.CPUNS, r.PeakBytes, r.DroppedEvents, r.InCall, r.RankSource)
+					r.CausedWaitNS, r.WaitCoverage, r.CPUNS, r.PeakBytes, r.DroppedEvents, r.InCall, r.RankSource, r.LateSenderNS, r.LateReceiverNS)
 			}
 		},
 	},

@@ -25,7 +25,11 @@ func crowded(size int, name string) *model.Report {
 			Calls: []model.CallTotal{{Name: name, Calls: 1}},
 		})
 	}
+	report.Efficiency, report.Clocks = &model.Efficiency{}, &model.ClockReport{Hosts: make([]model.HostClock, size), ErrorNS: long}
+	report.CriticalPath, report.Traffic = &model.CriticalPath{TotalNS: *long}, &model.Traffic{}
 	for range 50 {
+		report.CriticalPath.Ranks = append(report.CriticalPath.Ranks, model.PathShare{Rank: size - 1, TotalNS: *long / 5})
+		report.Traffic.Pairs = append(report.Traffic.Pairs, model.Flow{From: size - 1, Messages: 1e10, Bytes: *long})
 		call := model.CallSpread{CallTotal: model.CallTotal{Name: name, Calls: 1e10, Bytes: long}, MinNS: *long, MeanNS: *long, MaxNS: *long, MaxRank: size - 1}
 		report.Calls, report.Ranges = append(report.Calls, call), append(report.Ranges, call)
 		text := strings.Repeat("word ", 30) + name

@@ -17,7 +17,7 @@ func rankLines(report *model.Report, limit int) []string {
 	if len(report.Ranks) == 0 || report.Run.Foreign && !slices.ContainsFunc(report.Ranks, func(r rankRow) bool { return r.WaitNS != nil && r.GPU == nil }) {
 		return nil
 	}
-	title, shown := "Ranks: waiting is the time spent on late ranks in collectives", report.Ranks
+	title, shown := "Ranks: waiting is the time spent on late ranks; caused is what began with this one", report.Ranks
 	if len(shown) > limit {
 		shown = tellingRanks(report, limit)
 		title = fmt.Sprintf("Ranks: %d of %d (those at fault, a typical one, and the extremes)", len(shown), len(report.Ranks))
@@ -57,7 +57,7 @@ func caveats(ranks []rankRow) []string {
 		}
 	}
 	if coverage < 1 {
-		lines = append(lines, fmt.Sprintf("  As few as %s of a rank's collectives could be matched; waiting covers only those.",
+		lines = append(lines, fmt.Sprintf("  As few as %s of a rank's collectives and receives could be matched; waiting covers only those.",
 			words.Percent(int64(coverage*1e9), 1e9)))
 	}
 	if threads > 1 {

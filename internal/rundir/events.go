@@ -33,22 +33,21 @@ func readBatch(payload []byte) (eventcode.Batch, bool) {
 }
 
 func readEvents(path string, clock clock, visit func(*model.Event)) error {
-	return readRecords(path, clock, func(eventcode.Batch) {}, func(e *model.Event, _ *eventcode.Event) {
-		if e.Call < eventcode.FirstPart {
-			visit(e)
-		}
-	})
+	return readRecords(path, clock, nil, func(e *model.Event, _ *eventcode.Event) { visit(e) })
 }
 
 func readMessages(path string, clock clock, names []Name, visit func(*model.Event, []model.Part)) error {
 	r := &partReader{names: names, threads: map[uint16]*threadParts{}, visit: visit}
-	return readRecords(path, clock, r.beginBatch, r.add)
+	return readRecords(path, clock, r, r.add)
 }
 
-// readRecords visits events and parts alike, each also as it is encoded.
-func readRecords(path string, clock clock, beginBatch func(eventcode.Batch), visit func(*model.Event, *eventcode.Event)) error {
+// readRecords visits each event, also as it is encoded. With a partReader it visits parts too.
+func readRecords(path string, clock clock, parts *partReader, visit func(*model.Event, *eventcode.Event)) error {
 	var event model.Event
 	convert := func(e *eventcode.Event) {
+		if e.Name >= eventcode.FirstPart && parts == nil {
+			return
+		}
 		optional := func(flag byte, value uint64) int64 {
 			if e.Flags&flag == 0 {
 				return model.None
@@ -69,7 +68,9 @@ func readRecords(path string, clock clock, beginBatch func(eventcode.Batch), vis
 		case eventsBlock:
 			batch, _ := readBatch(payload)
 			event.Thread = uint16(batch.Thread)
-			beginBatch(batch)
+			if parts != nil {
+				parts.beginBatch(batch)
+			}
 			batch.Each(convert)
 		}
 	})

@@ -7,7 +7,7 @@ import (
 
 // A partReader gives each event its parts: those stored before it, and those that follow from its role.
 type partReader struct {
-	names      []Name // by id; only those with a role, or that complete requests
+	names      []Name // by id; only of calls that have to do with messages
 	threads    map[uint16]*threadParts
 	current    *threadParts
 	startTicks uint64 // of the record at hand
@@ -21,7 +21,7 @@ type threadParts struct {
 
 func (l *Log) messageNames() (names []Name) {
 	for id, name := range l.names {
-		if (name.Role != "" || name.Class == model.ClassCompletion) && id < eventcode.FirstPart {
+		if (name.Role != "" || name.Class == model.ClassCompletion || name.Class == model.ClassPointToPoint) && id < eventcode.FirstPart {
 			names = append(names, make([]Name, max(0, int(id)+1-len(names)))...)
 			names[id] = name
 		}

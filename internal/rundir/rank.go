@@ -40,7 +40,7 @@ func (l *Log) Rank() *model.Rank {
 	rank.Loaded = l.libraries
 	path := l.Path
 	rank.Events = func(visit func(*model.Event)) error { return readEvents(path, clock, visit) }
-	if names := l.messageNames(); slices.ContainsFunc(names, func(name Name) bool { return name.Role != "" }) {
+	if names := l.messageNames(); len(names) > 0 {
 		rank.Messages = func(visit func(*model.Event, []model.Part)) error { return readMessages(path, clock, names, visit) }
 	}
 	return rank

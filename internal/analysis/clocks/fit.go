@@ -133,11 +133,12 @@ func fitStretch(readings []reading, slope float64) (k knot, errorNS int64) {
 		return k, likelyNS
 	}
 	k.offsetNS = min(max(k.offsetNS, least), most)
-	if certainNS := (most - least + 1) / 2; certainNS < likelyNS || len(readings) < leastReadings/4 {
-		// A few exits prove nothing: the scheduler may have held up any of them.
-		return k, max(k.offsetNS-least, most-k.offsetNS)
+	// This holds at the tightest readings, and as much again allows for the slope between them.
+	certainNS := 2 * max(k.offsetNS-least, most-k.offsetNS)
+	if len(readings) < leastReadings/4 {
+		return k, certainNS // the scheduler may have held up any of so few exits
 	}
-	return k, likelyNS
+	return k, min(certainNS, likelyNS)
 }
 
 func abs(ns int64) int64 { return max(ns, -ns) }

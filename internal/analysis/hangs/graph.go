@@ -44,7 +44,7 @@ type graph struct {
 	byKey         map[obstacleKey]*obstacle
 	facing        [][]*obstacle // by position
 	indexes       []map[uint64]model.CommIndex
-	slowest map[uint64]int64 // the fewest collectives that a member has entered, by communicator
+	slowest       map[uint64]int64 // the fewest collectives that a member has entered, by communicator
 }
 
 // newGraph takes ranks that have been quiet for leastNS to be standing still.
@@ -53,7 +53,7 @@ func newGraph(scene *Scene, leastNS int64) *graph {
 	g := &graph{
 		Scene: scene, pasts: make([]past, count), stuck: make([]bool, count), moving: make([]bool, count),
 		slowest: map[uint64]int64{},
-		byKey: map[obstacleKey]*obstacle{}, facing: make([][]*obstacle, count), indexes: make([]map[uint64]model.CommIndex, count),
+		byKey:   map[obstacleKey]*obstacle{}, facing: make([][]*obstacle, count), indexes: make([]map[uint64]model.CommIndex, count),
 	}
 	wanted := map[channel]bool{}
 	for _, s := range scene.spots {
@@ -132,7 +132,9 @@ func (g *graph) where(keep func(*spot) bool) (positions []int) {
 }
 
 // progressOn returns how far a rank has come on a communicator.
-func (g *graph) progressOn(s *spot, comm uint64) model.Progress { return s.Progress[g.indexOn(s, comm)] }
+func (g *graph) progressOn(s *spot, comm uint64) model.Progress {
+	return s.Progress[g.indexOn(s, comm)]
+}
 
 func (g *graph) indexOn(s *spot, comm uint64) model.CommIndex {
 	if g.indexes[s.position] == nil {

@@ -31,7 +31,7 @@ func (scene *Scene) channelOf(s *spot, part model.Part) channel {
 
 // pastOf counts the messages on the wanted channels only. What cannot be read counts as quiet.
 func (scene *Scene) pastOf(s *spot, wanted map[channel]bool) past {
-	p := past{quietNS: math.MaxInt64, sent: map[channel]int{}, received: map[channel]int{}}
+	p := past{quietNS: math.MaxInt64, isWhole: s.Dropped == 0, sent: map[channel]int{}, received: map[channel]int{}}
 	note := func(endNS int64) { p.quietNS = min(p.quietNS, s.LastSeenNS-endNS) }
 	var communicates []bool
 	for id, total := range s.Totals {
@@ -55,7 +55,6 @@ func (scene *Scene) pastOf(s *spot, wanted map[channel]bool) past {
 	}
 	switch {
 	case s.Messages != nil:
-		p.isWhole = s.Dropped == 0
 		if s.Messages(visit) != nil {
 			p.isWhole = false
 		}

@@ -13,6 +13,9 @@ import (
 const (
 	barrier model.CallID = iota
 	bcast
+	send
+	receive
+	poll
 )
 
 type job struct {
@@ -27,6 +30,8 @@ func newJob(size int) *job {
 			Rank: number, Comms: map[model.CommIndex]model.Comm{},
 			Totals: map[model.CallID]*model.Total{
 				barrier: {Name: "MPI_Barrier", Class: model.ClassSynchronising}, bcast: {Name: "MPI_Bcast", Class: model.ClassCollective},
+				send: {Name: "MPI_Isend", Class: model.ClassPointToPoint}, receive: {Name: "MPI_Wait", Class: model.ClassCompletion},
+				poll: {Name: "MPI_Test", Class: model.ClassCompletion, Role: model.RolePoll},
 			},
 			Events: func(visit func(*model.Event)) error {
 				for _, event := range j.events[number] {
@@ -59,6 +64,24 @@ func waitsOf(result *Result) (waited, caused []int64) {
 	return waited, caused
 }
 
+// directBlame is each rank's blame before chains are followed.
+func directBlame(result *Result) []int64 {
+	blame := make([]int64, len(result.Ranks))
+	for position, rank := range result.Ranks {
+		for _, call := range rank.Calls {
+			blame[position] += sum(call.CausedNS[:])
+		}
+	}
+	return blame
+}
+
+func sum(values []int64) (total int64) {
+	for _, value := range values {
+		total += value
+	}
+	return total
+}
+
 func TestWaitsEqualThoseOfASimulatedJob(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(2, 6).Draw(t, "size")
@@ -73,7 +96,7 @@ func TestWaitsEqualThoseOfASimulatedJob(t *testing.T) {
 			i := rapid.IntRange(0, len(comms)-1).Draw(t, "comm")
 			members := slices.Sorted(slices.Values(comms[i]))
 			for _, rank := range members {
-				now[rank] += rapid.Int64Range(0, 1000).Draw(t, "work")
+				now[rank] += 1000 * rapid.Int64Range(0, 1000).Draw(t, "work")
 			}
 			last := slices.MaxFunc(members, func(a, b int) int { return int(now[a] - now[b]) })
 			arrival, end := now[last], now[last]+7
@@ -85,8 +108,12 @@ func TestWaitsEqualThoseOfASimulatedJob(t *testing.T) {
 			sequences[i]++
 		}
 		result := Match(j.ranks)
-		if waited, caused := waitsOf(result); !slices.Equal(waited, wantWaited) || !slices.Equal(caused, wantCaused) {
-			t.Fatalf("got %v and %v, want %v and %v", waited, caused, wantWaited, wantCaused)
+		waited, caused := waitsOf(result)
+		if direct := directBlame(result); !slices.Equal(waited, wantWaited) || !slices.Equal(direct, wantCaused) {
+			t.Fatalf("got %v and %v, want %v and %v", waited, direct, wantWaited, wantCaused)
+		}
+		if sum(caused) != sum(waited) || slices.Min(caused) < 0 {
+			t.Fatalf("%v was waited, and %v caused", waited, caused)
 		}
 		if inRounds := match(j.ranks, limits{1, 1, 1 << 20}); !reflect.DeepEqual(inRounds, result) {
 			t.Fatalf("with little memory: got %+v, want %+v", inRounds, result)
