@@ -28,7 +28,13 @@ func countsOf(rank model.RankReport) map[string]counted {
 func TestEveryKindOfMPICall(t *testing.T) {
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		s.run("rankprof run -o R -- %s -n 3 %s", m.run, s.mpiProgram(m, "every_call.c", "-Wno-stringop-overread"))
-		for _, rank := range s.report("R").isHealthy(3).isFullyMatched().Ranks {
+		report := s.report("R").isHealthy(3)
+		// Five messages and a put go one way round, and a get's data the other.
+		s.equal("traffic", report.Traffic.Pairs[2:4], []model.Flow{{From: 2, To: 0, Messages: 6, Bytes: 117}, {From: 0, To: 2, Messages: 1, Bytes: 24}})
+		for _, rank := range report.Ranks {
+			if coverage := *rank.WaitCoverage; coverage < 0.96 || coverage == 1 {
+				report.fatalf("want all matched but the one call on an intercommunicator")
+			}
 			want := map[string]counted{}
 			for line := range strings.Lines(s.read(fmt.Sprint("expected-", rank.Rank))) {
 				var name string

@@ -20,7 +20,7 @@ func LoadLatest(path, name string) (*model.Run, error) {
 	if !isOurs(path) {
 		return nil, nothingReadable(path, nil)
 	}
-	r := &reading{progress: &Progress{}}
+	r := &reading{Progress: &Progress{}}
 	run, err := r.loadChosenLaunch([]string{path}, func(launches map[string]*launch) string {
 		if name == "" {
 			return latestLaunch(launches)

@@ -37,7 +37,7 @@ func Align(ranks []*model.Rank) *Alignment {
 		name := cmp.Or(rank.Machine, rank.Host)
 		h := byName[name]
 		if h == nil {
-			h = &host{name: name, firstNS: rank.WorkStartNS}
+			h = &host{name: name, firstNS: rank.WorkStartNS, lastNS: rank.WorkStartNS}
 			byName[name], a.hosts = h, append(a.hosts, h)
 		}
 		h.ranks, h.firstNS, h.lastNS = append(h.ranks, rank), min(h.firstNS, rank.WorkStartNS), max(h.lastNS, rank.WorkStartNS+rank.WorkNS)

@@ -98,7 +98,7 @@ func TestPlantedOffsetsAndDrift(t *testing.T) {
 		if worst := c.worstErrorNS(t, a, hosts); worst > 50*us {
 			t.Fatalf("off by %d ns", worst)
 		}
-		if got := a.Report().Hosts[1]; math.Abs(*got.DriftPPM-(drifts[1]-drifts[0])) > 5 || *got.ErrorNS > 100*us {
+		if got := a.Report().Hosts[1]; math.Abs(*got.DriftPPM-(drifts[1]-drifts[0]))*float64(c.steps)*float64(c.stepNS)/1e6 > 50e3 || *got.ErrorNS > 50*us {
 			t.Fatalf("got %v ppm, within %d ns", *got.DriftPPM, *got.ErrorNS)
 		}
 	})

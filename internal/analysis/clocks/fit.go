@@ -43,7 +43,7 @@ func slopeBetween(a, b knot) float64 {
 
 const (
 	// A time service changes a clock's rate as it goes, so a long run is fitted in stretches.
-	maxStretches, leastReadings, leastStretchNS = 64, 16, 2e9
+	maxStretches, leastReadings, leastStretchNS = 64, 32, 2e9
 	// latencyNS allows for one message's flight, by which a rank can leave after the last arrival has.
 	latencyNS = 10_000
 	// The kernel slews a clock by at most 500 ppm, and a free one is off by at most about 100.
@@ -124,21 +124,27 @@ func fitStretch(readings []reading, slope float64) (k knot, errorNS int64) {
 		drift := int64(slope * float64(r.atNS-k.atNS))
 		offsets[i], durations[i], least, most = r.offsetNS-drift, r.shortestNS, max(least, r.leastNS-drift), min(most, r.mostNS-drift)
 	}
-	slices.Sort(offsets)
-	slices.Sort(durations)
-	k.offsetNS = offsets[len(offsets)/2]
+	k.offsetNS = median(offsets)
+	for i := range offsets {
+		offsets[i] = abs(offsets[i] - k.offsetNS)
+	}
 	// Ranks leave no further apart than the call takes for the last to arrive, give or take the scatter.
-	likelyNS := durations[len(durations)/2] + latencyNS + (offsets[len(offsets)*3/4]-offsets[len(offsets)/4])/2
+	likelyNS := median(durations) + latencyNS + median(offsets)
 	if least > most {
 		return k, likelyNS
 	}
 	k.offsetNS = min(max(k.offsetNS, least), most)
 	// This holds at the tightest readings, and as much again allows for the slope between them.
 	certainNS := 2 * max(k.offsetNS-least, most-k.offsetNS)
-	if len(readings) < leastReadings/4 {
+	if len(readings) < leastReadings/8 {
 		return k, certainNS // the scheduler may have held up any of so few exits
 	}
 	return k, min(certainNS, likelyNS)
+}
+
+func median(values []int64) int64 {
+	slices.Sort(values)
+	return values[len(values)/2]
 }
 
 func abs(ns int64) int64 { return max(ns, -ns) }
