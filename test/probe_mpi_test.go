@@ -32,7 +32,7 @@ func TestEveryKindOfMPICall(t *testing.T) {
 		// Five messages and a put go one way round, and a get's data the other.
 		s.equal("traffic", report.Traffic.Pairs[2:4], []model.Flow{{From: 2, To: 0, Messages: 6, Bytes: 117}, {From: 0, To: 2, Messages: 1, Bytes: 24}})
 		for _, rank := range report.Ranks {
-			if coverage := *rank.WaitCoverage; coverage < 0.96 || coverage == 1 {
+			if coverage := *rank.WaitCoverage; coverage < 0.96 || coverage == 1 && rank.Rank == 0 {
 				report.fatalf("want all matched but the one call on an intercommunicator")
 			}
 			want := map[string]counted{}

@@ -68,8 +68,9 @@ func fit(readings []reading, firstNS, lastNS int64) fitted {
 	from, to := readings[0].atNS, readings[len(readings)-1].atNS
 	count := min(maxStretches, len(readings)/leastReadings, int((to-from)/leastStretchNS))
 	best := fitStretches(readings, min(max(count, 2), len(readings)), medianSlope(knots))
+	// Where the scheduler scatters the exits, their own slope is mostly noise.
 	for _, slope := range []float64{medianSlope(best.knots), 0} {
-		if other := fitStretches(readings, len(best.knots), slope); other.errorNS < best.errorNS {
+		if other := fitStretches(readings, len(best.knots), slope); other.errorNS < best.errorNS/2 {
 			best = other
 		}
 	}
@@ -119,8 +120,9 @@ func fitStretches(readings []reading, count int, slope float64) fitted {
 func fitStretch(readings []reading, slope float64) (k knot, errorNS int64) {
 	k.atNS = readings[len(readings)/2].atNS
 	offsets, durations := make([]int64, len(readings)), make([]int64, len(readings))
-	least, most := int64(math.MinInt64), int64(math.MaxInt64)
+	least, most, tightest := int64(math.MinInt64), int64(math.MaxInt64), int64(math.MaxInt64)
 	for i, r := range readings {
+		tightest = min(tightest, r.mostNS-r.leastNS)
 		drift := int64(slope * float64(r.atNS-k.atNS))
 		offsets[i], durations[i], least, most = r.offsetNS-drift, r.shortestNS, max(least, r.leastNS-drift), min(most, r.mostNS-drift)
 	}
@@ -134,8 +136,8 @@ func fitStretch(readings []reading, slope float64) (k knot, errorNS int64) {
 		return k, likelyNS
 	}
 	k.offsetNS = min(max(k.offsetNS, least), most)
-	// This holds at the tightest readings, and as much again allows for the slope between them.
-	certainNS := 2 * max(k.offsetNS-least, most-k.offsetNS)
+	// Doubling allows for the slope between the readings. A wrong slope narrows the range, but not any one reading.
+	certainNS := max(2*(k.offsetNS-least), 2*(most-k.offsetNS), tightest)
 	if len(readings) < leastReadings/8 {
 		return k, certainNS // the scheduler may have held up any of so few exits
 	}
