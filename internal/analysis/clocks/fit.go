@@ -67,10 +67,11 @@ func fit(readings []reading, firstNS, lastNS int64) fitted {
 	}
 	from, to := readings[0].atNS, readings[len(readings)-1].atNS
 	count := min(maxStretches, len(readings)/leastReadings, int((to-from)/leastStretchNS))
-	best := fitStretches(readings, min(max(count, 2), len(readings)), medianSlope(knots))
+	count = min(max(count, 2), len(readings))
+	best := fitStretches(readings, count, medianSlope(knots))
 	// Where the scheduler scatters the exits, their own slope is mostly noise.
 	for _, slope := range []float64{medianSlope(best.knots), 0} {
-		if other := fitStretches(readings, len(best.knots), slope); other.errorNS < best.errorNS/2 {
+		if other := fitStretches(readings, count, slope); other.errorNS < best.errorNS/2 {
 			best = other
 		}
 	}
@@ -106,6 +107,10 @@ func fitStretches(readings []reading, count int, slope float64) fitted {
 		k, errorNS := fitStretch(readings[i*len(readings)/count:(i+1)*len(readings)/count], slope)
 		f.knots, f.errorNS = append(f.knots, k), max(f.errorNS, errorNS)
 	}
+	if count > 2 {
+		first, last := extend(f.knots[1], f.knots[0], readings[0].atNS), extend(f.knots[count-2], f.knots[count-1], readings[len(readings)-1].atNS)
+		f.knots = slices.Concat([]knot{first}, f.knots, []knot{last})
+	}
 	// A curve that has a rank leave before another entered is wrong by that much, as where a clock was set.
 	var wrongNS int64
 	for _, r := range readings {
@@ -114,6 +119,14 @@ func fitStretches(readings []reading, count int, slope float64) fitted {
 	}
 	f.errorNS += wrongNS
 	return f
+}
+
+// extend continues the line through two knots.
+func extend(from, through knot, atNS int64) knot {
+	if from.atNS == through.atNS {
+		return through
+	}
+	return knot{atNS, through.offsetNS + int64(float64(through.offsetNS-from.offsetNS)*float64(atNS-through.atNS)/float64(through.atNS-from.atNS))}
 }
 
 // fitStretch takes the median of the readings, within what is certain.
