@@ -116,3 +116,12 @@ func TestStatusOfAFinishedRunAndOfNone(t *testing.T) {
 	s.contains(s.expect("2", "rankprof status absent").stderr, "absent cannot be read")
 	s.contains(s.expect("2", "rankprof status . --hang-after soon").stderr, "such as 30s")
 }
+
+func TestHangBehindAnRCCLCollective(t *testing.T) {
+	s := newSandbox(t)
+	s.needMPI(mpich)
+	program := s.compile("gcc", "stuck_gpu.c", s.compile("gcc", "stuck_gpu.c", "-DLIBRARY", "-shared", "-fPIC"))
+	s.Cleanup(s.start("rankprof run -o R -- %s -n 3 %s", mpich.run, program).stop)
+	f, _ := s.awaitHang("ranks 0, 2 have waited", "in hipStreamSynchronize behind ncclAllReduce #7; rank 1 never entered it")
+	s.equal("ranks at fault", f.Ranks, []int{1})
+}

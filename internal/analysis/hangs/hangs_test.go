@@ -1,0 +1,149 @@
+package hangs
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+const second, now = int64(1e9), int64(1000e9)
+
+const (
+	allreduce model.CallID = iota
+	bcast
+)
+
+// world is a job whose ranks have made 811 collectives, and are outside MPI.
+func world(size int) (ranks []*model.Rank) {
+	for number := range size {
+		ranks = append(ranks, &model.Rank{
+			Rank: number, Probed: true, LastSeenNS: now, World: &model.World{Rank: number, Size: size},
+			Comms: map[model.CommIndex]model.Comm{1: {ID: 9, Size: size, Rank: number}}, Progress: map[model.CommIndex]model.Progress{1: {Entered: 811}},
+			Totals: map[model.CallID]*model.Total{
+				allreduce: {Name: "MPI_Allreduce", Class: model.ClassSynchronising}, bcast: {Name: "MPI_Bcast", Class: model.ClassCollective},
+			},
+		})
+	}
+	return ranks
+}
+
+func enter(rank *model.Rank, call model.CallID, root int32) {
+	entered := rank.Progress[1].Entered
+	rank.Progress[1] = model.Progress{Entered: entered + 1, Last: call}
+	rank.Unfinished = []model.Unfinished{{
+		Name: rank.Totals[call].Name, Class: rank.Totals[call].Class, NS: 94 * second,
+		Awaits: []model.Part{{Kind: model.Joined, Comm: 1, Sequence: entered, Peer: root}},
+	}}
+}
+
+func receive(rank *model.Rank, from int) {
+	rank.Unfinished = []model.Unfinished{{
+		Name: "MPI_Recv", Class: model.ClassPointToPoint, NS: 94 * second, Awaits: []model.Part{{Kind: model.Received, Comm: 1, Peer: int32(from)}},
+	}}
+}
+
+func sitIn(rank *model.Rank, frames ...*model.Frame) {
+	rank.Stacks = &model.Stacks{
+		Threads: []model.SampledThread{{PID: 1, TID: 1, Latest: &model.Stack{Frames: frames}, Blocked: true, SinceNS: now - 94*second}},
+		Samples: func(func(*model.Sample)) error { return nil },
+	}
+}
+
+func inPython(rank *model.Rank, collective string, line int) {
+	rank.World, rank.Totals = nil, nil
+	sitIn(rank, &model.Frame{Function: collective, File: "/e/lib/python3.12/site-packages/torch/distributed/distributed_c10d.py", Line: 9, Python: true},
+		&model.Frame{Function: "step", File: "/home/train.py", Line: line, Python: true})
+}
+
+func hangOf(ranks []*model.Rank) finding.Finding {
+	return append(Look(ranks).Find(60*second), finding.Finding{})[0]
+}
+
+func TestKindsOfHang(t *testing.T) {
+	for name, c := range map[string]struct {
+		last    func(rank *model.Rank, others []*model.Rank)
+		summary string
+		ranks   []int
+	}{
+		"missing": {func(r *model.Rank, _ []*model.Rank) {
+			sitIn(r, &model.Frame{Function: "read", Library: "/lib/libc.so.6"}, &model.Frame{Function: "read_input", File: "src/io.c", Line: 40, Library: "/app"})
+		}, "ranks 0-2 have waited 94 s in MPI_Allreduce #812; rank 3 never entered it and is in read_input (io.c:40)", []int{3}},
+		"crashed": {func(r *model.Rank, _ []*model.Rank) { r.Exit = &model.Exit{Signal: "SIGSEGV"} }, "rank 3 never entered it and died of SIGSEGV", []int{3}},
+		"node lost in an earlier call": {func(r *model.Rank, _ []*model.Rank) {
+			receive(r, 0)
+			r.LastSeenNS -= 94 * second
+		}, "rank 3 never entered it and fell silent", []int{3}},
+		"left a broadcast early": {func(r *model.Rank, _ []*model.Rank) {
+			r.Events = func(visit func(*model.Event)) error {
+				visit(&model.Event{Comm: 1, Sequence: 811, Call: bcast})
+				return nil
+			}
+			r.Progress[1] = model.Progress{Entered: 812, Last: bcast}
+			enter(r, allreduce, model.None)
+		}, "#812 is MPI_Allreduce on ranks 0-2, but MPI_Bcast on rank 3", []int{3}},
+		"different roots": {func(r *model.Rank, others []*model.Rank) {
+			for _, rank := range append(others, r) {
+				rank.Progress[1] = model.Progress{Entered: 811}
+				enter(rank, bcast, int32(rank.Rank/3))
+			}
+		}, "is MPI_Bcast with root 0 on ranks 0-2, but MPI_Bcast with root 1 on rank 3", []int{3}},
+		"receives from one in the collective": {
+			func(r *model.Rank, _ []*model.Rank) { receive(r, 1) }, "rank 3 in MPI_Recv for rank 1, rank 1 in MPI_Allreduce #812 for rank 3", []int{1, 3},
+		},
+		"all there": {func(r *model.Rank, _ []*model.Rank) { enter(r, allreduce, model.None) }, "ranks 0-3 have waited 94 s in MPI_Allreduce #812, and no", nil},
+		"different lines of Python": {func(r *model.Rank, others []*model.Rank) {
+			for _, other := range others {
+				other.Unfinished = nil
+				inPython(other, "all_reduce", 20)
+			}
+			inPython(r, "barrier", 31)
+		}, "all_reduce at step (train.py:20) on ranks 0-2, but barrier at step (train.py:31) on rank 3", []int{3}},
+		"only just late": {func(r *model.Rank, _ []*model.Rank) {
+			receive(r, 1)
+			r.Unfinished[0].NS = second
+		}, "", nil},
+	} {
+		ranks := world(4)
+		for _, rank := range ranks[:3] {
+			enter(rank, allreduce, model.None)
+		}
+		c.last(ranks[3], ranks[:3:3])
+		if f := hangOf(ranks); !strings.Contains(f.Summary, c.summary) || (f.ID == "") != (c.summary == "") || !slices.Equal(f.Ranks, c.ranks) {
+			t.Errorf("%s: got %+v", name, f)
+		}
+	}
+}
+
+func TestReceivesLeadToTheirEndsOrToACycle(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		size := rapid.IntRange(2, 9).Draw(t, "size")
+		ranks, sources := world(size), rapid.SliceOfN(rapid.IntRange(model.None, size-1), size, size).Draw(t, "sources")
+		var ends []int
+		for number, source := range sources {
+			if source != model.None {
+				receive(ranks[number], source)
+			} else if slices.Contains(sources, number) {
+				ends = append(ends, number)
+			}
+		}
+		f := hangOf(ranks)
+		if len(ends) > 0 || slices.Max(sources) == model.None {
+			if !slices.Equal(f.Ranks, ends) {
+				t.Fatalf("got %+v, want %v", f, ends)
+			}
+			return
+		}
+		var awaited []int
+		for _, number := range f.Ranks {
+			awaited = append(awaited, sources[number])
+		}
+		if slices.Sort(awaited); len(awaited) == 0 || !slices.Equal(awaited, f.Ranks) {
+			t.Fatalf("no cycle: %+v", f)
+		}
+	})
+}
