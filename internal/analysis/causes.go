@@ -10,7 +10,7 @@ import (
 )
 
 // addCauses fills in what the report says of the ranks together, and returns the findings on lost time.
-func addCauses(report *model.Report, run *model.Run, waiting *waits.Result, gpus *gpu.Result, choice model.Choice) []finding.Finding {
+func addCauses(report *model.Report, run *model.Run, waiting *waits.Result, gpus *gpu.Result, choice model.Choice, isHung bool) []finding.Finding {
 	report.CriticalPath, report.Clocks = waiting.Path, waiting.Clocks.Report()
 	if report.Traffic = waiting.Traffic; report.Traffic != nil {
 		report.Traffic.Pairs = slices.DeleteFunc(report.Traffic.Pairs, func(f model.Flow) bool { return !choice.Ranks.Has(f.From) && !choice.Ranks.Has(f.To) })
@@ -20,12 +20,16 @@ func addCauses(report *model.Report, run *model.Run, waiting *waits.Result, gpus
 		least = sharedCoreThreshold
 	}
 	p := paceOf(run, waiting)
-	if p == nil {
-		return lostTime(run, waiting, least, crowding)
+	var found []*straggler
+	if p != nil {
+		report.Efficiency = p.efficiency()
+		found = findStragglers(run, p, least)
 	}
-	report.Efficiency = p.efficiency()
-	found := findStragglers(run, p, least)
-	if len(found) == 0 {
+	switch {
+	case isHung:
+		// The hang swamps the ranks' totals, by which all of these compare them.
+		return crowding
+	case len(found) == 0:
 		return lostTime(run, waiting, least, crowding)
 	}
 	finder := &excessFinder{run: run, shifts: p.shifts, gpus: gpus, profiles: map[int]functionProfile{}}

@@ -32,9 +32,11 @@ func Report(run *model.Run, choice model.Choice) *model.Report {
 	if run.Foreign {
 		asides = append(asides, foreignFindings(run)...)
 	} else {
+		ends := hangAndFailures(run, choice.HangAfter)
+		isHung := slices.ContainsFunc(ends, func(f finding.Finding) bool { return f.ID == finding.Hang })
 		findings = slices.Concat(
-			launcherMismatch(run), hangAndFailures(run, choice.HangAfter), missingRanks(run), findings, selfStartedRanks(run),
-			addCauses(report, run, waiting, gpus, choice), lostRecording(run), noCalls(run), profilerFindings(run),
+			launcherMismatch(run), ends, missingRanks(run), findings, selfStartedRanks(run),
+			addCauses(report, run, waiting, gpus, choice, isHung), lostRecording(run), noCalls(run), profilerFindings(run),
 		)
 	}
 	findings = append(findings, addCounters(report, run, choice)...)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -75,6 +76,10 @@ func (o *reportOptions) run(command *cobra.Command, paths []string) error {
 	run, choice, err := o.load(paths)
 	if err != nil {
 		return err
+	}
+	if !run.Foreign {
+		// The analysis of waiting holds large tables without pointers, which are cheap to collect around.
+		debug.SetGCPercent(50)
 	}
 	ingest.MarkLiving(run)
 	choice.HangAfter = time.Duration(o.hangAfter)

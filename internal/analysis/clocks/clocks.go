@@ -47,7 +47,7 @@ func Align(ranks []*model.Rank) *Alignment {
 		a.spread(readPassages(a.hosts))
 	}
 	for _, h := range a.hosts {
-		h.passages = nil
+		h.ranks, h.passages = nil, nil
 	}
 	return a
 }

@@ -2,6 +2,7 @@ package waits
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sort"
 
@@ -21,13 +22,38 @@ type endpoint struct {
 
 type endpoints []endpoint
 
-func (list endpoints) sort() {
-	slices.SortFunc(list, func(a, b endpoint) int {
-		if a.channel != b.channel {
-			return cmp.Compare(a.channel, b.channel)
+// sorted returns a copy in order of channel and posting. Dealing them out by channel leaves little to sort.
+func (list endpoints) sorted() endpoints {
+	numbers, ends := map[uint64]int32{}, []int32(nil)
+	numberOf := make([]int32, len(list))
+	for i, e := range list {
+		number, known := numbers[e.channel]
+		if !known {
+			number, numbers[e.channel], ends = int32(len(ends)), int32(len(ends)), append(ends, 0)
 		}
-		return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.enteredNS, b.enteredNS))
-	})
+		numberOf[i] = number
+		ends[number]++
+	}
+	var start int32
+	channels := slices.Sorted(maps.Keys(numbers))
+	for _, channel := range channels {
+		number := numbers[channel]
+		start, ends[number] = start+ends[number], start
+	}
+	result := make(endpoints, len(list))
+	for i, number := range numberOf {
+		result[ends[number]] = list[i]
+		ends[number]++
+	}
+	start = 0
+	for _, channel := range channels {
+		end := ends[numbers[channel]]
+		slices.SortFunc(result[start:end], func(a, b endpoint) int {
+			return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.enteredNS, b.enteredNS))
+		})
+		start = end
+	}
+	return result
 }
 
 // on returns a channel's endpoints, and where they start in the list.

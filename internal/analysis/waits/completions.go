@@ -21,10 +21,8 @@ type blameKey struct {
 	reason Reason
 }
 
-type pairKey struct {
-	other  int
-	reason Reason
-}
+// A pairKey has no padding, which makes it quick to hash.
+type pairKey struct{ other, reason int32 }
 
 // A completer measures the waiting in one rank's calls that complete messages or requests.
 type completer struct {
@@ -37,9 +35,9 @@ type completer struct {
 	// synchronisedNS is when it last left a synchronising call.
 	synchronisedNS map[model.CommIndex]int64
 
-	commWaits     map[uint64]int64
-	caused        map[blameKey]int64
-	needs, events int64
+	commWaits map[uint64]int64
+	caused    map[blameKey]int64
+	needs     int64
 }
 
 func (m *messages) chargeRank(position int) {
@@ -54,7 +52,7 @@ func (m *messages) chargeRank(position int) {
 	}
 	m.read(position, c.charge)
 	// Calls that are missing from the timeline are taken to be like the others.
-	m.result.Ranks[position].Expected += int64(float64(c.needs) * float64(c.events+rank.Dropped) / float64(max(1, c.events)))
+	m.result.Ranks[position].Expected += int64(float64(c.needs) / m.surveys[position].recorded)
 	for comm, ns := range c.commWaits {
 		m.groupWaits[position][m.members[comm]] += ns
 	}
@@ -75,7 +73,7 @@ type need struct {
 }
 
 func (c *completer) charge(e *model.Event, parts []model.Part, routes *router) {
-	if c.events++; int(e.Call) >= len(c.totals) || c.totals[e.Call] == nil {
+	if int(e.Call) >= len(c.totals) || c.totals[e.Call] == nil {
 		return
 	}
 	before := c.spinBefore(e, c.totals[e.Call].Role == model.RolePoll && len(parts) == 0)

@@ -2,7 +2,6 @@ package waits
 
 import (
 	"hash/maphash"
-	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -23,15 +22,6 @@ type messages struct {
 	surveys   []survey
 	buffers   sync.Pool
 	blaming   sync.Mutex
-}
-
-// A survey is what the first reading of a rank finds.
-type survey struct {
-	endpoints int
-	// countedUntilNS is where its messages can no longer be counted off, since some are missing.
-	countedUntilNS int64
-	flows          []model.Flow
-	allFlows       bool
 }
 
 func matchMessages(l *ledger, limit limits) {
@@ -82,49 +72,6 @@ func (m *messages) round(first, end int) {
 	parallel.Each(end-first, func(i int) { m.chargeRank(first + i) })
 }
 
-func (m *messages) survey(position int) {
-	rank, s, flows := m.ranks[position], &m.surveys[position], newFlows(m.ranks, position)
-	var starts []uint16 // by call id: a number for the name of a call that starts a collective, or 0
-	for id, total := range rank.Totals {
-		if total.Role == model.RoleStartCollective {
-			starts = withRoomFor(starts, id)
-			starts[id] = uint16(maphash.String(m.seed, total.Name)) | 1
-		}
-	}
-	s.countedUntilNS = math.MaxInt64
-	m.collect(position, func(e *model.Event, parts []model.Part, routes *router) {
-		if int(e.Call) < len(starts) && starts[e.Call] != 0 && e.Sequence >= 0 && !e.Failed {
-			m.noteStart(position, e, starts[e.Call])
-		}
-		for i := range parts {
-			part := &parts[i]
-			flows.add(part, routes)
-			if part.Kind == model.Sent || part.Kind == model.Received {
-				s.endpoints++
-			}
-			// A receive whose sender was not noted may have been on any channel.
-			isLost := part.Kind == model.Gap || part.Kind == model.Received && (part.Peer == model.None || part.Tag == model.None)
-			if isLost || s.endpoints > maxEndpointsOfARank {
-				s.countedUntilNS = min(s.countedUntilNS, e.StartNS)
-			}
-		}
-	}, func(int) bool { return true })
-	s.endpoints = len(m.endpoints[position])
-	s.flows, s.allFlows = flows.largest()
-}
-
-const maxEndpointsOfARank = 4 << 20
-
-func (m *messages) noteStart(position int, e *model.Event, name uint16) {
-	comm := commOf(m.ranks[position], position, e.Comm)
-	if chunk := m.started.chunkFor(chunkKey{comm.ID, e.Sequence / chunkSize}, true); chunk != nil {
-		a := arrival{startNS: m.clocks.Correct(position, e.StartNS), position: int32(position), name: name, isRoot: int(e.Peer) == comm.Rank}
-		chunk.Lock()
-		defer chunk.Unlock()
-		chunk.meetings[e.Sequence%chunkSize].add(a, int32(comm.Size))
-	}
-}
-
 // collect keeps a rank's endpoints with the wanted partners, by its own clock. also, if not nil, sees each call first.
 func (m *messages) collect(position int, also func(*model.Event, []model.Part, *router), wanted func(other int) bool) {
 	buffer := m.buffers.Get().(*endpoints)
@@ -143,8 +90,7 @@ func (m *messages) collect(position int, also func(*model.Event, []model.Part, *
 			}
 		}
 	})
-	list.sort()
-	*buffer, m.endpoints[position] = list, slices.Clone(list)
+	*buffer, m.endpoints[position] = list, list.sorted()
 }
 
 func (m *messages) read(position int, visit func(*model.Event, []model.Part, *router)) {

@@ -79,7 +79,7 @@ func (c *completer) needOfCollective(s stay, part *model.Part) need {
 
 // met fills in when the rank last met the other, for which a communicator's negated index may stand.
 func (c *completer) met(n need, other int, comm model.CommIndex, s stay) need {
-	key := pairKey{other, n.reason}
+	key := pairKey{int32(other), int32(n.reason)}
 	e := c.encounters[key]
 	if e.latestNS != s.endNS {
 		e = encounter{e.latestNS, s.endNS}

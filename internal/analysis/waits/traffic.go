@@ -14,19 +14,19 @@ const maxPairs, fewestPairs = 1 << 18, 8
 type flows struct {
 	ranks    []*model.Rank
 	position int
-	byPair   map[[2]int]*model.Flow
+	byPair   map[[2]int32]*model.Flow
 	missed   bool
 }
 
 func newFlows(ranks []*model.Rank, position int) *flows {
-	return &flows{ranks: ranks, position: position, byPair: map[[2]int]*model.Flow{}, missed: ranks[position].Dropped > 0}
+	return &flows{ranks: ranks, position: position, byPair: map[[2]int32]*model.Flow{}}
 }
 
 func (f *flows) add(part *model.Part, routes *router) {
 	if f.missed = f.missed || part.Kind == model.Gap; part.Kind != model.Sent && part.Kind != model.Fetched {
 		return
 	}
-	pair := [2]int{f.position, routes.routeOf(part).other}
+	pair := [2]int32{int32(f.position), int32(routes.routeOf(part).other)}
 	if pair[1] == model.None {
 		f.missed = true
 		return

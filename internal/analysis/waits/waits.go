@@ -68,13 +68,13 @@ type Group struct {
 // Beyond the third, the shortest waits are blamed on the rank that was waited for, and not followed.
 type limits struct{ chunks, endpoints, waits int }
 
-// Match reads the ranks' events: twice for collectives, twice for messages, and once for clocks.
+// Match reads the ranks' events twice for messages, and up to three times for clocks and collectives.
 func Match(ranks []*model.Rank) *Result {
 	return match(ranks, limits{chunks: 1 << 16, endpoints: 9 << 20, waits: 8 << 20})
 }
 
 func match(ranks []*model.Rank, limit limits) *Result {
-	l := newLedger(ranks, limit.waits)
+	l := newLedger(keepingCollectives(ranks), limit.waits)
 	matchMessages(l, limit)
 	matchCollectives(l, limit.chunks)
 	l.close()

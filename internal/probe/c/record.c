@@ -135,6 +135,9 @@ __attribute__((noinline)) void record_part(const struct event *part) {
 }
 
 static inline void append(struct slot *slot, const struct event *event, uint64_t end) {
+    /* A loop of polls must not crowd out the call that ends it. */
+    if (event->polls && !self.staged && !self.overflowed && slot->head - LOAD(slot->tail) > self.ring_size / 4 * 3)
+        return;
     if (slot->lost_messages)
         stage(slot, &(struct event){.name = PART_GAP, .start = event->start}, event->start);
     bool has_parts = self.staged != 0;
