@@ -5,30 +5,49 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"syscall"
 )
 
-// maxWorkers bounds open files and buffers, and spares a login node's other users.
-const maxWorkers = 16
+// maxHelpers is for all calls together, since they nest. It bounds open files and buffers, and spares a login node's other users.
+var maxHelpers = sync.OnceValue(func() int64 {
+	const most, filesOfOurOwn, filesEach = 15, 12, 3
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+		return most
+	}
+	return min(most, (int64(min(limit.Cur, 1<<20))-filesOfOurOwn)/filesEach)
+})
+
+var helpers atomic.Int64
 
 // Each calls work for every index below count, and returns when all have returned.
 // A panic in work is raised again in the caller, where it can be recovered.
 func Each(count int, work func(index int)) {
 	var next atomic.Int64
 	var fault atomic.Pointer[any]
-	var workers sync.WaitGroup
-	for range min(count, runtime.GOMAXPROCS(0), maxWorkers) {
-		workers.Go(func() {
-			defer func() {
-				if value := recover(); value != nil {
-					fault.Store(&value)
-				}
-			}()
-			for index := int(next.Add(1)) - 1; index < count; index = int(next.Add(1)) - 1 {
-				work(index)
+	takeAll := func() {
+		defer func() {
+			if value := recover(); value != nil {
+				fault.Store(&value)
 			}
+		}()
+		for index := int(next.Add(1)) - 1; index < count; index = int(next.Add(1)) - 1 {
+			work(index)
+		}
+	}
+	var started sync.WaitGroup
+	for range min(count, runtime.GOMAXPROCS(0)) - 1 {
+		if helpers.Add(1) > maxHelpers() {
+			helpers.Add(-1)
+			break
+		}
+		started.Go(func() {
+			defer helpers.Add(-1)
+			takeAll()
 		})
 	}
-	workers.Wait()
+	takeAll()
+	started.Wait()
 	if value := fault.Load(); value != nil {
 		panic(*value)
 	}
