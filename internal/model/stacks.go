@@ -131,3 +131,12 @@ type SamplingReport struct {
 	Cut      int64        `json:"cut_samples"` // those that lack their outermost frames
 	Lost     int64        `json:"lost_samples"`
 }
+
+// Library is a program or library as a rank had it mapped. Run folders store it with these keys.
+type Library struct {
+	// Path is in brackets, such as "[vdso]", for code that is from no file.
+	Path    string `json:"path"`
+	BuildID string `json:"build_id,omitempty"`
+	// Stamp is the size and time of a file without a build id.
+	Stamp string `json:"stamp,omitempty"`
+}

@@ -1,0 +1,151 @@
+package rundir
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// A node is a place and the chain of its callers. That of a lost block has no home.
+type node struct {
+	Place
+	parent *node
+	cut    bool
+	depth  int
+	hash   uint64 // equal for equal chains
+	stack  *model.Stack
+}
+
+// maxDepth is beyond what a sampler writes.
+const maxDepth = 4096
+
+type decodedThread struct {
+	model.SampledThread
+	position int
+	latest   *node
+}
+
+// A decoder reads a rank's blocks of samples in order.
+type decoder struct {
+	method         model.SampleMethod
+	periodNS, lost int64
+	notes          []string
+	threads        []*decodedThread
+	byIndex        map[uint64]*decodedThread
+
+	generation uint64
+	homes      map[uint64]*Home
+	nodes      map[uint64]*node
+	seed       maphash.Seed
+
+	onPlace  func(Place)                                   // may be nil
+	onSample func(thread *decodedThread, unixNS, count int64) // may be nil
+}
+
+func newDecoder() *decoder {
+	return &decoder{byIndex: map[uint64]*decodedThread{}, seed: maphash.MakeSeed()}
+}
+
+func (n *numbers) text() string {
+	size := n.next()
+	if size > uint64(len(n.rest)) {
+		n.rest, n.bad = nil, true
+		return ""
+	}
+	text := string(n.rest[:size])
+	n.rest = n.rest[size:]
+	return text
+}
+
+func (n *numbers) signed() int64 {
+	value, size := binary.Varint(n.rest)
+	if size <= 0 {
+		n.rest, n.bad = nil, true
+		return 0
+	}
+	n.rest = n.rest[size:]
+	return value
+}
+
+func (d *decoder) decode(payload []byte) bool {
+	n := &numbers{rest: payload}
+	generation, nextHome, nextNode := n.next(), n.next(), firstNode+n.next()
+	if generation != d.generation || d.nodes == nil {
+		d.generation, d.homes, d.nodes = generation, map[uint64]*Home{}, map[uint64]*node{wholeRoot: {}, cutRoot: {cut: true, hash: 1}}
+	}
+	for timeUS := int64(0); len(n.rest) > 0; {
+		switch record := n.next(); record {
+		case methodRecord:
+			d.periodNS, d.method = int64(min(n.next(), 60e9)), model.SampleMethod(n.text())
+		case libraryRecord:
+			d.homes[nextHome] = &Home{Library: model.Library{Path: n.text(), BuildID: n.text(), Stamp: n.text()}}
+			nextHome++
+		case functionRecord:
+			d.homes[nextHome] = &Home{Function: n.text(), Library: model.Library{Path: n.text()}}
+			nextHome++
+		case nodeRecord:
+			d.addNode(nextNode, d.nodes[nextNode-n.next()], Place{d.homes[n.next()], n.next()})
+			nextNode++
+		case threadRecord:
+			t := d.thread(n.next())
+			t.PID, t.TID, t.Child, t.Name = int(int32(n.next())), int(int32(n.next())), n.next() != 0, n.text()
+		case sampleRecord, seenRecord:
+			t, at, countAndBlocked := d.thread(n.next()), d.nodes[n.next()], n.next()
+			if timeUS += n.signed(); !n.bad {
+				d.addLook(t, at, timeUS*1000, int64(uint32(countAndBlocked>>1)), countAndBlocked&1 == 1)
+			}
+		case endedRecord:
+			d.thread(n.next()).Ended = true
+		case lostRecord:
+			d.lost = max(d.lost, int64(n.next()))
+		case noteRecord:
+			if note := n.text(); !slices.Contains(d.notes, note) {
+				d.notes = append(d.notes, note)
+			}
+		default:
+			return false
+		}
+	}
+	return !n.bad
+}
+
+func (d *decoder) thread(index uint64) *decodedThread {
+	if d.byIndex[index] == nil {
+		d.byIndex[index] = &decodedThread{position: len(d.threads)}
+		d.threads = append(d.threads, d.byIndex[index])
+	}
+	return d.byIndex[index]
+}
+
+func (d *decoder) addNode(id uint64, parent *node, place Place) {
+	if place.Home == nil {
+		return
+	}
+	if parent == nil || parent.depth >= maxDepth {
+		parent = d.nodes[cutRoot]
+	}
+	type link struct {
+		parent, offset uint64
+		home           Home
+	}
+	hash := maphash.Comparable(d.seed, link{parent.hash, place.Offset, *place.Home})
+	d.nodes[id] = &node{Place: place, parent: parent, cut: parent.cut, depth: parent.depth + 1, hash: hash}
+	if d.onPlace != nil {
+		d.onPlace(place)
+	}
+}
+
+func (d *decoder) addLook(t *decodedThread, at *node, unixNS, count int64, blocked bool) {
+	if at == nil || at.Home == nil {
+		t.latest, d.lost = nil, d.lost+count
+		return
+	}
+	if t.latest == nil || t.latest.hash != at.hash {
+		t.SinceNS = unixNS
+	}
+	if t.latest, t.Blocked = at, blocked; count > 0 && d.onSample != nil {
+		d.onSample(t, unixNS, count)
+	}
+}

@@ -1,0 +1,123 @@
+package rundir
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Names gives addresses their functions.
+type Names interface {
+	// Want announces the addresses for which Frames will be asked.
+	Want(library model.Library, addresses []uint64)
+	// Frames has at least one frame, the innermost first.
+	Frames(library model.Library, address uint64) []*model.Frame
+	// Notes says which of the libraries have no names, and why.
+	Notes(libraries []model.Library) []string
+}
+
+// sampled is what ReadLog keeps of a rank's samples.
+type sampled struct {
+	decoder   *decoder
+	addresses map[model.Library][]uint64
+	latest    []byte // the newest latestBlock
+	latestNS  uint64
+}
+
+func (s *sampled) absorb(kind blockKind, payload []byte) bool {
+	if s.decoder == nil {
+		s.decoder, s.addresses = newDecoder(), map[model.Library][]uint64{}
+		s.decoder.onPlace = func(place Place) {
+			if place.Home.Function == "" {
+				s.addresses[place.Home.Library] = append(s.addresses[place.Home.Library], place.Offset)
+			}
+		}
+	}
+	if kind == samplesBlock {
+		return s.decoder.decode(payload)
+	}
+	n := &numbers{rest: payload}
+	if elapsedNS := n.next(); !n.bad && elapsedNS >= s.latestNS {
+		s.latest, s.latestNS = bytes.Clone(n.rest), elapsedNS
+	}
+	return !n.bad
+}
+
+// Stacks tells names what the rank's samples need. The result is called once names has looked them up,
+// and gives nil if the rank was not sampled.
+func (l *Log) Stacks(names Names) func() *model.Stacks {
+	d, path := l.sampled.decoder, l.Path
+	if d == nil {
+		return func() *model.Stacks { return nil }
+	}
+	logged := len(d.threads)
+	if l.sampled.latest != nil {
+		// What the log says of a thread is out of date.
+		for _, t := range d.threads {
+			t.latest = nil
+		}
+		d.nodes = nil
+		d.decode(l.sampled.latest)
+	}
+	var libraries []model.Library
+	for library, addresses := range l.sampled.addresses {
+		names.Want(library, addresses)
+		libraries = append(libraries, library)
+	}
+	d.homes, d.nodes, d.onPlace, l.sampled = nil, nil, nil, sampled{}
+	return func() *model.Stacks {
+		stacks := &model.Stacks{Method: d.method, PeriodNS: d.periodNS, Lost: d.lost, Notes: slices.Concat(d.notes, names.Notes(libraries))}
+		frames := framer{names: names, python: map[Place]*model.Frame{}}
+		for _, t := range d.threads {
+			if t.latest != nil {
+				t.Latest = frames.stackOf(t.latest)
+			}
+			stacks.Threads = append(stacks.Threads, t.SampledThread)
+		}
+		stacks.Samples = func(visit func(*model.Sample)) error { return readSamples(path, names, logged, visit) }
+		return stacks
+	}
+}
+
+func readSamples(path string, names Names, threads int, visit func(*model.Sample)) error {
+	d, frames := newDecoder(), framer{names: names, python: map[Place]*model.Frame{}}
+	var sample model.Sample
+	d.onSample = func(t *decodedThread, unixNS, count int64) {
+		// A running rank may have got further threads since its log was first read.
+		if t.position < threads {
+			sample = model.Sample{UnixNS: unixNS, Count: count, Thread: t.position, Stack: frames.stackOf(t.latest), Blocked: t.Blocked}
+			visit(&sample)
+		}
+	}
+	_, err := scanFile(path, func(kind blockKind, payload []byte) {
+		if kind == samplesBlock {
+			d.decode(payload)
+		}
+	})
+	return err
+}
+
+type framer struct {
+	names  Names
+	python map[Place]*model.Frame
+}
+
+func (f framer) stackOf(innermost *node) *model.Stack {
+	if innermost.stack != nil {
+		return innermost.stack
+	}
+	stack := &model.Stack{Cut: innermost.cut, Frames: make([]*model.Frame, 0, innermost.depth)}
+	for n := innermost; n.Home != nil; n = n.parent {
+		if n.Home.Function == "" {
+			stack.Frames = append(stack.Frames, f.names.Frames(n.Home.Library, n.Offset)...)
+			continue
+		}
+		if f.python[n.Place] == nil {
+			f.python[n.Place] = &model.Frame{Function: n.Home.Function, File: n.Home.Path, Line: int(int32(n.Offset)), Python: true}
+		}
+		stack.Frames = append(stack.Frames, f.python[n.Place])
+	}
+	innermost.stack = stack
+	return stack
+}

@@ -1,0 +1,141 @@
+package python
+
+import (
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+var le = binary.LittleEndian
+
+// Function is what a code object says.
+type Function struct {
+	Name, File string
+
+	identity identity
+	table    []byte
+	lineAt   map[int]int
+}
+
+// An identity tells a code object from an earlier one at the same address.
+type identity struct {
+	name, file, lines uint64
+	firstLine         int32
+}
+
+// maxFunctions bounds the memory for a program that keeps compiling code.
+const maxFunctions = 4096
+
+// describe reads the start of all calls' code objects at once, and the rest of those that are new.
+func (in *Interpreter) describe(frames []Frame) ([]Frame, bool) {
+	size := int(max(in.objectType, in.lines, in.file, in.name, in.firstLine)) + 8
+	if size > 1024 {
+		return frames, false
+	}
+	ranges := make([]unix.RemoteIovec, len(in.calls))
+	for i, c := range in.calls {
+		ranges[i] = unix.RemoteIovec{Base: uintptr(c.code), Len: size}
+	}
+	in.headers = slices.Grow(in.headers[:0], size*len(ranges))[:size*len(ranges)]
+	if n, _ := in.memory.Memory.Gather(in.headers, ranges); n < len(in.headers) {
+		return frames, false
+	}
+	for i, c := range in.calls {
+		function := in.function(c.code, in.headers[i*size:])
+		if function == nil {
+			return frames, false
+		}
+		// Since 3.13, a constructor's call has a frame of the interpreter's own, with this for its file.
+		if function.File != "__init__" {
+			frames = append(frames, Frame{function, in.line(function, c)})
+		}
+	}
+	return frames, len(frames) > 0
+}
+
+func (in *Interpreter) function(address uint64, header []byte) *Function {
+	field := func(offset uint64) uint64 { return le.Uint64(header[offset:]) }
+	if !in.isCodeType(field(in.objectType)) {
+		return nil
+	}
+	id := identity{field(in.name), field(in.file), field(in.lines), int32(field(in.firstLine))}
+	if function := in.codes[address]; function != nil && function.identity == id {
+		return function
+	}
+	name, hasName := in.text(id.name)
+	file, _ := in.text(id.file)
+	if !hasName {
+		return nil
+	}
+	if len(in.codes) >= maxFunctions {
+		clear(in.codes)
+	}
+	const longestTable = 256 << 10
+	table := in.read(id.lines+in.bytes, min(in.word(id.lines+in.size), longestTable))
+	in.codes[address] = &Function{Name: name, File: file, identity: id, table: table, lineAt: map[int]int{}}
+	return in.codes[address]
+}
+
+func (in *Interpreter) isCodeType(address uint64) bool {
+	const name = "code\x00"
+	if in.codeType == 0 && string(in.read(in.word(address+in.typeName), uint64(len(name)))) == name {
+		in.codeType = address
+	}
+	return address != 0 && address == in.codeType
+}
+
+func (in *Interpreter) read(address, size uint64) []byte {
+	data := make([]byte, size)
+	if _, err := in.memory.Memory.ReadAt(data, int64(address)); err != nil {
+		return nil
+	}
+	return data
+}
+
+// text reads a string in the compact form of PEP 393, which all but those of subclasses have.
+func (in *Interpreter) text(address uint64) (string, bool) {
+	const longest, compact, ascii = 4096, 1 << 3, 1 << 4
+	word := in.word(address + in.textState)
+	state := word >> 2
+	if in.minor >= 14 && in.freeThreaded == 1 {
+		state = word >> 8
+	}
+	width, length, start := state&7, in.word(address+in.size), address+in.ascii
+	if state&compact == 0 || length > longest || width != 1 && width != 2 && width != 4 {
+		return "", false
+	}
+	if state&ascii == 0 {
+		start += in.wideExtra
+	}
+	data := in.read(start, length*width)
+	var text strings.Builder
+	for character := range slices.Chunk(data, int(width)) {
+		var whole [4]byte
+		copy(whole[:], character)
+		text.WriteRune(rune(le.Uint32(whole[:])))
+	}
+	return text.String(), data != nil
+}
+
+func (in *Interpreter) line(function *Function, c call) int {
+	var offset int // in bytes
+	switch {
+	case in.minor >= 11:
+		offset = int(c.instruction - c.code - in.instructions)
+	case in.minor == 10:
+		offset = 2 * int(int32(c.instruction))
+	default:
+		offset = int(int32(c.instruction))
+	}
+	if offset == -1 || offset == -2 { // it has not begun
+		return int(function.identity.firstLine)
+	}
+	line, known := function.lineAt[offset]
+	if !known && offset >= 0 {
+		line = max(0, lineOf(in.minor, function.table, int(function.identity.firstLine), offset))
+		function.lineAt[offset] = line
+	}
+	return line
+}

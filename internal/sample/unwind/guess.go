@@ -1,0 +1,134 @@
+package unwind
+
+import (
+	"bytes"
+
+	"github.com/go-delve/delve/pkg/dwarf/frame"
+)
+
+// Where the rules do not lead on, the stack is searched for the return address. A word is taken for it
+// only if it follows a call that could have led here, and if the walk from it reaches the start of the thread.
+
+// withoutRules serves assembly such as OpenBLAS's kernels, and generated code.
+func (w *walker) withoutRules(registers Registers, pcs []uint64) ([]uint64, bool) {
+	const reach = 32 << 10
+	own, _, _ := w.code.Find(pcs[len(pcs)-1])
+	isOwn := func(image *Image, target uint64) bool { return image == own && image.row(target) == nil }
+	for slot := registers.values[RSP]; slot < registers.values[RSP]+reach && w.guesses > 0; slot += 8 {
+		word, known := w.stack.Word(slot)
+		if !known {
+			break
+		}
+		if w.followsCall(word, isOwn) {
+			var caller Registers
+			caller.Set(RSP, slot+8)
+			caller.Set(RIP, word)
+			if all, complete := w.try(caller, pcs); complete {
+				return all, true
+			}
+		}
+	}
+	return pcs, false
+}
+
+// withoutFramePointer serves a blocked thread, of which Linux tells only the stack pointer and the address.
+func (w *walker) withoutFramePointer(own *Image, address uint64, r *row, registers Registers, pcs []uint64) ([]uint64, bool) {
+	const reach, argumentsOnStack = 64 << 10, 64
+	start, found := own.Function(address)
+	if !found || r.cfa.kind == frame.RuleExpression {
+		return w.withoutRules(registers, pcs)
+	}
+	first := registers.values[RSP] + r.savedBytes() + localBytes(own.Read(start, 64))
+	for cfa := first; cfa < first+reach && w.guesses > 0; cfa += 8 {
+		word, known := w.stack.Word(cfa - 8)
+		if !known {
+			break
+		}
+		// Where the prologue says that it is, any call will do: the callee may have jumped here.
+		if w.followsCall(word, func(image *Image, target uint64) bool {
+			return cfa <= first+argumentsOnStack || image == own && target == start
+		}) {
+			if all, complete := w.try(r.caller(cfa, &registers, w.stack), pcs); complete {
+				return all, true
+			}
+		}
+	}
+	return pcs, false
+}
+
+func (w *walker) try(caller Registers, pcs []uint64) ([]uint64, bool) {
+	w.guesses--
+	return w.from(caller, caller.values[RIP]-1, pcs)
+}
+
+// savedBytes is the size of the return address and the pushed registers.
+func (r *row) savedBytes() uint64 {
+	size := int32(8)
+	for _, saved := range r.registers {
+		if saved.kind == frame.RuleOffset {
+			size = max(size, -saved.offset)
+		}
+	}
+	return uint64(size)
+}
+
+// localBytes finds `sub $n, %rsp` in a prologue.
+func localBytes(prologue []byte) uint64 {
+	for ; len(prologue) >= 7; prologue = prologue[1:] {
+		switch string(prologue[:3]) {
+		case "\x48\x83\xec":
+			return uint64(max(0, int8(prologue[3])))
+		case "\x48\x81\xec":
+			return uint64(max(0, int32(le.Uint32(prologue[3:]))))
+		}
+	}
+	return 0
+}
+
+// followsCall reports whether an address follows an indirect call, or a direct one to a stub or a fitting target.
+func (w *walker) followsCall(pc uint64, fits func(image *Image, target uint64) bool) bool {
+	const longest, direct, indirect = 7, 0xe8, 0xff
+	image, address, _ := w.code.Find(pc)
+	if image == nil {
+		return false
+	}
+	code := image.Read(address-longest, longest)
+	if len(code) < longest {
+		return false
+	}
+	if code[longest-5] == direct {
+		target := address + uint64(int32(le.Uint32(code[longest-4:])))
+		if start := image.Read(target, 16); len(start) > 0 {
+			return isStub(start) || fits(image, target)
+		}
+	}
+	for size := 2; size <= longest; size++ {
+		if call := code[longest-size:]; call[0] == indirect && call[1]>>3&7 == 2 && operandSize(call[1:]) == size-1 {
+			return true
+		}
+	}
+	return false
+}
+
+// isStub recognises a PLT entry: an indirect jump, after at most an endbr64 and a short move.
+func isStub(code []byte) bool {
+	return bytes.Contains(code[:min(len(code), 12)], []byte{0xff, 0x25})
+}
+
+// operandSize is the length of a ModRM byte with what belongs to it; see Intel's manual, volume 2, table 2-2.
+func operandSize(operand []byte) int {
+	const hasSIB, noBase = 4, 5
+	mode, base, size := operand[0]>>6, operand[0]&7, 1
+	if mode != 3 && base == hasSIB {
+		if size++; len(operand) > 1 {
+			base = operand[1] & 7
+		}
+	}
+	switch {
+	case mode == 1:
+		return size + 1
+	case mode == 2, mode == 0 && base == noBase:
+		return size + 4
+	}
+	return size
+}

@@ -1,0 +1,136 @@
+package unwind
+
+import (
+	"strings"
+
+	"github.com/go-delve/delve/pkg/dwarf/frame"
+)
+
+// Register numbers, as DWARF has them for x86-64.
+const (
+	RBP           = 6
+	RSP           = 7
+	RIP           = 16
+	RegisterCount = 17
+)
+
+// Registers are a thread's registers, as far as they are known.
+type Registers struct {
+	values [RegisterCount]uint64
+	known  uint32
+}
+
+// Set makes a register known.
+func (r *Registers) Set(number int, value uint64) {
+	r.values[number], r.known = value, r.known|1<<number
+}
+
+// Get returns a register.
+func (r *Registers) Get(number int) (value uint64, known bool) {
+	if number < 0 || number >= RegisterCount {
+		return 0, false
+	}
+	return r.values[number], r.known&(1<<number) != 0
+}
+
+// A row says how to get from a function's registers, at one of its addresses, to its caller's.
+type row struct {
+	cfa       rule                // the stack pointer before the call
+	registers [RegisterCount]rule // the zero rule leaves a register as it is
+	outermost bool
+	signal    bool // the "caller" was interrupted, so its address is no return address
+}
+
+type rule struct {
+	kind       frame.Rule
+	register   uint8
+	offset     int32
+	expression string
+}
+
+func ruleOf(r frame.DWRule) rule {
+	return rule{r.Rule, uint8(min(r.Reg, RegisterCount)), int32(r.Offset), string(r.Expression)}
+}
+
+// row returns nil for an address without rules.
+func (i *Image) row(address uint64) *row {
+	r, known := i.rowAt[address]
+	if !known {
+		// Most functions have the same few rows.
+		if r = i.computeRow(address); r != nil {
+			if i.rows[*r] == nil {
+				i.rows[*r] = r
+			}
+			r = i.rows[*r]
+		}
+		i.rowAt[address] = r
+	}
+	return r
+}
+
+func (i *Image) computeRow(address uint64) *row {
+	defer ignoreMalformed()
+	function := i.function(address)
+	if function == nil {
+		const startCodeSize = 80 // the loader's has no rules
+		if i.entry != 0 && address-i.entry < startCodeSize {
+			return &row{outermost: true}
+		}
+		return nil
+	}
+	rules, err := function.EstablishFrame(address)
+	if err != nil {
+		return nil
+	}
+	r := &row{cfa: ruleOf(rules.CFA), signal: strings.Contains(function.CIE.Augmentation, "S")}
+	for number, rule := range rules.Regs {
+		if number < RegisterCount {
+			r.registers[number] = ruleOf(rule)
+		}
+	}
+	r.outermost = r.registers[RIP].kind == frame.RuleUndefined
+	return r
+}
+
+func (r *row) frameAddress(own *Registers, stack Memory) (uint64, bool) {
+	if r.cfa.kind == frame.RuleExpression {
+		return evaluate(r.cfa.expression, nil, own, stack)
+	}
+	base, known := own.Get(int(r.cfa.register))
+	return base + uint64(r.cfa.offset), known
+}
+
+func (r *row) caller(cfa uint64, own *Registers, stack Memory) Registers {
+	var caller Registers
+	for number := range r.registers {
+		if value, known := r.registers[number].apply(number, cfa, own, stack); known {
+			caller.Set(number, value)
+		}
+	}
+	if r.registers[RSP].kind == frame.RuleUndefined {
+		caller.Set(RSP, cfa)
+	}
+	return caller
+}
+
+func (r *rule) apply(number int, cfa uint64, own *Registers, stack Memory) (uint64, bool) {
+	switch r.kind {
+	case frame.RuleOffset:
+		// After a register is popped, compilers leave its rule pointing below the stack pointer.
+		if slot := cfa + uint64(r.offset); slot >= own.values[RSP] || number == RIP {
+			return stack.Word(slot)
+		}
+	case frame.RuleValOffset:
+		return cfa + uint64(r.offset), true
+	case frame.RuleRegister:
+		return own.Get(int(r.register))
+	case frame.RuleExpression:
+		if slot, known := evaluate(r.expression, []uint64{cfa}, own, stack); known {
+			return stack.Word(slot)
+		}
+		return 0, false
+	case frame.RuleValExpression:
+		return evaluate(r.expression, []uint64{cfa}, own, stack)
+	}
+	return own.Get(number)
+}
