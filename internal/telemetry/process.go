@@ -1,4 +1,4 @@
-// Package telemetry reads what Linux says about processes.
+// Package telemetry reads what Linux says about processes and their node, from /proc and /sys.
 package telemetry
 
 import (
@@ -27,10 +27,7 @@ const (
 	clockTick      = 10 * time.Millisecond // USER_HZ is 100 on all of Linux's current platforms
 )
 
-func readProc(pid int, name string) []byte {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name)) // the process may have ended
-	return text
-}
+func readProc(pid int, name string) []byte { return ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name) }
 
 func parseStat(text []byte) (stat, bool) {
 	// The name may hold spaces and parentheses.
@@ -68,43 +65,56 @@ func Ancestors() []launch.Ancestor {
 	return ancestors
 }
 
-// Usage is what a process and its descendants have used.
-type Usage struct {
-	CPU       time.Duration
-	PeakBytes int64 // of the largest process
+// State is a thread at one moment.
+type State struct {
+	CPU  time.Duration
+	Dead bool // it has exited, and has not been waited for
 }
 
-// TreeUsage samples a running process and its descendants.
-func TreeUsage(pid int) Usage {
-	s, ok := parseStat(readProc(pid, "stat"))
+// ThreadState reads a thread's state.
+func ThreadState(pid, tid int) (_ State, exists bool) {
+	s, ok := parseStat(readProc(pid, fmt.Sprintf("task/%d/stat", tid)))
 	if !ok {
-		return Usage{}
+		return State{}, false
 	}
-	usage := Usage{PeakBytes: PeakBytes(pid)}
-	for i := range 4 {
-		usage.CPU += time.Duration(s.number(userTimeField+i)) * clockTick
-	}
-	for word := range strings.FieldsSeq(string(readProc(pid, fmt.Sprintf("task/%d/children", pid)))) {
-		if child, err := strconv.Atoi(word); err == nil {
-			below := TreeUsage(child)
-			usage = Usage{usage.CPU + below.CPU, max(usage.PeakBytes, below.PeakBytes)}
-		}
-	}
-	return usage
+	return State{time.Duration(s.number(userTimeField)+s.number(userTimeField+1)) * clockTick, s.fields[0] == "Z" || s.fields[0] == "X"}, true
+}
+
+// Threads lists a process's threads.
+func Threads(pid int) []int { return numbersIn(list(fmt.Sprintf("/proc/%d/task", pid))) }
+
+// Children lists the processes that a thread has started.
+func Children(pid, tid int) []int {
+	return numbersIn(strings.Fields(string(readProc(pid, fmt.Sprintf("task/%d/children", tid)))))
+}
+
+// Traffic is the bytes that went through read and write calls.
+type Traffic struct{ Read, Written int64 }
+
+// TrafficOf includes the children that the process has waited for.
+func TrafficOf(pid int) Traffic {
+	text := readProc(pid, "io")
+	return Traffic{valueAfter(text, "rchar:"), valueAfter(text, "\nwchar:")}
+}
+
+// TrafficDuring returns what a step adds to this process's traffic. If the step waits for a child, that is all of the child's.
+func TrafficDuring(step func()) Traffic {
+	before := readProc(os.Getpid(), "io")
+	step()
+	after := TrafficOf(os.Getpid())
+	return Traffic{max(0, after.Read-valueAfter(before, "rchar:")-int64(len(before))), after.Written - valueAfter(before, "\nwchar:")}
 }
 
 // PeakBytes returns the most resident memory that a process has had, or 0 if it has ended.
-func PeakBytes(pid int) int64 {
-	_, rest, _ := bytes.Cut(readProc(pid, "status"), []byte("\nVmHWM:"))
-	digits, _, _ := bytes.Cut(bytes.TrimSpace(rest), []byte(" "))
-	kib, _ := strconv.ParseInt(string(digits), 10, 64)
-	return kib << 10
-}
+func PeakBytes(pid int) int64 { return valueAfter(readProc(pid, "status"), "\nVmHWM:") << 10 }
 
 // Affinity lists the CPUs on which this process may run.
-func Affinity() []int {
+func Affinity() []int { return AffinityOf(0) }
+
+// AffinityOf lists the CPUs on which a thread may run.
+func AffinityOf(tid int) []int {
 	var set unix.CPUSet
-	if unix.SchedGetaffinity(0, &set) != nil {
+	if unix.SchedGetaffinity(tid, &set) != nil {
 		return nil
 	}
 	var cpus []int

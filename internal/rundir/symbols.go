@@ -1,0 +1,51 @@
+package rundir
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// SymbolsFile has the names of the addresses in all of a run's samples.
+const SymbolsFile = "symbols.json"
+
+// Symbols are the names in one library. Names and files are indices of Texts.
+type Symbols struct {
+	model.Library
+	Texts []string `json:"texts"`
+	// Functions are each a start, a size and a name.
+	Functions [][3]uint64 `json:"functions"`
+	// Places are each an address, and then a name, a file and a line for each frame, the innermost first.
+	Places [][]uint64 `json:"places"`
+}
+
+// ReadSymbols returns nothing if the file is absent or damaged.
+func ReadSymbols(dir string) (all []Symbols) {
+	if ReadJSON(filepath.Join(dir, SymbolsFile), &all) != nil {
+		return nil
+	}
+	return all
+}
+
+// WriteSymbols replaces the file in one step, since others may be reading it. It writes to run folders only.
+func WriteSymbols(dir string, all []Symbols) error {
+	if _, err := os.Stat(filepath.Join(dir, ManifestFile)); err != nil {
+		return err
+	}
+	path := filepath.Join(dir, SymbolsFile)
+	file, err := createNew(path + "." + rand.Text()[:8])
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(json.NewEncoder(file).Encode(all), file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name())
+	}
+	return err
+}

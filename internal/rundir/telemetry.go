@@ -1,0 +1,145 @@
+package rundir
+
+import (
+	"encoding/json"
+	"slices"
+	"sync"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+const (
+	machineBlock blockKind = 'M'
+	usageBlock   blockKind = 'U'
+	nodeBlock    blockKind = 'G'
+)
+
+// machine is what does not change. A field is left out of the blocks that do not set it.
+type machine struct {
+	MemoryLimit int64             `json:"memory_limit,omitempty"`
+	GPUs        []model.GPUDevice `json:"gpus,omitempty"`
+}
+
+// TelemetryLog gathers telemetry for a rank's Writer. Goroutines may share it.
+type TelemetryLog struct {
+	mutex  sync.Mutex
+	blocks []byte
+}
+
+func (l *TelemetryLog) add(block []byte) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.blocks = append(l.blocks, block...)
+}
+
+func (l *TelemetryLog) take() (blocks []byte) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	blocks, l.blocks = l.blocks, nil
+	return blocks
+}
+
+// SetMemoryLimit records the limit in bytes.
+func (l *TelemetryLog) SetMemoryLimit(limit int64) {
+	l.add(appendJSON(nil, machineBlock, machine{MemoryLimit: limit}))
+}
+
+// SetGPUs records the node's GPUs, in the order of their points.
+func (l *TelemetryLog) SetGPUs(gpus []model.GPUDevice) {
+	l.add(appendJSON(nil, machineBlock, machine{GPUs: gpus}))
+}
+
+// AddUsage records a point of the rank.
+func (l *TelemetryLog) AddUsage(p model.UsagePoint) {
+	payload := appendCPUs(appendKnown(nil, p.UnixNS, p.CPUNS, p.RunQueueNS, p.ResidentBytes, p.ReadBytes, p.WrittenBytes), p.CPUs)
+	payload = appendNumbers(payload, uint64(len(p.GPUs)))
+	for _, address := range p.GPUs {
+		payload = append(appendNumbers(payload, uint64(len(address))), address...)
+	}
+	l.add(appendBlock(nil, usageBlock, payload))
+}
+
+// AddNode records a point of the node.
+func (l *TelemetryLog) AddNode(cpus model.CPUPoint, gpus []model.GPUPoint) {
+	payload := appendCPUs(appendKnown(nil, cpus.UnixNS), cpus.Idle)
+	for _, p := range gpus {
+		payload = appendKnown(payload, p.BusyPercent, p.UsedBytes, p.Microwatts, p.MilliCelsius)
+	}
+	l.add(appendBlock(nil, nodeBlock, payload))
+}
+
+// appendKnown adds one to each value, so that None takes a byte.
+func appendKnown(out []byte, values ...int64) []byte {
+	for _, value := range values {
+		out = appendNumbers(out, uint64(value-model.None))
+	}
+	return out
+}
+
+func (n *numbers) known() int64 { return int64(n.next()) + model.None }
+
+// appendCPUs writes a sorted list as ranges.
+func appendCPUs(out []byte, cpus []int) []byte {
+	var ranges []uint64 // each a first and a count
+	for i, cpu := range cpus {
+		if i == 0 || cpu != cpus[i-1]+1 {
+			ranges = append(ranges, uint64(cpu), 0)
+		}
+		ranges[len(ranges)-1]++
+	}
+	return appendNumbers(appendNumbers(out, uint64(len(ranges)/2)), ranges...)
+}
+
+// cpus returns the earlier list itself if the new one equals it.
+func (n *numbers) cpus(earlier []int) (cpus []int) {
+	const most = 8192
+	for ranges := n.next(); ranges > 0 && !n.bad; ranges-- {
+		for cpu, count := int(uint16(n.next())), n.next(); count > 0 && len(cpus) < most; cpu, count = cpu+1, count-1 {
+			cpus = append(cpus, cpu)
+		}
+	}
+	if slices.Equal(cpus, earlier) {
+		return earlier
+	}
+	return cpus
+}
+
+func readTelemetry(path string) (*model.Telemetry, error) {
+	t := &model.Telemetry{}
+	var affinity, idle []int
+	_, err := scanFile(path, func(kind blockKind, payload []byte) {
+		n := &numbers{rest: payload}
+		switch kind {
+		case machineBlock:
+			var m machine
+			_ = json.Unmarshal(payload, &m) // what it does not set stays unknown
+			t.MemoryLimit = max(t.MemoryLimit, m.MemoryLimit)
+			for _, device := range m.GPUs {
+				t.GPUs = append(t.GPUs, model.GPUSeries{GPUDevice: device})
+			}
+		case usageBlock:
+			p := model.UsagePoint{
+				UnixNS: n.known(), CPUNS: n.known(), RunQueueNS: n.known(), ResidentBytes: n.known(),
+				ReadBytes: n.known(), WrittenBytes: n.known(), CPUs: n.cpus(affinity),
+			}
+			for count := n.next(); count > 0 && !n.bad; count-- {
+				p.GPUs = append(p.GPUs, n.text())
+			}
+			if affinity = p.CPUs; !n.bad {
+				t.Usage = append(t.Usage, p)
+			}
+		case nodeBlock:
+			cpus := model.CPUPoint{UnixNS: n.known(), Idle: n.cpus(idle)}
+			if idle = cpus.Idle; !n.bad {
+				t.CPUs = append(t.CPUs, cpus)
+			}
+			for i := range t.GPUs {
+				p := model.GPUPoint{UnixNS: cpus.UnixNS, BusyPercent: n.known(), UsedBytes: n.known(), Microwatts: n.known(), MilliCelsius: n.known()}
+				if !n.bad {
+					t.GPUs[i].Points = append(t.GPUs[i].Points, p)
+				}
+			}
+		}
+	})
+	return t, err
+}

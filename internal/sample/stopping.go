@@ -1,0 +1,38 @@
+package sample
+
+import (
+	"time"
+)
+
+// sampleByStopping stops each thread that is running, and has used a period of CPU time since its last sample.
+func (s *Sampler) sampleByStopping(periods int64) {
+	for _, t := range s.threads {
+		if !t.busy || !t.goneAt.IsZero() {
+			continue
+		}
+		t.keepOpen = true
+		activity, _ := t.activity()
+		due := int64((activity.cpu - t.sampledCPU) / s.period)
+		if due <= 0 {
+			continue
+		}
+		// A thread that runs in short bursts is caught only now and then, so some debt is carried over.
+		if most := periods + maxPeriodsInLook; due > most {
+			if t.state == 0 {
+				s.log.Lose(due - most)
+			}
+			t.sampledCPU, due = t.sampledCPU+time.Duration(due-most)*s.period, most
+		}
+		if _, blocked, _ := t.blockedAt(); blocked {
+			continue
+		}
+		registers, stack, err := s.tracer.Look(t.tid)
+		at := time.Now()
+		if s.noteDenial(t, err, "running threads cannot be sampled"); err != nil {
+			continue
+		}
+		count := min(due, periods+1, maxPeriodsInLook)
+		t.sampledCPU += time.Duration(count) * s.period
+		s.running(t, at, count, s.unwind(t, registers, &stack))
+	}
+}

@@ -1,0 +1,72 @@
+package symbols
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/rundir"
+)
+
+// readKept takes what it can. The names in a damaged file are looked up again, and the file is replaced.
+func (t *Table) readKept(runFolder string) {
+	for _, kept := range rundir.ReadSymbols(runFolder) {
+		l := t.library(kept.Library)
+		text := func(index uint64) string {
+			if index >= uint64(len(kept.Texts)) {
+				return ""
+			}
+			return kept.Texts[index]
+		}
+		for _, f := range kept.Functions {
+			l.functions = append(l.functions, function{f[0], f[1], text(f[2])})
+		}
+		l.sortFunctions()
+		for _, place := range kept.Places {
+			var frames []*model.Frame
+			for i := 1; i+2 < len(place) && text(place[i]) != ""; i += 3 {
+				frame := l.frame(place[0], text(place[i]))
+				frame.File, frame.Line, frame.Inlined = text(place[i+1]), int(int32(place[i+2])), i+3 < len(place)
+				frames = append(frames, frame)
+			}
+			if len(frames) > 0 {
+				l.frames[place[0]] = frames
+			}
+		}
+	}
+}
+
+func (l *library) sortFunctions() {
+	slices.SortStableFunc(l.functions, func(a, b function) int { return cmp.Compare(a.start, b.start) })
+	l.functions = slices.CompactFunc(l.functions, func(a, b function) bool { return a.start == b.start })
+}
+
+func keep(runFolder string, libraries []*library) error {
+	var all []rundir.Symbols
+	for _, l := range libraries {
+		kept, indices := rundir.Symbols{Library: l.Library}, map[string]uint64{}
+		index := func(text string) uint64 {
+			if _, known := indices[text]; !known {
+				indices[text], kept.Texts = uint64(len(kept.Texts)), append(kept.Texts, text)
+			}
+			return indices[text]
+		}
+		for _, f := range l.functions {
+			kept.Functions = append(kept.Functions, [3]uint64{f.start, f.size, index(f.name)})
+		}
+		for _, address := range slices.Sorted(maps.Keys(l.frames)) {
+			place := []uint64{address}
+			for _, frame := range l.frames[address] {
+				place = append(place, index(frame.Function), index(frame.File), uint64(frame.Line))
+			}
+			if len(place) > 1 {
+				kept.Places = append(kept.Places, place)
+			}
+		}
+		if len(kept.Places) > 0 {
+			all = append(all, kept)
+		}
+	}
+	return rundir.WriteSymbols(runFolder, all)
+}

@@ -1,0 +1,54 @@
+package telemetry
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// groupFiles lists where a setting of this process's control group and of those above it may be, nearest first.
+// Version 1 of the interface has a tree for each controller, and its own names; see cgroups(7).
+func groupFiles(root, controller, file, fileInVersion1 string) (paths []string) {
+	for line := range strings.Lines(string(ReadFile(root + "/proc/self/cgroup"))) {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		if len(fields) < 3 || fields[1] != "" && !slices.Contains(strings.Split(fields[1], ","), controller) {
+			continue
+		}
+		name := file
+		if fields[1] != "" {
+			name = fileInVersion1
+		}
+		for group := filepath.Join("/", fields[2]); ; group = filepath.Dir(group) {
+			if paths = append(paths, filepath.Join(root, "/sys/fs/cgroup", fields[1], group, name)); group == "/" {
+				break
+			}
+		}
+	}
+	return paths
+}
+
+// MemoryLimit returns the tightest limit on this process's memory, which is at most the node's. It is 0 if unknown.
+func MemoryLimit() int64 { return memoryLimit("") }
+
+func memoryLimit(root string) int64 {
+	limit := valueAfter(ReadFile(root+"/proc/meminfo"), "MemTotal:") << 10
+	for _, path := range groupFiles(root, "memory", "memory.max", "memory.limit_in_bytes") {
+		if own, isSet := readNumber(path); isSet {
+			limit = min(limit, own)
+		}
+	}
+	return limit
+}
+
+// UsableCPUs lists those to which this process could move itself.
+func UsableCPUs() []int {
+	cpus := Affinity()
+	for _, path := range append(groupFiles("", "cpuset", "cpuset.cpus.effective", "cpuset.effective_cpus"), "/sys/devices/system/cpu/online") {
+		if listed := parseCPUs(ReadFile(path)); len(listed) > 0 {
+			cpus = append(cpus, listed...)
+			break
+		}
+	}
+	slices.Sort(cpus)
+	return slices.Compact(cpus)
+}

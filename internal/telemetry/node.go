@@ -1,0 +1,68 @@
+package telemetry
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Node follows a node's CPUs and GPUs.
+type Node struct {
+	root  string
+	gpus  []gpu
+	times map[int]cpuTimes
+}
+
+type cpuTimes struct{ idle, all int }
+
+// OpenNode finds the GPUs. root is put before all paths.
+func OpenNode(root string) *Node {
+	n := &Node{root: root, gpus: findGPUs(root), times: map[int]cpuTimes{}}
+	n.idleCPUs()
+	return n
+}
+
+// Devices lists the GPUs in the order of Look.
+func (n *Node) Devices() (devices []model.GPUDevice) {
+	for _, g := range n.gpus {
+		devices = append(devices, g.GPUDevice)
+	}
+	return devices
+}
+
+// Look may block for as long as a GPU is being reset.
+func (n *Node) Look() (model.CPUPoint, []model.GPUPoint) {
+	cpus := model.CPUPoint{UnixNS: time.Now().UnixNano(), Idle: n.idleCPUs()}
+	var points []model.GPUPoint
+	for _, g := range n.gpus {
+		points = append(points, g.read(cpus.UnixNS))
+	}
+	return cpus, points
+}
+
+// idleCPUs lists those that were idle for four fifths of the time since the last call; see proc_stat(5).
+func (n *Node) idleCPUs() (idle []int) {
+	const idleField, ioWaitField, counted = 3, 4, 8
+	for line := range strings.Lines(string(ReadFile(n.root + "/proc/stat"))) {
+		name, rest, _ := strings.Cut(line, " ")
+		cpu, err := strconv.Atoi(strings.TrimPrefix(name, "cpu"))
+		if err != nil {
+			continue
+		}
+		fields := numbersIn(strings.Fields(rest))
+		if len(fields) < counted {
+			continue
+		}
+		now := cpuTimes{idle: fields[idleField] + fields[ioWaitField]}
+		for _, ticks := range fields[:counted] {
+			now.all += ticks
+		}
+		if before := n.times[cpu]; now.all > before.all && 5*(now.idle-before.idle) >= 4*(now.all-before.all) {
+			idle = append(idle, cpu)
+		}
+		n.times[cpu] = now
+	}
+	return idle
+}
