@@ -2,6 +2,7 @@ package test
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,6 +20,7 @@ func TestMpirunOutside(t *testing.T) {
 		s.contains(r.stderr, "MPI_Allreduce", "rankprof report 'my run,1'")
 		s.equal("local ranks", column(s.report("'my run,1'").ranksKnowThemselves(3), localRank), []int{0, 1, 2})
 		files, _ := filepath.Glob(s.path("my run,1/*"))
+		files = slices.DeleteFunc(files, func(file string) bool { return filepath.Base(file) == "symbols.json" })
 		s.equal("number of files", len(files), 3+2)
 	})
 }

@@ -40,6 +40,7 @@ func Report(run *model.Run, choice model.Choice) *model.Report {
 		)
 	}
 	findings = append(findings, addCounters(report, run, choice)...)
+	findings = addSampled(report, run, choice, findings)
 	report.Findings = finding.Sorted(slices.Concat(findings, gpuFindings(run, gpus, choice, findings), asides))
 	return report
 }
@@ -83,7 +84,7 @@ func reportRank(rank *model.Rank, waiting waits.Rank) model.RankReport {
 	r := model.RankReport{
 		Rank: rank.Rank, Host: unlessZero(rank.Host), WallNS: unlessZero(rank.WallNS), RankSource: rank.Source,
 		DroppedEvents: rank.Dropped, CPUNS: rank.CPUNS, PeakBytes: rank.PeakBytes, Threads: len(rank.Threads),
-		Calls: totals(rank, false), Ranges: totals(rank, true), Functions: []struct{}{},
+		Calls: totals(rank, false), Ranges: totals(rank, true),
 	}
 	r.ExitCode, r.Signal = status(rank.Exit)
 	if rank.LocalRank != model.None {

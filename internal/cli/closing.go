@@ -37,6 +37,9 @@ func printShortReport(dir string) {
 
 func printDiagnosis(log string) { printWithin(diagnosisPatience, log, diagnoseEarlyFailure) }
 
+// keepNames needs only to read the run.
+func keepNames(dir string, patience time.Duration) { printWithin(patience, dir) }
+
 func shortReport(run *model.Run) string {
 	var out bytes.Buffer
 	_ = render.Text(&out, analysis.Report(run, model.Choice{}), render.Style{Length: render.Short, Colour: wantsColour(os.Stderr)})

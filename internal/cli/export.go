@@ -16,6 +16,7 @@ import (
 // exporters write to the path that -o names.
 var exporters = map[string]func(path string, source *export.Source) error{
 	"perfetto": streamed(export.Perfetto),
+	"pprof":    streamed(export.Pprof),
 	"sqlite":   exportSQLite,
 }
 

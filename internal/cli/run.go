@@ -11,13 +11,15 @@ import (
 	"github.com/rankprof/rankprof/internal/job"
 	"github.com/rankprof/rankprof/internal/profiler"
 	"github.com/rankprof/rankprof/internal/render"
+	"github.com/rankprof/rankprof/internal/sample"
 	"github.com/rankprof/rankprof/internal/supervise"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
 func runCommand() *cobra.Command {
-	options, maxSize := job.Options{Report: printShortReport, Diagnose: printDiagnosis}, byteSize(256<<20)
+	options, maxSize := job.Options{Report: printShortReport, Diagnose: printDiagnosis, KeepNames: keepNames}, byteSize(256<<20)
 	var dryRun bool
+	var sampleRate int
 	var format, standBy string
 	command := &cobra.Command{
 		Use:   "run [flags] -- [LAUNCHER ...] PROGRAM [ARG ...]",
@@ -40,6 +42,11 @@ func runCommand() *cobra.Command {
 				return err
 			}
 			options.Command, options.MaxSize, options.Flags = args, int64(maxSize), typedFlags(args)
+			if sampleRate < 0 || sampleRate > sample.MaxRate {
+				return usageError(command, "--sample-rate is %d; give 1 to %d samples a second, or 0 for none", sampleRate, sample.MaxRate)
+			} else if command.Flags().Changed("sample-rate") {
+				options.SampleRate = &sampleRate
+			}
 			if err := checkProfilerFlags(command, &options); err != nil {
 				return err
 			}
@@ -57,6 +64,7 @@ func runCommand() *cobra.Command {
 	flags.SetInterspersed(false)
 	flags.StringVarP(&options.Output, "output", "o", "", "new or empty `FOLDER` for the run, shared by all nodes (default rankprof-DATE-TIME)")
 	flags.Var(&maxSize, "max-size", "most timeline to keep for a rank; totals stay complete beyond it")
+	flags.IntVar(&sampleRate, "sample-rate", sample.DefaultRate, "stack samples a second for each thread, as a `NUMBER`; 0 for none")
 	addProfilerFlags(command, &options)
 	flags.BoolVar(&dryRun, "dry-run", false, "print the passes and the commands that would be started, and stop")
 	flags.StringVar(&format, "format", "text", "`FORMAT` of --dry-run: text or json")

@@ -11,6 +11,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/parallel"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/symbols"
 )
 
 type launch struct {
@@ -21,12 +22,13 @@ type launch struct {
 
 type readResult struct {
 	rank     *model.Rank // nil if the file holds no data
+	stacks   func() *model.Stacks
 	header   rundir.Header
 	problems []string
 	err      error
 }
 
-func readLog(path string) readResult {
+func readLog(path string, names *symbols.Table) readResult {
 	log, err := rundir.ReadLog(path)
 	if err != nil {
 		return readResult{err: err}
@@ -36,14 +38,16 @@ func readLog(path string) readResult {
 		result.header, result.header.Env = *log.Header, nil
 	}
 	if result.header.Rank != model.None && (log.HasData() || log.Header != nil) {
-		result.rank = log.Rank()
+		result.rank, result.stacks = log.Rank(), log.Stacks(names)
 	}
 	return result
 }
 
 func readLaunches(run *model.Run, found *files, key string) (map[string]*launch, error) {
 	results := make([]readResult, len(found.logs))
-	parallel.Each(len(results), func(i int) { results[i] = readLog(found.logs[i]) })
+	names := &symbols.Table{}
+	parallel.Each(len(results), func(i int) { results[i] = readLog(found.logs[i], names) })
+	names.Resolve(found.root)
 	if commonest := commonestKey(results); commonest != "" && !slices.ContainsFunc(results, func(r readResult) bool { return r.header.Key == key && key != "" }) {
 		if key != "" {
 			path := filepath.Join(found.root, rundir.ManifestFile)
@@ -68,7 +72,7 @@ func readLaunches(run *model.Run, found *files, key string) (map[string]*launch,
 			result.problems = []string{fmt.Sprintf("holds the same rank as %s, and is left out", l.ranks[rank.Rank].File)}
 		default:
 			launches[name], l.ranks[rank.Rank], l.size = l, rank, max(l.size, result.header.Size)
-			if rank.World != nil {
+			if rank.Stacks = result.stacks(); rank.World != nil {
 				l.size = max(l.size, rank.World.Size)
 			}
 		}

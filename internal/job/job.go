@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/probe"
@@ -20,7 +21,9 @@ type Options struct {
 	Command []string
 	Output  string // "" for a new folder in the current one
 	MaxSize int64
-	Request profiler.Request
+	// SampleRate is nil unless the user gave one.
+	SampleRate *int
+	Request    profiler.Request
 	// Counters are sets, blocks and names, to be planned for GPU.
 	Counters       []string
 	GPU            string
@@ -37,6 +40,8 @@ type Options struct {
 	Report func(dir string)
 	// Diagnose looks into a failed rank, given its log, where no report follows.
 	Diagnose func(log string)
+	// KeepNames looks up the names of the sampled functions, as a report would, and prints nothing.
+	KeepNames func(dir string, patience time.Duration)
 }
 
 type job struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/probe"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/sample"
 	"github.com/rankprof/rankprof/internal/supervise"
 )
 
@@ -114,7 +115,7 @@ func (j *job) claim(dir, key string) (ticket, error) {
 
 func (j *job) newTicket(dir, key string) (ticket, error) {
 	absolute, err := filepath.Abs(dir)
-	t := ticket{dir: absolute, key: key, maxSize: j.MaxSize}
+	t := ticket{dir: absolute, key: key, maxSize: j.MaxSize, sampleRate: j.sampleRate(sample.DefaultRate)}
 	j.profiling.writeOn(&t)
 	return t, err
 }

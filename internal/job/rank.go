@@ -34,6 +34,7 @@ func (j *job) runAsRank(id launch.Identity) (supervise.Ending, error) {
 // join runs this process's part of an outer run.
 func (j *job) join(t ticket) (supervise.Ending, error) {
 	id := j.identify(t.launcher)
+	t.sampleRate = j.sampleRate(t.sampleRate)
 	switch {
 	case t.open:
 		key := cmp.Or(j.rendezvous(), id.Key, freshKey())
@@ -73,6 +74,8 @@ func (j *job) supervise(t ticket, id launch.Identity, mayRepeat bool) (supervise
 			ending := recording.Run()
 			if t.reports && id.Rank == 0 {
 				j.reportAsRankZero(t, id, ending)
+			} else {
+				j.keepNames(t, id, ending)
 			}
 			return ending, nil
 		case !errors.Is(err, rundir.ErrUsed):
@@ -94,11 +97,12 @@ func (j *job) parent() string {
 func (j *job) rank(t ticket, id launch.Identity, gpu *supervise.Profiler) supervise.Rank {
 	// The program's own children may join the run, each launch of them in a subfolder.
 	children := ticket{dir: t.dir, key: t.key, maxSize: t.maxSize, probe: t.probe, folder: t.folder, open: true, identity: &id}
-	children.request, children.tool = t.request, t.tool
+	children.request, children.tool, children.sampleRate = t.request, t.tool, t.sampleRate
 	children.announced = t.announced && t.tool.Name != ""
 	return supervise.Rank{
 		Command:  supervise.Command{Args: j.Command, Env: withTicket(j.env, children), Launcher: id.Launcher, Input: j.input},
 		Identity: id, Key: t.key, Parent: j.parent(), MaxSize: t.maxSize, Executable: j.self, ProbeHint: t.probe, Profiler: gpu,
+		SampleRate: t.sampleRate,
 	}
 }
 
@@ -114,18 +118,24 @@ func (j *job) isRegrouped(t ticket, id launch.Identity) bool {
 
 // reportAsRankZero reports if the other ranks end about as soon. After a failure it waits for none.
 func (j *job) reportAsRankZero(t ticket, id launch.Identity, ending supervise.Ending) {
-	const patience = 2 * time.Second
-	for deadline := time.Now().Add(patience); !ending.Failed() && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if _, closed := rundir.Progress(filepath.Join(t.dir, t.folder)); closed == id.Size {
-			j.Report(t.dir)
-			return
-		}
-		if id.Size == launch.Unknown {
-			break
-		}
-	}
-	if ending.Failed() {
+	switch {
+	case ending.Failed():
 		j.Diagnose(rundir.LogPath(filepath.Join(t.dir, t.folder), id.Rank))
+	case othersEndSoon(t, id):
+		j.Report(t.dir)
+		return
+	case t.sampleRate > 0:
+		j.KeepNames(t.dir, namingPatience)
 	}
 	supervise.Warn("when all ranks have ended, run: %s", words.Command("rankprof", "report", t.dir))
+}
+
+func othersEndSoon(t ticket, id launch.Identity) bool {
+	const patience = 2 * time.Second
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && id.Size != launch.Unknown; time.Sleep(20 * time.Millisecond) {
+		if _, closed := rundir.Progress(filepath.Join(t.dir, t.folder)); closed == id.Size {
+			return true
+		}
+	}
+	return false
 }

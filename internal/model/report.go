@@ -21,6 +21,7 @@ type Report struct {
 	GPUReport
 	CounterReport
 	CauseReport
+	SampledReport
 	Findings []finding.Finding `json:"findings"`
 }
 
@@ -62,7 +63,7 @@ type RankReport struct {
 	InCall        *string     `json:"in_call"`
 	Calls         []CallTotal `json:"calls"`
 	Ranges        []CallTotal `json:"ranges"`
-	Functions     []struct{}  `json:"functions"`
+	RankSampled
 	RankGPUReport
 	RankCauses
 }

@@ -103,6 +103,8 @@ type Rank struct {
 	Profiling  []Profiling // of each pass in which `run` gave the rank a profiler
 	Profile    *Profile    // nil if no GPU profiler's files were found
 	Clocks     *Clocks     // nil if unknown
+	// Telemetry reads the file again. It is nil if none was recorded.
+	Telemetry func() (*Telemetry, error)
 	// Events calls visit for each stored event, in order of ending within each thread.
 	// The event is valid only during the call.
 	Events func(visit func(*Event)) error

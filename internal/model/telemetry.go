@@ -11,11 +11,12 @@ type Telemetry struct {
 }
 
 // UsagePoint is a rank and its children at one moment. Times and I/O are sums since its start.
+// A rank that ended before the first look has one point, with None for its queue time and its memory.
 type UsagePoint struct {
 	UnixNS        int64
 	CPUNS         int64
 	RunQueueNS    int64 // its threads were ready to run, and had no core
-	ResidentBytes int64
+	ResidentBytes int64 // the sum over its processes
 	// ReadBytes and WrittenBytes went through read and write calls, to files, pipes and sockets alike.
 	ReadBytes, WrittenBytes int64
 	// CPUs are those on which its working threads may run. Points share the list while it stays the same.
@@ -56,7 +57,7 @@ type GPUPoint struct {
 
 // UsageReport sums up a rank's telemetry.
 type UsageReport struct {
-	RunQueueNS   int64    `json:"run_queue_ns"`
+	RunQueueNS   *int64   `json:"run_queue_ns"`
 	ReadBytes    int64    `json:"read_bytes"`
 	WrittenBytes int64    `json:"written_bytes"`
 	CPUs         []int    `json:"cpus"` // the affinity that it had longest

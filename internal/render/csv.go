@@ -17,7 +17,7 @@ type csvTable struct {
 }
 
 // Columns are named as the JSON keys are. New ones go last.
-var csvTables = slices.Concat(callTables, gpuTables, counterTables, causeTables)
+var csvTables = slices.Concat(callTables, gpuTables, counterTables, causeTables, sampledTables)
 
 var callTables = []csvTable{
 	{"calls", "rank name calls total_ns bytes", eachRank(func(r rankRow, add func(...any)) {

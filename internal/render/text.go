@@ -57,6 +57,8 @@ func Text(out io.Writer, report *model.Report, style Style) error {
 		fixed(counterLines(report, style)),
 		{"benchmark", max(l.rows, 36), 3, func(n int) []string { return benchmarkLines(report.Benchmark, n) }},
 		ownCalls,
+		{"Python functions", l.calls, 3, func(n int) []string { return functionLines(report, model.Python, n) }},
+		{"functions", l.calls, 3, func(n int) []string { return functionLines(report, model.Native, n) }},
 		{"collectives", l.rows, 2, func(n int) []string { return collectiveLines(report.Collectives, n) }},
 		{"operators", l.rows, 3, func(n int) []string { return regionLines("Operators", "operator", report.Operators, n) }},
 		{"ranges", l.rows, 2, func(n int) []string { return callLines("Ranges", "range", report.Ranges, n) }},
@@ -64,6 +66,8 @@ func Text(out io.Writer, report *model.Report, style Style) error {
 		{"steps", l.rows, 2, func(n int) []string { return regionLines("Steps", "step", report.Steps, n) }},
 		tracedCalls,
 		{"copies", l.rows, 2, func(n int) []string { return copyLines(report.Copies, n) }},
+		{"GPUs", l.rows, 2, func(n int) []string { return deviceLines(report.Devices, n) }},
+		fixed(usageLines(report.Ranks, l.ranks)),
 	}, l.height))
 }
 

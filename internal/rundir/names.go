@@ -29,7 +29,7 @@ func Restart(launch string) (first string, number int) {
 
 // IsOwnFile reports whether a name is one of those that a run folder's files have.
 func IsOwnFile(name string) bool {
-	return slices.Contains([]string{ManifestFile, OutcomeFile, UnwrappedFile}, name) ||
+	return slices.Contains([]string{ManifestFile, OutcomeFile, SymbolsFile, UnwrappedFile}, name) ||
 		logName.MatchString(strings.TrimSuffix(name, reserveEnding))
 }
 

@@ -39,6 +39,9 @@ func (l *Log) Rank() *model.Rank {
 	l.addTotals(rank, clock)
 	rank.Loaded = l.libraries
 	path := l.Path
+	if l.hasUsage {
+		rank.Telemetry = func() (*model.Telemetry, error) { return readTelemetry(path) }
+	}
 	rank.Events = func(visit func(*model.Event)) error { return readEvents(path, clock, visit) }
 	if names := l.messageNames(); len(names) > 0 {
 		rank.Messages = func(visit func(*model.Event, []model.Part)) error { return readMessages(path, clock, names, visit) }

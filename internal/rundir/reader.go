@@ -18,16 +18,18 @@ type Log struct {
 
 	libraries []model.LoadedLibrary
 
-	names   map[model.CallID]Name
-	comms   map[model.CommIndex]model.Comm
-	totals  map[totalKey]Total
-	facts   Facts
-	state   State
-	places  places
-	factsNS uint64 // the elapsed time of the state that came before the facts
-	blockNS uint64
-	stored  int64 // events
-	invalid int   // whole blocks with a payload that makes no sense
+	names    map[model.CallID]Name
+	comms    map[model.CommIndex]model.Comm
+	totals   map[totalKey]Total
+	facts    Facts
+	state    State
+	places   places
+	sampled  sampled
+	hasUsage bool
+	factsNS  uint64 // the elapsed time of the state that came before the facts
+	blockNS  uint64
+	stored   int64 // events
+	invalid  int   // whole blocks with a payload that makes no sense
 }
 
 // NewerFormatError is a file that only a later release can read.
@@ -115,6 +117,10 @@ func (l *Log) absorb(kind blockKind, payload []byte) {
 		ok = l.absorbLibraries(payload)
 	case stateBlock:
 		ok = l.absorbState(payload)
+	case samplesBlock, latestBlock:
+		ok = l.sampled.absorb(kind, payload)
+	case usageBlock:
+		l.hasUsage = true
 	case placesBlock:
 		ok = l.places.absorb(payload)
 	}

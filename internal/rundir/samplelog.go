@@ -46,6 +46,12 @@ func (l *SampleLog) Begin(method model.SampleMethod, periodNS int64) {
 	l.addMethod(&l.tree)
 }
 
+func (l *SampleLog) hasBegun() bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.method != ""
+}
+
 func (l *SampleLog) addMethod(to *tree) {
 	to.add(methodRecord, uint64(l.periodNS))
 	to.addTexts(string(l.method))
@@ -174,6 +180,10 @@ func (l *SampleLog) appendLatest(out []byte, elapsedNS uint64, size int) []byte 
 	var t tree
 	l.addMethod(&t)
 	t.add(lostRecord, uint64(l.lost))
+	for _, note := range l.notes {
+		t.add(noteRecord)
+		t.addTexts(note)
+	}
 	for _, main := range []bool{true, false} {
 		for _, thread := range l.threads {
 			if fresh := *thread; (fresh.pid == fresh.tid) == main && len(t.out) < size {

@@ -40,7 +40,7 @@ type decoder struct {
 	nodes      map[uint64]*node
 	seed       maphash.Seed
 
-	onPlace  func(Place)                                   // may be nil
+	onPlace  func(Place)                                      // may be nil
 	onSample func(thread *decodedThread, unixNS, count int64) // may be nil
 }
 

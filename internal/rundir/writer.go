@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/eventcode"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/words"
 )
 
 const (
@@ -37,6 +35,7 @@ type Writer struct {
 	written        map[totalKey]Total
 	writtenFacts   []byte
 	entries        entries
+	observed       observations
 
 	stopped       string // why the log no longer grows
 	reserveWrites int
@@ -127,7 +126,7 @@ func (w *Writer) Flush(facts Facts, state State) {
 		clear(w.named)
 		clear(w.written)
 	}
-	if w.stopped == "" {
+	if w.writeObservations(); w.stopped == "" {
 		w.queueComms()
 		w.queueChanges(facts, state)
 		w.writePending()
@@ -177,16 +176,9 @@ func (w *Writer) appendNames(out []byte, state State, named map[model.CallID]boo
 func (w *Writer) writePending() {
 	pending := w.pending
 	w.pending = w.pending[:0]
-	if w.size > 0 && w.size+int64(len(pending)) > w.limit {
-		w.stop(fmt.Sprintf("the timeline stops at --max-size (%s); totals are complete", words.Bytes(w.limit)))
-		return
+	if reason := w.appendToLog(pending, w.limit-w.limit/observationsPart); reason != "" {
+		w.stop(reason)
 	}
-	if _, err := w.log.Write(pending); err != nil {
-		_ = w.log.Truncate(w.size) // a cut block would read as damage
-		w.stop(fmt.Sprintf("the timeline stops where %s could not be written (%v)", filepath.Dir(w.log.Name()), cause(err)))
-		return
-	}
-	w.size += int64(len(pending))
 }
 
 func cause(err error) error {
@@ -206,6 +198,7 @@ func (w *Writer) writeReserve(facts Facts, state State) {
 	header.Env, header.Command = nil, header.Command[:min(1, len(header.Command))]
 	content := w.appendNames(appendJSON(nil, headerBlock, header), state, map[model.CallID]bool{})
 	content = appendJSON(appendPlaces(appendState(content, state), state, w.entries.newest()), factsBlock, facts)
+	content = w.observed.appendLatest(content, state)
 	// What is too large for one half takes both, and gives up the protection against a cut write.
 	offset := int64(w.reserveWrites%2) * reserveHalf
 	if len(content) > reserveHalf {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/telemetry"
 )
 
 // Command is a process to start.
@@ -34,6 +35,7 @@ type Ending struct {
 	model.Exit
 	signal  syscall.Signal
 	usage   syscall.Rusage
+	traffic telemetry.Traffic
 	witness *witness
 }
 
@@ -150,18 +152,19 @@ func (c Command) notStarted(err error) Ending {
 // Wait waits for the child to end.
 func (c *Child) Wait() Ending {
 	// The child stays a zombie until forwarding has stopped, so that its id cannot be reused meanwhile.
-	var info unix.Siginfo
-	for errors.Is(unix.Waitid(unix.P_PID, c.pid, &info, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
-		continue
+	for !c.hasEnded() {
+		time.Sleep(time.Millisecond)
 	}
 	ending := Ending{Exit: model.Exit{UnixNS: time.Now().UnixNano()}, witness: c.relay.witness}
 	c.relay.stopForwarding()
 	var status syscall.WaitStatus
-	for {
-		if _, err := syscall.Wait4(c.pid, &status, 0, &ending.usage); !errors.Is(err, syscall.EINTR) {
-			break
+	ending.traffic = telemetry.TrafficDuring(func() {
+		for {
+			if _, err := syscall.Wait4(c.pid, &status, 0, &ending.usage); !errors.Is(err, syscall.EINTR) {
+				return
+			}
 		}
-	}
+	})
 	if status.Signaled() {
 		ending.signal, ending.Signal = status.Signal(), signalName(status.Signal())
 	} else {
@@ -171,6 +174,16 @@ func (c *Child) Wait() Ending {
 		ending.Stopped = c.relay.stopSignal()
 	}
 	return ending
+}
+
+// hasEnded blocks until it has, or until the sampler has stopped it with ptrace, which Linux reports to any wait.
+func (c *Child) hasEnded() bool {
+	const exited, dumped = 1, 3 // CLD_EXITED, CLD_KILLED and CLD_DUMPED
+	var info unix.Siginfo
+	if err := unix.Waitid(unix.P_PID, c.pid, &info, unix.WEXITED|unix.WNOWAIT, nil); err != nil {
+		return !errors.Is(err, unix.EINTR)
+	}
+	return info.Code >= exited && info.Code <= dumped
 }
 
 // Dismiss frees what Reproduce would, for an ending that another process follows.

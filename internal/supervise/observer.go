@@ -4,6 +4,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/telemetry"
 )
@@ -43,6 +44,15 @@ func (o *observer) finish(ending Ending) {
 	p := &o.Point
 	p.UnixNS, p.CPUNS = max(p.UnixNS, ending.UnixNS), max(p.CPUNS, ending.usage.Utime.Nano()+ending.usage.Stime.Nano())
 	p.ReadBytes, p.WrittenBytes = max(p.ReadBytes, ending.traffic.Read), max(p.WrittenBytes, ending.traffic.Written)
+	// The kernel's figure starts from the supervisor's own, so it says nothing of a smaller program.
+	// Both are kept by counters that lag a little.
+	const lag = 1 << 20
+	if peak := ending.usage.Maxrss << 10; peak > telemetry.PeakBytes(os.Getpid())+lag {
+		o.PeakBytes = max(o.PeakBytes, peak)
+	}
+	if p.ResidentBytes == 0 {
+		p.ResidentBytes, p.RunQueueNS, p.CPUs = model.None, model.None, telemetry.Affinity()
+	}
 	if ending.StartError == "" {
 		o.log.AddUsage(*p)
 	}

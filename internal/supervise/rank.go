@@ -10,6 +10,7 @@ import (
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/probe"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/sample"
 	"github.com/rankprof/rankprof/internal/telemetry"
 )
 
@@ -20,6 +21,7 @@ type Rank struct {
 	Key        string // of the run
 	Parent     string
 	MaxSize    int64
+	SampleRate int       // a second; 0 for none
 	Executable string    // rankprof
 	ProbeHint  string    // a compiled probe, for a binary that holds none
 	Profiler   *Profiler // nil if its GPUs are not profiled
@@ -71,12 +73,15 @@ func (r *Recording) Run() Ending {
 		rec.memory, command.Env = memory, memory.Preload(command.Env)
 	})
 	inherited() // takes a millisecond that is not the rank's
+	rec.guarded(r.prepareSampler)
 	rec.begin()
 	child, ending := Start(command)
 	if child == nil {
 		rec.watch(0)
 	} else {
-		rec.watch(child.pid)
+		if rec.watch(child.pid); r.rank.Identity.LocalRank <= 0 {
+			go rec.observer.watchNode()
+		}
 		ending = child.Wait()
 	}
 	rec.finish(ending)
@@ -90,6 +95,16 @@ func (r *Recording) Run() Ending {
 		time.Sleep(time.Until(time.Unix(0, ending.UnixNS).Add(probe.Grace)))
 	}
 	return ending
+}
+
+func (r *Recording) prepareSampler() {
+	if r.rank.SampleRate > 0 {
+		r.recorder.sampler = sample.Prepare(r.rank.SampleRate, r.recorder.writer.Samples(), func(text string) {
+			if r.rank.Identity.Rank == 0 { // the report says which others it holds for
+				r.recorder.warn(text)
+			}
+		})
+	}
 }
 
 func (r *Recording) loadProbe() (*probe.Memory, error) {

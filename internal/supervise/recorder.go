@@ -2,19 +2,20 @@ package supervise
 
 import (
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/probe"
 	"github.com/rankprof/rankprof/internal/rundir"
-	"github.com/rankprof/rankprof/internal/telemetry"
+	"github.com/rankprof/rankprof/internal/sample"
 )
 
 const (
 	// slowInterval paces what matters only if the rank is killed: usage, and the state of an idle rank.
 	// It falls between flushes, so that every third one is due.
 	slowInterval = 3*probe.FlushInterval - probe.FlushInterval/2
+	// youth is the time in which they are taken at every flush, so that a short run has a curve too.
+	youth = 3 * time.Second
 	// patience is how long a finished rank waits for a file system that does not answer.
 	patience  = 30 * time.Second
 	batchSize = 64 << 10
@@ -22,10 +23,12 @@ const (
 
 // A recorder copies from the probe's memory to the rank's log, in a goroutine of its own.
 type recorder struct {
-	writer *rundir.Writer
-	memory *probe.Memory // nil without a probe
-	warn   func(string)
-	notes  []string
+	writer   *rundir.Writer
+	memory   *probe.Memory   // nil without a probe
+	sampler  *sample.Sampler // nil without sampling
+	observer *observer
+	warn     func(string)
+	notes    []string
 	// profiling is as it was at the start. Its final state comes through profiled, some time after the end.
 	profiling *model.Profiling
 	profiled  chan *model.Profiling
@@ -33,7 +36,6 @@ type recorder struct {
 	libraries libraryNotes
 
 	start       moment
-	usage       telemetry.Usage
 	collectedAt time.Time
 	sampledAt   time.Time
 	running     map[int]runningCall
@@ -73,16 +75,18 @@ func (r *recorder) nameOf(id model.CallID) rundir.Name { return r.memory.Name(id
 func (r *recorder) begin() {
 	r.start, r.scratch, r.running = r.now(), make([]byte, batchSize), map[int]runningCall{}
 	r.ended, r.done, r.profiled = make(chan end, 1), make(chan struct{}), make(chan *model.Profiling, 1)
-	r.clocks = readClocks()
+	r.clocks, r.observer = readClocks(), newObserver(r.writer.Telemetry())
 }
 
 func (r *recorder) watch(pid int) {
+	r.sampler.Start(pid)
 	go func() {
 		defer close(r.done)
 		r.guarded(func() { r.flushUntilEnd(pid) })
 		end := <-r.ended
+		r.sampler.Stop()
 		r.guarded(func() {
-			r.takeFinalUsage(end.Ending)
+			r.observer.finish(end.Ending)
 			// A periodic write may have slipped in after the end; the last state must be the latest.
 			if end.at.time.Before(r.collectedAt) {
 				end.at = r.now()
@@ -122,7 +126,7 @@ func (r *recorder) flushUntilEnd(pid int) {
 			continue
 		}
 		due, aborted = time.Now().Add(probe.FlushInterval), aborted || abortsNow
-		slowIsDue := time.Since(r.sampledAt) >= slowInterval || abortsNow || time.Since(r.start.time) < slowInterval
+		slowIsDue := time.Since(r.sampledAt) >= slowInterval || abortsNow || time.Since(r.start.time) < youth
 		if slowIsDue {
 			r.sample(pid)
 		}
@@ -158,18 +162,7 @@ func (r *recorder) sleepUntil(due time.Time) {
 func (r *recorder) sample(pid int) {
 	// Just after exec, a process has not yet loaded even its libraries.
 	if r.sampledAt = time.Now(); r.sampledAt.Sub(r.start.time) >= probe.FlushInterval {
-		usage := telemetry.TreeUsage(pid)
-		r.usage = telemetry.Usage{CPU: max(r.usage.CPU, usage.CPU), PeakBytes: max(r.usage.PeakBytes, usage.PeakBytes)}
-	}
-}
-
-func (r *recorder) takeFinalUsage(ending Ending) {
-	r.usage.CPU = max(r.usage.CPU, time.Duration(ending.usage.Utime.Nano()+ending.usage.Stime.Nano()))
-	// The kernel's figure starts from the supervisor's own, so it says nothing of a smaller program.
-	// Both are kept by counters that lag a little.
-	const lag = 1 << 20
-	if peak := ending.usage.Maxrss << 10; peak > telemetry.PeakBytes(os.Getpid())+lag {
-		r.usage.PeakBytes = max(r.usage.PeakBytes, peak)
+		r.observer.look(pid)
 	}
 }
 
@@ -183,7 +176,7 @@ func (r *recorder) drain() {
 // collect reads the rank's state, now or as it was at its end.
 func (r *recorder) collect(at *moment) (rundir.Facts, rundir.State) {
 	facts := rundir.Facts{Notes: r.notes}
-	state := rundir.State{CPUNS: uint64(r.usage.CPU), PeakBytes: uint64(r.usage.PeakBytes)}
+	state := rundir.State{CPUNS: uint64(r.observer.Point.CPUNS), PeakBytes: uint64(r.observer.PeakBytes)}
 	var running []probe.Running
 	if r.memory != nil {
 		// Totals come before events, so that no event seems dropped.

@@ -22,10 +22,10 @@ type spelling struct {
 var spellings = sync.OnceValue(func() []spelling {
 	return []spelling{
 		{regexp.MustCompile(`^(MAIN__|_QQmain)$`), fortranMain},
-		{regexp.MustCompile(`^__([a-z][a-z0-9_.]*)_MOD_(\w+)$`), "$1::$2"},          // gfortran
+		{regexp.MustCompile(`^__([a-z][a-z0-9_.]*)_MOD_(\w+)$`), "$1::$2"},           // gfortran
 		{regexp.MustCompile(`^_QM([a-z0-9_]+)(?:[SF][a-z0-9_]+)*P(\w+)$`), "$1::$2"}, // LLVM's flang
 		{regexp.MustCompile(`^_Q(?:F[a-z0-9_]*)?P(\w+)$`), "$1"},
-		{regexp.MustCompile(`^([a-z][a-z0-9_]*)_mp_([a-z0-9_]+)_$`), "$1::$2"},  // Intel
+		{regexp.MustCompile(`^([a-z][a-z0-9_]*)_mp_([a-z0-9_]+)_$`), "$1::$2"},    // Intel
 		{regexp.MustCompile(`^([a-z][a-z0-9_]*)\$([a-z][a-z0-9_]*)_$`), "$2::$1"}, // Cray
 		{regexp.MustCompile(`^([a-z][a-z0-9_]*[a-z0-9])_$`), "$1"},
 		{regexp.MustCompile(`^P(MPI_\w+)$`), "$1"},

@@ -27,7 +27,9 @@ const (
 	clockTick      = 10 * time.Millisecond // USER_HZ is 100 on all of Linux's current platforms
 )
 
-func readProc(pid int, name string) []byte { return ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name) }
+func readProc(pid int, name string) []byte {
+	return ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name)
+}
 
 func parseStat(text []byte) (stat, bool) {
 	// The name may hold spaces and parentheses.

@@ -77,11 +77,16 @@ func Count[N int | int64](n N, noun string) string {
 
 // Ranks writes "rank 2" or "ranks 0, 4-7", and cuts a long list short.
 func Ranks(ranks []int) string {
-	const maxSpans = 6
 	if len(ranks) == 1 {
-		return "rank " + strconv.Itoa(ranks[0])
+		return "rank " + Ranges(ranks)
 	}
-	rest := slices.Sorted(slices.Values(ranks))
+	return "ranks " + Ranges(ranks)
+}
+
+// Ranges writes "0, 4-7", and cuts a long list short.
+func Ranges(numbers []int) string {
+	const maxSpans = 6
+	rest := slices.Sorted(slices.Values(numbers))
 	var spans []string
 	for len(rest) > 0 && len(spans) < maxSpans {
 		n := 1
@@ -94,7 +99,7 @@ func Ranks(ranks []int) string {
 		}
 		spans, rest = append(spans, span), rest[n:]
 	}
-	text := "ranks " + strings.Join(spans, ", ")
+	text := strings.Join(spans, ", ")
 	if len(rest) > 0 {
 		text += fmt.Sprintf(" and %d more", len(rest))
 	}

@@ -1,0 +1,151 @@
+// Package functions sums stack samples by function.
+package functions
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Rank is one rank's samples by function.
+type Rank struct {
+	Functions []model.FunctionTotal // by self samples
+	Sampling  model.SamplingReport
+	// working has the samples of the threads that are not idle.
+	working        map[model.FunctionKey]*share
+	workingSamples int64
+}
+
+type share struct {
+	total      *model.FunctionTotal
+	own, under int64
+	lines      map[line]int64
+	// counted is the last stack that had it, since a recursive function counts once in each.
+	counted *model.Stack
+}
+
+type line struct {
+	file   string
+	number int
+}
+
+type threadSamples struct {
+	stacks       map[*model.Stack]int64
+	all, blocked int64
+	firstNS      int64 // in Python; 0 if it never was
+}
+
+// Count reads a rank's samples.
+func Count(stacks *model.Stacks) (*Rank, error) {
+	threads := make([]threadSamples, len(stacks.Threads))
+	err := stacks.Samples(func(s *model.Sample) {
+		t := &threads[s.Thread]
+		if t.stacks == nil {
+			t.stacks = map[*model.Stack]int64{}
+		}
+		t.stacks[s.Stack] += s.Count
+		if t.all += s.Count; s.Blocked {
+			t.blocked += s.Count
+		}
+		if t.firstNS == 0 && s.Stack.Frames[len(s.Stack.Frames)-1].Python {
+			t.firstNS = s.UnixNS
+		}
+	})
+	r := &Rank{
+		Functions: []model.FunctionTotal{}, working: map[model.FunctionKey]*share{},
+		Sampling: model.SamplingReport{Method: stacks.Method, PeriodNS: stacks.PeriodNS, Lost: stacks.Lost},
+	}
+	main := firstInPython(threads, stacks.Threads)
+	for i, t := range threads {
+		// Python starts threads and processes that only wait: for a queue, a signal or a progress bar.
+		isIdle := i != main && 50*t.blocked > 49*t.all
+		for stack, count := range t.stacks {
+			r.add(stack, count, isIdle)
+		}
+		for _, s := range r.working {
+			s.counted = nil
+		}
+	}
+	r.finish()
+	return r, err
+}
+
+func firstInPython(samples []threadSamples, threads []model.SampledThread) int {
+	first := model.None
+	for i, t := range samples {
+		if t.firstNS != 0 && threads[i].IsMain() && (first == model.None || t.firstNS < samples[first].firstNS) {
+			first = i
+		}
+	}
+	return first
+}
+
+func (r *Rank) add(stack *model.Stack, count int64, isIdle bool) {
+	working := count
+	if isIdle {
+		working = 0
+	}
+	if r.Sampling.Samples, r.workingSamples = r.Sampling.Samples+count, r.workingSamples+working; stack.Cut {
+		r.Sampling.Cut += count
+	}
+	innermostPython := slices.IndexFunc(stack.Frames, func(f *model.Frame) bool { return f.Python })
+	for i, frame := range stack.Frames {
+		s := r.shareOf(frame)
+		if i == 0 {
+			s.total.SelfSamples, s.total.IdleSamples = s.total.SelfSamples+count, s.total.IdleSamples+count-working
+		}
+		if i == innermostPython {
+			s.total.PythonSamples += count
+		}
+		if i == 0 || i == innermostPython {
+			s.own += working
+		}
+		if s.counted != stack {
+			s.counted, s.total.TotalSamples, s.under = stack, s.total.TotalSamples+count, s.under+working
+			if frame.File != "" {
+				s.lines[line{frame.File, frame.Line}] += count
+			}
+		}
+	}
+}
+
+func (r *Rank) shareOf(frame *model.Frame) *share {
+	key := frame.Key()
+	if r.working[key] == nil {
+		total := &model.FunctionTotal{Name: frame.Function, Language: model.Native}
+		if frame.Python {
+			total.Language = model.Python
+		} else if frame.Library != "" {
+			total.Library = &frame.Library
+		}
+		r.working[key] = &share{total: total, lines: map[line]int64{}}
+	}
+	return r.working[key]
+}
+
+func (r *Rank) finish() {
+	for _, s := range r.working {
+		var best line
+		for l, count := range s.lines {
+			if cmp.Or(cmp.Compare(s.lines[best], count), cmp.Compare(l.file, best.file), l.number-best.number) < 0 {
+				best = l
+			}
+		}
+		if best.file != "" {
+			s.total.File = &best.file
+		}
+		if best.number > 0 {
+			s.total.Line = &best.number
+		}
+		r.Functions, s.lines = append(r.Functions, *s.total), nil
+	}
+	slices.SortFunc(r.Functions, func(a, b model.FunctionTotal) int {
+		return cmp.Or(cmp.Compare(b.SelfSamples, a.SelfSamples), cmp.Compare(a.Name, b.Name), compareTexts(a.Library, b.Library), compareTexts(a.File, b.File))
+	})
+}
+
+func compareTexts(a, b *string) int {
+	var none string
+	return cmp.Compare(*cmp.Or(a, &none), *cmp.Or(b, &none))
+}

@@ -1,0 +1,51 @@
+package functions
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Spread sums functions over ranks. The order in which they are added does not matter.
+type Spread struct {
+	// SampledNS is the time of all threads that were not idle.
+	SampledNS int64
+	byKey     map[model.FunctionKey]*model.FunctionSpread
+}
+
+// Add takes over a rank's sums, and frees what only this needs.
+func (s *Spread) Add(number int, rank *Rank) {
+	if s.byKey == nil {
+		s.byKey = map[model.FunctionKey]*model.FunctionSpread{}
+	}
+	period := rank.Sampling.PeriodNS
+	s.SampledNS += rank.workingSamples * period
+	for key, share := range rank.working {
+		if share.under == 0 {
+			continue
+		}
+		f, ownNS := s.byKey[key], share.own*period
+		if f == nil {
+			f = &model.FunctionSpread{Name: key.Name, Language: share.total.Language, MaxNS: -1}
+			s.byKey[key] = f
+		}
+		f.OwnNS, f.TotalNS = f.OwnNS+ownNS, f.TotalNS+share.under*period
+		if ownNS > f.MaxNS || ownNS == f.MaxNS && number < f.MaxRank {
+			f.MaxNS, f.MaxRank, f.Library, f.File, f.Line = ownNS, number, share.total.Library, share.total.File, share.total.Line
+		}
+	}
+	rank.working = nil
+}
+
+// Sorted lists the functions by their own time.
+func (s *Spread) Sorted() []model.FunctionSpread {
+	list := make([]model.FunctionSpread, 0, len(s.byKey))
+	for _, f := range s.byKey {
+		list = append(list, *f)
+	}
+	slices.SortFunc(list, func(a, b model.FunctionSpread) int {
+		return cmp.Or(cmp.Compare(b.OwnNS, a.OwnNS), cmp.Compare(a.Name, b.Name), compareTexts(a.Library, b.Library), compareTexts(a.File, b.File))
+	})
+	return list
+}

@@ -1,0 +1,138 @@
+package usage
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+// sharedCores finds ranks, or one rank's threads, that queue for the CPUs to which they are bound while others are idle.
+func sharedCores(nodes []*node) []finding.Finding {
+	f := finding.Finding{
+		ID: finding.SharedCores, Severity: finding.Warning,
+		Fix: "Give each rank a core for each of its threads: `srun -c THREADS --cpu-bind=cores`, or `mpirun --map-by slot:PE=THREADS --bind-to core`. " +
+			"Look for a taskset, numactl or OMP_PLACES that is the same for all ranks.",
+	}
+	for _, n := range nodes {
+		done := map[*rank]bool{}
+		// The widest affinity first, so that a group takes in the ranks that are bound to a part of it.
+		for _, r := range slices.SortedStableFunc(slices.Values(n.ranks), func(a, b *rank) int { return len(b.report.CPUs) - len(a.report.CPUs) }) {
+			cpus := r.report.CPUs
+			if done[r] || !r.queues() {
+				continue
+			}
+			idle := without(n.watcher.idleCPUs, cpus)
+			group := slices.DeleteFunc(slices.Clone(n.ranks), func(other *rank) bool {
+				return done[other] || !other.queues() || len(without(other.report.CPUs, cpus)) > 0
+			})
+			if len(idle) == 0 || !fills(group, len(cpus)) {
+				continue
+			}
+			who := words.Ranks(numbersOf(group))
+			if len(group) == 1 {
+				who = "the threads of " + who
+			}
+			addCase(&f, group, fmt.Sprintf("%s share %s on %s while %s idle; rank %d waited %s for a core",
+				who, cpuList(cpus), n.name, stand(cpuList(idle), len(idle)), r.Rank.Rank, words.Duration(*r.report.RunQueueNS)))
+			for _, member := range group {
+				done[member] = true
+			}
+		}
+	}
+	return ifAny(f)
+}
+
+// queues reports whether the rank's threads waited for a CPU for a notable part of its time.
+func (r *rank) queues() bool {
+	const least = 100e6
+	queued := r.report.RunQueueNS
+	return queued != nil && *queued >= least && *queued >= r.WallNS/6 && len(r.report.CPUs) > 0
+}
+
+// fills reports whether the ranks want more CPUs than they have, so that other jobs alone are not the cause.
+func fills(ranks []*rank, cpus int) bool {
+	var wanted float64
+	for _, r := range ranks {
+		wanted += float64(r.cpuNS+*r.report.RunQueueNS) / float64(max(1, r.WallNS))
+	}
+	return wanted > 1.2*float64(cpus)
+}
+
+// without takes two sorted lists.
+func without(cpus, others []int) []int {
+	return slices.DeleteFunc(slices.Clone(cpus), func(cpu int) bool {
+		_, found := slices.BinarySearch(others, cpu)
+		return found
+	})
+}
+
+func cpuList(cpus []int) string {
+	if len(cpus) == 1 {
+		return "CPU " + words.Ranges(cpus)
+	}
+	return "CPUs " + words.Ranges(cpus)
+}
+
+func stand(subject string, count int) string {
+	if count == 1 {
+		return subject + " stands"
+	}
+	return subject + " stand"
+}
+
+// A GPU that is busy for less than this percentage of the time is idle.
+const idlePercent = 3
+
+// sharedGPUs finds ranks on one GPU while another that the job may use is idle.
+func sharedGPUs(nodes []*node) []finding.Finding {
+	f := finding.Finding{
+		ID: finding.SharedGPU, Severity: finding.Warning,
+		Fix: "Give each rank its own GPU: `srun --gpus-per-task=1`, or ROCR_VISIBLE_DEVICES set to the local rank, " +
+			"or hipSetDevice or torch.cuda.set_device with the local rank.",
+	}
+	for _, n := range nodes {
+		users := map[string][]*rank{}
+		for _, r := range n.ranks {
+			if r.gpu != "" {
+				users[r.gpu] = append(users[r.gpu], r)
+			}
+		}
+		var idle, busy []string
+		for _, d := range n.watcher.devices {
+			switch {
+			case d.BusyPercent != nil && *d.BusyPercent >= idlePercent:
+				busy = append(busy, d.Address)
+			case !d.withheld && users[d.Address] == nil && d.BusyPercent != nil:
+				idle = append(idle, d.Address)
+			}
+		}
+		if len(idle) == 0 {
+			continue
+		}
+		meanwhile := fmt.Sprintf("on %s while %s idle (%s)", n.name, stand(words.Count(len(idle), "GPU"), len(idle)), words.List(idle, 3))
+		for _, address := range slices.Sorted(maps.Keys(users)) {
+			if ranks := users[address]; len(ranks) > 1 {
+				addCase(&f, ranks, fmt.Sprintf("%s share GPU %s %s", words.Ranks(numbersOf(ranks)), address, meanwhile))
+			}
+		}
+		// In a container with its own process ids, the driver does not say who uses which.
+		callers := slices.DeleteFunc(slices.Clone(n.ranks), func(r *rank) bool { return !r.callsHIP() })
+		if len(users) == 0 && len(busy) > 0 && len(callers) > len(busy) {
+			addCase(&f, callers, fmt.Sprintf("%s keep only %s busy %s", words.Ranks(numbersOf(callers)), words.Count(len(busy), "GPU"), meanwhile))
+		}
+	}
+	return ifAny(f)
+}
+
+func (r *rank) callsHIP() bool {
+	for _, total := range r.Totals {
+		if total.Class == model.ClassHIP {
+			return true
+		}
+	}
+	return false
+}
