@@ -2,12 +2,19 @@ export CGO_ENABLED := 0
 export RANKPROF_TOOLS := $(shell scripts/deps.sh where)
 C_WARNINGS := -Wall -Wextra -Werror
 
-.PHONY: build demo test lint bench clean
+DIST ?= dist
 
-build:
-	scripts/deps.sh build
-	go run ./internal/probe/compile internal/probe/built
+.PHONY: build probe dist demo test lint bench clean
+
+build: probe
 	go build -trimpath -o bin/rankprof ./cmd/rankprof
+
+probe:
+	scripts/deps.sh build
+	go run -trimpath ./internal/probe/compile internal/probe/built
+
+dist: probe
+	scripts/dist.sh "$(DIST)" $(VERSION)
 
 demo: build
 	scripts/deps.sh demo
@@ -34,4 +41,4 @@ bench: build
 	scripts/loopback-only.sh build/bench bin/rankprof $(PARTS)
 
 clean:
-	rm -rf bin build internal/probe/built/*.so
+	rm -rf bin build dist internal/probe/built/*.so

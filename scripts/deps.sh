@@ -83,6 +83,7 @@ for_test() {
     openmpi-bin libopenmpi-dev mpich libmpich-dev python3-mpi4py \
     slurmctld slurmd slurm-client munge lammps eztrace otf2-tools protobuf-compiler sqlite3 zstd || true
   debian apt-utils rpm createrepo-c gpg gpg-agent cmake make xz-utils lmod tcl buildah python3-venv || true
+  debian git bash-completion zsh fish man-db || true
   debian_unpacked environment-modules || true # apt would remove lmod for it
   debian_unpacked librocm-smi64-1 || true
   debian hipcc libamdhip64-dev rocm-device-libs || true

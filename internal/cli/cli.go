@@ -24,15 +24,20 @@ var errFound = errors.New("found an error")
 // Main runs rankprof and returns its exit code. A launched `run` ends the process itself.
 func Main(args []string) int {
 	root := &cobra.Command{
-		Use:     "rankprof",
-		Short:   "Profile every rank of a job, and learn which one loses the time",
+		Use:   "rankprof",
+		Short: "Profile every rank of a job, and learn which one loses the time",
+		Long: "Put `rankprof run --` in front of an MPI, Slurm or torchrun job, and learn which rank, call or kernel loses the time.\n" +
+			"If the job or its profiler will not start, learn why.",
 		Version: version(),
 		Example: "  rankprof run -o RUN -- mpirun -n 4 ./app\n  rankprof report RUN",
 
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return usageError(command, "%v", err) })
-	root.AddCommand(runCommand(), statusCommand(), reportCommand(), compareCommand(), exportCommand(), summarizeCommand(), doctorCommand(), explainCommand(), installCommand())
+	root.AddCommand(runCommand(), statusCommand(), reportCommand(), compareCommand(), exportCommand(), summarizeCommand(), doctorCommand(), explainCommand(), installCommand(), manCommand())
+	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+		addCompletions(root)
+	}
 	if len(args) == 0 {
 		fmt.Fprint(os.Stderr, root.UsageString())
 		return exitUsage
@@ -47,7 +52,13 @@ func Main(args []string) int {
 	return 0
 }
 
+// release is set by `make dist`.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

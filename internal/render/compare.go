@@ -42,7 +42,7 @@ func answerLines(r *compare.Result) []string {
 	case r.Verdict == compare.Unknown:
 		return []string{"No verdict: the times below do not say which run is faster."}
 	case r.Verdict == compare.Same:
-		return wrap("", "NEW is as fast as BASE: "+r.Reason+".")
+		return wrap("", "No clear change: "+r.Reason+".")
 	case finding.HasError(r.Findings):
 		return nil // the finding says the same
 	}
@@ -122,13 +122,15 @@ func bandwidthLines(changes []compare.BandwidthChange, rows int) []string {
 	type row = compare.BandwidthChange
 	rate := func(gbps float64) string { return fmt.Sprintf("%.2f", gbps) }
 	shown := telling(changes, rows, func(c row) bool { return c.Minor && !c.Regressed })
+	ranksVary := slices.ContainsFunc(changes, func(c row) bool { return value(c.Ranks) != value(changes[0].Ranks) })
 	return topTable("Bus bandwidth by size", []column[row]{
 		{"test", true, func(c row) string {
-			parts := []string{value(c.Test), value(c.Type), value(c.Reduction), onlyIf(c.InPlace, "in place")}
+			parts := []string{value(c.Test), value(c.Type), value(c.Reduction)}
 			return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" || part == "none" }), " ")
 		}},
-		{"ranks", false, func(c row) string { return optional(c.Ranks, number) }},
+		{"ranks", false, func(c row) string { return onlyIf(ranksVary, optional(c.Ranks, number)) }},
 		{"size", false, func(c row) string { return words.Bytes(c.Bytes) }},
+		{"in place", true, func(c row) string { return onlyIf(c.InPlace, "yes") }},
 		{"base", false, func(c row) string { return words.Duration(c.BaseNS) }},
 		{"new", false, func(c row) string { return words.Duration(c.NewNS) }},
 		{"base GB/s", false, func(c row) string { return optional(c.BaseGBps, rate) }},

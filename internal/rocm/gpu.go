@@ -2,6 +2,7 @@ package rocm
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -112,4 +113,9 @@ func GPUs(files Files) []GPU {
 		}
 	}
 	return gpus
+}
+
+// InstinctProcessors lists the processors of AMD's Instinct GPUs.
+func InstinctProcessors() []string {
+	return slices.Compact(slices.Sorted(maps.Values(instinctProcessors)))
 }
