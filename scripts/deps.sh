@@ -94,6 +94,17 @@ for_test() {
   conda_forge hip hip-runtime-amd=6.3.3 || true
   conda_forge nccl --no-deps nccl=2.27.3.1 || true
   conda_forge glibc217 sysroot_linux-64=2.17 || true
+  # The interpreters alone, for their stacks. PyTorch's is 3.12, 3.7 is too old, and 3.14t has no GIL.
+  local version
+  for version in 3.7 3.8 3.9 3.10 3.11 3.13; do conda_forge "python$version" --no-deps "python=$version" || true; done
+  conda_forge python3.14 --no-deps 'python=3.14.*=*_cp314' || true
+  conda_forge python3.14t --no-deps 'python=3.14.*=*_cp314t' || true
+}
+
+for_bench() {
+  debian gcc libc6-dev iproute2 openmpi-bin libopenmpi-dev mpich libmpich-dev lammps eztrace time librocsparse0 python3 linux-perf
+  conda_forge torch pytorch-cpu python=3.12 numpy
+  conda_forge py-spy py-spy
 }
 
 case ${1:-} in
@@ -102,6 +113,6 @@ case ${1:-} in
   demo) for_demo ;;
   test) for_test ;;
   lint) compiler; debian shellcheck; conda_forge lint golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0 ;;
-  bench) debian gcc libc6-dev iproute2 openmpi-bin libopenmpi-dev mpich libmpich-dev lammps eztrace time librocsparse0 python3 ;;
+  bench) for_bench ;;
   *) echo "usage: $0 build|demo|test|lint|bench|where" >&2; exit 2 ;;
 esac
