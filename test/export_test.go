@@ -136,6 +136,7 @@ func TestExportOfOurOwnRun(t *testing.T) {
 	want := s.report("R").call(2, "MPI_Allreduce")
 	s.equal("the database", s.query("r.db", "SELECT COUNT(*), SUM(bytes), (SELECT exit_code FROM ranks WHERE rank = 2) FROM calls WHERE rank = 2 AND name = 'MPI_Allreduce'"),
 		fmt.Sprint(want.Calls, "|", *want.Bytes, "|0"))
+	s.equal("telemetry", []any{d.counts["counter"] > 0, s.query("r.db", "SELECT COUNT(*) FROM telemetry WHERE rank > 0")}, []any{true, fmt.Sprint(d.counts["counter"])})
 
 	s.contains(s.expect("2", "rankprof export R --to perfetto").stderr, "name the file to write with -o")
 	s.contains(s.expect("2", "rankprof export R --to otf2 -o x").stderr, "perfetto")

@@ -80,7 +80,13 @@ func (w *traceWriter) writeRank(t *timeline) error {
 		w.writeTrack(names[key], byTrack[key])
 	}
 	w.firstFlow += uint64(len(t.Kernels) + len(t.Transfers))
-	return nil
+	counters := map[string]uint64{}
+	return t.eachReading(func(r reading) {
+		if counters[r.measure] == 0 {
+			counters[r.measure] = w.CounterTrack(w.process, r.measure, r.unit)
+		}
+		w.Count(counters[r.measure], r.ns, r.value)
+	})
 }
 
 func trackName(lane model.Lane, kind model.SpanKind) string {

@@ -61,6 +61,13 @@ CREATE TABLE call_totals (
   calls INTEGER NOT NULL,
   total_ns INTEGER NOT NULL
 );
+CREATE TABLE telemetry (
+  rank INTEGER NOT NULL, -- for a GPU, the rank that watched its node
+  measure TEXT NOT NULL,
+  unit TEXT NOT NULL,
+  time_ns INTEGER NOT NULL,
+  value REAL NOT NULL
+);
 CREATE VIEW calls AS
   SELECT r.*, name, end_ns - start_ns AS duration_ns FROM call_records r JOIN names n ON n.id = name_id;
 CREATE VIEW kernels AS

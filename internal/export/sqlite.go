@@ -115,7 +115,8 @@ func (db *database) writeRank(t *timeline) error {
 	for _, sum := range t.Sums {
 		db.insert("call_totals", rank.Rank, kindNames[sum.Kind], sum.Name, sum.Calls, sum.TotalNS)
 	}
-	return cmp.Or(db.writeCounters(rank), db.err)
+	err := t.eachReading(func(r reading) { db.insert("telemetry", rank.Rank, r.measure, r.unit, r.ns, r.value) })
+	return cmp.Or(err, db.writeCounters(rank), db.err)
 }
 
 func (db *database) writeWork(t *timeline, firstCall int64) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/analysis/clocks"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/words"
 )
@@ -15,8 +16,6 @@ import (
 type Source struct {
 	Run   *model.Run
 	Ranks model.RankSet
-	// AheadNS says how far a rank's clock is ahead of the common one at a Unix time. It may be nil.
-	AheadNS func(rank *model.Rank, unixNS int64) int64
 	// Warn is told what the export lacks or assumes.
 	Warn func(text string)
 }
@@ -32,8 +31,8 @@ type timeline struct {
 	launches map[uint64]int32
 	// own has our events, which are the last of Spans.
 	own []model.Event
-	// at brings a time of the records to the clock that all ranks share.
-	at func(ns int64) int64
+	// at and atUnix bring a time of the records, or a Unix time, to the clock that all ranks share.
+	at, atUnix func(ns int64) int64
 }
 
 // event returns what we recorded of a span, or nil if it is a profiler's.
@@ -80,7 +79,7 @@ func (s *Source) timelineOf(rank *model.Rank) (*timeline, error) {
 		return nil, err
 	}
 	// Our calls need a place even beside a clock that has none. The profiler's first record goes to the rank's start.
-	if activity.UnixOffsetNS == nil && len(rank.Totals) > 0 {
+	if activity.UnixOffsetNS == nil && !s.Run.Foreign {
 		placed := *activity
 		first, last := (&timeline{Activity: activity}).window()
 		if placed.UnixOffsetNS = new(int64); first <= last {
@@ -101,7 +100,11 @@ const unrelatedClocks = int64(10 * time.Second)
 func (s *Source) eachTimeline(visit func(*timeline) error) error {
 	var moved, gaps []int
 	var commonFirst, commonLast int64
-	for _, rank := range s.chosen() {
+	alignment := clocks.Align(s.Run.Ranks)
+	for position, rank := range s.Run.Ranks {
+		if !s.Ranks.Has(rank.Rank) {
+			continue
+		}
 		t, err := s.timelineOf(rank)
 		if err != nil {
 			return err
@@ -116,9 +119,8 @@ func (s *Source) eachTimeline(visit func(*timeline) error) error {
 		if commonLast == 0 && first <= last {
 			commonFirst, commonLast = first+shiftNS, last+shiftNS
 		}
-		if t.at = func(ns int64) int64 { return ns + shiftNS }; s.AheadNS != nil && t.UnixOffsetNS != nil {
-			t.at = func(ns int64) int64 { return ns + shiftNS - s.AheadNS(rank, ns+shiftNS) }
-		}
+		t.atUnix = func(ns int64) int64 { return alignment.Correct(position, ns) }
+		t.at = func(ns int64) int64 { return t.atUnix(ns + shiftNS) }
 		if rank.Dropped > 0 {
 			gaps = append(gaps, rank.Rank)
 		}

@@ -43,6 +43,8 @@ const (
 	trackProcess = 3
 	trackThread  = 4
 	trackParent  = 5
+	trackCounter = 8
+	counterUnit  = 6
 
 	processPID         = 1
 	processCommandLine = 2
@@ -56,12 +58,14 @@ const (
 	eventTrack      = 11
 	eventCategory   = 22
 	eventName       = 23
+	eventValue      = 44
 	eventFlow       = 47
 	eventFlowEnd    = 48
 
 	sliceBegin = 1
 	sliceEnd   = 2
 	instant    = 3
+	counter    = 4
 
 	annotationNameID = 1
 	annotationUint   = 3

@@ -3,6 +3,7 @@ package perfetto
 import (
 	"bufio"
 	"io"
+	"math"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -90,6 +91,16 @@ func (w *Writer) Process(pid int, name string) uint64 {
 // Track adds a track to a process.
 func (w *Writer) Track(process uint64, name string) uint64 {
 	return w.describe(appendBytes(appendNumber(nil, trackParent, process), trackName, name))
+}
+
+// CounterTrack adds a track for a line of values.
+func (w *Writer) CounterTrack(process uint64, name, unit string) uint64 {
+	return w.describe(appendBytes(appendBytes(appendNumber(nil, trackParent, process), trackName, name), trackCounter, appendBytes(nil, counterUnit, unit)))
+}
+
+// Count adds a point to such a line.
+func (w *Writer) Count(track uint64, ns int64, value float64) {
+	w.writeEvent(appendFixed(appendNumber(appendNumber(w.event[:0], eventType, counter), eventTrack, track), eventValue, math.Float64bits(value)), ns)
 }
 
 func (w *Writer) intern(table protowire.Number, text string) uint64 {
