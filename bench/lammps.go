@@ -15,7 +15,7 @@ func (b *bench) lammps(nsPerCall float64) []row {
 	launch := []string{"mpirun.openmpi", "-n", "2"}
 	program := []string{"lmp", "-log", "none", "-screen", "none", "-in", value(filepath.Abs("examples/in.lj")), "-var", "steps", "1000"}
 	// Prints the CPU seconds of a supervisor together with its rank.
-	timed := []string{"bash", "-c", `TIMEFORMAT=$'%U\n%S'; { time "$@"; } 2>&1`, "bash"}
+	timed := []string{"bash", "-c", `TIMEFORMAT=$'%U\n%S'; { time "$@" 2>/dev/null; } 2>&1`, "bash"}
 	var shares, sizes, ours, alone, control []float64
 	for range repeats {
 		alone = append(alone, b.run(slices.Concat(launch, program)...).wall.Seconds())

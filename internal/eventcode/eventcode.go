@@ -15,6 +15,9 @@ const (
 	HasPeer
 	HasTag
 	Failed
+	// IsPart marks a record that is no call, but a part of its thread's next one. Its name is a model.PartKind,
+	// its start is when its request was posted, and it has no duration.
+	IsPart
 
 	optionalFields = Failed - 1
 )
@@ -22,16 +25,20 @@ const (
 // MaxSize bounds the bytes of one event.
 const MaxSize = 64
 
-// FirstPart and the names above it are not calls. Such a record is a part of the next event of its
-// thread: its name less FirstPart is a model.PartKind, and its start is when its request was posted.
-const FirstPart = 1024
-
 // Event is an event as encoded. Times are ticks; a field without its flag is 0.
 type Event struct {
 	Flags                            byte
 	Name                             uint64
 	Start, Duration                  uint64
 	Bytes, Comm, Sequence, Peer, Tag uint64
+}
+
+// End is the time from which the next record's start counts. A part leaves that where it was.
+func (e *Event) End(previousEnd uint64) uint64 {
+	if e.Flags&IsPart != 0 {
+		return previousEnd
+	}
+	return e.Start + e.Duration
 }
 
 // Batch is a run of whole events of one thread.
@@ -53,8 +60,8 @@ func Measure(thread int, base uint64, data []byte) (batch Batch, end uint64) {
 			batch.Data = data[:size]
 			return batch, end
 		}
-		size, end = size+n, event.Start+event.Duration
-		if event.Name < FirstPart {
+		size, end = size+n, event.End(end)
+		if event.Flags&IsPart == 0 {
 			batch.Count++
 		}
 	}
@@ -68,7 +75,7 @@ func (b Batch) Each(visit func(*Event)) bool {
 		if n == 0 {
 			return false
 		}
-		data, end = data[n:], event.Start+event.Duration
+		data, end = data[n:], event.End(end)
 		visit(&event)
 	}
 	return true
@@ -76,13 +83,16 @@ func (b Batch) Each(visit func(*Event)) bool {
 
 // decode returns the size of the event at the start of data, or 0 if there is no whole one.
 func decode(data []byte, previousEnd uint64, event *Event) int {
-	if len(data) == 0 || data[0] >= Failed<<1 {
+	if len(data) == 0 || data[0] >= IsPart<<1 {
 		return 0
 	}
 	// values holds name, gap and duration, then the optional fields in the order of their flags.
 	var values [8]uint64
-	at := 1
-	for wanted := data[0]&optionalFields<<3 | 0b111; wanted != 0; wanted &= wanted - 1 {
+	at, wanted := 1, data[0]&optionalFields<<3|0b111
+	if data[0]&IsPart != 0 {
+		wanted &^= 0b100
+	}
+	for ; wanted != 0; wanted &= wanted - 1 {
 		var value uint64
 		for shift := 0; ; shift += 7 {
 			if at >= len(data) || shift > 63 {
@@ -107,7 +117,9 @@ func decode(data []byte, previousEnd uint64, event *Event) int {
 func Append(data []byte, previousEnd uint64, event Event) []byte {
 	data = binary.AppendUvarint(append(data, event.Flags), event.Name)
 	data = binary.AppendVarint(data, int64(event.Start-previousEnd))
-	data = binary.AppendUvarint(data, event.Duration)
+	if event.Flags&IsPart == 0 {
+		data = binary.AppendUvarint(data, event.Duration)
+	}
 	for i, value := range []uint64{event.Bytes, event.Comm, event.Sequence, event.Peer, event.Tag} {
 		if event.Flags&(1<<i) != 0 {
 			data = binary.AppendUvarint(data, value)

@@ -8,8 +8,11 @@ import (
 )
 
 var anyEvent = rapid.Custom(func(t *rapid.T) Event {
-	event := Event{Flags: rapid.ByteMax(2*Failed-1).Draw(t, "flags"), Name: rapid.Uint64Max(1000).Draw(t, "name")}
+	event := Event{Flags: rapid.ByteMax(2*IsPart-1).Draw(t, "flags"), Name: rapid.Uint64Max(1000).Draw(t, "name")}
 	event.Start, event.Duration = rapid.Uint64().Draw(t, "start"), rapid.Uint64().Draw(t, "duration")
+	if event.Flags&IsPart != 0 {
+		event.Duration = 0
+	}
 	for i, field := range []*uint64{&event.Bytes, &event.Comm, &event.Sequence, &event.Peer, &event.Tag} {
 		if event.Flags&(1<<i) != 0 {
 			*field = rapid.Uint64().Draw(t, "field")
@@ -22,16 +25,19 @@ func TestDataCutAnywhereYieldsItsWholeEvents(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		events, base := rapid.SliceOf(anyEvent).Draw(t, "events"), rapid.Uint64().Draw(t, "base")
 		var data, got = []byte(nil), []Event(nil)
-		end := base
+		end, calls := base, 0
 		for _, event := range events {
-			data, end = Append(data, end, event), event.Start+event.Duration
+			data, end = Append(data, end, event), event.End(end)
+			if event.Flags&IsPart == 0 {
+				calls++
+			}
 		}
 		first, middle := Measure(0, base, data[:rapid.IntRange(0, len(data)).Draw(t, "cut")])
 		second, last := Measure(0, middle, data[len(first.Data):])
 		for _, batch := range []Batch{first, second} {
 			batch.Each(func(e *Event) { got = append(got, *e) })
 		}
-		if !slices.Equal(got, events) || first.Count+second.Count != len(events) || last != end {
+		if !slices.Equal(got, events) || first.Count+second.Count != calls || last != end {
 			t.Fatalf("got %v", got)
 		}
 	})
@@ -42,7 +48,7 @@ func TestArbitraryBytesAreMeasuredAsTheyAreRead(t *testing.T) {
 		batch, _ := Measure(0, 0, rapid.SliceOf(rapid.Byte()).Draw(t, "data"))
 		count := 0
 		if !batch.Each(func(e *Event) {
-			if e.Name < FirstPart {
+			if e.Flags&IsPart == 0 {
 				count++
 			}
 		}) || count != batch.Count {

@@ -13,7 +13,7 @@ func (m *Memory) Awaited(call Running) []model.Part {
 	s, name := m.slots[call.Thread], m.Name(call.Name)
 	var parts []model.Part
 	for _, p := range s.awaited[:min(atomic.LoadUint32(&s.awaitedCount), maxAwaited)] {
-		parts = append(parts, p.part(model.PartKind(p.name-eventcode.FirstPart)))
+		parts = append(parts, p.part(model.PartKind(p.name)))
 	}
 	switch own := s.arguments; {
 	case len(parts) > 0:

@@ -45,7 +45,7 @@ func readMessages(path string, clock clock, names []Name, visit func(*model.Even
 func readRecords(path string, clock clock, parts *partReader, visit func(*model.Event, *eventcode.Event)) error {
 	var event model.Event
 	convert := func(e *eventcode.Event) {
-		if e.Name >= eventcode.FirstPart && parts == nil {
+		if e.Flags&eventcode.IsPart != 0 && parts == nil {
 			return
 		}
 		optional := func(flag byte, value uint64) int64 {

@@ -16,12 +16,12 @@ type partReader struct {
 
 type threadParts struct {
 	parts []model.Part
-	end   uint64 // of the last record, which is the base of the next batch unless one is lost
+	end   uint64 // of the last call, which is the base of the next batch unless one is lost
 }
 
 func (l *Log) messageNames() (names []Name) {
 	for id, name := range l.names {
-		if (name.Role != "" || name.Class == model.ClassCompletion || name.Class == model.ClassPointToPoint) && id < eventcode.FirstPart {
+		if name.Role != "" || name.Class == model.ClassCompletion || name.Class == model.ClassPointToPoint {
 			names = append(names, make([]Name, max(0, int(id)+1-len(names)))...)
 			names[id] = name
 		}
@@ -36,6 +36,7 @@ func (r *partReader) beginBatch(batch eventcode.Batch) {
 	}
 	if r.current = r.threads[thread]; r.current.end != batch.Base {
 		r.current.parts = append(r.current.parts[:0], model.Part{Kind: model.Gap})
+		r.current.end = batch.Base
 	}
 }
 
@@ -45,8 +46,8 @@ func (r *partReader) partOf(e *model.Event, kind model.PartKind) model.Part {
 
 func (r *partReader) add(e *model.Event, encoded *eventcode.Event) {
 	t := r.current
-	if r.startTicks, t.end = encoded.Start, encoded.Start+encoded.Duration; e.Call >= eventcode.FirstPart {
-		t.parts = append(t.parts, r.partOf(e, model.PartKind(e.Call-eventcode.FirstPart)))
+	if r.startTicks, t.end = encoded.Start, encoded.End(t.end); encoded.Flags&eventcode.IsPart != 0 {
+		t.parts = append(t.parts, r.partOf(e, model.PartKind(e.Call)))
 		return
 	}
 	if int(e.Call) < len(r.names) {

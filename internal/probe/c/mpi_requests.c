@@ -21,7 +21,7 @@ static struct event part_of(const struct known *request) {
         [REQUEST_RECEIVE] = PART_RECEIVED, [REQUEST_COLLECTIVE] = PART_JOINED,
     };
     return (struct event){
-        .name = kinds[request->kind], .fields = request->fields, .start = request->start,
+        .name = kinds[request->kind], .fields = request->fields | FIELD_PART, .start = request->start,
         .comm = request->index, .peer = request->peer, .tag = request->tag, .sequence = request->sequence,
     };
 }
@@ -80,7 +80,7 @@ static void finish(const struct known *request, word status) {
 }
 
 static void record_gap(const struct visit *visit) {
-    record_part(&(struct event){.name = PART_GAP, .start = visit->event.start});
+    record_part(&(struct event){.fields = FIELD_PART, .name = PART_GAP, .start = visit->event.start});
 }
 
 /* The library overwrites the handles of the requests that it completes, so they are copied first. */

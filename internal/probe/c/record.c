@@ -12,7 +12,7 @@ static __thread struct {
     uint64_t ring_size;
     uint64_t start; /* of the call in progress */
     /* Bytes written past the ring's head. A call's parts and its event are published together, or not at all. */
-    uint64_t staged, staged_end;
+    uint64_t staged;
     uint32_t name, index;
     bool in_call, claimed, overflowed;
 } self;
@@ -98,7 +98,8 @@ static inline uint8_t *encode(uint8_t *out, const struct event *event, uint64_t 
     *out++ = (uint8_t)event->fields;
     out = put(out, event->name);
     out = put(out, gap << 1 ^ (uint64_t)((int64_t)gap >> 63));
-    out = put(out, end - event->start);
+    if (!(event->fields & FIELD_PART))
+        out = put(out, end - event->start);
     if (event->fields & FIELD_BYTES)
         out = put(out, event->bytes);
     if (event->fields & FIELD_COMM)
@@ -120,11 +121,10 @@ static inline void stage(struct slot *slot, const struct event *event, uint64_t 
     }
     uint8_t *ring = (uint8_t *)slot + RING_OFFSET, spare[MAX_EVENT_SIZE];
     uint8_t *out = at + MAX_EVENT_SIZE <= size ? ring + at : spare;
-    uint64_t length = (uint64_t)(encode(out, event, end, self.staged ? self.staged_end : slot->previous_end) - out);
+    uint64_t length = (uint64_t)(encode(out, event, end, slot->previous_end) - out);
     for (uint64_t i = 0; out == spare && i < length; i++)
         ring[(at + i) & (size - 1)] = spare[i];
     self.staged += length;
-    self.staged_end = end;
 }
 
 __attribute__((noinline)) void record_part(const struct event *part) {
@@ -139,7 +139,7 @@ static inline void append(struct slot *slot, const struct event *event, uint64_t
     if (event->polls && !self.staged && !self.overflowed && slot->head - LOAD(slot->tail) > self.ring_size / 4 * 3)
         return;
     if (slot->lost_messages)
-        stage(slot, &(struct event){.name = PART_GAP, .start = event->start}, event->start);
+        stage(slot, &(struct event){.fields = FIELD_PART, .name = PART_GAP, .start = event->start}, event->start);
     bool has_parts = self.staged != 0;
     stage(slot, event, end);
     uint64_t head = slot->head, length = self.staged;

@@ -38,8 +38,8 @@ func newTimeline(writer *rundir.Writer) *timeline {
 }
 
 func (t *timeline) add(e eventcode.Event) {
-	t.batch.Data, t.end = eventcode.Append(t.batch.Data, t.end, e), e.Start+e.Duration
-	if e.Name < eventcode.FirstPart {
+	t.batch.Data, t.end = eventcode.Append(t.batch.Data, t.end, e), e.End(t.end)
+	if e.Flags&eventcode.IsPart == 0 {
 		total := &t.totals[e.Name]
 		total.Name, total.Calls, total.Ticks, total.Bytes = model.CallID(e.Name), total.Calls+1, total.Ticks+e.Duration, total.Bytes+e.Bytes
 		t.batch.Count++
@@ -88,7 +88,7 @@ func (j Job) addExchange(t *timeline, rank, step int, start int64) int64 {
 			e.Flags, e.Bytes, e.Comm, e.Peer, e.Start, e.Duration = described|eventcode.HasBytes, MessageBytes, world, uint64(peer), now, postNS
 			t.add(e)
 			kind := [2]model.PartKind{model.Received, model.Delivered}[i]
-			parts[2*side+i] = eventcode.Event{Name: eventcode.FirstPart + uint64(kind), Flags: described, Comm: world, Peer: e.Peer, Tag: e.Tag, Start: now}
+			parts[2*side+i] = eventcode.Event{Name: uint64(kind), Flags: described | eventcode.IsPart, Comm: world, Peer: e.Peer, Tag: e.Tag, Start: now}
 			now += postNS
 		}
 		longest = max(longest, j.WorkNS(peer, step))
