@@ -100,7 +100,7 @@ func TestCompareRefusesWrongUsage(t *testing.T) {
 	for arguments, says := range map[string]string{
 		"run": "name two runs", "run absent": "cannot read absent", "run run --format csv": "none of text, json, junit",
 		"run run --fail-above -1%": "no percentage", "run run --fail-above NaN": "no percentage", "run run --fail-above ''": "no percentage",
-		"run run --fail-above 0.05": "0.05% or 5%", "run run -o run/rank-0.rpl": "would overwrite",
+		"run run --fail-above 0.05": "0.05% or 5%", "run run -o run/rank-0.rpl": "would overwrite", "run run --kernel typo": "nothing to compare",
 	} {
 		s.contains(s.expect("2", "rankprof compare %s", arguments).stderr, says)
 	}
@@ -157,6 +157,17 @@ func TestOnlyThreeRanksRecordTheirLibraries(t *testing.T) {
 	s.equal("what differs between two like runs", []any{c.Libraries, c.Settings, c.OneSided}, [][]int{{}, {}, {}})
 }
 
+func TestCompareReadsVersionsAmidABenchmarksOutput(t *testing.T) {
+	s := newSandbox(t)
+	const log = "0: # nThread 1 nGpus 1\n0: RCCL version : %s-HEAD:7d8d67c\n0: ROCm version : %s.0-120\n0: n1:7:7 [0] NCCL INFO ROCr version 1.1\n" +
+		"0: # size count type time algbw busbw\n0: 1048576 262144 float 100.0 10.49 10.49\n0: # Out of bounds values : 0 OK\n"
+	s.write("six.log", fmt.Sprintf(log, "2.22.3", "6.4.2"))
+	s.write("seven.log", fmt.Sprintf(log, "2.27.7", "7.1.0"))
+	s.equal("settings", s.compare("0", "six.log seven.log --fail-above 0").is(compare.Same).Settings, []compare.SettingChange{
+		{Name: "ROCm", Base: []string{"6.4.2"}, New: []string{"7.1.0"}}, {Name: "RCCL", Base: []string{"2.22.3"}, New: []string{"2.27.7"}},
+	})
+}
+
 func TestCompareRealRecordings(t *testing.T) {
 	s, recordings := newSandbox(t), need.Recordings(t)
 	pair := func(base, next string) string {
@@ -166,7 +177,8 @@ func TestCompareRealRecordings(t *testing.T) {
 	c := s.compare("0", pair("counters/mi200-vcopy", "counters/mi300x-vcopy")+" --fail-above 5%").is(compare.Faster)
 	s.equal("kernels, which the two spell differently", len(c.Kernels), 1)
 	s.contains(c.text, "ROCm: 6.0.2 -> 6.2.0", "GPU: gfx90a -> gfx942", "Wavefront Occupancy")
-	c = s.compare("0", pair("traces/mi300x-resnet-rccl", "traces/mi300x-vllm-decode-graph"))
+	s.run("rankprof summarize %s/traces/mi300x-resnet-rccl -o summary", recordings)
+	c = s.compare("0", "summary "+recordings+"/traces/mi300x-vllm-decode-graph")
 	s.contains(c.text, "HIP: 6.4.43483 -> 7.0.51831", "RCCL: 2.22.3 -> 2.26.6")
 	s.compare("1", pair("counters/mi200-vcopy", "counters/mi200-no-kernel")+" --fail-above 5%")
 

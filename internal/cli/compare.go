@@ -71,7 +71,7 @@ func (o *compareOptions) check(command *cobra.Command, paths []string) (judging 
 	return judging, checkOutput(o.output, paths)
 }
 
-func (o *compareOptions) measure(path string) (*compare.Run, error) {
+func (o *compareOptions) measure(path string, isBase bool) (*compare.Run, error) {
 	run, choice, err := o.load([]string{path})
 	if err != nil {
 		return nil, err
@@ -80,6 +80,11 @@ func (o *compareOptions) measure(path string) (*compare.Run, error) {
 	if err := checkNarrowing(report, run, choice); err != nil {
 		return nil, err
 	}
+	// A mistyped pattern must not make a gate that always passes.
+	if isBase && choice.Kernel != nil && len(report.Kernels) == 0 {
+		return nil, fmt.Errorf("there is nothing to compare; `rankprof report %s` lists its kernels", words.Command(path))
+	}
+	run.Path = path // as typed, also for a folder of summaries
 	return compare.Measure(run, report, choice), nil
 }
 
@@ -88,11 +93,11 @@ func (o *compareOptions) run(command *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	base, err := o.measure(paths[0])
+	base, err := o.measure(paths[0], true)
 	if err != nil {
 		return err
 	}
-	next, err := o.measure(paths[1])
+	next, err := o.measure(paths[1], false)
 	if err != nil {
 		return err
 	}

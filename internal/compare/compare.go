@@ -49,7 +49,7 @@ func Compare(base, next *Run, options Options) *Result {
 	if r.Verdict == Slower && options.Gate {
 		regressions = append(regressions, regression(r, losses))
 	}
-	r.Findings = finding.Sorted(slices.Concat(obstacles, regressions, sharedDamage(base, next), unlike(base, next)))
+	r.Findings = finding.Sorted(slices.Concat(obstacles, regressions, sharedDamage(base, next), unlike(base, next, r)))
 	return r
 }
 

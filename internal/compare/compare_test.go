@@ -117,6 +117,13 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestAShorterRecordingIsPointedOut(t *testing.T) {
+	r := Compare(job{kernels: times{"k": 100}}.measured(), job{kernels: times{"k": 60}, dispatches: -40}.measured(), atFivePercent)
+	if len(r.Findings) != 1 || r.Findings[0].ID != UnlikeRuns || !strings.Contains(r.Findings[0].Summary, "k ran 60 times instead of 100") {
+		t.Errorf("findings: %v", r.Findings)
+	}
+}
+
 func TestKernelsArePairedAcrossSpellings(t *testing.T) {
 	base := job{kernels: times{"_Z4axpyPfi.kd": 1, "_Z4axpyPdi.kd": 2, "vecCopy": 3, "fill(int*)": 4, "fill(char*)": 5}}
 	next := job{kernels: times{"axpy(float*, int) [clone .kd]": 11, "void axpy(double*, int)": 22, "vecCopy(double*) (.kd)": 33, "fill": 44}}

@@ -116,7 +116,7 @@ func sharedSizes(base, next *Run) (shared, lacking int) {
 }
 
 // unlike warns of differences that change the figures without the job being slower or faster.
-func unlike(base, next *Run) []finding.Finding {
+func unlike(base, next *Run, r *Result) []finding.Finding {
 	var reasons []string
 	add := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
 	if base.outline.Ranks != next.outline.Ranks {
@@ -124,6 +124,10 @@ func unlike(base, next *Run) []finding.Finding {
 	}
 	if !(gate{base: base, next: next}).haveSameSteps() {
 		add("BASE covers %s and NEW %d, so their profiles are judged only by the time of a step", words.Count(base.steps, "step"), next.steps)
+	} else if len(r.Kernels) > 0 && !slices.ContainsFunc(r.Kernels, func(c Change) bool { return c.new.calls > c.base.calls }) {
+		if c := r.Kernels[0]; c.new.calls > 0 && c.new.calls < c.base.calls {
+			add("NEW may have done less work: no kernel ran more often, and %s ran %s times instead of %s", c.ShortName, Count(c.new.calls), Count(c.base.calls))
+		}
 	}
 	if base.has(kernelTime) && !next.has(kernelTime) {
 		add("NEW has no timed kernels, so the GPU's work is not judged")

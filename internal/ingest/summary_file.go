@@ -66,6 +66,7 @@ type storedFile struct {
 	Problem   string               `json:"problem,omitempty"`
 	Skipped   int                  `json:"skipped,omitempty"`
 	Benchmark []model.BenchmarkRow `json:"benchmark,omitempty"`
+	Versions  map[string]string    `json:"versions,omitempty"`
 	Parts     []storedPart         `json:"parts,omitempty"`
 
 	summary string // the file that holds it
@@ -110,7 +111,7 @@ func windowFrom(stored *[2]int64) (w window) {
 
 // stored must be taken before the parts are named, since a path may be spelled otherwise later.
 func (f *file) stored() *storedFile {
-	s := &storedFile{stamp: f.stamp, Tool: f.tool, Layout: f.layout, Problem: f.problem, Skipped: f.skipped, Benchmark: f.benchmark}
+	s := &storedFile{stamp: f.stamp, Tool: f.tool, Layout: f.layout, Problem: f.problem, Skipped: f.skipped, Benchmark: f.benchmark, Versions: f.versions}
 	for _, p := range f.parts {
 		s.Parts = append(s.Parts, storedPart{
 			p.pid, p.toldRank, p.total, p.host, p.command, p.clock, p.unixOffsetNS, p.agents, p.counters, p.counts, p.summed, p.untimed, p.sized,
@@ -123,6 +124,7 @@ func (f *file) stored() *storedFile {
 
 func (f *file) restore(s *storedFile) {
 	f.tool, f.layout, f.problem, f.skipped, f.benchmark = s.Tool, s.Layout, s.Problem, s.Skipped, s.Benchmark
+	f.versions = s.Versions
 	for i, p := range s.Parts {
 		f.parts = append(f.parts, &part{
 			file: f, index: i, pid: p.PID, toldRank: p.Rank, total: p.Size, host: p.Host, command: p.Command, clock: p.Clock,
