@@ -1,0 +1,175 @@
+package views
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/parallel"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+// Flame is the tree of all ranks' sampled stacks, column by column. Each node follows its parent; the root is node 0.
+type Flame struct {
+	Functions []FlameFunction `json:"functions"`
+	Parent    []int32         `json:"parent"`
+	Function  []int           `json:"function"`
+	SelfNS    []int64         `json:"selfNS"` // summed over ranks
+	RankCount int             `json:"rankCount"`
+	// Profiles are those of single ranks, in the order in which they are of interest.
+	Profiles []FlameProfile `json:"profiles"`
+	Notes    []string       `json:"notes"`
+}
+
+// FlameFunction is a function, or at the first level a group of threads.
+type FlameFunction struct {
+	Name   string `json:"name"`
+	Home   string `json:"home"`
+	Python bool   `json:"python"`
+}
+
+// FlameProfile has one rank's part of SelfNS for the nodes where it has any.
+type FlameProfile struct {
+	Rank   int     `json:"rank"`
+	Nodes  []int32 `json:"nodes"`
+	SelfNS []int64 `json:"selfNS"`
+}
+
+const (
+	maxProfiles = 256
+	// maxNodes bounds a tree to about 60 MB.
+	maxNodes = 400_000
+	// treesAtOnce are read in parallel, and then merged in order, so that the result does not depend on timing.
+	treesAtOnce = 16
+)
+
+func flameOf(members []*member, limits budget) *Flame {
+	sampled := byInterest(where(members, func(m *member) bool { return m.Stacks != nil }))
+	all, flame := newCallTree(maxNodes), &Flame{RankCount: len(sampled), Profiles: []FlameProfile{}, Notes: []string{}}
+	var profiles []map[int32]int64
+	var unread []int
+	entries := 0
+	for batch := range slices.Chunk(sampled, treesAtOnce) {
+		trees, errors := make([]*callTree, len(batch)), make([]error, len(batch))
+		parallel.Each(len(batch), func(i int) { trees[i], errors[i] = treeOf(batch[i].Stacks) })
+		for i, tree := range trees {
+			if selfNS := all.merge(tree); len(profiles) < maxProfiles && (entries < limits.frameEntries || len(profiles) < 2) {
+				profiles, entries = append(profiles, selfNS), entries+min(len(selfNS), limits.frames)
+			}
+			if errors[i] != nil {
+				unread = append(unread, batch[i].Rank.Rank)
+			}
+		}
+	}
+	if len(all.nodes) == 1 {
+		return nil
+	}
+	numbers := flame.lay(all, heaviest(all, profiles, limits.frames))
+	for i, selfNS := range profiles {
+		flame.Profiles = append(flame.Profiles, profileOf(sampled[i].Rank.Rank, selfNS, numbers))
+	}
+	if len(flame.Parent) < len(all.nodes) || all.isFull {
+		flame.Notes = append(flame.Notes, "The rarest chains of calls are counted in their callers. `export --to pprof` keeps them all.")
+	}
+	if len(profiles) < len(sampled) {
+		flame.Notes = append(flame.Notes, fmt.Sprintf("All %d sampled ranks are summed, and %d can be shown by themselves. `report --ranks` chooses others.", len(sampled), len(profiles)))
+	}
+	if len(unread) > 0 {
+		flame.Notes = append(flame.Notes, fmt.Sprintf("The samples of %s could not be read whole.", words.Ranks(unread)))
+	}
+	flame.Notes = append(flame.Notes, samplerNotes(sampled)...)
+	return flame
+}
+
+func samplerNotes(sampled []*member) (notes []string) {
+	ranks := map[string][]int{}
+	for _, m := range sampled {
+		for _, note := range m.Stacks.Notes {
+			ranks[note] = append(ranks[note], m.Rank.Rank)
+		}
+	}
+	for _, note := range first(slices.Sorted(maps.Keys(ranks)), 5) {
+		notes = append(notes, fmt.Sprintf("On %s: %s", words.Ranks(ranks[note]), note))
+	}
+	return notes
+}
+
+// treeOf keeps helper threads apart, since a sleeping Python thread has as many samples as a working one.
+func treeOf(stacks *model.Stacks) (*callTree, error) {
+	type place struct {
+		stack  *model.Stack
+		isMain bool
+	}
+	tree, known := newCallTree(maxNodes), map[place]int32{}
+	err := stacks.Samples(func(s *model.Sample) {
+		key := place{s.Stack, stacks.Threads[s.Thread].IsMain()}
+		node, isKnown := known[key]
+		if !isKnown {
+			group := "other threads"
+			if key.isMain {
+				group = "main thread"
+			}
+			if node = tree.child(0, model.FunctionKey{Name: group}); s.Stack.Cut {
+				node = tree.child(node, model.FunctionKey{Name: "(callers unknown)"})
+			}
+			if len(known) >= maxNodes {
+				clear(known)
+			}
+			node = tree.descend(node, s.Stack)
+			known[key] = node
+		}
+		tree.nodes[node].selfNS += s.Count * stacks.PeriodNS
+	})
+	return tree, err
+}
+
+// heaviest marks the nodes that matter most, to all ranks together or to any one that is shown.
+func heaviest(tree *callTree, profiles []map[int32]int64, limit int) []bool {
+	weights, isKept := make([]float64, len(tree.nodes)), make([]bool, len(tree.nodes))
+	if len(tree.nodes) > limit {
+		tree.raise(weights, func(node int32) int64 { return tree.nodes[node].selfNS })
+		for _, selfNS := range first(profiles, 32) {
+			tree.raise(weights, func(node int32) int64 { return selfNS[node] })
+		}
+	}
+	order := make([]int, len(tree.nodes))
+	for i := range order {
+		order[i] = i
+	}
+	// Among equals the parent comes first, so no node is kept without it.
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(weights[b], weights[a]) })
+	for _, node := range first(order, limit) {
+		isKept[node] = true
+	}
+	return isKept
+}
+
+// lay fills the columns, and returns where each of the tree's nodes is counted.
+func (f *Flame) lay(tree *callTree, isKept []bool) []int32 {
+	numbers, functions := make([]int32, len(tree.nodes)), map[model.FunctionKey]int{}
+	for i, node := range tree.nodes {
+		if numbers[i] = numbers[node.parent]; isKept[i] {
+			if _, isKnown := functions[node.function]; !isKnown {
+				functions[node.function], f.Functions = len(f.Functions), append(f.Functions, FlameFunction(node.function))
+			}
+			f.Parent, f.Function = append(f.Parent, numbers[node.parent]), append(f.Function, functions[node.function])
+			numbers[i], f.SelfNS = int32(len(f.SelfNS)), append(f.SelfNS, 0)
+		}
+		f.SelfNS[numbers[i]] += node.selfNS
+	}
+	return numbers
+}
+
+func profileOf(rank int, selfNS map[int32]int64, numbers []int32) FlameProfile {
+	sums := map[int32]int64{}
+	for node, ns := range selfNS {
+		sums[numbers[node]] += ns
+	}
+	profile := FlameProfile{Rank: rank, Nodes: []int32{}, SelfNS: []int64{}}
+	for _, node := range slices.Sorted(maps.Keys(sums)) {
+		profile.Nodes, profile.SelfNS = append(profile.Nodes, node), append(profile.SelfNS, sums[node])
+	}
+	return profile
+}

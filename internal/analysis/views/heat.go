@@ -1,0 +1,133 @@
+package views
+
+import (
+	"math"
+	"slices"
+)
+
+// Layer is one quantity of the heat map.
+type Layer struct {
+	Title           string `json:"title"`
+	IsCommunication bool   `json:"isCommunication"`
+	// Cells has, for each rank and then each bin, the percentage of the bin's time, or NotRecorded.
+	Cells []byte `json:"cells"`
+	// Oddness is how far each rank's mean is from the median rank's, in tenths of a percent; -1 without data.
+	// Where ranks share a line of pixels the oddest is drawn, so that one slow rank shows among thousands.
+	Oddness []int `json:"oddness"`
+}
+
+// NotRecorded stands in a cell of which nothing is known.
+const NotRecorded = 255
+
+type quantity int
+
+// The quantities, in the order in which the page offers them.
+const (
+	gpuComputing quantity = iota
+	inMPI
+	gpuCommunicating
+	inHostCollectives
+	sampledWaiting
+	inGPUCalls
+	inOperators
+	quantities
+	unmeasured quantity = -1
+)
+
+var layers = [quantities]Layer{
+	gpuComputing:      {Title: "GPU computing"},
+	inMPI:             {Title: "In MPI", IsCommunication: true},
+	gpuCommunicating:  {Title: "GPU communicating", IsCommunication: true},
+	inHostCollectives: {Title: "In collectives on the host", IsCommunication: true},
+	sampledWaiting:    {Title: "Waiting for ranks, by samples", IsCommunication: true},
+	inGPUCalls:        {Title: "In GPU runtime calls"},
+	inOperators:       {Title: "In operators"},
+}
+
+func (q quantity) isOfGPU() bool { return q == gpuComputing || q == gpuCommunicating }
+
+// A meter sums, for each bin, the time that one thread or GPU spends in something. Overlaps count once.
+type meter struct {
+	busyNS  []float64
+	binNS   float64
+	untilNS int64
+}
+
+func newMeter(bins int, lengthNS int64) *meter {
+	return &meter{busyNS: make([]float64, bins), binNS: float64(lengthNS) / float64(bins)}
+}
+
+// add takes stretches in order of starting.
+func (m *meter) add(e extent) {
+	start, end := float64(max(e.startNS, m.untilNS)), float64(e.endNS)
+	m.untilNS = max(m.untilNS, e.endNS)
+	for bin := int(start / m.binNS); start < end && bin < len(m.busyNS); bin++ {
+		stop := min(end, float64(bin+1)*m.binNS)
+		m.busyNS[bin], start = m.busyNS[bin]+max(0, stop-start), stop
+	}
+}
+
+// A gauge measures one quantity of a rank.
+type gauge struct {
+	meters map[string]*meter // by thread or GPU
+	known  extent            // the time in which it was recorded
+}
+
+// cells gives each bin's share of the time that was recorded in it: of the busiest thread, or the mean of the GPUs.
+func (g *gauge) cells(q quantity, bins int, lengthNS int64) []byte {
+	recorded, cells := newMeter(bins, lengthNS), make([]byte, bins)
+	recorded.add(g.known)
+	for bin := range cells {
+		var most, sum float64
+		for _, m := range g.meters {
+			most, sum = max(most, m.busyNS[bin]), sum+m.busyNS[bin]
+		}
+		if q.isOfGPU() && len(g.meters) > 0 {
+			most = sum / float64(len(g.meters))
+		}
+		if cells[bin] = NotRecorded; recorded.busyNS[bin] > 0 {
+			cells[bin] = byte(min(100, math.Round(100*most/recorded.busyNS[bin])))
+		}
+	}
+	return cells
+}
+
+// binsFor shares the cells among the ranks. No screen shows more than the upper limit.
+func binsFor(ranks, layers, cells int) int { return min(1200, max(16, cells/(ranks*layers))) }
+
+// layerOf is nil if no rank spends any time in the quantity.
+func layerOf(q quantity, tracings []*tracing, bins int) *Layer {
+	if !slices.ContainsFunc(tracings, func(t *tracing) bool { return t.isUsed[q] }) {
+		return nil
+	}
+	layer, means := layers[q], make([]int, len(tracings))
+	layer.Cells = slices.Repeat([]byte{NotRecorded}, bins*len(tracings))
+	for row, t := range tracings {
+		copy(layer.Cells[row*bins:], t.cells[q])
+		means[row] = meanOf(t.cells[q])
+	}
+	known := slices.DeleteFunc(slices.Sorted(slices.Values(means)), func(mean int) bool { return mean < 0 })
+	if len(known) == 0 {
+		return nil
+	}
+	for row, mean := range means {
+		if median := known[len(known)/2]; mean >= 0 {
+			means[row] = max(mean-median, median-mean)
+		}
+	}
+	layer.Oddness = means
+	return &layer
+}
+
+func meanOf(cells []byte) int {
+	sum, count := 0, 0
+	for _, cell := range cells {
+		if cell != NotRecorded {
+			sum, count = sum+int(cell), count+1
+		}
+	}
+	if count == 0 {
+		return -1
+	}
+	return 10 * sum / count
+}

@@ -1,0 +1,50 @@
+package views
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Matrix is who sends to whom, column by column and in order of sender. If there are too many pairs,
+// Group neighbouring ranks count as one, and From and To are the first ranks of groups.
+type Matrix struct {
+	Size     int     `json:"size"`
+	Group    int     `json:"group"`
+	From     []int   `json:"from"`
+	To       []int   `json:"to"`
+	Messages []int64 `json:"messages"`
+	Bytes    []int64 `json:"bytes"`
+	Complete bool    `json:"complete"`
+}
+
+func matrixOf(traffic *model.Traffic, limit int) *Matrix {
+	if traffic == nil || len(traffic.Pairs) == 0 {
+		return nil
+	}
+	matrix, flows := &Matrix{Group: 1, Complete: traffic.Complete}, slices.Clone(traffic.Pairs)
+	for _, f := range flows {
+		matrix.Size = max(matrix.Size, f.From+1, f.To+1)
+	}
+	for len(flows) > limit {
+		matrix.Group *= 2
+		flows = grouped(flows, matrix.Group)
+	}
+	slices.SortFunc(flows, func(a, b model.Flow) int { return cmp.Or(a.From-b.From, a.To-b.To) })
+	for _, f := range flows {
+		matrix.From, matrix.To = append(matrix.From, f.From), append(matrix.To, f.To)
+		matrix.Messages, matrix.Bytes = append(matrix.Messages, f.Messages), append(matrix.Bytes, f.Bytes)
+	}
+	return matrix
+}
+
+func grouped(flows []model.Flow, group int) []model.Flow {
+	sums := map[[2]int]model.Flow{}
+	for _, f := range flows {
+		key := [2]int{f.From - f.From%group, f.To - f.To%group}
+		sums[key] = model.Flow{From: key[0], To: key[1], Messages: sums[key].Messages + f.Messages, Bytes: sums[key].Bytes + f.Bytes}
+	}
+	return slices.Collect(maps.Values(sums))
+}

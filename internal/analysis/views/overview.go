@@ -1,0 +1,162 @@
+package views
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Overview says where the time went.
+type Overview struct {
+	Splits   []Split   `json:"splits"`
+	Rankings []Ranking `json:"rankings"`
+}
+
+// Split divides the time of a few telling ranks into parts.
+type Split struct {
+	Title string `json:"title"`
+	Parts []Name `json:"parts"`
+	Bars  []Bar  `json:"bars"`
+}
+
+// Bar has a time for each part. Rank is nil for the mean of all ranks.
+type Bar struct {
+	Rank *int    `json:"rank"`
+	NS   []int64 `json:"ns"`
+}
+
+// Ranking is the head of a table.
+type Ranking struct {
+	Title   string  `json:"title"`
+	Section string  `json:"section"`
+	Entries []Entry `json:"entries"`
+}
+
+// Entry is one name's time, and its share of the time of all in its table.
+type Entry struct {
+	Name
+	NS    int64   `json:"ns"`
+	Share float64 `json:"share"`
+}
+
+func overviewOf(members []*member, report *model.Report) *Overview {
+	overview := &Overview{Splits: []Split{}, Rankings: []Ranking{}}
+	overview.addSplit("On the GPU", members, gpuParts,
+		Name{Text: "computing", Kind: Compute}, Name{Text: "exposed communication", Kind: Communication},
+		Name{Text: "exposed copies", Kind: Copy}, Name{Text: "idle", Kind: Idle})
+	overview.addSplit("On the host", members, hostParts,
+		Name{Text: "outside calls", Kind: Compute}, Name{Text: "waiting for other ranks", Kind: Communication},
+		Name{Text: "in MPI otherwise", Kind: Messages}, Name{Text: "in HIP and RCCL", Kind: Runtime})
+
+	var kernels, calls, functions, operators []Entry
+	for _, k := range report.Kernels {
+		kind, _ := meaning(model.SumKernel, k.Name)
+		kernels = append(kernels, Entry{Name: Name{cmp.Or(k.ShortName, k.Name), k.Name, kind}, NS: value(k.TotalNS)})
+	}
+	kinds := kindsOfCalls(members)
+	for _, c := range report.Calls {
+		calls = append(calls, Entry{Name: Name{Text: c.Name, Kind: cmp.Or(kinds[c.Name], Runtime)}, NS: c.TotalNS})
+	}
+	// The time of a Python function is also that of the native code beneath it, so one language is ranked.
+	language := model.Native
+	if slices.ContainsFunc(report.Functions, func(f model.FunctionSpread) bool {
+		return f.Language == model.Python && 10*f.OwnNS > value(report.SampledNS)
+	}) {
+		language = model.Python
+	}
+	for _, f := range report.Functions {
+		if f.Language == language && f.OwnNS > 0 {
+			functions = append(functions, Entry{Name: Name{Text: f.Name, Kind: Operator}, NS: f.OwnNS})
+		}
+	}
+	for _, o := range report.Operators {
+		operators = append(operators, Entry{Name: Name{Text: o.Name, Kind: Operator}, NS: o.SelfNS})
+	}
+	summed := ""
+	if len(members) > 1 {
+		summed = ", summed over ranks"
+	}
+	overview.addRanking("Largest kernels"+summed, "kernels", kernels, 0)
+	overview.addRanking("Longest calls"+summed, "calls", calls, 0)
+	overview.addRanking("Functions' own time, by samples"+summed, "functions", functions, value(report.SampledNS))
+	overview.addRanking("Operators' own time on the host"+summed, "operators", operators, 0)
+	// One screen has room for three pictures.
+	overview.Rankings = first(overview.Rankings, 3-len(overview.Splits))
+	return overview
+}
+
+func kindsOfCalls(members []*member) map[string]Kind {
+	kinds := map[string]Kind{}
+	for _, m := range members {
+		for _, total := range m.Totals {
+			kinds[total.Name], _ = kindOfClass(total.Class)
+		}
+	}
+	return kinds
+}
+
+func gpuParts(r *model.RankReport) []int64 {
+	if r.GPU == nil || r.GPU.SpanNS == nil {
+		return nil
+	}
+	return []int64{value(r.GPU.ComputeNS), value(r.GPU.ExposedCommNS), value(r.GPU.ExposedCopyNS), value(r.GPU.IdleNS)}
+}
+
+func hostParts(r *model.RankReport) []int64 {
+	if r.OutsideNS == nil {
+		return nil
+	}
+	// Waiting is summed over threads and GPU collectives, so only without those is it a part of the time in MPI.
+	var waitNS int64
+	if r.Threads <= 1 && value(value(r.GPU).ExposedCommNS) == 0 {
+		waitNS = min(value(r.WaitNS), value(r.MPINS))
+	}
+	return []int64{*r.OutsideNS, waitNS, value(r.MPINS) - waitNS, value(r.GPUCallsNS)}
+}
+
+func (o *Overview) addSplit(title string, members []*member, partsOf func(*model.RankReport) []int64, parts ...Name) {
+	const allUpTo, telling = 8, 5
+	members = where(members, func(m *member) bool { return partsOf(m.report) != nil })
+	if len(members) == 0 {
+		return
+	}
+	split, shown := Split{Title: title, Parts: parts}, members
+	if len(members) > allUpTo {
+		mean := make([]int64, len(parts))
+		for _, m := range members {
+			for i, ns := range partsOf(m.report) {
+				mean[i] += ns
+			}
+		}
+		for i := range mean {
+			mean[i] /= int64(len(members))
+		}
+		split.Bars, shown = []Bar{{NS: mean}}, first(byInterest(members), telling)
+		split.Title = fmt.Sprintf("%s: the mean of %d ranks, and the %d that tell the most", title, len(members), len(shown))
+		slices.SortFunc(shown, func(a, b *member) int { return a.row - b.row })
+	}
+	for _, m := range shown {
+		split.Bars = append(split.Bars, Bar{&m.report.Rank, partsOf(m.report)})
+	}
+	o.Splits = append(o.Splits, split)
+}
+
+// addRanking takes shares of the entries' sum, or of wholeNS if that is more.
+func (o *Overview) addRanking(title, section string, entries []Entry, wholeNS int64) {
+	const head = 4
+	var totalNS int64
+	for _, e := range entries {
+		totalNS += e.NS
+	}
+	if totalNS <= 0 {
+		return
+	}
+	slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Compare(b.NS, a.NS) })
+	entries = first(entries, head)
+	for i := range entries {
+		entries[i].Share = float64(entries[i].NS) / float64(max(totalNS, wholeNS))
+	}
+	o.Rankings = append(o.Rankings, Ranking{title, section, entries})
+}

@@ -1,0 +1,184 @@
+package views
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/analysis/gpu"
+	"github.com/rankprof/rankprof/internal/format"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// A record is a profiler's kernel, transfer or span.
+type record struct {
+	*model.Interval
+	kind  model.SpanKind // SumKernel for a kernel, SumTransfer for a transfer
+	bytes int64
+}
+
+func (r record) isOnGPU() bool { return r.kind == model.SumKernel || r.kind == model.SumTransfer }
+
+func eachRecord(a *model.Activity, visit func(record)) {
+	bytesOf := func(id model.MessageID) int64 {
+		if id == 0 {
+			return model.None
+		}
+		return a.Messages.Value(id).Bytes
+	}
+	for i := 0; i < len(a.Kernels) && !a.Untimed; i++ {
+		visit(record{&a.Kernels[i].Interval, model.SumKernel, bytesOf(a.Kernels[i].Message)})
+	}
+	for i := range a.Transfers {
+		visit(record{&a.Transfers[i].Interval, model.SumTransfer, a.Transfers[i].Bytes})
+	}
+	for i := range a.Spans {
+		visit(record{&a.Spans[i].Interval, a.Spans[i].Kind, bytesOf(a.Spans[i].Message)})
+	}
+}
+
+// meaning counts kernels and fills under the same heads as the report does.
+func meaning(kind model.SpanKind, text string) (Kind, quantity) {
+	switch kind {
+	case model.SumKernel:
+		switch gpu.KindOf(text) {
+		case model.CommunicationKernel:
+			return Communication, gpuCommunicating
+		case model.CopyKernel:
+			return Copy, unmeasured
+		}
+		return Compute, gpuComputing
+	case model.SumTransfer:
+		if text == model.Fill {
+			return Compute, gpuComputing
+		}
+		return Copy, unmeasured
+	case model.SpanMPI:
+		return Messages, inMPI
+	case model.SpanCollective:
+		return Communication, inHostCollectives
+	case model.SpanHIP, model.SpanHSA, model.SpanRCCL:
+		return Runtime, inGPUCalls
+	case model.SpanOperator:
+		return Operator, inOperators
+	case model.SpanFunction:
+		return Function, unmeasured
+	}
+	return Range, unmeasured
+}
+
+// A profileReader brings one activity into a tracing.
+type profileReader struct {
+	*tracing
+	activity *model.Activity
+	labels   map[labelKey]label
+	lanes    map[model.LaneID]*lane
+	// firstDevice takes the work that names no GPU.
+	firstDevice string
+}
+
+type labelKey struct {
+	kind model.SpanKind
+	name model.NameID
+}
+
+type label struct {
+	name     nameID
+	quantity quantity
+}
+
+func (t *tracing) readProfile() error {
+	activity, err := t.activity()
+	if activity == nil || err != nil {
+		return err
+	}
+	p := profileReader{tracing: t, activity: activity, labels: map[labelKey]label{}, lanes: map[model.LaneID]*lane{}}
+	records := make([]record, 0, len(activity.Kernels)+len(activity.Transfers)+len(activity.Spans))
+	eachRecord(activity, func(r record) {
+		if records = append(records, r); r.isOnGPU() && p.firstDevice == "" {
+			p.firstDevice = p.deviceOf(r)
+		}
+	})
+	slices.SortStableFunc(records, func(a, b record) int {
+		if a.StartNS != b.StartNS {
+			return cmp.Compare(a.StartNS, b.StartNS)
+		}
+		return cmp.Compare(b.EndNS, a.EndNS)
+	})
+	offset, window, hasGPU := t.offsetOf(activity), nowhere, false
+	var isSeen [quantities]bool
+	for _, r := range records {
+		e := t.clock.extentOf(t.position, extent{r.StartNS + offset, max(r.StartNS, r.EndNS) + offset})
+		window.cover(e)
+		if q := p.add(r, e); q != unmeasured {
+			isSeen[q], t.isUsed[q] = true, true
+		}
+		hasGPU = hasGPU || r.isOnGPU()
+	}
+	// A profiler may record only some steps, and then knows nothing of the rest of the run.
+	for q := range quantities {
+		if isSeen[q] || hasGPU && q.isOfGPU() {
+			t.gauges[q].known.cover(window)
+		}
+	}
+	return nil
+}
+
+func (p *profileReader) deviceOf(r record) string {
+	if device := p.activity.Lanes.Value(r.Lane).Device; device != "" && device != format.AnyDevice {
+		return device
+	}
+	return p.firstDevice
+}
+
+func (p *profileReader) add(r record, e extent) quantity {
+	l, owner := p.labelOf(r), p.activity.Lanes.Value(r.Lane).Name
+	if r.isOnGPU() {
+		// A GPU that never communicates counts in the mean all the same.
+		owner = p.deviceOf(r)
+		p.meter(gpuComputing, owner)
+		p.meter(gpuCommunicating, owner)
+	}
+	if l.quantity != unmeasured {
+		p.meter(l.quantity, owner).add(e)
+	}
+	if p.sketch != nil {
+		target, isKnown := p.lanes[r.Lane]
+		if !isKnown {
+			target = p.newLane(lane{title: titleOf(p.activity.Lanes.Value(r.Lane), r.isOnGPU()), isGPU: r.isOnGPU()})
+			p.lanes[r.Lane] = target
+		}
+		p.draw(target, e, l.name, r.bytes)
+	}
+	return l.quantity
+}
+
+func (p *profileReader) labelOf(r record) label {
+	l, isKnown := p.labels[labelKey{r.kind, r.Name}]
+	if isKnown {
+		return l
+	}
+	name := Name{Text: p.activity.Names.Value(r.Name)}
+	if name.Kind, l.quantity = meaning(r.kind, name.Text); p.sketch != nil {
+		if r.kind == model.SumKernel {
+			name.Text, name.Full = "", name.Text // shortened once for all ranks
+		}
+		l.name = p.names.ID(name)
+	}
+	p.labels[labelKey{r.kind, r.Name}] = l
+	return l
+}
+
+func titleOf(l model.Lane, isGPU bool) string {
+	if !isGPU {
+		return strings.TrimSpace("thread " + strings.TrimPrefix(l.Name, "thread "))
+	}
+	title := "GPU"
+	if l.Device != "" && l.Device != format.AnyDevice {
+		title += " " + l.Device
+	}
+	if l.Name != "" {
+		title += " · " + l.Name
+	}
+	return title
+}

@@ -1,0 +1,77 @@
+package views
+
+import (
+	"github.com/rankprof/rankprof/internal/analysis/frames"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+func (m *member) likelySamples() int64 {
+	if m.Stacks == nil || m.Stacks.PeriodNS <= 0 {
+		return 0
+	}
+	return m.WallNS / m.Stacks.PeriodNS
+}
+
+// readSamples shows what the main thread does between its calls. Where there are no calls to see, as with gloo,
+// it also tells the waiting.
+func (t *tracing) readSamples() error {
+	thread, hasCalls := frames.MainThread(t.Stacks), value(t.report.MPINS) > 0
+	if thread == model.None || t.sketch == nil && hasCalls {
+		return nil
+	}
+	var target *lane
+	var openName nameID
+	open, names := nowhere, map[*model.Stack]nameID{}
+	flush := func() {
+		if open.isEmpty() || t.sketch == nil {
+			return
+		} else if target == nil {
+			target = t.newLane(lane{title: "samples"})
+		}
+		t.draw(target, open, openName, model.None)
+	}
+	err := t.Stacks.Samples(func(s *model.Sample) {
+		if s.Thread != thread {
+			return
+		}
+		name, isKnown := names[s.Stack]
+		if !isKnown {
+			name = t.names.ID(nameOfStack(s.Stack))
+			names[s.Stack] = name
+		}
+		e := t.clock.extentOf(t.position, extent{s.UnixNS, s.UnixNS + s.Count*t.Stacks.PeriodNS})
+		if !hasCalls {
+			t.measureSample(e, t.names.Value(name).Kind == Communication)
+		}
+		// Samples come a little early or late, which is neither a gap nor an overlap.
+		if !open.isEmpty() && e.startNS < open.endNS+t.Stacks.PeriodNS/2 {
+			e = extent{open.endNS, max(open.endNS, e.endNS)}
+			if name == openName {
+				open.cover(e)
+				return
+			}
+		}
+		flush()
+		open, openName = e, name
+	})
+	flush()
+	return err
+}
+
+func (t *tracing) measureSample(e extent, isWaiting bool) {
+	if t.gauges[sampledWaiting].known.cover(e); isWaiting {
+		t.isUsed[sampledWaiting] = true
+		t.meter(sampledWaiting, "").add(e)
+	}
+}
+
+func nameOfStack(stack *model.Stack) Name {
+	place := frames.Place(stack)
+	switch activity, call := frames.Classify(stack); activity {
+	case frames.InMPI, frames.InCollective, frames.Connecting:
+		return Name{Text: call, Full: "sampled in " + call + ", called from " + place.Function, Kind: Communication}
+	case frames.WaitingForGPU:
+		return Name{Text: call, Full: "sampled in " + call + ", called from " + place.Function, Kind: Runtime}
+	}
+	return Name{Text: place.Function, Full: "sampled in " + place.Function, Kind: Function}
+}

@@ -1,0 +1,234 @@
+package views
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/analysis/gpu"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/parallel"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+// Timeline is the heat map of all ranks, and the calls and kernels of as many as fit. Times count from the first rank's start.
+type Timeline struct {
+	LengthNS int64   `json:"lengthNS"`
+	Ranks    []int   `json:"ranks"`
+	Bins     int     `json:"bins"`
+	Layers   []Layer `json:"layers"`
+	Names    []Name  `json:"names"`
+	// Tracks are in the order in which they are of interest.
+	Tracks []Track `json:"tracks"`
+	// Path is the critical path.
+	Path  []model.PathSegment `json:"path"`
+	Notes []string            `json:"notes"`
+}
+
+// Track is one rank's timeline.
+type Track struct {
+	Rank  int    `json:"rank"`
+	Lanes []Lane `json:"lanes"`
+}
+
+// Lane is a thread or a GPU's queue. Enclosing spans are in earlier rows.
+type Lane struct {
+	Title string `json:"title"`
+	Rows  []Row  `json:"rows"`
+}
+
+// Row holds its spans column by column, which compresses best.
+type Row struct {
+	GapNS    []int64 `json:"gapNS"` // since the end of the span before
+	LengthNS []int64 `json:"lengthNS"`
+	Name     []int   `json:"name"` // an index of Timeline.Names; in a block, that of the longest
+	Bytes    []int64 `json:"bytes"`
+	// Count is more than 1 for a block of short spans. IdleNS is the time between them.
+	Count  []int64 `json:"count"`
+	IdleNS []int64 `json:"idleNS"`
+}
+
+func timelineOf(members []*member, c clock, report *model.Report, limits budget) *Timeline {
+	if c.lengthNS <= 0 {
+		return nil
+	}
+	timeline := &Timeline{
+		LengthNS: c.lengthNS, Ranks: numbersOf(members), Bins: binsFor(len(members), likelyLayers(members), limits.cells),
+		Layers: []Layer{}, Names: []Name{}, Tracks: []Track{}, Path: pathOf(report.CriticalPath, c),
+	}
+	tracings, sketches := make([]*tracing, len(members)), shareSpans(members, limits.spans)
+	parallel.Each(len(members), func(i int) {
+		tracings[i] = &tracing{member: members[i], clock: c, bins: timeline.Bins, sketch: sketches[i]}
+		tracings[i].read()
+	})
+	for q := range quantities {
+		if layer := layerOf(q, tracings, timeline.Bins); layer != nil {
+			timeline.Layers = append(timeline.Layers, *layer)
+		}
+	}
+	names := newNamer(timeline, report.Kernels)
+	for _, m := range byInterest(members) {
+		if t := tracings[m.row]; len(t.lanes) > 0 {
+			timeline.Tracks = append(timeline.Tracks, t.track(names))
+		}
+	}
+	if len(timeline.Layers)+len(timeline.Tracks) == 0 {
+		return nil
+	}
+	timeline.Notes = notesOn(tracings, len(timeline.Tracks))
+	return timeline
+}
+
+// likelyLayers errs on the high side, since it is asked before the ranks are read.
+func likelyLayers(members []*member) int {
+	count := 1
+	if slices.ContainsFunc(members, func(m *member) bool { return m.Profile != nil }) {
+		count += 4
+	} else if slices.ContainsFunc(members, func(m *member) bool { return value(m.report.GPUCallsNS) > 0 }) {
+		count += 2
+	}
+	return count
+}
+
+// shareSpans gives a sketch to each rank that gets a timeline. Whole timelines of some ranks say more than
+// blurred ones of all, so ranks are left out first, down to a few.
+func shareSpans(members []*member, spans int) []*sketch {
+	const fewest, leastEach = 32, 100
+	sizes, total := []int{}, 0
+	ordered := byInterest(members)
+	for _, m := range ordered {
+		size := max(leastEach, m.likelySpans())
+		if len(sizes) >= fewest && total+size > spans {
+			break
+		}
+		sizes, total = append(sizes, size), total+size
+	}
+	sketches := make([]*sketch, len(members))
+	for i, size := range sizes {
+		share := int(float64(spans) * float64(size) / float64(total))
+		sketches[ordered[i].row] = &sketch{limit: max(share, spans/len(sizes)/4)}
+	}
+	return sketches
+}
+
+func (m *member) likelySpans() int {
+	count := value(m.report.GPU).KernelCount + int64(len(m.Unfinished))
+	for _, call := range slices.Concat(m.report.Calls, m.report.Ranges) {
+		count += call.Calls
+	}
+	for _, region := range slices.Concat(m.report.Operators, m.report.Steps) {
+		count += region.Calls
+	}
+	for _, copies := range m.report.Copies {
+		count += copies.Calls
+	}
+	return int(count + m.likelySamples())
+}
+
+// A namer numbers the names that the tracks use, and shortens kernels' as the report's table does.
+type namer struct {
+	timeline *Timeline
+	numbers  map[Name]int
+	short    map[string]string
+}
+
+func newNamer(timeline *Timeline, kernels []model.KernelReport) *namer {
+	n := &namer{timeline: timeline, numbers: map[Name]int{}, short: map[string]string{}}
+	for _, k := range kernels {
+		n.short[k.Name] = k.ShortName
+	}
+	return n
+}
+
+func (n *namer) number(name Name) int {
+	number, isKnown := n.numbers[name]
+	if isKnown {
+		return number
+	}
+	n.numbers[name] = len(n.timeline.Names)
+	if name.Text == "" && name.Full != "" {
+		if name.Text = n.short[name.Full]; name.Text == "" {
+			name.Text = gpu.ShortName(name.Full)
+		}
+	}
+	if name.Full == name.Text {
+		name.Full = ""
+	}
+	n.timeline.Names = append(n.timeline.Names, name)
+	return len(n.timeline.Names) - 1
+}
+
+func (t *tracing) track(names *namer) Track {
+	track := Track{Rank: t.Rank.Rank}
+	slices.SortStableFunc(t.lanes, func(a, b *lane) int {
+		switch {
+		case a.isGPU && b.isGPU:
+			return cmp.Or(cmp.Compare(len(a.title), len(b.title)), cmp.Compare(a.title, b.title))
+		case a.isGPU:
+			return 1
+		case b.isGPU:
+			return -1
+		}
+		return 0
+	})
+	for _, l := range t.lanes {
+		rows := make([]Row, len(l.rows))
+		for i, r := range l.rows {
+			var endNS int64
+			for _, s := range r.spans {
+				out, length := &rows[i], s.endNS-s.startNS
+				out.GapNS, out.LengthNS, endNS = append(out.GapNS, s.startNS-endNS), append(out.LengthNS, length), s.endNS
+				out.Name, out.Bytes = append(out.Name, names.number(t.names.Value(s.name))), append(out.Bytes, s.bytes)
+				out.Count, out.IdleNS = append(out.Count, s.count), append(out.IdleNS, length-s.busyNS)
+			}
+		}
+		if l.isUpsideDown {
+			slices.Reverse(rows)
+		}
+		track.Lanes = append(track.Lanes, Lane{l.title, rows})
+	}
+	return track
+}
+
+func pathOf(path *model.CriticalPath, c clock) []model.PathSegment {
+	segments := []model.PathSegment{}
+	for _, s := range value(path).Segments {
+		shift := path.StartUnixNS - c.originNS
+		segments = append(segments, model.PathSegment{Rank: s.Rank, StartNS: s.StartNS + shift, EndNS: s.EndNS + shift})
+	}
+	return segments
+}
+
+func notesOn(tracings []*tracing, tracks int) []string {
+	notes := []string{}
+	var grainNS, hidden int64
+	var coarse, leftOut, gaps, moved, unread []int
+	var firstError error
+	for _, t := range tracings {
+		note := func(list *[]int, applies bool) {
+			if applies {
+				*list = append(*list, t.Rank.Rank)
+			}
+		}
+		note(&leftOut, t.sketch == nil)
+		note(&coarse, value(t.sketch).grainNS > 0)
+		note(&gaps, t.Dropped > 0)
+		note(&moved, t.isMoved)
+		note(&unread, t.err != nil)
+		grainNS, hidden, firstError = max(grainNS, value(t.sketch).grainNS), hidden+t.hidden, cmp.Or(firstError, t.err)
+	}
+	say := func(applies bool, format string, args ...any) {
+		if applies {
+			notes = append(notes, fmt.Sprintf(format, args...))
+		}
+	}
+	say(len(leftOut) > 0, "To keep this file small, %d of the %d ranks have a timeline: those at fault, the extremes and an even spread. "+
+		"`report --ranks` chooses others.", tracks, len(tracings))
+	say(len(coarse) > 0, "The timeline of %s is coarsened: neighbours shorter than %s may be joined in a block, which is paler the more gaps it has. "+
+		"`export --to perfetto` keeps every record.", words.Ranks(coarse), words.Duration(grainNS))
+	say(hidden > 0, "The timeline leaves out %s beyond %d levels of nesting, or beyond %d threads or queues of a rank.", words.Count(hidden, "record"), maxDepth, maxLanes)
+	say(len(gaps) > 0, "Calls of %s were dropped while recording. They are missing here, and count in the tables.", words.Ranks(gaps))
+	say(len(moved) > 0, "The profiler's clock of %s cannot be placed, so its records are put at the start.", words.Ranks(moved))
+	say(len(unread) > 0, "The records of %s could not be read whole: %v", words.Ranks(unread), firstError)
+	return notes
+}

@@ -1,0 +1,200 @@
+package views
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/rankprof/rankprof/internal/analysis"
+	"github.com/rankprof/rankprof/internal/ingest"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/rundir/synthetic"
+)
+
+const epochNS = 1_700_000_000e9
+
+const (
+	barrier model.CallID = iota
+	step
+)
+
+// rankWith lives for wallNS from the epoch, from which the events' times count too.
+func rankWith(number int, wallNS int64, events ...model.Event) *model.Rank {
+	totals := map[model.CallID]*model.Total{barrier: {Name: "MPI_Barrier", Class: model.ClassSynchronising}, step: {Name: "step", Class: model.ClassRange}}
+	for _, e := range events {
+		totals[e.Call].Calls++
+	}
+	return &model.Rank{
+		Rank: number, WallNS: wallNS, LastSeenNS: epochNS + wallNS, Probed: true, Exit: &model.Exit{}, Totals: totals, Threads: make([]model.Thread, 1),
+		Events: func(visit func(*model.Event)) error {
+			for _, e := range events {
+				e.StartNS += epochNS
+				visit(&e)
+			}
+			return nil
+		},
+	}
+}
+
+func viewsOf(limits budget, ranks ...*model.Rank) *Views {
+	run := &model.Run{Ranks: ranks, Size: len(ranks)}
+	return build(run, analysis.Report(run, model.Choice{}), limits)
+}
+
+func same[T comparable](t *testing.T, what string, got []T, want ...T) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func says(t *testing.T, notes []string, part string) {
+	t.Helper()
+	if !strings.Contains(strings.Join(notes, "\n"), part) {
+		t.Errorf("no note says %q: %q", part, notes)
+	}
+}
+
+// sixteenBins is the least that a heat map has.
+var sixteenBins = budget{cells: 1, spans: 10_000, frames: 1000, frameEntries: 1000, pairs: 1000}
+
+func TestCellsAreSharesOfTheRecordedTime(t *testing.T) {
+	const x = NotRecorded
+	whole := rankWith(0, 1600, model.Event{StartNS: 50, DurationNS: 175}, model.Event{StartNS: 60, DurationNS: 40, Thread: 1})
+	short := rankWith(1, 250, model.Event{StartNS: 225, DurationNS: 25})
+	dropped := rankWith(2, 1600, model.Event{StartNS: 100, DurationNS: 100})
+	hung := rankWith(3, 1600, model.Event{StartNS: 1400, DurationNS: 20})
+	dropped.Dropped, hung.Unfinished = 5, []model.Unfinished{{Name: "MPI_Recv", Class: model.ClassPointToPoint, NS: 150}}
+
+	timeline := viewsOf(sixteenBins, whole, short, dropped, hung).Timeline
+	rows := slices.Collect(slices.Chunk(timeline.Layers[0].Cells, 16))
+	same(t, "two threads", rows[0][:5], 50, 100, 25, 0, 0)
+	same(t, "a rank that ends early", rows[1][:5], 0, 0, 50, x, x)
+	same(t, "after dropped calls", rows[2][:5], 0, 100, x, x, x)
+	same(t, "a call that never returns", rows[3][13:], 0, 70, 100)
+	says(t, timeline.Notes, "Calls of rank 2 were dropped")
+}
+
+func TestHostsClocksAreCorrected(t *testing.T) {
+	job, dir := synthetic.WithStraggler(16, 3, true), filepath.Join(t.TempDir(), "run")
+	job.Clocks = map[int]synthetic.Clock{1: {OffsetNS: 7e9, DriftPPM: 200}}
+	if err := job.Write(dir); err != nil {
+		t.Fatal(err)
+	}
+	run, err := ingest.Load([]string{dir}, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	timeline := Build(run, analysis.Report(run, model.Choice{})).Timeline
+	// All ranks leave the last MPI_Allreduce together, as the run ends.
+	const toleranceNS = 10 * synthetic.LatencyNS
+	for _, track := range timeline.Tracks {
+		row, endNS := track.Lanes[0].Rows[0], int64(0)
+		for i := range row.GapNS {
+			endNS += row.GapNS[i] + row.LengthNS[i]
+		}
+		if len(row.GapNS) != 1000 || timeline.LengthNS-endNS > toleranceNS {
+			t.Errorf("rank %d's %d calls end at %d of %d ns", track.Rank, len(row.GapNS), endNS, timeline.LengthNS)
+		}
+	}
+	if last := timeline.Path[len(timeline.Path)-1]; len(timeline.Tracks) != 16 || max(last.EndNS-timeline.LengthNS, timeline.LengthNS-last.EndNS) > toleranceNS {
+		t.Errorf("the critical path of %d ranks ends at %d of %d ns", len(timeline.Tracks), last.EndNS, timeline.LengthNS)
+	}
+}
+
+func TestEnclosingRangesAreAboveThoseWithin(t *testing.T) {
+	rank := rankWith(0, 1000,
+		model.Event{Call: step, StartNS: 110, DurationNS: 20}, model.Event{Call: step, StartNS: 140, DurationNS: 30}, model.Event{Call: step, StartNS: 100, DurationNS: 100})
+	rows := viewsOf(sixteenBins, rank).Timeline.Tracks[0].Lanes[0].Rows
+	same(t, "the outer row", rows[0].LengthNS, 100)
+	same(t, "the inner row", rows[1].LengthNS, 20, 30)
+}
+
+func TestASketchKeepsItsLimitAndAllSums(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := &sketch{limit: rapid.IntRange(8, 60).Draw(t, "limit")}
+		r, lengths := s.newRow(), rapid.SliceOfN(rapid.Int64Range(0, 1e9), 2, 400).Draw(t, "gaps and lengths")
+		var now, busyNS, count int64
+		for i := 1; i < len(lengths); i += 2 {
+			e := extent{now + lengths[i-1], now + lengths[i-1] + lengths[i]}
+			s.add(r, newSpan(e, 1, 8))
+			now, busyNS, count = e.endNS, busyNS+lengths[i], count+1
+		}
+		if len(r.spans) > s.limit || count <= int64(s.limit) && s.grainNS > 0 {
+			t.Fatalf("%d of %d spans are kept, with a grain of %d", len(r.spans), count, s.grainNS)
+		}
+		var endNS int64
+		for _, kept := range r.spans {
+			if kept.startNS < endNS || kept.bytes != 8*kept.count || kept.count > 1 && kept.longestNS >= s.grainNS {
+				t.Fatalf("%+v follows %d, with a grain of %d", kept, endNS, s.grainNS)
+			}
+			endNS, busyNS, count = kept.endNS, busyNS-kept.busyNS, count-kept.count
+		}
+		if endNS != now || busyNS != 0 || count != 0 {
+			t.Fatalf("%d ns at the end, %d ns of work and %d spans are lost", now-endNS, busyNS, count)
+		}
+	})
+}
+
+func TestWhatDoesNotFitIsNamed(t *testing.T) {
+	var events []model.Event
+	for i := range int64(1000) {
+		events = append(events, model.Event{StartNS: 1000 * i, DurationNS: 500})
+	}
+	var ranks []*model.Rank
+	for number := range 100 {
+		ranks = append(ranks, rankWith(number, 1e6, events...))
+	}
+	ranks[77].Exit = &model.Exit{Code: 1}
+	ranks[5].Events = func(func(*model.Event)) error { return errors.New("the file is gone") }
+
+	timeline := viewsOf(sixteenBins, ranks...).Timeline
+	same(t, "the first track, and the rows", []int{timeline.Tracks[0].Rank, len(timeline.Ranks)}, 77, 100)
+	says(t, timeline.Notes, "of the 100 ranks have a timeline")
+	says(t, timeline.Notes, "is coarsened: neighbours shorter than 4.10 us")
+	says(t, timeline.Notes, "rank 5 could not be read whole: the file is gone")
+	same(t, "the notes of a timeline that fits", viewsOf(sixteenBins, ranks[:2]...).Timeline.Notes)
+}
+
+func profiled(number int, fill func(a *model.Activity, kernel func(name, device, queue string, startNS, endNS int64))) *model.Rank {
+	a := &model.Activity{}
+	fill(a, func(name, device, queue string, startNS, endNS int64) {
+		lane := a.Lanes.ID(model.Lane{Device: device, Name: queue})
+		a.Kernels = append(a.Kernels, model.Kernel{Interval: model.Interval{StartNS: startNS, EndNS: endNS, Name: a.Names.ID(name), Lane: lane}})
+	})
+	pass := model.Pass{Kernels: len(a.Kernels), Read: func(func(string) bool) (*model.Activity, error) { return a, nil }}
+	return &model.Rank{Rank: number, Profile: &model.Profile{Passes: []model.Pass{pass}}}
+}
+
+func TestGPUsAreAveragedAndTheirQueuesOverlap(t *testing.T) {
+	two := profiled(0, func(_ *model.Activity, kernel func(string, string, string, int64, int64)) {
+		kernel("void gemm<float>(float*)", "0", "1", 1000, 1150)
+		kernel("axpy", "0", "2", 1050, 1200)
+		kernel("ncclDevKernel", "1", "1", 1100, 2600)
+	})
+	rebooted := profiled(1, func(_ *model.Activity, kernel func(string, string, string, int64, int64)) {
+		kernel("axpy", "0", "1", 9e12, 9e12+100)
+	})
+	timeline := viewsOf(sixteenBins, two, rebooted).Timeline
+	same(t, "computing", timeline.Layers[0].Cells[:3], 50, 50, 0)
+	same(t, "communicating", timeline.Layers[1].Cells[:3], 0, 50, 50)
+	same(t, "a rank on another boot clock", timeline.Layers[0].Cells[16:18], 100, NotRecorded)
+	says(t, timeline.Notes, "clock of rank 1 cannot be placed")
+	if !slices.Contains(timeline.Names, Name{"gemm<float>", "void gemm<float>(float*)", Compute}) {
+		t.Errorf("the names are %v", timeline.Names)
+	}
+}
+
+func TestAProfilersWindowLeavesTheRestUnknown(t *testing.T) {
+	rank := rankWith(0, 1600)
+	rank.Profile = profiled(0, func(a *model.Activity, kernel func(string, string, string, int64, int64)) {
+		a.UnixOffsetNS = new(int64(epochNS - 7000))
+		kernel("gemm", "0", "1", 7100, 7200)
+		kernel("gemm", "0", "1", 7300, 7400)
+	}).Profile
+	same(t, "computing", viewsOf(sixteenBins, rank).Timeline.Layers[0].Cells[:5], NotRecorded, 100, 0, 100, NotRecorded)
+}

@@ -1,0 +1,217 @@
+package views
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/parallel"
+	"github.com/rankprof/rankprof/internal/words"
+)
+
+// Usage is the telemetry over time, on the timeline's clock.
+type Usage struct {
+	LengthNS int64    `json:"lengthNS"`
+	Charts   []Chart  `json:"charts"`
+	Notes    []string `json:"notes"`
+}
+
+// Chart is one quantity in bins of equal length: its spread over all ranks or GPUs, and the curves of a few.
+type Chart struct {
+	Title   string  `json:"title"`
+	Unit    string  `json:"unit"`
+	IsOfGPU bool    `json:"isOfGPU"`
+	Count   int     `json:"count"`
+	Least   Values  `json:"least"`
+	Median  Values  `json:"median"`
+	Most    Values  `json:"most"`
+	Curves  []Curve `json:"curves"`
+}
+
+// Curve is one rank or GPU.
+type Curve struct {
+	Label  string `json:"label"`
+	Values Values `json:"values"`
+}
+
+// Values are NaN where nothing is known.
+type Values []float32
+
+// MarshalJSON writes four digits, and null for what is unknown.
+func (v Values) MarshalJSON() ([]byte, error) {
+	text := []byte{'['}
+	for i, x := range v {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		if isUnknown(x) {
+			text = append(text, "null"...)
+		} else {
+			text = fmt.Appendf(text, "%.4g", x)
+		}
+	}
+	return append(text, ']'), nil
+}
+
+func isUnknown(x float32) bool { return math.IsNaN(float64(x)) || math.IsInf(float64(x), 0) }
+
+const usageBins, maxCurves = 200, 64
+
+// A rankQuantity is a level, or else a sum since the start, whose rate is drawn.
+type rankQuantity struct {
+	title, unit string
+	of          func(*model.UsagePoint) int64
+	// perNS is 0 for a level. Otherwise it turns the growth in a nanosecond into the unit.
+	perNS float64
+}
+
+var rankQuantities = []rankQuantity{
+	{"CPU in use", "cores", func(p *model.UsagePoint) int64 { return p.CPUNS }, 1},
+	{"Waiting for a core", "threads", func(p *model.UsagePoint) int64 { return p.RunQueueNS }, 1},
+	{"Resident memory", "B", func(p *model.UsagePoint) int64 { return p.ResidentBytes }, 0},
+	{"Read", "B/s", func(p *model.UsagePoint) int64 { return p.ReadBytes }, 1e9},
+	{"Written", "B/s", func(p *model.UsagePoint) int64 { return p.WrittenBytes }, 1e9},
+}
+
+var gpuQuantities = []struct {
+	title, unit string
+	of          func(*model.GPUPoint) int64
+	scale       float64
+}{
+	{"GPU busy", "%", func(p *model.GPUPoint) int64 { return p.BusyPercent }, 1},
+	{"GPU memory", "B", func(p *model.GPUPoint) int64 { return p.UsedBytes }, 1},
+	{"GPU power", "W", func(p *model.GPUPoint) int64 { return p.Microwatts }, 1e-6},
+	{"GPU temperature", "°C", func(p *model.GPUPoint) int64 { return p.MilliCelsius }, 1e-3},
+}
+
+// usageOf reads all of the run's ranks, since one that is not shown may have recorded the GPUs of one that is.
+func usageOf(members []*member, run *model.Run, c clock) *Usage {
+	if c.lengthNS <= 0 {
+		return nil
+	}
+	positions, hosts, isShown := []int{}, map[string]bool{}, map[int]bool{}
+	for _, m := range byInterest(members) {
+		positions, hosts[m.Host], isShown[m.position] = append(positions, m.position), true, true
+	}
+	for position, rank := range run.Ranks {
+		if hosts[rank.Host] && !isShown[position] {
+			positions = append(positions, position)
+		}
+	}
+	curves, errors := make([][][]Curve, len(positions)), make([]error, len(positions))
+	parallel.Each(len(positions), func(i int) {
+		curves[i], errors[i] = curvesOf(run.Ranks[positions[i]], positions[i], isShown[positions[i]], c)
+	})
+	usage, charts := &Usage{LengthNS: c.lengthNS, Notes: []string{}}, []Chart{}
+	for _, q := range rankQuantities {
+		charts = append(charts, Chart{Title: q.title, Unit: q.unit})
+	}
+	for _, q := range gpuQuantities {
+		charts = append(charts, Chart{Title: q.title, Unit: q.unit, IsOfGPU: true})
+	}
+	var unread []int
+	for i, byChart := range curves {
+		for chart := range byChart {
+			charts[chart].Curves = append(charts[chart].Curves, byChart[chart]...)
+		}
+		if errors[i] != nil {
+			unread = append(unread, run.Ranks[positions[i]].Rank)
+		}
+	}
+	for _, chart := range charts {
+		if chart.summarise(); slices.ContainsFunc(chart.Most, func(x float32) bool { return x > 0 }) {
+			usage.Charts = append(usage.Charts, chart)
+		}
+	}
+	if len(usage.Charts) == 0 {
+		return nil
+	} else if len(unread) > 0 {
+		usage.Notes = append(usage.Notes, fmt.Sprintf("The telemetry of %s could not be read whole.", words.Ranks(unread)))
+	}
+	return usage
+}
+
+// curvesOf returns a rank's curves for each chart.
+func curvesOf(rank *model.Rank, position int, isShown bool, c clock) ([][]Curve, error) {
+	if rank.Telemetry == nil {
+		return nil, nil
+	}
+	telemetry, err := rank.Telemetry()
+	if telemetry == nil {
+		return nil, err
+	}
+	curves := make([][]Curve, len(rankQuantities)+len(gpuQuantities))
+	for chart, q := range rankQuantities {
+		mean := newTimeMean(c.lengthNS)
+		for i := 1; i < len(telemetry.Usage) && isShown; i++ {
+			before, now := &telemetry.Usage[i-1], &telemetry.Usage[i]
+			x := float64(q.of(now))
+			if q.of(now) == model.None || q.perNS > 0 && q.of(before) == model.None {
+				continue
+			} else if q.perNS > 0 {
+				x = float64(max(0, q.of(now)-q.of(before))) * q.perNS / float64(max(1, now.UnixNS-before.UnixNS))
+			}
+			mean.add(c.extentOf(position, extent{before.UnixNS, now.UnixNS}), x)
+		}
+		curves[chart] = mean.appendTo(nil, fmt.Sprint("rank ", rank.Rank))
+	}
+	for _, gpu := range telemetry.GPUs {
+		for k, q := range gpuQuantities {
+			chart, mean := len(rankQuantities)+k, newTimeMean(c.lengthNS)
+			for i := 1; i < len(gpu.Points) && !gpu.Withheld; i++ {
+				if x := q.of(&gpu.Points[i]); x != model.None {
+					mean.add(c.extentOf(position, extent{gpu.Points[i-1].UnixNS, gpu.Points[i].UnixNS}), float64(x)*q.scale)
+				}
+			}
+			curves[chart] = mean.appendTo(curves[chart], rank.Host+" "+gpu.Card)
+		}
+	}
+	return curves, err
+}
+
+// A timeMean weighs each reading by how much of a bin it stands for.
+type timeMean struct {
+	sums, weights [usageBins]float64
+	binNS         float64
+}
+
+func newTimeMean(lengthNS int64) *timeMean { return &timeMean{binNS: float64(lengthNS) / usageBins} }
+
+func (m *timeMean) add(e extent, x float64) {
+	start, end := float64(max(0, e.startNS)), float64(e.endNS)
+	for bin := int(start / m.binNS); start < end && bin < usageBins; bin++ {
+		weight := max(0, min(end, float64(bin+1)*m.binNS)-start)
+		m.sums[bin], m.weights[bin], start = m.sums[bin]+weight*x, m.weights[bin]+weight, start+weight
+	}
+}
+
+func (m *timeMean) appendTo(curves []Curve, label string) []Curve {
+	if slices.Max(m.weights[:]) == 0 {
+		return curves
+	}
+	values := make(Values, usageBins)
+	for bin := range values {
+		values[bin] = float32(m.sums[bin] / m.weights[bin])
+	}
+	return append(curves, Curve{label, values})
+}
+
+// summarise takes the spread of all curves, and then keeps the first few.
+func (c *Chart) summarise() {
+	var known []float32
+	for bin := range usageBins {
+		known = known[:0]
+		for _, curve := range c.Curves {
+			if !isUnknown(curve.Values[bin]) {
+				known = append(known, curve.Values[bin])
+			}
+		}
+		if slices.Sort(known); len(known) == 0 {
+			known = append(known, float32(math.NaN()))
+		}
+		median := (known[(len(known)-1)/2] + known[len(known)/2]) / 2
+		c.Least, c.Median, c.Most = append(c.Least, known[0]), append(c.Median, median), append(c.Most, known[len(known)-1])
+	}
+	c.Count, c.Curves = len(c.Curves), first(c.Curves, maxCurves)
+}

@@ -1,0 +1,149 @@
+// Package views reduces a run to what one page can hold: a heat map, timelines, a flame graph, a matrix and curves.
+// Each has a fixed budget, so neither memory nor the page grows with the length of a run, and each says what it left out.
+// The JSON keys are read by the page's scripts alone, and are no contract.
+package views
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Views are the pictures of a run. One without data is nil.
+type Views struct {
+	Overview *Overview
+	Timeline *Timeline
+	Flame    *Flame
+	Matrix   *Matrix
+	Usage    *Usage
+}
+
+// budget says how much each view may hold.
+type budget struct{ cells, spans, frames, frameEntries, pairs int }
+
+// pageBudget keeps a page under 10 MB even if all views are full.
+var pageBudget = budget{cells: 2_000_000, spans: 300_000, frames: 30_000, frameEntries: 200_000, pairs: 100_000}
+
+// A member is one of the ranks shown.
+type member struct {
+	*model.Rank
+	report *model.RankReport
+	// position is its place in the run, and row among the members.
+	position, row int
+	// interest is its place in the order in which ranks get a view of their own.
+	interest int
+	placement
+}
+
+// Build covers the report's ranks. It reads them in parallel, and holds few of them at a time.
+func Build(run *model.Run, report *model.Report) *Views { return build(run, report, pageBudget) }
+
+func build(run *model.Run, report *model.Report, limits budget) *Views {
+	members := membersOf(run, report)
+	clock := place(members, alignment(run, report))
+	return &Views{
+		Overview: overviewOf(members, report),
+		Timeline: timelineOf(members, clock, report, limits),
+		Flame:    flameOf(members, limits),
+		Matrix:   matrixOf(report.Traffic, limits.pairs),
+		Usage:    usageOf(members, run, clock),
+	}
+}
+
+func membersOf(run *model.Run, report *model.Report) []*member {
+	reports := map[int]*model.RankReport{}
+	for i := range report.Ranks {
+		reports[report.Ranks[i].Rank] = &report.Ranks[i]
+	}
+	var members []*member
+	for position, rank := range run.Ranks {
+		if own := reports[rank.Rank]; own != nil {
+			members = append(members, &member{Rank: rank, report: own, position: position, row: len(members), interest: model.None})
+		}
+	}
+	rankByInterest(members, AtFault(report))
+	return members
+}
+
+// AtFault returns the ranks that warnings and errors name, those of the worst first.
+// A finding that names most of the ranks singles out none.
+func AtFault(report *model.Report) []int {
+	ranks, seen, size := []int{}, map[int]bool{}, max(len(report.Ranks), value(report.Run.Size))
+	for _, f := range report.Findings {
+		if f.Severity == finding.Info || 2*len(f.Ranks) > size {
+			continue
+		}
+		for _, rank := range f.Ranks {
+			if !seen[rank] {
+				ranks, seen[rank] = append(ranks, rank), true
+			}
+		}
+	}
+	return ranks
+}
+
+// rankByInterest puts first a few ranks at fault, a typical one and the extremes; then further ranks at fault
+// and the neighbours of the first; then ranks at ever smaller even distances.
+func rankByInterest(members []*member, atFault []int) {
+	const firstAtFault, allAtFault, neighbours = 3, 16, 4
+	if len(members) == 0 {
+		return
+	}
+	next := 0
+	take := func(rows ...int) {
+		for _, row := range rows {
+			if row >= 0 && row < len(members) && members[row].interest == model.None {
+				members[row].interest, next = next, next+1
+			}
+		}
+	}
+	var faulty []int
+	for _, rank := range atFault {
+		if row, found := slices.BinarySearchFunc(members, rank, func(m *member, rank int) int { return m.Rank.Rank - rank }); found {
+			faulty = append(faulty, row)
+		}
+	}
+	take(first(faulty, firstAtFault)...)
+	byWork := slices.SortedStableFunc(slices.Values(members), func(a, b *member) int { return cmp.Compare(a.workNS(), b.workNS()) })
+	take(byWork[len(byWork)/2].row, byWork[len(byWork)-1].row, byWork[0].row)
+	take(first(faulty, allAtFault)...)
+	for _, row := range first(faulty, firstAtFault) {
+		for distance := 1; distance <= neighbours; distance++ {
+			take(row-distance, row+distance)
+		}
+	}
+	for stride := len(members); stride > 0; stride /= 2 {
+		for row := 0; row < len(members); row += stride {
+			take(row)
+		}
+	}
+}
+
+func (m *member) workNS() int64 {
+	if m.report.GPU != nil {
+		return value(m.report.GPU.ComputeNS)
+	}
+	return value(m.report.OutsideNS)
+}
+
+func byInterest(members []*member) []*member {
+	return slices.SortedFunc(slices.Values(members), func(a, b *member) int { return a.interest - b.interest })
+}
+
+func where(members []*member, keep func(*member) bool) []*member {
+	return slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return !keep(m) })
+}
+
+func numbersOf(members []*member) []int {
+	numbers := make([]int, len(members))
+	for i, m := range members {
+		numbers[i] = m.Rank.Rank
+	}
+	return numbers
+}
+
+func first[T any](list []T, count int) []T { return list[:min(len(list), count)] }
+
+func value[T any](pointer *T) T { return *cmp.Or(pointer, new(T)) }
