@@ -1,5 +1,6 @@
 export CGO_ENABLED := 0
 export RANKPROF_TOOLS := $(shell scripts/deps.sh where)
+NPM_RUN := NODE_PATH=$(RANKPROF_TOOLS)/npm/node_modules $(RANKPROF_TOOLS)/npm/bin/node $(RANKPROF_TOOLS)/npm/node_modules/.bin
 C_WARNINGS := -Wall -Wextra -Werror
 
 DIST ?= dist
@@ -33,6 +34,8 @@ lint:
 	go run ./internal/probe/compile build/lint $(C_WARNINGS)
 	$(RANKPROF_TOOLS)/lint/bin/ruff check --no-cache examples test internal
 	$(RANKPROF_TOOLS)/lint/bin/mypy --cache-dir build/mypy --ignore-missing-imports --disallow-untyped-defs examples internal/profiler/hook
+	$(NPM_RUN)/eslint --config test/browser/eslint.config.cjs internal/render/html test/browser
+	$(NPM_RUN)/tsc --project internal/render/html
 	shellcheck .ci/run scripts/*.sh test/*.sh
 
 bench: build

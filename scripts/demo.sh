@@ -1,5 +1,5 @@
 #!/bin/bash
-# Profiles examples/slow_rank.c on four ranks, and prints the report.
+# Profiles examples/slow_rank.c on four ranks, prints the report, and writes it as a page.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -17,3 +17,4 @@ set -x
 mpicc -O2 -o build/demo/slow_rank examples/slow_rank.c
 bin/rankprof run -o "$run" -- mpirun -n 4 build/demo/slow_rank 2>"$run.log" || { cat "$run.log" >&2; exit 1; }
 bin/rankprof report "$run"
+bin/rankprof report "$run" --format html -o build/demo/report.html

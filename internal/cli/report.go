@@ -33,11 +33,12 @@ func reportCommand() *cobra.Command {
 		Long: "Report a run: findings first, then time by rank, kernel and call.\n" +
 			"PATH is a folder that `rankprof run` made, or files and folders of rocprof, rocprofv2, rocprofv3, rpd,\n" +
 			"Omnitrace, rocprof-sys, Omniperf, rocprof-compute, PyTorch's profiler, Horovod or rccl-tests.",
-		Example: "  rankprof report RUN\n  rankprof report traces/ --range forward --kernel gemm\n  rankprof report RUN --format csv --table ranks -o ranks.csv",
+		Example: "  rankprof report RUN\n  rankprof report traces/ --range forward --kernel gemm\n  rankprof report RUN --format csv --table ranks -o ranks.csv\n" +
+			"  rankprof report RUN --format html -o report.html",
 		RunE:    options.run,
 	}
 	flags := command.Flags()
-	flags.StringVar(&options.format, "format", "text", "`FORMAT`: text, json or csv")
+	flags.StringVar(&options.format, "format", "text", "`FORMAT`: text, json, csv, or html for one page that opens offline")
 	flags.StringVarP(&options.output, "output", "o", "", "write to `FILE` instead of stdout")
 	flags.StringVar(&options.table, "table", "", "`TABLE` for csv (default calls, or kernels for other tools' files): "+strings.Join(render.CSVTables(), ", "))
 	flags.BoolVar(&options.all, "all", false, "in text, show everything instead of one screen")
@@ -63,8 +64,11 @@ func (o *reportOptions) check(command *cobra.Command, paths []string) error {
 	if err := checkPanels(command, o.panels); err != nil {
 		return err
 	}
-	if err := checkChoice(command, "format", o.format, "text", "json", "csv"); err != nil {
+	if err := checkChoice(command, "format", o.format, "text", "json", "csv", "html"); err != nil {
 		return err
+	}
+	if o.format == "html" && (o.output == "" || o.output == "-") && isTerminal(os.Stdout) {
+		return usageError(command, "name the page to write, such as -o report.html")
 	}
 	return checkOutput(o.output, paths)
 }
@@ -89,6 +93,9 @@ func (o *reportOptions) run(command *cobra.Command, paths []string) error {
 	}
 	if o.format != "text" {
 		warnOfDamage(run)
+	}
+	if o.format == "html" {
+		return writePage(o.output, run, report, choice)
 	}
 	return writeOutput(o.output, func(out io.Writer) error { return o.write(out, report) })
 }

@@ -1,0 +1,123 @@
+// Package html writes a report as one page that needs no server and no network.
+//
+// The findings are plain HTML. All else is JSON that the embedded scripts draw, and they put a recording's
+// words into the page as text alone. The Content-Security-Policy would refuse anything else.
+package html
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/analysis/views"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+//go:embed assets/*.js assets/*.css assets/page.html
+var assets embed.FS
+
+// A section is a heading of the page, and the data that its script draws.
+type section struct {
+	ID, Title string
+	// Widget names the script's function that draws it.
+	Widget string
+	data   any
+	// JSON holds small data, so that it can be searched; Packed holds large data, compressed.
+	JSON   template.JS
+	Packed string
+}
+
+type page struct {
+	Title, Policy string
+	Facts         []fact
+	Narrowing     string
+	Findings      []shownFinding
+	NoFindings    string
+	Overview      *section
+	Sections      []*section
+	Style         template.CSS
+	Script        template.JS
+}
+
+// Write writes the page. The choice is the one that the report was made with.
+func Write(out io.Writer, report *model.Report, pictures *views.Views, choice model.Choice) error {
+	style, script := joined("assets/*.css"), joinedScripts()
+	p := page{
+		Title: titleOf(report), Facts: factsOf(report), Narrowing: narrowingOf(choice), NoFindings: noFindings(report),
+		Overview: overviewSection(report, pictures.Overview), Sections: sectionsOf(report, pictures),
+		Style: template.CSS(style), Script: template.JS(script),
+		Policy: fmt.Sprintf("default-src 'none'; script-src '%s'; style-src '%s'; img-src data:; base-uri 'none'; form-action 'none'; "+
+			"require-trusted-types-for 'script'", digest(script), digest(style)),
+	}
+	p.Findings = shownFindings(report, p.Sections)
+	for _, s := range append([]*section{p.Overview}, p.Sections...) {
+		if err := s.encode(); err != nil {
+			return err
+		}
+	}
+	layout, err := template.ParseFS(assets, "assets/page.html")
+	if err != nil {
+		return err
+	}
+	return layout.Execute(out, p)
+}
+
+func (s *section) encode() error {
+	const plainUpTo = 128 << 10
+	if s == nil {
+		return nil
+	}
+	// json.Marshal escapes <, > and &, so nothing in the data can end its script element.
+	text, err := json.Marshal(s.data)
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.Title, err)
+	} else if len(text) <= plainUpTo {
+		s.JSON = template.JS(text)
+		return nil
+	}
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	if _, err := packer.Write(text); err != nil {
+		return err
+	}
+	err = packer.Close()
+	// The alphabet for URLs has no character that the template would escape.
+	s.Packed = base64.RawURLEncoding.EncodeToString(packed.Bytes())
+	return err
+}
+
+func joined(pattern string) string {
+	var all strings.Builder
+	names, _ := fs.Glob(assets, pattern)
+	for _, name := range names {
+		text, _ := assets.ReadFile(name)
+		all.Write(text)
+	}
+	// Browsers drop carriage returns before they check the digest.
+	return strings.ReplaceAll(all.String(), "\r", "")
+}
+
+// joinedScripts makes one module of all, since modules in one file cannot import each other.
+// So an import stands on one line, and no two files have the same name at their top level.
+func joinedScripts() string {
+	var script strings.Builder
+	for line := range strings.Lines(joined("assets/*.js")) {
+		if !strings.HasPrefix(line, "import ") {
+			script.WriteString(strings.TrimPrefix(line, "export "))
+		}
+	}
+	return script.String() + "showPage();\n"
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "sha256-" + base64.StdEncoding.EncodeToString(sum[:])
+}
