@@ -120,7 +120,7 @@ func TestCompareNamesLibrariesAndSettings(t *testing.T) {
 	s.library("libown.so", "int a = 1;", "")
 	s.library("libplain.so", "", "-Wl,--build-id=none")
 	s.library("libplugin.so", "", "")
-	s.run("env LD_LIBRARY_PATH=rocm-6.4.1/lib NCCL_ALGO=Ring SLURM_JOB_NAME=a rankprof run -o six -- %s", app)
+	s.run("env LD_LIBRARY_PATH=rocm-6.4.1/lib NCCL_ALGO=Ring SLURM_JOB_NAME=a rankprof run -o six --sample-rate 0 -- %s", app)
 	s.library("libown.so", "int a = 2;", "")
 	s.library("libplain.so", "char more[9999] = {1};", "-Wl,--build-id=none")
 	s.check(os.Remove(s.path("libplugin.so")))
@@ -140,12 +140,29 @@ func TestCompareNamesLibrariesAndSettings(t *testing.T) {
 	s.contains(s.compare("0", source("format1/run")+" seven").text, "only NEW has them: ", "libraries")
 }
 
+func TestCompareNamesTheFunctionThatGrew(t *testing.T) {
+	s := doctorSandbox(t)
+	const program = `#include <time.h>
+		#define BURN(name) void name(double s) { for (clock_t end = clock() + s * CLOCKS_PER_SEC; clock() < end;) for (volatile int i = 0; i < 999999; i++); }
+		BURN(assemble) BURN(solve)
+		int main(void) { assemble(0.1); solve(SECONDS); return 0; }`
+	for name, seconds := range map[string]string{"before": "0.1", "after": "0.8"} {
+		s.cc(name+".exe", program, "-DSECONDS="+seconds)
+		s.run("rankprof run -o %s -- ./%[1]s.exe", name)
+	}
+	c := s.compare("0", "before after")
+	if len(c.Functions) == 0 || c.Functions[0].Name != "solve" || *c.Functions[0].BaseNS == 0 || *c.Functions[0].ChangeNS < 400e6 || *c.Functions[0].ChangeNS > 1e9 {
+		t.Errorf("want solve first, and 0.7 s longer:\n%s", c.text)
+	}
+	s.contains(c.text, "Functions", "solve")
+}
+
 func TestOnlyThreeRanksRecordTheirLibraries(t *testing.T) {
 	s := newSandbox(t)
 	program := s.mpiProgram(mpich, "steps.c")
 	s.write("job.sh", "mpirun.mpich -n 5 "+program+"\n")
-	s.run("rankprof run -o A -- sh job.sh")
-	s.run("rankprof run -o B -- sh job.sh")
+	s.run("rankprof run -o A --sample-rate 0 -- sh job.sh")
+	s.run("rankprof run -o B --sample-rate 0 -- sh job.sh")
 	var recorded []int
 	for rank := range 5 {
 		if strings.Contains(s.read(fmt.Sprintf("A/launch-1/rank-%d.rpl", rank)), "/libmpich.so.12.") {

@@ -3,6 +3,7 @@ package compare
 import (
 	"cmp"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,12 +23,8 @@ func changes(base, next *Run, kind kind) []Change {
 	if len(base.entries[kind]) == 0 || len(next.entries[kind]) == 0 {
 		return list
 	}
-	keys := []func(string) string{func(name string) string { return name }}
-	if kind == kernels {
-		keys = append(keys, plainSignature, gpu.ShortName)
-	}
 	whole := max(base.whole(kind), next.whole(kind))
-	for _, c := range paired(base.entries[kind], next.entries[kind], keys) {
+	for _, c := range paired(base.entries[kind], next.entries[kind], keysOf(kind)) {
 		if valueOf(c.ChangeNS) == 0 && c.base.calls == c.new.calls {
 			continue
 		}
@@ -39,7 +36,8 @@ func changes(base, next *Run, kind kind) []Change {
 		return cmp.Or(
 			cmp.Compare(size(b.grownNS()), size(a.grownNS())),
 			cmp.Compare(size(b.new.calls-b.base.calls), size(a.new.calls-a.base.calls)),
-			cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.languageOrder(), b.languageOrder()),
+			cmp.Compare(a.Name, b.Name), cmp.Compare(a.new.source, b.new.source), cmp.Compare(a.base.source, b.base.source),
 		)
 	})
 	return list
@@ -53,8 +51,31 @@ func (m *Run) whole(kind kind) float64 {
 	return cmp.Or(m.totals[wallTime], m.totals[gpuSpan], m.totals[longestRange], sum(m.entries[kind]))
 }
 
+// A key says which entries of two runs are the same thing.
+type key func(entry) string
+
+// keysOf goes from the strict to the loose.
+func keysOf(kind kind) []key {
+	byName := func(e entry) string { return e.name }
+	switch kind {
+	case kernels:
+		return []key{byName, func(e entry) string { return plainSignature(e.name) }, func(e entry) string { return gpu.ShortName(e.name) }}
+	case functions:
+		// The runs may have the same code in other folders, or in a program of another name.
+		return []key{
+			func(e entry) string { return e.name + " " + e.source },
+			func(e entry) string {
+				return e.name + " " + filepath.Base(filepath.Dir(e.source)) + "/" + filepath.Base(e.source)
+			},
+			func(e entry) string { return e.name + " " + libraryName(e.source) },
+			byName,
+		}
+	}
+	return []key{byName}
+}
+
 // paired tries each key in turn on what is still single. A key that several entries share pairs none of them.
-func paired(base, next []entry, keys []func(string) string) (list []Change) {
+func paired(base, next []entry, keys []key) (list []Change) {
 	for _, key := range keys {
 		baseByKey, nextByKey := grouped(base, key), grouped(next, key)
 		base, next = nil, nil
@@ -71,7 +92,7 @@ func paired(base, next []entry, keys []func(string) string) (list []Change) {
 		}
 	}
 	for _, e := range base {
-		list = append(list, changeOf(e, entry{name: e.name, short: e.short, counted: e.counted}))
+		list = append(list, changeOf(e, entry{name: e.name, short: e.short, source: e.source, counted: e.counted}))
 	}
 	for _, e := range next {
 		list = append(list, changeOf(entry{counted: e.counted}, e))
@@ -79,10 +100,10 @@ func paired(base, next []entry, keys []func(string) string) (list []Change) {
 	return list
 }
 
-func grouped(entries []entry, key func(string) string) map[string][]entry {
+func grouped(entries []entry, key key) map[string][]entry {
 	groups := map[string][]entry{}
 	for _, e := range entries {
-		k := key(e.name)
+		k := key(e)
 		groups[k] = append(groups[k], e)
 	}
 	return groups
@@ -103,6 +124,9 @@ func changeOf(base, next entry) Change {
 	if c.BaseNS != nil && c.NewNS != nil {
 		c.ChangeNS, c.Percent = new(*c.NewNS-*c.BaseNS), percentChange(base.ns, next.ns)
 	}
+	if next.source != "" {
+		c.Source = &next.source
+	}
 	if next.counted {
 		c.BaseCalls, c.NewCalls = &base.calls, &next.calls
 	}
@@ -117,3 +141,10 @@ func (e entry) wholeNS() *int64 {
 }
 
 func (c Change) grownNS() float64 { return float64(valueOf(c.ChangeNS)) }
+
+func (c Change) languageOrder() int {
+	if c.base.python || c.new.python {
+		return 0
+	}
+	return 1
+}

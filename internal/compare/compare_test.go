@@ -136,6 +136,28 @@ func TestKernelsArePairedAcrossSpellings(t *testing.T) {
 	}
 }
 
+func TestFunctionsArePairedAcrossFoldersAndRates(t *testing.T) {
+	sampled := func(ranks int, periodMS float64, folder string, ms ...float64) *Run {
+		report := &model.Report{Ranks: make([]model.RankReport, ranks)}
+		for i := range report.Ranks {
+			report.Ranks[i].Sampling = &model.SamplingReport{PeriodNS: ns(periodMS)}
+		}
+		for i, file := range []string{"conv.py", "linear.py", "loss.py"} {
+			report.Functions = append(report.Functions, model.FunctionSpread{
+				Name: "forward", Language: model.Python, File: new(folder + file), OwnNS: ns(ms[i]) * int64(ranks),
+			})
+		}
+		return Measure(&model.Run{}, report, model.Choice{})
+	}
+	var got []string
+	for _, c := range Compare(sampled(1, 10, "/old/", 1000, 2000, 10), sampled(4, 1, "/new/", 1000, 3000, 30), atFivePercent).Functions {
+		got = append(got, fmt.Sprint(c.ShortName, " ", *c.ChangeNS/1e6, " ", c.Minor))
+	}
+	if want := "forward (linear.py) 1000 false, forward (loss.py) 20 true"; strings.Join(got, ", ") != want {
+		t.Errorf("changes are %v, want %s", got, want)
+	}
+}
+
 func anyJob(t *rapid.T, label string) job {
 	some := rapid.MapOfN(rapid.SampledFrom([]string{"a", "b", "c", "d"}), rapid.Float64Range(0, 1e4), 0, 4)
 	return job{

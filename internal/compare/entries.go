@@ -1,6 +1,9 @@
 package compare
 
 import (
+	"fmt"
+	"path/filepath"
+
 	"github.com/rankprof/rankprof/internal/model"
 )
 
@@ -22,9 +25,13 @@ var kinds = []kind{kernels, copies, calls, ranges, operators, functions}
 // any of its kind. So runs of different sizes can be compared, and runs in which only some ranks were profiled.
 type entry struct {
 	name, short string
-	ns, calls   float64
-	untimed     bool
-	counted     bool
+	// source is a function's library or Python file.
+	source    string
+	ns, calls float64
+	// python functions go before the native code that they call, where both have changed alike.
+	python  bool
+	untimed bool
+	counted bool
 	// longestNS is the part of ns that comes from a kernel's longest dispatch.
 	longestNS float64
 	// variance is that of ns by chance alone, for what is sampled.
@@ -68,6 +75,28 @@ func entriesOf(report *model.Report) map[kind][]entry {
 	}
 	for _, o := range report.Operators {
 		add(operators, o.Name, o.Calls, o.SelfNS)
+	}
+	entries[functions] = functionEntries(report)
+	return entries
+}
+
+func functionEntries(report *model.Report) (entries []entry) {
+	var ranks, periodNS float64
+	for _, rank := range report.Ranks {
+		if rank.Sampling != nil {
+			ranks, periodNS = ranks+1, max(periodNS, float64(rank.Sampling.PeriodNS))
+		}
+	}
+	for _, f := range report.Functions {
+		if f.OwnNS == 0 || ranks == 0 {
+			continue
+		}
+		// A count of samples has its own size as its variance.
+		e := entry{name: f.Name, source: valueOf(f.Library), ns: float64(f.OwnNS) / ranks, variance: float64(f.OwnNS) * periodNS / (ranks * ranks)}
+		if f.Language == model.Python && f.File != nil {
+			e.python, e.source, e.short = true, *f.File, fmt.Sprintf("%s (%s)", f.Name, filepath.Base(*f.File))
+		}
+		entries = append(entries, e)
 	}
 	return entries
 }

@@ -13,15 +13,21 @@ import (
 // builds are the files that a run loaded under one library's name.
 type builds struct{ paths, identities []string }
 
+// libraryName is what stays the same from one version to the next.
+func libraryName(path string) string {
+	name, _ := rocm.SplitName(path)
+	// libc-2.17.so, libopenblasp-r0.3.21.so and _C.cpython-312-x86_64-linux-gnu.so have a version before .so.
+	name, _, _ = strings.Cut(name, ".cpython-")
+	if dash := strings.LastIndexByte(name, '-'); dash > 0 && strings.Trim(name[dash+1:], "r0123456789.") == "" {
+		name = name[:dash]
+	}
+	return name
+}
+
 func buildsByName(libraries []model.LoadedLibrary) map[string]builds {
 	all := map[string]builds{}
 	for _, library := range libraries {
-		name, _ := rocm.SplitName(library.Path)
-		// libc-2.17.so, libopenblasp-r0.3.21.so and _C.cpython-312-x86_64-linux-gnu.so have a version before .so.
-		name, _, _ = strings.Cut(name, ".cpython-")
-		if dash := strings.LastIndexByte(name, '-'); dash > 0 && strings.Trim(name[dash+1:], "r0123456789.") == "" {
-			name = name[:dash]
-		}
+		name := libraryName(library.Path)
 		b := all[name]
 		identity := cmp.Or(library.BuildID, fmt.Sprint(library.Path, " ", library.Bytes))
 		all[name] = builds{withValue(b.paths, library.Path), withValue(b.identities, identity)}

@@ -63,6 +63,7 @@ type OneSided struct {
 type Change struct {
 	Name      string   `json:"name"`
 	ShortName string   `json:"short_name"`
+	Source    *string  `json:"source"` // a function's library or Python file
 	BaseNS    *int64   `json:"base_ns"`
 	NewNS     *int64   `json:"new_ns"`
 	ChangeNS  *int64   `json:"change_ns"`

@@ -65,7 +65,7 @@ func changeTables(r *compare.Result, rows int) (paragraphs [][]string) {
 	tables := []table{
 		{"Kernels: time a GPU", "kernel", r.Kernels}, {"Copies: time a GPU", "direction", r.Copies},
 		{"Calls: time a rank", "call", r.Calls}, {"Ranges: time a rank", "range", r.Ranges},
-		{"Operators: self time a rank", "operator", r.Operators}, {"Functions: self time a rank, from samples", "function", r.Functions},
+		{"Operators: self time a rank", "operator", r.Operators}, {"Functions: own time a rank, from samples", "function", r.Functions},
 	}
 	for i := range tables {
 		tables[i].changes = telling(tables[i].changes, rows, func(c compare.Change) bool { return c.Minor && !c.Regressed })
