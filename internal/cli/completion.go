@@ -58,8 +58,12 @@ func completerOf(flag *pflag.Flag) cobra.CompletionFunc {
 	}
 }
 
-// choicesIn reads "FORMAT: text, json or csv (default text)".
-func choicesIn(usage string) []string {
+// choicesIn reads "FORMAT: text, json, or html for a page (default text)", in which a choice is its item's first word.
+func choicesIn(usage string) (choices []string) {
 	_, list, _ := strings.Cut(regexp.MustCompile(` \([^)]*\)`).ReplaceAllString(usage, ""), ": ")
-	return strings.Split(strings.ReplaceAll(list, " or ", ", "), ", ")
+	for _, item := range regexp.MustCompile(`,? or |, `).Split(list, -1) {
+		choice, _, _ := strings.Cut(item, " ")
+		choices = append(choices, choice)
+	}
+	return choices
 }
