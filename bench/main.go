@@ -1,7 +1,7 @@
 // Command bench measures what rankprof costs, beside its peers and beside plain baselines.
 // docs/performance.md gives the method.
 //
-//	bench RANKPROF [run] [doctor] [explain] [recordings] [metrics] [scale]
+//	bench RANKPROF [run] [doctor] [explain] [recordings] [metrics] [scale] [stacks]
 package main
 
 import (
@@ -32,7 +32,7 @@ func main() {
 	for _, part := range []struct {
 		name    string
 		measure func() []row
-	}{{"run", b.recording}, {"doctor", b.doctor}, {"explain", b.explain}, {"recordings", b.recordings}, {"metrics", b.metrics}, {"scale", b.scale}} {
+	}{{"run", b.recording}, {"doctor", b.doctor}, {"explain", b.explain}, {"recordings", b.recordings}, {"metrics", b.metrics}, {"scale", b.scale}, {"stacks", b.stacks}} {
 		if len(os.Args) == 2 || slices.Contains(os.Args[2:], part.name) {
 			rows = append(rows, part.measure()...)
 		}

@@ -35,7 +35,7 @@ func reportCommand() *cobra.Command {
 			"Omnitrace, rocprof-sys, Omniperf, rocprof-compute, PyTorch's profiler, Horovod or rccl-tests.",
 		Example: "  rankprof report RUN\n  rankprof report traces/ --range forward --kernel gemm\n  rankprof report RUN --format csv --table ranks -o ranks.csv\n" +
 			"  rankprof report RUN --format html -o report.html",
-		RunE:    options.run,
+		RunE: options.run,
 	}
 	flags := command.Flags()
 	flags.StringVar(&options.format, "format", "text", "`FORMAT`: text, json, csv, or html for one page that opens offline")

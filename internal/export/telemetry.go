@@ -24,7 +24,10 @@ func (t *timeline) eachReading(visit func(reading)) error {
 		visit(reading{measure, unit, t.atUnix(unixNS), value})
 	}
 	for i, point := range telemetry.Usage {
-		if add("memory", "bytes", point.UnixNS, float64(point.ResidentBytes)); len(point.CPUs) > 0 {
+		if point.ResidentBytes != model.None {
+			add("memory", "bytes", point.UnixNS, float64(point.ResidentBytes))
+		}
+		if len(point.CPUs) > 0 {
 			add("CPUs allowed", "cores", point.UnixNS, float64(len(point.CPUs)))
 		}
 		if before := telemetry.Usage[max(0, i-1)]; point.UnixNS > before.UnixNS {

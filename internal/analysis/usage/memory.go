@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sort"
-	"time"
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
@@ -73,7 +72,7 @@ func memoryGrowth(run *model.Run, nodes []*node) []finding.Finding {
 	}
 	// A launcher kills the other ranks when one fails, whatever their memory does.
 	isCollateral := slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool {
-		return r.Abort != nil || r.Exit.Failed() && r.Exit.Stopped == "" && !wasKilled(run, r)
+		return r.Abort != nil || r.Exit.Failed() && r.Exit.Stopped == "" && !wasKilled(r)
 	})
 	for _, n := range nodes {
 		var bytes int64
@@ -81,7 +80,7 @@ func memoryGrowth(run *model.Run, nodes []*node) []finding.Finding {
 			bytes += r.lastBytes
 		}
 		for _, r := range slices.SortedStableFunc(slices.Values(n.ranks), func(a, b *rank) int { return cmp.Compare(b.lastBytes, a.lastBytes) }) {
-			killed, isFull := wasKilled(run, r.Rank), r.memoryLimit > 0 && bytes >= r.memoryLimit/10*7
+			killed, isFull := wasKilled(r.Rank), r.memoryLimit > 0 && bytes >= r.memoryLimit/10*7
 			if r.climb == nil || !(isFull && (killed || r.Exit.Failed()) || killed && r.climb.lasted && !isCollateral) {
 				continue
 			}
@@ -96,7 +95,7 @@ func memoryGrowth(run *model.Run, nodes []*node) []finding.Finding {
 				continue
 			}
 			for _, r := range n.ranks {
-				if killed := wasKilled(run, r.Rank); r.gpu == d.Address && (killed || r.Exit.Failed() && r.Exit.Stopped == "") {
+				if killed := wasKilled(r.Rank); r.gpu == d.Address && (killed || r.Exit.Failed() && r.Exit.Stopped == "") {
 					addCase(&f, []*rank{r}, fmt.Sprintf("the memory in use on GPU %s of %s %s, of %s, until rank %d %s",
 						d.Address, n.name, d.climb, words.Bytes(*d.TotalBytes), r.Rank.Rank, fate(killed)))
 				}
@@ -114,10 +113,10 @@ func fate(killed bool) string {
 }
 
 // wasKilled counts a rank whose supervisor died with it, and one behind a shell.
-func wasKilled(run *model.Run, r *model.Rank) bool {
-	const silence, killedInShell = 10 * time.Second, 128 + 9
+func wasKilled(r *model.Rank) bool {
+	const killedInShell = 128 + 9
 	if r.Exit == nil {
-		return run.Exit != nil || time.Since(time.Unix(0, r.LastSeenNS)) > silence
+		return !r.Living
 	}
 	return r.Exit.Signal == "SIGKILL" || r.Exit.Code == killedInShell
 }

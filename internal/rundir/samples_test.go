@@ -1,0 +1,151 @@
+package rundir
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"reflect"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+type addressNames struct{}
+
+func (addressNames) Want(model.Library, []uint64)   {}
+func (addressNames) Notes([]model.Library) []string { return nil }
+func (addressNames) Frames(l model.Library, address uint64) []*model.Frame {
+	return []*model.Frame{{Function: l.Path, Line: int(address)}}
+}
+
+const testPeriod = 1e7
+
+var testHomes = []*Home{{Library: model.Library{Path: "libm.so", BuildID: "ab"}}, {Library: model.Library{Path: "a.py"}, Function: "main"}}
+
+func sampledLog(t rapid.TB, dir string, limit int64) *Writer {
+	w, err := Create(dir, Header{}, limit, nil, func(string) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.Samples().Begin(model.ByPerfEvents, testPeriod)
+	return w
+}
+
+// readBack counts the samples by thread and stack.
+func readBack(t rapid.TB, dir string) (*model.Stacks, map[string]int64) {
+	log, err := ReadLog(LogPath(dir, 0))
+	if err != nil {
+		t.Fatal(err)
+	}
+	stacks, counts := log.Stacks(addressNames{})(), map[string]int64{}
+	if stacks != nil {
+		_ = stacks.Samples(func(s *model.Sample) {
+			var lines []uint64
+			for _, frame := range s.Stack.Frames {
+				lines = append(lines, uint64(frame.Line)<<1|flag(frame.Python))
+			}
+			counts[fmt.Sprint(stacks.Threads[s.Thread].TID, lines, s.Stack.Cut, s.Blocked)] += s.Count
+		})
+	}
+	return stacks, counts
+}
+
+func lookOf(lines ...uint64) (look Look) {
+	for _, line := range lines {
+		look.Places = append(look.Places, Place{testHomes[line&1], line >> 1})
+	}
+	return look
+}
+
+func TestSamplesReadBack(t *testing.T) {
+	base := t.TempDir()
+	rapid.Check(t, func(t *rapid.T) {
+		dir, _ := os.MkdirTemp(base, "")
+		w, want := sampledLog(t, dir, 1<<30), map[string]int64{}
+		threads := []*Thread{NewThread(7, 7, false), NewThread(7, 8, false)}
+		for i := range rapid.Int64Range(1, 60).Draw(t, "samples") {
+			thread, lines := rapid.SampledFrom(threads).Draw(t, "thread"), rapid.SliceOfN(rapid.Uint64Range(0, 3), 1, 4).Draw(t, "lines")
+			look, count := lookOf(lines...), rapid.Int64Range(1, 3).Draw(t, "count")
+			look.Cut, look.Blocked = rapid.Bool().Draw(t, "cut"), rapid.Bool().Draw(t, "blocked")
+			w.Samples().Add(thread, 1e18+i*testPeriod, count, look)
+			if want[fmt.Sprint(thread.tid, lines, look.Cut, look.Blocked)] += count; rapid.Bool().Draw(t, "flush") {
+				w.Flush(Facts{}, State{})
+			}
+		}
+		w.Close(Facts{}, State{})
+		if _, got := readBack(t, dir); !maps.Equal(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+
+		data, _ := os.ReadFile(LogPath(dir, 0))
+		data[rapid.IntRange(0, len(data)-1).Draw(t, "damaged")]++
+		_ = os.WriteFile(LogPath(dir, 0), data, 0o600)
+		_, got := readBack(t, dir)
+		var surplus int64
+		for _, count := range got {
+			surplus += count
+		}
+		for _, count := range want {
+			surplus -= count
+		}
+		if surplus > 0 {
+			t.Fatalf("damage added %d samples", surplus)
+		}
+	})
+}
+
+func TestAnyPayloadOfSamplesIsSurvived(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		d := newDecoder()
+		d.onSample = func(thread *decodedThread, _, _ int64) {
+			if len(framer{addressNames{}, map[Place]*model.Frame{}}.stackOf(thread.latest).Frames) == 0 {
+				t.Fatal("a sample has no frames")
+			}
+		}
+		d.decode(rapid.SliceOfN(rapid.ByteRange(0, 9), 0, 300).Draw(t, "payload"))
+	})
+}
+
+func TestSamplesOutlastTheirTablesAndTheLimit(t *testing.T) {
+	const count = 3 * maxNodes
+	for limit, isWhole := range map[int64]bool{1 << 30: true, 100 << 10: false} {
+		dir := t.TempDir()
+		w, busy, asleep := sampledLog(t, dir, limit), NewThread(7, 7, false), NewThread(7, 8, false)
+		for i := range int64(count) {
+			w.Samples().Add(busy, i*testPeriod, 1, lookOf(uint64(2*i), 3))
+			if w.Samples().Add(asleep, 5e9+i*testPeriod, 1, lookOf(5)); i%1000 == 0 {
+				w.Flush(Facts{}, State{Anchor: Anchor{ElapsedNS: uint64(i)}})
+			}
+		}
+		w.Close(Facts{}, State{Anchor: Anchor{ElapsedNS: count}})
+		stacks, counts := readBack(t, dir)
+		all := stacks.Lost
+		for _, n := range counts {
+			all += n
+		}
+		got := []any{all, stacks.Lost == 0, len(stacks.Notes) == 0, stacks.Threads[0].Latest.Frames[0].Line, stacks.Threads[1].SinceNS}
+		if want := []any{int64(2 * count), isWhole, isWhole, count - 1, int64(5e9)}; !reflect.DeepEqual(got, want) {
+			t.Errorf("with a limit of %d: got %v, want %v", limit, got, want)
+		}
+	}
+}
+
+func TestTelemetryReadsBack(t *testing.T) {
+	dir := t.TempDir()
+	w := sampledLog(t, dir, 1<<20)
+	want := &model.Telemetry{
+		MemoryLimit: 1 << 40, CPUs: []model.CPUPoint{{UnixNS: 9, Idle: []int{5}}},
+		Usage: []model.UsagePoint{{UnixNS: 1e18, CPUNS: 2, RunQueueNS: model.None, ResidentBytes: 4, ReadBytes: 5, WrittenBytes: 6, CPUs: []int{0, 1, 2, 64}, GPUs: []string{"a", "b"}}},
+		GPUs:  []model.GPUSeries{{GPUDevice: model.GPUDevice{Address: "a"}, Points: []model.GPUPoint{{UnixNS: 9, UsedBytes: 1, Microwatts: model.None, MilliCelsius: 3}}}},
+	}
+	w.Telemetry().SetMemoryLimit(want.MemoryLimit)
+	w.Telemetry().SetGPUs([]model.GPUDevice{want.GPUs[0].GPUDevice})
+	w.Telemetry().AddUsage(want.Usage[0])
+	w.Telemetry().AddNode(want.CPUs[0], want.GPUs[0].Points)
+	w.Close(Facts{}, State{})
+	if got, err := readTelemetry(LogPath(dir, 0)); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v (%v), want %+v", got, err, want)
+	}
+}
