@@ -11,8 +11,8 @@ import (
 	"github.com/rankprof/rankprof/internal/telemetry"
 )
 
-// withGPUs stands in for amdgpu's files on a node with a busy MI250, an idle MI300, and one that the job may not use.
-func (s *sandbox) withGPUs() {
+// withDriverFiles stands in for amdgpu's files on a node with a busy MI250, an idle MI300, and one that the job may not use.
+func (s *sandbox) withDriverFiles() {
 	s.env = append(s.env, "RANKPROF_DRIVER_ROOT="+s.path("node"))
 	for i, files := range []map[string]string{
 		{"gpu_busy_percent": "90", "hwmon/hwmon3/power1_average": "300000000", "hwmon/hwmon3/temp1_input": "61000"},
@@ -39,7 +39,7 @@ func (s *sandbox) withGPUs() {
 func TestTelemetryOfRanksOnOneGPU(t *testing.T) {
 	s := newSandbox(t)
 	s.needMPI(mpich)
-	s.withGPUs()
+	s.withDriverFiles()
 	cpu := telemetry.Affinity()[0]
 	s.write("rank.sh", fmt.Sprintf(`taskset -p -c %d $$ >/dev/null
 own=node/sys/class/kfd/kfd/proc/$$

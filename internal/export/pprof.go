@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 
 	"github.com/google/pprof/profile"
 
@@ -64,6 +63,8 @@ func (w *profileWriter) addRank(rank *model.Rank) error {
 	}
 	w.DurationNanos = max(w.DurationNanos, rank.WallNS)
 	samples, shared := map[key]*profile.Sample{}, map[labels]map[string][]string{}
+	// -tagfocus=rank=2 matches only a label that is a number, and a 0 without a unit is not stored.
+	number, unit := map[string][]int64{"rank": {int64(rank.Rank)}}, map[string][]string{"rank": {"count"}}
 	return rank.Stacks.Samples(func(s *model.Sample) {
 		k := key{labels{rank.Stacks.Threads[s.Thread].Name, s.Blocked}, s.Stack}
 		if shared[k.labels] == nil {
@@ -71,10 +72,10 @@ func (w *profileWriter) addRank(rank *model.Rank) error {
 			if s.Blocked {
 				state = "blocked"
 			}
-			shared[k.labels] = map[string][]string{"rank": {strconv.Itoa(rank.Rank)}, "host": {rank.Host}, "thread": {k.thread}, "state": {state}}
+			shared[k.labels] = map[string][]string{"host": {rank.Host}, "thread": {k.thread}, "state": {state}}
 		}
 		if samples[k] == nil {
-			samples[k] = &profile.Sample{Location: w.locationsOf(s.Stack), Value: make([]int64, 2), Label: shared[k.labels]}
+			samples[k] = &profile.Sample{Location: w.locationsOf(s.Stack), Value: make([]int64, 2), Label: shared[k.labels], NumLabel: number, NumUnit: unit}
 			w.Sample = append(w.Sample, samples[k])
 		}
 		samples[k].Value[0] += s.Count

@@ -122,6 +122,9 @@ func (in *Interpreter) text(address uint64) (string, bool) {
 func (in *Interpreter) line(function *Function, c call) int {
 	var offset int // in bytes
 	switch {
+	case c.copyIndex > 0:
+		const firstCopy = 8 // in a _PyCodeArray
+		offset = int(c.instruction - in.word(in.word(c.code+in.copies)+firstCopy+8*c.copyIndex))
 	case in.minor >= 11:
 		offset = int(c.instruction - c.code - in.instructions)
 	case in.minor == 10:

@@ -89,7 +89,7 @@ type Frame struct {
 }
 
 // A call is a frame as the interpreter has it.
-type call struct{ code, instruction uint64 }
+type call struct{ code, instruction, copyIndex uint64 }
 
 // Stack appends up to limit frames of a thread, innermost first. It fails if they changed under the reading.
 // The limit is at most remote.MaxRanges.
@@ -104,7 +104,11 @@ func (in *Interpreter) Stack(thread Thread, limit int, frames []Frame) (_ []Fram
 		}
 		// Since 3.12, each entry from C leaves a frame of its own.
 		if endsInC = in.minor >= 12 && byte(in.word(frame+in.owner)) >= ownedByC; !endsInC {
-			in.calls = append(in.calls, call{in.word(frame+in.code) &^ tagBits, in.word(frame + in.instruction)})
+			c := call{code: in.word(frame+in.code) &^ tagBits, instruction: in.word(frame + in.instruction)}
+			if in.minor >= 14 && in.freeThreaded == 1 {
+				c.copyIndex = uint64(uint32(in.word(frame + in.copyIndex)))
+			}
+			in.calls = append(in.calls, c)
 		}
 		frame = caller
 	}

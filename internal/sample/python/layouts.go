@@ -36,7 +36,8 @@ func layouts() map[int]layout {
 		14: {
 			firstInterpreter: 40, nextInterpreter: 64, firstThread: 72, nextThread: 192, pthread: 216, threadID: 224, frame: 208,
 			caller: 256, code: 264, instruction: 272, owner: 288, instructions: 384, lines: 344, file: 320, name: 328, firstLine: 352,
-			objectType: 408, typeName: 424, size: 600, bytes: 608, textState: 624, ascii: 640, freeThreaded: 16, wideExtra: 16,
+			objectType: 408, typeName: 424, size: 600, bytes: 608, textState: 624, ascii: 640, freeThreaded: 16,
+			copies: 392, copyIndex: 304, wideExtra: 16,
 		},
 	}
 }

@@ -72,6 +72,7 @@ type layout struct {
 	objectType, typeName, size, bytes                          uint64
 	textState, ascii                                           uint64
 	freeThreaded                                               uint64 // 1 or 0
+	copies, copyIndex                                          uint64 // without the GIL, 3.14 copies the instructions for each thread
 	wideExtra                                                  uint64 // what other text has in its header beyond ASCII's
 }
 
@@ -79,6 +80,6 @@ func (l *layout) published() []*uint64 {
 	return []*uint64{
 		&l.firstInterpreter, &l.nextInterpreter, &l.firstThread, &l.nextThread, &l.pthread, &l.threadID, &l.frame,
 		&l.caller, &l.code, &l.instruction, &l.owner, &l.instructions, &l.lines, &l.file, &l.name, &l.firstLine,
-		&l.objectType, &l.typeName, &l.size, &l.bytes, &l.textState, &l.ascii, &l.freeThreaded,
+		&l.objectType, &l.typeName, &l.size, &l.bytes, &l.textState, &l.ascii, &l.freeThreaded, &l.copies, &l.copyIndex,
 	}
 }

@@ -42,6 +42,10 @@ int main(void) {
     PUBLISHED(textState, unicode_object.state);
     PUBLISHED(ascii, unicode_object.asciiobject_size);
     PUBLISHED(freeThreaded, free_threaded);
+#if PY_MINOR_VERSION >= 14
+    PUBLISHED(copies, code_object.co_tlbc);
+    PUBLISHED(copyIndex, interpreter_frame.tlbc_index);
+#endif
 #else
     FIELD(firstInterpreter, _PyRuntimeState, interpreters.head);
     FIELD(nextInterpreter, PyInterpreterState, next);
