@@ -1,4 +1,6 @@
 export CGO_ENABLED := 0
+# For every build, so that the tests and the linters compile nothing again.
+export GOFLAGS += -trimpath
 export RANKPROF_TOOLS := $(shell scripts/deps.sh where)
 NPM_RUN := NODE_PATH=$(RANKPROF_TOOLS)/npm/node_modules $(RANKPROF_TOOLS)/npm/bin/node $(RANKPROF_TOOLS)/npm/node_modules/.bin
 C_WARNINGS := -Wall -Wextra -Werror
@@ -8,11 +10,11 @@ DIST ?= dist
 .PHONY: build probe dist demo test lint bench clean
 
 build: probe
-	go build -trimpath -o bin/rankprof ./cmd/rankprof
+	go build -o bin/rankprof ./cmd/rankprof
 
 probe:
 	scripts/deps.sh build
-	go run -trimpath ./internal/probe/compile internal/probe/built
+	go run ./internal/probe/compile internal/probe/built
 
 dist: probe
 	scripts/dist.sh "$(DIST)" $(VERSION)

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -34,10 +33,16 @@ func Commands(t testing.TB, names ...string) {
 	}
 }
 
+// A test starts in its package's folder.
+var startFolder, _ = os.Getwd()
+
 // Checkout returns the root of the source tree.
 func Checkout() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	for dir := startFolder; ; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil || dir == filepath.Dir(dir) {
+			return dir
+		}
+	}
 }
 
 // Recordings needs the collection of real profiler output, and returns its folder.

@@ -1,0 +1,60 @@
+package test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/rankprof/rankprof/internal/need"
+)
+
+// manualPages has the text of each page, by its path in the checkout.
+func (s *sandbox) manualPages() map[string]string {
+	pages := map[string]string{}
+	for _, top := range []string{"README.md", "docs"} {
+		s.check(fs.WalkDir(os.DirFS(need.Checkout()), top, func(path string, _ fs.DirEntry, err error) error {
+			if err != nil || filepath.Ext(path) != ".md" {
+				return err
+			}
+			text, err := os.ReadFile(filepath.Join(need.Checkout(), path))
+			pages[path] = string(text)
+			return err
+		}))
+	}
+	return pages
+}
+
+func TestTheReferenceHasEveryFlag(t *testing.T) {
+	s := newSandbox(t)
+	reference := s.manualPages()["docs/commands.md"]
+	for command, flags := range s.flagsByCommand() {
+		row := regexp.MustCompile("(?m)^\\| `" + command + " .*").FindString(reference)
+		for flag := range flags {
+			s.contains(row, "`"+flag+"`")
+		}
+	}
+}
+
+func TestEveryLinkLeadsSomewhereAndEveryPageHasOne(t *testing.T) {
+	s := newSandbox(t)
+	pages, linked := s.manualPages(), map[string]bool{"README.md": true}
+	for path, text := range pages {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(text, -1) {
+			target := path
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(path), link[1])
+			}
+			_, err := os.Stat(filepath.Join(need.Checkout(), target))
+			heading := regexp.MustCompile("(?mi)^#+ \\W*" + strings.ReplaceAll(link[2], "-", `\W+`) + `\W*$`)
+			if linked[target] = true; err != nil || link[2] != "" && !heading.MatchString(pages[target]) {
+				t.Errorf("%s has a link to nowhere: %s", path, link[0])
+			}
+		}
+	}
+	for path := range pages {
+		s.equal("a link to "+path, linked[path], true)
+	}
+}
