@@ -41,6 +41,28 @@ func TestChainIsBlamedOnItsEnd(t *testing.T) {
 	})
 }
 
+func TestStragglersFunctionIsNamed(t *testing.T) {
+	for name, want := range map[string][]string{
+		"function": {"more than its peers in refine_mesh (causes.c:", "less of the work in refine_mesh"},
+		"sleeper":  {"more than its peers in fetch_tile (causes.c:", "off the CPU in fetch_tile"},
+	} {
+		s := newSandbox(t)
+		f := s.plantedCause(openMPI, name).finding(finding.Straggler)
+		s.contains(f.Summary+f.Fix, append(want, "sooner")...)
+	}
+}
+
+func TestStragglerOnGlooIsFoundFromStacks(t *testing.T) {
+	s := newSandbox(t).withTorch()
+	s.run("rankprof run -o R -- torchrun %s %s slow", oneNode, source("uneven.py"))
+	r := s.report("R")
+	s.equal("ranks at fault", r.finding(finding.Straggler).Ranks, []int{1})
+	// It computes for 150 ms in each of 12 steps.
+	if got := r.Stragglers[0]; *orZero(got.Function) != "augment" || got.GainNS < 1.3e9 || r.Efficiency.LoadBalance > 0.75 {
+		r.fatalf("got %+v", got)
+	}
+}
+
 func TestWaitingBehindRequests(t *testing.T) {
 	for name, want := range map[string]string{
 		"waitany": "sends late what others wait for in MPI_Waitany", "waitsome": "sends late what others wait for in MPI_Waitsome",

@@ -78,10 +78,11 @@ func TestHangsOfMPIJobs(t *testing.T) {
 func TestMissingRankWhileRunningAndAfterTheKill(t *testing.T) {
 	s := newSandbox(t)
 	job := s.startHang(openMPI, "missing")
-	want := []string{"ranks 0-2 have waited", "in MPI_Allreduce #4; rank 3 never entered it and is "}
+	want := []string{"ranks 0-2 have waited", "in MPI_Allreduce #4; rank 3 never entered it and is in read_input (hangs.c:12)"}
 	f, status := s.awaitHang(want...)
 	s.equal("ranks at fault", f.Ranks, []int{3})
 	s.equal("rank 0", []any{status.Ranks[0].State, status.Ranks[0].InCall, status.Ranks[0].Collective}, []any{"running", "MPI_Allreduce", 4})
+	s.equal("rank 3's caller", slices.Contains(status.Ranks[3].Stack, "main (hangs.c:38)"), true)
 	s.equal("groups", [][]int{status.Groups[0].Ranks, status.Groups[len(status.Groups)-1].Ranks[:1]}, [][]int{{3}, {0}})
 	s.equal("findings before a minute has passed", s.status("R").Findings, []finding.Finding{})
 
@@ -124,4 +125,16 @@ func TestHangBehindAnRCCLCollective(t *testing.T) {
 	s.Cleanup(s.start("rankprof run -o R -- %s -n 3 %s", mpich.run, program).stop)
 	f, _ := s.awaitHang("ranks 0, 2 have waited", "in hipStreamSynchronize behind ncclAllReduce #7; rank 1 never entered it")
 	s.equal("ranks at fault", f.Ranks, []int{1})
+}
+
+func TestTorchrunStuckInGlooUntilItTimesOut(t *testing.T) {
+	s := newSandbox(t).withTorch()
+	job := s.start("rankprof run -o R -- torchrun %s %s hang", oneNode, source("uneven.py"))
+	s.Cleanup(job.stop)
+	want := []string{"rank 0 has waited", "in all_reduce; rank 1 is in read_input (uneven.py:18)"}
+	f, status := s.awaitHang(want...)
+	s.equal("ranks at fault", f.Ranks, []int{1})
+	s.equal("rank 0's call", status.Ranks[0].InCall, "all_reduce")
+	s.equal("the job's status", job.finish().status, "1")
+	s.contains(s.report("R --hang-after 3s").Findings[0].Summary, want...)
 }

@@ -56,6 +56,8 @@ func (x *excessFinder) find(position int, peers []int, extraNS int64) excess {
 		return e
 	}
 	if e := x.inFunctions(position, peers); e.ns > 0 && e.ns >= extraNS/4 {
+		// A peer may sleep there too, and not have been seen to.
+		e.ns = min(e.ns, extraNS)
 		return e
 	}
 	return excess{}

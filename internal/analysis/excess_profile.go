@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"cmp"
+	"maps"
 
 	"github.com/rankprof/rankprof/internal/analysis/frames"
 	"github.com/rankprof/rankprof/internal/model"
@@ -48,26 +49,70 @@ func (p functionProfile) timeIn(key model.FunctionKey) int64 {
 	return p[key].ns
 }
 
-func profileOf(stacks *model.Stacks, during shift) functionProfile {
-	type sampleKey struct {
-		thread  int
-		stack   *model.Stack
-		blocked bool
-	}
-	times, profile := map[sampleKey]int64{}, functionProfile{}
-	if stacks == nil || stacks.Samples(func(s *model.Sample) {
-		ns := min(s.UnixNS+s.Count*stacks.PeriodNS, during.startNS+during.lengthNS) - max(s.UnixNS, during.startNS)
-		if ns > 0 {
-			times[sampleKey{s.Thread, s.Stack, s.Blocked}] += ns
+type sampleKey struct {
+	thread  int
+	stack   *model.Stack
+	blocked bool
+}
+
+// surveyNS is how often the sampler looks for blocked threads.
+const surveyNS = 500e6
+
+// workingTimes adds up the time in each stack during a shift, without communication.
+// Native code has no samples while it sleeps. There the few looks at a main thread share out the time that it was off the CPU.
+func workingTimes(stacks *model.Stacks, during shift) map[sampleKey]int64 {
+	times, sleeps, asleep := map[sampleKey]int64{}, map[sampleKey]int64{}, map[int]model.Sample{}
+	main, endNS := frames.MainThread(stacks), during.startNS+during.lengthNS
+	wake := func(thread int, ns int64) {
+		if look, is := asleep[thread]; is && during.startNS <= look.UnixNS && look.UnixNS < endNS {
+			sleeps[sampleKey{thread, look.Stack, true}] += max(surveyNS, min(ns, endNS)-look.UnixNS)
 		}
-	}) != nil {
+		delete(asleep, thread)
+	}
+	err := stacks.Looks(func(s *model.Sample) {
+		wake(s.Thread, s.UnixNS)
+		if ns := min(s.UnixNS+s.Count*stacks.PeriodNS, endNS) - max(s.UnixNS, during.startNS); ns > 0 {
+			times[sampleKey{s.Thread, s.Stack, s.Blocked}] += ns
+		} else if s.Count == 0 && s.Thread == main {
+			asleep[s.Thread] = *s
+		}
+	})
+	if err != nil {
+		return nil
+	}
+	for thread := range asleep {
+		wake(thread, endNS)
+	}
+	isNoWork := func(key sampleKey, _ int64) bool {
+		activity, _ := frames.Classify(key.stack)
+		return activity != frames.Working && activity != frames.WaitingForGPU
+	}
+	maps.DeleteFunc(times, isNoWork)
+	maps.DeleteFunc(sleeps, isNoWork)
+	offNS, sleptNS := during.ownNS, int64(0)
+	for key, ns := range times {
+		if key.thread == main {
+			offNS -= ns
+		}
+	}
+	for _, ns := range sleeps {
+		sleptNS += ns
+	}
+	for key, ns := range sleeps {
+		if offNS > 0 {
+			times[key] += max(1, int64(float64(ns)*min(1, float64(offNS)/float64(sleptNS))))
+		}
+	}
+	return times
+}
+
+func profileOf(stacks *model.Stacks, during shift) functionProfile {
+	profile := functionProfile{}
+	if stacks == nil {
 		return profile
 	}
 	byThread := map[int]functionProfile{}
-	for key, ns := range times {
-		if activity, _ := frames.Classify(key.stack); activity != frames.Working && activity != frames.WaitingForGPU {
-			continue
-		}
+	for key, ns := range workingTimes(stacks, during) {
 		if byThread[key.thread] == nil {
 			byThread[key.thread] = functionProfile{}
 		}

@@ -119,3 +119,18 @@ func TestFailures(t *testing.T) {
 		}
 	}
 }
+
+func TestStragglersKernelIsNamed(t *testing.T) {
+	run := lockstep(4, func(rank, _ int) int64 { return []int64{10, 10, 10, 25}[rank] * ms })
+	for number, rank := range run.Ranks {
+		kernel := func(name string, usual, slow int64) model.KernelSums {
+			return model.KernelSums{KernelTotal: model.KernelTotal{Name: name, Calls: 100, TotalNS: new([]int64{usual, slow}[number/3] * ms)}}
+		}
+		rank.Profile = &model.Profile{Summary: &model.GPUSummary{WindowNS: rank.WorkNS, Kernels: []model.KernelSums{
+			kernel("gemm", 900, 910), kernel("void stencil<double>(double*)", 50, 1500), kernel("ncclDevKernel_Generic", 10, 2000),
+		}}}
+	}
+	if got, want := find(run, finding.Straggler).Summary, "it spends 1.45 s more than its peers in the kernel stencil"; !strings.Contains(got, want) {
+		t.Errorf("got %q", got)
+	}
+}

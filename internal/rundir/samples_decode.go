@@ -145,7 +145,7 @@ func (d *decoder) addLook(t *decodedThread, at *node, unixNS, count int64, block
 	if t.latest == nil || t.latest.hash != at.hash {
 		t.SinceNS = unixNS
 	}
-	if t.latest, t.Blocked = at, blocked; count > 0 && d.onSample != nil {
+	if t.latest, t.Blocked = at, blocked; (count > 0 || blocked) && d.onSample != nil {
 		d.onSample(t, unixNS, count)
 	}
 }

@@ -75,17 +75,18 @@ func (l *Log) Stacks(names Names) func() *model.Stacks {
 			}
 			stacks.Threads = append(stacks.Threads, t.SampledThread)
 		}
-		stacks.Samples = func(visit func(*model.Sample)) error { return readSamples(path, names, logged, visit) }
+		stacks.Looks = func(visit func(*model.Sample)) error { return readSamples(path, names, logged, 0, visit) }
+		stacks.Samples = func(visit func(*model.Sample)) error { return readSamples(path, names, logged, 1, visit) }
 		return stacks
 	}
 }
 
-func readSamples(path string, names Names, threads int, visit func(*model.Sample)) error {
+func readSamples(path string, names Names, threads int, leastCount int64, visit func(*model.Sample)) error {
 	d, frames := newDecoder(), framer{names: names, python: map[Place]*model.Frame{}}
 	var sample model.Sample
 	d.onSample = func(t *decodedThread, unixNS, count int64) {
 		// A running rank may have got further threads since its log was first read.
-		if t.position < threads {
+		if t.position < threads && count >= leastCount {
 			sample = model.Sample{UnixNS: unixNS, Count: count, Thread: t.position, Stack: frames.stackOf(t.latest), Blocked: t.Blocked}
 			visit(&sample)
 		}

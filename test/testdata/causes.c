@@ -19,6 +19,11 @@ __attribute__((noinline)) void refine_mesh(void) {
             sum += i;
 }
 
+__attribute__((noinline)) void fetch_tile(void) {
+    usleep(430000);
+    small[0]++;
+}
+
 static void complete_all(int count, MPI_Request *requests) {
     int index, done = 0, indices[4];
     if (is("waitany"))
@@ -58,9 +63,11 @@ static void step(MPI_Comm shuffled) {
     MPI_Request request;
     if (rank == SLOW && is("function"))
         refine_mesh();
+    else if (rank == SLOW && is("sleeper"))
+        fetch_tile();
     else
         usleep(rank == SLOW ? 130000 : 10000);
-    if (is("chain") || is("function")) {
+    if (is("chain") || is("function") || is("sleeper")) {
         if (rank < SLOW)
             MPI_Recv(small, 1, MPI_INT, rank + 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         if (rank == 1 || rank == SLOW)

@@ -1,5 +1,6 @@
-"""Trains on gloo with DistributedDataParallel. Rank 1 is slow, or never reaches a collective."""
+"""Trains on gloo with DistributedDataParallel. Rank 1 is slow, or lets a collective time out."""
 
+import datetime
 import sys
 import time
 
@@ -29,9 +30,11 @@ def main(scenario):
     rank = dist.get_rank()
     if scenario == "slow":
         train(torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 8)), rank)
-    elif rank == 1:
-        read_input()
-    dist.all_reduce(torch.ones(1))
+    else:
+        group = dist.new_group(timeout=datetime.timedelta(seconds=5))
+        if rank == 1:
+            read_input()
+        dist.all_reduce(torch.ones(1), group=group)
     dist.destroy_process_group()
 
 

@@ -66,7 +66,7 @@ func newGraph(scene *Scene, leastNS int64) *graph {
 	parallel.Each(count, func(position int) {
 		s := scene.spots[position]
 		if g.pasts[position] = scene.pastOf(s, wanted); !scene.hasLeft(s) {
-			g.moving[position] = g.pasts[position].quietNS < leastNS || s.dependsOnOthers && s.call.NS < leastNS && !s.isPolling()
+			g.moving[position] = g.pasts[position].quietNS < leastNS || s.dependsOnOthers && s.call.NS < leastNS && !s.isPolling() && !s.waitsForGPU()
 			g.stuck[position] = s.dependsOnOthers && !g.moving[position] && s.call.NS >= leastNS
 		}
 	})
@@ -89,7 +89,7 @@ func newGraph(scene *Scene, leastNS int64) *graph {
 func (scene *Scene) hasLeft(s *spot) bool {
 	const killingTakesNS = 35e9 // Slurm and torchrun give 30 s between SIGTERM and SIGKILL
 	endedByItself := s.Exit != nil && s.Exit.Stopped == "" && s.Exit.Signal != "SIGKILL"
-	return endedByItself && (!s.dependsOnOthers || s.LastSeenNS+flushLagNS < scene.latestNS) || s.LastSeenNS+killingTakesNS < scene.latestNS
+	return endedByItself && !s.dependsOnOthers || s.LastSeenNS+killingTakesNS < scene.latestNS
 }
 
 func (s *spot) isPolling() bool {

@@ -53,7 +53,7 @@ func spotOf(rank *model.Rank, position int, hasCompany bool) *spot {
 		s.activity, s.call.Name = frames.Classify(s.stack)
 	}
 	switch {
-	case len(rank.Unfinished) > 0:
+	case len(rank.Unfinished) > 0 && !s.isPassingOnGPU():
 		s.call = rank.Unfinished[max(0, slices.IndexFunc(rank.Unfinished, func(u model.Unfinished) bool { return u.Class.IsCommunication() }))]
 		s.dependsOnOthers = s.call.Class.IsMPI() && (s.call.Class != model.ClassIO || len(s.call.Awaits) > 0) || s.call.Class == model.ClassRCCL
 	case s.activity == frames.InMPI && rank.Probed:
@@ -61,12 +61,19 @@ func spotOf(rank *model.Rank, position int, hasCompany bool) *spot {
 	case s.call.Name != "":
 		s.call.NS = max(0, rank.LastSeenNS-s.enteredNS())
 		s.dependsOnOthers = s.activity != frames.WaitingForGPU
+	case s.thread != model.None && rank.World == nil && rank.Exit.Failed() && rank.Exit.Stopped == "":
+		s.goBackToTimeOut()
 	}
 	// A collective on a GPU returns at once, and the host then waits for the stream.
 	if s.waitsForGPU() && hasCompany && (s.usesRCCL() || s.isInPython() && rank.World == nil) {
 		s.dependsOnOthers = true
 	}
 	return s
+}
+
+// isPassingOnGPU reports whether the stack shows a wait while the probe has caught only a brief call, such as a watchdog's query.
+func (s *spot) isPassingOnGPU() bool {
+	return s.call.Name != "" && s.activity != frames.InMPI && s.Unfinished[0].Class == model.ClassHIP && s.Unfinished[0].NS < 1e9
 }
 
 func (s *spot) waitsForGPU() bool {
@@ -85,40 +92,6 @@ func (s *spot) hasCalled(class model.Class) bool {
 	}
 	return false
 }
-
-func pythonFrames(stack *model.Stack) []*model.Frame {
-	if stack == nil {
-		return nil
-	}
-	if first := slices.IndexFunc(stack.Frames, func(f *model.Frame) bool { return f.Python }); first >= 0 {
-		return stack.Frames[first:]
-	}
-	return nil
-}
-
-// enteredNS is since when the rank has been on the same lines of Python. A call that spins changes its native frames.
-func (s *spot) enteredNS() int64 {
-	sinceNS, lines := s.Stacks.Threads[s.thread].SinceNS, pythonFrames(s.stack)
-	var startNS, endNS int64
-	_ = s.Stacks.Samples(func(sample *model.Sample) {
-		if sample.Thread != s.thread {
-			return
-		}
-		if !slices.EqualFunc(pythonFrames(sample.Stack), lines, func(a, b *model.Frame) bool { return *a == *b }) {
-			startNS = 0
-		} else if startNS == 0 {
-			startNS = sample.UnixNS
-		}
-		endNS = sample.UnixNS + sample.Count*s.Stacks.PeriodNS
-	})
-	if len(lines) > 0 && startNS != 0 && endNS >= min(sinceNS, s.LastSeenNS)-flushLagNS {
-		return min(sinceNS, startNS)
-	}
-	return sinceNS
-}
-
-// flushLagNS is how far a living rank's recording can be behind.
-const flushLagNS = 3e9
 
 // collective returns the collective that the rank's call is, or waits for.
 func (s *spot) collective() (part model.Part, is bool) {

@@ -13,7 +13,7 @@ const maxSegments = 1000
 func criticalPath(l *ledger) *model.CriticalPath {
 	position, endNS := model.None, int64(0)
 	for i, rank := range l.ranks {
-		if ns := l.clocks.Correct(i, rank.WorkStartNS+rank.WorkNS); l.result.Ranks[i].Expected+l.result.Ranks[i].CausedNS > 0 && (position == model.None || ns > endNS) {
+		if ns := l.clocks.Correct(i, workEndNS(rank)); l.result.Ranks[i].Expected+l.result.Ranks[i].CausedNS > 0 && (position == model.None || ns > endNS) {
 			position, endNS = i, ns
 		}
 	}
@@ -39,6 +39,14 @@ func criticalPath(l *ledger) *model.CriticalPath {
 	}
 	path.Ranks, path.Segments = shares(segments), coarsen(segments, path.TotalNS/maxSegments+1)
 	return path
+}
+
+// workEndNS is when a rank reached MPI_Finalize, or else the wait in which it was killed.
+func workEndNS(rank *model.Rank) int64 {
+	if len(rank.Unfinished) > 0 && rank.Unfinished[0].Class.IsCommunication() {
+		return rank.WorkStartNS + max(0, rank.WorkNS-rank.Unfinished[0].NS)
+	}
+	return rank.WorkStartNS + rank.WorkNS
 }
 
 func shares(segments []model.PathSegment) []model.PathShare {
