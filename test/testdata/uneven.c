@@ -5,14 +5,14 @@
 static volatile double sum;
 
 /* By CPU time, so that the samples do not depend on what else the machine does. */
-static inline __attribute__((always_inline)) void work(long milliseconds) {
+static inline __attribute__((always_inline)) void compute(long milliseconds) {
     for (clock_t end = clock() + milliseconds * (CLOCKS_PER_SEC / 1000); clock() < end;)
         for (int i = 0; i < 50000; i++)
             sum += i;
 }
 
-__attribute__((noinline)) void smooth(void) { work(10); }
-__attribute__((noinline)) void refine_mesh(void) { work(90); }
+__attribute__((noinline)) void smooth(void) { compute(10); }
+__attribute__((noinline)) void refine_mesh(void) { compute(90); }
 
 int main(int argc, char **argv) {
     static char sent[64000], received[64000];

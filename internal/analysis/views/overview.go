@@ -46,9 +46,13 @@ func overviewOf(members []*member, report *model.Report) *Overview {
 	overview.addSplit("On the GPU", members, gpuParts,
 		Name{Text: "computing", Kind: Compute}, Name{Text: "exposed communication", Kind: Communication},
 		Name{Text: "exposed copies", Kind: Copy}, Name{Text: "idle", Kind: Idle})
-	overview.addSplit("On the host", members, hostParts,
-		Name{Text: "outside calls", Kind: Compute}, Name{Text: "waiting for other ranks", Kind: Communication},
-		Name{Text: "in MPI otherwise", Kind: Messages}, Name{Text: "in HIP and RCCL", Kind: Runtime})
+	waiting := Name{Text: "waiting for other ranks", Kind: Communication}
+	if len(report.Calls) == 0 && slices.ContainsFunc(members, func(m *member) bool { return m.sampledWaitNS > 0 }) {
+		overview.addSplit("On the host, by samples", members, sampledParts, Name{Text: "its own work", Kind: Compute}, waiting)
+	} else {
+		overview.addSplit("On the host", members, hostParts, Name{Text: "outside calls", Kind: Compute}, waiting,
+			Name{Text: "in MPI otherwise", Kind: Messages}, Name{Text: "in HIP and RCCL", Kind: Runtime})
+	}
 
 	var kernels, calls, functions, operators []Entry
 	for _, k := range report.Kernels {
@@ -97,14 +101,23 @@ func kindsOfCalls(members []*member) map[string]Kind {
 	return kinds
 }
 
-func gpuParts(r *model.RankReport) []int64 {
+func gpuParts(m *member) []int64 {
+	r := m.report
 	if r.GPU == nil || r.GPU.SpanNS == nil {
 		return nil
 	}
 	return []int64{value(r.GPU.ComputeNS), value(r.GPU.ExposedCommNS), value(r.GPU.ExposedCopyNS), value(r.GPU.IdleNS)}
 }
 
-func hostParts(r *model.RankReport) []int64 {
+func sampledParts(m *member) []int64 {
+	if m.Stacks == nil {
+		return nil
+	}
+	return []int64{max(0, m.WallNS-m.sampledWaitNS), m.sampledWaitNS}
+}
+
+func hostParts(m *member) []int64 {
+	r := m.report
 	if r.OutsideNS == nil {
 		return nil
 	}
@@ -116,9 +129,9 @@ func hostParts(r *model.RankReport) []int64 {
 	return []int64{*r.OutsideNS, waitNS, value(r.MPINS) - waitNS, value(r.GPUCallsNS)}
 }
 
-func (o *Overview) addSplit(title string, members []*member, partsOf func(*model.RankReport) []int64, parts ...Name) {
+func (o *Overview) addSplit(title string, members []*member, partsOf func(*member) []int64, parts ...Name) {
 	const allUpTo, telling = 8, 5
-	members = where(members, func(m *member) bool { return partsOf(m.report) != nil })
+	members = where(members, func(m *member) bool { return partsOf(m) != nil })
 	if len(members) == 0 {
 		return
 	}
@@ -126,7 +139,7 @@ func (o *Overview) addSplit(title string, members []*member, partsOf func(*model
 	if len(members) > allUpTo {
 		mean := make([]int64, len(parts))
 		for _, m := range members {
-			for i, ns := range partsOf(m.report) {
+			for i, ns := range partsOf(m) {
 				mean[i] += ns
 			}
 		}
@@ -138,7 +151,7 @@ func (o *Overview) addSplit(title string, members []*member, partsOf func(*model
 		slices.SortFunc(shown, func(a, b *member) int { return a.row - b.row })
 	}
 	for _, m := range shown {
-		split.Bars = append(split.Bars, Bar{&m.report.Rank, partsOf(m.report)})
+		split.Bars = append(split.Bars, Bar{&m.report.Rank, partsOf(m)})
 	}
 	o.Splits = append(o.Splits, split)
 }

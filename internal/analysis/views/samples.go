@@ -36,8 +36,13 @@ func (t *tracing) readSamples() error {
 		}
 		name, isKnown := names[s.Stack]
 		if !isKnown {
-			name = t.names.ID(nameOfStack(s.Stack))
+			if activity, _ := frames.Classify(s.Stack); activity != frames.InMPI || !hasCalls {
+				name = t.names.ID(nameOfStack(s.Stack))
+			}
 			names[s.Stack] = name
+		}
+		if name == 0 {
+			return // the lane of calls shows it better
 		}
 		e := t.clock.extentOf(t.position, extent{s.UnixNS, s.UnixNS + s.Count*t.Stacks.PeriodNS})
 		if !hasCalls {
@@ -60,7 +65,7 @@ func (t *tracing) readSamples() error {
 
 func (t *tracing) measureSample(e extent, isWaiting bool) {
 	if t.gauges[sampledWaiting].known.cover(e); isWaiting {
-		t.isUsed[sampledWaiting] = true
+		t.isUsed[sampledWaiting], t.sampledWaitNS = true, t.sampledWaitNS+e.endNS-e.startNS
 		t.meter(sampledWaiting, "").add(e)
 	}
 }
@@ -70,6 +75,8 @@ func nameOfStack(stack *model.Stack) Name {
 	switch activity, call := frames.Classify(stack); activity {
 	case frames.InMPI, frames.InCollective, frames.Connecting:
 		return Name{Text: call, Full: "sampled in " + call + ", called from " + place.Function, Kind: Communication}
+	case frames.Importing:
+		return Name{Text: "import", Full: "sampled while Python imports modules", Kind: Function}
 	case frames.WaitingForGPU:
 		return Name{Text: call, Full: "sampled in " + call + ", called from " + place.Function, Kind: Runtime}
 	}

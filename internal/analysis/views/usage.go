@@ -142,10 +142,12 @@ func curvesOf(rank *model.Rank, position int, isShown bool, c clock) ([][]Curve,
 		return nil, err
 	}
 	curves := make([][]Curve, len(rankQuantities)+len(gpuQuantities))
+	// All sums are 0 as the rank starts.
+	points := append([]model.UsagePoint{{UnixNS: rank.LastSeenNS - rank.WallNS}}, telemetry.Usage...)
 	for chart, q := range rankQuantities {
 		mean := newTimeMean(c.lengthNS)
-		for i := 1; i < len(telemetry.Usage) && isShown; i++ {
-			before, now := &telemetry.Usage[i-1], &telemetry.Usage[i]
+		for i := 1; i < len(points) && isShown; i++ {
+			before, now := &points[i-1], &points[i]
 			x := float64(q.of(now))
 			if q.of(now) == model.None || q.perNS > 0 && q.of(before) == model.None {
 				continue

@@ -35,6 +35,8 @@ type member struct {
 	// interest is its place in the order in which ranks get a view of their own.
 	interest int
 	placement
+	// sampledWaitNS is what the timeline found of waiting in the samples of a rank without MPI calls.
+	sampledWaitNS int64
 }
 
 // Build covers the report's ranks. It reads them in parallel, and holds few of them at a time.
@@ -43,9 +45,10 @@ func Build(run *model.Run, report *model.Report) *Views { return build(run, repo
 func build(run *model.Run, report *model.Report, limits budget) *Views {
 	members := membersOf(run, report)
 	clock := place(members, alignment(run, report))
+	timeline := timelineOf(members, clock, report, limits)
 	return &Views{
+		Timeline: timeline,
 		Overview: overviewOf(members, report),
-		Timeline: timelineOf(members, clock, report, limits),
 		Flame:    flameOf(members, limits),
 		Matrix:   matrixOf(report.Traffic, limits.pairs),
 		Usage:    usageOf(members, run, clock),

@@ -89,7 +89,11 @@ func TestAFullTreeCountsNewChainsInTheirCallers(t *testing.T) {
 
 func TestSamplesShowWaitingWhereNoCallsAreTraced(t *testing.T) {
 	stacks := slices.Concat(slices.Repeat([]string{"main train"}, 12), slices.Repeat([]string{"main train c10d::Work::wait"}, 4))
-	timeline := viewsOf(sixteenBins, sampled(0, stacks...)).Timeline
+	rank := sampled(0, stacks...)
+	rank.Totals = nil
+	views := viewsOf(sixteenBins, rank)
+	timeline := views.Timeline
+	same(t, "work and waiting", views.Overview.Splits[0].Bars[0].NS, 1200, 400)
 	same(t, "waiting", timeline.Layers[0].Cells[10:14], 0, 0, 100, 100)
 	row := timeline.Tracks[0].Lanes[0].Rows[0]
 	same(t, "the spans", row.LengthNS, 1200, 400)

@@ -59,7 +59,7 @@ export function showFlame(section, { view: flame, atFault }) {
     const rest = all.map((ns, node) => (ns - own[node]) / Math.max(1, flame.rankCount - 1));
     const isCompared = mode.value === modes.against;
     const shown = mode.value === modes.all ? [{ title: `The sum of ${counted(flame.rankCount, "rank")}`, totals: all }] : [{ title: `Rank ${profile.rank}`, totals: own }];
-    if (isCompared) shown.push({ title: `The mean of the other ${counted(flame.rankCount - 1, "rank")}`, totals: rest });
+    if (isCompared) shown.push({ title: flame.rankCount > 2 ? `The mean of the other ${counted(flame.rankCount - 1, "rank")}` : "The other rank", totals: rest });
 
     const fill = (/** @type {number} */ node) => {
       if (isCompared) return differenceColour((own[node] - rest[node]) / Math.max(own[node], rest[node]));
@@ -68,14 +68,14 @@ export function showFlame(section, { view: flame, atFault }) {
     };
     graphs.replaceChildren();
     for (const { title, totals } of shown) {
-      const name = (/** @type {number} */ node) => (node === 0 ? `${formatTime(totals[0])} in samples` : functionOf(node).name);
+      const name = (/** @type {number} */ node) => (node === 0 ? "all" : functionOf(node).name);
       const describe = (/** @type {number} */ node) => [
         name(node), functionOf(node).home,
         `${formatTime(totals[node])}, ${formatShare(totals[node] / totals[0])} of all; in itself ${formatTime(callees[node].reduce((ns, callee) => Math.max(0, ns - totals[callee]), totals[node]))}`,
         isCompared && `rank ${profile.rank}: ${formatTime(own[node])}; the rest: ${formatTime(rest[node])} each`,
       ];
       const frames = el("div", { class: "flame", role: "group", "aria-label": title });
-      graphs.append(el("h3", {}, title), frames);
+      graphs.append(el("h3", {}, `${title}: ${formatTime(totals[0])} in samples`), el("div", { class: isCompared ? "flame-scroller short" : "flame-scroller" }, frames));
       const wholeNS = Math.max(...shown.map((graph) => graph.totals[root]));
       drawFrames(frames, { parent: flame.parent, callees, totals, root, wholeNS, name, describe, fill, isDimmed: (node) => !matches(node), zoomTo });
     }
@@ -118,7 +118,7 @@ export function showFlame(section, { view: flame, atFault }) {
     el("div", { class: "controls" }, isOfSeveral && labelled("Show", mode), isOfSeveral && labelled("Rank", rank), labelled("Find", search), found, button("Show all", () => zoomTo(0), { class: "last" })),
     graphs, legend,
     keyHelp("Callers are above their callees. Python is sampled by the wall clock, and native code by CPU time, so its sleep does not show. " +
-      "Click or [Enter] zooms in, arrows move, [0] shows all."),
+      "Click or [Enter] zooms in and opens thin frames, arrows move, [0] shows all."),
     ...flame.notes.map((text) => note(text)));
   keepDrawn(section, draw);
   if (atFault.length > 0) turnTo(atFault[0]);

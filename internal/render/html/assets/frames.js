@@ -21,20 +21,23 @@ const frameHeight = 20;
 export function drawFrames(host, graph) {
   const { parent, callees, totals, root, wholeNS } = graph;
   const thinnestNS = (2 * wholeNS) / Math.max(1, host.clientWidth);
+  const namedNS = 16 * thinnestNS;
   /** From left to right. @type {{node: number, element: HTMLElement}[][]} */
   const levels = [];
   const add = (/** @type {number} */ node, /** @type {number} */ depth, /** @type {number} */ leftNS, /** @type {number} */ ns) => {
     const background = graph.fill(node);
     const element = button(graph.name(node), () => graph.zoomTo(node), { tabindex: node === root ? 0 : -1, class: graph.isDimmed(node) ? "dimmed" : "" });
     styled(element, { top: `${depth * frameHeight}px`, left: `${(100 * leftNS) / wholeNS}%`, width: `${(100 * ns) / wholeNS}%`, background, color: inkOn(background) });
-    if (ns < 12 * thinnestNS) element.style.color = "transparent";
+    if (ns < namedNS) element.style.color = "transparent";
     host.append(withTip(element, () => graph.describe(node)));
     (levels[depth] ??= []).push({ node, element });
   };
-  const descend = (/** @type {number} */ node, /** @type {number} */ depth, /** @type {number} */ leftNS) => {
+  // Towers of frames that are too thin for a name would take the most room, and say the least.
+  const descend = (/** @type {number} */ node, /** @type {number} */ depth, /** @type {number} */ leftNS, thinLevels = 0) => {
     add(node, depth, leftNS, totals[node]);
     for (const callee of callees[node]) {
-      if (totals[callee] >= thinnestNS) descend(callee, depth + 1, leftNS);
+      const thin = totals[callee] < namedNS ? thinLevels + 1 : 0;
+      if (totals[callee] >= thinnestNS && thin <= 2) descend(callee, depth + 1, leftNS, thin);
       leftNS += totals[callee];
     }
   };

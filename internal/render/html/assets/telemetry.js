@@ -42,7 +42,7 @@ function drawChart(plot, chart, curve, lengthNS) {
   plot.replaceChildren(
     ...multiples(0, ceiling, step).flatMap((value) => [
       svg("line", { class: "grid", x1: left, x2: right, y1: yOf(value), y2: yOf(value) }),
-      svg("text", { x: left - 6, y: yOf(value) + 4, "text-anchor": "end" }, binary > 1 && value > 0 ? formatBytes(value) : formatNumber(value))]),
+      svg("text", { x: left - 6, y: yOf(value) + 4, "text-anchor": "end" }, binary > 1 && value > 0 ? formatBytes(value).replace(/\.0+ /, " ") : formatNumber(value))]),
     ...multiples(0, lengthNS, timeStep).map((ns) => svg("text", { x: xOf((ns / lengthNS) * bins), y: bottom + 15, "text-anchor": "middle" }, formatMoment(ns, timeStep))),
     ...(chart.count > 1 ? [svg("path", { class: "band", d: band }), line("median", chart.median)] : []),
     ...(curve ? [line("curve", curve.values)] : []), cursor);

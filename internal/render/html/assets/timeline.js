@@ -138,8 +138,7 @@ export function showTimeline(section, { view: timeline, atFault }) {
       el("span", { class: "group" }, button("Zoom in", () => scene.zoom(2)), button("Zoom out", () => scene.zoom(0.5)), button("Show all", () => scene.reset())),
       timeline.path.length > 0 && timeline.layers.length > 0 && labelled("Critical path", path), status),
     el("div", { class: "stage" }, heatMap.canvas), legend, heatMap.remark, tracks.element,
-    keyHelp("Drag or click to zoom in, and deeper levels appear; [Ctrl] and the wheel zoom too. Keys: [+] [-] zoom, [0] shows all. " +
-      "Arrows move the heat map, and step through the timeline, where [Enter] zooms in on a span."),
+    keyHelp("Drag, click or [Ctrl]-scroll to zoom in, and deeper levels appear. [+] [-] zoom, [0] shows all, and arrows move or step from span to span."),
     ...timeline.notes.map((text) => note(text)));
   keepDrawn(section, scene.changed);
   return (/** @type {number} */ number) => {
