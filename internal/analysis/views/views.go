@@ -23,8 +23,8 @@ type Views struct {
 // budget says how much each view may hold.
 type budget struct{ cells, spans, frames, frameEntries, pairs int }
 
-// pageBudget keeps a page under 10 MB even if all views are full.
-var pageBudget = budget{cells: 2_000_000, spans: 300_000, frames: 30_000, frameEntries: 200_000, pairs: 100_000}
+// pageBudget keeps a page of 10,000 ranks under 10 MB even if all views are full of noise.
+var pageBudget = budget{cells: 4_000_000, spans: 300_000, frames: 30_000, frameEntries: 200_000, pairs: 100_000}
 
 // A member is one of the ranks shown.
 type member struct {

@@ -1,0 +1,73 @@
+package html
+
+import (
+	"encoding/json"
+	stdhtml "html"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/rankprof/rankprof/internal/analysis/views"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+func pageOf(t rapid.TB, report *model.Report) string {
+	var page strings.Builder
+	if err := Write(&page, report, &views.Views{Overview: &views.Overview{}}, model.Choice{}); err != nil {
+		t.Fatal(err)
+	}
+	return page.String()
+}
+
+func TestAnyWordsStayText(t *testing.T) {
+	pieces := []string{"</script>", "<!--", "<script>", "-->", "</h3>", "&amp;", `"`, "'", `\`, "{{.}}", "\u2028", "é", "a b"}
+	reportWith := func(text string) *model.Report {
+		report := &model.Report{Findings: []finding.Finding{{Summary: text, Fix: text, Evidence: []string{"see " + text}}}}
+		report.Run.Path, report.Kernels = text, []model.KernelReport{{KernelTotal: model.KernelTotal{Name: text}}}
+		return report
+	}
+	tags := strings.Count(pageOf(t, reportWith("plain")), "<")
+	parts := regexp.MustCompile(`(?s)<h3>(.*?)</h3>.*?<script type="application/json">(.*?)</script>`)
+	rapid.Check(t, func(t *rapid.T) {
+		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 6).Draw(t, "pieces"), "")
+		page := pageOf(t, reportWith(text))
+		found, kernels := parts.FindStringSubmatch(page), table{}
+		if err := json.Unmarshal([]byte(found[2]), &kernels); err != nil {
+			t.Fatal(err)
+		}
+		if strings.Count(page, "<") != tags || stdhtml.UnescapeString(found[1]) != text || kernels.Columns[0].Cells[0] != text {
+			t.Fatalf("the finding became %q, and the kernel %q", found[1], kernels.Columns[0].Cells[0])
+		}
+	})
+}
+
+func TestFindingsLinkOnlyToWhatThePageHas(t *testing.T) {
+	report := &model.Report{Ranks: []model.RankReport{{Rank: 4}, {Rank: 5}}, Findings: []finding.Finding{
+		{ID: finding.Straggler, Ranks: []int{5}},
+		{ID: finding.Straggler, Ranks: []int{9}},
+		{ID: finding.SharedCores, Ranks: []int{4, 5}},
+		{ID: "top-kernel"},
+	}}
+	var got []string
+	for _, f := range shownFindings(report, []*section{{ID: "ranks"}, {ID: "timeline"}}) {
+		var targets []string
+		for _, l := range f.Links {
+			targets = append(targets, l.Target)
+		}
+		got = append(got, strings.Join(targets, " "))
+	}
+	if want := []string{"#timeline/5 #ranks/5", "#timeline #ranks", "#ranks", "#ranks"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestALongTableSaysWhatItLeavesOut(t *testing.T) {
+	cut := callTable("range", make([]model.CallSpread, maxRows+1), 1)
+	if len(cut.Columns[0].Cells) != maxRows || len(cut.Notes) != 1 || !strings.Contains(cut.Notes[0], "10000 of 10001") {
+		t.Errorf("%d rows, with the notes %q", len(cut.Columns[0].Cells), cut.Notes)
+	}
+}
