@@ -60,6 +60,8 @@ func TestKillOfTheWholeJobLosesAtMostASecond(t *testing.T) {
 		}
 	}
 	p.finish()
+	last := s.status("R").Ranks
+	s.equal("the last status", []any{last[0].State, last[0].InCall, last[1].State}, []any{"lost", "MPI_Barrier", "lost"})
 	report := s.report("R").hasRanks(2).everyRankCalls("MPI_Allreduce", 10).isFullyMatched()
 	s.equal("ranks without a status", report.finding(finding.RankUnfinished).Ranks, []int{0, 1})
 	rank := report.Ranks[0]

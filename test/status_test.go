@@ -41,9 +41,9 @@ func (s *sandbox) awaitHang(parts ...string) (finding.Finding, model.Status) {
 	return status.Findings[0], status
 }
 
-func (s *sandbox) startHang(m mpi, name string) *process {
+func (s *sandbox) startHang(m mpi, name string, options ...string) *process {
 	s.Helper()
-	p := s.start("rankprof run -o R -- %s -n 4 %s %s", m.run, s.mpiProgram(m, "hangs.c", "-g"), name)
+	p := s.start("rankprof run -o R %s -- %s -n 4 %s %s", strings.Join(options, " "), m.run, s.mpiProgram(m, "hangs.c", "-g"), name)
 	s.Cleanup(func() { p.stop() })
 	return p
 }
@@ -73,6 +73,12 @@ func TestHangsOfMPIJobs(t *testing.T) {
 			s.equal("ranks at fault", f.Ranks, want.ranks)
 		})
 	}
+}
+
+func TestHangAfterTheTimelineHasStopped(t *testing.T) {
+	s := newSandbox(t)
+	s.startHang(mpich, "missing", "--max-size 1KiB")
+	s.awaitHang("ranks 0-2 have waited", "in MPI_Allreduce #4; rank 3 never entered it and is in read_input")
 }
 
 func TestMissingRankWhileRunningAndAfterTheKill(t *testing.T) {

@@ -70,11 +70,11 @@ func noCalls(run *model.Run) []finding.Finding {
 	}
 	f := finding.Finding{
 		ID: finding.NoCalls, Severity: finding.Info,
-		Summary: "no MPI, HIP, RCCL or roctx call was seen, so there are only times, memory and exit statuses",
+		Summary: "no MPI, HIP, RCCL or roctx call was seen, so waiting is known only from stacks",
 		Fix:     "Those libraries must be linked dynamically to be seen. PyTorch's gloo backend uses none of them.",
 	}
 	if !slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.Probed }) {
-		f.Summary = "the program did not load the probe, so there are only times, memory and exit statuses"
+		f.Summary = "the program did not load the probe, so none of its calls was timed"
 		f.Fix = "A static, setuid or musl program cannot be probed; link it dynamically against glibc."
 	}
 	return []finding.Finding{f}

@@ -52,7 +52,7 @@ func findStragglers(run *model.Run, p *pace, least threshold) []*straggler {
 		if p.sampledNS > 0 {
 			s.waiting.CausedNS = s.costTo(s.group)
 		}
-		if s.waiting.CausedNS > 0 && s.extraWorkNS() >= s.delayNS/2 && least.isReachedBy(s.delayNS, s.lengthNS) {
+		if s.extraWorkNS() >= s.delayNS/2 && least.isReachedBy(s.delayNS, s.lengthNS) {
 			return false
 		}
 		// Messages can hold up a few ranks while the typical one does not wait at all.
@@ -60,6 +60,10 @@ func findStragglers(run *model.Run, p *pace, least threshold) []*straggler {
 		return !s.waiting.HasMessages || !least.isReachedBy(s.delayNS, s.lengthNS)
 	})
 	slices.SortStableFunc(found, func(a, b *straggler) int { return cmp.Compare(b.waiting.CausedNS, a.waiting.CausedNS) })
+	// One that hides behind a slower one costs nothing yet, and is named only with that.
+	if len(found) == 0 || found[0].waiting.CausedNS == 0 {
+		return nil
+	}
 	return found
 }
 

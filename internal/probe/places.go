@@ -52,9 +52,13 @@ func (m *Memory) Progress() (changed []rundir.Entry) {
 	used := int(min(atomic.LoadUint32(&m.shared.commsUsed), maxComms))
 	m.progress = append(m.progress, make([]uint64, max(0, used-len(m.progress)))...)
 	for i, before := range m.progress {
-		if now := atomic.LoadUint64(&m.shared.comms[i].progress); now != before {
+		c := &m.shared.comms[i]
+		if now := atomic.LoadUint64(&c.progress); now != before {
 			m.progress[i] = now
-			changed = append(changed, rundir.Entry{Comm: model.CommIndex(i + 1), Entered: now >> 16, Last: model.CallID(now)})
+			changed = append(changed, rundir.Entry{
+				Index: model.CommIndex(i + 1), Comm: model.Comm{ID: c.id, Size: int(c.sizePlusOne) - 1, Rank: int(c.rank)},
+				Entered: now >> 16, Last: model.CallID(now),
+			})
 		}
 	}
 	return changed

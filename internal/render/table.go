@@ -51,10 +51,10 @@ func shorten(text string, width int) string {
 	return text
 }
 
-var unbreakable = regexp.MustCompile("(?:`[^`]*`|[^ ])+")
+var unbreakable = regexp.MustCompile("(?:`[^`]*`|[0-9] (?:[mun]?s|min|h|[KMGT]iB)\\b|[^ ])+")
 
 // wrap breaks text into lines that start with first, and then with as many spaces.
-// It never breaks a word or a `command`, so that both can be copied.
+// It never breaks a word, a `command` or a number with its unit.
 func wrap(first, text string) []string {
 	lines, empty := []string{first}, true
 	for _, word := range unbreakable.FindAllString(words.Printable(text), -1) {

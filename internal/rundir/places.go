@@ -1,6 +1,7 @@
 package rundir
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -19,40 +20,60 @@ type Awaited struct {
 
 // Entry counts the collectives that a rank has entered on a communicator.
 type Entry struct {
-	Comm    model.CommIndex
+	Index   model.CommIndex
+	Comm    model.Comm
 	Entered uint64
 	Last    model.CallID
+
+	order uint64 // in which entries changed
 }
 
 const (
 	entriesPerBlock = 8192
-	// entriesInReserve take some 4 KiB. Those of the newest communicators are kept.
-	entriesInReserve = 512
+	// entriesInReserve take some 6 KiB with their communicators.
+	entriesInReserve = 256
 )
 
 // entries are those that the log does not hold yet.
-type entries map[model.CommIndex]Entry
-
-func (e entries) sorted() (list []Entry) {
-	for _, index := range slices.Sorted(maps.Keys(e)) {
-		list = append(list, e[index])
-	}
-	return list
+type entries struct {
+	byIndex map[model.CommIndex]Entry
+	changes uint64
 }
 
-func (e entries) newest() []Entry {
-	list := e.sorted()
-	for len(list) > entriesInReserve {
-		delete(e, list[0].Comm)
-		list = list[1:]
+func (e *entries) add(entry Entry) {
+	if e.byIndex == nil {
+		e.byIndex = map[model.CommIndex]Entry{}
 	}
-	return list
+	e.changes++
+	entry.order = e.changes
+	e.byIndex[entry.Index] = entry
+}
+
+func (e *entries) sorted() []Entry {
+	return slices.SortedFunc(maps.Values(e.byIndex), func(a, b Entry) int { return cmp.Compare(a.order, b.order) })
+}
+
+// appendNewest serves the reserve. It forgets those that changed longest ago, since a hang is in the latest.
+func (e *entries) appendNewest(out []byte, state State) []byte {
+	list := e.sorted()
+	for ; len(list) > entriesInReserve; list = list[1:] {
+		delete(e.byIndex, list[0].Index)
+	}
+	var comms []byte
+	for _, entry := range list {
+		comms = appendComm(comms, entry.Index, entry.Comm)
+	}
+	return appendPlaces(appendBlock(out, commsBlock, comms), state, list)
+}
+
+func appendComm(out []byte, index model.CommIndex, comm model.Comm) []byte {
+	return appendNumbers(out, uint64(index), comm.ID, uint64(comm.Size), uint64(comm.Rank))
 }
 
 // AddEntries queues the rank's progress on communicators.
 func (w *Writer) AddEntries(changed []Entry) {
 	for _, entry := range changed {
-		w.entries[entry.Comm] = entry
+		w.entries.add(entry)
 	}
 }
 
@@ -67,7 +88,7 @@ func appendPlaces(out []byte, state State, entries []Entry) []byte {
 		}
 		count := min(len(entries), entriesPerBlock)
 		for _, e := range entries[:count] {
-			payload = appendNumbers(payload, uint64(e.Comm), e.Entered, uint64(e.Last))
+			payload = appendNumbers(payload, uint64(e.Index), e.Entered, uint64(e.Last))
 		}
 		out, entries = appendBlock(out, placesBlock, payload), entries[count:]
 	}

@@ -62,7 +62,7 @@ func Create(launchDir string, header Header, limit int64, nameOf func(model.Call
 	header.Format, header.Command, header.Env = Format, bounded(header.Command), bounded(header.Env)
 	w := &Writer{
 		log: log, header: header, nameOf: nameOf, lost: lost, limit: limit,
-		named: map[model.CallID]bool{}, written: map[totalKey]Total{}, entries: entries{},
+		named: map[model.CallID]bool{}, written: map[totalKey]Total{},
 	}
 	w.pending = appendJSON(nil, headerBlock, header)
 	w.writePending()
@@ -92,10 +92,13 @@ func appendJSON(out []byte, kind blockKind, value any) []byte {
 
 // AddComm queues a communicator.
 func (w *Writer) AddComm(index model.CommIndex, comm model.Comm) {
+	if _, isNoted := w.entries.byIndex[index]; !isNoted {
+		w.entries.add(Entry{Index: index, Comm: comm})
+	}
 	if w.stopped != "" {
 		return
 	}
-	w.comms = appendNumbers(w.comms, uint64(index), comm.ID, uint64(comm.Size), uint64(comm.Rank))
+	w.comms = appendComm(w.comms, index, comm)
 	if len(w.comms) > writeAtOnce {
 		w.queueComms()
 	}
@@ -135,7 +138,7 @@ func (w *Writer) Flush(facts Facts, state State) {
 		facts.Notes = append(slices.Clone(facts.Notes), w.stopped)
 		w.writeReserve(facts, state)
 	} else {
-		clear(w.entries)
+		clear(w.entries.byIndex)
 	}
 }
 
@@ -197,7 +200,7 @@ func (w *Writer) writeReserve(facts Facts, state State) {
 	header := w.header
 	header.Env, header.Command = nil, header.Command[:min(1, len(header.Command))]
 	content := w.appendNames(appendJSON(nil, headerBlock, header), state, map[model.CallID]bool{})
-	content = appendJSON(appendPlaces(appendState(content, state), state, w.entries.newest()), factsBlock, facts)
+	content = appendJSON(w.entries.appendNewest(appendState(content, state), state), factsBlock, facts)
 	content = w.observed.appendLatest(content, state)
 	// What is too large for one half takes both, and gives up the protection against a cut write.
 	offset := int64(w.reserveWrites%2) * reserveHalf
