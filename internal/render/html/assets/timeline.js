@@ -93,11 +93,12 @@ function describeView({ time, rows, timeline: { ranks } }) {
 }
 
 /** @param {Scene} scene */
-function heatLegend({ timeline, layer, cells }) {
+function heatLegend({ timeline, layer, cells, showsPath }) {
   const { title, isCommunication } = timeline.layers[layer];
   return [
     rampLegend(colour(isCommunication ? "warm" : "cool").split(/\s+/), `${title}: 0%`, `100% of each ${formatTime(timeline.lengthNS / timeline.bins)}`),
     cells[layer].includes(255) ? swatch(`repeating-linear-gradient(135deg, ${colour("range")} 0 1px, transparent 1px 4px)`, "not recorded") : "",
+    showsPath ? swatch(colour("text"), "critical path; that of a long run is coarsened") : "",
   ];
 }
 
