@@ -97,13 +97,14 @@ func trackName(lane model.Lane, kind model.SpanKind) string {
 	if lane.Name != "" {
 		name += " queue " + lane.Name
 	}
-	switch {
-	case kind == model.SumTransfer:
+	switch kind {
+	case model.SumTransfer:
 		return name + " copies"
-	case kind == model.SumKernel:
+	case model.SumKernel:
 		return name
+	default:
+		return "thread " + cmp.Or(lane.Name, "?")
 	}
-	return "thread " + cmp.Or(lane.Name, "?")
 }
 
 func (w *traceWriter) flowTo(work item) uint64 {

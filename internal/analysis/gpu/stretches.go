@@ -35,8 +35,3 @@ func (all stretches) within(s stretch) iter.Seq[stretch] {
 		}
 	}
 }
-
-func (all stretches) contain(s stretch) bool {
-	i := sort.Search(len(all), func(i int) bool { return all[i].endNS >= s.endNS })
-	return i < len(all) && all[i].startNS <= s.startNS
-}
