@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/analysis/frames"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/words"
@@ -35,8 +36,13 @@ func (g *graph) absence(amongStuck bool) *finding.Finding {
 	f := &finding.Finding{Ranks: g.numbers(culprits), Summary: g.absenceText(chief, named), Fix: g.absenceCure(first)}
 	if first.stack != nil && !g.hasLeft(first) {
 		var texts []string
-		for _, frame := range first.stack.Frames {
+		// Libraries can be many frames deep, and the call into them says the most.
+		skipped := max(0, slices.Index(first.stack.Frames, frames.Place(first.stack))-3)
+		for _, frame := range first.stack.Frames[skipped:] {
 			texts = append(texts, frame.String())
+		}
+		if skipped > 0 {
+			texts = slices.Insert(texts, 0, "...")
 		}
 		f.Evidence = append(f.Evidence, fmt.Sprintf("the stack of rank %d: %s", first.Rank.Rank, words.List(texts, 8)))
 	}

@@ -88,8 +88,17 @@ func newGraph(scene *Scene, leastNS int64) *graph {
 // hasLeft reports whether a rank ended, or fell silent, well before the others were last seen.
 func (scene *Scene) hasLeft(s *spot) bool {
 	const killingTakesNS = 35e9 // Slurm and torchrun give 30 s between SIGTERM and SIGKILL
-	endedByItself := s.Exit != nil && s.Exit.Stopped == "" && s.Exit.Signal != "SIGKILL"
-	return endedByItself && !s.dependsOnOthers || s.LastSeenNS+killingTakesNS < scene.latestNS
+	switch goneNS := scene.latestNS - s.LastSeenNS; {
+	case s.Living:
+		return false
+	case s.Exit != nil && s.Exit.Stopped != "":
+		return goneNS > killingTakesNS
+	case s.Exit != nil && s.Exit.Signal != "SIGKILL" && !s.dependsOnOthers:
+		return true
+	default:
+		// One that had waited longer than it has been gone was a victim, as of a time-out.
+		return goneNS > max(flushLagNS, min(s.call.NS, killingTakesNS))
+	}
 }
 
 func (s *spot) isPolling() bool {

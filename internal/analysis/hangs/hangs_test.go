@@ -78,6 +78,10 @@ func TestKindsOfHang(t *testing.T) {
 			receive(r, 0)
 			r.LastSeenNS -= 94 * second
 		}, "rank 3 never entered it and fell silent", []int{3}},
+		"crashed in an earlier call": {func(r *model.Rank, _ []*model.Rank) {
+			receive(r, 0)
+			r.Exit, r.Unfinished[0].NS, r.LastSeenNS = &model.Exit{Signal: "SIGBUS"}, 1000, now-5*second
+		}, "rank 3 never entered it and died of SIGBUS", []int{3}},
 		"left a broadcast early": {func(r *model.Rank, _ []*model.Rank) {
 			r.Events = func(visit func(*model.Event)) error {
 				visit(&model.Event{Comm: 1, Sequence: 811, Call: bcast})
