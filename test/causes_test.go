@@ -3,6 +3,7 @@ package test
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/finding"
@@ -69,13 +70,19 @@ func TestWaitingBehindRequests(t *testing.T) {
 		"persistent": "sends late what others wait for in MPI_Waitall", "receiver": "receives late what others send in MPI_Send",
 		"iallreduce": "starts late the collectives that others wait for in MPI_Wait",
 	} {
-		t.Run(name, func(t *testing.T) {
-			withEachMPI(t, func(s *sandbox, m mpi) {
+		// Only the statuses and handles of several requests are laid out differently by the two.
+		libraries := []mpi{mpich, openMPI}
+		if !strings.HasPrefix(name, "wait") {
+			libraries = libraries[:1]
+		}
+		for _, m := range libraries {
+			t.Run(name+" "+m.name, func(t *testing.T) {
+				s := newSandbox(t)
 				r := s.plantedCause(m, name)
 				s.contains(r.finding(finding.Straggler).Summary, want)
 				s.equal("coverage", r.Ranks[2].WaitCoverage, 1)
 			})
-		})
+		}
 	}
 }
 
