@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"log"
@@ -76,11 +77,8 @@ func agreement(what string, points float64) row {
 // besidePerf has both sample the same run, since runs differ by more than the tools do.
 func (b *bench) besidePerf() []row {
 	log.Print("sampling LAMMPS beside perf")
-	lammps := func(steps string) []string {
-		return []string{"mpirun.openmpi", "-n", "2", "lmp", "-log", "none", "-screen", "none", "-in", inCheckout("examples/in.lj"), "-var", "steps", steps}
-	}
 	record := []string{"perf", "record", "-q", "--no-buildid-cache", "-e", "cpu-clock:u", "-o", "perf.data"}
-	b.run(slices.Concat(record, []string{"-F", "499", "--", b.rankprof, "run", "-o", "beside-perf", "--"}, lammps("15000"))...)
+	b.run(slices.Concat(record, []string{"-F", "499", "--", b.rankprof, "run", "-o", "beside-perf", "--"}, twoRanks, lammpsFor(10000))...)
 	ours, theirs := shares{}, shares{}
 	for line := range strings.Lines(b.run("perf", "script", "-i", "perf.data", "--comms", "lmp", "-F", "ip,sym").stdout) {
 		_, name, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -95,10 +93,9 @@ func (b *bench) besidePerf() []row {
 			}
 		}
 	}
-	b.run(slices.Concat([]string{b.rankprof, "run", "-o", "unsampled", "--sample-rate", "0", "--"}, lammps("15000"))...)
-	size := (sizeAndRemove(filepath.Join(b.dir, "beside-perf")) - sizeAndRemove(filepath.Join(b.dir, "unsampled"))) / samples
+	size := bytesOfSamples(filepath.Join(b.dir, "beside-perf")) / samples
 
-	b.run(slices.Concat(record, []string{"-F", "99", "--user-callchains", "--call-graph", "dwarf", "--"}, lammps("2000"))...)
+	b.run(slices.Concat(record, []string{"-F", "99", "--user-callchains", "--call-graph", "dwarf", "--"}, twoRanks, lammpsFor(1000))...)
 	perfSamples := strings.Count(b.run("perf", "script", "-i", "perf.data", "-G", "-F", "tid").stdout, "\n")
 	perfSize := float64(value(os.Stat(filepath.Join(b.dir, "perf.data"))).Size()) / float64(perfSamples)
 	return []row{
@@ -106,6 +103,22 @@ func (b *bench) besidePerf() []row {
 		agreement("top ten functions' shares, off perf's by", disagreement(ours, theirs)),
 		{"bytes a sample on disk, names included", fmt.Sprintf("%.0f", size), fmt.Sprintf("perf %.0f", perfSize), "164", size <= 8192/50},
 	}
+}
+
+// bytesOfSamples sums the names and the blocks of samples; see docs/run-folder.md.
+func bytesOfSamples(folder string) float64 {
+	const headerSize = 13
+	bytes := int(value(os.Stat(filepath.Join(folder, "symbols.json"))).Size())
+	for _, path := range value(filepath.Glob(filepath.Join(folder, "*.rpl"))) {
+		for rest := value(os.ReadFile(path)); len(rest) > 0; {
+			size := headerSize + int(binary.LittleEndian.Uint32(rest[8:]))
+			if rest[headerSize-1] == 'P' {
+				bytes += size
+			}
+			rest = rest[size:]
+		}
+	}
+	return float64(bytes)
 }
 
 // besidePySpy has both sample the same run, by the wall clock and without stopping it.

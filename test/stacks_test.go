@@ -46,6 +46,17 @@ func TestStacksThroughSignalsLibrariesAndAssembly(t *testing.T) {
 	})
 }
 
+func TestStacksBeyondALargeFrame(t *testing.T) {
+	withEachMethod(t, func(s *sandbox, run string, _ model.SampleMethod) {
+		s.run("%s %s roomy", run, s.hot())
+		r := s.report("R")
+		// The last few are unwound after the program has ended.
+		if inMain := r.function(0, "main").TotalSamples; 2*inMain < r.function(0, "roomy").TotalSamples {
+			r.fatalf("only %d samples reach main", inMain)
+		}
+	})
+}
+
 func TestStacksOfThreadsAndChildren(t *testing.T) {
 	withEachMethod(t, func(s *sandbox, run string, _ model.SampleMethod) {
 		s.run("%s sh -c '%s family; exit $?'", run, s.hot())

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/sample/perf"
+	"github.com/rankprof/rankprof/internal/sample/remote"
 	"github.com/rankprof/rankprof/internal/sample/unwind"
 	"github.com/rankprof/rankprof/internal/telemetry"
 )
@@ -105,12 +106,13 @@ func (c code) Find(pc uint64) (*unwind.Image, uint64, bool) {
 func (s *Sampler) unwind(t *thread, registers unwind.Registers, stack unwind.Memory) rundir.Look {
 	const rereadInterval = 100 * time.Millisecond
 	p, c := t.process, code{s, t}
+	s.pages.Reset(remote.Memory(t.tid))
 	var complete bool
-	s.pcs, complete = unwind.Walk(c, registers, stack, s.pcs[:0])
+	s.pcs, complete = unwind.Walk(c, registers, stack, &s.pages, s.pcs[:0])
 	isUnmapped := p.mappingAt(s.pcs[0]) == nil
 	if (p.mapsInDoubt || isUnmapped || !complete && s.tracer != nil) && time.Since(p.mapsReadAt) > rereadInterval {
 		p.readMaps(t.tid)
-		s.pcs, complete = unwind.Walk(c, registers, stack, s.pcs[:0])
+		s.pcs, complete = unwind.Walk(c, registers, stack, &s.pages, s.pcs[:0])
 	}
 	s.places = s.places[:0]
 	for _, pc := range s.pcs {

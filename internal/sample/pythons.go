@@ -25,6 +25,7 @@ const (
 type interpreter struct {
 	*python.Interpreter
 	mapping *mapping
+	started bool
 	homes   map[*python.Function]*rundir.Home
 	// outer has the threads by the ids that they have in a PID namespace of their own.
 	outer map[int]*thread
@@ -48,10 +49,10 @@ func isNamedLikePython(path string) bool {
 
 // findPython looks for an interpreter in the program, and in libraries that are named like one.
 func (s *Sampler) findPython(p *process) {
-	if p.examined || p.python != nil {
+	if p.examined || p.python != nil || len(p.mappings) == 0 {
 		return
 	}
-	p.examined = len(p.mappings) > 0
+	p.examined = true
 	program, _ := os.Readlink("/proc/" + strconv.Itoa(p.reader) + "/exe")
 	for _, m := range p.mappings {
 		if m.Path != program && !isNamedLikePython(m.Path) {
@@ -83,6 +84,9 @@ func (s *Sampler) samplePython(p *process, periods int64) {
 	}
 	p.inPython = p.inPython[:0]
 	s.pages.Reset(remote.Memory(p.reader))
+	if p.python.started = p.python.started || p.python.HasStarted(); !p.python.started {
+		return
+	}
 	p.python.Threads(func(state python.Thread, tid int) {
 		if t := s.threadKnownAs(p, tid); t != nil && t.state == 0 && t.goneAt.IsZero() {
 			t.state, t.keepOpen, p.inPython = state, true, append(p.inPython, t)

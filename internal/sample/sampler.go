@@ -45,6 +45,8 @@ type Sampler struct {
 	libraries map[fileID]*library
 
 	started, tickAt, surveyAt, sweptAt time.Time
+	// reportsLost is set if the kernel may not have told of a new process.
+	reportsLost bool
 	// The clocks at the start and the end of the time that the rings are being drained of.
 	drainedAt, drainAt time.Time
 	drainAtMonotonic   int64
@@ -144,12 +146,15 @@ func (s *Sampler) run() {
 		s.tracer = ptrace.New(s.root)
 	}
 	s.started = time.Now()
-	s.tickAt, s.drainAt, s.sweptAt, s.surveyAt = s.started, s.started, s.started, s.started.Add(firstSurvey)
+	s.tickAt, s.drainAt, s.sweptAt, s.surveyAt = s.started, s.started, s.started, s.started.Add(firstPause)
 	s.threadOf(s.root, s.root)
 	for s.wait() {
 		s.drain()
 		if now := time.Now(); !now.Before(s.surveyAt) {
 			s.survey(now)
+		}
+		for _, p := range s.processes {
+			s.findPython(p)
 		}
 		if ticks := time.Since(s.tickAt) / s.period; ticks > 0 {
 			s.tickAt = s.tickAt.Add(ticks * s.period)
@@ -163,14 +168,15 @@ func (s *Sampler) run() {
 func (s *Sampler) wait() bool {
 	timeout, watched := time.Until(s.surveyAt), []unix.PollFd{{Fd: int32(s.stop), Events: unix.POLLIN}}
 	if s.events != nil {
-		timeout = min(timeout, s.events.Patience())
+		// Waking costs more than the work, so a survey waits for the next drain. The first drains come sooner, to find Python.
+		timeout = min(s.events.Patience(), surveyInterval, max(firstPause, 2*time.Since(s.started)))
 	}
 	if s.tracer != nil && s.tracer.Serve() {
 		timeout = min(timeout, time.Millisecond)
 	}
 	ticking := s.tracer != nil
 	for _, p := range s.processes {
-		ticking = ticking || p.python != nil
+		ticking = ticking || p.python != nil && p.python.started
 		for _, t := range p.inPython {
 			if s.events != nil && t.awaitsSample {
 				watched = append(watched, unix.PollFd{Fd: int32(s.events.Descriptor(t.cpu)), Events: unix.POLLIN})
@@ -182,7 +188,7 @@ func (s *Sampler) wait() bool {
 	}
 	_, _ = unix.Ppoll(watched, new(unix.NsecToTimespec(max(0, int64(timeout)))), nil) // an early return does no harm
 	if !ticking {
-		s.tickAt = time.Now()
+		s.tickAt = time.Now().Add(-s.period) // one tick, which sees whether an interpreter has started
 	}
 	return watched[0].Revents == 0
 }

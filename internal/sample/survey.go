@@ -7,14 +7,13 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/rundir"
-	"github.com/rankprof/rankprof/internal/sample/remote"
 	"github.com/rankprof/rankprof/internal/telemetry"
 )
 
 const (
-	// Surveys come at doubling intervals. Without perf events, they alone find new threads.
-	firstSurvey          = 20 * time.Millisecond
-	surveyInterval       = 500 * time.Millisecond
+	// Surveys come at growing intervals. Without perf events, they alone find new threads.
+	firstPause           = 20 * time.Millisecond
+	surveyInterval       = time.Second
 	ptraceSurveyInterval = 100 * time.Millisecond
 	// lingering keeps the threads of a rank that is being killed from counting as ended before it.
 	lingering     = 400 * time.Millisecond
@@ -23,11 +22,9 @@ const (
 
 // survey finds threads and processes that are new or gone, and sees where the blocked threads are.
 func (s *Sampler) survey(now time.Time) {
-	interval := surveyInterval
-	if s.tracer != nil {
-		interval = ptraceSurveyInterval
+	if s.surveyAt = now.Add(min(surveyInterval, 2*now.Sub(s.started))); s.tracer != nil {
+		s.surveyAt = now.Add(min(ptraceSurveyInterval, now.Sub(s.started)))
 	}
-	s.surveyAt = now.Add(min(interval, now.Sub(s.started)))
 	queue := make([]*process, 0, len(s.processes))
 	for _, p := range s.processes {
 		queue = append(queue, p)
@@ -37,11 +34,10 @@ func (s *Sampler) survey(now time.Time) {
 		p := queue[i]
 		for _, tid := range telemetry.Threads(p.pid) {
 			t := s.threadOf(p.pid, tid)
-			if present[t] = true; s.surveyThread(t, now) {
+			if present[t] = true; s.surveyThread(t, now) && (s.tracer != nil || s.reportsLost) {
 				queue = append(queue, s.newChildren(t)...)
 			}
 		}
-		s.findPython(p)
 	}
 	s.prune(present, now)
 }
@@ -61,9 +57,7 @@ func (s *Sampler) surveyThread(t *thread, now time.Time) bool {
 		s.name(t, strings.TrimSuffix(string(telemetry.ReadFile(t.path("comm"))), "\n"))
 	}
 	if s.events != nil {
-		if err := s.events.Cover(telemetry.AffinityOf(t.tid)); err != nil {
-			s.note("samples are missing from some CPUs: %v", err)
-		}
+		s.followAffinity(t)
 	} else if age := now.Sub(p.born); now.Sub(p.mapsReadAt) > min(age/4, 2*time.Second) {
 		p.readMaps(t.tid)
 	}
@@ -75,11 +69,24 @@ func (s *Sampler) surveyThread(t *thread, now time.Time) bool {
 	return true
 }
 
+// followAffinity notices a thread that has left the CPUs on which the rank began.
+func (s *Sampler) followAffinity(t *thread) {
+	added, err := s.events.Cover(telemetry.AffinityOf(t.tid))
+	if err != nil {
+		s.note("samples are missing from some CPUs: %v", err)
+	}
+	if added {
+		receiver{s}.Lost(0)
+		t.process.readMaps(t.tid)
+	}
+}
+
 func (s *Sampler) newChildren(t *thread) (children []*process) {
 	for _, pid := range telemetry.Children(t.pid, t.tid) {
 		if s.processes[pid] == nil {
 			child := s.threadOf(pid, pid).process
-			child.mapsInDoubt, children = true, append(children, child)
+			child.readMaps(pid)
+			children = append(children, child)
 		}
 	}
 	return children
@@ -91,7 +98,6 @@ func (s *Sampler) lookIfBlocked(t *thread, before activity) (look rundir.Look, b
 	if s.noteDenial(t, err, "blocked threads and Python's stacks cannot be read"); !blocked {
 		return look, false
 	}
-	s.pages.Reset(remote.Memory(t.tid))
 	look = s.unwind(t, registers, &s.pages)
 	if after, _ := t.activity(); after != before {
 		return rundir.Look{Blocked: true}, true

@@ -140,6 +140,7 @@ func (r receiver) Exited(tid int) {
 
 func (r receiver) Lost(count int64) {
 	r.log.Lose(count)
+	r.reportsLost = true
 	for _, p := range r.processes {
 		p.mapsInDoubt = true
 	}

@@ -18,6 +18,8 @@ type observer struct {
 	log            *rundir.TelemetryLog
 	start, pointAt time.Time
 	done           chan struct{}
+	// growsFast asks for a look at every flush, since a kill may be near.
+	growsFast bool
 }
 
 func newObserver(log *rundir.TelemetryLog) *observer {
@@ -28,7 +30,9 @@ func newObserver(log *rundir.TelemetryLog) *observer {
 func (o *observer) pause() time.Duration { return min(time.Since(o.start)/200, 5*time.Second) }
 
 func (o *observer) look(pid int) {
-	if !o.Look(pid) || time.Since(o.pointAt) < o.pause() {
+	before := o.Point.ResidentBytes
+	exists := o.Look(pid)
+	if o.growsFast = o.Point.ResidentBytes > before+max(8<<20, before/50); !exists || time.Since(o.pointAt) < o.pause() {
 		return
 	}
 	if o.pointAt.IsZero() {

@@ -14,8 +14,6 @@ const (
 	// slowInterval paces what matters only if the rank is killed: usage, and the state of an idle rank.
 	// It falls between flushes, so that every third one is due.
 	slowInterval = 3*probe.FlushInterval - probe.FlushInterval/2
-	// youth is the time in which they are taken at every flush, so that a short run has a curve too.
-	youth = 3 * time.Second
 	// patience is how long a finished rank waits for a file system that does not answer.
 	patience  = 30 * time.Second
 	batchSize = 64 << 10
@@ -126,7 +124,7 @@ func (r *recorder) flushUntilEnd(pid int) {
 			continue
 		}
 		due, aborted = time.Now().Add(probe.FlushInterval), aborted || abortsNow
-		slowIsDue := time.Since(r.sampledAt) >= slowInterval || abortsNow || time.Since(r.start.time) < youth
+		slowIsDue := time.Since(r.sampledAt) >= slowInterval || abortsNow || time.Since(r.start.time) < slowInterval || r.observer.growsFast
 		if slowIsDue {
 			r.sample(pid)
 		}

@@ -38,6 +38,13 @@ APART void descend(int depth) {
     sink = depth;
 }
 
+APART void roomy(void) {
+    volatile char array[1 << 20];
+    array[0] = 1;
+    BURN(0.4);
+    sink = array[0];
+}
+
 /* Assembly without unwinding rules, as in BLAS kernels. */
 void bare_loop(long turns);
 __asm__(".text; .globl bare_loop; .type bare_loop, @function\n"
@@ -80,6 +87,8 @@ int main(int argc, char **argv) {
         raise(SIGUSR1);
         qsort(ends, 2, sizeof *ends, compare);
         call_bare();
+    } else if (!strcmp(scene, "roomy")) {
+        roomy();
     } else if (!strcmp(scene, "family")) {
         pthread_t thread;
         if (fork() == 0)

@@ -60,7 +60,7 @@ func Open(period time.Duration, cpus, allowed []int) (*Events, error) {
 		}
 		e.rings = append(e.rings, &ring{cpu: cpu, fd: fd})
 	}
-	if err := e.Cover(allowed); err != nil {
+	if _, err := e.Cover(allowed); err != nil {
 		e.Close()
 		return nil, err
 	}
@@ -76,22 +76,24 @@ func refusal(err error) error {
 }
 
 // Cover gives a ring to those of the CPUs that lack one. Without one, a CPU's samples vanish.
-func (e *Events) Cover(cpus []int) error {
+func (e *Events) Cover(cpus []int) (added bool, err error) {
 	var wanted unix.CPUSet
 	for _, cpu := range cpus {
 		wanted.Set(cpu)
 	}
 	for _, r := range e.rings {
 		for r.mapped == nil && wanted.IsSet(r.cpu) {
-			if err := r.mapBytes(e.ringBytes); err != nil {
-				if e.ringBytes == smallestRing {
-					return fmt.Errorf("no locked memory is left for their buffers, see `ulimit -l`: %w", err)
-				}
+			switch err := r.mapBytes(e.ringBytes); {
+			case err == nil:
+				added = true
+			case e.ringBytes == smallestRing:
+				return added, fmt.Errorf("no locked memory is left for their buffers, see `ulimit -l`: %w", err)
+			default:
 				e.ringBytes /= 2
 			}
 		}
 	}
-	return nil
+	return added, nil
 }
 
 // Patience is how long the rings can be left alone: the time in which a busy CPU fills half of one.

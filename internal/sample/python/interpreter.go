@@ -47,14 +47,16 @@ func (in *Interpreter) readPublishedLayout() bool {
 	return true
 }
 
+// HasStarted is false in a program that only links Python, as LAMMPS does.
+func (in *Interpreter) HasStarted() bool {
+	return (in.ready || in.readPublishedLayout()) && in.word(in.runtime+in.firstInterpreter) != 0
+}
+
 // Thread is the address of a thread's state.
 type Thread uint64
 
-// Threads visits the threads that are in Python code, with their ids as the process itself knows them.
+// Threads visits those of a started interpreter that are in Python code, with their ids as the process itself knows them.
 func (in *Interpreter) Threads(visit func(thread Thread, tid int)) {
-	if !in.ready && !in.readPublishedLayout() {
-		return
-	}
 	steps := 4096
 	for state := in.word(in.runtime + in.firstInterpreter); state != 0 && steps > 0; state = in.word(state + in.nextInterpreter) {
 		steps--

@@ -56,6 +56,34 @@ func (w *walker) withoutFramePointer(own *Image, address uint64, r *row, registe
 	return pcs, false
 }
 
+// beyondCopy serves functions with large arrays on the stack, and deep recursion. The thread has gone on meanwhile,
+// so the stack counts only if it still has a direct call of this function, at this very place.
+func (w *walker) beyondCopy(own *Image, address uint64, caller Registers, pcs []uint64) ([]uint64, bool) {
+	start, _ := own.Function(address)
+	image, after, _ := w.code.Find(caller.values[RIP])
+	if image != own || !bytes.Equal(own.Read(after-5, 5), le.AppendUint32([]byte{directCall}, uint32(start-after))) {
+		return pcs, false
+	}
+	rest := walker{code: w.code, stack: w.later, doubting: true}
+	if all, complete := rest.try(caller, pcs); complete {
+		return all, true
+	}
+	return pcs, false
+}
+
+type overlay struct{ over, under Memory }
+
+func (o overlay) Word(address uint64) (uint64, bool) {
+	if word, known := o.over.Word(address); known {
+		return word, true
+	}
+	return o.under.Word(address)
+}
+
+func anyTarget(*Image, uint64) bool { return true }
+
+const directCall = 0xe8
+
 func (w *walker) try(caller Registers, pcs []uint64) ([]uint64, bool) {
 	w.guesses--
 	return w.from(caller, caller.values[RIP]-1, pcs)
@@ -87,7 +115,7 @@ func localBytes(prologue []byte) uint64 {
 
 // followsCall reports whether an address follows an indirect call, or a direct one to a stub or a fitting target.
 func (w *walker) followsCall(pc uint64, fits func(image *Image, target uint64) bool) bool {
-	const longest, direct, indirect = 7, 0xe8, 0xff
+	const longest, indirect = 7, 0xff
 	image, address, _ := w.code.Find(pc)
 	if image == nil {
 		return false
@@ -96,7 +124,7 @@ func (w *walker) followsCall(pc uint64, fits func(image *Image, target uint64) b
 	if len(code) < longest {
 		return false
 	}
-	if code[longest-5] == direct {
+	if code[longest-5] == directCall {
 		target := address + uint64(int32(le.Uint32(code[longest-4:])))
 		if start := image.Read(target, 16); len(start) > 0 {
 			return isStub(start) || fits(image, target)

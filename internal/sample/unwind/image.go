@@ -29,8 +29,10 @@ type Image struct {
 	unindexed frame.FrameDescriptionEntries
 
 	functions map[uint64]*frame.FrameDescriptionEntry // by the address of the entry
-	rowAt     map[uint64]*row
-	rows      map[row]*row
+	// recent spares the index for a hot function, in which most samples have a new address.
+	recent *frame.FrameDescriptionEntry
+	rowAt  map[uint64]*row
+	rows   map[row]*row
 }
 
 type segment struct {
@@ -114,20 +116,24 @@ func (i *Image) Entry() uint64 { return i.entry }
 
 // Read returns up to size bytes at an address.
 func (i *Image) Read(address, size uint64) []byte {
+	return i.readInto(make([]byte, min(size, mostBytes)), address)
+}
+
+func (i *Image) readInto(buffer []byte, address uint64) []byte {
 	for _, s := range i.segments {
 		if within := address - s.address; within < s.size {
-			return i.readOffset(s.offset+within, min(size, s.size-within))
+			n, _ := i.file.ReadAt(buffer[:min(uint64(len(buffer)), s.size-within)], int64(s.offset+within)) // callers check the length
+			return buffer[:max(n, 0)]
 		}
 	}
 	return nil
 }
 
+// mostBytes is far beyond any header or function's rules.
+const mostBytes = 1 << 20
+
 func (i *Image) readOffset(offset, size uint64) []byte {
-	const most = 1 << 20 // far beyond any header or function's rules
-	if size > most || int64(offset) < 0 {
-		return nil
-	}
-	data := make([]byte, size)
+	data := make([]byte, min(size, mostBytes))
 	n, _ := i.file.ReadAt(data, int64(offset)) // callers check the length
 	return data[:max(n, 0)]
 }

@@ -15,6 +15,7 @@ type index struct {
 	count   int
 	// firsts caches the first function of each page of entries, so that a search mostly reads one page.
 	firsts map[int]uint64
+	page   []byte
 }
 
 const (
@@ -30,7 +31,7 @@ func (i *Image) readIndex(address uint64) bool {
 	if address == 0 || len(header) < indexHeaderSize || header[0] != version || header[2] != unsigned4 || header[3] != signed4InSection {
 		return false
 	}
-	i.index = index{address: address, count: int(le.Uint32(header[8:])), firsts: map[int]uint64{}}
+	i.index = index{address: address, count: int(le.Uint32(header[8:])), firsts: map[int]uint64{}, page: make([]byte, entriesPerPage*indexEntrySize)}
 	return true
 }
 
@@ -54,7 +55,7 @@ func ignoreMalformed() { _ = recover() }
 func (x index) field(bytes []byte) uint64 { return x.address + uint64(int32(le.Uint32(bytes))) }
 
 func (i *Image) entries(first, count int) []byte {
-	return i.Read(i.index.address+indexHeaderSize+uint64(first)*indexEntrySize, uint64(min(count, i.index.count-first))*indexEntrySize)
+	return i.readInto(i.index.page[:min(count, i.index.count-first)*indexEntrySize], i.index.address+indexHeaderSize+uint64(first)*indexEntrySize)
 }
 
 // Function returns the start of the function that holds an address, which even a stripped file tells.
@@ -66,6 +67,9 @@ func (i *Image) Function(address uint64) (start uint64, found bool) {
 }
 
 func (i *Image) function(address uint64) *frame.FrameDescriptionEntry {
+	if i.recent != nil && i.recent.Cover(address) {
+		return i.recent
+	}
 	x := i.index
 	if x.count == 0 {
 		function, _ := i.unindexed.FDEForPC(address)
@@ -96,6 +100,7 @@ func (i *Image) function(address uint64) *frame.FrameDescriptionEntry {
 	if function == nil || !function.Cover(address) {
 		return nil
 	}
+	i.recent = function
 	return function
 }
 

@@ -57,39 +57,36 @@ func (i *Image) row(address uint64) *row {
 	r, known := i.rowAt[address]
 	if !known {
 		// Most functions have the same few rows.
-		if r = i.computeRow(address); r != nil {
-			if i.rows[*r] == nil {
-				i.rows[*r] = r
+		if computed, found := i.computeRow(address); found {
+			if r = i.rows[computed]; r == nil {
+				r = new(computed)
+				i.rows[computed] = r
 			}
-			r = i.rows[*r]
 		}
 		i.rowAt[address] = r
 	}
 	return r
 }
 
-func (i *Image) computeRow(address uint64) *row {
+func (i *Image) computeRow(address uint64) (r row, found bool) {
 	defer ignoreMalformed()
 	function := i.function(address)
 	if function == nil {
 		const startCodeSize = 80 // the loader's has no rules
-		if i.entry != 0 && address-i.entry < startCodeSize {
-			return &row{outermost: true}
-		}
-		return nil
+		return row{outermost: true}, i.entry != 0 && address-i.entry < startCodeSize
 	}
 	rules, err := function.EstablishFrame(address)
 	if err != nil {
-		return nil
+		return r, false
 	}
-	r := &row{cfa: ruleOf(rules.CFA), signal: strings.Contains(function.CIE.Augmentation, "S")}
+	r = row{cfa: ruleOf(rules.CFA), signal: strings.Contains(function.CIE.Augmentation, "S")}
 	for number, rule := range rules.Regs {
 		if number < RegisterCount {
 			r.registers[number] = ruleOf(rule)
 		}
 	}
 	r.outermost = r.registers[RIP].kind == frame.RuleUndefined
-	return r
+	return r, true
 }
 
 func (r *row) frameAddress(own *Registers, stack Memory) (uint64, bool) {

@@ -73,7 +73,7 @@ func TestWalksEndWhateverFileAndStackHold(t *testing.T) {
 		pc := address.Draw(t, "pc")
 		registers.Set(RSP, stack.Address)
 		registers.Set(RIP, pc)
-		if pcs, _ := Walk(oneImage{image}, registers, stack, nil); len(pcs) > maxFrames || pcs[0] != pc {
+		if pcs, _ := Walk(oneImage{image}, registers, stack, nil, nil); len(pcs) > maxFrames || pcs[0] != pc {
 			t.Fatalf("%d frames, from %#x", len(pcs), pcs[0])
 		}
 	})

@@ -30,15 +30,19 @@ type Code interface {
 const maxFrames = 1024
 
 type walker struct {
-	code    Code
-	stack   Memory
-	guesses int // how many more may be tried
+	code  Code
+	stack Memory
+	// later is the stack as it is by now, for what lies beyond a copy. It may be nil.
+	later Memory
+	// doubting is set once that is in use.
+	doubting bool
+	guesses  int // how many more may be tried
 }
 
 // Walk appends a thread's address and one within each call that led there, innermost first.
 // It is complete if it reached the start of the thread. The stack pointer and the address must be known.
-func Walk(code Code, registers Registers, stack Memory, pcs []uint64) (_ []uint64, complete bool) {
-	w := walker{code: code, stack: stack, guesses: 24}
+func Walk(code Code, registers Registers, stack, later Memory, pcs []uint64) (_ []uint64, complete bool) {
+	w := walker{code: code, stack: stack, later: later, guesses: 24}
 	return w.from(registers, registers.values[RIP], pcs)
 }
 
@@ -66,9 +70,15 @@ func (w *walker) from(registers Registers, pc uint64, pcs []uint64) ([]uint64, b
 		if cfa <= registers.values[RSP] && !r.signal {
 			break
 		}
+		if _, copied := w.stack.Word(cfa - 8); !copied && w.later != nil && !w.doubting {
+			return w.beyondCopy(image, address, r.caller(cfa, &registers, overlay{w.stack, w.later}), pcs)
+		}
 		registers = r.caller(cfa, &registers, w.stack)
 		if pc, known = registers.Get(RIP); !known || pc == 0 {
 			return pcs, known
+		}
+		if w.doubting && !w.followsCall(pc, anyTarget) {
+			break
 		}
 		if !r.signal {
 			pc-- // a call may be a function's last instruction
