@@ -42,7 +42,7 @@ type recordedLAMMPS struct{ percent, seconds, bytesPerCall float64 }
 
 func (b *bench) recordLAMMPS(steps int, nsPerCall, nsPerSample float64) recordedLAMMPS {
 	// Prints the CPU seconds of a supervisor together with its rank.
-	timed := []string{"bash", "-c", `TIMEFORMAT=$'%U\n%S'; { time "$@"; } 2>&1`, "bash"}
+	timed := []string{"bash", "-c", `TIMEFORMAT=$'%U\n%S'; { time "$@" 2>/dev/null; } 2>&1`, "bash"}
 	result, folder := b.profiled(slices.Concat(twoRanks, timed, []string{b.rankprof, "run", "--"}, lammpsFor(steps))...)
 	report, calls := b.countCalls(folder)
 	var ranksNS, samples float64

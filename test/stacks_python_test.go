@@ -23,6 +23,7 @@ func (s *sandbox) checkPhases() {
 	s.equal("the line", fmt.Sprint(filepath.Base(*computing.File), ":", *computing.Line), s.placeOf("phases.py", "computing"))
 	s.callersAre("计算", " < __init__ (phases.py:", ") < main (phases.py:", "<module>")
 	s.callersAre("in_child", "main")
+	s.callersAre("squares", "consume", "main")
 	s.callersAre("helper", "run (threading.py:")
 	s.callersAre("deflate", "pack (phases.py:")
 	var sleeping int64

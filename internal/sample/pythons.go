@@ -137,16 +137,14 @@ func (s *Sampler) samplePythonThread(t *thread, periods int64) {
 	for _, frame := range s.frames {
 		s.places = append(s.places, t.process.python.place(frame))
 	}
-	look = rundir.Look{Places: s.places, Blocked: blocked, Cut: len(s.frames) == maxPythonFrames}
+	look = rundir.Look{Places: s.places, Blocked: blocked, Cut: len(s.frames) >= maxPythonFrames}
 	s.record(t, s.tickAt.Add(-time.Duration(count-1)*s.period), count, look)
 }
 
-func (s *Sampler) readPython(t *thread, limit int) (ok bool) {
-	for attempt := 0; attempt < 3 && !ok; attempt++ {
-		s.pages.Reset(remote.Memory(t.tid))
-		s.frames, ok = t.process.python.Stack(t.state, limit, s.frames[:0])
-	}
-	return ok
+func (s *Sampler) readPython(t *thread, limit int) bool {
+	s.pages.Reset(remote.Memory(t.tid))
+	s.frames = t.process.python.Stack(t.state, limit, s.frames)
+	return len(s.frames) > 0
 }
 
 func (s *Sampler) pairWithPython(t *thread, at time.Time, look rundir.Look) {

@@ -22,6 +22,17 @@ class Modèle:
             for i in range(20000): self.total += i * i  # noqa: E701  line of computing
 
 
+def squares():
+    for i in range(1000):
+        yield i * i
+
+
+def consume():
+    for _ in spin(0.2):
+        for _ in squares():
+            pass
+
+
 def wait_for_data():
     time.sleep(0.4)  # line of sleeping
 
@@ -48,6 +59,7 @@ def main():
         os._exit(0)
     threading.Thread(target=helper, args=(stop,)).start()
     Modèle()
+    consume()
     wait_for_data()
     pack()
     stop.set()

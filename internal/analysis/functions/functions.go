@@ -33,7 +33,14 @@ type line struct {
 type threadSamples struct {
 	stacks       map[*model.Stack]int64
 	all, blocked int64
-	firstNS      int64 // in Python; 0 if it never was
+	// stay is its present time in one blocked stack, and longest the longest such.
+	stay, longest stay
+	firstNS       int64 // in Python; 0 if it never was
+}
+
+type stay struct {
+	stack   *model.Stack
+	samples int64
 }
 
 // Count reads a rank's samples.
@@ -48,6 +55,12 @@ func Count(stacks *model.Stacks) (*Rank, error) {
 		if t.all += s.Count; s.Blocked {
 			t.blocked += s.Count
 		}
+		if !s.Blocked || s.Stack != t.stay.stack {
+			t.stay = stay{stack: s.Stack}
+		}
+		if t.stay.samples += s.Count; s.Blocked && t.stay.samples > t.longest.samples {
+			t.longest = t.stay
+		}
 		if t.firstNS == 0 && s.Stack.Frames[len(s.Stack.Frames)-1].Python {
 			t.firstNS = s.UnixNS
 		}
@@ -58,10 +71,8 @@ func Count(stacks *model.Stacks) (*Rank, error) {
 	}
 	main := firstInPython(threads, stacks.Threads)
 	for i, t := range threads {
-		// Python starts threads and processes that only wait: for a queue, a signal or a progress bar.
-		isIdle := i != main && 50*t.blocked > 49*t.all
 		for stack, count := range t.stacks {
-			r.add(stack, count, isIdle)
+			r.add(stack, count, i != main && t.isIdleIn(stack))
 		}
 		for _, s := range r.working {
 			s.counted = nil
@@ -69,6 +80,12 @@ func Count(stacks *model.Stacks) (*Rank, error) {
 	}
 	r.finish()
 	return r, err
+}
+
+// isIdleIn recognises the threads and processes that Python starts only to wait: for a queue, a signal or a progress bar.
+// They hardly ever wake, or they start up and then lie in one place.
+func (t *threadSamples) isIdleIn(stack *model.Stack) bool {
+	return 50*t.blocked > 49*t.all || stack == t.longest.stack && 2*t.longest.samples > t.all
 }
 
 func firstInPython(samples []threadSamples, threads []model.SampledThread) int {

@@ -14,9 +14,10 @@ var le = binary.LittleEndian
 type Function struct {
 	Name, File string
 
-	identity identity
-	table    []byte
-	lineAt   map[int]int
+	isGenerator bool // or a coroutine; known up to 3.12
+	identity    identity
+	table       []byte
+	lineAt      map[int]int
 }
 
 // An identity tells a code object from an earlier one at the same address.
@@ -31,7 +32,7 @@ const maxFunctions = 4096
 // describe reads the start of all calls' code objects at once, and the rest of those that are new.
 func (in *Interpreter) describe(frames []Frame) ([]Frame, bool) {
 	size := int(max(in.objectType, in.lines, in.file, in.name, in.firstLine)) + 8
-	if size > 1024 {
+	if size > 1024 || len(in.calls) == 0 {
 		return frames, false
 	}
 	ranges := make([]unix.RemoteIovec, len(in.calls))
@@ -75,6 +76,8 @@ func (in *Interpreter) function(address uint64, header []byte) *Function {
 	const longestTable = 256 << 10
 	table := in.read(id.lines+in.bytes, min(in.word(id.lines+in.size), longestTable))
 	in.codes[address] = &Function{Name: name, File: file, identity: id, table: table, lineAt: map[int]int{}}
+	const generatorFlags = 0x20 | 0x80 | 0x200 // CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR
+	in.codes[address].isGenerator = in.flags != 0 && field(in.flags)&generatorFlags != 0
 	return in.codes[address]
 }
 

@@ -1,6 +1,8 @@
 package python
 
 import (
+	"slices"
+
 	"github.com/rankprof/rankprof/internal/sample/remote"
 )
 
@@ -93,16 +95,41 @@ type Frame struct {
 // A call is a frame as the interpreter has it.
 type call struct{ code, instruction, copyIndex uint64 }
 
-// Stack appends up to limit frames of a thread, innermost first. It fails if they changed under the reading.
-// The limit is at most remote.MaxRanges.
-func (in *Interpreter) Stack(thread Thread, limit int, frames []Frame) (_ []Frame, ok bool) {
+// Stack puts up to limit frames of a thread in a buffer, innermost first. The limit is at most remote.MaxRanges.
+// It returns none if they kept changing under the reading.
+//
+// A generator that yields meanwhile is cut from its callers. Dropping those looks would make generators seem cheap,
+// so the callers are taken from a further look that finds it running.
+func (in *Interpreter) Stack(thread Thread, limit int, buffer []Frame) []Frame {
+	const attempts = 8
+	var loose, fallback []Frame
+	for range attempts {
+		in.memory.Reset(in.memory.Memory)
+		frames, isWhole := in.walk(thread, limit, buffer[:0])
+		switch {
+		case len(frames) == 0:
+		case loose == nil && isWhole:
+			return frames
+		case loose == nil:
+			loose = slices.Clone(frames)
+		case isWhole:
+			if i := slices.IndexFunc(frames, func(f Frame) bool { return f.Function == loose[len(loose)-1].Function }); i >= 0 {
+				return append(loose, frames[i+1:]...)
+			}
+			fallback = append(fallback[:0], frames...)
+		}
+	}
+	return fallback
+}
+
+func (in *Interpreter) walk(thread Thread, limit int, frames []Frame) (_ []Frame, isWhole bool) {
 	const ownedByC, tagBits = 3, 7 // 3.14 keeps tags in a pointer's low bits
 	in.calls = in.calls[:0]
 	endsInC := false
 	for frame, steps := in.innermost(thread), 0; frame != 0 && len(in.calls) < limit; steps++ {
 		caller, known := in.memory.Word(frame + in.caller)
 		if !known || steps > 2*limit {
-			return frames, false
+			return nil, false
 		}
 		// Since 3.12, each entry from C leaves a frame of its own.
 		if endsInC = in.minor >= 12 && byte(in.word(frame+in.owner)) >= ownedByC; !endsInC {
@@ -114,9 +141,14 @@ func (in *Interpreter) Stack(thread Thread, limit int, frames []Frame) (_ []Fram
 		}
 		frame = caller
 	}
-	// A generator that yields is cut from its callers.
-	if len(in.calls) == 0 || in.minor >= 12 && !endsInC && len(in.calls) < limit {
-		return frames, false
+	frames, ok := in.describe(frames)
+	switch {
+	case !ok:
+		return nil, false
+	case len(in.calls) == limit:
+		return frames, true
+	case in.minor >= 12:
+		return frames, endsInC
 	}
-	return in.describe(frames)
+	return frames, !frames[len(frames)-1].isGenerator
 }

@@ -6,27 +6,27 @@ func layouts() map[int]layout {
 		8: {
 			firstInterpreter: 32, nextInterpreter: 0, firstThread: 8, nextThread: 8, pthread: 176, frame: 24, caller: 24, code: 32,
 			instruction: 104, lines: 120, file: 104, name: 112, firstLine: 40, objectType: 8, typeName: 24, size: 16, bytes: 32,
-			textState: 32, ascii: 48, wideExtra: 24,
+			textState: 32, ascii: 48, flags: 36, wideExtra: 24,
 		},
 		9: {
 			firstInterpreter: 32, nextInterpreter: 0, firstThread: 8, nextThread: 8, pthread: 176, frame: 24, caller: 24, code: 32,
 			instruction: 104, lines: 120, file: 104, name: 112, firstLine: 40, objectType: 8, typeName: 24, size: 16, bytes: 32,
-			textState: 32, ascii: 48, wideExtra: 24,
+			textState: 32, ascii: 48, flags: 36, wideExtra: 24,
 		},
 		10: {
 			firstInterpreter: 32, nextInterpreter: 0, firstThread: 8, nextThread: 8, pthread: 176, frame: 24, caller: 24, code: 32,
 			instruction: 96, lines: 120, file: 104, name: 112, firstLine: 40, objectType: 8, typeName: 24, size: 16, bytes: 32,
-			textState: 32, ascii: 48, wideExtra: 24,
+			textState: 32, ascii: 48, flags: 36, wideExtra: 24,
 		},
 		11: {
 			firstInterpreter: 40, nextInterpreter: 0, firstThread: 16, nextThread: 8, pthread: 152, threadID: 160, frame: 56,
 			innerFrame: 8, caller: 48, code: 32, instruction: 56, owner: 69, instructions: 184, lines: 136, file: 112, name: 120,
-			firstLine: 72, objectType: 8, typeName: 24, size: 16, bytes: 32, textState: 32, ascii: 48, wideExtra: 24,
+			firstLine: 72, objectType: 8, typeName: 24, size: 16, bytes: 32, textState: 32, ascii: 48, flags: 48, wideExtra: 24,
 		},
 		12: {
 			firstInterpreter: 40, nextInterpreter: 0, firstThread: 72, nextThread: 8, pthread: 136, threadID: 144, frame: 56,
 			innerFrame: 0, caller: 8, code: 0, instruction: 56, owner: 70, instructions: 192, lines: 136, file: 112, name: 120,
-			firstLine: 68, objectType: 8, typeName: 24, size: 16, bytes: 32, textState: 32, ascii: 40, wideExtra: 16,
+			firstLine: 68, objectType: 8, typeName: 24, size: 16, bytes: 32, textState: 32, ascii: 40, flags: 48, wideExtra: 16,
 		},
 		13: {
 			firstInterpreter: 40, nextInterpreter: 64, firstThread: 72, nextThread: 168, pthread: 192, threadID: 200, frame: 184,

@@ -69,6 +69,7 @@ type layout struct {
 	frame, innerFrame                                          uint64 // 3.11 and 3.12 go by way of a C frame
 	caller, code, instruction, owner                           uint64
 	instructions, lines, file, name, firstLine                 uint64
+	flags                                                      uint64 // up to 3.12
 	objectType, typeName, size, bytes                          uint64
 	textState, ascii                                           uint64
 	freeThreaded                                               uint64 // 1 or 0

@@ -78,6 +78,7 @@ int main(void) {
 #endif
     FIELD(file, PyCodeObject, co_filename);
     FIELD(name, PyCodeObject, co_name);
+    FIELD(flags, PyCodeObject, co_flags);
     FIELD(firstLine, PyCodeObject, co_firstlineno);
     FIELD(objectType, PyObject, ob_type);
     FIELD(typeName, PyTypeObject, tp_name);
