@@ -110,6 +110,16 @@ func TestNamesOutliveTheBinary(t *testing.T) {
 	}
 }
 
+func TestNamesOfAProgramThatIsRebuiltWhileItRuns(t *testing.T) {
+	needPerfEvents(t)
+	s := newSandbox(t)
+	s.needMPI(mpich)
+	s.run("cp %s app", s.hot())
+	s.run("cp %s rebuilt", s.hot("-O0"))
+	s.run("rankprof run -o R -- mpirun.mpich -n 1 sh -c './app shares; mv rebuilt app'")
+	s.callersAre("heavy", "solve (hot.c:")
+}
+
 func TestStacksOfStrippedAndDeletedFiles(t *testing.T) {
 	withEachMethod(t, func(s *sandbox, run string, _ model.SampleMethod) {
 		s.run("strip -o app %s", s.hot())

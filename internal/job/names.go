@@ -17,9 +17,10 @@ const namingPatience = 10 * time.Second
 func (j *job) sampleRate(otherwise int) int { return *cmp.Or(j.SampleRate, &otherwise) }
 
 // keepNames sees to it that the run folder gets its functions' names where no outer run will find the libraries:
-// there is none, or they are in a container. Rank 0 does it for all, and the last rank again if it ends much later.
-func (j *job) keepNames(t ticket, id launch.Identity, ending supervise.Ending) {
-	if t.sampleRate == 0 || !t.reports && !j.isInContainer(t) {
+// there is none, they are in a container, or they were replaced meanwhile.
+// Rank 0 does it for all, and the last rank again if it ends much later.
+func (j *job) keepNames(t ticket, id launch.Identity, ending supervise.Ending, recording *supervise.Recording) {
+	if t.sampleRate == 0 || !t.reports && !j.isInContainer(t) && !recording.HoldsReplacedFiles() {
 		return
 	}
 	patience := namingPatience

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/launch"
@@ -72,10 +73,11 @@ func (j *job) supervise(t ticket, id launch.Identity, mayRepeat bool) (supervise
 		switch {
 		case err == nil:
 			ending := recording.Run()
+			defer runtime.KeepAlive(recording) // and with it the files that it holds
 			if t.reports && id.Rank == 0 {
 				j.reportAsRankZero(t, id, ending)
 			} else {
-				j.keepNames(t, id, ending)
+				j.keepNames(t, id, ending, recording)
 			}
 			return ending, nil
 		case !errors.Is(err, rundir.ErrUsed):

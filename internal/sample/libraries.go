@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/sample/remote"
@@ -34,7 +36,34 @@ type library struct {
 	file  *os.File      // nil if it is read from memory
 }
 
-func (l *library) close() { _ = l.file.Close() }
+// maxReplaced bounds the descriptors for a job that keeps compiling and deleting code.
+const maxReplaced = 64
+
+// retire closes a library's file, unless that is now the only way to its functions' names.
+func (s *Sampler) retire(l *library) {
+	if l.file == nil {
+		return
+	}
+	own, _ := l.file.Stat()
+	if named, err := os.Stat(l.home.Path); l.home.Library != probeCode && len(s.replaced) < maxReplaced && (err != nil || !os.SameFile(own, named)) {
+		s.replaced = append(s.replaced, l.file)
+	} else {
+		_ = l.file.Close()
+	}
+}
+
+// Replaced returns, after Stop, the programs and libraries that were rebuilt or deleted while they ran. They are still open.
+func (s *Sampler) Replaced() []*os.File {
+	if s == nil {
+		return nil
+	}
+	select {
+	case <-s.done:
+		return s.replaced
+	default:
+		return nil
+	}
+}
 
 func (s *Sampler) load(m *mapping, tid int) {
 	if m.library != nil {
@@ -76,7 +105,28 @@ func openLibrary(m *mapping, tid int) *library {
 	case l.file != nil:
 		l.home.Stamp = symbols.Stamp(l.file)
 	}
+	// On NFS, an open file would keep the job from removing its folder.
+	var system unix.Statfs_t
+	if l.file != nil && unix.Fstatfs(int(l.file.Fd()), &system) == nil && system.Type == unix.NFS_SUPER_MAGIC {
+		_ = l.file.Close()
+		l.file = nil
+		if l.image != nil {
+			l.image.Reopen(byName{*m, tid})
+		}
+	}
 	return l
+}
+
+// byName opens a mapped file for each read. It serves once the process is gone.
+type byName struct {
+	mapping mapping
+	tid     int
+}
+
+func (b byName) ReadAt(into []byte, offset int64) (int, error) {
+	file := openMapped(&b.mapping, b.tid)
+	defer func() { _ = file.Close() }()
+	return file.ReadAt(into, offset)
 }
 
 // openMapped finds the very file that is mapped, which a rebuild may have replaced under its name.
@@ -123,7 +173,7 @@ func (s *Sampler) sweepLibraries() {
 	}
 	for id, l := range s.libraries {
 		if !used[l] {
-			l.close()
+			s.retire(l)
 			delete(s.libraries, id)
 		} else if l.image != nil {
 			if cached += l.image.Cached(); cached > mostCached {

@@ -96,10 +96,15 @@ func (c code) mappingAt(pc uint64) *mapping {
 }
 
 func (c code) Find(pc uint64) (*unwind.Image, uint64, bool) {
-	if m := c.mappingAt(pc); m != nil {
-		return m.library.image, pc - m.bias, true
+	m := c.mappingAt(pc)
+	if m == nil {
+		return nil, 0, false
 	}
-	return nil, 0, false
+	image := m.library.image
+	if image != nil && m.library.file == nil {
+		image.Loaded, image.Base = remote.Memory(c.thread.tid), m.bias
+	}
+	return image, pc - m.bias, true
 }
 
 // unwind returns a look that is valid until the next.

@@ -58,11 +58,10 @@ func (s *Sampler) findPython(p *process) {
 		if m.Path != program && !isNamedLikePython(m.Path) {
 			continue
 		}
-		if s.load(m, p.reader); m.library.file == nil {
-			continue
-		}
-		runtime, err := python.Identify(m.library.file)
-		if err == nil {
+		file := openMapped(m, p.reader)
+		runtime, err := python.Identify(file)
+		if _ = file.Close(); err == nil {
+			s.load(m, p.reader)
 			p.python = &interpreter{Interpreter: runtime.In(&s.pages, m.bias), mapping: m, homes: map[*python.Function]*rundir.Home{}}
 			return
 		} else if !errors.Is(err, python.ErrNoRuntime) {

@@ -43,6 +43,7 @@ type Sampler struct {
 	processes map[int]*process
 	threads   map[int]*thread
 	libraries map[fileID]*library
+	replaced  []*os.File
 
 	started, tickAt, surveyAt, sweptAt time.Time
 	// reportsLost is set if the kernel may not have told of a new process.
@@ -122,7 +123,7 @@ func (s *Sampler) release() {
 		t.close()
 	}
 	for _, l := range s.libraries {
-		l.close()
+		s.retire(l)
 	}
 }
 

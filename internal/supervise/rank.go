@@ -97,6 +97,9 @@ func (r *Recording) Run() Ending {
 	return ending
 }
 
+// HoldsReplacedFiles reports whether this process alone can still read code that the rank ran.
+func (r *Recording) HoldsReplacedFiles() bool { return len(r.recorder.sampler.Replaced()) > 0 }
+
 func (r *Recording) prepareSampler() {
 	if r.rank.SampleRate > 0 {
 		r.recorder.sampler = sample.Prepare(r.rank.SampleRate, r.recorder.writer.Samples(), func(text string) {

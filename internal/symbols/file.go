@@ -77,6 +77,19 @@ func open(path string, wanted model.Library) (*binary, error) {
 	return b, nil
 }
 
+// openHeld looks among this process's descriptors, since a supervisor holds on to what was replaced while its rank ran.
+func openHeld(wanted model.Library) *binary {
+	paths, _ := filepath.Glob("/proc/self/fd/*")
+	for _, path := range paths {
+		if target, _ := os.Readlink(path); strings.HasPrefix(target, filepath.Dir(wanted.Path)) {
+			if held, err := open(path, wanted); err == nil {
+				return held
+			}
+		}
+	}
+	return nil
+}
+
 // debugFile finds separate debug information where gdb does.
 func (b *binary) debugFile(path string, l model.Library) *binary {
 	const system = "/usr/lib/debug"
@@ -115,7 +128,9 @@ func (l *library) readFile(addresses []uint64) (err error) {
 		}
 	}
 	if err != nil {
-		return err
+		if own = openHeld(l.Library); own == nil {
+			return err
+		}
 	}
 	defer own.close()
 	full := own

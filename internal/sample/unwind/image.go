@@ -21,6 +21,10 @@ var le = binary.LittleEndian
 type Image struct {
 	BuildID string // "" if it has none
 
+	// Loaded, if set, is a process's memory in which the image lies at Base. It is read in preference to the file.
+	Loaded io.ReaderAt
+	Base   uint64
+
 	file     io.ReaderAt
 	entry    uint64
 	segments []segment
@@ -92,6 +96,9 @@ func buildID(notes []byte) string {
 	return ""
 }
 
+// Reopen gives the image another way to its file.
+func (i *Image) Reopen(file io.ReaderAt) { i.file = file }
+
 // Forget frees what was cached.
 func (i *Image) Forget() {
 	i.functions, i.rowAt, i.rows = map[uint64]*frame.FrameDescriptionEntry{}, map[uint64]*row{}, map[row]*row{}
@@ -122,7 +129,12 @@ func (i *Image) Read(address, size uint64) []byte {
 func (i *Image) readInto(buffer []byte, address uint64) []byte {
 	for _, s := range i.segments {
 		if within := address - s.address; within < s.size {
-			n, _ := i.file.ReadAt(buffer[:min(uint64(len(buffer)), s.size-within)], int64(s.offset+within)) // callers check the length
+			if buffer = buffer[:min(uint64(len(buffer)), s.size-within)]; i.Loaded != nil {
+				if _, err := i.Loaded.ReadAt(buffer, int64(i.Base+address)); err == nil {
+					return buffer
+				}
+			}
+			n, _ := i.file.ReadAt(buffer, int64(s.offset+within)) // callers check the length
 			return buffer[:max(n, 0)]
 		}
 	}
