@@ -60,7 +60,7 @@ type Sampler struct {
 
 // Prepare is called before the rank is started, by the goroutine that will start it. It returns nil if it cannot sample.
 // What the user should know at once goes to warn, besides the log.
-func Prepare(rate int, log *rundir.SampleLog, warn func(string)) *Sampler {
+func Prepare(rate, ranksOnNode int, log *rundir.SampleLog, warn func(string)) *Sampler {
 	s := &Sampler{
 		period: time.Second / time.Duration(rate), log: log, warn: warn, done: make(chan struct{}),
 		processes: map[int]*process{}, threads: map[int]*thread{}, libraries: map[fileID]*library{},
@@ -75,7 +75,7 @@ func Prepare(rate int, log *rundir.SampleLog, warn func(string)) *Sampler {
 		return nil
 	}
 	runtime.LockOSThread()
-	if s.events, err = perf.Open(s.period, telemetry.UsableCPUs(), telemetry.Affinity()); err != nil {
+	if s.events, err = perf.Open(s.period, telemetry.UsableCPUs(), telemetry.Affinity(), ranksOnNode); err != nil {
 		log.Begin(model.ByPtrace, int64(s.period))
 		s.note("perf events are not available (%v), so running threads are sampled with ptrace, which stops each for a moment", err)
 	} else {

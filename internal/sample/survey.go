@@ -45,14 +45,15 @@ func (s *Sampler) survey(now time.Time) {
 // surveyThread reports whether the thread has run since the last survey.
 func (s *Sampler) surveyThread(t *thread, now time.Time) bool {
 	activity, exists := t.activity()
-	if !exists || !t.goneAt.IsZero() && s.events != nil {
+	if !exists || t.exited {
 		return false
 	}
+	t.goneAt = time.Time{}
 	if t.busy = !activity.unchangedSince(t.surveyed); !t.busy {
 		return false
 	}
 	p := t.process
-	t.surveyed, t.goneAt = activity, time.Time{}
+	t.surveyed = activity
 	if s.tracer != nil || t.name == "" {
 		s.name(t, strings.TrimSuffix(string(telemetry.ReadFile(t.path("comm"))), "\n"))
 	}

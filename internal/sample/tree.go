@@ -29,7 +29,9 @@ type thread struct {
 	task
 	process *process
 	record  *rundir.Thread
-	goneAt  time.Time
+	// goneAt is set while it is missing from /proc, whose lists can skip a thread, and for good once it has exited.
+	goneAt time.Time
+	exited bool
 
 	// surveyed is its activity at the last survey, and asleep that when it was last found blocked.
 	surveyed, asleep activity
@@ -122,7 +124,7 @@ func (r receiver) Named(pid, tid int, name string, exec bool) {
 	t := r.threadOf(pid, tid)
 	if r.name(t, name); exec {
 		t.close()
-		t.goneAt, t.process.reader, t.process.mappings = time.Time{}, tid, nil
+		t.goneAt, t.exited, t.process.reader, t.process.mappings = time.Time{}, false, tid, nil
 		t.process.leavePython()
 	}
 }
@@ -134,6 +136,7 @@ func (s *Sampler) name(t *thread, name string) {
 
 func (r receiver) Exited(tid int) {
 	if t := r.threads[tid]; t != nil {
+		t.exited = true
 		t.noteGone()
 	}
 }

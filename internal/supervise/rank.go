@@ -102,7 +102,7 @@ func (r *Recording) HoldsReplacedFiles() bool { return len(r.recorder.sampler.Re
 
 func (r *Recording) prepareSampler() {
 	if r.rank.SampleRate > 0 {
-		r.recorder.sampler = sample.Prepare(r.rank.SampleRate, r.recorder.writer.Samples(), func(text string) {
+		r.recorder.sampler = sample.Prepare(r.rank.SampleRate, r.rank.Identity.LocalSize, r.recorder.writer.Samples(), func(text string) {
 			if r.rank.Identity.Rank == 0 { // the report says which others it holds for
 				r.recorder.warn(text)
 			}

@@ -19,7 +19,7 @@ class Modèle:
 
     def 计算(self):
         for _ in spin(0.4):
-            for i in range(20000): self.total += i * i  # noqa: E701  line of computing
+            for i in range(20000): self.total += i * i  # line of computing
 
 
 def squares():

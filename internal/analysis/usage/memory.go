@@ -81,7 +81,8 @@ func memoryGrowth(run *model.Run, nodes []*node) []finding.Finding {
 		}
 		for _, r := range slices.SortedStableFunc(slices.Values(n.ranks), func(a, b *rank) int { return cmp.Compare(b.lastBytes, a.lastBytes) }) {
 			killed, isFull := wasKilled(r.Rank), r.memoryLimit > 0 && bytes >= r.memoryLimit/10*7
-			if r.climb == nil || !(isFull && (killed || r.Exit.Failed()) || killed && r.climb.lasted && !isCollateral) {
+			isCause := r.climb != nil && (isFull && (killed || r.Exit.Failed()) || killed && r.climb.lasted && !isCollateral)
+			if !isCause {
 				continue
 			}
 			text := fmt.Sprintf("the memory of rank %d %s until it %s", r.Rank.Rank, r.climb, fate(killed))

@@ -4,7 +4,6 @@ package perf
 import (
 	"errors"
 	"fmt"
-	"math/bits"
 	"os"
 	"strings"
 	"time"
@@ -37,9 +36,11 @@ const (
 
 // Open makes the events. The calling goroutine must be locked to the thread that will start the program.
 // cpus are all that it might come to use, and allowed those that it may use now.
-func Open(period time.Duration, cpus, allowed []int) (*Events, error) {
-	e := &Events{period: period}
-	e.ringBytes = min(largestRing, max(smallestRing, allRingsBytes>>bits.Len(uint(max(1, len(allowed))-1))))
+func Open(period time.Duration, cpus, allowed []int, ranksOnNode int) (*Events, error) {
+	e := &Events{period: period, ringBytes: largestRing}
+	for budget := budget(ranksOnNode); e.ringBytes > smallestRing && uint64(e.ringBytes*len(allowed)) > budget; {
+		e.ringBytes /= 2
+	}
 	e.stackBytes = min(32<<10, e.ringBytes/4) - sampleOverhead
 	attributes := unix.PerfEventAttr{
 		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
@@ -65,6 +66,13 @@ func Open(period time.Duration, cpus, allowed []int) (*Events, error) {
 		return nil, err
 	}
 	return e, nil
+}
+
+// budget leaves half of `ulimit -l` to the job, since io_uring and zero-copy sends are charged to the same count of the user's.
+func budget(ranksOnNode int) uint64 {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) // cannot fail
+	return min(allRingsBytes, limit.Cur/2/uint64(max(1, ranksOnNode)))
 }
 
 func refusal(err error) error {
