@@ -103,6 +103,7 @@ func TestNamesOutliveTheBinary(t *testing.T) {
 			s.equal("the file", *s.report("R").function(1, "compare").File, source("hot.c"))
 
 			s.write("R/symbols.json", `[{"path": `)
+			s.contains(s.run("rankprof report R --format json").stdout, "symbols.json is damaged")
 			r := s.report("R")
 			s.contains(r.finding(finding.StacksLimited).Summary, "app has changed since the run")
 			s.contains(r.Ranks[0].Functions[0].Name, "app+0x")

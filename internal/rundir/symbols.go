@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -23,12 +24,12 @@ type Symbols struct {
 	Places [][]uint64 `json:"places"`
 }
 
-// ReadSymbols returns nothing if the file is absent or damaged.
-func ReadSymbols(dir string) (all []Symbols) {
-	if ReadJSON(filepath.Join(dir, SymbolsFile), &all) != nil {
-		return nil
+// ReadSymbols returns nothing if the file is absent.
+func ReadSymbols(dir string) (all []Symbols, err error) {
+	if err := ReadJSON(filepath.Join(dir, SymbolsFile), &all); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
-	return all
+	return all, nil
 }
 
 // WriteSymbols replaces the file in one step, since others may be reading it. It writes to run folders only.

@@ -11,7 +11,9 @@ import (
 
 // readKept takes what it can. The names in a damaged file are looked up again, and the file is replaced.
 func (t *Table) readKept(runFolder string) {
-	for _, kept := range rundir.ReadSymbols(runFolder) {
+	all, err := rundir.ReadSymbols(runFolder)
+	t.keptIsDamaged = err != nil
+	for _, kept := range all {
 		l := t.library(kept.Library)
 		text := func(index uint64) string {
 			if index >= uint64(len(kept.Texts)) {

@@ -15,13 +15,15 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/parallel"
+	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
 // Table holds the names of one run. Want may be called concurrently before Resolve, and the rest after it.
 type Table struct {
-	mutex     sync.Mutex
-	libraries map[model.Library]*library
+	mutex         sync.Mutex
+	libraries     map[model.Library]*library
+	keptIsDamaged bool
 }
 
 type library struct {
@@ -156,7 +158,9 @@ func (t *Table) Notes(libraries []model.Library) []string {
 	if len(problems) == 0 {
 		return nil
 	}
-	slices.Sort(problems)
+	if slices.Sort(problems); t.keptIsDamaged {
+		problems = slices.Insert(problems, 0, "the run folder's "+rundir.SymbolsFile+" is damaged")
+	}
 	return []string{fmt.Sprintf("some functions have no names: %s. Run `rankprof report` once where the job's own files are, "+
 		"and the run folder keeps the names", words.List(slices.Compact(problems), 2))}
 }
