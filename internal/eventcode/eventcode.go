@@ -22,6 +22,10 @@ const (
 	optionalFields = Failed - 1
 )
 
+// A part whose start and fields are those of a recent call of its thread has none of its own.
+// Its name is then its kind plus PartKinds times how many calls back that one is, at most MaxBack.
+const PartKinds, MaxBack = 8, 64
+
 // MaxSize bounds the bytes of one event.
 const MaxSize = 64
 

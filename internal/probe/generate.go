@@ -48,7 +48,8 @@ func constantsHeader(symbols []Symbol) string {
 		"SHARED_VARIABLE": sharedVariable, "EXAMINED_VARIABLE": examinedVariable,
 		"MAX_EVENT_SIZE": eventcode.MaxSize, "FIELD_BYTES": eventcode.HasBytes, "FIELD_COMM": eventcode.HasComm,
 		"FIELD_SEQUENCE": eventcode.HasSequence, "FIELD_PEER": eventcode.HasPeer, "FIELD_TAG": eventcode.HasTag,
-		"FIELD_FAILED": eventcode.Failed, "FIELD_PART": eventcode.IsPart, "MAX_AWAITED": maxAwaited, "LARGE_MESSAGE": model.LargeMessage,
+		"FIELD_FAILED": eventcode.Failed, "FIELD_PART": eventcode.IsPart,
+		"PART_KINDS": eventcode.PartKinds, "MAX_BACK": eventcode.MaxBack, "MAX_AWAITED": maxAwaited, "LARGE_MESSAGE": model.LargeMessage,
 	}
 	for name, kind := range map[string]model.PartKind{
 		"SENT": model.Sent, "DELIVERED": model.Delivered, "RECEIVED": model.Received, "JOINED": model.Joined, "GAP": model.Gap,

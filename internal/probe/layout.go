@@ -87,6 +87,7 @@ type shared struct {
 type slot struct {
 	head, previousEnd uint64
 	call, callStart   uint64 // the call in progress, plus one
+	stored            uint64 // calls that the ring has taken
 	lostMessages      uint32 // set while the ring has not been told of a loss
 	awaitedCount      uint32
 	arguments         partners

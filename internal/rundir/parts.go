@@ -16,7 +16,10 @@ type partReader struct {
 
 type threadParts struct {
 	parts []model.Part
-	end   uint64 // of the last call, which is the base of the next batch unless one is lost
+	// recent holds the last calls as parts, at their number modulo its length.
+	recent [eventcode.MaxBack]model.Part
+	calls  uint64 // since the last loss
+	end    uint64 // of the last call, which is the base of the next batch unless one is lost
 }
 
 func (l *Log) messageNames() (names []Name) {
@@ -36,7 +39,7 @@ func (r *partReader) beginBatch(batch eventcode.Batch) {
 	}
 	if r.current = r.threads[thread]; r.current.end != batch.Base {
 		r.current.parts = append(r.current.parts[:0], model.Part{Kind: model.Gap})
-		r.current.end = batch.Base
+		r.current.end, r.current.calls = batch.Base, 0
 	}
 }
 
@@ -47,9 +50,19 @@ func (r *partReader) partOf(e *model.Event, kind model.PartKind) model.Part {
 func (r *partReader) add(e *model.Event, encoded *eventcode.Event) {
 	t := r.current
 	if r.startTicks, t.end = encoded.Start, encoded.End(t.end); encoded.Flags&eventcode.IsPart != 0 {
-		t.parts = append(t.parts, r.partOf(e, model.PartKind(e.Call)))
+		kind, back := model.PartKind(encoded.Name%eventcode.PartKinds), encoded.Name/eventcode.PartKinds
+		part := r.partOf(e, kind)
+		if back > min(t.calls, eventcode.MaxBack) {
+			part.Kind = model.Gap
+		} else if back > 0 {
+			part = t.recent[(t.calls-back)%eventcode.MaxBack]
+			part.Kind, part.Bytes = kind, model.None
+		}
+		t.parts = append(t.parts, part)
 		return
 	}
+	t.recent[t.calls%eventcode.MaxBack] = r.partOf(e, model.Gap)
+	t.calls++
 	if int(e.Call) < len(r.names) {
 		t.parts = r.appendImplied(t.parts, e, &r.names[e.Call])
 	}

@@ -52,7 +52,7 @@ static void exchange(MPI_Comm comm) {
         MPI_Startall(4, requests);
     } else {
         MPI_Irecv(&small[0], 1, MPI_INT, MPI_ANY_SOURCE, 1, comm, &requests[0]);
-        MPI_Irecv(&small[1], 1, MPI_INT, right, MPI_ANY_TAG, comm, &requests[1]);
+        MPI_Irecv(&small[1], 1, MPI_INT, right, is("waitany") ? 2 : MPI_ANY_TAG, comm, &requests[1]);
         MPI_Isend(&small[2], 1, MPI_INT, right, 1, comm, &requests[2]);
         MPI_Isend(&small[3], 1, MPI_INT, left, 2, comm, &requests[3]);
     }

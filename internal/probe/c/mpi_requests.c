@@ -76,7 +76,7 @@ static void finish(const struct known *request, word status) {
         set_peer(&part, out_int(status, mpi.abi.source_in_status));
         set_tag(&part, out_int(status, mpi.abi.source_in_status + 1));
     }
-    record_part(&part);
+    record_part_like(&part, request->mark);
 }
 
 static void record_gap(const struct visit *visit) {
@@ -142,6 +142,8 @@ static void keep_request(struct visit *visit) {
     request.active = !persistent && can_wait(&request);
     if (is_wildcard(&request))
         STORE(needs_statuses, true);
+    else if (!persistent && request.kind != REQUEST_COLLECTIVE && !HAS(visit, receive_peer))
+        request.mark = next_call_mark();
     if (persistent || request.active)
         keep_handle(MPI_REQUEST, handle_at(ARGUMENT(visit, created)), &request);
     /* The bytes move when the request is started. */

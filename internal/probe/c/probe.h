@@ -114,7 +114,9 @@ struct event {
 enum { SCRATCH_SIZE = 1 << 20 };
 word thread_scratch(void);
 void record_awaited(struct event *event, const struct event *part);
+uint64_t next_call_mark(void);
 void record_part(const struct event *part);
+void record_part_like(const struct event *part, uint64_t mark);
 void record_begin(struct event *event);
 void record_end(const struct event *event);
 void record_range(const struct event *event);
@@ -139,6 +141,7 @@ struct known {
     bool inter;
     uint8_t kind; /* of a request, as are the rest */
     bool persistent, active, cancelled;
+    uint64_t mark; /* of the call that has the same fields, or 0 */
 };
 struct known *find_handle(enum handle_kind kind, word handle);
 struct known *keep_handle(enum handle_kind kind, word handle, const struct known *known);

@@ -134,6 +134,20 @@ __attribute__((noinline)) void record_part(const struct event *part) {
     }
 }
 
+/* Tells the call in progress from all others of all threads. */
+uint64_t next_call_mark(void) {
+    return self.slot ? (uint64_t)(self.index + 1) << 48 | self.slot->stored : 0;
+}
+
+/* If the marked call is recent, the part only points to it. Had that call been dropped, a gap would say so. */
+void record_part_like(const struct event *part, uint64_t mark) {
+    uint64_t back = next_call_mark() - mark;
+    if (mark && back >= 1 && back <= MAX_BACK)
+        record_part(&(struct event){.fields = FIELD_PART, .name = part->name + PART_KINDS * (uint32_t)back, .start = self.slot->previous_end});
+    else
+        record_part(part);
+}
+
 static inline void append(struct slot *slot, const struct event *event, uint64_t end) {
     /* A loop of polls must not crowd out the call that ends it. */
     if (event->polls && !self.staged && !self.overflowed && slot->head - LOAD(slot->tail) > self.ring_size / 4 * 3)
@@ -150,6 +164,7 @@ static inline void append(struct slot *slot, const struct event *event, uint64_t
         return;
     }
     slot->lost_messages = 0;
+    slot->stored++;
     slot->previous_end = end;
     STORE(slot->head, head + length);
     if ((head ^ (head + length)) >= self.ring_size / 4)
