@@ -82,13 +82,13 @@ func (b *bench) besidePerf() []row {
 	ours, theirs := shares{}, shares{}
 	for line := range strings.Lines(b.run("perf", "script", "-i", "perf.data", "--comms", "lmp", "-F", "ip,sym").stdout) {
 		_, name, _ := strings.Cut(strings.TrimSpace(line), " ")
-		theirs[strings.NewReplacer("[unknown]", "0x", "PMPI_", "MPI_").Replace(name)]++
+		theirs[withoutAlias(name)]++
 	}
 	var samples, inMain float64
 	for _, rank := range b.reportOf("beside-perf").Ranks {
 		samples += float64(rank.Sampling.Samples)
 		for _, f := range rank.Functions {
-			if ours[f.Name] += float64(f.SelfSamples); f.Name == "main" {
+			if ours[withoutAlias(f.Name)] += float64(f.SelfSamples); f.Name == "main" {
 				inMain += float64(f.TotalSamples)
 			}
 		}
@@ -103,6 +103,11 @@ func (b *bench) besidePerf() []row {
 		agreement("top ten functions' shares, off perf's by", disagreement(ours, theirs)),
 		{"bytes a sample on disk, names included", fmt.Sprintf("%.0f", size), fmt.Sprintf("perf %.0f", perfSize), "164", size <= 8192/50},
 	}
+}
+
+// withoutAlias gives one spelling to symbols that name the same function.
+func withoutAlias(name string) string {
+	return strings.TrimLeft(strings.NewReplacer("[unknown]", "0x", "PMPI_", "MPI_", "__GI_", "").Replace(name), "_")
 }
 
 // bytesOfSamples sums the names and the blocks of samples; see docs/run-folder.md.
