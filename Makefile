@@ -26,7 +26,7 @@ demo: build
 # One package at a time: the jobs under test need the cores to themselves.
 test: build
 	scripts/deps.sh test
-	RAPID_SEED=$${RAPID_SEED:-1} go test -p 1 -count=1 -timeout 14m -v ./... 2>&1 | scripts/test-summary.awk
+	RAPID_SEED=$${RAPID_SEED:-1} go test -p 1 -parallel 3 -count=1 -timeout 14m -v ./... 2>&1 | scripts/test-summary.awk
 
 lint:
 	scripts/deps.sh lint

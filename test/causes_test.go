@@ -55,7 +55,7 @@ func TestStragglersFunctionIsNamed(t *testing.T) {
 
 func TestStragglerOnGlooIsFoundFromStacks(t *testing.T) {
 	s := newSandbox(t).withTorch()
-	s.run("rankprof run -o R -- torchrun %s %s slow", oneNode, source("uneven.py"))
+	s.run("rankprof run -o R -- torchrun %s %s slow", oneNode(), source("uneven.py"))
 	r := s.report("R")
 	s.equal("ranks at fault", r.finding(finding.Straggler).Ranks, []int{1})
 	// It computes for 150 ms in each of 12 steps.

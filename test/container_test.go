@@ -27,6 +27,7 @@ func containerSandbox(t *testing.T) *sandbox {
 }
 
 func TestRanksInApptainer(t *testing.T) {
+	t.Parallel()
 	for name, line := range map[string]string{
 		"outside": "rankprof run -o R -- mpirun.mpich -n 2 " + inImage + " image /opt/steps",
 		"between": "mpirun.mpich -n 2 rankprof run -o R -- " + inImage + " image /opt/steps",
@@ -48,6 +49,7 @@ func TestRanksInApptainer(t *testing.T) {
 }
 
 func TestRanksKeepTheirNumbersInACleanContainer(t *testing.T) {
+	t.Parallel()
 	s := containerSandbox(t)
 	s.run("rankprof run -o 'R,1:' -- mpirun.mpich -n 3 %s --cleanenv --pid image sh -c 'test -z \"$PMI_RANK\"'", inImage)
 	report := s.report("'R,1:'").isHealthy(3)

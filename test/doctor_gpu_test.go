@@ -16,7 +16,7 @@ import (
 	"github.com/rankprof/rankprof/internal/need"
 )
 
-// withGPUs stands in for the kernel driver's files, for this test's processes.
+// withGPUs stands in for the kernel driver's files, for all tests' processes: call it from no parallel test.
 // Each GPU is its gfx_target_version and its firmware.
 func (s *sandbox) withGPUs(gpus ...[2]int) {
 	s.Helper()
@@ -139,6 +139,7 @@ func (s *sandbox) rcclProgram(version, literals string) {
 }
 
 func TestRCCLPlugin(t *testing.T) {
+	t.Parallel()
 	const (
 		onPath   = "HSA_NO_SCRATCH_RECLAIM=1 LD_LIBRARY_PATH=@/ofi "
 		demanded = onPath + "NCCL_NET='AWS Libfabric' "
@@ -174,6 +175,7 @@ func TestRCCLPlugin(t *testing.T) {
 }
 
 func TestRCCLPluginBuiltForAnotherROCm(t *testing.T) {
+	t.Parallel()
 	s := doctorSandbox(t)
 	s.rcclProgram("7.0.2", "")
 	s.rocm("six", "6.4.0", "libamdhip64.so.6")

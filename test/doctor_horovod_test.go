@@ -7,6 +7,7 @@ import (
 )
 
 func TestHorovodBuild(t *testing.T) {
+	t.Parallel()
 	const pinned = "horovod.git@3a31d933"
 	for name, c := range map[string]struct {
 		request, torch, rocm, gcc string

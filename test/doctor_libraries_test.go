@@ -11,6 +11,7 @@ import (
 )
 
 func TestProfilerBuiltForAnotherROCm(t *testing.T) {
+	t.Parallel()
 	s := doctorSandbox(t)
 	s.rocm("old", "6.0.2", "librocm_smi64.so.6")
 	s.rocm("site", "6.4.0-47", "librocm_smi64.so.7", "libhsa-runtime64.so.1")
@@ -41,6 +42,7 @@ const (
 )
 
 func TestCausesOfAnUndefinedSymbol(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		prepare  func(s *sandbox)
 		linking  string
@@ -98,6 +100,7 @@ func TestCausesOfAnUndefinedSymbol(t *testing.T) {
 }
 
 func TestWheelThatLoadsItsCopyFirst(t *testing.T) {
+	t.Parallel()
 	need.Commands(t, "/usr/bin/python3")
 	s := doctorSandbox(t)
 	s.run("/usr/bin/python3 -m venv --without-pip venv")
@@ -131,6 +134,7 @@ func TestWheelThatLoadsItsCopyFirst(t *testing.T) {
 }
 
 func TestTwoROCmsInOneProcess(t *testing.T) {
+	t.Parallel()
 	s := doctorSandbox(t)
 	s.rocm("six", "6.4.0", "libamdhip64.so.6", "libhsa-runtime64.so.1")
 	s.rocm("seven", "7.0.2", "libamdhip64.so.7", "librocblas.so.5")
@@ -144,6 +148,7 @@ func TestTwoROCmsInOneProcess(t *testing.T) {
 }
 
 func TestOldLibstdcxx(t *testing.T) {
+	t.Parallel()
 	s := doctorSandbox(t)
 	s.write("old.map", "GLIBCXX_3.4 { *; }; GLIBCXX_3.4.9 { nothing; }; GLIBCXX_3.4.19 { none; };")
 	s.library("conda/lib/libstdc++.so.6", "int f;", "-Wl,--version-script,old.map")
@@ -154,6 +159,7 @@ func TestOldLibstdcxx(t *testing.T) {
 }
 
 func TestOldGlibc(t *testing.T) {
+	t.Parallel()
 	s := doctorSandbox(t)
 	lib := filepath.Dir(need.Tool(t, "glibc217/x86_64-conda-linux-gnu/sysroot/lib64/ld-2.17.so"))
 	s.cc("app", emptyMain, "-Wl,--dynamic-linker,"+lib+"/ld-2.17.so,-rpath,"+lib)
@@ -164,6 +170,7 @@ func TestOldGlibc(t *testing.T) {
 }
 
 func TestMPIAgainstItsLauncher(t *testing.T) {
+	t.Parallel()
 	s := doctorSandbox(t)
 	ompiProgram, mpichProgram := s.mpiProgram(openMPI, "steps.c"), s.mpiProgram(mpich, "steps.c")
 	s.run("mkdir bin")
@@ -179,6 +186,7 @@ func TestMPIAgainstItsLauncher(t *testing.T) {
 }
 
 func TestCrayGPUTransportLibrary(t *testing.T) {
+	t.Parallel()
 	s := doctorSandbox(t)
 	s.rocm("six", "6.4.0", "libamdhip64.so.6")
 	s.rocm("seven", "7.0.2", "libamdhip64.so.7")

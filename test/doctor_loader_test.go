@@ -85,6 +85,7 @@ func ourFacts(t *testing.T, system *loader.System, path string) (facts []string)
 }
 
 func TestAgreesWithTheLoaderOnTheSystemsLibraries(t *testing.T) {
+	t.Parallel()
 	need.Commands(t, "ldd")
 	paths, _ := filepath.Glob("/usr/lib/x86_64-linux-gnu/lib*.so.*")
 	plugins, _ := filepath.Glob("/usr/lib/x86_64-linux-gnu/*/*.so")
@@ -228,6 +229,7 @@ func layouts() (count int) {
 }
 
 func TestAgreesWithTheLoaderInAnotherRoot(t *testing.T) {
+	t.Parallel()
 	needRoot(t)
 	s := doctorSandbox(t)
 	s.run("mkdir -p root/lib64 root/usr/lib/x86_64-linux-gnu root/etc")

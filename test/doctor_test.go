@@ -111,6 +111,7 @@ func firstCommand(f finding.Finding) string {
 }
 
 func TestHealthyThingsGetNoError(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.run("rankprof doctor")
 	s.run("rankprof doctor %s bash", rankprof)
@@ -127,6 +128,7 @@ func TestHealthyThingsGetNoError(t *testing.T) {
 }
 
 func TestHundredFilesMissingOneLibraryAreOneFinding(t *testing.T) {
+	t.Parallel()
 	s := doctorSandbox(t)
 	s.library("gone/libgone.so.1", "int gone(void) { return 0; }", "")
 	s.cc("prefix/lib/libuser0.so", "int f(void) { return gone(); }", "-shared gone/libgone.so.1")
@@ -137,6 +139,7 @@ func TestHundredFilesMissingOneLibraryAreOneFinding(t *testing.T) {
 }
 
 func TestPluginsAreExcusedAndOrdinaryLibrariesAreNot(t *testing.T) {
+	t.Parallel()
 	s := doctorSandbox(t)
 	const usesHost = "int f(void) { return host_api(); }"
 	s.cc("p/lib/python3.12/site-packages/m/_m.cpython-312-x86_64-linux-gnu.so", "void *PyInit__m(void) { return PyModule_Create2(); }", "-shared")
@@ -158,6 +161,7 @@ func TestPluginsAreExcusedAndOrdinaryLibrariesAreNot(t *testing.T) {
 }
 
 func TestTreeShowsTheRules(t *testing.T) {
+	t.Parallel()
 	s := doctorSandbox(t)
 	s.library("a/libinner.so", "", "")
 	s.library("b/libouter.so", "", "a/libinner.so")
@@ -168,6 +172,7 @@ func TestTreeShowsTheRules(t *testing.T) {
 }
 
 func TestDamagedAndUnsuitableTargets(t *testing.T) {
+	t.Parallel()
 	s := doctorSandbox(t)
 	s.library("lib/libgood.so", "", "")
 	s.cc("app", emptyMain, "lib/libgood.so -Wl,-rpath,@/cut")
@@ -185,6 +190,7 @@ func TestDamagedAndUnsuitableTargets(t *testing.T) {
 }
 
 func TestJUnitKeepsPathsAsText(t *testing.T) {
+	t.Parallel()
 	need.Commands(t, "/usr/bin/python3")
 	s := doctorSandbox(t)
 	s.library("gone/libgone.so", "", "")
@@ -212,6 +218,7 @@ func TestNodesThatDiffer(t *testing.T) {
 }
 
 func TestRunChecksAJobThatFailsBeforeItsFirstCall(t *testing.T) {
+	t.Parallel()
 	s := doctorSandbox(t)
 	s.needMPI(mpich)
 	s.rocm("old", "6.0.2", "librocm_smi64.so.6")

@@ -23,6 +23,7 @@ func (s *sandbox) explain(status, log string) explain.Result {
 
 // The collection is not part of the project. cases.tsv gives each log, and a pattern that its cause or fix must match.
 func TestCollectedLogs(t *testing.T) {
+	t.Parallel()
 	dir := cmp.Or(os.Getenv("RANKPROF_LOGS"), filepath.Join(need.Checkout(), "..", "shared", "logs"))
 	table, err := os.ReadFile(filepath.Join(dir, "cases.tsv"))
 	need.That(t, err == nil, "a collection of logs in $RANKPROF_LOGS")
@@ -60,6 +61,7 @@ func TestExplainsWhatRealLaunchersPrint(t *testing.T) {
 }
 
 func TestExplainFromAPipe(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.stdin = strings.NewReader("all is well\n")
 	r := s.run("rankprof explain")

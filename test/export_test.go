@@ -106,6 +106,7 @@ func (s *sandbox) query(db, query string) string {
 }
 
 func TestExportOfTwoRanksTraces(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.run("cp -r --no-preserve=mode %s/traces/nvidia-2ranks-nccl in", need.Recordings(t))
 	r := s.report("in")
@@ -127,6 +128,7 @@ func TestExportOfTwoRanksTraces(t *testing.T) {
 }
 
 func TestExportOfOurOwnRun(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.run("rankprof run -o R -- %s -n 3 %s", mpich.run, s.mpiProgram(mpich, "steps.c"))
 	s.run("rankprof export R --to perfetto -o r.pftrace --ranks 1-2")
@@ -145,6 +147,7 @@ func TestExportOfOurOwnRun(t *testing.T) {
 }
 
 func TestExportOfCounters(t *testing.T) {
+	t.Parallel()
 	s, dir := newSandbox(t), need.Recordings(t)+"/formats/rocprof1-counters-2ranks"
 	s.run("rankprof export %s --to sqlite -o c.db", dir)
 	counter := s.report(dir).Counters[0]

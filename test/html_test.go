@@ -29,11 +29,13 @@ func (s *sandbox) browse(script, arguments string) {
 func TestPageOfAnMPIRun(t *testing.T) {
 	s := newSandbox(t)
 	s.run("rankprof run -o RUN -- %s -n 3 %s %s", openMPI.run, s.mpiProgram(openMPI, "uneven.c", "-g"), words.Command(markup))
+	t.Parallel()
 	s.browse("mpi.cjs", "RUN")
 }
 
 // In this trace kernel k of 30 runs k times for 10 us. One more, of 4 ms, has markup for a name, as has all around it.
 func TestPageOfATrace(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	var events []map[string]any
 	add := func(category, name string, start, length, thread int, args map[string]any) {
@@ -56,6 +58,7 @@ func TestPageOfATrace(t *testing.T) {
 }
 
 func TestPageOfCounters(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	folder := words.Command(filepath.Join(need.Recordings(t), "counters", "mi200-mixbench-v1"))
 	s.run("rankprof report %s --format json -o page.json", folder)
@@ -63,6 +66,7 @@ func TestPageOfCounters(t *testing.T) {
 }
 
 func TestPageOfTenThousandRanks(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.check(synthetic.WithStraggler(10_000, 6363, true).Write(s.path("RUN")))
 	s.browse("scale.cjs", "RUN")
@@ -73,6 +77,7 @@ func TestPageOfTenThousandRanks(t *testing.T) {
 }
 
 func TestPageGoesToAFileOrAPipe(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	run := words.Command(source("format1/run"))
 	s.run("rankprof report %s --format html -o page.html", run)

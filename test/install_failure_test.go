@@ -22,6 +22,7 @@ func (s *installSite) sendHalf(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestInstallFailsWithOneMessageAndInstallsNothing(t *testing.T) {
+	t.Parallel()
 	const inRelease, repomd = "mirror/apt/6.4/dists/jammy/InRelease", "mirror/el9/6.4/main/repodata/repomd.xml"
 	for name, c := range map[string]struct {
 		damage, arguments string
@@ -55,6 +56,7 @@ func TestInstallFailsWithOneMessageAndInstallsNothing(t *testing.T) {
 }
 
 func TestInstallOfSeveralToolsIsAllOrNothing(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.install("systems")
 	s.write(".local/share/rankprof/bin/rocprof-compute", "mine")
@@ -63,6 +65,7 @@ func TestInstallOfSeveralToolsIsAllOrNothing(t *testing.T) {
 }
 
 func TestInstallRetriesResumesAndCaches(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.meddleWith("amd-smi-lib", func(w http.ResponseWriter, r *http.Request) bool { s.sendHalf(w, r); return true })
 	r := s.expect("1", "%s", s.line("systems"))
@@ -93,6 +96,7 @@ func TestInstallRetriesResumesAndCaches(t *testing.T) {
 }
 
 func TestInstallOnAFullDisk(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ folder, options string }{
 		"prefix": {".local", "size=40k"}, "cache": {"cache", "size=8k"}, "inodes at the last step": {".local", "nr_inodes=45"},
 	} {
@@ -108,6 +112,7 @@ func TestInstallOnAFullDisk(t *testing.T) {
 }
 
 func TestInstallUsesTheProxyAndKeepsPasswordsToItself(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	// The server is its own proxy. A loopback address is never proxied, so the mirror goes by a name for it.
 	s.write("hosts", "127.0.0.1 mirror.test\n")

@@ -11,6 +11,7 @@ import (
 )
 
 func TestInstallFromReleasesAndTarballs(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.addROCm("old", "6.0.2", "rocm-core", "hsa-rocr")
 	s.env = append(s.env, "ROCM_PATH="+s.path("old"))
@@ -32,6 +33,7 @@ func TestInstallFromReleasesAndTarballs(t *testing.T) {
 }
 
 func TestInstallFromFiles(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	tool := " --from " + s.mirrored("el9/6.4/main/rocprofiler-systems-*")
 	s.refuses(s.line("systems"+tool), finding.MissingLibrary, "libamd_smi.so.25", "amd-smi-lib", "--from")
@@ -55,6 +57,7 @@ func TestInstallFromFiles(t *testing.T) {
 }
 
 func TestInstallChecksWhatTheMainCommandDoesNotLoad(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.write("tool/bin/rocprof-sys-run", "#!/bin/sh\n")
 	pack := func(file, needed string) string {
@@ -71,6 +74,7 @@ func TestInstallChecksWhatTheMainCommandDoesNotLoad(t *testing.T) {
 }
 
 func TestInstallLetsRocprofFindTheSitesEnumerator(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.write("site/bin/rocm_agent_enumerator", "#!/bin/sh\necho gfx90a\n")
 	s.write("tool/bin/rocprof", "#!/bin/sh\nexec \"${0%/*}/rocm_agent_enumerator\"\n")
@@ -81,6 +85,7 @@ func TestInstallLetsRocprofFindTheSitesEnumerator(t *testing.T) {
 }
 
 func TestInstallRefusesAPackageThatReachesOut(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.run("dpkg-deb -R %s tree", s.deb("rocprofiler-systems"))
 	s.run("ln -s %s tree/opt/rocm-6.4.0/share", s.path("site"))
@@ -89,6 +94,7 @@ func TestInstallRefusesAPackageThatReachesOut(t *testing.T) {
 }
 
 func TestInstallUnpacksARealDebianPackage(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	real := need.Tool(t, "librocm-smi64-1/package.deb")
 	s.write("main.c", "int rsmi_version_get(void *); int main(void) { struct { unsigned v[3]; char *build; } version; return rsmi_version_get(&version); }")

@@ -13,6 +13,7 @@ import (
 )
 
 func TestInstallTwiceChangesNothing(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.install("systems rocprofv3")
 	before := s.snapshot(".")
@@ -36,6 +37,7 @@ func TestInstallTwiceChangesNothing(t *testing.T) {
 }
 
 func TestInstallListsAndRemovesOnlyItsOwn(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.write("mine/bin/script", "mine")
 	s.write("mine/modulefiles/app/1.0", "mine")
@@ -72,6 +74,7 @@ func TestInstallListsAndRemovesOnlyItsOwn(t *testing.T) {
 }
 
 func TestInstallsEnvironmentLoadsInShellsAndBothModuleSystems(t *testing.T) {
+	t.Parallel()
 	need.Commands(t, "tclsh", "/usr/share/lmod/lmod/libexec/lmod")
 	modules := "tclsh " + need.Tool(t, "environment-modules/usr/lib/x86_64-linux-gnu/modulecmd.tcl")
 	s := newInstallSite(t)
@@ -99,6 +102,7 @@ func TestInstallsEnvironmentLoadsInShellsAndBothModuleSystems(t *testing.T) {
 }
 
 func TestInstalledToolsAreInDoctorsViewAndAreNoROCm(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.install("systems")
 	s.contains(s.run("rankprof doctor").stdout, "rocprof-sys-run 1.0.0.60400", s.prefix+"/bin/rocprof-sys-run")
@@ -111,6 +115,7 @@ func TestInstalledToolsAreInDoctorsViewAndAreNoROCm(t *testing.T) {
 }
 
 func TestInstallLocksComputeWithItsPythonPackages(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.addWheels("1.0")
 	s.write("random.py", "raise SystemExit('the working folder was imported')")
@@ -142,6 +147,7 @@ func TestInstallLocksComputeWithItsPythonPackages(t *testing.T) {
 }
 
 func TestInstallOmniperfFromSourceWithAPythonThatLacksEnsurepip(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.addROCm("site", "6.0.2", "rocm-core")
 	// A Python as in Debian's and Ubuntu's images: pip is there, and ensurepip is not.

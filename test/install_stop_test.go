@@ -12,6 +12,7 @@ import (
 )
 
 func TestInstallThatIsStoppedLeavesTheEarlierState(t *testing.T) {
+	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
 		t.Run(signal.String(), func(t *testing.T) {
 			s := newInstallSite(t)
@@ -41,6 +42,7 @@ func TestInstallThatIsStoppedLeavesTheEarlierState(t *testing.T) {
 }
 
 func TestInstallsAtOnceTakeTurns(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	var running []*process
 	for _, arguments := range []string{"systems", "systems", "rocprofv3", "systems", "systems --prefix other"} {

@@ -19,6 +19,7 @@ func (s *installSite) onRocky(command string) string {
 }
 
 func TestInstallOnRockyAsAnOrdinaryUser(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	needRoot(t)
 	asUser := s.onRocky(fmt.Sprintf("setpriv --reuid %d --regid %[1]d --clear-groups", nobody))
@@ -30,6 +31,7 @@ func TestInstallOnRockyAsAnOrdinaryUser(t *testing.T) {
 }
 
 func TestInstallFromEachKindOfRepository(t *testing.T) {
+	t.Parallel()
 	for system, c := range map[string]struct{ rocm, place, ending string }{
 		"debian:12": {"6.4.0", "/apt/6.4/pool/", ""}, "ubuntu:24.04": {"6.4.1", "/apt/6.4.1/pool/", ""},
 		"almalinux:8.10": {"6.4.1", "/rhel8/6.4.1/main/", ""}, "opensuse-leap:15.6": {"6.4.0", "/zyp/6.4/main/", "6.4.0"},
@@ -54,6 +56,7 @@ func TestInstallFromEachKindOfRepository(t *testing.T) {
 }
 
 func TestInstallBringsTheRuntimeWhereThereIsNone(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	outcome := s.install("omniperf omnitrace --rocm 6.2 --dry-run")
 	s.equal("products", []string{outcome.Tools[0].Product, outcome.Tools[1].Product}, []string{"omniperf", "omnitrace"})
@@ -68,6 +71,7 @@ func TestInstallBringsTheRuntimeWhereThereIsNone(t *testing.T) {
 }
 
 func TestInstallDryRunShowsTheChoiceAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	before := s.snapshot(".")
 	r := s.run("%s", s.line("omnitrace --dry-run"))
@@ -81,6 +85,7 @@ func TestInstallDryRunShowsTheChoiceAndChangesNothing(t *testing.T) {
 }
 
 func TestInstallSaysWhatTheSiteHas(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.addROCm("site", "6.4.0", "rocprofiler-systems", "rocprofiler-sdk", "comgr", "rocprofiler-compute")
 	// It lacks amd-smi-lib, and rocprof-compute its Python packages.
@@ -112,6 +117,7 @@ func TestInstallSaysWhatTheSiteHas(t *testing.T) {
 }
 
 func TestInstallGoesByTheROCmThatTorchLoads(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.run("python3 -m venv --without-pip venv")
 	torch := "venv/" + strings.TrimSpace(s.run("env -C venv sh -c 'echo lib/*/site-packages'").stdout) + "/torch"
@@ -137,6 +143,7 @@ func TestInstallGoesByTheROCmThatTorchLoads(t *testing.T) {
 }
 
 func TestInstallSaysWhatExistsWhenNothingFits(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.refuses(s.line("systems --os rocky:8.9"), "no-build", "404", "for rocky:8.9: 6.4.1", "for ROCm 6.4.0: ubuntu:22.04, rhel:9, sles:15")
 	s.refuses(s.line("systems --rocm 6.3"), "no-build", "for ubuntu:22.04: 6.2, 6.4")
@@ -161,6 +168,7 @@ func TestInstallSaysWhatExistsWhenNothingFits(t *testing.T) {
 }
 
 func TestInstallDoesWhatDoctorAndExplainAdvise(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.addROCm("site", "6.4.1", "rocm-core", "hsa-rocr")
 	s.library("site/lib/librocm_smi64.so.7", "", "")
@@ -181,6 +189,7 @@ func TestInstallDoesWhatDoctorAndExplainAdvise(t *testing.T) {
 }
 
 func TestInstallGivesRocprofv3TheSitesRoctx(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.refuses(s.line("rocprofv3 --from "+s.deb("rocprofiler-sdk")+" --from "+s.deb("comgr")), "missing-library", "its package rocprofiler-sdk-roctx")
 	s.addROCm("site", "6.4.0", "rocprofiler-sdk-roctx")
@@ -189,6 +198,7 @@ func TestInstallGivesRocprofv3TheSitesRoctx(t *testing.T) {
 }
 
 func TestInstallRefusesWrongUsage(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.write("bad.lock", "{}")
 	s.write("new.lock", `{"format": 2}`)

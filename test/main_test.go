@@ -1,4 +1,5 @@
 // Package test runs the built binary against real launchers, loaders and libraries.
+// A test runs in parallel unless it judges times, signals or samples, or uses the Slurm cluster.
 package test
 
 import (

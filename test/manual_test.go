@@ -28,6 +28,7 @@ func (s *sandbox) manualPages() map[string]string {
 }
 
 func TestTheReferenceHasEveryFlag(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	reference := s.manualPages()["docs/commands.md"]
 	for command, flags := range s.flagsByCommand() {
@@ -39,6 +40,7 @@ func TestTheReferenceHasEveryFlag(t *testing.T) {
 }
 
 func TestEveryLinkLeadsSomewhereAndEveryPageHasOne(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	pages, linked := s.manualPages(), map[string]bool{"README.md": true}
 	for path, text := range pages {

@@ -36,6 +36,7 @@ const speedOfLight = "System Speed-of-Light"
 
 // The stand-in deals out the counters of one of Omniperf's folders, so the passes must add up to that again.
 func TestOurPassesGiveTheMetricsOfOmniperfs(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("7.0", "rocprofv3")
 	passes := len(s.plan("--counters all --gpu MI210 -- %s", s.kernels()).Passes)
 	s.run("rankprof run -o R --counters all --gpu MI210 -- %s", s.kernels())
@@ -57,6 +58,7 @@ func TestOurPassesGiveTheMetricsOfOmniperfs(t *testing.T) {
 }
 
 func TestWorkloadFoldersThroughReport(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	for name, isDamaged := range map[string]bool{
 		"mi100-vcopy": false, "mi200-mixbench-v1": false, "mi300a-openmp-collapse": false, "mi300x-vcopy-rocpd": false,
@@ -93,6 +95,7 @@ func TestWorkloadFoldersThroughReport(t *testing.T) {
 }
 
 func TestRocprofv3sOwnPassesAreJoined(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	folder := filepath.Join(need.Recordings(s), "formats", "rocprof3-counters-12pass")
 	var hits, misses float64
@@ -108,6 +111,7 @@ func TestRocprofv3sOwnPassesAreJoined(t *testing.T) {
 }
 
 func TestPanelsAndKernelsChooseWhatIsShown(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	folder := s.workload("mi300a-openmp-collapse")
 	plain := s.run("rankprof report %s", folder).stdout
@@ -133,6 +137,7 @@ func (s *sandbox) onNodeWith(version int) string {
 }
 
 func TestTheNodeDescribesItsGPUWhereTheToolDoesNot(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("5.4", "rocprof")
 	s.contains(s.run("%s run -o R --counters roofline -- %s", s.onNodeWith(90010), s.kernels()).stderr, "counters for gfx90a: 3 passes")
 	ours, theirs := s.report("R").isHealthy(1), s.report(s.workload("mi200-vcopy"))

@@ -13,6 +13,7 @@ import (
 var staleVariables = []string{"RANK=7", "WORLD_SIZE=8", "LOCAL_RANK=7", "MASTER_ADDR=127.0.0.1", "SLURM_PROCID=5"}
 
 func TestMpirunOutside(t *testing.T) {
+	t.Parallel()
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		s.env = append(s.env, staleVariables...)
 		r := s.run("rankprof run -o 'my run,1' -- %s -n 3 %s", m.run, s.mpiProgram(m, "steps.c"))
@@ -26,6 +27,7 @@ func TestMpirunOutside(t *testing.T) {
 }
 
 func TestMpirunInside(t *testing.T) {
+	t.Parallel()
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		s.env = append(s.env, staleVariables...)
 		line := m.run + " -n 3 rankprof run -o R -- " + s.mpiProgram(m, "steps.c")
@@ -42,6 +44,7 @@ func TestMpirunInside(t *testing.T) {
 }
 
 func TestRanksAgreeOnADefaultFolder(t *testing.T) {
+	t.Parallel()
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		for range 2 {
 			s.run("%s -n 2 rankprof run -- %s", m.run, s.mpiProgram(m, "steps.c"))
@@ -55,6 +58,7 @@ func TestRanksAgreeOnADefaultFolder(t *testing.T) {
 }
 
 func TestMPMD(t *testing.T) {
+	t.Parallel()
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		s.run("cp %s here", s.mpiProgram(m, "steps.c"))
 		s.run("rankprof run -o R -- %s -n 1 ./here : -np 2 %s", m.run, s.mpiProgram(m, "steps.c"))
@@ -63,6 +67,7 @@ func TestMPMD(t *testing.T) {
 }
 
 func TestInnerRunIsLeftAsItIs(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	// env stands for a launcher that we do not know.
 	for folder, launcher := range map[string]string{"A": "mpirun.openmpi --tag-output", "B": "env mpirun.openmpi"} {
@@ -72,6 +77,7 @@ func TestInnerRunIsLeftAsItIs(t *testing.T) {
 }
 
 func TestOpenMPI5(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	m := mpi{run: need.Tool(t, "openmpi5/bin/mpirun"), cc: need.Tool(t, "openmpi5/bin/mpicc")}
 	program := s.mpiProgram(m, "steps.c")
@@ -85,6 +91,7 @@ func TestOpenMPI5(t *testing.T) {
 }
 
 func TestRemoteRanksWithoutOurEnvironment(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.write("ssh", "#!/bin/sh\nwhile case $1 in -*) true;; *) false;; esac; do shift; done\nshift\nexec env -i PATH=/usr/bin:/bin sh -c \"$*\"\n")
 	s.run("rankprof run -o R -- mpirun.mpich -launcher ssh -launcher-exec %s -genvnone -hosts 127.0.0.2,127.0.0.3 -n 2 %s",
@@ -93,6 +100,7 @@ func TestRemoteRanksWithoutOurEnvironment(t *testing.T) {
 }
 
 func TestScriptThatStartsTheLauncher(t *testing.T) {
+	t.Parallel()
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		program := s.mpiProgram(m, "steps.c")
 		s.write("job.sh", m.run+" --version >/dev/null\n"+m.run+" -n 1 "+program+"\ntimeout 100 "+m.run+" -n 3 "+program+" balanced\nexit 5\n")
@@ -106,6 +114,7 @@ func TestScriptThatStartsTheLauncher(t *testing.T) {
 }
 
 func TestScriptWithALineThatCannotBeWrapped(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.write("apps", "-n 2 "+s.mpiProgram(openMPI, "steps.c")+"\n")
 	s.write("job.sh", "mpirun.openmpi --app apps\ntrue\n")
@@ -117,6 +126,7 @@ func TestScriptWithALineThatCannotBeWrapped(t *testing.T) {
 }
 
 func TestScriptThatNumbersRanksItself(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t, "WORLD_SIZE=2", "MASTER_ADDR=127.0.0.1")
 	s.write("bare.sh", "for r in 0 1; do RANK=$r sleep 0.1 & done; wait\n")
 	s.run("rankprof run -o A -- bash bare.sh")
@@ -127,12 +137,14 @@ func TestScriptThatNumbersRanksItself(t *testing.T) {
 }
 
 func TestWrapperThatCopiesItsRankStartsNoRanks(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.run(`rankprof run -o R -- mpirun.mpich -n 2 sh -c 'RANK=$PMI_RANK exec %s'`, s.mpiProgram(mpich, "steps.c"))
 	s.report("R").ranksKnowThemselves(2)
 }
 
 func TestProgramThatOnlyLooksLikeALauncher(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.run("cp %s flux-solver", s.gpuUser())
 	_, report := s.behavesAlike("sh -c './flux-solver loop 3; ./flux-solver loop 4'")
@@ -140,6 +152,7 @@ func TestProgramThatOnlyLooksLikeALauncher(t *testing.T) {
 }
 
 func TestLauncherMismatch(t *testing.T) {
+	t.Parallel()
 	for _, pair := range [][2]mpi{{openMPI, mpich}, {mpich, openMPI}} {
 		t.Run(pair[0].name, func(t *testing.T) {
 			s := newSandbox(t)
@@ -154,6 +167,7 @@ func TestLauncherMismatch(t *testing.T) {
 }
 
 func TestLineThatCannotBeParsed(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	for _, line := range []string{"mpirun --frobnicate 3 touch started", "srun -n2 torchrun --frobnicate 3 x.py", "srun --multi-prog conf"} {
 		s.contains(s.expect("2", "rankprof run -o R -- %s", line).stderr, "rankprof run -o RUN --")

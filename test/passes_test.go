@@ -40,7 +40,7 @@ func TestPassesRepeatTheWholeLaunch(t *testing.T) {
 		"openmpi":  {"6.4", "rocprofv3", "mpirun.openmpi -n 3", []mpi{openMPI}},
 		"mpich":    {"6.2", "rocprofv3", "mpirun.mpich -n 3", []mpi{mpich}},
 		"srun":     {"5.4", "rocprof", "srun -N2 -n3 --mpi=pmi2", []mpi{mpich}},
-		"torchrun": {"6.1", "rocprofv2", "torchrun --nproc-per-node 3 " + loopbackMaster + " --no-python", nil},
+		"torchrun": {"6.1", "rocprofv2", "torchrun --nproc-per-node 3 " + loopbackMaster() + " --no-python", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t)
@@ -63,6 +63,7 @@ func TestPassesRepeatTheWholeLaunch(t *testing.T) {
 }
 
 func TestEachPassReadsTheSameInput(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t, "READS=1").withROCm("6.4", "rocprofv3")
 	s.write("input", strings.Repeat("0123456789\n", 20000))
 	program := s.kernels(openMPI)
@@ -83,6 +84,7 @@ func TestEachPassReadsTheSameInput(t *testing.T) {
 }
 
 func TestAFailedPassStopsTheRunAndResumeFinishesIt(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("6.4", "rocprofv3")
 	command := "mpirun.openmpi -n 2 " + s.kernels(openMPI)
 	s.contains(s.expect("7", "env FAILING_RUN=2 rankprof run -o R %s -- %s", threePasses, command).stderr, "stopping at pass 2 of 3", "--resume")
@@ -128,6 +130,7 @@ func TestPassesStopWhenTheProfilerFailsOrTheUserSaysSo(t *testing.T) {
 }
 
 func TestARankThatLosesItsKernelsInOnePass(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("6.4", "rocprofv3")
 	s.write("job.sh", fmt.Sprintf("[ -e runs ] && export LAUNCHING=0\nmpirun.mpich -n 2 %s\n", s.kernels(mpich)))
 	s.run("rankprof run -o R %s -- bash job.sh", threePasses)
@@ -153,6 +156,7 @@ func TestReplayInsideALauncherIsRefusedWithTheOuterCommand(t *testing.T) {
 }
 
 func TestToolsThatWouldReplayBecomeOurPasses(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("6.4", "rocprofv3", "rocprof-compute")
 	command := "mpirun.mpich -n 2 " + s.kernels(mpich)
 	s.write("pmc.txt", "# two passes\r\npmc: SQ_WAVES\r\npmc: GRBM_COUNT GRBM_GUI_ACTIVE\r\n")
@@ -175,6 +179,7 @@ func TestToolsThatWouldReplayBecomeOurPasses(t *testing.T) {
 }
 
 func TestKernelLimitsCounters(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("6.4", "rocprofv3")
 	const flags = "--counters SQ_WAVES --gpu gfx90a --kernel"
 	s.run("rankprof run -o R %s '^vec.*y' -- %s", flags, s.kernels())
@@ -186,6 +191,7 @@ func TestKernelLimitsCounters(t *testing.T) {
 }
 
 func TestSpreadTakesOneLaunch(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("6.4", "rocprofv3")
 	program := s.kernels(mpich)
 	s.run("rankprof run -o R %s --spread --ranks 0,2-3 -- mpirun.mpich -n 4 %s", threePasses, program)
@@ -204,6 +210,7 @@ func TestSpreadTakesOneLaunch(t *testing.T) {
 }
 
 func TestDryRunShowsThePlanAndItsCommands(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	r := s.run("rankprof run --dry-run -o R %s -- srun -n 4 ./app", threePasses)
 	s.contains(r.stderr, "3 passes", "a real run would be refused")

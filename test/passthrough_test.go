@@ -108,7 +108,8 @@ func TestWrongUsage(t *testing.T) {
 func TestBinaryWithoutABuiltInProbe(t *testing.T) {
 	need.Commands(t, "tar")
 	s := newSandbox(t)
-	build := newSandbox(t, os.Environ()...)
+	build := newSandbox(t)
+	build.env = os.Environ() // with the caches of Go
 	build.run("tar -C %s -cf source.tar --exclude '*.so' go.mod go.sum cmd internal", need.Checkout())
 	build.run("tar --no-same-owner -xf source.tar")
 	build.run("env CGO_ENABLED=0 GOBIN=%s go install ./cmd/rankprof", s.dir)

@@ -29,6 +29,7 @@ func (s *sandbox) behavesAlike(line string) (string, report) {
 }
 
 func TestEveryWayOfLinking(t *testing.T) {
+	t.Parallel()
 	for _, flags := range []string{
 		"-Wl,-z,lazy", "-Wl,-z,now,-z,relro", "-fno-plt", "-no-pie -fno-pie", "-fuse-ld=gold", "-fuse-ld=mold -Wl,-z,lazy",
 		"-fcf-protection=full -Wl,-z,ibtplt", "-Wl,--hash-style=sysv,-z,noseparate-code", "-pg", "-fsanitize=address", "-fsanitize=thread",
@@ -47,6 +48,7 @@ func TestEveryWayOfLinking(t *testing.T) {
 }
 
 func TestThreadsAndChildren(t *testing.T) {
+	t.Parallel()
 	for scenario, want := range map[string]int64{"short-threads": 600 * 50, "children": 4 * 50, "nested": 0, "longjmp": 50} {
 		t.Run(scenario, func(t *testing.T) {
 			s := newSandbox(t)
@@ -57,6 +59,7 @@ func TestThreadsAndChildren(t *testing.T) {
 }
 
 func TestMoreThreadsThanSlotsKeepExactTotals(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.run("rankprof run -o R -- %s threads 50", s.gpuUser())
 	report := s.report("R").everyRankCalls("hipDeviceSynchronize", 300*50)
@@ -64,12 +67,14 @@ func TestMoreThreadsThanSlotsKeepExactTotals(t *testing.T) {
 }
 
 func TestExceptionThroughATracedCall(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	_, report := s.behavesAlike(s.compile("g++", "thrower.cpp", s.standIn()))
 	report.everyRankCalls("hipLaunchHostFunc", 1).everyRankCalls("hipDeviceSynchronize", 1)
 }
 
 func TestRanges(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	_, report := s.behavesAlike(s.gpuUser() + " ranges 1000")
 	report.everyRankCalls("step", 3).everyRankCalls("solve", 3).everyRankCalls("roctxRangePushA", 1006)
@@ -83,6 +88,7 @@ func TestRanges(t *testing.T) {
 }
 
 func TestAbsentLibrariesStayAbsent(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	output, report := s.behavesAlike(s.compile("gcc", "seeker.c"))
 	s.contains(output, "weak: 0 0, no error", "default MPI_Init: - -", "next puts: /lib")
@@ -90,6 +96,7 @@ func TestAbsentLibrariesStayAbsent(t *testing.T) {
 }
 
 func TestPrivateCopiesOfALibraryStayApart(t *testing.T) {
+	t.Parallel()
 	for _, binding := range []string{"-Wl,-z,lazy", "-Wl,-z,now"} {
 		t.Run(binding, func(t *testing.T) {
 			s := newSandbox(t)
@@ -108,6 +115,7 @@ func TestPrivateCopiesOfALibraryStayApart(t *testing.T) {
 }
 
 func TestVersionedSymbols(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	library := s.compile("gcc", "versioned.c", "-shared", "-fPIC", "-Wl,--version-script,"+source("versioned.map"))
 	output, report := s.behavesAlike(s.compile("gcc", "versioned.c", "-DUSER", library))
@@ -116,6 +124,7 @@ func TestVersionedSymbols(t *testing.T) {
 }
 
 func TestRealHIP(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	library := need.Tool(t, "hip/lib/libamdhip64.so.6")
 	output, report := s.behavesAlike(s.compile("gcc", "real_gpu.c", library, "-Wl,-rpath,"+filepath.Dir(library)))
@@ -127,6 +136,7 @@ func TestRealHIP(t *testing.T) {
 }
 
 func TestRealNCCL(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	library := need.Tool(t, "nccl/lib/libnccl.so.2")
 	output, report := s.behavesAlike(s.compile("gcc", "real_gpu.c", "-DNCCL", library, "-Wl,-rpath,"+filepath.Dir(library)))
@@ -137,6 +147,7 @@ func TestRealNCCL(t *testing.T) {
 }
 
 func TestGlibc217(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	loader := need.Tool(t, "glibc217/x86_64-conda-linux-gnu/sysroot/lib64/ld-2.17.so")
 	lib := filepath.Dir(loader)
@@ -148,12 +159,13 @@ func TestGlibc217(t *testing.T) {
 }
 
 func TestProgramsThatCannotBeProbed(t *testing.T) {
+	t.Parallel()
 	for compiler, flags := range map[string]string{"musl-gcc": "", "gcc": "-static"} {
 		t.Run(compiler+flags, func(t *testing.T) {
 			s := newSandbox(t)
 			s.write("stop", "")
 			r := s.run("rankprof run -o R -- %s", s.compile(compiler, "signals.c", flags))
-			if !strings.HasPrefix(r.stderr, "\nrankprof: ") {
+			if _, rest, _ := strings.Cut(r.stderr, "\n"); !strings.HasPrefix(r.stderr, "rankprof: no GPU profiler") || !strings.HasPrefix(rest, "\nrankprof: ") {
 				t.Errorf("the program printed something: %v", r)
 			}
 			report := s.report("R").isHealthy(1)
@@ -164,6 +176,7 @@ func TestProgramsThatCannotBeProbed(t *testing.T) {
 }
 
 func TestThreadsThatLoadAndUnloadLibraries(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	line := s.compile("gcc", "reloader.c", "-pthread")
 	for answer, binding := range []string{"-Wl,-z,lazy", "-Wl,-z,now", "-Wl,-z,lazy", "-fno-plt"} {

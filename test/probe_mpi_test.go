@@ -26,6 +26,7 @@ func countsOf(rank model.RankReport) map[string]counted {
 }
 
 func TestEveryKindOfMPICall(t *testing.T) {
+	t.Parallel()
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		s.run("rankprof run -o R -- %s -n 3 %s", m.run, s.mpiProgram(m, "every_call.c", "-Wno-stringop-overread"))
 		report := s.report("R").isHealthy(3)
@@ -65,6 +66,7 @@ func checkPeers(s *sandbox) {
 }
 
 func TestFortran(t *testing.T) {
+	t.Parallel()
 	for _, binding := range []string{"USE_HEADER", "USE_MODULE", "USE_F08"} {
 		t.Run(binding, func(t *testing.T) {
 			withEachMPI(t, func(s *sandbox, m mpi) {
@@ -82,6 +84,7 @@ func TestFortran(t *testing.T) {
 }
 
 func TestMPIFromThreads(t *testing.T) {
+	t.Parallel()
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		s.run("rankprof run -o R -- %s -n 2 %s", m.run, s.mpiProgram(m, "threads.c"))
 		s.report("R").isHealthy(2).everyRankCalls("MPI_Allreduce", 40).isFullyMatched()
@@ -89,6 +92,7 @@ func TestMPIFromThreads(t *testing.T) {
 }
 
 func TestUsersOwnMPIWrapper(t *testing.T) {
+	t.Parallel()
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		tool := s.mpiProgram(m, "pmpi_tool.c", "-shared", "-fPIC")
 		for folder, line := range map[string]string{
@@ -102,6 +106,7 @@ func TestUsersOwnMPIWrapper(t *testing.T) {
 }
 
 func TestLAMMPSCountsEqualEZTraces(t *testing.T) {
+	t.Parallel()
 	needLoopbackOnly(t)
 	need.Commands(t, "lmp", "eztrace", "otf2-print", openMPI.run)
 	s := newSandbox(t)

@@ -1,8 +1,10 @@
 package test
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/finding"
@@ -24,11 +26,19 @@ func (s *sandbox) withTorch() *sandbox {
 	return s.withTools("torch/bin/torchrun")
 }
 
-const oneNode = "--nproc-per-node 2 --master-addr 127.0.0.1 --master-port 29511"
+var mastersSoFar atomic.Int32
+
+// loopbackMaster gives each torchrun a port of its own.
+func loopbackMaster() string {
+	return fmt.Sprint("--master-addr 127.0.0.1 --master-port ", 29700+mastersSoFar.Add(1))
+}
+
+func oneNode() string { return "--nproc-per-node 2 " + loopbackMaster() }
 
 func TestTorchrunTrains(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t, staleVariables...).withTorch()
-	r := s.run("rankprof run -o R -- torchrun %s %s --lr 0.1 'a b'", oneNode, source("train.py"))
+	r := s.run("rankprof run -o R -- torchrun %s %s --lr 0.1 'a b'", oneNode(), source("train.py"))
 	s.contains(r.stdout, "rank 0 sum 1 args ['--lr', '0.1', 'a b'] __main__ torch", "rank 1 sum 1")
 	report := s.report("R").isHealthy(2)
 	s.equal("local ranks", column(report, localRank), []int{0, 1})
@@ -38,16 +48,17 @@ func TestTorchrunTrains(t *testing.T) {
 }
 
 func TestTorchrunForms(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ line, output string }{
-		"as a module":      {"rankprof run -o R -- python -m torch.distributed.run " + oneNode + " -m ranks -x", "1 ['-x'] __main__"},
-		"old launcher":     {"rankprof run -o R -- python -m torch.distributed.launch " + oneNode + " ranks.py -x", "1 ['--local-rank=1', '-x']"},
-		"inside":           {"torchrun " + oneNode + " --no-python rankprof run -o R -- python ranks.py", "1 []"},
+		"as a module":      {"rankprof run -o R -- python -m torch.distributed.run " + oneNode() + " -m ranks -x", "1 ['-x'] __main__"},
+		"old launcher":     {"rankprof run -o R -- python -m torch.distributed.launch " + oneNode() + " ranks.py -x", "1 ['--local-rank=1', '-x']"},
+		"inside":           {"torchrun " + oneNode() + " --no-python rankprof run -o R -- python ranks.py", "1 []"},
 		"from a script":    {"rankprof run -o R -- bash train.sh", "1 ['from script']"},
 		"one agent a node": {"bash nodes.sh", "1 []"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t).withTorch()
-			s.write("train.sh", "torchrun "+oneNode+" ranks.py 'from script'\n")
+			s.write("train.sh", "torchrun "+oneNode()+" ranks.py 'from script'\n")
 			agent := "rankprof run -o R -- torchrun --nnodes 2 --master-addr 127.0.0.1 --master-port 29512 --node-rank "
 			s.write("nodes.sh", agent+"0 ranks.py & "+agent+"1 ranks.py && wait $!\n")
 			s.contains(s.run("%s", c.line).stdout, c.output)
@@ -57,9 +68,10 @@ func TestTorchrunForms(t *testing.T) {
 }
 
 func TestTorchrunRestartsGetSubfolders(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withTorch()
 	s.write("flaky.sh", `#!/bin/sh`+"\n"+`[ "$TORCHELASTIC_RESTART_COUNT$RANK" != 01 ] || exit 3`+"\n")
-	s.run("torchrun %s --max-restarts 1 --no-python rankprof run -o R -- ./flaky.sh", oneNode)
+	s.run("torchrun %s --max-restarts 1 --no-python rankprof run -o R -- ./flaky.sh", oneNode())
 	last := s.report("R").hasRanks(2)
 	s.equal("launch", last.Run.Launch, "restart-1")
 	s.contains(last.finding(finding.OtherLaunches).Summary, "ranks failed")
@@ -67,6 +79,7 @@ func TestTorchrunRestartsGetSubfolders(t *testing.T) {
 }
 
 func TestHorovodrun(t *testing.T) {
+	t.Parallel()
 	for name, line := range map[string]string{
 		"outside": "rankprof run -o R -- horovodrun -np 2 -H localhost:2 --mpi python",
 		"inside":  "horovodrun -np 2 -H localhost:2 --mpi rankprof run -o R -- python",
@@ -83,6 +96,7 @@ func TestHorovodrun(t *testing.T) {
 }
 
 func TestMpi4py(t *testing.T) {
+	t.Parallel()
 	for name, line := range map[string]func(*testing.T) string{
 		"openmpi": func(t *testing.T) string {
 			need.That(t, newSandbox(t).try("/usr/bin/python3 -c 'import mpi4py'").status == "0", "Debian's python3-mpi4py")

@@ -40,6 +40,7 @@ func (s *installSite) inImage(name, dockerfile string) string {
 
 // docs/recipes/dockerfile.md
 func TestRecipeDockerfile(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	needRoot(t)
 	need.Commands(t, "buildah")
@@ -78,6 +79,7 @@ func TestRecipeDockerfile(t *testing.T) {
 }
 
 func TestRecipeApptainerDefinition(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	needRoot(t)
 	apptainer := need.Tool(t, "apptainer/bin/apptainer")

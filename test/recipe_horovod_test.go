@@ -29,6 +29,7 @@ func (s *sandbox) horovodIndex(versions ...string) {
 
 // This follows docs/recipes/horovod-on-rocm.md, with the real pip, CMake and compiler.
 func TestRecipeHorovodOnROCm(t *testing.T) {
+	t.Parallel()
 	need.Commands(t, "/usr/bin/python3", "cmake", "make", "c++", "mpicxx")
 	s := doctorSandbox(t)
 	s.horovodIndex("0.24.2", "0.28.1")

@@ -9,6 +9,7 @@ import (
 
 // This follows docs/recipes/omniperf-under-mpi.md.
 func TestRecipeOmniperfUnderMPI(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t, "LAUNCHING=0").withROCm("6.2", "omniperf", "rocprofv3")
 	s.onPath(s.path("rocm/bin"))
 	app := s.kernels(openMPI)

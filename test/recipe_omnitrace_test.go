@@ -32,6 +32,7 @@ func (s *installSite) publishTracer() {
 
 // docs/recipes/omnitrace.md
 func TestRecipeOmnitraceForAnotherROCm(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	s.publishTracer()
 	torchrun := need.Tool(t, "torch/bin/torchrun")
@@ -40,7 +41,7 @@ func TestRecipeOmnitraceForAnotherROCm(t *testing.T) {
 	old := s.brokenOmnitrace()
 	s.run("rm -r %[1]s/.info %[1]s/lib/libamdhip64.so.6", old)
 	s.env = append(s.env, "LD_LIBRARY_PATH="+s.path("site/lib")+":"+old+"/lib")
-	s.write("job.sh", "PATH="+old+`/bin:$PATH exec rankprof run -o RUN "$@" -- `+torchrun+" "+oneNode+" --no-python "+s.kernels())
+	s.write("job.sh", "PATH="+old+`/bin:$PATH exec rankprof run -o RUN "$@" -- `+torchrun+" "+oneNode()+" --no-python "+s.kernels())
 	s.write("job.log", strings.Repeat(`Tool lib "`+old+`/lib/libomnitrace.so" failed to load.`+"\n", 2))
 
 	explained := s.expect("1", "rankprof explain job.log").stdout

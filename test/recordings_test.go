@@ -60,6 +60,7 @@ func (s *sandbox) fitsOneScreen(text string) {
 }
 
 func TestRealFormatsMatchToTheNanosecond(t *testing.T) {
+	t.Parallel()
 	eachRecording(t, "formats", 15, func(s *sandbox, dir string, want expectedRecording) {
 		r := s.report(dir)
 		r.lacks(finding.DamagedInput)
@@ -86,6 +87,7 @@ func TestRealFormatsMatchToTheNanosecond(t *testing.T) {
 }
 
 func TestRealTracesMatchToTheNanosecond(t *testing.T) {
+	t.Parallel()
 	test := func(s *sandbox, dir string, want expectedRecording) {
 		r := s.report(dir)
 		r.lacks(finding.DamagedInput)
@@ -112,6 +114,7 @@ func TestRealTracesMatchToTheNanosecond(t *testing.T) {
 }
 
 func TestRealFilesWithoutKernelsAreShown(t *testing.T) {
+	t.Parallel()
 	s, dir := newSandbox(t), need.Recordings(t)+"/formats/"
 	s.equal("Horovod's straggler", s.report(dir+"horovod-timeline-shortened").finding(finding.Straggler).Ranks, []int{5})
 	s.contains(s.run("rankprof report %snccl-tests-allreduce-standin", dir).stdout, "bus GB/s", "8.00 GiB")
@@ -121,6 +124,7 @@ func TestRealFilesWithoutKernelsAreShown(t *testing.T) {
 }
 
 func TestInputIsNeverWrittenTo(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	need.Commands(t, "zstd")
 	s.run("cp -r %s/formats/rocpd-schema3-gemm in", need.Recordings(t))
@@ -136,6 +140,7 @@ func TestInputIsNeverWrittenTo(t *testing.T) {
 }
 
 func TestATraceCutByAKilledJob(t *testing.T) {
+	t.Parallel()
 	s, dir := newSandbox(t), need.Recordings(t)+"/traces/mi300x-qwen"
 	whole := s.report(dir).Ranks[0].GPU.KernelCount
 	s.run("bash -c 'zcat %s/*.gz | head -c -300000 > cut.json'", dir)
@@ -147,6 +152,7 @@ func TestATraceCutByAKilledJob(t *testing.T) {
 }
 
 func TestNarrowing(t *testing.T) {
+	t.Parallel()
 	s, dir := newSandbox(t), need.Recordings(t)+"/traces/nvidia-2ranks-nccl"
 	whole, some := s.report(dir), s.report(dir+" --ranks 1 --kernel '(?i)NCCL'")
 	s.equal("gpu, which --kernel leaves", some.Ranks[0].GPU, whole.Ranks[1].GPU)
@@ -165,6 +171,7 @@ func TestNarrowing(t *testing.T) {
 }
 
 func TestKernelNamesStayText(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	need.Commands(t, "sqlite3")
 	name := "=cmd|'); DROP TABLE names; --\x1b[2J"

@@ -53,6 +53,7 @@ func (s *sandbox) profilesAnMPIJob() {
 }
 
 func TestPackage(t *testing.T) {
+	t.Parallel()
 	builder := withClone(t)
 	builder.run("make -C clone dist DIST=../dist VERSION=v1.2.3")
 	builder.run("rm -rf clone")
@@ -80,6 +81,7 @@ func TestPackage(t *testing.T) {
 }
 
 func TestGoInstall(t *testing.T) {
+	t.Parallel()
 	builder := withClone(t)
 	// With -trimpath, the packages that `make build` compiled serve the clone too. cgo stays on, as it is for a user;
 	// it brings in a C library for zstd, which takes a minute to optimise.
@@ -151,6 +153,7 @@ func (s *sandbox) completesInEachShell(share string) {
 }
 
 func TestCompletionOffersWhatTheFlagsAccept(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	offers := func(words string) []string {
 		lines := strings.Fields(s.run("rankprof __completeNoDesc %s", words).stdout)

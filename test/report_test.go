@@ -44,6 +44,7 @@ func checkSubset(t *testing.T, path string, got, want any) {
 
 // The folder was recorded from examples/slow_rank.c, and must never be written again: every release reads it.
 func TestFormat1StaysReadable(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.run("cp -r %s run", source("format1/run"))
 	expected, err := os.ReadFile(source("format1/report.json"))
@@ -56,6 +57,7 @@ func TestFormat1StaysReadable(t *testing.T) {
 }
 
 func TestCSVAndChosenRanksAgreeWithJSON(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	folder := source("format1/run")
 	want := s.report(folder).Ranks[3]
@@ -94,6 +96,7 @@ func (s *sandbox) writeLockstepRank(rank, size int, workNS, stepNS uint64) {
 }
 
 func TestFourThousandRanksFitOneScreen(t *testing.T) {
+	t.Parallel()
 	const size, slow = 4000, 2718
 	s := newSandbox(t)
 	for rank := range size {

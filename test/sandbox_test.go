@@ -55,6 +55,9 @@ func (s *sandbox) path(name string) string { return filepath.Join(s.dir, name) }
 func (s *sandbox) write(name, text string) {
 	s.Helper()
 	s.check(os.MkdirAll(filepath.Dir(s.path(name)), 0o777))
+	// A program cannot be started while another test's fork holds it open for writing.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	s.check(os.WriteFile(s.path(name), []byte(text), 0o755))
 }
 

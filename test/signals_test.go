@@ -59,7 +59,7 @@ func TestLaunchersSignalEachRankOnce(t *testing.T) {
 		"openmpi":  {line: "mpirun.openmpi -n 2", signal: syscall.SIGUSR1},
 		"mpich":    {line: "mpirun.mpich -n 2", signal: syscall.SIGTERM},
 		"srun":     {slurmSandbox, "srun -N2 -n2", syscall.SIGUSR1},
-		"torchrun": {func(t *testing.T) *sandbox { return newSandbox(t).withTorch() }, "torchrun " + oneNode + " --no-python", syscall.SIGTERM},
+		"torchrun": {func(t *testing.T) *sandbox { return newSandbox(t).withTorch() }, "torchrun " + oneNode() + " --no-python", syscall.SIGTERM},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t)

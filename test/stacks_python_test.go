@@ -73,7 +73,7 @@ func TestUnknownPythonGetsNativeStacks(t *testing.T) {
 
 func TestStacksOfTorchrun(t *testing.T) {
 	s := newSandbox(t).withTorch()
-	s.run("rankprof run -o R -- torchrun %s %s slow", oneNode, source("uneven.py"))
+	s.run("rankprof run -o R -- torchrun %s %s slow", oneNode(), source("uneven.py"))
 	r := s.report("R").isHealthy(2)
 	s.equal("where rank 1 is slow", *r.function(1, "augment").File, source("uneven.py"))
 	// Rank 0 waits meanwhile, blocked in PyTorch's C++ beneath Python's backward.

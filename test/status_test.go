@@ -135,7 +135,7 @@ func TestHangBehindAnRCCLCollective(t *testing.T) {
 
 func TestTorchrunStuckInGlooUntilItTimesOut(t *testing.T) {
 	s := newSandbox(t).withTorch()
-	job := s.start("rankprof run -o R -- torchrun %s %s hang", oneNode, source("uneven.py"))
+	job := s.start("rankprof run -o R -- torchrun %s %s hang", oneNode(), source("uneven.py"))
 	s.Cleanup(job.stop)
 	want := []string{"rank 0 has waited", "in all_reduce; rank 1 is in read_input (uneven.py:18)"}
 	f, status := s.awaitHang(want...)

@@ -45,6 +45,7 @@ func TestSummarizeOnTwoSlurmNodes(t *testing.T) {
 }
 
 func TestStaleAndMissingSummariesAreNamed(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.needMPI(openMPI)
 	s.writeTraces()
@@ -74,6 +75,7 @@ func TestStaleAndMissingSummariesAreNamed(t *testing.T) {
 }
 
 func TestSummariesOfOurOwnRun(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("6.4", "rocprofv3")
 	s.run("rankprof run -o R --with rocprofv3 -- %s -n 3 %s", mpich.run, s.kernels(mpich))
 	s.run("%s -n 2 rankprof summarize R -o S", mpich.run)
@@ -86,6 +88,7 @@ func TestSummariesOfOurOwnRun(t *testing.T) {
 }
 
 func TestSummariesOfRealRecordings(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.needMPI(mpich)
 	for _, name := range []string{
@@ -100,6 +103,7 @@ func TestSummariesOfRealRecordings(t *testing.T) {
 
 // The fixture was written by the first release that had summaries. Never write it again.
 func TestSummariesOfFormat1StillOpen(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	r := s.report(source("summaries1")).hasRanks(8)
 	r.lacks(finding.DamagedInput)

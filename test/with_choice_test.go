@@ -29,6 +29,7 @@ func (s *sandbox) installed(root, release string) {
 }
 
 func TestAutoTakesTheProfilerOfTheLoadedROCm(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	loaded, other := s.standInROCm("old", "6.1", "rocprof"), s.standInROCm("new", "6.4", "rocprofv3")
 	s.env = append(s.env, "LD_LIBRARY_PATH="+loaded+"/lib", "ROCM_PATH="+other)
@@ -42,6 +43,7 @@ func TestAutoTakesTheProfilerOfTheLoadedROCm(t *testing.T) {
 }
 
 func TestToolsAreLookedForInTheROCmThenTheStoreThenOnPath(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("6.4")
 	chosen := func() string { return s.run("rankprof run -- %s", s.kernels()).stderr }
 	s.contains(chosen(), "no GPU profiler: there is no rocprofv3", "rankprof install rocprofv3 --rocm 6.4")
@@ -57,6 +59,7 @@ func TestToolsAreLookedForInTheROCmThenTheStoreThenOnPath(t *testing.T) {
 }
 
 func TestAToolThatCannotLoadIsRefusedWithCauseAndAlternative(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("6.4")
 	s.needMPI(openMPI)
 	s.onPath(s.brokenOmnitrace() + "/bin")
@@ -82,6 +85,7 @@ func (s *sandbox) wheelEnvironment() (python, packages string) {
 }
 
 func TestAWheelKeepsToItsOwnROCm(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("6.4", "rocprofv3")
 	s.onPath(s.path("rocm/bin"))
 	python, packages := s.wheelEnvironment()
@@ -99,6 +103,7 @@ func TestAWheelKeepsToItsOwnROCm(t *testing.T) {
 }
 
 func TestWrongProfilerFlags(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("6.2", "rocprofv3")
 	s.write("pmc.txt", "SQ_WAVES\n")
 	for flags, cause := range map[string]string{
@@ -117,6 +122,7 @@ func TestWrongProfilerFlags(t *testing.T) {
 }
 
 func TestPassesKeepToTheCountersThatTheToolDefines(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("5.4", "rocprof")
 	s.write("rocm/lib/rocprofiler/gfx_metrics.xml", `<gfx908><metric name="SQ_WAVES"></metric><metric name="GRBM_GUI_ACTIVE"></metric></gfx908>`)
 	s.write("rocm/lib/rocprofiler/metrics.xml", `<gfx908><metric name="TCC_HIT_sum"></metric></gfx908>`)

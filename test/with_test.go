@@ -24,6 +24,7 @@ var tracers = []struct{ with, command, release, recording string }{
 }
 
 func TestEachToolProfilesTheChosenRanksInFoldersOfTheirOwn(t *testing.T) {
+	t.Parallel()
 	for i, c := range tracers {
 		t.Run(c.command+"-"+c.release, func(t *testing.T) {
 			s, m := newSandbox(t, "LAUNCHING=02").withROCm(c.release, c.command), []mpi{mpich, openMPI}[i%2]
@@ -43,6 +44,7 @@ func TestEachToolProfilesTheChosenRanksInFoldersOfTheirOwn(t *testing.T) {
 }
 
 func TestTheJobIsTheSameUnderEachTool(t *testing.T) {
+	t.Parallel()
 	for _, c := range append(tracers[2:5:5], tracers[0]) {
 		t.Run(c.command, func(t *testing.T) {
 			s := newSandbox(t).withROCm(c.release, c.command)
@@ -96,6 +98,7 @@ func TestAKilledSupervisorLeavesNoProfilerBehind(t *testing.T) {
 }
 
 func TestTheJobRunsOnWhenItsProfilerFails(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("5.4", "rocprof")
 	s.contains(s.run("env STANDIN_BREAKS=before rankprof run -o early -- %s", s.kernels()).stderr, "rocprof did not start", "the stand-in broke before")
 	s.contains(s.run("env STANDIN_BREAKS=after rankprof run -o late -- %s", s.kernels()).stderr, "the stand-in broke after")
@@ -115,6 +118,7 @@ func TestTheJobRunsOnWhenItsProfilerFails(t *testing.T) {
 }
 
 func TestEmptyOutputIsExplained(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("6.4", "rocprofv3")
 	for argument, cause := range map[string]string{"without-destructors": "it wrote no file", "crash": "SIGABRT ended the rank"} {
 		s.try("rankprof run -o %s -- %s %[1]s", argument, s.kernels())
@@ -127,6 +131,7 @@ func TestEmptyOutputIsExplained(t *testing.T) {
 }
 
 func TestChildrenKeepTheirOwnFilesAndLaunchersGetNone(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withROCm("6.4", "rocprofv3")
 	each := s.recordedKernels("rocprof3-kernel-trace-18col")
 	s.run("rankprof run -o R --with rocprofv3 --tool-arg --hsa-trace -- sh -c '%s; %[1]s'", s.kernels())
@@ -171,6 +176,7 @@ func TestKernelsAndCallsAreOnOneClock(t *testing.T) {
 }
 
 func TestComputeReplaysALoneProgram(t *testing.T) {
+	t.Parallel()
 	for _, command := range []string{"omniperf", "rocprof-compute"} {
 		s := newSandbox(t, "READS=1").withROCm("6.2", command)
 		s.stdin = strings.NewReader("abc")

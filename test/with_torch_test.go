@@ -49,14 +49,13 @@ func batches(first, last, each int) string {
 
 func traceOf(rank int) string { return fmt.Sprintf("R/rank-%d.profile/*", rank) }
 
-const loopbackMaster = "--master-addr 127.0.0.1 --master-port 29513"
-
 func TestWithTorchRecordsWholeStepsOfAnyOptimizer(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withTorch()
 	s.write("site/sitecustomize.py", "import sys\nsys.site_was_customized = True\n")
 	s.write("site/omnitrace/__init__.py", "raise SystemExit('a broken Omnitrace')\n")
 	s.env = append(s.env, "PYTHONPATH="+s.path("site"))
-	r := s.run("rankprof run -o R --with torch -- torchrun --nproc-per-node 4 %s %s accumulating,wrapped,two,nested '$a b'", loopbackMaster, source("train_steps.py"))
+	r := s.run("rankprof run -o R --with torch -- torchrun --nproc-per-node 4 %s %s accumulating,wrapped,two,nested '$a b'", loopbackMaster(), source("train_steps.py"))
 	s.contains(r.stdout, "rank 3 ['accumulating,wrapped,two,nested', '$a b'] __main__ True")
 	for rank, each := range []int{3, 1, 1, 1} {
 		s.equal(fmt.Sprint("batches of rank ", rank), s.batchesIn(traceOf(rank)), batches(5, 10, each))
@@ -66,8 +65,9 @@ func TestWithTorchRecordsWholeStepsOfAnyOptimizer(t *testing.T) {
 }
 
 func TestWithTorchGivesWayToTheScriptsOwnProfiler(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withTorch()
-	s.run("rankprof run -o R --with torch -- torchrun --nproc-per-node 3 %s %s profiling-within,profiling-across,profiling-around", loopbackMaster, source("train_steps.py"))
+	s.run("rankprof run -o R --with torch -- torchrun --nproc-per-node 3 %s %s profiling-within,profiling-across,profiling-around", loopbackMaster(), source("train_steps.py"))
 	for rank, want := range []struct{ theirs, ours string }{
 		{batches(8, 9, 1), batches(5, 7, 1)}, {batches(3, 6, 1), batches(8, 13, 1)}, {batches(1, 14, 1), batches(1, 14, 1)},
 	} {
@@ -78,8 +78,9 @@ func TestWithTorchGivesWayToTheScriptsOwnProfiler(t *testing.T) {
 }
 
 func TestWithTorchWritesWhenTheWindowClosesAndOnlyInChosenRanks(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withTorch()
-	s.write("train.sh", fmt.Sprintf("torchrun %s %s plain killed\n", oneNode, source("train_steps.py")))
+	s.write("train.sh", fmt.Sprintf("torchrun %s %s plain killed\n", oneNode(), source("train_steps.py")))
 	s.expect("1", "rankprof run -o R --with torch --ranks 1 --steps 1-2 --tool-arg record_shapes -- bash train.sh")
 	s.equal("batches", s.batchesIn("R/launch-1/rank-1.profile/*"), batches(1, 2, 1))
 	s.equal("profiles", s.glob("R/launch-1/*.profile"), []string{"R/launch-1/rank-1.profile"})
@@ -103,6 +104,7 @@ sys.exit(5)
 }
 
 func TestWithTorchSaysWhyThereIsNoTrace(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withTorch()
 	s.write("short.py", "import torch\nweight = torch.ones(1, requires_grad=True)\ntorch.optim.SGD([weight]).step()\n")
 	s.run("rankprof run -o R --with torch --steps 3-4 -- python short.py")
@@ -116,6 +118,7 @@ func TestWithTorchSaysWhyThereIsNoTrace(t *testing.T) {
 
 // This environment's PyTorch is older, and built without Kineto.
 func TestWithTorchCountsHorovodsOptimizerOnce(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	needLoopbackOnly(t)
 	s.write("train.py", `import torch, horovod.torch as hvd

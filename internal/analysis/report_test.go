@@ -134,3 +134,25 @@ func TestStragglersKernelIsNamed(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestADelayThatSpreadsFromATeamToTheWorldCountsOnce(t *testing.T) {
+	run := lockstep(4, func(int, int) int64 { return 0 })
+	for number, rank := range run.Ranks {
+		// Rank 2 holds up its partner in their allreduce, and then the other team in the barrier.
+		team, world := []int64{0, 0, 0, 1500 * ms}[number], []int64{1502 * ms, 1502 * ms, 0, 0}[number]
+		rank.Comms[2] = model.Comm{ID: uint64(2 + number/2), Size: 2, Rank: number % 2}
+		rank.WallNS, rank.WorkNS, rank.Threads[0] = 1700*ms, 1700*ms, model.Thread{MPINS: team + world, CommunicationNS: team + world}
+		if number == 2 {
+			rank.WorkNS -= 5 * ms
+		}
+		rank.Totals[0].Calls, rank.Totals[0].NS = 2, team+world
+		rank.Events = func(visit func(*model.Event)) error {
+			visit(&model.Event{Comm: 2, StartNS: 1700*ms - world - team, DurationNS: team})
+			visit(&model.Event{Comm: 1, StartNS: 1700*ms - world, DurationNS: world})
+			return nil
+		}
+	}
+	if got := find(run, finding.Straggler).Ranks; !slices.Equal(got, []int{2}) {
+		t.Errorf("the stragglers are %v", got)
+	}
+}

@@ -52,7 +52,8 @@ func findStragglers(run *model.Run, p *pace, least threshold) []*straggler {
 		if p.sampledNS > 0 {
 			s.waiting.CausedNS = s.costTo(s.group)
 		}
-		if s.extraWorkNS() >= s.delayNS/2 && least.isReachedBy(s.delayNS, s.lengthNS) {
+		// One delay shows in every group that it reaches, so the extra work need explain only the largest.
+		if s.extraWorkNS() >= s.largestDelayNS/2 && least.isReachedBy(s.delayNS, s.lengthNS) {
 			return false
 		}
 		// Messages can hold up a few ranks while the typical one does not wait at all.
