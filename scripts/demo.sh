@@ -14,7 +14,7 @@ export PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_oob_tcp_if_
 mkdir -p build/demo
 run=$(mktemp -d build/demo/run-XXXX)
 set -x
-mpicc -O2 -o build/demo/slow_rank examples/slow_rank.c
+mpicc -O2 -g -o build/demo/slow_rank examples/slow_rank.c
 bin/rankprof run -o "$run" -- mpirun -n 4 build/demo/slow_rank 2>"$run.log" || { cat "$run.log" >&2; exit 1; }
 bin/rankprof report "$run"
 bin/rankprof report "$run" --format html -o build/demo/report.html

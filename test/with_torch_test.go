@@ -100,7 +100,7 @@ sys.exit(5)
 	if s.eventsIn(traceOf(0))["aten::mm"] == 0 {
 		t.Error("the window holds no operator")
 	}
-	s.contains(s.report("R").finding("profile-window").Summary, "only seconds ")
+	s.contains(s.report("R").finding("profile-window").Evidence[0], "rank 0: seconds ")
 }
 
 func TestWithTorchSaysWhyThereIsNoTrace(t *testing.T) {

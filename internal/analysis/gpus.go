@@ -11,25 +11,27 @@ import (
 )
 
 // addGPU completes a rank's report. Our own totals of calls and waiting go before a profiler's, which may cover only a part of the run.
-func addGPU(r *model.RankReport, gpus *gpu.Result, choice model.Choice, isForeign bool) {
+func addGPU(r *model.RankReport, own *model.Rank, gpus *gpu.Result, choice model.Choice, isForeign bool) {
 	rank := gpus.Find(r.Rank)
 	r.RankGPUReport = rank.Report(choice)
 	if isForeign || choice.Range != "" {
 		r.Calls, r.Ranges = append([]model.CallTotal{}, rank.Calls...), r.Ranges[:0]
 	}
-	own := make(map[string]int, len(r.Ranges))
+	positions := make(map[string]int, len(r.Ranges))
 	for i, total := range r.Ranges {
-		own[total.Name] = i
+		positions[total.Name] = i
 	}
 	for _, total := range rank.Ranges {
-		if i, isOwn := own[total.Name]; isOwn {
+		if i, isOwn := positions[total.Name]; isOwn {
 			r.Ranges[i].GPUNS = total.GPUNS
 		} else {
 			r.Ranges = append(r.Ranges, total)
 		}
 	}
 	model.LargestFirst(r.Ranges)
-	if w := gpus.Waiting.Ranks[r.Rank]; w != nil && w.Matched > 0 && r.WaitNS == nil {
+	// The waiting of a few steps would be read against the whole run's time.
+	isPartial := len(own.Profiling) > 0 && own.Profiling[0].Window != ""
+	if w := gpus.Waiting.Ranks[r.Rank]; !isPartial && w != nil && w.Matched > 0 && r.WaitNS == nil {
 		r.WaitNS, r.CausedWaitNS, r.WaitCoverage = &w.WaitNS, &w.CausedNS, new(float64(w.Matched)/float64(w.Collectives))
 	}
 }

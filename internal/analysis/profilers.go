@@ -82,9 +82,14 @@ func storiesOf(rank *model.Rank) (stories []story) {
 		stories = append(stories, story{profilerFailed, finding.Warning, problem + inPasses(passes), problemFix, passes[0].Folder})
 	}
 	if first.Window != "" {
+		// Each rank times its own window, and thousands of them must not give a finding each.
+		window := first.Window
+		if rest, isTimed := strings.CutPrefix(window, "seconds "); isTimed {
+			window = "some seconds" + strings.TrimLeft(rest, "0123456789.-")
+		}
 		stories = append(stories, story{
-			profileWindow, finding.Info, fmt.Sprintf("the GPU figures cover only %s", first.Window),
-			"`rankprof run --steps` or `--seconds` chooses another part.", first.Folder,
+			profileWindow, finding.Info, "the GPU figures cover only " + window,
+			"`rankprof run --steps` or `--seconds` chooses another part.", fmt.Sprintf("rank %d: %s", rank.Rank, first.Window),
 		})
 	}
 	if hasKernels {

@@ -23,7 +23,7 @@ func Report(run *model.Run, choice model.Choice) *model.Report {
 	for i, rank := range run.Ranks {
 		if choice.Ranks.Has(rank.Rank) {
 			report.Ranks = append(report.Ranks, reportRank(rank, waiting.Ranks[i]))
-			addGPU(&report.Ranks[len(report.Ranks)-1], gpus, choice, run.Foreign)
+			addGPU(&report.Ranks[len(report.Ranks)-1], rank, gpus, choice, run.Foreign)
 		}
 	}
 	report.Calls = spread(report.Ranks, func(r model.RankReport) []model.CallTotal { return r.Calls })

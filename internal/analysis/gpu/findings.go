@@ -10,7 +10,7 @@ import (
 	"github.com/rankprof/rankprof/internal/words"
 )
 
-// The findings about a GPU's time. docs/recordings.md says when each appears.
+// The findings about a GPU's time. docs/report.md says when each appears.
 const (
 	gpuIdle              finding.ID = "gpu-idle"
 	exposedCommunication finding.ID = "exposed-communication"
