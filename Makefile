@@ -3,6 +3,7 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 export RANKPROF_TOOLS := $(shell scripts/deps.sh where)
 NPM_RUN := NODE_PATH=$(RANKPROF_TOOLS)/npm/node_modules $(RANKPROF_TOOLS)/npm/bin/node $(RANKPROF_TOOLS)/npm/node_modules/.bin
+GO_TEST := RAPID_SEED=$${RAPID_SEED:-1} go test -count=1 -timeout 20m -v
 C_WARNINGS := -Wall -Wextra -Werror
 
 DIST ?= dist
@@ -23,10 +24,10 @@ demo: build
 	scripts/deps.sh demo
 	scripts/loopback-only.sh scripts/demo.sh
 
-# One package at a time: the jobs under test need the cores to themselves.
+# The end-to-end tests go last and alone: the jobs under test need the cores to themselves.
 test: build
 	scripts/deps.sh test
-	RAPID_SEED=$${RAPID_SEED:-1} go test -p 1 -parallel 3 -count=1 -timeout 14m -v ./... 2>&1 | scripts/test-summary.awk
+	{ $(GO_TEST) ./bench/... ./cmd/... ./internal/...; $(GO_TEST) -parallel 3 ./test; } 2>&1 | scripts/test-summary.awk
 
 lint:
 	scripts/deps.sh lint

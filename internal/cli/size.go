@@ -2,20 +2,20 @@ package cli
 
 import (
 	"errors"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
 // byteSize is a flag such as 256M. All units are powers of 1024, as they are for Slurm.
 type byteSize int64
 
-var sizePattern = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?) ?(?:([KMGT])I?)?B?$`)
+var sizePattern = lazy.Regexp(`^([0-9]+(?:\.[0-9]+)?) ?(?:([KMGT])I?)?B?$`)
 
 func (s *byteSize) Set(text string) error {
-	match := sizePattern.FindStringSubmatch(strings.ToUpper(text))
+	match := sizePattern().FindStringSubmatch(strings.ToUpper(text))
 	if match == nil {
 		return errors.New("write a size such as 64M or 2GiB")
 	}

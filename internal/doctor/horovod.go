@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/rocm"
 	"github.com/rankprof/rankprof/internal/words"
 )
@@ -152,10 +152,10 @@ func (c *checkup) findToolchain() toolchain {
 	return t
 }
 
-var buildRequest = regexp.MustCompile(`^(?i:horovod)(?:(?:==|=|@|:|-)v?(0\.\d+(?:\.\d+)?))?$`)
+var buildRequest = lazy.Regexp(`^(?i:horovod)(?:(?:==|=|@|:|-)v?(0\.\d+(?:\.\d+)?))?$`)
 
 func (c *checkup) checkHorovodBuild() error {
-	match := buildRequest.FindStringSubmatch(c.Build)
+	match := buildRequest().FindStringSubmatch(c.Build)
 	if match == nil {
 		return fmt.Errorf("--build %s is not known; write horovod, or a version such as horovod==0.24.2", c.Build)
 	}

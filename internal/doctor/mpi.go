@@ -10,6 +10,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/launch"
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/loader"
 )
 
@@ -108,8 +109,8 @@ func (c *checkup) checkMpirun(family *mpiFamily) []finding.Finding {
 }
 
 var (
-	mpiOption  = regexp.MustCompile(`(?:^| )--mpi[= ](\S+)`)
-	mpiDefault = regexp.MustCompile(`(?mi)^\s*MpiDefault\s*=\s*(\w+)`)
+	mpiOption  = lazy.Regexp(`(?:^| )--mpi[= ](\S+)`)
+	mpiDefault = lazy.Regexp(`(?mi)^\s*MpiDefault\s*=\s*(\w+)`)
 )
 
 func (c *checkup) checkSrun(family *mpiFamily, process *loader.Process) []finding.Finding {
@@ -119,7 +120,7 @@ func (c *checkup) checkSrun(family *mpiFamily, process *loader.Process) []findin
 	}
 	f := finding.Finding{Severity: finding.Error}
 	chosen, source := c.Getenv("SLURM_MPI_TYPE"), "SLURM_MPI_TYPE"
-	if match := mpiOption.FindStringSubmatch(strings.Join(options, " ")); match != nil {
+	if match := mpiOption().FindStringSubmatch(strings.Join(options, " ")); match != nil {
 		chosen, source = match[1], "--launcher"
 	}
 	if chosen == "" {
@@ -131,7 +132,7 @@ func (c *checkup) checkSrun(family *mpiFamily, process *loader.Process) []findin
 		if chosen = "none"; named == "" {
 			f.Severity = finding.Warning // the job may say --mpi itself
 		}
-		if match := mpiDefault.FindSubmatch(config); match != nil {
+		if match := mpiDefault().FindSubmatch(config); match != nil {
 			chosen = string(match[1])
 		}
 	}

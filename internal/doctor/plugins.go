@@ -2,20 +2,20 @@ package doctor
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/elf"
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/loader"
 	"github.com/rankprof/rankprof/internal/rocm"
 )
 
 var (
-	pythonInterface = regexp.MustCompile(`^_?Py[A-Z_]`)
+	pythonInterface = lazy.Regexp(`^_?Py[A-Z_]`)
 	// toolInterface is what sanitizers and debuggers export to any library.
-	toolInterface = regexp.MustCompile(`^(__(a|t|ub|m|l)san_|__sanitizer_|ps_(p[dgt]|l[gs]et|getpid|get_thread))`)
+	toolInterface = lazy.Regexp(`^(__(a|t|ub|m|l)san_|__sanitizer_|ps_(p[dgt]|l[gs]et|getpid|get_thread))`)
 )
 
 // leftToHost removes the symbols that by convention a program exports and no library links.
@@ -26,7 +26,7 @@ func (c *checkup) leftToHost(process *loader.Process, o *loader.Object, undefine
 	}
 	forPython := c.lacksInterpreter || isExtension(main.Path, main.File) || sitePackages(o.Path) != "" || strings.Contains(filepath.Base(o.Path), "py")
 	return slices.DeleteFunc(slices.Clone(undefined), func(wanted elf.Import) bool {
-		return wanted.Version == "" && (toolInterface.MatchString(wanted.Name) || forPython && pythonInterface.MatchString(wanted.Name))
+		return wanted.Version == "" && (toolInterface().MatchString(wanted.Name) || forPython && pythonInterface().MatchString(wanted.Name))
 	})
 }
 
@@ -35,7 +35,7 @@ func isExtension(path string, file *elf.File) bool {
 	return strings.Contains(path, ".cpython-") || strings.HasSuffix(path, ".abi3.so") || file.Exports("PyInit_"+module)
 }
 
-var pluginFolder = regexp.MustCompile(`/(plugins?|modules)/|/lib(64|exec)?/(x86_64-linux-gnu/)?[^/]+/[^/]+$`)
+var pluginFolder = lazy.Regexp(`/(plugins?|modules)/|/lib(64|exec)?/(x86_64-linux-gnu/)?[^/]+/[^/]+$`)
 
 // isUnused reports whether the object is a library that was only found in a folder, and that nothing there links.
 func (c *checkup) isUnused(o *loader.Object) bool {
@@ -53,7 +53,7 @@ func (c *checkup) isPlugin(o *loader.Object) bool {
 	path := c.shown(o.Path)
 	inLibraryFolder := slices.Contains([]string{"lib", "lib64", "x86_64-linux-gnu"}, filepath.Base(filepath.Dir(path))) || sitePackages(path) != ""
 	return !o.File.IsProgram() && !rocm.IsLibrary(path) && !c.isLinked(o) &&
-		(!strings.HasPrefix(filepath.Base(path), "lib") || !inLibraryFolder && pluginFolder.MatchString(path))
+		(!strings.HasPrefix(filepath.Base(path), "lib") || !inLibraryFolder && pluginFolder().MatchString(path))
 }
 
 // hasHostInView recognises a plugin with an ordinary name, by a program that exports its symbol.
@@ -79,7 +79,7 @@ func (c *checkup) judge(process *loader.Process, o *loader.Object, wanted elf.Im
 		return finding.Warning
 	case !extension && (c.isPlugin(o) || c.hasHostInView(o, wanted)):
 		return ""
-	case provider != nil && !rocm.IsLibrary(o.Path) && !pythonInterface.MatchString(wanted.Name) && (extension || c.isUnused(process.Main)):
+	case provider != nil && !rocm.IsLibrary(o.Path) && !pythonInterface().MatchString(wanted.Name) && (extension || c.isUnused(process.Main)):
 		// Whoever uses it may bring the provider along.
 		return finding.Warning
 	default:
@@ -88,12 +88,12 @@ func (c *checkup) judge(process *loader.Process, o *loader.Object, wanted elf.Im
 }
 
 // Plugins for other vendors' GPUs and for other frameworks come with many packages, and are never loaded here.
-var forOthers = regexp.MustCompile(`^lib(cuda|cudart|cufile|nvidia-ml|nccl|gdrapi|ze_loader|sycl|tensorflow_\w+|mxnet)\.so`)
+var forOthers = lazy.Regexp(`^lib(cuda|cudart|cufile|nvidia-ml|nccl|gdrapi|ze_loader|sycl|tensorflow_\w+|mxnet)\.so`)
 
 func (c *checkup) isForOthers(process *loader.Process, link *loader.Link) bool {
 	main := process.Main
-	isOptional := pluginFolder.MatchString(main.Path) || strings.HasPrefix(link.Name, "libtensorflow") || strings.HasPrefix(link.Name, "libmxnet")
-	return forOthers.MatchString(link.Name) && isOptional && !main.File.IsProgram() && !c.isNamed(main)
+	isOptional := pluginFolder().MatchString(main.Path) || strings.HasPrefix(link.Name, "libtensorflow") || strings.HasPrefix(link.Name, "libmxnet")
+	return forOthers().MatchString(link.Name) && isOptional && !main.File.IsProgram() && !c.isNamed(main)
 }
 
 func (c *checkup) isNamed(o *loader.Object) bool {

@@ -2,21 +2,21 @@ package doctor
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/loader"
 )
 
 // The runtime splits the list at spaces, and honours double quotes.
-var toolEntry = regexp.MustCompile(`"[^"]*"|\S+`)
+var toolEntry = lazy.Regexp(`"[^"]*"|\S+`)
 
 // checkToolLibraries explains what the runtime only calls `Tool lib "..." failed to load`.
 func (c *checkup) checkToolLibraries() {
 	const variable = "HSA_TOOLS_LIB"
-	for _, entry := range toolEntry.FindAllString(c.Getenv(variable), -1) {
+	for _, entry := range toolEntry().FindAllString(c.Getenv(variable), -1) {
 		name := strings.Trim(entry, `"`)
 		process, caller := c.runtimeProcess()
 		if process == nil {

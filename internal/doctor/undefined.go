@@ -83,9 +83,10 @@ func (c *checkup) undefinedSymbol(o *loader.Object, first elf.Import, symbols []
 func (c *checkup) whyUndefined(o *loader.Object, wanted *elf.Import, nearby []string) symbolCause {
 	provides := func(file *elf.File) bool { return file != o.File && file.Provides(wanted) }
 	// Tools such as sanitizers define other libraries' symbols too, so the likely owner is asked first.
+	owner := "lib" + family(wanted.Name)
 	isLikely := func(path string) bool {
 		stem, _ := rocm.SplitName(path)
-		return stem == "libc" || stem == "libm" || strings.EqualFold(stem, "lib"+family(wanted.Name))
+		return stem == "libc" || stem == "libm" || strings.EqualFold(stem, owner)
 	}
 	elsewhere := c.findLibrary(nearby, o, isLikely, provides)
 	if elsewhere == "" {

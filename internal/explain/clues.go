@@ -3,10 +3,10 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/rocm"
 )
 
@@ -32,11 +32,11 @@ var clues = []clue{
 }
 
 var (
-	rocmInPath  = regexp.MustCompile(`rocm-(\d+\.\d+(?:\.\d+)?)/`)
-	cudaLibrary = regexp.MustCompile(`^lib(cu(da|dart|blas|blasLt|dnn|sparse|fft|rand|solver|pti)|nv(rtc|JitLink|ToolsExt|idia-ml)|c10_cuda|torch_cuda)\b`)
-	torchSymbol = regexp.MustCompile(`^_ZNK?(3c10|2at|5torch|6caffe2)`)
-	condaInPath = regexp.MustCompile(`conda|mamba|miniforge|/envs/`)
-	dyninstsOwn = regexp.MustCompile(`^lib(tbb|dyninst|symtabAPI|parseAPI|instructionAPI|boost_|omnitrace|rocprof-sys|common\.so|dw\.so|elf\.so)`)
+	rocmInPath  = lazy.Regexp(`rocm-(\d+\.\d+(?:\.\d+)?)/`)
+	cudaLibrary = lazy.Regexp(`^lib(cu(da|dart|blas|blasLt|dnn|sparse|fft|rand|solver|pti)|nv(rtc|JitLink|ToolsExt|idia-ml)|c10_cuda|torch_cuda)\b`)
+	torchSymbol = lazy.Regexp(`^_ZNK?(3c10|2at|5torch|6caffe2)`)
+	condaInPath = lazy.Regexp(`conda|mamba|miniforge|/envs/`)
+	dyninstsOwn = lazy.Regexp(`^lib(tbb|dyninst|symtabAPI|parseAPI|instructionAPI|boost_|omnitrace|rocprof-sys|common\.so|dw\.so|elf\.so)`)
 )
 
 func ifTrue(holds bool) string {
@@ -61,8 +61,8 @@ func (v values) derive(line string, installs []string) {
 	v["torchCommand"] = rocm.TorchCommand(site)
 	v.deriveFromLibrary(line, site)
 	v["cxx"] = ifTrue(strings.HasPrefix(v["version"], "GLIBCXX_") || strings.HasPrefix(v["version"], "CXXABI_"))
-	v["glibc"], v["conda"] = ifTrue(strings.HasPrefix(v["version"], "GLIBC_")), ifTrue(condaInPath.MatchString(v["library"]))
-	v["hostLibrary"], v["torchSymbol"] = ifTrue(strings.Contains(line, "/.singularity.d/libs/")), ifTrue(torchSymbol.MatchString(v["symbol"]))
+	v["glibc"], v["conda"] = ifTrue(strings.HasPrefix(v["version"], "GLIBC_")), ifTrue(condaInPath().MatchString(v["library"]))
+	v["hostLibrary"], v["torchSymbol"] = ifTrue(strings.Contains(line, "/.singularity.d/libs/")), ifTrue(torchSymbol().MatchString(v["symbol"]))
 
 	real, posed := rocm.InstinctProcessor(v["product"]), cmp.Or(v["productArch"], v["arch"], v["deviceArch"])
 	if version := rocm.ParseVersion(v["overrideVersion"]); version.IsKnown() {
@@ -77,7 +77,7 @@ func (v values) derive(line string, installs []string) {
 
 func (v values) deriveFromLibrary(line string, site rocm.Version) {
 	library := v["library"][strings.LastIndex(v["library"], "/")+1:]
-	v["releases"], v["rocmLibrary"], v["cudaLibrary"] = rocm.ReleasesOf(library), ifTrue(rocm.IsLibrary(library)), ifTrue(cudaLibrary.MatchString(library))
+	v["releases"], v["rocmLibrary"], v["cudaLibrary"] = rocm.ReleasesOf(library), ifTrue(rocm.IsLibrary(library)), ifTrue(cudaLibrary().MatchString(library))
 	if site.IsKnown() && v["releases"] != "" {
 		if v["otherRelease"] = ifTrue(!rocm.Ships(site, library)); v["otherRelease"] == "" {
 			v["releases"] = "" // the right ROCm is there, but is not found
@@ -94,5 +94,5 @@ func (v values) deriveFromLibrary(line string, site rocm.Version) {
 			v["profiler"] = profiler.Former
 		}
 	}
-	v["rewritten"] = ifTrue(dyninstsOwn.MatchString(library) && (v["tracer"] != "" || strings.HasSuffix(v["file"], ".inst")))
+	v["rewritten"] = ifTrue(dyninstsOwn().MatchString(library) && (v["tracer"] != "" || strings.HasSuffix(v["file"], ".inst")))
 }

@@ -2,8 +2,9 @@ package explain
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // These tell whether a job failed, when no rule knows why.
@@ -37,9 +38,9 @@ func mayBeFatal(line []byte) bool {
 }
 
 // Horovod's build tries to import every framework, and prints a traceback for each that is absent.
-var absentFramework = regexp.MustCompile(`No module named '(?:tensorflow|mxnet)'`)
+var absentFramework = lazy.Regexp(`No module named '(?:tensorflow|mxnet)'`)
 
-var exceptionLine = regexp.MustCompile(`^[A-Za-z_][\w.]*(?:Error|Exception|Exit|Interrupt)\b`)
+var exceptionLine = lazy.Regexp(`^[A-Za-z_][\w.]*(?:Error|Exception|Exit|Interrupt)\b`)
 
 // A place is a line of the log.
 type place struct {
@@ -58,7 +59,7 @@ type outcome struct {
 }
 
 func (o *outcome) noteFailure(at func() place, rank int, message, shape []byte) {
-	if o.first.number == 0 || o.inTraceback && exceptionLine.Match(message) {
+	if o.first.number == 0 || o.inTraceback && exceptionLine().Match(message) {
 		o.first, o.inTraceback = at(), bytes.Contains(message, []byte("Traceback (most"))
 		o.shape, o.ranks = bytes.Clone(shape), nil
 	}
@@ -69,7 +70,7 @@ func (o *outcome) noteFailure(at func() place, rank int, message, shape []byte) 
 
 // noteCaught forgets a traceback whose exception turns out to be harmless.
 func (o *outcome) noteCaught(message []byte) {
-	if o.inTraceback && exceptionLine.Match(message) {
+	if o.inTraceback && exceptionLine().Match(message) {
 		o.first, o.inTraceback, o.ranks = place{}, false, nil
 	}
 }

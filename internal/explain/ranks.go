@@ -2,12 +2,13 @@ package explain
 
 import (
 	"bytes"
-	"regexp"
 	"strconv"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // rankPrefix matches what launchers put before a rank's lines. In RCCL's "host:pid:tid [N]", N is a device.
-var rankPrefix = regexp.MustCompile(`^(?:\x{FEFF})?\s*(?:` +
+var rankPrefix = lazy.Regexp(`^(?:\x{FEFF})?\s*(?:` +
 	`(?:\d+: +)?(?:\S+: +)?(?:\[default\d+\]: *)?\[rank(\d+)\]:` + // PyTorch, perhaps behind srun, pdsh or torchrun
 	`|(\d+): ` + // srun --label
 	`|\[[^\s,\]]*,(\d+)\] ?<std(?:out|err)>:` + // Open MPI
@@ -20,7 +21,7 @@ type prefix struct{ rank, message int }
 
 func prefixOf(shape []byte) prefix {
 	const longest = 80
-	match := rankPrefix.FindSubmatchIndex(shape[:min(len(shape), longest)])
+	match := rankPrefix().FindSubmatchIndex(shape[:min(len(shape), longest)])
 	for i := 2; i < len(match); i += 2 {
 		if match[i] >= 0 {
 			return prefix{match[i], match[1]}
@@ -49,8 +50,8 @@ func isDigit(b byte) bool { return b-'0' <= 9 }
 const maxRanks = 1 << 20
 
 var (
-	rankInMessage = regexp.MustCompile(`\[[Rr]ank (\d{1,6})\]`)
-	failedTasks   = regexp.MustCompile(`^srun: error: \S+: tasks? ([\d,-]+): `)
+	rankInMessage = lazy.Regexp(`\[[Rr]ank (\d{1,6})\]`)
+	failedTasks   = lazy.Regexp(`^srun: error: \S+: tasks? ([\d,-]+): `)
 )
 
 // A rankSet has a bit for each rank.
@@ -68,7 +69,7 @@ func (s *rankSet) add(rank int) {
 
 func (s *rankSet) addFrom(line []byte, prefixRank int) {
 	if s.add(prefixRank); prefixRank < 0 && bytes.Contains(line, []byte("ank ")) {
-		if match := rankInMessage.FindSubmatch(line); match != nil {
+		if match := rankInMessage().FindSubmatch(line); match != nil {
 			rank, _ := strconv.Atoi(string(match[1]))
 			s.add(rank)
 		}
@@ -80,7 +81,7 @@ func (s *rankSet) addTasks(line []byte) {
 	if !bytes.HasPrefix(line, []byte("srun: ")) {
 		return
 	}
-	match := failedTasks.FindSubmatch(line)
+	match := failedTasks().FindSubmatch(line)
 	if match == nil {
 		return
 	}

@@ -3,9 +3,9 @@ package explain
 import (
 	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // A matcher picks lines. One of its keys must occur, in any case; the slower pattern, if any, is tried only then.
@@ -66,12 +66,12 @@ func (v values) hasAll(names string) bool {
 	return true
 }
 
-var placeholder = regexp.MustCompile(`\{(\w+)(?:\|([^}]*))?\}`)
+var placeholder = lazy.Regexp(`\{(\w+)(?:\|([^}]*))?\}`)
 
 // fill replaces each {name}, or {name|fallback}, in one pass, so that text from the log is never read as a template.
 func (v values) fill(template string) string {
-	return placeholder.ReplaceAllStringFunc(template, func(field string) string {
-		match := placeholder.FindStringSubmatch(field)
+	return placeholder().ReplaceAllStringFunc(template, func(field string) string {
+		match := placeholder().FindStringSubmatch(field)
 		if value := v[match[1]]; value != "" {
 			return value
 		}
@@ -83,7 +83,7 @@ func (v values) fill(template string) string {
 type compiled struct{ pattern func() *regexp.Regexp }
 
 func (m matcher) compile() compiled {
-	return compiled{sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(m.pattern) })}
+	return compiled{lazy.Regexp(m.pattern)}
 }
 
 func (c compiled) match(line []byte) (values, bool) {

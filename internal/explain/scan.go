@@ -107,7 +107,7 @@ func (s *scanner) scan(number int64, line []byte) {
 		}
 	}
 	switch {
-	case matched.has(harmlessIndex), matched.has(failureIndex) && s.clues["horovod"] != "" && absentFramework.Match(line):
+	case matched.has(harmlessIndex), matched.has(failureIndex) && s.clues["horovod"] != "" && absentFramework().Match(line):
 		s.outcome.noteCaught(message)
 	case matched.has(failureIndex):
 		s.outcome.failedTasks.addTasks(line)
@@ -184,7 +184,7 @@ func (s *scanner) noteHit(index int, at func() place, rank int, message []byte) 
 
 func (s *scanner) readClue(index int, line []byte) {
 	if s.tries[index]++; index == rocmPathIndex {
-		for _, match := range rocmInPath.FindAllSubmatch(line, 4) {
+		for _, match := range rocmInPath().FindAllSubmatch(line, 4) {
 			if version := string(match[1]); !slices.Contains(s.installs, version) && len(s.installs) < 4 {
 				s.installs = append(s.installs, version)
 			}

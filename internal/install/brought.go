@@ -6,23 +6,20 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/pkgrepo"
 	"github.com/rankprof/rankprof/internal/pkgrepo/unpack"
 	"github.com/rankprof/rankprof/internal/rocm"
 )
 
 var (
-	versionedName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([A-Za-z][A-Za-z-]*?)-v?(\d+\.\d+[.\d]*\d)`) })
-	installerROCm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-ROCm-(\d{1,2})(\d\d)\d\d\b`) })
-	tarballROCm   = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?:\b` + tarballStart + `.*|\brocm)-(\d+\.\d+\.\d+)`)
-	})
+	versionedName = lazy.Regexp(`^([A-Za-z][A-Za-z-]*?)-v?(\d+\.\d+[.\d]*\d)`)
+	installerROCm = lazy.Regexp(`-ROCm-(\d{1,2})(\d\d)\d\d\b`)
+	tarballROCm   = lazy.Regexp(`(?:\b` + tarballStart + `.*|\brocm)-(\d+\.\d+\.\d+)`)
 )
 
 // inspectBrought reads the labels and checksums of the files of --from, once.

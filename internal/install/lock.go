@@ -8,10 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"sync"
 
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/pkgrepo"
 	"github.com/rankprof/rankprof/internal/rocm"
 	"github.com/rankprof/rankprof/internal/toolstore"
@@ -34,7 +33,7 @@ type lockedTool struct {
 }
 
 // Anything else in a line could be an option for pip.
-var pinForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.-]*==[\w.!+]+ --hash=sha256:[0-9a-f]{64}$`) })
+var pinForm = lazy.Regexp(`^\w[\w.-]*==[\w.!+]+ --hash=sha256:[0-9a-f]{64}$`)
 
 // readLock returns nil if the file is yet to be written.
 func readLock(path string) (*lockFile, error) {

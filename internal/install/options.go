@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/pkgrepo"
 	"github.com/rankprof/rankprof/internal/rocm"
 	"github.com/rankprof/rankprof/internal/toolstore"
@@ -31,8 +30,8 @@ type Options struct {
 }
 
 var (
-	checksumForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{64}$`) })
-	versionForm  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\d{1,2}\.\d{1,2}(\.\d{1,2})?$`) })
+	checksumForm = lazy.Regexp(`^[0-9a-f]{64}$`)
+	versionForm  = lazy.Regexp(`^\d{1,2}\.\d{1,2}(\.\d{1,2})?$`)
 )
 
 // prefix returns the folder to install in. It may not exist yet.

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // A system is a Linux distribution.
@@ -29,7 +29,7 @@ var families = map[string]string{
 
 var ubuntuSuites = map[int]string{18: "bionic", 20: "focal", 22: "jammy", 24: "noble", 26: "resolute"}
 
-var systemVersion = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d{1,2})(?:(?:\.|-?sp)(\d{1,2}))?(?:\.\d+)*$`) })
+var systemVersion = lazy.Regexp(`^(\d{1,2})(?:(?:\.|-?sp)(\d{1,2}))?(?:\.\d+)*$`)
 
 // newSystem takes the family from like, which is the id or that of a distribution that it derives from.
 func newSystem(id, version, like string) system {

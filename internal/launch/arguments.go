@@ -3,8 +3,9 @@ package launch
 import (
 	"encoding/json"
 	"os"
-	"regexp"
 	"slices"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // asPythonVariable holds a standIn, for a rankprof that a launcher starts in place of Python.
@@ -20,7 +21,7 @@ func standInForPython(s Supervisor, python string) []string {
 	return []string{"PYTHON_EXEC=" + s.Command[0], asPythonVariable + "=" + string(text)}
 }
 
-var localRankArgument = regexp.MustCompile(`^--local[-_]rank=[0-9]+$`)
+var localRankArgument = lazy.Regexp(`^--local[-_]rank=[0-9]+$`)
 
 // OwnArguments undoes what a launcher did to rankprof's arguments, having taken rankprof for a script or for Python.
 func OwnArguments(args []string) []string {
@@ -37,7 +38,7 @@ func OwnArguments(args []string) []string {
 	}
 	// deepspeed makes this its program's first argument. It belongs to the script.
 	dashes := slices.Index(args, "--")
-	if !localRankArgument.MatchString(args[0]) || dashes < 0 || dashes+1 == len(args) {
+	if !localRankArgument().MatchString(args[0]) || dashes < 0 || dashes+1 == len(args) {
 		return args
 	}
 	script, _ := pythonTarget(args[dashes+1:])

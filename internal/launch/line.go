@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
@@ -169,20 +169,20 @@ func recognise(args []string) (found *launcher, name string, from int) {
 // commandName drops the folder, and the ending by which distributions tell MPIs apart.
 func commandName(path string) string {
 	name := filepath.Base(path)
-	if match := mpiVariant.FindStringSubmatch(name); match != nil {
+	if match := mpiVariant().FindStringSubmatch(name); match != nil {
 		return match[1]
 	}
 	return name
 }
 
 var (
-	mpiVariant = regexp.MustCompile(`^(mpirun|mpiexec)[.-](openmpi|mpich|hydra|mvapich|gforker)`)
-	innerRun   = regexp.MustCompile(`(^|[\s/;&|("'])rankprof["']?\s+run(\s|$)`)
+	mpiVariant = lazy.Regexp(`^(mpirun|mpiexec)[.-](openmpi|mpich|hydra|mvapich|gforker)`)
+	innerRun   = lazy.Regexp(`(^|[\s/;&|("'])rankprof["']?\s+run(\s|$)`)
 )
 
 // HoldsInnerRun reports whether the command's arguments already start `rankprof run`.
 func HoldsInnerRun(args []string) bool {
-	return len(args) > 1 && innerRun.MatchString(strings.Join(args[1:], " "))
+	return len(args) > 1 && innerRun().MatchString(strings.Join(args[1:], " "))
 }
 
 func refuse(reason string) func([]string, int) (*Line, error) {

@@ -7,18 +7,19 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 var (
-	pythonName = regexp.MustCompile(`^(platform-)?python[0-9.]*t?$`)
+	pythonName = lazy.Regexp(`^(platform-)?python[0-9.]*t?$`)
 	// pip and conda start a script through sh when the interpreter's path is too long for #!.
-	shellTrampoline = regexp.MustCompile(`^'''exec' +(?:"([^"]+)"|'([^']+)'|(\S+))`)
+	shellTrampoline = lazy.Regexp(`^'''exec' +(?:"([^"]+)"|'([^']+)'|(\S+))`)
 )
 
 // IsPython reports whether a command is a Python interpreter, going by its name.
-func IsPython(path string) bool { return pythonName.MatchString(filepath.Base(path)) }
+func IsPython(path string) bool { return pythonName().MatchString(filepath.Base(path)) }
 
 // pythonTarget returns the index of the script or module that a Python command runs,
 // or 0 if args is another kind of command.
@@ -100,7 +101,7 @@ func ScriptInterpreter(path string) string {
 		}
 	}
 	lines.Scan()
-	if match := shellTrampoline.FindStringSubmatch(lines.Text()); match != nil {
+	if match := shellTrampoline().FindStringSubmatch(lines.Text()); match != nil {
 		return match[1] + match[2] + match[3]
 	}
 	return ""

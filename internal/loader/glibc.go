@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"debug/elf"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/cpu"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // glibc is what was compiled into one dynamic loader.
@@ -30,8 +31,8 @@ func Knows(machine elf.Machine) bool { return usualInterpreters[machine] != "" }
 
 var (
 	// The loader holds its default folders as strings that follow each other.
-	defaultDirsPattern = regexp.MustCompile(`(?:/[\w./+-]*lib[\w./+-]*/\x00){2,}`)
-	releasePattern     = regexp.MustCompile(`release version 2\.(\d+)`)
+	defaultDirsPattern = lazy.Regexp(`(?:/[\w./+-]*lib[\w./+-]*/\x00){2,}`)
+	releasePattern     = lazy.Regexp(`release version 2\.(\d+)`)
 )
 
 func (s *System) glibcAt(path string) *glibc {
@@ -40,14 +41,14 @@ func (s *System) glibcAt(path string) *glibc {
 	}
 	contents := s.ReadFile(path)
 	g := &glibc{path: path, platform: platform()}
-	dirs := cmp.Or(string(defaultDirsPattern.Find(contents)), "/lib64/\x00/usr/lib64/\x00")
+	dirs := cmp.Or(string(defaultDirsPattern().Find(contents)), "/lib64/\x00/usr/lib64/\x00")
 	for dir := range strings.SplitSeq(strings.TrimSuffix(dirs, "\x00"), "\x00") {
 		g.defaultDirs = append(g.defaultDirs, strings.TrimSuffix(dir, "/"))
 	}
 	g.lib = strings.TrimPrefix(strings.TrimPrefix(g.defaultDirs[0], "/usr"), "/")
 	// Only loaders from 2.33 on, and some with its features backported, state their release.
 	release := 0
-	if match := releasePattern.FindSubmatch(contents); match != nil {
+	if match := releasePattern().FindSubmatch(contents); match != nil {
 		release, _ = strconv.Atoi(string(match[1]))
 	}
 	if strings.Contains(string(contents), "glibc-hwcaps") {

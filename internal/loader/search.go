@@ -3,12 +3,12 @@ package loader
 import (
 	debugelf "debug/elf"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/rankprof/rankprof/internal/elf"
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // Rule says how a library was found.
@@ -77,13 +77,13 @@ func (p *Process) folders(list, separators string, origin *Object) (folders []st
 	return folders
 }
 
-var token = regexp.MustCompile(`\$(\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)\b)`)
+var token = lazy.Regexp(`\$(\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)\b)`)
 
 func (p *Process) expand(path string, o *Object) string {
 	if !strings.Contains(path, "$") {
 		return path
 	}
-	return token.ReplaceAllStringFunc(path, func(name string) string {
+	return token().ReplaceAllStringFunc(path, func(name string) string {
 		return map[string]string{"ORIGIN": o.origin, "LIB": p.glibc.lib, "PLATFORM": p.glibc.platform}[strings.Trim(name, "${}")]
 	})
 }

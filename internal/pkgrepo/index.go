@@ -7,10 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"sync"
 
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/pkgrepo/unpack"
 )
 
@@ -35,7 +34,7 @@ type Index struct {
 // Trust returns the keys that may sign. It is asked only once an index has been found.
 type Trust func() (Keys, error)
 
-var twinEnding = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d{1,2}\.\d+\.\d+$`) })
+var twinEnding = lazy.Regexp(`\d{1,2}\.\d+\.\d+$`)
 
 // PlainName drops the ROCm version from the name of a package's twin for side-by-side installs, such as comgr6.4.3.
 func PlainName(name string) string { return twinEnding().ReplaceAllString(name, "") }

@@ -7,12 +7,11 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/rocm"
 )
 
@@ -56,7 +55,7 @@ func (p Package) File() string { return path.Base(p.Path) }
 func (p Package) HasChecksum() bool { return p.SHA256 != "" || p.sha512 != "" }
 
 // AMD ends a package's upstream version with major × 10000 + minor × 100 + patch.
-var stamp = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[^-]*\.([5-9]|1\d)([01]\d)(0\d)(?:[-~]|$)`) })
+var stamp = lazy.Regexp(`^[^-]*\.([5-9]|1\d)([01]\d)(0\d)(?:[-~]|$)`)
 
 // BuiltFor reads the ROCm from a package's version, such as 1.0.0.60403-128~22.04. It may be unknown.
 func BuiltFor(version string) rocm.Version {

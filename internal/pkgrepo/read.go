@@ -6,10 +6,9 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"regexp"
-	"sync"
 
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
@@ -77,7 +76,7 @@ func (c *Client) Size(ctx context.Context, place Place) (size *int64, err error)
 	return size, err
 }
 
-var listedName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`href="(?:[^"?]*/)?([^"/?]+)/?"`) })
+var listedName = lazy.Regexp(`href="(?:[^"?]*/)?([^"/?]+)/?"`)
 
 // List returns the names in a folder, as far as a server shows them.
 func (c *Client) List(ctx context.Context, folder Place) (names []string) {

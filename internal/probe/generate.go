@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/eventcode"
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/model"
 )
 
@@ -121,9 +121,9 @@ func callTable(symbols []Symbol) string {
 	return out.String() + "};\n"
 }
 
-var capital = regexp.MustCompile("[A-Z]")
+var capital = lazy.Regexp("[A-Z]")
 
-func snakeCase(name string) string { return strings.ToLower(capital.ReplaceAllString(name, "_$0")) }
+func snakeCase(name string) string { return strings.ToLower(capital().ReplaceAllString(name, "_$0")) }
 
 // cStruct declares a Go struct in C, and makes the compiler check that both agree on its size.
 func cStruct[T any]() string {

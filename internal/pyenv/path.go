@@ -4,9 +4,10 @@ package pyenv
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // Files is the view of a file system that this needs.
@@ -18,24 +19,24 @@ type Files interface {
 }
 
 var (
-	versionInName = regexp.MustCompile(`python(3\.\d+)`)
-	venvSetting   = regexp.MustCompile(`(?m)^\s*([\w-]+)\s*=\s*(.*?)\s*$`)
-	minorVersion  = regexp.MustCompile(`^3\.\d+`)
+	versionInName = lazy.Regexp(`python(3\.\d+)`)
+	venvSetting   = lazy.Regexp(`(?m)^\s*([\w-]+)\s*=\s*(.*?)\s*$`)
+	minorVersion  = lazy.Regexp(`^3\.\d+`)
 )
 
 // SearchPath returns the folders of sys.path that exist, as the site module would build it.
 func SearchPath(files Files, python string, getenv func(string) string) []string {
 	prefix, real := filepath.Dir(filepath.Dir(python)), files.Real(python)
 	base, version := filepath.Dir(filepath.Dir(real)), "3*"
-	if match := versionInName.FindStringSubmatch(filepath.Base(real)); match != nil {
+	if match := versionInName().FindStringSubmatch(filepath.Base(real)); match != nil {
 		version = match[1]
 	}
 	venv := map[string]string{}
-	for _, match := range venvSetting.FindAllStringSubmatch(strings.TrimPrefix(string(files.ReadFile(prefix+"/pyvenv.cfg")), "\uFEFF"), -1) {
+	for _, match := range venvSetting().FindAllStringSubmatch(strings.TrimPrefix(string(files.ReadFile(prefix+"/pyvenv.cfg")), "\uFEFF"), -1) {
 		venv[match[1]] = match[2]
 	}
 	if venv["home"] != "" {
-		base, version = filepath.Dir(venv["home"]), cmp.Or(minorVersion.FindString(cmp.Or(venv["version"], venv["version_info"])), version)
+		base, version = filepath.Dir(venv["home"]), cmp.Or(minorVersion().FindString(cmp.Or(venv["version"], venv["version_info"])), version)
 	}
 	libs := func(prefix string) []string {
 		return slices.Concat(files.List(prefix+"/lib", "python"+version), files.List(prefix+"/lib64", "python"+version))

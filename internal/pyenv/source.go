@@ -1,9 +1,10 @@
 package pyenv
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // A statement is an import, or the mention of a library that may be opened with ctypes.
@@ -14,9 +15,9 @@ type statement struct {
 }
 
 var (
-	importFrom  = regexp.MustCompile(`^from\s+([\w.]+)\s*import\b(.*)`)
-	libraryName = regexp.MustCompile(`['"/](lib[\w.+-]*\.so[\d.]*)['"]`)
-	firstWord   = regexp.MustCompile(`^[\s(]*([\w.]+)`)
+	importFrom  = lazy.Regexp(`^from\s+([\w.]+)\s*import\b(.*)`)
+	libraryName = lazy.Regexp(`['"/](lib[\w.+-]*\.so[\d.]*)['"]`)
+	firstWord   = lazy.Regexp(`^[\s(]*([\w.]+)`)
 )
 
 type block struct {
@@ -36,7 +37,7 @@ func statements(source string) (found []statement) {
 		}
 		within := blocks[len(blocks)-1]
 		if strings.Contains(text, ".so") {
-			for _, match := range libraryName.FindAllStringSubmatch(text, -1) {
+			for _, match := range libraryName().FindAllStringSubmatch(text, -1) {
 				found = append(found, statement{library: match[1], optional: within.skipped || within.optional})
 			}
 		}
@@ -59,7 +60,7 @@ func statements(source string) (found []statement) {
 func importedBy(text string) (modules []string) {
 	list, isPlain := strings.CutPrefix(text, "import ")
 	prefix := ""
-	if match := importFrom.FindStringSubmatch(text); match != nil {
+	if match := importFrom().FindStringSubmatch(text); match != nil {
 		// Each name may be a submodule.
 		modules, prefix, list = []string{match[1]}, match[1]+".", match[2]
 		if strings.Trim(match[1], ".") == "" {
@@ -69,7 +70,7 @@ func importedBy(text string) (modules []string) {
 		return nil
 	}
 	for item := range strings.SplitSeq(list, ",") {
-		if match := firstWord.FindStringSubmatch(item); match != nil {
+		if match := firstWord().FindStringSubmatch(item); match != nil {
 			modules = append(modules, prefix+match[1])
 		}
 	}

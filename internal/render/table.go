@@ -1,10 +1,10 @@
 package render
 
 import (
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
@@ -51,13 +51,13 @@ func shorten(text string, width int) string {
 	return text
 }
 
-var unbreakable = regexp.MustCompile("(?:`[^`]*`|[0-9] (?:[mun]?s|min|h|[KMGT]iB)\\b|[^ ])+")
+var unbreakable = lazy.Regexp("(?:`[^`]*`|[0-9] (?:[mun]?s|min|h|[KMGT]iB)\\b|[^ ])+")
 
 // wrap breaks text into lines that start with first, and then with as many spaces.
 // It never breaks a word, a `command` or a number with its unit.
 func wrap(first, text string) []string {
 	lines, empty := []string{first}, true
-	for _, word := range unbreakable.FindAllString(words.Printable(text), -1) {
+	for _, word := range unbreakable().FindAllString(words.Printable(text), -1) {
 		last := &lines[len(lines)-1]
 		switch {
 		case empty:

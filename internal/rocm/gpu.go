@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // Target is a GPU, or what a code object was built for: a processor and its features.
@@ -16,11 +17,11 @@ type Target struct {
 	XNACK, SRAMECC byte
 }
 
-var targetPattern = regexp.MustCompile(`^(gfx[0-9a-f]{3,4}|gfx[0-9-]+generic|amdgcnspirv)((?::(?:xnack|sramecc)[+-])*)$`)
+var targetPattern = lazy.Regexp(`^(gfx[0-9a-f]{3,4}|gfx[0-9-]+generic|amdgcnspirv)((?::(?:xnack|sramecc)[+-])*)$`)
 
 // ParseTarget reads a name such as gfx90a:sramecc+:xnack-.
 func ParseTarget(text string) (Target, bool) {
-	match := targetPattern.FindStringSubmatch(text)
+	match := targetPattern().FindStringSubmatch(text)
 	if match == nil {
 		return Target{Processor: text}, false
 	}

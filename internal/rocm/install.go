@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // Files is the view of a file system that finding a ROCm needs.
@@ -23,12 +25,12 @@ type Install struct {
 func (i Install) String() string { return "ROCm " + i.Version.String() + " in " + i.Root }
 
 var (
-	headerVersion = regexp.MustCompile(`(?s)ROCM_VERSION_MAJOR\s+(\d+).*?ROCM_VERSION_MINOR\s+(\d+).*?ROCM_VERSION_PATCH\s+(\d+)`)
-	hipVersion    = regexp.MustCompile(`(?s)HIP_VERSION_MAJOR=(\d+).*?HIP_VERSION_MINOR=(\d+).*?HIP_VERSION_PATCH=(\d+)`)
-	spackPrefix   = regexp.MustCompile(`^.+-(\d+\.\d+\.\d+)-[a-z0-9]{32}$`)
-	namedPrefix   = regexp.MustCompile(`^(?:rocm|core)-(\d+\.\d+(?:\.\d+)?)`)
+	headerVersion = lazy.Regexp(`(?s)ROCM_VERSION_MAJOR\s+(\d+).*?ROCM_VERSION_MINOR\s+(\d+).*?ROCM_VERSION_PATCH\s+(\d+)`)
+	hipVersion    = lazy.Regexp(`(?s)HIP_VERSION_MAJOR=(\d+).*?HIP_VERSION_MINOR=(\d+).*?HIP_VERSION_PATCH=(\d+)`)
+	spackPrefix   = lazy.Regexp(`^.+-(\d+\.\d+\.\d+)-[a-z0-9]{32}$`)
+	namedPrefix   = lazy.Regexp(`^(?:rocm|core)-(\d+\.\d+(?:\.\d+)?)`)
 	// AMD's builds end in major × 10000 + minor × 100 + patch.
-	stampedName = regexp.MustCompile(`\.so\.\d+\.\d+\.(\d{1,2})(\d\d)(\d\d)$`)
+	stampedName = lazy.Regexp(`\.so\.\d+\.\d+\.(\d{1,2})(\d\d)(\d\d)$`)
 )
 
 func matched(pattern *regexp.Regexp, text string) Version {
@@ -45,8 +47,8 @@ var versionSources = []struct {
 }{
 	{".info", "version", contentsVersion},
 	{".info", "version-*", contentsVersion},
-	{"include/rocm-core", "rocm_version.h", contentsMatching(headerVersion)},
-	{"include", "rocm_version.h", contentsMatching(headerVersion)},
+	{"include/rocm-core", "rocm_version.h", contentsMatching(headerVersion())},
+	{"include", "rocm_version.h", contentsMatching(headerVersion())},
 	{"conda-meta", "rocm-core-*.json", nameVersion},
 	{"..", "rocm_sdk_core-*.dist-info", nameVersion},
 	{".", "version.py", func(files Files, path string) Version { return ParseTorch(string(files.ReadFile(path))).ROCm }},
@@ -73,7 +75,7 @@ func recordedIn(files Files, root string) Install {
 			}
 		}
 	}
-	for _, pattern := range []*regexp.Regexp{spackPrefix, namedPrefix} {
+	for _, pattern := range []*regexp.Regexp{spackPrefix(), namedPrefix()} {
 		if version := matched(pattern, filepath.Base(root)); version.IsKnown() {
 			return Install{root, version, "the folder's name"}
 		}
@@ -125,7 +127,7 @@ func Of(files Files, library string) Install {
 	if version := HIPVersion(files, root); version.IsKnown() {
 		return Install{root, version.Release(), "HIP's version"}
 	}
-	if version := matched(stampedName, real); version.AtLeast(3, 0, 0) && version.Minor < 20 && version.Patch < 10 {
+	if version := matched(stampedName(), real); version.AtLeast(3, 0, 0) && version.Minor < 20 && version.Patch < 10 {
 		return Install{root, version, real}
 	}
 	return Install{Root: root}
@@ -133,7 +135,7 @@ func Of(files Files, library string) Install {
 
 // HIPVersion returns the runtime's own version, such as 6.4.43482, which differs from ROCm's.
 func HIPVersion(files Files, root string) Version {
-	if version := matched(hipVersion, string(files.ReadFile(filepath.Join(root, "share/hip/version")))); version.IsKnown() {
+	if version := matched(hipVersion(), string(files.ReadFile(filepath.Join(root, "share/hip/version")))); version.IsKnown() {
 		return version
 	}
 	return ParseTorch(string(files.ReadFile(filepath.Join(root, "version.py")))).HIP

@@ -4,29 +4,39 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
-	"regexp"
 	"strings"
+	"sync"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // Wheels rename their copies, as in librocm_smi64-f954cc49.so.7.
-var libraryName = regexp.MustCompile(`^(.*?)(?:-[0-9a-f]{8})*\.so(?:\.(\d+).*)?$`)
+var libraryName = lazy.Regexp(`^(.*?)(?:-[0-9a-f]{8})*\.so(?:\.(\d+).*)?$`)
 
 // SplitName returns "libamdhip64" and "6" for libamdhip64.so.6.4.60400. For a name of another form the stem is the name.
 func SplitName(path string) (stem, major string) {
 	name := filepath.Base(path)
-	if match := libraryName.FindStringSubmatch(name); match != nil {
-		return match[1], match[2]
+	parts, isKnown := splitNames.Load(name)
+	if !isKnown {
+		parts = [2]string{name}
+		if match := libraryName().FindStringSubmatch(name); match != nil {
+			parts = [2]string(match[1:])
+		}
+		splitNames.Store(name, parts)
 	}
-	return name, ""
+	return parts.([2]string)[0], parts.([2]string)[1]
 }
 
-var ownLibrary = regexp.MustCompile(`^lib(amdhip64|hsa-runtime64|hsakmt|hsa-amd-aqlprofile64|amd_comgr|amd_smi|rocm_smi64|rocm-core|rccl|MIOpen|` +
+// splitNames spares the pattern, since doctor asks about every nearby library for each undefined symbol.
+var splitNames sync.Map
+
+var ownLibrary = lazy.Regexp(`^lib(amdhip64|hsa-runtime64|hsakmt|hsa-amd-aqlprofile64|amd_comgr|amd_smi|rocm_smi64|rocm-core|rccl|MIOpen|` +
 	`hiprtc|hip(blas|blaslt|sparse|sparselt|solver|fft|rand|tensor)|roc(blas|sparse|solver|fft|rand|alution|tracer64|tx64)|rocprofiler(64|64v2|-sdk|-register))$`)
 
 // IsLibrary reports whether a file is one of ROCm's runtime or math libraries.
 func IsLibrary(path string) bool {
 	stem, _ := SplitName(path)
-	return ownLibrary.MatchString(stem)
+	return ownLibrary().MatchString(stem)
 }
 
 // releases runs from first to last, as major × 100 + minor.

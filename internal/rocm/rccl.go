@@ -2,8 +2,9 @@ package rocm
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // RCCL is how one build of RCCL looks for its network plugin.
@@ -56,13 +57,13 @@ func near(data []byte, prefix string) (tails [][]byte) {
 }
 
 var (
-	leadingNumber = regexp.MustCompile(`^\d+`)
-	wholeName     = regexp.MustCompile(`^(\.so)?\x00`)
+	leadingNumber = lazy.Regexp(`^\d+`)
+	wholeName     = lazy.Regexp(`^(\.so)?\x00`)
 )
 
 // WithStrings corrects the description by the library's own string literals, which a patched build changes.
 func (r RCCL) WithStrings(data []byte) RCCL {
-	holds := func(stem string) bool { return slices.ContainsFunc(near(data, stem), wholeName.Match) }
+	holds := func(stem string) bool { return slices.ContainsFunc(near(data, stem), wholeName().Match) }
 	if rccl, nccl := holds("librccl-net"), holds("libnccl-net"); rccl && !nccl {
 		r.DefaultFile = "librccl-net.so"
 	} else if nccl && !rccl {
@@ -70,7 +71,7 @@ func (r RCCL) WithStrings(data []byte) RCCL {
 	}
 	var interfaces []int
 	for _, tail := range near(data, "ncclNetPlugin_v") {
-		if digits := leadingNumber.Find(tail); digits != nil {
+		if digits := leadingNumber().Find(tail); digits != nil {
 			interfaces = append(interfaces, number(string(digits)))
 		}
 	}

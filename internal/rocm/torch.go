@@ -1,8 +1,9 @@
 package rocm
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // Torch is what torch/version.py says of a PyTorch build.
@@ -13,12 +14,12 @@ type Torch struct {
 	CUDA      Version
 }
 
-var torchSetting = regexp.MustCompile(`(?m)^(__version__|hip|cuda|rocm)\s*(?::[^=\n]*)?=\s*['"]([^'"\n]*)['"]`)
+var torchSetting = lazy.Regexp(`(?m)^(__version__|hip|cuda|rocm)\s*(?::[^=\n]*)?=\s*['"]([^'"\n]*)['"]`)
 
 // ParseTorch reads torch/version.py.
 func ParseTorch(text string) Torch {
 	settings := map[string]string{}
-	for _, match := range torchSetting.FindAllStringSubmatch(strings.TrimPrefix(text, "\uFEFF"), -1) {
+	for _, match := range torchSetting().FindAllStringSubmatch(strings.TrimPrefix(text, "\uFEFF"), -1) {
 		settings[match[1]] = match[2]
 	}
 	t := Torch{

@@ -4,18 +4,19 @@ package rocm
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strconv"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // Version is a release number. The zero Version is unknown.
 type Version struct{ Major, Minor, Patch int }
 
-var versionPattern = regexp.MustCompile(`(\d{1,4})\.(\d{1,4})(?:\.(\d{1,9}))?`)
+var versionPattern = lazy.Regexp(`(\d{1,4})\.(\d{1,4})(?:\.(\d{1,9}))?`)
 
 // ParseVersion reads the first X.Y or X.Y.Z in a text.
 func ParseVersion(text string) Version {
-	match := versionPattern.FindStringSubmatch(text)
+	match := versionPattern().FindStringSubmatch(text)
 	if match == nil {
 		return Version{}
 	}

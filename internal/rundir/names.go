@@ -5,18 +5,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/model"
 )
 
-var launchFolder = regexp.MustCompile(`^(launch|restart|again|pass)-[0-9a-z-]+$`)
+var launchFolder = lazy.Regexp(`^(launch|restart|again|pass)-[0-9a-z-]+$`)
 
 // IsLaunchFolder reports whether a subfolder's name is one that holds a further launch.
-func IsLaunchFolder(name string) bool { return launchFolder.MatchString(name) }
+func IsLaunchFolder(name string) bool { return launchFolder().MatchString(name) }
 
 // Restart returns the launch that a launch repeats, and the restart's number. The first attempt has 0.
 func Restart(launch string) (first string, number int) {
@@ -30,10 +30,10 @@ func Restart(launch string) (first string, number int) {
 // IsOwnFile reports whether a name is one of those that a run folder's files have.
 func IsOwnFile(name string) bool {
 	return slices.Contains([]string{ManifestFile, OutcomeFile, SymbolsFile, UnwrappedFile}, name) ||
-		logName.MatchString(strings.TrimSuffix(name, reserveEnding))
+		logName().MatchString(strings.TrimSuffix(name, reserveEnding))
 }
 
-var logName = regexp.MustCompile(`^rank-([0-9]{1,9})\.rpl$`)
+var logName = lazy.Regexp(`^rank-([0-9]{1,9})\.rpl$`)
 
 // LogPath is where a rank of a launch is recorded.
 func LogPath(launchDir string, rank int) string {
@@ -42,7 +42,7 @@ func LogPath(launchDir string, rank int) string {
 
 // RankOfLog returns the rank in the name of a log, or model.None for any other file.
 func RankOfLog(path string) int {
-	match := logName.FindStringSubmatch(filepath.Base(path))
+	match := logName().FindStringSubmatch(filepath.Base(path))
 	if match == nil {
 		return model.None
 	}

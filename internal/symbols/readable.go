@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // fortranMain is a Fortran program's own name where no debug information tells a better one.
@@ -34,9 +36,7 @@ var spellings = sync.OnceValue(func() []spelling {
 })
 
 // Compilers split a function into parts and copies, and move its OpenMP regions out of it. All count as the function.
-var partEnding = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq|_omp_fn|_omp_cpyfn|omp_outlined\w*|\.omp_par|[0-9]+))+$`)
-})
+var partEnding = lazy.Regexp(`(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq|_omp_fn|_omp_cpyfn|omp_outlined\w*|\.omp_par|[0-9]+))+$`)
 
 // readable turns a symbol into the name that the source has.
 func readable(symbol string) string {

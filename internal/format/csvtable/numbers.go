@@ -3,19 +3,16 @@ package csvtable
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/rankprof/rankprof/internal/format"
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // grouped matches a number that a spreadsheet shows with marks between the thousands, and maybe a fraction.
-var grouped = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^([1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[ '\x{a0}\x{202f}]\d{3})+))([.,]\d+)?$`)
-})
+var grouped = lazy.Regexp(`^([1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[ '\x{a0}\x{202f}]\d{3})+))([.,]\d+)?$`)
 
 func ungrouped(cell []byte) []byte {
 	match := grouped().FindSubmatch(cell)

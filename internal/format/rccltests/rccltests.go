@@ -4,19 +4,18 @@ package rccltests
 import (
 	"bytes"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/format/input"
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/model"
 )
 
 // label is what srun -l and mpirun --tag-output put before each line.
-var label = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*(\d+:|\[[\d, ]+\](<stdout>:)?)`) })
+var label = lazy.Regexp(`^\s*(\d+:|\[[\d, ]+\](<stdout>:)?)`)
 
 // Recognises reports whether a file's start has the program's opening line, or the header of its table.
 func Recognises(head []byte) bool {

@@ -10,14 +10,14 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 	"pault.ag/go/debian/deb"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // Label is what an archive says of itself. A plain tar file says nothing.
@@ -140,7 +140,7 @@ func openDeb(file *os.File) (*archive, error) {
 }
 
 // CPack's header names the file as it was made, whatever it is called now.
-var installerName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*toplevel="\$\{toplevel\}/([^"]+)"`) })
+var installerName = lazy.Regexp(`^\s*toplevel="\$\{toplevel\}/([^"]+)"`)
 
 // openInstaller skips the script of CPack's STGZ generator, which ends with a comment and a rule.
 func openInstaller(stream *bufio.Reader) (*archive, error) {

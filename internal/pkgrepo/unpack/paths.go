@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/rankprof/rankprof/internal/lazy"
 )
 
 // Unsafe is the error of an archive that is refused, though it can be read.
@@ -20,13 +20,9 @@ func unsafe(format string, args ...any) error { return Unsafe{fmt.Sprintf(format
 
 var (
 	// AMD's packages install below /opt, and a distribution's below /usr.
-	packageTop = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:opt/rocm/core-[\d.]+|opt/[^/]+|usr/local|usr)(?:/|$)`)
-	})
+	packageTop = lazy.Regexp(`^(?:opt/rocm/core-[\d.]+|opt/[^/]+|usr/local|usr)(?:/|$)`)
 	// A source release has all in one folder, such as omniperf-2.0.1.
-	archiveTop = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:[a-z][a-z-]*-v?\d+\.\d[^/]*|(?:omniperf|omnitrace|rocprofiler-(?:compute|systems))[^/]*)(?:/|$)`)
-	})
+	archiveTop = lazy.Regexp(`^(?:[a-z][a-z-]*-v?\d+\.\d[^/]*|(?:omniperf|omnitrace|rocprofiler-(?:compute|systems))[^/]*)(?:/|$)`)
 )
 
 // split parts a clean path into the folder that stands for the tree, and the rest. It fails for what has no place in the tree.
