@@ -103,7 +103,7 @@ for_demo() {
   debian openmpi-bin libopenmpi-dev || conda_forge mpi openmpi
 }
 
-for_test() {
+debian_for_test() {
   debian gcc g++ libc6-dev gfortran mold musl-tools iproute2 \
     openmpi-bin libopenmpi-dev mpich libmpich-dev python3-mpi4py \
     slurmctld slurmd slurm-client munge lammps eztrace otf2-tools protobuf-compiler sqlite3 zstd || true
@@ -113,6 +113,9 @@ for_test() {
   debian_unpacked librocm-smi64-1 || true
   debian hipcc libamdhip64-dev rocm-device-libs || true
   have chromium || debian chromium fonts-liberation || true
+}
+
+conda_forge_for_test() {
   npm_packages || true
   conda_forge torch pytorch-cpu python=3.12 numpy || true
   conda_forge horovod horovod 'pytorch=2.1.*=cpu*' 'numpy<2' mpich mpi4py || true
@@ -138,7 +141,7 @@ case ${1:-} in
   where) echo "$tools" ;;
   build) compiler ;;
   demo) for_demo ;;
-  test) for_test ;;
+  test) debian_for_test & conda_forge_for_test; wait ;;
   lint) compiler; debian shellcheck; npm_packages; conda_forge lint golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0 ;;
   bench) for_bench ;;
   *) echo "usage: $0 build|demo|test|lint|bench|where" >&2; exit 2 ;;

@@ -61,6 +61,7 @@ func TestInstallsAtOnceTakeTurns(t *testing.T) {
 
 // Whenever the kill comes, both tools are the old ones or both are the new.
 func TestInstallKilledAtAnyMomentLeavesOneWholeState(t *testing.T) {
+	t.Parallel()
 	s := newInstallSite(t)
 	old, next := "systems rocprofv3 --rocm 6.4.0", "systems rocprofv3 --rocm 6.4.1 --os rhel:8 --force"
 	start := time.Now()

@@ -13,6 +13,7 @@ import (
 )
 
 func TestCallsSurviveARanksDeath(t *testing.T) {
+	t.Parallel()
 	launchers := map[string]func(*testing.T) (*sandbox, mpi){
 		"openmpi": func(t *testing.T) (*sandbox, mpi) { return newSandbox(t), openMPI },
 		"mpich":   func(t *testing.T) (*sandbox, mpi) { return newSandbox(t), mpich },

@@ -1,5 +1,5 @@
 // Package test runs the built binary against real launchers, loaders and libraries.
-// A test runs in parallel unless it judges times, signals or samples, or uses the Slurm cluster.
+// A test runs in parallel unless it judges short times, signals or shares of samples.
 package test
 
 import (

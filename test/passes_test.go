@@ -33,6 +33,7 @@ func (r report) hasMetrics() report {
 }
 
 func TestPassesRepeatTheWholeLaunch(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		release, tool, launcher string
 		mpi                     []mpi

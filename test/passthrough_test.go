@@ -106,6 +106,7 @@ func TestWrongUsage(t *testing.T) {
 }
 
 func TestBinaryWithoutABuiltInProbe(t *testing.T) {
+	t.Parallel()
 	need.Commands(t, "tar")
 	s := newSandbox(t)
 	build := newSandbox(t)

@@ -34,6 +34,7 @@ func (s *sandbox) stack(name, version, plugin string, m mpi) []string {
 
 // This follows docs/recipes/move-to-rocm7.md.
 func TestRecipeMoveToROCm7(t *testing.T) {
+	t.Parallel()
 	s := slurmSandbox(t)
 	six, seven := s.stack("rocm6", "6.4.1", "librccl-net.so", mpich), s.stack("rocm7", "7.1.0", "libnccl-net.so", openMPI)
 	// The new hipSPARSE names the system's old rocSPARSE by its whole path.

@@ -11,9 +11,12 @@ import (
 	"github.com/rankprof/rankprof/internal/need"
 )
 
-var startSlurm sync.Once
+var (
+	startSlurm sync.Once
+	slurmInUse sync.Mutex
+)
 
-// slurmSandbox is on a cluster of two nodes, n1 and n2.
+// slurmSandbox is on a cluster of two nodes, n1 and n2, which the test has to itself.
 func slurmSandbox(t *testing.T) *sandbox {
 	t.Helper()
 	needLoopbackOnly(t)
@@ -22,6 +25,8 @@ func slurmSandbox(t *testing.T) *sandbox {
 	dir, script := filepath.Join(workDir, "slurm"), filepath.Join(need.Checkout(), "test", "slurm-up.sh")
 	// The nodes share one host name; with shared memory on, Open MPI's ranks crash.
 	s := newSandbox(t, "SLURM_CONF="+dir+"/slurm.conf", "OMPI_MCA_btl=self,tcp")
+	slurmInUse.Lock()
+	t.Cleanup(slurmInUse.Unlock)
 	startSlurm.Do(func() {
 		cleanups = append(cleanups, func() { _ = exec.Command(script, "stop", dir).Run() })
 		s.run("%s start %s 2", script, dir)
@@ -30,6 +35,7 @@ func slurmSandbox(t *testing.T) *sandbox {
 }
 
 func TestSrun(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		mpi  mpi
 		line string
@@ -68,6 +74,7 @@ func TestSrunWithTheWrongPMI(t *testing.T) {
 }
 
 func TestMpirunWithinSbatch(t *testing.T) {
+	t.Parallel()
 	s := slurmSandbox(t)
 	script := []string{"#!/bin/bash -e", "rankprof run -o plain -- true"}
 	for _, m := range []mpi{openMPI, mpich} {
@@ -87,6 +94,7 @@ func TestMpirunWithinSbatch(t *testing.T) {
 }
 
 func TestTorchrunWithinSrun(t *testing.T) {
+	t.Parallel()
 	const agent = "torchrun --nnodes 2 --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:29611 --local-addr 127.0.0.1 --rdzv-id 1"
 	for name, line := range map[string]string{
 		"outside":   "rankprof run -o R -- srun -N2 -n2 " + agent + " " + source("train.py"),
@@ -104,6 +112,7 @@ func TestTorchrunWithinSrun(t *testing.T) {
 }
 
 func TestIndependentTorchrunsWithinSrun(t *testing.T) {
+	t.Parallel()
 	s := slurmSandbox(t).withTorch()
 	s.run("rankprof run -o R -- srun -N2 -n2 torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node 2 ranks.py")
 	s.report("R").isHealthy(2).finding(finding.OtherLaunches)

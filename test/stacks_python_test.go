@@ -72,6 +72,7 @@ func TestUnknownPythonGetsNativeStacks(t *testing.T) {
 }
 
 func TestStacksOfTorchrun(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withTorch()
 	s.run("rankprof run -o R -- torchrun %s %s slow", oneNode(), source("uneven.py"))
 	r := s.report("R").isHealthy(2)

@@ -151,6 +151,7 @@ func TestBlockedThreadIsFound(t *testing.T) {
 }
 
 func TestSamplingDisturbsNoCall(t *testing.T) {
+	t.Parallel()
 	withEachMethod(t, func(s *sandbox, run string, _ model.SampleMethod) {
 		s.expect("42", "%s %s 0.4", strings.Replace(run, "300", "1000", 1), s.compile("gcc", "fragile.c", "-pthread"))
 		s.report("R").function(0, "transfers")
@@ -188,6 +189,7 @@ func TestWithoutSamples(t *testing.T) {
 }
 
 func TestPprofOpensTheExport(t *testing.T) {
+	t.Parallel()
 	needPerfEvents(t)
 	s := newSandbox(t)
 	s.needMPI(mpich)

@@ -57,6 +57,7 @@ func (p *process) stop() {
 }
 
 func TestHangsOfMPIJobs(t *testing.T) {
+	t.Parallel()
 	for name, want := range map[string]struct {
 		ranks   []int
 		summary []string
@@ -82,6 +83,7 @@ func TestHangAfterTheTimelineHasStopped(t *testing.T) {
 }
 
 func TestMissingRankWhileRunningAndAfterTheKill(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	job := s.startHang(openMPI, "missing")
 	want := []string{"ranks 0-2 have waited", "in MPI_Allreduce #4; rank 3 never entered it and is in read_input (hangs.c:12)"}
@@ -125,6 +127,7 @@ func TestStatusOfAFinishedRunAndOfNone(t *testing.T) {
 }
 
 func TestHangBehindAnRCCLCollective(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.needMPI(mpich)
 	program := s.compile("gcc", "stuck_gpu.c", s.compile("gcc", "stuck_gpu.c", "-DLIBRARY", "-shared", "-fPIC"))
@@ -134,6 +137,7 @@ func TestHangBehindAnRCCLCollective(t *testing.T) {
 }
 
 func TestTorchrunStuckInGlooUntilItTimesOut(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withTorch()
 	job := s.start("rankprof run -o R -- torchrun %s %s hang", oneNode(), source("uneven.py"))
 	s.Cleanup(job.stop)

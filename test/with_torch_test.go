@@ -88,6 +88,7 @@ func TestWithTorchWritesWhenTheWindowClosesAndOnlyInChosenRanks(t *testing.T) {
 }
 
 func TestWithTorchTakesATimeWindowWhereNoStepComes(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t).withTorch()
 	s.write("serve.py", `import glob, os, sys, time, torch
 while not glob.glob("R/rank-0.profile/*.json"):
