@@ -27,6 +27,7 @@ demo: build
 # The end-to-end tests go last and alone: the jobs under test need the cores to themselves.
 test: build
 	scripts/deps.sh test
+	go mod download # the tests have no network, and one builds with cgo, which takes a further module
 	{ $(GO_TEST) ./bench/... ./cmd/... ./internal/...; $(GO_TEST) -parallel 4 ./test; } 2>&1 | scripts/test-summary.awk
 
 lint:

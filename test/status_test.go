@@ -83,15 +83,16 @@ func TestHangAfterTheTimelineHasStopped(t *testing.T) {
 }
 
 func TestMissingRankWhileRunningAndAfterTheKill(t *testing.T) {
-	t.Parallel()
 	s := newSandbox(t)
 	job := s.startHang(openMPI, "missing")
 	want := []string{"ranks 0-2 have waited", "in MPI_Allreduce #4; rank 3 never entered it and is in read_input (hangs.c:12)"}
-	f, status := s.awaitHang(want...)
+	f, _ := s.awaitHang(want...)
 	s.equal("ranks at fault", f.Ranks, []int{3})
+	// A rank stands apart until a sample has shown its caller.
+	status := s.awaitStatus(func(status model.Status) bool { return len(status.Groups) == 2 })
 	s.equal("rank 0", []any{status.Ranks[0].State, status.Ranks[0].InCall, status.Ranks[0].Collective}, []any{"running", "MPI_Allreduce", 4})
 	s.equal("rank 3's caller", slices.Contains(status.Ranks[3].Stack, "main (hangs.c:38)"), true)
-	s.equal("groups", [][]int{status.Groups[0].Ranks, status.Groups[len(status.Groups)-1].Ranks[:1]}, [][]int{{3}, {0}})
+	s.equal("groups", [][]int{status.Groups[0].Ranks, status.Groups[1].Ranks}, [][]int{{3}, {0, 1, 2}})
 	s.equal("findings before a minute has passed", s.status("R").Findings, []finding.Finding{})
 
 	watcher := s.start("rankprof status R --watch --interval 0.1 --hang-after 1")
