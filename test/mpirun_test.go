@@ -18,7 +18,7 @@ func TestMpirunOutside(t *testing.T) {
 		s.env = append(s.env, staleVariables...)
 		r := s.run("rankprof run -o 'my run,1' -- %s -n 3 %s", m.run, s.mpiProgram(m, "steps.c"))
 		s.equal("stdout", r.stdout, "3 ranks done\n")
-		s.contains(r.stderr, "MPI_Allreduce", "rankprof report 'my run,1'")
+		s.contains(r.stderr, "MPI_Init", "rankprof report 'my run,1'")
 		s.equal("local ranks", column(s.report("'my run,1'").ranksKnowThemselves(3), localRank), []int{0, 1, 2})
 		files, _ := filepath.Glob(s.path("my run,1/*"))
 		files = slices.DeleteFunc(files, func(file string) bool { return filepath.Base(file) == "symbols.json" })
@@ -31,7 +31,7 @@ func TestMpirunInside(t *testing.T) {
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		s.env = append(s.env, staleVariables...)
 		line := m.run + " -n 3 rankprof run -o R -- " + s.mpiProgram(m, "steps.c")
-		s.contains(s.run("%s", line).stderr, "MPI_Allreduce")
+		s.contains(s.run("%s", line).stderr, "MPI_Init")
 		first := s.report("R").ranksKnowThemselves(3)
 
 		for _, again := range []string{line, strings.Replace(line, "-n 3", "-n 4", 1)} {

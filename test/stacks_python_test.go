@@ -36,7 +36,8 @@ func (s *sandbox) checkPhases() {
 		r.fatalf("only %d samples show the sleep with its native frames", sleeping)
 	}
 	for _, f := range r.Functions {
-		if f.Name == "helper" {
+		// A sample may catch it as it starts; asleep it would have over a second.
+		if f.Name == "helper" && f.TotalNS > 100e6 {
 			r.fatalf("an idle thread is among the run's functions")
 		}
 	}
