@@ -18,7 +18,7 @@ func (p *Process) AddCount(name string, kernel int, value float64) {
 	if p.Counters == nil {
 		p.Counters = map[string][]float64{}
 	}
-	values := padded(p.Counters[name], kernel+1)
+	values := Padded(p.Counters[name], kernel+1)
 	if math.IsNaN(values[kernel]) {
 		values[kernel] = 0
 	}
@@ -26,7 +26,8 @@ func (p *Process) AddCount(name string, kernel int, value float64) {
 	p.Counters[name] = values
 }
 
-func padded(values []float64, length int) []float64 {
+// Padded fills a counter up with NaN, to a value for each dispatch.
+func Padded(values []float64, length int) []float64 {
 	for len(values) < length {
 		values = append(values, math.NaN())
 	}
@@ -38,7 +39,7 @@ func padded(values []float64, length int) []float64 {
 func (f *File) SettleKernels() {
 	for _, p := range f.Processes {
 		for name, values := range p.Counters {
-			p.Counters[name] = padded(values, len(p.Kernels))
+			p.Counters[name] = Padded(values, len(p.Kernels))
 		}
 		timed := 0
 		for i := range p.Kernels {

@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/format"
@@ -85,7 +84,7 @@ func activityOf(processes []process, options format.Options, clocks *model.Clock
 		}
 	}
 	for name, values := range merged.Counters {
-		merged.Counters[name] = padded(values, len(merged.Kernels))
+		merged.Counters[name] = format.Padded(values, len(merged.Kernels))
 	}
 	if merged.Untimed && options.Counters != nil {
 		return merged, borrowTimes(merged, processes, clocks)
@@ -191,14 +190,10 @@ func (c *copier) copyKernels() {
 		if to.Counters == nil {
 			to.Counters = map[string][]float64{}
 		}
-		to.Counters[name] = append(padded(to.Counters[name], len(to.Kernels)), values...)
+		to.Counters[name] = append(format.Padded(to.Counters[name], len(to.Kernels)), values...)
 	}
 	to.Kernels, to.Untimed = slices.Grow(to.Kernels, len(from.Kernels)), to.Untimed || from.Untimed
 	for _, k := range from.Kernels {
 		to.Kernels = append(to.Kernels, model.Kernel{Interval: c.interval(k.Interval), Shape: c.shapes[k.Shape], Message: c.messages[k.Message]})
 	}
-}
-
-func padded(values []float64, length int) []float64 {
-	return append(values, slices.Repeat([]float64{math.NaN()}, length-len(values))...)
 }

@@ -39,12 +39,7 @@ func launchesByPass(launches map[string]*launch) (passes []string, names map[str
 		pass, _ := rundir.SplitPass(name)
 		names[pass] = append(names[pass], name)
 	}
-	return slices.SortedFunc(maps.Keys(names), func(a, b string) int {
-		if len(a) != len(b) {
-			return len(a) - len(b)
-		}
-		return slices.Compare([]byte(a), []byte(b))
-	}), names
+	return slices.SortedFunc(maps.Keys(names), naturalOrder), names
 }
 
 // isUnfinished reports whether a pass failed or is under way. Its counters would only seem to disagree with the others'.

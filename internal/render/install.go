@@ -12,22 +12,8 @@ import (
 	"github.com/rankprof/rankprof/internal/words"
 )
 
-func textOf(text *string) string {
-	if text == nil {
-		return ""
-	}
-	return *text
-}
-
-func bytesOf(size *int64) string {
-	if size == nil {
-		return ""
-	}
-	return words.Bytes(*size)
-}
-
 func titleOf(c *install.Choice) string {
-	return words.Printable(fmt.Sprintf("%s for ROCm %s", strings.TrimSpace(c.Product+" "+textOf(c.Version)), c.ROCm))
+	return words.Printable(fmt.Sprintf("%s for ROCm %s", strings.TrimSpace(c.Product+" "+value(c.Version)), c.ROCm))
 }
 
 // Install writes what was found, and what was or would be installed. Findings are not part of it.
@@ -97,8 +83,8 @@ func choiceLines(c *install.Choice) []string {
 	}
 	return append(lines, tableLines([]column[*install.Package]{
 		{"package", true, func(p *install.Package) string { return p.Name }},
-		{"size", false, func(p *install.Package) string { return bytesOf(p.Size) }},
-		{"unpacked", false, func(p *install.Package) string { return bytesOf(p.UnpackedSize) }},
+		{"size", false, func(p *install.Package) string { return optional(p.Size, words.Bytes) }},
+		{"unpacked", false, func(p *install.Package) string { return optional(p.UnpackedSize, words.Bytes) }},
 		{"from", true, func(p *install.Package) string { return p.URL }},
 	}, withTotal(c.Packages))...)
 }
@@ -131,8 +117,8 @@ func Installs(out io.Writer, result *install.Result) error {
 		{"tool", true, func(c *install.Choice) string { return c.Tool }},
 		{"ROCm", true, func(c *install.Choice) string { return c.ROCm.String() }},
 		{"product", true, func(c *install.Choice) string { return c.Product }},
-		{"version", true, func(c *install.Choice) string { return textOf(c.Version) }},
-		{"prefix", true, func(c *install.Choice) string { return textOf(c.Prefix) }},
+		{"version", true, func(c *install.Choice) string { return value(c.Version) }},
+		{"prefix", true, func(c *install.Choice) string { return value(c.Prefix) }},
 	}, result.Tools)})
 }
 
