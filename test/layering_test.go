@@ -13,7 +13,7 @@ var rows = [][]string{
 	{"render", "export"},
 	{"job", "supervise", "ingest", "analysis", "compare", "doctor", "explain", "install"},
 	{"launch", "probe", "telemetry", "sample", "symbols", "rundir", "pyenv", "format", "profiler", "pkgrepo", "toolstore"},
-	{"model", "finding", "eventcode", "words", "lazy", "parallel", "need", "elf", "loader", "fatbin", "rocm", "counters"},
+	{"model", "finding", "eventcode", "words", "lazy", "redact", "parallel", "need", "elf", "loader", "fatbin", "rocm", "counters"},
 }
 
 func TestPackagesImportOnlyFromTheirRowAndBelow(t *testing.T) {

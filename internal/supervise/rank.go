@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/probe"
+	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/sample"
 	"github.com/rankprof/rankprof/internal/telemetry"
@@ -41,7 +42,7 @@ func (r Rank) Open(launchDir string) (*Recording, error) {
 	header := rundir.Header{
 		Key: r.Key, Rank: id.Rank, LocalRank: id.LocalRank, Size: id.Size, Launcher: id.Launcher,
 		Host: cmp.Or(id.Node, host), Machine: host, Parent: r.Parent, Command: r.Command.Args,
-		CPUs: telemetry.Affinity(), Env: recordedSettings(r.Command.Env),
+		CPUs: telemetry.Affinity(), Env: redact.Settings(r.Command.Env),
 	}
 	rec := &recorder{warn: func(text string) { Warn("rank %d: %s", id.Rank, text) }}
 	var err error

@@ -105,27 +105,6 @@ func (s *session) load() (Command, error) {
 	}
 }
 
-func (s *session) prepareFolder() error {
-	if err := os.MkdirAll(filepath.Join(s.folder, profiler.Scratch), 0o777); err != nil {
-		return err
-	}
-	name := s.folder
-	if !profiler.IsPlainPath(name) {
-		var err error
-		if s.alias, err = os.Open(s.folder); err != nil {
-			return err
-		}
-		name = fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), s.alias.Fd())
-	}
-	s.in = s.Tool.Invoke(s.Request, s.Counters, name, s.command.Env)
-	for path, text := range s.in.Files {
-		if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (s *session) commandWith(passed []string) (Command, error) {
 	command := s.command
 	command.Env = profiler.Load(command.Env, slices.Concat(s.in.Settings, passed))

@@ -2,12 +2,9 @@ package supervise
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/profiler"
-	"github.com/rankprof/rankprof/internal/rundir"
 )
 
 // finish lets the profiler end. The result differs from the program's first ending only after a replay.
@@ -70,20 +67,4 @@ func (s *session) replay(arrived standBy, last Ending) Ending {
 	}
 	s.front.release(1)
 	return last
-}
-
-// tidy keeps the scratch files of a tool that failed, since they may be all that there is.
-func (s *session) tidy() {
-	scratch := filepath.Join(s.folder, profiler.Scratch)
-	if s.record.Problem != "" {
-		_ = os.Remove(scratch)
-		return
-	}
-	if s.Tool.Name == profiler.Torch {
-		s.record.Window, s.record.Problem = profiler.TorchOutcome(s.folder)
-	}
-	_ = os.RemoveAll(scratch)
-	if info, err := os.Stat(filepath.Join(s.folder, rundir.ProfilerLog)); err == nil && info.Size() == 0 {
-		_ = os.Remove(filepath.Join(s.folder, rundir.ProfilerLog))
-	}
 }

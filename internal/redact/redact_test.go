@@ -1,0 +1,116 @@
+package redact
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+// Each line has its arguments between bars, and %s where the secret stands.
+var linesWithSecrets = []string{
+	"env|HF_TOKEN=%s|./app",
+	"srun|--export=ALL,HF_TOKEN=%s,OMP_NUM_THREADS=4|./app",
+	"srun|--export|ALL,WANDB_API_KEY=%s|./app",
+	"mpirun|-x|AWS_SECRET_ACCESS_KEY=%s|./app",
+	"mpiexec|-genv|PGPASSWORD|%s|./app",
+	"apptainer|exec|--env|MYSQL_PWD=%s|image.sif|./app",
+	"train.py|--api-key|%s|--lr|3e-4",
+	"train.py|--hub_token=%s",
+	"train.py|-password|%s",
+	"train.py|+logger.wandb.apiKey=%s|trainer.devices=8",
+	"train.py|--data|https://user:%s@host.test/set.tar",
+	"train.py|--data=s3://%s@bucket/set",
+	"train.py|https://host.test/set.tar?version=2&sig=%s&part=1",
+	"curl|-u|user:%s|https://host.test",
+	"curl|-H|Authorization: Bearer %s|https://host.test",
+	"curl|-H|X-Api-Key: %s|https://host.test",
+	"wandb|login|%s",
+	`train.py|--config|{"lr": 0.1, "api_key": "%s", "steps": 10}`,
+	"bash|-lc|HF_TOKEN=%s python train.py",
+	"sh|-c|export TOKEN_READ='%s'; python train.py",
+	`sh|-c|python train.py --access-token "%s" --lr 1`,
+	`sh|-c|python train.py --config "{\"password\": \"%s\"}"`,
+}
+
+func TestOnlyTheSecretIsHidden(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		line := rapid.SampledFrom(linesWithSecrets).Draw(t, "line")
+		secret := rapid.StringMatching(`[A-Za-z0-9][A-Za-z0-9_.+-]{0,30}`).Draw(t, "secret")
+		want := strings.NewReplacer("user:%s", Mark, "Bearer %s", Mark, "%s", Mark).Replace(line)
+		got := Command(strings.Split(fmt.Sprintf(line, secret), "|"))
+		// A stored line is redacted again when it is shown.
+		if strings.Join(got, "|") != want || !slices.Equal(Command(got), got) {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func TestAwkwardSecrets(t *testing.T) {
+	for line, want := range map[string]string{
+		"app|--password=two words, and more":        "app|--password=REDACTED",
+		"env|DB_PASS=a=b,c=d|app":                   "env|DB_PASS=REDACTED|app",
+		"app|--token|-starts-with-a-dash":           "app|--token|REDACTED",
+		"app|https://user:a/b@host.test/x":          "app|https://REDACTED@host.test/x",
+		"app|https://me@site.test:a@b@host.test/x":  "app|https://REDACTED@host.test/x",
+		"app|hf_" + strings.Repeat("aB3", 11):       "app|REDACTED",
+		"sh|-c|app --secret 'two words' --steps 10": "sh|-c|app --secret 'REDACTED' --steps 10",
+	} {
+		if got := strings.Join(Command(strings.Split(line, "|")), "|"); got != want {
+			t.Errorf("%s gives %s, want %s", line, got, want)
+		}
+	}
+}
+
+func TestOrdinaryLinesStayAsTheyAre(t *testing.T) {
+	for _, line := range []string{
+		"pretrain_gpt.py --tokenizer-type GPT2BPETokenizer --num-key-value-heads 8 --max-tokens 512 --pad-token-id 0",
+		"train.py --moe-token-dispatcher-type alltoall --token-file /run/token --passes 3 --author me --use-auth-token --fp16",
+		"mpirun -x HF_TOKEN ./app --keys 10",
+		"apptainer exec docker://rocm/pytorch@sha256:abc docker://ubuntu:22.04@sha256:abc",
+		"pip install git+https://host.test/org/repo@main http://host.test:8080/a@b",
+		"env PWD=/home/me python -u train.py",
+		"docker run -u 1000:1000 image",
+	} {
+		if got := strings.Join(Command(strings.Fields(line)), " "); got != line {
+			t.Errorf("%s gives %s", line, got)
+		}
+		if got := Text(line); got != line {
+			t.Errorf("as text, %s gives %s", line, got)
+		}
+	}
+	for _, text := range []string{"KeyError: 'loss'", "pass 1 of 3: SQ_WAVES", "store key: ranks", "in c10::Token::get()"} {
+		if got := Text(text); got != text {
+			t.Errorf("%s gives %s", text, got)
+		}
+	}
+}
+
+func TestASecretIsHiddenAfterAnyArguments(t *testing.T) {
+	pieces := []string{"--token", "KEY", "password", "=", ":", " ", `"`, "'", `\`, ",", "a=", "x", "://", "@", "/", "-c"}
+	argument := rapid.Map(rapid.SliceOf(rapid.SampledFrom(pieces)), func(p []string) string { return strings.Join(p, "") })
+	rapid.Check(t, func(t *rapid.T) {
+		line := append(rapid.SliceOf(argument).Draw(t, "before"), "--api-key", "hush", "HF_TOKEN=hush")
+		if got := Command(line); len(got) != len(line) || strings.Contains(strings.Join(got, " "), "hush") {
+			t.Fatalf("got %q", got)
+		}
+	})
+}
+
+func TestValuesOfSecretVariables(t *testing.T) {
+	got := secretValues([]string{"HF_TOKEN=abcdefgh", "API_KEY=abcdefgh12", "TOKEN=1", "SSH_KEY=/home/me/id", "USER=somebody"})
+	if want := []string{"abcdefgh12", "abcdefgh"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestSettingsKeepOnlyTheAllowList(t *testing.T) {
+	got := Settings([]string{
+		"NCCL_DEBUG=WARN", "HF_HOME=/x", "NCCL_AUTH_KEY=a", "HIP_VISIBLE_DEVICES=1", "FI_PROXY=http://me:a@host.test", "UCX_TLS",
+	})
+	if want := []string{"HIP_VISIBLE_DEVICES=1", "NCCL_DEBUG=WARN"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
