@@ -73,7 +73,12 @@ func noCalls(run *model.Run) []finding.Finding {
 		Summary: "no MPI, HIP, RCCL or roctx call was seen, so waiting is known only from stacks",
 		Fix:     "Those libraries must be linked dynamically to be seen. PyTorch's gloo backend uses none of them.",
 	}
-	if !slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.Probed }) {
+	if slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.PreloadReplaced }) {
+		f.Summary = "no MPI, HIP, RCCL or roctx call was seen, and LD_PRELOAD was replaced on the way to a program, " +
+			"which takes the probe out"
+		f.Fix = "Have the wrapper add to the variable (`LD_PRELOAD=LIBRARY:$LD_PRELOAD`), " +
+			"or put `rankprof run --` after the wrapper, right before the program."
+	} else if !slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.Probed }) {
 		f.Summary = "the program did not load the probe, so none of its calls was timed"
 		f.Fix = "A static, setuid or musl program cannot be probed; link it dynamically against glibc."
 	}

@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -97,10 +98,14 @@ func otherLaunches(run *model.Run) []finding.Finding {
 		return nil
 	}
 	slices.SortStableFunc(others, func(a, b model.Launch) int { return min(b.Failed, 1) - min(a.Failed, 1) })
+	folder, own := run.Path, run.Launch
+	if run.Within != "" {
+		folder, own = run.Within, filepath.Join(filepath.Base(run.Path), run.Launch)
+	}
 	f := finding.Finding{
 		ID: finding.OtherLaunches, Severity: finding.Info,
-		Summary: fmt.Sprintf("the run holds %d launches, and this report is of %q", len(others)+1, run.Launch),
-		Fix:     "For another: " + words.Command("rankprof", "report", run.Path, "--launch", others[0].Name),
+		Summary: fmt.Sprintf("the run holds %d launches, and this report is of %q", len(others)+1, own),
+		Fix:     "For another: " + words.Command("rankprof", "report", folder, "--launch", others[0].Name),
 	}
 	if run.Foreign {
 		f.Summary = fmt.Sprintf("the files are of %d unrelated runs, and this report is of the one with %s", len(others)+1, run.Launch)

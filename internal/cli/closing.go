@@ -2,19 +2,17 @@ package cli
 
 import (
 	"bytes"
-	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime/debug"
-	"syscall"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/analysis"
 	"github.com/rankprof/rankprof/internal/ingest"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/render"
-	"github.com/rankprof/rankprof/internal/supervise"
+	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/supervisor"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
@@ -32,7 +30,7 @@ func printShortReport(dir string) {
 		}
 	}
 	printWithin(reportPatience, dir, shortReport, diagnoseEarlyFailure)
-	supervise.Warn("for the full report: %s", words.Command("rankprof", "report", dir))
+	supervisor.Warn("for the full report: %s", words.Command("rankprof", "report", dir))
 }
 
 func printDiagnosis(log string) { printWithin(diagnosisPatience, log, diagnoseEarlyFailure) }
@@ -42,29 +40,36 @@ func keepNames(dir string, patience time.Duration) { printWithin(patience, dir) 
 
 func shortReport(run *model.Run) string {
 	var out bytes.Buffer
-	_ = render.Text(&out, analysis.Report(run, model.Choice{}), render.Style{Length: render.Short, Colour: wantsColour(os.Stderr)})
+	_ = render.Text(&out, analysis.Report(run, model.Choice{}), render.Style{Length: render.Short, Colour: closingWantsColour()})
 	return "\nrankprof: " + out.String() + "\n"
+}
+
+func closingWantsColour() bool {
+	return supervisor.StderrIsTerminal() && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
 // printWithin cannot fail: whatever happens here, the run ends as its command did.
 func printWithin(patience time.Duration, path string, parts ...func(*model.Run) string) {
-	interrupted, done := make(chan os.Signal, 1), make(chan struct{})
-	signal.Notify(interrupted, syscall.SIGINT, syscall.SIGTERM)
+	interrupted, done := supervisor.Interruptions(), make(chan struct{})
+	supervisor.Expect(patience + time.Second)
 	go func() {
 		defer close(done)
 		defer func() {
 			if fault := recover(); fault != nil {
-				supervise.Warn("the run is recorded, but a fault in rankprof stopped the report: %v", fault)
+				supervisor.Warn("the run is recorded, but a fault in rankprof stopped the report: %v", fault)
 			}
 		}()
 		debug.SetPanicOnFault(true) // a mapped library may be replaced meanwhile
+		if rundir.RankOfLog(path) == model.None {
+			path = filepath.Join(path, rundir.ManifestFile) // this run alone, without further ones in its folder
+		}
 		run, err := ingest.Load([]string{path}, "")
 		if err != nil {
-			supervise.Warn("%v", err)
+			supervisor.Warn("%v", err)
 			return
 		}
 		for _, part := range parts {
-			fmt.Fprint(os.Stderr, part(run))
+			supervisor.Say(part(run))
 		}
 	}()
 	select {

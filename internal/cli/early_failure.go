@@ -50,6 +50,6 @@ func diagnoseEarlyFailure(run *model.Run) string {
 		return suggestion
 	}
 	out := bytes.NewBufferString("rankprof: as seen from this node, the loader check finds:\n")
-	_ = render.Findings(out, faults[:min(len(faults), 3)], wantsColour(os.Stderr))
+	_ = render.Findings(out, faults[:min(len(faults), 3)], closingWantsColour())
 	return out.String() + "\n" + suggestion
 }

@@ -9,10 +9,12 @@ import (
 
 	"github.com/rankprof/rankprof/internal/counters"
 	"github.com/rankprof/rankprof/internal/job"
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/profiler"
 	"github.com/rankprof/rankprof/internal/render"
 	"github.com/rankprof/rankprof/internal/sample"
 	"github.com/rankprof/rankprof/internal/supervise"
+	"github.com/rankprof/rankprof/internal/supervisor"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
@@ -53,11 +55,11 @@ func runCommand() *cobra.Command {
 			if dryRun {
 				return printPlan(options, format)
 			}
-			ending, err := job.Run(options)
-			if err == nil {
-				ending.Reproduce()
+			if supervisor.IsRecorder() {
+				record(options)
 			}
-			return err
+			supervisor.Main(func() supervisor.Command { return job.Plain(options) })
+			return nil
 		},
 	}
 	flags := command.Flags()
@@ -65,6 +67,8 @@ func runCommand() *cobra.Command {
 	flags.StringVarP(&options.Output, "output", "o", "", "new or empty `FOLDER` for the run, shared by all nodes (default rankprof-DATE-TIME)")
 	flags.Var(&maxSize, "max-size", "most timeline to keep for a rank; totals stay complete beyond it")
 	flags.IntVar(&sampleRate, "sample-rate", sample.DefaultRate, "stack samples a second for each thread, as a `NUMBER`; 0 for none")
+	flags.BoolVar(&options.StopThreads, "stop-threads", false,
+		"where perf events are forbidden, sample running threads with ptrace, which can cut some system calls short")
 	addProfilerFlags(command, &options)
 	flags.BoolVar(&dryRun, "dry-run", false, "print the passes and the commands that would be started, and stop")
 	flags.StringVar(&format, "format", "text", "`FORMAT` of --dry-run: text or json")
@@ -77,6 +81,19 @@ func runCommand() *cobra.Command {
 		flags.Lookup(name).Hidden = true
 	}
 	return command
+}
+
+// record is the recorder's whole life.
+func record(options job.Options) {
+	if legacy := supervisor.Connect(); legacy != nil {
+		supervisor.Exit(job.Finish(options, *legacy))
+	}
+	ending, err := job.Run(options)
+	if err != nil {
+		supervisor.Warn("%v", err)
+		ending = supervisor.Ending{Exit: model.Exit{Code: exitUsage}}
+	}
+	supervisor.Exit(ending)
 }
 
 func printPlan(options job.Options, format string) error {

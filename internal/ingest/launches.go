@@ -112,7 +112,7 @@ func (r *reading) choose(run *model.Run, launches map[string]*launch, wanted str
 		first := max(0, slices.IndexFunc(passes, func(pass string) bool { return !isUnfinished(run, pass) }))
 		chosen = mainLaunch(launches, byPass[passes[first]])
 	case chosen == nil:
-		return fmt.Errorf("%s has no launch %q; it has: %s", run.Path, wanted, strings.Join(names, ", "))
+		return noSuchLaunch(run.Path, wanted, names)
 	}
 	chosenPass, _ := rundir.SplitPass(chosen.name)
 	for _, name := range names {
@@ -120,21 +120,30 @@ func (r *reading) choose(run *model.Run, launches map[string]*launch, wanted str
 			continue
 		}
 		l := launches[name]
-		ranks := l.sortedRanks()
 		if l == chosen {
+			ranks := l.sortedRanks()
 			run.Launch, run.Size, run.Ranks, run.Launcher = name, l.size, ranks, ranks[0].Launcher
 			continue
 		}
-		outline := model.Launch{Name: name, Command: ranks[0].Command, Ranks: len(ranks), IsScript: l.isScript(names)}
-		for _, rank := range ranks {
-			if rank.Exit.Failed() || rank.Abort != nil {
-				outline.Failed++
-			}
-		}
-		run.Others = append(run.Others, outline)
+		run.Others = append(run.Others, l.outline(names))
 	}
 	r.attachProfiles(run, replaysOf(run, chosen, launches))
 	return nil
+}
+
+func noSuchLaunch(path, wanted string, names []string) error {
+	return fmt.Errorf("%s has no launch %q; it has: %s", path, wanted, strings.Join(names, ", "))
+}
+
+func (l *launch) outline(names []string) model.Launch {
+	ranks := l.sortedRanks()
+	outline := model.Launch{Name: l.name, Command: ranks[0].Command, Ranks: len(ranks), IsScript: l.isScript(names)}
+	for _, rank := range ranks {
+		if rank.Exit.Failed() || rank.Abort != nil {
+			outline.Failed++
+		}
+	}
+	return outline
 }
 
 // isScript reports whether the launch's ranks did nothing but start further launches.

@@ -19,7 +19,39 @@ func (r *reading) loadRunFolder(paths []string, name string) (*model.Run, error)
 	return r.loadChosenLaunch(paths, func(map[string]*launch) string { return name })
 }
 
+// loadChosenLaunch lets pick name a launch. Those of further runs have their run's subfolder in front.
 func (r *reading) loadChosenLaunch(paths []string, pick func(map[string]*launch) string) (*model.Run, error) {
+	first, err := readRun(paths)
+	if err != nil {
+		return nil, err
+	}
+	runs := first.withFurtherRuns()
+	chosen, name, err := chooseRun(runs, pick)
+	if err != nil {
+		return nil, err
+	}
+	run := chosen.Run
+	if err := r.choose(run, chosen.launches, name); err != nil {
+		return nil, err
+	}
+	outlineOtherRuns(chosen, runs)
+	if chosen.found.onlySomeLogs {
+		run.Size = 0 // the ranks that were not named are not missing
+	}
+	hideSecrets(run)
+	return run, nil
+}
+
+// A storedRun is one run with all its launches.
+type storedRun struct {
+	*model.Run
+	found    *files
+	launches map[string]*launch
+	// folder is its subfolder in the first run's, or "." for that one.
+	folder string
+}
+
+func readRun(paths []string) (*storedRun, error) {
 	found, err := gather(paths)
 	if err != nil {
 		return nil, err
@@ -37,13 +69,7 @@ func (r *reading) loadChosenLaunch(paths []string, pick func(map[string]*launch)
 		return nil, nothingReadable(paths[0], run.Damage)
 	}
 	readPlan(run, manifest.Plan)
-	if err := r.choose(run, launches, pick(launches)); err != nil {
-		return nil, err
-	}
-	if found.onlySomeLogs {
-		run.Size = 0 // the ranks that were not named are not missing
-	}
-	return run, nil
+	return &storedRun{Run: run, found: found, launches: launches, folder: "."}, nil
 }
 
 func nothingReadable(path string, damage []model.Damage) error {
@@ -58,6 +84,7 @@ type files struct {
 	root         string
 	logs         []string
 	unwrapped    []string
+	further      []string // subfolders with further runs
 	damage       []model.Damage
 	onlySomeLogs bool
 }
@@ -85,6 +112,9 @@ func gather(paths []string) (*files, error) {
 		if info.IsDir() || filepath.Base(path) == rundir.ManifestFile {
 			found.onlySomeLogs = false
 			found.walk(folder)
+			if !info.IsDir() {
+				found.further = nil // a manifest stands for its own run alone
+			}
 		} else {
 			found.logs = append(found.logs, filepath.Join(folder, filepath.Base(path)))
 		}
@@ -125,6 +155,8 @@ func (f *files) walk(folder string) {
 			f.unwrapped = append(f.unwrapped, path)
 		case entry.IsDir() && rundir.IsLaunchFolder(entry.Name()):
 			f.walk(path)
+		case entry.IsDir() && rundir.IsFurtherRun(entry.Name()):
+			f.further = append(f.further, path)
 		}
 	}
 }

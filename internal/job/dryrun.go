@@ -7,8 +7,9 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/launch"
+	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/rundir"
-	"github.com/rankprof/rankprof/internal/supervise"
+	"github.com/rankprof/rankprof/internal/supervisor"
 )
 
 // Plan is what `run --dry-run` shows.
@@ -45,7 +46,8 @@ func DryRun(options Options) (Plan, error) {
 	} else if err != nil {
 		return Plan{}, err
 	}
-	if j.Output != "" && !rundir.IsFree(j.Output) && j.profiling.resumed == nil {
+	if j.Output != "" && !rundir.IsFree(j.Output) && j.profiling.resumed == nil &&
+		!rundir.AdmitsFurtherRun(j.Output, j.batchJob(), "") {
 		return Plan{}, usedFolder(j.Output)
 	}
 	j.announce()
@@ -65,7 +67,19 @@ func DryRun(options Options) (Plan, error) {
 	} else {
 		j.addPasses(&plan, t)
 	}
+	plan.hideSecrets()
 	return plan, err
+}
+
+// hideSecrets is for the logs in which a plan ends up.
+func (p *Plan) hideSecrets() {
+	commands := []*[]string{&p.Command, &p.ProfilerCommand}
+	for i := range p.Passes {
+		commands = append(commands, &p.Passes[i].Command, &p.Passes[i].ProfilerCommand)
+	}
+	for _, command := range commands {
+		*command = redact.Command(*command)
+	}
 }
 
 func (j *job) addPasses(plan *Plan, t ticket) {
@@ -74,7 +88,7 @@ func (j *job) addPasses(plan *Plan, t ticket) {
 		plan.GPU = &counters.GPU
 	}
 	if len(missing) == 0 {
-		supervise.Warn("no pass is missing")
+		supervisor.Warn("no pass is missing")
 		return
 	}
 	plan.Command = j.wrapped(j.forPass(t, missing[0]), launch.Alone()).Args

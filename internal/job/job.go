@@ -4,7 +4,6 @@ package job
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
@@ -12,7 +11,7 @@ import (
 	"github.com/rankprof/rankprof/internal/probe"
 	"github.com/rankprof/rankprof/internal/profiler"
 	"github.com/rankprof/rankprof/internal/rundir"
-	"github.com/rankprof/rankprof/internal/supervise"
+	"github.com/rankprof/rankprof/internal/supervisor"
 	"github.com/rankprof/rankprof/internal/telemetry"
 )
 
@@ -22,8 +21,9 @@ type Options struct {
 	Output  string // "" for a new folder in the current one
 	MaxSize int64
 	// SampleRate is nil unless the user gave one.
-	SampleRate *int
-	Request    profiler.Request
+	SampleRate  *int
+	StopThreads bool
+	Request     profiler.Request
 	// Counters are sets, blocks and names, to be planned for GPU.
 	Counters       []string
 	GPU            string
@@ -51,11 +51,11 @@ type job struct {
 	ancestors []launch.Ancestor
 	line      *launch.Line // nil for a plain program
 	profiling profiling
-	input     *supervise.Input // nil unless the command may run several times
+	repeats   bool // the command may run several times
 }
 
 func newJob(options Options) (*job, error) {
-	j := &job{Options: options, env: profiler.Unload(probe.Unload(os.Environ())), ancestors: telemetry.Ancestors()}
+	j := &job{Options: options, env: profiler.Unload(probe.Unload(os.Environ())), ancestors: ancestors()}
 	var err error
 	if j.self, err = os.Executable(); err != nil {
 		j.self = os.Args[0]
@@ -64,8 +64,34 @@ func newJob(options Options) (*job, error) {
 	return j, err
 }
 
-// Run runs the command and returns how it ended. An error means that nothing was launched.
-func Run(options Options) (supervise.Ending, error) {
+// ancestors lists the forebears of the process that the launcher started.
+func ancestors() []launch.Ancestor {
+	all := telemetry.Ancestors(os.Getppid())
+	if supervisor.IsRecorder() && len(all) > 0 {
+		return all[1:]
+	}
+	return all
+}
+
+// Plain returns the command as it would be started if rankprof were not on the line. It reads no file but /proc.
+func Plain(options Options) supervisor.Command {
+	j, _ := newJob(options) // a line that cannot be wrapped can still be run
+	return j.plain()
+}
+
+func (j *job) plain() supervisor.Command {
+	return supervisor.Command{Args: j.Command, Path: j.Executable, Env: withoutTicket(j.env), Launcher: j.identify("").Launcher}
+}
+
+// become has the supervisor replace itself with a command, which ends the recorder.
+func become(command supervisor.Command) supervisor.Ending {
+	supervisor.Become(command)
+	return supervisor.Ending{}
+}
+
+// Run is the recorder's work. It has the command run, and returns how that ended.
+// An error means that nothing was launched.
+func Run(options Options) (supervisor.Ending, error) {
 	j, parseErr := newJob(options)
 	t, joined := j.ticket()
 	switch {
@@ -76,11 +102,11 @@ func Run(options Options) (supervise.Ending, error) {
 		return j.join(t)
 	}
 	if err := errors.Join(parseErr, checkInnerLaunchers(j.line)); err != nil {
-		return supervise.Ending{}, err
+		return supervisor.Ending{}, err
 	}
 	id, isRank := j.identityAsRank()
 	if err := j.prepare(id, isRank); err != nil {
-		return supervise.Ending{}, err
+		return supervisor.Ending{}, err
 	}
 	if isRank {
 		return j.runAsRank(id)
@@ -98,11 +124,11 @@ func (j *job) ticket() (ticket, bool) {
 	}
 	t, err := parseTicket(text)
 	if err != nil {
-		supervise.Warn("cannot join the outer run: %v", err)
+		supervisor.Warn("cannot join the outer run: %v", err)
 		return t, false
 	}
 	// A variable can outlive its run, in a shell or a queued job that the run started.
-	return t, j.Join != "" || !hasEnded(t.dir)
+	return t, j.Join != "" || !rundir.HasEnded(t.dir)
 }
 
 // checkInnerLaunchers finds, before the job waits in a queue, what the ranks would refuse.
@@ -131,7 +157,7 @@ func (j *job) identify(startedBy string) launch.Identity {
 
 // OwnIdentity tells this process's place among those that a launcher started with the same line.
 func OwnIdentity() launch.Identity {
-	if id, isRank := (&job{env: os.Environ(), ancestors: telemetry.Ancestors()}).identityAsRank(); isRank {
+	if id, isRank := (&job{env: os.Environ(), ancestors: ancestors()}).identityAsRank(); isRank {
 		return id
 	}
 	return launch.Alone()
@@ -152,15 +178,7 @@ func (j *job) identityAsRank() (launch.Identity, bool) {
 }
 
 // unrecorded runs the command as if rankprof were not on the line.
-func (j *job) unrecorded(who string, err error) supervise.Ending {
-	supervise.Warn("%s runs unrecorded: %v", who, err)
-	return supervise.Exec(supervise.Command{Args: j.Command, Env: withoutTicket(j.env), Launcher: j.identify("").Launcher})
-}
-
-func usedFolder(dir string) error {
-	var resumable string
-	if manifest, err := rundir.ReadManifest(dir); err == nil && manifest.Plan != nil {
-		resumable = ". To run the passes that it lacks, add --resume"
-	}
-	return fmt.Errorf("cannot record in %s: %w.\nName a new folder with -o, or move that one away%s", dir, rundir.ErrUsed, resumable)
+func (j *job) unrecorded(who string, err error) supervisor.Ending {
+	supervisor.Warn("%s runs unrecorded: %v", who, err)
+	return become(j.plain())
 }

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"time"
@@ -9,18 +8,17 @@ import (
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/supervise"
+	"github.com/rankprof/rankprof/internal/supervisor"
 )
 
 // namingPatience bounds how long a finished rank is kept from its launcher for the sake of functions' names.
 const namingPatience = 10 * time.Second
 
-func (j *job) sampleRate(otherwise int) int { return *cmp.Or(j.SampleRate, &otherwise) }
-
 // keepNames sees to it that the run folder gets its functions' names where no outer run will find the libraries:
 // there is none, they are in a container, or they were replaced meanwhile.
 // Rank 0 does it for all, and the last rank again if it ends much later.
-func (j *job) keepNames(t ticket, id launch.Identity, ending supervise.Ending, recording *supervise.Recording) {
-	if t.sampleRate == 0 || !t.reports && !j.isInContainer(t) && !recording.HoldsReplacedFiles() {
+func (j *job) keepNames(t ticket, id launch.Identity, ending supervisor.Ending, recording *supervise.Recording) {
+	if t.sampling.Rate == 0 || !t.reports && !j.isInContainer(t) && !recording.HoldsReplacedFiles() {
 		return
 	}
 	patience := namingPatience

@@ -8,11 +8,13 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/rundir"
-	"github.com/rankprof/rankprof/internal/supervise"
+	"github.com/rankprof/rankprof/internal/supervisor"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
@@ -36,7 +38,9 @@ func (j *job) findRunToResume(inside bool) error {
 		return &rundir.NewerFormatError{Path: j.Output, Format: manifest.Format}
 	case manifest.Plan == nil || len(manifest.Plan.Passes) == 0 || manifest.Key == "":
 		return fmt.Errorf("cannot resume %s: that run has no passes of counters.\nName a new folder with -o", j.Output)
-	case !slices.Equal(manifest.Command, j.Command):
+	case slices.ContainsFunc(j.Command, func(arg string) bool { return strings.Contains(arg, redact.Mark) }):
+		return fmt.Errorf("cannot resume %s with this command: put the secret back where it says %s", j.Output, redact.Mark)
+	case !slices.Equal(manifest.Command, redact.Command(j.Command)):
 		return fmt.Errorf("cannot resume %s with another command, since its passes must see the same kernels. It ran:\n    %s", j.Output, words.Command(manifest.Command...))
 	}
 	j.profiling.resumed = &manifest
@@ -59,7 +63,7 @@ func (j *job) checkResumedPlan() error {
 }
 
 func (j *job) resumeCommand(dir string) string {
-	return words.Command(append([]string{"rankprof", "run", "--resume", "-o", dir, "--"}, j.Command...)...)
+	return words.Command(append([]string{"rankprof", "run", "--resume", "-o", dir, "--"}, redact.Command(j.Command)...)...)
 }
 
 // missingPasses lists the launches that are still to run.
@@ -82,31 +86,28 @@ func (j *job) forPass(t ticket, index int) ticket {
 }
 
 // runPasses repeats the whole command, and stops at the first pass that fails. An error means that nothing was launched.
-func (j *job) runPasses(t ticket) (supervise.Ending, error) {
+func (j *job) runPasses(t ticket) (supervisor.Ending, error) {
 	if j.rendezvous() == "" && !rundir.Lock(t.dir) {
-		return supervise.Ending{}, fmt.Errorf("cannot resume %s: another rankprof is running its passes. Wait for that one, or end it", j.Output)
+		return supervisor.Ending{}, fmt.Errorf("cannot resume %s: another rankprof is running its passes. Wait for that one, or end it", j.Output)
 	}
 	missing, total := j.missingPasses(t.dir), j.profiling.plan.Launches()
 	if j.profiling.resumed != nil {
 		if err := reopen(t.dir, missing); err != nil {
-			return supervise.Ending{}, fmt.Errorf("cannot resume %s: %w", j.Output, err)
+			return supervisor.Ending{}, fmt.Errorf("cannot resume %s: %w", j.Output, err)
 		}
-		supervise.Warn("resuming %s: %d of %d passes are missing", j.Output, len(missing), total)
+		supervisor.Warn("resuming %s: %d of %d passes are missing", j.Output, len(missing), total)
 	}
-	if len(missing) > 1 {
-		j.input = supervise.NewInput(t.dir)
-	}
-	ending := supervise.Ending{Exit: model.Exit{UnixNS: time.Now().UnixNano()}}
-	for n, index := range missing {
-		ending.Dismiss()
-		if interruption, interrupted := supervise.Interrupted(); interrupted {
+	j.repeats = len(missing) > 1
+	ending := supervisor.Ending{Exit: model.Exit{UnixNS: time.Now().UnixNano()}}
+	for _, index := range missing {
+		if interruption, interrupted := supervisor.Interrupted(); interrupted {
 			return interruption, j.stopBefore(index, t, "rankprof got "+interruption.Signal)
 		}
-		if err := j.input.Err(); err != nil && n > 0 {
-			return ending, j.stopBefore(index, t, err.Error())
+		if ending.InputProblem != "" {
+			return ending, j.stopBefore(index, t, ending.InputProblem)
 		}
 		if total > 1 {
-			supervise.Warn("pass %d of %d", index+1, total)
+			supervisor.Warn("pass %d of %d", index+1, total)
 		}
 		pass := j.forPass(t, index)
 		var err error
@@ -139,7 +140,7 @@ func reopen(dir string, missing []int) error {
 // judge finds out whether a pass that ended well is of any use. The passes after a useless one would be no better.
 func judge(passDir string, exit model.Exit) model.PassOutcome {
 	outcome := model.PassOutcome{Exit: exit}
-	interruption, interrupted := supervise.Interrupted()
+	interruption, interrupted := supervisor.Interrupted()
 	switch profiled, failures := rundir.ProfilerFailures(passDir); {
 	case exit.Failed():
 	case interrupted:
@@ -154,7 +155,7 @@ func judge(passDir string, exit model.Exit) model.PassOutcome {
 
 // stopBefore tells how to go on. It returns no error, since the run ends as its command did.
 func (j *job) stopBefore(index int, t ticket, reason string) error {
-	supervise.Warn("stopping at pass %d of %d: %s.\nWhat is recorded is kept. To run the missing passes:\n    %s",
+	supervisor.Warn("stopping at pass %d of %d: %s.\nWhat is recorded is kept. To run the missing passes:\n    %s",
 		index+1, j.profiling.plan.Launches(), reason, j.resumeCommand(t.dir))
 	return nil
 }

@@ -11,15 +11,16 @@ import (
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/supervise"
+	"github.com/rankprof/rankprof/internal/supervisor"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
 // runAsRank serves a launch without an outer run: its ranks agree on the folder by the launch's key.
-func (j *job) runAsRank(id launch.Identity) (supervise.Ending, error) {
+func (j *job) runAsRank(id launch.Identity) (supervisor.Ending, error) {
 	dir := cmp.Or(j.Output, "rankprof-"+id.Key)
-	t, err := j.claim(dir, id.Key)
+	t, err := j.claimNamed(dir, id.Key, func(dir string) (ticket, error) { return j.claim(dir, id.Key) })
 	if errors.Is(err, rundir.ErrUsed) {
-		return supervise.Ending{}, usedFolder(dir)
+		return supervisor.Ending{}, usedFolder(dir)
 	} else if err != nil {
 		return j.unrecorded(fmt.Sprintf("rank %d", id.Rank), err), nil
 	}
@@ -33,9 +34,9 @@ func (j *job) runAsRank(id launch.Identity) (supervise.Ending, error) {
 }
 
 // join runs this process's part of an outer run.
-func (j *job) join(t ticket) (supervise.Ending, error) {
+func (j *job) join(t ticket) (supervisor.Ending, error) {
 	id := j.identify(t.launcher)
-	t.sampleRate = j.sampleRate(t.sampleRate)
+	t.sampling = j.sampling(t.sampling)
 	switch {
 	case t.open:
 		key := cmp.Or(j.rendezvous(), id.Key, freshKey())
@@ -47,10 +48,10 @@ func (j *job) join(t ticket) (supervise.Ending, error) {
 		id = *t.identity
 	}
 	if err := j.mergeOwnRequest(&t, id); err != nil {
-		return supervise.Ending{}, err
+		return supervisor.Ending{}, err
 	}
 	if output, _ := filepath.Abs(j.Output); j.Output != "" && output != t.dir && id.Rank == 0 {
-		supervise.Warn("recording in the outer run's folder %s, not in %s", t.dir, j.Output)
+		supervisor.Warn("recording in the outer run's folder %s, not in %s", t.dir, j.Output)
 	}
 	if j.line != nil {
 		return j.relaunch(t, id, 0), nil
@@ -60,7 +61,7 @@ func (j *job) join(t ticket) (supervise.Ending, error) {
 
 // supervise runs a plain program as a rank. If the folder holds that rank already,
 // mayRepeat allows a subfolder for this further launch.
-func (j *job) supervise(t ticket, id launch.Identity, mayRepeat bool) (supervise.Ending, error) {
+func (j *job) supervise(t ticket, id launch.Identity, mayRepeat bool) (supervisor.Ending, error) {
 	if t.apart != "" && (id.LocalSize == launch.Unknown || id.Size <= id.LocalSize) {
 		t.folder = t.apart
 	}
@@ -82,8 +83,8 @@ func (j *job) supervise(t ticket, id launch.Identity, mayRepeat bool) (supervise
 			return ending, nil
 		case !errors.Is(err, rundir.ErrUsed):
 			return j.unrecorded(fmt.Sprintf("rank %d", id.Rank), err), nil
-		case !mayRepeat && !j.isRegrouped(t, id):
-			return supervise.Ending{}, usedFolder(j.Output)
+		case !mayRepeat && !rundir.IsOfBatchJob(t.dir, j.batchJob()) && !j.isRegrouped(t, id):
+			return supervisor.Ending{}, usedFolder(j.Output)
 		}
 		t.folder, mayRepeat = filepath.Join(first, fmt.Sprintf("again-%d", n)), true
 	}
@@ -99,12 +100,12 @@ func (j *job) parent() string {
 func (j *job) rank(t ticket, id launch.Identity, gpu *supervise.Profiler) supervise.Rank {
 	// The program's own children may join the run, each launch of them in a subfolder.
 	children := ticket{dir: t.dir, key: t.key, maxSize: t.maxSize, probe: t.probe, folder: t.folder, open: true, identity: &id}
-	children.request, children.tool, children.sampleRate = t.request, t.tool, t.sampleRate
+	children.request, children.tool, children.sampling = t.request, t.tool, t.sampling
 	children.announced = t.announced && t.tool.Name != ""
 	return supervise.Rank{
-		Command:  supervise.Command{Args: j.Command, Env: withTicket(j.env, children), Launcher: id.Launcher, Input: j.input},
+		Command:  supervisor.Command{Args: j.Command, Env: withTicket(j.env, children), Launcher: id.Launcher, Repeats: j.repeats},
 		Identity: id, Key: t.key, Parent: j.parent(), MaxSize: t.maxSize, Executable: j.self, ProbeHint: t.probe, Profiler: gpu,
-		SampleRate: t.sampleRate,
+		Sampling: t.sampling,
 	}
 }
 
@@ -119,17 +120,17 @@ func (j *job) isRegrouped(t ticket, id launch.Identity) bool {
 }
 
 // reportAsRankZero reports if the other ranks end about as soon. After a failure it waits for none.
-func (j *job) reportAsRankZero(t ticket, id launch.Identity, ending supervise.Ending) {
+func (j *job) reportAsRankZero(t ticket, id launch.Identity, ending supervisor.Ending) {
 	switch {
 	case ending.Failed():
 		j.Diagnose(rundir.LogPath(filepath.Join(t.dir, t.folder), id.Rank))
 	case othersEndSoon(t, id):
 		j.Report(t.dir)
 		return
-	case t.sampleRate > 0:
+	case t.sampling.Rate > 0:
 		j.KeepNames(t.dir, namingPatience)
 	}
-	supervise.Warn("when all ranks have ended, run: %s", words.Command("rankprof", "report", t.dir))
+	supervisor.Warn("when all ranks have ended, run: %s", words.Command("rankprof", "report", t.dir))
 }
 
 func othersEndSoon(t ticket, id launch.Identity) bool {

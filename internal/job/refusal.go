@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/launch"
+	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
@@ -20,7 +21,7 @@ func (j *job) replayRefusal(id launch.Identity, inside bool) error {
 	}
 	return fmt.Errorf("these counters take %d passes, and running a rank again inside its launcher breaks MPI and torch.distributed.\n"+
 		"Put rankprof in front of the launcher, so that it can repeat the whole launch:\n    %s\n%s",
-		passes, words.Command(slices.Concat([]string{"rankprof", "run"}, j.Flags, []string{"--"}, launcher, j.Command)...), otherWays)
+		passes, words.Command(slices.Concat([]string{"rankprof", "run"}, j.Flags, []string{"--"}, redact.Command(launcher), redact.Command(j.Command))...), otherWays)
 }
 
 // launcherLine returns the launcher's own line up to rankprof where it runs on this node, and else one like it.

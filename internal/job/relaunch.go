@@ -10,14 +10,15 @@ import (
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/probe"
+	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/rundir"
-	"github.com/rankprof/rankprof/internal/supervise"
+	"github.com/rankprof/rankprof/internal/supervisor"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
 // wrapped returns the command with a supervisor in front of each program. own is this process's identity.
-func (j *job) wrapped(t ticket, own launch.Identity) supervise.Command {
-	command := supervise.Command{Args: j.Command, Path: j.Executable, Launcher: own.Launcher, Input: j.input}
+func (j *job) wrapped(t ticket, own launch.Identity) supervisor.Command {
+	command := supervisor.Command{Args: j.Command, Path: j.Executable, Launcher: own.Launcher, Repeats: j.repeats}
 	t.identity, t.open = nil, false
 	switch {
 	case j.line == nil:
@@ -33,18 +34,18 @@ func (j *job) wrapped(t ticket, own launch.Identity) supervise.Command {
 		command.Env = withTicket(j.env, t)
 		return command
 	}
-	supervisor := launch.Supervisor{Command: []string{j.self, "run", "--join", t.String(), "--"}, Paths: []string{j.self, t.dir}}
+	inner := launch.Supervisor{Command: []string{j.self, "run", "--join", t.String(), "--"}, Paths: []string{j.self, t.dir}}
 	if t.probe != "" {
-		supervisor.Paths = append(supervisor.Paths, t.probe)
+		inner.Paths = append(inner.Paths, t.probe)
 	}
-	args, settings := j.line.Wrap(supervisor)
+	args, settings := j.line.Wrap(inner)
 	command.Args, command.Env = args, overridden(withoutTicket(j.env), settings)
 	return command
 }
 
 // relaunch becomes the launcher that a rank has as its program. number counts that rank's launchers,
 // and is 0 if the rank is nothing but this launcher.
-func (j *job) relaunch(t ticket, own launch.Identity, number int) supervise.Ending {
+func (j *job) relaunch(t ticket, own launch.Identity, number int) supervisor.Ending {
 	parent := t.folder
 	if number > 0 {
 		t.folder = filepath.Join(parent, fmt.Sprintf("launch-%d", number))
@@ -62,26 +63,26 @@ func (j *job) relaunch(t ticket, own launch.Identity, number int) supervise.Endi
 	if t.probe == "" && j.line.Kind == launch.Container {
 		t.probe = shareProbe()
 	}
-	return supervise.Exec(j.wrapped(t, own))
+	return become(j.wrapped(t, own))
 }
 
 // handBack starts a process that the probe handed over: wrapped if it is a launcher, else as it was.
-func (j *job) handBack(t ticket, joined bool, parseErr error) supervise.Ending {
-	unchanged := supervise.Command{Args: j.Command, Path: j.Executable, Env: probe.Examined(os.Environ())}
+func (j *job) handBack(t ticket, joined bool, parseErr error) supervisor.Ending {
+	unchanged := supervisor.Command{Args: j.Command, Path: j.Executable, Env: probe.Examined(os.Environ())}
 	if j.line == nil && parseErr == nil {
-		return supervise.Exec(unchanged)
+		return become(unchanged)
 	}
 	unchanged.Env = withoutTicket(j.env)
 	if !joined || t.identity == nil {
-		return supervise.Exec(unchanged)
+		return become(unchanged)
 	}
 	var refusal *launch.ParseError
 	if !errors.As(cmp.Or(parseErr, checkInnerLaunchers(j.line)), &refusal) {
 		return j.relaunch(t, *t.identity, j.Nested)
 	}
-	supervise.Warn("`%s` runs unrecorded: %v", words.Command(j.Command...), refusal)
+	supervisor.Warn("`%s` runs unrecorded: %v", words.Command(redact.Command(j.Command)...), refusal)
 	folder := filepath.Join(t.dir, t.folder, fmt.Sprintf("launch-%d", j.Nested))
 	// If this cannot be written, the warning has said the same.
 	_ = rundir.WriteUnwrapped(folder, model.Unwrapped{Command: j.Command, Reason: refusal.Reason.Error(), InnerForm: refusal.InnerForm})
-	return supervise.Exec(unchanged)
+	return become(unchanged)
 }

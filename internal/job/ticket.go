@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/profiler"
+	"github.com/rankprof/rankprof/internal/sample"
 )
 
 // ticketVariable carries a ticket to a `rankprof run` that the user, not we, put on the line.
@@ -16,10 +17,10 @@ const ticketVariable = "RANKPROF_JOIN"
 
 // A ticket lets a process join a run. It travels as an argument, since launchers drop variables.
 type ticket struct {
-	dir, key   string
-	maxSize    int64
-	sampleRate int
-	probe      string // a compiled probe
+	dir, key string
+	maxSize  int64
+	sampling sample.Settings
+	probe    string // a compiled probe
 	// launcher is the launcher that starts the holder.
 	launcher string
 	// folder is the launch's subfolder. apart replaces it for ranks that an agent keeps to one
@@ -51,7 +52,7 @@ func (t *ticket) fields(id *launch.Identity) []ticketField {
 		{"seconds", &t.request.Seconds}, {"tool-arg", &t.request.ToolArgs}, {"filter", &t.request.Filters}, {"gpu", &t.request.GPU},
 		{"tool", &t.tool.Name}, {"tool-path", &t.tool.Path}, {"tool-prefix", &t.tool.Prefix}, {"feature", &t.tool.Features},
 		{"settled", &t.settled}, {"announced", &t.announced}, {"pmc", &t.request.Passes},
-		{"sample-rate", &t.sampleRate},
+		{"sample-rate", &t.sampling.Rate}, {"stop-threads", &t.sampling.MayStop},
 	}
 }
 

@@ -130,6 +130,16 @@ func digest(parts ...string) string {
 	return hex.EncodeToString(sum[:6])
 }
 
+// BatchJob names the scheduler's job in which a process runs, or is "". The tasks of a job array are one job.
+func BatchJob(env Env) string {
+	for _, name := range []string{"SLURM_ARRAY_JOB_ID", "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_ENCLOSING_ID"} {
+		if id := env[name]; id != "" {
+			return strings.TrimSpace(env["SLURM_CLUSTER_NAME"] + " " + id)
+		}
+	}
+	return ""
+}
+
 // RankVariables lists the variables in which launchers give a process its rank.
 func RankVariables() []string {
 	var names []string

@@ -2,8 +2,10 @@ package model
 
 // Run is one launch of a job, as read from a recording.
 type Run struct {
-	Path     string
-	Launch   string // subfolder of Path; "." for the folder itself
+	Path   string
+	Launch string // subfolder of Path; "." for the folder itself
+	// Within is the folder of the first run, if Path is a further run in it and that folder was named.
+	Within   string
 	Command  []string
 	Launcher string
 	Size     int   // ranks that were started; 0 if unknown
@@ -99,10 +101,12 @@ type Rank struct {
 	Dropped    int64 // events that are in the totals but not in the timeline
 	Probed     bool  // the probe was loaded by at least one process
 	StrayRanks bool  // child processes carried another rank's variables
-	Notes      []string
-	Profiling  []Profiling // of each pass in which `run` gave the rank a profiler
-	Profile    *Profile    // nil if no GPU profiler's files were found
-	Clocks     *Clocks     // nil if unknown
+	// PreloadReplaced is set if one of its processes started a program without the probe.
+	PreloadReplaced bool
+	Notes           []string
+	Profiling       []Profiling // of each pass in which `run` gave the rank a profiler
+	Profile         *Profile    // nil if no GPU profiler's files were found
+	Clocks          *Clocks     // nil if unknown
 	// Telemetry reads the file again. It is nil if none was recorded.
 	Telemetry func() (*Telemetry, error)
 	// Events calls visit for each stored event, in order of ending within each thread.
@@ -118,6 +122,12 @@ type Rank struct {
 	// Loaded is recorded for only a few ranks of a launch. Older recordings have none.
 	Loaded []LoadedLibrary
 	Stacks *Stacks // nil if it was not sampled
+}
+
+// NeverStarted reports whether the rank's program was not found, or the loader refused it.
+func (r *Rank) NeverStarted() bool {
+	const loaderRefusal = 127
+	return r.Exit != nil && (r.Exit.StartError != "" || r.Exit.Code == loaderRefusal && !r.Probed)
 }
 
 // Total sums a rank's calls of one name over its threads.

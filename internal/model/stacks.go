@@ -28,7 +28,10 @@ type SampleMethod string
 // The methods.
 const (
 	ByPerfEvents SampleMethod = "perf_event"
-	ByPtrace     SampleMethod = "ptrace" // where perf events are forbidden
+	// Where perf events are forbidden, running threads are stopped only if the user allows it.
+	// Otherwise /proc tells of the blocked ones, and Python's are read as ever.
+	ByPtrace SampleMethod = "ptrace"
+	ByProc   SampleMethod = "proc"
 )
 
 // SampledThread is a thread, and where it was when it was last seen.

@@ -26,11 +26,11 @@ var compileFlags = []string{
 	"-fasynchronous-unwind-tables", "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-Wl,-z,now", "-Wl,-z,relro",
 }
 
-// The probe must name libdl.so.2 as the home of dlsym to load on glibc before 2.34,
+// The probe must name libdl.so.2 as the home of these to load on glibc before 2.34,
 // and newer systems no longer have a libdl to link against.
 var libdlStandIn = map[string]string{
-	"libdl.in":  "void *dlsym(void *handle, const char *name) { (void)name; return handle; }\n",
-	"libdl.map": "GLIBC_2.2.5 { dlsym; };\n",
+	"libdl.in":  "void dlsym(void) {}\nvoid dladdr1(void) {}\n",
+	"libdl.map": "GLIBC_2.2.5 { dlsym; };\nGLIBC_2.3.3 { dladdr1; };\n",
 }
 
 func sources() map[string]string {

@@ -20,6 +20,7 @@ import (
 //	h  where the handles to start, complete or free are           k  how many there are
 //	P, G  the peer and tag of a call's receiving side             z  statuses of what is completed
 //	f  whether it is complete        u  how many are             i  which are
+//	e  the environment of a new program
 type row struct {
 	names     string
 	signature string
@@ -43,6 +44,7 @@ const (
 	createComm      action = "CREATE_COMM"
 	duplicateLater  action = "DUPLICATE_LATER"
 	freeComm        action = "FREE_COMM"
+	freeType        action = "FREE_TYPE"
 	createWindow    action = "CREATE_WINDOW"
 	createRequest   action = "CREATE_REQUEST"
 	startRequests   action = "START"
@@ -57,7 +59,10 @@ const (
 	lookUp          action = "LOOK_UP"
 	lookUpInHIP     action = "LOOK_UP_IN_HIP"
 	longJump        action = "LONG_JUMP"
+	setContext      action = "SET_CONTEXT"
 	describeAddress action = "DESCRIBE_ADDRESS"
+	execute         action = "EXEC"
+	executeList     action = "EXEC_AFTER_LIST" // the environment follows a list of arguments
 )
 
 // A rule is an exception to how a collective's bytes are counted. The C name is RULE_ and the value.
@@ -84,6 +89,13 @@ const (
 // These are watched, not timed.
 var helperRows = []row{
 	{names: "longjmp _longjmp siglongjmp __longjmp_chk", action: longJump},
+	{names: "setcontext", action: setContext},
+	{names: "MPI_Type_free", signature: "h", action: freeType},
+	{names: "execv execvp execl execlp system popen", action: execute},
+	{names: "execve execvpe fexecve", signature: "..e", action: execute},
+	{names: "execveat", signature: "...e.", action: execute},
+	{names: "posix_spawn posix_spawnp", signature: ".....e", action: execute},
+	{names: "execle", action: executeList},
 	{names: "dlsym dlvsym", action: lookUp},
 	{names: "dladdr dladdr1", action: describeAddress},
 	{names: "hipGetProcAddress", action: lookUpInHIP},

@@ -16,7 +16,7 @@ var parameterPatterns = map[rune]string{
 	'b': `void`, 'n': `^(const )?(int|MPI_Count|size_t) \w+$`, 'v': `(int|MPI_Count) \w+\[`, 't': `^(MPI_Datatype|ncclDataType_t) \w+$`,
 	'w': `MPI_Datatype \w+\[`, 'p': `^int (dest|source|target_rank|rank|peer)$`, 'r': `^int root$`, 'g': `^int (send|recv)?tag$`,
 	's': `MPI_Status \*`, 'c': `^(MPI_Comm|ncclComm_t) \w+$`, 'x': `^MPI_(Win|File) \w+$`,
-	'o': `MPI_(Comm|Win|File|Request) ?\*`, 'h': `MPI_(Comm|Request)( ?\*| \w+\[)`, '.': ``,
+	'o': `MPI_(Comm|Win|File|Request) ?\*`, 'h': `MPI_(Comm|Request|Datatype)( ?\*| \w+\[)`, '.': ``,
 	'k': `^int (in)?count$`, 'f': `^int \*flag$`, 'u': `^int \*outcount$`, 'i': `^int (\*inde?x|array_of_indices\[\])$`, 'z': `^MPI_Status `,
 }
 

@@ -23,7 +23,7 @@ var roles = []struct {
 	{'y', "rows"}, {'p', "peer"}, {'r', "root"}, {'g', "tag"}, {'s', "status"},
 	{'c', "comm"}, {'x', "window"}, {'o', "created"}, {'h', "handle"},
 	{'P', "receive_peer"}, {'G', "receive_tag"}, {'k', "request_count"}, {'f', "flag"},
-	{'u', "done_count"}, {'i', "indices"}, {'z', "statuses"},
+	{'u', "done_count"}, {'i', "indices"}, {'z', "statuses"}, {'e', "environment"},
 }
 
 // generatedSources returns the C that is derived from the Go tables, by file name.
@@ -89,7 +89,7 @@ func (s Symbol) cLibrary() string {
 		return "LIBRARY_MPI"
 	}
 	libraries := map[model.Class]string{model.ClassHIP: "HIP", model.ClassRCCL: "NCCL", model.ClassMarker: "ROCTX"}
-	return "LIBRARY_" + cmp.Or(libraries[s.class], "LOADER")
+	return "LIBRARY_" + cmp.Or(libraries[s.class], "WATCHED")
 }
 
 func callStruct() string {

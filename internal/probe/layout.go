@@ -65,6 +65,11 @@ type loaded struct {
 type shared struct {
 	magic                              uint64
 	initialisedAt, finalizeAt, abortAt uint64
+	execAt                             uint64 // when a process last set out to start a program
+	starting, ended                    uint32 // programs that have yet to load the probe; whether the rank has ended
+	preloadReplaced, slotCount         uint32
+	reader                             uint32 // the process that reads stacks
+	library                            [64]byte
 	useTsc, wake                       uint32
 	processes, strayRanks              uint32
 	launches, hooksMissed              uint32

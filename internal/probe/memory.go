@@ -17,7 +17,7 @@ import (
 	"github.com/rankprof/rankprof/internal/rundir"
 )
 
-// Memory is the supervisor's side of the memory that it shares with a rank's processes.
+// Memory is the recorder's side of the memory that it shares with a rank's processes.
 // It and the library are anonymous files, reached through /proc: they need no disk, no
 // descriptor in the program, and nobody to remove them after a kill.
 type Memory struct {
@@ -31,45 +31,54 @@ type Memory struct {
 	wakesSeen         uint32
 }
 
-// Settings is what the probe must know to notice ranks that the program starts itself.
+// Settings is what the probe must know of its rank.
 type Settings struct {
-	Rank          int
+	Rank int
+	// These are for noticing ranks that the program starts itself.
 	Executable    string   // rankprof
 	Launchers     []string // command and module names
 	RankVariables []string // NAME=value as the rank has them, with no value if unset
+	// Reader is a process that must be allowed to read stacks, or 0.
+	Reader int
+	// Hold gives a descriptor a path that outlasts this process.
+	Hold func(fd int) (string, error)
 }
 
 // NewMemory makes the shared memory, and makes the library loadable.
 func NewMemory(library []byte, settings Settings) (*Memory, error) {
-	libraryFD, err := anonymousFile("rankprof-probe.so")
+	libraryPath, err := holdLibrary(library, settings.Hold)
 	if err != nil {
 		return nil, err
-	}
-	if n, err := unix.Write(libraryFD, library); n != len(library) {
-		return nil, fmt.Errorf("copying the probe to memory (see `ulimit -f`): %w", cmp.Or(err, io.ErrShortWrite))
 	}
 	fd, err := anonymousFile("rankprof-shared")
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.Ftruncate(fd, int64(slotOffset(maxSlots))); err != nil {
-		return nil, fmt.Errorf("sizing shared memory (see `ulimit -f`): %w", err)
+	// The file is sparse, but a limit on the size of files holds for it all the same.
+	slots := maxSlots
+	for unix.Ftruncate(fd, int64(slotOffset(slots))) != nil {
+		if slots == 0 {
+			return nil, errors.New("`ulimit -f` leaves no room for shared memory")
+		}
+		slots /= 2
 	}
-	header, err := mapFile(fd, 0, firstSlotOffset)
+	path, err := settings.Hold(fd)
 	if err != nil {
 		return nil, err
 	}
-	m := &Memory{
-		fd: fd, path: procPath(fd), libraryPath: procPath(libraryFD),
-		shared: (*shared)(unsafe.Pointer(&header[0])), names: callNames(),
+	m, err := mapMemory(fd, path)
+	if err != nil {
+		return nil, err
 	}
-	if err := canExecute(m.libraryPath); err != nil {
-		return nil, fmt.Errorf("programs cannot load the probe from %s: %w", m.libraryPath, err)
-	}
+	m.libraryPath = libraryPath
 	m.shared.magic = fingerprint()
+	m.shared.slotCount = uint32(slots)
+	m.shared.reader = uint32(settings.Reader)
+	m.shared.starting = 1
 	if hasSteadyTSC() {
 		m.shared.useTsc = 1
 	}
+	putList(m.shared.library[:], []string{libraryPath})
 	putList(m.shared.executable[:], []string{settings.Executable})
 	putList(m.shared.ownRank[:], []string{fmt.Sprint(settings.Rank)})
 	putList(m.shared.launchers[:], settings.Launchers)
@@ -77,30 +86,64 @@ func NewMemory(library []byte, settings Settings) (*Memory, error) {
 	return m, nil
 }
 
+// OpenMemory maps what another recorder has made. Its totals are whole, but its rings cannot be read on.
+func OpenMemory(path string) (*Memory, error) {
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return mapMemory(fd, path)
+}
+
+func mapMemory(fd int, path string) (*Memory, error) {
+	header, err := mapFile(fd, 0, firstSlotOffset)
+	if err != nil {
+		return nil, err
+	}
+	return &Memory{fd: fd, path: path, shared: (*shared)(unsafe.Pointer(&header[0])), names: callNames()}, nil
+}
+
+// Path is where OpenMemory finds it.
+func (m *Memory) Path() string { return m.path }
+
+// End tells the rank's remaining processes to start further programs without the probe, whose file goes with the
+// supervisor. A program that is being started already gets a moment to load it.
+func (m *Memory) End(ticksPerSecond float64) {
+	const moment = 100 * time.Millisecond
+	atomic.StoreUint32(&m.shared.ended, 1)
+	for deadline := time.Now().Add(moment); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		age := float64(m.Ticks()-atomic.LoadUint64(&m.shared.execAt)) / ticksPerSecond
+		if int32(atomic.LoadUint32(&m.shared.starting)) <= 0 || age > moment.Seconds() {
+			return
+		}
+	}
+}
+
+func holdLibrary(library []byte, hold func(int) (string, error)) (string, error) {
+	fd, err := anonymousFile("rankprof-probe.so")
+	if err != nil {
+		return "", err
+	}
+	if n, err := unix.Write(fd, library); n != len(library) {
+		return "", fmt.Errorf("copying the probe to memory (see `ulimit -f`): %w", cmp.Or(err, io.ErrShortWrite))
+	}
+	path, err := hold(fd)
+	if err != nil {
+		return "", err
+	}
+	if err := canExecute(path); err != nil {
+		return "", fmt.Errorf("programs cannot load the probe from %s: %w", path, err)
+	}
+	return path, nil
+}
+
+// anonymousFile has no fallback to a disk, where lack of space would kill the program with SIGBUS.
 func anonymousFile(name string) (int, error) {
 	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
 	if err != nil {
-		fd, err = unix.Open(os.TempDir(), unix.O_TMPFILE|unix.O_RDWR|unix.O_CLOEXEC, 0o600)
-	}
-	if err != nil {
 		return 0, fmt.Errorf("making shared memory: %w", err)
 	}
-	// A daemon can outlive us with our path in its environment. A rare descriptor number keeps
-	// that path from naming a file of whoever gets our process id next.
-	const rareDescriptor = 253
-	if moved, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, rareDescriptor); err == nil {
-		return moved, unix.Close(fd)
-	}
 	return fd, nil
-}
-
-func procPath(fd int) string {
-	// /proc may number processes differently from our own namespace.
-	pid, err := os.Readlink("/proc/self")
-	if err != nil {
-		pid = fmt.Sprint(os.Getpid())
-	}
-	return fmt.Sprintf("/proc/%s/fd/%d", pid, fd)
 }
 
 // canExecute tries what the loader will do, which would otherwise complain in every process.

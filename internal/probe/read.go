@@ -29,7 +29,7 @@ type Running struct {
 }
 
 func (m *Memory) mapNewSlots() {
-	for index := len(m.slots); index < maxSlots && atomic.LoadUint64(&m.shared.owners[index]) != 0; index++ {
+	for index := len(m.slots); index < min(maxSlots, int(m.shared.slotCount)) && atomic.LoadUint64(&m.shared.owners[index]) != 0; index++ {
 		memory, err := mapFile(m.fd, slotOffset(index), ringOffset+ringSize(index))
 		if err != nil {
 			return
@@ -127,6 +127,8 @@ type Status struct {
 	World                              *model.World
 	InitialisedAt, FinalizeAt, AbortAt uint64
 	AbortCode                          int
+	// PreloadReplaced is set if a process started a program without the probe in LD_PRELOAD.
+	PreloadReplaced bool
 }
 
 // Status reads the rank's status.
@@ -135,7 +137,7 @@ func (m *Memory) Status() Status {
 	count := func(n *uint32) int { return int(int32(atomic.LoadUint32(n))) }
 	status := Status{
 		Processes: count(&s.processes), StrayRanks: count(&s.strayRanks),
-		HooksMissed:   count(&s.hooksMissed),
+		HooksMissed: count(&s.hooksMissed), PreloadReplaced: count(&s.preloadReplaced) != 0,
 		InitialisedAt: atomic.LoadUint64(&s.initialisedAt), FinalizeAt: atomic.LoadUint64(&s.finalizeAt),
 		AbortAt: atomic.LoadUint64(&s.abortAt), AbortCode: count(&s.abortCode),
 	}

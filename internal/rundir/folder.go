@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/redact"
 )
 
 // Format is the version of the run folders that this release writes.
@@ -24,6 +25,12 @@ const (
 	UnwrappedFile = "unwrapped.json"
 )
 
+// A run tells what a user works on, so only the user and the group may read it, as far as the umask allows.
+const (
+	folderMode = 0o770
+	fileMode   = 0o660
+)
+
 // ErrUsed says that a folder or a rank's file already belongs to another run.
 var ErrUsed = errors.New("it already holds files, and rankprof never overwrites or mixes runs")
 
@@ -31,11 +38,13 @@ var ErrUsed = errors.New("it already holds files, and rankprof never overwrites 
 type Manifest struct {
 	Format int `json:"format"`
 	// Key is in each of the run's files, so that those of another run are never taken for its own.
-	Key         string   `json:"key"`
-	Command     []string `json:"command"`
-	Launcher    string   `json:"launcher,omitempty"`
-	StartUnixNS int64    `json:"start_unix_ns"`
-	Plan        *Plan    `json:"counters,omitempty"`
+	Key      string   `json:"key"`
+	Command  []string `json:"command"`
+	Launcher string   `json:"launcher,omitempty"`
+	// BatchJob is the scheduler's job that made the run, whose further runs may share the folder.
+	BatchJob    string `json:"batch_job,omitempty"`
+	StartUnixNS int64  `json:"start_unix_ns"`
+	Plan        *Plan  `json:"counters,omitempty"`
 }
 
 // Claim makes dir the folder of the run, or finds that another process of the same run has done so.
@@ -43,16 +52,34 @@ func Claim(dir string, manifest Manifest) error {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return ErrUsed
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, folderMode); err != nil {
 		return err
 	}
 	if IsFree(dir) {
+		closeToOthers(dir)
 		manifest.Format = Format
+		manifest.Command = redact.Command(manifest.Command)
 		if err := createJSON(filepath.Join(dir, ManifestFile), manifest); !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
 	return join(dir, manifest.Key)
+}
+
+// closeToOthers is for an empty folder that the user made. If it is someone else's, its files' own modes must do.
+func closeToOthers(dir string) {
+	if info, err := os.Stat(dir); err == nil && info.Mode()&0o007 != 0 {
+		_ = os.Chmod(dir, info.Mode()&^0o007)
+	}
+}
+
+// HasEnded reports whether a run has its outcome.
+func HasEnded(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, OutcomeFile))
+	return err == nil
 }
 
 // IsFree reports whether dir is absent or empty.
@@ -103,9 +130,11 @@ func WriteOutcome(dir string, exit model.Exit) error {
 
 // WriteUnwrapped records a launch that ran without supervisors.
 func WriteUnwrapped(launchDir string, launch model.Unwrapped) error {
-	if err := os.MkdirAll(launchDir, 0o777); err != nil {
+	if err := os.MkdirAll(launchDir, folderMode); err != nil {
 		return err
 	}
+	launch.Command = redact.Command(launch.Command)
+	launch.Reason = redact.Text(launch.Reason)
 	return createJSON(filepath.Join(launchDir, UnwrappedFile), launch)
 }
 
@@ -126,7 +155,7 @@ func createJSON(path string, value any) error {
 }
 
 func createNew(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
 }
 
 // ReadJSON reads one of the folder's JSON files.

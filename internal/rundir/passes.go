@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/redact"
 )
 
 // Our own files in a rank's profile folder.
@@ -68,9 +69,10 @@ func SplitPass(launch string) (pass, rest string) {
 	return pass, rest
 }
 
-// ReadManifest reads a run's run.json.
+// ReadManifest reads a run's run.json. The first release kept secrets there, which are left out.
 func ReadManifest(dir string) (manifest Manifest, err error) {
 	err = ReadJSON(filepath.Join(dir, ManifestFile), &manifest)
+	manifest.Command = redact.Command(manifest.Command)
 	return manifest, err
 }
 
@@ -94,7 +96,7 @@ func ReadPass(dir string, index int) (model.PlannedPass, error) {
 
 // WritePassOutcome records how a pass ended.
 func WritePassOutcome(passDir string, outcome model.PassOutcome) error {
-	if err := os.MkdirAll(passDir, 0o777); err != nil {
+	if err := os.MkdirAll(passDir, folderMode); err != nil {
 		return err
 	}
 	if err := createJSON(filepath.Join(passDir, OutcomeFile), outcome); !errors.Is(err, fs.ErrExist) {

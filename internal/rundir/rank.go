@@ -19,6 +19,7 @@ func (l *Log) Rank() *model.Rank {
 		Exit: l.facts.Exit, World: l.facts.World, StrayRanks: l.facts.StrayRanks, Notes: l.facts.Notes,
 		Probed: l.facts.Probed || len(l.totals) > 0, Comms: l.comms, Totals: map[model.CallID]*model.Total{},
 	}
+	rank.PreloadReplaced = l.facts.PreloadReplaced
 	if rank.Clocks = l.facts.Clocks; l.facts.Profiling != nil {
 		rank.Profiling = []model.Profiling{*l.facts.Profiling}
 	}

@@ -29,17 +29,19 @@ type Name struct {
 
 // Facts are what changes only a few times in a rank's life. Times are ticks, and 0 until they happen.
 type Facts struct {
-	Probed        bool             `json:"probed,omitempty"`
-	StrayRanks    bool             `json:"stray_ranks,omitempty"`
-	World         *model.World     `json:"world,omitempty"`
-	InitialisedAt uint64           `json:"initialised_at,omitempty"`
-	FinalizeAt    uint64           `json:"finalize_at,omitempty"`
-	AbortAt       uint64           `json:"abort_at,omitempty"`
-	AbortCode     int              `json:"abort_code,omitempty"`
-	Exit          *model.Exit      `json:"exit,omitempty"`
-	Notes         []string         `json:"notes,omitempty"`
-	Clocks        *model.Clocks    `json:"clocks,omitempty"`
-	Profiling     *model.Profiling `json:"profiler,omitempty"`
+	Probed     bool `json:"probed,omitempty"`
+	StrayRanks bool `json:"stray_ranks,omitempty"`
+	// PreloadReplaced is set if a program was started without the probe.
+	PreloadReplaced bool             `json:"preload_replaced,omitempty"`
+	World           *model.World     `json:"world,omitempty"`
+	InitialisedAt   uint64           `json:"initialised_at,omitempty"`
+	FinalizeAt      uint64           `json:"finalize_at,omitempty"`
+	AbortAt         uint64           `json:"abort_at,omitempty"`
+	AbortCode       int              `json:"abort_code,omitempty"`
+	Exit            *model.Exit      `json:"exit,omitempty"`
+	Notes           []string         `json:"notes,omitempty"`
+	Clocks          *model.Clocks    `json:"clocks,omitempty"`
+	Profiling       *model.Profiling `json:"profiler,omitempty"`
 }
 
 // Anchor ties the probe's ticks to the host's clocks at one moment.

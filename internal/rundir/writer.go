@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/eventcode"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/redact"
 )
 
 const (
@@ -50,7 +52,7 @@ type totalKey struct {
 // Create starts a rank's log, and fails with ErrUsed if it exists.
 // The writer calls lost with a sentence whenever it has to give something up.
 func Create(launchDir string, header Header, limit int64, nameOf func(model.CallID) Name, lost func(string)) (*Writer, error) {
-	if err := os.MkdirAll(launchDir, 0o777); err != nil {
+	if err := os.MkdirAll(launchDir, folderMode); err != nil {
 		return nil, err
 	}
 	log, err := createNew(LogPath(launchDir, header.Rank))
@@ -59,11 +61,10 @@ func Create(launchDir string, header Header, limit int64, nameOf func(model.Call
 	} else if err != nil {
 		return nil, err
 	}
-	header.Format, header.Command, header.Env = Format, bounded(header.Command), bounded(header.Env)
-	w := &Writer{
-		log: log, header: header, nameOf: nameOf, lost: lost, limit: limit,
-		named: map[model.CallID]bool{}, written: map[totalKey]Total{},
-	}
+	header.Format = Format
+	header.Command = bounded(redact.Command(header.Command))
+	header.Env = bounded(redact.Settings(header.Env))
+	w := newWriter(log, header, limit, nameOf, lost)
 	w.pending = appendJSON(nil, headerBlock, header)
 	w.writePending()
 	if w.reserve, err = createNew(log.Name() + reserveEnding); err == nil {
@@ -74,6 +75,32 @@ func Create(launchDir string, header Header, limit int64, nameOf func(model.Call
 }
 
 const reserveFiller = '.'
+
+func newWriter(log *os.File, header Header, limit int64, nameOf func(model.CallID) Name, lost func(string)) *Writer {
+	return &Writer{
+		log: log, header: header, nameOf: nameOf, lost: lost, limit: limit,
+		named: map[model.CallID]bool{}, written: map[totalKey]Total{},
+	}
+}
+
+// Reopen goes on with a log whose writer has died. It also returns the last facts and state that were written.
+func Reopen(path string, limit int64, nameOf func(model.CallID) Name, lost func(string)) (*Writer, Facts, State, error) {
+	read, err := ReadLog(path)
+	if err != nil || read.Header == nil {
+		return nil, Facts{}, State{}, fmt.Errorf("%s cannot be read", path)
+	}
+	log, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, Facts{}, State{}, err
+	}
+	w := newWriter(log, *read.Header, limit, nameOf, lost)
+	w.size, err = log.Seek(0, io.SeekEnd)
+	w.reserve, _ = os.OpenFile(path+reserveEnding, os.O_WRONLY, 0) // without one, its writes say that they fail
+	return w, read.facts, read.state, err
+}
+
+// Path is that of the log.
+func (w *Writer) Path() string { return w.log.Name() }
 
 func bounded(list []string) []string {
 	size := 0

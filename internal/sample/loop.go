@@ -10,9 +10,9 @@ import (
 )
 
 func (s *Sampler) run() {
-	if s.events == nil {
+	if s.stopsThreads {
 		runtime.LockOSThread() // for good: when the thread ends, the kernel lets go of whatever it still traces
-		s.tracer = ptrace.New(s.root)
+		s.tracer = ptrace.New()
 	}
 	s.started = time.Now()
 	s.tickAt, s.drainAt, s.sweptAt, s.surveyAt = s.started, s.started, s.started, s.started.Add(firstPause)
@@ -55,7 +55,7 @@ func (s *Sampler) wait() bool {
 	if ticking {
 		timeout = min(timeout, time.Until(s.tickAt.Add(s.period)))
 	}
-	// A blocking call keeps the supervisor's one processor for up to 20 ms, so the other goroutines go first.
+	// A blocking call keeps the recorder's one processor for up to 20 ms, so the other goroutines go first.
 	runtime.Gosched()
 	_, _ = unix.Ppoll(watched, new(unix.NsecToTimespec(max(0, int64(timeout)))), nil) // an early return does no harm
 	if !ticking {

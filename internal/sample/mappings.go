@@ -115,7 +115,7 @@ func (s *Sampler) unwind(t *thread, registers unwind.Registers, stack unwind.Mem
 	var complete bool
 	s.pcs, complete = unwind.Walk(c, registers, stack, &s.pages, s.pcs[:0])
 	isUnmapped := p.mappingAt(s.pcs[0]) == nil
-	if (p.mapsInDoubt || isUnmapped || !complete && s.tracer != nil) && time.Since(p.mapsReadAt) > rereadInterval {
+	if (p.mapsInDoubt || isUnmapped || !complete && s.events == nil) && time.Since(p.mapsReadAt) > rereadInterval {
 		p.readMaps(t.tid)
 		s.pcs, complete = unwind.Walk(c, registers, stack, &s.pages, s.pcs[:0])
 	}

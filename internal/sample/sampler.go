@@ -1,6 +1,6 @@
 // Package sample finds out, many times a second, where a rank's threads and child processes are.
 //
-// Running threads come from perf events, or else from ptrace. Blocked ones are read where they lie, through /proc.
+// Running threads come from perf events, or on request from ptrace. Blocked ones are read where they lie, through /proc.
 // Python's threads are looked at by the wall clock. docs/stacks.md says what each method can and cannot see.
 package sample
 
@@ -34,10 +34,12 @@ type Sampler struct {
 	period time.Duration
 	log    *rundir.SampleLog
 	warn   func(string)
-	events *perf.Events   // nil where they are forbidden
-	tracer *ptrace.Tracer // takes their place
-	stop   int            // an eventfd
-	done   chan struct{}
+	events *perf.Events // nil where they are forbidden
+	// The tracer takes their place if the user allows it.
+	stopsThreads bool
+	tracer       *ptrace.Tracer
+	stop         int // an eventfd
+	done         chan struct{}
 
 	root      int
 	processes map[int]*process
@@ -58,11 +60,18 @@ type Sampler struct {
 	frames []python.Frame
 }
 
-// Prepare is called before the rank is started, by the goroutine that will start it. It returns nil if it cannot sample.
+// Settings say how a rank is sampled.
+type Settings struct {
+	Rate int // a second; 0 for none
+	// MayStop allows ptrace where perf events are forbidden. A stop can cut some system calls short.
+	MayStop bool
+}
+
+// Prepare is called before the thread parent starts the rank. It returns nil if it cannot sample.
 // What the user should know at once goes to warn, besides the log.
-func Prepare(rate, ranksOnNode int, log *rundir.SampleLog, warn func(string)) *Sampler {
+func Prepare(settings Settings, parent, ranksOnNode int, log *rundir.SampleLog, warn func(string)) *Sampler {
 	s := &Sampler{
-		period: time.Second / time.Duration(rate), log: log, warn: warn, done: make(chan struct{}),
+		period: time.Second / time.Duration(settings.Rate), log: log, warn: warn, done: make(chan struct{}),
 		processes: map[int]*process{}, threads: map[int]*thread{}, libraries: map[fileID]*library{},
 	}
 	var err error
@@ -74,12 +83,18 @@ func Prepare(rate, ranksOnNode int, log *rundir.SampleLog, warn func(string)) *S
 		s.note("stacks are not sampled: %v", err)
 		return nil
 	}
-	runtime.LockOSThread()
-	if s.events, err = perf.Open(s.period, telemetry.UsableCPUs(), telemetry.Affinity(), ranksOnNode); err != nil {
+	s.events, err = perf.Open(parent, s.period, telemetry.UsableCPUs(), telemetry.Affinity(), ranksOnNode)
+	switch {
+	case err == nil:
+		log.Begin(model.ByPerfEvents, int64(s.period))
+	case settings.MayStop:
+		s.stopsThreads = true
 		log.Begin(model.ByPtrace, int64(s.period))
 		s.note("perf events are not available (%v), so running threads are sampled with ptrace, which stops each for a moment", err)
-	} else {
-		log.Begin(model.ByPerfEvents, int64(s.period))
+	default:
+		log.Begin(model.ByProc, int64(s.period))
+		s.note("perf events are not available (%v), so only Python code and blocked threads have stacks. "+
+			"--stop-threads adds running native code, but can cut some system calls short", err)
 	}
 	return s
 }

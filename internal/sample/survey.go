@@ -12,9 +12,9 @@ import (
 
 const (
 	// Surveys come at growing intervals. Without perf events, they alone find new threads.
-	firstPause           = 20 * time.Millisecond
-	surveyInterval       = time.Second
-	ptraceSurveyInterval = 100 * time.Millisecond
+	firstPause        = 20 * time.Millisecond
+	surveyInterval    = time.Second
+	eventlessInterval = 100 * time.Millisecond
 	// lingering keeps the threads of a rank that is being killed from counting as ended before it.
 	lingering     = 400 * time.Millisecond
 	sweepInterval = 5 * time.Second
@@ -22,8 +22,8 @@ const (
 
 // survey finds threads and processes that are new or gone, and sees where the blocked threads are.
 func (s *Sampler) survey(now time.Time) {
-	if s.surveyAt = now.Add(min(surveyInterval, 2*now.Sub(s.started))); s.tracer != nil {
-		s.surveyAt = now.Add(min(ptraceSurveyInterval, now.Sub(s.started)))
+	if s.surveyAt = now.Add(min(surveyInterval, 2*now.Sub(s.started))); s.events == nil {
+		s.surveyAt = now.Add(min(eventlessInterval, now.Sub(s.started)))
 	}
 	queue := make([]*process, 0, len(s.processes))
 	for _, p := range s.processes {
@@ -34,7 +34,7 @@ func (s *Sampler) survey(now time.Time) {
 		p := queue[i]
 		for _, tid := range telemetry.Threads(p.pid) {
 			t := s.threadOf(p.pid, tid)
-			if present[t] = true; s.surveyThread(t, now) && (s.tracer != nil || s.reportsLost) {
+			if present[t] = true; s.surveyThread(t, now) && (s.events == nil || s.reportsLost) {
 				queue = append(queue, s.newChildren(t)...)
 			}
 		}
@@ -54,7 +54,7 @@ func (s *Sampler) surveyThread(t *thread, now time.Time) bool {
 	}
 	p := t.process
 	t.surveyed = activity
-	if s.tracer != nil || t.name == "" {
+	if s.events == nil || t.name == "" {
 		s.name(t, strings.TrimSuffix(string(telemetry.ReadFile(t.path("comm"))), "\n"))
 	}
 	if s.events != nil {

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/rankprof/rankprof/internal/profiler"
+	"github.com/rankprof/rankprof/internal/supervisor"
 )
 
 // A frontEnd is a profiler's command, such as rocprofv3 or rocprof.
@@ -54,19 +55,20 @@ func startFrontEnd(line, shown, env []string, log *os.File) (*frontEnd, error) {
 	}
 	// Python closes inherited descriptors, so the stand-by opens ours by name.
 	line = slices.Concat(line, []string{self, "run", "--stand-by", fmt.Sprintf("%d-%d-%d", os.Getpid(), reportsEnd.Fd(), answersEnd.Fd())}, shown)
-	var blocked uint64
-	for _, s := range jobSignals {
-		blocked |= bit(s.(syscall.Signal))
+	attributes := &syscall.ProcAttr{
+		Env: env, Files: []uintptr{nothing.Fd(), log.Fd(), log.Fd()},
+		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	}
+	// The kernel kills the tool when the thread that made it ends, so that thread must last.
 	runtime.LockOSThread()
-	old := setMask(blocked)
-	err := Command{Args: line, Path: line[0]}.tryEach(func(path string, args []string) (err error) {
-		f.pid, err = syscall.ForkExec(path, args, &syscall.ProcAttr{
-			Env: env, Files: []uintptr{nothing.Fd(), log.Fd(), log.Fd()}, Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+	var err error
+	supervisor.WithBlocked(jobSignals, func() {
+		err = supervisor.Command{Args: line, Path: line[0]}.TryEach(func(path string, args []string) (err error) {
+			f.pid, err = syscall.ForkExec(path, args, attributes)
+			return err
 		})
-		return err
 	})
-	if setMask(old); err != nil {
+	if err != nil {
 		f.close()
 		return nil, err
 	}
@@ -120,7 +122,7 @@ func StandBy(address string) {
 	signal.Ignore(jobSignals...)
 	status, err := standByFor(address)
 	if err != nil {
-		Warn("error: cannot reach the rank's supervisor: %v", err)
+		supervisor.Warn("error: cannot reach the rank's recorder: %v", err)
 		status = 1
 	}
 	os.Exit(int(status))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/supervisor"
 	"github.com/rankprof/rankprof/internal/telemetry"
 )
 
@@ -43,17 +44,14 @@ func (o *observer) look(pid int) {
 }
 
 // finish adds the sums that the kernel gives at the end. Memory and affinity stay as they were last seen.
-func (o *observer) finish(ending Ending) {
+func (o *observer) finish(ending supervisor.Ending) {
 	close(o.done)
 	p := &o.Point
-	p.UnixNS, p.CPUNS = max(p.UnixNS, ending.UnixNS), max(p.CPUNS, ending.usage.Utime.Nano()+ending.usage.Stime.Nano())
-	p.ReadBytes, p.WrittenBytes = max(p.ReadBytes, ending.traffic.Read), max(p.WrittenBytes, ending.traffic.Written)
-	// The kernel's figure starts from the supervisor's own, so it says nothing of a smaller program.
-	// Both are kept by counters that lag a little.
-	const lag = 1 << 20
-	if peak := ending.usage.Maxrss << 10; peak > telemetry.PeakBytes(os.Getpid())+lag {
-		o.PeakBytes = max(o.PeakBytes, peak)
-	}
+	p.UnixNS = max(p.UnixNS, ending.UnixNS)
+	p.CPUNS = max(p.CPUNS, ending.CPUNS)
+	p.ReadBytes = max(p.ReadBytes, ending.Traffic.Read)
+	p.WrittenBytes = max(p.WrittenBytes, ending.Traffic.Written)
+	o.PeakBytes = max(o.PeakBytes, ending.PeakBytes)
 	if p.ResidentBytes == 0 {
 		p.ResidentBytes, p.RunQueueNS, p.CPUs = model.None, model.None, telemetry.Affinity()
 	}

@@ -1,3 +1,4 @@
+// Package supervise records one rank, in the process that its supervisor has started for that.
 package supervise
 
 import (
@@ -9,20 +10,20 @@ import (
 
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/probe"
-	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/sample"
+	"github.com/rankprof/rankprof/internal/supervisor"
 	"github.com/rankprof/rankprof/internal/telemetry"
 )
 
 // Rank is one rank to run and record.
 type Rank struct {
-	Command    Command
+	Command    supervisor.Command
 	Identity   launch.Identity
 	Key        string // of the run
 	Parent     string
 	MaxSize    int64
-	SampleRate int       // a second; 0 for none
+	Sampling   sample.Settings
 	Executable string    // rankprof
 	ProbeHint  string    // a compiled probe, for a binary that holds none
 	Profiler   *Profiler // nil if its GPUs are not profiled
@@ -42,17 +43,21 @@ func (r Rank) Open(launchDir string) (*Recording, error) {
 	header := rundir.Header{
 		Key: r.Key, Rank: id.Rank, LocalRank: id.LocalRank, Size: id.Size, Launcher: id.Launcher,
 		Host: cmp.Or(id.Node, host), Machine: host, Parent: r.Parent, Command: r.Command.Args,
-		CPUs: telemetry.Affinity(), Env: redact.Settings(r.Command.Env),
+		CPUs: telemetry.Affinity(), Env: r.Command.Env,
 	}
-	rec := &recorder{warn: func(text string) { Warn("rank %d: %s", id.Rank, text) }}
+	rec := &recorder{warn: warnAs(id.Rank)}
 	var err error
 	rec.writer, err = rundir.Create(launchDir, header, r.MaxSize, rec.nameOf, rec.warn)
 	return &Recording{rank: r, recorder: rec, launchDir: launchDir}, err
 }
 
+func warnAs(rank int) func(string) {
+	return func(text string) { supervisor.Warn("rank %d: %s", rank, text) }
+}
+
 // Run runs the rank to its end. Whatever goes wrong with the recording, the program runs on.
-func (r *Recording) Run() Ending {
-	// On a node with many cores, the runtime would otherwise take megabytes in every supervisor.
+func (r *Recording) Run() supervisor.Ending {
+	// On a node with many cores, the runtime would otherwise take megabytes in every recorder.
 	runtime.GOMAXPROCS(1)
 	defer runtime.SetDefaultGOMAXPROCS()
 	command, rec := r.rank.Command, r.recorder
@@ -73,42 +78,60 @@ func (r *Recording) Run() Ending {
 		}
 		rec.memory, command.Env = memory, memory.Preload(command.Env)
 	})
-	inherited() // takes a millisecond that is not the rank's
+	command.IsSampled = r.needsAdmission()
 	rec.guarded(r.prepareSampler)
 	rec.begin()
-	child, ending := Start(command)
-	if child == nil {
-		rec.watch(0)
-	} else {
-		if rec.watch(child.pid); r.rank.Identity.LocalRank <= 0 {
-			go rec.observer.watchNode()
-		}
-		ending = child.Wait()
+	supervisor.Bequeath(r.describeIn)
+	child := supervisor.Start(command)
+	rec.watch(child.PID)
+	if child.PID != 0 && r.rank.Identity.LocalRank <= 0 {
+		go rec.observer.watchNode()
 	}
+	ending := child.Wait()
 	rec.finish(ending)
+	rec.endProbe()
 	if gpu == nil {
 		rec.close(nil)
 	} else {
 		rec.guarded(func() { ending = gpu.finish(ending) })
 		rec.close(&gpu.record)
 	}
+	supervisor.Bequeath(func(will *supervisor.Will) { *will = supervisor.Will{RunFolder: will.RunFolder} })
 	if ending.Failed() && ending.Stopped == "" && r.rank.Identity.Size != 1 {
 		time.Sleep(time.Until(time.Unix(0, ending.UnixNS).Add(probe.Grace)))
 	}
 	return ending
 }
 
+func (r *Recording) describeIn(will *supervisor.Will) {
+	rec := r.recorder
+	will.Log = rec.writer.Path()
+	will.MaxSize = r.rank.MaxSize
+	will.StartTicks = rec.start.ticks
+	will.StartUnixNS = rec.start.time.UnixNano()
+	if rec.memory != nil {
+		will.SharedMemory = rec.memory.Path()
+	}
+}
+
+// needsAdmission reports whether the rank's processes must name the recorder as a reader, since it is not their forebear.
+func (r *Recording) needsAdmission() bool {
+	return r.rank.Sampling.Rate > 0 && telemetry.OnlyForebearsMayTrace()
+}
+
 // HoldsReplacedFiles reports whether this process alone can still read code that the rank ran.
 func (r *Recording) HoldsReplacedFiles() bool { return len(r.recorder.sampler.Replaced()) > 0 }
 
 func (r *Recording) prepareSampler() {
-	if r.rank.SampleRate > 0 {
-		r.recorder.sampler = sample.Prepare(r.rank.SampleRate, r.rank.Identity.LocalSize, r.recorder.writer.Samples(), func(text string) {
-			if r.rank.Identity.Rank == 0 { // the report says which others it holds for
-				r.recorder.warn(text)
-			}
-		})
+	if r.rank.Sampling.Rate == 0 {
+		return
 	}
+	rec, id := r.recorder, r.rank.Identity
+	rec.sampler = sample.Prepare(r.rank.Sampling, os.Getppid(), id.LocalSize, rec.writer.Samples(), func(text string) {
+		if id.Rank == 0 { // the report says which others it holds for
+			rec.warn(text)
+		}
+	})
 }
 
 func (r *Recording) loadProbe() (*probe.Memory, error) {
@@ -116,7 +139,12 @@ func (r *Recording) loadProbe() (*probe.Memory, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings := probe.Settings{Rank: r.rank.Identity.Rank, Executable: r.rank.Executable, Launchers: launch.Names()}
+	settings := probe.Settings{
+		Rank: r.rank.Identity.Rank, Executable: r.rank.Executable, Launchers: launch.Names(), Hold: supervisor.Hold,
+	}
+	if r.needsAdmission() {
+		settings.Reader = os.Getpid()
+	}
 	for _, name := range launch.RankVariables() {
 		settings.RankVariables = append(settings.RankVariables, name+"="+os.Getenv(name))
 	}

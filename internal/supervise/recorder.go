@@ -8,15 +8,14 @@ import (
 	"github.com/rankprof/rankprof/internal/probe"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/sample"
+	"github.com/rankprof/rankprof/internal/supervisor"
 )
 
 const (
 	// slowInterval paces what matters only if the rank is killed: usage, and the state of an idle rank.
 	// It falls between flushes, so that every third one is due.
 	slowInterval = 3*probe.FlushInterval - probe.FlushInterval/2
-	// patience is how long a finished rank waits for a file system that does not answer.
-	patience  = 30 * time.Second
-	batchSize = 64 << 10
+	batchSize    = 64 << 10
 )
 
 // A recorder copies from the probe's memory to the rank's log, in a goroutine of its own.
@@ -32,6 +31,8 @@ type recorder struct {
 	profiled  chan *model.Profiling
 	clocks    *model.Clocks
 	libraries libraryNotes
+	// isSuccessor is set if another recorder has died, and left the rings at an unknown place.
+	isSuccessor bool
 
 	start       moment
 	collectedAt time.Time
@@ -45,7 +46,7 @@ type recorder struct {
 }
 
 type end struct {
-	Ending
+	supervisor.Ending
 	at moment
 }
 
@@ -100,19 +101,24 @@ func (r *recorder) watch(pid int) {
 	}()
 }
 
-func (r *recorder) finish(ending Ending) {
+func (r *recorder) finish(ending supervisor.Ending) {
 	r.ended <- end{ending, r.now()}
 	if r.memory != nil {
 		r.memory.Wake()
 	}
 }
 
+// close may wait for ever for the run folder, which the supervisor does not.
 func (r *recorder) close(profiling *model.Profiling) {
 	r.profiled <- profiling
-	select {
-	case <-r.done:
-	case <-time.After(patience):
-		r.warn("the run folder does not answer; the end of the recording is lost")
+	<-r.done
+}
+
+// endProbe readies the processes that outlive the rank for the supervisor's end.
+func (r *recorder) endProbe() {
+	if r.memory != nil {
+		now := r.now()
+		r.memory.End(float64(now.ticks-r.start.ticks) / now.time.Sub(r.start.time).Seconds())
 	}
 }
 
@@ -165,8 +171,11 @@ func (r *recorder) sample(pid int) {
 }
 
 func (r *recorder) drain() {
-	if r.memory != nil {
-		r.memory.NewComms(r.writer.AddComm)
+	if r.memory == nil {
+		return
+	}
+	r.memory.NewComms(r.writer.AddComm)
+	if !r.isSuccessor {
 		r.memory.Drain(r.scratch, r.writer.AddEvents)
 	}
 }
@@ -217,7 +226,8 @@ func (r *recorder) timeIn(call probe.Running, now uint64) uint64 {
 
 func (r *recorder) factsOf(status probe.Status) rundir.Facts {
 	facts := rundir.Facts{
-		Probed: status.Processes > 0, StrayRanks: status.StrayRanks > 0, World: status.World, Notes: r.notes,
+		PreloadReplaced: status.PreloadReplaced,
+		Probed:          status.Processes > 0, StrayRanks: status.StrayRanks > 0, World: status.World, Notes: r.notes,
 		InitialisedAt: status.InitialisedAt, FinalizeAt: status.FinalizeAt, AbortAt: status.AbortAt, AbortCode: status.AbortCode,
 	}
 	if status.HooksMissed > 0 {

@@ -13,6 +13,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/profiler"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/supervisor"
 )
 
 // Profiler is the GPU profiler that a rank is to run under.
@@ -38,7 +39,7 @@ const (
 // A session is one rank's profiler from start to end. Whatever goes wrong in it, the program runs.
 type session struct {
 	Profiler
-	command Command // without the profiler
+	command supervisor.Command // without the profiler
 	folder  string
 	warn    func(string)
 
@@ -50,11 +51,9 @@ type session struct {
 }
 
 // start returns the command with the profiler's settings, or as it was.
-func (s *session) start() Command {
+func (s *session) start() supervisor.Command {
 	s.record = model.Profiling{Tool: s.Tool.Label(), Path: s.Tool.Path, Counters: s.Counters, GPU: s.GPU.Arch, Properties: s.GPU.Properties}
-	if s.MayReplay && s.command.Input == nil {
-		s.command.Input = NewInput(filepath.Dir(s.folder))
-	}
+	s.command.Repeats = s.command.Repeats || s.MayReplay
 	if s.Fault != nil {
 		s.recordProblem(s.Fault.Error())
 		return s.command
@@ -69,7 +68,7 @@ func (s *session) start() Command {
 	return command
 }
 
-func (s *session) load() (Command, error) {
+func (s *session) load() (supervisor.Command, error) {
 	if err := s.prepareFolder(); err != nil {
 		return s.command, err
 	}
@@ -89,6 +88,8 @@ func (s *session) load() (Command, error) {
 	if s.front, err = startFrontEnd(s.in.Command, shown, s.frontEnv, log); err != nil {
 		return s.command, err
 	}
+	supervisor.Expect(startPatience + supervisor.Patience)
+	defer supervisor.Expect(0)
 	select {
 	case arrived := <-s.front.standBys:
 		if arrived.pid == s.front.pid { // the tool has replaced itself, and has nothing left to do
@@ -105,7 +106,7 @@ func (s *session) load() (Command, error) {
 	}
 }
 
-func (s *session) commandWith(passed []string) (Command, error) {
+func (s *session) commandWith(passed []string) (supervisor.Command, error) {
 	command := s.command
 	command.Env = profiler.Load(command.Env, slices.Concat(s.in.Settings, passed))
 	// A preloaded library that lacks one of its own would keep the program from starting.
@@ -127,7 +128,7 @@ func (s *session) abandon() {
 func (s *session) describe(status syscall.WaitStatus) string {
 	text := fmt.Sprintf("it exited with status %d", status.ExitStatus())
 	if status.Signaled() {
-		text = "it was killed by " + signalName(status.Signal())
+		text = "it was killed by " + supervisor.SignalName(status.Signal())
 	}
 	if log, err := os.Open(filepath.Join(s.folder, rundir.ProfilerLog)); err == nil {
 		defer func() { _ = log.Close() }()

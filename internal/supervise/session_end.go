@@ -2,18 +2,20 @@ package supervise
 
 import (
 	"errors"
+	"syscall"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/profiler"
+	"github.com/rankprof/rankprof/internal/supervisor"
 )
 
 // finish lets the profiler end. The result differs from the program's first ending only after a replay.
-func (s *session) finish(ending Ending) Ending {
+func (s *session) finish(ending supervisor.Ending) supervisor.Ending {
 	var deadline time.Time
 	if s.front != nil {
 		s.front.release(s.statusForTool(ending))
 	}
-	for tick := time.Tick(100 * time.Millisecond); s.front != nil; {
+	for tick := time.Tick(time.Second); s.front != nil; {
 		select {
 		case arrived := <-s.front.standBys:
 			ending = s.replay(arrived, ending)
@@ -22,7 +24,8 @@ func (s *session) finish(ending Ending) Ending {
 				s.fail("%s failed after the program had ended: %s", s.Tool.Label(), s.describe(status))
 			}
 		case now := <-tick:
-			if _, interrupted := Interrupted(); deadline.IsZero() && (interrupted || ending.Failed()) {
+			s.showProgress()
+			if _, interrupted := supervisor.Interrupted(); deadline.IsZero() && (interrupted || ending.Failed()) {
 				deadline = now.Add(stopPatience)
 			} else if !deadline.IsZero() && now.After(deadline) {
 				s.abandon()
@@ -34,32 +37,37 @@ func (s *session) finish(ending Ending) Ending {
 	return ending
 }
 
+// showProgress keeps the job waiting for a conversion that takes long, but only while the folder answers.
+func (s *session) showProgress() {
+	var system syscall.Statfs_t
+	_ = syscall.Statfs(s.folder, &system) // this asks the server, where a file's status may come from a cache
+	supervisor.Expect(0)
+}
+
 // statusForTool hides a failure, after which a tool might not convert its files, unless it would go on to a replay.
-func (s *session) statusForTool(ending Ending) byte {
+func (s *session) statusForTool(ending supervisor.Ending) byte {
 	if s.MayReplay && ending.Failed() {
 		return 1
 	}
 	return 0
 }
 
-func (s *session) replay(arrived standBy, last Ending) Ending {
+func (s *session) replay(arrived standBy, last supervisor.Ending) supervisor.Ending {
 	command, err := s.commandWith(profiler.Passed(s.frontEnv, arrived.env))
-	interruption, interrupted := Interrupted()
-	switch err = errors.Join(err, command.Input.Err()); {
+	interruption, interrupted := supervisor.Interrupted()
+	if err == nil && last.InputProblem != "" {
+		err = errors.New(last.InputProblem)
+	}
+	switch {
 	case !s.MayReplay:
 		s.fail("%s asked to run the program again, which would break the job; only its first pass is recorded", s.Tool.Label())
 	case last.Failed():
 	case interrupted:
-		last.Dismiss()
 		last = interruption
 	case err != nil:
 		s.fail("%s could not finish its passes: %v", s.Tool.Label(), err)
 	default:
-		last.Dismiss()
-		child, ending := Start(command)
-		if child != nil {
-			ending = child.Wait()
-		}
+		ending := supervisor.Start(command).Wait()
 		if s.front.release(s.statusForTool(ending)); ending.Failed() {
 			s.fail("the program failed when %s ran it again, so passes are missing", s.Tool.Label())
 		}

@@ -46,11 +46,11 @@ func (s stat) number(field int) int64 {
 	return n
 }
 
-// Ancestors lists this process's forebears, nearest first.
-func Ancestors() []launch.Ancestor {
+// Ancestors lists a process and its forebears, nearest first.
+func Ancestors(first int) []launch.Ancestor {
 	const enough = 16
 	var ancestors []launch.Ancestor
-	for pid := os.Getppid(); pid > 0 && len(ancestors) < enough; {
+	for pid := first; pid > 0 && len(ancestors) < enough; {
 		s, ok := parseStat(readProc(pid, "stat"))
 		if !ok {
 			break
@@ -80,6 +80,31 @@ func ThreadState(pid, tid int) (_ State, exists bool) {
 		return State{}, false
 	}
 	return State{time.Duration(s.number(userTimeField)+s.number(userTimeField+1)) * clockTick, s.fields[0] == "Z" || s.fields[0] == "X"}, true
+}
+
+// IsStopped reports whether a signal has stopped a process.
+func IsStopped(pid int) bool {
+	s, ok := parseStat(readProc(pid, "stat"))
+	return ok && s.fields[0] == "T"
+}
+
+// OnlyForebearsMayTrace reports whether Yama keeps a process from others that it has not named; see ptrace(2).
+func OnlyForebearsMayTrace() bool {
+	scope, _ := readNumber("/proc/sys/kernel/yama/ptrace_scope")
+	return scope == 1
+}
+
+// Descriptors lists those of a process, which is a number or "self".
+func Descriptors(process string) []int { return numbersIn(list("/proc/" + process + "/fd")) }
+
+// DescriptorPath returns a path by which other processes can open what one of ours refers to.
+func DescriptorPath(fd int) string {
+	// /proc may number processes differently from our own namespace.
+	pid, err := os.Readlink("/proc/self")
+	if err != nil {
+		pid = strconv.Itoa(os.Getpid())
+	}
+	return fmt.Sprintf("/proc/%s/fd/%d", pid, fd)
 }
 
 // Threads lists a process's threads.

@@ -52,6 +52,13 @@ word stub_for(const struct call *call, word target) {
     return binding ? stub_of(binding) : target;
 }
 
+word routed_stub_for(const struct call *call, word target) {
+    word stub = stub_for(call, target);
+    if (stub != target)
+        route_resolved(binding_at(stub));
+    return stub;
+}
+
 struct binding *lazy_binding(const struct call *call, word *slot) {
     return find_or_add(call, 0, slot);
 }

@@ -1,11 +1,11 @@
-/* A map from the libraries' opaque handles to what the probe knows of them. Readers take no lock:
- * nodes are never unlinked, only marked free and reused within their bucket. */
+/* A map from the libraries' opaque handles to what the probe knows of them. It takes no lock, which a signal
+ * handler, a longjmp or a fork could leave held: nodes are never unlinked, only marked free, and a writer claims
+ * a free node of its bucket, or pushes a new one, by compare-and-swap. */
 #include "probe.h"
 
-#include <sched.h>
 #include <sys/mman.h>
 
-enum { BUCKET_BITS = 12, NODES_PER_BLOCK = 1024 };
+enum { BUCKET_BITS = 12, NODES_PER_BLOCK = 1024, MAX_BLOCKS = 1024 };
 
 struct node {
     struct node *next;
@@ -14,9 +14,8 @@ struct node {
     struct known known;
 };
 
-static struct node *buckets[1 << BUCKET_BITS], *spare_nodes;
-static size_t spare_count;
-static int writing;
+static struct node *buckets[1 << BUCKET_BITS], *blocks[MAX_BLOCKS];
+static uint64_t nodes_used;
 
 /* SplitMix64's finaliser. */
 uint64_t mix(uint64_t hash, uint64_t value) {
@@ -32,7 +31,7 @@ static inline struct node **bucket(word handle) {
 
 static inline struct node *find_node(enum handle_kind kind, word handle) {
     struct node *node = LOAD(*bucket(handle));
-    while (node && !(LOAD(node->kind) == kind && (kind == FREE || node->handle == handle)))
+    while (node && !(LOAD(node->kind) == kind && node->handle == handle))
         node = node->next;
     return node;
 }
@@ -42,47 +41,54 @@ struct known *find_handle(enum handle_kind kind, word handle) {
     return node ? &node->known : NULL;
 }
 
-static struct node *new_node(word handle) {
-    if (!spare_count) {
-        void *block = mmap(NULL, NODES_PER_BLOCK * sizeof(struct node), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (block == MAP_FAILED)
+static struct node *new_node(void) {
+    const size_t block_size = NODES_PER_BLOCK * sizeof(struct node);
+    uint64_t index = ADD(nodes_used, 1);
+    if (index >= MAX_BLOCKS * NODES_PER_BLOCK)
+        return NULL;
+    struct node **block = &blocks[index / NODES_PER_BLOCK];
+    if (!LOAD(*block)) {
+        struct node *fresh = map_private(block_size);
+        if (!fresh)
             return NULL;
-        spare_nodes = block;
-        spare_count = NODES_PER_BLOCK;
+        if (!SWAP_IF(*block, NULL, fresh))
+            munmap(fresh, block_size);
     }
-    struct node *node = &spare_nodes[--spare_count];
-    node->next = *bucket(handle);
-    STORE(*bucket(handle), node);
+    return &LOAD(*block)[index % NODES_PER_BLOCK];
+}
+
+static struct node *claim_node(word handle) {
+    struct node *node;
+    for (node = LOAD(*bucket(handle)); node; node = node->next) {
+        if (LOAD(node->kind) == FREE && SWAP_IF(node->kind, FREE, CLAIMED))
+            return node;
+    }
+    node = new_node();
+    if (!node)
+        return NULL;
+    node->kind = CLAIMED;
+    do
+        node->next = LOAD(*bucket(handle));
+    while (!SWAP_IF(*bucket(handle), node->next, node));
     return node;
 }
 
 struct known *keep_handle(enum handle_kind kind, word handle, const struct known *known) {
-    int saved = errno;
-    while (!SWAP_IF(writing, 0, 1))
-        sched_yield();
     struct node *node = find_node(kind, handle);
+    if (!node || !SWAP_IF(node->kind, kind, CLAIMED))
+        node = claim_node(handle);
     if (!node)
-        node = find_node(FREE, handle);
-    if (!node)
-        node = new_node(handle);
-    if (node) {
-        node->handle = handle;
-        node->known = *known;
-        STORE(node->kind, kind);
-    }
-    unlock_handles();
-    errno = saved;
-    return node ? &node->known : NULL;
+        return NULL;
+    node->handle = handle;
+    node->known = *known;
+    STORE(node->kind, kind);
+    return &node->known;
 }
 
 void forget_handle(enum handle_kind kind, word handle) {
     struct node *node = find_node(kind, handle);
     if (node)
         STORE(node->kind, FREE);
-}
-
-void unlock_handles(void) {
-    STORE(writing, 0);
 }
 
 /* Returns the index by which events name the communicator, or 0 if the table is full. */

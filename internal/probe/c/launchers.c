@@ -65,8 +65,8 @@ void hand_over_if_launcher(int argc, char **argv) {
         "--executable", path, "--",
     };
     size_t size = sizeof prefix + (size_t)(argc + 1) * sizeof *argv;
-    char **command = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (command == MAP_FAILED)
+    char **command = map_private(size);
+    if (!command)
         return;
     memcpy(command, prefix, sizeof prefix);
     memcpy(command + sizeof prefix / sizeof *prefix, argv, (size_t)argc * sizeof *argv);

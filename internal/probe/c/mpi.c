@@ -1,6 +1,22 @@
-/* What is noted before and after an MPI call. Sizes are asked before it, because another thread
- * may free a datatype while the call blocks. */
+/* What is noted before and after an MPI call.
+ *
+ * Asking MPI about an invalid handle raises an error, and usually on another error handler than the program's own
+ * call would have. So before a call the probe uses only its own tables. It asks about a handle after the library has
+ * accepted it in a call that succeeded, and then only if no other thread has freed it since that call began. */
 #include "mpi_library.h"
+
+enum { RELEASE_BUCKETS = 1024 };
+
+/* When a handle was last freed. Handles share entries, so now and then a harmless question is left out. */
+static uint64_t released_at[RELEASE_BUCKETS];
+
+static uint64_t *release_time(word handle) {
+    return &released_at[mix(0, handle) % RELEASE_BUCKETS];
+}
+
+bool may_ask_about(const struct visit *visit, word handle) {
+    return visit->returned && LOAD(*release_time(handle)) < visit->event.start;
+}
 
 /* Launchers may kill all ranks at once, so every supervisor gets time for one more write. */
 static void announce_abort(struct visit *visit) {
@@ -15,15 +31,26 @@ static void announce_abort(struct visit *visit) {
     }
 }
 
-static void release(const struct call *call, word pointer) {
-    if (pointer)
-        forget_handle(call->action == ACTION_FREE_COMM ? MPI_COMM : MPI_REQUEST, handle_at(pointer));
+static bool frees_handle(const struct call *call) {
+    return call->action == ACTION_FREE_COMM || call->action == ACTION_FREE_TYPE || call->action == ACTION_FREE_REQUEST;
 }
 
-/* Libraries free their communicators from callbacks, inside other MPI calls. */
-void before_nested_mpi(const struct call *call, const word *registers) {
-    if (LOAD(mpi_is_known) && (call->action == ACTION_FREE_COMM || call->action == ACTION_FREE_REQUEST))
-        release(call, registers[call->handle]);
+static void release(const struct call *call, word pointer) {
+    if (!pointer)
+        return;
+    word handle = handle_at(pointer);
+    if (call->action == ACTION_FREE_REQUEST) {
+        forget_handle(MPI_REQUEST, handle);
+        return;
+    }
+    STORE(*release_time(handle), now());
+    forget_handle(call->action == ACTION_FREE_COMM ? MPI_COMM : MPI_TYPE, handle);
+}
+
+/* Datatypes are not timed, and libraries free their communicators from callbacks, inside other MPI calls. */
+void before_untimed_mpi(const struct binding *binding, const word *registers) {
+    if (frees_handle(binding->call) && LOAD(known_mpi) && leads_to_known_mpi(binding))
+        release(binding->call, registers[binding->call->handle]);
 }
 
 /* Files are pointers in every MPI. */
@@ -31,18 +58,21 @@ static word window_or_file(const struct call *call, word argument) {
     return call->on_file ? argument : handle_of(argument);
 }
 
+static void note_comm(struct visit *visit, struct known *comm) {
+    visit->comm = comm;
+    set_comm(&visit->event, comm);
+    if (comm && visit->call->sequenced) {
+        visit->event.fields |= FIELD_SEQUENCE;
+        visit->event.sequence = comm->sequence++;
+    }
+}
+
 static void note_partners(struct visit *visit) {
     struct event *event = &visit->event;
-    if (HAS(visit, comm)) {
-        visit->comm = comm_of(handle_of(ARGUMENT(visit, comm)));
-        set_comm(event, visit->comm);
-    } else if (HAS(visit, window)) {
+    if (HAS(visit, comm))
+        note_comm(visit, find_handle(MPI_COMM, handle_of(ARGUMENT(visit, comm))));
+    else if (HAS(visit, window))
         set_comm(event, find_handle(MPI_WINDOW, window_or_file(visit->call, ARGUMENT(visit, window))));
-    }
-    if (visit->call->sequenced && visit->comm) {
-        event->fields |= FIELD_SEQUENCE;
-        event->sequence = visit->comm->sequence++;
-    }
     if (HAS(visit, root))
         set_peer(event, (int)ARGUMENT(visit, root));
     if (HAS(visit, peer))
@@ -59,27 +89,39 @@ void before_mpi(struct visit *visit) {
         announce_abort(visit);
     if (call->action == ACTION_FINALIZE)
         STORE(shared->finalize_at, now());
-    if (call->action == ACTION_INIT || !mpi_ready(visit->binding))
+    if (call->action == ACTION_INIT || !leads_to_known_mpi(visit->binding))
         return;
+    if (call->action == ACTION_FINALIZE)
+        mpi.world = 0; /* communicators of a session may still be made */
     visit->described = true;
+    visit->unsized = false;
     note_partners(visit);
     if (HAS(visit, type) || HAS(visit, types))
-        set_bytes(&visit->event, mpi_bytes(visit));
+        measure_bytes(visit);
     if (call->has_requests)
         before_requests(visit);
-    if (call->action == ACTION_FREE_COMM || call->action == ACTION_FREE_REQUEST)
+    if (frees_handle(call))
         release(call, ARGUMENT(visit, handle));
+}
+
+static void ask_what_was_unknown(struct visit *visit) {
+    if (HAS(visit, comm) && !visit->comm && may_ask_about(visit, handle_of(ARGUMENT(visit, comm))))
+        note_comm(visit, learn_comm(handle_of(ARGUMENT(visit, comm))));
+    if (visit->unsized)
+        measure_bytes(visit);
 }
 
 void after_mpi(struct visit *visit) {
     const struct call *call = visit->call;
     if (call->action == ACTION_INIT) {
-        mpi_ready(visit->binding);
+        leads_to_known_mpi(visit->binding);
         SWAP_IF(shared->initialised_at, 0, visit->event.end);
         STORE(shared->finalize_at, 0);
     }
-    if (!visit->described)
+    /* On a first call, only now is it certain where the loader has sent it. */
+    if (!visit->described || !leads_to_known_mpi(visit->binding))
         return;
+    ask_what_was_unknown(visit);
     if (HAS(visit, status) && (~visit->event.fields & (FIELD_PEER | FIELD_TAG)) && ARGUMENT(visit, status)) {
         const int *source_and_tag = (const int *)ARGUMENT(visit, status) + mpi.abi.source_in_status;
         set_peer(&visit->event, source_and_tag[0]);

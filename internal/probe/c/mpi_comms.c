@@ -6,7 +6,7 @@ enum { BATCH = 256 };
 
 static uint64_t world_id;
 
-static bool describe(word handle, struct known *comm) {
+bool describe_comm(word handle, struct known *comm) {
     int inter = 0;
     *comm = (struct known){0};
     if (!handle || handle == mpi.null_comm || mpi.comm_test_inter(handle, &inter) != 0)
@@ -24,7 +24,7 @@ static struct known *keep(word handle, struct known *comm, uint64_t id) {
 
 void register_world(void) {
     struct known world;
-    if (!describe(mpi.world, &world))
+    if (!describe_comm(mpi.world, &world))
         return;
     /* A rank's script may run several MPI programs in turn. */
     uint32_t earlier = ADD(shared->mpi_programs, 1);
@@ -38,15 +38,15 @@ void register_world(void) {
 }
 
 /* A communicator whose creation was not seen gets no id, and its collectives stay unmatched. */
-struct known *comm_of(word handle) {
-    struct known *comm = find_handle(MPI_COMM, handle), fresh;
-    return comm || !describe(handle, &fresh) ? comm : keep(handle, &fresh, 0);
+struct known *learn_comm(word handle) {
+    struct known comm;
+    return describe_comm(handle, &comm) ? keep(handle, &comm, 0) : NULL;
 }
 
 /* Hashes the ranks that the first count members of a communicator have in another. 0 if one has none. */
 static uint64_t hash_members(word comm, int count, word other) {
     word group = 0, other_group = 0;
-    if (mpi.comm_group(comm, &group) != 0)
+    if (!other || mpi.comm_group(comm, &group) != 0)
         return 0;
     uint64_t hash = mpi.comm_group(other, &other_group) == 0;
     for (int first = 0; hash && first < count; first += BATCH) {
@@ -88,10 +88,11 @@ void register_new_comm(const struct visit *visit) {
             comm = *visit->comm;
             keep(handle, &comm, id_by_parent(visit, 1));
         }
-    } else if (describe(handle, &comm)) {
+    } else if (describe_comm(handle, &comm)) {
         uint64_t id = 0;
-        if (!comm.inter && visit->call->sequenced && visit->comm && visit->comm->id)
-            id = id_by_parent(visit, hash_members(handle, 1, handle_of(ARGUMENT(visit, comm))));
+        word parent = visit->call->sequenced && visit->comm && visit->comm->id ? handle_of(ARGUMENT(visit, comm)) : 0;
+        if (!comm.inter && parent)
+            id = may_ask_about(visit, parent) ? id_by_parent(visit, hash_members(handle, 1, parent)) : 0;
         else if (!comm.inter)
             id = id_by_members(handle, comm.size);
         keep(handle, &comm, id);

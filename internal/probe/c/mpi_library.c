@@ -2,7 +2,7 @@
 #include "mpi_library.h"
 
 struct mpi_library mpi;
-bool mpi_is_known;
+struct runtime *known_mpi;
 
 static const struct mpi_abi open_mpi = {
     .name = ABI_OPEN_MPI, .handle_mask = UINTPTR_MAX, .in_place = 1, .status_ignore = 0, .status_size = 24,
@@ -15,13 +15,13 @@ static const struct mpi_abi mpich = {
     .root = -3, .any_source = -2, .source_in_status = 2, .cartesian = 2, .graph = 1,
 };
 
-static enum { UNSEEN, BUSY, FOUND, UNKNOWN } state;
+static int learning;
 static word (*comm_from_fortran)(int), (*type_from_fortran)(int);
 
 #define FIND(function, name) ((function) = (__typeof__(function))symbol_in(library, name))
 
 static bool find_functions(const struct object *library) {
-    return FIND(mpi.initialized, "PMPI_Initialized") && FIND(mpi.type_size, "PMPI_Type_size_x") &&
+    return FIND(mpi.type_size, "PMPI_Type_size_x") &&
            FIND(mpi.comm_size, "PMPI_Comm_size") && FIND(mpi.comm_rank, "PMPI_Comm_rank") &&
            FIND(mpi.comm_remote_size, "PMPI_Comm_remote_size") && FIND(mpi.comm_test_inter, "PMPI_Comm_test_inter") &&
            FIND(mpi.comm_group, "PMPI_Comm_group") && FIND(mpi.group_free, "PMPI_Group_free") &&
@@ -43,11 +43,13 @@ static bool find_abi(const struct object *library) {
     return symbol_in(library, "MPIR_Dup_fn") != NULL;
 }
 
-static bool find_library(word function) {
-    struct object library;
-    /* The function may be another tool's wrapper, or an entry that is not resolved yet. */
-    bool direct = object_at(function, &library) && symbol_in(&library, "PMPI_Comm_rank");
-    return (direct || object_defining("PMPI_Comm_rank", &library)) && find_functions(&library) && find_abi(&library);
+/* Only between these two calls may the predefined handles be used. */
+static bool is_running(const struct object *library) {
+    int (*initialized)(int *), (*finalized)(int *);
+    int has_begun = 0;
+    int has_ended = 1;
+    return FIND(initialized, "PMPI_Initialized") && initialized(&has_begun) == 0 && has_begun &&
+           FIND(finalized, "PMPI_Finalized") && finalized(&has_ended) == 0 && !has_ended;
 }
 
 static void find_predefined_handles(void) {
@@ -60,14 +62,18 @@ static void find_predefined_handles(void) {
     mpi.null_type = type_from_fortran(0);
 }
 
-bool learn_mpi(word function) {
-    if (SWAP_IF(state, UNSEEN, BUSY))
-        STORE(state, find_library(function) ? FOUND : UNKNOWN);
-    int initialized = 0;
-    if (LOAD(state) != FOUND || mpi.initialized(&initialized) != 0 || !initialized || !SWAP_IF(state, FOUND, BUSY))
-        return LOAD(mpi_is_known);
+bool learn_mpi(struct runtime *library) {
+    if (!library || !library->is_mpi || LOAD(library->is_unknown) || !LOAD(library->is_loaded))
+        return false;
+    if (!is_running(&library->object) || !SWAP_IF(learning, 0, 1))
+        return LOAD(known_mpi) == library;
+    if (!find_functions(&library->object) || !find_abi(&library->object)) {
+        STORE(library->is_unknown, true);
+        STORE(learning, 0);
+        return false;
+    }
     find_predefined_handles();
     register_world();
-    STORE(mpi_is_known, true);
+    STORE(known_mpi, library);
     return true;
 }

@@ -16,7 +16,6 @@ struct mpi_abi {
 struct mpi_library {
     struct mpi_abi abi;
     word world, self, null_comm, null_type;
-    int (*initialized)(int *);
     int (*type_size)(word, int64_t *);
     int (*comm_size)(word, int *), (*comm_rank)(word, int *), (*comm_remote_size)(word, int *);
     int (*comm_test_inter)(word, int *), (*comm_group)(word, word *), (*group_free)(word *);
@@ -26,13 +25,23 @@ struct mpi_library {
     int (*test_cancelled)(word, int *);
 };
 
-/* mpi_library.c. mpi is valid once mpi_ready has returned true. */
+/* mpi_library.c. The probe describes the calls of one library: the first that is initialised.
+ * mpi is valid once known_mpi is set. */
 extern struct mpi_library mpi;
-extern bool mpi_is_known;
-bool learn_mpi(word function);
+extern struct runtime *known_mpi;
+bool learn_mpi(struct runtime *library);
 
-static inline bool mpi_ready(const struct binding *binding) {
-    return LOAD(mpi_is_known) || learn_mpi(binding->target);
+static inline struct runtime *mpi_of(const struct binding *binding) {
+    word target = LOAD(binding->target);
+    struct runtime *library = LOAD(binding->mpi);
+    return library && (target == binding->expected || target == binding->unresolved) ? library : runtime_at(target);
+}
+
+static inline bool leads_to_known_mpi(const struct binding *binding) {
+    struct runtime *known = LOAD(known_mpi);
+    if (known)
+        return mpi_of(binding) == known && LOAD(known->is_loaded);
+    return learn_mpi(mpi_of(binding));
 }
 
 static inline word handle_of(word argument) {
@@ -52,13 +61,17 @@ static inline word handle_size(void) {
 void before_requests(struct visit *visit);
 void after_requests(struct visit *visit);
 
+/* mpi.c */
+bool may_ask_about(const struct visit *visit, word handle);
+
 /* mpi_comms.c */
 void register_world(void);
-struct known *comm_of(word handle);
+bool describe_comm(word handle, struct known *comm);
+struct known *learn_comm(word handle);
 void register_new_comm(const struct visit *visit);
 
 /* mpi_bytes.c */
-uint64_t mpi_bytes(const struct visit *visit);
+void measure_bytes(struct visit *visit);
 
 #pragma GCC visibility pop
 #endif

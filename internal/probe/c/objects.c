@@ -27,24 +27,21 @@ static void read_dynamic(struct object *object, const Elf64_Dyn *entry) {
     object->soname = object->strings ? object->strings + soname : "";
 }
 
-bool read_object(const struct dl_phdr_info *info, struct object *object) {
+void read_object(struct object *object, const struct link_map *map, const Elf64_Phdr *headers, size_t count) {
     *object = (struct object){
-        .base = info->dlpi_addr, .low = UINTPTR_MAX, .headers = info->dlpi_phdr, .header_count = info->dlpi_phnum,
+        .map = map, .base = map->l_addr, .dynamic = map->l_ld, .low = UINTPTR_MAX, .soname = "",
+        .headers = headers, .header_count = headers ? count : 0,
     };
-    const Elf64_Dyn *dynamic = NULL;
     for (size_t i = 0; i < object->header_count; i++) {
         const Elf64_Phdr *header = &object->headers[i];
         word start = object->base + header->p_vaddr;
-        if (header->p_type == PT_DYNAMIC)
-            dynamic = (const Elf64_Dyn *)start;
         if (header->p_type == PT_LOAD && start < object->low)
             object->low = start;
         if (header->p_type == PT_LOAD && start + header->p_memsz > object->high)
             object->high = start + header->p_memsz;
     }
-    if (dynamic)
-        read_dynamic(object, dynamic);
-    return object->symbols && object->strings;
+    if (object_holds(object, (word)object->dynamic))
+        read_dynamic(object, object->dynamic);
 }
 
 const Elf64_Phdr *segment_at(const struct object *object, uint32_t type, word address) {
@@ -74,8 +71,9 @@ static void *by_gnu_hash(const struct object *object, const char *name) {
     if (index == 0 || index < table[1])
         return NULL;
     for (;; index++) {
-        void *found = if_defined(object, index, name);
-        if (found || chains[index - table[1]] & 1)
+        uint32_t chained = chains[index - table[1]];
+        void *found = (chained ^ hash) >> 1 ? NULL : if_defined(object, index, name);
+        if (found || chained & 1)
             return found;
     }
 }
@@ -89,31 +87,23 @@ static void *by_scan(const struct object *object, const char *name) {
 }
 
 void *symbol_in(const struct object *object, const char *name) {
+    if (!has_symbols(object))
+        return NULL;
     if (object->gnu_hash)
         return by_gnu_hash(object, name);
     return object->sysv_hash ? by_scan(object, name) : NULL;
 }
 
-struct search {
-    word address;
-    const char *name;
-    struct object *object;
-};
-
-static int matches(struct dl_phdr_info *info, size_t size, void *data) {
-    (void)size;
-    struct search *search = data;
-    if (!read_object(info, search->object))
-        return 0;
-    if (search->name)
-        return symbol_in(search->object, search->name) != NULL;
-    return segment_at(search->object, PT_LOAD, search->address) != NULL;
+static bool refers_to(const struct object *object, const Elf64_Rela *table, size_t count, const char *prefix) {
+    for (size_t i = 0; table && i < count; i++) {
+        const Elf64_Sym *symbol = &object->symbols[ELF64_R_SYM(table[i].r_info)];
+        if (symbol->st_shndx == SHN_UNDEF && strncmp(object->strings + symbol->st_name, prefix, strlen(prefix)) == 0)
+            return true;
+    }
+    return false;
 }
 
-bool object_at(word address, struct object *object) {
-    return dl_iterate_phdr(matches, &(struct search){.address = address, .object = object});
-}
-
-bool object_defining(const char *name, struct object *object) {
-    return dl_iterate_phdr(matches, &(struct search){.name = name, .object = object});
+bool imports(const struct object *object, const char *prefix) {
+    return refers_to(object, object->plt_relocations, object->plt_count, prefix) ||
+           refers_to(object, object->data_relocations, object->data_count, prefix);
 }

@@ -1,5 +1,5 @@
 /* What the probe's files share. The probe runs inside the user's program, so it never allocates
- * with malloc, prints, keeps a descriptor open or changes errno. */
+ * with malloc, prints, keeps a descriptor open, changes errno, or has a lock of its own. */
 #ifndef RANKPROF_PROBE_H
 #define RANKPROF_PROBE_H
 
@@ -34,17 +34,25 @@ enum { REGISTER_WORDS = 6, ABSENT = -1 };
 /* calls.c, generated: sorted by symbol. */
 extern const struct call calls[SYMBOL_COUNT];
 
-/* start.c */
+/* memory.c */
 extern struct shared *shared;
-void *map_shared(size_t offset, size_t size);
+bool map_shared(const char *path);
+void *map_slot(size_t offset, size_t size);
+void *map_private(size_t size);
 
 /* launchers.c */
 void hand_over_if_launcher(int argc, char **argv);
 void count_if_stray_rank(void);
 
 /* objects.c */
+enum stage { UNPATCHED, SEEN_AT_LOOKUP, PATCHED, STARTED };
 struct object {
+    const struct link_map *map;
+    const Elf64_Dyn *dynamic;
     word base, low, high;
+    enum stage stage;
+    enum { UNEXAMINED, NO, YES } wraps_mpi;
+    struct runtime *runtime; /* NULL unless it is one */
     const Elf64_Phdr *headers;
     size_t header_count;
     const Elf64_Sym *symbols;
@@ -53,15 +61,26 @@ struct object {
     const Elf64_Rela *data_relocations, *plt_relocations;
     size_t data_count, plt_count, relative_count;
 };
-bool read_object(const struct dl_phdr_info *info, struct object *object);
-bool object_at(word address, struct object *object);
-bool object_defining(const char *name, struct object *object);
+void read_object(struct object *object, const struct link_map *map, const Elf64_Phdr *headers, size_t count);
 void *symbol_in(const struct object *object, const char *name);
+bool imports(const struct object *object, const char *prefix);
 const Elf64_Phdr *segment_at(const struct object *object, uint32_t type, word address);
+
+static inline bool has_symbols(const struct object *object) {
+    return object->symbols && object->strings;
+}
 
 static inline bool object_holds(const struct object *object, word address) {
     return object->low <= address && address < object->high;
 }
+
+/* loader.c. The table begins with the program, and may be used only by the work of with_objects. */
+extern struct object *objects;
+extern size_t object_count;
+bool find_loader(void);
+void with_objects(void (*work)(void *), void *argument);
+void load_object(struct object *object, const struct link_map *map);
+struct object *object_at(word address);
 
 /* loaded.c */
 void note_library(const struct object *object, const char *path);
@@ -72,17 +91,33 @@ struct binding {
     const struct call *call;
     word *lazy_slot; /* the table entry that the loader had not resolved when it was patched */
     word plt_index;
+    word unresolved;     /* the target until the loader has chosen one */
+    word expected;       /* the target that it has chosen, or will */
+    struct runtime *mpi; /* the library behind those two, if that is certain */
 };
 extern struct binding bindings[MAX_BINDINGS];
 const struct call *find_call(const char *symbol);
 word stub_for(const struct call *call, word target);
+word routed_stub_for(const struct call *call, word target); /* within with_objects */
 struct binding *lazy_binding(const struct call *call, word *slot);
 word stub_of(const struct binding *binding);
 struct binding *binding_at(word address);
 
-/* patch.c */
-enum occasion { BEFORE_CONSTRUCTORS, AT_LOOKUP };
-void patch_new_objects(enum occasion occasion);
+/* runtimes.c. A runtime is a loaded MPI or HIP library. Only runtime_at works outside with_objects. */
+struct runtime {
+    struct object object;
+    bool is_mpi, is_loaded;
+    bool is_unknown; /* its binary interface is none that the probe knows */
+};
+void note_runtime(struct object *object);
+void forget_runtime(const struct object *object);
+struct runtime *runtime_at(word address);
+void route_resolved(struct binding *binding);
+void route_unresolved(struct binding *binding, const char *name);
+
+/* patch.c. caller is in the object whose constructors are about to run, or NULL. */
+void patch_new_objects(void *caller);
+void patch_at_lookup(void); /* within with_objects */
 
 /* entry.S */
 struct frame {
@@ -102,8 +137,17 @@ static inline struct outcome pass_on(const struct binding *binding) {
     return (struct outcome){binding->plt_index, LOAD(binding->target)};
 }
 
+static inline word word_of(const struct frame *frame, size_t position) {
+    return position < REGISTER_WORDS ? frame->registers[position] : frame->stack[position - REGISTER_WORDS];
+}
+
 /* lookups.c */
-struct outcome dispatch_lookup(const struct binding *binding, struct frame *frame);
+struct outcome look_up(const struct binding *binding, struct frame *frame);
+struct outcome look_up_in_hip(const struct binding *binding, struct frame *frame);
+struct outcome describe_address(const struct binding *binding, struct frame *frame);
+
+/* execs.c */
+void before_exec(const struct call *call, const struct frame *frame);
 
 /* record.c */
 struct event {
@@ -133,7 +177,7 @@ static inline uint64_t now(void) {
 }
 
 /* handles.c. What is known of a communicator, or of something made from one. */
-enum handle_kind { FREE, MPI_COMM, MPI_WINDOW, MPI_REQUEST, MEMBER_LIST, NCCL_COMM, OPEN_RANGE };
+enum handle_kind { FREE, CLAIMED, MPI_COMM, MPI_TYPE, MPI_WINDOW, MPI_REQUEST, MEMBER_LIST, NCCL_COMM, OPEN_RANGE };
 struct known {
     uint64_t id, sequence, bytes, start;
     uint32_t index, fields, peer, tag;
@@ -146,7 +190,6 @@ struct known {
 struct known *find_handle(enum handle_kind kind, word handle);
 struct known *keep_handle(enum handle_kind kind, word handle, const struct known *known);
 void forget_handle(enum handle_kind kind, word handle);
-void unlock_handles(void);
 uint32_t publish_comm(uint64_t id, int size, int rank);
 uint64_t mix(uint64_t hash, uint64_t value);
 
@@ -158,6 +201,8 @@ struct visit {
     struct event event;
     struct known *comm;
     bool described; /* its arguments were understood */
+    bool returned;
+    bool unsized;   /* its bytes depend on something that only the library knows */
     word status[8]; /* lent to MPI when the program ignores the status that holds the sender */
     word requests;  /* a copy of the handles that the call may complete */
     int request_count;
@@ -196,7 +241,7 @@ static inline void set_tag(struct event *event, int tag) {
 /* mpi.c and gpu.c */
 void before_mpi(struct visit *visit);
 void after_mpi(struct visit *visit);
-void before_nested_mpi(const struct call *call, const word *registers);
+void before_untimed_mpi(const struct binding *binding, const word *registers);
 void before_gpu(struct visit *visit);
 void after_gpu(struct visit *visit);
 

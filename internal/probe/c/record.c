@@ -3,7 +3,6 @@
 #include "probe.h"
 
 #include <linux/futex.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -41,14 +40,14 @@ __attribute__((noinline)) static void claim_slot(void) {
     int saved = errno;
     uint64_t me = (uint64_t)syscall(SYS_getpid) << 32 | (uint32_t)syscall(SYS_gettid);
     self.claimed = true;
-    for (uint32_t index = 0; index < MAX_SLOTS; index++) {
+    for (uint32_t index = 0; index < shared->slot_count; index++) {
         uint64_t owner = LOAD(shared->owners[index]);
         if (!is_available(owner, me) || !SWAP_IF(shared->owners[index], owner, me))
             continue;
         self.index = index;
         self.ring_size = ring_size(index);
         if (!mapped[index])
-            mapped[index] = map_shared(slot_offset(index), RING_OFFSET + self.ring_size);
+            mapped[index] = map_slot(slot_offset(index), RING_OFFSET + self.ring_size);
         self.slot = mapped[index];
         break;
     }
@@ -65,12 +64,8 @@ static inline struct slot *own_slot(void) {
 word thread_scratch(void) {
     if (!own_slot())
         return 0;
-    if (!scratch[self.index]) {
-        int saved = errno;
-        void *memory = mmap(NULL, SCRATCH_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        scratch[self.index] = memory == MAP_FAILED ? NULL : memory;
-        errno = saved;
-    }
+    if (!scratch[self.index])
+        scratch[self.index] = map_private(SCRATCH_SIZE);
     return (word)scratch[self.index];
 }
 
@@ -217,7 +212,6 @@ void record_begin(struct event *event) {
 }
 
 void record_end(const struct event *event) {
-    /* A fibre may return to a call that was counted when the fibre was switched out. */
     if (!self.in_call)
         return;
     self.in_call = false;

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Events sample all that the opening thread starts from then on, beginning at its exec.
+// Events sample all that a thread starts from then on, beginning at its exec.
 //
 // Inherited events need a ring for each CPU. Rings are locked memory, so only the CPUs on which
 // the rank may run get one, and they are smaller where those are many.
@@ -34,9 +34,9 @@ const (
 	sampleOverhead = 512
 )
 
-// Open makes the events. The calling goroutine must be locked to the thread that will start the program.
+// Open makes the events on the thread that will start the program.
 // cpus are all that it might come to use, and allowed those that it may use now.
-func Open(period time.Duration, cpus, allowed []int, ranksOnNode int) (*Events, error) {
+func Open(parent int, period time.Duration, cpus, allowed []int, ranksOnNode int) (*Events, error) {
 	e := &Events{period: period, ringBytes: largestRing}
 	for budget := budget(ranksOnNode); e.ringBytes > smallestRing && uint64(e.ringBytes*len(allowed)) > budget; {
 		e.ringBytes /= 2
@@ -52,7 +52,7 @@ func Open(period time.Duration, cpus, allowed []int, ranksOnNode int) (*Events, 
 			unix.PerfBitSampleIDAll | unix.PerfBitUseClockID,
 	}
 	for _, cpu := range cpus {
-		fd, err := unix.PerfEventOpen(&attributes, 0, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+		fd, err := unix.PerfEventOpen(&attributes, parent, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
 		if errors.Is(err, unix.ENODEV) && len(e.rings) > 0 {
 			continue // the CPU is offline
 		} else if err != nil {

@@ -20,8 +20,6 @@ import (
 
 // Tracer must be used by one goroutine, which is locked to a thread that has no children.
 type Tracer struct {
-	// child is the process whose exit status another thread of ours waits for.
-	child int
 	// traced has the threads that are held. A transfer is nil unless it is being completed.
 	traced map[int]*transfer
 	stack  []byte
@@ -29,9 +27,9 @@ type Tracer struct {
 	abandon bool
 }
 
-// New makes a tracer for a child and its descendants.
-func New(child int) *Tracer {
-	return &Tracer{child: child, traced: map[int]*transfer{}, stack: make([]byte, 64<<10)}
+// New makes a tracer.
+func New() *Tracer {
+	return &Tracer{traced: map[int]*transfer{}, stack: make([]byte, 64<<10)}
 }
 
 // ErrMissed says that a thread ended, or is still busy with an earlier stop.
@@ -105,7 +103,7 @@ type childInfo struct {
 	_              [100]byte
 }
 
-// wait takes nothing away, since the child's exit status is not the tracer's.
+// wait takes nothing away, which is left to handle.
 func (t *Tracer) wait(options int) (stop, bool) {
 	const trapped, stopped = 4, 5 // CLD_TRAPPED and CLD_STOPPED
 	var info childInfo
@@ -116,11 +114,6 @@ func (t *Tracer) wait(options int) (stop, bool) {
 	s := stop{int(info.pid), info.code == trapped || info.code == stopped, unix.Signal(info.status & 0xff), int(info.status >> 8)}
 	if err != nil {
 		clear(t.traced)
-	}
-	if s.tid == t.child && !s.stopped {
-		// Its end would hide every other report, until the other thread has taken it.
-		delete(t.traced, s.tid)
-		return s, false
 	}
 	return s, err == nil && s.tid != 0
 }

@@ -1,4 +1,6 @@
-package supervise
+//go:build cgo || !amd64
+
+package supervisor
 
 import (
 	"bytes"
@@ -8,31 +10,23 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// signalSettings are what a process inherits, as sets with bit n-1 for signal n.
-type signalSettings struct{ ignored, blocked uint64 }
-
-func bit(s syscall.Signal) uint64 { return 1 << (s - 1) }
-
-// inherited returns the settings with which this process started. The Go runtime replaces them before
-// any of our code runs, and tells only of SIGHUP and SIGINT. It keeps the rest in two variables, which
-// the binary's symbol table leads to; a stripped binary passes on only those two.
-var inherited = sync.OnceValue(func() signalSettings {
-	var settings signalSettings
+// stateAtStart does without the hook of start_amd64.s, which cgo needs for itself. The runtime keeps the signal settings
+// in two variables, to which the binary's symbol table leads. A stripped binary knows only of some ignored signals.
+func stateAtStart() (state startState) {
 	var handlers [lastSignal + 1]uint64
-	readOwnVariables(map[string]any{"runtime.fwdSig": &handlers, "runtime.initSigmask": &settings.blocked})
+	readOwnVariables(map[string]any{"runtime.fwdSig": &handlers, "runtime.initSigmask": &state.blocked})
 	for s := syscall.Signal(1); s <= lastSignal; s++ {
-		if handlers[s] == sigIgnore || signal.Ignored(s) {
-			settings.ignored |= bit(s)
+		if handlers[s] == ignoreSignal || signal.Ignored(s) || swapAction(s, nil).handler == ignoreSignal {
+			state.ignored |= bit(s)
 		}
 	}
-	return settings
-})
+	return state
+}
 
 // readOwnVariables leaves a place untouched unless a variable of that name and size exists.
 // It reads the table in place: elf.File.Symbols would add a sixth to a supervisor's start-up.

@@ -1,0 +1,37 @@
+package supervisor
+
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// The handler is in assembly, because os/signal tells neither a signal's sender nor its value, merges real-time
+// signals, takes two more threads, and keeps SIGURG, SIGPROF and SIGRTMIN for the runtime.
+
+// These are read by the handler.
+var (
+	signalDescriptor int64
+	runtimeHandler   uintptr
+)
+
+// handlers returns the addresses of the functions in handler_amd64.s.
+func handlers() (signal, fault, restorer uintptr)
+
+// divertSignals has a signalInfo written to a descriptor for each signal of a set. The runtime keeps our own faults.
+func divertSignals(fd int, signals uint64) {
+	const withInfo, withRestorer, onOwnStack, restart = 0x4, 0x04000000, 0x08000000, 0x10000000
+	faults := bit(unix.SIGSEGV) | bit(unix.SIGBUS) | bit(unix.SIGFPE) | bit(unix.SIGILL) | bit(unix.SIGTRAP) | bit(unix.SIGSYS)
+	onSignal, onFault, restorer := handlers()
+	signalDescriptor = int64(fd)
+	runtimeHandler = swapAction(unix.SIGSEGV, nil).handler
+	for signal := syscall.Signal(1); signal <= lastSignal; signal++ {
+		action := signalAction{onSignal, withInfo | withRestorer | onOwnStack | restart, restorer, allSignals}
+		if faults&bit(signal) != 0 {
+			action.handler = onFault
+		}
+		if signals&bit(signal) != 0 {
+			swapAction(signal, &action)
+		}
+	}
+}

@@ -1,0 +1,34 @@
+#include "textflag.h"
+
+// The kernel calls a handler with the signal's number in DI and its siginfo_t in SI, and restores all registers.
+TEXT onSignal<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ ·signalDescriptor(SB), DI
+	MOVL $32, DX // the size of a signalInfo
+	MOVL $1, AX  // write
+	SYSCALL
+	RET
+
+// A code above 0 says that this process has really made the fault, and that nobody sent it.
+TEXT onFault<>(SB), NOSPLIT|NOFRAME, $0
+	CMPL 8(SI), $0
+	JGT  real
+	JMP  onSignal<>(SB)
+
+real:
+	MOVQ ·runtimeHandler(SB), AX
+	JMP  AX
+
+TEXT afterHandler<>(SB), NOSPLIT|NOFRAME, $0
+	MOVL $15, AX // rt_sigreturn
+	SYSCALL
+	INT  $3
+
+// func handlers() (signal, fault, restorer uintptr)
+TEXT ·handlers(SB), NOSPLIT, $0-24
+	LEAQ onSignal<>(SB), AX
+	MOVQ AX, signal+0(FP)
+	LEAQ onFault<>(SB), AX
+	MOVQ AX, fault+8(FP)
+	LEAQ afterHandler<>(SB), AX
+	MOVQ AX, restorer+16(FP)
+	RET

@@ -1,0 +1,59 @@
+package supervisor
+
+import (
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankprof/rankprof/internal/telemetry"
+)
+
+// inheritance is what this process started with, and the program must start with.
+type inheritance struct {
+	ignored, blocked uint64 // signals
+	closedStreams    []int
+	descriptors      []int // besides the standard streams
+}
+
+// startState is what the Go runtime overwrites before any Go code of ours runs: it installs signal handlers,
+// unblocks signals, and opens /dev/null in place of a standard stream that is closed.
+type startState struct {
+	ignored, blocked uint64
+	closedStreams    uint64 // bit n for descriptor n
+}
+
+// inherit is called before this process changes anything.
+func inherit() inheritance {
+	start := stateAtStart()
+	in := inheritance{ignored: start.ignored, blocked: start.blocked}
+	for stream := range 3 {
+		if start.closedStreams&(1<<stream) != 0 {
+			in.closedStreams = append(in.closedStreams, stream)
+		}
+	}
+	// What Go opens is closed on exec, and what has come through an exec is not.
+	in.descriptors = slices.DeleteFunc(openDescriptors(), func(fd int) bool {
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		return fd <= unix.Stderr || err != nil || flags&unix.FD_CLOEXEC != 0
+	})
+	// Go has raised the limit on open files, and puts it back before any exec, even one that fails.
+	_ = syscall.Exec("", nil, nil)
+	return in
+}
+
+func openDescriptors() []int { return telemetry.Descriptors("self") }
+
+// asksToStop reports whether a signal is one by which jobs are told to end, and this job listens for it.
+func (in inheritance) asksToStop(signal syscall.Signal) bool {
+	stops := bit(unix.SIGTERM) | bit(unix.SIGINT) | bit(unix.SIGHUP) | bit(unix.SIGQUIT)
+	return bit(signal)&stops&^in.ignored != 0
+}
+
+// releaseDescriptors leaves the job's descriptors to the program, so that their other ends see when it closes them.
+func (in *inheritance) releaseDescriptors() {
+	replaceWithNull(unix.Stdin)
+	replaceWithNull(unix.Stdout)
+	closeAll(in.descriptors...)
+	in.descriptors = nil
+}

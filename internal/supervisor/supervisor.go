@@ -1,0 +1,252 @@
+// Package supervisor runs a program as if rankprof were not there, whatever becomes of the recording.
+//
+// A `rankprof run` is two processes. The one that was started is the supervisor: it is the program's parent, passes
+// signals on, and ends as the program did. It opens no file of the job's or the run's, and has one goroutine that
+// needs no further thread or memory once the program runs. All else is done by its other child, the recorder, which
+// is rankprof started again. The recorder asks for the program to be started, and says when it is done. If it dies
+// or stops answering first, the supervisor starts the plain command by itself, or ends with the status that it has.
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankprof/rankprof/internal/redact"
+)
+
+const (
+	// Patience is how long the job waits for a recorder that is silent, unless that has asked for longer.
+	Patience = 30 * time.Second
+	// hurriedPatience replaces it when a job whose program has ended is told to stop.
+	hurriedPatience = 3 * time.Second
+)
+
+type supervisor struct {
+	plain     func() Command // the command without rankprof
+	inherited inheritance
+	signals   *signalPipe
+	stderr    stderr
+	input     *input // nil unless stdin is kept for a further program
+
+	recorder *recorder // nil once it is gone
+	fate     error     // why it is gone
+	will     Will
+	patience time.Duration // what is left of it
+	hurried  bool
+
+	program *program // nil unless one is running
+	last    *Ending  // nil until one has ended
+	// stopRequest is the latest signal that asked the job to end, and unheard one that no program got.
+	stopRequest, unheard arrival
+}
+
+// Main makes this process the supervisor. It does not return.
+func Main(plain func() Command) {
+	// The kernel kills the children when the thread that made them ends, so that thread must last.
+	runtime.LockOSThread()
+	s := &supervisor{plain: plain, inherited: inherit(), patience: Patience}
+	defer s.survivePanic()
+	quietRuntime()
+	var err error
+	s.signals, err = catchSignals()
+	if err == nil {
+		s.recorder, err = startRecorder(s.inherited, greeting{})
+	}
+	if err != nil {
+		s.runUnrecorded(err)
+	}
+	for {
+		s.wait()
+		s.takeSignals()
+		s.checkProgram()
+		s.serveRecorder()
+		s.input.pump()
+		if s.program == nil && s.recorder == nil {
+			s.goOnAlone()
+		}
+	}
+}
+
+// quietRuntime keeps Go from needing a thread later, when the program may have taken the last that its user may have.
+// The collector is off until memory has grown. With a spare processor and a thread asleep on a timer, a blocking
+// call makes the scheduler wake no other thread.
+func quietRuntime() {
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(64 << 20)
+	runtime.GOMAXPROCS(2)
+	time.AfterFunc(math.MaxInt64/2, func() {})
+}
+
+// wait sleeps until something happens. While no program runs, that costs the recorder some of its patience.
+func (s *supervisor) wait() {
+	const slice = time.Second
+	requests, complaints := s.recorder.watched()
+	watched := [...]unix.PollFd{readable(s.signals.fd), requests, complaints, s.input.watched()}
+	if s.program != nil {
+		_, _ = unix.Poll(watched[:], -1) // an early return does no harm
+		return
+	}
+	start := time.Now()
+	_, _ = unix.Poll(watched[:], int(slice.Milliseconds()))
+	// Time for which the whole job was suspended is not the recorder's.
+	s.patience -= min(time.Since(start), slice)
+}
+
+func (s *supervisor) takeSignals() {
+	for _, a := range s.signals.take() {
+		if a.isOwn() || a.sender() == s.recorder.processID() {
+			continue
+		}
+		if s.inherited.asksToStop(a.signal()) {
+			s.noteStopRequest(a)
+		}
+		switch {
+		case s.program != nil:
+			s.program.relay(a)
+		case !s.inherited.asksToStop(a.signal()):
+		case s.last == nil:
+			s.exit(killedBy(a.signal()))
+		default:
+			s.unheard = a
+			s.hurried = true
+			s.patience = min(s.patience, hurriedPatience)
+		}
+	}
+}
+
+func (s *supervisor) noteStopRequest(a arrival) {
+	s.stopRequest = a
+	s.recorder.tell(report{Kind: interrupted, Signal: a.signal()})
+}
+
+func (s *supervisor) serveRecorder() {
+	if s.recorder == nil {
+		return
+	}
+	requests, isAlive := s.recorder.takeRequests()
+	for _, r := range requests {
+		s.expect(r.Patience)
+		s.serve(r)
+	}
+	switch {
+	case s.recorder == nil:
+	case !isAlive:
+		s.loseRecorder(s.recorder.causeOfDeath())
+	case s.program == nil && s.patience <= 0:
+		s.will = Will{} // a successor would wait for the same file system
+		s.loseRecorder(errSilent)
+	}
+}
+
+func (s *supervisor) expect(patience time.Duration) {
+	s.patience = max(patience, Patience)
+	if s.hurried {
+		s.patience = hurriedPatience
+	}
+}
+
+func (s *supervisor) serve(r request) {
+	switch r.Kind {
+	case saying:
+		s.stderr.write(r.Text)
+	case holding:
+		s.recorder.tell(hold(r.Text))
+	case bequeathing:
+		s.will = r.Will
+	case starting:
+		s.start(r.Command)
+	case releasingStderr:
+		replaceWithNull(unix.Stderr)
+	case becoming:
+		s.become(r.Command)
+	case exiting:
+		s.exit(r.Ending)
+	case expecting:
+	}
+}
+
+func (s *supervisor) loseRecorder(cause error) {
+	s.recorder.dismiss()
+	s.recorder = nil
+	s.fate = cause
+	switch {
+	case s.program != nil:
+		s.warn("the job goes on, but its recording has stopped: %v", cause)
+	case s.last != nil:
+		s.warn("the job has ended, but its recording or its report could not be finished: %v", cause)
+	}
+}
+
+// goOnAlone does what is left to do when there is neither a program nor a recorder.
+func (s *supervisor) goOnAlone() {
+	if s.last == nil {
+		s.runUnrecorded(s.fate)
+		return
+	}
+	if s.will == (Will{}) {
+		s.exit(*s.last)
+	}
+	legacy := &Legacy{Will: s.will, Ending: *s.last, Cause: s.fate.Error()}
+	s.will = Will{}
+	s.expect(0)
+	var err error
+	s.recorder, err = startRecorder(s.inherited, greeting{Legacy: legacy})
+	if err != nil {
+		s.exit(*s.last)
+	}
+}
+
+func (s *supervisor) runUnrecorded(cause error) {
+	s.warn("the job runs unrecorded: %v", cause)
+	s.will = Will{}
+	// A recorder that cannot be killed would be a child for which the program might wait.
+	if errors.Is(cause, errSilent) && hasChildren() {
+		s.start(s.plain())
+	} else {
+		s.become(s.plain())
+	}
+}
+
+// become replaces this process with the command.
+func (s *supervisor) become(command Command) {
+	s.recorder.dismiss()
+	s.recorder = nil
+	s.exit(s.notStarted(command, command.TryEach(func(path string, args []string) error {
+		return s.inherited.plan(path, args, command.Env).exec()
+	})))
+}
+
+func (s *supervisor) exit(ending Ending) {
+	s.recorder.dismiss()
+	ending.reproduce()
+}
+
+// survivePanic still gives the job its program and its status.
+func (s *supervisor) survivePanic() {
+	s.warn("a fault in rankprof: %v", recover())
+	switch {
+	case s.program != nil:
+		s.exit(s.program.reap())
+	case s.last != nil:
+		s.exit(*s.last)
+	default:
+		s.become(s.plain())
+	}
+}
+
+func (s *supervisor) warn(format string, args ...any) { s.stderr.write(warning(format, args...)) }
+
+func warning(format string, args ...any) string {
+	return "rankprof: " + redact.Text(fmt.Sprintf(format, args...)) + "\n"
+}
+
+func isShortage(err error) bool {
+	return err == syscall.EAGAIN || err == syscall.ENOMEM || err == syscall.EMFILE || err == syscall.ENFILE
+}
