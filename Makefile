@@ -8,7 +8,7 @@ C_WARNINGS := -Wall -Wextra -Werror
 
 DIST ?= dist
 
-.PHONY: build probe dist demo test lint bench clean
+.PHONY: build probe dist demo test soak lint bench clean
 
 build: probe
 	go build -o bin/rankprof ./cmd/rankprof
@@ -29,6 +29,11 @@ test: build
 	scripts/deps.sh test
 	go mod download # the tests have no network, and one builds with cgo, which takes a further module
 	{ $(GO_TEST) ./bench/... ./cmd/... ./internal/...; $(GO_TEST) -parallel 4 ./test; } 2>&1 | scripts/test-summary.awk
+
+# The differential tests at full length.
+soak: build
+	scripts/deps.sh test
+	RANKPROF_SOAK=1 $(GO_TEST) -timeout 3h -parallel 2 -run 'Alike$$' ./test 2>&1 | scripts/test-summary.awk
 
 lint:
 	scripts/deps.sh lint

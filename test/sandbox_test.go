@@ -26,12 +26,14 @@ type sandbox struct {
 	env   []string
 	stdin io.Reader
 	user  *syscall.Credential
+	// patience is how long a command may run.
+	patience time.Duration
 }
 
 func newSandbox(t *testing.T, env ...string) *sandbox {
 	t.Helper()
 	dir, err := os.MkdirTemp(workDir, "t")
-	s := &sandbox{T: t, dir: dir}
+	s := &sandbox{T: t, dir: dir, patience: 150 * time.Second}
 	s.check(err)
 	s.check(os.Chmod(dir, 0o777))
 	s.env = append([]string{
@@ -101,7 +103,7 @@ func (r result) String() string {
 }
 
 func (p *process) finish() result {
-	hung := time.AfterFunc(150*time.Second, func() { _ = syscall.Kill(-p.Process.Pid, syscall.SIGKILL) })
+	hung := time.AfterFunc(p.sandbox.patience, func() { _ = syscall.Kill(-p.Process.Pid, syscall.SIGKILL) })
 	_ = p.Wait()
 	r := result{stdout: p.stdout.String(), stderr: p.stderr.String(), status: fmt.Sprint(p.ProcessState.ExitCode()), line: p.line}
 	if status := p.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {

@@ -28,7 +28,7 @@ func withEachMethod(t *testing.T, test func(s *sandbox, run string, method model
 		t.Run(string(method), func(t *testing.T) {
 			s, run := newSandbox(t), "rankprof run -o R --sample-rate 300 --"
 			if method == model.ByPtrace {
-				run = s.compile("gcc", "forbid.c") + " perf " + run
+				run = s.compile("gcc", "forbid.c") + " perf " + strings.Replace(run, "-o R", "--stop-threads -o R", 1)
 			} else {
 				needPerfEvents(t)
 			}

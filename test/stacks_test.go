@@ -160,7 +160,7 @@ func TestSamplingDisturbsNoCall(t *testing.T) {
 
 func TestSignalsPassWhileThreadsAreStopped(t *testing.T) {
 	s := newSandbox(t)
-	p := s.start("%s perf rankprof run -o R --sample-rate 1000 -- bash -c 'echo $$ > pid; while :; do :; done'", s.compile("gcc", "forbid.c"))
+	p := s.start("%s perf rankprof run -o R --stop-threads --sample-rate 1000 -- bash -c 'echo $$ > pid; while :; do :; done'", s.compile("gcc", "forbid.c"))
 	pid := s.pidIn("pid")
 	isStopped := func() bool {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
@@ -184,7 +184,7 @@ func TestWithoutSamples(t *testing.T) {
 	s.contains(s.expect("2", "rankprof export R --to pprof -o p").stderr, "no stack samples")
 	s.contains(s.expect("2", "rankprof run --sample-rate -1 -- true").stderr, "--sample-rate is -1")
 
-	s.run("%s all rankprof run -o F -- %s shares", s.compile("gcc", "forbid.c"), s.hot())
+	s.run("%s all rankprof run -o F --stop-threads -- %s shares", s.compile("gcc", "forbid.c"), s.hot())
 	s.contains(s.report("F").text, "running threads cannot be sampled in hot")
 }
 

@@ -47,7 +47,7 @@ func readLaunches(run *model.Run, found *files, key string) (map[string]*launch,
 	results := make([]readResult, len(found.logs))
 	names := &symbols.Table{}
 	parallel.Each(len(results), func(i int) { results[i] = readLog(found.logs[i], names) })
-	names.Resolve(found.root)
+	names.Resolve(found.root, found.logs)
 	if commonest := commonestKey(results); commonest != "" && !slices.ContainsFunc(results, func(r readResult) bool { return r.header.Key == key && key != "" }) {
 		if key != "" {
 			path := filepath.Join(found.root, rundir.ManifestFile)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -34,6 +35,7 @@ type library struct {
 	home  rundir.Home
 	image *unwind.Image // nil if it cannot be read
 	file  *os.File      // nil if it is read from memory
+	names *symbols.Early
 }
 
 // maxReplaced bounds the descriptors for a job that keeps compiling and deleting code.
@@ -72,6 +74,7 @@ func (s *Sampler) load(m *mapping, tid int) {
 	id := fileID{m.Device, m.Inode, m.Path}
 	if m.library = s.libraries[id]; m.library == nil {
 		m.library = openLibrary(m, tid)
+		m.library.names = symbols.NewEarly(m.library.home.Library)
 		s.libraries[id] = m.library
 	}
 	if m.library.image != nil {
@@ -162,6 +165,22 @@ func inMemory(m *mapping, tid int) io.ReaderAt {
 	return strings.NewReader("")
 }
 
+// keepDueNames lets the names of new functions reach the log about as soon as their samples.
+func (s *Sampler) keepDueNames(now time.Time) {
+	const interval = 250 * time.Millisecond
+	if now.Sub(s.namedAt) < interval {
+		return
+	}
+	s.namedAt = now
+	for _, l := range s.libraries {
+		if l.names.IsDue(now) {
+			s.keepNames(l)
+		}
+	}
+}
+
+func (s *Sampler) keepNames(l *library) { s.log.AddSymbols(l.home.Library, l.names.Find(l.image)) }
+
 // sweepLibraries closes the files that no process maps any longer, and bounds the cached rules.
 func (s *Sampler) sweepLibraries() {
 	const mostCached = 1 << 15
@@ -173,6 +192,7 @@ func (s *Sampler) sweepLibraries() {
 	}
 	for id, l := range s.libraries {
 		if !used[l] {
+			s.keepNames(l)
 			s.retire(l)
 			delete(s.libraries, id)
 		} else if l.image != nil {

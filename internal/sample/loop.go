@@ -16,6 +16,7 @@ func (s *Sampler) run() {
 	}
 	s.started = time.Now()
 	s.tickAt, s.drainAt, s.sweptAt, s.surveyAt = s.started, s.started, s.started, s.started.Add(firstPause)
+	s.namedAt = s.started
 	s.threadOf(s.root, s.root)
 	for s.wait() {
 		s.drain()
@@ -29,6 +30,7 @@ func (s *Sampler) run() {
 			s.tickAt = s.tickAt.Add(ticks * s.period)
 			s.tick(int64(ticks))
 		}
+		s.keepDueNames(time.Now())
 	}
 	s.drain()
 }

@@ -129,6 +129,7 @@ func (s *Sampler) unwind(t *thread, registers unwind.Registers, stack unwind.Mem
 			s.places = append(s.places, rundir.Place{Home: &m.library.home})
 		default:
 			s.places = append(s.places, rundir.Place{Home: &m.library.home, Offset: pc - m.bias})
+			m.library.names.Note(pc - m.bias)
 		}
 	}
 	return rundir.Look{Places: s.places, Cut: !complete}

@@ -47,7 +47,7 @@ type Sampler struct {
 	libraries map[fileID]*library
 	replaced  []*os.File
 
-	started, tickAt, surveyAt, sweptAt time.Time
+	started, tickAt, surveyAt, sweptAt, namedAt time.Time
 	// reportsLost is set if the kernel may not have told of a new process.
 	reportsLost bool
 	// The clocks at the start and the end of the time that the rings are being drained of.

@@ -1,7 +1,9 @@
 package supervisor
 
 import (
+	"os"
 	"slices"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -13,7 +15,6 @@ import (
 type inheritance struct {
 	ignored, blocked uint64 // signals
 	closedStreams    []int
-	descriptors      []int // besides the standard streams
 }
 
 // startState is what the Go runtime overwrites before any Go code of ours runs: it installs signal handlers,
@@ -32,17 +33,21 @@ func inherit() inheritance {
 			in.closedStreams = append(in.closedStreams, stream)
 		}
 	}
-	// What Go opens is closed on exec, and what has come through an exec is not.
-	in.descriptors = slices.DeleteFunc(openDescriptors(), func(fd int) bool {
-		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
-		return fd <= unix.Stderr || err != nil || flags&unix.FD_CLOEXEC != 0
-	})
 	// Go has raised the limit on open files, and puts it back before any exec, even one that fails.
 	_ = syscall.Exec("", nil, nil)
 	return in
 }
 
 func openDescriptors() []int { return telemetry.Descriptors("self") }
+
+// inheritedDescriptors leaves out the standard streams. What has come through an exec is not closed on exec,
+// and all that rankprof opens is.
+func inheritedDescriptors() []int {
+	return slices.DeleteFunc(openDescriptors(), func(fd int) bool {
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		return fd <= unix.Stderr || err != nil || flags&unix.FD_CLOEXEC != 0
+	})
+}
 
 // asksToStop reports whether a signal is one by which jobs are told to end, and this job listens for it.
 func (in inheritance) asksToStop(signal syscall.Signal) bool {
@@ -51,9 +56,13 @@ func (in inheritance) asksToStop(signal syscall.Signal) bool {
 }
 
 // releaseDescriptors leaves the job's descriptors to the program, so that their other ends see when it closes them.
-func (in *inheritance) releaseDescriptors() {
+// The launcher's own socket stays open: at its end the launcher kills all ranks, before they have written their last calls.
+func releaseDescriptors() {
 	replaceWithNull(unix.Stdin)
 	replaceWithNull(unix.Stdout)
-	closeAll(in.descriptors...)
-	in.descriptors = nil
+	for _, fd := range inheritedDescriptors() {
+		if name := strconv.Itoa(fd); name != os.Getenv("PMI_FD") && name != os.Getenv("PMI_CONTROL_FD") {
+			closeAll(fd)
+		}
+	}
 }

@@ -85,7 +85,7 @@ func (s *supervisor) start(command Command) {
 		s.program = p
 		s.recorder.tell(report{Kind: started, PID: p.pid})
 		if !command.Repeats {
-			s.inherited.releaseDescriptors()
+			releaseDescriptors()
 		}
 		if s.unheard.signal() != 0 {
 			s.unheard.sendTo(p.pid)

@@ -52,7 +52,7 @@ func startRecorder(inherited inheritance, hello greeting) (*recorder, error) {
 	// This is the very file that runs, even if another has taken its name.
 	plan := inherited.plan(ownExecutable(), append([]string{recorderName}, os.Args[1:]...), environmentAtStart)
 	plan.streams = [3]int{reports[0], requests[1], complaints[1]}
-	plan.closed = inherited.descriptors
+	plan.closed = inheritedDescriptors()
 	plan.ignored = 0
 	plan.blocked = 0
 	plan.ownGroup = true

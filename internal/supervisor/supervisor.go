@@ -11,8 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"syscall"
 	"time"
 
@@ -47,10 +49,16 @@ type supervisor struct {
 	stopRequest, unheard arrival
 }
 
-// Main makes this process the supervisor. It does not return.
+// The supervisor stays on the process's first thread, which only an init function can see to. That thread has the
+// settings which a launcher made before its exec, it lasts as long as the children must, and the recorder knows its id.
+func init() {
+	if !IsRecorder() && slices.Contains(os.Args, "run") {
+		runtime.LockOSThread()
+	}
+}
+
+// Main makes this process the supervisor. It is called by the main goroutine, and does not return.
 func Main(plain func() Command) {
-	// The kernel kills the children when the thread that made them ends, so that thread must last.
-	runtime.LockOSThread()
 	s := &supervisor{plain: plain, inherited: inherit(), patience: Patience}
 	defer s.survivePanic()
 	quietRuntime()

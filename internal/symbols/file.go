@@ -77,7 +77,7 @@ func open(path string, wanted model.Library) (*binary, error) {
 	return b, nil
 }
 
-// openHeld looks among this process's descriptors, since a supervisor holds on to what was replaced while its rank ran.
+// openHeld looks among this process's descriptors, since a recorder holds on to what was replaced while its rank ran.
 func openHeld(wanted model.Library) *binary {
 	paths, _ := filepath.Glob("/proc/self/fd/*")
 	for _, path := range paths {
@@ -113,8 +113,8 @@ func (b *binary) debugFile(path string, l model.Library) *binary {
 	return nil
 }
 
-// readFile names sorted addresses.
-func (l *library) readFile(addresses []uint64) (err error) {
+// withFiles calls read with the library's own file, and the one with the most debug information, which may be the same.
+func (l *library) withFiles(read func(own, full *binary)) (err error) {
 	defer func() {
 		if fault := recover(); fault != nil { // debug/elf is not hardened against damaged files
 			err = fmt.Errorf("cannot be read (%v)", fault)
@@ -140,7 +140,17 @@ func (l *library) readFile(addresses []uint64) (err error) {
 			full = debug
 		}
 	}
-	functions := findFunctions(addresses, full.File, own.File)
+	read(own, full)
+	return nil
+}
+
+// readFile names sorted addresses.
+func (l *library) readFile(addresses []uint64) error {
+	return l.withFiles(func(own, full *binary) { l.name(addresses, own, full) })
+}
+
+func (l *library) name(addresses []uint64, own, full *binary) {
+	functions := madeReadable(findFunctions(addresses, full.File, own.File))
 	sources := findSources(addresses, full.File, l.Path)
 	main := mainOf(own.image)
 	for i, address := range addresses {
@@ -160,7 +170,6 @@ func (l *library) readFile(addresses []uint64) (err error) {
 		l.frames[address] = l.framesOf(address, f, sources[i])
 	}
 	l.sortFunctions()
-	return nil
 }
 
 func (l *library) framesOf(address uint64, f function, sources []source) []*model.Frame {

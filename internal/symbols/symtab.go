@@ -33,12 +33,21 @@ func findFunctions(addresses []uint64, files ...*elf.File) []function {
 			}
 		}
 	}
-	functions, readableOf := make([]function, len(addresses)), map[string]string{}
+	functions := make([]function, len(addresses))
 	for i, s := range best {
-		if _, known := readableOf[s.name]; !known {
-			readableOf[s.name] = readable(s.name)
+		functions[i] = s.function
+	}
+	return functions
+}
+
+// madeReadable replaces symbols by the names that the source has.
+func madeReadable(functions []function) []function {
+	readableOf := map[string]string{}
+	for i, f := range functions {
+		if _, known := readableOf[f.name]; !known {
+			readableOf[f.name] = readable(f.name)
 		}
-		functions[i] = function{s.start, s.size, readableOf[s.name]}
+		functions[i].name = readableOf[f.name]
 	}
 	return functions
 }

@@ -77,8 +77,8 @@ func (t *Table) Want(l model.Library, addresses []uint64) {
 }
 
 // Resolve names the wanted addresses from what a run folder keeps, and the rest from the libraries' files.
-// It adds those to the folder, if that can be written.
-func (t *Table) Resolve(runFolder string) {
+// It adds those to the folder, if that can be written. Where a file is gone, the ranks' logs have the functions.
+func (t *Table) Resolve(runFolder string, logs []string) {
 	if len(t.libraries) == 0 {
 		return
 	}
@@ -90,6 +90,9 @@ func (t *Table) Resolve(runFolder string) {
 	parallel.Each(len(all), func(i int) { learnt[i] = all[i].resolve() })
 	if slices.Contains(learnt, true) {
 		_ = keep(runFolder, all) // the next reader tries again
+	}
+	if slices.ContainsFunc(all, func(l *library) bool { return l.problem != "" }) {
+		t.readEarly(logs)
 	}
 }
 
@@ -107,10 +110,19 @@ func (l *library) resolve() (learnt bool) {
 	}
 	slices.Sort(missing)
 	err := l.readFile(missing)
-	if err != nil && slices.ContainsFunc(missing, func(address uint64) bool { return l.functionAt(address) == "" }) {
+	if err != nil && l.lacksNames() {
 		l.problem = err.Error()
 	}
 	return err == nil
+}
+
+func (l *library) lacksNames() bool {
+	for address, frames := range l.frames {
+		if frames == nil && l.functionAt(address) == "" {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *library) functionAt(address uint64) string {
