@@ -29,7 +29,8 @@ func compareCommand() *cobra.Command {
 		Use:   "compare BASE NEW",
 		Short: "Say what changed between two runs, and whether the new one is slower",
 		Long: "List what differs between any two inputs that `report` reads, the largest effect first: times, kernels, calls,\n" +
-			"functions, metrics, bandwidth by size, libraries and settings. Exits 1 if NEW failed, or is slower than --fail-above allows.",
+			"functions, metrics, bandwidth by size, libraries and settings. Exits 1 if NEW failed, or with --fail-above\n" +
+			"if it is slower than that or lacks a part of BASE's work.",
 		Example: "  rankprof compare BEFORE AFTER\n  rankprof compare rocm6/all_reduce.log rocm7/all_reduce.log --fail-above 5% --format junit -o compare.xml",
 		RunE:    options.run,
 	}
@@ -71,8 +72,10 @@ func (o *compareOptions) check(command *cobra.Command, paths []string) (judging 
 	return judging, checkOutput(o.output, paths)
 }
 
-func (o *compareOptions) measure(path string, isBase bool) (*compare.Run, error) {
-	run, choice, err := o.load([]string{path})
+func (o *compareOptions) measure(path, launch string, isBase bool) (*compare.Run, error) {
+	input := o.inputOptions
+	input.launch = launch
+	run, choice, err := input.load([]string{path})
 	if err != nil {
 		return nil, err
 	}
@@ -88,20 +91,33 @@ func (o *compareOptions) measure(path string, isBase bool) (*compare.Run, error)
 	return compare.Measure(run, report, choice), nil
 }
 
+func (o *compareOptions) result(basePath, nextPath string, judging compare.Options) (*compare.Result, error) {
+	loadBase := func(launch string) (*compare.Run, error) { return o.measure(basePath, launch, true) }
+	loadNext := func(launch string) (*compare.Run, error) { return o.measure(nextPath, launch, false) }
+	// A user who names a part of a run means the largest launch, unless --launch names another.
+	if judging.Gate && o.inputOptions == (inputOptions{ranks: "all"}) {
+		return compare.EveryLaunch(loadBase, loadNext, judging)
+	}
+	base, err := loadBase(o.launch)
+	if err != nil {
+		return nil, err
+	}
+	next, err := loadNext(o.launch)
+	if err != nil {
+		return nil, err
+	}
+	return compare.Compare(base, next, judging), nil
+}
+
 func (o *compareOptions) run(command *cobra.Command, paths []string) error {
 	judging, err := o.check(command, paths)
 	if err != nil {
 		return err
 	}
-	base, err := o.measure(paths[0], true)
+	result, err := o.result(paths[0], paths[1], judging)
 	if err != nil {
 		return err
 	}
-	next, err := o.measure(paths[1], false)
-	if err != nil {
-		return err
-	}
-	result := compare.Compare(base, next, judging)
 	if err := writeOutput(o.output, func(out io.Writer) error { return o.write(out, result) }); err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ type Options struct {
 }
 
 // Compare sets two runs side by side. They need have nothing in common: each kind of data is compared
-// if both have it, and named in OneSided if only one does. Swapping them swaps Slower and Faster.
+// if both have it, and named in OneSided if only one does. Without a gate, swapping them swaps Slower and Faster.
 func Compare(base, next *Run, options Options) *Result {
 	r, losses := judged(base, next, options.LimitPercent/100)
 	r.Format, r.Base, r.New, r.LimitPercent = model.ReportFormat, base.outline, next.outline, options.LimitPercent
@@ -33,6 +33,13 @@ func Compare(base, next *Run, options Options) *Result {
 	if len(obstacles) == 0 {
 		obstacles = nothingShared(base, next, r, options.Gate)
 	}
+	// Without a gate, what NEW lacks is only pointed out. After a failure it is no news.
+	lacking := shortfalls(base, next, options.LimitPercent/100)
+	var unjudged []finding.Finding
+	if options.Gate && len(obstacles) == 0 {
+		unjudged = incomplete(lacking)
+		lacking = nil
+	}
 	_, gains := judged(next, base, options.LimitPercent/100)
 	switch {
 	case len(obstacles) > 0:
@@ -40,6 +47,9 @@ func Compare(base, next *Run, options Options) *Result {
 		r.clearRegressions()
 	case len(losses) > 0:
 		r.Verdict, r.Reason = Slower, losses[0].describe(false)
+	case len(unjudged) > 0:
+		r.Verdict = Unknown
+		r.Reason = unjudged[0].Summary
 	case len(gains) > 0:
 		r.Verdict, r.Reason = Faster, gains[0].describe(true)
 	default:
@@ -49,7 +59,8 @@ func Compare(base, next *Run, options Options) *Result {
 	if r.Verdict == Slower && options.Gate {
 		regressions = append(regressions, regression(r, losses))
 	}
-	r.Findings = finding.Sorted(slices.Concat(obstacles, regressions, sharedDamage(base, next), unlike(base, next, r)))
+	doubts := slices.Concat(sharedDamage(base, next), unlike(base, next, r, lacking))
+	r.Findings = finding.Sorted(slices.Concat(obstacles, regressions, unjudged, doubts))
 	return r
 }
 

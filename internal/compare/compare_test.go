@@ -26,7 +26,8 @@ type job struct {
 func ns(ms float64) int64 { return int64(ms * 1e6) }
 
 func (j job) measured() *Run {
-	run, report, ranks := &model.Run{Path: "RUN"}, &model.Report{}, int64(max(1, j.ranks))
+	ranks := int64(max(1, j.ranks))
+	run, report := &model.Run{Path: fmt.Sprint(j), Size: int(ranks)}, &model.Report{}
 	var row model.RankReport
 	for name, ms := range j.kernels {
 		count := 100 + j.dispatches

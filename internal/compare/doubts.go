@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/lazy"
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
@@ -48,15 +50,20 @@ func unsound(base, next *Run, isGate bool) (findings []finding.Finding) {
 
 // haveSameDamage is true of a profiler that always writes some bad records: NEW has then lost no work that BASE has.
 func haveSameDamage(base, next *Run) bool {
-	count := func(m *Run) (n float64) {
-		for _, kind := range []kind{kernels, calls} {
-			for _, e := range m.entries[kind] {
-				n += e.calls
-			}
-		}
-		return n + float64(len(m.benchmark))
+	count := func(m *Run) float64 { return countOf(m.entries[kernels]) + countOf(m.entries[calls]) }
+	isNew := func(kind string) bool { return !slices.Contains(base.damages, kind) }
+	return len(base.damage()) > 0 && !slices.ContainsFunc(next.damages, isNew) &&
+		count(next) >= (1-minorOfItself)*count(base)
+}
+
+var numberedNoun = lazy.Regexp(`\d+( \w+)?`)
+
+// kindsOfDamage makes "has 1 record ..." and "has 12 records ..." the same.
+func kindsOfDamage(run *model.Run) (kinds []string) {
+	for _, damage := range run.Damage {
+		kinds = append(kinds, strings.Split(numberedNoun().ReplaceAllString(damage.Problem, ""), " and ")...)
 	}
-	return len(base.damage()) > 0 && count(next) >= (1-minorOfItself)*count(base)
+	return slices.Compact(slices.Sorted(slices.Values(kinds)))
 }
 
 func sharedDamage(base, next *Run) (findings []finding.Finding) {
@@ -71,9 +78,9 @@ func sharedDamage(base, next *Run) (findings []finding.Finding) {
 	return findings
 }
 
-// nothingShared is an error for a gate only if BASE has something by which NEW could have been judged.
+// nothingShared is an error for a gate, which could otherwise never fail. But no run is slower than itself.
 func nothingShared(base, next *Run, r *Result, isGate bool) []finding.Finding {
-	if shared, _ := sharedSizes(base, next); len(r.Totals) > 0 || shared > 0 {
+	if len(r.Totals) > 0 || shareASize(base, next) {
 		return nil
 	}
 	holds := func(m *Run) (names []string) {
@@ -88,8 +95,9 @@ func nothingShared(base, next *Run, r *Result, isGate bool) []finding.Finding {
 		return names
 	}
 	f := finding.Finding{
-		ID: NotComparable, Severity: errorIf(isGate && len(holds(base))+len(holds(next)) > 0), Summary: "the runs have no time in common to be judged by",
-		Fix: "Record both in the same way, with the same test and sizes. `rankprof report` shows what each holds.",
+		ID: NotComparable, Severity: errorIf(isGate && base.outline.Path != next.outline.Path),
+		Summary: "the runs have no time in common to be judged by",
+		Fix:     "Record both in the same way, with the same test and sizes. `rankprof report` shows what each holds.",
 	}
 	for i, m := range []*Run{base, next} {
 		names := holds(m)
@@ -101,22 +109,18 @@ func nothingShared(base, next *Run, r *Result, isGate bool) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-// sharedSizes counts BASE's measurements of rccl-tests by whether NEW has them too.
-func sharedSizes(base, next *Run) (shared, lacking int) {
-	seriesOf := seriesNaming(base.benchmark, next.benchmark)
-	others := readings(next.benchmark, seriesOf)
-	for p := range readings(base.benchmark, seriesOf) {
-		if _, found := others[p]; found {
-			shared++
-		} else {
-			lacking++
+func shareASize(base, next *Run) bool {
+	before, after := pairedReadings(base.benchmark, next.benchmark)
+	for p := range before {
+		if _, found := after[p]; found {
+			return true
 		}
 	}
-	return shared, lacking
+	return false
 }
 
 // unlike warns of differences that change the figures without the job being slower or faster.
-func unlike(base, next *Run, r *Result) []finding.Finding {
+func unlike(base, next *Run, r *Result, shortfalls []string) []finding.Finding {
 	var reasons []string
 	add := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
 	if base.outline.Ranks != next.outline.Ranks {
@@ -129,12 +133,7 @@ func unlike(base, next *Run, r *Result) []finding.Finding {
 			add("NEW may have done less work: no kernel ran more often, and %s ran %s times instead of %s", c.ShortName, Count(c.new.calls), Count(c.base.calls))
 		}
 	}
-	if base.has(kernelTime) && !next.has(kernelTime) {
-		add("NEW has no timed kernels, so the GPU's work is not judged")
-	}
-	if shared, lacking := sharedSizes(base, next); shared > 0 && lacking > 0 {
-		add("NEW lacks %d of BASE's %d measurements of bandwidth", lacking, shared+lacking)
-	}
+	reasons = append(reasons, shortfalls...)
 	if base.differsIn(next, gpusFact) {
 		add("the ranks use different numbers of GPUs, so kernels are compared as means for a GPU")
 	}

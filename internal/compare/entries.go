@@ -45,6 +45,13 @@ func sum(entries []entry) (ns float64) {
 	return ns
 }
 
+func countOf(entries []entry) (calls float64) {
+	for _, e := range entries {
+		calls += e.calls
+	}
+	return calls
+}
+
 func entriesOf(report *model.Report) map[kind][]entry {
 	sharers := map[kind]float64{}
 	for _, rank := range report.Ranks {

@@ -82,15 +82,9 @@ func (g gate) totalRegressed(name total) bool {
 // gpuGains reports whether longer kernels are the price of an improvement:
 // they overlap more, or the GPU was given other work and ends sooner.
 func (g gate) gpuGains() bool {
-	dispatches := func(m *Run) (count float64) {
-		for _, e := range m.entries[kernels] {
-			count += e.calls
-		}
-		return count
-	}
 	overlaps := g.next.busyNS > 0 && g.next.busyNS < g.base.busyNS*(1-tellingPart*g.limit)
 	endsSooner := -g.grown(gpuSpan) > g.limit*g.base.totals[gpuSpan]
-	return overlaps || endsSooner && size(dispatches(g.next)-dispatches(g.base)) > 0.5
+	return overlaps || endsSooner && size(countOf(g.next.entries[kernels])-countOf(g.base.entries[kernels])) > 0.5
 }
 
 // tells reports whether an entry is beyond the limit, is not tiny, and has made a whole longer.

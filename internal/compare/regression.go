@@ -34,20 +34,6 @@ func (l timeLoss) describe(swapped bool) string {
 	return text
 }
 
-func (c BandwidthChange) label() string {
-	parts := []string{valueOf(c.Test), valueOf(c.Type), valueOf(c.Reduction)}
-	if c.size.ranks > 0 {
-		parts = append(parts, words.Count(c.size.ranks, "rank"))
-	}
-	if c.InPlace {
-		parts = append(parts, "in place")
-	}
-	if parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" || part == "none" }); len(parts) == 0 {
-		return words.Bytes(c.Bytes)
-	}
-	return fmt.Sprintf("%s (%s)", words.Bytes(c.Bytes), strings.Join(parts, ", "))
-}
-
 func (c BandwidthChange) describe(swapped bool) string {
 	times, rates := []int64{c.BaseNS, c.NewNS}, []float64{valueOf(c.BaseGBps), valueOf(c.NewGBps)}
 	percent := c.Percent
@@ -56,10 +42,10 @@ func (c BandwidthChange) describe(swapped bool) string {
 		slices.Reverse(rates)
 		percent = percentChange(100+valueOf(percent), 100)
 	}
-	if min(rates[0], rates[1]) == 0 {
-		return fmt.Sprintf("the time at %s went from %s to %s", c.label(), words.Duration(times[0]), words.Duration(times[1]))
+	if min(rates[0], rates[1]) == 0 && valueOf(c.Percent) != -100 {
+		return fmt.Sprintf("the time at %s went from %s to %s", c.label, words.Duration(times[0]), words.Duration(times[1]))
 	}
-	return fmt.Sprintf("bus bandwidth at %s went from %.2f to %.2f GB/s%s", c.label(), rates[0], rates[1], inBrackets(percent))
+	return fmt.Sprintf("bus bandwidth at %s went from %.2f to %.2f GB/s%s", c.label, rates[0], rates[1], inBrackets(percent))
 }
 
 // Percent writes a change with its sign.

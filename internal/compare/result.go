@@ -6,6 +6,7 @@ import "github.com/rankprof/rankprof/internal/finding"
 const (
 	Regression    finding.ID = "regression"
 	NotComparable finding.ID = "not-comparable"
+	IncompleteRun finding.ID = "incomplete-run"
 	UnlikeRuns    finding.ID = "unlike-runs"
 )
 
@@ -113,6 +114,7 @@ type BandwidthChange struct {
 	// size is what its placements, out of place and in place, have in common.
 	size       point
 	placements float64
+	label      string
 }
 
 // LibraryState says how a library differs.

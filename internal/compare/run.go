@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/format/rccltests"
 	"github.com/rankprof/rankprof/internal/model"
 )
 
@@ -23,6 +24,12 @@ type Run struct {
 	// steadyNS is the wall time outside MPI_Init and MPI_Finalize, and busyNS the time for which a GPU has work.
 	steadyNS, busyNS float64
 	steps            int
+
+	// knowsSize is set if the recording says how many ranks were started, and knowsExits if it says how they ended.
+	knowsSize, knowsExits bool
+	ranksWithKernels      int
+	damages               []string // their kinds, without numbers
+	launches              []model.Launch
 }
 
 // A total is a time that describes the run as a whole.
@@ -50,7 +57,9 @@ var allTotals = append([]total{wallTime, workTime, stepTime, stepKernels, gpuSpa
 // Measure reduces a run and its report, which was made with the choice.
 func Measure(run *model.Run, report *model.Report, choice model.Choice) *Run {
 	m := &Run{
-		outline: Outline{run.Path, len(report.Ranks)}, findings: report.Findings,
+		outline: Outline{run.Path, len(report.Ranks)}, launches: launchesOf(run), damages: kindsOfDamage(run),
+		findings:  slices.Concat(report.Findings, rccltests.Failures(report.Benchmark)),
+		knowsSize: run.Size > 0, knowsExits: !run.Foreign,
 		totals: map[total]float64{}, entries: entriesOf(report), metrics: report.Metrics, benchmark: report.Benchmark,
 	}
 	m.describe(run, report)
@@ -115,6 +124,9 @@ func (m *Run) measureGPUs(report *model.Report, isWhole bool) {
 		var ns int64
 		for _, kernel := range rank.Kernels {
 			ns += valueOf(kernel.TotalNS)
+		}
+		if ns > 0 {
+			m.ranksWithKernels++
 		}
 		m.raise(busiestGPU, float64(ns)/gpusOf(rank))
 		// Reading counters puts long gaps between kernels.

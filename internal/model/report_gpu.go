@@ -170,4 +170,8 @@ type BenchmarkRow struct {
 	AlgGBps   *float64 `json:"algorithm_gb_per_s"`
 	BusGBps   *float64 `json:"bus_gb_per_s"`
 	Wrong     *int64   `json:"wrong"`
+	// StartsTest is set on the first row of each table, which tells apart tests that print no name.
+	StartsTest bool `json:"starts_test"`
+	// Failure quotes what the output says has failed, between this row and the next.
+	Failure *string `json:"failure"`
 }

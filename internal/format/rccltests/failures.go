@@ -1,0 +1,90 @@
+package rccltests
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/lazy"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// The findings that a test's own output gives.
+const (
+	WrongResults    finding.ID = "wrong-results"
+	BenchmarkFailed finding.ID = "benchmark-failed"
+)
+
+// outOfBounds is the test's word for wrong values.
+const outOfBounds = "Out of bounds"
+
+// crash matches the test's own messages, then Slurm's, Open MPI's, Hydra's and a shell's.
+var crash = lazy.Regexp(`Test (?:\w+ )?failure|Test timeout` +
+	`|srun: error: \S+ tasks? [\d,-]+: [A-Za-z ]+\d*|CANCELLED AT` +
+	`|exited on signal \d+|exited with non-zero status|BAD TERMINATION` +
+	`|Segmentation fault|core dumped|Memory access fault`)
+
+// fail notes a failure with the latest row, since summaries keep only the rows of a file.
+func (r *reader) fail(what string) {
+	text := fmt.Sprintf("%q in line %d", what, r.line)
+	rows := r.file.Benchmark
+	switch {
+	case len(rows) == 0 && len(r.file.Problems) == 0:
+		r.file.Problems = []string{"says " + text}
+	case len(rows) > 0 && rows[len(rows)-1].Failure == nil:
+		rows[len(rows)-1].Failure = &text
+	}
+}
+
+// readVerdict reads "# Out of bounds values : 4 FAILED" or "# Avg bus bandwidth : 61.0 FAILED".
+func (r *reader) readVerdict(words []string) {
+	const longest = 7
+	if i := slices.Index(words, "FAILED"); 0 < i && i <= longest {
+		r.fail(strings.Join(words[1:i+1], " "))
+	}
+}
+
+// readLargestError reads the column that came before "#wrong". rccl-tests marks an error beyond its
+// bound with a star, and takes NaN to be within it.
+func (r *reader) readLargestError(word string) {
+	if strings.HasSuffix(word, "*") || isImpossible(word) {
+		r.fail(outOfBounds + ": " + word)
+	}
+}
+
+func (r *reader) readCrash(line []byte) {
+	// RCCL's log can be most of a file, and says nothing of the kind.
+	if bytes.Contains(line, []byte("NCCL INFO")) {
+		return
+	}
+	if found := crash().Find(line); found != nil {
+		r.fail(strings.TrimSpace(string(found)))
+	}
+}
+
+// Failures gives the first failure that the output names, unless the rows' counts of wrong values say the same.
+func Failures(rows []model.BenchmarkRow) []finding.Finding {
+	hasCounts := slices.ContainsFunc(rows, func(row model.BenchmarkRow) bool {
+		return row.Wrong != nil && *row.Wrong > 0
+	})
+	for _, row := range rows {
+		if row.Failure == nil {
+			continue
+		}
+		f := finding.Finding{
+			ID: BenchmarkFailed, Severity: finding.Error, Summary: "the benchmark's output says " + *row.Failure,
+			Fix: "Read the lines around that one. After a crash, `rankprof explain LOG` may know the cause.",
+		}
+		if strings.Contains(*row.Failure, outOfBounds) {
+			if hasCounts {
+				continue
+			}
+			f.ID = WrongResults
+			f.Fix = "The test got wrong values, so do not trust this set-up. `rankprof doctor` checks RCCL's settings."
+		}
+		return []finding.Finding{f}
+	}
+	return nil
+}
