@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -35,15 +36,45 @@ func explainCommand() *cobra.Command {
 	return command
 }
 
-func readLog(path string) (*explain.Result, error) {
+// openLog waits only a moment for a FIFO's writer. Once there is one, it may take as long as it likes.
+func openLog(path string) (*os.File, error) {
+	const patience = 2 * time.Second
 	if path == "-" {
-		return explain.Read(os.Stdin)
+		return os.Stdin, nil
 	}
-	log, err := os.Open(path)
+	if info, err := os.Stat(path); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
+		return os.Open(path)
+	}
+	var log *os.File
+	opened := make(chan error, 1)
+	go func() {
+		var err error
+		log, err = os.Open(path)
+		opened <- err
+	}()
+	select {
+	case err := <-opened:
+		return log, err
+	case <-time.After(patience):
+		return nil, fmt.Errorf("it is a FIFO that nothing writes to; to wait for a writer, use `rankprof explain <%s`",
+			words.Command(path))
+	}
+}
+
+func readLog(path string) (*explain.Result, error) {
+	log, err := openLog(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = log.Close() }()
+	info, err := log.Stat()
+	if err != nil {
+		return nil, err
+	}
+	// Any other device would never end.
+	if null, _ := os.Stat(os.DevNull); info.Mode()&fs.ModeDevice != 0 && !os.SameFile(info, null) {
+		return nil, errors.New("it is a device; name the job's or the build's output, or pipe it in")
+	}
 	return explain.Read(log)
 }
 

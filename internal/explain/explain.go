@@ -39,6 +39,10 @@ func Read(log io.Reader) (*Result, error) {
 			result.Line = &e.line
 		}
 	}
+	if err != nil && result.Line == nil {
+		return nil, fmt.Errorf("it shows no failure up to line %d, and cannot be read further (%w); "+
+			"copy it again, or unpack it into a pipe", lines, err)
+	}
 	if err != nil {
 		result.Findings = append(result.Findings, finding.Finding{
 			ID: finding.DamagedInput, Severity: finding.Warning, Summary: fmt.Sprintf("the log cannot be read beyond line %d: %v", lines, err), Fix: "Copy it again.",
@@ -94,8 +98,6 @@ func (s *scanner) conclude() []explanation {
 	}
 }
 
-func (p place) String() string { return fmt.Sprintf("line %d: %s", p.number, p.text) }
-
 // locate adds where a message stands, and who printed it. If its lines name no rank, srun's list of failed tasks does.
 func (s *scanner) locate(f finding.Finding, at place, ranks rankSet) explanation {
 	where := fmt.Sprintf("line %d", at.number)
@@ -111,7 +113,7 @@ func (s *scanner) locate(f finding.Finding, at place, ranks rankSet) explanation
 
 func (s *scanner) unknown() explanation {
 	return s.locate(finding.Finding{
-		ID: UnknownFailure, Severity: finding.Error, Summary: "the cause is unknown to rankprof; the first error is: " + s.outcome.first.text,
+		ID: UnknownFailure, Severity: finding.Error, Summary: "the cause is unknown to rankprof; the first error is: " + s.outcome.first.text(),
 		Fix: "Read the lines around that one. `rankprof doctor PROGRAM`, run with the job's modules, checks its libraries and settings.",
 	}, s.outcome.first, s.outcome.ranks)
 }
@@ -135,8 +137,8 @@ func (r *rule) rank(v values) []cause {
 
 func (s *scanner) explain(h *hit) (explanation, bool) {
 	v := maps.Clone(s.clues)
-	maps.Copy(v, h.values)
-	v.derive(h.first.text, s.installs)
+	maps.Copy(v, h.first.withoutSecrets(h.values))
+	v.derive(h.first.text(), s.installs)
 	causes := h.rule.rank(v)
 	if len(causes) == 0 {
 		return explanation{}, false

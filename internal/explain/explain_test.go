@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
@@ -183,14 +184,50 @@ func TestSeesThroughPrefixesColoursLineEndsAndInterleaving(t *testing.T) {
 	})
 }
 
-func TestEncodingsAndLongLines(t *testing.T) {
-	const log = "start\nclang: error: cannot find ROCm device library\n"
+func gzipped(text string) string {
 	var zipped bytes.Buffer
 	writer := gzip.NewWriter(&zipped)
-	_, _ = writer.Write([]byte(log))
+	_, _ = writer.Write([]byte(text))
 	_ = writer.Close()
+	return zipped.String()
+}
+
+func TestALogThatBreaksOffIsNotCalledHealthy(t *testing.T) {
+	packed := gzipped(strings.Repeat("step 1\n", 1000))
+	if result, err := Read(strings.NewReader(packed[:len(packed)-9])); err == nil {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestFailuresThatLookHarmless(t *testing.T) {
+	for _, log := range []string{
+		"job.sh: line 3: 77 Segmentation fault (core dumped) ./app\nJob completed successfully",
+		"/home/warner/app: error: no input", "\x00\x00\x00Key\x00Error: 'label'",
+	} {
+		if result := read(t, log); result.Line == nil || *result.Line != 1 {
+			t.Errorf("%q: got %+v", log, result)
+		}
+	}
+}
+
+func TestNoSecretIsQuotedWhereverTheExcerptEnds(t *testing.T) {
+	const secret = "zq8zq8zq8zq8zq8zq8zq8zq8"
+	forms := []string{"https://me:" + secret + "@example.org/x", "HF_TOKEN=" + secret, "--api-key " + secret}
+	rapid.Check(t, func(t *rapid.T) {
+		c := rapid.SampledFrom(failures).Draw(t, "failure")
+		form := rapid.SampledFrom(forms).Draw(t, "form")
+		gap := strings.Repeat(" .", rapid.IntRange(0, 220).Draw(t, "gap")) + " "
+		log := rapid.SampledFrom([]string{form + gap + c.log, c.log + gap + form}).Draw(t, "log")
+		if shown := fmt.Sprint(read(t, log).Findings); strings.Contains(shown, "zq8") {
+			t.Fatal(shown)
+		}
+	})
+}
+
+func TestEncodingsAndLongLines(t *testing.T) {
+	const log = "start\nclang: error: cannot find ROCm device library\n"
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(log)
-	logs := []string{zipped.String(), wide, "\x00\x00\xe9" + log, strings.Replace(log, "clang", "10%\r90%\rclang", 1)}
+	logs := []string{gzipped(log), wide, gzipped(wide), string(zstd.EncodeTo(nil, []byte(wide))), "\x00\x00\xe9" + log, strings.Replace(log, "clang", "10%\r90%\rclang", 1)}
 	for length := pieceSize - 60; length < pieceSize+10; length += 7 {
 		logs = append(logs, strings.Replace(log, "clang", strings.Repeat("x", 3*pieceSize+length), 1))
 	}

@@ -3,14 +3,11 @@ package explain
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"io"
-	"strings"
-	"unicode/utf8"
+	"slices"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/rankprof/rankprof/internal/format/input"
 )
 
 const (
@@ -21,50 +18,33 @@ const (
 
 var errBinary = errors.New("it is not text; name the job's or the build's output")
 
-// decoded undoes gzip, and the UTF-16 in which Windows saves redirected output.
-func decoded(source io.Reader) (*bufio.Reader, error) {
-	reader := bufio.NewReaderSize(source, pieceSize)
-	switch start, _ := reader.Peek(2); string(start) {
-	case "\x1f\x8b":
-		plain, err := gzip.NewReader(reader)
-		if err != nil {
-			return nil, err
-		}
-		reader = bufio.NewReaderSize(plain, pieceSize)
-	case "\xff\xfe", "\xfe\xff":
-		reader = bufio.NewReaderSize(transform.NewReader(reader, unicode.BOMOverride(transform.Nop)), pieceSize)
-	}
-	// A log on a parallel file system can have holes of zeros, but few other control bytes.
-	start, err := reader.Peek(512)
+// checkText looks at a log's start. One on a parallel file system can have holes of zeros, but few other control bytes.
+func checkText(head []byte) error {
 	controls := 0
-	for _, b := range start {
+	for _, b := range head[:min(len(head), 512)] {
 		if b > 0 && b < '\a' || b > '\r' && b < 0x1b {
 			controls++
 		}
 	}
-	if controls > 8 || bytes.HasPrefix(start, []byte("\x7fELF")) {
-		return nil, errBinary
+	if controls > 8 || bytes.HasPrefix(head, []byte("\x7fELF")) {
+		return errBinary
 	}
-	if err != nil && !errors.Is(err, io.EOF) && len(start) == 0 {
-		return nil, err
-	}
-	return reader, nil
+	return nil
 }
 
-// eachLine visits each line without its colour codes. The parts of a line that carriage returns
+// eachLine visits each line without its colour codes and NULs. The parts of a line that carriage returns
 // separate are visited apart, under one number.
 func eachLine(source io.Reader, visit func(number int64, line []byte)) (lines int64, err error) {
-	reader, err := decoded(source)
-	if err != nil {
+	in := input.From(source, nil)
+	defer in.Close()
+	in.AsText()
+	if err := checkText(in.Head); err != nil {
 		return 0, err
 	}
-	end := byte('\n')
-	if all, err := reader.Peek(pieceSize); err != nil && bytes.IndexByte(all, '\n') < 0 {
-		end = '\r'
-	}
+	reader := bufio.NewReaderSize(in, pieceSize)
 	var carried []byte
 	for {
-		line, err := reader.ReadSlice(end)
+		line, err := reader.ReadSlice('\n')
 		if len(carried) > 0 {
 			line = append(carried, line...)
 		}
@@ -72,7 +52,7 @@ func eachLine(source io.Reader, visit func(number int64, line []byte)) (lines in
 			// Kept apart from line, which is about to be changed in place.
 			carried, err = append(make([]byte, 0, overlap+pieceSize), line[len(line)-overlap:]...), nil
 		}
-		for rest := withoutEscapes(line); len(rest) > 0; {
+		for rest := withoutEscapes(withoutZeros(line)); len(rest) > 0; {
 			var part []byte
 			part, rest, _ = bytes.Cut(rest, []byte{'\r'})
 			visit(lines+1, bytes.TrimSuffix(part, []byte{'\n'}))
@@ -86,6 +66,14 @@ func eachLine(source io.Reader, visit func(number int64, line []byte)) (lines in
 			return lines, err
 		}
 	}
+}
+
+// withoutZeros closes the holes that tasks leave when they write one file from several nodes. It works in place.
+func withoutZeros(line []byte) []byte {
+	if bytes.IndexByte(line, 0) < 0 {
+		return line
+	}
+	return slices.DeleteFunc(line, func(b byte) bool { return b == 0 })
 }
 
 // withoutEscapes removes a terminal's control sequences, in place.
@@ -105,18 +93,4 @@ func withoutEscapes(line []byte) []byte {
 		}
 	}
 	return line[:kept]
-}
-
-// excerpt keeps a readable length of a line, around a place in it.
-func excerpt(line []byte, around int) string {
-	const width = 400
-	start := max(0, min(around-width/2, len(line)-width))
-	text := strings.ToValidUTF8(string(line[start:min(len(line), start+width)]), string(utf8.RuneError))
-	if text = strings.Trim(text, " \t\x00\uFEFF"); start > 0 {
-		text = "..." + text
-	}
-	if start+width < len(line) {
-		text += "..."
-	}
-	return text
 }

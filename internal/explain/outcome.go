@@ -11,7 +11,10 @@ import (
 var (
 	// harmless lines quote an error that the program gets over.
 	harmless = matcher{
-		keys: "warn|NCCL INFO|(ignored)|dlerror|Could not load dynamic|LD_PRELOAD cannot be preloaded|falling back|dependency resolver",
+		"warn|NCCL INFO|(ignored)|dlerror|Could not load dynamic|LD_PRELOAD cannot be preloaded|falling back|dependency resolver",
+		// A user or a folder may have "warn" in its name.
+		`(?i)warn(?:ings?)?(?:[^a-z/]|$)|NCCL INFO|\(ignored\)|dlerror|Could not load dynamic|cannot be preloaded` +
+			`|falling back|dependency resolver`,
 	}
 	failure = matcher{
 		"error:|error :|error] |ERROR |error at|Exception:|fatal|fault|abort|core dumped|killed|terminate called|terminated|exit code|exited with|" +
@@ -26,6 +29,11 @@ var (
 	success = matcher{
 		"Successfully installed|exit code 0|exit status 0|finished successfully|completed successfully",
 		`Successfully installed|exit (?:code|status) 0\b|(?i:job|training|run) (?:finished|completed) successfully`,
+	}
+	// A job script often ends with a line of success, whatever became of its program.
+	crash = matcher{
+		keys: "Segmentation fault|core dumped|Bus error|Illegal instruction|BAD TERMINATION|MPI_ABORT|CANCELLED AT|" +
+			"non-zero status|ChildFailedError",
 	}
 	rocmPath = matcher{keys: "rocm-"}
 )
@@ -42,12 +50,6 @@ var absentFramework = lazy.Regexp(`No module named '(?:tensorflow|mxnet)'`)
 
 var exceptionLine = lazy.Regexp(`^[A-Za-z_][\w.]*(?:Error|Exception|Exit|Interrupt)\b`)
 
-// A place is a line of the log.
-type place struct {
-	number int64
-	text   string
-}
-
 // outcome follows the lines that tell how the job ended.
 type outcome struct {
 	first       place // the first error line that no later success outweighs
@@ -55,6 +57,7 @@ type outcome struct {
 	shape       []byte
 	ranks       rankSet // that printed a line of that shape
 	failedTasks rankSet
+	hasCrashed  bool
 	succeededAt int64
 }
 
@@ -75,9 +78,10 @@ func (o *outcome) noteCaught(message []byte) {
 	}
 }
 
-// noteSuccess lets a finished install or job outweigh what it printed on its way, but not a launcher's word that ranks failed.
+// noteSuccess lets a finished install or job outweigh what it printed on its way,
+// but not a crash, or a launcher's word that ranks failed.
 func (o *outcome) noteSuccess(number int64) {
-	if len(o.failedTasks) == 0 {
+	if len(o.failedTasks) == 0 && !o.hasCrashed {
 		o.first, o.inTraceback, o.ranks, o.succeededAt = place{}, false, nil, number
 	}
 }

@@ -94,7 +94,7 @@ func (c compiled) match(line []byte) (values, bool) {
 	found := values{}
 	for i, name := range c.pattern().SubexpNames() {
 		if name != "" && len(match[i]) > 0 {
-			found[name] = excerpt(match[i], 0)
+			found[name] = string(match[i])
 		}
 	}
 	return found, true

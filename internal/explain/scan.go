@@ -12,7 +12,8 @@ var (
 	harmlessIndex = len(rules) + len(clues)
 	failureIndex  = harmlessIndex + 1
 	successIndex  = harmlessIndex + 2
-	rocmPathIndex = harmlessIndex + 3
+	crashIndex    = harmlessIndex + 3
+	rocmPathIndex = harmlessIndex + 4
 )
 
 type engine struct {
@@ -28,7 +29,7 @@ var theEngine = sync.OnceValue(func() engine {
 	for _, c := range clues {
 		matchers = append(matchers, c.matcher)
 	}
-	matchers = append(matchers, harmless, failure, success, rocmPath)
+	matchers = append(matchers, harmless, failure, success, crash, rocmPath)
 	e := engine{keys: newKeyFinder(matchers)}
 	for _, m := range matchers {
 		e.patterns = append(e.patterns, m.compile())
@@ -81,7 +82,7 @@ func newScanner() *scanner {
 }
 
 func (s *scanner) scan(number int64, line []byte) {
-	keyed, firstEnd := s.keys.find(line)
+	keyed, _ := s.keys.find(line)
 	if keyed == (matcherSet{}) {
 		return
 	}
@@ -100,7 +101,7 @@ func (s *scanner) scan(number int64, line []byte) {
 		return
 	}
 	rank, message := verdict.prefix.split(line)
-	at := func() place { return place{number, excerpt(line, firstEnd)} }
+	at := func() place { return place{number, string(line)} }
 	for i := range matched.all {
 		if i < len(rules) {
 			s.noteHit(i, at, rank, message)
@@ -111,6 +112,7 @@ func (s *scanner) scan(number int64, line []byte) {
 		s.outcome.noteCaught(message)
 	case matched.has(failureIndex):
 		s.outcome.failedTasks.addTasks(line)
+		s.outcome.hasCrashed = s.outcome.hasCrashed || matched.has(crashIndex)
 		s.outcome.noteFailure(at, rank, message, bytes.TrimSpace(s.shape[verdict.prefix.message:]))
 	case matched.has(successIndex):
 		s.outcome.noteSuccess(number)
@@ -128,7 +130,9 @@ func (s *scanner) judge(keyed matcherSet, line []byte) (v verdict) {
 	}
 	v = verdict{prefix: prefixOf(s.shape)}
 	_, message := v.prefix.split(line)
-	isHarmless := keyed.has(harmlessIndex)
+	var onlyHarmless matcherSet
+	onlyHarmless.add(harmlessIndex)
+	isHarmless := keyed.has(harmlessIndex) && keyed != onlyHarmless && s.patterns[harmlessIndex].pattern().Match(message)
 	for i := range keyed.all {
 		if i < len(rules) && isHarmless && rules[i].weight != mayBeHarmless && !mayBeFatal(line) ||
 			i == harmlessIndex && !keyed.has(failureIndex) {
@@ -190,7 +194,7 @@ func (s *scanner) readClue(index int, line []byte) {
 			}
 		}
 	} else if found, matches := s.patterns[index].match(line); matches {
-		maps.Copy(s.clues, found)
+		maps.Copy(s.clues, place{line: string(line)}.withoutSecrets(found))
 		s.clues[clues[index-len(rules)].name], s.tries[index] = "yes", clueTries
 	}
 }
