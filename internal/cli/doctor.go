@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/doctor"
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/render"
 )
 
@@ -53,7 +55,7 @@ func (o *doctorOptions) run(command *cobra.Command, targets []string) error {
 	o.Targets = targets
 	result, err := o.result()
 	if err != nil {
-		return err
+		return errors.New(redact.Text(err.Error())) // it quotes an argument, which may be pip's URL of a package
 	}
 	if err := o.print(result); err != nil {
 		return err

@@ -106,7 +106,7 @@ func (c *checkup) findings() []finding.Finding {
 		}
 		all = append(all, p.Finding)
 	}
-	return finding.Sorted(all)
+	return finding.Sorted(finding.WithoutSecrets(all))
 }
 
 // Run checks the targets or, if there are none, what is in view. An error is wrong usage.

@@ -1,42 +1,37 @@
 package doctor
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/loader/regular"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
-const nodeFileEnding = ".doctor.json"
-
-// A nodeFile is one node's result. Stored ones must stay readable.
-type nodeFile struct {
-	Node string `json:"node"`
-	*Result
+// A nodeState is what the comparison keeps of a node's result.
+type nodeState struct {
+	name     string
+	savedNS  int64
+	age      time.Duration // at the time of the newest result
+	checked  int
+	facts    map[string]string
+	findings []finding.Finding
 }
 
-// SaveNode writes a node's result into a folder. Of several tasks on one node, the last wins.
-func SaveNode(dir, node string, result *Result) (path string, err error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return "", err
+func namesOf(nodes []nodeState) (names []string) {
+	for _, n := range nodes {
+		names = append(names, n.name)
 	}
-	text, _ := json.Marshal(nodeFile{node, result}) // of plain structs
-	path = filepath.Join(dir, url.PathEscape(node)+nodeFileEnding)
-	partial := fmt.Sprintf("%s.%d.partial", path, os.Getpid())
-	if err := os.WriteFile(partial, text, 0o666); err != nil {
-		return "", errors.Join(err, os.RemoveAll(partial))
-	}
-	return path, os.Rename(partial, path)
+	return names
 }
 
 // facts lists what should be equal on all nodes.
@@ -91,102 +86,130 @@ func Summarise(items []Item) string {
 
 // CompareNodes reads what SaveNode wrote, and names the nodes that differ from most.
 func CompareNodes(dir string) (*Result, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
+	nodes, unread, err := readNodes(dir)
+	switch {
+	case err != nil:
 		return nil, fmt.Errorf("%w; name the folder that `srun rankprof doctor -o DIR` wrote", err)
-	}
-	result := &Result{Format: 1, Libraries: []Library{}}
-	facts, shared := map[string]map[string]string{}, sharedFindings{nodes: map[string][]string{}}
-	for _, entry := range entries {
-		if path := filepath.Join(dir, entry.Name()); strings.HasSuffix(path, nodeFileEnding) {
-			node, err := readNode(path)
-			if err != nil {
-				result.Findings = append(result.Findings, finding.Finding{
-					ID: finding.DamagedInput, Severity: finding.Warning, Summary: fmt.Sprintf("%s cannot be read: %v", path, err), Fix: "Run doctor on that node again.",
-				})
-				continue
-			}
-			facts[node.Node], result.Nodes = node.facts(), append(result.Nodes, node.Node)
-			result.Checked += node.Checked
-			shared.add(node)
-		}
-	}
-	if len(facts) == 0 && len(result.Findings) > 0 {
-		return nil, errors.New(result.Findings[0].Summary)
-	} else if len(facts) == 0 {
+	case len(nodes) == 0 && len(unread) > 0:
+		return nil, errors.New(unread[0].Summary + ". " + unread[0].Fix)
+	case len(nodes) == 0:
 		return nil, fmt.Errorf("%s holds no node's result; write them with `srun rankprof doctor -o %[1]s`", dir)
 	}
-	result.Findings = finding.Sorted(slices.Concat(differences(facts), shared.list(), result.Findings))
+	current, stale := withoutStale(nodes)
+	result := &Result{Format: 1, Libraries: []Library{}, Nodes: namesOf(current)}
+	for _, n := range current {
+		result.Checked += n.checked
+	}
+	// A node's own error needs no vote, so it counts for as long as a sweep may last.
+	own := sharedFindings(where(nodes, func(n nodeState) bool { return n.age <= oneSweep }))
+	all := slices.Concat(differences(current), own, staleResults(dir, stale), unread)
+	result.Findings = finding.Sorted(all)
 	return result, nil
 }
 
-func readNode(path string) (node nodeFile, err error) {
-	text, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &node)
+// readNodes gives each node's newest result, in order of name.
+func readNodes(dir string) (nodes []nodeState, unread []finding.Finding, err error) {
+	entries, err := os.ReadDir(dir)
+	byName := map[string]nodeState{}
+	newestNS := int64(math.MinInt64)
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if !strings.HasSuffix(path, nodeFileEnding) {
+			continue
+		}
+		file, err := readNode(path)
+		if err != nil {
+			unread = append(unread, finding.Finding{
+				ID: finding.DamagedInput, Severity: finding.Warning, Fix: "Run doctor on that node again.",
+				Summary: fmt.Sprintf("%s cannot be read: %v", path, regular.Cause(err)),
+			})
+			continue
+		}
+		if other, isKnown := byName[file.Node]; !isKnown || other.savedNS < file.SavedNS {
+			byName[file.Node] = nodeState{
+				name: file.Node, savedNS: file.SavedNS, checked: file.Checked, facts: file.facts(),
+				findings: finding.WithoutSecrets(file.Findings),
+			}
+		}
+		newestNS = max(newestNS, file.SavedNS)
 	}
-	if err == nil && (node.Result == nil || node.Node == "" || node.Format != 1) {
-		err = errors.New("it is not a node's result of format 1")
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		node := byName[name]
+		node.age = time.Duration(newestNS - node.savedNS)
+		nodes = append(nodes, node)
 	}
-	return node, err
+	return nodes, unread, err
 }
 
 // sharedFindings lists each finding once, with the nodes that have it.
-type sharedFindings struct {
-	findings []finding.Finding
-	nodes    map[string][]string
-}
-
-func (s *sharedFindings) add(node nodeFile) {
-	for _, f := range node.Findings {
-		if s.nodes[f.Summary] = append(s.nodes[f.Summary], node.Node); len(s.nodes[f.Summary]) == 1 {
-			s.findings = append(s.findings, f)
+func sharedFindings(nodes []nodeState) (findings []finding.Finding) {
+	sufferers := map[string][]string{}
+	for _, n := range nodes {
+		for _, f := range n.findings {
+			if sufferers[f.Summary] == nil {
+				findings = append(findings, f)
+			}
+			sufferers[f.Summary] = append(sufferers[f.Summary], n.name)
 		}
 	}
-}
-
-func (s *sharedFindings) list() []finding.Finding {
-	for i, f := range s.findings {
-		s.findings[i].Summary = fmt.Sprintf("on %s: %s", words.List(s.nodes[f.Summary], 8), f.Summary)
+	for i, f := range findings {
+		findings[i].Summary = fmt.Sprintf("on %s: %s", words.List(sufferers[f.Summary], 8), f.Summary)
 	}
-	return s.findings
+	return findings
 }
 
-// differences gives one finding for each set of nodes that differ in the same way.
-func differences(facts map[string]map[string]string) []finding.Finding {
-	nodes, topics := slices.Sorted(maps.Keys(facts)), map[string]bool{}
-	for _, node := range nodes {
-		for topic := range facts[node] {
+func topicsOf(nodes []nodeState) []string {
+	topics := map[string]bool{}
+	for _, n := range nodes {
+		for topic := range n.facts {
 			topics[topic] = true
 		}
 	}
+	return slices.Sorted(maps.Keys(topics))
+}
+
+func countValues(nodes []nodeState, topic string) map[string]int {
+	counts := map[string]int{}
+	for _, n := range nodes {
+		counts[n.facts[topic]]++
+	}
+	return counts
+}
+
+// commonest gives the value that most nodes have. In a tie, a node without findings is taken for the norm.
+func commonest(nodes []nodeState, topic string) string {
+	counts := countValues(nodes, topic)
+	norm := nodes[0]
+	for _, n := range nodes {
+		lead := counts[n.facts[topic]] - counts[norm.facts[topic]]
+		if lead > 0 || lead == 0 && len(n.findings) == 0 && len(norm.findings) > 0 {
+			norm = n
+		}
+	}
+	return norm.facts[topic]
+}
+
+// differences gives one finding for each set of nodes that differ in the same way.
+func differences(nodes []nodeState) []finding.Finding {
+	voters := latestRound(nodes)
 	deviations := map[string][]string{}
-	for _, topic := range slices.Sorted(maps.Keys(topics)) {
-		counts, usual := map[string]int{}, facts[nodes[0]][topic]
-		for _, node := range nodes {
-			counts[facts[node][topic]]++
-		}
-		for _, node := range nodes {
-			// In a tie, nodes with fewer findings are taken for the norm.
-			value := facts[node][topic]
-			if counts[value] > counts[usual] || counts[value] == counts[usual] && facts[node]["findings"] == "" && facts[nodes[0]]["findings"] != "" {
-				usual = value
-			}
-		}
-		for _, node := range nodes {
-			if value := facts[node][topic]; value != usual {
-				deviations[node] = append(deviations[node], fmt.Sprintf("%s: %s, against %s on %s",
-					topic, cmp.Or(value, "none"), cmp.Or(usual, "none"), words.Count(counts[usual], "node")))
+	for _, topic := range topicsOf(nodes) {
+		usual := commonest(voters, topic)
+		agreeing := words.Count(countValues(nodes, topic)[usual], "node")
+		for _, n := range nodes {
+			if value := n.facts[topic]; value != usual {
+				deviations[n.name] = append(deviations[n.name],
+					fmt.Sprintf("%s: %s, against %s on %s", topic, cmp.Or(value, "none"), cmp.Or(usual, "none"), agreeing))
 			}
 		}
 	}
 	groups := map[string][]string{}
-	for _, node := range nodes {
+	for _, node := range namesOf(nodes) {
 		way := strings.Join(deviations[node], "\n")
 		groups[way] = append(groups[way], node)
 	}
 	var findings []finding.Finding
-	for _, node := range nodes {
+	for _, node := range namesOf(nodes) {
 		evidence := deviations[node]
 		if alike := groups[strings.Join(evidence, "\n")]; evidence != nil && alike[0] == node {
 			findings = append(findings, finding.Finding{

@@ -11,6 +11,7 @@ import (
 	"github.com/rankprof/rankprof/internal/elf"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/loader"
+	"github.com/rankprof/rankprof/internal/loader/regular"
 	"github.com/rankprof/rankprof/internal/pyenv"
 	"github.com/rankprof/rankprof/internal/rocm"
 	"github.com/rankprof/rankprof/internal/words"
@@ -84,6 +85,14 @@ func (c *checkup) checkPython() error {
 	}
 	if c.Script != "" {
 		importer.Run(c.system.Abs(c.Script))
+	}
+	for _, path := range importer.Unread() {
+		_, err := c.system.Read(path)
+		c.add(finding.Finding{
+			ID: finding.DamagedInput, Severity: finding.Warning, Fix: "Install its package again, or make it readable.",
+			Summary:  fmt.Sprintf("%s cannot be read, so its imports are not checked: %v", path, regular.Cause(err)),
+			Evidence: []string{path},
+		})
 	}
 	if folder, _ := c.torchOf(python); folder != "" && importer.Has("torch") {
 		c.checkTorch(folder)

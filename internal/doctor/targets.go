@@ -9,10 +9,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/rankprof/rankprof/internal/elf"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/loader"
+	"github.com/rankprof/rankprof/internal/loader/regular"
 )
 
 type target struct {
@@ -29,17 +31,23 @@ func (c *checkup) gatherTargets() ([]target, error) {
 	for _, name := range c.Targets {
 		path := c.inside(name)
 		if c.system.Stat(path) == nil {
-			if path = c.lookPath(name); path == "" {
-				return nil, fmt.Errorf("%s does not exist; name a program, a library or a folder", name)
-			}
+			path = c.lookPath(name)
 		}
-		if c.system.IsDir(path) {
+		info := c.system.Stat(path)
+		if path == "" || info == nil {
+			return nil, c.absentTarget(name)
+		}
+		if info.IsDir() {
 			c.walk(filepath.Clean(path), c.system.Real(path), 0, func(path string) {
 				if file := c.openFound(path); file != nil && !seen[file] {
 					targets, seen[file] = append(targets, target{path: path, label: path, file: file}), true
 				}
 			})
 			emptyFolder = fmt.Errorf("%s holds no dynamically linked program or library", name)
+			continue
+		}
+		if err := regular.Check(info); err != nil {
+			c.add(damaged(name, err))
 			continue
 		}
 		file, err := c.system.Open(path)
@@ -62,8 +70,18 @@ func (c *checkup) gatherTargets() ([]target, error) {
 	}
 }
 
+func (c *checkup) absentTarget(name string) error {
+	problem := "does not exist"
+	if _, err := os.Stat(c.Root + c.inside(name)); errors.Is(err, syscall.ELOOP) {
+		problem = "is a loop of links"
+	}
+	return fmt.Errorf("%s %s; name a program, a library or a folder", name, problem)
+}
+
 func cureFor(err error) string {
 	switch {
+	case errors.Is(err, regular.ErrSpecial):
+		return "name a program or a library, or put the real file in its place"
 	case errors.Is(err, elf.ErrNotELF):
 		return "for a script, name the program that it starts, or use --python EXE --import MODULE"
 	case errors.Is(err, elf.ErrOtherClass):

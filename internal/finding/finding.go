@@ -4,6 +4,8 @@ package finding
 import (
 	"cmp"
 	"slices"
+
+	"github.com/rankprof/rankprof/internal/redact"
 )
 
 // Severity says how much a finding matters.
@@ -72,6 +74,20 @@ type Finding struct {
 	Fix      string   `json:"fix"`
 	Evidence []string `json:"evidence"`
 	Ranks    []int    `json:"ranks"` // those at fault
+}
+
+// WithoutSecrets is for findings that quote the environment.
+func WithoutSecrets(findings []Finding) []Finding {
+	clean := slices.Clone(findings)
+	for i, f := range findings {
+		clean[i].Summary = redact.Text(f.Summary)
+		clean[i].Fix = redact.Text(f.Fix)
+		clean[i].Evidence = nil
+		for _, line := range f.Evidence {
+			clean[i].Evidence = append(clean[i].Evidence, redact.Text(line))
+		}
+	}
+	return clean
 }
 
 // Sorted returns the findings worst first, keeping the given order within a severity.

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/rankprof/rankprof/internal/elf"
+	"github.com/rankprof/rankprof/internal/loader/regular"
 )
 
 // System is a file system and an environment in which programs would start.
@@ -96,13 +97,15 @@ func (s *System) IsDir(path string) bool {
 	return info != nil && info.IsDir()
 }
 
-// ReadFile returns a regular file's contents, or nil.
-func (s *System) ReadFile(path string) []byte {
+// Read returns a regular file's contents.
+func (s *System) Read(path string) ([]byte, error) {
 	const reasonable = 64 << 20
-	if info := s.Stat(path); info == nil || !info.Mode().IsRegular() || info.Size() > reasonable {
-		return nil
-	}
-	contents, _ := os.ReadFile(s.Host(path))
+	return regular.ReadFile(s.Host(path), reasonable)
+}
+
+// ReadFile is Read for a file that may well be absent. It returns nil for any error.
+func (s *System) ReadFile(path string) []byte {
+	contents, _ := s.Read(path)
 	return contents
 }
 

@@ -23,6 +23,7 @@ type Importer struct {
 	listings map[string][]string
 	loads    []Load
 	asked    []string
+	unread   []string
 }
 
 type module struct {
@@ -36,6 +37,9 @@ type module struct {
 func NewImporter(files Files, path []string) *Importer {
 	return &Importer{Path: path, files: files, modules: map[string]*module{}, listings: map[string][]string{}}
 }
+
+// Unread lists the source files that were imported and could not be read.
+func (im *Importer) Unread() []string { return im.unread }
 
 // Import reports whether the module exists.
 func (im *Importer) Import(name string) bool {
@@ -165,7 +169,11 @@ func (im *Importer) execute(m *module, optional bool) {
 		}
 		im.importModule("torch._C", optional)
 	}
-	source := string(im.files.ReadFile(m.file))
+	contents := im.files.ReadFile(m.file)
+	if contents == nil && m.file != "" {
+		im.unread = append(im.unread, m.file)
+	}
+	source := string(contents)
 	for _, s := range statements(source) {
 		if s.library != "" && strings.Contains(source, "ctypes") {
 			im.loadShipped(m, s.library, strings.Contains(source, "RTLD_GLOBAL"), optional || s.optional)
