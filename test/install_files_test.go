@@ -80,7 +80,7 @@ func TestInstallLetsRocprofFindTheSitesEnumerator(t *testing.T) {
 	s.write("tool/bin/rocprof", "#!/bin/sh\nexec \"${0%/*}/rocm_agent_enumerator\"\n")
 	s.write("tool/bin/rocprof-compute", "#!/bin/sh\nexec rocprof\n")
 	s.run("tar cf tool.tar -C tool .")
-	s.equal("findings", s.install("compute --from tool.tar").ids(), []string{"unverified"})
+	s.equal("findings", s.install("compute --from tool.tar --allow-unverified").ids(), []string{"unverified"})
 	s.equal("its output", s.run("%s/bin/rocprof-compute", s.prefix).stdout, "gfx90a\n")
 }
 

@@ -23,10 +23,10 @@ func (s *installSite) buildah() string {
 	return fmt.Sprintf("env TMPDIR=%[1]s BUILDAH_ISOLATION=chroot buildah --root %[1]s/store --runroot %[1]s/run --storage-driver vfs", s.dir)
 }
 
-func (s *installSite) buildImage(name, dockerfile string) result {
+func (s *installSite) buildImage(name, dockerfile string, flags ...string) result {
 	s.Helper()
 	s.write("Dockerfile", dockerfile)
-	return s.try("%s bud --pull-never -t localhost/%s .", s.buildah(), name)
+	return s.try("%s bud --pull-never %s -t localhost/%s .", s.buildah(), strings.Join(flags, " "), name)
 }
 
 // inImage builds an image, and returns the words that run a command in it as an ordinary user.
@@ -78,17 +78,48 @@ func TestRecipeDockerfile(t *testing.T) {
 	s.contains(r.stderr, "wrong-build", "6.4.1")
 }
 
-func TestRecipeApptainerDefinition(t *testing.T) {
+func TestRecipeDockerfileTakesALoginAsABuildSecret(t *testing.T) {
 	t.Parallel()
 	s := newInstallSite(t)
 	needRoot(t)
-	apptainer := need.Tool(t, "apptainer/bin/apptainer")
-	s.withTools("apptainer/bin/apptainer")
+	need.Commands(t, "buildah")
+	s.write(".dockerignore", "store\nrun\nbuildah*\n")
 	s.baseImage("rocky", "rocky", "9.1", "6.4.0")
-	sections := s.run("rankprof install systems --apptainer --repo mirror --key key.asc").stdout
-	s.write("tools.def", "Bootstrap: localimage\nFrom: rocky\n\n"+sections)
-	s.run("chown -R %[1]d:%[1]d .", nobody)
-	s.user = &syscall.Credential{Uid: nobody, Gid: nobody}
-	s.run("env APPTAINER_TMPDIR=%s %s -s build --ignore-fakeroot-command --sandbox image tools.def", s.dir, apptainer)
-	s.equal("its output", s.run("%s -s exec --cleanenv --no-mount tmp,home,cwd,bind-paths --pwd / image rocprof-sys-run", apptainer).stdout, "librocprof-sys.so on ROCm 6.4.0\n")
+	private := s.requireLogin()
+	s.run("cp %s .", rankprof)
+	lines := "FROM scratch\nCOPY rocky /\n" + s.run("./rankprof install systems --dockerfile --repo %s --key key.asc", private).stdout
+	s.contains(s.buildImage("tools", lines).stderr, "RANKPROF_REPO")
+
+	_, advice, _ := strings.Cut(lines, "`")
+	flags, _, _ := strings.Cut(advice, "`")
+	s.env = append(s.env, "RANKPROF_REPO="+private)
+	build := s.buildImage("tools", lines, flags)
+	s.equal("the build's status", build.status, "0")
+	s.holdsNoPassword(build.String(), "Dockerfile store")
+	container := strings.TrimSpace(s.run("%s from --pull-never localhost/tools", s.buildah()).stdout)
+	s.contains(s.run("%s run %s -- rocprof-sys-run", s.buildah(), container).stdout, "librocprof-sys.so on ROCm 6.4.0")
+}
+
+func TestRecipeApptainerDefinition(t *testing.T) {
+	t.Parallel()
+	for _, isPrivate := range []bool{false, true} {
+		s := newInstallSite(t)
+		needRoot(t)
+		apptainer := need.Tool(t, "apptainer/bin/apptainer")
+		s.withTools("apptainer/bin/apptainer")
+		s.baseImage("rocky", "rocky", "9.1", "6.4.0")
+		repo := "mirror"
+		if isPrivate {
+			repo = s.requireLogin()
+			s.env = append(s.env, "APPTAINERENV_RANKPROF_REPO="+repo)
+		}
+		sections := s.run("rankprof install systems --apptainer --repo %s --key key.asc", repo).stdout
+		s.write("tools.def", "Bootstrap: localimage\nFrom: rocky\n\n"+sections)
+		s.run("chown -R %[1]d:%[1]d .", nobody)
+		s.user = &syscall.Credential{Uid: nobody, Gid: nobody}
+		build := s.run("env APPTAINER_TMPDIR=%s %s build --ignore-fakeroot-command --sandbox image tools.def", s.dir, apptainer)
+		s.holdsNoPassword(build.String(), "tools.def image")
+		inside := apptainer + " -s exec --cleanenv --no-mount tmp,home,cwd,bind-paths --pwd / image"
+		s.equal("its output", s.run("%s rocprof-sys-run", inside).stdout, "librocprof-sys.so on ROCm 6.4.0\n")
+	}
 }

@@ -38,6 +38,9 @@ func (j *job) build(ctx context.Context, p *plan) error {
 	if err := j.store.CheckRoom([]toolstore.Install{p.install}); err != nil {
 		return err
 	}
+	if err := j.checkTrust(p); err != nil {
+		return err
+	}
 	if p.Tool == toolstore.Compute {
 		if err := j.addVirtualEnvironment(ctx, p); err != nil {
 			return err

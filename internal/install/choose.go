@@ -63,7 +63,7 @@ func (j *job) keepOurs(ctx context.Context, p *plan) bool {
 		if earlier.Tool != p.Tool || len(earlier.Packages) == 0 || !j.isAsAsked(earlier, p) || !j.target.accepts(earlier.ROCm) {
 			continue
 		}
-		if err := j.prove(ctx, earlier).err; err != nil {
+		if err := j.proveEarlier(ctx, earlier); err != nil {
 			j.note(finding.Info, brokenTool, "Nothing: it is installed anew.", "the %s installed earlier no longer works: %v", earlier.Product, err)
 			return false
 		}
@@ -72,6 +72,13 @@ func (j *job) keepOurs(ctx context.Context, p *plan) bool {
 		return true
 	}
 	return false
+}
+
+func (j *job) proveEarlier(ctx context.Context, earlier toolstore.Install) error {
+	if j.mayStart(earlier) {
+		return j.prove(ctx, earlier).err
+	}
+	return j.checkLoading(earlier).err
 }
 
 func (j *job) isAsAsked(earlier toolstore.Install, p *plan) bool {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/pkgrepo"
 	"github.com/rankprof/rankprof/internal/toolstore"
 	"github.com/rankprof/rankprof/internal/words"
 )
@@ -26,7 +27,13 @@ type Recipe struct {
 	Prefix  string
 	// Environment names no version either. Its paths may not exist in every image.
 	Environment []toolstore.Setting
+	// PrivateRepo is --repo without its secrets, if it has any. The build must then be given the whole
+	// address in RepoVariable, and Command lacks the flag.
+	PrivateRepo string
 }
+
+// RepoVariable names both the variable and the build secret.
+const RepoVariable = "RANKPROF_REPO"
 
 // Input is a file or folder of this machine's.
 type Input struct {
@@ -72,6 +79,17 @@ func RecipeFor(o Options) (*Recipe, error) {
 	if o.Force {
 		r.Command = append(r.Command, "--force")
 	}
+	if o.AllowUnverified {
+		r.Command = append(r.Command, "--allow-unverified")
+	}
+	mirror, err := pkgrepo.ParseMirror(o.Repo)
+	if err != nil {
+		return nil, fmt.Errorf("--repo %w", err)
+	}
+	if mirror.HasSecret() {
+		r.PrivateRepo = mirror.Origin
+		o.Repo = ""
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -106,7 +124,7 @@ func (r *Recipe) pass(flag, value string) error {
 		return nil
 	}
 	if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' }) {
-		return fmt.Errorf("--%s %q has a control character", flag, value)
+		return fmt.Errorf("--%s has a control character", flag)
 	}
 	if slices.Contains([]string{"repo", "key", "lock", "wheels", "from"}, flag) && !strings.Contains(value, "://") {
 		path, _ := filepath.Abs(value)
@@ -122,7 +140,7 @@ func (r *Recipe) pass(flag, value string) error {
 			input.Image = filepath.Join(imageInputs, flag, filepath.Base(path))
 			r.Inputs, value = append(r.Inputs, input), input.Image
 		} else if !filepath.IsAbs(value) {
-			return fmt.Errorf("--%s %s does not exist; name one that does, or its absolute path in the image", flag, value)
+			return fmt.Errorf("what --%s names does not exist; name one that does, or its absolute path in the image", flag)
 		}
 	}
 	r.Command = append(r.Command, "--"+flag, value)

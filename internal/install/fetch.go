@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/pkgrepo"
 )
 
@@ -46,7 +45,7 @@ func (j *job) fetchAll(ctx context.Context, plans, pending []*plan) error {
 			return j.wrongChecksum(sum, all)
 		}
 	}
-	j.noteUnverifiable(pending)
+	j.noteUnverified(pending)
 	return nil
 }
 
@@ -67,22 +66,4 @@ func (j *job) wrongChecksum(sum string, packages []*Package) error {
 	}
 	return fail(pkgrepo.BadChecksum, "the checksum of --sha256 is not that of %s", strings.Join(names, " or ")).Cure(
 		"Fetch or copy the file again, and check that the checksum is this file's.", evidence...)
-}
-
-func (j *job) noteUnverifiable(pending []*plan) {
-	for _, plan := range pending {
-		for _, p := range plan.Packages {
-			if p.VerifiedBy != nil || j.DryRun && len(j.SHA256) > 0 {
-				continue
-			}
-			fix, why := "Get its checksum from someone that you trust, and add it with --sha256.", "its source publishes no checksum or signature"
-			if p.SHA256 != "" {
-				fix = "Compare its SHA-256, " + p.SHA256 + ", with a copy that you trust. --sha256 or --lock holds later installs to it."
-			}
-			if len(j.From) > 0 {
-				why = "no checksum or signature comes with --from"
-			}
-			j.note(finding.Warning, unverified, fix, "%s is not verified: %s", p.File(), why)
-		}
-	}
 }

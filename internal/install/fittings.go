@@ -33,7 +33,7 @@ func (j *job) borrowRoctx(root string) error {
 	}
 	for _, folder := range rocm.LibraryFolders(j.target.Root) {
 		for _, path := range below(folder, roctx+"*") {
-			contents, err := os.ReadFile(path)
+			contents, err := j.files.Read(path)
 			if err == nil {
 				err = toolstore.WriteFile(filepath.Join(root, "lib", filepath.Base(path)), string(contents))
 			}

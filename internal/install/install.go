@@ -121,7 +121,7 @@ func (j *job) run(ctx context.Context) (err error) {
 		}
 	}
 	if j.DryRun {
-		j.noteUnverifiable(pending)
+		j.noteUnverified(pending)
 		return nil
 	}
 	if err := j.fetchAll(ctx, plans, pending); err != nil {

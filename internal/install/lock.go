@@ -2,6 +2,7 @@ package install
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/lazy"
+	"github.com/rankprof/rankprof/internal/loader/regular"
 	"github.com/rankprof/rankprof/internal/pkgrepo"
 	"github.com/rankprof/rankprof/internal/rocm"
 	"github.com/rankprof/rankprof/internal/toolstore"
@@ -37,11 +39,11 @@ var pinForm = lazy.Regexp(`^\w[\w.-]*==[\w.!+]+ --hash=sha256:[0-9a-f]{64}$`)
 
 // readLock returns nil if the file is yet to be written.
 func readLock(path string) (*lockFile, error) {
-	text, err := os.ReadFile(path)
+	text, err := regular.ReadFile(path, maxInput)
 	if info, noFolder := os.Stat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) && noFolder == nil && info.IsDir() {
 		return nil, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("--lock: %w", err)
+		return nil, fmt.Errorf("--lock: %w; name a lock file, or a new file in a folder that exists", err)
 	}
 	var lock lockFile
 	err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &lock)
@@ -66,6 +68,9 @@ func (l *lockFile) validate() error {
 			return fmt.Errorf("%s has no packages", tool.Tool)
 		}
 		for _, p := range tool.Packages {
+			if _, err := pkgrepo.ParseMirror(p.Origin); err != nil {
+				return fmt.Errorf("the origin of %s %w", p.Name, err)
+			}
 			if !checksumForm().MatchString(p.SHA256) || !filepath.IsLocal(p.Path) || p.Origin == "" || p.Size == nil || *p.Size < 0 {
 				return fmt.Errorf("%s lacks a proper origin, path, size or sha256", p.Name)
 			}
@@ -101,7 +106,10 @@ func (j *job) chooseLocked(p *plan) error {
 			fmt.Sprintf("To repeat it all the same, add `--rocm %s --os %s`. %s", j.lock.ROCm, j.lock.OS, relock))
 	}
 	for _, locked := range j.lock.Tools[n].Packages {
-		locked.Origin = j.origin(locked.Origin)
+		// Someone may have written a login into the lock.
+		if origin, err := j.client.Origin(cmp.Or(j.Repo, locked.Origin)); err == nil {
+			locked.Origin = origin
+		}
 		if at := slices.IndexFunc(j.brought, func(b *Package) bool { return b.SHA256 == locked.SHA256 }); at >= 0 {
 			locked.Place = j.brought[at].Place
 		} else if len(j.From) > 0 {

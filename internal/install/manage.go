@@ -16,6 +16,9 @@ import (
 
 // selection returns the test for the installs that the tools' names and --rocm stand for.
 func (o Options) selection() (func(toolstore.Install) bool, error) {
+	if err := o.checkNoURL(); err != nil {
+		return nil, err
+	}
 	requests, err := requestsFor(o.Tools)
 	version, anyPatch := rocm.ParseVersion(o.ROCm), strings.Count(o.ROCm, ".") == 1
 	if err == nil && o.ROCm != "" && !versionForm().MatchString(o.ROCm) {

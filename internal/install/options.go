@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/lazy"
+	"github.com/rankprof/rankprof/internal/loader/regular"
 	"github.com/rankprof/rankprof/internal/pkgrepo"
 	"github.com/rankprof/rankprof/internal/rocm"
 	"github.com/rankprof/rankprof/internal/toolstore"
@@ -25,9 +26,13 @@ type Options struct {
 	Lock                  string
 	DryRun, Force         bool
 	Adopt, NoCache        bool
+	AllowUnverified       bool
 	Getenv                func(string) string
 	Progress              pkgrepo.Progress
 }
+
+// maxInput bounds a keyring, a lock file or os-release.
+const maxInput = 16 << 20
 
 var (
 	checksumForm = lazy.Regexp(`^[0-9a-f]{64}$`)
@@ -54,8 +59,26 @@ func (o Options) prefix() (string, error) {
 	return prefix, err
 }
 
+// checkNoURL comes before any message that quotes an argument, since a URL may hold a password.
+func (o Options) checkNoURL() error {
+	isURL := func(value string) bool { return strings.Contains(value, "://") }
+	for name, values := range map[string][]string{
+		"a tool's name": o.Tools, "--from": o.From, "--sha256": o.SHA256, "--key": {o.Key}, "--wheels": {o.Wheels},
+		"--lock": {o.Lock}, "--rocm": {o.ROCm}, "--os": {o.OS}, "--python": {o.Python}, "--gpu": {o.GPU},
+		"--prefix": {o.Prefix},
+	} {
+		if slices.ContainsFunc(values, isURL) {
+			return fmt.Errorf("%s cannot be a URL; only --repo takes one, so fetch any other file first", name)
+		}
+	}
+	return nil
+}
+
 // checkForms finds the mistakes that show without a look at the machine.
 func (o *Options) checkForms() error {
+	if err := o.checkNoURL(); err != nil {
+		return err
+	}
 	if _, err := requestsFor(o.Tools); err != nil {
 		return err
 	}
@@ -84,9 +107,9 @@ func (j *job) openInputs() (err error) {
 		}
 	}
 	if j.Key != "" {
-		file, err := os.ReadFile(j.Key)
+		file, err := regular.ReadFile(j.Key, maxInput)
 		if err != nil {
-			return fmt.Errorf("--key: %w", err)
+			return fmt.Errorf("--key: %w; name a file that `gpg --export` wrote", err)
 		}
 		keys, err := pkgrepo.ParseKeys(file)
 		if err != nil {

@@ -2,13 +2,15 @@ package install
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/lazy"
+	"github.com/rankprof/rankprof/internal/loader/regular"
 )
 
 // A system is a Linux distribution.
@@ -60,12 +62,15 @@ func parseOS(text string) (system, error) {
 	return s, nil
 }
 
-func thisSystem() system {
-	text, err := os.ReadFile("/etc/os-release")
-	if err != nil {
-		text, _ = os.ReadFile("/usr/lib/os-release")
+func thisSystem() (system, error) {
+	text, err := regular.ReadFile("/etc/os-release", maxInput)
+	if errors.Is(err, fs.ErrNotExist) {
+		text, err = regular.ReadFile("/usr/lib/os-release", maxInput)
 	}
-	return readOSRelease(string(text))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return system{}, fmt.Errorf("%w; name the system with --os, such as rocky:9.4", err)
+	}
+	return readOSRelease(string(text)), nil
 }
 
 // readOSRelease follows os-release(5).

@@ -17,7 +17,9 @@ import (
 	"github.com/rankprof/rankprof/internal/doctor"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/loader"
+	"github.com/rankprof/rankprof/internal/loader/regular"
 	"github.com/rankprof/rankprof/internal/pkgrepo"
+	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/rocm"
 	"github.com/rankprof/rankprof/internal/toolstore"
 )
@@ -40,7 +42,10 @@ func (j *job) prove(ctx context.Context, install toolstore.Install) proof {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	name := filepath.Base(productIn(install.Root, install.Tool).commandsIn(install.Root)[0])
-	if output, err := runQuietly(ctx, append(install.Environ(j.environ()), "PYTHONDONTWRITEBYTECODE=1"), install.Commands[name], "--version"); err != nil {
+	environ := append(install.Environ(j.environ()), "PYTHONDONTWRITEBYTECODE=1")
+	output, err := runQuietly(ctx, environ, install.Commands[name], "--version")
+	if err != nil {
+		output = redact.Text(output)
 		result.err = fail(pythonPackages, "`%s --version` fails: %s", name, cmp.Or(lastLines(output, 1)...)).Cure(
 			"Its Python packages may be too new for it. Try an older --python, or pin them in a file that PIP_CONSTRAINT names.", lastLines(output+"\n"+err.Error(), 6)...)
 	}
@@ -196,7 +201,7 @@ func (j *job) cureForMissing(sonames []string) string {
 
 // interpreterOf returns the program that runs a script, or "" for any other file.
 func interpreterOf(path string) string {
-	file, err := os.Open(path)
+	file, err := regular.Open(path)
 	if err != nil {
 		return ""
 	}

@@ -42,8 +42,13 @@ func (t *target) accepts(version rocm.Version) bool {
 
 // findSite returns an error for wrong usage, and a Failure if there is no ROCm to go by.
 func (j *job) findSite(ctx context.Context) (err error) {
-	if j.system = thisSystem(); j.OS != "" {
-		j.system, _ = parseOS(j.OS)
+	if j.OS != "" {
+		j.system, err = parseOS(j.OS)
+	} else {
+		j.system, err = thisSystem()
+	}
+	if err != nil {
+		return err
 	}
 	if j.python, err = j.findPython(ctx); err != nil {
 		return err

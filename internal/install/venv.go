@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"maps"
 	"os"
@@ -10,9 +11,12 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/pkgrepo"
+	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/toolstore"
-	"github.com/rankprof/rankprof/internal/words"
 )
+
+//go:embed guarded_pip.py
+var guardedPip string
 
 // A venv is a virtual environment in the making.
 type venv struct {
@@ -106,7 +110,7 @@ func (v venv) fill(ctx context.Context, lists []string, pins, record *toolstore.
 func (v venv) create(ctx context.Context, needsPip bool) (pip, install []string, err error) {
 	// -I keeps a random.py in the working folder from standing in for Python's.
 	if needsPip && v.run(ctx, "", v.python.path, "-Im", "venv", v.folder) == nil {
-		return []string{v.interpreter(), "-Im", "pip"}, []string{"install"}, nil
+		return []string{v.interpreter(), "-Ic", guardedPip}, []string{"install"}, nil
 	}
 	// Debian and Ubuntu leave ensurepip out of python3, so the Python's own pip must do.
 	err = v.run(ctx, "cannot make a virtual environment", v.python.path, "-Im", "venv", "--clear", "--without-pip", v.folder)
@@ -114,7 +118,7 @@ func (v venv) create(ctx context.Context, needsPip bool) (pip, install []string,
 	if err == nil && needsPip {
 		err = v.copyPip(ctx, packages)
 	}
-	return []string{v.python.path, "-m", "pip"}, []string{"install", "--target", packages}, err
+	return []string{v.python.path, "-c", guardedPip}, []string{"install", "--target", packages}, err
 }
 
 // copyPip is for Omniperf 2.0, which imports pip and does not list it. If there is none, fetching says so.
@@ -129,23 +133,26 @@ func (v venv) copyPip(ctx context.Context, packages string) error {
 
 func (v venv) run(ctx context.Context, failed string, command ...string) error {
 	// These would send packages elsewhere, or let others stand in for them.
-	environ := append(without(os.Environ(), "PYTHONPATH", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_REQUIRE_VIRTUALENV"),
+	environ := append(without(os.Environ(), "PYTHONPATH", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_REQUIRE_VIRTUALENV", "PIP_PYTHON"),
 		"PIP_USER=0", "PIP_NO_INPUT=1", "PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_PROGRESS_BAR=off", "TMPDIR="+v.scratch)
 	if v.NoCache {
 		environ = append(environ, "PIP_NO_CACHE_DIR=1")
 	}
 	output, err := runQuietly(ctx, environ, command...)
+	output = redact.Text(output) // pip quotes its index's and its proxy's addresses
 	cure := "pip goes by its own settings, such as PIP_INDEX_URL. With no network, bring the wheels and name their folder with --wheels."
 	switch {
 	case err == nil:
 		return nil
 	case strings.Contains(output, "No space left on device") || strings.Contains(output, "Disk quota exceeded"):
 		return fail(diskFull, "the disk is full: %s in %s", failed, v.Prefix).Cure(makeRoom)
+	case strings.Contains(output, "is no wheel"):
+		cure = "Build its wheel yourself with `pip wheel`, have the requirement name no URL, and use --wheels."
 	case strings.Contains(output, "No module named"):
 		cure = "Name a Python that has venv and pip with --python; on Debian and Ubuntu they are the package python3-venv."
 	case strings.Contains(output, "DO NOT MATCH THE HASHES"):
 		return fail(pkgrepo.BadChecksum, "a Python package does not have the checksum that %s gives", v.Lock).Cure(
 			"Use the source of packages with which it was locked, or delete the file to lock anew.", lastLines(output, 3)...)
 	}
-	return fail(pythonPackages, "%s: %s", failed, lastLines(output, 1)[0]).Cure(cure, append(lastLines(output, 4), words.Command(command[:4]...)+": "+err.Error())...)
+	return fail(pythonPackages, "%s: %s", failed, lastLines(output, 1)[0]).Cure(cure, append(lastLines(output, 4), command[0]+": "+err.Error())...)
 }

@@ -11,10 +11,11 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/rankprof/rankprof/internal/redact"
 )
 
 // Progress hears what a Client does.
@@ -30,35 +31,15 @@ type Client struct {
 	Progress Progress
 	// Pause is the wait before the first retry, and doubles. Patience is how long a server may be silent.
 	Pause, Patience time.Duration
-	logins          map[string]*url.Userinfo
+	addresses       map[string]*url.URL // by Origin
 }
 
 // NewClient returns a client that keeps downloads in a folder.
 func NewClient(cache string, progress Progress) *Client {
-	return &Client{Cache: cache, Progress: progress, Pause: 250 * time.Millisecond, Patience: time.Minute, logins: map[string]*url.Userinfo{}}
-}
-
-// Origin turns a mirror's URL or folder into a Place's Origin. A password stays in the client, and so out of messages and records.
-func (c *Client) Origin(mirror string) (string, error) {
-	if strings.Contains(mirror, "://") {
-		address, err := url.Parse(mirror)
-		switch {
-		case err == nil && address.Scheme == "file":
-			mirror = address.Path
-		case err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https":
-			return "", errors.New("is no http, https or file URL")
-		default:
-			login := address.User
-			address.User = nil
-			origin := strings.TrimRight(address.String(), "/")
-			c.logins[origin] = login
-			return origin, nil
-		}
+	return &Client{
+		Cache: cache, Progress: progress, Pause: 250 * time.Millisecond, Patience: time.Minute,
+		addresses: map[string]*url.URL{},
 	}
-	if info, err := os.Stat(mirror); err != nil || !info.IsDir() {
-		return "", errors.New("is neither a URL nor a folder")
-	}
-	return filepath.Abs(mirror)
 }
 
 var web = sync.OnceValue(func() *http.Client {
@@ -109,20 +90,21 @@ func (c *Client) request(ctx context.Context, method string, place Place, header
 	defer cancel(nil)
 	timer := time.AfterFunc(c.Patience, func() { cancel(fmt.Errorf("the server was silent for %v", c.Patience)) })
 	defer timer.Stop()
-	request, err := http.NewRequestWithContext(ctx, method, place.String(), nil)
+	request, err := http.NewRequestWithContext(ctx, method, c.addressOf(place), nil)
 	if err != nil {
-		return Fail(DownloadFailed, "cannot fetch %s: %v", place, err).Cure("Correct the address.")
+		return Fail(DownloadFailed, "cannot fetch %s: %v", place, errors.Unwrap(err)).Cure("Correct the address.")
 	}
 	if header != nil {
 		request.Header = header
 	}
 	request.Header.Set("User-Agent", "rankprof")
-	request.URL.User = c.logins[place.Origin]
 	response, err := web().Do(request)
 	if untrusted, is := errors.AsType[*tls.CertificateVerificationError](err); is {
 		return Fail(DownloadFailed, "cannot fetch %s: %v", place, untrusted).Cure("Install ca-certificates, or name your site's certificates in SSL_CERT_FILE.")
 	} else if err != nil {
-		return hiccup{cmp.Or(context.Cause(ctx), errors.Unwrap(err), err)}
+		// It may quote a redirect's address, or a proxy's.
+		cause := cmp.Or(context.Cause(ctx), errors.Unwrap(err), err)
+		return hiccup{errors.New(redact.Text(cause.Error()))}
 	}
 	defer func() { _ = response.Body.Close() }()
 	switch code := response.StatusCode; {

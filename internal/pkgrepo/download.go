@@ -14,12 +14,16 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/rankprof/rankprof/internal/loader/regular"
 	"github.com/rankprof/rankprof/internal/pkgrepo/filelock"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
 // maxDownload bounds a file of unknown size. A whole ROCm for one family of GPUs has about 2 GB.
 const maxDownload = 32 << 30
+
+// maxEdition bounds an ETag or a date.
+const maxEdition = 4 << 10
 
 // Fetch returns the path of a package's file, verified if it has a checksum. It fills in Size and SHA256.
 // A file in a folder is read where it lies.
@@ -77,11 +81,14 @@ func (c *Client) Evict(file string) {
 }
 
 func (p *Package) verifyFile(path string) error {
-	file, err := os.Open(path)
+	file, err := regular.Open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err == nil && info.Size() > maxDownload {
+		return fmt.Errorf("it is too large for a package: %s", words.Bytes(info.Size()))
+	}
 	return p.verify(file)
 }
 
@@ -124,8 +131,14 @@ func (d *download) discard() error {
 }
 
 func (d *download) attempt(ctx context.Context) error {
+	// Writing to a FIFO would wait for a reader.
+	for _, path := range []string{d.part, d.edition()} {
+		if info, err := os.Stat(path); err == nil && regular.Check(info) != nil {
+			_ = d.discard()
+		}
+	}
 	header := http.Header{}
-	edition, _ := os.ReadFile(d.edition())
+	edition, _ := regular.ReadFile(d.edition(), maxEdition)
 	d.done = 0
 	if info, err := os.Stat(d.part); err == nil && info.Size() > 0 && (d.HasChecksum() || len(edition) > 0) {
 		d.done, d.inherited = info.Size(), d.inherited || d.attempts == 0
@@ -143,6 +156,10 @@ func (d *download) attempt(ctx context.Context) error {
 }
 
 func (d *download) receive(response *http.Response) error {
+	if !d.HasChecksum() && !d.IsExposed() && passedInTheOpen(response) {
+		return Fail(DownloadFailed, "%s is redirected through plain HTTP, and has no checksum", d.Place).Cure(
+			"Name a mirror that stays on HTTPS with --repo, or fetch the file yourself and use --from with --sha256.")
+	}
 	mode := os.O_APPEND
 	if response.StatusCode == http.StatusOK {
 		mode, d.done = os.O_TRUNC, 0
@@ -168,6 +185,15 @@ func (d *download) receive(response *http.Response) error {
 		return Fail(DownloadFailed, "%s goes on beyond %s", d.Place, words.Bytes(limit)).Cure(incomplete)
 	}
 	return err
+}
+
+func passedInTheOpen(response *http.Response) bool {
+	for ; response != nil; response = response.Request.Response {
+		if isExposed(response.Request.URL) {
+			return true
+		}
+	}
+	return false
 }
 
 // Write counts what has arrived.

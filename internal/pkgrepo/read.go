@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/lazy"
+	"github.com/rankprof/rankprof/internal/loader/regular"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
@@ -32,11 +33,7 @@ func damagedIndex(place Place, err error) error {
 // Read returns a small file.
 func (c *Client) Read(ctx context.Context, place Place) (contents []byte, err error) {
 	if place.IsLocal() {
-		file, err := os.Open(place.String())
-		if err == nil {
-			defer func() { _ = file.Close() }()
-			contents, err = readBounded(file)
-		}
+		contents, err = regular.ReadFile(place.String(), maxIndex)
 		return contents, explainLocal(place, err)
 	}
 	err = c.persist(ctx, place, func() (int64, error) {

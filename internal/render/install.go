@@ -3,12 +3,10 @@ package render
 import (
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/install"
-	"github.com/rankprof/rankprof/internal/toolstore"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
@@ -76,17 +74,34 @@ func choiceLines(c *install.Choice) []string {
 	if len(c.SiteHas) > 0 {
 		lines = append(lines, wrap("  site has: ", strings.Join(c.SiteHas, ", "))...)
 	}
-	if by := c.Packages[0].VerifiedBy; by != nil {
-		lines = append(lines, wrap("  checked:  ", "against "+*by)...)
-	} else if c.Status == install.Installed {
-		lines = append(lines, "  checked:  against nothing, as no checksum came with it; --sha256 takes one")
-	}
+	lines = append(lines, checkedLines(c)...)
 	return append(lines, tableLines([]column[*install.Package]{
 		{"package", true, func(p *install.Package) string { return p.Name }},
 		{"size", false, func(p *install.Package) string { return optional(p.Size, words.Bytes) }},
 		{"unpacked", false, func(p *install.Package) string { return optional(p.UnpackedSize, words.Bytes) }},
 		{"from", true, func(p *install.Package) string { return p.URL }},
 	}, withTotal(c.Packages))...)
+}
+
+// checkedLines says how the files were verified, which need not be the same for all.
+func checkedLines(c *install.Choice) (lines []string) {
+	var sources, unverified []string
+	for _, p := range c.Packages {
+		if p.VerifiedBy == nil {
+			unverified = append(unverified, p.File())
+		} else if !slices.Contains(sources, *p.VerifiedBy) {
+			sources = append(sources, *p.VerifiedBy)
+		}
+	}
+	switch {
+	case len(sources) > 0 && len(unverified) > 0:
+		return wrap("  checked:  ", fmt.Sprintf("against %s, but not %s", words.List(sources, 2), words.List(unverified, 4)))
+	case len(sources) > 0:
+		return wrap("  checked:  ", "against "+words.List(sources, 2))
+	case c.Status == install.Installed:
+		return []string{"  checked:  against nothing, as no checksum came with it; --sha256 takes one"}
+	}
+	return nil
 }
 
 // withTotal adds a row of sums. A sum is unknown if any of its parts is.
@@ -133,46 +148,4 @@ func Removals(out io.Writer, result *install.Result) error {
 		lines = append(lines, fmt.Sprintf("%s %s from %s", verb, titleOf(c), words.Printable(*c.Prefix)))
 	}
 	return writeParagraphs(out, [][]string{lines})
-}
-
-// Dockerfile returns the lines that follow FROM.
-func Dockerfile(r *install.Recipe) string {
-	lines, run := []string{"# Put these lines after FROM, in the last stage, where the user is root."}, "RUN "
-	var copies, settings []string
-	for _, input := range r.Inputs {
-		if !input.InPlace {
-			lines = append(lines, "# In the build's context, first: "+words.Printable(words.Command("cp", "-rL", input.Path, input.Context)))
-		}
-		if input.Bulky {
-			run += fmt.Sprintf("--mount=type=bind,source=%s,target=%s \\\n    ", input.Context, input.Image)
-		} else {
-			copies = append(copies, fmt.Sprintf("COPY %s %s", input.Context, input.Image))
-		}
-	}
-	for _, s := range r.Environment {
-		form := `%[1]s="%[2]s${%[1]s:+:$%[1]s}"`
-		if s.How == toolstore.Append {
-			form = `%[1]s="${%[1]s:+$%[1]s:}%[2]s"`
-		}
-		settings = append(settings, fmt.Sprintf(form, s.Name, s.Path))
-	}
-	return strings.Join(slices.Concat(lines, copies, []string{run + words.Command(r.Command...), "ENV " + strings.Join(settings, " \\\n    ")}), "\n") + "\n"
-}
-
-// ApptainerDefinition returns the sections that follow the header.
-func ApptainerDefinition(r *install.Recipe) string {
-	lines, post := []string{"%files"}, []string{"%post", "    " + words.Command(r.Command...)}
-	for _, input := range r.Inputs {
-		source := input.Path
-		if input.InPlace {
-			source = input.Context
-		} else if strings.Contains(source, " ") {
-			source = `"` + source + `"`
-		}
-		lines = append(lines, "    "+words.Printable(source)+" "+input.Image)
-		if input.Bulky {
-			post = append(post, "    "+words.Command("rm", "-r", input.Image))
-		}
-	}
-	return strings.Join(slices.Concat(lines, post, []string{"%environment", "    . " + filepath.Join(r.Prefix, "env.sh")}), "\n") + "\n"
 }

@@ -10,8 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/loader/regular"
 	"github.com/rankprof/rankprof/internal/pkgrepo"
 )
 
@@ -55,7 +57,7 @@ func Prefixes(getenv func(string) string) []string {
 		candidates = append(candidates, home)
 		entries, _ := os.ReadDir(filepath.Join(home, registryFolder))
 		for _, entry := range entries {
-			if prefix, err := os.ReadFile(filepath.Join(home, registryFolder, entry.Name())); err == nil {
+			if prefix, err := readFile(filepath.Join(home, registryFolder, entry.Name())); err == nil {
 				candidates = append(candidates, string(prefix))
 			}
 		}
@@ -92,17 +94,24 @@ func Read(prefix string) ([]Install, error) {
 	return stored.Installs, err
 }
 
+// readFile reads one of our own files. A record has a few KiB for each tool.
+func readFile(path string) ([]byte, error) { return regular.ReadFile(path, 16<<20) }
+
 func readRecord(prefix string) (stored record, err error) {
 	path := filepath.Join(prefix, currentLink, recordName)
-	text, err := os.ReadFile(path)
+	text, err := readFile(path)
 	if _, missing := os.Lstat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) && missing == nil {
-		text, err = os.ReadFile(path) // an install may just have switched the link
+		text, err = readFile(path) // an install may just have switched the link
 		if errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return stored, nil
+	}
+	startAnew := "Delete " + filepath.Join(prefix, storeFolder) + ", and install again."
+	if errors.Is(err, regular.ErrSpecial) || errors.Is(err, regular.ErrTooLarge) || errors.Is(err, syscall.ELOOP) {
+		return stored, pkgrepo.Fail(finding.DamagedInput, "%s cannot be read: %v", path, regular.Cause(err)).Cure(startAnew)
 	} else if err != nil {
 		return stored, err
 	}
@@ -111,7 +120,7 @@ func readRecord(prefix string) (stored record, err error) {
 		return record{}, pkgrepo.Fail(finding.DamagedInput, "%s has format %d, and this rankprof reads up to %d", path, stored.Format, Format).Cure("Use a newer rankprof.")
 	}
 	if err != nil || stored.Format < 1 {
-		return record{}, pkgrepo.Fail(finding.DamagedInput, "%s is damaged", path).Cure("Delete " + filepath.Join(prefix, storeFolder) + ", and install again.")
+		return record{}, pkgrepo.Fail(finding.DamagedInput, "%s is damaged", path).Cure(startAnew)
 	}
 	for n, install := range stored.Installs {
 		install.Prefix = prefix
@@ -137,12 +146,13 @@ func registryEntry(prefix string, getenv func(string) string) string {
 // Remember lets Prefixes list a prefix from now on.
 func Remember(prefix string, getenv func(string) string) error {
 	entry := registryEntry(prefix, getenv)
-	if known, _ := os.ReadFile(entry); entry == "" || string(known) == prefix {
+	if known, _ := readFile(entry); entry == "" || string(known) == prefix {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(entry), 0o777); err != nil {
 		return err
 	}
+	_ = os.Remove(entry) // writing to a FIFO would wait
 	return os.WriteFile(entry, []byte(prefix), 0o666)
 }
 

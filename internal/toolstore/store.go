@@ -159,7 +159,7 @@ func (s *Store) commit(next record) error {
 
 // Mend puts back links that were deleted, and rewrites the view of a prefix that was moved.
 func (s *Store) Mend() error {
-	script, _ := os.ReadFile(s.path(currentLink + "/env.sh"))
+	script, _ := readFile(s.path(currentLink + "/env.sh"))
 	if string(script) != envScript(s.Prefix, s.record.Installs) || slices.ContainsFunc(published(s.record.Installs), func(name string) bool {
 		_, err := os.Stat(s.path(name))
 		return err != nil
