@@ -46,7 +46,8 @@ func TestTheGateFailsOnWhatABenchmarkLacksOrSays(t *testing.T) {
 		"ranks":           {reduce, rcclTest("all_reduce_perf", 2, 90, 1, 2), incomplete, "2 ranks where BASE has 4"},
 		"FAILED":          {reduce, changed("0 OK", "4 FAILED"), rccltests.WrongResults, "4 FAILED"},
 		"a crash": {
-			reduce + gather, reduce + "srun: error: n1: task 0: Segmentation fault\n", rccltests.BenchmarkFailed, "line 12",
+			reduce + gather, reduce + "srun: error: n1: task 0: Segmentation fault\n",
+			rccltests.BenchmarkFailed, "line 12",
 		},
 		"NaN":          {reduce, changed("50.00", "nan"), finding.DamagedInput, "cannot be parsed"},
 		"no bandwidth": {reduce, changed("50.00", "0.00"), compare.Regression, "to 0.00 GB/s"},
@@ -94,7 +95,8 @@ func TestTheGateFailsOnTracesThatHoldLess(t *testing.T) {
 	trace("idle/rank0", 20, 5e5)
 	trace("idle/rank1", 0, 0)
 	for next, says := range map[string]string{
-		"cut": "10 dispatches instead of 20", "instant": "no timed kernels", "one": "files of 1 rank", "idle": "kernels on 1 rank",
+		"cut": "10 dispatches instead of 20", "instant": "no timed kernels",
+		"one": "files of 1 rank", "idle": "kernels on 1 rank",
 	} {
 		s.contains(s.compare("1", "base "+next+" --fail-above 5%").Findings[0].Summary, says)
 		s.compare("0", "base "+next)
@@ -110,13 +112,15 @@ func TestTheGateJudgesEveryLaunch(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	for launch, stepNS := range map[string]int64{
-		"base/launch-1": 90e6, "base/launch-2": 20e6, "slow/launch-1": 90e6, "slow/launch-2": 30e6, "short/launch-1": 90e6,
+		"base/launch-1": 90e6, "base/launch-2": 20e6,
+		"slow/launch-1": 90e6, "slow/launch-2": 30e6, "short/launch-1": 90e6,
 	} {
 		s.simulate(launch, 2, stepNS)
 		s.run("mv %s/run.json %[1]s/outcome.json %[1]s/..", launch)
 	}
 	s.contains(s.compare("1", "base slow --fail-above 5%").is(compare.Slower, compare.Regression).Reason, "launch-2")
-	s.contains(s.compare("1", "base short --fail-above 5%").is(compare.Unknown, compare.IncompleteRun).Reason, "launch-2")
+	short := s.compare("1", "base short --fail-above 5%").is(compare.Unknown, compare.IncompleteRun)
+	s.contains(short.Reason, "launch-2")
 	s.compare("0", "base slow --fail-above 5% --launch launch-1").is(compare.Same)
 	s.compare("0", "short base --fail-above 5%").is(compare.Same)
 }

@@ -11,7 +11,8 @@ import (
 func TestOldResultsOfNodesDoNotOutvoteNewOnes(t *testing.T) {
 	t.Parallel()
 	s := doctorSandbox(t)
-	for node, version := range map[string]string{"old1": "6.2.0", "old2": "6.2.0", "old3": "6.2.0", "new1": "6.4.0", "new2": "6.4.0"} {
+	versions := map[string]string{"old1": "6.2.0", "old2": "6.2.0", "old3": "6.2.0", "new1": "6.4.0", "new2": "6.4.0"}
+	for node, version := range versions {
 		s.rocm(version, version)
 		s.run("env SLURMD_NODENAME=%s rankprof doctor --rocm %s -o nodes /bin/sh", node, version)
 	}
@@ -26,7 +27,8 @@ func TestOldResultsOfNodesDoNotOutvoteNewOnes(t *testing.T) {
 
 // oddFiles has the commands that put something other than a small regular file at a path, and what a message calls it.
 var oddFiles = map[string]string{
-	"mkfifo %s": "FIFO", "ln -s /dev/zero %s": "device", "truncate -s 100G %s": "too large", "ln -sr %[1]s %[1]s": "links",
+	"mkfifo %s": "FIFO", "ln -s /dev/zero %s": "device",
+	"truncate -s 100G %s": "too large", "ln -sr %[1]s %[1]s": "links",
 }
 
 func TestDoctorNamesWhatIsNoRegularFile(t *testing.T) {
@@ -38,7 +40,8 @@ func TestDoctorNamesWhatIsNoRegularFile(t *testing.T) {
 			s.run(command, path)
 		}
 		s.contains(s.expect("2", "rankprof doctor --nodes nodes").stderr, "x.doctor.json", says)
-		s.doctor("PYTHONPATH=@/modules", "--python /usr/bin/python3 --import odd").finds(finding.Warning, finding.DamagedInput, says)
+		s.doctor("PYTHONPATH=@/modules", "--python /usr/bin/python3 --import odd").
+			finds(finding.Warning, finding.DamagedInput, says)
 		if says != "too large" {
 			s.contains(s.expect("2", "rankprof doctor ./target").stderr, says)
 			s.contains(s.expect("2", "rankprof explain target").stderr, says)

@@ -158,7 +158,8 @@ func TestInstallOmniperfFromSourceWithAPythonThatLacksEnsurepip(t *testing.T) {
 	s.refuses(s.line("omniperf --allow-unverified --python py"), "python-packages", "standin-tables", "--wheels")
 	s.addWheel("standin_tables", "1.0", "raise ImportError('too new for it')", "")
 	s.run("mv wheels broken")
-	s.refuses(s.line("omniperf --allow-unverified --python py --wheels broken"), "python-packages", "omniperf --version", "too new for it")
+	s.refuses(s.line("omniperf --allow-unverified --python py --wheels broken"),
+		"python-packages", "omniperf --version", "too new for it")
 	s.addWheels("2.0")
 	outcome := s.install("omniperf --allow-unverified --python py")
 	s.equal("version", outcome.Tools[0].Version, "2.0.1")

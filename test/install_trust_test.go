@@ -47,7 +47,8 @@ func TestInstallRunsNothingUnverifiedUnlessTold(t *testing.T) {
 	s.equal("starts", s.read("ran"), "")
 
 	allowed := s.install("compute --from tool.tar --allow-unverified --lock tools.lock")
-	s.equal("findings and verifier", []any{allowed.ids(), allowed.Tools[0].Packages[0].VerifiedBy}, []any{[]string{"unverified"}, nil})
+	s.equal("findings and verifier", []any{allowed.ids(), allowed.Tools[0].Packages[0].VerifiedBy},
+		[]any{[]string{"unverified"}, nil})
 	s.equal("status", s.install("compute --from tool.tar").Tools[0].Status, install.Unchanged)
 	s.equal("starts", s.read("ran"), "\n")
 	s.equal("findings", s.install("compute --from tool.tar --force --sha256 %s", sum).ids(), nil)
@@ -67,7 +68,8 @@ func TestInstallRefusesAnUnverifiedFileOverPlainHTTP(t *testing.T) {
 	s.env = append(s.env, "http_proxy="+s.url)
 	const arguments = "systems --rocm 7.12 --repo http://mirror.test"
 	s.refuses(s.line(arguments), "unverified", "plain HTTP", "--allow-unverified")
-	s.equal("findings", s.install("%s --sha256 %s", arguments, s.checksum(s.mirrored("tarball/*"))).ids(), []string{"other-rocm"})
+	s.equal("findings", s.install("%s --sha256 %s", arguments, s.checksum(s.mirrored("tarball/*"))).ids(),
+		[]string{"other-rocm"})
 
 	s.meddleWith(".tar.gz", func(w http.ResponseWriter, r *http.Request) bool {
 		if !r.URL.IsAbs() {
@@ -109,7 +111,8 @@ func TestInstallShowsAndStoresNoSecret(t *testing.T) {
 	}
 	for _, arguments := range []string{
 		"--from " + login, "--key " + login, "--wheels " + login + " --dockerfile", login,
-		"--dockerfile --repo me:" + madeUpPassword + "@host", "--dockerfile --repo http://127.0.0.1:1/" + madeUpPassword + "@host",
+		"--dockerfile --repo me:" + madeUpPassword + "@host",
+		"--dockerfile --repo http://127.0.0.1:1/" + madeUpPassword + "@host",
 	} {
 		try("2", "systems "+arguments)
 	}

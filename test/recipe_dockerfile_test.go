@@ -87,7 +87,8 @@ func TestRecipeDockerfileTakesALoginAsABuildSecret(t *testing.T) {
 	s.baseImage("rocky", "rocky", "9.1", "6.4.0")
 	private := s.requireLogin()
 	s.run("cp %s .", rankprof)
-	lines := "FROM scratch\nCOPY rocky /\n" + s.run("./rankprof install systems --dockerfile --repo %s --key key.asc", private).stdout
+	lines := "FROM scratch\nCOPY rocky /\n" +
+		s.run("./rankprof install systems --dockerfile --repo %s --key key.asc", private).stdout
 	s.contains(s.buildImage("tools", lines).stderr, "RANKPROF_REPO")
 
 	_, advice, _ := strings.Cut(lines, "`")
@@ -117,7 +118,8 @@ func TestRecipeApptainerDefinition(t *testing.T) {
 		s.write("tools.def", "Bootstrap: localimage\nFrom: rocky\n\n"+sections)
 		s.run("chown -R %[1]d:%[1]d .", nobody)
 		s.user = &syscall.Credential{Uid: nobody, Gid: nobody}
-		build := s.run("env APPTAINER_TMPDIR=%s %s build --ignore-fakeroot-command --sandbox image tools.def", s.dir, apptainer)
+		build := s.run("env APPTAINER_TMPDIR=%s %s build --ignore-fakeroot-command --sandbox image tools.def",
+			s.dir, apptainer)
 		s.holdsNoPassword(build.String(), "tools.def image")
 		inside := apptainer + " -s exec --cleanenv --no-mount tmp,home,cwd,bind-paths --pwd / image"
 		s.equal("its output", s.run("%s rocprof-sys-run", inside).stdout, "librocprof-sys.so on ROCm 6.4.0\n")

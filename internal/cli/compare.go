@@ -29,8 +29,8 @@ func compareCommand() *cobra.Command {
 		Use:   "compare BASE NEW",
 		Short: "Say what changed between two runs, and whether the new one is slower",
 		Long: "List what differs between any two inputs that `report` reads, the largest effect first: times, kernels, calls,\n" +
-			"functions, metrics, bandwidth by size, libraries and settings. Exits 1 if NEW failed, or with --fail-above\n" +
-			"if it is slower than that or lacks a part of BASE's work.",
+			"functions, metrics, bandwidth by size, libraries and settings. Exits 1 if NEW failed,\n" +
+			"or with --fail-above if it is slower than that or lacks a part of BASE's work.",
 		Example: "  rankprof compare BEFORE AFTER\n  rankprof compare rocm6/all_reduce.log rocm7/all_reduce.log --fail-above 5% --format junit -o compare.xml",
 		RunE:    options.run,
 	}

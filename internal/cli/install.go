@@ -44,7 +44,8 @@ func installCommand() *cobra.Command {
 	flags.StringVar(&options.Key, "key", "", "trust the signing key in `FILE`, in place of AMD's")
 	flags.StringArrayVar(&options.From, "from", nil, "install this `FILE`, and fetch nothing; may be repeated")
 	flags.StringSliceVar(&options.SHA256, "sha256", nil, "the checksum `SUM` of a file whose source publishes none; may be repeated")
-	flags.BoolVar(&options.AllowUnverified, "allow-unverified", false, "run files that no signature or checksum vouches for")
+	flags.BoolVar(&options.AllowUnverified, "allow-unverified", false,
+		"run files that no signature or checksum vouches for")
 	flags.StringVar(&options.Wheels, "wheels", "", "take Python packages only from `DIR`")
 	flags.StringVar(&options.Lock, "lock", "", "repeat the install in `FILE`, or write it if there is none")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the choice, its reason and the sizes, and change nothing")

@@ -38,7 +38,8 @@ func bandwidthChanges(baseRows, nextRows []model.BenchmarkRow) []BandwidthChange
 		}
 	}
 	slices.SortFunc(list, func(a, b BandwidthChange) int {
-		return cmp.Or(cmp.Compare(size(b.ofPeak), size(a.ofPeak)), cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.label, b.label))
+		return cmp.Or(cmp.Compare(size(b.ofPeak), size(a.ofPeak)),
+			cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.label, b.label))
 	})
 	return list
 }

@@ -43,9 +43,11 @@ func (c BandwidthChange) describe(swapped bool) string {
 		percent = percentChange(100+valueOf(percent), 100)
 	}
 	if min(rates[0], rates[1]) == 0 && valueOf(c.Percent) != -100 {
-		return fmt.Sprintf("the time at %s went from %s to %s", c.label, words.Duration(times[0]), words.Duration(times[1]))
+		return fmt.Sprintf("the time at %s went from %s to %s",
+			c.label, words.Duration(times[0]), words.Duration(times[1]))
 	}
-	return fmt.Sprintf("bus bandwidth at %s went from %.2f to %.2f GB/s%s", c.label, rates[0], rates[1], inBrackets(percent))
+	return fmt.Sprintf("bus bandwidth at %s went from %.2f to %.2f GB/s%s",
+		c.label, rates[0], rates[1], inBrackets(percent))
 }
 
 // Percent writes a change with its sign.

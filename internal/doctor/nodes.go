@@ -199,7 +199,8 @@ func differences(nodes []nodeState) []finding.Finding {
 		for _, n := range nodes {
 			if value := n.facts[topic]; value != usual {
 				deviations[n.name] = append(deviations[n.name],
-					fmt.Sprintf("%s: %s, against %s on %s", topic, cmp.Or(value, "none"), cmp.Or(usual, "none"), agreeing))
+					fmt.Sprintf("%s: %s, against %s on %s",
+						topic, cmp.Or(value, "none"), cmp.Or(usual, "none"), agreeing))
 			}
 		}
 	}

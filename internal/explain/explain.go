@@ -113,8 +113,9 @@ func (s *scanner) locate(f finding.Finding, at place, ranks rankSet) explanation
 
 func (s *scanner) unknown() explanation {
 	return s.locate(finding.Finding{
-		ID: UnknownFailure, Severity: finding.Error, Summary: "the cause is unknown to rankprof; the first error is: " + s.outcome.first.text(),
-		Fix: "Read the lines around that one. `rankprof doctor PROGRAM`, run with the job's modules, checks its libraries and settings.",
+		ID: UnknownFailure, Severity: finding.Error,
+		Summary: "the cause is unknown to rankprof; the first error is: " + s.outcome.first.text(),
+		Fix:     "Read the lines around that one. `rankprof doctor PROGRAM`, run with the job's modules, checks its libraries and settings.",
 	}, s.outcome.first, s.outcome.ranks)
 }
 

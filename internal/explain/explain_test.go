@@ -227,7 +227,8 @@ func TestNoSecretIsQuotedWhereverTheExcerptEnds(t *testing.T) {
 func TestEncodingsAndLongLines(t *testing.T) {
 	const log = "start\nclang: error: cannot find ROCm device library\n"
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(log)
-	logs := []string{gzipped(log), wide, gzipped(wide), string(zstd.EncodeTo(nil, []byte(wide))), "\x00\x00\xe9" + log, strings.Replace(log, "clang", "10%\r90%\rclang", 1)}
+	logs := []string{gzipped(log), wide, gzipped(wide), string(zstd.EncodeTo(nil, []byte(wide))),
+		"\x00\x00\xe9" + log, strings.Replace(log, "clang", "10%\r90%\rclang", 1)}
 	for length := pieceSize - 60; length < pieceSize+10; length += 7 {
 		logs = append(logs, strings.Replace(log, "clang", strings.Repeat("x", 3*pieceSize+length), 1))
 	}

@@ -11,7 +11,8 @@ import (
 var (
 	// harmless lines quote an error that the program gets over.
 	harmless = matcher{
-		"warn|NCCL INFO|(ignored)|dlerror|Could not load dynamic|LD_PRELOAD cannot be preloaded|falling back|dependency resolver",
+		"warn|NCCL INFO|(ignored)|dlerror|Could not load dynamic|LD_PRELOAD cannot be preloaded|" +
+			"falling back|dependency resolver",
 		// A user or a folder may have "warn" in its name.
 		`(?i)warn(?:ings?)?(?:[^a-z/]|$)|NCCL INFO|\(ignored\)|dlerror|Could not load dynamic|cannot be preloaded` +
 			`|falling back|dependency resolver`,

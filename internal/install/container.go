@@ -140,7 +140,7 @@ func (r *Recipe) pass(flag, value string) error {
 			input.Image = filepath.Join(imageInputs, flag, filepath.Base(path))
 			r.Inputs, value = append(r.Inputs, input), input.Image
 		} else if !filepath.IsAbs(value) {
-			return fmt.Errorf("what --%s names does not exist; name one that does, or its absolute path in the image", flag)
+			return fmt.Errorf("the file of --%s does not exist; name one that does, or its path in the image", flag)
 		}
 	}
 	r.Command = append(r.Command, "--"+flag, value)

@@ -16,6 +16,6 @@ def refuse_builds(event, arguments):
 
 sys.addaudithook(refuse_builds)
 
-import runpy  # noqa: E402
+import runpy
 
 runpy.run_module("pip", run_name="__main__", alter_sys=True)

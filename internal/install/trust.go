@@ -49,8 +49,8 @@ func (j *job) checkTrust(p *plan) error {
 	return refusal
 }
 
-const vouch = "Give a checksum from a source that you trust with --sha256, or use a signed repository (--repo, --key). " +
-	"To install it all the same, add --allow-unverified."
+const vouch = "Give a checksum from a source that you trust with --sha256, " +
+	"or use a signed repository (--repo, --key). To install it all the same, add --allow-unverified."
 
 // mayStart reports whether an earlier install may be run as its proof. The record does not say how its
 // files were verified, but a package that lies within a repository came through the signed index.

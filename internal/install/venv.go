@@ -133,7 +133,8 @@ func (v venv) copyPip(ctx context.Context, packages string) error {
 
 func (v venv) run(ctx context.Context, failed string, command ...string) error {
 	// These would send packages elsewhere, or let others stand in for them.
-	environ := append(without(os.Environ(), "PYTHONPATH", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_REQUIRE_VIRTUALENV", "PIP_PYTHON"),
+	unwanted := []string{"PYTHONPATH", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_REQUIRE_VIRTUALENV", "PIP_PYTHON"}
+	environ := append(without(os.Environ(), unwanted...),
 		"PIP_USER=0", "PIP_NO_INPUT=1", "PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_PROGRESS_BAR=off", "TMPDIR="+v.scratch)
 	if v.NoCache {
 		environ = append(environ, "PIP_NO_CACHE_DIR=1")
@@ -154,5 +155,6 @@ func (v venv) run(ctx context.Context, failed string, command ...string) error {
 		return fail(pkgrepo.BadChecksum, "a Python package does not have the checksum that %s gives", v.Lock).Cure(
 			"Use the source of packages with which it was locked, or delete the file to lock anew.", lastLines(output, 3)...)
 	}
-	return fail(pythonPackages, "%s: %s", failed, lastLines(output, 1)[0]).Cure(cure, append(lastLines(output, 4), command[0]+": "+err.Error())...)
+	return fail(pythonPackages, "%s: %s", failed, lastLines(output, 1)[0]).Cure(cure,
+		append(lastLines(output, 4), command[0]+": "+err.Error())...)
 }

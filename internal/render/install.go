@@ -95,7 +95,7 @@ func checkedLines(c *install.Choice) (lines []string) {
 	}
 	switch {
 	case len(sources) > 0 && len(unverified) > 0:
-		return wrap("  checked:  ", fmt.Sprintf("against %s, but not %s", words.List(sources, 2), words.List(unverified, 4)))
+		return wrap("  checked:  ", "against "+words.List(sources, 2)+", but not "+words.List(unverified, 4))
 	case len(sources) > 0:
 		return wrap("  checked:  ", "against "+words.List(sources, 2))
 	case c.Status == install.Installed:

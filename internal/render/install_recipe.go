@@ -21,7 +21,8 @@ func installLine(r *install.Recipe) string {
 }
 
 func privateRepoComment(r *install.Recipe, variable string) string {
-	return fmt.Sprintf("# When you build, have %s hold the whole address of %s, login included.", variable, r.PrivateRepo)
+	return fmt.Sprintf("# When you build, have %s hold the whole address of %s, login included.",
+		variable, r.PrivateRepo)
 }
 
 // Dockerfile returns the lines that follow FROM.
@@ -30,7 +31,8 @@ func Dockerfile(r *install.Recipe) string {
 	var copies, settings []string
 	for _, input := range r.Inputs {
 		if !input.InPlace {
-			lines = append(lines, "# In the build's context, first: "+words.Printable(words.Command("cp", "-rL", input.Path, input.Context)))
+			command := words.Command("cp", "-rL", input.Path, input.Context)
+			lines = append(lines, "# In the build's context, first: "+words.Printable(command))
 		}
 		if input.Bulky {
 			run += fmt.Sprintf("--mount=type=bind,source=%s,target=%s \\\n    ", input.Context, input.Image)
@@ -42,8 +44,8 @@ func Dockerfile(r *install.Recipe) string {
 		// A secret's mount leaves nothing in the image or its history, as ARG and ENV would.
 		lines = append(lines, privateRepoComment(r, install.RepoVariable),
 			fmt.Sprintf("# Then add `--secret id=%[1]s,env=%[1]s` to the build's command.", install.RepoVariable))
-		run += fmt.Sprintf("--mount=type=secret,id=%[1]s,required=true \\\n    read -r %[1]s </run/secrets/%[1]s; \\\n    ",
-			install.RepoVariable)
+		run += fmt.Sprintf("--mount=type=secret,id=%s,required=true \\\n    ", install.RepoVariable)
+		run += fmt.Sprintf("read -r %[1]s </run/secrets/%[1]s; \\\n    ", install.RepoVariable)
 	}
 	for _, s := range r.Environment {
 		form := `%[1]s="%[2]s${%[1]s:+:$%[1]s}"`
@@ -52,7 +54,8 @@ func Dockerfile(r *install.Recipe) string {
 		}
 		settings = append(settings, fmt.Sprintf(form, s.Name, s.Path))
 	}
-	return strings.Join(slices.Concat(lines, copies, []string{run + installLine(r), "ENV " + strings.Join(settings, " \\\n    ")}), "\n") + "\n"
+	steps := []string{run + installLine(r), "ENV " + strings.Join(settings, " \\\n    ")}
+	return strings.Join(slices.Concat(lines, copies, steps), "\n") + "\n"
 }
 
 // ApptainerDefinition returns the sections that follow the header.
@@ -76,5 +79,6 @@ func ApptainerDefinition(r *install.Recipe) string {
 			post = append(post, "    "+words.Command("rm", "-r", input.Image))
 		}
 	}
-	return strings.Join(slices.Concat(lines, post, []string{"%environment", "    . " + filepath.Join(r.Prefix, "env.sh")}), "\n") + "\n"
+	environment := []string{"%environment", "    . " + filepath.Join(r.Prefix, "env.sh")}
+	return strings.Join(slices.Concat(lines, post, environment), "\n") + "\n"
 }

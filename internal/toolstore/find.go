@@ -111,7 +111,8 @@ func readRecord(prefix string) (stored record, err error) {
 	}
 	startAnew := "Delete " + filepath.Join(prefix, storeFolder) + ", and install again."
 	if errors.Is(err, regular.ErrSpecial) || errors.Is(err, regular.ErrTooLarge) || errors.Is(err, syscall.ELOOP) {
-		return stored, pkgrepo.Fail(finding.DamagedInput, "%s cannot be read: %v", path, regular.Cause(err)).Cure(startAnew)
+		return stored, pkgrepo.Fail(finding.DamagedInput, "%s cannot be read: %v",
+			path, regular.Cause(err)).Cure(startAnew)
 	} else if err != nil {
 		return stored, err
 	}

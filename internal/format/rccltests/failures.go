@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/model"
 )
 
@@ -20,11 +19,12 @@ const (
 // outOfBounds is the test's word for wrong values.
 const outOfBounds = "Out of bounds"
 
-// crash matches the test's own messages, then Slurm's, Open MPI's, Hydra's and a shell's.
-var crash = lazy.Regexp(`Test (?:\w+ )?failure|Test timeout` +
-	`|srun: error: \S+ tasks? [\d,-]+: [A-Za-z ]+\d*|CANCELLED AT` +
-	`|exited on signal \d+|exited with non-zero status|BAD TERMINATION` +
-	`|Segmentation fault|core dumped|Memory access fault`)
+// crashes has the test's own messages, then Slurm's, Open MPI's, Hydra's, a shell's and the GPU runtime's.
+var crashes = []string{
+	"Test NCCL failure", "Test CUDA failure", "Test HIP failure", "Test failure", "Test timeout",
+	"CANCELLED AT", "exited on signal", "exited with non-zero status", "BAD TERMINATION",
+	"Segmentation fault", "core dumped", "Memory access fault",
+}
 
 // fail notes a failure with the latest row, since summaries keep only the rows of a file.
 func (r *reader) fail(what string) {
@@ -55,12 +55,11 @@ func (r *reader) readLargestError(word string) {
 }
 
 func (r *reader) readCrash(line []byte) {
-	// RCCL's log can be most of a file, and says nothing of the kind.
-	if bytes.Contains(line, []byte("NCCL INFO")) {
-		return
-	}
-	if found := crash().Find(line); found != nil {
-		r.fail(strings.TrimSpace(string(found)))
+	has := func(text string) bool { return bytes.Contains(line, []byte(text)) }
+	if i := slices.IndexFunc(crashes, has); i >= 0 {
+		r.fail(crashes[i])
+	} else if has("srun: error") && has(": task") { // its other errors, such as a slow socket, end no task
+		r.fail("srun: error")
 	}
 }
 

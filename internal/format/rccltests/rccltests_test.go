@@ -75,7 +75,9 @@ func TestLayoutsAndFailures(t *testing.T) {
 
 func TestAnyLinesGiveRowsThatCanBeJudged(t *testing.T) {
 	word := rapid.SampledFrom(strings.Fields(options + older + row + "nan inf -1 0 FAILED [0] NCCL Out starting: Rank"))
-	line := rapid.Map(rapid.SliceOfN(word, 0, 16), func(words []string) string { return strings.Join(words, " ") + "\n" })
+	line := rapid.Map(rapid.SliceOfN(word, 0, 16), func(words []string) string {
+		return strings.Join(words, " ") + "\n"
+	})
 	rapid.Check(t, func(t *rapid.T) {
 		lines := rapid.SliceOf(rapid.OneOf(line, rapid.SampledFrom([]string{header, older, row}))).Draw(t, "lines")
 		for _, got := range read(strings.Join(lines, "")).Benchmark {

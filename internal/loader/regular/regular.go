@@ -59,7 +59,8 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	if info.Size() > limit {
-		cause := fmt.Errorf("it is %w: %s, and the limit is %s", ErrTooLarge, words.Bytes(info.Size()), words.Bytes(limit))
+		cause := fmt.Errorf("it is %w: %s, and the limit is %s",
+			ErrTooLarge, words.Bytes(info.Size()), words.Bytes(limit))
 		return nil, &fs.PathError{Op: "read", Path: path, Err: cause}
 	}
 	// The kernel's files do not tell their size, so the limit is needed again.
