@@ -27,7 +27,8 @@ func (s *sandbox) gotExactly(rank int, signals ...syscall.Signal) {
 func TestEachSignalArrivesOnce(t *testing.T) {
 	signals := []syscall.Signal{
 		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGABRT, syscall.SIGUSR1, syscall.SIGUSR1,
-		syscall.SIGUSR2, syscall.SIGTERM, syscall.SIGXCPU, 36,
+		syscall.SIGUSR2, syscall.SIGTERM, syscall.SIGXCPU, 34, 36,
+		syscall.SIGURG, syscall.SIGPROF, syscall.SIGPIPE, syscall.SIGCHLD, syscall.SIGSEGV, syscall.SIGTTIN,
 	}
 	for name, c := range map[string]struct {
 		sign      int

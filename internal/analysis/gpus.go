@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/format/rccltests"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/words"
 )
@@ -53,7 +54,8 @@ func gpuFindings(run *model.Run, gpus *gpu.Result, choice model.Choice, earlier 
 	if !slices.ContainsFunc(earlier, func(f finding.Finding) bool { return f.ID == finding.Straggler }) {
 		findings = gpus.Straggler()
 	}
-	return slices.Concat(findings, wrongValues(gpus.Benchmark), noKernels(run, gpus, earlier), gpus.Losses(choice))
+	return slices.Concat(findings, wrongValues(gpus.Benchmark), rccltests.Failures(gpus.Benchmark),
+		noKernels(run, gpus, earlier), gpus.Losses(choice))
 }
 
 // hostOnlyFormats never hold kernels.
@@ -95,11 +97,9 @@ func noKernels(run *model.Run, gpus *gpu.Result, earlier []finding.Finding) []fi
 	return []finding.Finding{f}
 }
 
-const wrongResults finding.ID = "wrong-results"
-
 func wrongValues(rows []model.BenchmarkRow) []finding.Finding {
 	f := finding.Finding{
-		ID: wrongResults, Severity: finding.Error,
+		ID: rccltests.WrongResults, Severity: finding.Error,
 		Fix: "Do not trust this set-up. `rankprof doctor` checks RCCL's plugin and settings; then run the test on fewer nodes to find the link.",
 	}
 	for _, row := range rows {

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/format/rccltests"
 	"github.com/rankprof/rankprof/internal/model"
 )
 
@@ -58,7 +57,7 @@ var allTotals = append([]total{wallTime, workTime, stepTime, stepKernels, gpuSpa
 func Measure(run *model.Run, report *model.Report, choice model.Choice) *Run {
 	m := &Run{
 		outline: Outline{run.Path, len(report.Ranks)}, launches: launchesOf(run), damages: kindsOfDamage(run),
-		findings:  slices.Concat(report.Findings, rccltests.Failures(report.Benchmark)),
+		findings:  report.Findings,
 		knowsSize: run.Size > 0, knowsExits: !run.Foreign,
 		totals: map[total]float64{}, entries: entriesOf(report), metrics: report.Metrics, benchmark: report.Benchmark,
 	}

@@ -19,7 +19,7 @@ var (
 	// Training scripts have many options about a text's tokens, and an option may only say where a secret is.
 	harmlessWords = []string{
 		"max", "min", "num", "per", "eos", "bos", "pad", "mask", "count", "length", "size", "type", "dispatcher", "loss",
-		"file", "path", "dir", "sock", "stdin",
+		"file", "path", "dir", "sock", "stdin", "so",
 	}
 )
 

@@ -6,6 +6,7 @@
 package redact
 
 import (
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -70,7 +71,9 @@ var (
 	// Hugging Face, GitHub, GitLab, OpenAI and Anthropic, Slack, AWS, Weights & Biases, and JSON web tokens.
 	issuedToken = lazy.Regexp(`\b(?:hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}` +
 		`|sk-[\w-]{32,}|xox[abprs]-[\w-]{20,}|A[KS]IA[A-Z0-9]{16}\b|wandb_v1_\w{30,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)`)
-	namedValue = lazy.Regexp(`(-{0,2}[A-Za-z][\w.-]*)(?:\\?["'])?([ \t]*[=:][ \t]*|[ \t]+)`)
+	namedValue    = lazy.Regexp(`(-{0,2}[A-Za-z][\w.-]*)(?:(?:\\?["'])?([ \t]*[=:][ \t]*|[ \t]+)|["'](,) ?)`)
+	loginArgument = lazy.Regexp(`(\s(?:-u|--user)[ =]["']?)[^\s:/"']*[^\s:/"'\d][^\s:/"']*:[^\s/"'][^\s"']*` +
+		`|(\bwandb login (?:--relogin )?)\w[^\s;&|"']*`)
 	// An unquoted value ends at a blank, or where the next of several settings begins.
 	value = lazy.Regexp(`^(?:(?i:bearer|basic|token)[ \t]+)?` +
 		`(?:\\"(?:[^"\\]|\\[^"])*\\"|"(?:[^"\\]|\\.)*"|'[^']*'|["']?[^\s"']+)`)
@@ -86,6 +89,7 @@ func Text(text string) string {
 	if strings.Contains(text, "://") {
 		text = urlUser().ReplaceAllStringFunc(text, hideUser)
 	}
+	text = loginArgument().ReplaceAllString(text, "${1}${2}"+Mark)
 	return hideNamedValues(text)
 }
 
@@ -103,7 +107,10 @@ func hideNamedValues(text string) string {
 		if found == nil {
 			return clean.String() + text
 		}
-		name, separator := text[found[2]:found[3]], strings.TrimSpace(text[found[4]:found[5]])
+		name, separator := text[found[2]:found[3]], "" // a comma, as in a printed list of arguments, is like a blank
+		if found[4] >= 0 {
+			separator = strings.TrimSpace(text[found[4]:found[5]])
+		}
 		clean.WriteString(text[:found[1]])
 		text = text[found[1]:]
 		if size := secretSize(name, separator, text); size > 0 {
@@ -148,11 +155,29 @@ func secretValues(env []string) (secrets []string) {
 	const shortest = 8 // a shorter value would match by chance
 	for _, setting := range env {
 		name, value, _ := strings.Cut(setting, "=")
-		if len(value) >= shortest && value[0] != '/' && !strings.Contains(Mark, value) && isSecretName(name) {
+		if password := urlPassword(value); password != "" {
+			value = password
+		} else if !isSecretName(name) {
+			continue
+		}
+		if len(value) >= shortest && value[0] != '/' && !strings.Contains(Mark, value) {
 			secrets = append(secrets, value)
 		}
 	}
 	// One may be a part of another.
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	return secrets
+}
+
+// urlPassword is for variables such as https_proxy, whose value a tool may print without its scheme.
+func urlPassword(value string) string {
+	if !strings.Contains(value, "@") {
+		return ""
+	}
+	address, err := url.Parse(value)
+	if err != nil {
+		return ""
+	}
+	password, _ := address.User.Password()
+	return password
 }

@@ -29,6 +29,9 @@ var linesWithSecrets = []string{
 	"curl|-H|X-Api-Key: %s|https://host.test",
 	"wandb|login|%s",
 	`train.py|--config|{"lr": 0.1, "api_key": "%s", "steps": 10}`,
+	"sh|-c|curl -u user:%s https://host.test",
+	"sh|-c|wandb login %s && python train.py",
+	"Command '['train.py', '--api-key', '%s', '--lr', '1']' returned 1",
 	"bash|-lc|HF_TOKEN=%s python train.py",
 	"sh|-c|export TOKEN_READ='%s'; python train.py",
 	`sh|-c|python train.py --access-token "%s" --lr 1`,
@@ -81,7 +84,7 @@ func TestOrdinaryLinesStayAsTheyAre(t *testing.T) {
 			t.Errorf("as text, %s gives %s", line, got)
 		}
 	}
-	for _, text := range []string{"KeyError: 'loss'", "pass 1 of 3: SQ_WAVES", "store key: ranks", "in c10::Token::get()"} {
+	for _, text := range []string{"KeyError: 'loss'", "pass 1 of 3: SQ_WAVES", "store key: ranks", "in c10::Token::get()", "libsecret-1.so.0: cannot open"} {
 		if got := Text(text); got != text {
 			t.Errorf("%s gives %s", text, got)
 		}
@@ -100,8 +103,9 @@ func TestASecretIsHiddenAfterAnyArguments(t *testing.T) {
 }
 
 func TestValuesOfSecretVariables(t *testing.T) {
-	got := secretValues([]string{"HF_TOKEN=abcdefgh", "API_KEY=abcdefgh12", "TOKEN=1", "SSH_KEY=/home/me/id", "USER=somebody"})
-	if want := []string{"abcdefgh12", "abcdefgh"}; !slices.Equal(got, want) {
+	got := secretValues([]string{"HF_TOKEN=abcdefgh", "API_KEY=abcdefgh12", "TOKEN=1", "SSH_KEY=/home/me/id", "USER=somebody",
+		"https_proxy=http://me:abcdefgh1@host.test:80"})
+	if want := []string{"abcdefgh12", "abcdefgh1", "abcdefgh"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

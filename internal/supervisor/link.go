@@ -26,6 +26,8 @@ var link struct {
 	stopRequest   atomic.Int32
 	// isStoppingItself is set while the supervisor is stopped because the program was.
 	isStoppingItself atomic.Bool
+	// stopNumber counts the supervisor's stops, from 1.
+	stopNumber atomic.Int64
 }
 
 // IsRecorder reports whether a supervisor has started this process.
@@ -39,6 +41,7 @@ func Connect() *Legacy {
 	// Where memory runs out, the recording goes before the job does.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 
+	link.stopNumber.Store(1)
 	link.requests = takeStream(unix.Stdout)
 	link.answers = make(chan report, 2)
 	link.interruptions = make(chan struct{}, 1)
@@ -74,8 +77,11 @@ func listen(reports *os.File) {
 			case link.interruptions <- struct{}{}:
 			default:
 			}
-		case stopping, continued:
-			link.isStoppingItself.Store(news.Kind == stopping)
+		case stopping:
+			link.isStoppingItself.Store(true)
+		case continued:
+			link.isStoppingItself.Store(false)
+			link.stopNumber.Add(1)
 		case greeted, held, started, ended:
 			link.answers <- news
 		}

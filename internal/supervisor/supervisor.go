@@ -10,10 +10,8 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -82,16 +80,6 @@ func Main(plain func() Command) {
 	}
 }
 
-// quietRuntime keeps Go from needing a thread later, when the program may have taken the last that its user may have.
-// The collector is off until memory has grown. With a spare processor and a thread asleep on a timer, a blocking
-// call makes the scheduler wake no other thread.
-func quietRuntime() {
-	debug.SetGCPercent(-1)
-	debug.SetMemoryLimit(64 << 20)
-	runtime.GOMAXPROCS(2)
-	time.AfterFunc(math.MaxInt64/2, func() {})
-}
-
 // wait sleeps until something happens. While no program runs, that costs the recorder some of its patience.
 func (s *supervisor) wait() {
 	const slice = time.Second
@@ -114,6 +102,9 @@ func (s *supervisor) takeSignals() {
 		}
 		if s.inherited.asksToStop(a.signal()) {
 			s.noteStopRequest(a)
+		}
+		if a.signal() == unix.SIGCONT {
+			s.recorder.tell(report{Kind: continued})
 		}
 		switch {
 		case s.program != nil:

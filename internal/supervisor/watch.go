@@ -18,7 +18,7 @@ const watchInterval = 250 * time.Millisecond
 // and that the program has closed the stderr which the supervisor still holds for our messages.
 type watch struct {
 	program, supervisor int
-	bothWereStopped     bool
+	sharedStop          int64 // the number of the supervisor's latest stop in which the program was stopped too
 	keepsStderr         bool
 }
 
@@ -33,24 +33,23 @@ func (w *watch) look() {
 // mirrorStops makes the two processes stop and go on as the one that they are without rankprof. A supervisor cannot
 // catch SIGSTOP to pass it on, nor notice, while it is stopped, that the program alone was continued.
 func (w *watch) mirrorStops() {
-	wereStopped := w.bothWereStopped
-	w.bothWereStopped = false
 	if !telemetry.IsStopped(w.supervisor) {
 		return
 	}
 	// Slurm stops and continues processes one by one.
 	time.Sleep(sweepTime)
+	stop := link.stopNumber.Load()
 	programIsStopped := telemetry.IsStopped(w.program)
 	switch {
 	case !telemetry.IsStopped(w.supervisor):
 	case programIsStopped:
-		w.bothWereStopped = true
-	case wereStopped || link.isStoppingItself.Load():
+		w.sharedStop = stop
+	case w.sharedStop == stop || link.isStoppingItself.Load():
+		w.sharedStop = 0
 		_ = unix.Kill(w.supervisor, unix.SIGCONT)
 	default:
 		_ = unix.Kill(w.program, unix.SIGSTOP)
-		w.bothWereStopped = telemetry.IsStopped(w.supervisor)
-		if !w.bothWereStopped { // it was continued in this very moment
+		if !telemetry.IsStopped(w.supervisor) { // it was continued in this very moment
 			_ = unix.Kill(w.program, unix.SIGCONT)
 		}
 	}

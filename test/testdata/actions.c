@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -235,7 +236,7 @@ static void show_state(void) {
         getrlimit(resource, &now);
         SAY("%ld ", (long)now.rlim_cur);
     }
-    SAY("\nopen:");
+    SAY("slack %d\nopen:", prctl(PR_GET_TIMERSLACK));
     for (int fd = 0; fd < 300; fd++) {
         if (fcntl(fd, F_GETFD) >= 0)
             SAY(" %d/%d/%o", fd, fcntl(fd, F_GETFD), fcntl(fd, F_GETFL));

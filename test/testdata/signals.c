@@ -27,7 +27,8 @@ int main(int argc, char **argv) {
     if (argc > 1)
         setsid();
     journal = create("got");
-    const int caught[] = {SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGTERM, SIGXCPU, SIGRTMIN + 2};
+    const int caught[] = {SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGTERM, SIGXCPU, SIGRTMIN, SIGRTMIN + 2,
+                          SIGURG, SIGPROF, SIGPIPE, SIGCHLD, SIGSEGV, SIGTTIN};
     for (unsigned i = 0; i < sizeof caught / sizeof *caught; i++)
         sigaction(caught[i], &(struct sigaction){.sa_handler = note, .sa_flags = SA_NODEFER}, NULL);
     dprintf(create("pid"), "%d %d\n", getpid(), getppid());

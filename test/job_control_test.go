@@ -1,0 +1,101 @@
+package test
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/telemetry"
+)
+
+func (s *sandbox) awaitStopped(stopped bool, pids ...int) {
+	s.Helper()
+	for _, pid := range pids {
+		s.waitUntil("the process has stopped or gone on", func() bool { return telemetry.IsStopped(pid) == stopped })
+	}
+}
+
+// Whoever watches or controls the process that was started must be dealing with the program.
+func TestSupervisorAndProgramStopAndGoOnTogether(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	p := s.start("rankprof run -o R -- %s", s.compile("gcc", "signals.c"))
+	supervisor, program := p.Process.Pid, s.pidIn("pid-0")
+	group := -supervisor
+	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGTSTP} {
+		for _, targets := range [][2]int{{program, program}, {program, group}, {supervisor, supervisor}, {group, group}, {group, supervisor}} {
+			s.check(syscall.Kill(targets[0], signal))
+			s.awaitStopped(true, program, supervisor)
+			s.check(syscall.Kill(targets[1], syscall.SIGCONT))
+			s.awaitStopped(false, program, supervisor)
+			// Signals are passed on in order, so after this one no SIGCONT is still on its way.
+			before := s.read("got-0")
+			s.check(syscall.Kill(supervisor, syscall.SIGUSR1))
+			s.waitUntil("it has arrived", func() bool { return s.read("got-0") != before })
+		}
+	}
+	s.check(syscall.Kill(program, syscall.SIGSTOP))
+	s.awaitStopped(true, supervisor)
+	s.check(syscall.Kill(s.recorderOf(supervisor), syscall.SIGKILL))
+	s.check(syscall.Kill(program, syscall.SIGCONT))
+	s.write("stop", "")
+	s.equal("status", p.finish().status, "0")
+}
+
+func TestSignalToTheParentReachesWhoeverStartedTheJob(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("parent.sh", `trap 'touch told' USR1; rankprof run -o R -- sh -c 'kill -USR1 $PPID; while [ ! -e told ]; do sleep 0.01; done' & wait; wait $!`)
+	s.run("bash parent.sh")
+}
+
+func TestReaderSeesTheEndOfWhatTheJobCloses(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ redirect, closes string }{
+		"stdout":           {">&3", ">&- 3>&-"},
+		"stderr":           {"2>&3", "2>&- 3>&-"},
+		"both in one pipe": {">&3 2>&3", ">/dev/null 2>&1 3>&-"},
+		"another":          {"", "3>&-"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSandbox(t)
+			reader, writer, err := os.Pipe()
+			s.check(err)
+			line := "exec rankprof run -o R -- sh -c 'exec " + c.closes + "; while [ ! -e seen ]; do sleep 0.01; done' " + c.redirect
+			job := exec.Command("bash", "-c", line)
+			job.Dir, job.Env, job.ExtraFiles = s.dir, s.env, []*os.File{writer}
+			s.check(job.Start())
+			t.Cleanup(func() { s.write("seen", "") })
+			s.check(writer.Close())
+			s.check(reader.SetDeadline(time.Now().Add(time.Minute)))
+			_, err = io.ReadAll(reader)
+			s.check(err)
+			s.write("seen", "")
+			s.check(job.Wait())
+		})
+	}
+}
+
+func TestWriterSeesThatTheJobHasClosedStdin(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.run(`bash -c '{ yes; touch seen; } | rankprof run -o R -- sh -c "exec <&-; while [ ! -e seen ]; do sleep 0.01; done"'`)
+}
+
+func TestStreamsThatCameClosedStayClosed(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.expect("1", "rankprof run -o R -- /bin/echo lost >&-")
+	s.equal("the recorded status", s.report("R").Ranks[0].ExitCode, 1)
+}
+
+func TestMessagesNeverWaitForAReaderOfStderr(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.run("mkfifo full")
+	// The job fills the pipe, whose other end is open and never read.
+	s.run("rankprof run -o R -- /usr/bin/python3 -c 'import os\nos.set_blocking(2, False)\ntry:\n  while True: os.write(2, bytes(4096))\nexcept OSError: os.set_blocking(2, True)' 2<>full")
+}

@@ -1,0 +1,93 @@
+/* Uses MPI in ways that are allowed, and that a profiler could get wrong. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stdio.h>
+#include <string.h>
+#include <ucontext.h>
+
+static int errors, data[64];
+static ucontext_t context;
+static void *jump_buffer[5];
+static const char *how;
+
+static void on_error(MPI_Comm *comm, int *code, ...) {
+    (void)comm, (void)code;
+    errors++;
+    if (strcmp(how, "setcontext") == 0)
+        setcontext(&context);
+    if (strcmp(how, "unseen-jump") == 0)
+        __builtin_longjmp(jump_buffer, 1);
+}
+
+__attribute__((noinline)) static void deeper_barrier(void) {
+    volatile char room[512];
+    room[0] = 0;
+    MPI_Barrier(MPI_COMM_WORLD);
+    room[1] = room[0];
+}
+
+static void leave_a_call(void) {
+    getcontext(&context);
+    if (!__builtin_setjmp(jump_buffer) && !errors)
+        MPI_Send(data, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);
+    for (int i = 0; i < 50; i++)
+        deeper_barrier();
+}
+
+/* The errors on the copy are returned. Any that reached the world's handler would be counted. */
+static void pass_bad_handles(void) {
+    MPI_Comm copy;
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    MPI_Comm_set_errhandler(copy, MPI_ERRORS_RETURN);
+    printf("null type: %d\n", MPI_Send(data, 1, MPI_DATATYPE_NULL, 0, 0, copy) != MPI_SUCCESS);
+#ifdef MPICH
+    MPI_Datatype bad = (MPI_Datatype)MPI_COMM_WORLD;
+    printf("bad type: %d\n", MPI_Send(data, 1, bad, 0, 0, copy) != MPI_SUCCESS);
+    printf("bad types: %d\n", MPI_Alltoallw(data, (int[]){1}, (int[]){0}, &bad, data + 8, (int[]){1}, (int[]){0}, &bad, copy) != 0);
+    printf("bad communicator: %d\n", MPI_Barrier((MPI_Comm)MPI_INT) != MPI_SUCCESS);
+#endif
+    printf("null communicator: %d\n", MPI_Barrier(MPI_COMM_NULL) != MPI_SUCCESS);
+}
+
+/* Each datatype gets the handle of the one before. */
+static void reuse_types(void) {
+    for (int count = 1; count <= 10; count++) {
+        MPI_Datatype type;
+        MPI_Type_contiguous(count, MPI_INT, &type);
+        MPI_Type_commit(&type);
+        MPI_Bcast(data, 1, type, 0, MPI_COMM_WORLD);
+        MPI_Bcast(data, 2, type, 0, MPI_COMM_SELF);
+        if (count % 2)
+            MPI_Type_free(&type);
+        else
+            PMPI_Type_free(&type);
+    }
+}
+
+static void use_plugin(const char *path) {
+    void *plugin = dlopen(path, RTLD_LAZY | RTLD_LOCAL | RTLD_DEEPBIND);
+    for (int i = 0; i < 3; i++) {
+        printf("plugin gave %d\n", ((int (*)(void))dlsym(plugin, "work"))());
+        MPI_Allreduce(data, data + 8, 2, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    }
+}
+
+int main(int argc, char **argv) {
+    MPI_Errhandler handler;
+    how = argv[1];
+    MPI_Init(&argc, &argv);
+    MPI_Comm_create_errhandler(on_error, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+    if (strcmp(how, "bad-handles") == 0)
+        pass_bad_handles();
+    else if (strcmp(how, "types") == 0)
+        reuse_types();
+    else if (strcmp(how, "plugin") == 0)
+        use_plugin(argv[2]);
+    else
+        leave_a_call();
+    printf("%d errors\n", errors);
+    return MPI_Finalize();
+}
