@@ -27,6 +27,7 @@ func TestSupervisorAndProgramStopAndGoOnTogether(t *testing.T) {
 	group := -supervisor
 	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGTSTP} {
 		for _, targets := range [][2]int{{program, program}, {program, group}, {supervisor, supervisor}, {group, group}, {group, supervisor}} {
+			t.Log(signal, "to", targets[0], "and then SIGCONT to", targets[1], "where the program is", program)
 			s.check(syscall.Kill(targets[0], signal))
 			s.awaitStopped(true, program, supervisor)
 			s.check(syscall.Kill(targets[1], syscall.SIGCONT))

@@ -4,6 +4,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rankprof/rankprof/internal/telemetry"
 )
 
 // The handler is in assembly, because os/signal tells neither a signal's sender nor its value, merges real-time
@@ -13,6 +15,7 @@ import (
 var (
 	signalDescriptor int64
 	runtimeHandler   uintptr
+	onlyThread       int64 // any other blocks all signals once it has handled one; 0 for none
 )
 
 // handlers returns the addresses of the functions in handler_amd64.s.
@@ -33,5 +36,13 @@ func divertSignals(fd int, signals uint64) {
 		if signals&bit(signal) != 0 {
 			swapAction(signal, &action)
 		}
+	}
+}
+
+// takeSignalsAlone has the calling thread get all diverted signals, so that it sees each in order and at once.
+func takeSignalsAlone() {
+	onlyThread = int64(unix.Gettid())
+	for _, thread := range telemetry.Threads(unix.Getpid()) {
+		_ = unix.Tgkill(unix.Getpid(), thread, unix.SIGURG) // it may have ended
 	}
 }

@@ -1,7 +1,19 @@
 #include "textflag.h"
 
-// The kernel calls a handler with the signal's number in DI and its siginfo_t in SI, and restores all registers.
+// The kernel calls a handler with the signal's number in DI, its siginfo_t in SI and a ucontext_t in DX.
+// Afterwards it restores the registers and the blocked signals from the last.
+#define ucontext_sigmask 296
+
 TEXT onSignal<>(SB), NOSPLIT|NOFRAME, $0
+	CMPQ ·onlyThread(SB), $0
+	JEQ  note
+	MOVL $186, AX // gettid
+	SYSCALL
+	CMPQ AX, ·onlyThread(SB)
+	JEQ  note
+	MOVQ $-1, ucontext_sigmask(DX)
+
+note:
 	MOVQ ·signalDescriptor(SB), DI
 	MOVL $32, DX // the size of a signalInfo
 	MOVL $1, AX  // write

@@ -32,3 +32,6 @@ func divertSignals(fd int, signals uint64) {
 		}
 	}()
 }
+
+// takeSignalsAlone cannot be had from os/signal.
+func takeSignalsAlone() {}

@@ -121,7 +121,10 @@ func (s *supervisor) checkProgram() {
 	if s.program == nil {
 		return
 	}
-	if stop := s.program.poll(unix.WSTOPPED); stop.pid != 0 {
+	// A signal that has yet to be passed on may be the SIGCONT that ends the stop.
+	stop := s.program.poll(unix.WSTOPPED | unix.WNOWAIT)
+	if stop.pid != 0 && !isReady(readable(s.signals.fd), 0) {
+		s.program.poll(unix.WSTOPPED)
 		s.stopLikeProgram(syscall.Signal(stop.status))
 	}
 	if s.program.poll(unix.WEXITED|unix.WNOWAIT).pid == 0 {

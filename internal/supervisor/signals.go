@@ -135,6 +135,7 @@ func catchSignals() (*signalPipe, error) {
 		return nil, fmt.Errorf("cannot catch signals: %w", err)
 	}
 	divertSignals(ends[1], allSignals)
+	takeSignalsAlone()
 	// Those that came blocked are for the program to block.
 	setMask(0)
 	return &signalPipe{fd: ends[0]}, nil
