@@ -31,11 +31,12 @@ func (s *sandbox) installed(root, release string) {
 func TestAutoTakesTheProfilerOfTheLoadedROCm(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	loaded, other := s.standInROCm("old", "6.1", "rocprof"), s.standInROCm("new", "6.4", "rocprofv3")
+	loaded, other := s.standInROCm("old", "7.0", "rocprofv3"), s.standInROCm("new", "7.1", "rocprofv3")
 	s.env = append(s.env, "LD_LIBRARY_PATH="+loaded+"/lib", "ROCM_PATH="+other)
 	s.onPath(s.brokenOmnitrace()+"/bin", other+"/bin")
-	s.contains(s.run("rankprof run -o R -- %s", s.kernels()).stderr, "GPU profiler: rocprof (of ROCm 6.1.0 in "+loaded)
-	s.contains(s.run("rankprof run -o wrapped -- taskset -c 0 %s", s.kernels()).stderr, "GPU profiler: rocprof ")
+	r := s.run("rankprof run -o R -- %s", s.kernels())
+	s.contains(r.stderr, "GPU profiler: rocprofv3, the program's seconds 0-20 (of ROCm 7.0.0 in "+loaded)
+	s.contains(s.run("rankprof run -o wrapped -- taskset -c 0 %s", s.kernels()).stderr, "GPU profiler: rocprofv3, ")
 	s.equal("calls", []int{len(s.lines("old/calls")), len(s.lines("new/calls")), len(s.lines("omni/calls"))}, []int{2, 0, 0})
 	s.contains(s.run("rankprof run -o plain -- true").stderr, "no GPU profiler: true loads no ROCm")
 	s.run("rankprof run -o none --with none -- %s", s.kernels())
@@ -44,17 +45,17 @@ func TestAutoTakesTheProfilerOfTheLoadedROCm(t *testing.T) {
 
 func TestToolsAreLookedForInTheROCmThenTheStoreThenOnPath(t *testing.T) {
 	t.Parallel()
-	s := newSandbox(t).withROCm("6.4")
+	s := newSandbox(t).withROCm("7.0")
 	chosen := func() string { return s.run("rankprof run -- %s", s.kernels()).stderr }
-	s.contains(chosen(), "no GPU profiler: there is no rocprofv3", "rankprof install rocprofv3 --rocm 6.4")
-	s.contains(s.refuses("rankprof run --with rocprofv3 -- %s", s.kernels()), "rankprof install rocprofv3 --rocm 6.4")
-	s.onPath(s.standInROCm("path", "6.4", "rocprofv3") + "/bin")
+	s.contains(chosen(), "no GPU profiler: there is no rocprofv3", "rankprof install rocprofv3 --rocm 7.0")
+	s.contains(s.refuses("rankprof run --with rocprofv3 -- %s", s.kernels()), "rankprof install rocprofv3 --rocm 7.0")
+	s.onPath(s.standInROCm("path", "7.0", "rocprofv3") + "/bin")
 	s.contains(chosen(), "from "+s.path("path/bin"))
-	s.installed(s.standInROCm("store", "6.4", "rocprofv3"), "6.4")
+	s.installed(s.standInROCm("store", "7.0", "rocprofv3"), "7.0")
 	s.contains(chosen(), "installed in ")
 	s.copyFile(source("standin_profiler.py"), "rocm/bin/rocprofv3")
 	s.copyFile(s.path("path/lib/"+toolLibraries["rocprofv3"]), "rocm/lib/"+toolLibraries["rocprofv3"])
-	s.contains(chosen(), "of ROCm 6.4.0")
+	s.contains(chosen(), "of ROCm 7.0.0")
 	s.equal("calls", []int{len(s.lines("path/calls")), len(s.lines("store/calls")), len(s.lines("rocm/calls"))}, []int{1, 1, 1})
 }
 
@@ -113,6 +114,7 @@ func TestWrongProfilerFlags(t *testing.T) {
 		"--tool-arg '-i absent.txt'": "absent.txt", "--tool-arg '-i pmc.txt'": "pmc: ", "--tool-arg=--pmc": "without counters",
 		"--counters sol": "--gpu", "--counters sol --gpu gfx1100": "gfx942", "--counters nonsense --gpu gfx90a": "nonsense", "--counters '' --gpu gfx90a": "sol",
 		"--counters sol --gpu gfx90a --with torch": "no counters", "--counters sol --gpu gfx90a --tool-arg '--pmc X'": "both", "--spread": "--counters",
+		"--with rocprofv3 --seconds 1-2": "ROCm 6.4", "--with systems --seconds 1-2": "--with rocprofv3",
 		"--counters all --gpu gfx90a --spread": "no launcher", "--resume --counters all": "-o",
 	} {
 		s.contains(s.refuses("rankprof run %s -- %s", flags, s.kernels()), cause)

@@ -100,14 +100,14 @@ func TestAKilledSupervisorLeavesNoProfilerBehind(t *testing.T) {
 func TestTheJobRunsOnWhenItsProfilerFails(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t).withROCm("5.4", "rocprof")
-	s.contains(s.run("env STANDIN_BREAKS=before rankprof run -o early -- %s", s.kernels()).stderr, "rocprof did not start", "the stand-in broke before")
-	s.contains(s.run("env STANDIN_BREAKS=after rankprof run -o late -- %s", s.kernels()).stderr, "the stand-in broke after")
+	s.contains(s.run("env STANDIN_BREAKS=before rankprof run -o early --with rocprof -- %s", s.kernels()).stderr, "rocprof did not start", "the stand-in broke before")
+	s.contains(s.run("env STANDIN_BREAKS=after rankprof run -o late --with rocprof -- %s", s.kernels()).stderr, "the stand-in broke after")
 	s.equal("the raw data", len(s.glob("late/rank-0.profile/.scratch/*/raw")), 1)
 	// A library that is whole on the launching node, and not on the rank's.
 	s.copyFile(s.brokenOmnitrace()+"/lib/libomnitrace.so", "broken.so")
 	s.needMPI(mpich)
 	s.write("mpirun", "#!/bin/sh\ncp broken.so rocm/lib/librocprofiler64.so.1\nexec mpirun.mpich \"$@\"\n")
-	s.contains(s.run("rankprof run -o node -- ./mpirun -n 1 %s", s.kernels()).stderr, "librocm_smi64.so.6")
+	s.contains(s.run("rankprof run -o node --with rocprof -- ./mpirun -n 1 %s", s.kernels()).stderr, "librocm_smi64.so.6")
 	s.equal("runs", len(s.lines("runs")), 3)
 	for folder, cause := range map[string]string{"early": "broke before", "late": "broke after", "node": "librocm_smi64.so.6"} {
 		report := s.report(folder).everyRankCalls("hipLaunchKernel", 1)
@@ -121,7 +121,7 @@ func TestEmptyOutputIsExplained(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t).withROCm("6.4", "rocprofv3")
 	for argument, cause := range map[string]string{"without-destructors": "it wrote no file", "crash": "SIGABRT ended the rank"} {
-		s.try("rankprof run -o %s -- %s %[1]s", argument, s.kernels())
+		s.try("rankprof run -o %s --with rocprofv3 -- %s %[1]s", argument, s.kernels())
 		report := s.report(argument)
 		f := report.finding("profiler-failed")
 		s.equal("finding", []any{f.Severity, f.Ranks}, []any{finding.Error, []int{0}})
@@ -132,22 +132,22 @@ func TestEmptyOutputIsExplained(t *testing.T) {
 
 func TestChildrenKeepTheirOwnFilesAndLaunchersGetNone(t *testing.T) {
 	t.Parallel()
-	s := newSandbox(t).withROCm("6.4", "rocprofv3")
+	s := newSandbox(t).withROCm("7.0", "rocprofv3")
 	each := s.recordedKernels("rocprof3-kernel-trace-18col")
-	s.run("rankprof run -o R --with rocprofv3 --tool-arg --hsa-trace -- sh -c '%s; %[1]s'", s.kernels())
+	s.run("rankprof run -o R --with rocprofv3 --tool-arg --hsa-trace --tool-arg --output-format=csv -- sh -c '%s; %[1]s'", s.kernels())
 	s.equal("kernels", column(s.report("R"), kernelCount), []int64{2 * each})
 	s.contains(s.read("rocm/calls"), "--hsa-trace", "--rccl-trace")
 
 	s.write("job.sh", "mpirun.mpich -n 2 "+s.kernels(mpich)+"\n")
 	s.run("rankprof run -o auto -- bash job.sh")
 	s.equal("kernels", column(s.report("auto"), kernelCount), []int64{each, each})
-	s.run("rankprof run -o chosen --with rocprofv3 --ranks 0 -- bash job.sh")
+	s.run("rankprof run -o chosen --with rocprofv3 --tool-arg --output-format=csv --ranks 0 -- bash job.sh")
 	s.equal("kernels", column(s.report("chosen").isHealthy(2), kernelCount), []int64{each, -1})
 	s.equal("files that rank 1 wrote as the script's child", s.glob("chosen/rank-0.profile/*"), nil)
 }
 
 func TestKernelsAndCallsAreOnOneClock(t *testing.T) {
-	s := slurmSandbox(t).withROCm("6.4", "rocprofv3")
+	s := slurmSandbox(t).withROCm("7.0", "rocprofv3")
 	s.run("env LATE_RANK=1 srun -N2 -n2 --mpi=pmi2 rankprof run -o R -- %s", s.kernels(mpich))
 	report := s.report("R").hasRanks(2)
 	if !slices.ContainsFunc(report.Ranks[0].GPU.IdleCauses.Calls, func(c model.IdleCall) bool { return c.Name == "MPI_Barrier" }) {

@@ -94,7 +94,7 @@ func TestWithTorchTakesATimeWindowWhereNoStepComes(t *testing.T) {
 while not glob.glob("R/rank-0.profile/*.json"):
     torch.mm(torch.ones(8, 8), torch.ones(8, 8))
     time.sleep(0.01)
-print([folder for folder in sys.path if "rank-0" in folder])
+print([folder for folder in sys.path if "rankprof-spool" in folder])
 sys.exit(5)
 `)
 	s.equal("our folders on sys.path", s.expect("5", "rankprof run -o R --with torch -- python serve.py").stdout, "[]\n")

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/lazy"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/words"
 )
@@ -61,6 +62,12 @@ func storiesOf(rank *model.Rank) (stories []story) {
 	case hasKernels:
 	case launches > 0 && first.Kernel != "" && first.Problem == "" && !wasCutShort(rank):
 		return []story{noneMatched(first)}
+	case missedByWindow(rank):
+		return []story{{
+			profileWindow, finding.Info,
+			"kernels were launched, but none was recorded in the profiler's window: " + sharedWindow(first.Window),
+			windowFix(first), fmt.Sprintf("rank %d made %s", rank.Rank, words.Count(launches, "launch call")),
+		}}
 	case launches > 0:
 		cause, fix := whyEmpty(rank, first)
 		return []story{{
@@ -82,20 +89,43 @@ func storiesOf(rank *model.Rank) (stories []story) {
 		stories = append(stories, story{profilerFailed, finding.Warning, problem + inPasses(passes), problemFix, passes[0].Folder})
 	}
 	if first.Window != "" {
-		// Each rank times its own window, and thousands of them must not give a finding each.
-		window := first.Window
-		if rest, isTimed := strings.CutPrefix(window, "seconds "); isTimed {
-			window = "some seconds" + strings.TrimLeft(rest, "0123456789.-")
-		}
 		stories = append(stories, story{
-			profileWindow, finding.Info, "the GPU figures cover only " + window,
-			"`rankprof run --steps` or `--seconds` chooses another part.", fmt.Sprintf("rank %d: %s", rank.Rank, first.Window),
+			profileWindow, finding.Info, "the GPU figures cover only " + sharedWindow(first.Window),
+			windowFix(first), fmt.Sprintf("rank %d: %s", rank.Rank, first.Window),
 		})
 	}
 	if hasKernels {
 		stories = append(stories, withoutCounters(rank)...)
 	}
 	return stories
+}
+
+// missedByWindow reports whether a rank's profiler did as it was told, and may have no kernel for that reason alone.
+func missedByWindow(rank *model.Rank) bool {
+	if len(rank.Profiling) == 0 || kernelLaunches(rank) == 0 {
+		return false
+	}
+	p := rank.Profiling[0]
+	// AMD's tools write nothing for an empty window, so only a rank's orderly end shows that nothing was lost.
+	return p.Window != "" && p.Problem == "" && (p.Wrote || !wasCutShort(rank))
+}
+
+var measuredSeconds = lazy.Regexp(`^seconds \d+\.\d-\d+\.\d`)
+
+// sharedWindow leaves out the times that each rank measures for itself, or thousands would give a finding each.
+func sharedWindow(window string) string {
+	return measuredSeconds().ReplaceAllLiteralString(window, "some seconds")
+}
+
+func windowFix(p model.Profiling) string {
+	switch {
+	case p.Path != "":
+		return "`rankprof run --seconds` chooses another part, and `--with rocprofv3` without it traces the whole run."
+	case strings.Contains(p.Window, "cut short"):
+		return "`rankprof run --steps` or `--seconds` chooses another part. " +
+			"`--tool-arg max_seconds=N` and `--tool-arg max_megabytes=N` raise the limits."
+	}
+	return "`rankprof run --steps` or `--seconds` chooses another part."
 }
 
 const problemFix = "The folders below hold what the profiler printed, and any files that it left. `rankprof doctor` checks an install; --with names another profiler."
@@ -114,6 +144,9 @@ func wasCutShort(rank *model.Rank) bool { return rank.Exit == nil || rank.Exit.S
 func whyEmpty(rank *model.Rank, p model.Profiling) (cause, fix string) {
 	const endWell = "Let the job end by itself, with fewer steps or a longer time limit."
 	switch {
+	case rank.Exit == nil && p.Problem == "" && p.Path == "":
+		return "the rank was killed outright or is still running, and its profiler's window has not closed",
+			"Choose an earlier part of the run with --steps or --seconds."
 	case rank.Exit == nil && p.Problem == "":
 		return "the rank was killed outright or is still running, and its profiler writes only at the end", endWell
 	case p.Problem != "" && p.Path == "":
@@ -122,8 +155,6 @@ func whyEmpty(rank *model.Rank, p model.Profiling) (cause, fix string) {
 		return p.Problem, problemFix
 	case wasCutShort(rank):
 		return fmt.Sprintf("%s ended the rank before its profiler could write", rank.Exit.Signal), endWell
-	case p.Window != "":
-		return "it covered only " + p.Window, "Choose another part of the run with --steps or --seconds."
 	case p.Wrote:
 		return "its files hold no dispatch", "The launches may have failed, or the profiler may be for another ROCm than the program loads: `rankprof doctor PROGRAM` checks both."
 	}

@@ -141,7 +141,10 @@ func describe(choice profiler.Choice, request profiler.Request) string {
 	}
 	text := "GPU profiler: " + choice.Tool.Label()
 	if choice.Tool.Name == profiler.Torch {
-		text = "GPU profiler: torch, " + request.Window()
+		text = "GPU profiler: torch"
+	}
+	if window := choice.Tool.Window(request); window != "" {
+		text += ", " + window
 	}
 	if choice.Reason != "" {
 		text += " (" + choice.Reason + ")"
@@ -179,7 +182,8 @@ func (j *job) profilerFor(t ticket, id launch.Identity) (p *supervise.Profiler) 
 	p = &supervise.Profiler{Tool: t.tool, Request: t.request, Counters: t.request.CountersOf(id.Rank), MayReplay: j.profiling.toolReplays}
 	// One rank speaks for all; the report has each rank's own story.
 	speaks := t.request.Chosen(id.Rank) == 0
-	if !t.settled {
+	// A launcher may give its ranks a profiler's variables, which the outer run has not seen.
+	if !t.settled || t.tool.Name != "" && profiler.PreloadedProfiler(j.env) != "" {
 		p.Tool = profiler.Tool{}
 		unlessFaulty(func() { j.chooseAsRank(t, p, speaks) })
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/loader"
+	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/rocm"
 	"github.com/rankprof/rankprof/internal/words"
 )
@@ -203,7 +204,7 @@ func LastWords(text string) string {
 		}
 	}
 	const enough = 300
-	line = strings.TrimRight(strings.TrimSpace(line), ".")
+	line = redact.Text(strings.TrimRight(strings.TrimSpace(line), "."))
 	return words.Printable(line[:min(len(line), enough)])
 }
 

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rankprof/rankprof/internal/counters"
 )
@@ -25,12 +26,16 @@ type Invocation struct {
 	KeepsArguments bool
 	// Kernel is the pattern to which the tool limits its counters, if it does.
 	Kernel string
+	// Window is the part of the run that the tool records, if not all of it.
+	Window string
+	// WholeWithin is how long a program may run and still lie wholly in that window.
+	WholeWithin time.Duration
 }
 
 func featuresOf(name string) []string {
 	switch name {
 	case Rocprofv3:
-		return []string{"--pmc", "--rccl-trace", "--kernel-include-regex", "rocpd"}
+		return []string{"--pmc", "--rccl-trace", "--kernel-include-regex", "rocpd", periodOption, signalsOption}
 	case Compute:
 		return []string{"--output-directory"}
 	}
@@ -86,6 +91,9 @@ func (t Tool) Invoke(r Request, pass []string, folder string, env []string) Invo
 		if r.GPU != "" {
 			pass = counters.ForSDK(pass, r.GPU)
 		}
+		if t.has(signalsOption) {
+			add(signalsOption)
+		}
 		formats := []string{"csv"}
 		switch {
 		case len(pass) > 0 && t.has("--pmc"):
@@ -93,14 +101,10 @@ func (t Tool) Invoke(r Request, pass []string, folder string, env []string) Invo
 		case len(pass) > 0:
 			add("-i", counterFile())
 		default:
-			add("--memory-copy-trace", "--hip-runtime-trace", "--marker-trace")
-			if t.has("--rccl-trace") {
-				add("--rccl-trace")
-			}
-			// CSV lacks the sizes of copies, and JSON is lost whole if the rank is killed while writing it.
-			if formats = append(formats, "json"); t.has("rocpd") {
-				formats = []string{"rocpd"}
-			}
+			add(t.traceOptions(r)...)
+			formats = t.traceFormats(r)
+			// At its usual level it prints the program's arguments into the job's output.
+			byDefault("ROCPROF_LOG_LEVEL", "error")
 		}
 		if add("--kernel-trace"); strings.HasPrefix(in.Kernel, "-") {
 			add("--kernel-include-regex=" + in.Kernel)
@@ -110,8 +114,10 @@ func (t Tool) Invoke(r Request, pass []string, folder string, env []string) Invo
 		if !hasOption(r.ToolArgs, "-f", "--output-format") {
 			add(append([]string{"--output-format"}, formats...)...)
 		}
+		add(r.ToolArgs...)
+		in.limitToWindow(r)
 		// With a fixed name, the program's children would overwrite its files.
-		add(slices.Concat(r.ToolArgs, []string{"-d", folder, "-o", "%pid%", "--"})...)
+		add("-d", folder, "-o", "%pid%", "--")
 		byDefault("ROCPROF_TMPDIR", scratch)
 		in.KeepsArguments = true
 	case Rocprofv2:
@@ -141,6 +147,7 @@ func (t Tool) Invoke(r Request, pass []string, folder string, env []string) Invo
 		in.Settings = append(in.Settings, prefix+"OUTPUT_PATH="+folder, prefix+"TIME_OUTPUT=OFF", prefix+"USE_PID=ON")
 		// Its MPI wrappers would displace the probe's, and wait for ranks that it is not in.
 		byDefault(prefix+"USE_MPIP", "OFF")
+		byDefault(prefix+"ENABLE_SIGNAL_HANDLER", "OFF")
 		add(append(slices.Clone(r.ToolArgs), "--")...)
 		in.KeepsArguments = true
 	case Compute:
@@ -156,6 +163,8 @@ func (t Tool) Invoke(r Request, pass []string, folder string, env []string) Invo
 			option = "--output-directory"
 		}
 		add(slices.Concat(r.ToolArgs, []string{option, folder + "/workload", "--"})...)
+		// This is what rocprofv3, which it drives, makes of signalsOption.
+		byDefault("ROCPROF_SIGNAL_HANDLERS", "0")
 		byDefault("ROCPROF_TMPDIR", scratch)
 	}
 	return in
@@ -186,8 +195,14 @@ func (t Tool) Caveats(r Request) (caveats []string) {
 	if t.Name == "" && len(r.ToolArgs) > 0 {
 		caveats = append(caveats, "--tool-arg is not used, since no profiler is")
 	}
-	if t.Name != Torch && r.Steps+r.Seconds != "" {
-		caveats = append(caveats, "--steps and --seconds are not used: they are for --with torch")
+	if t.Name != Torch && r.Steps != "" {
+		caveats = append(caveats, "--steps is not used: it is for --with torch")
+	}
+	if t.Name != Torch && r.Seconds != "" && t.Window(r) == "" {
+		caveats = append(caveats, "--seconds is not used: it is for --with torch, and for traces of rocprofv3")
+	}
+	if t.Name == Rocprofv3 && t.has(periodOption) && !t.has(signalsOption) {
+		caveats = append(caveats, "this rocprofv3 installs signal handlers of its own, and cannot be told not to")
 	}
 	if t.Name != "" && r.Kernel != "" && !t.CanLimit(r) {
 		what := "this pattern"

@@ -26,6 +26,11 @@ func Choose(r Request, t *Target, fallback Tool) (Choice, error) {
 	switch {
 	case r.With == None:
 		return Choice{}, nil
+	case t.Profiler != "" && r.Insists():
+		const message = "%s, and a process can have only one GPU profiler.\nTake that one out, or use --with none"
+		return Choice{}, fmt.Errorf(message, t.Profiler)
+	case t.Profiler != "":
+		return Choice{Reason: t.Profiler}, nil
 	case r.With == Torch:
 		return Choice{Tool: Tool{Name: Torch}}, errors.Join(t.checkTorch(), checkTorchOptions(r.ToolArgs))
 	case !r.IsAuto():
@@ -41,7 +46,7 @@ func Choose(r Request, t *Target, fallback Tool) (Choice, error) {
 		for _, c := range t.candidates(name, fallback) {
 			help, err := t.check(&c, r.IsAuto())
 			if err == nil {
-				return Choice{c.Tool, c.origin}, checkToolArgs(c.Tool, r.ToolArgs, help)
+				return t.choiceOf(c, r), cmp.Or(checkToolArgs(c.Tool, r.ToolArgs, help), c.checkWindow(r))
 			}
 			firstFault = cmp.Or(firstFault, err)
 		}
@@ -51,6 +56,27 @@ func Choose(r Request, t *Target, fallback Tool) (Choice, error) {
 		return Choice{Reason: fmt.Sprintf("%v. %s", fault, t.alternative(r, fault))}, nil
 	}
 	return Choice{}, fmt.Errorf("%w.\n%s", fault, t.alternative(r, fault))
+}
+
+// choiceOf passes over a tool that works, but might harm a job whose user has not asked for it.
+func (t *Target) choiceOf(c candidate, r Request) Choice {
+	if hazard := t.hazardOf(c.Tool); hazard != "" && r.isUnasked() {
+		return Choice{Reason: fmt.Sprintf("%s (%s) %s; `--with %s` starts it", c.Label(), c.origin, hazard, c.Name)}
+	}
+	return Choice{c.Tool, c.origin}
+}
+
+func (t *Target) hazardOf(tool Tool) string {
+	switch {
+	case !tool.has(periodOption):
+		return "would trace the whole job, without a bound"
+	case !tool.has(signalsOption):
+		return "would take over the program's signals"
+	case t.python != nil:
+		// Even with that option it sets a handler for SIGINT before main, and Python then sets none.
+		return "would keep Python from raising KeyboardInterrupt"
+	}
+	return ""
 }
 
 func (t *Target) whyNoROCm() string {

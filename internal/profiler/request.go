@@ -66,6 +66,11 @@ func (r Request) IsAuto() bool { return r.With == "" || r.With == Auto }
 // Insists reports whether it is an error if no profiler can be had.
 func (r Request) Insists() bool { return len(r.Passes) > 0 || !r.IsAuto() && r.With != None }
 
+// isUnasked reports whether a profiler would run although the user has named neither one nor counters.
+func (r Request) isUnasked() bool { return r.IsAuto() && !r.wantsCounters() }
+
+func (r Request) wantsCounters() bool { return len(r.Passes) > 0 || r.NamesCounters() }
+
 // IsDefault reports whether the user asked for nothing.
 func (r Request) IsDefault() bool {
 	return r.With+r.Ranks+r.Kernel+r.Steps+r.Seconds == "" && len(r.ToolArgs)+len(r.Passes) == 0
@@ -97,14 +102,6 @@ func (r Request) Limit() (limit int, named bool) {
 	return limit, limit > 0
 }
 
-// Window says which part of the run PyTorch's profiler is to record.
-func (r Request) Window() string {
-	if r.Seconds != "" {
-		return "seconds " + r.Seconds
-	}
-	return "steps " + cmp.Or(r.Steps, DefaultSteps)
-}
-
 // Has reports whether a rank is to be profiled.
 func (r Request) Has(rank int) bool { return r.With != None && r.ranks().Has(rank) }
 
@@ -130,11 +127,13 @@ func (r Request) Check() error {
 	if _, _, ok := parseSeconds(r.Seconds); !ok && r.Seconds != "" {
 		return fmt.Errorf("--seconds %q is not a rising range; write it as 30-35", r.Seconds)
 	}
-	switch window := r.Steps + r.Seconds; {
+	switch takesSteps := r.IsAuto() || r.With == Torch; {
 	case r.Steps != "" && r.Seconds != "":
 		return fmt.Errorf("--steps and --seconds each say when to record; give one of them")
-	case window != "" && !r.IsAuto() && r.With != Torch:
-		return fmt.Errorf("--steps and --seconds are for --with torch, not for --with %s", r.With)
+	case r.Steps != "" && !takesSteps:
+		return fmt.Errorf("--steps is for --with torch, not for --with %s", r.With)
+	case r.Seconds != "" && !takesSteps && r.With != Rocprofv3:
+		return fmt.Errorf("--seconds is for --with torch and --with rocprofv3, not for --with %s", r.With)
 	case r.With == None && len(r.ToolArgs) > 0:
 		return fmt.Errorf("--with none starts no profiler that could take --tool-arg")
 	}

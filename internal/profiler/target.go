@@ -2,6 +2,7 @@ package profiler
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -27,6 +28,8 @@ type Target struct {
 	// StartsLauncher is set for a script or a wrapper that names a launcher.
 	StartsLauncher bool
 	UsesMPI        bool
+	// Profiler says in a clause which profiler the program has already, if it has one.
+	Profiler string
 
 	env     []string
 	system  *loader.System
@@ -37,6 +40,7 @@ type Target struct {
 // Examine looks at a rank's command, as it would start with these settings.
 func Examine(command, env []string) *Target {
 	t := &Target{Name: filepath.Base(command[0]), env: env, system: loader.NewSystem("", getter(env))}
+	t.Profiler = cmp.Or(profilerCommand(command), PreloadedProfiler(env))
 	path := t.lookPath(command[0])
 	head := readHead(path)
 	isScript := !strings.HasPrefix(head, "\x7fELF")
@@ -46,21 +50,23 @@ func Examine(command, env []string) *Target {
 	if t.examineProgram(command); t.ROCm.Root != "" || t.python != nil {
 		return t
 	}
-	var script []string
+	var text string
 	if isScript {
-		script = scriptWords(head)
+		text = head
 	} else if shells := "sh bash dash zsh ksh csh tcsh"; slices.Contains(strings.Fields(shells), t.Name) {
 		isScript = true
 		if i := slices.IndexFunc(command[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") }); i >= 0 {
-			script = scriptWords(command[i+1] + "\n" + readHead(command[i+1]))
+			text = command[i+1] + "\n" + readHead(command[i+1])
 		}
 	}
+	script := slices.Concat(scriptCommands(text)...)
 	t.Unclear = t.Unclear || isScript
 	if t.StartsLauncher = slices.ContainsFunc(slices.Concat(command[1:], script), launch.IsLauncherName); t.StartsLauncher {
 		t.Unclear = true
 		return t
 	}
 	t.lookBehindWrapper(command)
+	t.Profiler = cmp.Or(t.Profiler, t.profilerInScript(text))
 	// A script may load modules of its own. Only PyTorch's profiler fits whatever it then starts.
 	if i := slices.IndexFunc(script, launch.IsPython); i >= 0 && t.ROCm.Root == "" && t.python == nil {
 		_, t.Torch = t.findTorch(pyenv.SearchPath(t.system, t.lookPath(script[i]), getter(env)))
@@ -72,6 +78,7 @@ func Examine(command, env []string) *Target {
 func (t *Target) lookBehindWrapper(command []string) {
 	const enough = 12
 	for i := 1; i < min(len(command), enough) && t.ROCm.Root == "" && t.python == nil; i++ {
+		t.Profiler = cmp.Or(t.Profiler, t.profilerBehindWrapper(command[i:]))
 		if strings.Contains(command[i], "=") {
 			t.Unclear = true // env may be changing what is loaded
 		} else if t.lookPath(command[i]) != "" {
@@ -101,6 +108,8 @@ func (t *Target) examineProgram(command []string) {
 			}
 		case strings.HasPrefix(stem, "libmpi"):
 			t.UsesMPI = true
+		case t.Profiler == "" && profilerLibrary().MatchString(filepath.Base(o.Path)):
+			t.Profiler = fmt.Sprintf("%s already loads %s", filepath.Base(path), filepath.Base(o.Path))
 		}
 	}
 	if t.ROCm.Root != "" {
@@ -188,11 +197,17 @@ func readHead(path string) string {
 	return string(head)
 }
 
-func scriptWords(text string) (words []string) {
-	for line := range strings.Lines(text) {
-		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
-			words = append(words, strings.FieldsFunc(line, func(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`;&|()=", r) })...)
+// scriptCommands splits a shell script roughly into its commands, and those into words.
+func scriptCommands(text string) (commands [][]string) {
+	endsCommand := func(r rune) bool { return strings.ContainsRune("`;&|()", r) }
+	endsWord := func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"'=`, r) }
+	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", " ")) {
+		if strings.HasPrefix(strings.TrimSpace(line), "#") {
+			continue
+		}
+		for _, command := range strings.FieldsFunc(line, endsCommand) {
+			commands = append(commands, strings.FieldsFunc(command, endsWord))
 		}
 	}
-	return words
+	return commands
 }

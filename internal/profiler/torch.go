@@ -1,26 +1,21 @@
 package profiler
 
 import (
-	_ "embed"
+	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/words"
 )
 
-var (
-	//go:embed hook/sitecustomize.py
-	startUpSource string
-	//go:embed hook/rankprof_torch.py
-	windowSource string
-	//go:embed hook/rankprof_frames.py
-	framesSource string
-)
+//go:embed hook/*.py
+var hookSources embed.FS
 
 // hookSettings is what rankprof_torch.py reads from hookVariable.
 type hookSettings struct {
@@ -29,8 +24,19 @@ type hookSettings struct {
 	FirstStep int    `json:"first_step"` // 0 if steps do not count
 	LastStep  int    `json:"last_step"`
 	// Periods are in seconds from the first use of the GPU.
-	Periods [][2]float64    `json:"periods"`
-	Options map[string]bool `json:"options"`
+	Periods [][2]float64 `json:"periods"`
+	// Rivals matches the libraries of other profilers.
+	Rivals string `json:"rivals"`
+	torchOptions
+}
+
+// torchOptions are what --tool-arg sets.
+type torchOptions struct {
+	Switches map[string]bool `json:"options"`
+	// MaxSeconds limits a window of steps.
+	MaxSeconds float64 `json:"max_seconds"`
+	// MaxMegabytes limits how far the process grows within any window.
+	MaxMegabytes float64 `json:"max_megabytes"`
 }
 
 const hookVariable = "RANKPROF_TORCH"
@@ -39,36 +45,53 @@ func invokeTorch(r Request, folder string, env []string) Invocation {
 	scratch := filepath.Join(folder, Scratch)
 	// A short script has ended before a long one has loaded its model, so several periods are tried, and the busiest is kept.
 	settings := hookSettings{Folder: folder, Scratch: scratch, Periods: [][2]float64{{0, 2}, {20, 22}, {120, 122}}}
-	settings.Options, _ = torchOptions(r.ToolArgs)
+	settings.Rivals = profilerLibraries
+	settings.torchOptions, _ = parseTorchOptions(r.ToolArgs)
 	if start, end, given := parseSeconds(r.Seconds); given {
 		settings.Periods = [][2]float64{{start, end}}
 	} else {
 		settings.FirstStep, settings.LastStep, _ = parseSteps(r.Steps)
 	}
 	text, _ := json.Marshal(settings)
-	return Invocation{
-		Settings: []string{hookVariable + "=" + string(text), "PYTHONPATH=" + strings.TrimSuffix(scratch+":"+getter(env)("PYTHONPATH"), ":")},
-		Files: map[string]string{
-			scratch + "/sitecustomize.py": startUpSource, scratch + "/rankprof_torch.py": windowSource, scratch + "/rankprof_frames.py": framesSource,
-		},
+	searchPath := strings.TrimSuffix(scratch+":"+getter(env)("PYTHONPATH"), ":")
+	in := Invocation{
+		Settings: []string{hookVariable + "=" + string(text), "PYTHONPATH=" + searchPath},
+		Files:    map[string]string{},
+		// This stands if the rank is killed before the hook has said which part.
+		Window: "a part of the run",
 	}
+	sources, _ := hookSources.ReadDir("hook")
+	for _, source := range sources {
+		code, _ := hookSources.ReadFile("hook/" + source.Name())
+		in.Files[filepath.Join(scratch, source.Name())] = string(code)
+	}
+	return in
 }
 
-func torchOptions(args []string) (map[string]bool, error) {
-	known := []string{"record_shapes", "profile_memory", "with_stack", "with_flops", "with_modules"}
-	options := map[string]bool{}
+func parseTorchOptions(args []string) (torchOptions, error) {
+	// With PyTorch 2.13, 64 MB hold some 200,000 operators. Writing them takes 3 s, 450 MB and a file of 75 MB.
+	options := torchOptions{Switches: map[string]bool{}, MaxSeconds: 30, MaxMegabytes: 64}
+	switches := []string{"record_shapes", "profile_memory", "with_stack", "with_flops", "with_modules"}
+	limits := map[string]*float64{"max_seconds": &options.MaxSeconds, "max_megabytes": &options.MaxMegabytes}
 	for _, arg := range args {
-		name, value, _ := strings.Cut(strings.ToLower(strings.ReplaceAll(strings.TrimLeft(arg, "-"), "-", "_")), "=")
-		if !slices.Contains(known, name) || !slices.Contains([]string{"", "true", "1", "false", "0"}, value) {
-			return options, fmt.Errorf("PyTorch's profiler has no option %s; --tool-arg takes %s", words.Command(arg), strings.Join(known, ", "))
+		name, value, _ := strings.Cut(strings.ToLower(strings.TrimLeft(arg, "-")), "=")
+		name = strings.ReplaceAll(name, "-", "_")
+		number, _ := strconv.ParseFloat(value, 64)
+		switch {
+		case slices.Contains(switches, name) && slices.Contains([]string{"", "true", "1", "false", "0"}, value):
+			options.Switches[name] = value != "false" && value != "0"
+		case limits[name] != nil && number > 0 && number < 1e9:
+			*limits[name] = number
+		default:
+			const message = "PyTorch's profiler has no option %s; --tool-arg takes %s, max_seconds=N and max_megabytes=N"
+			return options, fmt.Errorf(message, words.Command(arg), strings.Join(switches, ", "))
 		}
-		options[name] = value != "false" && value != "0"
 	}
 	return options, nil
 }
 
 func checkTorchOptions(args []string) error {
-	_, err := torchOptions(args)
+	_, err := parseTorchOptions(args)
 	return err
 }
 
@@ -103,6 +126,9 @@ func TorchOutcome(folder string) (window, whyNothing string) {
 	}
 	best := status{Reason: "no Python process imported torch, or it did so with -E, -I or a PYTHONPATH of its own", Progress: -1}
 	scratch := filepath.Join(folder, Scratch)
+	if fault, _ := os.ReadFile(filepath.Join(scratch, "fault")); len(fault) > 0 {
+		best.Reason = string(fault)
+	}
 	entries, _ := os.ReadDir(scratch)
 	for _, entry := range entries {
 		if !strings.HasSuffix(entry.Name(), ".status") {

@@ -43,6 +43,7 @@ type session struct {
 	warn    func(string)
 
 	record   model.Profiling
+	files    sessionFiles
 	alias    *os.File // keeps a plain name for the folder alive
 	in       profiler.Invocation
 	frontEnv []string

@@ -1,15 +1,42 @@
 package supervise
 
 import (
+	"cmp"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
 
+	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/profiler"
+	"github.com/rankprof/rankprof/internal/profiler/scrub"
+	"github.com/rankprof/rankprof/internal/profiler/spool"
+	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/rundir"
 )
 
+// movePatience is how long the run folder may stand still, once the program has ended, before its files are left.
+const movePatience = 20 * time.Second
+
+// sessionFiles is how a profiler's files get into the run folder without their secrets. A tool with a bounded window
+// writes to a spool, which is then the session's folder. Any other writes to the run folder itself, in a folder that
+// stays closed to all but its owner until the files are clean.
+type sessionFiles struct {
+	began    time.Time
+	mover    *spool.Mover // nil without a spool
+	openMode fs.FileMode  // of a folder that has been closed; 0 if none has
+}
+
 func (s *session) prepareFolder() error {
+	prepare := s.closeFolder
+	if s.Tool.WritesLocally(s.Request) {
+		prepare = s.useSpool
+	}
+	if err := prepare(); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(filepath.Join(s.folder, profiler.Scratch), 0o777); err != nil {
 		return err
 	}
@@ -27,21 +54,96 @@ func (s *session) prepareFolder() error {
 			return err
 		}
 	}
+	s.record.Window = s.in.Window
+	s.files.began = time.Now()
 	return nil
 }
 
-// tidy keeps the scratch files of a tool that failed, since they may be all that there is.
+func (s *session) closeFolder() error {
+	if err := os.MkdirAll(s.folder, 0o777); err != nil {
+		return err
+	}
+	// Some file systems have no modes, and their files are recorded all the same.
+	if info, err := os.Stat(s.folder); err == nil && os.Chmod(s.folder, info.Mode()&^0o077) == nil {
+		s.files.openMode = info.Mode()
+	}
+	return nil
+}
+
+func (s *session) useSpool() error {
+	// Python ignores SIGXFSZ, and the hook notices a file that is cut off.
+	if err := spool.CheckSizeLimit(); err != nil && s.Tool.Name != profiler.Torch {
+		return err
+	}
+	candidates := []string{launch.ParseEnv(s.command.Env)["TMPDIR"], "/tmp", "/var/tmp", "/dev/shm"}
+	isUnfit := func(folder string) bool { return !filepath.IsAbs(folder) || !profiler.IsPlainPath(folder) }
+	local, err := spool.New(slices.DeleteFunc(candidates, isUnfit))
+	if err != nil {
+		return err
+	}
+	job := s.job()
+	s.files.mover = &spool.Mover{
+		Spool: local, Destination: s.folder, IsComplete: s.Tool.HasFinished,
+		Prepare: func(path string) { s.warnOf(job.File(path)) },
+	}
+	s.files.mover.Start()
+	s.folder = local.Folder
+	return nil
+}
+
+func (s *session) job() scrub.Job { return scrub.Job{Args: s.command.Args, Env: s.command.Env} }
+
+func (s *session) warnOf(err error) {
+	if err != nil {
+		s.warn(err.Error())
+	}
+}
+
+// tidy brings the profiler's files into their final state, and says in the record what they cover.
 func (s *session) tidy() {
+	s.recordOutcome()
 	scratch := filepath.Join(s.folder, profiler.Scratch)
-	if s.record.Problem != "" {
-		_ = os.Remove(scratch)
+	if s.record.Problem == "" {
+		_ = os.RemoveAll(scratch)
+	} else {
+		_ = os.Remove(scratch) // the scratch files of a tool that failed may be all that there is
+	}
+	log := filepath.Join(s.folder, rundir.ProfilerLog)
+	if info, err := os.Stat(log); err == nil && info.Size() == 0 {
+		_ = os.Remove(log)
+	}
+	if s.files.mover != nil {
+		if err := s.files.mover.Finish(movePatience); err != nil {
+			s.fail("%s finished, but rankprof %v on %s", s.Tool.Label(), err, hostname())
+		}
+	} else if s.Fault == nil {
+		s.warnOf(s.job().Folder(s.folder))
+	}
+	if s.files.openMode != 0 {
+		_ = os.Chmod(s.folder, s.files.openMode)
+	}
+}
+
+func (s *session) recordOutcome() {
+	if s.record.Problem != "" || time.Since(s.files.began) < s.in.WholeWithin {
+		s.record.Window = ""
+	}
+	if s.record.Problem != "" || s.files.mover == nil {
 		return
 	}
+	var whyNothing string
 	if s.Tool.Name == profiler.Torch {
-		s.record.Window, s.record.Problem = profiler.TorchOutcome(s.folder)
+		s.record.Window, whyNothing = profiler.TorchOutcome(s.folder)
+		s.record.Problem = redact.Text(whyNothing)
 	}
-	_ = os.RemoveAll(scratch)
-	if info, err := os.Stat(filepath.Join(s.folder, rundir.ProfilerLog)); err == nil && info.Size() == 0 {
-		_ = os.Remove(filepath.Join(s.folder, rundir.ProfilerLog))
+	// Then the hook could not say what it did, and files may be missing.
+	if trouble := s.files.mover.Spool.Trouble(); trouble != nil && (s.Tool.Name != profiler.Torch || whyNothing != "") {
+		s.record.Window = cmp.Or(s.record.Window, s.in.Window)
+		s.record.Problem = s.Tool.Label() + " may have lost its files: " + trouble.Error()
 	}
+}
+
+func hostname() string {
+	name, _ := os.Hostname()
+	return name
 }

@@ -11,8 +11,10 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
+import time
 
 ROOT = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 NAME = os.path.basename(os.path.realpath(__file__))
@@ -56,8 +58,43 @@ def with_levels(table):
     return table
 
 
+def command_of(pid: str) -> list[str]:
+    with open(f"/proc/{pid}/cmdline") as file:
+        return file.read().split("\0")[:-1]
+
+
+def write_rocpd(path: str, pid: str) -> None:
+    shutil.copyfile(RECORDINGS + "formats/rocpd-schema3-gemm/146104_results.db", path)
+    with sqlite3.connect(path) as database:
+        (table,) = database.execute("SELECT name FROM sqlite_master WHERE name LIKE 'rocpd_info_process_%'").fetchone()
+        values = (json.dumps(dict(os.environ)), " ".join(command_of(pid)))
+        database.execute(f"UPDATE {table} SET environment = ?, command = ?", values)
+
+
+def write_json(path: str, pid: str, table: list[dict]) -> None:
+    dispatches = [
+        {"start_timestamp": row["Start_Timestamp"], "end_timestamp": row["End_Timestamp"],
+         "dispatch_info": {"agent_id": {"handle": 1}, "kernel_id": int(row["Kernel_Id"])}}
+        for row in table]
+    symbols = [{"kernel_id": int(row["Kernel_Id"]), "formatted_kernel_name": row["Kernel_Name"]} for row in table]
+    process = {
+        "metadata": {"pid": int(pid), "command": command_of(pid)}, "kernel_symbols": symbols,
+        "buffer_records": {"kernel_dispatch": dispatches},
+    }
+    with open(path, "w") as file:
+        json.dump({"rocprofiler-sdk-tool": [process]}, file)
+
+
+def write_metadata(path: str, pid: str) -> None:
+    settings = {"command_line": command_of(pid), "environment": [f"{name}={value}" for name, value in os.environ.items()]}
+    with open(path, "w") as file:
+        json.dump({"rocprofiler-systems": {"metadata": {"settings": settings}}}, file, indent=4)
+
+
 def write_output(pid, start):
     job = json.loads(os.environ["STANDIN_JOB"])
+    if job.get("window") and not job["window"][0] <= start / 1e9 <= job["window"][1]:
+        start = 0
     folder, counters, kind = job["folder"], job.get("counters"), job["kind"]
     os.makedirs(folder, exist_ok=True)
     prefix = folder + "/" + job.get("name", "").replace("%pid%", pid)
@@ -85,7 +122,9 @@ def write_output(pid, start):
         if table:
             write_table(prefix + "_counter_collection.csv", table)
     elif kind == "v3" and "rocpd" in job["formats"]:
-        shutil.copyfile(RECORDINGS + "formats/rocpd-schema3-gemm/146104_results.db", prefix + "_results.db")
+        write_rocpd(prefix + "_results.db", pid)
+    elif kind == "v3" and job["formats"] == ["json"]:
+        write_json(prefix + "_results.json", pid, moved(rows("formats/rocprof3-kernel-trace-18col/kernel_trace.csv"), start))
     elif kind == "v3":
         write_table(prefix + "_kernel_trace.csv", moved(rows("formats/rocprof3-kernel-trace-18col/kernel_trace.csv"), start))
     elif kind == "v2" and vcopy:
@@ -101,6 +140,7 @@ def write_output(pid, start):
         shutil.copyfile(RECORDINGS + "formats/rocprof1-stats-gunrock/results.csv", folder + "/raw")
     elif kind == "systems":
         shutil.copyfile(RECORDINGS + "formats/omnitrace-proto-2023/perfetto-trace-38761.proto", f"{folder}/perfetto-trace-{pid}.proto")
+        write_metadata(f"{folder}/metadata-{pid}.json", pid)
 
 
 def break_if(moment, counters):
@@ -148,13 +188,23 @@ def rocprofv3():
         parser.add_argument("--rccl-trace", action="store_true")
         parser.add_argument("--pmc", nargs="*")
         parser.add_argument("--kernel-include-regex")
+        parser.add_argument("--collection-period", nargs="+")
+        parser.add_argument("--collection-period-unit", nargs=1, choices=["sec"])
+    if RELEASE >= "7.0":
+        parser.add_argument("--disable-signal-handlers", nargs="?", const=True, choices=["true", "false"])
     options, program = split_at_dashes(parser)
+    window = None
+    if getattr(options, "collection_period", None):
+        delay, duration, _ = map(float, options.collection_period[0].split(":"))
+        opening = time.clock_gettime(time.CLOCK_BOOTTIME) + delay
+        window = (opening, opening + duration)
     os.makedirs(os.environ.get("ROCPROF_TMPDIR", ".") + "/.rocprofv3", exist_ok=True)
     passes = passes_in(options.input) if options.input else [getattr(options, "pmc", None)]
     for n, counters in enumerate(passes):
         env = environment(
             "rocprofiler-sdk/librocprofiler-sdk-tool.so", kind="v3", counters=counters, name=options.output_file, formats=options.output_format,
-            folder=options.output_directory + (f"/pmc_{n + 1}" if options.input else ""), kernel=getattr(options, "kernel_include_regex", None) or "")
+            folder=options.output_directory + (f"/pmc_{n + 1}" if options.input else ""), kernel=getattr(options, "kernel_include_regex", None) or "",
+            window=window)
         if len(passes) == 1 and not (options.input and RELEASE == "6.2"):
             os.execvpe(program[0], program, env)
         if subprocess.call(program, env=env) != 0:

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import gc
+import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
+import rankprof_locks as locks
 import torch
 
-# Starting or stopping a profiler below these would meet half-made modules, or state that PyTorch restores afterwards.
-DELICATE_CODE = (
-    "importlib._bootstrap", "/torch/autograd/", "/torch/profiler/", "/torch/cuda/", "/torch/_ops.py", "/torch/jit/",
+# These save the thread's profiler state and restore it afterwards, or record the operators that they see.
+STATEFUL_TORCH_CODE = (
+    "/torch/autograd/", "/torch/profiler/", "/torch/cuda/", "/torch/_ops.py", "/torch/jit/", "/torch/futures/",
     "/torch/_dynamo/convert_frame", "/torch/_inductor/compile_fx",
 )
+
+is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
+dispatch_modes = getattr(torch._C, "_len_torch_dispatch_stack", lambda: 0)
 
 
 def callers() -> Iterator[FrameType]:
@@ -26,29 +31,62 @@ def callers() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def is_in_delicate_code() -> bool:
-    return any(part in frame.f_code.co_filename for frame in callers() for part in DELICATE_CODE)
+def is_safe_point(is_interruption: bool) -> bool:
+    """Reports whether the profiler may be opened or closed on this thread now.
+
+    That is never within an import, nor within PyTorch's own machinery. An interruption comes between any two
+    instructions, and so must also find no lock held. At an optimizer step the program has itself called PyTorch,
+    which runs profiler code there in any case.
+    """
+    for frame in callers():
+        file = frame.f_code.co_filename
+        if "importlib._bootstrap" in file or any(part in file for part in STATEFUL_TORCH_CODE):
+            return False
+        if is_interruption and locks.may_hold_lock(frame):
+            return False
+    is_capturing = torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
+    return not is_capturing and dispatch_modes() == 0
+
+
+def is_from_program(error: BaseException) -> bool:
+    """Tells our own failures from what the program's signal handlers and threads raise while our code runs."""
+    if not isinstance(error, Exception) or type(error).__module__.partition(".")[0] not in ("builtins", "torch"):
+        return True
+    handlers = [getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()]
+    stack = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return any(frame.f_code in handlers or was_given(frame, caller) for caller, frame in zip(stack, stack[1:]))
+
+
+def was_given(frame: FrameType, caller: FrameType) -> bool:
+    """A signal handler, even one that has since removed itself, is called with the frame that it interrupted."""
+    values = [value if type(value) is tuple else (value,) for value in frame.f_locals.values()]
+    is_ours = frame.f_globals.get("__name__", "").startswith("rankprof_")
+    return not is_ours and any(item is caller for value in values for item in value)
 
 
 def is_optimizer(value: Any) -> bool:
     """DeepSpeed's and Megatron's wrappers do not inherit from PyTorch's class."""
     kind = type(value)
-    if "Optimizer" in kind.__name__ or hasattr(kind, "param_groups") or "param_groups" in getattr(value, "__dict__", ()):
+    has_groups = hasattr(kind, "param_groups") or "param_groups" in getattr(value, "__dict__", ())
+    if "Optimizer" in kind.__name__ or has_groups:
         return True
     return hasattr(kind, "zero_grad") and not issubclass(kind, torch.nn.Module)
 
 
 def counted(*_: Any) -> None:
-    """Marks a call as its trace function. That does nothing, and unlike a reference does not keep the call's tensors alive."""
+    """Marks a call as its trace function. That does nothing, and unlike a reference keeps no tensor alive."""
 
 
 def outermost_stepper(innermost: Any) -> Any:
     """Returns the outermost optimizer whose step is under way, or None if that step has been counted."""
-    stepper, call = innermost, None
+    stepper = innermost
+    call = None
     for frame in callers():
         # PyTorch runs its hooks from a function named wrapper.
-        if frame.f_code.co_name in ("step", "wrapper") and "self" in frame.f_code.co_varnames and is_optimizer(frame.f_locals.get("self")):
-            stepper, call = frame.f_locals["self"], frame
+        is_method = frame.f_code.co_name in ("step", "wrapper") and "self" in frame.f_code.co_varnames
+        if is_method and is_optimizer(frame.f_locals.get("self")):
+            stepper = frame.f_locals["self"]
+            call = frame
     if call is not None and call.f_trace is counted:
         return None
     if call is not None and call.f_trace is None:
@@ -66,31 +104,28 @@ class MainThreadCall:
     def __init__(self, function: Callable[[], None]) -> None:
         self.function = function
         self.pending = False
+        # An index gives a new object, whose argument types the program has not set.
+        self.add_call = ctypes.pythonapi["Py_AddPendingCall"]
+        self.is_true = ctypes.pythonapi["PyObject_IsTrue"]
 
     def request(self) -> None:
         if not self.pending:
             self.pending = True
-            if ctypes.pythonapi.Py_AddPendingCall(ctypes.pythonapi.PyObject_IsTrue, ctypes.py_object(self)) != 0:
+            if self.add_call(self.is_true, ctypes.py_object(self)) != 0:
                 self.pending = False
 
     def __bool__(self) -> bool:
         self.pending = False
-        self.function()
+        try:
+            self.function()
+        except RecursionError:
+            pass  # the program is deep in its stack, and the next request may find it higher up
         return False
 
 
-is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
-
-
-def end_open_ranges() -> None:
-    """A range that began under one profiler and ends under the next writes to freed memory. Ending one twice does nothing."""
-    kind = torch.autograd.profiler.record_function
-    for holder in gc.get_referrers(kind):
-        if type(holder) is kind and getattr(holder, "record", None) is not None:
-            holder.__exit__(None, None, None)
-
-
-def surround(owner: Any, name: str, before: Callable[..., None] | None = None, after: Callable[..., None] | None = None) -> None:
+def surround(
+    owner: Any, name: str, before: Callable[..., None] | None = None, after: Callable[..., None] | None = None
+) -> None:
     original = getattr(owner, name, None)
     if original is None:
         return

@@ -1,225 +1,409 @@
 """Turns PyTorch's profiler on for some optimizer steps or, while none comes, for some seconds.
 
-A profiler belongs to the thread that started it, and two at once crash the process.
-So ours starts and stops on the program's own thread, and gives way to the program's.
+A profiler belongs to the thread that started it, two at once crash the process, and so does one that is still on at
+exit. So ours runs on the main thread, the only one that can be interrupted, and gives way to the program's.
+A window opens and closes at the end of a step. For all else, a clock thread interrupts the main thread. If a window
+is due to close at a place that is not safe, it stops recording there, and closes at the next place that is.
 """
 
 from __future__ import annotations
 
-import _thread
 import atexit
+import functools
 import json
 import os
+import re
 import shutil
 import sys
 import time
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import rankprof_frames as frames
+import rankprof_output as output
+import rankprof_process as process
+import rankprof_trace as tracing
 import torch
+
+TICK_SECONDS = 0.02
+MEGABYTE = 1 << 20
+# How often a period is tried again after the program's own growth has cut it short.
+PERIOD_RETRIES = 3
+MAX_COPIED_BYTES = 1 << 30
+
+
+def guarded(method: Callable[..., None]) -> Callable[..., None]:
+    """Keeps our failures from the program. What its signal handlers raise meanwhile goes through."""
+
+    @functools.wraps(method)
+    def guard(recorder: Recorder, *args: Any) -> None:
+        try:
+            method(recorder, *args)
+        except Exception as error:
+            if frames.is_from_program(error):
+                raise
+            recorder.give_up(f"PyTorch's profiler failed: {error}")
+
+    return guard
+
+
+class Window:
+    """The stretch of the run that is being recorded."""
+
+    def __init__(self, trace: tracing.Trace, for_steps: bool, after_step: int, start: float) -> None:
+        self.trace = trace
+        self.for_steps = for_steps
+        self.after_step = after_step
+        self.start = start
+        self.last_step: int | None = None  # set once it records no more
+        self.base_bytes: int | None = None  # set once the profiler has started
+        self.grown_bytes = 0
+        self.cut = ""  # names the limit that it has reached
+
+    def describe(self, now: float) -> str:
+        first = self.after_step + 1
+        if not self.for_steps:
+            text = f"seconds {self.start:.1f}-{now:.1f}"
+        elif self.last_step == self.after_step:
+            text = f"what followed step {self.after_step}" if self.after_step else "a part of step 1"
+        else:
+            text = f"step {first}" if self.last_step == first else f"steps {first}-{self.last_step}"
+            text += " and what followed" if self.cut else ""
+        return f"{text}, cut short {self.cut}" if self.cut else text
 
 
 class Recorder:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.settings = settings
-        self.first, self.last = settings["first_step"], settings["last_step"]
+        self.first = settings["first_step"]
+        self.last = settings["last_step"]
         self.periods = settings["periods"]
-        self.has_gpu = torch.profiler.ProfilerActivity.CUDA in torch.profiler.supported_activities()
-        self.call = frames.MainThreadCall(self.advance)
+        self.max_bytes = int(settings["max_megabytes"] * MEGABYTE)
+        self.rivals = re.compile(settings["rivals"].encode())
+        self.call = frames.MainThreadCall(self.on_interruption)
+        self.has_started_profiler = False
+        self.inherited: tracing.Trace | None = None  # the parent's, in a forked child
         self.begin()
 
     def begin(self) -> None:
+        self.output = output.Output(self.settings["folder"], self.settings["scratch"])
         self.counts: dict[int, int] = {}
         self.step = 0  # the highest count, so that optimizers which take turns make one step
-        self.stepper = 0  # its thread
+        self.steps_are_safe = False  # they end on the main thread, where the window can open
+        self.steps_are_elsewhere = False
         self.has_optimizer = False
+        self.has_clock = False
         self.first_use: float | None = None
-        self.profiler: Any = None
-        self.owner = self.busy = 0  # the threads that opened the window, and that is opening or closing it
-        self.opened_after = 0
-        self.opened_at = 0.0
-        self.for_steps = self.finished = self.theirs = self.had_theirs = False
-        self.window = self.fault = ""
-        self.trace = os.path.join(self.settings["folder"], f"{os.getpid()}.pt.trace.json")
+        self.window: Window | None = None
+        self.peak_bytes = 0  # within the last step
+        self.retries = PERIOD_RETRIES
+        self.busy = False  # the main thread is opening or closing the window
+        self.finished = False
+        self.theirs = False
+        self.had_theirs = False
+        self.has_copy = False
+        self.kept = ""
+        self.fault = ""
 
-    def guarded(self, action: Callable[[], None]) -> None:
-        if self.busy:
-            return
-        self.busy = _thread.get_ident()
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                action()
-        except (RuntimeError, OSError, AssertionError, AttributeError, TypeError, ImportError) as error:
-            # Any other exception is from one of the program's signal handlers.
-            if isinstance(error, TimeoutError):
-                raise
-            self.finished, self.fault = True, f"PyTorch's profiler failed: {error!r}"
-            sys.stderr.write("rankprof: " + self.fault + "\n")
-            self.write_status()
-        finally:
-            self.busy = 0
+    def give_up(self, reason: str) -> None:
+        self.finished = True
+        self.fault = self.fault or reason
+        self.write_status()
 
     def seconds(self) -> float:
-        if self.first_use is None and (not self.has_gpu or torch.cuda.is_initialized()):
+        if self.first_use is None and tracing.may_start():
             self.first_use = time.monotonic()
         return -1 if self.first_use is None else time.monotonic() - self.first_use
 
     def wants_steps(self) -> bool:
         return self.first > 0 and (self.step > 0 or self.first == 1 and self.has_optimizer)
 
-    def is_due(self) -> bool:
-        if self.profiler is not None and self.for_steps:
-            return self.theirs or self.step - self.opened_after > self.last - self.first
-        if self.profiler is not None:
-            return self.theirs or self.wants_steps() or self.seconds() - self.opened_at >= self.periods[0][1] - self.periods[0][0]
-        if self.finished or self.theirs:
+    def is_due_to_open(self) -> bool:
+        if self.window is not None or self.finished or self.theirs or self.seconds() < 0:
             return False
         if self.wants_steps():
             return self.step >= self.first - 1
         # A script that profiles itself knows better than our default periods what matters.
         return bool(self.periods) and not (self.had_theirs and self.first > 0) and self.seconds() >= self.periods[0][0]
 
-    def advance(self) -> None:
-        thread = self.owner if self.profiler is not None else self.stepper
-        if self.busy or not self.is_due() or thread not in (0, _thread.get_ident()) or frames.is_in_delicate_code():
+    def is_due_to_close(self, window: Window) -> bool:
+        if self.theirs or self.finished or window.cut or window.trace.is_void or window.last_step is not None:
+            return True
+        if window.for_steps:
+            return self.step - window.after_step > self.last - self.first
+        start, end = self.periods[0]
+        return self.wants_steps() or self.seconds() - window.start >= end - start
+
+    def advance(self, is_interruption: bool) -> None:
+        if self.busy:
             return
-        if not (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()):
-            self.guarded(self.close)
-            self.guarded(self.open)
+        try:
+            self.busy = True
+            window = self.window
+            if window is not None and self.is_due_to_close(window):
+                self.end_recording(window)
+                if frames.is_safe_point(is_interruption) and window.trace.wait_for_gpu():
+                    self.close(window)
+            may_open = not (is_interruption and self.steps_are_safe)
+            if may_open and self.is_due_to_open() and frames.is_safe_point(is_interruption):
+                self.open()
+        finally:
+            self.busy = False
 
     def open(self) -> None:
-        if self.profiler is not None or not self.is_due():
+        rival = self.rivals.search(process.read_own("maps"))
+        if rival:
+            self.give_up(f"the process has loaded another profiler, {rival[0].decode()}")
             return
-        activities = [torch.profiler.ProfilerActivity.CPU]
-        # Asking for the GPU before the program has chosen one would make a context on the first.
-        if self.has_gpu and torch.cuda.is_initialized():
-            activities.append(torch.profiler.ProfilerActivity.CUDA)
-        profiler = torch.profiler.profile(activities=activities, **self.settings["options"])
+        if not self.output.claim_slot():
+            self.give_up(f"{output.MAX_PROCESSES} other processes of the rank were recorded")
+            return
+        self.start_clock()
         if self.had_theirs:
-            frames.end_open_ranges()
-        profiler.start()
-        self.profiler, self.owner, self.for_steps = profiler, _thread.get_ident(), self.wants_steps()
-        self.opened_after, self.opened_at = self.step, self.seconds()
-        self.write_status()
-
-    def close(self) -> None:
-        if self.profiler is None:
-            return
-        profiler, self.profiler, now = self.profiler, None, self.seconds()
-        frames.end_open_ranges()
-        profiler.stop()
-        if self.for_steps and self.step > self.opened_after:
-            self.finished = True
-            first = self.opened_after + 1
-            self.keep(profiler.export_chrome_trace, f"steps {first}-{self.step}" if first < self.step else f"step {first}")
-        elif not self.for_steps and not self.is_window_superseded():
-            self.periods = self.periods[1:]
-            self.keep(profiler.export_chrome_trace, f"seconds {self.opened_at:.1f}-{now:.1f}", only_if_larger=True)
-        self.write_status()
-
-    def is_window_superseded(self) -> bool:
-        """Steps on another thread, while this one was blocked, have passed within the period."""
-        return self.first > 0 and (self.theirs or self.wants_steps() and self.step <= self.first)
-
-    def keep(self, write: Callable[[str], Any], window: str, only_if_larger: bool = False) -> None:
-        """Writes beside the folder first, so that a kill leaves the earlier trace whole."""
-        partial = os.path.join(self.settings["scratch"], f"{os.getpid()}.partial")
-        write(partial)
-        if only_if_larger and self.window and os.path.getsize(partial) <= os.path.getsize(self.trace):
-            os.remove(partial)
-        else:
-            os.replace(partial, self.trace)
-            self.window = window
-
-    def write_status(self) -> None:
-        if self.theirs or self.had_theirs and not self.wants_steps():
-            reason = "the script's own profiler ran instead, and exported no trace"
-        elif self.profiler is not None:
-            reason = "the process ended abruptly while it was being recorded"
-        elif self.wants_steps() and self.step >= self.first:
-            reason = "no step could be recorded by itself"
-        elif self.wants_steps():
-            reason = f"the script ended before step {self.first}; --steps chooses earlier ones"
-        elif self.first_use is None:
-            reason = "PyTorch never used a GPU"
-        else:
-            reason = "the script ended before the time to record; --seconds chooses an earlier one"
-        window = self.window
-        if window.startswith("seconds") and self.step:
-            window += ", since " + reason
-        if window and torch.version.hip and not self.has_gpu:
-            window += " on the host, since this PyTorch is built without GPU tracing"
-        progress = 4 * bool(self.window) + 2 * self.wants_steps() + (self.first_use is not None)
+            tracing.end_open_ranges()
+        window = Window(tracing.Trace(self.settings["options"]), self.wants_steps(), self.step, self.seconds())
+        self.has_started_profiler = True
+        self.window = window
         try:
-            with open(os.path.join(self.settings["scratch"], f"{os.getpid()}.status"), "w") as file:
-                json.dump({"window": window, "reason": self.fault or reason, "progress": progress}, file)
-        except OSError:
-            pass  # the rank's supervisor has ended, or has already said that the disk is full
+            window.trace.start()
+        finally:
+            window.start = self.seconds()
+            window.base_bytes = max(self.peak_bytes, process.private_bytes())
+        self.write_status()
 
-    def after_step(self, optimizer: Any, *_: Any) -> None:
-        # torch.compile would trace this function, and break its graph here.
-        if frames.is_compiling() or self.finished:
-            return
-        stepper = frames.outermost_stepper(optimizer)
-        if stepper is not None:
-            count = self.counts[id(stepper)] = self.counts.get(id(stepper), 0) + 1
-            self.step = max(self.step, count)
-            if not frames.is_in_delicate_code():
-                self.stepper = _thread.get_ident()
-            self.advance()
+    def end_recording(self, window: Window) -> None:
+        if window.last_step is None:
+            window.last_step = self.step
+        window.trace.pause()
 
-    def after_new_optimizer(self, *_: Any) -> None:
-        self.has_optimizer = True
-        self.advance()
-
-    def before_their_start(self, *_: Any) -> None:
-        if self.busy == _thread.get_ident():
-            return
-        self.theirs = self.had_theirs = True
-        if self.owner == _thread.get_ident():
-            self.guarded(self.close)
-        deadline = time.monotonic() + 10
-        while (self.profiler is not None or self.busy) and time.monotonic() < deadline:
-            self.call.request()
-            time.sleep(0.01)
-
-    def after_their_stop(self, *_: Any) -> None:
-        if self.busy != _thread.get_ident():
-            self.theirs = False
-
-    def after_their_export(self, _: Any, path: str = "", *__: Any) -> None:
-        if not self.finished and path:
-            self.guarded(lambda: self.keep(lambda to: shutil.copyfile(path, to), "what the script's own profiler recorded"))
+    def close(self, window: Window) -> None:
+        now = self.seconds()
+        if window.trace.is_void and self.theirs:
+            return  # stopping ours would now end theirs
+        # The GPU's events pile up until the main thread comes by. Converting them would take seven times as much.
+        is_late = window.trace.has_gpu and now - window.start > 2 * self.settings["max_seconds"]
+        if is_late and window.grown_bytes > 4 * self.max_bytes:
+            window.trace.is_void = True
+            self.give_up("the window grew too large before the main thread could close it")
+        try:
+            window.trace.stop()
+        finally:
+            self.window = None
+            self.peak_bytes = 0
+        try:
+            if not window.trace.is_void:
+                self.keep(window, now)
+        finally:
+            del window.trace.profile
+            process.return_free_memory()
             self.write_status()
 
-    def watch_the_clock(self) -> None:
-        while not self.finished:
-            # Between steps, only a step may open the window.
-            if self.is_due() and (self.profiler is not None or not self.stepper):
-                self.call.request()
-            time.sleep(0.02)
+    def keep(self, window: Window, now: float) -> None:
+        if window.for_steps and (window.last_step != window.after_step or window.cut):
+            self.finished = True
+            self.output.keep(window.trace.write, self.max_bytes)
+            self.kept = window.describe(now)
+        elif not window.for_steps and not self.is_period_superseded():
+            size = self.output.keep(window.trace.write, self.max_bytes, only_if_larger=True)
+            if size:
+                self.kept = window.describe(now)
+            # A trace is about as large as the memory that it took. If not, the program has grown, as by loading data.
+            if window.cut and size < self.max_bytes / 4 and self.retries > 0:
+                self.retries -= 1
+            else:
+                self.periods = self.periods[1:]
 
-    def at_exit(self) -> None:
-        if self.owner == _thread.get_ident():
-            self.guarded(self.close)
-        self.finished = True
+    def is_period_superseded(self) -> bool:
+        """Steps on another thread, while this one was blocked, have passed within the period."""
+        return self.first > 0 and (self.had_theirs or self.wants_steps() and self.step <= self.first)
+
+    def why_nothing(self) -> str:
+        if self.fault:
+            return self.fault
+        if self.theirs or self.had_theirs and not self.wants_steps():
+            return "the script's own profiler ran instead, and exported no trace"
+        if self.window is not None:
+            return "the process ended abruptly while it was being recorded"
+        if self.first_use is None:
+            return "PyTorch never used a GPU"
+        if self.steps_are_elsewhere:
+            return "the optimizer steps on another thread than the main one, where a window could not be limited"
+        if self.wants_steps() and self.step >= self.first:
+            return "no step could be recorded by itself"
+        if self.wants_steps():
+            return f"the script ended before step {self.first}; --steps chooses earlier ones"
+        if self.periods and self.seconds() > self.periods[0][1]:
+            return "the main thread was blocked, held a lock or was in an import all through the time to record"
+        return "the script ended before the time to record; --seconds chooses an earlier one"
+
+    def write_status(self) -> None:
+        kept = self.kept
+        if kept.startswith("seconds") and self.step:
+            kept += ", since " + self.why_nothing()
+        if kept and torch.version.hip and not self.has_copy and not tracing.can_trace_gpu():
+            kept += " on the host, since this PyTorch is built without GPU tracing"
+        progress = 8 * bool(kept) + 4 * (self.first_use is not None) + 2 * self.wants_steps() + bool(self.fault)
+        self.output.write_status(kept, self.why_nothing(), progress)
+
+    def start_clock(self) -> None:
+        if not self.has_clock:
+            process.start_thread(self.watch_the_clock)
+            self.has_clock = True
+
+    def watch_the_clock(self) -> None:
+        while not self.finished or self.window is not None:
+            self.on_tick()
+            time.sleep(TICK_SECONDS)
+
+    @guarded
+    def on_tick(self) -> None:
+        window = self.window
+        if window is None:
+            if self.step > 0:
+                self.peak_bytes = max(self.peak_bytes, process.private_bytes())
+            if not self.steps_are_safe and self.is_due_to_open():
+                self.call.request()
+            return
+        if self.is_due_to_close(window):
+            self.call.request()
+        self.check_limits(window)
+
+    def check_limits(self, window: Window) -> None:
+        """PyTorch does not tell how much it has recorded, so the process's growth stands for that."""
+        if window.base_bytes is None:
+            return
+        window.grown_bytes = process.private_bytes() - window.base_bytes
+        if self.is_due_to_close(window):
+            return
+        if window.grown_bytes > self.max_bytes:
+            window.cut = f"when the process had grown by {self.settings['max_megabytes']:g} MB"
+        elif window.for_steps and self.seconds() - window.start > self.settings["max_seconds"]:
+            window.cut = f"after {self.settings['max_seconds']:g} s"
+
+    @guarded
+    def on_first_use(self) -> None:
+        self.start_clock()
+
+    @guarded
+    def on_interruption(self) -> None:
+        self.advance(is_interruption=True)
+
+    def on_step(self, optimizer: Any, *_: Any) -> None:
+        # torch.compile would trace this function, and break its graph here.
+        if not frames.is_compiling() and not self.finished:
+            self.count_step(optimizer)
+
+    @guarded
+    def count_step(self, optimizer: Any) -> None:
+        stepper = frames.outermost_stepper(optimizer)
+        if stepper is None:
+            return
+        self.counts[id(stepper)] = self.counts.get(id(stepper), 0) + 1
+        self.step = max(self.step, self.counts[id(stepper)])
+        self.steps_are_elsewhere = not process.is_main_thread()
+        self.steps_are_safe = not self.steps_are_elsewhere and frames.is_safe_point(is_interruption=False)
+        if tracing.may_start():
+            self.start_clock()
+        if not self.steps_are_elsewhere:
+            self.advance(is_interruption=False)
+        self.peak_bytes = 0
+
+    @guarded
+    def on_new_optimizer(self, *_: Any) -> None:
+        self.has_optimizer = True
+        if process.is_main_thread():
+            self.advance(is_interruption=False)
+
+    def close_now(self, window: Window) -> None:
+        try:
+            self.busy = True
+            self.end_recording(window)
+            self.close(window)
+        finally:
+            self.busy = False
+
+    def is_our_call(self) -> bool:
+        return self.busy and process.is_main_thread()
+
+    @guarded
+    def before_their_start(self, *_: Any) -> None:
+        if self.is_our_call():
+            return
+        self.had_theirs = True
+        if not process.is_main_thread():
+            self.theirs = True
+            self.wait_for_main_thread()
+            return
+        if self.inherited is not None:
+            inherited = self.inherited
+            self.inherited = None
+            inherited.stop()
+        try:
+            if self.window is not None:
+                self.close_now(self.window)
+        finally:
+            self.theirs = True
+
+    def wait_for_main_thread(self) -> None:
+        """The main thread may be waiting for this one. Then the script's profiler cancels ours."""
+        deadline = time.monotonic() + 1
+        while self.window is not None and not self.window.trace.is_void and time.monotonic() < deadline:
+            time.sleep(TICK_SECONDS)
+        while self.busy:
+            time.sleep(TICK_SECONDS)
+        window = self.window
+        if window is not None:
+            window.trace.is_void = True
+
+    def after_their_stop(self, *_: Any) -> None:
+        if not self.is_our_call():
+            self.theirs = False
+
+    @guarded
+    def after_their_export(self, _: Any, path: str = "", *__: Any) -> None:
+        if self.is_our_call() or self.finished or self.has_copy or not os.path.isfile(path):
+            return
+        size = os.path.getsize(path)
+        if size <= MAX_COPIED_BYTES and self.output.claim_slot():
+            self.output.keep(lambda to: shutil.copyfile(path, to), size)
+            self.has_copy = True
+            self.kept = "what the script's own profiler recorded"
+            self.write_status()
+
+    @guarded
+    def on_exit(self) -> None:
+        window = self.window
+        try:
+            if window is not None and window.trace.wait_for_gpu(is_last_chance=True):
+                self.close_now(window)
+            elif window is not None:
+                self.give_up("the process ended while its GPU was still busy")
+        finally:
+            self.finished = True
+            if self.window is not None:
+                process.skip_earlier_destructors()
         self.write_status()
 
-    def after_fork(self) -> None:
+    @guarded
+    def on_fork(self) -> None:
         """A child cannot stop its parent's profiler, and would collect events for ever. Other children may train."""
-        inherited = self.profiler
-        if inherited is not None and self.owner == _thread.get_ident():
-            torch.autograd._enable_record_function(False)
-        had_finished, self.periods = self.finished, []
+        if self.has_started_profiler:
+            # The profiler's destructor waits for a thread that only the parent has.
+            process.skip_earlier_destructors()
+        window = self.window
+        had_finished = self.finished
+        self.periods = []
         self.begin()
-        self.finished, self.inherited = had_finished or inherited is not None, inherited
+        self.finished = had_finished or window is not None
+        if window is not None and torch.autograd._profiler_enabled():
+            window.trace.pause()
+            self.inherited = window.trace
 
 
 def attach() -> None:
     recorder = Recorder(json.loads(os.environ["RANKPROF_TORCH"]))
+    atexit.register(recorder.on_exit)
+    os.register_at_fork(after_in_child=recorder.on_fork)
     for module in (torch.autograd.profiler, sys.modules.get("torch.autograd.profiler_legacy")):
         for name in ("_prepare_profiler", "_enable_profiler", "_enable_profiler_legacy"):
             frames.surround(module, name, before=recorder.before_their_start)
@@ -228,10 +412,12 @@ def attach() -> None:
     frames.surround(torch.autograd.profiler.profile, "export_chrome_trace", after=recorder.after_their_export)
     register = getattr(sys.modules["torch.optim.optimizer"], "register_optimizer_step_post_hook", None)
     if register and recorder.first > 0:
-        register(recorder.after_step)
+        register(recorder.on_step)
     if register and recorder.first == 1:
-        frames.surround(torch.optim.Optimizer, "__init__", after=recorder.after_new_optimizer)
-    atexit.register(recorder.at_exit)
-    os.register_at_fork(after_in_child=recorder.after_fork)
+        frames.surround(torch.optim.Optimizer, "__init__", after=recorder.on_new_optimizer)
+    # A process that never uses a GPU gets no thread of ours.
+    if tracing.may_start():
+        recorder.on_first_use()
+    else:
+        torch.cuda._lazy_call(recorder.on_first_use)
     recorder.write_status()
-    _thread.start_new_thread(recorder.watch_the_clock, ())

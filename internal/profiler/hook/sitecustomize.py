@@ -1,17 +1,24 @@
 """Waits for the program to import torch, and then hands over to rankprof_torch.
 
-Any Python of the rank runs this at start-up, so it imports little and leaves sys.path as it would have been.
+Any Python of the rank runs this at start-up, before the script's folder is on sys.path. A module imported here would
+take the place of the script's own module of that name, so this imports only what Python has loaded already.
 """
 
-import importlib.util
 import os
 import sys
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 HERE = os.path.dirname(os.path.abspath(__file__))
+# Each comes after those that it imports.
+MODULES = ("locks", "frames", "process", "output", "trace", "torch")
 
 
 def load(name: str) -> None:
+    import importlib.util
+
     spec: Any = importlib.util.spec_from_file_location(name, os.path.join(HERE, name + ".py"))
     sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[name])
@@ -19,11 +26,18 @@ def load(name: str) -> None:
 
 def attach() -> None:
     try:
-        load("rankprof_frames")
-        load("rankprof_torch")
+        for name in MODULES:
+            load("rankprof_" + name)
         sys.modules["rankprof_torch"].attach()
-    except Exception as error:  # noqa: BLE001 - whatever it is, the import of torch must succeed
-        sys.stderr.write(f"rankprof: PyTorch's profiler cannot be turned on: {error!r}\n")
+    except Exception as error:
+        frames = sys.modules.get("rankprof_frames")
+        if frames is not None and hasattr(frames, "is_from_program") and frames.is_from_program(error):
+            raise
+        try:
+            with open(os.path.join(HERE, "fault"), "w", errors="replace") as file:
+                file.write(f"PyTorch's profiler cannot be turned on: {error!r}")
+        except OSError:
+            pass  # the supervisor sees for itself that the folder is full or gone
 
 
 class TorchWatcher:
@@ -31,22 +45,24 @@ class TorchWatcher:
 
     searching = False
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         if name != "torch" or self.searching:
             return None
-        self.searching = True
+        self.searching = True  # another such watcher may ask all finders in its turn
         try:
-            spec: Any = importlib.util.find_spec(name)
+            specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if hasattr(finder, "find_spec"))
+            spec: Any = next(filter(None, specs), None)
         finally:
             self.searching = False
         if spec is None or not hasattr(spec.loader, "exec_module"):
             return None
         run = spec.loader.exec_module
 
-        def run_and_attach(module: Any) -> None:
+        def run_and_attach(module: "Any") -> None:
             run(module)
             if module.__name__ == "torch" and self in sys.meta_path:
-                sys.meta_path.remove(self)
+                # Another thread may be going through the list, and would skip a finder if it shrank.
+                sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
                 attach()
 
         spec.loader.exec_module = run_and_attach
@@ -56,7 +72,7 @@ class TorchWatcher:
 def run_displaced_sitecustomize() -> None:
     ours = sys.modules.pop(__name__)
     try:
-        importlib.import_module(__name__)
+        __import__(__name__)
     except ImportError as error:
         if error.name != __name__:
             raise

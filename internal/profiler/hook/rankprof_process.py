@@ -1,0 +1,52 @@
+"""The process's threads, memory and exit, handled so that the program does not notice."""
+
+from __future__ import annotations
+
+import _thread
+import ctypes
+import os
+import signal
+from collections.abc import Callable
+
+libc = ctypes.CDLL(None)
+FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT}
+
+
+def is_main_thread() -> bool:
+    return _thread.get_native_id() == os.getpid()
+
+
+def without_signals(action: Callable[[], object]) -> None:
+    """Threads that begin in action inherit a full mask. They would else take signals that the program waits for."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - FAULTS)
+        action()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def start_thread(function: Callable[[], None]) -> None:
+    """The threading module neither lists this thread nor waits for it."""
+    without_signals(lambda: _thread.start_new_thread(function, ()))
+
+
+def read_own(name: str) -> bytes:
+    with open("/proc/self/" + name, "rb", buffering=0) as file:
+        return file.read()
+
+
+def private_bytes() -> int:
+    resident, shared = read_own("statm").split()[1:3]
+    return (int(resident) - int(shared)) * os.sysconf("SC_PAGE_SIZE")
+
+
+def return_free_memory() -> None:
+    """Converting a trace takes some hundred megabytes in small pieces, which malloc would keep for good."""
+    libc.malloc_trim(0)
+
+
+def skip_earlier_destructors() -> None:
+    """Makes exit() flush the C streams and end, with its own status, before it comes to the handlers so far."""
+    libc.on_exit(libc["_exit"], None)
+    libc["__cxa_atexit"](libc["fflush"], None, None)
