@@ -1,0 +1,216 @@
+"""train_hazards.py SCENARIO: correct programs that a careless hook would harm. Each ends with status 3 if all is well."""
+
+import glob
+import os
+import random
+import signal
+import sys
+import tempfile
+import threading
+import time
+import warnings
+from collections.abc import Callable
+
+import torch
+
+is_profiled = torch.autograd._profiler_enabled
+model = torch.nn.Linear(8, 2)
+lock = threading.Lock()
+
+
+def forward() -> torch.Tensor:
+    return model(torch.ones(4, 8))
+
+
+class Idle(torch.optim.Optimizer):
+    """PyTorch's own optimizers import its compiler, which takes seconds."""
+
+    def add_param_group(self, group: dict) -> None:
+        self.param_groups.append(group)
+
+    def step(self) -> None:
+        pass
+
+
+optimizer = Idle(model.parameters(), {})
+
+
+def train(steps: int) -> None:
+    for _ in range(steps):
+        forward().sum().backward()
+        optimizer.step()
+
+
+def until(holds: Callable[[], object], work: Callable[[], object] = forward, pause: float = 0.005) -> None:
+    deadline = time.monotonic() + 100
+    while not holds():
+        assert time.monotonic() < deadline
+        work()
+        time.sleep(pause)
+
+
+def has_trace() -> bool:
+    return bool(glob.glob("R/rank-0.profile/*.json"))
+
+
+def chooses_gpu() -> None:
+    """The steps on the host pass the one at which the window would open."""
+    train(6)
+    assert len(sys._current_frames()) == 1
+    os.environ["HIP_VISIBLE_DEVICES"] = "2"
+    torch.cuda.init()
+    assert torch.cuda.visible() == "2", torch.cuda.visible()
+    train(8)
+
+
+def fails_with_busy_gpu() -> None:
+    torch.cuda.init()
+    train(6)
+    assert is_profiled()
+    torch.cuda.is_idle.clear()
+
+
+def holds_locks() -> None:
+    """Nearly all the time goes by under a lock or in an import, while the window is due to open and then to close."""
+    with open("slow.py", "w") as file:
+        file.write("import __main__\n__main__.stays_the_same()\n")
+    sys.path.append(".")
+
+    def hold_each() -> None:
+        with lock:
+            stays_the_same()
+        lock.acquire()
+        stays_the_same()
+        lock.release()
+        with tempfile._once_lock:
+            stays_the_same()
+        __import__("slow")
+        del sys.modules["slow"]
+
+    until(has_trace, hold_each, pause=0.03)
+
+
+def stays_the_same() -> None:
+    before = is_profiled()
+    for _ in range(20):
+        time.sleep(0.005)
+        assert is_profiled() == before
+
+
+def watches_itself() -> None:
+    def state() -> object:
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+        generators = (random.getstate(), torch.get_rng_state().tolist())
+        return set(sys.modules), dict(os.environ), generators, mask, sys.getprofile(), threading.enumerate()
+
+    def warn_once() -> None:
+        warnings.warn("once", stacklevel=1)
+
+    train(2)
+    sys.setprofile(lambda *_: None)
+    with warnings.catch_warnings(record=True) as shown:
+        warnings.simplefilter("default")
+        before = state()
+        warn_once()
+        train(10)
+        warn_once()
+        assert state() == before
+        assert [str(warning.message) for warning in shown] == ["once"], shown
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    os.kill(os.getpid(), signal.SIGTERM)
+    signal.sigwait([signal.SIGTERM])
+
+
+def raises_in_handler() -> None:
+    """The signal comes while the window closes, as the hook looks for open ranges."""
+
+    def handler(*_: object) -> None:
+        signal.signal(signal.SIGUSR1, signal.SIG_DFL)
+        raise RuntimeError("time is up")
+
+    def signal_once(event: str, _: object) -> None:
+        if event == "gc.get_referrers" and signal.getsignal(signal.SIGUSR1) is handler:
+            signal.raise_signal(signal.SIGUSR1)
+
+    train(6)
+    signal.signal(signal.SIGUSR1, handler)
+    sys.addaudithook(signal_once)
+    try:
+        train(6)
+    except RuntimeError:
+        assert not is_profiled()
+    else:
+        raise AssertionError("the handler's exception is lost")
+
+
+def forks() -> None:
+    def fork(profiles: bool) -> None:
+        if os.fork() == 0:
+            signal.alarm(60)
+            if profiles:
+                with torch.profiler.profile() as own:
+                    forward()
+                assert own.events()
+            sys.exit(4)
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 4
+
+    train(6)
+    assert is_profiled()
+    fork(profiles=False)
+    fork(profiles=True)
+    train(6)
+    fork(profiles=False)
+
+
+def in_thread(work: Callable[[], None]) -> None:
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+
+
+def profiles_in_thread() -> None:
+    counts = []
+
+    def profile() -> None:
+        with torch.profiler.profile() as own:
+            forward()
+        counts.append(len(own.events()))
+
+    train(6)
+    in_thread(profile)
+    train(8)
+    assert counts[0] > 0
+
+
+def trains_in_thread() -> None:
+    in_thread(lambda: train(7))
+
+
+def evaluates(pause: float = 0) -> None:
+    train(6)
+    with torch.no_grad():
+        until(lambda: not is_profiled(), pause=pause)
+
+
+def evaluates_slowly() -> None:
+    evaluates(pause=0.01)
+
+
+def is_killed() -> None:
+    train(10)
+    until(has_trace)
+    os.killpg(0, signal.SIGKILL)
+
+
+def waits_for_test() -> None:
+    """The test does something to the folders between the import and the window."""
+    with open("pid", "w") as file:
+        print(os.getpid(), file=file)
+    until(lambda: os.path.exists("go"))
+    train(12)
+    with open("trained", "w"):
+        pass
+
+
+globals()[sys.argv[1]]()
+sys.exit(3)

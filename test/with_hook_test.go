@@ -1,0 +1,108 @@
+package test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/rankprof/rankprof/internal/need"
+)
+
+// withROCmTorch puts a stand-in for a ROCm build in front of the real PyTorch, so that `--with auto` takes it.
+func (s *sandbox) withROCmTorch() *sandbox {
+	s.Helper()
+	s.copyFile(source("standin_torch.py"), "site/torch/__init__.py")
+	s.write("site/torch/version.py", "__version__ = '2.5.1+rocm6.2'\nhip = '6.2.41133'\n")
+	s.env = append(s.env, "PYTHONPATH="+s.path("site"))
+	return s.withTorch()
+}
+
+// hazard is the line for a scenario of train_hazards.py.
+func hazard(flags, scenario string) string {
+	return fmt.Sprintf("rankprof run -o R %s -- python %s %s", flags, source("train_hazards.py"), scenario)
+}
+
+func TestTheHookLeavesTheChoiceOfGPUToTheScript(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t).withROCmTorch()
+	s.contains(s.expect("3", "%s", hazard("", "chooses_gpu")).stderr, "GPU profiler: torch")
+	s.contains(s.report("R").finding("profile-window").Summary, "steps 8-13")
+}
+
+func TestTheHookDoesNotWaitForAGPUThatNeverFinishes(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t).withROCmTorch()
+	s.expect("3", "%s", hazard("", "fails_with_busy_gpu"))
+	s.contains(s.report("R").finding("profiler-failed").Summary, "its GPU was still busy")
+}
+
+func TestTheHookDoesNoHarm(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ scenario, flags, report string }{
+		{"holds_locks", "--seconds 0.5-1", "cover only some seconds"},
+		{"watches_itself", "--tool-arg with_stack", "steps 5-10"},
+		{"raises_in_handler", "", "no step could be recorded"},
+		{"forks", "--tool-arg max_seconds=600", "steps 5-10"},
+		{"profiles_in_thread", "", "steps 8-13"},
+		{"trains_in_thread", "", "on another thread than the main one"},
+		{"evaluates", "--tool-arg max_megabytes=8", "what followed, cut short when the process had grown by 8 MB"},
+		{"evaluates_slowly", "--tool-arg max_seconds=2", "cut short after 2 s"},
+	} {
+		t.Run(c.scenario, func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t).withTorch()
+			s.expect("3", "%s", hazard("--with torch "+c.flags, c.scenario))
+			var summaries string
+			for _, f := range s.report("R").Findings {
+				summaries += f.Summary + "\n"
+			}
+			s.contains(summaries, c.report)
+		})
+	}
+}
+
+func TestTheHookReadsLocksInEachPythonsBytecode(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.copyFile(need.Checkout()+"/internal/profiler/hook/rankprof_locks.py", "rankprof_locks.py")
+	s.write("locks.py", `import contextlib, sys, threading
+from rankprof_locks import may_hold_lock
+
+lock = threading.Lock()
+scope = contextlib.nullcontext()
+
+def see():
+    print(int(may_hold_lock(sys._getframe(1))), end="")
+
+def work(owner):
+    see()
+    with owner.lock:
+        see()
+        try:
+            with contextlib.suppress():
+                see()
+            raise KeyError
+        except KeyError:
+            see()
+    see()
+    with scope, contextlib.suppress():
+        see()
+    lock.acquire()
+    try:
+        see()
+    finally:
+        lock.release()
+    see()
+
+work(sys.modules[__name__])
+`)
+	for _, tool := range []string{"python3.8", "python3.9", "python3.10", "python3.11", "torch", "python3.13", "python3.14"} {
+		s.equal("locks under "+tool, s.run("%s locks.py", need.Tool(t, tool+"/bin/python")).stdout, "01110010")
+	}
+}
+
+func TestTheHookImportsNothingAtStartUp(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t).withTorch()
+	const line = `python -c 'import sys; print(sorted(set(sys.modules) - {"sitecustomize"}))'`
+	s.equal("modules", s.run("rankprof run --with torch -- %s", line).stdout, s.run("%s", line).stdout)
+}
