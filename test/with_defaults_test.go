@@ -41,10 +41,20 @@ func TestAutoNamesTheToolsThatItDoesNotDareToStart(t *testing.T) {
 		{"6.4", "rocprofv3", "signals"},
 	} {
 		s := newSandbox(t).withROCm(c.release, c.tool)
-		s.contains(s.run("rankprof run -o R -- %s", s.kernels()).stderr, "no GPU profiler", c.hazard, "`--with "+c.tool+"`")
+		r := s.run("rankprof run -o R -- %s", s.kernels())
+		s.contains(r.stderr, "no GPU profiler", c.hazard, "`--with "+c.tool+"`")
 		s.equal("calls", s.read("rocm/calls"), "")
 		s.report("R").isHealthy(1).everyRankCalls("hipLaunchKernel", 1)
 	}
+}
+
+func TestAutoKeepsRocprofv3FromPython(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	python, packages := s.wheelEnvironment()
+	s.run("rm -r %s/torch", packages)
+	s.standInROCm(packages+"/_rocm_sdk_core", "7.9", "rocprofv3")
+	s.contains(s.run("rankprof run -- %s -c pass", python).stderr, "KeyboardInterrupt", "`--with rocprofv3`")
 }
 
 func TestALineWithAProfilerGetsNoSecondOne(t *testing.T) {
@@ -76,7 +86,8 @@ func TestALineWithAProfilerGetsNoSecondOne(t *testing.T) {
 	s.contains(s.run("%s rankprof run -- %s", own, app).stderr, "LD_PRELOAD already loads")
 	s.run("rankprof run -o R -- mpirun.mpich -n 2 %s %s", own, s.kernels(mpich))
 	s.run("rankprof run -o S -- mpirun.mpich -genv LD_PRELOAD %s -n 2 %s", library, s.kernels(mpich))
-	s.equal("calls, and the user's files", []int{len(s.lines("rocm/calls")), len(s.glob("own/*kernel_trace.csv"))}, []int{3, 3})
+	s.equal("calls", len(s.lines("rocm/calls")), 3)
+	s.equal("the user's files", len(s.glob("own/*kernel_trace.csv")), 3)
 	s.equal("our profiles", s.glob("[RS]/*.profile"), nil)
 }
 

@@ -35,6 +35,13 @@ func TestTheHookDoesNotWaitForAGPUThatNeverFinishes(t *testing.T) {
 	s.contains(s.report("R").finding("profiler-failed").Summary, "its GPU was still busy")
 }
 
+func TestTheWindowIsBoundedWhileTheMainThreadIsBlocked(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t).withROCmTorch()
+	s.expect("3", "%s", hazard("--tool-arg max_seconds=5 --tool-arg max_megabytes=4", "blocks_while_a_thread_works"))
+	s.contains(s.report("R").text, "grew too large")
+}
+
 func TestTheHookDoesNoHarm(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ scenario, flags, report string }{
@@ -42,6 +49,7 @@ func TestTheHookDoesNoHarm(t *testing.T) {
 		{"watches_itself", "--tool-arg with_stack", "steps 5-10"},
 		{"raises_in_handler", "", "no step could be recorded"},
 		{"forks", "--tool-arg max_seconds=600", "steps 5-10"},
+		{"compiles", "--tool-arg max_seconds=1", "cut short after 1 s"},
 		{"profiles_in_thread", "", "steps 8-13"},
 		{"trains_in_thread", "", "on another thread than the main one"},
 		{"evaluates", "--tool-arg max_megabytes=8", "what followed, cut short when the process had grown by 8 MB"},
@@ -95,7 +103,8 @@ def work(owner):
 
 work(sys.modules[__name__])
 `)
-	for _, tool := range []string{"python3.8", "python3.9", "python3.10", "python3.11", "torch", "python3.13", "python3.14"} {
+	tools := []string{"python3.8", "python3.9", "python3.10", "python3.11", "torch", "python3.13", "python3.14"}
+	for _, tool := range tools {
 		s.equal("locks under "+tool, s.run("%s locks.py", need.Tool(t, tool+"/bin/python")).stdout, "01110010")
 	}
 }

@@ -100,14 +100,17 @@ func TestAKilledSupervisorLeavesNoProfilerBehind(t *testing.T) {
 func TestTheJobRunsOnWhenItsProfilerFails(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t).withROCm("5.4", "rocprof")
-	s.contains(s.run("env STANDIN_BREAKS=before rankprof run -o early --with rocprof -- %s", s.kernels()).stderr, "rocprof did not start", "the stand-in broke before")
-	s.contains(s.run("env STANDIN_BREAKS=after rankprof run -o late --with rocprof -- %s", s.kernels()).stderr, "the stand-in broke after")
+	early := s.run("env STANDIN_BREAKS=before rankprof run -o early --with rocprof -- %s", s.kernels())
+	s.contains(early.stderr, "rocprof did not start", "the stand-in broke before")
+	late := s.run("env STANDIN_BREAKS=after rankprof run -o late --with rocprof -- %s", s.kernels())
+	s.contains(late.stderr, "the stand-in broke after")
 	s.equal("the raw data", len(s.glob("late/rank-0.profile/.scratch/*/raw")), 1)
 	// A library that is whole on the launching node, and not on the rank's.
 	s.copyFile(s.brokenOmnitrace()+"/lib/libomnitrace.so", "broken.so")
 	s.needMPI(mpich)
 	s.write("mpirun", "#!/bin/sh\ncp broken.so rocm/lib/librocprofiler64.so.1\nexec mpirun.mpich \"$@\"\n")
-	s.contains(s.run("rankprof run -o node --with rocprof -- ./mpirun -n 1 %s", s.kernels()).stderr, "librocm_smi64.so.6")
+	onNode := s.run("rankprof run -o node --with rocprof -- ./mpirun -n 1 %s", s.kernels())
+	s.contains(onNode.stderr, "librocm_smi64.so.6")
 	s.equal("runs", len(s.lines("runs")), 3)
 	for folder, cause := range map[string]string{"early": "broke before", "late": "broke after", "node": "librocm_smi64.so.6"} {
 		report := s.report(folder).everyRankCalls("hipLaunchKernel", 1)
@@ -134,14 +137,15 @@ func TestChildrenKeepTheirOwnFilesAndLaunchersGetNone(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t).withROCm("7.0", "rocprofv3")
 	each := s.recordedKernels("rocprof3-kernel-trace-18col")
-	s.run("rankprof run -o R --with rocprofv3 --tool-arg --hsa-trace --tool-arg --output-format=csv -- sh -c '%s; %[1]s'", s.kernels())
+	const tool = "--with rocprofv3 --tool-arg --output-format=csv"
+	s.run("rankprof run -o R %s --tool-arg --hsa-trace -- sh -c '%s; %[2]s'", tool, s.kernels())
 	s.equal("kernels", column(s.report("R"), kernelCount), []int64{2 * each})
 	s.contains(s.read("rocm/calls"), "--hsa-trace", "--rccl-trace")
 
 	s.write("job.sh", "mpirun.mpich -n 2 "+s.kernels(mpich)+"\n")
 	s.run("rankprof run -o auto -- bash job.sh")
 	s.equal("kernels", column(s.report("auto"), kernelCount), []int64{each, each})
-	s.run("rankprof run -o chosen --with rocprofv3 --tool-arg --output-format=csv --ranks 0 -- bash job.sh")
+	s.run("rankprof run -o chosen %s --ranks 0 -- bash job.sh", tool)
 	s.equal("kernels", column(s.report("chosen").isHealthy(2), kernelCount), []int64{each, -1})
 	s.equal("files that rank 1 wrote as the script's child", s.glob("chosen/rank-0.profile/*"), nil)
 }

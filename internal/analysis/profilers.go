@@ -66,7 +66,8 @@ func storiesOf(rank *model.Rank) (stories []story) {
 		return []story{{
 			profileWindow, finding.Info,
 			"kernels were launched, but none was recorded in the profiler's window: " + sharedWindow(first.Window),
-			windowFix(first), fmt.Sprintf("rank %d made %s", rank.Rank, words.Count(launches, "launch call")),
+			windowFix(first) + " If kernels did run in the window, `rankprof doctor PROGRAM` checks the profiler.",
+			fmt.Sprintf("rank %d made %s", rank.Rank, words.Count(launches, "launch call")),
 		}}
 	case launches > 0:
 		cause, fix := whyEmpty(rank, first)
@@ -106,8 +107,10 @@ func missedByWindow(rank *model.Rank) bool {
 		return false
 	}
 	p := rank.Profiling[0]
+	// Whole steps of training do have kernels.
+	mayBeEmpty := p.Window != "" && !strings.HasPrefix(p.Window, "step")
 	// AMD's tools write nothing for an empty window, so only a rank's orderly end shows that nothing was lost.
-	return p.Window != "" && p.Problem == "" && (p.Wrote || !wasCutShort(rank))
+	return mayBeEmpty && p.Problem == "" && (p.Wrote || !wasCutShort(rank))
 }
 
 var measuredSeconds = lazy.Regexp(`^seconds \d+\.\d-\d+\.\d`)
@@ -155,6 +158,9 @@ func whyEmpty(rank *model.Rank, p model.Profiling) (cause, fix string) {
 		return p.Problem, problemFix
 	case wasCutShort(rank):
 		return fmt.Sprintf("%s ended the rank before its profiler could write", rank.Exit.Signal), endWell
+	case p.Window != "":
+		return "its trace of " + p.Window + " holds none",
+			"Look in the job's output for what PyTorch's profiler printed."
 	case p.Wrote:
 		return "its files hold no dispatch", "The launches may have failed, or the profiler may be for another ROCm than the program loads: `rankprof doctor PROGRAM` checks both."
 	}

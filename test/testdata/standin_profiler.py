@@ -86,7 +86,7 @@ def write_json(path: str, pid: str, table: list[dict]) -> None:
 
 
 def write_metadata(path: str, pid: str) -> None:
-    settings = {"command_line": command_of(pid), "environment": [f"{name}={value}" for name, value in os.environ.items()]}
+    settings = {"command_line": command_of(pid), "environment": ["=".join(item) for item in os.environ.items()]}
     with open(path, "w") as file:
         json.dump({"rocprofiler-systems": {"metadata": {"settings": settings}}}, file, indent=4)
 
@@ -124,7 +124,8 @@ def write_output(pid, start):
     elif kind == "v3" and "rocpd" in job["formats"]:
         write_rocpd(prefix + "_results.db", pid)
     elif kind == "v3" and job["formats"] == ["json"]:
-        write_json(prefix + "_results.json", pid, moved(rows("formats/rocprof3-kernel-trace-18col/kernel_trace.csv"), start))
+        table = moved(rows("formats/rocprof3-kernel-trace-18col/kernel_trace.csv"), start)
+        write_json(prefix + "_results.json", pid, table)
     elif kind == "v3":
         write_table(prefix + "_kernel_trace.csv", moved(rows("formats/rocprof3-kernel-trace-18col/kernel_trace.csv"), start))
     elif kind == "v2" and vcopy:
@@ -203,8 +204,8 @@ def rocprofv3():
     for n, counters in enumerate(passes):
         env = environment(
             "rocprofiler-sdk/librocprofiler-sdk-tool.so", kind="v3", counters=counters, name=options.output_file, formats=options.output_format,
-            folder=options.output_directory + (f"/pmc_{n + 1}" if options.input else ""), kernel=getattr(options, "kernel_include_regex", None) or "",
-            window=window)
+            folder=options.output_directory + (f"/pmc_{n + 1}" if options.input else ""),
+            kernel=getattr(options, "kernel_include_regex", None) or "", window=window)
         if len(passes) == 1 and not (options.input and RELEASE == "6.2"):
             os.execvpe(program[0], program, env)
         if subprocess.call(program, env=env) != 0:

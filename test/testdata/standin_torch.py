@@ -1,7 +1,7 @@
 """Stands in for a ROCm build of PyTorch, as the __init__.py of a package torch in front of the real CPU build.
 
-As in a real one, counting the GPUs starts HIP, which reads HIP_VISIBLE_DEVICES then and never again. Any profiler counts
-them. torch.cuda.visible() is what HIP read, and the GPU is busy for as long as torch.cuda.is_idle is not set.
+As in a real one, counting the GPUs starts HIP, which reads HIP_VISIBLE_DEVICES then and never again. Any profiler
+counts them. torch.cuda.visible() is what HIP read, and the GPU is busy while torch.cuda.is_idle is not set.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""train_hazards.py SCENARIO: correct programs that a careless hook would harm. Each ends with status 3 if all is well."""
+"""train_hazards.py SCENARIO: correct programs that a careless hook would harm. Status 3 means that all is well."""
 
 import glob
 import os
@@ -162,6 +162,23 @@ def forks() -> None:
     fork(profiles=False)
 
 
+def compiles() -> None:
+    """Nearly all the time goes by within a compiled function, where any new frame would be compiled too."""
+    from torch._dynamo.utils import counters
+
+    @torch.compile(backend="eager")
+    def infer() -> torch.Tensor:
+        result = forward()
+        time.sleep(0.05)
+        return result * 2
+
+    infer()
+    compiled = dict(counters["frames"])
+    train(6)
+    until(lambda: not is_profiled(), infer, pause=0)
+    assert counters["frames"] == compiled, counters["frames"]
+
+
 def in_thread(work: Callable[[], None]) -> None:
     thread = threading.Thread(target=work)
     thread.start()
@@ -180,6 +197,19 @@ def profiles_in_thread() -> None:
     in_thread(profile)
     train(8)
     assert counts[0] > 0
+
+
+def blocks_while_a_thread_works() -> None:
+    events = []  # as the GPU's would pile up
+
+    def work() -> None:
+        time.sleep(2)  # until the main thread has blocked
+        events.append(b"x" * (32 << 20))
+        until(lambda: not torch.autograd.profiler._is_profiler_enabled)
+
+    torch.cuda.init()
+    train(6)
+    in_thread(work)
 
 
 def trains_in_thread() -> None:

@@ -22,6 +22,18 @@ STATEFUL_TORCH_CODE = (
 
 is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
 dispatch_modes = getattr(torch._C, "_len_torch_dispatch_stack", lambda: 0)
+evaluator = getattr(getattr(torch._C, "_dynamo", None), "eval_frame", None)
+set_compiler = getattr(evaluator, "set_eval_frame", lambda _: None)
+
+
+def never_compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Within a compiled function, torch.compile takes up every frame that begins, ours included."""
+    if evaluator is not None and hasattr(evaluator, "set_code_exec_strategy"):  # from PyTorch 2.7
+        skip = evaluator._FrameAction.SKIP
+        evaluator.set_code_exec_strategy(function.__code__, evaluator._FrameExecStrategy(skip, skip))
+    elif evaluator is not None:
+        evaluator.skip_code(function.__code__)
+    return function
 
 
 def callers() -> Iterator[FrameType]:
@@ -54,7 +66,7 @@ def is_from_program(error: BaseException) -> bool:
         return True
     handlers = [getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()]
     stack = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return any(frame.f_code in handlers or was_given(frame, caller) for caller, frame in zip(stack, stack[1:]))
+    return any(stack[i].f_code in handlers or was_given(stack[i], stack[i - 1]) for i in range(1, len(stack)))
 
 
 def was_given(frame: FrameType, caller: FrameType) -> bool:
@@ -114,6 +126,7 @@ class MainThreadCall:
             if self.add_call(self.is_true, ctypes.py_object(self)) != 0:
                 self.pending = False
 
+    @never_compiled
     def __bool__(self) -> bool:
         self.pending = False
         try:

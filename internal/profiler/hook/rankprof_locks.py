@@ -77,10 +77,10 @@ def handlers_around(offset: int, handlers: dict[int, int]) -> list[int]:
 def after_acquire(instructions: list[dis.Instruction]) -> set[int]:
     offsets: set[int] = set()
     is_held = False
-    for instruction, following in zip(instructions, instructions[1:]):
+    for i, instruction in enumerate(instructions[:-1]):
         name = instruction.argval.lstrip("_") if instruction.opcode in dis.hasname else ""
         if is_held:
             # During a call, a frame may stand in the inline cache behind its instruction.
-            offsets.update(range(instruction.offset, following.offset))
+            offsets.update(range(instruction.offset, instructions[i + 1].offset))
         is_held = name.startswith("acquire") or is_held and not name.startswith("release")
     return offsets

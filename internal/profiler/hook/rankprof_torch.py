@@ -8,6 +8,7 @@ is due to close at a place that is not safe, it stops recording there, and close
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import functools
 import json
@@ -36,13 +37,17 @@ def guarded(method: Callable[..., None]) -> Callable[..., None]:
     """Keeps our failures from the program. What its signal handlers raise meanwhile goes through."""
 
     @functools.wraps(method)
+    @frames.never_compiled
     def guard(recorder: Recorder, *args: Any) -> None:
+        compiler = frames.set_compiler(None)
         try:
             method(recorder, *args)
         except Exception as error:
             if frames.is_from_program(error):
                 raise
             recorder.give_up(f"PyTorch's profiler failed: {error}")
+        finally:
+            frames.set_compiler(compiler)
 
     return guard
 
@@ -57,8 +62,12 @@ class Window:
         self.start = start
         self.last_step: int | None = None  # set once it records no more
         self.base_bytes: int | None = None  # set once the profiler has started
-        self.grown_bytes = 0
         self.cut = ""  # names the limit that it has reached
+
+    def end_recording(self, step: int) -> None:
+        if self.last_step is None:
+            self.last_step = step
+        self.trace.pause()
 
     def describe(self, now: float) -> str:
         first = self.after_step + 1
@@ -97,7 +106,7 @@ class Recorder:
         self.window: Window | None = None
         self.peak_bytes = 0  # within the last step
         self.retries = PERIOD_RETRIES
-        self.busy = False  # the main thread is opening or closing the window
+        self.busy = 0  # the thread that is opening, closing or cancelling the window
         self.finished = False
         self.theirs = False
         self.had_theirs = False
@@ -134,21 +143,33 @@ class Recorder:
         start, end = self.periods[0]
         return self.wants_steps() or self.seconds() - window.start >= end - start
 
-    def advance(self, is_interruption: bool) -> None:
+    def alone(self, action: Callable[..., None], *args: Any) -> None:
+        """Does nothing if this thread or another is at the profiler already."""
+        thread = _thread.get_ident()
         if self.busy:
             return
         try:
-            self.busy = True
-            window = self.window
-            if window is not None and self.is_due_to_close(window):
-                self.end_recording(window)
-                if frames.is_safe_point(is_interruption) and window.trace.wait_for_gpu():
-                    self.close(window)
-            may_open = not (is_interruption and self.steps_are_safe)
-            if may_open and self.is_due_to_open() and frames.is_safe_point(is_interruption):
-                self.open()
+            self.busy = thread
+            action(*args)
         finally:
-            self.busy = False
+            self.busy = 0
+
+    def in_turn(self, action: Callable[..., None]) -> None:
+        """Waits for any other thread, and acts on the window if there still is one."""
+        while self.busy not in (0, _thread.get_ident()):
+            time.sleep(TICK_SECONDS)
+        if self.window is not None:
+            self.alone(action, self.window)
+
+    def advance(self, is_interruption: bool) -> None:
+        window = self.window
+        if window is not None and self.is_due_to_close(window):
+            window.end_recording(self.step)
+            if frames.is_safe_point(is_interruption) and window.trace.wait_for_gpu():
+                self.close(window)
+        may_open = not (is_interruption and self.steps_are_safe)
+        if may_open and self.is_due_to_open() and frames.is_safe_point(is_interruption):
+            self.open()
 
     def open(self) -> None:
         rival = self.rivals.search(process.read_own("maps"))
@@ -171,20 +192,15 @@ class Recorder:
             window.base_bytes = max(self.peak_bytes, process.private_bytes())
         self.write_status()
 
-    def end_recording(self, window: Window) -> None:
-        if window.last_step is None:
-            window.last_step = self.step
-        window.trace.pause()
+    def cancel(self, window: Window) -> None:
+        if not window.trace.is_void:
+            window.trace.cancel()
 
     def close(self, window: Window) -> None:
         now = self.seconds()
+        window.end_recording(self.step)
         if window.trace.is_void and self.theirs:
             return  # stopping ours would now end theirs
-        # The GPU's events pile up until the main thread comes by. Converting them would take seven times as much.
-        is_late = window.trace.has_gpu and now - window.start > 2 * self.settings["max_seconds"]
-        if is_late and window.grown_bytes > 4 * self.max_bytes:
-            window.trace.is_void = True
-            self.give_up("the window grew too large before the main thread could close it")
         try:
             window.trace.stop()
         finally:
@@ -272,12 +288,17 @@ class Recorder:
         """PyTorch does not tell how much it has recorded, so the process's growth stands for that."""
         if window.base_bytes is None:
             return
-        window.grown_bytes = process.private_bytes() - window.base_bytes
+        grown_bytes = process.private_bytes() - window.base_bytes
+        is_overtime = self.seconds() - window.start > self.settings["max_seconds"]
         if self.is_due_to_close(window):
-            return
-        if window.grown_bytes > self.max_bytes:
+            # Other threads may feed the GPU while the main one is blocked, or never comes to a safe point.
+            piles_up = window.trace.has_gpu and not window.trace.is_void and grown_bytes > 4 * self.max_bytes
+            if piles_up and is_overtime and not self.busy and window.trace.wait_for_gpu():
+                self.give_up("the window grew too large before the main thread could close it")
+                self.in_turn(self.cancel)
+        elif grown_bytes > self.max_bytes:
             window.cut = f"when the process had grown by {self.settings['max_megabytes']:g} MB"
-        elif window.for_steps and self.seconds() - window.start > self.settings["max_seconds"]:
+        elif window.for_steps and is_overtime:
             window.cut = f"after {self.settings['max_seconds']:g} s"
 
     @guarded
@@ -286,7 +307,7 @@ class Recorder:
 
     @guarded
     def on_interruption(self) -> None:
-        self.advance(is_interruption=True)
+        self.alone(lambda: self.advance(is_interruption=True))
 
     def on_step(self, optimizer: Any, *_: Any) -> None:
         # torch.compile would trace this function, and break its graph here.
@@ -305,25 +326,17 @@ class Recorder:
         if tracing.may_start():
             self.start_clock()
         if not self.steps_are_elsewhere:
-            self.advance(is_interruption=False)
+            self.alone(lambda: self.advance(is_interruption=False))
         self.peak_bytes = 0
 
     @guarded
     def on_new_optimizer(self, *_: Any) -> None:
         self.has_optimizer = True
         if process.is_main_thread():
-            self.advance(is_interruption=False)
-
-    def close_now(self, window: Window) -> None:
-        try:
-            self.busy = True
-            self.end_recording(window)
-            self.close(window)
-        finally:
-            self.busy = False
+            self.alone(lambda: self.advance(is_interruption=False))
 
     def is_our_call(self) -> bool:
-        return self.busy and process.is_main_thread()
+        return self.busy == _thread.get_ident()
 
     @guarded
     def before_their_start(self, *_: Any) -> None:
@@ -337,23 +350,18 @@ class Recorder:
         if self.inherited is not None:
             inherited = self.inherited
             self.inherited = None
-            inherited.stop()
+            self.alone(inherited.stop)
         try:
-            if self.window is not None:
-                self.close_now(self.window)
+            self.in_turn(self.close)
         finally:
             self.theirs = True
 
     def wait_for_main_thread(self) -> None:
-        """The main thread may be waiting for this one. Then the script's profiler cancels ours."""
+        """The main thread may be waiting for this one. Then this one ends our session, to make room."""
         deadline = time.monotonic() + 1
         while self.window is not None and not self.window.trace.is_void and time.monotonic() < deadline:
             time.sleep(TICK_SECONDS)
-        while self.busy:
-            time.sleep(TICK_SECONDS)
-        window = self.window
-        if window is not None:
-            window.trace.is_void = True
+        self.in_turn(self.cancel)
 
     def after_their_stop(self, *_: Any) -> None:
         if not self.is_our_call():
@@ -375,7 +383,7 @@ class Recorder:
         window = self.window
         try:
             if window is not None and window.trace.wait_for_gpu(is_last_chance=True):
-                self.close_now(window)
+                self.in_turn(self.close)
             elif window is not None:
                 self.give_up("the process ended while its GPU was still busy")
         finally:

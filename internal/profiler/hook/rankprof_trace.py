@@ -59,13 +59,28 @@ class Trace:
         if self.has_gpu:
             self.profile.kineto_activities.add(GPU)
         self.is_paused = False
-        self.is_void = False  # its events are lost, or not wanted
+        self.is_prepared = False  # Kineto, the part that traces the whole process, has a session for it
+        self.is_void = False  # its events are lost
         self.gpu_pause_seconds = GPU_PATIENCE_SECONDS
         self.gpu_retry_at = 0.0
 
     def start(self) -> None:
-        process.without_signals(self.profile.__enter__)
+        process.without_signals(self.enable)
         describe_groups()
+
+    def enable(self) -> None:
+        if not self.is_prepared:
+            self.profile._prepare_trace()
+            self.is_prepared = True
+        if not torch.autograd._profiler_enabled():
+            self.profile._start_trace()
+
+    def cancel(self) -> None:
+        """Ends Kineto's session from another thread, which takes joining it first. The main thread must still stop."""
+        self.is_void = True
+        self.enable()
+        self.is_prepared = False
+        self.disable()
 
     def pause(self) -> None:
         """Records no further operator. This only sets a flag of the thread, and so may be done anywhere."""
@@ -103,17 +118,14 @@ class Trace:
         try:
             end_open_ranges()
         finally:
+            if self.is_paused:
+                torch.autograd._enable_record_function(True)
+            # Stopping crashes unless both halves run. One may have been cancelled, or its start interrupted.
+            self.is_void = self.is_void or not torch.autograd._profiler_enabled()
+            process.without_signals(self.enable)
             self.disable()
 
     def disable(self) -> None:
-        if self.is_paused:
-            torch.autograd._enable_record_function(True)
-        # Stopping a session that another has cancelled crashes. Preparing again drops the old one, and makes one anew.
-        self.is_void = self.is_void or not torch.autograd._profiler_enabled()
-        if self.is_void:
-            process.without_signals(self.profile._prepare_trace)
-        if not torch.autograd._profiler_enabled():
-            self.profile._start_trace()
         if not torch.autograd.kineto_available():
             self.profile.__exit__(None, None, None)
             return

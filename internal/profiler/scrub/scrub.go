@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -107,15 +108,8 @@ func replaceHead(path string, old, clean []byte) error {
 	if string(old) == string(clean) {
 		return nil
 	}
-	source, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = source.Close() }()
-	info, err := source.Stat()
-	if err != nil {
-		return err
-	}
-	rest := io.NewSectionReader(source, int64(len(old)), info.Size())
-	return spool.WriteWhole(path, io.MultiReader(bytes.NewReader(clean), rest), info.Mode())
+	_, err := spool.Copy(path, path, func(source *os.File) io.Reader {
+		return io.MultiReader(bytes.NewReader(clean), io.NewSectionReader(source, int64(len(old)), math.MaxInt64))
+	})
+	return err
 }

@@ -41,7 +41,8 @@ func TestText(t *testing.T) {
 			`{"a": inf, "environment" : {"NCCL_DEBUG":"WARN"}, "b": "environment",}`,
 		},
 		{
-			"metadata.json", `{"environment": [{"key": "NOTE", "value": "hush"}], "command_line": ["a", "--token", "hush"]}`,
+			"metadata.json",
+			`{"environment": [{"key": "NOTE", "value": "hush"}], "command_line": ["a", "--token", "hush"]}`,
 			`{"environment": [], "command_line": ["a","--token","REDACTED"]}`,
 		},
 		{"cut.json", `{"command": [ "a" ], "environment": ["NOTE=hush", "B`, `{"command": [ "a" ], "environment":`},

@@ -115,19 +115,11 @@ func (m *Mover) move(name string) error {
 	from := filepath.Join(m.Spool.Folder, name)
 	to := filepath.Join(m.Destination, name)
 	m.Prepare(from)
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = source.Close() }()
-	info, err := source.Stat()
-	if err != nil {
-		return err
-	}
 	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
 		return err
 	}
-	if err := WriteWhole(to, io.TeeReader(source, &m.progress), info.Mode()); err != nil {
+	info, err := Copy(from, to, func(source *os.File) io.Reader { return io.TeeReader(source, &m.progress) })
+	if err != nil {
 		return err
 	}
 	m.removeIfSame(from, info)
@@ -155,8 +147,22 @@ func (m *meter) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// WriteWhole makes or replaces a file in one step, so that a kill leaves either the old one or the new one.
-func WriteWhole(path string, content io.Reader, mode fs.FileMode) error {
+// Copy makes or replaces a file in one step, so that a kill leaves either the old one or the new one. It gets what
+// read gives of the source, and the source's mode. The result describes the source.
+func Copy(from, to string, read func(source *os.File) io.Reader) (fs.FileInfo, error) {
+	source, err := os.Open(from)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = source.Close() }()
+	info, err := source.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return info, writeWhole(to, read(source), info.Mode())
+}
+
+func writeWhole(path string, content io.Reader, mode fs.FileMode) error {
 	partial := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".partial")
 	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode.Perm())
 	if err != nil {

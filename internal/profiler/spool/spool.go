@@ -30,7 +30,7 @@ const (
 
 // A Spool is one rank's folder.
 type Spool struct {
-	// Folder has a name that no other user can know. Once a cleaner had removed it, one could else put code in its place.
+	// Folder has a name that no other user can know, so that none can put code in its place once it is removed.
 	Folder string
 	owned  *os.File // its parent, locked while this process lives
 }
