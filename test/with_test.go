@@ -89,7 +89,9 @@ func TestAKilledSupervisorLeavesNoProfilerBehind(t *testing.T) {
 	p := s.start("rankprof run -o R --with rocprof -- %s", s.compile("gcc", "signals.c"))
 	t.Cleanup(func() { s.write("stop", "") })
 	program := s.pidIn("pid-0")
-	ours := fmt.Sprintf("pgrep -f -- '--stand-by.*[^0-9]%d-'", p.Process.Pid)
+	// The tool and its stand-by both have the stand-by's address on their lines.
+	_, address, _ := strings.Cut(s.run("pgrep -af %s", s.path("R/rank-0.profile")).stdout, "--stand-by ")
+	ours := fmt.Sprintf("pgrep -f -- '--stand-by.* .?%s'", strings.Fields(address)[0])
 	s.run("%s", ours)
 	s.check(p.Process.Kill())
 	s.waitUntil("all have ended", func() bool { return !isRunning(program) && s.try("%s", ours).status == "1" })

@@ -2,7 +2,6 @@ package supervise
 
 import (
 	"cmp"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"github.com/rankprof/rankprof/internal/profiler/spool"
 	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/supervisor"
 )
 
 // movePatience is how long the run folder may stand still, once the program has ended, before its files are left.
@@ -46,7 +46,9 @@ func (s *session) prepareFolder() error {
 		if s.alias, err = os.Open(s.folder); err != nil {
 			return err
 		}
-		name = fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), s.alias.Fd())
+		if name, err = supervisor.Hold(int(s.alias.Fd())); err != nil {
+			return err
+		}
 	}
 	s.in = s.Tool.Invoke(s.Request, s.Counters, name, s.command.Env)
 	for path, text := range s.in.Files {
@@ -101,6 +103,8 @@ func (s *session) warnOf(err error) {
 
 // tidy brings the profiler's files into their final state, and says in the record what they cover.
 func (s *session) tidy() {
+	stopWaiting := s.keepJobWaiting()
+	defer stopWaiting()
 	s.recordOutcome()
 	scratch := filepath.Join(s.folder, profiler.Scratch)
 	if s.record.Problem == "" {
@@ -122,6 +126,22 @@ func (s *session) tidy() {
 	if s.files.openMode != 0 {
 		_ = os.Chmod(s.folder, s.files.openMode)
 	}
+}
+
+// keepJobWaiting shows progress until stop is called, since cleaning or moving a large trace may take minutes.
+func (s *session) keepJobWaiting() (stop func()) {
+	stopped := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-stopped:
+				return
+			case <-time.After(time.Second):
+				s.showProgress()
+			}
+		}
+	}()
+	return func() { close(stopped) }
 }
 
 func (s *session) recordOutcome() {
