@@ -20,7 +20,7 @@ func TestAutoTracesOnlyAWindow(t *testing.T) {
 
 	s.run("rankprof run -o missed --seconds 1000-1005 -- %s", s.kernels())
 	missed := s.report("missed")
-	missed.lacks("profiler-failed")
+	missed.lacks(finding.NoKernels, "profiler-failed")
 	s.contains(missed.finding("profile-window").Summary, "none was recorded", "seconds 1000-1005")
 
 	// The whole program lies in the window, so nothing excuses an empty folder.

@@ -69,7 +69,7 @@ func noKernels(run *model.Run, gpus *gpu.Result, earlier []finding.Finding) []fi
 		}
 	}
 	empty := where(run.Ranks, func(r *model.Rank) bool {
-		return (r.Profile != nil || len(r.Profiling) > 0) && !explained[r.Rank] &&
+		return (r.Profile != nil || len(r.Profiling) > 0) && !explained[r.Rank] && !missedByWindow(r) &&
 			(r.Profile == nil || !slices.ContainsFunc(r.Profile.Passes, func(p model.Pass) bool { return p.Kernels > 0 }))
 	})
 	if len(empty) == 0 {

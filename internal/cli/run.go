@@ -130,7 +130,8 @@ func addProfilerFlags(command *cobra.Command, options *job.Options) {
 	flags.StringVar(&request.Ranks, "ranks", "", "`LIST` of the ranks whose GPUs are profiled, such as 0,4-7 (default all)")
 	flags.StringArrayVar(&request.ToolArgs, "tool-arg", nil, "an `OPTION` for the profiler; may be repeated")
 	flags.StringVar(&request.Steps, "steps", "", "`RANGE` of optimizer steps for --with torch (default "+profiler.DefaultSteps+")")
-	flags.StringVar(&request.Seconds, "seconds", "", "`RANGE` of seconds since the GPU's first use, in place of --steps")
+	flags.StringVar(&request.Seconds, "seconds", "",
+		"`RANGE` of seconds to profile: since the GPU's first use for torch, since the start for rocprofv3")
 	flags.StringArrayVar(&options.Counters, "counters", nil,
 		"`LIST` of sets ("+strings.Join(counters.Sets, ", ")+"), blocks (SQ, TCC) or counters; the job is repeated for each pass")
 	flags.StringVar(&request.Kernel, "kernel", "", "collect counters only for kernels that match `REGEX`")

@@ -11,6 +11,7 @@ import (
 	"github.com/rankprof/rankprof/internal/profiler"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/supervise"
+	"github.com/rankprof/rankprof/internal/supervisor"
 )
 
 // profiling is what a run has decided about its GPUs before it launches.
@@ -39,7 +40,7 @@ func (p *profiling) note(format string, args ...any) {
 
 func (j *job) announce() {
 	for _, note := range j.profiling.notes {
-		supervise.Warn("%s", note)
+		supervisor.Warn("%s", note)
 	}
 }
 
@@ -79,7 +80,7 @@ func unlessFaulty(step func()) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if fault := recover(); fault != nil {
-			supervise.Warn("a fault in rankprof stopped the search for a GPU profiler: %v", fault)
+			supervisor.Warn("a fault in rankprof stopped the search for a GPU profiler: %v", fault)
 		}
 	}()
 	step()
@@ -158,7 +159,7 @@ func (j *job) mergeOwnRequest(t *ticket, id launch.Identity) error {
 	case j.Request.IsDefault() && len(j.Counters) == 0:
 	case !t.request.IsDefault():
 		if id.Rank == 0 {
-			supervise.Warn("the outer run's choice of profiler and counters applies, not this line's")
+			supervisor.Warn("the outer run's choice of profiler and counters applies, not this line's")
 		}
 	default:
 		if err := j.prepare(id, true); err != nil {
@@ -175,7 +176,7 @@ func (j *job) mergeOwnRequest(t *ticket, id launch.Identity) error {
 func (j *job) profilerFor(t ticket, id launch.Identity) (p *supervise.Profiler) {
 	if !t.request.Has(id.Rank) {
 		if id.Rank == 0 && id.Size > 1 && t.request.Chosen(id.Size) == 0 {
-			supervise.Warn("--ranks %s names none of the %d ranks, so no GPU is profiled", t.request.Ranks, id.Size)
+			supervisor.Warn("--ranks %s names none of the %d ranks, so no GPU is profiled", t.request.Ranks, id.Size)
 		}
 		return nil
 	}
@@ -197,10 +198,10 @@ func (j *job) profilerFor(t ticket, id launch.Identity) (p *supervise.Profiler) 
 		p.GPU, p.Fault = describeGPU(gpus), checkGPU(t.request.GPU, gpus)
 	}
 	if p.Fault != nil && speaks {
-		supervise.Warn("rank %d runs without a GPU profiler: %v", id.Rank, p.Fault)
+		supervisor.Warn("rank %d runs without a GPU profiler: %v", id.Rank, p.Fault)
 	}
 	if speaks && id.Size > 1 && t.request.Chosen(id.Size) < len(t.request.Passes) {
-		supervise.Warn("%s", tooFewRanks(t.request, id.Size))
+		supervisor.Warn("%s", tooFewRanks(t.request, id.Size))
 	}
 	return p
 }
@@ -218,7 +219,7 @@ func (j *job) chooseAsRank(t ticket, p *supervise.Profiler, speaks bool) {
 	default:
 		if p.Tool = choice.Tool; speaks && !target.StartsLauncher && (!t.announced || p.Tool.Name != t.tool.Name || p.Tool.Path != t.tool.Path) {
 			for _, note := range append([]string{describe(choice, t.request)}, p.Tool.Caveats(t.request)...) {
-				supervise.Warn("%s", note)
+				supervisor.Warn("%s", note)
 			}
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/rankprof/rankprof/internal/loader"
 	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/rocm"
+	"github.com/rankprof/rankprof/internal/supervisor"
 	"github.com/rankprof/rankprof/internal/words"
 )
 
@@ -181,6 +182,8 @@ func (t *Target) helpOf(tool Tool) (string, error) {
 // output runs a command that only prints. It has no stdin, which is the job's.
 func output(env []string, path string, args ...string) (string, error) {
 	const patience = time.Minute
+	supervisor.Expect(patience + supervisor.Patience)
+	defer supervisor.Expect(0)
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	command := exec.CommandContext(ctx, path, args...)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/profiler"
+	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/supervisor"
 )
@@ -83,7 +84,7 @@ func (s *session) load() (supervisor.Command, error) {
 	defer func() { _ = log.Close() }()
 	var shown []string
 	if s.in.KeepsArguments {
-		shown = append([]string{"--"}, s.command.Args...)
+		shown = append([]string{"--"}, redact.Command(s.command.Args)...)
 	}
 	s.frontEnv = s.Tool.Environ(s.in, s.command.Env)
 	if s.front, err = startFrontEnd(s.in.Command, shown, s.frontEnv, log); err != nil {

@@ -10,9 +10,6 @@ import (
 	"github.com/rankprof/rankprof/internal/supervisor"
 )
 
-// Warn is temporary.
-var Warn = supervisor.Warn
-
 // CloseLog ends the log of a rank whose recorder has died. Without an exit, the rank would be taken for killed.
 // The probe has gone on counting in memory that the supervisor holds, so the totals are whole too.
 func CloseLog(legacy supervisor.Legacy) error {

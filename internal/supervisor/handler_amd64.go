@@ -11,7 +11,7 @@ import (
 // The handler is in assembly, because os/signal tells neither a signal's sender nor its value, merges real-time
 // signals, takes two more threads, and keeps SIGURG, SIGPROF and SIGRTMIN for the runtime.
 
-// These are read by the handler.
+//nolint:unused // the handler reads them
 var (
 	signalDescriptor int64
 	runtimeHandler   uintptr
