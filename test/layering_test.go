@@ -11,7 +11,7 @@ import (
 var rows = [][]string{
 	{"cli"},
 	{"render", "export"},
-	{"job", "supervise", "ingest", "analysis", "compare", "doctor", "explain", "install"},
+	{"job", "recorder", "ingest", "analysis", "compare", "doctor", "explain", "install"},
 	{"launch", "supervisor", "probe", "telemetry", "sample", "symbols", "rundir", "pyenv", "format", "profiler", "pkgrepo", "toolstore"},
 	{"model", "finding", "eventcode", "words", "lazy", "redact", "parallel", "need", "elf", "loader", "fatbin", "rocm", "counters"},
 }

@@ -38,7 +38,7 @@ func damagedInput(run *model.Run, waiting *waits.Result) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-// lostRecording repeats what the supervisors said they had to give up.
+// lostRecording repeats what the recorders said they had to give up.
 func lostRecording(run *model.Run) []finding.Finding {
 	ranksByNote := map[string][]int{}
 	for _, rank := range run.Ranks {

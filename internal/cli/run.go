@@ -11,9 +11,9 @@ import (
 	"github.com/rankprof/rankprof/internal/job"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/profiler"
+	"github.com/rankprof/rankprof/internal/recorder"
 	"github.com/rankprof/rankprof/internal/render"
 	"github.com/rankprof/rankprof/internal/sample"
-	"github.com/rankprof/rankprof/internal/supervise"
 	"github.com/rankprof/rankprof/internal/supervisor"
 	"github.com/rankprof/rankprof/internal/words"
 )
@@ -35,7 +35,7 @@ func runCommand() *cobra.Command {
 		DisableFlagsInUseLine: true,
 		RunE: func(command *cobra.Command, args []string) error {
 			if standBy != "" {
-				supervise.StandBy(standBy)
+				recorder.StandBy(standBy)
 			}
 			if len(args) == 0 {
 				return usageError(command, "nothing to run: put the job's command after --")

@@ -48,10 +48,10 @@ func latestLaunch(launches map[string]*launch) (latest string) {
 	return latest
 }
 
-// silence is how long a supervisor on this machine must be quiet to be taken for dead.
+// silence is how long a recorder on this machine must be quiet to be taken for dead.
 const silence = 2500 * time.Millisecond
 
-// MarkLiving sets Living on the ranks whose supervisor still writes. Hosts' clocks may disagree,
+// MarkLiving sets Living on the ranks whose recorder still writes. Hosts' clocks may disagree,
 // so it watches for a write; that takes under a second, or up to silence just after a kill.
 func MarkLiving(run *model.Run) {
 	if run.Foreign {

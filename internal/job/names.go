@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/launch"
+	"github.com/rankprof/rankprof/internal/recorder"
 	"github.com/rankprof/rankprof/internal/rundir"
-	"github.com/rankprof/rankprof/internal/supervise"
 	"github.com/rankprof/rankprof/internal/supervisor"
 )
 
@@ -17,7 +17,7 @@ const namingPatience = 10 * time.Second
 // keepNames sees to it that the run folder gets its functions' names where no outer run will find the libraries:
 // there is none, they are in a container, or they were replaced meanwhile.
 // Rank 0 does it for all, and the last rank again if it ends much later.
-func (j *job) keepNames(t ticket, id launch.Identity, ending supervisor.Ending, recording *supervise.Recording) {
+func (j *job) keepNames(t ticket, id launch.Identity, ending supervisor.Ending, recording *recorder.Recording) {
 	if t.sampling.Rate == 0 || !t.reports && !j.isInContainer(t) && !recording.HoldsReplacedFiles() {
 		return
 	}

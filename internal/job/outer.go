@@ -8,8 +8,8 @@ import (
 
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/probe"
+	"github.com/rankprof/rankprof/internal/recorder"
 	"github.com/rankprof/rankprof/internal/rundir"
-	"github.com/rankprof/rankprof/internal/supervise"
 	"github.com/rankprof/rankprof/internal/supervisor"
 )
 
@@ -59,7 +59,7 @@ func (o Options) conclude(dir string, ending supervisor.Ending) {
 // Finish does what a recorder that has died left undone, and returns how the command ended.
 func Finish(options Options, legacy supervisor.Legacy) supervisor.Ending {
 	if legacy.Log != "" {
-		if err := supervise.CloseLog(legacy); err != nil {
+		if err := recorder.CloseLog(legacy); err != nil {
 			supervisor.Warn("the rank's exit status is not recorded: %v", err)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/profiler"
+	"github.com/rankprof/rankprof/internal/recorder"
 	"github.com/rankprof/rankprof/internal/rundir"
-	"github.com/rankprof/rankprof/internal/supervise"
 	"github.com/rankprof/rankprof/internal/supervisor"
 )
 
@@ -173,14 +173,14 @@ func (j *job) mergeOwnRequest(t *ticket, id launch.Identity) error {
 }
 
 // profilerFor returns a rank's profiler, or nil. It is too late to refuse: a rank without its tool runs all the same.
-func (j *job) profilerFor(t ticket, id launch.Identity) (p *supervise.Profiler) {
+func (j *job) profilerFor(t ticket, id launch.Identity) (p *recorder.Profiler) {
 	if !t.request.Has(id.Rank) {
 		if id.Rank == 0 && id.Size > 1 && t.request.Chosen(id.Size) == 0 {
 			supervisor.Warn("--ranks %s names none of the %d ranks, so no GPU is profiled", t.request.Ranks, id.Size)
 		}
 		return nil
 	}
-	p = &supervise.Profiler{Tool: t.tool, Request: t.request, Counters: t.request.CountersOf(id.Rank), MayReplay: j.profiling.toolReplays}
+	p = &recorder.Profiler{Tool: t.tool, Request: t.request, Counters: t.request.CountersOf(id.Rank), MayReplay: j.profiling.toolReplays}
 	// One rank speaks for all; the report has each rank's own story.
 	speaks := t.request.Chosen(id.Rank) == 0
 	// A launcher may give its ranks a profiler's variables, which the outer run has not seen.
@@ -206,7 +206,7 @@ func (j *job) profilerFor(t ticket, id launch.Identity) (p *supervise.Profiler) 
 	return p
 }
 
-func (j *job) chooseAsRank(t ticket, p *supervise.Profiler, speaks bool) {
+func (j *job) chooseAsRank(t ticket, p *recorder.Profiler, speaks bool) {
 	target := profiler.Examine(j.Command, j.env)
 	choice, err := profiler.Choose(t.request, target, t.tool)
 	switch {

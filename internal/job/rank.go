@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/launch"
+	"github.com/rankprof/rankprof/internal/recorder"
 	"github.com/rankprof/rankprof/internal/rundir"
-	"github.com/rankprof/rankprof/internal/supervise"
 	"github.com/rankprof/rankprof/internal/supervisor"
 	"github.com/rankprof/rankprof/internal/words"
 )
@@ -97,12 +97,12 @@ func (j *job) parent() string {
 	return j.ancestors[0].ID
 }
 
-func (j *job) rank(t ticket, id launch.Identity, gpu *supervise.Profiler) supervise.Rank {
+func (j *job) rank(t ticket, id launch.Identity, gpu *recorder.Profiler) recorder.Rank {
 	// The program's own children may join the run, each launch of them in a subfolder.
 	children := ticket{dir: t.dir, key: t.key, maxSize: t.maxSize, probe: t.probe, folder: t.folder, open: true, identity: &id}
 	children.request, children.tool, children.sampling = t.request, t.tool, t.sampling
 	children.announced = t.announced && t.tool.Name != ""
-	return supervise.Rank{
+	return recorder.Rank{
 		Command:  supervisor.Command{Args: j.Command, Env: withTicket(j.env, children), Launcher: id.Launcher, Repeats: j.repeats},
 		Identity: id, Key: t.key, Parent: j.parent(), MaxSize: t.maxSize, Executable: j.self, ProbeHint: t.probe, Profiler: gpu,
 		Sampling: t.sampling,

@@ -73,7 +73,7 @@ type Abort struct {
 	UnixNS int64 `json:"unix_ns"`
 }
 
-// Rank is what one supervisor recorded.
+// Rank is what one recorder wrote.
 type Rank struct {
 	File       string
 	Rank       int
@@ -115,7 +115,7 @@ type Rank struct {
 	// Messages is Events with each call's parts. It is nil if no messages were recorded.
 	Messages    func(visit func(*Event, []Part)) error
 	WorkStartNS int64 // Unix time
-	// Living is set if its supervisor was seen to write after the recording was read.
+	// Living is set if its recorder was seen to write after the recording was read.
 	Living bool
 	// Progress is known also where events were dropped. Older recordings have none.
 	Progress map[CommIndex]Progress

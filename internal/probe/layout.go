@@ -5,7 +5,7 @@ import (
 	"unsafe"
 )
 
-// The layout of the memory that a rank's processes share with their supervisor.
+// The layout of the memory that a rank's processes share with their recorder.
 // The C declarations are generated from these types.
 const (
 	maxSlots   = 256 // threads that make calls at the same time; further ones get totals only
@@ -15,7 +15,7 @@ const (
 	maxNames   = firstRange + maxRanges
 
 	// Most ranks make their calls from one or two threads. A large ring holds some 40 ms of
-	// back-to-back calls, which outlasts the supervisor's wait for a busy core.
+	// back-to-back calls, which outlasts the recorder's wait for a busy core.
 	largeRings    = 2
 	largeRingSize = 4 << 20
 	smallRingSize = 512 << 10
@@ -29,10 +29,10 @@ const (
 	maxLoaded     = 2048 // libraries; a large Python program loads some 500
 )
 
-// FlushInterval is how often a supervisor writes.
+// FlushInterval is how often a recorder writes.
 const FlushInterval = 250 * time.Millisecond
 
-// Grace is how long a failure is held back, so that the other ranks' supervisors write once more
+// Grace is how long a failure is held back, so that the other ranks' recorders write once more
 // before the launcher kills them.
 const Grace = FlushInterval + 100*time.Millisecond
 
@@ -97,7 +97,7 @@ type slot struct {
 	awaitedCount      uint32
 	arguments         partners
 	awaited           [maxAwaited]partners
-	tail              uint64 // written by the supervisor, and so kept on another cache line
+	tail              uint64 // written by the recorder, and so kept on another cache line
 	totals            [maxNames]total
 }
 

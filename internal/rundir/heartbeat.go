@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Heartbeat changes whenever a rank's supervisor writes, which it does at least every 0.75 s.
+// A Heartbeat changes whenever a rank's recorder writes, which it does at least every 0.75 s.
 type Heartbeat struct {
 	Bytes int64
 	At    time.Time

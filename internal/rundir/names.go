@@ -52,7 +52,7 @@ func RankOfLog(path string) int {
 
 const reserveEnding = ".reserve"
 
-// Progress counts a launch's rank logs, and those among them whose supervisor has closed them.
+// Progress counts a launch's rank logs, and those among them whose recorder has closed them.
 func Progress(launchDir string) (started, closed int) {
 	entries, _ := os.ReadDir(launchDir)
 	for _, entry := range entries {

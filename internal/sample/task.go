@@ -23,7 +23,7 @@ type task struct {
 	schedstat, syscall *os.File
 }
 
-// maxKeptOpen is the highest descriptor that is kept, so that thousands of threads leave the supervisor some.
+// maxKeptOpen is the highest descriptor that is kept, so that thousands of threads leave the recorder some.
 const maxKeptOpen = 700
 
 func (t *task) path(name string) string {

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* The supervisor's lists are strings laid end to end, closed by an empty one. */
+/* The recorder's lists are strings laid end to end, closed by an empty one. */
 #define EACH(item, list) for (const char *item = (list); *item; item += strlen(item) + 1)
 
 static const char *base_name(const char *path) {
@@ -74,7 +74,7 @@ void hand_over_if_launcher(int argc, char **argv) {
     munmap(command, size);
 }
 
-/* Counts a process with a rank variable that the supervisor does not have, unless a wrapper script
+/* Counts a process with a rank variable that the recorder does not have, unless a wrapper script
  * has only copied the rank's own number into it. */
 void count_if_stray_rank(void) {
     EACH(setting, shared->rank_variables) {

@@ -1,4 +1,4 @@
-/* Notes which libraries a rank's processes load, each once. The supervisor could read /proc/PID/maps,
+/* Notes which libraries a rank's processes load, each once. The recorder could read /proc/PID/maps,
  * but would miss short programs and what is unloaded again. */
 #include "probe.h"
 

@@ -18,14 +18,14 @@ bool may_ask_about(const struct visit *visit, word handle) {
     return visit->returned && LOAD(*release_time(handle)) < visit->event.start;
 }
 
-/* Launchers may kill all ranks at once, so every supervisor gets time for one more write. */
+/* Launchers may kill all ranks at once, so every recorder gets time for one more write. */
 static void announce_abort(struct visit *visit) {
     shared->abort_code = (uint32_t)visit->arguments[1];
     STORE(shared->abort_at, now());
     record_begin(&visit->event);
     visit->event.end = visit->event.start;
     record_end(&visit->event);
-    wake_supervisor();
+    wake_recorder();
     struct timespec rest = {.tv_nsec = GRACE_NANOSECONDS};
     while (nanosleep(&rest, &rest) != 0 && errno == EINTR) {
     }

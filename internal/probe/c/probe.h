@@ -166,7 +166,7 @@ void record_end(const struct event *event);
 void record_range(const struct event *event);
 void record_abandon(void);
 void forget_slot(void);
-void wake_supervisor(void);
+void wake_recorder(void);
 
 static inline uint64_t now(void) {
     if (shared->use_tsc)

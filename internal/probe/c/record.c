@@ -1,5 +1,5 @@
 /* Writes totals and events into the calling thread's slot of shared memory. A slot has one writer,
- * so there are no locks. docs/run-folder.md describes the encoding, which the supervisor stores as it is. */
+ * so there are no locks. docs/run-folder.md describes the encoding, which the recorder stores as it is. */
 #include "probe.h"
 
 #include <linux/futex.h>
@@ -74,7 +74,7 @@ void forget_slot(void) {
     self.claimed = false;
 }
 
-void wake_supervisor(void) {
+void wake_recorder(void) {
     int saved = errno;
     ADD(shared->wake, 1);
     syscall(SYS_futex, &shared->wake, (long)FUTEX_WAKE, 1L, NULL, NULL, 0L);
@@ -163,7 +163,7 @@ static inline void append(struct slot *slot, const struct event *event, uint64_t
     slot->previous_end = end;
     STORE(slot->head, head + length);
     if ((head ^ (head + length)) >= self.ring_size / 4)
-        wake_supervisor();
+        wake_recorder();
 }
 
 static inline void store(const struct event *event) {
@@ -215,7 +215,7 @@ void record_end(const struct event *event) {
     if (!self.in_call)
         return;
     self.in_call = false;
-    /* Cleared first, so that the supervisor never sees a call as both running and counted. */
+    /* Cleared first, so that the recorder never sees a call as both running and counted. */
     if (self.slot)
         STORE(self.slot->call, 0);
     store(event);

@@ -1,4 +1,4 @@
-"""The files that the hook leaves for the rank's supervisor, in a temporary folder that may fill up or vanish."""
+"""The files that the hook leaves for the rank's recorder, in a temporary folder that may fill up or vanish."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class Output:
         self.own = os.path.join(scratch, str(os.getpid()))
         self.trace = os.path.join(folder, f"{os.getpid()}.pt.trace.json")
         self.has_slot = False
-        self.kept_bytes = 0  # the supervisor takes the file away
+        self.kept_bytes = 0  # the recorder takes the file away
 
     def claim_slot(self) -> bool:
         for slot in range(MAX_PROCESSES):
@@ -48,7 +48,7 @@ class Output:
                 os.remove(partial)
 
     def write_status(self, window: str, reason: str, progress: int) -> None:
-        # The supervisor sees for itself that the folder is full or gone.
+        # The recorder sees for itself that the folder is full or gone.
         with contextlib.suppress(OSError):
             with open(self.own + ".next", "wb") as file:
                 file.write(json.dumps({"window": window, "reason": reason, "progress": progress}).encode())

@@ -37,7 +37,7 @@ def attach() -> None:
             with open(os.path.join(HERE, "fault"), "w", errors="replace") as file:
                 file.write(f"PyTorch's profiler cannot be turned on: {error!r}")
         except OSError:
-            pass  # the supervisor sees for itself that the folder is full or gone
+            pass  # the recorder sees for itself that the folder is full or gone
 
 
 class TorchWatcher:

@@ -1,8 +1,8 @@
 // Package spool keeps a profiled program away from the run folder, whose file system may stop answering.
 //
-// The program writes to a private folder on its node's own disk. The supervisor moves each file to the run folder as
+// The program writes to a private folder on its node's own disk. The recorder moves each file to the run folder as
 // soon as it is complete, so that a kill cannot take it, and removes it here only once it is safely there. The program
-// never waits for the supervisor, and needs nothing of it but this folder.
+// never waits for the recorder, and needs nothing of it but this folder.
 package spool
 
 import (
@@ -121,7 +121,7 @@ func lock(folder string) (*os.File, error) {
 	return file, nil
 }
 
-// sweep removes what this user's killed supervisors have left. A week is time enough to fetch a stranded trace.
+// sweep removes what this user's killed recorders have left. A week is time enough to fetch a stranded trace.
 func sweep(parent string) {
 	const week = 7 * 24 * time.Hour
 	folders, _ := filepath.Glob(filepath.Join(parent, prefix+"*"))

@@ -47,7 +47,7 @@ func TestFilesStayInTheSpoolIfTheyCannotBeMoved(t *testing.T) {
 	}
 }
 
-func TestOnlyOldSpoolsWithoutASupervisorAreSwept(t *testing.T) {
+func TestOnlyOldSpoolsWithoutARecorderAreSwept(t *testing.T) {
 	parent := t.TempDir()
 	running := newSpool(t, parent)
 	recent := newSpool(t, parent)

@@ -1,5 +1,5 @@
-// Package supervise records one rank, in the process that its supervisor has started for that.
-package supervise
+// Package recorder records one rank, in the process that its supervisor has started for that.
+package recorder
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package supervise
+package recorder
 
 import (
 	"encoding/binary"
