@@ -117,7 +117,7 @@ func bytesOfSamples(folder string) float64 {
 	for _, path := range value(filepath.Glob(filepath.Join(folder, "*.rpl"))) {
 		for rest := value(os.ReadFile(path)); len(rest) > 0; {
 			size := headerSize + int(binary.LittleEndian.Uint32(rest[8:]))
-			if rest[headerSize-1] == 'P' {
+			if kind := rest[headerSize-1]; kind == 'P' || kind == 'Y' {
 				bytes += size
 			}
 			rest = rest[size:]
@@ -148,13 +148,13 @@ func (b *bench) besidePySpy() []row {
 func (b *bench) supervisorOfPyTorch() []row {
 	log.Print("measuring the supervisors of a torchrun job")
 	result, _ := b.profiled(tool("torch/bin/torchrun"), "--nproc-per-node", "2", "--master-addr", "127.0.0.1", inCheckout("bench/testdata/training.py"), "30")
-	var private, peak, cpu float64
+	var private, resident, cpu float64
 	for line := range strings.Lines(result.stdout) {
 		fields := strings.Fields(line)
-		private, peak, cpu = max(private, number(fields[1])), max(peak, number(fields[2])), max(cpu, number(fields[3]))
+		private, resident, cpu = max(private, number(fields[1])), max(resident, number(fields[2])), max(cpu, number(fields[3]))
 	}
 	return []row{
-		{what: "a PyTorch rank's supervisor: private memory", ours: fmt.Sprintf("%.1f MB", private/1e6), beside: fmt.Sprintf("peak with shared pages %.1f MB", peak/1e6)},
-		{what: "a PyTorch rank's supervisor: CPU time", ours: fmt.Sprintf("%.1f%% of the rank's", 100*cpu)},
+		{what: "a PyTorch rank's supervisor and recorder: private memory", ours: fmt.Sprintf("%.1f MB", private/1e6), beside: fmt.Sprintf("with shared pages %.1f MB", resident/1e6)},
+		{what: "a PyTorch rank's supervisor and recorder: CPU time", ours: fmt.Sprintf("%.1f%% of the rank's", 100*cpu)},
 	}
 }

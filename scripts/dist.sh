@@ -13,7 +13,6 @@ top=$stage/$name
 doc=$top/share/doc/rankprof
 rankprof=$top/bin/rankprof
 
-# Never strip it: the supervisor finds in its own symbols which signals it inherited as ignored or blocked.
 go build -trimpath -ldflags "-X $(go list -m)/internal/cli.release=$version" -o "$rankprof" ./cmd/rankprof
 
 generate() {

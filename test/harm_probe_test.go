@@ -121,6 +121,13 @@ func TestLoaderSaysNothingWhereTheProbeIsOutOfReach(t *testing.T) {
 	}
 }
 
+func TestLddDoesNotListTheProbe(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	output, _ := s.behavesAlike(`sh -c 'ldd /bin/true | cut -d" " -f1'`)
+	s.contains(output, "libc.so")
+}
+
 func TestCallsAreCountedUnderALimitOnFileSize(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

@@ -113,6 +113,18 @@ func TestJobRunsWhereThereIsNoRoomForARecorder(t *testing.T) {
 	}
 }
 
+func TestJobRunsUnderAnyLimitOnAddressSpace(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.needMPI(mpich)
+	for _, megabytes := range []int{100, 700, 1172, 1270, 1400, 1450} {
+		r := s.expect("3", "prlimit --as=%d rankprof run -o R%[1]d -- sh -c 'echo $0; exit 3' 'a b'", megabytes<<20)
+		s.equal("stdout", r.stdout, "a b\n")
+		s.equal("whether it says that it is unrecorded", strings.Contains(r.stderr, "ulimit -v"), megabytes < 1400)
+	}
+	s.equal("stdout", s.run("rankprof run -o S -- prlimit --as=%d mpirun.mpich -n 1 echo ran", 700<<20).stdout, "ran\n")
+}
+
 // stallingFolder mounts a file system at "disk", and returns what makes it stop answering.
 func (s *sandbox) stallingFolder() (stall func()) {
 	needRoot(s.T)

@@ -100,3 +100,25 @@ func TestMessagesNeverWaitForAReaderOfStderr(t *testing.T) {
 	// The job fills the pipe, whose other end is open and never read.
 	s.run("rankprof run -o R -- /usr/bin/python3 -c 'import os\nos.set_blocking(2, False)\ntry:\n  while True: os.write(2, bytes(4096))\nexcept OSError: os.set_blocking(2, True)' 2<>full")
 }
+
+func TestLockThatWasTakenBeforeTheExecStaysHeld(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("lock.py", `
+import fcntl, os, sys
+fd = os.open("lock", os.O_WRONLY | os.O_CREAT)
+os.set_inheritable(fd, True)
+fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+os.execvp(sys.argv[1], sys.argv[1:])
+`)
+	r := s.expect("1", "/usr/bin/python3 lock.py rankprof run -o R -- sh -c '/usr/bin/python3 lock.py true; exit $?'")
+	s.contains(r.stderr, "BlockingIOError")
+}
+
+func TestOrphansAreReapedInAContainer(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	s := newSandbox(t)
+	s.write("job.sh", `orphan=$(sh -c 'sleep 0.05 >/dev/null & echo $!'); while kill -0 $orphan 2>/dev/null; do sleep 0.01; done; exit 4`)
+	s.expect("4", "unshare --pid --fork --mount-proc rankprof run -o R -- sh job.sh")
+}

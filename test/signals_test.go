@@ -111,9 +111,11 @@ func TestKilledSupervisorLeavesNoOrphan(t *testing.T) {
 
 func TestInheritedSignalSettingsPassThrough(t *testing.T) {
 	s := newSandbox(t)
-	const inherit = "env --ignore-signal=HUP,PIPE,TERM,USR1 --block-signal=INT,USR2,TERM"
+	const inherit = "env --ignore-signal=HUP,PIPE,TERM,USR1,CHLD,TSTP --block-signal=INT,USR2,TERM"
 	const show = "grep -E '^Sig(Ign|Blk)' /proc/self/status"
 	for folder, settings := range map[string]string{"A": inherit, "B": "", "/proc/unwritable": inherit} {
 		s.equal("settings", s.run("%s rankprof run -o %s -- %s", settings, folder, show).stdout, s.run("%s %s", settings, show).stdout)
 	}
+	s.run("strip -o stripped %s", rankprof)
+	s.equal("settings", s.run("%s ./stripped run -- %s", inherit, show).stdout, s.run("%s %s", inherit, show).stdout)
 }

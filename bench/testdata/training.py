@@ -1,4 +1,4 @@
-"""Trains a small transformer for some seconds, and prints what its parent process has used."""
+"""Trains a small transformer for some seconds, and prints what rankprof has used."""
 
 import os
 import random
@@ -34,13 +34,20 @@ def train(seconds: float) -> None:
         dist.destroy_process_group()
 
 
-def print_parent() -> None:
-    proc = Path(f"/proc/{os.getppid()}")
-    status = dict(line.split(":", 1) for line in (proc / "status").read_text().splitlines())
-    private, peak = (int(status[key].split()[0]) * 1024 for key in ("RssAnon", "VmHWM"))
-    cpu_ns = sum(int(path.read_text().split()[0]) for path in proc.glob("task/*/schedstat"))
-    os.write(1, f"parent {private} {peak} {cpu_ns / 1e9 / time.process_time()}\n".encode())
+def print_own_cost() -> None:
+    """Sums the supervisor and its other children, which are the recorder and the witness."""
+    parent = os.getppid()
+    children = Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
+    private = resident = cpu_ns = 0
+    for pid in {parent, *map(int, children)} - {os.getpid()}:
+        proc = Path(f"/proc/{pid}")
+        lines = (proc / "smaps_rollup").read_text().splitlines()[1:]
+        sizes = {name: int(size) * 1024 for name, size, _ in map(str.split, lines)}
+        private += sizes["Pss_Anon:"]
+        resident += sizes["Rss:"]
+        cpu_ns += sum(int(path.read_text().split()[0]) for path in proc.glob("task/*/schedstat"))
+    os.write(1, f"own {private} {resident} {cpu_ns / 1e9 / time.process_time()}\n".encode())
 
 
 train(float(sys.argv[1]))
-print_parent()
+print_own_cost()

@@ -86,13 +86,6 @@ func (p *execPlan) forkExec(beforeExec func()) (pid int, err error) {
 
 //go:nosplit
 //go:norace
-func raw(call, a, b, c, d uintptr) (uintptr, syscall.Errno) {
-	result, _, errno := syscall.RawSyscall6(call, a, b, c, d, 0, 0)
-	return result, errno
-}
-
-//go:nosplit
-//go:norace
 func rawFork() (int, syscall.Errno) {
 	pid, errno := raw(unix.SYS_CLONE, uintptr(unix.SIGCHLD), 0, 0, 0)
 	return int(pid), errno

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"bytes"
 	"os"
 	"slices"
 	"strconv"
@@ -55,13 +56,21 @@ func (in inheritance) asksToStop(signal syscall.Signal) bool {
 	return bit(signal)&stops&^in.ignored != 0
 }
 
+// mustStayOpen reports whether closing a descriptor would do harm. At the end of the launcher's socket, the launcher
+// kills all ranks before they have written their last calls. A POSIX lock belongs to the process that took it before
+// its exec, which is this one, and would be gone.
+func mustStayOpen(fd int) bool {
+	name := strconv.Itoa(fd)
+	return name == os.Getenv("PMI_FD") || name == os.Getenv("PMI_CONTROL_FD") ||
+		bytes.Contains(telemetry.ReadFile("/proc/self/fdinfo/"+name), []byte(" POSIX "))
+}
+
 // releaseDescriptors leaves the job's descriptors to the program, so that their other ends see when it closes them.
-// The launcher's own socket stays open: at its end the launcher kills all ranks, before they have written their last calls.
 func releaseDescriptors() {
 	replaceWithNull(unix.Stdin)
 	replaceWithNull(unix.Stdout)
 	for _, fd := range inheritedDescriptors() {
-		if name := strconv.Itoa(fd); name != os.Getenv("PMI_FD") && name != os.Getenv("PMI_CONTROL_FD") {
+		if !mustStayOpen(fd) {
 			closeAll(fd)
 		}
 	}

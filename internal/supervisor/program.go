@@ -112,10 +112,13 @@ type childInfo struct {
 	_              [100]byte
 }
 
-func (p *program) poll(states int) (info childInfo) {
-	_ = unix.Waitid(unix.P_PID, p.pid, (*unix.Siginfo)(unsafe.Pointer(&info)), states|unix.WNOHANG, nil)
+// waitID never waits, and gives no pid if no child is in one of the states.
+func waitID(kind, id, states int) (info childInfo) {
+	_ = unix.Waitid(kind, id, (*unix.Siginfo)(unsafe.Pointer(&info)), states|unix.WNOHANG, nil)
 	return info
 }
+
+func (p *program) poll(states int) childInfo { return waitID(unix.P_PID, p.pid, states) }
 
 func (s *supervisor) checkProgram() {
 	if s.program == nil {

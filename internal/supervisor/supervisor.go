@@ -72,6 +72,7 @@ func Main(plain func() Command) {
 		s.wait()
 		s.takeSignals()
 		s.checkProgram()
+		s.reapStrangers()
 		s.serveRecorder()
 		s.input.pump()
 		if s.program == nil && s.recorder == nil {
@@ -123,6 +124,17 @@ func (s *supervisor) takeSignals() {
 func (s *supervisor) noteStopRequest(a arrival) {
 	s.stopRequest = a
 	s.recorder.tell(report{Kind: interrupted, Signal: a.signal()})
+}
+
+// reapStrangers is for the first process of a container, which inherits every orphan in it.
+func (s *supervisor) reapStrangers() {
+	for s.program != nil {
+		pid := int(waitID(unix.P_ALL, 0, unix.WEXITED|unix.WNOWAIT).pid)
+		if pid == 0 || pid == s.program.pid || pid == s.recorder.processID() || s.program.witness.is(pid) {
+			return
+		}
+		waitID(unix.P_PID, pid, unix.WEXITED)
+	}
 }
 
 func (s *supervisor) serveRecorder() {

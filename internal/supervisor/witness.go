@@ -127,6 +127,8 @@ func (w *witness) received(signal syscall.Signal, at time.Time) bool {
 	return answer[0] == 1 && (!woken || signal != unix.SIGCONT)
 }
 
+func (w *witness) is(pid int) bool { return w != nil && w.pid == pid }
+
 func (w *witness) dismiss() {
 	if w != nil {
 		_ = unix.Kill(w.pid, unix.SIGKILL)

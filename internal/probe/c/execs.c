@@ -8,13 +8,10 @@
 
 #include <unistd.h>
 
-static const char variable[] = "LD_PRELOAD=";
-
-static char *own_entry(char *const *env) {
+static char *setting(char *const *env, const char *start) {
     for (; env && *env; env++) {
-        char *entry = strncmp(*env, variable, sizeof variable - 1) == 0 ? strstr(*env, shared->library) : NULL;
-        if (entry)
-            return entry;
+        if (strncmp(*env, start, strlen(start)) == 0)
+            return *env;
     }
     return NULL;
 }
@@ -44,14 +41,17 @@ static char *const *environment_of(const struct call *call, const struct frame *
 
 void before_exec(const struct call *call, const struct frame *frame) {
     int saved = errno;
-    char *entry = own_entry(environment_of(call, frame));
+    char *const *env = environment_of(call, frame);
+    char *preloads = setting(env, "LD_PRELOAD=");
+    char *entry = preloads ? strstr(preloads, shared->library) : NULL;
     if (entry) {
         /* The supervisor stays a moment for a program that is starting, unless this sees that the rank has ended. */
         STORE(shared->exec_at, now());
         __atomic_fetch_add(&shared->starting, 1, __ATOMIC_SEQ_CST);
     }
     bool is_reachable = !LOAD(shared->ended) && access(shared->library, R_OK) == 0;
-    if (entry && !is_reachable)
+    /* ldd would list the probe among the program's libraries. */
+    if (entry && (!is_reachable || setting(env, "LD_TRACE_LOADED_OBJECTS=")))
         withdraw(entry);
     if (!entry && is_reachable)
         STORE(shared->preload_replaced, 1);
