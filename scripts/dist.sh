@@ -27,7 +27,7 @@ generate zsh/site-functions/_rankprof completion zsh
 generate fish/vendor_completions.d/rankprof.fish completion fish
 
 mkdir -p "$doc"
-cp -r README.md LICENSE docs examples "$doc"
+cp -r README.md CHANGELOG.md LICENSE docs examples "$doc"
 # A static binary holds its libraries, whose licences ask to travel with them.
 {
   echo "go $(go env GOROOT)"

@@ -64,7 +64,8 @@ func runCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.SetInterspersed(false)
-	flags.StringVarP(&options.Output, "output", "o", "", "new or empty `FOLDER` for the run, shared by all nodes (default rankprof-DATE-TIME)")
+	flags.StringVarP(&options.Output, "output", "o", "",
+		"`FOLDER` for the run, shared by all nodes: new, empty, or of this batch job (default rankprof-DATE-TIME)")
 	flags.Var(&maxSize, "max-size", "most timeline to keep for a rank; totals stay complete beyond it")
 	flags.IntVar(&sampleRate, "sample-rate", sample.DefaultRate, "stack samples a second for each thread, as a `NUMBER`; 0 for none")
 	flags.BoolVar(&options.StopThreads, "stop-threads", false,
