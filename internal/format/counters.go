@@ -34,24 +34,22 @@ func Padded(values []float64, length int) []float64 {
 	return values
 }
 
-// SettleKernels ends the reading of kernels, among which those without times have StartNS and EndNS 0.
-// If none has times, they all stay and are untimed. If others have, those without are skipped.
-func (f *File) SettleKernels() {
-	for _, p := range f.Processes {
-		for name, values := range p.Counters {
-			p.Counters[name] = Padded(values, len(p.Kernels))
-		}
-		timed := 0
-		for i := range p.Kernels {
-			if p.Kernels[i].EndNS != 0 {
-				timed++
-			}
-		}
-		if p.Untimed = timed == 0 && len(p.Kernels) > 0; timed > 0 && timed < len(p.Kernels) {
-			f.Skip(BadTimes, len(p.Kernels)-timed)
-			p.dropUntimed()
+// settleKernels drops the kernels without times, unless none has any.
+func (p *Process) settleKernels() (dropped int) {
+	for name, values := range p.Counters {
+		p.Counters[name] = Padded(values, len(p.Kernels))
+	}
+	for i := range p.Kernels {
+		if p.Kernels[i].EndNS == 0 {
+			dropped++
 		}
 	}
+	p.Untimed = dropped > 0 && dropped == len(p.Kernels)
+	if dropped == 0 || p.Untimed {
+		return 0
+	}
+	p.dropUntimed()
+	return dropped
 }
 
 func (p *Process) dropUntimed() {

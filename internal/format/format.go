@@ -42,6 +42,8 @@ type File struct {
 	Versions map[string]string
 	// Problems each complete a sentence that starts with the file's name.
 	Problems []string
+	// StartsAtZero is set if times count from the start of the recording, so that early ones are no fault.
+	StartsAtZero bool
 
 	skipped map[string]int
 	byPID   map[int64]*Process
@@ -107,6 +109,7 @@ const (
 	BadTimes  = "without usable times"
 	Malformed = "that cannot be parsed"
 	Unpaired  = "without a start or an end"
+	Holed     = "broken by NUL bytes"
 )
 
 // Skip counts records that are left out.
@@ -125,6 +128,21 @@ func (f *File) Skipped() (count int) {
 		count += n
 	}
 	return count
+}
+
+// Note adds a problem, unless it is "".
+func (f *File) Note(problem string) {
+	if problem != "" {
+		f.Problems = append(f.Problems, problem)
+	}
+}
+
+// Holes is the problem of a file with so many runs of NUL bytes, or "" for none.
+func Holes(count int) string {
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("has NUL bytes in %s, where data may be missing", words.Count(count, "place"))
 }
 
 // Stop notes why reading ended before the file's end, if it did.

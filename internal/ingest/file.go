@@ -3,7 +3,6 @@ package ingest
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -39,8 +38,14 @@ const maxKeptRecords = 6_000_000
 
 var keptRecords atomic.Int64
 
+const emptyPipe = "is a pipe to which no program wrote"
+
 func (f *file) read(options format.Options, consumed *atomic.Int64) (content *format.File, problem string) {
-	in, err := input.Open(f.path, consumed)
+	open := input.Open
+	if f.isPipe {
+		open = input.OpenPipe
+	}
+	in, err := open(f.path, consumed)
 	if err != nil {
 		return nil, unreadable(f.path, err).Problem
 	}
@@ -53,9 +58,13 @@ func (f *file) read(options format.Options, consumed *atomic.Int64) (content *fo
 	switch broken.Stop(in.HeadErr); {
 	case len(broken.Problems) > 0:
 		return nil, broken.Problems[0]
-	case isEmpty && !f.isPipe:
+	case isEmpty && f.isPipe:
+		return nil, emptyPipe
+	case isEmpty:
 		return nil, "is empty"
-	case isNamedAsRecording(f.path) && f.path != f.root:
+	case in.Holes() != "":
+		return nil, "does not start as a recording, and " + in.Holes()
+	case f.path != f.root && isNamedAsRecording(f.path):
 		return nil, "is named as a recording, but does not start as one"
 	}
 	return nil, rocprofcsv.Lacks(in.Head)
@@ -116,7 +125,7 @@ func startsAsRecording(path string) bool {
 		return false
 	}
 	defer in.Close()
-	in.Reader = io.LimitReader(in.Reader, input.HeadSize)
+	in.CutToHead()
 	name := filepath.Base(path)
 	if content := anyfile.Read(in, format.Options{}); content != nil {
 		return content.Tool != format.Export

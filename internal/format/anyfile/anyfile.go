@@ -2,8 +2,6 @@
 package anyfile
 
 import (
-	"bytes"
-
 	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/format/chrometrace"
 	"github.com/rankprof/rankprof/internal/format/input"
@@ -39,14 +37,18 @@ func Read(in *input.File, options format.Options) *format.File {
 			return r.read(in, options)
 		}
 	}
-	// An archive has zeros in its first block, and may have a recording's text after it.
-	if in.AsText(); bytes.IndexByte(bytes.TrimRight(in.Head[:min(len(in.Head), 1024)], "\x00"), 0) >= 0 {
+	if !in.AsText() {
 		return nil
 	}
 	for _, r := range textReaders {
-		if r.recognises(in.Head) {
-			return r.read(in, options)
+		if !r.recognises(in.Head) {
+			continue
 		}
+		file := r.read(in, options)
+		if file != nil {
+			file.Note(in.Holes())
+		}
+		return file
 	}
 	return nil
 }

@@ -56,12 +56,17 @@ func fixture(t testing.TB, name string) []byte {
 	if check(t, err); !strings.HasSuffix(name, ".sql") {
 		return content
 	}
+	return database(t, string(content))
+}
+
+func database(t testing.TB, script string) []byte {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "db")
 	conn, err := sqlite3.Open(path)
 	check(t, err)
-	check(t, conn.Exec("PRAGMA page_size = 512; PRAGMA synchronous = OFF;"+string(content)))
+	check(t, conn.Exec("PRAGMA page_size = 512; PRAGMA synchronous = OFF;"+script))
 	check(t, conn.Close())
-	content, err = os.ReadFile(path)
+	content, err := os.ReadFile(path)
 	check(t, err)
 	return content
 }

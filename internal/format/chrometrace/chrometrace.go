@@ -46,6 +46,8 @@ func Read(in *input.File, options format.Options) *format.File {
 	default:
 		file = &format.File{}
 	}
+	file.Settle()
+	file.Skip(format.Holed, r.Holed)
 	file.Stop(err)
 	return file
 }
@@ -53,7 +55,8 @@ func Read(in *input.File, options format.Options) *format.File {
 func (r *reader) readRoot() error {
 	if r.Peek() == '[' {
 		// The format allows an array to stay open, and Horovod leaves it so.
-		if whole := r.readEvents(); whole && errors.Is(r.Err, io.ErrUnexpectedEOF) {
+		whole := r.Records(r.readEvent, r.takeEvent)
+		if whole && errors.Is(r.Err, io.ErrUnexpectedEOF) {
 			return nil
 		}
 		return r.End()
@@ -63,7 +66,7 @@ func (r *reader) readRoot() error {
 		r.event.reset()
 		for key := range r.Members() {
 			if string(key) == "traceEvents" {
-				r.readEvents()
+				r.Records(r.readEvent, r.takeEvent)
 			} else if !r.torch.readProperty(r.Scanner, key) {
 				r.event.readField(r.Scanner, key)
 			}
@@ -75,29 +78,35 @@ func (r *reader) readRoot() error {
 	return r.End()
 }
 
-// readEvents reports whether every event that began also ended.
-func (r *reader) readEvents() (whole bool) {
+// readEvent reports whether the object has a phase or a category, as every event does.
+func (r *reader) readEvent() bool {
 	e := &r.event
-	for range r.Elements() {
-		e.reset()
-		for key := range r.Members() {
-			if e.readField(r.Scanner, key); e.category == unused || e.category == pythonFunction && !r.options.Functions {
-				e.phase = 0
-				break
-			}
-		}
-		switch {
-		case r.Err != nil:
-			return false
-		case e.phase == 0:
-		case e.category != noCategory:
-			r.torch.take(e)
-		case string(e.pid) == "CPU functions": // from a PyTorch that is built without Kineto
-			e.category = operator
-			r.torch.take(e)
-		case !r.rocprof.take(e):
-			r.horovod.take(e)
+	e.reset()
+	for key := range r.Members() {
+		e.readField(r.Scanner, key)
+		if e.category == unused || e.category == pythonFunction && !r.options.Functions {
+			e.phase = 0
+			return true
 		}
 	}
-	return true
+	// Many events depend on the one that names their process, so that is used even if it has a hole.
+	if e.phase == 'M' && r.Err == nil {
+		r.takeEvent()
+		e.phase = 0
+		return true
+	}
+	return e.phase != 0
+}
+
+func (r *reader) takeEvent() {
+	switch e := &r.event; {
+	case e.phase == 0:
+	case e.category != noCategory:
+		r.torch.take(e)
+	case string(e.pid) == "CPU functions": // from a PyTorch that is built without Kineto
+		e.category = operator
+		r.torch.take(e)
+	case !r.rocprof.take(e):
+		r.horovod.take(e)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/model"
@@ -18,6 +19,7 @@ type horovodTimeline struct {
 	ranks        map[int]*format.Process
 	tensors      map[string]*tensor
 	negotiations int
+	latestNS     int64
 }
 
 type tensor struct {
@@ -39,7 +41,8 @@ type arrival struct {
 const negotiation = "NEGOTIATE_"
 
 func newHorovodTimeline() horovodTimeline {
-	return horovodTimeline{file: &format.File{Tool: "Horovod", Layout: "timeline"}, ranks: map[int]*format.Process{}, tensors: map[string]*tensor{}}
+	file := &format.File{Tool: "Horovod", Layout: "timeline", StartsAtZero: true}
+	return horovodTimeline{file: file, ranks: map[int]*format.Process{}, tensors: map[string]*tensor{}}
 }
 
 func (h *horovodTimeline) rank(number int) *format.Process {
@@ -51,6 +54,11 @@ func (h *horovodTimeline) rank(number int) *format.Process {
 }
 
 func (h *horovodTimeline) take(e *event) {
+	// Events are written about in order of time, so 0 is a time only at the start.
+	if e.startNS == 0 && h.latestNS > int64(time.Second) && e.phase != 'M' {
+		e.startNS = -1
+	}
+	h.latestNS = max(h.latestNS, e.startNS)
 	t := h.tensors[string(e.pid)]
 	if t == nil {
 		t = &tensor{}

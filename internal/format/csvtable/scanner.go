@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/format/input"
 )
 
@@ -19,17 +20,20 @@ type Scanner struct {
 	Text Column
 	// Malformed counts the rows that were skipped for a wrong number of cells.
 	Malformed int
+	// Holed counts those that were skipped since NUL bytes stood in them.
+	Holed int
 	// Err is what ended the scan: io.EOF at a proper end.
 	Err error
 
-	notNumber string // the first that Number met
-	lines     *input.Lines
-	cells     [][]byte
-	joined    []byte
+	notNumber  string // the first that Number met
+	timeFaults timeFaults
+	lines      *input.Lines
+	cells      [][]byte
+	joined     []byte
 }
 
 // NewScanner reads the file in whose first bytes the header was found.
-func NewScanner(source io.Reader, header *Header) *Scanner {
+func NewScanner(source *input.File, header *Header) *Scanner {
 	s := &Scanner{Header: header, Text: Absent, lines: input.NewLines(source)}
 	for i := 0; i < header.line && s.Err == nil; i++ {
 		_, s.Err = s.lines.Next()
@@ -43,7 +47,10 @@ func (s *Scanner) Scan() bool {
 		lines := s.readRow()
 		s.cells = withoutEmptyTail(s.cells, len(s.Keys))
 		switch {
-		case s.Err != nil, len(withoutEmptyTail(s.cells, 0)) == 0, s.isHeader(), s.isTotal():
+		case s.Err != nil:
+		case s.lines.Holed:
+			s.Holed++
+		case len(withoutEmptyTail(s.cells, 0)) == 0, s.isHeader(), s.isTotal():
 		case !s.lines.Unended && !slices.ContainsFunc(s.cells, hasDigit):
 			s.Malformed += lines
 		case len(s.cells) == len(s.Keys), len(s.cells) > len(s.Keys) && lines == 1 && s.rejoinText():
@@ -57,6 +64,14 @@ func (s *Scanner) Scan() bool {
 	return false
 }
 
+// Finish tells the file of all that the scan has skipped or could not read, but for its times.
+func (s *Scanner) Finish(file *format.File) {
+	file.Note(s.NotNumbers())
+	file.Skip(format.Malformed, s.Malformed)
+	file.Skip(format.Holed, s.Holed)
+	file.Stop(s.Err)
+}
+
 // maxRowLines keeps a stray quote from swallowing the rest of a file.
 const maxRowLines = 50
 
@@ -67,7 +82,7 @@ func (s *Scanner) readRow() (lines int) {
 	}
 	var closed bool
 	s.cells, closed = split(line, s.delimiter, s.cells[:0])
-	for lines = 1; !closed && lines < maxRowLines; lines++ {
+	for lines = 1; !closed && !s.lines.Holed && lines < maxRowLines; lines++ {
 		s.joined = append(append(s.joined[:0], line...), '\n')
 		if line, s.Err = s.lines.Next(); s.Err == io.EOF { //nolint:errorlint // never wrapped
 			s.Err = io.ErrUnexpectedEOF

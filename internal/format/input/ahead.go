@@ -1,6 +1,9 @@
 package input
 
-import "io"
+import (
+	"fmt"
+	"io"
+)
 
 // ahead unpacks on another core while the caller parses.
 type ahead struct {
@@ -40,6 +43,13 @@ func readAhead(source io.Reader) *ahead {
 
 // fill is io.ReadFull, but keeps a clean end apart from a cut.
 func (c *chunk) fill(source io.Reader) {
+	// Nothing above this goroutine could recover.
+	defer func() {
+		if fault := recover(); fault != nil {
+			c.unread = nil
+			c.err = fmt.Errorf("unpacking failed: %v", fault)
+		}
+	}()
 	if c.space == nil {
 		c.space = make([]byte, HeadSize)
 	}

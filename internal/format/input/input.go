@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"os"
 	"sync/atomic"
 
 	"github.com/klauspost/compress/gzip"
@@ -26,6 +25,8 @@ const (
 	maxZstdWindow = 1 << 27
 )
 
+const packedBuffer = 64 << 10
+
 // File reads a file's content, unpacked.
 type File struct {
 	io.Reader
@@ -37,34 +38,24 @@ type File struct {
 	// HeadErr is what ended the content within Head; nil if that is its proper end.
 	HeadErr error
 
+	rest    io.Reader // the content after Head
+	cleaner cleaner
 	closers []func()
-}
-
-// Open opens a file. consumed, unless nil, is raised by each byte that is taken from the disk.
-func Open(path string, consumed *atomic.Int64) (*File, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	f := From(file, consumed)
-	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() {
-		f.Packed = true
-	}
-	f.Path, f.closers = path, append(f.closers, func() { _ = file.Close() })
-	return f, nil
 }
 
 // From is Open for content that is not in a file.
 func From(source io.Reader, consumed *atomic.Int64) *File {
 	raw := &counter{source: source, shared: consumed}
-	buffered := bufio.NewReaderSize(raw, 64<<10)
+	// The buffer is small, since a folder may hold very many small files. Larger reads go past it.
+	buffered := bufio.NewReader(raw)
 	f := &File{Reader: buffered}
 	switch magic, _ := buffered.Peek(4); {
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
-		unpacker, err := gzip.NewReader(buffered)
+		unpacker, err := gzip.NewReader(bufio.NewReaderSize(buffered, packedBuffer))
 		f.unpack(unpacker, err, raw)
 	case isZstd(magic):
-		unpacker, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		packed := bufio.NewReaderSize(buffered, packedBuffer)
+		unpacker, err := zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if f.unpack(unpacker, err, raw); err == nil {
 			f.closers = append(f.closers, unpacker.Close)
 		}
@@ -90,11 +81,20 @@ func (f *File) unpack(unpacker io.Reader, err error, raw *counter) {
 func (f *File) readHead() {
 	var head bytes.Buffer
 	_, f.HeadErr = head.ReadFrom(io.LimitReader(f.Reader, HeadSize))
-	if f.Head = head.Bytes(); f.HeadErr != nil {
+	if f.HeadErr != nil {
 		f.Reader = failing{f.HeadErr}
 	}
-	f.Reader = io.MultiReader(bytes.NewReader(f.Head), f.Reader)
+	f.setContent(head.Bytes(), f.Reader)
 }
+
+func (f *File) setContent(head []byte, rest io.Reader) {
+	f.Head = head
+	f.rest = rest
+	f.Reader = io.MultiReader(bytes.NewReader(head), rest)
+}
+
+// CutToHead makes the content end with Head. It must come before any Read.
+func (f *File) CutToHead() { f.setContent(f.Head, bytes.NewReader(nil)) }
 
 // Close releases the file.
 func (f *File) Close() {

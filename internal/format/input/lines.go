@@ -17,14 +17,20 @@ const ErrLongLine = format.LimitError("has a line or value longer than 16 MiB, w
 
 // Lines reads text a line at a time.
 type Lines struct {
+	file   *File
 	source *bufio.Reader
 	long   []byte
-	// Unended is set if the latest line had no line break, so that it may have been cut.
+	offset int64
+	// Unended is set if the latest line may have been cut: it had no line break, or it is Holed.
 	Unended bool
+	// Holed is set if NUL bytes stood in it, so that it may be the start of one line and the end of another.
+	Holed bool
 }
 
-// NewLines starts reading.
-func NewLines(source io.Reader) *Lines { return &Lines{source: bufio.NewReaderSize(source, 128<<10)} }
+// NewLines starts at the file's first line.
+func NewLines(file *File) *Lines {
+	return &Lines{file: file, source: bufio.NewReaderSize(file, 128<<10)}
+}
 
 // Next returns a line without its ending, valid until the next call. A line that an error cuts is not returned.
 func (l *Lines) Next() ([]byte, error) {
@@ -41,6 +47,12 @@ func (l *Lines) Next() ([]byte, error) {
 	if err != nil && (!errors.Is(err, io.EOF) || len(line) == 0) {
 		return nil, err
 	}
-	l.Unended = err != nil
-	return bytes.TrimRight(line, "\r\n\x00\x1a"), nil
+	l.offset += int64(len(line))
+	end := l.offset
+	if err == nil {
+		end-- // a hole after the line break is the next line's
+	}
+	l.Holed = l.file.PassHoles(end)
+	l.Unended = err != nil || l.Holed
+	return bytes.TrimRight(line, "\r\n\x1a"), nil
 }

@@ -24,8 +24,12 @@ const (
 type Scanner struct {
 	// Err is the first error: io.ErrUnexpectedEOF if the input ends within a value.
 	Err error
+	// Holed counts the records that Records has left out.
+	Holed int
+	// HasResumed is set once Records has had to search for the next record.
+	HasResumed bool
 
-	source    io.Reader
+	in        *input.File
 	sourceErr error
 	buffer    []byte
 	at        int
@@ -33,11 +37,13 @@ type Scanner struct {
 	depth     int
 	taken     bool // the current value was read
 	unescaped []byte
+	inRecord  bool
+	failedAt  int64
 }
 
 // New starts at the input's first value.
-func New(source io.Reader) *Scanner {
-	return &Scanner{source: source, buffer: make([]byte, 0, 256<<10)}
+func New(in *input.File) *Scanner {
+	return &Scanner{in: in, buffer: make([]byte, 0, 256<<10)}
 }
 
 // refill moves the unread bytes to the buffer's start, and reads more behind them.
@@ -56,7 +62,7 @@ func (s *Scanner) refill() bool {
 	s.buffer, s.discarded, s.at = append(s.buffer[:0], unread...), s.discarded+int64(s.at), 0
 	for s.sourceErr == nil && len(s.buffer) < cap(s.buffer) {
 		var n int
-		n, s.sourceErr = s.source.Read(s.buffer[len(s.buffer):cap(s.buffer)])
+		n, s.sourceErr = s.in.Read(s.buffer[len(s.buffer):cap(s.buffer)])
 		s.buffer = s.buffer[:len(s.buffer)+n]
 	}
 	return true
@@ -64,6 +70,7 @@ func (s *Scanner) refill() bool {
 
 func (s *Scanner) fail(err error) {
 	if s.Err == nil {
+		s.failedAt = s.offset()
 		s.Err = err
 	}
 	s.at = len(s.buffer)
@@ -77,8 +84,7 @@ func (s *Scanner) failCut() {
 }
 
 func (s *Scanner) failOn(c byte) {
-	// A file system leaves zeros where a crash kept it from writing.
-	if c == 0 {
+	if c == 0 { // Peek's answer at the end
 		s.failCut()
 	}
 	s.fail(fmt.Errorf("%q does not belong at byte %d", c, s.discarded+int64(s.at)))
@@ -189,6 +195,11 @@ func (s *Scanner) nextElement() bool {
 	case 0, '}', ':':
 		s.failOn(c)
 		return false
+	case '{':
+		if s.isPastHole() {
+			s.fail(errAstray)
+			return false
+		}
 	}
 	s.taken = false
 	return true

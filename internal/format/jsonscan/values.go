@@ -20,9 +20,11 @@ const (
 	closer
 )
 
+const space = " \t\r\n"
+
 var classes = func() (table [256]uint8) {
 	for class, members := range []string{
-		between: " \t\r\n,", colon: ":", quote: `"`, opener: "{[", closer: "}]",
+		between: space + ",", colon: ":", quote: `"`, opener: "{[", closer: "}]",
 		bare: "0123456789+-.abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ",
 	} {
 		for i := range len(members) {
@@ -119,6 +121,10 @@ func (s *Scanner) skipToClose() {
 		case closer:
 			depth, s.at = depth-1, at+1
 		default:
+			if s.isPastHole() && buffer[at] == '{' && s.followsComma(at) {
+				s.fail(errAstray)
+				return
+			}
 			if depth, s.at = depth+1, at+1; s.depth+depth > maxDepth {
 				s.fail(errDepth)
 			}
@@ -208,6 +214,6 @@ func (s *Scanner) Float() (float64, bool) {
 
 // Starts reports whether a file's first bytes open an object or an array.
 func Starts(head []byte) bool {
-	head = bytes.TrimLeft(head, " \t\r\n")
+	head = bytes.TrimLeft(head, space)
 	return len(head) > 0 && classes[head[0]] == opener
 }

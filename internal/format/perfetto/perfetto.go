@@ -42,6 +42,7 @@ type reader struct {
 	clocks map[uint64]int64
 	latest *format.Process
 	event  event
+	holes  int // runs of zeros between packets
 }
 
 // Read returns nil if the trace is some other program's.
@@ -52,15 +53,18 @@ func Read(in *input.File, options format.Options) *format.File {
 	}
 	err := r.readPackets(bufio.NewReaderSize(in, 128<<10))
 	r.closeTracks()
-	if r.file.SettleKernels(); errors.Is(err, io.EOF) && len(r.file.Problems) == 0 && len(r.tracks) == 0 {
+	if r.file.Settle(); errors.Is(err, io.EOF) && len(r.file.Problems) == 0 && len(r.tracks) == 0 {
 		return nil
 	}
+	r.file.Note(format.Holes(r.holes))
 	r.file.Stop(err)
 	return r.file
 }
 
 func (r *reader) readPackets(source *bufio.Reader) error {
+	const fewestInAHole = 8
 	var packet []byte
+	zeros := 0
 	for count := 0; ; {
 		tag, err := source.ReadByte()
 		if err != nil {
@@ -68,8 +72,13 @@ func (r *reader) readPackets(source *bufio.Reader) error {
 		}
 		// Omnitrace writes the zero that ends a C string after each part of its trace.
 		if tag == 0 {
+			zeros++
+			if zeros == fewestInAHole {
+				r.holes++
+			}
 			continue
 		}
+		zeros = 0
 		if count++; tag != packetTag {
 			return fmt.Errorf("what follows packet %d is not a packet", count-1)
 		}

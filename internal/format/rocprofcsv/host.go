@@ -35,7 +35,7 @@ func (r *reader) marks() {
 	idColumn, timeColumn := r.Column("roctxid"), r.Column("timestamp")
 	p, open := r.file.Process(0), map[int64][]int{}
 	for r.Scan() {
-		id, ns := r.Int(idColumn), r.time(timeColumn)
+		id, ns := r.Int(idColumn), r.Time(timeColumn)
 		switch stack := open[id]; {
 		case !format.IsStamped(ns, ns):
 			r.file.Skip(format.BadTimes, 1)

@@ -3,7 +3,6 @@
 package rocprofcsv
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/format"
@@ -59,10 +58,7 @@ type reader struct {
 	file    *format.File
 	path    string
 	options format.Options
-	// lost is a time that has lost so many digits that durations mean nothing; rounded one that has lost few.
-	lost, rounded string
-	unreadable    string // a time that is no number
-	pid           int64  // the latest that could be read
+	pid     int64 // the latest that could be read
 }
 
 // Read returns nil, having consumed nothing, unless the file is one of these tables. Call AsText on it first.
@@ -80,61 +76,21 @@ func Read(in *input.File, options format.Options) *format.File {
 	for _, p := range r.file.Processes {
 		p.Clock = format.BootClock
 	}
-	r.sayWhatWasLost()
-	if problem := r.NotNumbers(); problem != "" {
-		r.file.Problems = append(r.file.Problems, problem)
+	if r.HasLostTimes() {
+		r.forgetKernelTimes()
 	}
-	r.file.SettleKernels()
-	r.file.Skip(format.Malformed, r.Malformed)
-	r.file.Stop(r.Err)
+	r.file.Settle()
+	r.file.Note(r.BadTimes(slices.ContainsFunc(r.file.Processes, func(p *format.Process) bool { return p.Untimed })))
+	r.Finish(r.file)
 	return r.file
 }
 
-func (r *reader) sayWhatWasLost() {
-	switch {
-	case r.lost != "":
-		r.file.Problems = append(r.file.Problems, fmt.Sprintf("has lost digits of its timestamps (%s), as in a spreadsheet, so its times are unknown", r.lost))
-		for _, p := range r.file.Processes {
-			for i := range p.Kernels {
-				p.Kernels[i].StartNS, p.Kernels[i].EndNS = 0, 0
-			}
+func (r *reader) forgetKernelTimes() {
+	for _, p := range r.file.Processes {
+		for i := range p.Kernels {
+			p.Kernels[i].StartNS, p.Kernels[i].EndNS = 0, 0
 		}
-	case r.unreadable != "" && slices.ContainsFunc(r.file.Processes, hasOnlyUntimed):
-		r.file.Problems = append(r.file.Problems, fmt.Sprintf("has timestamps that are no numbers (%.40s), so its times are unknown", r.unreadable))
-	case r.rounded != "":
-		r.file.Problems = append(r.file.Problems, fmt.Sprintf("has lost the last digits of its timestamps (%s), as in a spreadsheet, so each time may be off by up to 100 ns", r.rounded))
 	}
-}
-
-func hasOnlyUntimed(p *format.Process) bool {
-	return len(p.Kernels) > 0 && !slices.ContainsFunc(p.Kernels, func(k model.Kernel) bool { return k.EndNS != 0 })
-}
-
-// time reads a timestamp, or gives 0.
-func (r *reader) time(column csvtable.Column) int64 {
-	cell := r.Cell(column)
-	ns, isWhole := format.Whole(cell)
-	if isWhole {
-		return ns
-	}
-	// Spreadsheets keep 15 digits. A shorter number may just have had zeros at its end.
-	const keptBySpreadsheets = 1e15
-	ns, unwritten, ok := format.Decimal(r.Digits(column), 0)
-	switch {
-	case !ok:
-		if len(cell) > 0 && r.unreadable == "" {
-			r.unreadable = string(cell)
-		}
-		return 0
-	case unwritten > 2 && ns > 0:
-		if r.lost == "" {
-			r.lost = string(cell)
-		}
-		return 0
-	case unwritten > 0 && ns >= keptBySpreadsheets && r.rounded == "":
-		r.rounded = string(cell)
-	}
-	return ns
 }
 
 // timing is the columns that place a row in time and in a process.
@@ -150,7 +106,7 @@ func (r *reader) timing() timing {
 // interval has no times if the row has none that can be used.
 func (r *reader) interval(t timing) (*format.Process, model.Interval) {
 	interval := model.Interval{Correlation: uint64(r.Int(t.correlation))}
-	if start, end := r.time(t.start), r.time(t.end); format.IsStamped(start, end) {
+	if start, end := r.Time(t.start), r.Time(t.end); format.IsStamped(start, end) {
 		interval.StartNS, interval.EndNS = start, end
 	}
 	// A row whose process cannot be read is not a process of its own.

@@ -28,29 +28,37 @@ type count struct {
 
 func (r *reader) readRecords() {
 	for key := range r.Members() {
-		var into *[]record
 		switch name := string(key); {
 		case name == "kernel_dispatch":
-			into = &r.dispatches
+			r.readList(&r.dispatches)
 		case name == "counter_collection":
-			into = &r.counted
+			r.readList(&r.counted)
 		case name == "memory_copy":
-			into = &r.copies
+			r.readList(&r.copies)
 		case strings.HasSuffix(name, "_api"):
-			into = &r.calls
-		default:
-			continue
-		}
-		for range r.Elements() {
-			next := record{bytes: model.None}
-			if r.readRecord(&next, into == &r.calls); r.Err == nil {
-				*into = append(*into, next)
-			}
+			r.readList(&r.calls)
 		}
 	}
 }
 
-func (r *reader) readRecord(into *record, isCall bool) {
+func (r *reader) readList(list *[]record) {
+	var next record
+	var own *[]record
+	r.Records(func() bool {
+		next = record{bytes: model.None}
+		own = r.readRecord(&next)
+		return own != nil
+	}, func() {
+		// A hole may have taken the end of the array, and the start of another.
+		if r.HasResumed {
+			list = own
+		}
+		*list = append(*list, next)
+	})
+}
+
+// readRecord returns the list that the record belongs in by its members, or nil if it is no record.
+func (r *reader) readRecord(into *record) (list *[]record) {
 	for key := range r.Members() {
 		switch string(key) {
 		case "kind":
@@ -58,33 +66,41 @@ func (r *reader) readRecord(into *record, isCall bool) {
 		case "operation":
 			into.operation = r.Int()
 		case "thread_id":
-			if isCall {
+			if list == nil || list == &r.calls {
 				into.lane = r.Int()
 			}
 		case "correlation_id":
 			into.correlation = uint64(r.member("internal"))
+			list = cmp.Or(list, &r.calls)
 		case "start_timestamp":
 			into.startNS = r.Int()
+			list = cmp.Or(list, &r.calls)
 		case "end_timestamp":
 			into.endNS = r.Int()
 		case "src_agent_id":
 			into.agent = r.member("handle")
+			list = &r.copies
 		case "dst_agent_id":
 			into.target = r.member("handle")
+			list = &r.copies
 		case "bytes":
 			into.bytes = max(r.Int(), model.None)
 		case "dispatch_data":
-			r.readRecord(into, false)
+			r.readRecord(into)
+			list = &r.counted
 		case "dispatch_info":
 			r.readDispatch(into)
+			list = &r.dispatches
 		case "records":
 			r.each(func() { r.readCount(into) })
 		}
 	}
+	return list
 }
 
 func (r *reader) readDispatch(into *record) {
 	var shape model.Shape
+	into.lane = 0 // not its thread
 	for key := range r.Members() {
 		switch string(key) {
 		case "agent_id":

@@ -34,7 +34,8 @@ func Read(in *input.File, options format.Options) *format.File {
 			r.resolve()
 		}
 	}
-	file.SettleKernels()
+	file.Settle()
+	file.Skip(format.Holed, s.Holed)
 	file.Stop(s.End())
 	return file
 }
@@ -75,7 +76,7 @@ func (r *reader) readProcess() {
 		case "counters":
 			r.each(r.readCounter)
 		case "kernel_symbols":
-			r.each(r.readSymbol)
+			r.readSymbols()
 		case "strings":
 			r.readStrings()
 		case "buffer_records", "callback_records":
@@ -162,9 +163,16 @@ func (r *reader) readCounter() {
 	r.counters[handle] = name
 }
 
-func (r *reader) readSymbol() {
+func (r *reader) readSymbols() {
 	var id int64
 	var s symbol
+	r.Records(func() bool {
+		id, s = r.readSymbol()
+		return s != symbol{}
+	}, func() { r.symbols[id] = s })
+}
+
+func (r *reader) readSymbol() (id int64, s symbol) {
 	for key := range r.Members() {
 		switch string(key) {
 		case "kernel_id":
@@ -185,7 +193,7 @@ func (r *reader) readSymbol() {
 			s.sgpr = r.Int()
 		}
 	}
-	r.symbols[id] = s
+	return id, s
 }
 
 func (r *reader) readStrings() {
@@ -194,7 +202,7 @@ func (r *reader) readStrings() {
 		case "buffer_records":
 			r.each(r.readKind)
 		case "marker_api":
-			r.each(r.readMarker)
+			r.readMarkers()
 		}
 	}
 }
@@ -212,9 +220,16 @@ func (r *reader) readKind() {
 	r.kinds = append(r.kinds, k)
 }
 
-func (r *reader) readMarker() {
+func (r *reader) readMarkers() {
 	var id uint64
 	var text string
+	r.Records(func() bool {
+		id, text = r.readMarker()
+		return text != ""
+	}, func() { r.markers[id] = text })
+}
+
+func (r *reader) readMarker() (id uint64, text string) {
 	for key := range r.Members() {
 		switch string(key) {
 		case "key":
@@ -223,7 +238,7 @@ func (r *reader) readMarker() {
 			text = r.String()
 		}
 	}
-	r.markers[id] = text
+	return id, text
 }
 
 func (r *reader) names(of *record) (domain, operation string) {

@@ -41,7 +41,7 @@ func Read(in *input.File, options format.Options) *format.File {
 	case db.err == nil && !db.cut:
 		return nil
 	}
-	if db.file.SettleKernels(); db.cut {
+	if db.file.Settle(); db.cut {
 		db.err = io.ErrUnexpectedEOF
 	}
 	db.file.Stop(db.err)

@@ -54,8 +54,9 @@ func Read(in *input.File, _ format.Options) *format.File {
 			}
 		}
 	}
-	if err := s.End(); err != nil {
+	if err := s.End(); err != nil || s.Holed > 0 {
 		file = cmp.Or(file, &format.File{})
+		file.Skip(format.Holed, s.Holed)
 		file.Stop(err)
 	}
 	return file
@@ -90,13 +91,16 @@ func (r *reader) readFlat() (t tree) {
 		case "rank":
 			t.rank = int(r.Int())
 		case "graph":
-			for range r.Elements() {
-				n := r.readNode(&t)
+			var n node
+			r.Records(func() bool {
+				n = r.readNode(&t)
+				return n != node{}
+			}, func() {
 				if _, drawn, found := strings.Cut(n.name, ">>> "); found {
 					n.name = strings.TrimPrefix(strings.TrimLeft(drawn, " "), "|_")
 				}
 				t.nodes = append(t.nodes, n)
-			}
+			})
 		}
 	}
 	return t

@@ -38,7 +38,6 @@ type longReader struct {
 	file       format.File
 	tables     model.Activity
 	executions []*execution
-	lostDigits string
 }
 
 // readLong returns nil, having consumed nothing, unless the file has the long layout.
@@ -50,16 +49,12 @@ func readLong(in *input.File) ([]*pass, *format.File) {
 	}
 	r := &longReader{Scanner: csvtable.NewScanner(in, header)}
 	r.scan()
-	r.file.Skip(format.Malformed, r.Malformed)
-	if r.file.Stop(r.Err); !errors.Is(r.Err, io.EOF) && len(r.executions) > 0 {
+	if !errors.Is(r.Err, io.EOF) && len(r.executions) > 0 {
 		r.executions = r.executions[:len(r.executions)-1]
 	}
-	if r.lostDigits != "" {
-		r.file.Problems = append(r.file.Problems, fmt.Sprintf("has lost digits of its timestamps (%s), as in a spreadsheet, so its times are unknown", r.lostDigits))
-	}
-	if problem := r.NotNumbers(); problem != "" {
-		r.file.Problems = append(r.file.Problems, problem)
-	}
+	r.skipUntimed()
+	r.file.Note(r.BadTimes(!slices.ContainsFunc(r.executions, (*execution).isTimed)))
+	r.Finish(&r.file)
 	return r.passes(filepath.Base(in.Path)), &r.file
 }
 
@@ -75,7 +70,7 @@ func (r *longReader) scan() {
 			r.Malformed++
 			continue
 		}
-		key := model.Interval{Correlation: uint64(r.Int(id)), StartNS: r.time(start), EndNS: r.time(end), Name: r.tables.NameOf(r.Cell(r.Text))}
+		key := model.Interval{Correlation: uint64(r.Int(id)), StartNS: r.Time(start), EndNS: r.Time(end), Name: r.tables.NameOf(r.Cell(r.Text))}
 		if latest == nil || key != latestKey {
 			if known[key] == nil {
 				known[key] = r.begin(key)
@@ -98,15 +93,33 @@ func (r *longReader) scan() {
 	}
 }
 
-func (r *longReader) time(column csvtable.Column) int64 {
-	ns, isWhole := format.Whole(r.Cell(column))
-	if !isWhole {
-		var unwritten int
-		if ns, unwritten, _ = format.Decimal(r.Digits(column), 0); unwritten > 2 && ns > 0 {
-			r.lostDigits = string(r.Cell(column))
+func (e *execution) isTimed() bool { return e.kernel.EndNS != 0 }
+
+// skipUntimed drops the executions without usable times, so that they do not cost their pass all its times.
+// One stays if it has a counter that no timed one has, since its whole pass may be untimed.
+func (r *longReader) skipUntimed() {
+	format.ClearAbsurdTimes(false, func(yield func(*model.Interval) bool) {
+		for i := 0; i < len(r.executions) && yield(&r.executions[i].kernel.Interval); i++ {
+		}
+	})
+	isUntimed := func(e *execution) bool { return !e.isTimed() }
+	hasBoth := slices.ContainsFunc(r.executions, isUntimed) && slices.ContainsFunc(r.executions, (*execution).isTimed)
+	if !hasBoth || r.HasLostTimes() {
+		return
+	}
+	timedCounters := map[*string]bool{}
+	for _, e := range r.executions {
+		for i := 0; e.isTimed() && i < len(e.counts); i++ {
+			timedCounters[e.counts[i].name] = true
 		}
 	}
-	return ns
+	r.executions = slices.DeleteFunc(r.executions, func(e *execution) bool {
+		if e.isTimed() || slices.ContainsFunc(e.counts, func(c count) bool { return !timedCounters[c.name] }) {
+			return false
+		}
+		r.file.Skip(format.BadTimes, e.rows)
+		return true
+	})
 }
 
 func (r *longReader) begin(interval model.Interval) *execution {
@@ -116,6 +129,9 @@ func (r *longReader) begin(interval model.Interval) *execution {
 		Scratch: number("scratchperworkitem"), VGPR: number("archvgpr"), AccumVGPR: number("accumvgpr"), SGPR: number("sgpr"),
 	}
 	interval.Lane = r.tables.Lanes.ID(model.Lane{Device: cmp.Or(string(r.Cell(r.Column("gpuid"))), format.AnyDevice)})
+	if !format.IsStamped(interval.StartNS, interval.EndNS) {
+		interval.StartNS, interval.EndNS = 0, 0
+	}
 	if interval.Name == 0 {
 		interval.Name = r.tables.Names.ID(format.Unnamed)
 	}
@@ -153,7 +169,7 @@ func runsOf(executions []*execution) (runs []*run) {
 			group = &run{startNS: math.MaxInt64}
 			groups, bySpan[e.span] = append(groups, group), group
 		}
-		if group.executions = append(group.executions, e); format.IsStamped(e.kernel.StartNS, e.kernel.EndNS) {
+		if group.executions = append(group.executions, e); e.isTimed() {
 			group.startNS, group.endNS = min(group.startNS, e.kernel.StartNS), max(group.endNS, e.kernel.EndNS)
 		}
 	}
@@ -177,7 +193,7 @@ func shareAnID(a, b *run) bool {
 func (r *longReader) pass(name string, executions []*execution) *pass {
 	activity, values := r.tables, map[string][]float64{}
 	p := &pass{name: name, dispatches: &activity, noAGPRs: !r.Has("accumvgpr")}
-	activity.Untimed = r.lostDigits != "" || slices.ContainsFunc(executions, func(e *execution) bool { return !format.IsStamped(e.kernel.StartNS, e.kernel.EndNS) })
+	activity.Untimed = r.HasLostTimes() || slices.ContainsFunc(executions, func(e *execution) bool { return !e.isTimed() })
 	for i, e := range executions {
 		if activity.Untimed {
 			e.kernel.StartNS, e.kernel.EndNS = 0, 0

@@ -6,6 +6,7 @@ package workload
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -68,11 +69,9 @@ func tablesIn(dir string) map[string]string {
 	tables := map[string]string{}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
 		name, isTable := strings.CutSuffix(strings.TrimSuffix(strings.TrimSuffix(entry.Name(), ".gz"), ".zst"), ".csv")
-		// Opening a pipe would wait for ever.
-		if info, err := os.Stat(path); isTable && tables[name] == "" && !strings.HasSuffix(name, "_trace") && (err != nil || info.Mode().IsRegular()) {
-			tables[name] = path
+		if isTable && tables[name] == "" && !strings.HasSuffix(name, "_trace") && !entry.IsDir() {
+			tables[name] = filepath.Join(dir, entry.Name())
 		}
 	}
 	return tables
@@ -163,13 +162,16 @@ func (w *Workload) open(name string, read func(*input.File)) {
 	}
 	in, err := input.Open(w.tables[name], nil)
 	if err != nil {
-		w.damage(name, fmt.Sprintf("cannot be read (%v)", err))
+		w.damage(name, fmt.Sprintf("cannot be read (%v)", errors.Unwrap(err)))
 		return
 	}
 	defer in.Close()
 	in.AsText()
 	w.Profile.Files = append(w.Profile.Files, w.tables[name])
 	read(in)
+	if holes := in.Holes(); holes != "" {
+		w.damage(name, holes)
+	}
 }
 
 func (w *Workload) unreadable(name string, in *input.File, expected string) {
@@ -178,7 +180,7 @@ func (w *Workload) unreadable(name string, in *input.File, expected string) {
 		var file format.File
 		file.Stop(in.HeadErr)
 		w.note(name, &file)
-	case len(in.Head) == 0:
+	case len(in.Head) == 0 && in.Holes() == "":
 		w.damage(name, "is empty")
 	default:
 		w.damage(name, "does not start as "+expected+" does")
@@ -186,6 +188,7 @@ func (w *Workload) unreadable(name string, in *input.File, expected string) {
 }
 
 func (w *Workload) note(name string, file *format.File) {
+	w.Profile.Skipped += file.Skipped()
 	for _, problem := range file.AllProblems() {
 		// All the tables have copies of the same timestamps.
 		if !strings.Contains(problem, "timestamps") || !slices.ContainsFunc(w.Damage, func(d model.Damage) bool { return d.Problem == problem }) {
