@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"bytes"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,6 +39,42 @@ func memoryLimit(root string) int64 {
 		}
 	}
 	return limit
+}
+
+// A MemoryPool is memory that this process shares with others: the node's, or a control group's.
+type MemoryPool struct {
+	// Free includes cached files, which the kernel gives up before it kills.
+	Size, Free int64
+	IsNode     bool
+}
+
+// MemoryPools lists the node's memory, and that of each control group around this process that has less.
+func MemoryPools() []MemoryPool { return memoryPools("") }
+
+func memoryPools(root string) (pools []MemoryPool) {
+	info := ReadFile(root + "/proc/meminfo")
+	node := MemoryPool{Size: valueAfter(info, "MemTotal:") << 10, IsNode: true}
+	node.Free = valueAfter(info, "MemAvailable:") << 10
+	if bytes.Contains(info, []byte("MemAvailable:")) {
+		pools = append(pools, node)
+	}
+	for _, path := range groupFiles(root, "memory", "memory.max", "memory.limit_in_bytes") {
+		size, isSet := readNumber(path)
+		if !isSet || size >= node.Size {
+			continue
+		}
+		group, name := filepath.Split(path)
+		usage, prefix := "memory.current", "\n"
+		if name != "memory.max" {
+			usage, prefix = "memory.usage_in_bytes", "\ntotal_"
+		}
+		used, _ := readNumber(group + usage)
+		stat := ReadFile(group + "memory.stat")
+		cached := valueAfter(stat, prefix+"active_file ") + valueAfter(stat, prefix+"inactive_file ") +
+			valueAfter(stat, prefix+"slab_reclaimable ")
+		pools = append(pools, MemoryPool{Size: size, Free: size - max(0, used-cached)})
+	}
+	return pools
 }
 
 // UsableCPUs lists those to which this process could move itself.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/format/input"
+	"github.com/rankprof/rankprof/internal/memguard"
 )
 
 // Recognises reports whether a file starts as an SQLite database does.
@@ -58,6 +59,8 @@ type database struct {
 	cut     bool
 	tables  []string
 	err     error // the first; later queries are still tried
+
+	forgetScratch func()
 }
 
 type row = *sqlite3.Stmt
@@ -119,6 +122,7 @@ func (db *database) connect() (*sqlite3.Conn, error) {
 
 func (db *database) copyAside(in *input.File, journals []string) (path string, err error) {
 	if db.scratch, err = os.MkdirTemp("", "rankprof-"); err == nil {
+		db.forgetScratch = memguard.RemoveIfExhausted(db.scratch)
 		path = filepath.Join(db.scratch, "copy.db")
 		err = db.copyTo(path, in)
 	}
@@ -151,6 +155,7 @@ func (db *database) close() {
 	_ = db.conn.Close()
 	if db.scratch != "" {
 		_ = os.RemoveAll(db.scratch)
+		db.forgetScratch()
 	}
 }
 
