@@ -1,13 +1,14 @@
 package format
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // NoteCounter lists a counter among the process's, and reports whether its values are wanted.
 func (p *Process) NoteCounter(name string, options Options) bool {
-	if !slices.Contains(p.CounterNames, name) {
+	if p.isNoted == nil {
+		p.isNoted = map[string]bool{}
+	}
+	if !p.isNoted[name] {
+		p.isNoted[name] = true
 		p.CounterNames = append(p.CounterNames, name)
 	}
 	return options.Counters != nil && options.Counters(name)

@@ -61,6 +61,8 @@ type Process struct {
 	CounterNames []string
 	// BornNS and DiedNS enclose its life, on the clock of its records.
 	BornNS, DiedNS int64
+
+	isNoted map[string]bool // CounterNames, as far as NoteCounter has added them
 }
 
 // Process returns the part for a process id, adding it if it is new. 0 is an unknown id.

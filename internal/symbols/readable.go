@@ -38,14 +38,35 @@ var spellings = sync.OnceValue(func() []spelling {
 // Compilers split a function into parts and copies, and move its OpenMP regions out of it. All count as the function.
 var partEnding = lazy.Regexp(`(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq|_omp_fn|_omp_cpyfn|omp_outlined\w*|\.omp_par|[0-9]+))+$`)
 
+// longestSymbol bounds the demangler, which recurses once for each level of a name and takes quadratic time.
+// The longest kernel names in real recordings have 2,000 bytes; the worst of 8,192 take about half a second.
+const longestSymbol = 8 << 10
+
+// Demangle is the only way to the demangler. It returns a symbol that it cannot read, or that is too long, as it is.
+// The result is cut at 2^lengthPower bytes, since a short symbol can stand for an exponentially long name.
+func Demangle(symbol string, lengthPower int, options ...demangle.Option) (name string) {
+	if len(symbol) > longestSymbol {
+		return symbol
+	}
+	defer func() {
+		if recover() != nil {
+			name = symbol
+		}
+	}()
+	return demangle.Filter(symbol, append(options, demangle.MaxLength(lengthPower))...)
+}
+
 // readable turns a symbol into the name that the source has.
 func readable(symbol string) string {
+	if len(symbol) > longestSymbol {
+		return symbol
+	}
 	if whole := partEnding().ReplaceAllString(symbol, ""); whole != "" {
 		symbol = whole
 	}
-	if name, err := demangle.ToString(symbol, demangle.NoParams, demangle.MaxLength(14)); err == nil {
+	if name := Demangle(symbol, 14, demangle.NoParams); name != symbol {
 		if len(name) > longName {
-			name = demangle.Filter(symbol, demangle.NoParams, demangle.NoTemplateParams, demangle.NoEnclosingParams, demangle.MaxLength(10))
+			name = Demangle(symbol, 10, demangle.NoParams, demangle.NoTemplateParams, demangle.NoEnclosingParams)
 		}
 		return strings.ReplaceAll(name, "[abi:cxx11]", "")
 	}

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/symbols"
 )
 
 type namePatterns struct{ noise, scope, word, tensile, plumbing *regexp.Regexp }
@@ -38,11 +37,25 @@ const (
 // Of long template arguments it keeps the first name that says what the kernel does.
 func ShortName(full string) string { return shortened(full, usualArguments) }
 
+// A name may have megabytes. Only its start is looked at, and no short name is longer than a few lines.
+const (
+	mostLookedAt = 64 << 10
+	longestShort = 1 << 10
+)
+
 func shortened(full string, maxArguments int) string {
+	name := essenceOf(full[:min(len(full), mostLookedAt)], maxArguments)
+	if len(name) > longestShort {
+		return strings.ToValidUTF8(name[:longestShort], "") + "..."
+	}
+	return name
+}
+
+func essenceOf(full string, maxArguments int) string {
 	p := patterns()
 	name := p.noise.ReplaceAllString(full, "")
 	if strings.HasPrefix(name, "_Z") {
-		name = p.noise.ReplaceAllString(demangle.Filter(name, demangle.MaxLength(12)), "")
+		name = p.noise.ReplaceAllString(symbols.Demangle(name, 12), "")
 	}
 	if match := p.tensile.FindStringSubmatch(name); match != nil {
 		return match[1] + "_" + match[2]

@@ -19,7 +19,7 @@ var describing = strings.Fields(`index kernelname gpuid queueid queueindex pid t
 type counterColumns struct {
 	wideNames  []string
 	wideWanted []csvtable.Column
-	// unproven are the columns that have had no number yet, such as a user's remarks.
+	// unproven are the columns, in order, that have had no number yet, such as a user's remarks.
 	unproven []csvtable.Column
 	// wideValues is indexed as wideWanted. Finding a counter by name for each cell would take half of the time.
 	wideValues map[*format.Process][][]float64
@@ -44,11 +44,13 @@ func (r *reader) counterColumns() *counterColumns {
 	if c.name != csvtable.Absent || r.Has("agentid") {
 		return c
 	}
+	isListed := map[string]bool{}
 	for i, key := range r.Keys {
 		// Omniperf's joined tables repeat the describing columns as Index_1, Index_2 and so on.
-		if key == "" || slices.Contains(describing, strings.TrimRight(key, "0123456789")) || slices.Contains(c.wideNames, r.Names[i]) {
+		if key == "" || slices.Contains(describing, strings.TrimRight(key, "0123456789")) || isListed[r.Names[i]] {
 			continue
 		}
+		isListed[r.Names[i]] = true
 		c.wideNames, c.unproven = append(c.wideNames, r.Names[i]), append(c.unproven, csvtable.Column(i))
 		if r.options.Counters != nil && r.options.Counters(r.Names[i]) {
 			c.wideWanted = append(c.wideWanted, csvtable.Column(i))
@@ -102,6 +104,11 @@ func (c *counterColumns) read(r *reader, p *format.Process, kernel int) {
 	}
 }
 
+func (c *counterColumns) isProven(column csvtable.Column) bool {
+	_, isUnproven := slices.BinarySearch(c.unproven, column)
+	return !isUnproven
+}
+
 func (c *counterColumns) readWide(r *reader, p *format.Process) {
 	values := c.wideValues[p]
 	if values == nil {
@@ -111,7 +118,7 @@ func (c *counterColumns) readWide(r *reader, p *format.Process) {
 	for i, column := range c.wideWanted {
 		value := math.NaN()
 		// Words are no fault in what may be remarks. Raw counters have their block before an underscore.
-		if !slices.Contains(c.unproven, column) || strings.Contains(r.Names[column], "_") {
+		if c.isProven(column) || strings.Contains(r.Names[column], "_") {
 			if number, ok := r.Number(column); ok {
 				value = number
 			}
@@ -127,9 +134,11 @@ func (c *counterColumns) finish(r *reader) {
 	if len(r.file.Processes) == 0 {
 		r.file.Process(0)
 	} else {
+		isRemark := map[string]bool{}
 		for _, column := range c.unproven {
-			c.wideNames = slices.DeleteFunc(c.wideNames, func(name string) bool { return name == r.Names[column] })
+			isRemark[r.Names[column]] = true
 		}
+		c.wideNames = slices.DeleteFunc(c.wideNames, func(name string) bool { return isRemark[name] })
 	}
 	for _, p := range r.file.Processes {
 		p.CounterNames = c.wideNames
@@ -137,7 +146,7 @@ func (c *counterColumns) finish(r *reader) {
 			if p.Counters == nil {
 				p.Counters = map[string][]float64{}
 			}
-			if !slices.Contains(c.unproven, c.wideWanted[i]) {
+			if c.isProven(c.wideWanted[i]) {
 				p.Counters[r.Names[c.wideWanted[i]]] = values
 			}
 		}

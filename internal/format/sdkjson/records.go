@@ -144,7 +144,9 @@ func (r *reader) readCount(into *record) {
 			c.value, _ = r.Float()
 		}
 	}
-	for i := len(into.counts) - 1; i >= 0; i-- {
+	// This only saves memory: AddCount sums what is left apart.
+	const maxSearched = 64
+	for i := len(into.counts) - 1; i >= max(0, len(into.counts)-maxSearched); i-- {
 		if into.counts[i].counter == c.counter {
 			into.counts[i].value += c.value
 			return

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -67,11 +66,12 @@ func Read(dir string) *Workload {
 
 func tablesIn(dir string) map[string]string {
 	tables := map[string]string{}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
+	for entry := range input.Entries(dir) {
 		name, isTable := strings.CutSuffix(strings.TrimSuffix(strings.TrimSuffix(entry.Name(), ".gz"), ".zst"), ".csv")
-		if isTable && tables[name] == "" && !strings.HasSuffix(name, "_trace") && !entry.IsDir() {
-			tables[name] = filepath.Join(dir, entry.Name())
+		if isTable && !strings.HasSuffix(name, "_trace") && !entry.IsDir() {
+			// A plain table goes before a packed one.
+			path := filepath.Join(dir, entry.Name())
+			tables[name] = min(path, cmp.Or(tables[name], path))
 		}
 	}
 	return tables
