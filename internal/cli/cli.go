@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rankprof/rankprof/internal/launch"
+	"github.com/rankprof/rankprof/internal/words"
 )
 
 // exitUsage is for wrong usage, and for input of which nothing can be read.
@@ -22,7 +23,12 @@ const exitUsage = 2
 var errFound = errors.New("found an error")
 
 // Main runs rankprof and returns its exit code. A launched `run` ends the process itself.
-func Main(args []string) int {
+func Main(args []string) (code int) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			code = fail(fmt.Errorf("stopped by a fault of its own (%v); please report it, with this command line", fault))
+		}
+	}()
 	root := &cobra.Command{
 		Use:   "rankprof",
 		Short: "Profile every rank of a job, and learn which one loses the time",
@@ -34,7 +40,8 @@ func Main(args []string) int {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return usageError(command, "%v", err) })
-	root.AddCommand(runCommand(), statusCommand(), reportCommand(), compareCommand(), exportCommand(), summarizeCommand(), doctorCommand(), explainCommand(), installCommand(), manCommand())
+	root.AddCommand(runCommand(), doctorCommand(), explainCommand(), installCommand(), manCommand())
+	root.AddCommand(guarded(statusCommand(), reportCommand(), compareCommand(), exportCommand(), summarizeCommand())...)
 	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
 		addCompletions(root)
 	}
@@ -46,11 +53,19 @@ func Main(args []string) int {
 	if err := root.Execute(); errors.Is(err, errFound) {
 		return 1
 	} else if err != nil {
-		fmt.Fprintf(os.Stderr, "rankprof: %v\n", err)
-		return exitUsage
+		return fail(err)
 	}
 	return 0
 }
+
+// fail prints an error, which may quote any of the user's text, and returns the exit code.
+func fail(err error) int {
+	fmt.Fprintf(os.Stderr, "rankprof: %s\n", words.Inert(err.Error()))
+	return exitUsage
+}
+
+// warn prints one line.
+func warn(text string) { fmt.Fprintf(os.Stderr, "rankprof: %s\n", words.Printable(text)) }
 
 // release is set by `make dist`.
 var release string

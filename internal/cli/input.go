@@ -12,7 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rankprof/rankprof/internal/analysis"
+	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/ingest"
+	"github.com/rankprof/rankprof/internal/memguard"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/words"
 )
@@ -42,8 +45,7 @@ func (o *inputOptions) load(paths []string) (*model.Run, model.Choice, error) {
 			return nil, choice, fmt.Errorf("--kernel: %w; put \\ before a bracket that belongs to the name", err)
 		}
 	}
-	progress := &ingest.Progress{}
-	stop := showProgress(progress)
+	progress, stop := showProgress(paths)
 	run, err := ingest.LoadWithProgress(paths, o.launch, progress)
 	if stop(); err != nil {
 		return nil, choice, err
@@ -55,10 +57,24 @@ func (o *inputOptions) load(paths []string) (*model.Run, model.Choice, error) {
 	return run, choice, nil
 }
 
-// showProgress keeps one line of a terminal up to date, if reading takes long enough to notice.
-func showProgress(progress *ingest.Progress) (stop func()) {
+// eraseLine takes back the line that showProgress may have left on a terminal.
+func eraseLine() string {
 	if !isTerminal(os.Stderr) || os.Getenv("TERM") == "dumb" {
-		return func() {}
+		return ""
+	}
+	return "\r\x1b[K"
+}
+
+// showProgress keeps one line of a terminal up to date, if reading takes long enough to notice.
+// Of very many files it also tells a log, since they may be the wrong folder's.
+func showProgress(paths []string) (progress *ingest.Progress, stop func()) {
+	progress = &ingest.Progress{OnManyFiles: func(count int64) {
+		fmt.Fprint(os.Stderr, eraseLine())
+		warn(fmt.Sprintf("looking at %d files or more under %s; if few are recordings, name those or their folder",
+			count, words.List(paths, 3)))
+	}}
+	if eraseLine() == "" {
+		return progress, func() {}
 	}
 	done := make(chan struct{})
 	var shower sync.WaitGroup
@@ -70,19 +86,32 @@ func showProgress(progress *ingest.Progress) (stop func()) {
 				return
 			case <-time.After(300 * time.Millisecond):
 				if files := progress.Files.Load(); files > 0 {
-					erase = "\r\x1b[K"
+					erase = eraseLine()
 					fmt.Fprintf(os.Stderr, "%srankprof: read %d of %s, %s", erase, progress.FilesDone.Load(), words.Count(files, "file"), words.Bytes(progress.BytesDone.Load()))
 				}
 			}
 		}
 	})
-	return func() { close(done); shower.Wait() }
+	return progress, func() {
+		close(done)
+		shower.Wait()
+	}
 }
 
 // warnOfDamage is for results that have no place for findings, or whose readers might not look at them.
 func warnOfDamage(run *model.Run) {
 	for _, damage := range run.Damage {
-		fmt.Fprintf(os.Stderr, "rankprof: %s\n", words.Printable(damage.Path+" "+damage.Problem))
+		warn(damage.Path + " " + damage.Problem)
+	}
+}
+
+// warnOfGaps adds to warnOfDamage all else that a table or an export lacks.
+func (o *inputOptions) warnOfGaps(run *model.Run, findings []finding.Finding) {
+	warnOfDamage(run)
+	for _, f := range analysis.Gaps(run, findings) {
+		if f.ID != finding.OtherLaunches || o.launch == "" {
+			warn(fmt.Sprintf("[%s] %s", f.ID, f.Summary))
+		}
 	}
 }
 
@@ -126,13 +155,14 @@ func replaceFile(path string, write func(scratch string) error) (err error) {
 		err = write(path)
 	} else {
 		scratch := filepath.Join(filepath.Dir(target), fmt.Sprintf(".rankprof-%d.tmp", os.Getpid()))
+		defer memguard.RemoveIfExhausted(scratch)()
+		defer func() { _ = os.Remove(scratch) }()
 		if err = write(scratch); err == nil {
 			if statErr == nil {
 				_ = os.Chmod(scratch, info.Mode())
 			}
 			err = os.Rename(scratch, target)
 		}
-		_ = os.Remove(scratch)
 	}
 	if failure, isPath := err.(*os.PathError); isPath { //nolint:errorlint // only an unwrapped one names the scratch file alone
 		err = failure.Err

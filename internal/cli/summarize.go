@@ -30,12 +30,12 @@ func summarizeCommand() *cobra.Command {
 			if err := checkChoice(command, "format", format, "text", "json"); err != nil {
 				return err
 			}
-			id, progress := job.OwnIdentity(), &ingest.Progress{}
+			id := job.OwnIdentity()
 			if id.Rank >= id.Size {
 				return fmt.Errorf("%s does not say how many tasks there are; start `rankprof summarize` with srun or mpirun", id.Launcher)
 			}
 			share.Paths, share.Task, share.Tasks = paths, id.Rank, id.Size
-			stop := showProgress(progress)
+			progress, stop := showProgress(paths)
 			done, err := share.Summarise(progress)
 			if stop(); err != nil {
 				return err

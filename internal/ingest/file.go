@@ -18,8 +18,9 @@ import (
 // file is one that another tool may have written.
 type file struct {
 	place
-	stamp  stamp
-	isPipe bool
+	identity string // its path without links
+	stamp    stamp
+	isPipe   bool
 
 	tool, layout string
 	problem      string
@@ -47,27 +48,44 @@ func (f *file) read(options format.Options, consumed *atomic.Int64) (content *fo
 	}
 	in, err := open(f.path, consumed)
 	if err != nil {
-		return nil, unreadable(f.path, err).Problem
+		return nil, f.whyUnopened(err)
 	}
 	defer in.Close()
 	isEmpty := len(in.Head) == 0
 	if content = anyfile.Read(in, options); content != nil {
 		return content, strings.Join(content.AllProblems(), " and ")
 	}
+	return nil, f.whyNoRecording(in, isEmpty)
+}
+
+// whyUnopened is "" for a file of which nobody would miss a word.
+func (p *place) whyUnopened(err error) string {
+	if !p.isNamed() && !mayBeRecording(p.path) {
+		return ""
+	}
+	return unreadable(p.path, err).Problem
+}
+
+// whyNoRecording is "" for a file that is simply something else.
+func (f *file) whyNoRecording(in *input.File, isEmpty bool) string {
 	var broken format.File
 	switch broken.Stop(in.HeadErr); {
+	case !f.isNamed() && !mayBeRecording(f.path):
+		return ""
 	case len(broken.Problems) > 0:
-		return nil, broken.Problems[0]
-	case isEmpty && f.isPipe:
-		return nil, emptyPipe
-	case isEmpty:
-		return nil, "is empty"
+		return broken.Problems[0]
 	case in.Holes() != "":
-		return nil, "does not start as a recording, and " + in.Holes()
-	case f.path != f.root && isNamedAsRecording(f.path):
-		return nil, "is named as a recording, but does not start as one"
+		return "does not start as a recording, and " + in.Holes()
+	case !f.isNamed() && !isNamedAsRecording(f.path):
+		return ""
+	case isEmpty && f.isPipe:
+		return emptyPipe
+	case isEmpty:
+		return "is empty"
+	case !f.isNamed():
+		return "is named as a recording, but does not start as one"
 	}
-	return nil, rocprofcsv.Lacks(in.Head)
+	return rocprofcsv.Lacks(in.Head)
 }
 
 // survey reads the file and outlines its processes.
@@ -78,13 +96,11 @@ func (f *file) survey(progress *Progress, isOnlyFile bool) {
 	}
 	content, problem := f.read(options, &progress.BytesDone)
 	if content == nil {
-		if f.path == f.root || isNamedAsRecording(f.path) {
-			f.problem = problem
-		}
+		f.problem = problem
 		return
 	}
 	// An export that lies beside its recording would count it again.
-	if content.Tool == format.Export && f.path != f.root {
+	if content.Tool == format.Export && !f.isNamed() {
 		return
 	}
 	f.tool, f.layout, f.problem, f.skipped = content.Tool, content.Layout, problem, content.Skipped()

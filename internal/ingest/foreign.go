@@ -14,10 +14,13 @@ import (
 func (r *reading) foreignRun(paths []string, found *scanned, wanted string) (*model.Run, error) {
 	recordings := groupRecordings(membersOf(found))
 	names := make([]string, len(recordings))
+	isTaken := map[string]bool{}
 	for i, one := range recordings {
-		if names[i] = one.members[0].lead.nameBelowRoot(); slices.Contains(names[:i], names[i]) {
+		names[i] = one.members[0].lead.nameBelowRoot()
+		if isTaken[names[i]] {
 			names[i] += fmt.Sprint("#", i+1)
 		}
+		isTaken[names[i]] = true
 	}
 	chosen := slices.Index(names, filepath.Clean(wanted))
 	if wanted == "" || wanted == "." && len(names) == 1 {
@@ -67,7 +70,8 @@ func membersOf(found *scanned) (members []*member) {
 		members = append(members, workloadMember(w, shared))
 	}
 	// A lone process may have its rank from the folder that was named: OUT/rank3.
-	if lead := members[0].lead; len(members) == 1 && lead.rank == model.None && shared > 0 {
+	lead := members[0].lead
+	if len(members) == 1 && lead.rank == model.None && shared > 0 && !lead.isAnonymous() {
 		if wider := nameOf(paths[0], shared-1); wider.rank != model.None {
 			lead.rank, lead.word = wider.rank, wider.word
 		}

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/rankprof/rankprof/internal/model"
@@ -17,6 +19,22 @@ import (
 // Progress says how far the reading of other tools' files has come. It may be read meanwhile.
 type Progress struct {
 	Files, FilesDone, BytesDone atomic.Int64
+	// OnManyFiles, unless nil, is told how many names the folders have shown so far, when that is first manyFiles
+	// or more, and again whenever it has gained a digit.
+	OnManyFiles func(count int64)
+
+	entries atomic.Int64
+}
+
+// manyFiles take a few tenths of a second on a local disk, and much longer on a shared one.
+const manyFiles = 10_000
+
+func (p *Progress) noteEntries(count int) {
+	total := p.entries.Add(int64(count))
+	digits := func(n int64) int { return len(strconv.FormatInt(n, 10)) }
+	if p.OnManyFiles != nil && total >= manyFiles && digits(total) > digits(total-int64(count)) {
+		p.OnManyFiles(total)
+	}
 }
 
 // Load reads one of our run folders, or the files and folders of other profilers.
@@ -41,7 +59,7 @@ func LoadWithProgress(paths []string, launch string, progress *Progress) (*model
 	if len(foreign) == 0 {
 		return r.loadRunFolder(paths, launch)
 	}
-	found := list(foreign, false)
+	found := r.list(foreign, false)
 	r.survey(found, true)
 	switch {
 	case len(found.parts) == 0 && len(found.workloads) == 0:
@@ -74,11 +92,22 @@ const whatToName = "name a folder that `rankprof run` made, or the output of roc
 func (s *scanned) whyNothing(paths []string) error {
 	switch {
 	case len(s.damage) > 0:
-		return fmt.Errorf("%s %s, and nothing else could be read; copy it again, or repeat the run", s.damage[0].Path, s.damage[0].Problem)
+		first := s.damage[0]
+		return fmt.Errorf("%s %s, and nothing else could be read; %s", first.Path, first.Problem, cureOf(first.Problem))
 	case len(s.ourRuns) > 0:
 		return fmt.Errorf("%s holds no recording of its own; name a run in it: %s", paths[0], words.List(s.ourRuns, 5))
 	}
 	return fmt.Errorf("%s holds no recording; %s (plain, gzip or zstd; unpack an archive first)", words.List(paths, 3), whatToName)
+}
+
+func cureOf(problem string) string {
+	switch {
+	case problem == emptyPipe:
+		return "start the program that writes to it first, and see that it does not fail"
+	case strings.HasPrefix(problem, "cannot be read"):
+		return "name a recording's own files or folder, which you may read"
+	}
+	return "copy it again, or repeat the run"
 }
 
 // isOurs reports whether a path is a run folder, a launch's subfolder in one, or one of their files.

@@ -24,7 +24,9 @@ type naming struct {
 	pattern string
 }
 
-type namePatterns struct{ ending, kindSuffix, kindPrefix, recording, rank, number, counting, pass, notHost *regexp.Regexp }
+type namePatterns struct {
+	ending, kindSuffix, kindPrefix, recording, rank, number, counting, pass, notHost *regexp.Regexp
+}
 
 var patterns = sync.OnceValue(func() namePatterns {
 	const kinds = `(kernel|memory_copy|memory_allocation|scratch_memory|hcc_ops|async_copy|roctx|rccl|[a-z]+_api)_trace`
@@ -43,6 +45,23 @@ var patterns = sync.OnceValue(func() namePatterns {
 
 // isNamedAsRecording only decides whether a file that cannot be read is worth a word.
 func isNamedAsRecording(path string) bool { return patterns().recording.MatchString(path) }
+
+// mayBeRecording decides the same for a file whose content is out of reach, or for a link to a rank's folder.
+func mayBeRecording(path string) bool {
+	name := strings.TrimSuffix(strings.TrimSuffix(filepath.Base(path), ".gz"), ".zst")
+	if ending := filepath.Ext(name); ending != "" {
+		return slices.Contains([]string{".json", ".csv", ".db", ".rpd", ".pftrace", ".proto"}, ending)
+	}
+	rank, _ := rankIn(name)
+	return rank != model.None
+}
+
+// isAnonymous reports whether a path says nothing of its content: that of a pipe, or a descriptor's number.
+func (f *file) isAnonymous() bool {
+	folder := filepath.Dir(f.path)
+	isOfProcess, _ := filepath.Match("/proc/*/fd", folder)
+	return f.isPipe || folder == "/dev/fd" || isOfProcess
+}
 
 func stemOf(name string) string {
 	p := patterns()

@@ -78,7 +78,8 @@ func hashOf(text string) uint64 {
 
 func outlineOf(f *file, index int, p *format.Process) *part {
 	o := &part{
-		file: f, index: index, pid: p.PID, toldRank: p.Rank, total: p.Size, host: p.Host, command: p.Command, clock: p.Clock,
+		file: f, index: index, pid: p.PID, toldRank: p.Rank, total: p.Size, host: p.Host, clock: p.Clock,
+		command:      withoutSecrets(p.Command),
 		unixOffsetNS: p.UnixOffsetNS, agents: p.Agents, counters: p.CounterNames, untimed: p.Untimed,
 	}
 	if format.IsStamped(p.BornNS, p.DiedNS) {

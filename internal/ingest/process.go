@@ -90,17 +90,26 @@ func (p process) counters() (names []string) {
 
 // groupProcesses keeps the order of the parts, by each process's richest.
 func groupProcesses(parts []*part) []process {
-	type stemKey struct{ folder, stem string }
+	type stemKey struct {
+		folder, stem string
+		pid          int64 // 0 for the list of all
+	}
 	var processes []process
 	byStem, byFolder, byRecords := map[stemKey][]int{}, map[string][]int{}, map[fingerprint][]int{}
 	for _, p := range slices.SortedStableFunc(slices.Values(parts), richestFirst) {
-		key := stemKey{filepath.Dir(p.path), p.stem}
+		key := stemKey{folder: filepath.Dir(p.path), stem: p.stem}
+		ownKey := stemKey{key.folder, key.stem, cmp.Or(p.pid, -int64(p.index)-1)}
+		sameStem := byStem[key]
+		// Trying each process of a large file for each of the others would take quadratic time.
+		if len(p.parts) > maxCandidates {
+			sameStem = byStem[ownKey]
+		}
 		home := func(candidates []int, fits func(process) bool) []int {
 			return slices.DeleteFunc(slices.Clone(candidates), func(i int) bool { return !fits(processes[i]) })
 		}
 		homes := home(byRecords[p.fingerprint], func(other process) bool { return other.isCopiedBy(p) })
 		if len(homes) == 0 {
-			homes = home(byStem[key], func(other process) bool { return other.admits(p) && areContemporary(other.nearest(p), p) })
+			homes = home(sameStem, func(other process) bool { return other.admits(p) && areContemporary(other.nearest(p), p) })
 		}
 		if len(homes) == 0 && p.rank == model.None && p.number == model.None && len(byFolder[key.folder]) == 1 {
 			homes = home(byFolder[key.folder], func(other process) bool { return other.isCompletedBy(p) })
@@ -110,9 +119,12 @@ func groupProcesses(parts []*part) []process {
 			byFolder[key.folder] = append(byFolder[key.folder], homes[0])
 		}
 		i := homes[0]
-		if processes[i] = append(processes[i], p); !slices.Contains(byStem[key], i) {
-			byStem[key] = append(byStem[key], i)
+		for _, k := range []stemKey{key, ownKey} {
+			if len(processes[i]) == 0 || !slices.Contains(byStem[k], i) {
+				byStem[k] = append(byStem[k], i)
+			}
 		}
+		processes[i] = append(processes[i], p)
 		if p.fingerprint.count > 0 && !slices.Contains(byRecords[p.fingerprint], i) && len(byRecords[p.fingerprint]) < maxLookalikes {
 			byRecords[p.fingerprint] = append(byRecords[p.fingerprint], i)
 		}

@@ -15,12 +15,12 @@ type replay struct {
 }
 
 func appendNew[T comparable](list []T, items ...T) []T {
-	for _, item := range items {
-		if !slices.Contains(list, item) {
-			list = append(list, item)
-		}
-	}
-	return list
+	isListed := map[T]bool{}
+	return slices.DeleteFunc(slices.Concat(list, items), func(item T) bool {
+		isRepeat := isListed[item]
+		isListed[item] = true
+		return isRepeat
+	})
 }
 
 // setProfile describes a rank's replays, and lists the damage in their files.
@@ -63,7 +63,9 @@ func profileOf(replays []replay, rank int, clocks *model.Clocks) (*model.Profile
 
 // describe adds a part to a profile. What concerns its whole file is told with the file's first process.
 func describe(profile *model.Profile, p *part, tool string, rank int) []model.Damage {
-	profile.Files = appendNew(profile.Files, p.path)
+	if !slices.Contains(profile.Files, p.path) {
+		profile.Files = append(profile.Files, p.path)
+	}
 	profile.Formats = appendNew(profile.Formats, strings.TrimSpace(tool+" "+p.layout))
 	if len(p.agents) > len(profile.Agents) {
 		profile.Agents = p.agents
@@ -92,7 +94,7 @@ func name(parts []*part, shared int) {
 			p.host = hostIn(p.file, p.naming, p.pid)
 		}
 		// One name cannot be the rank of several processes.
-		if len(p.parts) > 1 && p.tool == format.Systems {
+		if len(p.parts) > 1 && p.tool == format.Systems || p.isAnonymous() {
 			p.rank, p.number = model.None, model.None
 		}
 	}

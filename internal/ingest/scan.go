@@ -2,11 +2,14 @@ package ingest
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/format/input"
 	workloadformat "github.com/rankprof/rankprof/internal/format/workload"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/parallel"
@@ -14,15 +17,21 @@ import (
 
 // scanned is what other tools left under some paths.
 type scanned struct {
-	files     []*file
+	files     []*file // listed, and not yet read
 	parts     []*part
 	workloads []foundWorkload
 	ourRuns   []string
 	damage    []model.Damage // of files that hold no process
 
-	visited        map[string]bool
-	skipsWorkloads bool
+	reading *reading
+	// onlyLists is set if neither files nor workloads are to be read while they are listed.
+	onlyLists bool
+	telling   []*file         // read, and found to have a process or a problem
+	visited   map[string]bool // by the path without links
 }
+
+// filesAtOnce bounds the memory that unrelated files take, since they are forgotten once they are read.
+const filesAtOnce = 1 << 14
 
 type foundWorkload struct {
 	*workload
@@ -35,31 +44,52 @@ type place struct {
 	argument   int
 }
 
-// list finds the files under the paths. Workloads are read at once, unless they are to be passed over.
-func list(paths []string, skipsWorkloads bool) *scanned {
-	s := &scanned{visited: map[string]bool{}, skipsWorkloads: skipsWorkloads}
+func (p *place) isNamed() bool { return p.path == p.root }
+
+// list finds the files under the paths, for survey.
+func (r *reading) list(paths []string, onlyLists bool) *scanned {
+	s := &scanned{reading: r, onlyLists: onlyLists, visited: map[string]bool{}}
 	for i, path := range paths {
 		path = filepath.Clean(path)
-		s.visit(place{path, path, i})
+		s.visit(place{path, path, i}, withoutLinks(path))
 	}
 	return s
 }
 
+func withoutLinks(path string) string {
+	target, _ := filepath.EvalSymlinks(path)
+	return absolute(cmp.Or(target, path))
+}
+
 // survey reads the listed files. isAll says that no others will be read beside them.
 func (r *reading) survey(s *scanned, isAll bool) {
-	slices.SortStableFunc(s.files, func(a, b *file) int { return naturalOrder(a.path, b.path) })
-	r.Files.Add(int64(len(s.files)))
-	// The largest go first, so that the last core does not start on one when the others are done.
-	bySize := slices.SortedStableFunc(slices.Values(s.files), func(a, b *file) int { return cmp.Compare(b.stamp.Size, a.stamp.Size) })
-	parallel.Each(len(bySize), func(i int) {
-		r.surveyFile(bySize[i], isAll && len(bySize) == 1)
-		r.FilesDone.Add(1)
-	})
-	for _, f := range s.files {
-		if s.parts = append(s.parts, f.parts...); len(f.parts) == 0 && f.problem != "" {
+	s.readListed(isAll && len(s.files) == 1 && len(s.telling) == 0)
+	slices.SortStableFunc(s.telling, func(a, b *file) int { return naturalOrder(a.path, b.path) })
+	for _, f := range s.telling {
+		s.parts = append(s.parts, f.parts...)
+		if len(f.parts) == 0 {
 			s.damage = append(s.damage, model.Damage{Path: f.path, Problem: f.problem, Rank: model.None})
 		}
 	}
+}
+
+func (s *scanned) readListed(isOnlyFile bool) {
+	r := s.reading
+	r.Files.Add(int64(len(s.files)))
+	// The largest go first, so that the last core does not start on one when the others are done.
+	slices.SortStableFunc(s.files, func(a, b *file) int { return cmp.Compare(b.stamp.Size, a.stamp.Size) })
+	parallel.Each(len(s.files), func(i int) {
+		r.surveyFile(s.files[i], isOnlyFile)
+		r.FilesDone.Add(1)
+	})
+	for _, f := range s.files {
+		if len(f.parts) > 0 || f.problem != "" {
+			s.telling = append(s.telling, f)
+		} else {
+			delete(s.visited, f.identity)
+		}
+	}
+	s.files = nil
 }
 
 func (r *reading) surveyFile(f *file, isOnlyFile bool) {
@@ -77,31 +107,44 @@ func (r *reading) surveyFile(f *file, isOnlyFile bool) {
 	}
 }
 
-func (s *scanned) visit(at place) {
+// visit opens only folders. Of pipes, only one that the user has named is listed, since another may never end.
+func (s *scanned) visit(at place, identity string) {
 	info, err := os.Stat(at.path)
-	if err != nil {
-		return // a link that leads nowhere
-	}
-	identity, _ := filepath.EvalSymlinks(at.path)
-	identity, _ = filepath.Abs(cmp.Or(identity, at.path))
-	isNamed := at.path == at.root
-	switch seen := s.visited[identity]; {
-	case seen:
+	switch {
+	case s.visited[identity]:
+	case err != nil: // a link that leads nowhere, or to itself
+		s.passOver(at, err)
 	case info.IsDir():
 		s.visited[identity] = true
-		s.visitFolder(at)
-	case info.Mode().IsRegular(), isNamed && info.Mode()&os.ModeNamedPipe != 0:
+		s.visitFolder(at, identity)
+	case info.Mode().IsRegular(), at.isNamed() && info.Mode()&os.ModeNamedPipe != 0:
 		s.visited[identity] = true
-		s.files = append(s.files, &file{place: at, stamp: stampOf(at.path, info), isPipe: !info.Mode().IsRegular()})
+		found := &file{place: at, identity: identity, stamp: stampOf(at.path, info), isPipe: !info.Mode().IsRegular()}
+		s.files = append(s.files, found)
+		if len(s.files) == filesAtOnce && !s.onlyLists {
+			s.readListed(false)
+		}
+	default:
+		s.passOver(at, &fs.PathError{Path: at.path, Err: input.NotRegular(info.Mode())})
 	}
 }
 
-func (s *scanned) visitFolder(at place) {
-	if at.path != at.root && isOurs(at.path) {
+func (s *scanned) passOver(at place, err error) {
+	// A file of which a summary is left may be gone, and so may a rank's folder that no profiler made.
+	if _, linkErr := os.Lstat(at.path); linkErr != nil && errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	if problem := at.whyUnopened(err); problem != "" {
+		s.damage = append(s.damage, model.Damage{Path: at.path, Problem: problem, Rank: model.None})
+	}
+}
+
+func (s *scanned) visitFolder(at place, identity string) {
+	if !at.isNamed() && isOurs(at.path) {
 		s.ourRuns = append(s.ourRuns, at.path)
 		return
 	}
-	if s.skipsWorkloads && workloadformat.Is(at.path) {
+	if s.onlyLists && workloadformat.Is(at.path) {
 		s.workloads = append(s.workloads, foundWorkload{nil, at})
 		return
 	} else if w := readWorkload(at.path); w != nil {
@@ -112,10 +155,17 @@ func (s *scanned) visitFolder(at place) {
 	if err != nil {
 		s.damage = append(s.damage, unreadable(at.path, err))
 	}
+	s.reading.noteEntries(len(entries))
 	for _, entry := range entries {
 		// Hidden ones are version control, a profiler's scratch files, or a Mac's notes on each file.
-		if _, _, isSummary := taskOfSummary(entry.Name()); !isSummary && !strings.HasPrefix(entry.Name(), ".") {
-			s.visit(place{filepath.Join(at.path, entry.Name()), at.root, at.argument})
+		if _, _, isSummary := taskOfSummary(entry.Name()); isSummary || strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		below := place{filepath.Join(at.path, entry.Name()), at.root, at.argument}
+		if entry.Type()&os.ModeSymlink != 0 {
+			s.visit(below, withoutLinks(below.path))
+		} else {
+			s.visit(below, filepath.Join(identity, entry.Name()))
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rankprof/rankprof/internal/format/input"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/parallel"
 	"github.com/rankprof/rankprof/internal/rundir"
@@ -34,12 +35,12 @@ type summaries struct {
 const summariseAgain = "; run `rankprof summarize` again"
 
 func summariesIn(dir string) (names []string) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
+	for entry := range input.Entries(dir) {
 		if _, _, isSummary := taskOfSummary(entry.Name()); isSummary {
 			names = append(names, entry.Name())
 		}
 	}
+	slices.Sort(names)
 	return names
 }
 
@@ -150,7 +151,7 @@ func (s *summaries) compare() {
 
 // listAll adds to a list the files that only the summaries have now.
 func (r *reading) listAll(paths []string) *scanned {
-	found := list(paths, false)
+	found := r.list(paths, false)
 	for i := 0; r.summaries != nil && i < len(paths); i++ {
 		root, gone := absolute(paths[i]), r.summaries.gone
 		first, _ := slices.BinarySearchFunc(gone, root, func(f *storedFile, root string) int { return cmp.Compare(f.Path, root) })

@@ -136,7 +136,7 @@ func (s *Share) readOwn(r *reading) (*model.Run, error) {
 
 // readForeign treats each process as a rank. Which are ranks, and which replays, is for the report to tell.
 func (s *Share) readForeign(r *reading) (*model.Run, error) {
-	found := list(s.Paths, true)
+	found := r.list(s.Paths, true)
 	if len(found.files)+len(found.workloads) == 0 {
 		return nil, found.whyNothing(s.Paths)
 	}

@@ -7,11 +7,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/format/input"
+	"github.com/rankprof/rankprof/internal/memguard"
 	"github.com/rankprof/rankprof/internal/model"
 )
 
@@ -127,7 +129,8 @@ func (f *file) restore(s *storedFile) {
 	f.versions = s.Versions
 	for i, p := range s.Parts {
 		f.parts = append(f.parts, &part{
-			file: f, index: i, pid: p.PID, toldRank: p.Rank, total: p.Size, host: p.Host, command: p.Command, clock: p.Clock,
+			file: f, index: i, pid: p.PID, toldRank: p.Rank, total: p.Size, host: p.Host, clock: p.Clock,
+			command:      withoutSecrets(p.Command),
 			unixOffsetNS: p.UnixOffsetNS, agents: p.Agents, counters: p.Counters, counts: p.Counts, summed: p.Summed, untimed: p.Untimed, sized: p.Sized,
 			window: windowFrom(p.Window), life: windowFrom(p.Life), links: windowFrom(p.Links),
 			fingerprint: fingerprint{p.Fingerprint[0], p.Fingerprint[1], p.Fingerprint[2]}, kernelNames: p.KernelNames, sequence: p.Sequence, devices: p.Devices,
@@ -139,6 +142,9 @@ const summaryName = "summary-%d-of-%d.json.gz"
 
 // taskOfSummary reads a summary's name.
 func taskOfSummary(name string) (task, tasks int, isSummary bool) {
+	if !strings.HasPrefix(name, "summary-") { // Sscanf is slow to fail, and a folder may hold very many files
+		return 0, 0, false
+	}
 	_, err := fmt.Sscanf(name, summaryName, &task, &tasks)
 	return task, tasks, err == nil && name == fmt.Sprintf(summaryName, task, tasks) && 0 <= task && task < tasks && format.IsRank(int64(tasks))
 }
@@ -147,6 +153,7 @@ func taskOfSummary(name string) (task, tasks int, isSummary bool) {
 func (s *summaryFile) write(dir string) error {
 	path := filepath.Join(dir, fmt.Sprintf(summaryName, s.Task, s.Tasks))
 	scratch := filepath.Join(dir, fmt.Sprintf(".%s.%d", filepath.Base(path), os.Getpid()))
+	defer memguard.RemoveIfExhausted(scratch)()
 	file, err := os.Create(scratch)
 	if err != nil {
 		return err

@@ -21,5 +21,5 @@ func readWorkload(dir string) *workload {
 	if w == nil {
 		return nil
 	}
-	return &workload{profile: &w.Profile, host: w.Host, command: w.Command, damage: w.Damage}
+	return &workload{profile: &w.Profile, host: w.Host, command: withoutSecrets(w.Command), damage: w.Damage}
 }

@@ -3,6 +3,7 @@ package parallel
 
 import (
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -21,14 +22,15 @@ var maxHelpers = sync.OnceValue(func() int64 {
 var helpers atomic.Int64
 
 // Each calls work for every index below count, and returns when all have returned.
-// A panic in work is raised again in the caller, where it can be recovered.
+// After a panic no further work is begun, and the first is raised again in the caller, where it can be recovered.
 func Each(count int, work func(index int)) {
 	var next atomic.Int64
 	var fault atomic.Pointer[any]
 	takeAll := func() {
 		defer func() {
 			if value := recover(); value != nil {
-				fault.Store(&value)
+				fault.CompareAndSwap(nil, &value)
+				next.Store(int64(count))
 			}
 		}()
 		for index := int(next.Add(1)) - 1; index < count; index = int(next.Add(1)) - 1 {
@@ -43,6 +45,7 @@ func Each(count int, work func(index int)) {
 		}
 		started.Go(func() {
 			defer helpers.Add(-1)
+			debug.SetPanicOnFault(true) // a mapped file may shrink meanwhile
 			takeAll()
 		})
 	}

@@ -132,10 +132,22 @@ func specialToShell(r rune) bool {
 }
 
 // Printable escapes whatever a terminal would act on instead of showing it.
-func Printable(text string) string {
+func Printable(text string) string { return escaped(text, unicode.IsPrint) }
+
+// Inert is Printable for data, and for messages of several lines: it escapes only control characters, and of
+// those it leaves line feeds and tabs.
+func Inert(text string) string {
+	acts := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
+	if !strings.ContainsFunc(text, acts) {
+		return text // with its bytes, even if they are not UTF-8
+	}
+	return escaped(text, func(r rune) bool { return !acts(r) })
+}
+
+func escaped(text string, isKept func(rune) bool) string {
 	var out strings.Builder
 	for _, r := range text {
-		if unicode.IsPrint(r) {
+		if isKept(r) {
 			out.WriteRune(r)
 		} else {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
