@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rankprof/rankprof/internal/analysis"
 	"github.com/rankprof/rankprof/internal/export"
 )
 
@@ -68,10 +69,8 @@ func exportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			warnOfDamage(run)
-			return exporters[to](output, &export.Source{
-				Run: run, Ranks: choice.Ranks, Warn: func(text string) { fmt.Fprintln(os.Stderr, "rankprof:", text) },
-			})
+			options.warnOfGaps(run, analysis.RecordingFindings(run))
+			return exporters[to](output, &export.Source{Run: run, Ranks: choice.Ranks, Warn: warn})
 		},
 	}
 	command.Flags().StringVar(&to, "to", "", "`FORMAT`: "+strings.Join(formats, ", "))

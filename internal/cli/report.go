@@ -91,7 +91,10 @@ func (o *reportOptions) run(command *cobra.Command, paths []string) error {
 	if err := checkNarrowing(report, run, choice); err != nil {
 		return err
 	}
-	if o.format != "text" {
+	switch o.format {
+	case "csv":
+		o.warnOfGaps(run, report.Findings)
+	case "json", "html":
 		warnOfDamage(run)
 	}
 	if o.format == "html" {
@@ -102,7 +105,7 @@ func (o *reportOptions) run(command *cobra.Command, paths []string) error {
 
 func checkNarrowing(report *model.Report, run *model.Run, choice model.Choice) error {
 	if choice.Kernel != nil && len(report.Kernels) == 0 {
-		fmt.Fprintf(os.Stderr, "rankprof: --kernel %s matches no kernel of %s\n", words.Command(choice.Kernel.String()), run.Path)
+		warn(fmt.Sprintf("--kernel %s matches no kernel of %s", words.Command(choice.Kernel.String()), run.Path))
 	}
 	if choice.Range == "" || len(report.Ranges)+len(report.Steps)+len(report.Operators) > 0 {
 		return nil

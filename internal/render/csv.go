@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/words"
 )
 
 type csvTable struct {
@@ -86,9 +87,9 @@ func csvCell(cell any) string {
 	if !value.IsValid() {
 		return ""
 	}
-	text := fmt.Sprint(value)
+	text := words.Inert(fmt.Sprint(value))
 	// A spreadsheet would run text that starts like a formula.
-	if start := strings.TrimLeft(text, " "); value.Kind() == reflect.String && start != "" && strings.ContainsAny(start[:1], "=+-@\t\r\n") {
+	if start := strings.TrimLeft(text, " "); value.Kind() == reflect.String && start != "" && strings.ContainsAny(start[:1], "=+-@\t\n") {
 		return "'" + text
 	}
 	return text
