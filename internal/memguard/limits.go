@@ -13,9 +13,8 @@ import (
 
 // A limit is one bound on the process's memory, and the bytes that it leaves just now.
 type limit struct {
-	name           string
-	free           int64
-	isAddressSpace bool
+	name string
+	free int64
 }
 
 func systemLimits() (limits []limit) {
@@ -41,7 +40,7 @@ func systemLimits() (limits []limit) {
 			&pages[0], &pages[1], &pages[2], &pages[3], &pages[4], &pages[5])
 		limits = append(limits, limit{
 			name: fmt.Sprintf("the %s that `ulimit %s` allows", words.Bytes(int64(bound.Cur)), r.option),
-			free: int64(bound.Cur) - pages[r.field]*int64(os.Getpagesize()), isAddressSpace: true,
+			free: int64(bound.Cur) - pages[r.field]*int64(os.Getpagesize()),
 		})
 	}
 	return limits

@@ -4,7 +4,7 @@
 // A goroutine looks at each limit, more often the nearer it is. It tells the collector how much there is, so that
 // garbage goes first. It cannot come between a request for memory and its failure, so it must give up while the
 // next request would still fit. That is largest when a list of records grows: the copy takes a quarter more than
-// the list, at one stroke. The guard therefore keeps a reserve, which follows the heap and is small while that is.
+// the list, at one stroke. The guard therefore keeps a reserve, which follows the largest growth it has seen.
 package memguard
 
 import (
@@ -53,36 +53,32 @@ type guard struct {
 
 // heap is what Go's runtime has, in bytes.
 type heap struct {
-	used    int64 // all that it has not given back to the system
-	objects int64 // garbage too
-	live    int64 // at the latest collection
-	leap    int64 // the most that objects has grown between two looks
+	used      int64 // all that it has not given back to the system
+	objects   int64 // garbage too
+	allocated int64 // since the process began
+	leap      int64 // the most that was allocated between two looks
 }
 
 func (h *heap) update() {
 	samples := []metrics.Sample{
 		{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
-		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/allocs:bytes"},
 	}
 	metrics.Read(samples)
 	value := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
 	h.used = value(0) - value(1)
-	h.leap = max(h.leap, value(2)-h.objects)
 	h.objects = value(2)
-	h.live = value(3)
+	h.leap = max(h.leap, min(value(3)-h.allocated, h.objects))
+	h.allocated = value(3)
 }
 
 // arena is the step in which Go's heap takes address space. It also covers the growth between two looks.
 const arena = 64 << 20
 
-// reserve is how much of a limit must be free for the process to go on. Pages count only once they are
-// written to, which for all but a copy is slow enough to watch. Address space counts when it is asked for.
-func (h *heap) reserve(l limit) int64 {
-	block := min(h.leap, h.objects)
-	if l.isAddressSpace {
-		block = max(block, h.live)
-	}
-	return block + block/2 + min(arena, 2*h.objects)
+// reserve is how much of each limit must be free for the process to go on. No list is larger than the leap.
+func (h *heap) reserve() int64 {
+	list := min(h.leap, h.objects)
+	return list + list/2 + min(arena, 2*h.objects)
 }
 
 // look returns the limit that is exhausted, or else how long the next look can wait.
@@ -106,7 +102,7 @@ func (g *guard) spare() (least int64, tightest limit) {
 	g.heap.update()
 	least = math.MaxInt64 / 2
 	for _, l := range g.limits() {
-		if spare := l.free - g.heap.reserve(l); spare < least {
+		if spare := l.free - g.heap.reserve(); spare < least {
 			least = spare
 			tightest = l
 		}
