@@ -176,7 +176,7 @@ func TestKernelNamesStayText(t *testing.T) {
 	need.Commands(t, "sqlite3")
 	name := "=cmd|'); DROP TABLE names; --\x1b[2J"
 	s.write("k.csv", "Agent_Id,Kernel_Name,Start_Timestamp,End_Timestamp\n1,\""+name+"\",10,25\n")
-	s.contains(s.run("rankprof report k.csv --format csv").stdout, "\n'"+name+",'")
+	s.contains(s.run("rankprof report k.csv --format csv").stdout, "\n'"+strings.Replace(name, "\x1b", `\x1b`, 1)+",'")
 	if text := s.run("rankprof report k.csv").stdout; strings.Contains(text, "\x1b") {
 		t.Errorf("an escape reaches the terminal: %q", text)
 	}

@@ -23,12 +23,7 @@ const exitUsage = 2
 var errFound = errors.New("found an error")
 
 // Main runs rankprof and returns its exit code. A launched `run` ends the process itself.
-func Main(args []string) (code int) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			code = fail(fmt.Errorf("stopped by a fault of its own (%v); please report it, with this command line", fault))
-		}
-	}()
+func Main(args []string) int {
 	root := &cobra.Command{
 		Use:   "rankprof",
 		Short: "Profile every rank of a job, and learn which one loses the time",
@@ -50,6 +45,15 @@ func Main(args []string) (code int) {
 		return exitUsage
 	}
 	root.SetArgs(launch.OwnArguments(args))
+	return execute(root)
+}
+
+func execute(root *cobra.Command) (code int) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			code = fail(fmt.Errorf("stopped by a fault of its own (%v); please report it, with the command", fault))
+		}
+	}()
 	if err := root.Execute(); errors.Is(err, errFound) {
 		return 1
 	} else if err != nil {
