@@ -111,7 +111,9 @@ func (s *Scanner) isTotal() bool {
 	return false
 }
 
-func hasDigit(cell []byte) bool { return bytes.ContainsAny(cell, "0123456789") }
+func hasDigit(cell []byte) bool {
+	return slices.ContainsFunc(cell, func(c byte) bool { return '0' <= c && c <= '9' })
+}
 
 func (s *Scanner) rejoinText() bool {
 	if s.Text == Absent || s.delimiter != ',' {

@@ -44,7 +44,9 @@ func (s *Scanner) Records(read func() (isRecord bool), keep func()) (endsBetween
 		case next != '{' && isAfterHole:
 			s.fail(errAstray)
 		default:
-			opening = append(opening[:0], s.opening()...)
+			if len(opening) == 0 || !bytes.HasPrefix(s.buffer[s.at:], opening) {
+				opening = bytes.Clone(s.opening())
+			}
 			s.inRecord = true
 			isRecord := read()
 			s.inRecord = false
@@ -53,7 +55,7 @@ func (s *Scanner) Records(read func() (isRecord bool), keep func()) (endsBetween
 				isAfterHole = true
 			} else if s.Err == nil && isRecord {
 				keep()
-				usualOpening = append(usualOpening[:0], opening...)
+				usualOpening = opening
 				isAfterHole = false
 				isAstray = false
 			} else {
@@ -90,11 +92,11 @@ func (s *Scanner) followsComma(at int) bool {
 	return bytes.HasSuffix(bytes.TrimRight(s.buffer[:at], space), []byte(","))
 }
 
-// opening is the text of the next object up to the end of its first key.
+// opening is the text of the next object up to the colon after its first key.
 func (s *Scanner) opening() []byte {
 	const enough = 64
-	opening, _, _ := bytes.Cut(s.buffer[s.at:min(s.at+enough, len(s.buffer))], []byte(":"))
-	return opening
+	start := s.buffer[s.at:min(s.at+enough, len(s.buffer))]
+	return start[:bytes.IndexByte(start, ':')+1]
 }
 
 // isRecordAhead tells the "]" of an array within a record, whose "[" was in a hole, from that of the records.

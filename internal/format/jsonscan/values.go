@@ -2,6 +2,8 @@ package jsonscan
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -39,10 +41,7 @@ var classes = func() (table [256]uint8) {
 func (s *Scanner) rawString() (text []byte, next byte) {
 	for searched := 1; ; {
 		unread := s.buffer[s.at:]
-		end := searched
-		for end < len(unread) && unread[end] != '"' {
-			end++
-		}
+		end := nextQuote(unread, searched)
 		after := end + 1
 		for after < len(unread) && unread[after] != ',' && classes[unread[after]] == between {
 			after++
@@ -60,6 +59,22 @@ func (s *Scanner) rawString() (text []byte, next byte) {
 		}
 		searched = end + 1
 	}
+}
+
+// nextQuote returns the place of the first quote from at on, or the text's length. It looks at eight bytes at a
+// time; most strings are so short that the set-up of bytes.IndexByte takes longer.
+func nextQuote(text []byte, at int) int {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; at+8 <= len(text); at += 8 {
+		zeroAtQuotes := binary.LittleEndian.Uint64(text[at:]) ^ '"'*ones
+		if found := (zeroAtQuotes - ones) &^ zeroAtQuotes & highBits; found != 0 {
+			return at + bits.TrailingZeros64(found)/8
+		}
+	}
+	for at < len(text) && text[at] != '"' {
+		at++
+	}
+	return at
 }
 
 func isEscaped(text []byte, at int) (escaped bool) {
@@ -117,7 +132,13 @@ func (s *Scanner) skipToClose() {
 		}
 		switch classes[buffer[at]] {
 		case quote:
-			s.rawString()
+			// Nearly every string ends at its next quote, right before a colon or a comma. That saves a call.
+			end := nextQuote(buffer, at+1)
+			if end+1 < len(buffer) && buffer[end-1] != '\\' && (buffer[end+1] == ':' || buffer[end+1] == ',') {
+				s.at = end + 2
+			} else {
+				s.rawString()
+			}
 		case closer:
 			depth, s.at = depth-1, at+1
 		default:
