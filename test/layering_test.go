@@ -12,7 +12,10 @@ var rows = [][]string{
 	{"cli"},
 	{"render", "export"},
 	{"job", "supervise", "ingest", "analysis", "compare", "doctor", "explain", "install"},
-	{"launch", "probe", "telemetry", "sample", "symbols", "rundir", "pyenv", "format", "profiler", "scrub", "pkgrepo", "toolstore", "memguard"},
+	{
+		"launch", "probe", "telemetry", "memguard", "sample", "symbols", "rundir", "pyenv", "format",
+		"profiler", "scrub", "pkgrepo", "toolstore",
+	},
 	{"model", "finding", "eventcode", "words", "lazy", "redact", "parallel", "need", "elf", "loader", "fatbin", "rocm", "counters"},
 }
 

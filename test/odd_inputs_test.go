@@ -27,8 +27,8 @@ func dispatchTable(name string) string {
 
 // readingCommands have a %[1]s for the recording. Those that write a file name it "out".
 var readingCommands = []string{
-	"report %[1]s --all", "report %[1]s --format json", "report %[1]s --format csv", "report %[1]s --format html -o out",
-	"compare %[1]s %[1]s", "compare %[1]s %[1]s --format json",
+	"report %[1]s --all", "report %[1]s --format json", "report %[1]s --format csv",
+	"report %[1]s --format html -o out", "compare %[1]s %[1]s", "compare %[1]s %[1]s --format json",
 	"export %[1]s --to sqlite -o out", "export %[1]s --to perfetto -o out",
 }
 
@@ -61,7 +61,7 @@ func TestADeeplyNestedNameIsReported(t *testing.T) {
 	name := "_Z1f" + strings.Repeat("P", 2_000_000) + "i"
 	s.write("deep.csv", dispatchTable(name))
 	kernel := s.report("deep.csv").Kernels[0]
-	s.equal("the names are whole and short", []bool{kernel.Name == name, len(kernel.ShortName) < 2000}, []bool{true, true})
+	s.equal("whole and short", []bool{kernel.Name == name, len(kernel.ShortName) < 2000}, []bool{true, true})
 	s.run("rankprof export deep.csv --to sqlite -o out")
 }
 
@@ -84,9 +84,11 @@ func TestNULsAreNamed(t *testing.T) {
 	s.write("in/rank0.csv", dispatchTable("j\x00"))
 	s.write("in/rank1.json", strings.Repeat("\x00", 300_000))
 	r := s.report("in")
-	s.equal("kernels and skipped rows", []any{len(r.Kernels), r.Kernels[0].Name, r.Ranks[0].Recording.Skipped}, []any{1, "k", 1})
+	s.equal("kernels and skipped rows",
+		[]any{len(r.Kernels), r.Kernels[0].Name, r.Ranks[0].Recording.Skipped}, []any{1, "k", 1})
 	s.contains(strings.Join(r.finding(finding.DamagedInput).Evidence, "\n"),
-		"rank0.csv has NUL bytes in 1 place", "1 record broken by NUL bytes", "rank1.json does not start as a recording, and has NUL")
+		"rank0.csv has NUL bytes in 1 place", "1 record broken by NUL bytes",
+		"rank1.json does not start as a recording, and has NUL")
 }
 
 func TestWhatIsNoFileIsNamedAndNotOpened(t *testing.T) {
@@ -95,11 +97,13 @@ func TestWhatIsNoFileIsNamedAndNotOpened(t *testing.T) {
 	s.write("in/rank0.csv", dispatchTable("j"))
 	s.write("workload/pmc_perf.csv", "Dispatch_ID,Kernel_Name,Start_Timestamp,End_Timestamp,SQ_WAVES\n0,a,100,110,1\n")
 	s.run(`bash -c 'mkdir S; mkfifo S/summary-0-of-1.json.gz workload/sysinfo.csv in/rank1.csv in/control &&
-		cd in && ln -s /dev/zero rank2.json && ln -s gone rank3 && ln -s rank4.db rank4.db && ln -s . again && ln -s gone latest'`)
+		cd in && ln -s /dev/zero rank2.json && ln -s gone rank3 &&
+		ln -s rank4.db rank4.db && ln -s . again && ln -s gone latest'`)
 	s.check(syscall.Mknod(s.path("in/rank5.csv"), syscall.S_IFSOCK|0o600, 0))
 	s.equal("what is named", s.report("in").finding(finding.DamagedInput).Evidence, []string{
 		"in/rank1.csv cannot be read (it is a pipe)", "in/rank2.json cannot be read (it is a device)",
-		"in/rank3 cannot be read (no such file or directory)", "in/rank4.db cannot be read (too many levels of symbolic links)",
+		"in/rank3 cannot be read (no such file or directory)",
+		"in/rank4.db cannot be read (too many levels of symbolic links)",
 		"in/rank5.csv cannot be read (it is a socket)",
 	})
 	s.contains(s.report("workload").finding(finding.DamagedInput).Summary, "sysinfo.csv cannot be read (it is a pipe)")
@@ -133,7 +137,9 @@ func TestANamedPipeIsReadAndGivesNoRank(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.write("k.csv", dispatchTable("j"))
-	for _, input := range []string{"<(cat k.csv)", "<(gzip < k.csv)", "/dev/stdin < <(cat k.csv)", "/dev/fd/7 7< k.csv"} {
+	for _, input := range []string{
+		"<(cat k.csv)", "<(gzip < k.csv)", "/dev/stdin < <(cat k.csv)", "/dev/fd/7 7< k.csv",
+	} {
 		rank := s.report(input).Ranks[0]
 		s.equal(input, []any{rank.Rank, rank.RankSource, rank.GPU.KernelCount}, []any{0, "assumed", 2})
 	}
@@ -149,9 +155,9 @@ func TestNoControlCharacterReachesATerminal(t *testing.T) {
 	s.write("in"+controls+"/k.csv", dispatchTable(controls))
 	s.write("in"+controls+"/"+controls+".pt.trace.json", "")
 	for _, command := range []string{
-		"report in* --all", "report in* --format csv", "report in* --format csv --table findings", "report in* --kernel none",
-		"report in*/*.json", "report in* --launch x", "status in*", "compare in* in*", "summarize in* -o S",
-		"export in* --to perfetto -o out", `report --$'\e'`,
+		"report in* --all", "report in* --format csv", "report in* --format csv --table findings",
+		"report in* --kernel none", "report in*/*.json", "report in* --launch x", "status in*",
+		"compare in* in*", "summarize in* -o S", "export in* --to perfetto -o out", `report --$'\e'`,
 	} {
 		r := s.try("rankprof %s", command)
 		s.lacksText(command, r.stdout+r.stderr, "\x1b", "\a", "\u009b")
@@ -193,8 +199,9 @@ func TestCSVAndExportsWarnOfIncompleteData(t *testing.T) {
 	s.write("two/before.csv", dispatchTable("j"))
 	s.write("two/other.csv", dispatchHeader+"KERNEL_DISPATCH,1,1,1,i,1,900000000000,900000000001\n")
 	for input, warning := range map[string]string{
-		"whole": "", "two --launch other.csv": "", "two": "[other-launches] ", "missing": "[rank-missing] ranks 0, 2 of 3",
-		"failed": "[rank-failed] ", "part.json": "[rank-missing] the job had 2 ranks", "cut.csv": "cut.csv is cut short",
+		"whole": "", "two --launch other.csv": "", "two": "[other-launches] ",
+		"missing": "[rank-missing] ranks 0, 2 of 3", "failed": "[rank-failed] ",
+		"part.json": "[rank-missing] the job had 2 ranks", "cut.csv": "cut.csv is cut short",
 	} {
 		for _, command := range []string{"report %s --format csv", "export %s --to perfetto -o out"} {
 			r := s.run("rankprof "+command, input)
@@ -219,9 +226,9 @@ func TestSecretsInOtherToolsFilesGoNoFurther(t *testing.T) {
 	s.write("workload/pmc_perf.csv", "Dispatch_ID,Kernel_Name,Start_Timestamp,End_Timestamp,SQ_WAVES\n0,a,100,110,1\n")
 	s.write("workload/sysinfo.csv", "gpu_arch,command\ngfx90a,\""+strings.ReplaceAll(command, `"`, `""`)+"\"\n")
 	s.run("sqlite3 rocpd.db < %s/internal/format/anyfile/testdata/rocpd.sql", need.Checkout())
-	s.write("update.sql", "UPDATE "+strings.TrimSpace(s.run(
-		`sqlite3 rocpd.db "SELECT MAX(name) FROM sqlite_master WHERE type = 'table' AND name LIKE 'rocpd_info_process%%'"`,
-	).stdout)+" SET command = '"+command+"'")
+	const findTable = "SELECT MAX(name) FROM sqlite_master WHERE type = 'table' AND name LIKE 'rocpd_info_process%'"
+	table := s.run(`sqlite3 rocpd.db "%s"`, findTable).stdout
+	s.write("update.sql", "UPDATE "+table+" SET command = '"+command+"'")
 	s.run("sqlite3 rocpd.db < update.sql")
 	s.run("rankprof summarize sdk.json -o new")
 	summary := s.run("zcat new/summary-0-of-1.json.gz").stdout

@@ -109,7 +109,9 @@ func groupProcesses(parts []*part) []process {
 		}
 		homes := home(byRecords[p.fingerprint], func(other process) bool { return other.isCopiedBy(p) })
 		if len(homes) == 0 {
-			homes = home(sameStem, func(other process) bool { return other.admits(p) && areContemporary(other.nearest(p), p) })
+			homes = home(sameStem, func(other process) bool {
+				return other.admits(p) && areContemporary(other.nearest(p), p)
+			})
 		}
 		if len(homes) == 0 && p.rank == model.None && p.number == model.None && len(byFolder[key.folder]) == 1 {
 			homes = home(byFolder[key.folder], func(other process) bool { return other.isCompletedBy(p) })

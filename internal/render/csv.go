@@ -89,7 +89,8 @@ func csvCell(cell any) string {
 	}
 	text := words.Inert(fmt.Sprint(value))
 	// A spreadsheet would run text that starts like a formula.
-	if start := strings.TrimLeft(text, " "); value.Kind() == reflect.String && start != "" && strings.ContainsAny(start[:1], "=+-@\t\n") {
+	start := strings.TrimLeft(text, " ")
+	if value.Kind() == reflect.String && start != "" && strings.ContainsAny(start[:1], "=+-@\t\n") {
 		return "'" + text
 	}
 	return text

@@ -9,7 +9,8 @@ func TestCachedFilesCountAsFreeMemory(t *testing.T) {
 	const v1, v2 = "sys/fs/cgroup/memory/job/memory.", "sys/fs/cgroup/job/memory."
 	for version, files := range map[int]map[string]string{
 		1: {
-			"proc/self/cgroup": "4:memory:/job/step\n", v1 + "limit_in_bytes": "5000\n", v1 + "usage_in_bytes": "4900\n",
+			"proc/self/cgroup":    "4:memory:/job/step\n",
+			v1 + "limit_in_bytes": "5000\n", v1 + "usage_in_bytes": "4900\n",
 			v1 + "stat": "cache 1\nactive_file 7\ntotal_inactive_file 1000\ntotal_active_file 200\n",
 
 			"sys/fs/cgroup/memory/memory.limit_in_bytes": "9223372036854771712\n",

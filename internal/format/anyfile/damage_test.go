@@ -123,7 +123,9 @@ func TestLimits(t *testing.T) {
 // fuzz holds a reader to what the analysis relies on.
 func fuzz(f *testing.F, names ...string) {
 	for _, name := range names {
-		f.Add(fixture(f, name))
+		whole := fixture(f, name)
+		f.Add(whole)
+		f.Add(slices.Concat(whole[:len(whole)/2], make([]byte, 9), whole[len(whole)*2/3:]))
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
 		file := read(content)

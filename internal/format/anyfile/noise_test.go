@@ -26,11 +26,15 @@ const sdkDispatch = `"start_timestamp":%[1]d,"end_timestamp":%[2]d,` +
 	`"dispatch_info":{"kernel_id":3,"dispatch_id":%[3]d,"grid_size":{"x":64,"y":1}}`
 
 var layouts = map[string]layout{
-	"CSV": {"Dispatch_Id,Agent_Id,Kernel_Name,Start_Timestamp,End_Timestamp\n", `%[3]d,2,"f(int, int)",%[1]d,%[2]d`, "\n", "\n", 1},
+	"CSV": {
+		"Dispatch_Id,Agent_Id,Kernel_Name,Start_Timestamp,End_Timestamp\n",
+		`%[3]d,2,"f(int, int)",%[1]d,%[2]d`, "\n", "\n", 1,
+	},
 	"PyTorch": {
 		`{"schemaVersion": 1, "traceEvents": [`,
 		`{"ph": "X", "cat": "python_function", "name": "f", "ts": %[1]d, "dur": 1, "args": {"ids": [1, 2]}},` + "\n" +
-			`{"ph": "X", "cat": "kernel", "name": "f<{lambda()#1}>", "ts": %[1]d, "dur": %[3]d, "args": {"grid": [64, 1, 1], "stream": 7}}`,
+			`{"ph": "X", "cat": "kernel", "name": "f<{lambda()#1}>", "ts": %[1]d, "dur": %[3]d, ` +
+			`"args": {"grid": [64, 1, 1], "stream": 7}}`,
 		",\n", `], "traceName": "t"}`, 1000,
 	},
 	"rocprof": {
@@ -38,19 +42,23 @@ var layouts = map[string]layout{
 		`{"ph":"X","name":"f","pid":"6","dur":"%[3]d","args":{"BeginNs":"%[1]d","EndNs":"%[2]d"}}`, "\n,", "]}", 1,
 	},
 	"rocprofv3": {
-		`{"rocprofiler-sdk-tool":[{"kernel_symbols":[{"kernel_id":3,"kernel_name":"f"}],"buffer_records":{"kernel_dispatch":[`,
+		`{"rocprofiler-sdk-tool":[{"kernel_symbols":[{"kernel_id":3,"kernel_name":"f"}],` +
+			`"buffer_records":{"kernel_dispatch":[`,
 		`{"size":184,` + sdkDispatch + `}`, ",", `],"hip_api":[]}}]}`, 1,
 	},
 	"rocprofv3's counters": {
 		`{"rocprofiler-sdk-tool":[{"callback_records":{"counter_collection":[`,
-		`{"dispatch_data":{` + sdkDispatch + `},"records":[{"counter_id":1,"value":5},{"counter_id":2,"value":6}],"thread_id":4}`, ",", `]}}]}`, 1,
+		`{"dispatch_data":{` + sdkDispatch + `},` +
+			`"records":[{"counter_id":1,"value":5},{"counter_id":2,"value":6}],"thread_id":4}`,
+		",", `]}}]}`, 1,
 	},
 	"timemory": {
 		`{"timemory": {"wall_clock": {"unit_repr": "usec", "ranks": [{"rank": 0, "graph": [`,
 		`{"prefix": "f%[3]d", "depth": 0, "entry": {"laps": 1, "repr_data": %[3]d}}`, ",\n", "]}]}}}", 0,
 	},
 	"rccl-tests": {
-		"# nThread 1 nGpus 8\n#  size count type redop time algbw busbw #wrong\n", " 1024 256 float sum %[3]d.0 29.8 52.1 0", "\n",
+		"# nThread 1 nGpus 8\n#  size count type redop time algbw busbw #wrong\n",
+		" 1024 256 float sum %[3]d.0 29.8 52.1 0", "\n",
 		"\n# Avg bus bandwidth : 52.1\n", 0,
 	},
 }
@@ -139,7 +147,8 @@ func TestAHoleBetweenArraysMakesNoKernelOfACall(t *testing.T) {
 	text := string(fixture(t, "rocprofv3.json"))
 	from, to := strings.Index(text, `"end_timestamp": 3002`), strings.Index(text, `: [{"kind": 2`)
 	got := outline(read([]byte(text[:from] + strings.Repeat("\x00", to-from) + text[to:])))
-	if strings.Contains(got, scale) || strings.Contains(got, format.Unnamed) || !strings.Contains(got, "has NUL bytes in 1 place") {
+	hasKernel := strings.Contains(got, scale) || strings.Contains(got, format.Unnamed)
+	if hasKernel || !strings.Contains(got, "has NUL bytes in 1 place") {
 		t.Error(got)
 	}
 }
@@ -206,8 +215,8 @@ func TestAnAbsurdTimestampCostsItsRecord(t *testing.T) {
 
 func TestAbsurdTimestampsInDatabases(t *testing.T) {
 	const script = `CREATE TABLE KERN ("Index", KernelName, BeginNs, EndNs); INSERT INTO KERN VALUES
-		(0, 'a', 9e14, 9e14 + 5), (1, 'zero', 0, 9e14), (2, 'one', 1, 9e14), (3, 'a', 9e14 + 9, 9e14 + 16), (4, 'late', 9e15, 9e15 + 1),
-		(5, 'a', 9e14 + 20, 9e14 + 29), (6, 'text', 'x', 'y');`
+		(0, 'a', 9e14, 9e14 + 5), (1, 'zero', 0, 9e14), (2, 'one', 1, 9e14), (3, 'a', 9e14 + 9, 9e14 + 16),
+		(4, 'late', 9e15, 9e15 + 1), (5, 'a', 9e14 + 20, 9e14 + 29), (6, 'text', 'x', 'y');`
 	file := read(database(t, script))
 	if got := durations(file); !slices.Equal(got, []int64{5, 7, 9}) || file.Skipped() != 4 {
 		t.Error(outline(file))
@@ -217,10 +226,10 @@ func TestAbsurdTimestampsInDatabases(t *testing.T) {
 func TestTimesThatAreOnlyUnusualAreKept(t *testing.T) {
 	const second, hour, day = 1_000_000, 3600_000_000, 24 * 3600_000_000
 	for what, retime := range map[string]func(number int64) (us int64){
-		"a trace that starts at 0":    func(number int64) int64 { return (number - 1) * 20 * second },
-		"a pause of hours":            func(number int64) int64 { return firstNS/1000 + min(number, 2)*20*hour + number },
-		"a job of a month":            func(number int64) int64 { return firstNS/1000 + number*day },
-		"two phases that are far off": func(number int64) int64 { return firstNS/1000 + number/10*5*day + number },
+		"a trace that starts at 0": func(number int64) int64 { return (number - 1) * 20 * second },
+		"a pause of hours":         func(number int64) int64 { return firstNS/1000 + min(number, 2)*20*hour + number },
+		"a job of a month":         func(number int64) int64 { return firstNS/1000 + number*day },
+		"two distant phases":       func(number int64) int64 { return firstNS/1000 + number/10*5*day + number },
 	} {
 		text, _ := layouts["PyTorch"].write(func(number int, start, _ *int64) { *start = retime(int64(number)) })
 		if file := read([]byte(text)); len(durations(file)) != recordCount || len(file.AllProblems()) > 0 {

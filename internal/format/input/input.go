@@ -54,8 +54,8 @@ func From(source io.Reader, consumed *atomic.Int64) *File {
 		unpacker, err := gzip.NewReader(bufio.NewReaderSize(buffered, packedBuffer))
 		f.unpack(unpacker, err, raw)
 	case isZstd(magic):
-		packed := bufio.NewReaderSize(buffered, packedBuffer)
-		unpacker, err := zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		unpacker, err := zstd.NewReader(bufio.NewReaderSize(buffered, packedBuffer),
+			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if f.unpack(unpacker, err, raw); err == nil {
 			f.closers = append(f.closers, unpacker.Close)
 		}

@@ -70,7 +70,8 @@ func (r *longReader) scan() {
 			r.Malformed++
 			continue
 		}
-		key := model.Interval{Correlation: uint64(r.Int(id)), StartNS: r.Time(start), EndNS: r.Time(end), Name: r.tables.NameOf(r.Cell(r.Text))}
+		key := model.Interval{Correlation: uint64(r.Int(id)), StartNS: r.Time(start), EndNS: r.Time(end)}
+		key.Name = r.tables.NameOf(r.Cell(r.Text))
 		if latest == nil || key != latestKey {
 			if known[key] == nil {
 				known[key] = r.begin(key)
@@ -95,6 +96,8 @@ func (r *longReader) scan() {
 
 func (e *execution) isTimed() bool { return e.kernel.EndNS != 0 }
 
+func isUntimed(e *execution) bool { return !e.isTimed() }
+
 // skipUntimed drops the executions without usable times, so that they do not cost their pass all its times.
 // One stays if it has a counter that no timed one has, since its whole pass may be untimed.
 func (r *longReader) skipUntimed() {
@@ -102,7 +105,6 @@ func (r *longReader) skipUntimed() {
 		for i := 0; i < len(r.executions) && yield(&r.executions[i].kernel.Interval); i++ {
 		}
 	})
-	isUntimed := func(e *execution) bool { return !e.isTimed() }
 	hasBoth := slices.ContainsFunc(r.executions, isUntimed) && slices.ContainsFunc(r.executions, (*execution).isTimed)
 	if !hasBoth || r.HasLostTimes() {
 		return
@@ -193,7 +195,7 @@ func shareAnID(a, b *run) bool {
 func (r *longReader) pass(name string, executions []*execution) *pass {
 	activity, values := r.tables, map[string][]float64{}
 	p := &pass{name: name, dispatches: &activity, noAGPRs: !r.Has("accumvgpr")}
-	activity.Untimed = r.HasLostTimes() || slices.ContainsFunc(executions, func(e *execution) bool { return !e.isTimed() })
+	activity.Untimed = r.HasLostTimes() || slices.ContainsFunc(executions, isUntimed)
 	for i, e := range executions {
 		if activity.Untimed {
 			e.kernel.StartNS, e.kernel.EndNS = 0, 0

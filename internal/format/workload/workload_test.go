@@ -126,9 +126,11 @@ var layouts = []struct {
 		"results_SQ_LEVEL_WAVES.csv": long + "1,a,64,100,130,SQ_LEVEL_WAVES_ACCUM,3\n",
 	}, "a=20 [SQ_WAVES:[2]] [SQ_LEVEL_WAVES_ACCUM:[3]]"},
 	{"long, with a timestamp of 0 and a NUL byte", map[string]string{
-		"pmc_perf.csv": long + "1,a,64,100,110,SQ_WAVES,1\n2,a,64,0,220,SQ_WAVES,2\n3,a,64,300,330,SQ_WAVES,3\n4,a,64,400,4\x0040,SQ_WAVES,4\n",
+		"pmc_perf.csv": long + "1,a,64,100,110,SQ_WAVES,1\n2,a,64,0,220,SQ_WAVES,2\n" +
+			"3,a,64,300,330,SQ_WAVES,3\n4,a,64,400,4\x0040,SQ_WAVES,4\n",
 	}, "a=10 a=30 [SQ_WAVES:[1 3]] pmc_perf.csv has 1 record broken by NUL bytes (skipped) " +
-		"pmc_perf.csv has 1 record without usable times (skipped) pmc_perf.csv has NUL bytes in 1 place, where data may be missing"},
+		"pmc_perf.csv has 1 record without usable times (skipped) " +
+		"pmc_perf.csv has NUL bytes in 1 place, where data may be missing"},
 	{"an empty joined file beside whole passes", map[string]string{
 		"pmc_perf.csv": "", "pmc_perf_0.csv": wide + "SQ_WAVES\n0,a,64,100,110,1\n", "sysinfo.csv": "gpu_arch,cu_per_gpu\n",
 	}, "a=10 [SQ_WAVES:[1]] sysinfo.csv has no whole row below its header pmc_perf.csv is empty"},
