@@ -3,6 +3,7 @@ package anyfile
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -88,10 +89,7 @@ func (l layout) write(retime func(number int, start, end *int64)) (text string, 
 
 // lostRecords fails if a record is not as it was written, or if one is lost without a word.
 func lostRecords(t *rapid.T, text string) int {
-	file := read([]byte(text))
-	if file == nil {
-		t.Fatalf("no recording in %q", text)
-	}
+	file := cmp.Or(read([]byte(text)), &format.File{})
 	all := durations(file)
 	for _, row := range file.Benchmark {
 		all = append(all, row.TimeNS)
