@@ -155,12 +155,13 @@ func TestInstallOmniperfFromSourceWithAPythonThatLacksEnsurepip(t *testing.T) {
 		cp -L /usr/bin/python3 py/bin; ln -s $lib/* py/lib/${lib##*/}; rm py/lib/*/ensurepip
 		python3 -m zipfile -e /usr/share/python-wheels/pip-*.whl py/lib/python3/dist-packages`))
 	s.expect("1", "py/bin/python3 -c 'import ensurepip'")
-	s.refuses(s.line("omniperf --python py"), "python-packages", "standin-tables", "--wheels")
+	s.refuses(s.line("omniperf --allow-unverified --python py"), "python-packages", "standin-tables", "--wheels")
 	s.addWheel("standin_tables", "1.0", "raise ImportError('too new for it')", "")
 	s.run("mv wheels broken")
-	s.refuses(s.line("omniperf --python py --wheels broken"), "python-packages", "omniperf --version", "too new for it")
+	s.refuses(s.line("omniperf --allow-unverified --python py --wheels broken"),
+		"python-packages", "omniperf --version", "too new for it")
 	s.addWheels("2.0")
-	outcome := s.install("omniperf --python py")
+	outcome := s.install("omniperf --allow-unverified --python py")
 	s.equal("version", outcome.Tools[0].Version, "2.0.1")
 	s.contains(outcome.stdout, "collects counters with rocprof, and none is in view")
 	s.equal("its output", strings.SplitN(s.run("%s/bin/omniperf profile", s.prefix).stdout, "\n", 2)[0], "tables 2.0 2.0")

@@ -11,9 +11,9 @@ import (
 var rows = [][]string{
 	{"cli"},
 	{"render", "export"},
-	{"job", "supervise", "ingest", "analysis", "compare", "doctor", "explain", "install"},
+	{"job", "recorder", "ingest", "analysis", "compare", "doctor", "explain", "install"},
 	{
-		"launch", "probe", "telemetry", "memguard", "sample", "symbols", "rundir", "pyenv", "format",
+		"launch", "supervisor", "probe", "telemetry", "memguard", "sample", "symbols", "rundir", "pyenv", "format",
 		"profiler", "scrub", "pkgrepo", "toolstore",
 	},
 	{"model", "finding", "eventcode", "words", "lazy", "redact", "parallel", "need", "elf", "loader", "fatbin", "rocm", "counters"},

@@ -38,7 +38,7 @@ func damagedInput(run *model.Run, waiting *waits.Result) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-// lostRecording repeats what the supervisors said they had to give up.
+// lostRecording repeats what the recorders said they had to give up.
 func lostRecording(run *model.Run) []finding.Finding {
 	ranksByNote := map[string][]int{}
 	for _, rank := range run.Ranks {
@@ -73,7 +73,12 @@ func noCalls(run *model.Run) []finding.Finding {
 		Summary: "no MPI, HIP, RCCL or roctx call was seen, so waiting is known only from stacks",
 		Fix:     "Those libraries must be linked dynamically to be seen. PyTorch's gloo backend uses none of them.",
 	}
-	if !slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.Probed }) {
+	if slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.PreloadReplaced }) {
+		f.Summary = "no MPI, HIP, RCCL or roctx call was seen, and LD_PRELOAD was replaced on the way to a program, " +
+			"which takes the probe out"
+		f.Fix = "Have the wrapper add to the variable (`LD_PRELOAD=LIBRARY:$LD_PRELOAD`), " +
+			"or put `rankprof run --` after the wrapper, right before the program."
+	} else if !slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.Probed }) {
 		f.Summary = "the program did not load the probe, so none of its calls was timed"
 		f.Fix = "A static, setuid or musl program cannot be probed; link it dynamically against glibc."
 	}

@@ -9,8 +9,9 @@ import (
 
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/profiler"
+	"github.com/rankprof/rankprof/internal/recorder"
 	"github.com/rankprof/rankprof/internal/rundir"
-	"github.com/rankprof/rankprof/internal/supervise"
+	"github.com/rankprof/rankprof/internal/supervisor"
 )
 
 // profiling is what a run has decided about its GPUs before it launches.
@@ -39,7 +40,7 @@ func (p *profiling) note(format string, args ...any) {
 
 func (j *job) announce() {
 	for _, note := range j.profiling.notes {
-		supervise.Warn("%s", note)
+		supervisor.Warn("%s", note)
 	}
 }
 
@@ -79,7 +80,7 @@ func unlessFaulty(step func()) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if fault := recover(); fault != nil {
-			supervise.Warn("a fault in rankprof stopped the search for a GPU profiler: %v", fault)
+			supervisor.Warn("a fault in rankprof stopped the search for a GPU profiler: %v", fault)
 		}
 	}()
 	step()
@@ -141,7 +142,10 @@ func describe(choice profiler.Choice, request profiler.Request) string {
 	}
 	text := "GPU profiler: " + choice.Tool.Label()
 	if choice.Tool.Name == profiler.Torch {
-		text = "GPU profiler: torch, " + request.Window()
+		text = "GPU profiler: torch"
+	}
+	if window := choice.Tool.Window(request); window != "" {
+		text += ", " + window
 	}
 	if choice.Reason != "" {
 		text += " (" + choice.Reason + ")"
@@ -155,7 +159,7 @@ func (j *job) mergeOwnRequest(t *ticket, id launch.Identity) error {
 	case j.Request.IsDefault() && len(j.Counters) == 0:
 	case !t.request.IsDefault():
 		if id.Rank == 0 {
-			supervise.Warn("the outer run's choice of profiler and counters applies, not this line's")
+			supervisor.Warn("the outer run's choice of profiler and counters applies, not this line's")
 		}
 	default:
 		if err := j.prepare(id, true); err != nil {
@@ -169,17 +173,18 @@ func (j *job) mergeOwnRequest(t *ticket, id launch.Identity) error {
 }
 
 // profilerFor returns a rank's profiler, or nil. It is too late to refuse: a rank without its tool runs all the same.
-func (j *job) profilerFor(t ticket, id launch.Identity) (p *supervise.Profiler) {
+func (j *job) profilerFor(t ticket, id launch.Identity) (p *recorder.Profiler) {
 	if !t.request.Has(id.Rank) {
 		if id.Rank == 0 && id.Size > 1 && t.request.Chosen(id.Size) == 0 {
-			supervise.Warn("--ranks %s names none of the %d ranks, so no GPU is profiled", t.request.Ranks, id.Size)
+			supervisor.Warn("--ranks %s names none of the %d ranks, so no GPU is profiled", t.request.Ranks, id.Size)
 		}
 		return nil
 	}
-	p = &supervise.Profiler{Tool: t.tool, Request: t.request, Counters: t.request.CountersOf(id.Rank), MayReplay: j.profiling.toolReplays}
+	p = &recorder.Profiler{Tool: t.tool, Request: t.request, Counters: t.request.CountersOf(id.Rank), MayReplay: j.profiling.toolReplays}
 	// One rank speaks for all; the report has each rank's own story.
 	speaks := t.request.Chosen(id.Rank) == 0
-	if !t.settled {
+	// A launcher may give its ranks a profiler's variables, which the outer run has not seen.
+	if !t.settled || t.tool.Name != "" && profiler.PreloadedProfiler(j.env) != "" {
 		p.Tool = profiler.Tool{}
 		unlessFaulty(func() { j.chooseAsRank(t, p, speaks) })
 	}
@@ -193,15 +198,15 @@ func (j *job) profilerFor(t ticket, id launch.Identity) (p *supervise.Profiler) 
 		p.GPU, p.Fault = describeGPU(gpus), checkGPU(t.request.GPU, gpus)
 	}
 	if p.Fault != nil && speaks {
-		supervise.Warn("rank %d runs without a GPU profiler: %v", id.Rank, p.Fault)
+		supervisor.Warn("rank %d runs without a GPU profiler: %v", id.Rank, p.Fault)
 	}
 	if speaks && id.Size > 1 && t.request.Chosen(id.Size) < len(t.request.Passes) {
-		supervise.Warn("%s", tooFewRanks(t.request, id.Size))
+		supervisor.Warn("%s", tooFewRanks(t.request, id.Size))
 	}
 	return p
 }
 
-func (j *job) chooseAsRank(t ticket, p *supervise.Profiler, speaks bool) {
+func (j *job) chooseAsRank(t ticket, p *recorder.Profiler, speaks bool) {
 	target := profiler.Examine(j.Command, j.env)
 	choice, err := profiler.Choose(t.request, target, t.tool)
 	switch {
@@ -214,7 +219,7 @@ func (j *job) chooseAsRank(t ticket, p *supervise.Profiler, speaks bool) {
 	default:
 		if p.Tool = choice.Tool; speaks && !target.StartsLauncher && (!t.announced || p.Tool.Name != t.tool.Name || p.Tool.Path != t.tool.Path) {
 			for _, note := range append([]string{describe(choice, t.request)}, p.Tool.Caveats(t.request)...) {
-				supervise.Warn("%s", note)
+				supervisor.Warn("%s", note)
 			}
 		}
 	}

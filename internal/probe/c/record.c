@@ -1,9 +1,8 @@
 /* Writes totals and events into the calling thread's slot of shared memory. A slot has one writer,
- * so there are no locks. docs/run-folder.md describes the encoding, which the supervisor stores as it is. */
+ * so there are no locks. docs/run-folder.md describes the encoding, which the recorder stores as it is. */
 #include "probe.h"
 
 #include <linux/futex.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -41,14 +40,14 @@ __attribute__((noinline)) static void claim_slot(void) {
     int saved = errno;
     uint64_t me = (uint64_t)syscall(SYS_getpid) << 32 | (uint32_t)syscall(SYS_gettid);
     self.claimed = true;
-    for (uint32_t index = 0; index < MAX_SLOTS; index++) {
+    for (uint32_t index = 0; index < shared->slot_count; index++) {
         uint64_t owner = LOAD(shared->owners[index]);
         if (!is_available(owner, me) || !SWAP_IF(shared->owners[index], owner, me))
             continue;
         self.index = index;
         self.ring_size = ring_size(index);
         if (!mapped[index])
-            mapped[index] = map_shared(slot_offset(index), RING_OFFSET + self.ring_size);
+            mapped[index] = map_slot(slot_offset(index), RING_OFFSET + self.ring_size);
         self.slot = mapped[index];
         break;
     }
@@ -65,12 +64,8 @@ static inline struct slot *own_slot(void) {
 word thread_scratch(void) {
     if (!own_slot())
         return 0;
-    if (!scratch[self.index]) {
-        int saved = errno;
-        void *memory = mmap(NULL, SCRATCH_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        scratch[self.index] = memory == MAP_FAILED ? NULL : memory;
-        errno = saved;
-    }
+    if (!scratch[self.index])
+        scratch[self.index] = map_private(SCRATCH_SIZE);
     return (word)scratch[self.index];
 }
 
@@ -79,7 +74,7 @@ void forget_slot(void) {
     self.claimed = false;
 }
 
-void wake_supervisor(void) {
+void wake_recorder(void) {
     int saved = errno;
     ADD(shared->wake, 1);
     syscall(SYS_futex, &shared->wake, (long)FUTEX_WAKE, 1L, NULL, NULL, 0L);
@@ -168,7 +163,7 @@ static inline void append(struct slot *slot, const struct event *event, uint64_t
     slot->previous_end = end;
     STORE(slot->head, head + length);
     if ((head ^ (head + length)) >= self.ring_size / 4)
-        wake_supervisor();
+        wake_recorder();
 }
 
 static inline void store(const struct event *event) {
@@ -217,11 +212,10 @@ void record_begin(struct event *event) {
 }
 
 void record_end(const struct event *event) {
-    /* A fibre may return to a call that was counted when the fibre was switched out. */
     if (!self.in_call)
         return;
     self.in_call = false;
-    /* Cleared first, so that the supervisor never sees a call as both running and counted. */
+    /* Cleared first, so that the recorder never sees a call as both running and counted. */
     if (self.slot)
         STORE(self.slot->call, 0);
     store(event);
