@@ -2,6 +2,8 @@ package jsonscan
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -20,9 +22,11 @@ const (
 	closer
 )
 
+const space = " \t\r\n"
+
 var classes = func() (table [256]uint8) {
 	for class, members := range []string{
-		between: " \t\r\n,", colon: ":", quote: `"`, opener: "{[", closer: "}]",
+		between: space + ",", colon: ":", quote: `"`, opener: "{[", closer: "}]",
 		bare: "0123456789+-.abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ",
 	} {
 		for i := range len(members) {
@@ -37,10 +41,7 @@ var classes = func() (table [256]uint8) {
 func (s *Scanner) rawString() (text []byte, next byte) {
 	for searched := 1; ; {
 		unread := s.buffer[s.at:]
-		end := searched
-		for end < len(unread) && unread[end] != '"' {
-			end++
-		}
+		end := nextQuote(unread, searched)
 		after := end + 1
 		for after < len(unread) && unread[after] != ',' && classes[unread[after]] == between {
 			after++
@@ -58,6 +59,22 @@ func (s *Scanner) rawString() (text []byte, next byte) {
 		}
 		searched = end + 1
 	}
+}
+
+// nextQuote returns the place of the first quote from at on, or the text's length. It looks at eight bytes at a
+// time; most strings are so short that the set-up of bytes.IndexByte takes longer.
+func nextQuote(text []byte, at int) int {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; at+8 <= len(text); at += 8 {
+		zeroAtQuotes := binary.LittleEndian.Uint64(text[at:]) ^ '"'*ones
+		if found := (zeroAtQuotes - ones) &^ zeroAtQuotes & highBits; found != 0 {
+			return at + bits.TrailingZeros64(found)/8
+		}
+	}
+	for at < len(text) && text[at] != '"' {
+		at++
+	}
+	return at
 }
 
 func isEscaped(text []byte, at int) (escaped bool) {
@@ -115,10 +132,20 @@ func (s *Scanner) skipToClose() {
 		}
 		switch classes[buffer[at]] {
 		case quote:
-			s.rawString()
+			// Nearly every string ends at its next quote, right before a colon or a comma. That saves a call.
+			end := nextQuote(buffer, at+1)
+			if end+1 < len(buffer) && buffer[end-1] != '\\' && (buffer[end+1] == ':' || buffer[end+1] == ',') {
+				s.at = end + 2
+			} else {
+				s.rawString()
+			}
 		case closer:
 			depth, s.at = depth-1, at+1
 		default:
+			if s.isPastHole() && buffer[at] == '{' && s.followsComma(at) {
+				s.fail(errAstray)
+				return
+			}
 			if depth, s.at = depth+1, at+1; s.depth+depth > maxDepth {
 				s.fail(errDepth)
 			}
@@ -208,6 +235,6 @@ func (s *Scanner) Float() (float64, bool) {
 
 // Starts reports whether a file's first bytes open an object or an array.
 func Starts(head []byte) bool {
-	head = bytes.TrimLeft(head, " \t\r\n")
+	head = bytes.TrimLeft(head, space)
 	return len(head) > 0 && classes[head[0]] == opener
 }
