@@ -16,7 +16,7 @@ var rows = [][]string{
 		"launch", "supervisor", "probe", "telemetry", "memguard", "sample", "symbols", "rundir", "pyenv", "format",
 		"profiler", "scrub", "pkgrepo", "toolstore",
 	},
-	{"model", "finding", "eventcode", "words", "lazy", "redact", "parallel", "need", "elf", "loader", "fatbin", "rocm", "counters"},
+	{"model", "finding", "eventcode", "words", "lazy", "redact", "regular", "parallel", "need", "elf", "loader", "fatbin", "rocm", "counters"},
 }
 
 func TestPackagesImportOnlyFromTheirRowAndBelow(t *testing.T) {

@@ -100,6 +100,6 @@ func isTerminal(file *os.File) bool {
 	return err == nil
 }
 
-func wantsColour(file *os.File) bool {
-	return isTerminal(file) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-}
+func wantsColour(file *os.File) bool { return isTerminal(file) && allowsColour() }
+
+func allowsColour() bool { return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis"
 	"github.com/rankprof/rankprof/internal/ingest"
+	"github.com/rankprof/rankprof/internal/memguard"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/render"
 	"github.com/rankprof/rankprof/internal/rundir"
@@ -44,14 +45,15 @@ func shortReport(run *model.Run) string {
 	return "\nrankprof: " + out.String() + "\n"
 }
 
-func closingWantsColour() bool {
-	return supervisor.StderrIsTerminal() && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-}
+func closingWantsColour() bool { return supervisor.StderrIsTerminal() && allowsColour() }
 
 // printWithin cannot fail: whatever happens here, the run ends as its command did.
 func printWithin(patience time.Duration, path string, parts ...func(*model.Run) string) {
 	interrupted, done := supervisor.Interruptions(), make(chan struct{})
 	supervisor.Expect(patience + time.Second)
+	// Slurm fails a job for any process that the kernel kills for lack of memory, even after the program has ended.
+	exhausted := make(chan string, 1)
+	defer memguard.Watch(func(limit string) { exhausted <- limit })()
 	go func() {
 		defer close(done)
 		defer func() {
@@ -74,6 +76,8 @@ func printWithin(patience time.Duration, path string, parts ...func(*model.Run) 
 	}()
 	select {
 	case <-done:
+	case limit := <-exhausted:
+		supervisor.Warn("the run is recorded, but its report needs more memory than %s", limit)
 	case <-interrupted:
 	case <-time.After(patience):
 	}

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
+	"github.com/rankprof/rankprof/internal/symbols"
 )
 
 // A change is minor if it is below these shares of the entry itself, or of the whole run.
@@ -115,7 +114,7 @@ func plainSignature(name string) string {
 	for _, descriptor := range []string{" [clone .kd]", " (.kd)", ".kd"} {
 		name = strings.TrimSuffix(name, descriptor)
 	}
-	name = demangle.Filter(name, demangle.MaxLength(16))
+	name = symbols.Demangle(name, 16)
 	return strings.ReplaceAll(strings.TrimPrefix(name, "void "), " ", "")
 }
 

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/rankprof/rankprof/internal/loader/regular"
+	"github.com/rankprof/rankprof/internal/regular"
 )
 
 const (

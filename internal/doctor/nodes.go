@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/loader/regular"
+	"github.com/rankprof/rankprof/internal/regular"
 	"github.com/rankprof/rankprof/internal/words"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/rankprof/rankprof/internal/elf"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/loader"
-	"github.com/rankprof/rankprof/internal/loader/regular"
 	"github.com/rankprof/rankprof/internal/pyenv"
+	"github.com/rankprof/rankprof/internal/regular"
 	"github.com/rankprof/rankprof/internal/rocm"
 	"github.com/rankprof/rankprof/internal/words"
 )

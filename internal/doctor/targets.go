@@ -14,7 +14,7 @@ import (
 	"github.com/rankprof/rankprof/internal/elf"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/loader"
-	"github.com/rankprof/rankprof/internal/loader/regular"
+	"github.com/rankprof/rankprof/internal/regular"
 )
 
 type target struct {

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/lazy"
-	"github.com/rankprof/rankprof/internal/loader/regular"
 	"github.com/rankprof/rankprof/internal/pkgrepo"
+	"github.com/rankprof/rankprof/internal/regular"
 	"github.com/rankprof/rankprof/internal/rocm"
 	"github.com/rankprof/rankprof/internal/toolstore"
 )

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/lazy"
-	"github.com/rankprof/rankprof/internal/loader/regular"
+	"github.com/rankprof/rankprof/internal/regular"
 )
 
 // A system is a Linux distribution.

@@ -17,9 +17,9 @@ import (
 	"github.com/rankprof/rankprof/internal/doctor"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/loader"
-	"github.com/rankprof/rankprof/internal/loader/regular"
 	"github.com/rankprof/rankprof/internal/pkgrepo"
 	"github.com/rankprof/rankprof/internal/redact"
+	"github.com/rankprof/rankprof/internal/regular"
 	"github.com/rankprof/rankprof/internal/rocm"
 	"github.com/rankprof/rankprof/internal/toolstore"
 )

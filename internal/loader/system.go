@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/rankprof/rankprof/internal/elf"
-	"github.com/rankprof/rankprof/internal/loader/regular"
+	"github.com/rankprof/rankprof/internal/regular"
 )
 
 // System is a file system and an environment in which programs would start.

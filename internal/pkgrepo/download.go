@@ -14,8 +14,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/rankprof/rankprof/internal/loader/regular"
 	"github.com/rankprof/rankprof/internal/pkgrepo/filelock"
+	"github.com/rankprof/rankprof/internal/regular"
 	"github.com/rankprof/rankprof/internal/words"
 )
 

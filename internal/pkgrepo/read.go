@@ -9,7 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/lazy"
-	"github.com/rankprof/rankprof/internal/loader/regular"
+	"github.com/rankprof/rankprof/internal/regular"
 	"github.com/rankprof/rankprof/internal/words"
 )
 

@@ -75,9 +75,8 @@ var (
 	loginArgument = lazy.Regexp(`(\s(?:-u|--user)[ =]["']?)[^\s:/"']*[^\s:/"'\d][^\s:/"']*:[^\s/"'][^\s"']*` +
 		`|(\bwandb login (?:--relogin )?)\w[^\s;&|"']*`)
 	// An unquoted value ends at a blank, or where the next of several settings begins.
-	value = lazy.Regexp(`^(?:(?i:bearer|basic|token)[ \t]+)?` +
-		`(?:\\"(?:[^"\\]|\\[^"])*\\"|"(?:[^"\\]|\\.)*"|'[^']*'|["']?[^\s"']+)`)
-	nextName = lazy.Regexp(`[,&;][\w.-]+=`)
+	value = lazy.Regexp(`^((?:(?i:bearer|basic|token)[ \t]+)?(?:\\"(?:[^"\\]|\\[^"])*\\"|"(?:[^"\\]|\\.)*"|'[^']*'))` +
+		`|^((?:(?i:bearer|basic|token)[ \t]+)?["']?[^\s"']+?)(?:[,&;][\w.-]+=|[\s"']|$)`)
 )
 
 // Text returns free text without its secrets: a script, a URL, a message or a line of a log.
@@ -131,11 +130,11 @@ func secretSize(name, separator, rest string) int {
 	case !isSecretName(name):
 		return 0
 	}
-	secret := value().FindString(rest)
-	if next := nextName().FindStringIndex(secret); next != nil && !strings.ContainsAny(secret, `"'`) {
-		return next[0]
+	found := value().FindStringSubmatchIndex(rest)
+	if found == nil {
+		return 0
 	}
-	return len(secret)
+	return max(found[3], found[5])
 }
 
 // quotedLike returns the mark within a secret's own quotes, so that the JSON or the script around it stays whole.

@@ -96,7 +96,8 @@ func TestUsersTextStaysText(t *testing.T) {
 					}
 				}
 			}
-			if table == "calls" && strings.TrimPrefix(records[1][1], "'") != name {
+			want := strings.ReplaceAll(name, "\x1b", `\x1b`)
+			if table == "calls" && strings.TrimPrefix(records[1][1], "'") != want {
 				t.Fatalf("got %q", records[1][1])
 			}
 		}

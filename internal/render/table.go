@@ -27,10 +27,12 @@ func tableLines[Row any](columns []column[Row], rows []Row) []string {
 			if used = used || cell != ""; cell == "" {
 				cell = "-"
 			}
-			cells, width = append(cells, cell), max(width, utf8.RuneCountInString(cell))
+			cells = append(cells, cell)
+			// One huge name must not widen every line.
+			width = max(width, min(utf8.RuneCountInString(cell), 10*screenWidth))
 		}
 		for i := 0; used && i < len(cells); i++ {
-			padding := strings.Repeat(" ", width-utf8.RuneCountInString(cells[i]))
+			padding := strings.Repeat(" ", max(0, width-utf8.RuneCountInString(cells[i])))
 			if c.left {
 				lines[i] += "  " + cells[i] + padding
 			} else {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/redact"
+	"github.com/rankprof/rankprof/internal/regular"
 )
 
 // Format is the version of the run folders that this release writes.
@@ -160,7 +161,7 @@ func createNew(path string) (*os.File, error) {
 
 // ReadJSON reads one of the folder's JSON files.
 func ReadJSON(path string, value any) error {
-	file, err := openRegular(path)
+	file, err := regular.Open(path)
 	if err != nil {
 		return err
 	}

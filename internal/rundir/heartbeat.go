@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rankprof/rankprof/internal/regular"
 )
 
 // A Heartbeat changes whenever a rank's recorder writes, which it does at least every 0.75 s.
@@ -16,7 +18,7 @@ type Heartbeat struct {
 // HeartbeatOf looks at a log and its reserve. It opens them, since only that makes NFS ask the server.
 func HeartbeatOf(log string) (beat Heartbeat) {
 	for _, path := range []string{log, log + reserveEnding} {
-		file, err := openRegular(path)
+		file, err := regular.Open(path)
 		if err != nil {
 			continue
 		}

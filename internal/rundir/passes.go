@@ -12,6 +12,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/redact"
+	"github.com/rankprof/rankprof/internal/regular"
 )
 
 // Our own files in a rank's profile folder.
@@ -141,7 +142,7 @@ func ProfilerFailures(dir string) (profiled int, failures []string) {
 	for _, entry := range entries {
 		if strings.HasSuffix(entry.Name(), profileEnding) {
 			profiled++
-			if reason, err := os.ReadFile(filepath.Join(dir, entry.Name(), ProfilerFailure)); err == nil {
+			if reason, err := regular.ReadFile(filepath.Join(dir, entry.Name(), ProfilerFailure), 1<<20); err == nil {
 				failures = append(failures, strings.TrimSpace(string(reason)))
 			}
 		}

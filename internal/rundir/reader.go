@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/regular"
 )
 
 // Log is what a rank's files say, without the events.
@@ -81,7 +82,7 @@ func ReadLog(path string) (*Log, error) {
 func (l *Log) HasData() bool { return l.state.UnixNS != 0 }
 
 func scanFile(path string, visit func(blockKind, []byte)) (losses, error) {
-	file, err := openRegular(path)
+	file, err := regular.Open(path)
 	if err != nil {
 		return losses{}, err
 	}

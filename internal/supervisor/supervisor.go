@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rankprof/rankprof/internal/redact"
+	"github.com/rankprof/rankprof/internal/words"
 )
 
 const (
@@ -255,7 +256,7 @@ func (s *supervisor) survivePanic() {
 func (s *supervisor) warn(format string, args ...any) { s.stderr.write(warning(format, args...)) }
 
 func warning(format string, args ...any) string {
-	return "rankprof: " + redact.Text(fmt.Sprintf(format, args...)) + "\n"
+	return "rankprof: " + words.Inert(redact.Text(fmt.Sprintf(format, args...))) + "\n"
 }
 
 func isShortage(err error) bool {

@@ -13,8 +13,8 @@ import (
 	"syscall"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/loader/regular"
 	"github.com/rankprof/rankprof/internal/pkgrepo"
+	"github.com/rankprof/rankprof/internal/regular"
 )
 
 // Format is the newest format of installs.json. Keys may be added without raising it.
