@@ -20,8 +20,9 @@ var noted startState
 
 func stateAtStart() startState { return noted }
 
+var _ = beforeRuntime // start_amd64.s calls it
+
 //go:nosplit
-//nolint:unused // start_amd64.s calls it
 func beforeRuntime() {
 	for stream := range uintptr(3) {
 		if _, errno := raw(unix.SYS_FCNTL, stream, unix.F_GETFD, 0, 0); errno != 0 {
