@@ -101,14 +101,21 @@ func TestNamesOutliveTheBinary(t *testing.T) {
 			s.run("cp %s app", s.hot("-O0")) // another build, whose names would be wrong
 			s.run("rm app.debug")
 			s.equal("the file", *s.report("R").function(1, "compare").File, source("hot.c"))
-
-			s.write("R/symbols.json", `[{"path": `)
-			s.contains(s.run("rankprof report R --format json").stdout, "symbols.json is damaged")
-			r := s.report("R")
-			s.contains(r.finding(finding.StacksLimited).Summary, "app has changed since the run")
-			s.contains(r.Ranks[0].Functions[0].Name, "app+0x")
 		})
 	}
+}
+
+func TestAnotherBuildNeverGivesTheNames(t *testing.T) {
+	needPerfEvents(t)
+	s := newSandbox(t)
+	s.run("strip -o app %s", s.hot()) // so that the rank's log has none either
+	s.run("rankprof run -o R -- ./app awkward")
+	s.run("cp %s app", s.hot("-O0"))
+	s.write("R/symbols.json", `[{"path": `)
+	s.contains(s.run("rankprof report R --format json").stdout, "symbols.json is damaged")
+	r := s.report("R")
+	s.contains(r.finding(finding.StacksLimited).Summary, "app has changed since the run")
+	s.contains(r.Ranks[0].Functions[0].Name, "app+0x")
 }
 
 func TestNamesOfAProgramThatIsRebuiltWhileItRuns(t *testing.T) {
