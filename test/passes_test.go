@@ -113,6 +113,18 @@ func TestAFailedPassStopsTheRunAndResumeFinishesIt(t *testing.T) {
 	s.report("R").isHealthy(2)
 }
 
+func TestResumeTakesALineWithASecret(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t).withROCm("6.4", "rocprofv3")
+	command := func(token string) string { return "env HF_TOKEN=" + token + " " + s.kernels() }
+	advice := s.expect("7", "env FAILING_RUN=2 rankprof run -o R %s -- %s", threePasses, command("hush1")).stderr
+	s.contains(advice, "--resume", "HF_TOKEN=REDACTED")
+	s.contains(s.refuses("rankprof run -o R --resume -- %s", command("REDACTED")), "put the secret back")
+	s.run("rankprof run -o R --resume -- %s", command("hush2"))
+	s.equal("runs", len(s.lines("runs")), 4)
+	s.expect("1", "grep -r hush R")
+}
+
 func TestPassesStopWhenTheProfilerFailsOrTheUserSaysSo(t *testing.T) {
 	s := newSandbox(t).withROCm("6.4", "rocprofv3")
 	second := s.plan("%s -- %s", threePasses, s.kernels()).Passes[1].Counters[0]

@@ -61,6 +61,7 @@ func TestWithTorchRecordsWholeStepsOfAnyOptimizer(t *testing.T) {
 		s.equal(fmt.Sprint("batches of rank ", rank), s.batchesIn(traceOf(rank)), batches(5, 10, each))
 	}
 	s.equal("collectives", s.eventsIn(traceOf(0))["c10d::allreduce_"], 6)
+	s.equal("the hook's thread among the functions", strings.Contains(s.report("R").text, "watch_the_clock"), false)
 	s.contains(s.report("R").isHealthy(4).finding("profile-window").Summary, "ranks 0-3", "steps 5-10")
 }
 

@@ -40,7 +40,8 @@ type pythonThread struct {
 	// draw on the same behaviour, so a line's ticks get its native frames in their true proportions.
 	beneath      map[rundir.Place][]rundir.Place
 	awaitsSample bool
-	cpu          int // of its last native sample
+	isOurs       bool // the torch hook has started it, and it is no part of the program
+	cpu          int  // of its last native sample
 }
 
 func isNamedLikePython(path string) bool {
@@ -113,6 +114,9 @@ func (s *Sampler) threadKnownAs(p *process, tid int) *thread {
 }
 
 func (s *Sampler) samplePythonThread(t *thread, periods int64) {
+	if t.isOurs {
+		return
+	}
 	now, _ := t.activity()
 	if now.unchangedSince(t.asleep) && t.line.Home != nil {
 		t.lastNS = max(t.lastNS, s.tickAt.Add(-time.Duration(periods-1)*s.period).UnixNano())
@@ -123,6 +127,10 @@ func (s *Sampler) samplePythonThread(t *thread, periods int64) {
 	count := min(periods, maxPeriodsInLook)
 	if !s.readPython(t, maxPythonFrames) {
 		s.log.Lose(periods)
+		return
+	}
+	t.isOurs = t.tid != t.pid && isHook(s.frames[len(s.frames)-1])
+	if t.isOurs {
 		return
 	}
 	s.log.Lose(periods - count)
@@ -138,6 +146,10 @@ func (s *Sampler) samplePythonThread(t *thread, periods int64) {
 	}
 	look = rundir.Look{Places: s.places, Blocked: blocked, Cut: len(s.frames) >= maxPythonFrames}
 	s.record(t, s.tickAt.Add(-time.Duration(count-1)*s.period), count, look)
+}
+
+func isHook(frame python.Frame) bool {
+	return strings.HasPrefix(filepath.Base(frame.File), "rankprof_")
 }
 
 func (s *Sampler) readPython(t *thread, limit int) bool {

@@ -1,6 +1,8 @@
 package supervisor
 
 import (
+	"os"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -22,9 +24,8 @@ type relayState struct {
 func (p *program) relay(a arrival) {
 	signal := a.signal()
 	switch witnessed := p.wasWitnessed(a); {
-	case a.sender() == p.pid:
-		// It has signalled its group, or else its parent, which without us is ours.
-		if parent := unix.Getppid(); !witnessed && parent > 0 {
+	case !witnessed && p.meansItsParent(a):
+		if parent := unix.Getppid(); parent > 0 {
 			a.sendTo(parent)
 		}
 	case witnessed && !p.isOutOfReach() && (signal != unix.SIGCONT || !p.mayBeStopped()):
@@ -35,6 +36,12 @@ func (p *program) relay(a arrival) {
 	if signal == unix.SIGCONT {
 		p.stopSent = false
 	}
+}
+
+// meansItsParent reports whether a signal to us alone is the program's own, and so meant for whoever started the job.
+// Slurm gives a task our id as its own.
+func (p *program) meansItsParent(a arrival) bool {
+	return a.sender() == p.pid && p.witness != nil && os.Getenv("SLURM_TASK_PID") != strconv.Itoa(unix.Getpid())
 }
 
 func (p *program) wasWitnessed(a arrival) bool {
