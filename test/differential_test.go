@@ -66,7 +66,7 @@ func (s *sandbox) suiteEndsAlike(line string) {
 	s.patience = 40 * time.Minute
 	alone, recorded := s.try("%s", line), s.try("rankprof run -o R -- %s", line)
 	want := verdictsOf(alone.stdout + alone.stderr)
-	if !slices.ContainsFunc(want, regexp.MustCompile(`^Ran \d\d`).MatchString) {
+	if !slices.ContainsFunc(want, regexp.MustCompile(`^Ran [1-9]`).MatchString) {
 		s.Fatalf("the suite did not run: %v", alone)
 	}
 	s.equal("the verdicts", verdictsOf(recorded.stdout+recorded.stderr), want)

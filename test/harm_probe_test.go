@@ -22,6 +22,33 @@ func TestProbeTakesNoLockOfTheLoadersList(t *testing.T) {
 	}
 }
 
+// The two plugins get the same addresses in turn, but only one has a header for thread-local storage.
+func TestLibraryThatTakesThePlaceOfAClosedOne(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.needMPI(mpich)
+	s.write("helper.c", "#include <mpi.h>\nint help(void) { return 1 + MPI_Barrier(MPI_COMM_WORLD); }")
+	s.write("plugin.c", "STORAGE int scratch; int help(void); int run(void) { return help(); }")
+	s.write("host.c", `#include <dlfcn.h>
+#include <mpi.h>
+int main(void) {
+    MPI_Init(0, 0);
+    for (int i = 0; i < 200; i++) {
+        void *plugin = dlopen(i % 2 ? "./a.so" : "./b.so", RTLD_LAZY);
+        ((int (*)(void))dlsym(plugin, "run"))();
+        dlclose(plugin);
+    }
+    return MPI_Finalize();
+}`)
+	s.run("mpicc.mpich -shared -fPIC -o libhelper.so helper.c")
+	s.run("mpicc.mpich -o host host.c")
+	for plugin, storage := range map[string]string{"a.so": "", "b.so": "__thread"} {
+		s.run("gcc -shared -fPIC -DSTORAGE=%s -o %s plugin.c -L. -lhelper -Wl,-rpath,%s", storage, plugin, s.dir)
+	}
+	_, report := s.behavesAlike("./host")
+	report.everyRankCalls("MPI_Barrier", 200)
+}
+
 func TestThreadpoolctlBesideCtypes(t *testing.T) {
 	t.Parallel()
 	need.That(t, exec.Command("/usr/bin/python3", "-c", "import threadpoolctl").Run() == nil, "Debian's python3-threadpoolctl")
@@ -65,7 +92,7 @@ func TestSizesFollowAReusedDatatypeHandle(t *testing.T) {
 
 func TestCallsAreCountedAfterOneIsLeft(t *testing.T) {
 	t.Parallel()
-	for _, how := range []string{"setcontext", "unseen-jump"} {
+	for _, how := range []string{"setcontext", "unseen-jump", "fibre"} {
 		t.Run(how, func(t *testing.T) {
 			_, report := newSandbox(t).oddMPI(openMPI, how)
 			report.everyRankCalls("MPI_Barrier", 50).everyRankCalls("MPI_Send", 1)

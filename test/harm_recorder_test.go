@@ -102,26 +102,35 @@ func TestJobRunsWhereThereIsNoRoomForARecorder(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t, "GOMAXPROCS=1")
 	s.asNewUser(1)
-	// The Go runtime needs a few threads to start at all.
-	for limit := 7; limit <= 14; limit++ {
-		r := s.expect("3", "prlimit --nproc=%d rankprof run -o R%[1]d -- sh -c 'echo ran; exit 3'", limit)
+	// Other processes of the user leave from 7 to 14 threads. The Go runtime needs a few to start at all.
+	const limit = 32
+	for taken := 1; taken <= limit-7; taken++ {
+		s.start("sleep 600")
+		if taken < limit-14 {
+			continue
+		}
+		r := s.expect("3", "prlimit --nproc=%d rankprof run -o R%d -- sh -c 'echo ran; exit 3'", limit, taken)
 		s.equal("stdout", r.stdout, "ran\n")
 		s.equal("a traceback", strings.Contains(r.stderr, "goroutine"), false)
 	}
-	for limit := 8; limit <= 20; limit += 2 {
-		s.equal("stdout", s.expect("3", "prlimit --nofile=%d rankprof run -o F%[1]d -- sh -c 'echo ran; exit 3'", limit).stdout, "ran\n")
-	}
 }
 
-func TestJobRunsUnderAnyLimitOnAddressSpace(t *testing.T) {
+func TestJobRunsUnderTightLimits(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.needMPI(mpich)
-	for _, megabytes := range []int{100, 700, 1172, 1270, 1400, 1450} {
-		r := s.expect("3", "prlimit --as=%d rankprof run -o R%[1]d -- sh -c 'echo $0; exit 3' 'a b'", megabytes<<20)
+	s.asNewUser(2)
+	s.write("lr=0.1", "#!/bin/sh\necho $1; exit 3")
+	s.run("install -m 755 lr=0.1 job=1")
+	for limit, named := range map[string]string{
+		"as=100000000": "-v", "as=1300000000": "-v", "as=1500000000": "", "data=50000000": "-d", "data=300000000": "",
+		"nofile=15": "-n", "nofile=16": "", "nofile=20": "", "nproc=1": "-u", "nproc=32": "", "sigpending=0": "",
+	} {
+		r := s.expect("3", "prlimit --%s rankprof run -o R%[1]s -- ./job=1 'a b'", limit)
 		s.equal("stdout", r.stdout, "a b\n")
-		s.equal("whether it says that it is unrecorded", strings.Contains(r.stderr, "ulimit -v"), megabytes < 1400)
+		s.equal("whether it blames "+limit, strings.Contains(r.stderr, "`ulimit "+named), named != "")
 	}
+	s.equal("stdout", s.run("prlimit --nproc=32 rankprof run -o M -- mpirun.mpich -n 4 echo ran").stdout, strings.Repeat("ran\n", 4))
 	s.equal("stdout", s.run("rankprof run -o S -- prlimit --as=%d mpirun.mpich -n 1 echo ran", 700<<20).stdout, "ran\n")
 }
 

@@ -53,6 +53,38 @@ func TestSignalToTheParentReachesWhoeverStartedTheJob(t *testing.T) {
 	s.run("bash parent.sh")
 }
 
+func TestSignalsToTheJobsOwnGroupNeverReachItsParent(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("job.sh", `trap "" TERM; for i in $(seq 300); do kill 0; done; sleep 0.3`)
+	s.write("parent.sh", `trap 'echo hit' TERM; for i in 1 2 3 4; do setsid rankprof run -o R$i -- bash job.sh & done; wait`)
+	s.equal("stdout", s.run("bash parent.sh").stdout, "")
+}
+
+// The job is `timeout`, which makes a process group of its own, and whose child reads the terminal.
+func TestProgramInAGroupOfItsOwnKeepsTheTerminal(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("job.sh", `echo rea""dy; read x; echo got $x; read x; echo got $x; sleep 600`)
+	s.write("user.py", `
+import os, pty, signal
+signal.alarm(90)
+shell, terminal = pty.fork()
+if not shell:
+    os.execvpe("bash", ["bash", "--norc", "-i"], dict(os.environ, HISTFILE="/dev/null", PS1="prompt>"))
+for keys, answer in [
+    ("", "prompt>"), ("rankprof run -o R -- timeout 600 sh job.sh\n", "ready"), ("one\n", "got one"), ("\x1a", "prompt>"),
+    ("fg\n", "job.sh"), ("two\n", "got two"), ("\x03", "prompt>"), ("echo status $?\n", "status 130"),
+]:
+    os.write(terminal, keys.encode())
+    seen = b""
+    while answer.encode() not in seen:
+        seen += os.read(terminal, 4096)
+    print(seen, flush=True)
+`)
+	s.run("/usr/bin/python3 user.py")
+}
+
 func TestReaderSeesTheEndOfWhatTheJobCloses(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ redirect, closes string }{

@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -49,6 +50,48 @@ func TestEachSignalArrivesOnce(t *testing.T) {
 			s.equal("status", p.finish().status, "0")
 		})
 	}
+}
+
+// `pkill -P` signals the supervisor's children and not the supervisor.
+func TestSignalToTheChildrenDoesNotSwallowALaterOne(t *testing.T) {
+	s := newSandbox(t)
+	p := s.start("rankprof run -o R -- %s", s.compile("gcc", "signals.c"))
+	s.pidIn("pid-0")
+	children, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", p.Process.Pid))
+	s.check(err)
+	s.run("bash -c 'kill -USR1 %s'", children)
+	time.Sleep(5 * settle)
+	s.check(p.Process.Signal(syscall.SIGUSR1))
+	s.gotExactly(0, syscall.SIGUSR1, syscall.SIGUSR1)
+	s.write("stop", "")
+	s.equal("status", p.finish().status, "0")
+}
+
+func TestFloodOfRealTimeSignalsArrivesWhole(t *testing.T) {
+	const count, signal = 5000, syscall.Signal(36)
+	for name, sign := range map[string]int{"to the supervisor": 1, "to the group": -1} {
+		t.Run(name, func(t *testing.T) {
+			s := newSandbox(t)
+			p := s.start("rankprof run -o R -- %s", s.compile("gcc", "signals.c"))
+			s.pidIn("pid-0")
+			for range count {
+				s.check(syscall.Kill(sign*p.Process.Pid, signal))
+			}
+			s.gotExactly(0, slices.Repeat([]syscall.Signal{signal}, count)...)
+			s.write("stop", "")
+			s.equal("status", p.finish().status, "0")
+		})
+	}
+}
+
+func TestGroupsSignalReachesTheChildrenOfAProgramThatLeft(t *testing.T) {
+	s := newSandbox(t)
+	p := s.start("rankprof run -o R -- setsid sh -c 'trap : USR1; %s; exit 0'", s.compile("gcc", "signals.c"))
+	s.pidIn("pid-0")
+	s.check(syscall.Kill(-p.Process.Pid, syscall.SIGUSR1))
+	s.gotExactly(0, syscall.SIGUSR1)
+	s.write("stop", "")
+	s.equal("status", p.finish().status, "0")
 }
 
 func TestLaunchersSignalEachRankOnce(t *testing.T) {

@@ -60,6 +60,7 @@ const (
 	lookUpInHIP     action = "LOOK_UP_IN_HIP"
 	longJump        action = "LONG_JUMP"
 	setContext      action = "SET_CONTEXT"
+	swapContext     action = "SWAP_CONTEXT"
 	describeAddress action = "DESCRIBE_ADDRESS"
 	execute         action = "EXEC"
 	executeList     action = "EXEC_AFTER_LIST" // the environment follows a list of arguments
@@ -90,6 +91,7 @@ const (
 var helperRows = []row{
 	{names: "longjmp _longjmp siglongjmp __longjmp_chk", action: longJump},
 	{names: "setcontext", action: setContext},
+	{names: "swapcontext", action: swapContext},
 	{names: "MPI_Type_free", signature: "h", action: freeType},
 	{names: "execv execvp execl execlp system popen", action: execute},
 	{names: "execve execvpe fexecve", signature: "..e", action: execute},

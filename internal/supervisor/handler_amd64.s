@@ -7,6 +7,11 @@
 TEXT onSignal<>(SB), NOSPLIT|NOFRAME, $0
 	CMPQ ·onlyThread(SB), $0
 	JEQ  note
+	CMPL DI, $32
+	JLE  thread
+	MOVL $-1, ucontext_sigmask+4(DX) // the real-time signals
+
+thread:
 	MOVL $186, AX // gettid
 	SYSCALL
 	CMPQ AX, ·onlyThread(SB)

@@ -78,6 +78,9 @@ func (s *supervisor) start(command Command) {
 	case isShortage(err) && s.last == nil:
 		s.warn("the job runs unrecorded: there is no room for a further process (%v)", err)
 		s.become(s.plain())
+	case err == syscall.E2BIG && s.last == nil:
+		s.warn("the job runs unrecorded: its arguments and environment leave no room for rankprof's variables")
+		s.become(s.plain())
 	case err != nil:
 		s.recorder.tell(report{Kind: started})
 		s.finish(s.notStarted(command, err))
@@ -87,9 +90,10 @@ func (s *supervisor) start(command Command) {
 		if !command.Repeats {
 			releaseDescriptors()
 		}
-		if s.unheard.signal() != 0 {
-			s.unheard.sendTo(p.pid)
+		for _, a := range s.unheard {
+			a.sendTo(p.pid)
 		}
+		s.unheard = nil
 	}
 }
 
@@ -124,6 +128,7 @@ func (s *supervisor) checkProgram() {
 	if s.program == nil {
 		return
 	}
+	s.terminal.lendTo(s.program)
 	// A signal that has yet to be passed on may be the SIGCONT that ends the stop.
 	stop := s.program.poll(unix.WSTOPPED | unix.WNOWAIT)
 	if stop.pid != 0 && !isReady(readable(s.signals.fd), 0) {
@@ -133,6 +138,7 @@ func (s *supervisor) checkProgram() {
 	if s.program.poll(unix.WEXITED|unix.WNOWAIT).pid == 0 {
 		return
 	}
+	s.terminal.takeBackFrom(s.program)
 	ending := s.program.reap()
 	s.program = nil
 	if ending.Failed() {

@@ -21,9 +21,16 @@ func quietRuntime() {
 	debug.SetMemoryLimit(64 << 20)
 	runtime.GOMAXPROCS(1)
 	inherited, err := unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0)
-	if err != nil {
+	// Go reaches the other threads by a real-time signal, and would wait for ever if none can be queued.
+	if err != nil || !canQueueSignals() {
 		return
 	}
 	_, _, _ = syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(time.Hour), 0) // not with cgo
 	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(inherited), 0, 0, 0)
+}
+
+func canQueueSignals() bool {
+	const enough = 256
+	var limit unix.Rlimit
+	return unix.Getrlimit(unix.RLIMIT_SIGPENDING, &limit) == nil && limit.Cur >= enough
 }

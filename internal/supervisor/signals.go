@@ -64,7 +64,7 @@ func swapAction(signal syscall.Signal, next *signalAction) (old signalAction) {
 // suffer lets a signal do to this process what it does by default. It returns when a stopped process is continued.
 func suffer(signal syscall.Signal) {
 	action := swapAction(signal, &signalAction{})
-	mask := setMask(0)
+	mask := setMask(^bit(signal))
 	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), signal)
 	setMask(mask)
 	swapAction(signal, &action)
@@ -77,6 +77,11 @@ type signalInfo struct {
 	value              uint64
 }
 
+type wholeSignalInfo struct {
+	signalInfo
+	_ [96]byte
+}
+
 // The values of signalInfo.code that matter here; see sigaction(2). The kernel's own are above 0.
 const (
 	sentByKernel = 0x80
@@ -85,10 +90,10 @@ const (
 	sentByTgkill = -6
 )
 
-// An arrival is a signal that this process got.
+// An arrival is a signal that came between two times.
 type arrival struct {
-	info signalInfo
-	at   time.Time
+	info      signalInfo
+	after, at time.Time
 }
 
 func (a arrival) signal() syscall.Signal { return syscall.Signal(a.info.number) }
@@ -110,10 +115,7 @@ func (a arrival) isOwn() bool {
 // sendTo keeps the value and the sender of a signal from sigqueue.
 func (a arrival) sendTo(pid int) {
 	if a.info.code == sentByQueue {
-		whole := struct {
-			signalInfo
-			_ [96]byte
-		}{signalInfo: a.info}
+		whole := wholeSignalInfo{signalInfo: a.info}
 		_, _, errno := unix.RawSyscall(unix.SYS_RT_SIGQUEUEINFO, uintptr(pid), uintptr(a.signal()), uintptr(unsafe.Pointer(&whole)))
 		if errno == 0 {
 			return
@@ -127,6 +129,7 @@ type signalPipe struct {
 	fd       int
 	infos    [512]signalInfo
 	arrivals []arrival
+	takenAt  time.Time
 }
 
 func catchSignals() (*signalPipe, error) {
@@ -142,13 +145,22 @@ func catchSignals() (*signalPipe, error) {
 }
 
 // take returns the signals that have come, which are valid until the next call.
+// The handler blocks real-time signals after each one, so that a flood waits in the kernel instead of filling the pipe.
 func (p *signalPipe) take() []arrival {
 	const size = int(unsafe.Sizeof(signalInfo{}))
-	n, _ := unix.Read(p.fd, unsafe.Slice((*byte)(unsafe.Pointer(&p.infos)), len(p.infos)*size))
-	now := time.Now()
+	const enough = 4096
+	after := p.takenAt
+	p.takenAt = time.Now()
 	p.arrivals = p.arrivals[:0]
-	for _, info := range p.infos[:max(n, 0)/size] {
-		p.arrivals = append(p.arrivals, arrival{info, now})
+	for len(p.arrivals) < enough {
+		setMask(0)
+		n, _ := unix.Read(p.fd, unsafe.Slice((*byte)(unsafe.Pointer(&p.infos)), len(p.infos)*size))
+		if n <= 0 {
+			break
+		}
+		for _, info := range p.infos[:n/size] {
+			p.arrivals = append(p.arrivals, arrival{info, after, time.Now()})
+		}
 	}
 	return p.arrivals
 }

@@ -35,6 +35,7 @@ type supervisor struct {
 	signals   *signalPipe
 	stderr    stderr
 	input     *input // nil unless stdin is kept for a further program
+	terminal  *terminal
 
 	recorder *recorder // nil once it is gone
 	fate     error     // why it is gone
@@ -44,8 +45,9 @@ type supervisor struct {
 
 	program *program // nil unless one is running
 	last    *Ending  // nil until one has ended
-	// stopRequest is the latest signal that asked the job to end, and unheard one that no program got.
-	stopRequest, unheard arrival
+	// stopRequest is the latest signal that asked the job to end.
+	stopRequest arrival
+	unheard     []arrival // signals for the next program
 }
 
 // The supervisor stays on the process's first thread, which only an init function can see to. That thread has the
@@ -63,6 +65,7 @@ func Main(plain func() Command) {
 	quietRuntime()
 	var err error
 	s.signals, err = catchSignals()
+	s.terminal = openTerminal()
 	if err == nil {
 		s.recorder, err = startRecorder(s.inherited, greeting{})
 	}
@@ -86,9 +89,14 @@ func Main(plain func() Command) {
 func (s *supervisor) wait() {
 	const slice = time.Second
 	requests, complaints := s.recorder.watched()
-	watched := [...]unix.PollFd{readable(s.signals.fd), requests, complaints, s.input.watched()}
+	watched := [...]unix.PollFd{readable(s.signals.fd), requests, complaints, s.input.watched(), readable(none)}
 	if s.program != nil {
-		_, _ = unix.Poll(watched[:], -1) // an early return does no harm
+		timeout := -1
+		if s.program.reviewSightings(s.signals.takenAt) || s.terminal != nil {
+			timeout = int(watchInterval.Milliseconds())
+		}
+		watched[len(watched)-1] = s.program.witness.watched()
+		_, _ = unix.Poll(watched[:], timeout) // an early return does no harm
 		return
 	}
 	start := time.Now()
@@ -98,27 +106,37 @@ func (s *supervisor) wait() {
 }
 
 func (s *supervisor) takeSignals() {
-	for _, a := range s.signals.take() {
-		if a.isOwn() || a.sender() == s.recorder.processID() {
-			continue
+	for arrivals := s.signals.take(); len(arrivals) > 0; arrivals = s.signals.take() {
+		for _, a := range arrivals {
+			if !a.isOwn() && a.sender() != s.recorder.processID() {
+				s.handle(a)
+			}
 		}
-		if s.inherited.asksToStop(a.signal()) {
-			s.noteStopRequest(a)
-		}
-		if a.signal() == unix.SIGCONT {
-			s.recorder.tell(report{Kind: continued})
-		}
-		switch {
-		case s.program != nil:
-			s.program.relay(a)
-		case !s.inherited.asksToStop(a.signal()):
-		case s.last == nil:
-			s.exit(killedBy(a.signal()))
-		default:
-			s.unheard = a
-			s.hurried = true
-			s.patience = min(s.patience, hurriedPatience)
-		}
+	}
+}
+
+func (s *supervisor) handle(a arrival) {
+	signal := a.signal()
+	if s.inherited.asksToStop(signal) {
+		s.noteStopRequest(a)
+	}
+	if signal == unix.SIGCONT {
+		s.recorder.tell(report{Kind: continued})
+	}
+	switch {
+	case s.program != nil:
+		s.program.relay(a)
+	case s.last == nil && s.inherited.blocked&bit(signal) != 0:
+		s.unheard = append(s.unheard, a)
+	case isTerminalStop(signal) && s.inherited.ignored&bit(signal) == 0:
+		suffer(signal)
+	case !s.inherited.asksToStop(signal):
+	case s.last == nil:
+		s.exit(killedBy(signal))
+	default:
+		s.unheard = append(s.unheard[:0], a)
+		s.hurried = true
+		s.patience = min(s.patience, hurriedPatience)
 	}
 }
 

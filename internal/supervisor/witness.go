@@ -12,22 +12,14 @@ import (
 	"github.com/rankprof/rankprof/internal/telemetry"
 )
 
-// A witness is a child that does nothing but hold signals blocked. A process cannot tell
+// A witness is a child that does nothing but tell of the signals that it gets. A process cannot tell
 // whether a signal was sent to it alone or to many; if the witness has it too, so has the program.
 //
 // It is forked without exec, so that it costs a few pages instead of another Go runtime.
 // A nil witness is one that could not be started, and has no signal.
 type witness struct {
 	pid    int
-	socket int
-}
-
-// sweepTime is how long a sender that signals processes one by one may take to reach the witness.
-const sweepTime = 100 * time.Millisecond
-
-type question struct {
-	signals uint64
-	timeout unix.Timespec
+	socket int // none once it is dead
 }
 
 // witnessMemory is all that the forked child touches, since it may neither allocate nor grow its stack.
@@ -36,8 +28,10 @@ type witnessMemory struct {
 	others         []int // descriptors, which must close when others close them
 	name           [16]byte
 	hidden         []byte
-	question       question
-	answer         [1]byte
+	signals        uint64
+	watched        [2]unix.PollFd
+	noTime         unix.Timespec
+	info           wholeSignalInfo
 }
 
 // startWitness is called by a goroutine that is locked to its thread.
@@ -47,7 +41,7 @@ func startWitness() *witness {
 		return nil
 	}
 	defer closeAll(ends[1])
-	memory := &witnessMemory{parent: uintptr(unix.Getpid()), socket: uintptr(ends[1]), hidden: ownArguments()}
+	memory := &witnessMemory{parent: uintptr(unix.Getpid()), socket: uintptr(ends[1]), hidden: ownArguments(), signals: allSignals}
 	memory.others = slices.DeleteFunc(openDescriptors(), func(fd int) bool { return fd == ends[1] })
 	copy(memory.name[:], "signal-witness")
 	mask := setMask(allSignals)
@@ -92,39 +86,79 @@ func (m *witnessMemory) fork() (int, syscall.Errno) {
 	for _, fd := range m.others {
 		_, _ = raw(unix.SYS_CLOSE, uintptr(fd), 0, 0, 0)
 	}
-	signals, timeout := unsafe.Pointer(&m.question.signals), unsafe.Pointer(&m.question.timeout)
+	m.testify()
+	return 0, 0
+}
+
+// testify sends a signalInfo for each signal as it comes. To a question it answers with an empty one, after all that
+// it has had so far.
+//
+//go:nosplit
+//go:norace
+func (m *witnessMemory) testify() {
+	signals, info := unsafe.Pointer(&m.signals), unsafe.Pointer(&m.info)
+	pending, _ := raw(unix.SYS_SIGNALFD4, ^uintptr(0), uintptr(signals), sigsetBytes, 0)
+	m.watched[0] = unix.PollFd{Fd: int32(m.socket), Events: unix.POLLIN}
+	m.watched[1] = unix.PollFd{Fd: int32(pending), Events: unix.POLLIN}
 	for {
-		size, _ := raw(unix.SYS_READ, m.socket, uintptr(unsafe.Pointer(&m.question)), unsafe.Sizeof(m.question), 0)
-		if size != unsafe.Sizeof(m.question) {
+		_, _ = raw(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&m.watched)), uintptr(len(m.watched)), 0, 0)
+		for {
+			if _, errno := raw(unix.SYS_RT_SIGTIMEDWAIT, uintptr(signals), uintptr(info), uintptr(unsafe.Pointer(&m.noTime)), sigsetBytes); errno != 0 {
+				break
+			}
+			_, _ = raw(unix.SYS_WRITE, m.socket, uintptr(info), unsafe.Sizeof(m.info.signalInfo), 0)
+		}
+		if m.watched[0].Revents == 0 {
+			continue
+		}
+		if size, _ := raw(unix.SYS_READ, m.socket, uintptr(info), 1, 0); size != 1 {
 			_, _ = raw(unix.SYS_EXIT_GROUP, 0, 0, 0, 0)
 		}
-		m.answer[0] = 0
-		if _, errno := raw(unix.SYS_RT_SIGTIMEDWAIT, uintptr(signals), 0, uintptr(timeout), sigsetBytes); errno == 0 {
-			m.answer[0] = 1
-		}
-		_, _ = raw(unix.SYS_WRITE, m.socket, uintptr(unsafe.Pointer(&m.answer)), 1, 0)
+		m.info.number = 0
+		_, _ = raw(unix.SYS_WRITE, m.socket, uintptr(info), unsafe.Sizeof(m.info.signalInfo), 0)
 	}
 }
 
-// received takes from the witness one signal of a kind that the supervisor got at the given time, if it has one.
-func (w *witness) received(signal syscall.Signal, at time.Time) bool {
+func (w *witness) isAlive() bool { return w != nil && w.socket != none }
+
+func (w *witness) watched() unix.PollFd {
 	if w == nil {
-		return false
+		return readable(none)
 	}
-	q := question{signals: bit(signal), timeout: unix.NsecToTimespec(max(0, int64(time.Until(at.Add(sweepTime)))))}
-	if _, err := unix.Write(w.socket, unsafe.Slice((*byte)(unsafe.Pointer(&q)), unsafe.Sizeof(q))); err != nil {
-		return false
+	return readable(w.socket)
+}
+
+// next waits for the next thing that the witness tells.
+func (w *witness) next(timeout time.Duration) (a arrival, ok bool) {
+	if !w.isAlive() || !isReady(w.watched(), timeout) {
+		return a, false
 	}
-	// A witness that was stopped with its group stays so if only the supervisor is continued.
-	woken := false
-	for !isReady(readable(w.socket), 2*sweepTime) {
-		if telemetry.IsStopped(w.pid) {
-			woken = unix.Kill(w.pid, unix.SIGCONT) == nil
+	if size, _ := unix.Read(w.socket, unsafe.Slice((*byte)(unsafe.Pointer(&a.info)), unsafe.Sizeof(a.info))); size <= 0 {
+		closeAll(w.socket)
+		w.socket = none
+		return a, false
+	}
+	a.at = time.Now()
+	return a, true
+}
+
+// catchUp hands over all that the witness has had so far, however long a busy machine keeps it from running.
+func (w *witness) catchUp(note func(arrival)) {
+	if !w.isAlive() {
+		return
+	}
+	_, _ = unix.Write(w.socket, []byte{0}) // if it is dead, the read will tell
+	for w.isAlive() {
+		a, ok := w.next(2 * sweepTime)
+		switch {
+		case ok && a.signal() == 0:
+			return
+		case ok:
+			note(a)
+		case telemetry.IsStopped(w.pid): // it was stopped with its group, and only the supervisor was continued
+			_ = unix.Kill(w.pid, unix.SIGCONT)
 		}
 	}
-	var answer [1]byte
-	_, _ = unix.Read(w.socket, answer[:]) // a dead witness has received nothing
-	return answer[0] == 1 && (!woken || signal != unix.SIGCONT)
 }
 
 func (w *witness) is(pid int) bool { return w != nil && w.pid == pid }

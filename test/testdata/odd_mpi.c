@@ -7,7 +7,7 @@
 #include <ucontext.h>
 
 static int errors, data[64];
-static ucontext_t context;
+static ucontext_t context, fibre;
 static void *jump_buffer[5];
 static const char *how;
 
@@ -18,6 +18,8 @@ static void on_error(MPI_Comm *comm, int *code, ...) {
         setcontext(&context);
     if (strcmp(how, "unseen-jump") == 0)
         __builtin_longjmp(jump_buffer, 1);
+    if (strcmp(how, "fibre") == 0)
+        swapcontext(&context, &fibre);
 }
 
 __attribute__((noinline)) static void deeper_barrier(void) {
@@ -27,12 +29,26 @@ __attribute__((noinline)) static void deeper_barrier(void) {
     room[1] = room[0];
 }
 
+static void barriers(void) {
+    for (int i = 0; i < 50; i++)
+        deeper_barrier();
+}
+
+/* The fibre's stack lies below the frame of the call that it interrupts, as a nested call's would. */
+static void run_a_fibre_within_a_call(void) {
+    static char stack[1 << 20];
+    getcontext(&fibre);
+    fibre.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    fibre.uc_link = &context;
+    makecontext(&fibre, barriers, 0);
+    MPI_Send(data, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);
+}
+
 static void leave_a_call(void) {
     getcontext(&context);
     if (!__builtin_setjmp(jump_buffer) && !errors)
         MPI_Send(data, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);
-    for (int i = 0; i < 50; i++)
-        deeper_barrier();
+    barriers();
 }
 
 /* The errors on the copy are returned. Any that reached the world's handler would be counted. */
@@ -86,6 +102,8 @@ int main(int argc, char **argv) {
         reuse_types();
     else if (strcmp(how, "plugin") == 0)
         use_plugin(argv[2]);
+    else if (strcmp(how, "fibre") == 0)
+        run_a_fibre_within_a_call();
     else
         leave_a_call();
     printf("%d errors\n", errors);

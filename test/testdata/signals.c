@@ -30,7 +30,7 @@ int main(int argc, char **argv) {
     const int caught[] = {SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGTERM, SIGXCPU, SIGRTMIN, SIGRTMIN + 2,
                           SIGURG, SIGPROF, SIGPIPE, SIGCHLD, SIGSEGV, SIGTTIN};
     for (unsigned i = 0; i < sizeof caught / sizeof *caught; i++)
-        sigaction(caught[i], &(struct sigaction){.sa_handler = note, .sa_flags = SA_NODEFER}, NULL);
+        sigaction(caught[i], &(struct sigaction){.sa_handler = note, .sa_flags = caught[i] < SIGRTMIN ? SA_NODEFER : 0}, NULL);
     dprintf(create("pid"), "%d %d\n", getpid(), getppid());
     while (access("stop", F_OK) != 0)
         usleep(5000);

@@ -9,9 +9,9 @@
 /* The call being timed. Calls made inside it are the library's own business: timing them would count a Fortran
  * call, or the HIP calls inside an RCCL call, twice.
  *
- * A program may leave a call without returning from it. Exceptions, longjmp and setcontext are seen as they happen.
- * Any other way shows at a later call: either that call's frame lies above the old one, or the old frame no longer
- * holds its return address. */
+ * A program may leave a call without returning from it. Exceptions, longjmp and glibc's contexts are seen as they
+ * happen. Any other way shows at a later call: either that call's frame lies above the old one, or the old frame no
+ * longer holds its return address. */
 static __thread struct {
     const struct frame *frame;
     word caller;
@@ -100,6 +100,7 @@ static struct outcome watch(const struct binding *binding, struct frame *frame) 
     case ACTION_DESCRIBE_ADDRESS: return describe_address(binding, frame);
     case ACTION_LONG_JUMP: jump_to(stack_of_jump_buffer(frame->registers[0])); break;
     case ACTION_SET_CONTEXT: jump_to((word)((const ucontext_t *)frame->registers[0])->uc_mcontext.gregs[REG_RSP]); break;
+    case ACTION_SWAP_CONTEXT: leave_call(); break;
     case ACTION_FREE_TYPE: before_untimed_mpi(binding, frame->registers); break;
     default: before_exec(binding->call, frame); break;
     }

@@ -27,7 +27,7 @@ static bool names_launcher(const char *path) {
 
 /* Errs towards yes: rankprof looks again, and starts anything else unchanged. */
 static bool is_launcher(int argc, char **argv) {
-    if (argc < 2)
+    if (argc < 1)
         return false;
     if (!strstr(base_name(argv[0]), "python"))
         return names_launcher(argv[0]);

@@ -69,14 +69,36 @@ static bool make_room(size_t count) {
     return true;
 }
 
-void load_object(struct object *object, const struct link_map *map) {
+static void read_mapped(struct object *object, const struct link_map *map) {
     const struct map_headers *fields = headers_of(map, headers_offset);
     read_object(object, map, fields->headers, fields->count);
+}
+
+static void load_object(struct object *object, const struct link_map *map) {
+    read_mapped(object, map);
     note_runtime(object);
 }
 
+void reload_object(struct object *object) {
+    forget_runtime(object);
+    load_object(object, object->map);
+}
+
+/* One library may have been closed and another opened, with a link_map, a base and a dynamic section at the very same
+ * addresses. Only their contents tell them apart, which takes too long to check unless symbols are about to be read. */
+void check_objects(void) {
+    for (struct object *object = objects; object < objects + object_count; object++) {
+        struct object current;
+        read_mapped(&current, object->map);
+        if (memcmp(&current, object, offsetof(struct object, stage)) != 0)
+            reload_object(object);
+    }
+}
+
 static bool is_same(const struct object *object, const struct link_map *map) {
-    return object->map == map && object->base == map->l_addr && object->dynamic == map->l_ld;
+    const struct map_headers *fields = headers_of(map, headers_offset);
+    return object->map == map && object->base == map->l_addr && object->dynamic == map->l_ld &&
+           object->headers == fields->headers && object->header_count == fields->count;
 }
 
 /* The loader only appends to its list and removes from it, so one pass through both lists finds what has changed. */

@@ -25,6 +25,7 @@ static void prepare_lookup(void *argument) {
  * which leads to a stub already. */
 static void replace_by_stub(void *argument) {
     struct lookup *lookup = argument;
+    check_objects();
     const struct object *object = object_at(lookup->found);
     if (object && symbol_in(object, lookup->call->symbol))
         lookup->found = routed_stub_for(lookup->call, lookup->found);

@@ -30,10 +30,10 @@ static void read_dynamic(struct object *object, const Elf64_Dyn *entry) {
 void read_object(struct object *object, const struct link_map *map, const Elf64_Phdr *headers, size_t count) {
     *object = (struct object){
         .map = map, .base = map->l_addr, .dynamic = map->l_ld, .low = UINTPTR_MAX, .soname = "",
-        .headers = headers, .header_count = headers ? count : 0,
+        .headers = headers, .header_count = count,
     };
-    for (size_t i = 0; i < object->header_count; i++) {
-        const Elf64_Phdr *header = &object->headers[i];
+    for (size_t i = 0; headers && i < count; i++) {
+        const Elf64_Phdr *header = &headers[i];
         word start = object->base + header->p_vaddr;
         if (header->p_type == PT_LOAD && start < object->low)
             object->low = start;

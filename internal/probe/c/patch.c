@@ -96,7 +96,18 @@ static void patch_object(const struct object *object) {
         patch_relocation(object, &object->plt_relocations[i]);
 }
 
+static bool have_all_reached(enum stage stage) {
+    for (size_t i = 0; i < object_count; i++) {
+        if (objects[i].stage < stage)
+            return false;
+    }
+    return true;
+}
+
 static void patch_up_to(enum stage stage) {
+    if (have_all_reached(stage))
+        return;
+    check_objects();
     for (size_t i = 0; i < object_count; i++) {
         if (objects[i].stage < stage) {
             patch_object(&objects[i]);
@@ -114,10 +125,8 @@ void patch_at_lookup(void) {
 static void patch_before_constructors(void *caller) {
     struct object *starting = object_at((word)caller);
     /* A library that is closed and opened again often gets all of its old addresses back. */
-    if (starting && starting->stage == STARTED) {
-        forget_runtime(starting);
-        load_object(starting, starting->map);
-    }
+    if (starting && starting->stage == STARTED)
+        reload_object(starting);
     patch_up_to(PATCHED);
     if (starting)
         starting->stage = STARTED;

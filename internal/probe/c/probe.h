@@ -50,9 +50,6 @@ struct object {
     const struct link_map *map;
     const Elf64_Dyn *dynamic;
     word base, low, high;
-    enum stage stage;
-    enum { UNEXAMINED, NO, YES } wraps_mpi;
-    struct runtime *runtime; /* NULL unless it is one */
     const Elf64_Phdr *headers;
     size_t header_count;
     const Elf64_Sym *symbols;
@@ -60,6 +57,10 @@ struct object {
     const uint32_t *gnu_hash, *sysv_hash;
     const Elf64_Rela *data_relocations, *plt_relocations;
     size_t data_count, plt_count, relative_count;
+    /* All above is read from memory. The rest is what the probe has done and found out since. */
+    enum stage stage;
+    enum { UNEXAMINED, NO, YES } wraps_mpi;
+    struct runtime *runtime; /* NULL unless it is one */
 };
 void read_object(struct object *object, const struct link_map *map, const Elf64_Phdr *headers, size_t count);
 void *symbol_in(const struct object *object, const char *name);
@@ -79,7 +80,8 @@ extern struct object *objects;
 extern size_t object_count;
 bool find_loader(void);
 void with_objects(void (*work)(void *), void *argument);
-void load_object(struct object *object, const struct link_map *map);
+void check_objects(void); /* before any symbol is read */
+void reload_object(struct object *object);
 struct object *object_at(word address);
 
 /* loaded.c */
