@@ -32,6 +32,16 @@ srun rankprof run -o R -- echo third
 	s.expect("2", "ls started")
 }
 
+func TestJobThatAScriptSubmitsGetsNoProbe(t *testing.T) {
+	t.Parallel()
+	s := slurmSandbox(t)
+	s.write("job.sh", "#!/bin/sh\n#SBATCH --wait -o out\necho preload=$LD_PRELOAD\n")
+	for i, submit := range []string{"sbatch job.sh", "sbatch <job.sh"} {
+		s.run("rankprof run -o R%d -- sh -c '%s; true'", i, submit)
+		s.equal("what the job saw", s.read("out"), "preload=\n")
+	}
+}
+
 func TestSimultaneousRunsOfOneBatchJob(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t, "PBS_JOBID=12.server")
@@ -94,7 +104,8 @@ func TestSecretsOnTheLineAreNeitherStoredNorShown(t *testing.T) {
 		s.equal("a secret on stderr", strings.Contains(r.stderr, "hush"), false)
 		s.equal("a secret in a plan", strings.Contains(s.run("rankprof run --dry-run "+line, run).stdout, "hush"), false)
 	}
-	s.expect("1", "grep -r hush A B")
+	s.run("rankprof run -o C -- srun --export=NONE /bin/echo $MY_TOKEN")
+	s.expect("1", "grep -r hush A B C")
 	s.contains(s.report("A").text, "HF_TOKEN=REDACTED")
 	s.showsNoSecret("A", "B")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/probe"
 	"github.com/rankprof/rankprof/internal/profiler"
+	"github.com/rankprof/rankprof/internal/redact"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/supervisor"
 	"github.com/rankprof/rankprof/internal/telemetry"
@@ -52,6 +53,8 @@ type job struct {
 	line      *launch.Line // nil for a plain program
 	profiling profiling
 	repeats   bool // the command may run several times
+	// fingerprints are those of the secrets on the line. A plan that is only printed has none.
+	fingerprints []string
 }
 
 func newJob(options Options) (*job, error) {
@@ -94,6 +97,8 @@ func become(command supervisor.Command) supervisor.Ending {
 func Run(options Options) (supervisor.Ending, error) {
 	j, parseErr := newJob(options)
 	t, joined := j.ticket()
+	redact.Learn(t.fingerprints, j.Command)
+	j.fingerprints = redact.Fingerprints(j.Command)
 	switch {
 	case j.Nested > 0:
 		return j.handBack(t, joined, parseErr), nil

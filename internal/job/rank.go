@@ -101,6 +101,7 @@ func (j *job) rank(t ticket, id launch.Identity, gpu *recorder.Profiler) recorde
 	// The program's own children may join the run, each launch of them in a subfolder.
 	children := ticket{dir: t.dir, key: t.key, maxSize: t.maxSize, probe: t.probe, folder: t.folder, open: true, identity: &id}
 	children.request, children.tool, children.sampling = t.request, t.tool, t.sampling
+	children.fingerprints = j.fingerprints
 	children.announced = t.announced && t.tool.Name != ""
 	return recorder.Rank{
 		Command:  supervisor.Command{Args: j.Command, Env: withTicket(j.env, children), Launcher: id.Launcher, Repeats: j.repeats},

@@ -19,7 +19,7 @@ import (
 // wrapped returns the command with a supervisor in front of each program. own is this process's identity.
 func (j *job) wrapped(t ticket, own launch.Identity) supervisor.Command {
 	command := supervisor.Command{Args: j.Command, Path: j.Executable, Launcher: own.Launcher, Repeats: j.repeats}
-	t.identity, t.open = nil, false
+	t.identity, t.open, t.fingerprints = nil, false, j.fingerprints
 	switch {
 	case j.line == nil:
 		t.open, t.identity = true, &own

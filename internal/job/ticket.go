@@ -32,6 +32,8 @@ type ticket struct {
 	reports bool
 	// identity is the holder's own, where a container may hide it. In an open ticket it is the issuer's.
 	identity *launch.Identity
+	// fingerprints point out the secrets on the holder's line, whose variables a launcher may drop.
+	fingerprints []string
 
 	request profiler.Request
 	// tool is what the issuer found. If settled, the holder need not look for itself.
@@ -52,7 +54,7 @@ func (t *ticket) fields(id *launch.Identity) []ticketField {
 		{"seconds", &t.request.Seconds}, {"tool-arg", &t.request.ToolArgs}, {"filter", &t.request.Filters}, {"gpu", &t.request.GPU},
 		{"tool", &t.tool.Name}, {"tool-path", &t.tool.Path}, {"tool-prefix", &t.tool.Prefix}, {"feature", &t.tool.Features},
 		{"settled", &t.settled}, {"announced", &t.announced}, {"pmc", &t.request.Passes},
-		{"sample-rate", &t.sampling.Rate}, {"stop-threads", &t.sampling.MayStop},
+		{"sample-rate", &t.sampling.Rate}, {"stop-threads", &t.sampling.MayStop}, {"hide", &t.fingerprints},
 	}
 }
 

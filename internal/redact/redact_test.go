@@ -36,13 +36,29 @@ var linesWithSecrets = []string{
 	"sh|-c|export TOKEN_READ='%s'; python train.py",
 	`sh|-c|python train.py --access-token "%s" --lr 1`,
 	`sh|-c|python train.py --config "{\"password\": \"%s\"}"`,
+	"sh|-c|python train.py --api-key \\\n  %s --lr 1",
+	`sh|-c|wandb login --host https://host.test "%s"; python train.py`,
+	"wandb|login|--host|https://host.test|--relogin|%s",
+	"sh|-c|docker login -u me -p %s host.test",
+	"sshpass|-p|%s|scp|a|b",
+	"csh|-c|setenv HF_TOKEN %s ; ./app",
+	"sh|-c|mpirun -genv HF_TOKEN %s -n 2 ./app",
+	"train.py|--opts|WANDB.API_KEY|%s|SOLVER.LR|0.1",
+	`python|-c|os.environ["HF_TOKEN"] = "%s"`,
+	`train.py|--storage|{"user":"me","pass":"a%s"}`,
+	"train.py|--db|Driver=x;PWD=a%s;UID=me",
+	"train.py|--proxy|user:%s@host.test:3128",
+	"train.py|--hf-tokens|%s",
+	"train.py|--comet_token|a1%s",
+	"env|FILE_SERVER_PASSWORD=%s|./app",
+	"srun|--export=ALL,DB_PASSWORD=two %s,A=b|./app",
 }
 
 func TestOnlyTheSecretIsHidden(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		line := rapid.SampledFrom(linesWithSecrets).Draw(t, "line")
-		secret := rapid.StringMatching(`[A-Za-z0-9][A-Za-z0-9_.+-]{0,30}`).Draw(t, "secret")
-		want := strings.NewReplacer("user:%s", Mark, "Bearer %s", Mark, "%s", Mark).Replace(line)
+		secret := rapid.StringMatching(`[A-Za-z0-9][A-Za-z0-9_.+-]{0,30}[a-z]`).Draw(t, "secret")
+		want := strings.NewReplacer("user:%s", Mark, "Bearer %s", Mark, "a%s", Mark, "a1%s", Mark, "two %s", Mark, "%s", Mark).Replace(line)
 		got := Command(strings.Split(fmt.Sprintf(line, secret), "|"))
 		// A stored line is redacted again when it is shown.
 		if strings.Join(got, "|") != want || !slices.Equal(Command(got), got) {
@@ -72,6 +88,8 @@ func TestOrdinaryLinesStayAsTheyAre(t *testing.T) {
 		"pretrain_gpt.py --tokenizer-type GPT2BPETokenizer --num-key-value-heads 8 --max-tokens 512 --pad-token-id 0",
 		"train.py --moe-token-dispatcher-type alltoall --token-file /run/token --passes 3 --author me --use-auth-token --fp16",
 		"mpirun -x HF_TOKEN ./app --keys 10",
+		"train.py --moe-token-drop-policy probs --input-key text --image_token_id 32000 --placeholder_token <cat> data.prompt_key=prompt",
+		"pw.x --n-pass 3 --ecut-pw 400 --sig 0.3 ubuntu:22.04@sha256:abc",
 		"apptainer exec docker://rocm/pytorch@sha256:abc docker://ubuntu:22.04@sha256:abc",
 		"pip install git+https://host.test/org/repo@main http://host.test:8080/a@b",
 		"env PWD=/home/me python -u train.py",
@@ -107,6 +125,18 @@ func TestValuesOfSecretVariables(t *testing.T) {
 		"https_proxy=http://me:abcdefgh1@host.test:80"})
 	if want := []string{"abcdefgh12", "abcdefgh1", "abcdefgh"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestSecretsAreLearnedFromFingerprints(t *testing.T) {
+	t.Cleanup(func() { learned.Store(nil) })
+	line := []string{"app", "--from=abcdefgh12.csv", "abcdefgh13"}
+	learned.Store(&[]string{"abcdefgh12", "not on the line"})
+	prints := Fingerprints(line)
+	learned.Store(nil)
+	Learn(append(prints, "0-0", "nonsense"), line)
+	if got, want := Command(line), []string{"app", "--from=REDACTED.csv", "abcdefgh13"}; !slices.Equal(got, want) || len(prints) != 1 {
+		t.Errorf("got %q from %q, want %q", got, prints, want)
 	}
 }
 
