@@ -16,6 +16,13 @@ func (s *sandbox) withROCmTorch() *sandbox {
 	return s.withTorch()
 }
 
+// withResultsLibrary names a library to train_hazards.py that writes its results when the process exits.
+func (s *sandbox) withResultsLibrary() *sandbox {
+	s.Helper()
+	s.env = append(s.env, "RESULTS_LIBRARY="+s.compile("g++", "results.cpp", "-shared", "-fPIC"))
+	return s
+}
+
 // hazard is the line for a scenario of train_hazards.py.
 func hazard(flags, scenario string) string {
 	return fmt.Sprintf("rankprof run -o R %s -- python %s %s", flags, source("train_hazards.py"), scenario)
@@ -30,8 +37,9 @@ func TestTheHookLeavesTheChoiceOfGPUToTheScript(t *testing.T) {
 
 func TestTheHookDoesNotWaitForAGPUThatNeverFinishes(t *testing.T) {
 	t.Parallel()
-	s := newSandbox(t).withROCmTorch()
+	s := newSandbox(t).withROCmTorch().withResultsLibrary()
 	s.expect("3", "%s", hazard("", "fails_with_busy_gpu"))
+	s.contains(s.read("results"), "atexit", "on_exit", "destructor")
 	s.contains(s.report("R").finding("profiler-failed").Summary, "its GPU was still busy")
 }
 
@@ -57,7 +65,7 @@ func TestTheHookDoesNoHarm(t *testing.T) {
 	} {
 		t.Run(c.scenario, func(t *testing.T) {
 			t.Parallel()
-			s := newSandbox(t).withTorch()
+			s := newSandbox(t).withTorch().withResultsLibrary()
 			s.expect("3", "%s", hazard("--with torch "+c.flags, c.scenario))
 			var summaries string
 			for _, f := range s.report("R").Findings {

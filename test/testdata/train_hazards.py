@@ -1,5 +1,6 @@
 """train_hazards.py SCENARIO: correct programs that a careless hook would harm. Status 3 means that all is well."""
 
+import ctypes
 import glob
 import os
 import random
@@ -64,9 +65,11 @@ def chooses_gpu() -> None:
 
 
 def fails_with_busy_gpu() -> None:
+    results = ctypes.CDLL(os.environ["RESULTS_LIBRARY"])
     torch.cuda.init()
     train(6)
     assert is_profiled()
+    results.note(b"results")
     torch.cuda.is_idle.clear()
 
 
@@ -144,22 +147,29 @@ def raises_in_handler() -> None:
 
 
 def forks() -> None:
-    def fork(profiles: bool) -> None:
+    """A library that was loaded before the window must write each child's results at exit."""
+    results = ctypes.CDLL(os.environ["RESULTS_LIBRARY"])
+
+    def fork(name: str, profiles: bool = False, leave: Callable[[int], object] = sys.exit) -> None:
         if os.fork() == 0:
             signal.alarm(60)
             if profiles:
                 with torch.profiler.profile() as own:
                     forward()
                 assert own.events()
-            sys.exit(4)
+            results.note(name.encode())
+            leave(4)
         assert os.waitstatus_to_exitcode(os.wait()[1]) == 4
+        with open(name) as file:
+            assert sorted(file.read().split()) == ["atexit", "destructor", "on_exit"]
 
     train(6)
     assert is_profiled()
-    fork(profiles=False)
-    fork(profiles=True)
+    fork("within")
+    fork("profiling", profiles=True)
     train(6)
-    fork(profiles=False)
+    fork("after")
+    fork("in C", leave=ctypes.CDLL(None).exit)
 
 
 def compiles() -> None:

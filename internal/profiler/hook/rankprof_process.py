@@ -1,4 +1,4 @@
-"""The process's threads, memory and exit, handled so that the program does not notice."""
+"""The process's threads and memory, handled so that the program does not notice."""
 
 from __future__ import annotations
 
@@ -44,9 +44,3 @@ def private_bytes() -> int:
 def return_free_memory() -> None:
     """Converting a trace takes some hundred megabytes in small pieces, which malloc would keep for good."""
     libc.malloc_trim(0)
-
-
-def skip_earlier_destructors() -> None:
-    """Makes exit() flush the C streams and end, with its own status, before it comes to the handlers so far."""
-    libc.on_exit(libc["_exit"], None)
-    libc["__cxa_atexit"](libc["fflush"], None, None)

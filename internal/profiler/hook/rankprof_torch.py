@@ -20,6 +20,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import rankprof_exit as exiting
 import rankprof_frames as frames
 import rankprof_output as output
 import rankprof_process as process
@@ -90,7 +91,7 @@ class Recorder:
         self.max_bytes = int(settings["max_megabytes"] * MEGABYTE)
         self.rivals = re.compile(settings["rivals"].encode())
         self.call = frames.MainThreadCall(self.on_interruption)
-        self.has_started_profiler = False
+        self.exit_handlers: exiting.Handlers | None = None  # set once a profiler has been started
         self.inherited: tracing.Trace | None = None  # the parent's, in a forked child
         self.begin()
 
@@ -179,11 +180,11 @@ class Recorder:
         if not self.output.claim_slot():
             self.give_up(f"{output.MAX_PROCESSES} other processes of the rank were recorded")
             return
+        self.exit_handlers = self.exit_handlers or exiting.Handlers()
         self.start_clock()
         if self.had_theirs:
             tracing.end_open_ranges()
         window = Window(tracing.Trace(self.settings["options"]), self.wants_steps(), self.step, self.seconds())
-        self.has_started_profiler = True
         self.window = window
         try:
             window.trace.start()
@@ -388,16 +389,15 @@ class Recorder:
                 self.give_up("the process ended while its GPU was still busy")
         finally:
             self.finished = True
-            if self.window is not None:
-                process.skip_earlier_destructors()
+            if self.exit_handlers and self.window is not None:
+                self.exit_handlers.drop_the_profilers()
         self.write_status()
 
     @guarded
     def on_fork(self) -> None:
         """A child cannot stop its parent's profiler, and would collect events for ever. Other children may train."""
-        if self.has_started_profiler:
-            # The profiler's destructor waits for a thread that only the parent has.
-            process.skip_earlier_destructors()
+        if self.exit_handlers:
+            self.exit_handlers.drop_the_profilers()
         window = self.window
         had_finished = self.finished
         self.periods = []
