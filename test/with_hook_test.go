@@ -59,7 +59,15 @@ func TestTheHookDoesNoHarm(t *testing.T) {
 		{"forks", "--tool-arg max_seconds=600", "steps 5-10"},
 		{"compiles", "--tool-arg max_seconds=1", "cut short after 1 s"},
 		{"profiles_in_thread", "", "steps 8-13"},
-		{"trains_in_thread", "", "on another thread than the main one"},
+		{"trains_in_thread", "", "steps 5-10"},
+		{"thread_ends_in_window", "", "steps 5-7"},
+		{"thread_evaluates", "--tool-arg max_megabytes=8", "steps 5-6 and what followed, cut short when"},
+		{"steps_in_many_threads", "", "each step runs on a thread of its own"},
+		{"exits_beside_thread", "", "no step could be recorded"},
+		{"trains_in_import", "", "steps 5-10"},
+		{"infers_in_import", "", "cover only some seconds"},
+		{"infers_in_scope", "", "cover only some seconds"},
+		{"grows", "--tool-arg max_megabytes=32", "steps 5-10\n"},
 		{"evaluates", "--tool-arg max_megabytes=8", "what followed, cut short when the process had grown by 8 MB"},
 		{"evaluates_slowly", "--tool-arg max_seconds=2", "cut short after 2 s"},
 	} {
@@ -80,7 +88,7 @@ func TestTheHookReadsLocksInEachPythonsBytecode(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.copyFile(need.Checkout()+"/internal/profiler/hook/rankprof_locks.py", "rankprof_locks.py")
-	s.write("locks.py", `import contextlib, sys, threading
+	s.write("locks.py", `import contextlib, sys, threading, types, weakref
 from rankprof_locks import may_hold_lock
 
 lock = threading.Lock()
@@ -109,11 +117,49 @@ def work(owner):
         lock.release()
     see()
 
+class Timer:
+    def __enter__(self): pass
+    def __exit__(self, *_): pass
+
+class Guard:
+    def __enter__(self): lock.acquire()
+    def __exit__(self, *_): lock.release()
+
+class Owner:
+    __slots__ = ("timer",)
+    hidden = property(lambda self: sys.exit("the program's code was run") if lock.locked() else lock)
+
+@contextlib.contextmanager
+def locked():
+    with lock:
+        yield
+
+def enter(subject):
+    tensor = Timer()
+    is_alive = weakref.ref(tensor)
+    with subject:
+        see()
+        del tensor
+        assert not is_alive()
+
+def enter_attributes(outer):
+    outer.owner.timer = Timer()
+    with outer.owner.timer:
+        see()
+    with outer.owner.hidden:
+        see()
+
 work(sys.modules[__name__])
+print(end=" ")
+for each in Timer(), contextlib.ExitStack(), lock, threading.RLock(), threading.Condition(), Guard(), locked():
+    enter(each)
+print(end=" ")
+enter_attributes(types.SimpleNamespace(owner=Owner()))
 `)
 	tools := []string{"python3.8", "python3.9", "python3.10", "python3.11", "torch", "python3.13", "python3.14"}
 	for _, tool := range tools {
-		s.equal("locks under "+tool, s.run("%s locks.py", need.Tool(t, tool+"/bin/python")).stdout, "01110010")
+		seen := s.run("%s locks.py", need.Tool(t, tool+"/bin/python")).stdout
+		s.equal("locks under "+tool, seen, "01110010 0011111 01")
 	}
 }
 

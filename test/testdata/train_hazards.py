@@ -73,11 +73,40 @@ def fails_with_busy_gpu() -> None:
     torch.cuda.is_idle.clear()
 
 
+def write_module(folder: str, name: str, call: str) -> None:
+    os.mkdir(folder)
+    with open(f"{folder}/{name}.py", "w") as file:
+        file.write(f"from __main__ import *\n{call}\n")
+    sys.path.append(os.path.abspath(folder))
+
+
+def trains_in_import() -> None:
+    write_module("own", "training", "train(12)")
+    __import__("training")
+
+
+def infers_in_import() -> None:
+    write_module("own", "serving", "until(has_trace)")
+    __import__("serving")
+
+
+def infers_in_scope() -> None:
+    scope = torch.autocast("cpu")
+    with scope:
+        until(has_trace)
+
+
+def grows() -> None:
+    kept = []
+    for _ in range(11):
+        kept.append(b"x" * (24 << 20))
+        time.sleep(0.05)  # for the hook's clock to see it
+        train(1)
+
+
 def holds_locks() -> None:
-    """Nearly all the time goes by under a lock or in an import, while the window is due to open and then to close."""
-    with open("slow.py", "w") as file:
-        file.write("import __main__\n__main__.stays_the_same()\n")
-    sys.path.append(".")
+    """Nearly all the time goes by under a lock or in a library's import, while the window is due to open and close."""
+    write_module("site-packages", "slow", "stays_the_same()")
 
     def hold_each() -> None:
         with lock:
@@ -189,7 +218,7 @@ def compiles() -> None:
     assert counters["frames"] == compiled, counters["frames"]
 
 
-def in_thread(work: Callable[[], None]) -> None:
+def in_thread(work: Callable[[], object]) -> None:
     thread = threading.Thread(target=work)
     thread.start()
     thread.join()
@@ -222,8 +251,40 @@ def blocks_while_a_thread_works() -> None:
     in_thread(work)
 
 
-def trains_in_thread() -> None:
-    in_thread(lambda: train(7))
+def trains_in_thread(work: Callable[[], object] = lambda: train(12)) -> None:
+    """The main thread blocks with a window of seconds open, and within a range."""
+    until(is_profiled)
+    with torch.profiler.record_function("waiting"):
+        in_thread(work)
+    with torch.profiler.profile() as own:
+        forward()
+    assert own.events()
+
+
+def thread_ends_in_window() -> None:
+    trains_in_thread(lambda: train(7))
+
+
+def thread_evaluates() -> None:
+    trains_in_thread(evaluates)
+
+
+def steps_in_many_threads() -> None:
+    for _ in range(12):
+        in_thread(lambda: train(1))
+
+
+def exits_beside_thread() -> None:
+    """The window's thread is blocked for good."""
+    trained = threading.Event()
+
+    def work() -> None:
+        train(6)
+        trained.set()
+        threading.Event().wait()
+
+    threading.Thread(target=work, daemon=True).start()
+    trained.wait()
 
 
 def evaluates(pause: float = 0) -> None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import os
 import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import rankprof_locks as locks
@@ -19,6 +20,8 @@ STATEFUL_TORCH_CODE = (
     "/torch/autograd/", "/torch/profiler/", "/torch/cuda/", "/torch/_ops.py", "/torch/jit/", "/torch/futures/",
     "/torch/_dynamo/convert_frame", "/torch/_inductor/compile_fx",
 )
+# Where libraries are installed, Python's own included.
+LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/", os.path.dirname(os.__file__) + "/", "<frozen ")
 
 is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
 dispatch_modes = getattr(torch._C, "_len_torch_dispatch_stack", lambda: 0)
@@ -43,19 +46,30 @@ def callers() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def is_importer(code: CodeType) -> bool:
+    return "importlib._bootstrap" in code.co_filename
+
+
 def is_safe_point(is_interruption: bool) -> bool:
     """Reports whether the profiler may be opened or closed on this thread now.
 
-    That is never within an import, nor within PyTorch's own machinery. An interruption comes between any two
-    instructions, and so must also find no lock held. At an optimizer step the program has itself called PyTorch,
-    which runs profiler code there in any case.
+    That is never within PyTorch's own machinery, nor within that of imports, unless it only runs a module's code.
+    An interruption comes between any two instructions, and so must also find no lock held and no library half
+    loaded. At an optimizer step the program has itself called PyTorch, which runs profiler code there in any case.
     """
+    callee = sys._getframe().f_code
     for frame in callers():
-        file = frame.f_code.co_filename
-        if "importlib._bootstrap" in file or any(part in file for part in STATEFUL_TORCH_CODE):
+        code = frame.f_code
+        if any(part in code.co_filename for part in STATEFUL_TORCH_CODE):
             return False
-        if is_interruption and locks.may_hold_lock(frame):
+        if is_importer(code):
+            is_library = any(folder in callee.co_filename for folder in LIBRARY_FOLDERS)
+            runs_module = callee.co_name == "<module>" and not (is_interruption and is_library)
+            if not runs_module and not is_importer(callee):
+                return False
+        elif is_interruption and locks.may_hold_lock(frame):
             return False
+        callee = code
     is_capturing = torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
     return not is_capturing and dispatch_modes() == 0
 
@@ -129,11 +143,51 @@ class MainThreadCall:
     @never_compiled
     def __bool__(self) -> bool:
         self.pending = False
-        try:
-            self.function()
-        except RecursionError:
-            pass  # the program is deep in its stack, and the next request may find it higher up
-        return False
+        return interrupt(self.function)
+
+
+@never_compiled
+def interrupt(function: Callable[[], None]) -> bool:
+    try:
+        function()
+    except RecursionError:
+        pass  # the program is deep in its stack, and the next request may find it higher up
+    return False
+
+
+class ThreadCall(list):
+    """The same for any other thread, at its next call or return. That thread must install it.
+
+    The thread's profile function is PyObject_IsTrue, on this object. As long as that is an empty list,
+    no Python code runs for it.
+    """
+
+    def __init__(self, function: Callable[[], None]) -> None:
+        self.function = function
+
+    def install(self) -> None:
+        if sys.getprofile() is None:
+            set_profile = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.py_object)
+            set_profile(("PyEval_SetProfile", ctypes.pythonapi))(ctypes.pythonapi["PyObject_IsTrue"], self)
+
+    def request(self) -> None:
+        self.__class__ = RequestedThreadCall
+
+    @never_compiled
+    def __call__(self, *_: Any) -> None:
+        """A program may put back the profile function that it has found."""
+
+
+class RequestedThreadCall(ThreadCall):
+    @never_compiled
+    def __bool__(self) -> bool:
+        self.__class__ = ThreadCall  # type: ignore[assignment]
+        return interrupt(self.function)
+
+
+def remove_thread_call() -> None:
+    if isinstance(sys.getprofile(), ThreadCall):
+        sys.setprofile(None)
 
 
 def surround(

@@ -1,19 +1,25 @@
 """Tells from a frame's bytecode whether it may hold a lock.
 
-Python does not record which thread holds a lock, and reading a running frame's variables would keep their values alive.
-But code takes a lock in two ways only, and both show in its instructions: `with` on an object that exists already, and
-a call to acquire that no call to release has followed yet. `with f():` makes its object anew, as torch.no_grad() and
-open() do, and is not counted. A wrong yes only delays the window. A wrong no does no harm either, since opening and
-closing the profiler take no lock of Python's: see rankprof_trace.
+Python does not record which thread holds a lock. But code takes one in two ways only, and both show in its
+instructions: `with` on a lock that exists already, and a call to acquire that no call to release has followed yet.
+`with f():` makes its object anew, as torch.no_grad() and open() do, and is not counted. An object that cannot be
+looked up without running the program's code counts as a lock. A wrong yes only delays the window. A wrong no does no
+harm either, since opening and closing the profiler take no lock of Python's: see rankprof_trace.
 """
 
 from __future__ import annotations
 
+import ctypes
 import dis
 import functools
+import inspect
+import sys
 from collections.abc import Iterator
-from types import CodeType, FrameType
+from types import CodeType, FrameType, MemberDescriptorType
 from typing import Any
+
+UNKNOWN = object()
+GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
 
 
 def may_hold_lock(frame: FrameType) -> bool:
@@ -22,19 +28,84 @@ def may_hold_lock(frame: FrameType) -> bool:
     if code.co_name in ("__enter__", "__exit__", "acquire", "release"):
         return True
     return any(
-        frame.f_lasti in offsets and not is_known_scope(frame.f_globals.get(name))
-        for name, offsets in guarded_blocks(code)
+        frame.f_lasti in offsets and may_be_lock(look_up(frame, loads)) for loads, offsets in guarded_blocks(code)
     )
 
 
-def is_known_scope(value: Any) -> bool:
-    """A script may do all its work in one `with ctx:`, where ctx is an autocast or does nothing."""
-    return type(value).__module__.startswith("torch.") or type(value).__name__ == "nullcontext"
+def may_be_lock(value: Any) -> bool:
+    kind = type(value)
+    if value is UNKNOWN or "Lock" in kind.__name__ or attribute(value, "acquire") is not UNKNOWN:
+        return True
+    # A lock's wrapper takes it on entry, or before it yields.
+    entry = getattr(attribute(value, "gen"), "gi_frame", None)
+    if entry is not None:
+        return may_hold_lock(entry)
+    names = getattr(getattr(attribute(value, "__enter__"), "__code__", None), "co_names", ())
+    return any(is_acquire(name) for name in names)
+
+
+def is_acquire(name: str) -> bool:
+    return name.lstrip("_").startswith("acquire")
+
+
+def attribute(owner: Any, name: str) -> Any:
+    value = inspect.getattr_static(owner, name, UNKNOWN)
+    if type(value) is MemberDescriptorType:  # a slot
+        try:
+            return value.__get__(owner)
+        except (AttributeError, TypeError):
+            return UNKNOWN
+    return value
+
+
+def look_up(frame: FrameType, loads: list[dis.Instruction]) -> Any:
+    """Finds the object of `with a.b.c:`, given the instructions that load it."""
+    if not loads:
+        return UNKNOWN
+    first = loads[0]
+    # From Python 3.13, one instruction may store or load another variable first.
+    name = first.argval[-1] if isinstance(first.argval, tuple) else first.argval
+    if first.opname in GLOBAL_LOADS:
+        value = frame.f_globals.get(name, UNKNOWN)
+    elif "LOAD_FAST" in first.opname or first.opname == "LOAD_DEREF":
+        value = local_variable(frame, name)
+    else:
+        return UNKNOWN
+    for load in loads[1:]:
+        value = attribute(value, load.argval)
+    # What a property would return is not known.
+    return UNKNOWN if attribute(value, "__enter__") is UNKNOWN else value
+
+
+def local_variable(frame: FrameType, name: str) -> Any:
+    if sys.version_info >= (3, 12):
+        read = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.py_object)
+        try:
+            return read(("PyFrame_GetVar", ctypes.pythonapi))(frame, name)
+        except NameError:
+            return UNKNOWN
+    # Here the only way is a copy of all variables, which stays with the frame and is the one that locals() gives.
+    code = frame.f_code
+    if "locals" in code.co_names:
+        return UNKNOWN
+    copy = frame.f_locals
+    value = copy.get(name, UNKNOWN)
+    # It would keep tensors alive. But a debugger or a profiler writes it back, and the program may hold it.
+    is_unshared = sys.getrefcount(copy) <= 3
+    if is_unshared and code.co_flags & inspect.CO_OPTIMIZED and not is_traced():
+        for variable in code.co_varnames + code.co_cellvars + code.co_freevars:
+            copy.pop(variable, None)
+    return value
+
+
+def is_traced() -> bool:
+    hooks = (sys.gettrace(), sys.getprofile())
+    return any(hook is not None and not type(hook).__module__.startswith("rankprof_") for hook in hooks)
 
 
 @functools.lru_cache(maxsize=1024)
-def guarded_blocks(code: CodeType) -> list[tuple[str, set[int]]]:
-    """Lists the offsets that each possible lock guards, with its name if it is a global."""
+def guarded_blocks(code: CodeType) -> list[tuple[list[dis.Instruction], set[int]]]:
+    """Lists the offsets that each possible lock guards, with the instructions that load it."""
     bytecode = dis.Bytecode(code)
     instructions = [instruction for instruction in bytecode if instruction.opname != "EXTENDED_ARG"]
     handlers = {
@@ -42,27 +113,29 @@ def guarded_blocks(code: CodeType) -> list[tuple[str, set[int]]]:
         for entry in getattr(bytecode, "exception_entries", ())
         for offset in range(entry.start, entry.end, 2)
     }
-    blocks = [("", after_acquire(instructions))]
+    blocks: list[tuple[list[dis.Instruction], set[int]]] = [([], after_acquire(instructions))]
     for subject, setup, first in with_statements(instructions):
-        if subject.opname.startswith("CALL"):
+        if instructions[subject].opname.startswith("CALL"):
             continue
         if setup.opname == "SETUP_WITH":  # up to Python 3.10, it names the block's end
             body = set(range(first.offset, setup.argval))
         else:
             body = {offset for offset in handlers if handlers.get(first.offset) in handlers_around(offset, handlers)}
-        name = subject.argval if subject.opname in ("LOAD_GLOBAL", "LOAD_NAME") else ""
-        blocks.append((name, body | {setup.offset}))
+        start = subject
+        while instructions[start].opname == "LOAD_ATTR":
+            start -= 1
+        blocks.append((instructions[start : subject + 1], body | {setup.offset}))
     return blocks
 
 
-def with_statements(instructions: list[dis.Instruction]) -> Iterator[tuple[dis.Instruction, ...]]:
-    """Yields for each `with` the instructions that give its object, that enter it, and that begin its block."""
+def with_statements(instructions: list[dis.Instruction]) -> Iterator[tuple[int, dis.Instruction, dis.Instruction]]:
+    """Yields for each `with` the index of what gives its object, and the instructions that enter and begin it."""
     for i, instruction in enumerate(instructions):
         if instruction.opname in ("SETUP_WITH", "BEFORE_WITH"):
-            yield instructions[i - 1], instruction, instructions[i + 1]
+            yield i - 1, instruction, instructions[i + 1]
         elif instruction.opname == "LOAD_SPECIAL" and instruction.argrepr == "__enter__":
             # From Python 3.14, four instructions fetch __exit__ first, and a plain call enters.
-            yield instructions[i - 5], instructions[i + 1], instructions[i + 2]
+            yield i - 5, instructions[i + 1], instructions[i + 2]
 
 
 def handlers_around(offset: int, handlers: dict[int, int]) -> list[int]:
@@ -82,5 +155,5 @@ def after_acquire(instructions: list[dis.Instruction]) -> set[int]:
         if is_held:
             # During a call, a frame may stand in the inline cache behind its instruction.
             offsets.update(range(instruction.offset, instructions[i + 1].offset))
-        is_held = name.startswith("acquire") or is_held and not name.startswith("release")
+        is_held = is_acquire(name) or is_held and not name.startswith("release")
     return offsets

@@ -1,9 +1,10 @@
 """Turns PyTorch's profiler on for some optimizer steps or, while none comes, for some seconds.
 
 A profiler belongs to the thread that started it, two at once crash the process, and so does one that is still on at
-exit. So ours runs on the main thread, the only one that can be interrupted, and gives way to the program's.
-A window opens and closes at the end of a step. For all else, a clock thread interrupts the main thread. If a window
+exit. So ours runs on the thread that steps, or else on the main one, and gives way to the program's.
+A window opens and closes at the end of a step. For all else, a clock thread interrupts the window's thread. If a window
 is due to close at a place that is not safe, it stops recording there, and closes at the next place that is.
+If its thread is blocked, another one may cancel it. It is then a leftover, which its own thread stops when it can.
 """
 
 from __future__ import annotations
@@ -27,10 +28,9 @@ import rankprof_process as process
 import rankprof_trace as tracing
 import torch
 
-TICK_SECONDS = 0.02
 MEGABYTE = 1 << 20
-# How often a period is tried again after the program's own growth has cut it short.
-PERIOD_RETRIES = 3
+# How often a window is tried again after the program's own growth, or the end of its thread, has cut it short.
+RETRIES = 3
 MAX_COPIED_BYTES = 1 << 30
 
 
@@ -58,12 +58,25 @@ class Window:
 
     def __init__(self, trace: tracing.Trace, for_steps: bool, after_step: int, start: float) -> None:
         self.trace = trace
+        self.thread = _thread.get_native_id()
+        self.call: frames.MainThreadCall | frames.ThreadCall | None = None  # set once the profiler has started
         self.for_steps = for_steps
         self.after_step = after_step
         self.start = start
         self.last_step: int | None = None  # set once it records no more
         self.base_bytes: int | None = None  # set once the profiler has started
         self.cut = ""  # names the limit that it has reached
+
+    def is_this_threads(self) -> bool:
+        return self.thread == _thread.get_native_id()
+
+    def interrupt(self) -> None:
+        if self.call is not None:
+            self.call.request()
+
+    def stop(self) -> None:
+        frames.remove_thread_call()
+        self.trace.stop()
 
     def end_recording(self, step: int) -> None:
         if self.last_step is None:
@@ -92,21 +105,22 @@ class Recorder:
         self.rivals = re.compile(settings["rivals"].encode())
         self.call = frames.MainThreadCall(self.on_interruption)
         self.exit_handlers: exiting.Handlers | None = None  # set once a profiler has been started
-        self.inherited: tracing.Trace | None = None  # the parent's, in a forked child
+        self.inherited: Window | None = None  # the parent's, in a forked child
         self.begin()
 
     def begin(self) -> None:
         self.output = output.Output(self.settings["folder"], self.settings["scratch"])
         self.counts: dict[int, int] = {}
         self.step = 0  # the highest count, so that optimizers which take turns make one step
-        self.steps_are_safe = False  # they end on the main thread, where the window can open
-        self.steps_are_elsewhere = False
+        self.steps_are_safe = False  # they end where the window can open
         self.has_optimizer = False
         self.has_clock = False
         self.first_use: float | None = None
         self.window: Window | None = None
+        self.leftovers: dict[int, Window] = {}  # by thread
         self.peak_bytes = 0  # within the last step
-        self.retries = PERIOD_RETRIES
+        self.step_sizes: list[int] = []  # the process's bytes at the end of the last steps before the window
+        self.retries = RETRIES
         self.busy = 0  # the thread that is opening, closing or cancelling the window
         self.finished = False
         self.theirs = False
@@ -137,40 +151,59 @@ class Recorder:
         return bool(self.periods) and not (self.had_theirs and self.first > 0) and self.seconds() >= self.periods[0][0]
 
     def is_due_to_close(self, window: Window) -> bool:
-        if self.theirs or self.finished or window.cut or window.trace.is_void or window.last_step is not None:
+        if self.theirs or self.finished or window.cut or window.last_step is not None:
             return True
         if window.for_steps:
             return self.step - window.after_step > self.last - self.first
         start, end = self.periods[0]
         return self.wants_steps() or self.seconds() - window.start >= end - start
 
-    def alone(self, action: Callable[..., None], *args: Any) -> None:
+    def alone(self, action: Callable[[], None]) -> None:
         """Does nothing if this thread or another is at the profiler already."""
         thread = _thread.get_ident()
         if self.busy:
             return
         try:
             self.busy = thread
-            action(*args)
+            action()
         finally:
             self.busy = 0
 
-    def in_turn(self, action: Callable[..., None]) -> None:
-        """Waits for any other thread, and acts on the window if there still is one."""
-        while self.busy not in (0, _thread.get_ident()):
-            time.sleep(TICK_SECONDS)
-        if self.window is not None:
-            self.alone(action, self.window)
+    def is_our_turn(self) -> bool:
+        return self.busy in (0, _thread.get_ident())
+
+    def in_turn(self, action: Callable[[], None]) -> None:
+        while not self.is_our_turn():
+            time.sleep(process.TICK_SECONDS)
+        self.alone(action)
 
     def advance(self, is_interruption: bool) -> None:
+        def can_stop(window: Window) -> bool:
+            return frames.is_safe_point(is_interruption) and window.trace.wait_for_gpu()
+
         window = self.window
-        if window is not None and self.is_due_to_close(window):
+        if window is not None and window.is_this_threads() and self.is_due_to_close(window):
             window.end_recording(self.step)
-            if frames.is_safe_point(is_interruption) and window.trace.wait_for_gpu():
+            if can_stop(window):
                 self.close(window)
-        may_open = not (is_interruption and self.steps_are_safe)
+        elif window is not None and not is_interruption and self.is_in_the_way(window) and can_stop(window):
+            self.cancel()
+        leftover = self.leftovers.get(_thread.get_native_id())
+        if leftover is not None:
+            leftover.trace.pause()
+            # Stopping it would end any other session.
+            if self.window is not None or self.theirs or not can_stop(leftover):
+                return
+            self.stop_leftover()
+        may_open = not is_interruption or process.is_main_thread() and not self.steps_are_safe
         if may_open and self.is_due_to_open() and frames.is_safe_point(is_interruption):
             self.open()
+
+    def is_in_the_way(self, window: Window) -> bool:
+        """A window that another thread has opened before any step would miss the operators of this thread's steps."""
+        is_before_steps = not window.for_steps or window.after_step == 0
+        is_time = self.wants_steps() and self.step >= max(1, self.first - 1)
+        return is_before_steps and is_time and not window.is_this_threads()
 
     def open(self) -> None:
         rival = self.rivals.search(process.read_own("maps"))
@@ -191,19 +224,48 @@ class Recorder:
         finally:
             window.start = self.seconds()
             window.base_bytes = max(self.peak_bytes, process.private_bytes())
+            window.call = self.reach_this_thread()
         self.write_status()
 
-    def cancel(self, window: Window) -> None:
-        if not window.trace.is_void:
+    def reach_this_thread(self) -> frames.MainThreadCall | frames.ThreadCall:
+        if process.is_main_thread():
+            return self.call
+        process.at_thread_end(self.on_thread_end)
+        call = frames.ThreadCall(self.on_interruption)
+        call.install()
+        return call
+
+    def cancel(self) -> None:
+        window = self.window
+        if window is None:
+            return
+        try:
             window.trace.cancel()
+        finally:
+            self.leftovers[window.thread] = window
+            self.window = None
+        self.write_status()
+
+    def stop_leftover(self) -> None:
+        leftover = self.leftovers.pop(_thread.get_native_id(), None)
+        if leftover is not None:
+            leftover.stop()
+
+    def clear_the_way(self) -> None:
+        """Leaves no session of ours in the process, and no profiler of ours on this thread."""
+        if self.window is not None and self.window.is_this_threads():
+            self.close(self.window)
+        self.cancel()
+        self.stop_leftover()
+
+    def let_other_thread_close(self) -> None:
+        process.wait_briefly(lambda: (window := self.window) is None or window.is_this_threads())
 
     def close(self, window: Window) -> None:
         now = self.seconds()
         window.end_recording(self.step)
-        if window.trace.is_void and self.theirs:
-            return  # stopping ours would now end theirs
         try:
-            window.trace.stop()
+            window.stop()
         finally:
             self.window = None
             self.peak_bytes = 0
@@ -243,14 +305,12 @@ class Recorder:
             return "the process ended abruptly while it was being recorded"
         if self.first_use is None:
             return "PyTorch never used a GPU"
-        if self.steps_are_elsewhere:
-            return "the optimizer steps on another thread than the main one, where a window could not be limited"
         if self.wants_steps() and self.step >= self.first:
             return "no step could be recorded by itself"
         if self.wants_steps():
             return f"the script ended before step {self.first}; --steps chooses earlier ones"
         if self.periods and self.seconds() > self.periods[0][1]:
-            return "the main thread was blocked, held a lock or was in an import all through the time to record"
+            return "the main thread was blocked, held a lock or was importing a library all through the time to record"
         return "the script ended before the time to record; --seconds chooses an earlier one"
 
     def write_status(self) -> None:
@@ -268,12 +328,14 @@ class Recorder:
             self.has_clock = True
 
     def watch_the_clock(self) -> None:
-        while not self.finished or self.window is not None:
+        while not self.finished or self.window is not None or self.leftovers:
             self.on_tick()
-            time.sleep(TICK_SECONDS)
+            time.sleep(process.TICK_SECONDS)
 
     @guarded
     def on_tick(self) -> None:
+        for leftover in list(self.leftovers.values()):
+            leftover.interrupt()
         window = self.window
         if window is None:
             if self.step > 0:
@@ -282,20 +344,28 @@ class Recorder:
                 self.call.request()
             return
         if self.is_due_to_close(window):
-            self.call.request()
+            window.interrupt()
         self.check_limits(window)
+
+    def own_growth(self, window: Window) -> int:
+        """A program that grew with each step before the window is taken to go on so."""
+        sizes = self.step_sizes
+        gains = sorted(sizes[i] - sizes[i - 1] for i in range(1, len(sizes)))
+        usual = max(0, gains[(len(gains) - 1) // 2]) if gains else 0
+        steps_begun = min(self.step - window.after_step, self.last - self.first) + 1
+        return usual * steps_begun
 
     def check_limits(self, window: Window) -> None:
         """PyTorch does not tell how much it has recorded, so the process's growth stands for that."""
         if window.base_bytes is None:
             return
-        grown_bytes = process.private_bytes() - window.base_bytes
+        grown_bytes = process.private_bytes() - window.base_bytes - self.own_growth(window)
         is_overtime = self.seconds() - window.start > self.settings["max_seconds"]
         if self.is_due_to_close(window):
-            # Other threads may feed the GPU while the main one is blocked, or never comes to a safe point.
-            piles_up = window.trace.has_gpu and not window.trace.is_void and grown_bytes > 4 * self.max_bytes
+            # Other threads may feed the GPU while the window's is blocked, or never comes to a safe point.
+            piles_up = window.trace.has_gpu and grown_bytes > 4 * self.max_bytes
             if piles_up and is_overtime and not self.busy and window.trace.wait_for_gpu():
-                self.give_up("the window grew too large before the main thread could close it")
+                self.give_up("the window grew too large before its thread could close it")
                 self.in_turn(self.cancel)
         elif grown_bytes > self.max_bytes:
             window.cut = f"when the process had grown by {self.settings['max_megabytes']:g} MB"
@@ -321,20 +391,21 @@ class Recorder:
         if stepper is None:
             return
         self.counts[id(stepper)] = self.counts.get(id(stepper), 0) + 1
+        if self.counts[id(stepper)] > self.step and self.window is None:
+            self.step_sizes = [*self.step_sizes[-3:], process.private_bytes()]
         self.step = max(self.step, self.counts[id(stepper)])
-        self.steps_are_elsewhere = not process.is_main_thread()
-        self.steps_are_safe = not self.steps_are_elsewhere and frames.is_safe_point(is_interruption=False)
+        self.steps_are_safe = frames.is_safe_point(is_interruption=False)
         if tracing.may_start():
             self.start_clock()
-        if not self.steps_are_elsewhere:
-            self.alone(lambda: self.advance(is_interruption=False))
+        # Short steps would all pass while another thread opens or closes its window.
+        process.wait_briefly(self.is_our_turn)
+        self.alone(lambda: self.advance(is_interruption=False))
         self.peak_bytes = 0
 
     @guarded
     def on_new_optimizer(self, *_: Any) -> None:
         self.has_optimizer = True
-        if process.is_main_thread():
-            self.alone(lambda: self.advance(is_interruption=False))
+        self.alone(lambda: self.advance(is_interruption=False))
 
     def is_our_call(self) -> bool:
         return self.busy == _thread.get_ident()
@@ -344,25 +415,13 @@ class Recorder:
         if self.is_our_call():
             return
         self.had_theirs = True
-        if not process.is_main_thread():
-            self.theirs = True
-            self.wait_for_main_thread()
-            return
-        if self.inherited is not None:
+        self.theirs = True
+        if self.inherited is not None and process.is_main_thread():
             inherited = self.inherited
             self.inherited = None
             self.alone(inherited.stop)
-        try:
-            self.in_turn(self.close)
-        finally:
-            self.theirs = True
-
-    def wait_for_main_thread(self) -> None:
-        """The main thread may be waiting for this one. Then this one ends our session, to make room."""
-        deadline = time.monotonic() + 1
-        while self.window is not None and not self.window.trace.is_void and time.monotonic() < deadline:
-            time.sleep(TICK_SECONDS)
-        self.in_turn(self.cancel)
+        self.let_other_thread_close()
+        self.in_turn(self.clear_the_way)
 
     def after_their_stop(self, *_: Any) -> None:
         if not self.is_our_call():
@@ -379,17 +438,34 @@ class Recorder:
             self.kept = "what the script's own profiler recorded"
             self.write_status()
 
+    def leave(self, what: str) -> None:
+        """Ends our sessions before this thread ends, unless that would block or end the program's session."""
+        window = self.window or self.leftovers.get(_thread.get_native_id())
+        if window is None or self.theirs:
+            return
+        if window.trace.wait_for_gpu(is_last_chance=True):
+            self.clear_the_way()
+        else:
+            self.give_up(f"the {what} ended while its GPU was still busy")
+
+    @guarded
+    def on_thread_end(self) -> None:
+        window = self.window
+        if window is None or window.is_this_threads():
+            self.in_turn(lambda: self.leave("thread"))
+        if window is not None and window.is_this_threads() and not self.finished:
+            self.retries -= 1
+            if self.retries < 0:
+                self.give_up("each step runs on a thread of its own, which ends before the next")
+
     @guarded
     def on_exit(self) -> None:
-        window = self.window
+        self.finished = True
         try:
-            if window is not None and window.trace.wait_for_gpu(is_last_chance=True):
-                self.in_turn(self.close)
-            elif window is not None:
-                self.give_up("the process ended while its GPU was still busy")
+            self.let_other_thread_close()
+            self.in_turn(lambda: self.leave("process"))
         finally:
-            self.finished = True
-            if self.exit_handlers and self.window is not None:
+            if self.exit_handlers and (self.window is not None or self.leftovers):
                 self.exit_handlers.drop_the_profilers()
         self.write_status()
 
@@ -398,14 +474,14 @@ class Recorder:
         """A child cannot stop its parent's profiler, and would collect events for ever. Other children may train."""
         if self.exit_handlers:
             self.exit_handlers.drop_the_profilers()
-        window = self.window
+        window = self.window or next(iter(self.leftovers.values()), None)
         had_finished = self.finished
         self.periods = []
         self.begin()
         self.finished = had_finished or window is not None
         if window is not None and torch.autograd._profiler_enabled():
             window.trace.pause()
-            self.inherited = window.trace
+            self.inherited = window
 
 
 def attach() -> None:

@@ -76,7 +76,7 @@ class Trace:
             self.profile._start_trace()
 
     def cancel(self) -> None:
-        """Ends Kineto's session from another thread, which takes joining it first. The main thread must still stop."""
+        """Ends Kineto's session from another thread, which takes joining it first. Its own thread must still stop."""
         self.is_void = True
         self.enable()
         self.is_prepared = False
