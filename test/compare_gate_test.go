@@ -95,7 +95,7 @@ func TestTheGateFailsOnTracesThatHoldLess(t *testing.T) {
 	trace("idle/rank0", 20, 5e5)
 	trace("idle/rank1", 0, 0)
 	for next, says := range map[string]string{
-		"cut": "10 dispatches instead of 20", "instant": "no timed kernels",
+		"cut": "number 10 instead of 20", "instant": "no timed kernels",
 		"one": "files of 1 rank", "idle": "kernels on 1 rank",
 	} {
 		s.contains(s.compare("1", "base "+next+" --fail-above 5%").Findings[0].Summary, says)
@@ -106,6 +106,66 @@ func TestTheGateFailsOnTracesThatHoldLess(t *testing.T) {
 
 	trace("empty", 0, 0)
 	s.compare("1", "empty idle/rank1 --fail-above 5%").is(compare.Unknown, compare.NotComparable)
+}
+
+func TestTheGateTellsLostKernelsFromFusedOnes(t *testing.T) {
+	t.Parallel()
+	type phase struct {
+		kernel             string
+		dispatches, eachUS int
+	}
+	s := newSandbox(t)
+	table := func(path string, phases ...phase) {
+		text := dispatchHeader
+		clock := 1_000_000
+		for _, p := range phases {
+			for range p.dispatches {
+				text += fmt.Sprintf("KERNEL_DISPATCH,1,1,1,%s,%d,%[2]d,%d\n", p.kernel, clock, clock+p.eachUS*1000)
+				clock += p.eachUS * 1000
+			}
+		}
+		s.write(path, text)
+	}
+	fill := phase{"fill", 1, 10}
+	gemm := phase{"gemm", 20, 500}
+	table("base.csv", fill, gemm, phase{"add", 20, 200}, phase{"relu", 20, 200})
+	for _, c := range []struct {
+		name, status string
+		phases       []phase
+	}{
+		{"cut-after-one-row", "1", []phase{fill}},
+		{"cut-between-kernels", "1", []phase{fill, gemm}},
+		{"cut-and-renamed", "1", []phase{{"memset", 1, 10}}},
+		{"cut-and-noisy", "1", []phase{{"fill", 1, 14}, {"gemm", 20, 510}}},
+		{"renamed", "0", []phase{fill, {"gemm_v2", 20, 50}, {"add", 20, 200}, {"relu", 20, 200}}},
+		{"fused", "0", []phase{fill, gemm, {"add_relu", 20, 210}}},
+		{"fused-into-one-launch", "0", []phase{fill, {"persistent", 1, 2000}}},
+		{"fused-under-an-old-name", "0", []phase{fill, {"gemm", 20, 540}}},
+	} {
+		table(c.name+".csv", c.phases...)
+		r := s.compare(c.status, "base.csv "+c.name+".csv --fail-above 5%")
+		if c.status == "1" {
+			s.equal(c.name, r.Findings[0].ID, compare.IncompleteRun)
+		}
+	}
+}
+
+func TestTheGateFailsOnAMissingTraceOfAJobThatNamesItsSize(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	const trace = `{"schemaVersion": 1, "distributedInfo": {"rank": %d, "world_size": %d}, "traceEvents": [
+		{"ph": "X", "cat": "kernel", "name": "gemm", "pid": 0, "tid": 7, "ts": 100, "dur": 50}]}`
+	for _, job := range []struct{ files, size int }{{4, 4}, {3, 4}, {2, 2}, {1, 2}} {
+		for rank := range job.files {
+			s.write(fmt.Sprintf("%dof%d/rank%d.json", job.files, job.size, rank), fmt.Sprintf(trace, rank, job.size))
+		}
+	}
+	for _, pair := range []string{"4of4 3of4", "2of2 1of2", "4of4 1of2"} {
+		s.contains(s.compare("1", pair+" --fail-above 5%").Findings[0].Summary, "NEW has the files of")
+	}
+	for _, pair := range []string{"4of4 2of2", "3of4 3of4", "1of2 2of2", "2of2 1of2 --ranks 0"} {
+		s.equal(pair, s.compare("0", pair+" --fail-above 5%").Verdict, compare.Same)
+	}
 }
 
 func TestTheGateJudgesEveryLaunch(t *testing.T) {

@@ -24,11 +24,11 @@ type Run struct {
 	steadyNS, busyNS float64
 	steps            int
 
-	// knowsSize is set if the recording says how many ranks were started, and knowsExits if it says how they ended.
-	knowsSize, knowsExits bool
-	ranksWithKernels      int
-	damages               []string // their kinds, without numbers
-	launches              []model.Launch
+	size             int // the ranks that were started; 0 if the recording does not say
+	knowsExits       bool
+	ranksWithKernels int
+	damages          []string // their kinds, without numbers
+	launches         []model.Launch
 }
 
 // A total is a time that describes the run as a whole.
@@ -57,8 +57,8 @@ var allTotals = append([]total{wallTime, workTime, stepTime, stepKernels, gpuSpa
 func Measure(run *model.Run, report *model.Report, choice model.Choice) *Run {
 	m := &Run{
 		outline: Outline{run.Path, len(report.Ranks)}, launches: launchesOf(run), damages: kindsOfDamage(run),
-		findings:  report.Findings,
-		knowsSize: run.Size > 0, knowsExits: !run.Foreign,
+		findings: report.Findings,
+		size:     max(0, run.Size), knowsExits: !run.Foreign,
 		totals: map[total]float64{}, entries: entriesOf(report), metrics: report.Metrics, benchmark: report.Benchmark,
 	}
 	m.describe(run, report)

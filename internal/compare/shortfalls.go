@@ -18,8 +18,7 @@ import (
 func shortfalls(base, next *Run, limit float64) []string {
 	reasons := lackingMeasurements(base, next)
 	add := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
-	// A launcher's word for the job's size shows that a smaller job was meant.
-	if len(base.benchmark) == 0 && next.outline.Ranks < base.outline.Ranks && !next.knowsSize {
+	if len(base.benchmark) == 0 && lacksRanks(base, next) {
 		add("NEW has the files of %s, and BASE of %d", words.Count(next.outline.Ranks, "rank"), base.outline.Ranks)
 	}
 	if base.has(workTime) && !next.has(workTime) && next.knowsExits {
@@ -31,10 +30,18 @@ func shortfalls(base, next *Run, limit float64) []string {
 	case next.ranksWithKernels < base.ranksWithKernels && next.emptyRanks() > base.emptyRanks():
 		add("NEW has kernels on %s, and BASE on %d", words.Count(next.ranksWithKernels, "rank"), base.ranksWithKernels)
 	case !next.knowsExits && base.outline.Ranks == next.outline.Ranks && endsEarly(base, next, limit):
-		add("NEW may be cut short: it has the same kernels as BASE, but %s dispatches instead of %s",
+		add("NEW may be cut short: its dispatches number %s instead of %s, and no kernel took over the rest",
 			Count(countOf(next.entries[kernels])), Count(countOf(base.entries[kernels])))
 	}
 	return reasons
+}
+
+// lacksRanks lets a job that says it was smaller have fewer files, but no fewer than its own ranks.
+func lacksRanks(base, next *Run) bool {
+	if next.knowsExits && next.size > 0 {
+		return false // the report has an error for each rank that is missing
+	}
+	return next.outline.Ranks < min(base.outline.Ranks, cmp.Or(next.size, base.outline.Ranks))
 }
 
 // emptyRanks counts the ranks that were profiled and have no kernel.
@@ -47,22 +54,37 @@ func (m *Run) emptyRanks() (count int) {
 	return count
 }
 
-// endsEarly reports whether NEW ran no kernel more often, and some so much less often that it saves more
-// than the limit. Kernels that are gone altogether do not count, since fusion does that.
+// mostSpeedUp is how many times faster than BASE's a kernel may be, and still be taken for doing their work.
+const mostSpeedUp = 100
+
+// endsEarly reports whether NEW lacks dispatches that are worth more than the limit, and have no heir.
+//
+// Work that is renamed or fused shows elsewhere: in a new kernel, or in one that runs more often. That of a
+// kernel which is gone may also be in one that takes longer. What is cut off a table shows nowhere.
 func endsEarly(base, next *Run, limit float64) bool {
 	if !(gate{base: base, next: next}).haveSameSteps() {
 		return false
 	}
-	var savedNS float64
+	limit = max(limit, minorOfItself)
+	var goneNS, thinnedNS, addedNS, longerNS float64
 	for _, c := range changes(base, next, kernels) {
 		switch {
+		case c.new.calls == 0:
+			goneNS += c.base.ns
+		case c.new.calls < c.base.calls:
+			thinnedNS += c.base.ns * (1 - c.new.calls/c.base.calls)
 		case c.new.calls > c.base.calls:
-			return false
-		case c.new.calls > 0:
-			savedNS += c.base.ns * (1 - c.new.calls/c.base.calls)
+			addedNS += c.new.ns * (1 - c.base.calls/c.new.calls)
+		case c.grownNS() > limit*c.base.ns:
+			longerNS += c.grownNS()
 		}
 	}
-	return savedNS > max(limit, minorOfItself)*base.totals[kernelTime]
+	lostNS := thinnedNS
+	// A profile that has all of BASE's steps has reached its end.
+	if hasAllSteps := base.steps > 0 && next.steps > 0; !hasAllSteps {
+		lostNS += max(0, goneNS-mostSpeedUp*longerNS)
+	}
+	return lostNS-mostSpeedUp*addedNS > limit*base.totals[kernelTime]
 }
 
 // lackingMeasurements gives a line for each of BASE's tests that NEW lacks, has in part, or ran on fewer ranks.
