@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -78,7 +79,16 @@ func TestALineWithAProfilerGetsNoSecondOne(t *testing.T) {
 		s.contains(s.run("rankprof run --dry-run -- %s", command).stderr, "no GPU profiler: the command already", name)
 		s.contains(s.refuses("rankprof run --with torch -- %s", command), name, "only one")
 	}
-	for _, command := range []string{"./plain.sh " + app, app + " --output rocprofv3 -n 1"} {
+	for _, script := range []string{
+		"P=rocprofv3\n$P", "P=$ROCM_PATH/bin/rocprofv3; Q=$P; exec \"${Q}\"", "P=$(which rocprofv3)\nnice $P",
+		"P=(rocprofv3)\n\"${P[@]}\"", "${P:-rocprofv3}", "$CHOSEN",
+	} {
+		s.write("variable.sh", "#!/bin/bash\n"+script+" --kernel-trace -- \"$@\"\n")
+		said := s.run("env CHOSEN=rocprofv3 rankprof run --dry-run -- ./variable.sh %s", app).stderr
+		s.contains(said, "no GPU profiler: the command already runs under rocprofv3")
+	}
+	s.write("names.sh", "#!/bin/sh\nOUT=rocprofv3\nmkdir -p $OUT\nexec \"$@\" --log $OUT/log -n 1\n")
+	for _, command := range []string{"./plain.sh " + app, "./names.sh " + app, app + " --output rocprofv3 -n 1"} {
 		s.contains(s.run("rankprof run --dry-run -- %s", command).stderr, "GPU profiler: rocprofv3")
 	}
 
@@ -108,6 +118,37 @@ func TestAProfilersFilesHoldNoSecret(t *testing.T) {
 			s.contains(s.read(s.glob("R/rank-0.profile/" + c.file)[0]), "NCCL_DEBUG", "--api-key")
 		}
 		s.equal("the folder's mode", s.modeOf("R/rank-0.profile")&0o070, s.modeOf("R")&0o070)
+	}
+}
+
+func TestTheFilesOfARanksChildrenHoldNoSecret(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t, "NOTE=hush1").withROCm("7.0", "rocprofv3")
+	s.run(`rankprof run -o R --with rocprofv3 -- bash -c '%s --password "two hush2"; true'`, s.kernels())
+	s.equal("databases", len(s.glob("R/rank-0.profile/*.db")), 1)
+	s.equal("files with a secret", s.try("grep -rl hush R/rank-0.profile").stdout, "")
+
+	// This child ends after the rank, but soon. On a slow machine it may come too late to be cleaned.
+	s.write("soon.sh", fmt.Sprintf("(sleep 0.3; %s; touch ended) >/dev/null 2>&1 &\n", s.kernels()))
+	s.run("rankprof run -o S --with rocprofv3 -- bash soon.sh")
+	s.waitUntil("the child has ended", func() bool { return len(s.glob("ended")) > 0 })
+	s.equal("databases", len(s.glob("S/rank-0.profile/*.db")), 1)
+	if s.modeOf("S/rank-0.profile") != 0o700 {
+		s.equal("files with a secret", s.try("grep -rl hush S/rank-0.profile").stdout, "")
+	}
+}
+
+func TestTheFilesOfAChildThatOutlivesTheRankStayPrivate(t *testing.T) {
+	t.Parallel()
+	for with, folder := range map[string]string{"rocprofv3": "R/rank-0.profile", "auto": "tmp/rankprof-spool-*"} {
+		s := newSandbox(t).withROCm("7.0", "rocprofv3").withOwnTemp()
+		s.write("late.sh", `#!/bin/bash
+(until [ -e go ] || ((SECONDS > 100)); do sleep 0.05; done; "$@"; touch ended) >/dev/null 2>&1 &
+`)
+		s.contains(s.run("rankprof run -o R --with %s -- ./late.sh %s", with, s.kernels()).stderr, "only you may open")
+		s.write("go", "")
+		s.waitUntil("the child has ended", func() bool { return len(s.glob("ended")) > 0 })
+		s.equal("the folder's mode", s.modeOf(s.glob(folder)[0]), 0o700)
 	}
 }
 

@@ -66,8 +66,37 @@ func (t *Target) profilerBehindWrapper(rest []string) string {
 // mentioners take a command's name without running it.
 const mentioners = "echo printf module ml spack which type command test [ [[ mkdir cd ls rm cp mv tar"
 
+var (
+	assignment = lazy.Regexp(`\b(\w+)\+?=("[^"\n]*"|'[^'\n]*'|\$?\([^)]*\)|` + "`[^`\n]*`" + `|[^\s;]*)`)
+	variable   = lazy.Regexp(`\$(\w+)|\$\{(\w+)(?:\[[@*]\])?(?::?[-=]([^}]*))?\}`)
+)
+
+// withProfilerVariables writes out those variables of a script that may hold a profiler's name, by any of its
+// assignments, by a default or by the environment.
+func (t *Target) withProfilerVariables(text string) string {
+	profilerIn := func(value string) string {
+		for _, word := range slices.Concat(scriptCommands(value)...) {
+			if profilerName().MatchString(filepath.Base(word)) {
+				return word
+			}
+		}
+		return ""
+	}
+	held := map[string]string{}
+	expand := func(use string) string {
+		parts := variable().FindStringSubmatch(use)
+		name := parts[1] + parts[2]
+		return cmp.Or(held[name], profilerIn(getter(t.env)(name)), profilerIn(parts[3]), use)
+	}
+	for _, parts := range assignment().FindAllStringSubmatch(text, -1) {
+		value := variable().ReplaceAllStringFunc(parts[2], expand)
+		held[parts[1]] = cmp.Or(held[parts[1]], profilerIn(value))
+	}
+	return variable().ReplaceAllStringFunc(text, expand)
+}
+
 func (t *Target) profilerInScript(text string) string {
-	for _, words := range scriptCommands(text) {
+	for _, words := range scriptCommands(t.withProfilerVariables(text)) {
 		for len(words) > 0 && slices.Contains(strings.Fields("if then else elif do ! { exec time"), words[0]) {
 			words = words[1:]
 		}

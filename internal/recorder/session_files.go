@@ -20,11 +20,15 @@ import (
 // movePatience is how long the run folder may stand still, once the program has ended, before its files are left.
 const movePatience = 20 * time.Second
 
+// childPatience is how long the program's children may take to follow it, so that their files are cleaned too.
+const childPatience = 3 * time.Second
+
 // sessionFiles is how a profiler's files get into the run folder without their secrets. A tool with a bounded window
 // writes to a spool, which is then the session's folder. Any other writes to the run folder itself, in a folder that
 // stays closed to all but its owner until the files are clean.
 type sessionFiles struct {
 	began    time.Time
+	name     string       // by which the tool knows the folder
 	mover    *spool.Mover // nil without a spool
 	openMode fs.FileMode  // of a folder that has been closed; 0 if none has
 }
@@ -58,6 +62,7 @@ func (s *session) prepareFolder() error {
 	}
 	s.record.Window = s.in.Window
 	s.files.began = time.Now()
+	s.files.name = name
 	return nil
 }
 
@@ -106,10 +111,18 @@ func (s *session) tidy() {
 	stopWaiting := s.keepJobWaiting()
 	defer stopWaiting()
 	s.recordOutcome()
+	// PyTorch's files hold no secret.
+	isInUse := s.in.Command != nil && profiler.Outlives(s.files.name, childPatience)
+	if isInUse {
+		s.warn("a process of the rank is still running under " + s.Tool.Label() +
+			". What it writes may hold secrets, so only you may open " + s.folder)
+	}
 	scratch := filepath.Join(s.folder, profiler.Scratch)
-	if s.record.Problem == "" {
+	switch {
+	case isInUse:
+	case s.record.Problem == "":
 		_ = os.RemoveAll(scratch)
-	} else {
+	default:
 		_ = os.Remove(scratch) // the scratch files of a tool that failed may be all that there is
 	}
 	log := filepath.Join(s.folder, rundir.ProfilerLog)
@@ -117,13 +130,13 @@ func (s *session) tidy() {
 		_ = os.Remove(log)
 	}
 	if s.files.mover != nil {
-		if err := s.files.mover.Finish(movePatience); err != nil {
+		if err := s.files.mover.Finish(movePatience, isInUse); err != nil {
 			s.fail("%s finished, but rankprof %v on %s", s.Tool.Label(), err, hostname())
 		}
 	} else if s.Fault == nil {
 		s.warnOf(s.job().Folder(s.folder))
 	}
-	if s.files.openMode != 0 {
+	if s.files.openMode != 0 && !isInUse {
 		_ = os.Chmod(s.folder, s.files.openMode)
 	}
 }

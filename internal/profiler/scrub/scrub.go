@@ -62,11 +62,20 @@ func (j Job) File(path string) error {
 }
 
 // line cleans a command whose arguments have been joined by spaces. Only for the job's own are the bounds known.
+// In any other a secret may have spaces, so all that follows its first word goes too.
 func (j Job) line(text string) string {
 	if len(j.Args) > 1 {
 		text = strings.ReplaceAll(text, strings.Join(j.Args[1:], " "), strings.Join(redact.Command(j.Args)[1:], " "))
 	}
-	return redact.Text(strings.Join(redact.Command(strings.Split(text, " ")), " "))
+	words := strings.Split(text, " ")
+	clean := redact.Command(words)
+	for i, word := range clean {
+		if strings.HasSuffix(word, redact.Mark) && !strings.Contains(words[i], redact.Mark) {
+			clean = clean[:i+1]
+			break
+		}
+	}
+	return redact.Text(strings.Join(clean, " "))
 }
 
 func (j Job) cleanLog(path string) error {

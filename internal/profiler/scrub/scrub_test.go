@@ -45,6 +45,11 @@ func TestText(t *testing.T) {
 			`{"environment": [{"key": "NOTE", "value": "hush"}], "command_line": ["a", "--token", "hush"]}`,
 			`{"environment": [], "command_line": ["a","--token","REDACTED"]}`,
 		},
+		{
+			"child.json", `{"command": "./child -n 3 --token=a -b hush"}`,
+			`{"command": "./child -n 3 --token=REDACTED"}`,
+		},
+		{"child.log", "run ./child --password \"a hush\"\nnext", "run ./child --password REDACTED\nnext"},
 		{"cut.json", `{"command": [ "a" ], "environment": ["NOTE=hush", "B`, `{"command": [ "a" ], "environment":`},
 		{"quoted.json", `{"name": "\"environment\": [\"x\"]"}`, `{"name": "\"environment\": [\"x\"]"}`},
 		{

@@ -59,8 +59,8 @@ func (m *Mover) Start() {
 }
 
 // Finish moves all that is left, and removes the spool. It gives up once nothing has moved for as long as patience.
-// The files then stay in the spool.
-func (m *Mover) Finish(patience time.Duration) error {
+// The files then stay in the spool. One that is still in use stays too, or its user would make it anew, open to all.
+func (m *Mover) Finish(patience time.Duration, isInUse bool) error {
 	close(m.ending)
 	if len(m.files()) == 0 {
 		patience = time.Second // only the empty destination is at stake
@@ -68,7 +68,9 @@ func (m *Mover) Finish(patience time.Duration) error {
 	if err := m.wait(patience); err != nil && len(m.files()) > 0 {
 		return fmt.Errorf("cannot move its files to the run folder (%w); they are in %s", err, m.Spool.Folder)
 	}
-	m.Spool.Remove()
+	if !isInUse {
+		m.Spool.Remove()
+	}
 	return nil
 }
 

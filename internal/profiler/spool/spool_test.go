@@ -37,7 +37,7 @@ func TestFilesStayInTheSpoolIfTheyCannotBeMoved(t *testing.T) {
 			IsComplete: func(string) bool { return false }, Prepare: prepare,
 		}
 		m.Start()
-		err := m.Finish(2 * time.Second)
+		err := m.Finish(2*time.Second, false)
 		if err == nil || !strings.Contains(err.Error(), cause) || !strings.Contains(err.Error(), m.Spool.Folder) {
 			t.Errorf("want %q and the folder, but got %v", cause, err)
 		}
