@@ -196,6 +196,10 @@ func TestCSVAndExportsWarnOfIncompleteData(t *testing.T) {
 	s.expect("3", "rankprof run -o failed -- sh -c 'exit 3'")
 	s.write("part.json", `{"distributedInfo": {"rank": 1, "world_size": 2}, "traceEvents": []}`)
 	s.write("cut.csv", dispatchTable("j")+"KERNEL_DISPATCH,1,1")
+	s.write("tests/all_reduce.log", rcclTest("all_reduce_perf", 4, 50, 1))
+	s.write("tests/all_gather.log", "n1: Test NCCL failure common.cu:958 unhandled system error\n")
+	s.write("noted/all_reduce.log", rcclTest("all_reduce_perf", 4, 50, 1))
+	s.write("noted/notes.txt", "The last release ended in a Segmentation fault.\n")
 	s.write("two/before.csv", dispatchTable("j"))
 	s.write("two/other.csv", dispatchHeader+"KERNEL_DISPATCH,1,1,1,i,1,900000000000,900000000001\n")
 	for input, warning := range map[string]string{
@@ -210,6 +214,12 @@ func TestCSVAndExportsWarnOfIncompleteData(t *testing.T) {
 			s.lacksText(r.line, r.stdout, "rankprof:")
 		}
 	}
+	s.run("rankprof summarize tests -o summaries")
+	for _, input := range []string{"tests", "tests/*.log", "summaries"} {
+		warning := s.run("rankprof report %s --format csv", input).stderr
+		s.contains(warning, "all_gather.log holds no measurement", "Test NCCL failure")
+	}
+	s.equal("warnings for a note", s.run("rankprof report noted --format csv").stderr, "")
 	s.contains(s.run("rankprof report short --format csv").stderr, "[recording-lost] ", "--max-size")
 	s.contains(s.run("rankprof export short --to sqlite -o out").stderr, "[recording-lost] ", "--max-size")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/format/anyfile"
 	"github.com/rankprof/rankprof/internal/format/input"
+	"github.com/rankprof/rankprof/internal/format/rccltests"
 	"github.com/rankprof/rankprof/internal/format/rocprofcsv"
 	"github.com/rankprof/rankprof/internal/model"
 )
@@ -39,7 +40,10 @@ const maxKeptRecords = 6_000_000
 
 var keptRecords atomic.Int64
 
-const emptyPipe = "is a pipe to which no program wrote"
+const (
+	emptyPipe = "is a pipe to which no program wrote"
+	onlyCrash = "holds no measurement, and says"
+)
 
 func (f *file) read(options format.Options, consumed *atomic.Int64) (content *format.File, problem string) {
 	open := input.Open
@@ -55,7 +59,13 @@ func (f *file) read(options format.Options, consumed *atomic.Int64) (content *fo
 	if content = anyfile.Read(in, options); content != nil {
 		return content, strings.Join(content.AllProblems(), " and ")
 	}
-	return nil, f.whyNoRecording(in, isEmpty)
+	if problem = f.whyNoRecording(in, isEmpty); problem != "" {
+		return nil, problem
+	}
+	if words := rccltests.Crash(in.Head); words != "" {
+		return nil, fmt.Sprintf("%s %q", onlyCrash, words)
+	}
+	return nil, ""
 }
 
 // whyUnopened is "" for a file of which nobody would miss a word.

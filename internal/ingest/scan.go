@@ -65,13 +65,22 @@ func withoutLinks(path string) string {
 func (r *reading) survey(s *scanned, isAll bool) {
 	s.readListed(isAll && len(s.files) == 1 && len(s.telling) == 0)
 	slices.SortStableFunc(s.telling, func(a, b *file) int { return naturalOrder(a.path, b.path) })
+	hasBenchmarks := map[string]bool{}
+	for _, f := range s.telling {
+		hasBenchmarks[f.family()] = hasBenchmarks[f.family()] || len(f.benchmark) > 0
+	}
 	for _, f := range s.telling {
 		s.parts = append(s.parts, f.parts...)
-		if len(f.parts) == 0 {
+		// Any log may tell of a crash. Only among a benchmark's logs does it stand for a test that is missing.
+		isUnrelated := strings.HasPrefix(f.problem, onlyCrash) && !hasBenchmarks[f.family()]
+		if len(f.parts) == 0 && !isUnrelated {
 			s.damage = append(s.damage, model.Damage{Path: f.path, Problem: f.problem, Rank: model.None})
 		}
 	}
 }
+
+// family is the same for the files of one folder that have the same ending.
+func (p *place) family() string { return filepath.Join(filepath.Dir(p.path), "*"+filepath.Ext(p.path)) }
 
 func (s *scanned) readListed(isOnlyFile bool) {
 	r := s.reading

@@ -55,12 +55,30 @@ func (r *reader) readLargestError(word string) {
 }
 
 func (r *reader) readCrash(line []byte) {
+	if words := crashIn(line); words != "" {
+		r.fail(words)
+	}
+}
+
+func crashIn(line []byte) string {
 	has := func(text string) bool { return bytes.Contains(line, []byte(text)) }
 	if i := slices.IndexFunc(crashes, has); i >= 0 {
-		r.fail(crashes[i])
-	} else if has("srun: error") && has(": task") { // its other errors, such as a slow socket, end no task
-		r.fail("srun: error")
+		return crashes[i]
 	}
+	if has("srun: error") && has(": task") { // its other errors, such as a slow socket, end no task
+		return "srun: error"
+	}
+	return ""
+}
+
+// Crash returns the words by which a log's start tells of a crash, or "" if it does not.
+func Crash(head []byte) string {
+	for line := range bytes.Lines(head) {
+		if words := crashIn(line); words != "" {
+			return words
+		}
+	}
+	return ""
 }
 
 // Failures gives the first failure that the output names, unless the rows' counts of wrong values say the same.
