@@ -1,4 +1,4 @@
-"""The process's threads, memory and exit, handled so that the program does not notice."""
+"""The process's threads and memory, handled so that the program does not notice."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ import _thread
 import ctypes
 import os
 import signal
+import time
 from collections.abc import Callable
 
 libc = ctypes.CDLL(None)
+TICK_SECONDS = 0.02
+thread_data = _thread._local()
 FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT}
 
 
@@ -31,6 +34,30 @@ def start_thread(function: Callable[[], None]) -> None:
     without_signals(lambda: _thread.start_new_thread(function, ()))
 
 
+class ThreadEnd:
+    """Python drops a thread's data on that thread as it ends, and on another after a fork or at exit."""
+
+    def __init__(self, function: Callable[[], None]) -> None:
+        self.function = function
+        self.thread = _thread.get_native_id()
+
+    def __del__(self, this_thread: Callable[[], int] = _thread.get_native_id) -> None:
+        if this_thread() == self.thread:
+            self.function()
+
+
+def at_thread_end(function: Callable[[], None]) -> None:
+    if not hasattr(thread_data, "end"):
+        thread_data.end = ThreadEnd(function)
+
+
+def wait_briefly(is_over: Callable[[], bool]) -> None:
+    """Waits for another thread, but not for long, since that one may be waiting for this one."""
+    deadline = time.monotonic() + 1
+    while not is_over() and time.monotonic() < deadline:
+        time.sleep(TICK_SECONDS)
+
+
 def read_own(name: str) -> bytes:
     with open("/proc/self/" + name, "rb", buffering=0) as file:
         return file.read()
@@ -44,9 +71,3 @@ def private_bytes() -> int:
 def return_free_memory() -> None:
     """Converting a trace takes some hundred megabytes in small pieces, which malloc would keep for good."""
     libc.malloc_trim(0)
-
-
-def skip_earlier_destructors() -> None:
-    """Makes exit() flush the C streams and end, with its own status, before it comes to the handlers so far."""
-    libc.on_exit(libc["_exit"], None)
-    libc["__cxa_atexit"](libc["fflush"], None, None)
