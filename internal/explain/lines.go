@@ -5,7 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"slices"
+	"math"
 
 	"github.com/rankprof/rankprof/internal/format/input"
 )
@@ -45,6 +45,7 @@ func eachLine(source io.Reader, visit func(number int64, line []byte)) (lines in
 	var carried []byte
 	for {
 		line, err := reader.ReadSlice('\n')
+		in.PassHoles(math.MaxInt64) // tasks leave them when they write one file from several nodes
 		if len(carried) > 0 {
 			line = append(carried, line...)
 		}
@@ -52,7 +53,7 @@ func eachLine(source io.Reader, visit func(number int64, line []byte)) (lines in
 			// Kept apart from line, which is about to be changed in place.
 			carried, err = append(make([]byte, 0, overlap+pieceSize), line[len(line)-overlap:]...), nil
 		}
-		for rest := withoutEscapes(withoutZeros(line)); len(rest) > 0; {
+		for rest := withoutEscapes(line); len(rest) > 0; {
 			var part []byte
 			part, rest, _ = bytes.Cut(rest, []byte{'\r'})
 			visit(lines+1, bytes.TrimSuffix(part, []byte{'\n'}))
@@ -66,14 +67,6 @@ func eachLine(source io.Reader, visit func(number int64, line []byte)) (lines in
 			return lines, err
 		}
 	}
-}
-
-// withoutZeros closes the holes that tasks leave when they write one file from several nodes. It works in place.
-func withoutZeros(line []byte) []byte {
-	if bytes.IndexByte(line, 0) < 0 {
-		return line
-	}
-	return slices.DeleteFunc(line, func(b byte) bool { return b == 0 })
 }
 
 // withoutEscapes removes a terminal's control sequences, in place.

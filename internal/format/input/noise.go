@@ -63,6 +63,7 @@ func (c *cleaner) clean(raw []byte, isLast bool) []byte {
 	raw = append(c.held, raw...)
 	c.held = nil
 	text := raw[:0]
+	nextNUL := 0
 	for at := 0; at < len(raw); at++ {
 		if raw[at] == 0 {
 			c.nuls++
@@ -78,14 +79,24 @@ func (c *cleaner) clean(raw []byte, isLast bool) []byte {
 			continue
 		}
 		c.endNULs(raw[at])
+		if nextNUL <= at {
+			nextNUL = at + len(upTo(raw[at:], 0))
+		}
+		run := raw[at : at+1+len(upTo(raw[at+1:nextNUL], escape))]
+		at += len(run) - 1
 		c.previous = raw[at]
-		c.size++
-		text = append(text, raw[at])
+		c.size += int64(len(run))
+		text = append(text, run...)
 	}
 	if isLast {
 		c.endNULs('\n')
 	}
 	return text
+}
+
+func upTo(text []byte, end byte) []byte {
+	before, _, _ := bytes.Cut(text, []byte{end})
+	return before
 }
 
 func (c *cleaner) endNULs(next byte) {
