@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 # Each comes after those that it imports.
-MODULES = ("locks", "frames", "process", "exit", "output", "trace", "torch")
+MODULES = ("locks", "frames", "process", "exit", "output", "trace", "window", "torch")
 
 
 def load(name: str) -> None:
