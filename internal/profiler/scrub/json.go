@@ -79,11 +79,14 @@ func cleanEnvironment(value []byte) []byte {
 func (j Job) cleanCommand(value []byte) []byte {
 	var args []string
 	var line string
-	switch {
-	case json.Unmarshal(value, &args) == nil && !slices.Equal(args, redact.Command(args)):
-		return encoded(redact.Command(args))
-	case json.Unmarshal(value, &line) == nil && line != j.line(line):
-		return encoded(j.line(line))
+	if json.Unmarshal(value, &args) == nil {
+		if clean := redact.Command(args); !slices.Equal(args, clean) {
+			return encoded(clean)
+		}
+	} else if json.Unmarshal(value, &line) == nil {
+		if clean := j.line(line); clean != line {
+			return encoded(clean)
+		}
 	}
 	return value
 }

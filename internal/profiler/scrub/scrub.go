@@ -64,8 +64,8 @@ func (j Job) File(path string) error {
 // line cleans a command whose arguments have been joined by spaces. Only for the job's own are the bounds known.
 // In any other a secret may have spaces, so all that follows its first word goes too.
 func (j Job) line(text string) string {
-	if len(j.Args) > 1 {
-		text = strings.ReplaceAll(text, strings.Join(j.Args[1:], " "), strings.Join(redact.Command(j.Args)[1:], " "))
+	if own := strings.Join(j.Args[min(1, len(j.Args)):], " "); own != "" && strings.Contains(text, own) {
+		text = strings.ReplaceAll(text, own, strings.Join(redact.Command(j.Args)[1:], " "))
 	}
 	words := strings.Split(text, " ")
 	clean := redact.Command(words)
