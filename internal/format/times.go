@@ -19,9 +19,9 @@ const (
 // It skips those, and those with absurd times. If no kernel of a process has times, they all stay and are untimed.
 func (f *File) Settle() {
 	for _, p := range f.Processes {
-		kernels := intervalsOf(p.Kernels, func(k *model.Kernel) *model.Interval { return &k.Interval })
-		transfers := intervalsOf(p.Transfers, func(t *model.Transfer) *model.Interval { return &t.Interval })
-		spans := intervalsOf(p.Spans, func(s *model.Span) *model.Interval { return &s.Interval })
+		kernels := IntervalsOf(p.Kernels, func(k *model.Kernel) *model.Interval { return &k.Interval })
+		transfers := IntervalsOf(p.Transfers, func(t *model.Transfer) *model.Interval { return &t.Interval })
+		spans := IntervalsOf(p.Spans, func(s *model.Span) *model.Interval { return &s.Interval })
 		hadTimes := slices.ContainsFunc(p.Kernels, func(k model.Kernel) bool { return k.EndNS != 0 })
 		ClearAbsurdTimes(f.StartsAtZero, kernels, transfers, spans)
 
@@ -40,7 +40,8 @@ func (f *File) Settle() {
 // Intervals are the records of one kind.
 type Intervals = iter.Seq[*model.Interval]
 
-func intervalsOf[Record any](records []Record, interval func(*Record) *model.Interval) Intervals {
+// IntervalsOf goes through the intervals of some records.
+func IntervalsOf[Record any](records []Record, interval func(*Record) *model.Interval) Intervals {
 	return func(yield func(*model.Interval) bool) {
 		for i := 0; i < len(records) && yield(interval(&records[i])); i++ {
 		}

@@ -6,6 +6,7 @@
 package redact
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/lazy"
@@ -43,27 +44,21 @@ func Text(text string) string {
 	}
 	text = issuedToken().ReplaceAllLiteralString(text, Mark)
 	if strings.Contains(text, "@") {
-		text = urlUser().ReplaceAllStringFunc(text, hideUser)
-		text = bareUser().ReplaceAllStringFunc(text, hideBareUser)
+		text = hideUsers(text, urlUser(), "://"+Mark+"@")
+		text = hideUsers(text, bareUser(), "${1}"+Mark+"@${2}")
 	}
 	text = loginArgument().ReplaceAllString(text, "${1}${2}${3}"+Mark)
 	return hideNamedValues(text)
 }
 
-const imageDigest = "@sha256:"
-
-func hideUser(match string) string {
-	if strings.HasSuffix(match, imageDigest) {
-		return match
-	}
-	return "://" + Mark + "@"
-}
-
-func hideBareUser(match string) string {
-	if strings.HasSuffix(match, imageDigest) {
-		return match
-	}
-	return bareUser().ReplaceAllString(match, "${1}"+Mark+"@${2}")
+// hideUsers leaves an image's tag and digest, which look like a password and a host.
+func hideUsers(text string, user *regexp.Regexp, replacement string) string {
+	return user.ReplaceAllStringFunc(text, func(match string) string {
+		if strings.HasSuffix(match, "@sha256:") {
+			return match
+		}
+		return user.ReplaceAllString(match, replacement)
+	})
 }
 
 func hideNamedValues(text string) string {

@@ -101,10 +101,8 @@ func isUntimed(e *execution) bool { return !e.isTimed() }
 // skipUntimed drops the executions without usable times, so that they do not cost their pass all its times.
 // One stays if it has a counter that no timed one has, since its whole pass may be untimed.
 func (r *longReader) skipUntimed() {
-	format.ClearAbsurdTimes(false, func(yield func(*model.Interval) bool) {
-		for i := 0; i < len(r.executions) && yield(&r.executions[i].kernel.Interval); i++ {
-		}
-	})
+	intervals := format.IntervalsOf(r.executions, func(e **execution) *model.Interval { return &(*e).kernel.Interval })
+	format.ClearAbsurdTimes(false, intervals)
 	hasBoth := slices.ContainsFunc(r.executions, isUntimed) && slices.ContainsFunc(r.executions, (*execution).isTimed)
 	if !hasBoth || r.HasLostTimes() {
 		return

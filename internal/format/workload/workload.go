@@ -6,7 +6,6 @@ package workload
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/format/input"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/regular"
 )
 
 // Workload is one profiled process.
@@ -162,7 +162,7 @@ func (w *Workload) open(name string, read func(*input.File)) {
 	}
 	in, err := input.Open(w.tables[name], nil)
 	if err != nil {
-		w.damage(name, fmt.Sprintf("cannot be read (%v)", errors.Unwrap(err)))
+		w.damage(name, fmt.Sprintf("cannot be read (%v)", regular.Cause(err)))
 		return
 	}
 	defer in.Close()
