@@ -15,7 +15,7 @@ build: probe
 
 probe:
 	scripts/deps.sh build
-	go run ./internal/probe/compile internal/probe/built
+	go run ./internal/record/probe/compile internal/record/probe/built
 
 dist: probe
 	scripts/dist.sh "$(DIST)" $(VERSION)
@@ -40,11 +40,11 @@ lint:
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
 	go vet ./...
 	$(RANKPROF_TOOLS)/lint/bin/golangci-lint run
-	go run ./internal/probe/compile build/lint $(C_WARNINGS)
+	go run ./internal/record/probe/compile build/lint $(C_WARNINGS)
 	$(RANKPROF_TOOLS)/lint/bin/ruff check --no-cache examples test internal
-	$(RANKPROF_TOOLS)/lint/bin/mypy --cache-dir build/mypy --ignore-missing-imports --disallow-untyped-defs examples internal/profiler/hook
-	$(NPM_RUN)/eslint --config test/browser/eslint.config.cjs internal/render/html test/browser
-	$(NPM_RUN)/tsc --project internal/render/html
+	$(RANKPROF_TOOLS)/lint/bin/mypy --cache-dir build/mypy --ignore-missing-imports --disallow-untyped-defs examples internal/record/profiler/hook
+	$(NPM_RUN)/eslint --config test/browser/eslint.config.cjs internal/present/html test/browser
+	$(NPM_RUN)/tsc --project internal/present/html
 	shellcheck .ci/run scripts/*.sh test/*.sh
 
 bench: build
@@ -53,4 +53,4 @@ bench: build
 	scripts/loopback-only.sh build/bench bin/rankprof $(PARTS)
 
 clean:
-	rm -rf bin build dist internal/probe/built/*.so
+	rm -rf bin build dist internal/record/probe/built/*.so

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rankprof/rankprof/internal/doctor"
+	"github.com/rankprof/rankprof/internal/site/doctor"
 )
 
 const (

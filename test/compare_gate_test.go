@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/compare"
+	"github.com/rankprof/rankprof/internal/analysis/compare"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/format/rccltests"
+	"github.com/rankprof/rankprof/internal/read/format/rccltests"
 )
 
 // rcclTest writes one test's output, with a row for each size in MiB. Older releases print no name.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/compare"
+	"github.com/rankprof/rankprof/internal/analysis/compare"
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/need"
 	"github.com/rankprof/rankprof/internal/rundir/synthetic"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rankprof/rankprof/internal/need"
+	"github.com/rankprof/rankprof/internal/base/need"
 )
 
 // isSoak is set by `make soak`, which takes the time for more programs and whole test suites.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/need"
 )
 
 func TestProfilerBuiltForAnotherROCm(t *testing.T) {

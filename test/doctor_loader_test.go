@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/loader"
-	"github.com/rankprof/rankprof/internal/need"
+	"github.com/rankprof/rankprof/internal/system/loader"
 )
 
 var (

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/doctor"
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/need"
+	"github.com/rankprof/rankprof/internal/site/doctor"
 )
 
 func doctorSandbox(t *testing.T) *sandbox {

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/explain"
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/need"
+	"github.com/rankprof/rankprof/internal/site/explain"
 )
 
 func (s *sandbox) explain(status, log string) explain.Result {

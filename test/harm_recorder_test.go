@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/need"
-	"github.com/rankprof/rankprof/internal/telemetry"
+	"github.com/rankprof/rankprof/internal/record/telemetry"
 )
 
 // recorderOf waits for a supervisor to have one.

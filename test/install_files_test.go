@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/install"
-	"github.com/rankprof/rankprof/internal/need"
+	"github.com/rankprof/rankprof/internal/site/install"
 )
 
 func TestInstallFromReleasesAndTarballs(t *testing.T) {

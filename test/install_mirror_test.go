@@ -17,9 +17,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/install"
-	"github.com/rankprof/rankprof/internal/need"
+	"github.com/rankprof/rankprof/internal/site/install"
 )
 
 // builtMirror is the folder in which testdata/install/mirror.sh has run.

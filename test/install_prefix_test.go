@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/install"
-	"github.com/rankprof/rankprof/internal/need"
-	"github.com/rankprof/rankprof/internal/toolstore"
-	"github.com/rankprof/rankprof/internal/words"
+	"github.com/rankprof/rankprof/internal/base/need"
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/site/install"
+	"github.com/rankprof/rankprof/internal/system/toolstore"
 )
 
 func TestInstallTwiceChangesNothing(t *testing.T) {

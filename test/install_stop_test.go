@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rankprof/rankprof/internal/install"
+	"github.com/rankprof/rankprof/internal/site/install"
 )
 
 func TestInstallThatIsStoppedLeavesTheEarlierState(t *testing.T) {

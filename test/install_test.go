@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/install"
+	"github.com/rankprof/rankprof/internal/site/install"
 )
 
 // onRocky returns a command that sees Rocky's /etc/os-release.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/install"
+	"github.com/rankprof/rankprof/internal/site/install"
 )
 
 const madeUpPassword = "made-up-pw-pw"

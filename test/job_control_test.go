@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rankprof/rankprof/internal/telemetry"
+	"github.com/rankprof/rankprof/internal/record/telemetry"
 )
 
 func (s *sandbox) awaitStopped(stopped bool, pids ...int) {

@@ -7,36 +7,41 @@ import (
 	"testing"
 )
 
-// rows is the layout of docs/architecture.md, from the top.
-var rows = [][]string{
-	{"cli"},
-	{"render", "export"},
-	{"job", "recorder", "ingest", "analysis", "compare", "doctor", "explain", "install"},
-	{
-		"launch", "supervisor", "probe", "telemetry", "memguard", "sample", "symbols", "rundir", "pyenv", "format",
-		"profiler", "scrub", "pkgrepo", "toolstore",
-	},
-	{"model", "finding", "eventcode", "words", "lazy", "redact", "regular", "parallel", "need", "elf", "loader", "fatbin", "rocm", "counters"},
+// mayImport is the table of docs/architecture.md. A name stands for a folder and all below it. Every package may
+// import from its own top folder, from base and from the types.
+var mayImport = map[string][]string{
+	"cli":      {"record", "read", "analysis", "present", "site", "system", "rundir"},
+	"record":   {"rundir", "system", "read/symbols"},
+	"read":     {"rundir", "system", "record/sample"},
+	"analysis": {"system", "read", "rundir"},
+	"present":  {"analysis", "site", "system", "read/format"},
+	"site":     {"system", "read/format/input"},
+	"system":   {"site/pkgrepo"},
+	"rundir":   {},
+	"base":     {"record/telemetry"},
+	"model":    {},
+	"finding":  {},
 }
 
-func TestPackagesImportOnlyFromTheirRowAndBelow(t *testing.T) {
+func TestPackagesImportOnlyWhatTheirFolderMay(t *testing.T) {
 	const prefix = "github.com/rankprof/rankprof/internal/"
-	rowOf := func(path string) int {
-		name, _, _ := strings.Cut(strings.TrimPrefix(path, prefix), "/")
-		return slices.IndexFunc(rows, func(row []string) bool { return slices.Contains(row, name) })
-	}
 	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../internal/...").Output()
 	if err != nil || len(listing) == 0 {
 		t.Fatalf("go list: %v", err)
 	}
 	for line := range strings.Lines(string(listing)) {
 		paths := strings.Fields(line)
-		if rowOf(paths[0]) < 0 {
-			t.Errorf("%s is in no row", paths[0])
+		top, _, _ := strings.Cut(strings.TrimPrefix(paths[0], prefix), "/")
+		allowed, listed := mayImport[top]
+		if !listed {
+			t.Errorf("%s is in no known folder", paths[0])
 		}
-		for _, imported := range paths[1:] {
-			if strings.HasPrefix(imported, prefix) && rowOf(imported) < rowOf(paths[0]) {
-				t.Errorf("%s imports %s, which is above it", paths[0], imported)
+		allowed = append(slices.Clone(allowed), top, "base", "model", "finding")
+		for _, path := range paths[1:] {
+			imported, ours := strings.CutPrefix(path, prefix)
+			within := func(folder string) bool { return strings.HasPrefix(imported+"/", folder+"/") }
+			if ours && !slices.ContainsFunc(allowed, within) {
+				t.Errorf("%s may not import %s", paths[0], imported)
 			}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/need"
+	"github.com/rankprof/rankprof/internal/base/need"
 )
 
 const isolatedVariable = "RANKPROF_TEST_ISOLATED"

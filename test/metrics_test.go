@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/need"
 )
 
 func (s *sandbox) workload(name string) string {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/need"
 )
 
 var staleVariables = []string{"RANK=7", "WORLD_SIZE=8", "LOCAL_RANK=7", "MASTER_ADDR=127.0.0.1", "SLURM_PROCID=5"}

@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/need"
 	"github.com/rankprof/rankprof/internal/rundir/synthetic"
 )
 
@@ -235,7 +235,7 @@ func TestSecretsInOtherToolsFilesGoNoFurther(t *testing.T) {
 	s.write("sdk.json", trace)
 	s.write("workload/pmc_perf.csv", "Dispatch_ID,Kernel_Name,Start_Timestamp,End_Timestamp,SQ_WAVES\n0,a,100,110,1\n")
 	s.write("workload/sysinfo.csv", "gpu_arch,command\ngfx90a,\""+strings.ReplaceAll(command, `"`, `""`)+"\"\n")
-	s.run("sqlite3 rocpd.db < %s/internal/format/anyfile/testdata/rocpd.sql", need.Checkout())
+	s.run("sqlite3 rocpd.db < %s/internal/read/format/anyfile/testdata/rocpd.sql", need.Checkout())
 	const findTable = "SELECT MAX(name) FROM sqlite_master WHERE type = 'table' AND name LIKE 'rocpd_info_process%'"
 	table := s.run(`sqlite3 rocpd.db "%s"`, findTable).stdout
 	s.write("update.sql", "UPDATE "+table+" SET command = '"+command+"'")

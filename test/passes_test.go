@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/job"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/record/job"
 )
 
 // The texture addresser has room for two counters, so these take three passes.

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/need"
 )
 
 func TestRunEndsAsItsCommandDid(t *testing.T) {

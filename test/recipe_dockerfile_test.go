@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/need"
-	"github.com/rankprof/rankprof/internal/words"
+	"github.com/rankprof/rankprof/internal/base/need"
+	"github.com/rankprof/rankprof/internal/base/words"
 )
 
 // baseImage makes a root folder with a shell, a system's name and a ROCm, and nothing else.

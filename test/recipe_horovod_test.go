@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/need"
 )
 
 // horovodIndex offers pip a small source package for each release, in place of PyPI.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/compare"
+	"github.com/rankprof/rankprof/internal/analysis/compare"
 	"github.com/rankprof/rankprof/internal/finding"
 )
 

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/eventcode"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/rundir/eventcode"
 )
 
 // checkSubset fails where got lacks or changes what want has. Later releases may add keys.

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/need"
 )
 
 // A sandbox is one test's folder and environment.

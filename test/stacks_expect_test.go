@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/ingest"
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/need"
+	"github.com/rankprof/rankprof/internal/read/ingest"
 )
 
 func (s *sandbox) hot(flags ...string) string {

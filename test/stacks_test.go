@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/ingest"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/ingest"
 )
 
 func TestStacksOfOptimisedCode(t *testing.T) {

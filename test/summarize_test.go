@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/need"
 )
 
 // writeTraces gives each of eight ranks a kernel trace and a HIP trace. Rank 5 holds up every allreduce.

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/ingest"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/need"
-	"github.com/rankprof/rankprof/internal/telemetry"
+	"github.com/rankprof/rankprof/internal/read/ingest"
+	"github.com/rankprof/rankprof/internal/record/telemetry"
 )
 
 // withDriverFiles stands in for amdgpu's files on a node with a busy MI250, an idle MI300, and one that the job may not use.

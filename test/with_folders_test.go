@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/need"
+	"github.com/rankprof/rankprof/internal/base/need"
 )
 
 // withOwnTemp gives the job a temporary folder on a disk of its own.

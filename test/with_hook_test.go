@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/need"
+	"github.com/rankprof/rankprof/internal/base/need"
 )
 
 // withROCmTorch puts a stand-in for a ROCm build in front of the real PyTorch, so that `--with auto` takes it.
@@ -87,7 +87,7 @@ func TestTheHookDoesNoHarm(t *testing.T) {
 func TestTheHookReadsLocksInEachPythonsBytecode(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.copyFile(need.Checkout()+"/internal/profiler/hook/rankprof_locks.py", "rankprof_locks.py")
+	s.copyFile(need.Checkout()+"/internal/record/profiler/hook/rankprof_locks.py", "rankprof_locks.py")
 	s.write("locks.py", `import contextlib, sys, threading, types, weakref
 from rankprof_locks import may_hold_lock
 

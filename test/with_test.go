@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/ingest"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/ingest"
 )
 
 // tracers are the tools that can run in a rank, with the recording that each one's stand-in replays.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/need"
+	"github.com/rankprof/rankprof/internal/base/need"
 )
 
 // eventsIn counts a PyTorch trace's events by name.

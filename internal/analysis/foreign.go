@@ -3,9 +3,9 @@ package analysis
 import (
 	"fmt"
 
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/words"
 )
 
 const assumedRanks finding.ID = "assumed-ranks"

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/ingest"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/ingest"
 )
 
 // FuzzReport follows whatever a reader accepts to the end.
 func FuzzReport(f *testing.F) {
-	seeds, _ := filepath.Glob("../format/anyfile/testdata/*")
+	seeds, _ := filepath.Glob("../read/format/anyfile/testdata/*")
 	for _, path := range seeds {
 		if content, err := os.ReadFile(path); err == nil && !strings.HasSuffix(path, ".sql") {
 			f.Add(content)

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/waits"
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/words"
 )
 
 func damagedInput(run *model.Run, waiting *waits.Result) []finding.Finding {

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/format/rccltests"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/words"
+	"github.com/rankprof/rankprof/internal/read/format/rccltests"
 )
 
 // addGPU completes a rank's report. Our own totals of calls and waiting go before a profiler's, which may cover only a part of the run.

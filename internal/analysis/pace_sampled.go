@@ -6,8 +6,8 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/frames"
 	"github.com/rankprof/rankprof/internal/analysis/waits"
+	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
 )
 
 // paceFromStacks serves jobs on gloo, whose calls the probe does not see. It is nil unless every rank runs Python.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/functions"
 	"github.com/rankprof/rankprof/internal/analysis/usage"
+	"github.com/rankprof/rankprof/internal/base/parallel"
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
-	"github.com/rankprof/rankprof/internal/words"
 )
 
 // addSampled adds the functions and the telemetry to a report that has its ranks, and their findings to those given.

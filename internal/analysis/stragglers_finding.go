@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/waits"
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/words"
 )
 
 func stragglerFinding(run *model.Run, p *pace, found []*straggler) finding.Finding {

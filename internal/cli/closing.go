@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/analysis"
-	"github.com/rankprof/rankprof/internal/ingest"
-	"github.com/rankprof/rankprof/internal/memguard"
+	"github.com/rankprof/rankprof/internal/base/memguard"
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/render"
+	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/read/ingest"
+	"github.com/rankprof/rankprof/internal/record/supervisor"
 	"github.com/rankprof/rankprof/internal/rundir"
-	"github.com/rankprof/rankprof/internal/supervisor"
-	"github.com/rankprof/rankprof/internal/words"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rankprof/rankprof/internal/counters"
-	"github.com/rankprof/rankprof/internal/rocm"
+	"github.com/rankprof/rankprof/internal/system/counters"
+	"github.com/rankprof/rankprof/internal/system/rocm"
 )
 
 // addCompletions lets the shells complete the values of flags. They are taken from each flag's help,

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rankprof/rankprof/internal/doctor"
+	"github.com/rankprof/rankprof/internal/base/redact"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/redact"
-	"github.com/rankprof/rankprof/internal/render"
+	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/site/doctor"
 )
 
 type doctorOptions struct {

@@ -5,11 +5,11 @@ import (
 	"os"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/doctor"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/launch"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/render"
+	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/site/doctor"
+	"github.com/rankprof/rankprof/internal/system/launch"
 )
 
 // diagnoseEarlyFailure applies the loader check to a rank that failed before its first call,

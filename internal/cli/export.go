@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rankprof/rankprof/internal/analysis"
-	"github.com/rankprof/rankprof/internal/export"
+	"github.com/rankprof/rankprof/internal/present/export"
 )
 
 // exporters write to the path that -o names.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rankprof/rankprof/internal/parallel"
+	"github.com/rankprof/rankprof/internal/base/parallel"
 )
 
 func TestAPanicIsAShortMessage(t *testing.T) {

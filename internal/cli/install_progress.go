@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rankprof/rankprof/internal/words"
+	"github.com/rankprof/rankprof/internal/base/words"
 )
 
 // installProgress draws a bar on a terminal. Elsewhere it writes a line now and then, for a build's log.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rankprof/rankprof/internal/render"
+	"github.com/rankprof/rankprof/internal/present/render"
 )
 
 // blockPanels lets a panel be named by its hardware block, as `run --counters` names those.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/views"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/render/html"
+	"github.com/rankprof/rankprof/internal/present/html"
 )
 
 func writePage(path string, run *model.Run, report *model.Report, choice model.Choice) error {

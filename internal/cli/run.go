@@ -7,15 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rankprof/rankprof/internal/counters"
-	"github.com/rankprof/rankprof/internal/job"
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/profiler"
-	"github.com/rankprof/rankprof/internal/recorder"
-	"github.com/rankprof/rankprof/internal/render"
-	"github.com/rankprof/rankprof/internal/sample"
-	"github.com/rankprof/rankprof/internal/supervisor"
-	"github.com/rankprof/rankprof/internal/words"
+	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/record/job"
+	"github.com/rankprof/rankprof/internal/record/profiler"
+	"github.com/rankprof/rankprof/internal/record/recorder"
+	"github.com/rankprof/rankprof/internal/record/sample"
+	"github.com/rankprof/rankprof/internal/record/supervisor"
+	"github.com/rankprof/rankprof/internal/system/counters"
 )
 
 func runCommand() *cobra.Command {

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/lazy"
-	"github.com/rankprof/rankprof/internal/words"
+	"github.com/rankprof/rankprof/internal/base/lazy"
+	"github.com/rankprof/rankprof/internal/base/words"
 )
 
 // byteSize is a flag such as 256M. All units are powers of 1024, as they are for Slurm.

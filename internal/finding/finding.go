@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/redact"
+	"github.com/rankprof/rankprof/internal/base/redact"
 )
 
 // Severity says how much a finding matters.

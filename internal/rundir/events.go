@@ -3,8 +3,8 @@ package rundir
 import (
 	"math"
 
-	"github.com/rankprof/rankprof/internal/eventcode"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/rundir/eventcode"
 )
 
 // A clock turns ticks into nanoseconds, at the rate measured over the rank's whole life.

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rankprof/rankprof/internal/regular"
+	"github.com/rankprof/rankprof/internal/base/regular"
 )
 
 // A Heartbeat changes whenever a rank's recorder writes, which it does at least every 0.75 s.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/rankprof/rankprof/internal/words"
+	"github.com/rankprof/rankprof/internal/base/words"
 )
 
 // observations are a rank's samples and telemetry. They grow slowly and cannot be summed up,

@@ -1,8 +1,8 @@
 package rundir
 
 import (
-	"github.com/rankprof/rankprof/internal/eventcode"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/rundir/eventcode"
 )
 
 // A partReader gives each event its parts: those stored before it, and those that follow from its role.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/rankprof/rankprof/internal/base/redact"
+	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/redact"
-	"github.com/rankprof/rankprof/internal/regular"
 )
 
 // Our own files in a rank's profile folder.

@@ -10,9 +10,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/eventcode"
+	"github.com/rankprof/rankprof/internal/base/redact"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/redact"
+	"github.com/rankprof/rankprof/internal/rundir/eventcode"
 )
 
 const (

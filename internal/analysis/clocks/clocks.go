@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
 )
 
 // AssumedErrorNS is how far a time service is taken to keep two hosts apart, where nothing measures it.

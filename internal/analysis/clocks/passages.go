@@ -3,8 +3,8 @@ package clocks
 import (
 	"sync"
 
+	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
 )
 
 type meetingKey struct {

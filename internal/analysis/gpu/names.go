@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/symbols"
+	"github.com/rankprof/rankprof/internal/read/symbols"
 )
 
 type namePatterns struct{ noise, scope, word, tensile, plumbing *regexp.Regexp }

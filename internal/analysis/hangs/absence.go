@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/analysis/frames"
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/words"
 )
 
 // absence blames the ranks that are waited for, and wait for nobody. Stuck ones among them come second.

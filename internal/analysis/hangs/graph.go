@@ -3,8 +3,8 @@ package hangs
 import (
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
 )
 
 // An obstacle stands between the ranks that wait and those that they wait for. Ranks in one collective

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/words"
 )
 
 const mismatchCure = "All members of a communicator must make the same collectives in the same order. Look for a condition on the rank, or on its data, around "

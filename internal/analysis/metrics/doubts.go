@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/rankprof/rankprof/internal/counters"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/system/counters"
 )
 
 // Counters that are compared come from different passes, and each also counts what else the GPU did meanwhile.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/counters"
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/words"
+	"github.com/rankprof/rankprof/internal/system/counters"
 )
 
 // The findings about counters. docs/metrics.md says when each appears.

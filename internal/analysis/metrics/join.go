@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/counters"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/system/counters"
 )
 
 // A replay is one pass of one rank.

@@ -7,9 +7,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
 )
 
 // Result is all that counters say of a run.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/format/workload"
+	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/need"
+	"github.com/rankprof/rankprof/internal/read/format/workload"
 )
 
 // peerResults is what rocprof-compute made of a recording.

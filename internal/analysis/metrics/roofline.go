@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/counters"
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/words"
+	"github.com/rankprof/rankprof/internal/system/counters"
 )
 
 // The figures that are summed for each kernel, beside its use of each roof.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/counters"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/system/counters"
 )
 
 // A ratio sums a quotient's two parts over the dispatches that have both.

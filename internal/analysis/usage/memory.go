@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/words"
 )
 
 type level struct{ unixNS, bytes int64 }

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/words"
 )
 
 // sharedCores finds ranks, or one rank's threads, that queue for the CPUs to which they are bound while others are idle.

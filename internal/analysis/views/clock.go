@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/analysis/clocks"
+	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
 )
 
 // An extent is a stretch of time. It is empty if it ends before it starts.

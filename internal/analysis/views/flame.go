@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/parallel"
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
-	"github.com/rankprof/rankprof/internal/words"
 )
 
 // Flame is the tree of all ranks' sampled stacks, column by column. Each node follows its parent; the root is node 0.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
-	"github.com/rankprof/rankprof/internal/format"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/format"
 )
 
 // A record is a profiler's kernel, transfer or span.

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
+	"github.com/rankprof/rankprof/internal/base/parallel"
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
-	"github.com/rankprof/rankprof/internal/words"
 )
 
 // Timeline is the heat map of all ranks, and the calls and kernels of as many as fit. Times count from the first rank's start.

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/parallel"
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
-	"github.com/rankprof/rankprof/internal/words"
 )
 
 // Usage is the telemetry over time, on the timeline's clock.

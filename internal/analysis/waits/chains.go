@@ -5,8 +5,8 @@ import (
 	"sort"
 	"sync"
 
+	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
 )
 
 // A link is one wait of one rank.

@@ -1,8 +1,8 @@
 package waits
 
 import (
+	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
 )
 
 // A shard is the share of all chunks that one round matches.

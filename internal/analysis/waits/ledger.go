@@ -6,8 +6,8 @@ import (
 	"sort"
 
 	"github.com/rankprof/rankprof/internal/analysis/clocks"
+	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
 )
 
 // A ledger gathers what the matching of collectives and of messages finds. All its times are corrected.

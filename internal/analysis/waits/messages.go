@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/rankprof/rankprof/internal/analysis/members"
+	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
 )
 
 // messages matches sends with receives, and non-blocking collectives with each other.

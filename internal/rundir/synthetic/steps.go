@@ -3,9 +3,9 @@ package synthetic
 import (
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/eventcode"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/rundir/eventcode"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/parallel"
 	"github.com/rankprof/rankprof/internal/rundir"
 )
 

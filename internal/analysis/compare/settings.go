@@ -1,0 +1,127 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// The facts of a run. Each is compared only if both runs tell it.
+const (
+	gpuFact      = "GPU"
+	rankFact     = "ranks"
+	gpusFact     = "GPUs a rank"
+	profilerFact = "profiler"
+)
+
+var factOrder = []string{
+	model.ROCmVersion, model.HIPVersion, model.RCCLVersion, gpuFact, "MPI", rankFact, "hosts", gpusFact, "CPUs a rank", "launcher", "program", profilerFact,
+}
+
+// maxValues bounds a variable that differs on every rank.
+const maxValues = 64
+
+// describe gathers the software and the settings of all ranks, whichever were chosen.
+func (m *Run) describe(run *model.Run, report *model.Report) {
+	m.facts = map[string][]string{}
+	tell := func(name, value string) {
+		if value != "" && value != "0" {
+			addValue(m.facts, name, value)
+		}
+	}
+	tell(rankFact, fmt.Sprint(len(report.Ranks)))
+	tell("hosts", fmt.Sprint(report.Run.Hosts))
+	tell("launcher", run.Launcher)
+	for _, rank := range report.Ranks {
+		tell(gpusFact, fmt.Sprint(valueOf(valueOf(rank.GPU).Devices)))
+	}
+	for _, rank := range run.Ranks {
+		tell("MPI", valueOf(rank.World).Library)
+		tell("CPUs a rank", fmt.Sprint(len(rank.CPUs)))
+		if len(rank.Command) > 0 {
+			tell("program", words.Command(rank.Command...))
+		}
+		profile := valueOf(rank.Profile)
+		for software, version := range profile.Versions {
+			tell(software, version)
+		}
+		for _, agent := range profile.Agents {
+			tell(gpuFact, cmp.Or(agent.Arch, agent.Product))
+		}
+		for _, library := range rank.Loaded {
+			tell(model.ROCmVersion, library.ROCm)
+		}
+		m.libraries = append(m.libraries, rank.Loaded...)
+	}
+	if tell(profilerFact, strings.Join(report.Run.Formats, ", ")); !run.Foreign {
+		if m.readVariables(run); m.facts[profilerFact] == nil {
+			tell(profilerFact, "none")
+		}
+	}
+}
+
+func (m *Run) readVariables(run *model.Run) {
+	m.variables = map[string][]string{}
+	for _, rank := range run.Ranks {
+		for _, setting := range rank.Env {
+			name, value, isSetting := strings.Cut(setting, "=")
+			if name == "LD_PRELOAD" {
+				value = withoutProbe(value)
+				isSetting = value != ""
+			}
+			if isSetting && !namesTheJob(name) {
+				addValue(m.variables, name, value)
+			}
+		}
+	}
+}
+
+func addValue(values map[string][]string, name, value string) {
+	set := withValue(values[name], value)
+	values[name] = set[:min(len(set), maxValues)]
+}
+
+// withoutProbe drops our own library, which the ranks of a script inherit under a new path in each run.
+func withoutProbe(preload string) string {
+	paths := strings.FieldsFunc(preload, func(r rune) bool { return r == ':' || r == ' ' })
+	return strings.Join(slices.DeleteFunc(paths, func(path string) bool { return strings.HasPrefix(path, "/proc/") }), ":")
+}
+
+// namesTheJob picks the variables by which launchers tell a job, a node or a rank who it is.
+func namesTheJob(name string) bool {
+	endings := []string{"_JOB_ID", "_STEP_ID", "_JOB_NAME", "_COMM_ID", "_RANK", "_HOSTNAME", "_RENDEZVOUS_ADDR", "_RENDEZVOUS_PORT", "_UUID"}
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+}
+
+func allKeys[V any](a, b map[string]V) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+func (m *Run) differsIn(other *Run, fact string) bool {
+	return m.facts[fact] != nil && other.facts[fact] != nil && !slices.Equal(m.facts[fact], other.facts[fact])
+}
+
+func settingChanges(base, next *Run) []SettingChange {
+	list := []SettingChange{}
+	for _, name := range factOrder {
+		if base.differsIn(next, name) {
+			list = append(list, SettingChange{name, base.facts[name], next.facts[name]})
+		}
+	}
+	if base.variables == nil || next.variables == nil {
+		return list
+	}
+	for _, name := range allKeys(base.variables, next.variables) {
+		if b, n := base.variables[name], next.variables[name]; !slices.Equal(b, n) {
+			list = append(list, SettingChange{name, append([]string{}, b...), append([]string{}, n...)})
+		}
+	}
+	return list
+}

@@ -1,0 +1,133 @@
+package export
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Pprof writes the stack samples of all ranks as one profile, with the labels rank, host, thread and state.
+func Pprof(out io.Writer, source *Source) error {
+	w := &profileWriter{
+		Profile: profile.Profile{
+			SampleType: []*profile.ValueType{{Type: "samples", Unit: "count"}, {Type: "time", Unit: "nanoseconds"}},
+			PeriodType: &profile.ValueType{Type: "time", Unit: "nanoseconds"}, DefaultSampleType: "time",
+		},
+		locations: map[model.Frame]*profile.Location{}, functions: map[functionKey]*profile.Function{}, mappings: map[model.Library]*profile.Mapping{},
+	}
+	var unsampled []int
+	for _, rank := range source.chosen() {
+		if rank.Stacks == nil || rank.Stacks.Method == "" {
+			unsampled = append(unsampled, rank.Rank)
+		} else if err := w.addRank(rank); err != nil {
+			return fmt.Errorf("cannot read the samples of rank %d: %w", rank.Rank, err)
+		}
+	}
+	if w.Period == 0 {
+		return errors.New("the recording has no stack samples; `rankprof run` takes them unless --sample-rate is 0")
+	}
+	if len(unsampled) > 0 {
+		source.Warn("there are no stack samples of " + words.Ranks(unsampled))
+	}
+	return w.Write(out)
+}
+
+type profileWriter struct {
+	profile.Profile
+	locations map[model.Frame]*profile.Location
+	functions map[functionKey]*profile.Function
+	mappings  map[model.Library]*profile.Mapping
+}
+
+type functionKey struct {
+	model.FunctionKey
+	file string
+}
+
+func (w *profileWriter) addRank(rank *model.Rank) error {
+	type labels struct {
+		thread  string
+		blocked bool
+	}
+	type key struct {
+		labels
+		stack *model.Stack
+	}
+	if w.Period == 0 {
+		w.Period, w.TimeNanos = rank.Stacks.PeriodNS, rank.LastSeenNS-rank.WallNS
+	}
+	w.DurationNanos = max(w.DurationNanos, rank.WallNS)
+	samples, shared := map[key]*profile.Sample{}, map[labels]map[string][]string{}
+	// -tagfocus=rank=2 matches only a label that is a number, and a 0 without a unit is not stored.
+	number, unit := map[string][]int64{"rank": {int64(rank.Rank)}}, map[string][]string{"rank": {"count"}}
+	return rank.Stacks.Samples(func(s *model.Sample) {
+		k := key{labels{rank.Stacks.Threads[s.Thread].Name, s.Blocked}, s.Stack}
+		if shared[k.labels] == nil {
+			state := "running"
+			if s.Blocked {
+				state = "blocked"
+			}
+			shared[k.labels] = map[string][]string{"host": {rank.Host}, "thread": {k.thread}, "state": {state}}
+		}
+		if samples[k] == nil {
+			samples[k] = &profile.Sample{Location: w.locationsOf(s.Stack), Value: make([]int64, 2), Label: shared[k.labels], NumLabel: number, NumUnit: unit}
+			w.Sample = append(w.Sample, samples[k])
+		}
+		samples[k].Value[0] += s.Count
+		samples[k].Value[1] += s.Count * rank.Stacks.PeriodNS
+	})
+}
+
+// locationsOf gives a function and those inlined into it one location, as pprof has them.
+func (w *profileWriter) locationsOf(stack *model.Stack) (locations []*profile.Location) {
+	first := 0
+	for i, frame := range stack.Frames {
+		if !frame.Inlined {
+			locations, first = append(locations, w.location(stack.Frames[first:i+1])), i+1
+		}
+	}
+	if stack.Cut {
+		locations = append(locations, w.location([]*model.Frame{{Function: "[callers unknown]"}}))
+	}
+	return locations
+}
+
+func (w *profileWriter) location(frames []*model.Frame) *profile.Location {
+	innermost := *frames[0]
+	if w.locations[innermost] == nil {
+		l := &profile.Location{ID: uint64(len(w.Location) + 1), Address: innermost.Address, Mapping: w.mapping(innermost)}
+		for _, frame := range frames {
+			l.Line = append(l.Line, profile.Line{Function: w.function(frame), Line: int64(frame.Line)})
+		}
+		w.locations[innermost], w.Location = l, append(w.Location, l)
+	}
+	return w.locations[innermost]
+}
+
+func (w *profileWriter) function(frame *model.Frame) *profile.Function {
+	key := functionKey{frame.Key(), frame.File}
+	if w.functions[key] == nil {
+		// With a system name equal to the name, pprof would cut out whatever stands in angle brackets, such as <module>.
+		w.functions[key] = &profile.Function{ID: uint64(len(w.Function) + 1), Name: frame.Function, Filename: frame.File}
+		w.Function = append(w.Function, w.functions[key])
+	}
+	return w.functions[key]
+}
+
+// mapping says that all names are there, so that pprof looks for no binary.
+func (w *profileWriter) mapping(frame model.Frame) *profile.Mapping {
+	key := model.Library{Path: frame.Library, BuildID: frame.BuildID}
+	if w.mappings[key] == nil {
+		w.mappings[key] = &profile.Mapping{
+			ID: uint64(len(w.Mapping) + 1), File: key.Path, BuildID: key.BuildID, Limit: 1 << 48,
+			HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true,
+		}
+		w.Mapping = append(w.Mapping, w.mappings[key])
+	}
+	return w.mappings[key]
+}

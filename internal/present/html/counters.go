@@ -1,0 +1,127 @@
+package html
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/system/counters"
+)
+
+type roofline struct {
+	Roofs   []roof         `json:"roofs"`
+	Kernels []placedKernel `json:"kernels"`
+	Notes   []string       `json:"notes"`
+}
+
+type roof struct {
+	model.Ceiling
+	Name        string `json:"name"`
+	IsBandwidth bool   `json:"isBandwidth"`
+}
+
+type placedKernel struct {
+	model.Roofline
+	Name    string `json:"name"`
+	TotalNS *int64 `json:"totalNS"`
+	Verdict string `json:"verdict"`
+}
+
+// rooflineOf names in a note the kernels without floating-point work, which have no place on its axes.
+func rooflineOf(report *model.Report) *roofline {
+	const maxKernels = 500
+	r, idle := &roofline{Roofs: []roof{}, Kernels: []placedKernel{}, Notes: []string{}}, []string{}
+	for _, k := range report.Kernels {
+		name := cmp.Or(k.ShortName, k.Name)
+		switch point := value(k.Roofline); {
+		case point.GFLOPS == nil:
+		case *point.GFLOPS <= 0:
+			idle = append(idle, name)
+		case max(value(point.AIHBM), value(point.AIL2), value(point.AIL1)) > 0:
+			r.Kernels = append(r.Kernels, placedKernel{point, name, k.TotalNS, value(k.Verdict).Summary})
+		}
+	}
+	for _, known := range counters.Roofs {
+		i := slices.IndexFunc(report.Ceilings, func(c model.Ceiling) bool { return c.Roof == known.Key && c.Value > 0 })
+		if isBandwidth := known.Unit == counters.Bandwidth; i >= 0 && (isBandwidth || known.Unit == "Gflop/s") {
+			r.Roofs = append(r.Roofs, roof{report.Ceilings[i], known.Name, isBandwidth})
+		}
+	}
+	if len(r.Kernels) == 0 && (len(idle) == 0 || len(r.Roofs) == 0) {
+		return nil
+	}
+	if len(r.Kernels) > maxKernels {
+		r.Notes = append(r.Notes, "Of "+words.Count(len(r.Kernels), "kernel")+", the "+words.Count(maxKernels, "longest one")+" are drawn.")
+		r.Kernels = r.Kernels[:maxKernels]
+	}
+	if len(idle) > 0 {
+		r.Notes = append(r.Notes, "Not drawn, for lack of floating-point work: "+words.List(idle, 3)+".")
+	}
+	return r
+}
+
+func boundTable(kernels []model.KernelReport) *table {
+	type kernel = model.KernelReport
+	placed := slices.DeleteFunc(slices.Clone(kernels), func(k kernel) bool { return k.Verdict == nil && k.Roofline == nil })
+	return tableOf("What limits each kernel, and how near it comes to that roof.", placed, []column[kernel]{
+		{"kernel", asName, kernelName},
+		{"total", asTime, func(k kernel) any { return k.TotalNS }},
+		{"Gflop/s", asNumber, func(k kernel) any { return value(k.Roofline).GFLOPS }},
+		{"flop/B of HBM", asNumber, func(k kernel) any { return value(k.Roofline).AIHBM }},
+		{"of roof", asShare, func(k kernel) any { return onlyIf(k.Verdict != nil, value(k.Verdict).Percent/100) }},
+		{"verdict", asText, func(k kernel) any { return value(k.Verdict).Summary }},
+	})
+}
+
+type speedOfLight struct {
+	Caption string       `json:"caption"`
+	Bars    []lightShare `json:"bars"`
+}
+
+type lightShare struct {
+	model.Metric
+	Share float64 `json:"share"`
+}
+
+func speedOfLightOf(report *model.Report) *speedOfLight {
+	light, collection := &speedOfLight{}, value(report.Collection)
+	for _, m := range report.Metrics {
+		if m.Panel == counters.Panels()[0].Name && m.Value != nil && value(m.Peak) > 0 {
+			light.Bars = append(light.Bars, lightShare{m, *m.Value / *m.Peak})
+		}
+	}
+	if len(light.Bars) == 0 {
+		return nil
+	}
+	light.Caption = "The share of each theoretical peak, over all kernels in the table"
+	if len(collection.Architectures) > 0 {
+		light.Caption += ", on " + strings.Join(collection.Architectures, ", ")
+	}
+	light.Caption += ". `report --kernel` narrows it to one."
+	return light
+}
+
+func metricTable(metrics []model.Metric) *table {
+	type row = model.Metric
+	known := slices.DeleteFunc(slices.Clone(metrics), func(m row) bool { return m.Value == nil && m.DispatchMean == nil })
+	return tableOf("A value is a ratio of sums, so long dispatches weigh more. The dispatch mean is what rocprof-compute prints.", known, []column[row]{
+		{"metric", asName, func(m row) any { return m.Name }},
+		{"panel", asText, func(m row) any { return m.Panel }},
+		{"table", asText, func(m row) any { return m.Table }},
+		{"value", asNumber, func(m row) any { return m.Value }},
+		{"dispatch mean", asNumber, func(m row) any { return m.DispatchMean }},
+		{"peak", asNumber, func(m row) any { return m.Peak }},
+		{"unit", asText, func(m row) any { return m.Unit }},
+	})
+}
+
+func counterTable(list []model.Counter) *table {
+	type row = model.Counter
+	return tableOf("As they were recorded.", list, []column[row]{
+		{"counter", asName, func(c row) any { return c.Name }},
+		{"dispatch mean", asNumber, func(c row) any { return c.DispatchMean }},
+		{"dispatches", asCount, func(c row) any { return c.Dispatches }},
+	})
+}

@@ -1,0 +1,160 @@
+package html
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+type fact struct{ Name, Value string }
+
+func titleOf(report *model.Report) string {
+	if len(report.Run.Command) > 0 {
+		return words.Printable(words.Command(report.Run.Command...))
+	}
+	return words.Printable(report.Run.Path)
+}
+
+func factsOf(report *model.Report) (facts []fact) {
+	add := func(applies bool, name, value string) {
+		if applies && value != "" {
+			facts = append(facts, fact{name, words.Printable(value)})
+		}
+	}
+	run, ranks := report.Run, fmt.Sprint(len(report.Ranks))
+	if run.Size != nil && *run.Size != len(report.Ranks) {
+		ranks += fmt.Sprint(" of ", *run.Size)
+	}
+	var gpus []string
+	for _, r := range report.Ranks {
+		gpus = append(gpus, value(r.Recording).GPUs...)
+	}
+	add(true, "Ranks", ranks)
+	add(run.Hosts > 1, "Hosts", fmt.Sprint(run.Hosts))
+	add(run.WallNS != nil, "Wall time", words.Duration(value(run.WallNS)))
+	add(run.ExitCode != nil, "Exit status", fmt.Sprint(value(run.ExitCode)))
+	add(true, "Ended by", value(run.Signal))
+	add(true, "GPU", words.List(slices.Compact(slices.Sorted(slices.Values(gpus))), 3))
+	add(true, "Format", words.List(run.Formats, 4))
+	add(len(run.Command) > 0, "Recording", run.Path)
+	add(run.Launch != ".", "Launch", run.Launch)
+	return facts
+}
+
+func narrowingOf(choice model.Choice) string {
+	var parts []string
+	if choice.Kernel != nil {
+		parts = append(parts, "--kernel "+words.Command(choice.Kernel.String()))
+	}
+	if choice.Range != "" {
+		parts = append(parts, "--range "+words.Command(choice.Range))
+	}
+	return words.Printable(strings.Join(parts, " "))
+}
+
+func noFindings(report *model.Report) string {
+	if report.Run.Foreign {
+		return "No findings."
+	}
+	return "No findings: no rank failed, and none holds up the others."
+}
+
+type shownFinding struct {
+	finding.Finding
+	// Evidence beyond the first few lines is folded away.
+	First, More []string
+	FixParts    []fixPart
+	Links       []link
+}
+
+// A fixPart is some text, and the command in backquotes that follows it.
+type fixPart struct{ Text, Command string }
+
+func fixParts(fix string) (parts []fixPart) {
+	pieces := strings.Split(fix, "`")
+	if len(pieces)%2 == 0 {
+		return []fixPart{{Text: fix}}
+	}
+	for pair := range slices.Chunk(append(pieces, ""), 2) {
+		if part := (fixPart{pair[0], pair[1]}); part != (fixPart{}) {
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+type link struct{ Target, Text string }
+
+// evidence names the sections that bear a finding out, the best first. Any other finding leads to its ranks.
+var evidence = map[finding.ID][]string{
+	finding.Straggler:          {"timeline", "flame", "ranks", "collectives"},
+	finding.LoadImbalance:      {"timeline", "flame", "ranks"},
+	finding.CommunicationBound: {"calls", "matrix", "timeline"},
+	finding.SharedCores:        {"telemetry", "ranks"},
+	finding.SharedGPU:          {"devices", "telemetry", "ranks"},
+	finding.MemoryGrowth:       {"telemetry", "ranks"},
+	finding.StacksLimited:      {"flame"},
+	finding.RankFailed:         {"ranks", "timeline", "telemetry"},
+	finding.RankUnfinished:     {"ranks", "timeline"},
+	finding.RecordingLost:      {"ranks", "timeline"},
+	finding.NoCalls:            {"flame", "ranks"},
+	finding.PassMismatch:       {"kernels", "metrics"},
+	finding.Hang:               {"timeline", "ranks", "flame"},
+	"gpu-idle":                 {"idle", "timeline"},
+	"exposed-communication":    {"collectives", "timeline", "kernels"},
+	"exposed-copies":           {"copies", "timeline"},
+	"top-kernel":               {"kernels", "bounds", "roofline", "operators"},
+	"wrong-results":            {"benchmark"},
+	"dispatches-differ":        {"kernels", "metrics"},
+	"counters-spread":          {"light", "metrics"},
+	"passes-lost":              {"metrics", "counters"},
+	"counters-missing":         {"metrics", "counters"},
+	"counter-overhead":         {"light", "kernels"},
+	"unknown-gpu":              {"counters"},
+	"profile-window":           {"timeline"},
+}
+
+// aboutOneRank has the sections that can turn to a rank.
+var aboutOneRank = []string{"timeline", "flame", "ranks", "telemetry"}
+
+func shownFindings(report *model.Report, sections []*section) (shown []shownFinding) {
+	const unfolded = 3
+	for i, f := range report.Findings {
+		lines := slices.DeleteFunc(slices.Clone(f.Evidence), func(line string) bool { return strings.Contains(f.Summary, line) })
+		split := min(len(lines), unfolded)
+		if i >= 2 {
+			split = 0
+		}
+		s := shownFinding{Finding: f, FixParts: fixParts(f.Fix), First: lines[:split], More: lines[split:]}
+		if s.Links = linksTo(evidence[f.ID], f, report, sections); len(s.Links) == 0 {
+			s.Links = linksTo([]string{"ranks"}, f, report, sections)
+		}
+		shown = append(shown, s)
+	}
+	return shown
+}
+
+func linksTo(ids []string, f finding.Finding, report *model.Report, sections []*section) (links []link) {
+	const most = 3
+	isShown := len(f.Ranks) > 0 && 2*len(f.Ranks) <= max(len(report.Ranks), value(report.Run.Size)) &&
+		slices.ContainsFunc(report.Ranks, func(r model.RankReport) bool { return r.Rank == f.Ranks[0] })
+	for _, id := range ids {
+		i := slices.IndexFunc(sections, func(s *section) bool { return s.ID == id })
+		if i < 0 || len(links) == most {
+			continue
+		}
+		l := link{"#" + id, sections[i].Title}
+		if isShown && len(report.Ranks) > 1 && slices.Contains(aboutOneRank, id) {
+			l = link{fmt.Sprintf("%s/%d", l.Target, f.Ranks[0]), fmt.Sprintf("%s: rank %d", l.Text, f.Ranks[0])}
+		}
+		links = append(links, l)
+	}
+	return links
+}
+
+func value[T any](pointer *T) T { return *cmp.Or(pointer, new(T)) }

@@ -1,0 +1,122 @@
+package render
+
+import (
+	"encoding/xml"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/site/doctor"
+)
+
+// Findings writes findings in full.
+func Findings(out io.Writer, findings []finding.Finding, colour bool) error {
+	var paragraphs [][]string
+	for _, f := range findings {
+		paragraphs = append(paragraphs, findingLines([]finding.Finding{f}, Style{Length: Everything, Colour: colour}))
+	}
+	return writeParagraphs(out, paragraphs)
+}
+
+// Doctor writes what is in view, if asked to, then the trees, the findings and a verdict.
+func Doctor(out io.Writer, result *doctor.Result, withInventory, colour bool) error {
+	var paragraphs [][]string
+	if in := result.Inventory; withInventory && in != nil {
+		paragraphs = append(paragraphs, slices.Concat(
+			itemLines("ROCm", in.ROCms), itemLines("GPUs", in.GPUs), itemLines("Profilers", in.Profilers),
+			itemLines("MPI", in.MPIs), itemLines("PyTorch", in.Torch), itemLines("Kernel", in.Kernel),
+		))
+	}
+	if result.Build != nil {
+		paragraphs = append(paragraphs, itemLines("Found", slices.DeleteFunc(slices.Clone(result.Build.Found), func(it doctor.Item) bool { return it.Path == nil })))
+	}
+	for _, tree := range result.Trees {
+		paragraphs = append(paragraphs, append([]string{words.Printable(tree.Name)}, branchLines(tree.Branches, "")...))
+	}
+	counts := map[finding.Severity]int{}
+	for _, f := range result.Findings {
+		counts[f.Severity]++
+		paragraphs = append(paragraphs, findingLines([]finding.Finding{f}, Style{Length: Everything, Colour: colour}))
+	}
+	checked := "Checked " + words.Count(result.Checked, "file")
+	if len(result.Nodes) > 0 {
+		checked = "Compared " + words.Count(len(result.Nodes), "node")
+	}
+	verdict := fmt.Sprintf("%s: %s, %s.", checked, words.Count(counts[finding.Error], "problem"), words.Count(counts[finding.Warning], "warning"))
+	return writeParagraphs(out, append(paragraphs, []string{verdict}))
+}
+
+func itemLines(title string, items []doctor.Item) []string {
+	text := doctor.Summarise(items)
+	if text == "" {
+		text = "none"
+	}
+	return wrap(fmt.Sprintf("%-11s", title+":"), text)
+}
+
+func branchLines(branches []doctor.Branch, indent string) (lines []string) {
+	for i, b := range branches {
+		joint, below := "|-- ", "|   "
+		if i == len(branches)-1 {
+			joint, below = "`-- ", "    "
+		}
+		text := fmt.Sprintf("%s => %s [%s]", b.Name, b.Path, b.Reason)
+		if b.Path == "" {
+			text = strings.TrimSuffix(fmt.Sprintf("%s => not found [%s]", b.Name, b.Reason), " []")
+		}
+		lines = append(append(lines, indent+joint+words.Printable(text)), branchLines(b.Branches, indent+below)...)
+	}
+	return lines
+}
+
+type junitSuite struct {
+	XMLName  xml.Name    `xml:"testsuite"`
+	Name     string      `xml:"name,attr"`
+	Tests    int         `xml:"tests,attr"`
+	Failures int         `xml:"failures,attr"`
+	Cases    []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Class   string        `xml:"classname,attr"`
+	Name    string        `xml:"name,attr"`
+	Failure *junitFailure `xml:"failure"`
+	Output  string        `xml:"system-out,omitempty"`
+}
+
+type junitFailure struct {
+	Type    string `xml:"type,attr"`
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+// JUnit writes a test case for each finding, which fails if it is an error. Without findings, one case passes.
+func JUnit(out io.Writer, command string, findings []finding.Finding) error {
+	suite := junitSuite{Name: command}
+	for _, f := range findings {
+		c := junitCase{Class: command + "." + string(f.ID), Name: f.Summary}
+		details := strings.Join(append([]string{"fix: " + f.Fix}, f.Evidence...), "\n")
+		if f.Severity == finding.Error {
+			c.Failure = &junitFailure{string(f.ID), f.Summary, details}
+			suite.Failures++
+		} else {
+			c.Output = string(f.Severity) + "\n" + details
+		}
+		suite.Cases = append(suite.Cases, c)
+	}
+	if len(findings) == 0 {
+		suite.Cases = []junitCase{{Class: command, Name: "no findings"}}
+	}
+	suite.Tests = len(suite.Cases)
+	text, err := xml.MarshalIndent(struct {
+		XMLName xml.Name `xml:"testsuites"`
+		Suite   junitSuite
+	}{Suite: suite}, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintf(out, "%s%s\n", xml.Header, text)
+	}
+	return err
+}

@@ -1,0 +1,151 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/site/install"
+)
+
+func titleOf(c *install.Choice) string {
+	return words.Printable(fmt.Sprintf("%s for ROCm %s", strings.TrimSpace(c.Product+" "+value(c.Version)), c.ROCm))
+}
+
+// Install writes what was found, and what was or would be installed. Findings are not part of it.
+func Install(out io.Writer, result *install.Result) error {
+	site := result.Site
+	where, python := "", "none"
+	if site.ROCmRoot != nil {
+		where = " in " + *site.ROCmRoot
+	}
+	if site.Python != nil {
+		python = *site.PythonVersion + ", " + *site.Python
+	}
+	paragraphs := [][]string{slices.Concat(
+		wrap("System: ", site.OS), wrap("ROCm:   ", fmt.Sprintf("%s%s (%s)", site.ROCm, where, site.ROCmSource)), wrap("Python: ", python),
+	)}
+	for _, c := range result.Tools {
+		paragraphs = append(paragraphs, choiceLines(c))
+	}
+	if n := slices.IndexFunc(result.Tools, func(c *install.Choice) bool { return c.Module != nil }); n >= 0 {
+		prefix, load := *result.Tools[n].Prefix, []string{"module", "load"}
+		for _, c := range result.Tools {
+			if c.Module != nil {
+				load = append(load, *c.Module)
+			}
+		}
+		paragraphs = append(paragraphs, []string{
+			"`rankprof run --with` finds what is installed here by itself. For the commands in your shell, either of:",
+			"  " + words.Command(".", prefix+"/env.sh"), "  " + words.Command("module", "use", prefix+"/modulefiles") + "; " + words.Command(load...),
+		})
+	}
+	return writeParagraphs(out, paragraphs)
+}
+
+func verbFor(status install.Status) string {
+	switch status {
+	case install.Planned:
+		return "Would install"
+	case install.Unchanged:
+		return "Already installed:"
+	case install.AtSite:
+		return "Already at this site:"
+	}
+	return "Installed"
+}
+
+func choiceLines(c *install.Choice) []string {
+	lines := append([]string{verbFor(c.Status) + " " + titleOf(c)}, wrap("  why:      ", c.Reason)...)
+	if c.Prefix != nil {
+		lines = append(lines, wrap("  prefix:   ", *c.Prefix)...)
+	}
+	if len(c.Commands) > 0 {
+		lines = append(lines, wrap("  commands: ", strings.Join(c.Commands, " "))...)
+	}
+	switch c.Status {
+	case install.AtSite:
+		return append(lines, "  --force installs another all the same.")
+	case install.Unchanged:
+		return lines
+	}
+	if len(c.SiteHas) > 0 {
+		lines = append(lines, wrap("  site has: ", strings.Join(c.SiteHas, ", "))...)
+	}
+	lines = append(lines, checkedLines(c)...)
+	return append(lines, tableLines([]column[*install.Package]{
+		{"package", true, func(p *install.Package) string { return p.Name }},
+		{"size", false, func(p *install.Package) string { return optional(p.Size, words.Bytes) }},
+		{"unpacked", false, func(p *install.Package) string { return optional(p.UnpackedSize, words.Bytes) }},
+		{"from", true, func(p *install.Package) string { return p.URL }},
+	}, withTotal(c.Packages))...)
+}
+
+// checkedLines says how the files were verified, which need not be the same for all.
+func checkedLines(c *install.Choice) (lines []string) {
+	var sources, unverified []string
+	for _, p := range c.Packages {
+		if p.VerifiedBy == nil {
+			unverified = append(unverified, p.File())
+		} else if !slices.Contains(sources, *p.VerifiedBy) {
+			sources = append(sources, *p.VerifiedBy)
+		}
+	}
+	switch {
+	case len(sources) > 0 && len(unverified) > 0:
+		return wrap("  checked:  ", "against "+words.List(sources, 2)+", but not "+words.List(unverified, 4))
+	case len(sources) > 0:
+		return wrap("  checked:  ", "against "+words.List(sources, 2))
+	case c.Status == install.Installed:
+		return []string{"  checked:  against nothing, as no checksum came with it; --sha256 takes one"}
+	}
+	return nil
+}
+
+// withTotal adds a row of sums. A sum is unknown if any of its parts is.
+func withTotal(packages []*install.Package) []*install.Package {
+	if len(packages) < 2 {
+		return packages
+	}
+	add := func(sum, part *int64) *int64 {
+		if sum == nil || part == nil {
+			return nil
+		}
+		return new(*sum + *part)
+	}
+	total := &install.Package{URL: " "}
+	total.Name, total.Size, total.UnpackedSize = "total", new(int64), new(int64)
+	for _, p := range packages {
+		total.Size, total.UnpackedSize = add(total.Size, p.Size), add(total.UnpackedSize, p.UnpackedSize)
+	}
+	return append(slices.Clone(packages), total)
+}
+
+// Installs writes the table of --list.
+func Installs(out io.Writer, result *install.Result) error {
+	if len(result.Tools) == 0 {
+		return writeParagraphs(out, [][]string{{"Nothing is installed."}})
+	}
+	return writeParagraphs(out, [][]string{tableLines([]column[*install.Choice]{
+		{"tool", true, func(c *install.Choice) string { return c.Tool }},
+		{"ROCm", true, func(c *install.Choice) string { return c.ROCm.String() }},
+		{"product", true, func(c *install.Choice) string { return c.Product }},
+		{"version", true, func(c *install.Choice) string { return value(c.Version) }},
+		{"prefix", true, func(c *install.Choice) string { return value(c.Prefix) }},
+	}, result.Tools)})
+}
+
+// Removals writes what --remove did or would do.
+func Removals(out io.Writer, result *install.Result) error {
+	var lines []string
+	for _, c := range result.Tools {
+		verb := "Removed"
+		if c.Status == install.Planned {
+			verb = "Would remove"
+		}
+		lines = append(lines, fmt.Sprintf("%s %s from %s", verb, titleOf(c), words.Printable(*c.Prefix)))
+	}
+	return writeParagraphs(out, [][]string{lines})
+}

@@ -1,0 +1,98 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// Status writes findings, and then the ranks grouped by where they are, the odd ones first.
+func Status(out io.Writer, status *model.Status, style Style) error {
+	var findings []string
+	if len(status.Findings) > 0 {
+		findings = findingLines(status.Findings, style)
+	}
+	groups, frames := 12, 6
+	if style.Length == Everything {
+		groups, frames = math.MaxInt, math.MaxInt
+	}
+	return writeParagraphs(out, fit([]section{
+		fixed(statusHeading(status)),
+		fixed(findings),
+		{"", groups, 2, func(n int) []string { return groupLines(status.Groups, n, frames) }},
+	}, style.Length.height))
+}
+
+func statusHeading(status *model.Status) []string {
+	counts := map[model.RankState]int{}
+	for _, rank := range status.Ranks {
+		counts[rank.State]++
+	}
+	var facts []string
+	for _, state := range []model.RankState{model.Running, model.Exited, model.Lost} {
+		if counts[state] > 0 {
+			facts = append(facts, fmt.Sprintf("%d %s", counts[state], state))
+		}
+	}
+	if absent := value(status.Run.Size) - len(status.Ranks); absent > 0 {
+		facts = append(facts, fmt.Sprintf("%d not seen", absent))
+	}
+	if status.Run.WallNS != nil {
+		facts = append(facts, words.Duration(*status.Run.WallNS))
+	}
+	text := cmp.Or(strings.Join(facts, ", "), "no rank has started")
+	title := cmp.Or(words.Command(status.Run.Command...), status.Run.Path)
+	return []string{fmt.Sprintf("%s  (%s)", shorten(words.Printable(title), screenWidth-len(text)-4), text)}
+}
+
+// groupLines shows the smallest groups and, in any case, the largest.
+func groupLines(groups []model.RankGroup, limit, frames int) (lines []string) {
+	for i, g := range groups {
+		switch hidden := len(groups) - limit; {
+		case hidden > 0 && i == limit-1:
+			lines = append(lines, fmt.Sprintf("(%s; `status --all` shows everything)", words.Count(hidden, "more group")))
+		case hidden <= 0 || i < limit-1 || i == len(groups)-1:
+			lines = append(lines, groupHeading(g)...)
+			if i < 3 || frames == math.MaxInt {
+				lines = append(lines, stackLines(g.Stack, frames)...)
+			}
+		}
+	}
+	return lines
+}
+
+func groupHeading(g model.RankGroup) []string {
+	text := words.Ranks(g.Ranks) + ": " + string(g.State)
+	if g.Signal != nil {
+		text += " by " + *g.Signal
+	} else if g.ExitCode != nil {
+		text += fmt.Sprint(" with status ", *g.ExitCode)
+	}
+	if g.Place != "" {
+		text += ", " + optional(g.ForNS, func(ns int64) string { return words.Duration(ns) + " " }) + "in " + g.Place
+	}
+	lines := wrap("  ", text)
+	lines[0] = lines[0][2:]
+	return lines
+}
+
+// stackLines cuts a long stack in the middle, since the program's own frames are at its far end.
+func stackLines(stack []string, limit int) (lines []string) {
+	for i, frame := range stack {
+		switch hidden := len(stack) - limit; {
+		case hidden > 1 && i == 2:
+			lines = append(lines, fmt.Sprintf("    (%d frames)", hidden))
+		case hidden <= 1 || i < 2 || i >= 2+hidden:
+			if frame = words.Printable(frame); limit != math.MaxInt {
+				frame = shorten(frame, screenWidth-4)
+			}
+			lines = append(lines, "    "+frame)
+		}
+	}
+	return lines
+}

@@ -1,0 +1,228 @@
+package chrometrace
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/read/format/jsonscan"
+)
+
+// torchTrace gathers what PyTorch's profiler, Kineto, wrote of one process.
+type torchTrace struct {
+	seen     bool
+	file     *format.File
+	process  *format.Process
+	launches map[uint64]launch
+	groups   int64
+	// annotated are the spans whose message is known only from a name such as "nccl:all_reduce" and the input's size.
+	annotated []int
+}
+
+// launch is what a runtime call says about the work that it started. Older releases note it only there.
+type launch struct {
+	call  model.NameID
+	shape model.ShapeID
+	bytes int64
+}
+
+func newTorchTrace() torchTrace {
+	file := &format.File{Tool: "PyTorch", Layout: "trace"}
+	return torchTrace{file: file, process: file.Process(0), launches: map[uint64]launch{}}
+}
+
+func (t *torchTrace) readProperty(s *jsonscan.Scanner, key []byte) bool {
+	switch p := t.process; string(key) {
+	case "baseTimeNanoseconds":
+		if base := s.Int(); format.IsSpan(base, base) {
+			p.UnixOffsetNS = &base
+		}
+	case "hip_runtime_version":
+		// Major × 10,000,000 + minor × 100,000 + patch.
+		if number, ok := s.Number(0); ok && number > 0 {
+			t.file.SetVersion(model.HIPVersion, fmt.Sprintf("%d.%d.%d", number/1e7, number/1e5%100, number%1e5))
+		}
+	case "host_name":
+		p.Host = s.String()
+	case "deviceProperties":
+		t.seen = true
+		for range s.Elements() {
+			p.Agents = append(p.Agents, readDevice(s))
+		}
+	case "distributedInfo":
+		t.seen = true
+		t.readDistributed(s)
+	default:
+		return false
+	}
+	return true
+}
+
+func readDevice(s *jsonscan.Scanner) (agent model.Agent) {
+	for key := range s.Members() {
+		switch string(key) {
+		case "id":
+			agent.Device = s.String()
+		case "name":
+			agent.Product = s.String()
+		}
+	}
+	return agent
+}
+
+func (t *torchTrace) readDistributed(s *jsonscan.Scanner) {
+	for key := range s.Members() {
+		switch string(key) {
+		case "rank":
+			if rank, ok := s.Number(0); ok && format.IsRank(rank) {
+				t.process.Rank = int(rank)
+			}
+		case "world_size":
+			if size := s.Int(); format.IsRank(size) {
+				t.process.Size = int(size)
+			}
+		case "nccl_version":
+			t.file.SetVersion(model.RCCLVersion, s.String())
+		case "pg_count":
+			t.groups = s.Int()
+		}
+	}
+}
+
+func (t *torchTrace) take(e *event) {
+	if t.seen = true; e.phase != 'X' {
+		return
+	}
+	p := t.process
+	if e.durNS < 0 || !format.IsSpan(e.startNS, e.startNS+e.durNS) {
+		t.file.Skip(format.BadTimes, 1)
+		return
+	}
+	interval := model.Interval{StartNS: e.startNS, EndNS: e.startNS + e.durNS, Correlation: e.correlation}
+	switch e.category {
+	case kernel:
+		interval.Name, interval.Lane = cmp.Or(p.NameOf(e.name), p.Names.ID(format.Unnamed)), t.gpuLane(e)
+		p.Kernels = append(p.Kernels, model.Kernel{Interval: interval, Shape: p.Shapes.ID(e.shape), Message: t.message(e)})
+	case memcpy, memset:
+		direction := model.Fill
+		if e.category == memcpy {
+			direction = format.Direction(string(e.name))
+		}
+		interval.Name, interval.Lane = p.Names.ID(direction), t.gpuLane(e)
+		p.Transfers = append(p.Transfers, model.Transfer{Interval: interval, Bytes: e.bytes})
+	default:
+		interval.Name, interval.Lane = p.NameOf(e.name), p.Lanes.ID(model.Lane{Name: string(e.tid)})
+		t.takeSpan(e, interval)
+	}
+}
+
+func (t *torchTrace) gpuLane(e *event) model.LaneID {
+	return t.process.Lanes.ID(model.Lane{Device: cmp.Or(string(e.device), string(e.pid), format.AnyDevice), Name: cmp.Or(string(e.stream), string(e.tid))})
+}
+
+func (t *torchTrace) takeSpan(e *event, interval model.Interval) {
+	p := t.process
+	if p.PID == 0 {
+		p.PID, _ = format.Whole(e.pid)
+	}
+	switch e.category {
+	case runtime:
+		p.AddSpan(interval, model.SpanHIP)
+		if e.shape != (model.Shape{}) || e.bytes != model.None {
+			t.launches[e.correlation] = launch{interval.Name, p.Shapes.ID(e.shape), e.bytes}
+		}
+	case operator:
+		p.AddSpan(interval, model.SpanOperator).Message = t.message(e)
+	case pythonFunction:
+		p.AddSpan(interval, model.SpanFunction)
+	default:
+		t.takeAnnotation(e, p.AddSpan(interval, model.SpanRange))
+	}
+}
+
+func (t *torchTrace) takeAnnotation(e *event, span *model.Span) {
+	backend, rest, _ := bytes.Cut(e.name, []byte(":"))
+	onHost := string(backend) == "gloo" || string(backend) == "mpi"
+	if !onHost && string(backend) != "nccl" {
+		return
+	}
+	message := model.Message{Operation: model.OperationIn(string(rest)), Bytes: sizeOf(e.inputElements, e.inputType)}
+	if message.Operation == "" {
+		return
+	}
+	if onHost {
+		span.Kind = model.SpanCollective
+	}
+	span.Message, t.annotated = t.process.Messages.ID(message), append(t.annotated, len(t.process.Spans)-1)
+}
+
+func sizeOf(elements int64, elementType []byte) int64 {
+	if size := format.ElementSize(string(elementType)); size > 0 && elements > 0 && elements < 1<<48 {
+		return elements * size
+	}
+	return model.None
+}
+
+func (t *torchTrace) message(e *event) model.MessageID {
+	if len(e.operation) == 0 {
+		return 0
+	}
+	message := model.Message{Operation: model.OperationIn(string(e.operation)), Group: string(e.group), Bytes: sizeOf(e.elements, e.elementType)}
+	if format.IsRank(e.groupSize) {
+		message.GroupSize = int(e.groupSize)
+	}
+	if message.Operation == "" {
+		return 0
+	}
+	return t.process.Messages.ID(message)
+}
+
+func (t *torchTrace) finish() *format.File {
+	p := t.process
+	for i := range p.Kernels {
+		p.Kernels[i].Shape = t.shapeOf(&p.Kernels[i])
+	}
+	for i := range p.Transfers {
+		if call, known := t.launches[p.Transfers[i].Correlation]; known && p.Transfers[i].Bytes == model.None && p.Transfers[i].Correlation != 0 {
+			p.Transfers[i].Bytes = call.bytes
+		}
+	}
+	for _, i := range t.annotated {
+		p.Spans[i].Message = p.Messages.ID(t.completed(p.Messages.Value(p.Spans[i].Message)))
+	}
+	return t.file
+}
+
+// shapeOf converts a kernel's grid, which is a copy of its launch call's, to work-items.
+func (t *torchTrace) shapeOf(k *model.Kernel) model.ShapeID {
+	p := t.process
+	shape, call := p.Shapes.Value(k.Shape), ""
+	if launch, known := t.launches[k.Correlation]; known && k.Correlation != 0 {
+		launched := p.Shapes.Value(launch.shape)
+		if shape.Grid[0] == 0 {
+			shape.Grid, shape.Workgroup = launched.Grid, launched.Workgroup
+		}
+		if shape.LDS = cmp.Or(shape.LDS, launched.LDS); shape.Grid == launched.Grid {
+			call = p.Names.Value(launch.call)
+		}
+	}
+	shape.Grid = format.GridInWorkItems(call, shape.Grid, shape.Workgroup)
+	return p.Shapes.ID(shape)
+}
+
+// completed adds the group where there is only one. The input of a gather is the smaller buffer.
+func (t *torchTrace) completed(message model.Message) model.Message {
+	if t.groups == 1 {
+		message.Group, message.GroupSize = "0", t.process.Size
+	}
+	switch {
+	case message.Bytes == model.None:
+	case message.Operation == "allgather" && message.GroupSize > 0:
+		message.Bytes *= int64(message.GroupSize)
+	case message.Operation == "allgather", message.Operation == "gather", message.Operation == "scatter", message.Operation == "barrier":
+		message.Bytes = model.None
+	}
+	return message
+}

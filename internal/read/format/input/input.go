@@ -1,0 +1,142 @@
+// Package input opens a file for reading whether it is plain, gzip or zstd. It never writes to one.
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"sync/atomic"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/rankprof/rankprof/internal/read/format"
+)
+
+// HeadSize is how much of a file's start is looked at to tell its format.
+const HeadSize = 256 << 10
+
+// Real traces expand about 20-fold, and tables with long kernel names a few hundredfold.
+const (
+	freeExpansion = 128 << 20
+	maxExpansion  = 800
+	errExpansion  = format.LimitError("expands to more than 800 times its size, which is the limit; if it is a recording, unpack it first")
+	maxZstdWindow = 1 << 27
+)
+
+const packedBuffer = 64 << 10
+
+// File reads a file's content, unpacked.
+type File struct {
+	io.Reader
+	Path string
+	// Packed is set unless the content can be had from Path again as it is.
+	Packed bool
+	// Head is the start of the content. Read gives it too.
+	Head []byte
+	// HeadErr is what ended the content within Head; nil if that is its proper end.
+	HeadErr error
+
+	rest    io.Reader // the content after Head
+	cleaner cleaner
+	closers []func()
+}
+
+// From is Open for content that is not in a file.
+func From(source io.Reader, consumed *atomic.Int64) *File {
+	raw := &counter{source: source, shared: consumed}
+	// The buffer is small, since a folder may hold very many small files. Larger reads go past it.
+	buffered := bufio.NewReader(raw)
+	f := &File{Reader: buffered}
+	switch magic, _ := buffered.Peek(4); {
+	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
+		unpacker, err := gzip.NewReader(bufio.NewReaderSize(buffered, packedBuffer))
+		f.unpack(unpacker, err, raw)
+	case isZstd(magic):
+		unpacker, err := zstd.NewReader(bufio.NewReaderSize(buffered, packedBuffer),
+			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		if f.unpack(unpacker, err, raw); err == nil {
+			f.closers = append(f.closers, unpacker.Close)
+		}
+	}
+	f.readHead()
+	return f
+}
+
+// pzstd starts a file with a frame that is to be skipped.
+func isZstd(magic []byte) bool {
+	return bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}) || len(magic) == 4 && magic[0]&0xf0 == 0x50 && string(magic[1:]) == "\x2a\x4d\x18"
+}
+
+func (f *File) unpack(unpacker io.Reader, err error, raw *counter) {
+	if f.Packed = true; err != nil {
+		f.Reader = failing{err}
+		return
+	}
+	ahead := readAhead(&bounded{source: unpacker, raw: raw})
+	f.Reader, f.closers = ahead, append(f.closers, ahead.stop)
+}
+
+func (f *File) readHead() {
+	var head bytes.Buffer
+	_, f.HeadErr = head.ReadFrom(io.LimitReader(f.Reader, HeadSize))
+	if f.HeadErr != nil {
+		f.Reader = failing{f.HeadErr}
+	}
+	f.setContent(head.Bytes(), f.Reader)
+}
+
+func (f *File) setContent(head []byte, rest io.Reader) {
+	f.Head = head
+	f.rest = rest
+	f.Reader = io.MultiReader(bytes.NewReader(head), rest)
+}
+
+// CutToHead makes the content end with Head. It must come before any Read.
+func (f *File) CutToHead() { f.setContent(f.Head, bytes.NewReader(nil)) }
+
+// Close releases the file.
+func (f *File) Close() {
+	for _, release := range f.closers {
+		release()
+	}
+}
+
+type failing struct{ err error }
+
+func (f failing) Read([]byte) (int, error) {
+	if errors.Is(f.err, io.EOF) {
+		return 0, io.ErrUnexpectedEOF
+	}
+	return 0, f.err
+}
+
+type counter struct {
+	source io.Reader
+	own    int64
+	shared *atomic.Int64
+}
+
+func (c *counter) Read(p []byte) (int, error) {
+	n, err := c.source.Read(p)
+	if c.own += int64(n); c.shared != nil {
+		c.shared.Add(int64(n))
+	}
+	return n, err
+}
+
+type bounded struct {
+	source   io.Reader
+	raw      *counter
+	unpacked int64
+}
+
+func (b *bounded) Read(p []byte) (int, error) {
+	if b.unpacked > freeExpansion && b.unpacked > maxExpansion*b.raw.own {
+		return 0, errExpansion
+	}
+	n, err := b.source.Read(p)
+	b.unpacked += int64(n)
+	return n, err
+}

@@ -1,0 +1,123 @@
+package perfetto
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/format"
+)
+
+type track struct {
+	parent  uint64
+	name    string
+	process *format.Process
+	open    []openSlice
+}
+
+func (r *reader) track(uuid uint64) *track {
+	if r.tracks[uuid] == nil {
+		r.tracks[uuid] = &track{}
+	}
+	return r.tracks[uuid]
+}
+
+func (r *reader) readTrack(message []byte) {
+	var uuid, parent uint64
+	var name string
+	var process []byte
+	for f := range fields(message, &r.malformed) {
+		switch f.number {
+		case trackUUID:
+			uuid = f.value
+		case trackParent:
+			parent = f.value
+		case trackName:
+			name = cmp.Or(name, string(f.bytes))
+		case trackProcess:
+			process = f.bytes
+		case trackThread:
+			for f := range fields(f.bytes, &r.malformed) {
+				if f.number == threadTID {
+					name = strconv.FormatUint(f.value, 10)
+				}
+			}
+		}
+	}
+	t := r.track(uuid)
+	if t.parent, t.name = cmp.Or(parent, t.parent), cmp.Or(t.name, name); process != nil {
+		r.readProcess(t, process)
+	}
+}
+
+func (r *reader) readProcess(t *track, message []byte) {
+	if t.process == nil {
+		t.process = r.newProcess()
+	}
+	p := t.process
+	r.latest, p.Command = p, nil
+	for f := range fields(message, &r.malformed) {
+		switch f.number {
+		case processPID:
+			p.PID = int64(f.value)
+		case processCommandLine:
+			p.Command = append(p.Command, string(f.bytes))
+		case processName:
+			// As our own export names it: "rank 3 on node1".
+			if words := strings.Fields(string(f.bytes)); len(words) > 1 && words[0] == "rank" {
+				if rank, ok := format.Whole([]byte(words[1])); ok && format.IsRank(rank) {
+					p.Rank, r.file.Tool = int(rank), format.Export
+				}
+				if len(words) == 4 {
+					p.Host = words[3]
+				}
+			}
+		}
+	}
+}
+
+func (r *reader) newProcess() *format.Process {
+	p := r.file.Add(0)
+	if offset, known := r.clocks[realtimeClock]; known {
+		p.UnixOffsetNS = new(-offset)
+	}
+	p.Clock = format.BootClock
+	return p
+}
+
+// processOf follows a track's parents. Omnitrace describes no track for the GPU; its writer's own track then tells.
+func (r *reader) processOf(t *track, s *sequence) *format.Process {
+	const maxAncestors = 16
+	for _, from := range []*track{t, r.tracks[s.track]} {
+		for i := 0; from != nil && t.process == nil && i < maxAncestors; i++ {
+			t.process, from = from.process, r.tracks[from.parent]
+		}
+	}
+	if t.process == nil && r.latest == nil {
+		r.latest = r.newProcess()
+	}
+	return cmp.Or(t.process, r.latest)
+}
+
+// closeTracks ends the slices that have no end event. Threads and the program itself often have none.
+func (r *reader) closeTracks() {
+	for _, uuid := range slices.Sorted(maps.Keys(r.tracks)) {
+		for _, open := range r.tracks[uuid].open {
+			if open.endNS != 0 {
+				r.finish(open, open.endNS)
+			} else if open.role == asKernel || open.role == asTransfer || open.role == asSpan && open.kind < model.SpanRange {
+				r.file.Skip(format.Unpaired, 1)
+			}
+		}
+	}
+	for _, p := range r.file.Processes {
+		// Some releases of Omnitrace stamp events with Unix time, and call it the boot clock.
+		const year2001 = 1e18
+		if len(p.Spans) > 0 && p.Spans[0].StartNS > year2001 || len(p.Kernels) > 0 && p.Kernels[0].StartNS > year2001 {
+			p.Clock, p.UnixOffsetNS = format.OtherClock, new(int64)
+		}
+	}
+}

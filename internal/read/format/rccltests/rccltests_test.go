@@ -1,0 +1,89 @@
+package rccltests
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/read/format/input"
+)
+
+func read(text string) *format.File {
+	in := input.From(strings.NewReader(text), nil)
+	defer in.Close()
+	return Read(in, format.Options{})
+}
+
+// outline gives the rows' times in us, with "i" for in place, then the problems and the failures.
+func outline(file *format.File) string {
+	var parts []string
+	for _, row := range file.Benchmark {
+		parts = append(parts, fmt.Sprint(row.TimeNS/1000, map[bool]string{true: "i"}[row.InPlace]))
+	}
+	parts = append(parts, file.AllProblems()...)
+	for _, f := range Failures(file.Benchmark) {
+		parts = append(parts, string(f.ID))
+	}
+	return strings.Join(parts, " ")
+}
+
+const (
+	options = "# nThread 1 nGpus 8 minBytes 1024\n"
+	header  = "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n"
+	older   = "# size count type redop time algbw busbw error time algbw busbw error\n"
+	row     = "1024 256 float sum -1 20.0 0.05 0.09 0 10.0 0.10 0.18 0\n"
+	passed  = "# Out of bounds values : 0 OK\n# Avg bus bandwidth    : 0.1 \n"
+	whole   = options + header + row + passed
+)
+
+func TestLayoutsAndFailures(t *testing.T) {
+	const skipped = "has 1 record that cannot be parsed (skipped)"
+	olderRow := func(largestError string) string {
+		return older + "1024 256 float sum 20.0 0.05 0.09 " + largestError + " 10.0 0.10 0.18 0e+00\n"
+	}
+	changed := func(from, to string) string { return strings.Replace(whole, from, to, 1) }
+	for name, c := range map[string]struct{ text, want string }{
+		"today's":           {whole, "20 10i"},
+		"with colons":       {"# nThreads: 1 nGpus: 8 nRanks: 1\n", "is cut short"},
+		"a blank reduction": {older + "1024 256 float 20.0 0.05 0.09 N/A 10.0 0.10 0.18 N/A\n" + passed, "20 10i"},
+		"in place only": {
+			"# in-place\n# size count type redop root time algbw busbw #wrong\n8 2 int sum -1 9 0 0 0\n" + passed, "9i",
+		},
+		"interrupted":       {changed("-1 ", "-1n1:7:7 [0] NCCL INFO Launch mode Parallel 1 2 3 4 5 6\n "), "20 10i"},
+		"out of bounds":     {olderRow("1e+00") + "# Out of bounds values : 4 FAILED\n", "20 10i wrong-results"},
+		"a star":            {olderRow("1e+00*") + passed, "20 10i wrong-results"},
+		"an error of NaN":   {olderRow("-nan") + passed, "20 10i wrong-results"},
+		"below its minimum": {changed(": 0.1 ", ": 0.1 FAILED"), "20 10i benchmark-failed"},
+		"a crash at exit":   {whole + "srun: error: n1: task 3: Aborted\n", "20 10i benchmark-failed"},
+		"a later test fails": {
+			whole + options + "n1: Test NCCL failure common.cu:1 'x'\n", "20 10i is cut short benchmark-failed",
+		},
+		"only a name":        {whole + "# Collective test starting: alltoall_perf\n", "20 10i is cut short"},
+		"no table, then one": {options + whole, "20 10i has a test that did not finish"},
+		"no verdict yet":     {olderRow("0e+00") + "# Errors with asterisks indicate\n", "20 10i is cut short"},
+		"a time of 0":        {changed("20.0 0.05 0.09", "0.00 inf inf"), "10i " + skipped},
+		"a rate of NaN":      {changed("0.18", "-nan"), "20 " + skipped},
+	} {
+		if got := outline(read(c.text)); got != c.want || !Recognises([]byte(c.text)) {
+			t.Errorf("%s: %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestAnyLinesGiveRowsThatCanBeJudged(t *testing.T) {
+	word := rapid.SampledFrom(strings.Fields(options + older + row + "nan inf -1 0 FAILED [0] NCCL Out starting: Rank"))
+	line := rapid.Map(rapid.SliceOfN(word, 0, 16), func(words []string) string {
+		return strings.Join(words, " ") + "\n"
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		lines := rapid.SliceOf(rapid.OneOf(line, rapid.SampledFrom([]string{header, older, row}))).Draw(t, "lines")
+		for _, got := range read(strings.Join(lines, "")).Benchmark {
+			if got.Bytes > 0 && got.TimeNS <= 0 || got.BusGBps != nil && !(*got.BusGBps >= 0) {
+				t.Fatalf("%+v", got)
+			}
+		}
+	})
+}

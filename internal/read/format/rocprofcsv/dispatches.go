@@ -1,0 +1,101 @@
+package rocprofcsv
+
+import (
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/read/format/csvtable"
+)
+
+type shapeColumns struct {
+	grid, workgroup                     [3]csvtable.Column
+	lds, scratch, vgpr, accumVGPR, sgpr csvtable.Column
+}
+
+func (r *reader) shapeColumns() shapeColumns {
+	return shapeColumns{
+		grid:      [3]csvtable.Column{r.Column("gridsizex", "gridsize", "grd"), r.Column("gridsizey"), r.Column("gridsizez")},
+		workgroup: [3]csvtable.Column{r.Column("workgroupsizex", "workgroupsize", "wgr"), r.Column("workgroupsizey"), r.Column("workgroupsizez")},
+		lds:       r.Column("ldsblocksize", "groupsegmentsize", "ldsperworkgroup", "lds"),
+		scratch:   r.Column("scratchsize", "privatesegmentsize", "scratchperworkitem", "scr"),
+		vgpr:      r.Column("vgprcount", "archvgpr", "vgpr"),
+		accumVGPR: r.Column("accumvgprcount", "accumvgpr"),
+		sgpr:      r.Column("sgprcount", "sgpr"),
+	}
+}
+
+func (r *reader) shape(c *shapeColumns) model.Shape {
+	shape := model.Shape{LDS: r.Int(c.lds), Scratch: r.Int(c.scratch), VGPR: r.Int(c.vgpr), AccumVGPR: r.Int(c.accumVGPR), SGPR: r.Int(c.sgpr)}
+	for axis := range shape.Grid {
+		shape.Grid[axis], shape.Workgroup[axis] = r.Int(c.grid[axis]), r.Int(c.workgroup[axis])
+	}
+	return shape
+}
+
+// dispatches reads a table with a row for each dispatch, or for each of its counters.
+func (r *reader) dispatches() {
+	r.Text = r.Column("kernelname")
+	timing, shape, counters := r.timing(), r.shapeColumns(), r.counterColumns()
+	queues := lanes{device: r.Column("agentid", "gpuid"), name: r.Column("queueid"), onGPU: true}
+	id := r.Column("dispatchid", "index")
+	for r.Scan() {
+		if r.IsSummary(id) {
+			r.Malformed++
+			continue
+		}
+		p, interval := r.interval(timing)
+		interval.Lane = queues.of(r, p)
+		if interval.Name = p.NameOf(r.Cell(r.Text)); interval.Name == 0 {
+			interval.Name = p.Names.ID(format.Unnamed)
+		}
+		index := counters.dispatchOf(r, p, interval)
+		if index == len(p.Kernels) {
+			p.Kernels = append(p.Kernels, model.Kernel{Interval: interval, Shape: p.Shapes.ID(r.shape(&shape))})
+		}
+		counters.read(r, p, index)
+	}
+	counters.finish(r)
+}
+
+// operations reads rocprofv2's hcc_ops_trace and async_copy_trace, in which kernels and copies stand together.
+func (r *reader) operations() {
+	r.Text = r.Column("kernelname")
+	timing, operation := r.timing(), r.Column("operation")
+	for r.Scan() {
+		p, interval := r.interval(timing)
+		interval.Lane = p.Lanes.ID(model.Lane{Device: format.AnyDevice})
+		name := string(r.Cell(operation))
+		switch kind := format.OperationNamed(name); {
+		case kind == format.OpBarrier:
+		case kind == format.OpKernel && len(r.Cell(r.Text)) > 0:
+			interval.Name = p.NameOf(r.Cell(r.Text))
+			p.Kernels = append(p.Kernels, model.Kernel{Interval: interval})
+		case name == "KernelExecution":
+			interval.Name = p.Names.ID(format.Unnamed)
+			p.Kernels = append(p.Kernels, model.Kernel{Interval: interval})
+		default:
+			r.addTransfer(p, interval, format.Direction(name), model.None)
+		}
+	}
+}
+
+func (r *reader) addTransfer(p *format.Process, interval model.Interval, direction string, bytes int64) {
+	if interval.Name = p.Names.ID(direction); interval.EndNS == 0 {
+		r.file.Skip(format.BadTimes, 1)
+		return
+	}
+	p.Transfers = append(p.Transfers, model.Transfer{Interval: interval, Bytes: bytes})
+}
+
+func (r *reader) copies() {
+	timing, directionColumn, size := r.timing(), r.Column("direction"), r.Column("bytes", "size")
+	from, to := r.Column("sourceagentid"), r.Column("destinationagentid")
+	for r.Scan() {
+		p, interval := r.interval(timing)
+		direction, bytes := format.Direction(string(r.Cell(directionColumn))), int64(model.None)
+		interval.Lane = p.TransferLane(direction, string(r.Cell(from)), string(r.Cell(to)))
+		if len(r.Cell(size)) > 0 {
+			bytes = r.Int(size)
+		}
+		r.addTransfer(p, interval, direction, bytes)
+	}
+}

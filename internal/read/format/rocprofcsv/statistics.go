@@ -1,0 +1,78 @@
+package rocprofcsv
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/format"
+)
+
+func propertyName(column string) string { return strings.ReplaceAll(strings.ToLower(column), " ", "_") }
+
+// statistics reads a table of totals by name. They all have the same columns, so the names in one
+// tell what it is of, and where they cannot, the file's name.
+func (r *reader) statistics() {
+	r.Text = r.Column("name")
+	p, calls, total := r.file.Process(0), r.Column("calls"), r.Column("totaldurationns")
+	rounded := ""
+	for r.Scan() {
+		ns, unwritten, ok := format.Decimal(r.Digits(total), 0)
+		if !ok || ns < 0 || r.Int(calls) <= 0 {
+			r.Malformed++
+			continue
+		}
+		if unwritten > 0 {
+			rounded = string(r.Cell(total))
+		}
+		p.Sums = append(p.Sums, model.Sum{Name: string(r.Cell(r.Text)), Calls: r.Int(calls), TotalNS: ns})
+	}
+	if rounded != "" {
+		r.file.Problems = append(r.file.Problems, fmt.Sprintf("has lost digits of its totals (%s), as in a spreadsheet", rounded))
+	}
+	kind, known := kindOfSums(p.Sums, strings.ToLower(filepath.Base(r.path)))
+	if !known {
+		p.Sums = nil
+	}
+	for i := range p.Sums {
+		sum := &p.Sums[i]
+		if sum.Kind = kind; kind == model.SumKernel && format.OperationNamed(sum.Name) == format.OpTransfer {
+			sum.Kind = model.SumTransfer
+		}
+		if sum.Kind == model.SumTransfer {
+			sum.Name = format.Direction(sum.Name)
+		}
+	}
+	p.Sums = slices.DeleteFunc(p.Sums, func(s model.Sum) bool {
+		return s.Kind == model.SumKernel && format.OperationNamed(s.Name) == format.OpBarrier
+	})
+}
+
+func kindOfSums(sums []model.Sum, fileName string) (kind model.SpanKind, known bool) {
+	all := func(test func(name string) bool) bool {
+		return !slices.ContainsFunc(sums, func(s model.Sum) bool { return !test(s.Name) })
+	}
+	isConstant := func(name string) bool { return name == strings.ToUpper(name) && strings.Contains(name, "_") }
+	switch {
+	case len(sums) == 0:
+		return 0, false
+	case strings.Contains(fileName, "kernel_stats"):
+		return model.SumKernel, true
+	case strings.Contains(fileName, "marker_"), strings.Contains(fileName, "roctx_stats"):
+		return model.SpanRange, true
+	case all(func(name string) bool { return strings.HasPrefix(name, "MEMORY_COPY_") }):
+		return model.SumTransfer, true
+	case all(isConstant), strings.Contains(fileName, "_api_stats") && !all(isCall):
+		return 0, false // totals by domain, of allocations, or of a library that is not reported
+	case all(isCall):
+		return format.KindOfCall(sums[0].Name)
+	}
+	return model.SumKernel, true
+}
+
+func isCall(name string) bool {
+	_, is := format.KindOfCall(name)
+	return is
+}

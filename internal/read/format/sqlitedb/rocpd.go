@@ -1,0 +1,167 @@
+package sqlitedb
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/system/launch"
+)
+
+// session is one process's tables. They end in its uuid; a merged database has several sets.
+//
+// The ready-made views join eight tables for each row, and give a fifth of the speed. They are the way
+// in only where the tables are not laid out as in schema 3.
+type session struct {
+	*database
+	suffix  string
+	p       *format.Process
+	devices map[int64]string
+}
+
+func (s *session) table(name string) string { return quoted("rocpd_" + name + s.suffix) }
+
+func (db *database) readRocpd() {
+	db.file.Tool, db.file.Layout = "rocprofv3", "rocpd"
+	var suffixes []string
+	for _, table := range db.tables {
+		if suffix, is := strings.CutPrefix(table, "rocpd_info_process"); is && suffix != "" {
+			suffixes = append(suffixes, suffix)
+		}
+	}
+	if len(suffixes) == 0 {
+		suffixes = []string{""}
+	}
+	for _, suffix := range suffixes {
+		for _, process := range (&session{database: db, suffix: suffix}).processes() {
+			process.read()
+		}
+	}
+}
+
+// owner is a process among those of a session's tables.
+type owner struct {
+	session
+	guid    string
+	id, pid int64
+	alone   bool
+}
+
+// where limits a query to the process's rows in the table of that alias.
+func (o *owner) where(alias string) string {
+	if o.alone {
+		return " WHERE 1"
+	}
+	return fmt.Sprintf(" WHERE %[1]s.pid = %[2]d AND %[1]s.guid = %[3]s", alias, o.id, literal(o.guid))
+}
+
+func (o *owner) whereInView() string {
+	return fmt.Sprintf(" WHERE pid = %d AND guid = %s", o.pid, literal(o.guid))
+}
+
+func literal(text string) string { return fmt.Sprintf("CAST(x'%x' AS TEXT)", text) }
+
+func (s *session) processes() (owners []*owner) {
+	hosts := map[int64]string{}
+	s.each("SELECT id, hostname FROM "+s.table("info_node"), func(r row) { hosts[r.ColumnInt64(0)] = r.ColumnText(1) })
+	s.each(s.selection("rocpd_info_process"+s.suffix, "id", "guid", "pid", "nid", "init", "fini", "command", "environment"), func(r row) {
+		o := &owner{session: *s, id: r.ColumnInt64(0), guid: r.ColumnText(1), pid: r.ColumnInt64(2)}
+		o.p = s.file.Add(o.pid)
+		o.p.Clock, o.p.Host, o.p.Command = format.BootClock, hosts[r.ColumnInt64(3)], strings.Fields(r.ColumnText(6))
+		o.p.BornNS, o.p.DiedNS = r.ColumnInt64(4), r.ColumnInt64(5)
+		var env launch.Env
+		if json.Unmarshal(r.ColumnRawText(7), &env) == nil {
+			if identity, isRank := launch.Identify(env, nil, ""); isRank && format.IsRank(int64(identity.Rank)) {
+				o.p.Rank, o.p.Size = identity.Rank, identity.Size
+			}
+		}
+		owners = append(owners, o)
+	})
+	if len(owners) == 1 {
+		owners[0].alone = true
+	}
+	return owners
+}
+
+func (o *owner) read() {
+	o.readAgents()
+	counted := o.noteCounters()
+	var dispatches []int64
+	if slices.Contains(o.columns("rocpd_kernel_dispatch"+o.suffix), "start") {
+		o.readRegions()
+		dispatches = o.readKernels(counted)
+	} else {
+		o.readRegionsView()
+		dispatches = o.readKernelsView()
+	}
+	o.readCopies()
+	if counted {
+		o.readCounters(dispatches)
+	}
+}
+
+func (o *owner) readAgents() {
+	o.devices = map[int64]string{}
+	query := o.selection("rocpd_info_agent"+o.suffix, "id", "absolute_index", "type", "name", "product_name", "extdata") + " A" + o.where("A")
+	o.each(query, func(r row) {
+		if o.devices[r.ColumnInt64(0)] = r.ColumnText(1); r.ColumnText(2) != "GPU" {
+			return
+		}
+		agent := model.Agent{Device: r.ColumnText(1), Arch: r.ColumnText(3), Product: r.ColumnText(4), Properties: map[string]float64{}}
+		var properties map[string]any
+		_ = json.Unmarshal(r.ColumnRawText(5), &properties)
+		for name, value := range properties {
+			if number, is := value.(float64); is {
+				agent.Properties[name] = number
+			}
+		}
+		o.p.Agents = append(o.p.Agents, agent)
+	})
+}
+
+func (o *owner) readCopies() {
+	if o.isEmpty("rocpd_memory_copy" + o.suffix) {
+		return
+	}
+	query := o.selection("memory_copies", "start", "end", "stack_id", "name", "size", "src_agent_abs_index", "dst_agent_abs_index")
+	o.each(query+o.whereInView(), func(r row) {
+		if interval, ok := o.timed(r); ok {
+			direction := format.Direction(r.ColumnText(3))
+			interval.Name, interval.Lane = o.p.Names.ID(direction), o.p.TransferLane(direction, r.ColumnText(5), r.ColumnText(6))
+			o.p.Transfers = append(o.p.Transfers, model.Transfer{Interval: interval, Bytes: size(r, 4)})
+		}
+	})
+}
+
+// noteCounters reports whether any is wanted. rocprof-sys keeps its samples of power and such in the same table.
+func (o *owner) noteCounters() (wanted bool) {
+	if o.isEmpty("rocpd_pmc_event" + o.suffix) {
+		return false
+	}
+	o.each(fmt.Sprintf("SELECT name FROM %s I %s AND id IN (SELECT pmc_id FROM %s WHERE event_id IN (SELECT event_id FROM %s K %s))",
+		o.table("info_pmc"), o.where("I"), o.table("pmc_event"), o.table("kernel_dispatch"), o.where("K")), func(r row) {
+		wanted = o.p.NoteCounter(r.ColumnText(0), o.options) || wanted
+	})
+	return wanted
+}
+
+// readCounters takes the dispatch id of each kernel.
+func (o *owner) readCounters(dispatches []int64) {
+	index := make(map[int64]int, len(dispatches))
+	for i, id := range dispatches {
+		index[id] = i
+	}
+	o.each("SELECT dispatch_id, counter_name, value FROM counters_collection"+o.whereInView(), func(r row) {
+		if kernel, known := index[r.ColumnInt64(0)]; known && o.options.Counters(r.ColumnText(1)) {
+			o.p.AddCount(r.ColumnText(1), kernel, r.ColumnFloat(2))
+		}
+	})
+}
+
+func (o *owner) kernelName(name string) model.NameID {
+	return o.p.Names.ID(cmp.Or(name, format.Unnamed))
+}

@@ -1,0 +1,216 @@
+package workload
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/read/format/csvtable"
+	"github.com/rankprof/rankprof/internal/read/format/input"
+)
+
+// An execution is one dispatch in one pass. The long layout strings passes together without marking them,
+// but each has its own times and its own counters.
+type execution struct {
+	kernel model.Kernel
+	span   counterSpan
+	rows   int
+	counts []count
+}
+
+// counterSpan tells passes apart by the first and last of their counters' names.
+type counterSpan struct{ first, last string }
+
+type count struct {
+	name  *string
+	value float64
+}
+
+type longReader struct {
+	*csvtable.Scanner
+	file       format.File
+	tables     model.Activity
+	executions []*execution
+}
+
+// readLong returns nil, having consumed nothing, unless the file has the long layout.
+// It keeps the counters, which take about a hundredth of the file's size.
+func readLong(in *input.File) ([]*pass, *format.File) {
+	header := csvtable.FindHeader(in.Head, func(h *csvtable.Header) bool { return h.Has("kernelname", "countername", "countervalue") })
+	if header == nil {
+		return nil, nil
+	}
+	r := &longReader{Scanner: csvtable.NewScanner(in, header)}
+	r.scan()
+	if !errors.Is(r.Err, io.EOF) && len(r.executions) > 0 {
+		r.executions = r.executions[:len(r.executions)-1]
+	}
+	r.skipUntimed()
+	r.file.Note(r.BadTimes(!slices.ContainsFunc(r.executions, (*execution).isTimed)))
+	r.Finish(&r.file)
+	return r.passes(filepath.Base(in.Path)), &r.file
+}
+
+func (r *longReader) scan() {
+	r.Text = r.Column("kernelname")
+	id, start, end := r.Column("dispatchid"), r.Column("starttimestamp"), r.Column("endtimestamp")
+	counter, value := r.Column("countername"), r.Column("countervalue")
+	known, names := map[model.Interval]*execution{}, map[string]*string{}
+	var latest *execution
+	var latestKey model.Interval
+	for r.Scan() {
+		if r.IsSummary(id) {
+			r.Malformed++
+			continue
+		}
+		key := model.Interval{Correlation: uint64(r.Int(id)), StartNS: r.Time(start), EndNS: r.Time(end)}
+		key.Name = r.tables.NameOf(r.Cell(r.Text))
+		if latest == nil || key != latestKey {
+			if known[key] == nil {
+				known[key] = r.begin(key)
+			}
+			latest, latestKey = known[key], key
+		}
+		name := names[string(r.Cell(counter))]
+		if name == nil {
+			name = new(string(r.Cell(counter)))
+			names[*name] = name
+		}
+		latest.rows++
+		latest.span = counterSpan{min(cmp.Or(latest.span.first, *name), *name), max(latest.span.last, *name)}
+		if isPerChannel(*name) {
+			continue
+		}
+		if number, ok := r.Number(value); ok {
+			latest.counts = append(latest.counts, count{name, number})
+		}
+	}
+}
+
+func (e *execution) isTimed() bool { return e.kernel.EndNS != 0 }
+
+func isUntimed(e *execution) bool { return !e.isTimed() }
+
+// skipUntimed drops the executions without usable times, so that they do not cost their pass all its times.
+// One stays if it has a counter that no timed one has, since its whole pass may be untimed.
+func (r *longReader) skipUntimed() {
+	intervals := format.IntervalsOf(r.executions, func(e **execution) *model.Interval { return &(*e).kernel.Interval })
+	format.ClearAbsurdTimes(false, intervals)
+	hasBoth := slices.ContainsFunc(r.executions, isUntimed) && slices.ContainsFunc(r.executions, (*execution).isTimed)
+	if !hasBoth || r.HasLostTimes() {
+		return
+	}
+	timedCounters := map[*string]bool{}
+	for _, e := range r.executions {
+		for i := 0; e.isTimed() && i < len(e.counts); i++ {
+			timedCounters[e.counts[i].name] = true
+		}
+	}
+	r.executions = slices.DeleteFunc(r.executions, func(e *execution) bool {
+		if e.isTimed() || slices.ContainsFunc(e.counts, func(c count) bool { return !timedCounters[c.name] }) {
+			return false
+		}
+		r.file.Skip(format.BadTimes, e.rows)
+		return true
+	})
+}
+
+func (r *longReader) begin(interval model.Interval) *execution {
+	number := func(key string) int64 { return r.Int(r.Column(key)) }
+	shape := model.Shape{
+		Grid: [3]int64{number("gridsize")}, Workgroup: [3]int64{number("workgroupsize")}, LDS: number("ldsperworkgroup"),
+		Scratch: number("scratchperworkitem"), VGPR: number("archvgpr"), AccumVGPR: number("accumvgpr"), SGPR: number("sgpr"),
+	}
+	interval.Lane = r.tables.Lanes.ID(model.Lane{Device: cmp.Or(string(r.Cell(r.Column("gpuid"))), format.AnyDevice)})
+	if !format.IsStamped(interval.StartNS, interval.EndNS) {
+		interval.StartNS, interval.EndNS = 0, 0
+	}
+	if interval.Name == 0 {
+		interval.Name = r.tables.Names.ID(format.Unnamed)
+	}
+	r.executions = append(r.executions, &execution{kernel: model.Kernel{Interval: interval, Shape: r.tables.Shapes.ID(shape)}})
+	return r.executions[len(r.executions)-1]
+}
+
+func (r *longReader) passes(file string) (passes []*pass) {
+	runs := runsOf(r.executions)
+	if len(runs) == 0 {
+		return []*pass{{name: file, dispatches: &model.Activity{}, rows: []int{}}}
+	}
+	// The fullest comes first, since the table of kernels is made from that one.
+	slices.SortStableFunc(runs, func(a, b *run) int { return cmp.Compare(len(b.executions), len(a.executions)) })
+	for _, run := range runs {
+		passes = append(passes, r.pass(fmt.Sprintf("%s with %s", file, run.executions[0].span.first), run.executions))
+	}
+	return passes
+}
+
+// A run is the executions of one pass.
+type run struct {
+	executions     []*execution
+	startNS, endNS int64
+}
+
+// runsOf groups executions by their counters. Groups that overlap in time are one run, in which
+// the profiler changed counters from one dispatch to the next.
+func runsOf(executions []*execution) (runs []*run) {
+	var groups []*run
+	bySpan := map[counterSpan]*run{}
+	for _, e := range executions {
+		group := bySpan[e.span]
+		if group == nil {
+			group = &run{startNS: math.MaxInt64}
+			groups, bySpan[e.span] = append(groups, group), group
+		}
+		if group.executions = append(group.executions, e); e.isTimed() {
+			group.startNS, group.endNS = min(group.startNS, e.kernel.StartNS), max(group.endNS, e.kernel.EndNS)
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b *run) int { return cmp.Compare(a.startNS, b.startNS) })
+	for _, group := range groups {
+		if last := len(runs) - 1; last >= 0 && group.startNS < runs[last].endNS && !shareAnID(runs[last], group) {
+			runs[last].executions, runs[last].endNS = append(runs[last].executions, group.executions...), max(runs[last].endNS, group.endNS)
+		} else {
+			runs = append(runs, group)
+		}
+	}
+	return runs
+}
+
+// shareAnID tells passes that ran at the same time, or whose times are rounded, from the parts of one.
+func shareAnID(a, b *run) bool {
+	id := b.executions[0].kernel.Correlation
+	return slices.ContainsFunc(a.executions, func(e *execution) bool { return e.kernel.Correlation == id })
+}
+
+func (r *longReader) pass(name string, executions []*execution) *pass {
+	activity, values := r.tables, map[string][]float64{}
+	p := &pass{name: name, dispatches: &activity, noAGPRs: !r.Has("accumvgpr")}
+	activity.Untimed = r.HasLostTimes() || slices.ContainsFunc(executions, isUntimed)
+	for i, e := range executions {
+		if activity.Untimed {
+			e.kernel.StartNS, e.kernel.EndNS = 0, 0
+		}
+		activity.Kernels, p.rows = append(activity.Kernels, e.kernel), append(p.rows, e.rows)
+		for _, c := range e.counts {
+			if values[*c.name] == nil {
+				values[*c.name] = slices.Repeat([]float64{math.NaN()}, len(executions))
+			}
+			values[*c.name][i] = c.value
+		}
+	}
+	p.counters = slices.Sorted(maps.Keys(values))
+	p.values = func(wanted func(string) bool) (map[string][]float64, error) {
+		chosen := maps.Clone(values)
+		maps.DeleteFunc(chosen, func(name string, _ []float64) bool { return !wanted(name) })
+		return chosen, nil
+	}
+	return p
+}

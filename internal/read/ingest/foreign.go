@@ -1,0 +1,103 @@
+package ingest
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// foreignRun sorts other tools' files into processes, passes, ranks and recordings, and models one recording.
+func (r *reading) foreignRun(paths []string, found *scanned, wanted string) (*model.Run, error) {
+	recordings := groupRecordings(membersOf(found))
+	names := make([]string, len(recordings))
+	isTaken := map[string]bool{}
+	for i, one := range recordings {
+		names[i] = one.members[0].lead.nameBelowRoot()
+		if isTaken[names[i]] {
+			names[i] += fmt.Sprint("#", i+1)
+		}
+		isTaken[names[i]] = true
+	}
+	chosen := slices.Index(names, filepath.Clean(wanted))
+	if wanted == "" || wanted == "." && len(names) == 1 {
+		chosen = slices.Index(recordings, slices.MaxFunc(recordings, func(a, b *recording) int {
+			kernelsA, recordsA := a.weight()
+			kernelsB, recordsB := b.weight()
+			return cmp.Or(cmp.Compare(kernelsA, kernelsB), cmp.Compare(recordsA, recordsB))
+		}))
+	} else if chosen < 0 {
+		return nil, fmt.Errorf("%s has no launch %q; it has: %s", paths[0], wanted, words.List(names, 20))
+	}
+	run := &model.Run{Path: paths[0], Launch: ".", Foreign: true, Damage: found.damage}
+	for i, one := range recordings {
+		if i != chosen {
+			run.Launch = names[chosen]
+			run.Others = append(run.Others, model.Launch{Name: names[i], Command: one.members[0].lead.command, Ranks: len(one.members)})
+		}
+	}
+	recordings[chosen].numberTheRest()
+	for _, m := range recordings[chosen].members {
+		r.addRank(run, m)
+	}
+	return run, nil
+}
+
+func (p *place) nameBelowRoot() string {
+	if below, err := filepath.Rel(p.root, p.path); err == nil && p.argument == 0 && below != "." {
+		return below
+	}
+	return p.path
+}
+
+func membersOf(found *scanned) (members []*member) {
+	var paths []string
+	for _, p := range found.parts {
+		paths = append(paths, p.path)
+	}
+	for _, w := range found.workloads {
+		paths = append(paths, w.path+"/.")
+	}
+	shared := sharedFolders(paths)
+	name(found.parts, shared)
+	for _, p := range groupProcesses(found.parts) {
+		members = append(members, memberOf(p))
+	}
+	for _, w := range found.workloads {
+		members = append(members, workloadMember(w, shared))
+	}
+	// A lone process may have its rank from the folder that was named: OUT/rank3.
+	lead := members[0].lead
+	if len(members) == 1 && lead.rank == model.None && shared > 0 && !lead.isAnonymous() {
+		if wider := nameOf(paths[0], shared-1); wider.rank != model.None {
+			lead.rank, lead.word = wider.rank, wider.word
+		}
+	}
+	tellRanks(members)
+	return joinReplays(members)
+}
+
+func (r *reading) addRank(run *model.Run, m *member) {
+	rank := &model.Rank{
+		File: m.lead.path, Rank: m.rank, LocalRank: model.None, Source: m.source, Host: m.host, Command: m.lead.command,
+		Events: func(func(*model.Event)) error { return nil },
+	}
+	var damage []model.Damage
+	if m.workload != nil {
+		if rank.Profile, damage = m.workload.profile, m.workload.damage; len(run.Ranks) == 0 {
+			run.Counters = m.workload.setup
+		}
+	} else {
+		damage = r.setProfile(rank, m.replays)
+	}
+	if m.lead.life.isSet {
+		rank.WallNS = m.lead.life.last - m.lead.life.first
+	}
+	if rank.Profile.RankEvidence = m.evidence; len(run.Command) == 0 {
+		run.Command = rank.Command
+	}
+	run.Ranks, run.Damage, run.Size = append(run.Ranks, rank), append(run.Damage, damage...), max(run.Size, m.size)
+}

@@ -1,0 +1,185 @@
+package ingest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/parallel"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/symbols"
+	"github.com/rankprof/rankprof/internal/rundir"
+)
+
+type launch struct {
+	name  string
+	size  int
+	ranks map[int]*model.Rank
+}
+
+type readResult struct {
+	rank     *model.Rank // nil if the file holds no data
+	stacks   func() *model.Stacks
+	header   rundir.Header
+	problems []string
+	err      error
+}
+
+func readLog(path string, names *symbols.Table) readResult {
+	log, err := rundir.ReadLog(path)
+	if err != nil {
+		return readResult{err: err}
+	}
+	result := readResult{problems: log.Problems, header: rundir.Header{Rank: rundir.RankOfLog(path)}}
+	if log.Header != nil {
+		result.header, result.header.Env = *log.Header, nil
+	}
+	if result.header.Rank != model.None && (log.HasData() || log.Header != nil) {
+		result.rank, result.stacks = log.Rank(), log.Stacks(names)
+	}
+	return result
+}
+
+func readLaunches(run *model.Run, found *files, key string) (map[string]*launch, error) {
+	results := make([]readResult, len(found.logs))
+	names := &symbols.Table{}
+	parallel.Each(len(results), func(i int) { results[i] = readLog(found.logs[i], names) })
+	names.Resolve(found.root, found.logs)
+	if commonest := commonestKey(results); commonest != "" && !slices.ContainsFunc(results, func(r readResult) bool { return r.header.Key == key && key != "" }) {
+		if key != "" {
+			path := filepath.Join(found.root, rundir.ManifestFile)
+			run.Damage = append(run.Damage, model.Damage{Path: path, Problem: "names another run than all the ranks' logs do", Rank: model.None})
+			run.Command = nil
+		}
+		key = commonest
+	}
+	launches := map[string]*launch{}
+	for i, result := range results {
+		if result.err != nil {
+			return nil, result.err
+		}
+		path := found.logs[i]
+		name, _ := filepath.Rel(found.root, filepath.Dir(path))
+		l := cmp.Or(launches[name], &launch{name: name, ranks: map[int]*model.Rank{}})
+		switch rank := result.rank; {
+		case rank == nil:
+		case result.header.Key != "" && result.header.Key != key:
+			result.problems = []string{"belongs to another run, and is left out"}
+		case l.ranks[rank.Rank] != nil:
+			result.problems = []string{fmt.Sprintf("holds the same rank as %s, and is left out", l.ranks[rank.Rank].File)}
+		default:
+			launches[name], l.ranks[rank.Rank], l.size = l, rank, max(l.size, result.header.Size)
+			if rank.Stacks = result.stacks(); rank.World != nil {
+				l.size = max(l.size, rank.World.Size)
+			}
+		}
+		if len(result.problems) > 0 {
+			run.Damage = append(run.Damage, model.Damage{Path: path, Problem: strings.Join(result.problems, " and "), Rank: result.header.Rank})
+		}
+	}
+	return launches, nil
+}
+
+func commonestKey(results []readResult) string {
+	counts, commonest := map[string]int{}, ""
+	for _, result := range results {
+		if key := result.header.Key; key != "" {
+			if counts[key]++; counts[key] > counts[commonest] {
+				commonest = key
+			}
+		}
+	}
+	return commonest
+}
+
+func (l *launch) sortedRanks() []*model.Rank {
+	return slices.SortedFunc(maps.Values(l.ranks), func(a, b *model.Rank) int { return cmp.Compare(a.Rank, b.Rank) })
+}
+
+// choose fills the run with one launch, and outlines the others.
+func (r *reading) choose(run *model.Run, launches map[string]*launch, wanted string) error {
+	names := slices.Sorted(maps.Keys(launches))
+	chosen := launches[filepath.Clean(wanted)]
+	switch {
+	case len(launches) == 0 && wanted == "":
+		return nil
+	case wanted == "":
+		// Our own calls and times are those of the first pass.
+		passes, byPass := launchesByPass(launches)
+		first := max(0, slices.IndexFunc(passes, func(pass string) bool { return !isUnfinished(run, pass) }))
+		chosen = mainLaunch(launches, byPass[passes[first]])
+	case chosen == nil:
+		return noSuchLaunch(run.Path, wanted, names)
+	}
+	chosenPass, _ := rundir.SplitPass(chosen.name)
+	for _, name := range names {
+		if pass, _ := rundir.SplitPass(name); pass != chosenPass {
+			continue
+		}
+		l := launches[name]
+		if l == chosen {
+			ranks := l.sortedRanks()
+			run.Launch, run.Size, run.Ranks, run.Launcher = name, l.size, ranks, ranks[0].Launcher
+			continue
+		}
+		run.Others = append(run.Others, l.outline(names))
+	}
+	r.attachProfiles(run, replaysOf(run, chosen, launches))
+	return nil
+}
+
+func noSuchLaunch(path, wanted string, names []string) error {
+	return fmt.Errorf("%s has no launch %q; it has: %s", path, wanted, strings.Join(names, ", "))
+}
+
+func (l *launch) outline(names []string) model.Launch {
+	ranks := l.sortedRanks()
+	outline := model.Launch{Name: l.name, Command: ranks[0].Command, Ranks: len(ranks), IsScript: l.isScript(names)}
+	for _, rank := range ranks {
+		if rank.Exit.Failed() || rank.Abort != nil {
+			outline.Failed++
+		}
+	}
+	return outline
+}
+
+// isScript reports whether the launch's ranks did nothing but start further launches.
+func (l *launch) isScript(names []string) bool {
+	for _, rank := range l.ranks {
+		if len(rank.Totals) > 0 {
+			return false
+		}
+	}
+	prefix := filepath.Join(l.name, "launch-")
+	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// mainLaunch picks the launch with the most rank time. A restart takes the place of what it repeats.
+func mainLaunch(launches map[string]*launch, names []string) *launch {
+	latest := map[string]*launch{}
+	for _, name := range names {
+		if l := launches[name]; !l.isScript(names) {
+			first, number := rundir.Restart(name)
+			if other := latest[first]; other == nil {
+				latest[first] = l
+			} else if _, otherNumber := rundir.Restart(other.name); number > otherNumber {
+				latest[first] = l
+			}
+		}
+	}
+	var main *launch
+	most := int64(-1)
+	for _, first := range slices.Sorted(maps.Keys(latest)) {
+		var rankTime int64
+		for _, rank := range latest[first].ranks {
+			rankTime += rank.WallNS
+		}
+		if rankTime > most {
+			main, most = latest[first], rankTime
+		}
+	}
+	return main
+}

@@ -1,0 +1,199 @@
+package ingest
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/format"
+)
+
+// source is a part, and the kinds of record that are taken from it.
+type source struct {
+	*part
+	takes [kinds]bool
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+// sources takes each kind of record from one part only, so that several views count once.
+func (p process) sources(withCounters bool) []source {
+	var list []source
+	for kind := range kinds {
+		best := slices.MinFunc(p, func(a, b *part) int {
+			if kind == model.SumKernel {
+				if order := cmp.Or(trueFirst(withCounters && len(a.counters) > 0, withCounters && len(b.counters) > 0),
+					trueFirst(a.counts[kind] > 0 && !a.untimed, b.counts[kind] > 0 && !b.untimed)); order != 0 {
+					return order
+				}
+			}
+			return cmp.Or(cmp.Compare(b.counts[kind], a.counts[kind]), cmp.Compare(b.summed[kind], a.summed[kind]),
+				trueFirst(kind == model.SumTransfer && a.sized, kind == model.SumTransfer && b.sized),
+				cmp.Compare(a.layoutPlace(), b.layoutPlace()), cmp.Compare(len(a.counters), len(b.counters)))
+		})
+		// Functions were not read, so any part with spans may have some.
+		if best.counts[kind]+best.summed[kind] == 0 && kind != model.SpanFunction {
+			continue
+		} else if kind == model.SpanFunction && best.counts[kind] == 0 {
+			best = p[0]
+		}
+		i := slices.IndexFunc(list, func(s source) bool { return s.part == best })
+		if i < 0 {
+			i, list = len(list), append(list, source{part: best})
+		}
+		list[i].takes[kind] = true
+	}
+	return list
+}
+
+// activityOf joins a rank's processes: itself and its children.
+func activityOf(processes []process, options format.Options, clocks *model.Clocks) (*model.Activity, error) {
+	merged := &model.Activity{}
+	for n, p := range processes {
+		sources, offset := p.sources(options.Counters != nil), p.unixOffset(clocks)
+		if n == 0 {
+			merged.UnixOffsetNS = offset
+		}
+		for i, from := range sources {
+			records, err := from.records(options)
+			if err != nil {
+				return nil, err
+			}
+			if mayBorrow := records.Untimed && options.Counters != nil; len(processes) == 1 && len(sources) == 1 && !mayBorrow {
+				whole := records.Activity
+				whole.UnixOffsetNS = offset
+				return &whole, nil
+			}
+			// Each process counts its correlation ids from 1, and so does each of rocprof's views.
+			c := copier{from: &records.Activity, to: merged, link: uint64(n) << 52}
+			if from.tool == "rocprof" {
+				c.link += uint64(i) << 48
+			}
+			if offset != nil && merged.UnixOffsetNS != nil {
+				c.shiftNS = *offset - *merged.UnixOffsetNS
+			}
+			c.copy(from.takes)
+		}
+	}
+	for name, values := range merged.Counters {
+		merged.Counters[name] = format.Padded(values, len(merged.Kernels))
+	}
+	if merged.Untimed && options.Counters != nil {
+		return merged, borrowTimes(merged, processes, clocks)
+	}
+	return merged, nil
+}
+
+// borrowTimes gives counted dispatches the times of the kernel trace beside them. ROCm 6.2's counter files have none.
+func borrowTimes(counted *model.Activity, processes []process, clocks *model.Clocks) error {
+	traced, err := activityOf(processes, format.Options{}, clocks)
+	if err != nil || traced.Untimed {
+		return err
+	}
+	byLink := make(map[uint64][]model.Interval, len(traced.Kernels))
+	for _, k := range traced.Kernels {
+		byLink[k.Correlation] = append(byLink[k.Correlation], k.Interval)
+	}
+	if slices.ContainsFunc(counted.Kernels, func(k model.Kernel) bool { return len(byLink[k.Correlation]) != 1 }) {
+		return nil
+	}
+	for i := range counted.Kernels {
+		k := &counted.Kernels[i]
+		k.StartNS, k.EndNS = byLink[k.Correlation][0].StartNS, byLink[k.Correlation][0].EndNS
+	}
+	counted.Untimed = false
+	return nil
+}
+
+// unixOffset prefers our own readings of the host's clocks to a file's.
+func (p process) unixOffset(clocks *model.Clocks) *int64 {
+	switch clock := p[0].clock; {
+	case clocks != nil && clock == format.BootClock:
+		return &clocks.BootOffsetNS
+	case clocks != nil && clock == format.MonotonicClock:
+		return &clocks.MonotonicOffsetNS
+	}
+	if offset := first(p, nil, func(p *part) *int64 { return p.unixOffsetNS }); offset != nil {
+		return offset
+	}
+	const year2001 = 1e18
+	if p[0].window.first > year2001 {
+		return new(int64)
+	}
+	return nil
+}
+
+// copier moves records from one activity's tables to another's.
+type copier struct {
+	from, to *model.Activity
+	link     uint64
+	shiftNS  int64
+	names    []model.NameID
+	lanes    []model.LaneID
+	shapes   []model.ShapeID
+	messages []model.MessageID
+}
+
+func renumbering[ID ~uint32, Value comparable](from, to *model.Table[ID, Value]) []ID {
+	ids := make([]ID, from.Len())
+	for id := range ids {
+		ids[id] = to.ID(from.Value(ID(id)))
+	}
+	return ids
+}
+
+func (c *copier) interval(i model.Interval) model.Interval {
+	if i.Name, i.Lane = c.names[i.Name], c.lanes[i.Lane]; i.Correlation != 0 {
+		i.Correlation += c.link
+	}
+	if i.EndNS != 0 {
+		i.StartNS, i.EndNS = i.StartNS+c.shiftNS, i.EndNS+c.shiftNS
+	}
+	return i
+}
+
+func (c *copier) copy(takes [kinds]bool) {
+	from, to := c.from, c.to
+	c.names, c.lanes = renumbering(&from.Names, &to.Names), renumbering(&from.Lanes, &to.Lanes)
+	c.shapes, c.messages = renumbering(&from.Shapes, &to.Shapes), renumbering(&from.Messages, &to.Messages)
+	if takes[model.SumKernel] {
+		c.copyKernels()
+	}
+	for _, t := range from.Transfers {
+		if takes[model.SumTransfer] {
+			to.Transfers = append(to.Transfers, model.Transfer{Interval: c.interval(t.Interval), Bytes: t.Bytes})
+		}
+	}
+	for _, s := range from.Spans {
+		if takes[s.Kind] {
+			to.Spans = append(to.Spans, model.Span{Interval: c.interval(s.Interval), Kind: s.Kind, Message: c.messages[s.Message]})
+		}
+	}
+	for _, sum := range from.Sums {
+		if takes[sum.Kind] {
+			to.Sums = append(to.Sums, sum)
+		}
+	}
+}
+
+func (c *copier) copyKernels() {
+	from, to := c.from, c.to
+	for name, values := range from.Counters {
+		if to.Counters == nil {
+			to.Counters = map[string][]float64{}
+		}
+		to.Counters[name] = append(format.Padded(to.Counters[name], len(to.Kernels)), values...)
+	}
+	to.Kernels, to.Untimed = slices.Grow(to.Kernels, len(from.Kernels)), to.Untimed || from.Untimed
+	for _, k := range from.Kernels {
+		to.Kernels = append(to.Kernels, model.Kernel{Interval: c.interval(k.Interval), Shape: c.shapes[k.Shape], Message: c.messages[k.Message]})
+	}
+}

@@ -1,0 +1,148 @@
+package ingest
+
+import (
+	"hash/fnv"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/format"
+)
+
+// kinds counts the kinds of record: those of spans, then kernels and transfers.
+const kinds = model.SumTransfer + 1
+
+// part outlines what one file holds of one process.
+type part struct {
+	*file
+	naming
+	index int
+
+	pid             int64
+	toldRank, total int // by the content
+	host            string
+	command         []string
+	clock           format.Clock
+	unixOffsetNS    *int64
+	agents          []model.Agent
+	counters        []string
+
+	counts, summed [kinds]int
+	untimed, sized bool
+	window, life   window
+	links          window // the lowest and highest correlation id
+	fingerprint    fingerprint
+	// kernelNames are hashes; sequence is one of all dispatches' names, in any order.
+	kernelNames []uint64
+	sequence    uint64
+	devices     string
+}
+
+// fingerprint is equal for two views of the same kernels or, without kernels, of the same calls.
+type fingerprint struct{ count, starts, ends int64 }
+
+// window is a closed range. The zero value is empty.
+type window struct {
+	first, last int64
+	isSet       bool
+}
+
+func (w *window) cover(first, last int64) {
+	if !w.isSet {
+		*w = window{first, last, true}
+	}
+	w.first, w.last = min(w.first, first), max(w.last, last)
+}
+
+func (w *window) join(other window) {
+	if other.isSet {
+		w.cover(other.first, other.last)
+	}
+}
+
+// gap is 0 for windows that overlap, and MaxInt64 if one is empty.
+func (w *window) gap(other window) int64 {
+	if !w.isSet || !other.isSet {
+		return math.MaxInt64
+	}
+	return max(0, w.first-other.last, other.first-w.last)
+}
+
+// hashOf is the same in every process, since summaries store it.
+func hashOf(text string) uint64 {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(text))
+	return hash.Sum64()
+}
+
+func outlineOf(f *file, index int, p *format.Process) *part {
+	o := &part{
+		file: f, index: index, pid: p.PID, toldRank: p.Rank, total: p.Size, host: p.Host, clock: p.Clock,
+		command:      withoutSecrets(p.Command),
+		unixOffsetNS: p.UnixOffsetNS, agents: p.Agents, counters: p.CounterNames, untimed: p.Untimed,
+	}
+	if format.IsStamped(p.BornNS, p.DiedNS) {
+		o.life.cover(p.BornNS, p.DiedNS)
+	}
+	for i := range p.Spans {
+		o.note(&p.Spans[i].Interval, p.Spans[i].Kind)
+	}
+	for i := range p.Transfers {
+		o.note(&p.Transfers[i].Interval, model.SumTransfer)
+		o.sized = o.sized || p.Transfers[i].Bytes != model.None
+	}
+	for _, sum := range p.Sums {
+		o.summed[sum.Kind] += int(sum.Calls)
+	}
+	if len(p.Kernels) > 0 {
+		o.outlineKernels(p)
+	}
+	return o
+}
+
+func (p *part) note(record *model.Interval, kind model.SpanKind) {
+	if p.counts[kind]++; record.Correlation != 0 {
+		p.links.cover(int64(record.Correlation), int64(record.Correlation))
+	}
+	if record.EndNS != 0 {
+		p.window.cover(record.StartNS, record.EndNS)
+		p.fingerprint = fingerprint{p.fingerprint.count + 1, p.fingerprint.starts + record.StartNS, p.fingerprint.ends + record.EndNS}
+	}
+}
+
+func (p *part) outlineKernels(process *format.Process) {
+	p.fingerprint = fingerprint{}
+	calls, lanes := make([]uint64, process.Names.Len()), make([]bool, process.Lanes.Len())
+	for i := range process.Kernels {
+		k := &process.Kernels[i]
+		p.note(&k.Interval, model.SumKernel)
+		calls[k.Name], lanes[k.Lane] = calls[k.Name]+1, true
+	}
+	for id, count := range calls {
+		if count > 0 {
+			// Views of one run spell a kernel's ending in different ways.
+			name, _, _ := strings.Cut(process.Names.Value(model.NameID(id)), "(")
+			hash := hashOf(strings.TrimSuffix(name, ".kd"))
+			p.kernelNames, p.sequence = append(p.kernelNames, hash), p.sequence+hash*count
+		}
+	}
+	slices.Sort(p.kernelNames)
+	var devices []string
+	for id, isUsed := range lanes {
+		if isUsed {
+			devices = append(devices, process.Lanes.Value(model.LaneID(id)).Device)
+		}
+	}
+	slices.Sort(devices)
+	p.devices = strings.Join(slices.Compact(devices), " ")
+}
+
+func (p *part) kernels() int { return max(p.counts[model.SumKernel], p.summed[model.SumKernel]) }
+
+func (p *part) recordCount() (count int) {
+	for kind := range kinds {
+		count += p.counts[kind] + p.summed[kind]
+	}
+	return count
+}

@@ -1,0 +1,101 @@
+package ingest
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/format"
+)
+
+// replay is one execution of a rank: a process and its children, or none if the profiler left nothing.
+type replay struct {
+	name      string
+	processes []process
+}
+
+func appendNew[T comparable](list []T, items ...T) []T {
+	isListed := map[T]bool{}
+	return slices.DeleteFunc(slices.Concat(list, items), func(item T) bool {
+		isRepeat := isListed[item]
+		isListed[item] = true
+		return isRepeat
+	})
+}
+
+// setProfile describes a rank's replays, and lists the damage in their files.
+func (r *reading) setProfile(rank *model.Rank, replays []replay) (damage []model.Damage) {
+	rank.Profile, damage = profileOf(replays, rank.Rank, rank.Clocks)
+	if r.summaries != nil {
+		rank.Profile.Summary = r.summaries.analyses[analysisKey(replays[0].processes, rank)]
+	} else if r.gathered != nil {
+		r.gathered.lock.Lock()
+		defer r.gathered.lock.Unlock()
+		r.gathered.keys[rank.Profile] = analysisKey(replays[0].processes, rank)
+	}
+	return damage
+}
+
+func profileOf(replays []replay, rank int, clocks *model.Clocks) (*model.Profile, []model.Damage) {
+	profile := &model.Profile{Timeline: func() (*model.Activity, error) {
+		return activityOf(replays[0].processes, format.Options{Functions: true}, clocks)
+	}}
+	var damage []model.Damage
+	for _, r := range replays {
+		pass := model.Pass{Name: r.name, Read: func(wanted func(string) bool) (*model.Activity, error) {
+			return activityOf(r.processes, format.Options{Counters: wanted}, clocks)
+		}}
+		for _, p := range r.processes {
+			pass.Counters = appendNew(pass.Counters, p.counters()...)
+			for _, from := range p.sources(false) {
+				if from.takes[model.SumKernel] {
+					pass.Kernels += from.kernels()
+				}
+			}
+			for _, member := range p {
+				damage = append(damage, describe(profile, member, p.tool(), rank)...)
+			}
+		}
+		profile.Passes = append(profile.Passes, pass)
+	}
+	return profile, damage
+}
+
+// describe adds a part to a profile. What concerns its whole file is told with the file's first process.
+func describe(profile *model.Profile, p *part, tool string, rank int) []model.Damage {
+	if !slices.Contains(profile.Files, p.path) {
+		profile.Files = append(profile.Files, p.path)
+	}
+	profile.Formats = appendNew(profile.Formats, strings.TrimSpace(tool+" "+p.layout))
+	if len(p.agents) > len(profile.Agents) {
+		profile.Agents = p.agents
+	}
+	if len(p.versions) > len(profile.Versions) {
+		profile.Versions = p.versions
+	}
+	if p.index > 0 {
+		return nil
+	}
+	profile.Skipped, profile.Benchmark = profile.Skipped+p.skipped, append(profile.Benchmark, p.benchmark...)
+	if p.problem == "" {
+		return nil
+	}
+	if len(p.parts) > 1 {
+		rank = model.None
+	}
+	return []model.Damage{{Path: p.path, Problem: p.problem, Rank: rank}}
+}
+
+// name gives each part what its path says, and a host if its content has none.
+func name(parts []*part, shared int) {
+	for _, p := range parts {
+		p.naming = nameOf(p.path, shared)
+		if p.host == "" {
+			p.host = hostIn(p.file, p.naming, p.pid)
+		}
+		// One name cannot be the rank of several processes.
+		if len(p.parts) > 1 && p.tool == format.Systems || p.isAnonymous() {
+			p.rank, p.number = model.None, model.None
+		}
+	}
+}

@@ -1,0 +1,214 @@
+package ingest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/rankprof/rankprof/internal/base/memguard"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/read/format/input"
+)
+
+// summaryFormat rises only when an older reader would misread a summary. docs/scale.md describes the file.
+const summaryFormat = 1
+
+// summaryFile is what one task of `summarize` stores: a header, and then the rest, as two JSON values in gzip.
+type summaryFile struct {
+	summaryHeader
+	summaryBody
+}
+
+type summaryHeader struct {
+	Format int `json:"format"`
+	// Inputs are absolute; Named are the same paths as they were typed.
+	Inputs []string `json:"inputs"`
+	Named  []string `json:"named"`
+	Launch string   `json:"launch"`
+	Task   int      `json:"task"`
+	Tasks  int      `json:"tasks"`
+	UnixNS int64    `json:"unix_ns"`
+}
+
+type summaryBody struct {
+	Files []*storedFile `json:"files"`
+	// Analyses are by analysisKey.
+	Analyses map[string]*model.GPUSummary `json:"analyses"`
+}
+
+// stamp tells whether a file is still the one that was read.
+type stamp struct {
+	Path       string `json:"path"` // absolute
+	Size       int64  `json:"size"`
+	ModifiedNS int64  `json:"modified_ns"`
+}
+
+func stampOf(path string, info os.FileInfo) stamp {
+	return stamp{absolute(path), info.Size(), info.ModTime().UnixNano()}
+}
+
+func absolute(path string) string {
+	if whole, err := filepath.Abs(path); err == nil {
+		return whole
+	}
+	return path
+}
+
+type storedFile struct {
+	stamp
+	Tool      string               `json:"tool,omitempty"`
+	Layout    string               `json:"layout,omitempty"`
+	Problem   string               `json:"problem,omitempty"`
+	Skipped   int                  `json:"skipped,omitempty"`
+	Benchmark []model.BenchmarkRow `json:"benchmark,omitempty"`
+	Versions  map[string]string    `json:"versions,omitempty"`
+	Parts     []storedPart         `json:"parts,omitempty"`
+
+	summary string // the file that holds it
+}
+
+type storedPart struct {
+	PID          int64         `json:"pid"`
+	Rank         int           `json:"rank"`
+	Size         int           `json:"size"`
+	Host         string        `json:"host"`
+	Command      []string      `json:"command"`
+	Clock        format.Clock  `json:"clock"`
+	UnixOffsetNS *int64        `json:"unix_offset_ns"`
+	Agents       []model.Agent `json:"agents"`
+	Counters     []string      `json:"counters"`
+	Counts       [kinds]int    `json:"counts"`
+	Summed       [kinds]int    `json:"summed"`
+	Untimed      bool          `json:"untimed"`
+	Sized        bool          `json:"sized"`
+	Window       *[2]int64     `json:"window"`
+	Life         *[2]int64     `json:"life"`
+	Links        *[2]int64     `json:"links"`
+	Fingerprint  [3]int64      `json:"fingerprint"`
+	KernelNames  []uint64      `json:"kernel_names"`
+	Sequence     uint64        `json:"sequence"`
+	Devices      string        `json:"devices"`
+}
+
+func (w window) stored() *[2]int64 {
+	if !w.isSet {
+		return nil
+	}
+	return &[2]int64{w.first, w.last}
+}
+
+func windowFrom(stored *[2]int64) (w window) {
+	if stored != nil {
+		w.cover(stored[0], stored[1])
+	}
+	return w
+}
+
+// stored must be taken before the parts are named, since a path may be spelled otherwise later.
+func (f *file) stored() *storedFile {
+	s := &storedFile{stamp: f.stamp, Tool: f.tool, Layout: f.layout, Problem: f.problem, Skipped: f.skipped, Benchmark: f.benchmark, Versions: f.versions}
+	for _, p := range f.parts {
+		s.Parts = append(s.Parts, storedPart{
+			p.pid, p.toldRank, p.total, p.host, p.command, p.clock, p.unixOffsetNS, p.agents, p.counters, p.counts, p.summed, p.untimed, p.sized,
+			p.window.stored(), p.life.stored(), p.links.stored(), [3]int64{p.fingerprint.count, p.fingerprint.starts, p.fingerprint.ends},
+			p.kernelNames, p.sequence, p.devices,
+		})
+	}
+	return s
+}
+
+func (f *file) restore(s *storedFile) {
+	f.tool, f.layout, f.problem, f.skipped, f.benchmark = s.Tool, s.Layout, s.Problem, s.Skipped, s.Benchmark
+	f.versions = s.Versions
+	for i, p := range s.Parts {
+		f.parts = append(f.parts, &part{
+			file: f, index: i, pid: p.PID, toldRank: p.Rank, total: p.Size, host: p.Host, clock: p.Clock,
+			command:      withoutSecrets(p.Command),
+			unixOffsetNS: p.UnixOffsetNS, agents: p.Agents, counters: p.Counters, counts: p.Counts, summed: p.Summed, untimed: p.Untimed, sized: p.Sized,
+			window: windowFrom(p.Window), life: windowFrom(p.Life), links: windowFrom(p.Links),
+			fingerprint: fingerprint{p.Fingerprint[0], p.Fingerprint[1], p.Fingerprint[2]}, kernelNames: p.KernelNames, sequence: p.Sequence, devices: p.Devices,
+		})
+	}
+}
+
+const summaryName = "summary-%d-of-%d.json.gz"
+
+// taskOfSummary reads a summary's name.
+func taskOfSummary(name string) (task, tasks int, isSummary bool) {
+	if !strings.HasPrefix(name, "summary-") { // Sscanf is slow to fail, and a folder may hold very many files
+		return 0, 0, false
+	}
+	_, err := fmt.Sscanf(name, summaryName, &task, &tasks)
+	return task, tasks, err == nil && name == fmt.Sprintf(summaryName, task, tasks) && 0 <= task && task < tasks && format.IsRank(int64(tasks))
+}
+
+// write gives the file its name only when it is whole.
+func (s *summaryFile) write(dir string) error {
+	path := filepath.Join(dir, fmt.Sprintf(summaryName, s.Task, s.Tasks))
+	scratch := filepath.Join(dir, fmt.Sprintf(".%s.%d", filepath.Base(path), os.Getpid()))
+	defer memguard.RemoveIfExhausted(scratch)()
+	file, err := os.Create(scratch)
+	if err != nil {
+		return err
+	}
+	packed := gzip.NewWriter(file)
+	encoder := json.NewEncoder(packed)
+	if err = errors.Join(encoder.Encode(s.summaryHeader), encoder.Encode(s.summaryBody), packed.Close(), file.Close()); err == nil {
+		err = os.Rename(scratch, path)
+	}
+	_ = os.Remove(scratch)
+	return err
+}
+
+type newerSummaryError struct{ format int }
+
+func (e newerSummaryError) Error() string {
+	return fmt.Sprintf("has format %d, and this rankprof reads up to %d; use a newer one", e.format, summaryFormat)
+}
+
+func readSummary(path string, withBody bool) (*summaryFile, error) {
+	in, err := input.Open(path, nil)
+	if err != nil {
+		return nil, errors.New(unreadable(path, err).Problem)
+	}
+	defer in.Close()
+	s, decoder := &summaryFile{}, json.NewDecoder(in)
+	if err = decoder.Decode(&s.summaryHeader); s.Format > summaryFormat {
+		return nil, newerSummaryError{s.Format}
+	}
+	if err == nil && withBody {
+		if err = decoder.Decode(&s.summaryBody); err == nil {
+			_, err = io.Copy(io.Discard, in) // the checksum is at the end
+		}
+	}
+	if err != nil || s.Format == 0 || len(s.Inputs) == 0 || len(s.Named) != len(s.Inputs) || !s.isSound() {
+		return nil, errors.New("is cut short or damaged")
+	}
+	return s, nil
+}
+
+func (s *summaryFile) isSound() bool {
+	for _, f := range s.Files {
+		if f == nil {
+			return false
+		}
+	}
+	for _, analysis := range s.Analyses {
+		if analysis == nil {
+			return false
+		}
+		for _, part := range analysis.Collectives {
+			if part.Message < 0 || part.Message >= len(analysis.Messages) {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,25 @@
+package ingest
+
+import (
+	"github.com/rankprof/rankprof/internal/model"
+	workloadformat "github.com/rankprof/rankprof/internal/read/format/workload"
+)
+
+// workload is the folder in which Omniperf or rocprof-compute profiled one process.
+type workload struct {
+	profile *model.Profile
+	setup   model.CounterSetup
+	host    string
+	command []string
+	damage  []model.Damage
+}
+
+// readWorkload reads a folder if it is a workload, and else returns nil.
+// Its files and subfolders are then read by no other reader.
+func readWorkload(dir string) *workload {
+	w := workloadformat.Read(dir)
+	if w == nil {
+		return nil
+	}
+	return &workload{profile: &w.Profile, host: w.Host, command: withoutSecrets(w.Command), damage: w.Damage}
+}

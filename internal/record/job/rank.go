@@ -1,0 +1,145 @@
+package job
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/record/recorder"
+	"github.com/rankprof/rankprof/internal/record/supervisor"
+	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/system/launch"
+)
+
+// runAsRank serves a launch without an outer run: its ranks agree on the folder by the launch's key.
+func (j *job) runAsRank(id launch.Identity) (supervisor.Ending, error) {
+	dir := cmp.Or(j.Output, "rankprof-"+id.Key)
+	t, err := j.claimNamed(dir, id.Key, func(dir string) (ticket, error) { return j.claim(dir, id.Key) })
+	if errors.Is(err, rundir.ErrUsed) {
+		return supervisor.Ending{}, usedFolder(dir)
+	} else if err != nil {
+		return j.unrecorded(fmt.Sprintf("rank %d", id.Rank), err), nil
+	}
+	if t.reports = true; id.Rank == 0 {
+		j.announce()
+	}
+	if j.line != nil {
+		return j.relaunch(t, id, 0), nil
+	}
+	return j.supervise(t, id, j.Output == "")
+}
+
+// join runs this process's part of an outer run.
+func (j *job) join(t ticket) (supervisor.Ending, error) {
+	id := j.identify(t.launcher)
+	t.sampling = j.sampling(t.sampling)
+	switch {
+	case t.open:
+		key := cmp.Or(j.rendezvous(), id.Key, freshKey())
+		if j.line != nil && j.line.Kind == launch.Ranks {
+			key, id = freshKey(), launch.Alone()
+		}
+		t.folder = filepath.Join(t.folder, "launch-"+key)
+	case t.identity != nil:
+		id = *t.identity
+	}
+	if err := j.mergeOwnRequest(&t, id); err != nil {
+		return supervisor.Ending{}, err
+	}
+	if output, _ := filepath.Abs(j.Output); j.Output != "" && output != t.dir && id.Rank == 0 {
+		supervisor.Warn("recording in the outer run's folder %s, not in %s", t.dir, j.Output)
+	}
+	if j.line != nil {
+		return j.relaunch(t, id, 0), nil
+	}
+	return j.supervise(t, id, true)
+}
+
+// supervise runs a plain program as a rank. If the folder holds that rank already,
+// mayRepeat allows a subfolder for this further launch.
+func (j *job) supervise(t ticket, id launch.Identity, mayRepeat bool) (supervisor.Ending, error) {
+	if t.apart != "" && (id.LocalSize == launch.Unknown || id.Size <= id.LocalSize) {
+		t.folder = t.apart
+	}
+	if id.Restart > 0 {
+		t.folder = filepath.Join(t.folder, fmt.Sprintf("restart-%d", id.Restart))
+	}
+	first, gpu := t.folder, j.profilerFor(t, id)
+	for n := 2; ; n++ {
+		recording, err := j.rank(t, id, gpu).Open(filepath.Join(t.dir, t.folder))
+		switch {
+		case err == nil:
+			ending := recording.Run()
+			defer runtime.KeepAlive(recording) // and with it the files that it holds
+			if t.reports && id.Rank == 0 {
+				j.reportAsRankZero(t, id, ending)
+			} else {
+				j.keepNames(t, id, ending, recording)
+			}
+			return ending, nil
+		case !errors.Is(err, rundir.ErrUsed):
+			return j.unrecorded(fmt.Sprintf("rank %d", id.Rank), err), nil
+		case !mayRepeat && !rundir.IsOfBatchJob(t.dir, j.batchJob()) && !j.isRegrouped(t, id):
+			return supervisor.Ending{}, usedFolder(j.Output)
+		}
+		t.folder, mayRepeat = filepath.Join(first, fmt.Sprintf("again-%d", n)), true
+	}
+}
+
+func (j *job) parent() string {
+	if len(j.ancestors) == 0 {
+		return ""
+	}
+	return j.ancestors[0].ID
+}
+
+func (j *job) rank(t ticket, id launch.Identity, gpu *recorder.Profiler) recorder.Rank {
+	// The program's own children may join the run, each launch of them in a subfolder.
+	children := ticket{dir: t.dir, key: t.key, maxSize: t.maxSize, probe: t.probe, folder: t.folder, open: true, identity: &id}
+	children.request, children.tool, children.sampling = t.request, t.tool, t.sampling
+	children.fingerprints = j.fingerprints
+	children.announced = t.announced && t.tool.Name != ""
+	return recorder.Rank{
+		Command:  supervisor.Command{Args: j.Command, Env: withTicket(j.env, children), Launcher: id.Launcher, Repeats: j.repeats},
+		Identity: id, Key: t.key, Parent: j.parent(), MaxSize: t.maxSize, Executable: j.self, ProbeHint: t.probe, Profiler: gpu,
+		Sampling: t.sampling,
+	}
+}
+
+// isRegrouped recognises torchrun starting its ranks anew because a node came or went,
+// which it does not count as a restart.
+func (j *job) isRegrouped(t ticket, id launch.Identity) bool {
+	if id.Launcher != "torchrun" {
+		return false
+	}
+	log, err := rundir.ReadLog(rundir.LogPath(filepath.Join(t.dir, t.folder), id.Rank))
+	return err == nil && log.Header != nil && log.Header.Parent == j.parent()
+}
+
+// reportAsRankZero reports if the other ranks end about as soon. After a failure it waits for none.
+func (j *job) reportAsRankZero(t ticket, id launch.Identity, ending supervisor.Ending) {
+	switch {
+	case ending.Failed():
+		j.Diagnose(rundir.LogPath(filepath.Join(t.dir, t.folder), id.Rank))
+	case othersEndSoon(t, id):
+		j.Report(t.dir)
+		return
+	case t.sampling.Rate > 0:
+		j.KeepNames(t.dir, namingPatience)
+	}
+	supervisor.Warn("when all ranks have ended, run: %s", words.Command("rankprof", "report", t.dir))
+}
+
+func othersEndSoon(t ticket, id launch.Identity) bool {
+	const patience = 2 * time.Second
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && id.Size != launch.Unknown; time.Sleep(20 * time.Millisecond) {
+		if _, closed := rundir.Progress(filepath.Join(t.dir, t.folder)); closed == id.Size {
+			return true
+		}
+	}
+	return false
+}

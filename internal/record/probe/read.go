@@ -1,0 +1,148 @@
+package probe
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/rundir/eventcode"
+)
+
+// The program can overwrite shared memory by accident, so every index read from it is checked.
+
+type slotReader struct {
+	*slot
+	ring        []byte
+	position    uint64
+	previousEnd uint64
+}
+
+// Running is a call in progress.
+type Running struct {
+	Name  model.CallID
+	Start uint64
+	// Thread is the slot in which it runs.
+	Thread int
+}
+
+func (m *Memory) mapNewSlots() {
+	for index := len(m.slots); index < min(maxSlots, int(m.shared.slotCount)) && atomic.LoadUint64(&m.shared.owners[index]) != 0; index++ {
+		memory, err := mapFile(m.fd, slotOffset(index), ringOffset+ringSize(index))
+		if err != nil {
+			return
+		}
+		m.slots = append(m.slots, &slotReader{slot: (*slot)(unsafe.Pointer(&memory[0])), ring: memory[ringOffset:]})
+	}
+}
+
+// Totals visits every sum that is not zero.
+func (m *Memory) Totals(visit func(rundir.Total)) {
+	m.mapNewSlots()
+	each := func(thread int, totals *[maxNames]total) {
+		for name := range totals {
+			t := &totals[name]
+			if calls := atomic.LoadUint64(&t.calls); calls != 0 {
+				visit(rundir.Total{
+					Thread: thread, Name: model.CallID(name),
+					Calls: calls, Ticks: atomic.LoadUint64(&t.ticks), Bytes: atomic.LoadUint64(&t.bytes),
+				})
+			}
+		}
+	}
+	for thread, s := range m.slots {
+		each(thread, &s.totals)
+	}
+	each(rundir.SlotlessThread, &m.shared.slotless)
+}
+
+// Running lists the calls in progress. Read after Totals, none of them is in those totals.
+func (m *Memory) Running() []Running {
+	var running []Running
+	for thread, s := range m.slots {
+		call, start := atomic.LoadUint64(&s.call), atomic.LoadUint64(&s.callStart)
+		if call != 0 && call <= firstRange {
+			running = append(running, Running{Name: model.CallID(call - 1), Start: start, Thread: thread})
+		}
+	}
+	return running
+}
+
+// IsAlive reports whether the thread that last used a slot still exists.
+func (m *Memory) IsAlive(thread int) bool {
+	owner := atomic.LoadUint64(&m.shared.owners[thread])
+	return unix.Tgkill(int(owner>>32), int(uint32(owner)), 0) != unix.ESRCH
+}
+
+// Name says what an id stands for.
+func (m *Memory) Name(id model.CallID) rundir.Name {
+	switch {
+	case int(id) < len(m.names):
+		return m.names[id]
+	case id >= firstRange && id < maxNames-1:
+		return rundir.Name{ID: id, Text: unix.ByteSliceToString(m.shared.ranges[id-firstRange].text[:]), Class: model.ClassRange}
+	default:
+		return rundir.Name{ID: id, Text: "(other ranges)", Class: model.ClassRange}
+	}
+}
+
+// Drain empties the rings, in batches of whole events no larger than scratch.
+// A batch is valid only during the visit.
+func (m *Memory) Drain(scratch []byte, visit func(eventcode.Batch)) {
+	m.mapNewSlots()
+	for thread, s := range m.slots {
+		for head := atomic.LoadUint64(&s.head); s.position < head; {
+			data := scratch[:min(head-s.position, uint64(len(scratch)), uint64(len(s.ring)))]
+			copied := copy(data, s.ring[s.position%uint64(len(s.ring)):])
+			copy(data[copied:], s.ring)
+			batch, end := eventcode.Measure(thread, s.previousEnd, data)
+			if len(batch.Data) == 0 || head-s.position > uint64(len(s.ring)) {
+				s.position = head // overwritten; the totals will show the loss
+			} else {
+				s.position, s.previousEnd = s.position+uint64(len(batch.Data)), end
+				visit(batch)
+			}
+			atomic.StoreUint64(&s.tail, s.position)
+		}
+	}
+}
+
+// NewComms visits the communicators that were made since the last call.
+func (m *Memory) NewComms(visit func(model.CommIndex, model.Comm)) {
+	for used := min(atomic.LoadUint32(&m.shared.commsUsed), maxComms); m.commsRead < used; m.commsRead++ {
+		c := &m.shared.comms[m.commsRead]
+		size := atomic.LoadUint32(&c.sizePlusOne)
+		if size == 0 {
+			return
+		}
+		visit(model.CommIndex(m.commsRead+1), model.Comm{ID: c.id, Size: int(size - 1), Rank: int(c.rank)})
+	}
+}
+
+// Status is what the probe knows about the rank as a whole. Times are ticks, and 0 until they happen.
+type Status struct {
+	Processes, StrayRanks, HooksMissed int
+	World                              *model.World
+	InitialisedAt, FinalizeAt, AbortAt uint64
+	AbortCode                          int
+	// PreloadReplaced is set if a process started a program without the probe in LD_PRELOAD.
+	PreloadReplaced bool
+}
+
+// Status reads the rank's status.
+func (m *Memory) Status() Status {
+	s := m.shared
+	count := func(n *uint32) int { return int(int32(atomic.LoadUint32(n))) }
+	status := Status{
+		Processes: count(&s.processes), StrayRanks: count(&s.strayRanks),
+		HooksMissed: count(&s.hooksMissed), PreloadReplaced: count(&s.preloadReplaced) != 0,
+		InitialisedAt: atomic.LoadUint64(&s.initialisedAt), FinalizeAt: atomic.LoadUint64(&s.finalizeAt),
+		AbortAt: atomic.LoadUint64(&s.abortAt), AbortCode: count(&s.abortCode),
+	}
+	if library, known := map[int]string{abiOpenMPI: "Open MPI", abiMPICH: "MPICH"}[count(&s.mpiAbi)]; known {
+		status.World = &model.World{Rank: count(&s.worldRank), Size: count(&s.worldSize), Library: library}
+	}
+	return status
+}

@@ -1,0 +1,234 @@
+package profiler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/base/redact"
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/record/supervisor"
+	"github.com/rankprof/rankprof/internal/system/loader"
+	"github.com/rankprof/rankprof/internal/system/rocm"
+)
+
+// librariesOf lists what a tool puts into the program, below the tool's root.
+func librariesOf(name string) []string {
+	switch name {
+	case Rocprofv3:
+		return []string{"lib*/rocprofiler-sdk/librocprofiler-sdk-tool.so", "lib*/librocprofiler-sdk.so"}
+	case Rocprofv2:
+		return []string{"lib*/rocprofiler/librocprofiler_tool.so", "lib*/librocprofiler64.so.2"}
+	case Rocprof:
+		return []string{"lib*/librocprofiler64.so.1", "lib*/roctracer/libroctracer_tool.so"}
+	case Systems:
+		return []string{"lib*/librocprof-sys-dl.so", "lib*/librocprof-sys.so", "lib*/libomnitrace-dl.so", "lib*/libomnitrace.so"}
+	}
+	return nil
+}
+
+// check finds why a candidate cannot serve. If it can, it fills in its features, and returns its help.
+func (t *Target) check(c *candidate, mustMatch bool) (help string, err error) {
+	sameRelease := c.release.Release() == t.ROCm.Version.Release()
+	switch {
+	case c.own:
+	case t.Wheel != "" && (c.Prefix == "" || !sameRelease):
+		return "", fmt.Errorf("%s would bring a second ROCm into the process: the wheel in %s has its own, %s", c.Path, t.ROCm.Root, t.ROCm.Version)
+	case mustMatch && !sameRelease && c.release.IsKnown() && t.ROCm.Version.IsKnown():
+		return "", fmt.Errorf("%s is for ROCm %s, and %s loads %s", c.Path, c.release.Short(), t.Name, t.ROCm)
+	}
+	if err := t.checkLibraries(c.Tool); err != nil {
+		return "", fmt.Errorf("%s cannot load: %w", c.Path, err)
+	}
+	if help, err = t.helpOf(c.Tool); err != nil {
+		return "", fmt.Errorf("%s cannot start: %w", c.Path, err)
+	}
+	if c.Name == Rocprofv2 && mentions(help, "--hip-activity") && !mentions(help, "--hip-trace") {
+		return "", fmt.Errorf("%s is an early release, which writes no tables", c.Path)
+	}
+	c.Features = slices.DeleteFunc(featuresOf(c.Name), func(feature string) bool { return !mentions(help, feature) })
+	if !c.own && !sameRelease && c.release.IsKnown() && t.ROCm.Version.IsKnown() {
+		c.origin += fmt.Sprintf("; it is for ROCm %s, and may not work with %s", c.release.Short(), t.ROCm)
+	}
+	return help, nil
+}
+
+func mentions(help, word string) bool {
+	return regexp.MustCompile(`(^|[^\w-]|\[\d+m)` + regexp.QuoteMeta(word) + `($|[^\w-])`).MatchString(help)
+}
+
+func (t *Target) checkLibraries(tool Tool) error {
+	root, env := tool.root(), tool.environ(t.env)
+	if front, err := loader.NewSystem("", getter(env)).Start(tool.Path); err == nil {
+		if err := unloadable(front, front.Main); err != nil {
+			return err
+		}
+	}
+	// Every tool adds its own folder to the search path.
+	system := loader.NewSystem("", getter(set(env, "LD_LIBRARY_PATH="+strings.TrimPrefix(getter(env)("LD_LIBRARY_PATH")+":"+root+"/lib", ":"))))
+	process := startAny(system, t.program)
+	if process == nil {
+		return nil
+	}
+	var links []*loader.Link
+	for _, pattern := range librariesOf(tool.Name) {
+		folders := system.List(root, pattern[:strings.Index(pattern, "/")])
+		for _, folder := range folders {
+			if path := folder + pattern[strings.Index(pattern, "/"):]; system.Stat(path) != nil {
+				links = append(links, process.Open(path, process.Main, true))
+			}
+		}
+	}
+	if t.Wheel != "" {
+		for _, pattern := range []string{"libamdhip64*.so*", "libhsa-runtime64*.so*", "libamd_comgr*.so*"} {
+			for _, path := range system.List(t.ROCm.Root+"/lib", pattern) {
+				process.Open(path, process.Main, true)
+			}
+		}
+	}
+	return checkLinks(process, links)
+}
+
+// CheckPreloads finds what would stop a program from starting with the settings that its profiler gave.
+func CheckPreloads(program string, before, after []string) error {
+	added := addedEntries(getter(before)("LD_PRELOAD"), getter(after)("LD_PRELOAD"))
+	if len(added) == 0 {
+		return nil
+	}
+	t := &Target{env: after, system: loader.NewSystem("", getter(after))}
+	process := startAny(t.system, t.lookPath(program))
+	if process == nil {
+		return nil
+	}
+	return checkLinks(process, slices.DeleteFunc(slices.Clone(process.Preloads), func(l *loader.Link) bool { return !slices.Contains(added, l.Name) }))
+}
+
+func startAny(system *loader.System, program string) *loader.Process {
+	for _, path := range []string{program, "/bin/sh"} {
+		if process, err := system.Start(path); err == nil {
+			return process
+		}
+	}
+	return nil
+}
+
+func checkLinks(process *loader.Process, links []*loader.Link) error {
+	for _, link := range links {
+		if link.Object == nil {
+			return fmt.Errorf("%s is missing, or is no library", link.Name)
+		}
+		if err := unloadable(process, link.Object); err != nil {
+			return err
+		}
+	}
+	first := map[string]string{}
+	for _, o := range process.Objects {
+		stem, _ := rocm.SplitName(o.Path)
+		if other := first[stem]; other != "" && rocm.IsLibrary(o.Path) && len(links) > 0 {
+			return fmt.Errorf("it would bring a second ROCm into the process, with both %s and %s", other, o.Path)
+		}
+		first[stem] = o.Path
+	}
+	return nil
+}
+
+// unloadable names the first library or version that is missing among all that an object needs.
+func unloadable(process *loader.Process, top *loader.Object) error {
+	for queue, i := []*loader.Object{top}, 0; i < len(queue); i++ {
+		o := queue[i]
+		for _, link := range o.Links {
+			switch {
+			case link.Object == nil && rocm.ReleasesOf(link.Name) != "":
+				return fmt.Errorf("%s needs %s of ROCm %s, which is not found", filepath.Base(o.Path), link.Name, rocm.ReleasesOf(link.Name))
+			case link.Object == nil:
+				return fmt.Errorf("%s needs %s, which is not found", filepath.Base(o.Path), link.Name)
+			case !slices.Contains(queue, link.Object):
+				queue = append(queue, link.Object)
+			}
+		}
+		if missing := process.MissingVersions(o); len(missing) > 0 {
+			return fmt.Errorf("%s needs version %s, which %s lacks", filepath.Base(o.Path), missing[0].Version, missing[0].Library.Path)
+		}
+	}
+	return nil
+}
+
+func (t *Target) helpOf(tool Tool) (string, error) {
+	args := []string{"--help"}
+	switch tool.Name {
+	case Rocprof:
+		args = []string{"-h"}
+	case Compute:
+		args = []string{"profile", "--help"}
+	}
+	help, err := output(tool.environ(t.env), tool.Path, args...)
+	// Some end with 1 after their help, and rocprof ends with 0 if it lacks a part.
+	isHelp := regexp.MustCompile(`(?im)^\W*(usage|options)\b|^\s*(\x1b\[[\d;]*m)?--?[a-z][\w-]*\b`).MatchString(help) && !strings.Contains(help, "Traceback (")
+	switch {
+	case isHelp, err == nil && !strings.Contains(help, "Missing"):
+		return help, nil
+	case help == "":
+		return "", err
+	}
+	return "", errors.New(LastWords(help))
+}
+
+// output runs a command that only prints. It has no stdin, which is the job's.
+func output(env []string, path string, args ...string) (string, error) {
+	const patience = time.Minute
+	supervisor.Expect(patience + supervisor.Patience)
+	defer supervisor.Expect(0)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	command := exec.CommandContext(ctx, path, args...)
+	command.Env, command.WaitDelay = env, time.Second
+	text, err := command.CombinedOutput()
+	if ctx.Err() != nil {
+		return "", fmt.Errorf("`%s` gave no answer in %v", words.Command(command.Args...), patience)
+	}
+	return strings.TrimSpace(string(text)), err
+}
+
+// LastWords picks from a tool's output the line that most likely says why it stopped.
+func LastWords(text string) string {
+	text = regexp.MustCompile(`\x1b\[[\d;]*m`).ReplaceAllString(text, "")
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	line, complaint := lines[len(lines)-1], regexp.MustCompile(`(?i)error\b|fatal|wrong|missing|not found`)
+	for _, candidate := range slices.Backward(lines) {
+		if complaint.MatchString(candidate) {
+			line = candidate
+			break
+		}
+	}
+	const enough = 300
+	line = redact.Text(strings.TrimRight(strings.TrimSpace(line), "."))
+	return words.Printable(line[:min(len(line), enough)])
+}
+
+// checkToolArgs refuses what would move the output, and what the tool's own parser would refuse after the wait in a queue.
+func checkToolArgs(tool Tool, args []string, help string) error {
+	for _, option := range outputOptions(tool) {
+		if hasOption(args, option) {
+			return fmt.Errorf("--tool-arg %s would move %s's files out of each rank's folder; name the run folder with rankprof's -o", option, tool.Label())
+		}
+	}
+	if slices.Contains(args, "--") {
+		return errors.New("--tool-arg takes the profiler's options only; rankprof adds the -- and the program")
+	}
+	// The system tracers take any setting as an option, and list only some.
+	if tool.Name == Systems || !mentions(help, "-h") && !mentions(help, "--help") {
+		return nil
+	}
+	for _, arg := range args {
+		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "--") && !strings.Contains(help, name) {
+			return fmt.Errorf("%s has no option %s; `%s --help` lists those of this release", tool.Label(), words.Printable(name), tool.Path)
+		}
+	}
+	return nil
+}

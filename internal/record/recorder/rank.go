@@ -1,0 +1,152 @@
+// Package recorder records one rank, in the process that its supervisor has started for that.
+package recorder
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/record/probe"
+	"github.com/rankprof/rankprof/internal/record/sample"
+	"github.com/rankprof/rankprof/internal/record/supervisor"
+	"github.com/rankprof/rankprof/internal/record/telemetry"
+	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/system/launch"
+)
+
+// Rank is one rank to run and record.
+type Rank struct {
+	Command    supervisor.Command
+	Identity   launch.Identity
+	Key        string // of the run
+	Parent     string
+	MaxSize    int64
+	Sampling   sample.Settings
+	Executable string    // rankprof
+	ProbeHint  string    // a compiled probe, for a binary that holds none
+	Profiler   *Profiler // nil if its GPUs are not profiled
+}
+
+// Recording is a rank whose log has been opened.
+type Recording struct {
+	rank      Rank
+	recorder  *recorder
+	launchDir string
+}
+
+// Open starts the rank's log in a launch's folder. It fails with rundir.ErrUsed if that holds the rank already.
+func (r Rank) Open(launchDir string) (*Recording, error) {
+	host, _ := os.Hostname()
+	id := r.Identity
+	header := rundir.Header{
+		Key: r.Key, Rank: id.Rank, LocalRank: id.LocalRank, Size: id.Size, Launcher: id.Launcher,
+		Host: cmp.Or(id.Node, host), Machine: host, Parent: r.Parent, Command: r.Command.Args,
+		CPUs: telemetry.Affinity(), Env: r.Command.Env,
+	}
+	rec := &recorder{warn: warnAs(id.Rank)}
+	var err error
+	rec.writer, err = rundir.Create(launchDir, header, r.MaxSize, rec.nameOf, rec.warn)
+	return &Recording{rank: r, recorder: rec, launchDir: launchDir}, err
+}
+
+func warnAs(rank int) func(string) {
+	return func(text string) { supervisor.Warn("rank %d: %s", rank, text) }
+}
+
+// Run runs the rank to its end. Whatever goes wrong with the recording, the program runs on.
+func (r *Recording) Run() supervisor.Ending {
+	// On a node with many cores, the runtime would otherwise take megabytes in every recorder.
+	runtime.GOMAXPROCS(1)
+	defer runtime.SetDefaultGOMAXPROCS()
+	command, rec := r.rank.Command, r.recorder
+	var gpu *session
+	if r.rank.Profiler != nil {
+		gpu = &session{Profiler: *r.rank.Profiler, command: command, folder: rundir.ProfilePath(r.launchDir, r.rank.Identity.Rank), warn: rec.warn}
+		rec.guarded(func() { command = gpu.start() })
+		rec.profiling = new(gpu.record)
+	}
+	rec.guarded(func() {
+		memory, err := r.loadProbe()
+		if err != nil {
+			rec.note(fmt.Sprintf("calls are not recorded: %v", err))
+			return
+		}
+		if recordsLibraries(r.rank.Identity) {
+			memory.NoteLibraries()
+		}
+		rec.memory, command.Env = memory, memory.Preload(command.Env)
+	})
+	command.IsSampled = r.needsAdmission()
+	rec.guarded(r.prepareSampler)
+	rec.begin()
+	supervisor.Bequeath(r.describeIn)
+	child := supervisor.Start(command)
+	rec.watch(child.PID)
+	if child.PID != 0 && r.rank.Identity.LocalRank <= 0 {
+		go rec.observer.watchNode()
+	}
+	ending := child.Wait()
+	rec.finish(ending)
+	rec.endProbe()
+	if gpu == nil {
+		rec.close(nil)
+	} else {
+		rec.guarded(func() { ending = gpu.finish(ending) })
+		rec.close(&gpu.record)
+	}
+	supervisor.Bequeath(func(will *supervisor.Will) { *will = supervisor.Will{RunFolder: will.RunFolder} })
+	if ending.Failed() && ending.Stopped == "" && r.rank.Identity.Size != 1 {
+		time.Sleep(time.Until(time.Unix(0, ending.UnixNS).Add(probe.Grace)))
+	}
+	return ending
+}
+
+func (r *Recording) describeIn(will *supervisor.Will) {
+	rec := r.recorder
+	will.Log = rec.writer.Path()
+	will.MaxSize = r.rank.MaxSize
+	will.StartTicks = rec.start.ticks
+	will.StartUnixNS = rec.start.time.UnixNano()
+	if rec.memory != nil {
+		will.SharedMemory = rec.memory.Path()
+	}
+}
+
+// needsAdmission reports whether the rank's processes must name the recorder as a reader, since it is not their forebear.
+func (r *Recording) needsAdmission() bool {
+	return r.rank.Sampling.Rate > 0 && telemetry.OnlyForebearsMayTrace()
+}
+
+// HoldsReplacedFiles reports whether this process alone can still read code that the rank ran.
+func (r *Recording) HoldsReplacedFiles() bool { return len(r.recorder.sampler.Replaced()) > 0 }
+
+func (r *Recording) prepareSampler() {
+	if r.rank.Sampling.Rate == 0 {
+		return
+	}
+	rec, id := r.recorder, r.rank.Identity
+	rec.sampler = sample.Prepare(r.rank.Sampling, os.Getppid(), id.LocalSize, rec.writer.Samples(), func(text string) {
+		if id.Rank == 0 { // the report says which others it holds for
+			rec.warn(text)
+		}
+	})
+}
+
+func (r *Recording) loadProbe() (*probe.Memory, error) {
+	library, err := probe.Library(r.rank.ProbeHint)
+	if err != nil {
+		return nil, err
+	}
+	settings := probe.Settings{
+		Rank: r.rank.Identity.Rank, Executable: r.rank.Executable, Launchers: launch.Names(), Hold: supervisor.Hold,
+	}
+	if r.needsAdmission() {
+		settings.Reader = os.Getpid()
+	}
+	for _, name := range launch.RankVariables() {
+		settings.RankVariables = append(settings.RankVariables, name+"="+os.Getenv(name))
+	}
+	return probe.NewMemory(library, settings)
+}

@@ -1,0 +1,237 @@
+package recorder
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/record/probe"
+	"github.com/rankprof/rankprof/internal/record/sample"
+	"github.com/rankprof/rankprof/internal/record/supervisor"
+	"github.com/rankprof/rankprof/internal/rundir"
+)
+
+const (
+	// slowInterval paces what matters only if the rank is killed: usage, and the state of an idle rank.
+	// It falls between flushes, so that every third one is due.
+	slowInterval = 3*probe.FlushInterval - probe.FlushInterval/2
+	batchSize    = 64 << 10
+)
+
+// A recorder copies from the probe's memory to the rank's log, in a goroutine of its own.
+type recorder struct {
+	writer   *rundir.Writer
+	memory   *probe.Memory   // nil without a probe
+	sampler  *sample.Sampler // nil without sampling
+	observer *observer
+	warn     func(string)
+	notes    []string
+	// profiling is as it was at the start. Its final state comes through profiled, some time after the end.
+	profiling *model.Profiling
+	profiled  chan *model.Profiling
+	clocks    *model.Clocks
+	libraries libraryNotes
+	// isSuccessor is set if another recorder has died, and left the rings at an unknown place.
+	isSuccessor bool
+
+	start       moment
+	collectedAt time.Time
+	sampledAt   time.Time
+	running     map[int]runningCall
+	lastCounts  uint64
+	scratch     []byte
+
+	ended chan end
+	done  chan struct{}
+}
+
+type end struct {
+	supervisor.Ending
+	at moment
+}
+
+type runningCall struct {
+	start, seenUntil uint64
+	dead             bool
+}
+
+func (r *recorder) note(text string) {
+	r.notes = append(r.notes, text)
+	r.warn(text)
+}
+
+func (r *recorder) guarded(step func()) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			r.note(fmt.Sprintf("recording stopped because of a fault in rankprof: %v", fault))
+		}
+	}()
+	step()
+}
+
+func (r *recorder) nameOf(id model.CallID) rundir.Name { return r.memory.Name(id) }
+
+func (r *recorder) begin() {
+	r.start, r.scratch, r.running = r.now(), make([]byte, batchSize), map[int]runningCall{}
+	r.ended, r.done, r.profiled = make(chan end, 1), make(chan struct{}), make(chan *model.Profiling, 1)
+	r.clocks, r.observer = readClocks(), newObserver(r.writer.Telemetry())
+}
+
+func (r *recorder) watch(pid int) {
+	r.sampler.Start(pid)
+	go func() {
+		defer close(r.done)
+		r.guarded(func() { r.flushUntilEnd(pid) })
+		end := <-r.ended
+		r.sampler.Stop()
+		r.guarded(func() {
+			r.observer.finish(end.Ending)
+			// A periodic write may have slipped in after the end; the last state must be the latest.
+			if end.at.time.Before(r.collectedAt) {
+				end.at = r.now()
+			}
+			facts, state := r.collect(&end.at)
+			// Like the last anchor, these follow a step of the wall clock.
+			if facts.Exit, facts.Clocks = &end.Exit, readClocks(); r.profiling != nil {
+				r.writer.Flush(facts, state) // the launcher may not wait for the profiler
+				facts.Profiling = <-r.profiled
+			}
+			r.writer.Close(facts, state)
+		})
+	}()
+}
+
+func (r *recorder) finish(ending supervisor.Ending) {
+	r.ended <- end{ending, r.now()}
+	if r.memory != nil {
+		r.memory.Wake()
+	}
+}
+
+// close may wait for ever for the run folder, which the supervisor does not.
+func (r *recorder) close(profiling *model.Profiling) {
+	r.profiled <- profiling
+	<-r.done
+}
+
+// endProbe readies the processes that outlive the rank for the supervisor's end.
+func (r *recorder) endProbe() {
+	if r.memory != nil {
+		now := r.now()
+		r.memory.End(float64(now.ticks-r.start.ticks) / now.time.Sub(r.start.time).Seconds())
+	}
+}
+
+func (r *recorder) flushUntilEnd(pid int) {
+	for due, aborted := time.Now(), false; len(r.ended) == 0; r.sleepUntil(due) {
+		abortsNow := !aborted && r.memory != nil && r.memory.Status().AbortAt != 0
+		if time.Now().Before(due) && !abortsNow {
+			r.drain()
+			continue
+		}
+		due, aborted = time.Now().Add(probe.FlushInterval), aborted || abortsNow
+		slowIsDue := time.Since(r.sampledAt) >= slowInterval || abortsNow || time.Since(r.start.time) < slowInterval || r.observer.growsFast
+		if slowIsDue {
+			r.sample(pid)
+		}
+		facts, state := r.collect(nil)
+		if counts := activity(state); counts != r.lastCounts || slowIsDue {
+			r.lastCounts = counts
+			r.writer.Flush(facts, state)
+		}
+	}
+}
+
+// activity changes whenever a call starts or ends.
+func activity(state rundir.State) uint64 {
+	count := uint64(len(state.Running))
+	for _, total := range state.Totals {
+		count += 2 * total.Calls
+	}
+	return count
+}
+
+func (r *recorder) sleepUntil(due time.Time) {
+	if r.memory != nil {
+		r.memory.Wait(time.Until(due))
+		return
+	}
+	select {
+	case end := <-r.ended:
+		r.ended <- end
+	case <-time.After(time.Until(due)):
+	}
+}
+
+func (r *recorder) sample(pid int) {
+	// Just after exec, a process has not yet loaded even its libraries.
+	if r.sampledAt = time.Now(); r.sampledAt.Sub(r.start.time) >= probe.FlushInterval {
+		r.observer.look(pid)
+	}
+}
+
+func (r *recorder) drain() {
+	if r.memory == nil {
+		return
+	}
+	r.memory.NewComms(r.writer.AddComm)
+	if !r.isSuccessor {
+		r.memory.Drain(r.scratch, r.writer.AddEvents)
+	}
+}
+
+// collect reads the rank's state, now or as it was at its end.
+func (r *recorder) collect(at *moment) (rundir.Facts, rundir.State) {
+	facts := rundir.Facts{Notes: r.notes}
+	state := rundir.State{CPUNS: uint64(r.observer.Point.CPUNS), PeakBytes: uint64(r.observer.PeakBytes)}
+	var running []probe.Running
+	if r.memory != nil {
+		// Totals come before events, so that no event seems dropped.
+		r.memory.Totals(func(total rundir.Total) { state.Totals = append(state.Totals, total) })
+		running, facts = r.memory.Running(), r.factsOf(r.memory.Status())
+		r.writer.AddEntries(r.memory.Progress())
+	}
+	facts.Clocks, facts.Profiling = r.clocks, r.profiling
+	isLast := at != nil
+	if !isLast {
+		at = new(r.now())
+	}
+	r.collectedAt = at.time
+	state.Anchor = rundir.Anchor{
+		Ticks: at.ticks, UnixNS: uint64(at.time.UnixNano()),
+		ElapsedTicks: at.ticks - r.start.ticks, ElapsedNS: uint64(at.time.Sub(r.start.time)),
+	}
+	for _, call := range running {
+		state.Running = append(state.Running, rundir.Running{Thread: call.Thread, Name: call.Name, Ticks: r.timeIn(call, at.ticks)})
+		if parts := r.memory.Awaited(call); len(parts) > 0 {
+			state.Awaited = append(state.Awaited, rundir.Awaited{Thread: call.Thread, Parts: parts})
+		}
+	}
+	r.drain()
+	if r.memory != nil {
+		r.recordLibraries(isLast)
+	}
+	return facts, state
+}
+
+// timeIn stops the clock of a call whose thread has died in it.
+func (r *recorder) timeIn(call probe.Running, now uint64) uint64 {
+	seen := r.running[call.Thread]
+	if seen.start != call.Start || !seen.dead {
+		seen = runningCall{start: call.Start, seenUntil: max(now, call.Start), dead: !r.memory.IsAlive(call.Thread)}
+		r.running[call.Thread] = seen
+	}
+	return seen.seenUntil - seen.start
+}
+
+func (r *recorder) factsOf(status probe.Status) rundir.Facts {
+	facts := rundir.Facts{
+		PreloadReplaced: status.PreloadReplaced,
+		Probed:          status.Processes > 0, StrayRanks: status.StrayRanks > 0, World: status.World, Notes: r.notes,
+		InitialisedAt: status.InitialisedAt, FinalizeAt: status.FinalizeAt, AbortAt: status.AbortAt, AbortCode: status.AbortCode,
+	}
+	if status.HooksMissed > 0 {
+		facts.Notes = append(facts.Notes, "some calls are missing, because the probe could not attach to every library")
+	}
+	return facts
+}

@@ -1,0 +1,136 @@
+package sample
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankprof/rankprof/internal/record/sample/perf"
+	"github.com/rankprof/rankprof/internal/record/sample/remote"
+	"github.com/rankprof/rankprof/internal/record/sample/unwind"
+	"github.com/rankprof/rankprof/internal/record/telemetry"
+	"github.com/rankprof/rankprof/internal/rundir"
+)
+
+type mapping struct {
+	perf.Mapping
+	library *library // nil until a stack leads here
+	bias    uint64
+}
+
+// add maps code over whatever was there.
+func (p *process) add(mapped perf.Mapping) {
+	first := sort.Search(len(p.mappings), func(i int) bool { return p.mappings[i].End > mapped.Start })
+	end := sort.Search(len(p.mappings), func(i int) bool { return p.mappings[i].Start >= mapped.End })
+	parts := []*mapping{{Mapping: mapped}}
+	if first < end {
+		if before := *p.mappings[first]; before.Start < mapped.Start {
+			before.End = mapped.Start
+			parts = slices.Insert(parts, 0, &before)
+		}
+		if after := *p.mappings[end-1]; after.End > mapped.End {
+			after.Start, after.Offset = mapped.End, after.Offset+mapped.End-after.Start
+			parts = append(parts, &after)
+		}
+	}
+	p.mappings = slices.Replace(p.mappings, first, max(first, end), parts...)
+	p.examined = p.examined && !isNamedLikePython(mapped.Path)
+}
+
+func (p *process) mappingAt(pc uint64) *mapping {
+	i := sort.Search(len(p.mappings), func(i int) bool { return p.mappings[i].End > pc })
+	if i == len(p.mappings) || p.mappings[i].Start > pc {
+		return nil
+	}
+	return p.mappings[i]
+}
+
+// readMaps takes the mappings from /proc; see proc_pid_maps(5).
+func (p *process) readMaps(tid int) {
+	p.mapsReadAt, p.mapsInDoubt = time.Now(), false
+	var mappings []*mapping
+	for line := range strings.Lines(string(telemetry.ReadFile("/proc/" + strconv.Itoa(tid) + "/maps"))) {
+		fields := strings.SplitN(line, " ", 6)
+		if len(fields) < 6 || !strings.Contains(fields[1], "x") {
+			continue
+		}
+		m := &mapping{Mapping: perf.Mapping{Path: strings.TrimSuffix(strings.TrimLeft(fields[5], " "), "\n")}}
+		var major, minor uint32
+		var permissions string
+		if _, err := fmt.Sscanf(line, "%x-%x %s %x %x:%x %d", &m.Start, &m.End, &permissions, &m.Offset, &major, &minor, &m.Inode); err != nil {
+			continue
+		}
+		m.Device = unix.Mkdev(major, minor)
+		if known := p.mappingAt(m.Start); known != nil && known.Mapping == m.Mapping {
+			m = known
+		} else {
+			p.examined = false
+		}
+		mappings = append(mappings, m)
+	}
+	if len(mappings) == 0 {
+		return // it has ended, and its last samples need what is known
+	}
+	if p.mappings = mappings; p.python != nil && p.mappingAt(p.python.mapping.Start) != p.python.mapping {
+		p.leavePython()
+	}
+}
+
+// code is a process as the unwinder sees it.
+type code struct {
+	sampler *Sampler
+	thread  *thread
+}
+
+func (c code) mappingAt(pc uint64) *mapping {
+	m := c.thread.process.mappingAt(pc)
+	if m != nil {
+		c.sampler.load(m, c.thread.tid)
+	}
+	return m
+}
+
+func (c code) Find(pc uint64) (*unwind.Image, uint64, bool) {
+	m := c.mappingAt(pc)
+	if m == nil {
+		return nil, 0, false
+	}
+	image := m.library.image
+	if image != nil && m.library.file == nil {
+		image.Loaded, image.Base = remote.Memory(c.thread.tid), m.bias
+	}
+	return image, pc - m.bias, true
+}
+
+// unwind returns a look that is valid until the next.
+func (s *Sampler) unwind(t *thread, registers unwind.Registers, stack unwind.Memory) rundir.Look {
+	const rereadInterval = 100 * time.Millisecond
+	p, c := t.process, code{s, t}
+	s.pages.Reset(remote.Memory(t.tid))
+	var complete bool
+	s.pcs, complete = unwind.Walk(c, registers, stack, &s.pages, s.pcs[:0])
+	isUnmapped := p.mappingAt(s.pcs[0]) == nil
+	if (p.mapsInDoubt || isUnmapped || !complete && s.events == nil) && time.Since(p.mapsReadAt) > rereadInterval {
+		p.readMaps(t.tid)
+		s.pcs, complete = unwind.Walk(c, registers, stack, &s.pages, s.pcs[:0])
+	}
+	s.places = s.places[:0]
+	for _, pc := range s.pcs {
+		switch m := c.mappingAt(pc); {
+		case m == nil:
+			s.places = append(s.places, rundir.Place{Home: &rundir.Home{Library: unknownCode}})
+		case m.library.home.Library == probeCode && len(s.places) > 0: // it stands between every traced call and its caller
+		case m.library.image == nil || m.library.home.Library == probeCode:
+			s.places = append(s.places, rundir.Place{Home: &m.library.home})
+		default:
+			s.places = append(s.places, rundir.Place{Home: &m.library.home, Offset: pc - m.bias})
+			m.library.names.Note(pc - m.bias)
+		}
+	}
+	return rundir.Look{Places: s.places, Cut: !complete}
+}

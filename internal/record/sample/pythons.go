@@ -1,0 +1,196 @@
+package sample
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/record/sample/python"
+	"github.com/rankprof/rankprof/internal/record/sample/remote"
+	"github.com/rankprof/rankprof/internal/rundir"
+)
+
+const (
+	maxPythonFrames = 512
+	// maxPeriodsInLook bounds what one look at a running thread stands for when the sampler is late.
+	maxPeriodsInLook = 10
+	// prompt is the age up to which a native sample and the Python frame that is read now are taken to be of one moment.
+	prompt = 300 * time.Microsecond
+)
+
+type interpreter struct {
+	*python.Interpreter
+	mapping *mapping
+	started bool
+	homes   map[*python.Function]*rundir.Home
+	// outer has the threads by the ids that they have in a PID namespace of their own.
+	outer map[int]*thread
+}
+
+type pythonThread struct {
+	state python.Thread // 0 outside Python code
+	line  rundir.Place  // the innermost at the last tick
+	// beneath has the native frames that were last sampled under each line.
+	//
+	// A running thread's native frames come at the kernel's pace, not at a tick. Both kinds of sample
+	// draw on the same behaviour, so a line's ticks get its native frames in their true proportions.
+	beneath      map[rundir.Place][]rundir.Place
+	awaitsSample bool
+	isOurs       bool // the torch hook has started it, and it is no part of the program
+	cpu          int  // of its last native sample
+}
+
+func isNamedLikePython(path string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(filepath.Base(path), "lib"), "python")
+}
+
+// findPython looks for an interpreter in the program, and in libraries that are named like one.
+func (s *Sampler) findPython(p *process) {
+	if p.examined || p.python != nil || len(p.mappings) == 0 {
+		return
+	}
+	p.examined = true
+	program, _ := os.Readlink("/proc/" + strconv.Itoa(p.reader) + "/exe")
+	for _, m := range p.mappings {
+		if m.Path != program && !isNamedLikePython(m.Path) {
+			continue
+		}
+		file := openMapped(m, p.reader)
+		runtime, err := python.Identify(file)
+		if _ = file.Close(); err == nil {
+			s.load(m, p.reader)
+			p.python = &interpreter{Interpreter: runtime.In(&s.pages, m.bias), mapping: m, homes: map[*python.Function]*rundir.Home{}}
+			return
+		} else if !errors.Is(err, python.ErrNoRuntime) {
+			s.note("%s has native stacks only: %v", filepath.Base(m.Path), err)
+		}
+	}
+}
+
+func (p *process) leavePython() {
+	for _, t := range p.inPython {
+		t.pythonThread = pythonThread{}
+	}
+	p.python, p.examined, p.inPython = nil, false, nil
+}
+
+func (s *Sampler) samplePython(p *process, periods int64) {
+	for _, t := range p.inPython {
+		t.state, t.awaitsSample = 0, false
+	}
+	p.inPython = p.inPython[:0]
+	s.pages.Reset(remote.Memory(p.reader))
+	if p.python.started = p.python.started || p.python.HasStarted(); !p.python.started {
+		return
+	}
+	p.python.Threads(func(state python.Thread, tid int) {
+		if t := s.threadKnownAs(p, tid); t != nil && t.state == 0 && t.goneAt.IsZero() {
+			t.state, t.keepOpen, p.inPython = state, true, append(p.inPython, t)
+		}
+	})
+	for _, t := range p.inPython {
+		s.samplePythonThread(t, periods)
+	}
+}
+
+func (s *Sampler) threadKnownAs(p *process, tid int) *thread {
+	if t := s.threads[tid]; t != nil && t.process == p {
+		return t
+	}
+	if t, known := p.python.outer[tid]; known && (t == nil || t.goneAt.IsZero()) && time.Until(s.surveyAt) > s.period {
+		return t
+	}
+	p.python.outer = map[int]*thread{tid: nil}
+	for _, t := range s.threads {
+		if t.process == p {
+			p.python.outer[t.innerID()] = t
+		}
+	}
+	return p.python.outer[tid]
+}
+
+func (s *Sampler) samplePythonThread(t *thread, periods int64) {
+	if t.isOurs {
+		return
+	}
+	now, _ := t.activity()
+	if now.unchangedSince(t.asleep) && t.line.Home != nil {
+		t.lastNS = max(t.lastNS, s.tickAt.Add(-time.Duration(periods-1)*s.period).UnixNano())
+		s.log.Again(t.record, t.lastNS, periods)
+		return
+	}
+	t.asleep, t.line = activity{}, rundir.Place{}
+	count := min(periods, maxPeriodsInLook)
+	if !s.readPython(t, maxPythonFrames) {
+		s.log.Lose(periods)
+		return
+	}
+	t.isOurs = t.tid != t.pid && isHook(s.frames[len(s.frames)-1])
+	if t.isOurs {
+		return
+	}
+	s.log.Lose(periods - count)
+	t.line = t.process.python.place(s.frames[0])
+	look, blocked := s.lookIfBlocked(t, now)
+	if t.awaitsSample = !blocked; blocked {
+		s.places = t.process.python.outside(look.Places)
+	} else {
+		s.places = append(s.places[:0], t.beneath[t.line]...)
+	}
+	for _, frame := range s.frames {
+		s.places = append(s.places, t.process.python.place(frame))
+	}
+	look = rundir.Look{Places: s.places, Blocked: blocked, Cut: len(s.frames) >= maxPythonFrames}
+	s.record(t, s.tickAt.Add(-time.Duration(count-1)*s.period), count, look)
+}
+
+func isHook(frame python.Frame) bool {
+	return strings.HasPrefix(filepath.Base(frame.File), "rankprof_")
+}
+
+func (s *Sampler) readPython(t *thread, limit int) bool {
+	s.pages.Reset(remote.Memory(t.tid))
+	s.frames = t.process.python.Stack(t.state, limit, s.frames)
+	return len(s.frames) > 0
+}
+
+func (s *Sampler) pairWithPython(t *thread, at time.Time, look rundir.Look) {
+	const mostLines = 1024
+	isPrompt := s.drainAt.Sub(at) < prompt
+	if t.awaitsSample = false; !s.readPython(t, 1) {
+		return
+	}
+	line := t.process.python.place(s.frames[0])
+	if !isPrompt && line != t.line {
+		return
+	}
+	if t.beneath == nil || len(t.beneath) > mostLines {
+		t.beneath = map[rundir.Place][]rundir.Place{}
+	}
+	t.beneath[line] = append(t.beneath[line][:0], t.process.python.outside(look.Places)...)
+}
+
+// outside returns the innermost native frames, up to the interpreter's first.
+func (in *interpreter) outside(places []rundir.Place) []rundir.Place {
+	if i := slices.IndexFunc(places, func(p rundir.Place) bool { return p.Home == &in.mapping.library.home }); i >= 0 {
+		return places[:i]
+	}
+	return places
+}
+
+func (in *interpreter) place(frame python.Frame) rundir.Place {
+	const mostFunctions = 8192
+	home := in.homes[frame.Function]
+	if home == nil {
+		if len(in.homes) > mostFunctions {
+			clear(in.homes)
+		}
+		home = &rundir.Home{Function: frame.Name}
+		home.Path, in.homes[frame.Function] = frame.File, home
+	}
+	return rundir.Place{Home: home, Offset: uint64(frame.Line)}
+}

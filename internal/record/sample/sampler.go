@@ -1,0 +1,157 @@
+// Package sample finds out, many times a second, where a rank's threads and child processes are.
+//
+// Running threads come from perf events, or on request from ptrace. Blocked ones are read where they lie, through /proc.
+// Python's threads are looked at by the wall clock. docs/stacks.md says what each method can and cannot see.
+package sample
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/record/sample/perf"
+	"github.com/rankprof/rankprof/internal/record/sample/ptrace"
+	"github.com/rankprof/rankprof/internal/record/sample/python"
+	"github.com/rankprof/rankprof/internal/record/sample/remote"
+	"github.com/rankprof/rankprof/internal/record/telemetry"
+	"github.com/rankprof/rankprof/internal/rundir"
+)
+
+// Rates, in samples a second. The default is no divisor of 100 or 1,000, so that it does not keep step with a program's timers.
+const (
+	DefaultRate = 99
+	MaxRate     = 1000
+)
+
+// Sampler samples one rank, in a goroutine of its own. A fault in it loses samples and nothing else.
+type Sampler struct {
+	period time.Duration
+	log    *rundir.SampleLog
+	warn   func(string)
+	events *perf.Events // nil where they are forbidden
+	// The tracer takes their place if the user allows it.
+	stopsThreads bool
+	tracer       *ptrace.Tracer
+	stop         int // an eventfd
+	done         chan struct{}
+
+	root      int
+	processes map[int]*process
+	threads   map[int]*thread
+	libraries map[fileID]*library
+	replaced  []*os.File
+
+	started, tickAt, surveyAt, sweptAt, namedAt time.Time
+	// reportsLost is set if the kernel may not have told of a new process.
+	reportsLost bool
+	// The clocks at the start and the end of the time that the rings are being drained of.
+	drainedAt, drainAt time.Time
+	drainAtMonotonic   int64
+
+	pages  remote.Pages
+	pcs    []uint64
+	places []rundir.Place
+	frames []python.Frame
+}
+
+// Settings say how a rank is sampled.
+type Settings struct {
+	Rate int // a second; 0 for none
+	// MayStop allows ptrace where perf events are forbidden. A stop can cut some system calls short.
+	MayStop bool
+}
+
+// Prepare is called before the thread parent starts the rank. It returns nil if it cannot sample.
+// What the user should know at once goes to warn, besides the log.
+func Prepare(settings Settings, parent, ranksOnNode int, log *rundir.SampleLog, warn func(string)) *Sampler {
+	s := &Sampler{
+		period: time.Second / time.Duration(settings.Rate), log: log, warn: warn, done: make(chan struct{}),
+		processes: map[int]*process{}, threads: map[int]*thread{}, libraries: map[fileID]*library{},
+	}
+	var err error
+	if self, _ := os.Readlink("/proc/self"); runtime.GOARCH != "amd64" || self != strconv.Itoa(os.Getpid()) {
+		s.note("stacks are not sampled: that takes x86-64, and a /proc that shows this process")
+		return nil
+	}
+	if s.stop, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
+		s.note("stacks are not sampled: %v", err)
+		return nil
+	}
+	s.events, err = perf.Open(parent, s.period, telemetry.UsableCPUs(), telemetry.Affinity(), ranksOnNode)
+	switch {
+	case err == nil:
+		log.Begin(model.ByPerfEvents, int64(s.period))
+	case settings.MayStop:
+		s.stopsThreads = true
+		log.Begin(model.ByPtrace, int64(s.period))
+		s.note("perf events are not available (%v), so running threads are sampled with ptrace, which stops each for a moment", err)
+	default:
+		log.Begin(model.ByProc, int64(s.period))
+		s.note("perf events are not available (%v), so only Python code and blocked threads have stacks. "+
+			"--stop-threads adds running native code, but can cut some system calls short", err)
+	}
+	return s
+}
+
+func (s *Sampler) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); s.log.Note(text) {
+		s.warn(text)
+	}
+}
+
+// Start begins to sample the rank's first process, or only cleans up if pid is 0.
+func (s *Sampler) Start(pid int) {
+	if s == nil {
+		return
+	}
+	go func() {
+		defer close(s.done)
+		defer s.survive()
+		defer s.release()
+		debug.SetPanicOnFault(true) // a mapped file may be cut short
+		if s.root = pid; pid != 0 {
+			s.run()
+		}
+	}()
+}
+
+func (s *Sampler) survive() {
+	if fault := recover(); fault != nil {
+		s.note("sampling stopped because of a fault in rankprof: %v", fault)
+	}
+}
+
+func (s *Sampler) release() {
+	if s.events != nil {
+		s.events.Close()
+	}
+	if s.tracer != nil {
+		s.tracer.Close()
+	}
+	for _, t := range s.threads {
+		t.close()
+	}
+	for _, l := range s.libraries {
+		s.retire(l)
+	}
+}
+
+// Stop takes the last samples of a rank that has ended.
+func (s *Sampler) Stop() {
+	const patience = time.Second // a library's file system may hang
+	if s == nil {
+		return
+	}
+	_, _ = unix.Write(s.stop, []byte{1, 0, 0, 0, 0, 0, 0, 0})
+	select {
+	case <-s.done:
+		_ = unix.Close(s.stop)
+	case <-time.After(patience):
+	}
+}

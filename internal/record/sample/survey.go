@@ -1,0 +1,148 @@
+package sample
+
+import (
+	"errors"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/record/telemetry"
+	"github.com/rankprof/rankprof/internal/rundir"
+)
+
+const (
+	// Surveys come at growing intervals. Without perf events, they alone find new threads.
+	firstPause        = 20 * time.Millisecond
+	surveyInterval    = time.Second
+	eventlessInterval = 100 * time.Millisecond
+	// lingering keeps the threads of a rank that is being killed from counting as ended before it.
+	lingering     = 400 * time.Millisecond
+	sweepInterval = 5 * time.Second
+)
+
+// survey finds threads and processes that are new or gone, and sees where the blocked threads are.
+func (s *Sampler) survey(now time.Time) {
+	if s.surveyAt = now.Add(min(surveyInterval, 2*now.Sub(s.started))); s.events == nil {
+		s.surveyAt = now.Add(min(eventlessInterval, now.Sub(s.started)))
+	}
+	queue := make([]*process, 0, len(s.processes))
+	for _, p := range s.processes {
+		queue = append(queue, p)
+	}
+	present := map[*thread]bool{}
+	for i := 0; i < len(queue); i++ {
+		p := queue[i]
+		for _, tid := range telemetry.Threads(p.pid) {
+			t := s.threadOf(p.pid, tid)
+			if present[t] = true; s.surveyThread(t, now) && (s.events == nil || s.reportsLost) {
+				queue = append(queue, s.newChildren(t)...)
+			}
+		}
+	}
+	s.prune(present, now)
+}
+
+// surveyThread reports whether the thread has run since the last survey.
+func (s *Sampler) surveyThread(t *thread, now time.Time) bool {
+	activity, exists := t.activity()
+	if !exists || t.exited {
+		return false
+	}
+	t.goneAt = time.Time{}
+	if t.busy = !activity.unchangedSince(t.surveyed); !t.busy {
+		return false
+	}
+	p := t.process
+	t.surveyed = activity
+	if s.events == nil || t.name == "" {
+		s.name(t, strings.TrimSuffix(string(telemetry.ReadFile(t.path("comm"))), "\n"))
+	}
+	if s.events != nil {
+		s.followAffinity(t)
+	} else if age := now.Sub(p.born); now.Sub(p.mapsReadAt) > min(age/4, 2*time.Second) {
+		p.readMaps(t.tid)
+	}
+	if t.state == 0 {
+		if look, blocked := s.lookIfBlocked(t, activity); blocked && len(look.Places) > 0 {
+			s.record(t, now, 0, look)
+		}
+	}
+	return true
+}
+
+// followAffinity notices a thread that has left the CPUs on which the rank began.
+func (s *Sampler) followAffinity(t *thread) {
+	added, err := s.events.Cover(telemetry.AffinityOf(t.tid))
+	if err != nil {
+		s.note("samples are missing from some CPUs: %v", err)
+	}
+	if added {
+		receiver{s}.Lost(0)
+		t.process.readMaps(t.tid)
+	}
+}
+
+func (s *Sampler) newChildren(t *thread) (children []*process) {
+	for _, pid := range telemetry.Children(t.pid, t.tid) {
+		if s.processes[pid] == nil {
+			child := s.threadOf(pid, pid).process
+			child.readMaps(pid)
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
+// lookIfBlocked unwinds a blocked thread in place. The look is empty if the thread woke meanwhile.
+func (s *Sampler) lookIfBlocked(t *thread, before activity) (look rundir.Look, blocked bool) {
+	registers, blocked, err := t.blockedAt()
+	if s.noteDenial(t, err, "blocked threads and Python's stacks cannot be read"); !blocked {
+		return look, false
+	}
+	look = s.unwind(t, registers, &s.pages)
+	if after, _ := t.activity(); after != before {
+		return rundir.Look{Blocked: true}, true
+	}
+	look.Blocked, t.asleep = true, before
+	return look, true
+}
+
+// noteDenial waits for a few refusals in a row, since a thread that is exiting refuses too.
+func (s *Sampler) noteDenial(t *thread, err error, loss string) {
+	if !errors.Is(err, fs.ErrPermission) {
+		t.denials = 0
+		return
+	}
+	if t.denials++; t.denials != 3 {
+		return
+	}
+	if state, exists := telemetry.ThreadState(t.pid, t.tid); exists && !state.Dead {
+		s.log.Note(loss + " in " + t.name + ": it is setuid or under a debugger, or this system forbids ptrace (kernel.yama.ptrace_scope, or a container's rules)")
+	}
+}
+
+func (s *Sampler) prune(present map[*thread]bool, now time.Time) {
+	alive := map[*process]bool{}
+	for _, t := range s.threads {
+		if !present[t] {
+			t.noteGone()
+		}
+		switch {
+		case t.goneAt.IsZero():
+			t.process.reader = t.tid
+		case !present[t] && now.Sub(t.goneAt) > lingering:
+			s.forget(t)
+			continue
+		}
+		alive[t.process] = true
+	}
+	for pid, p := range s.processes {
+		if !alive[p] {
+			delete(s.processes, pid)
+		}
+	}
+	if now.Sub(s.sweptAt) > sweepInterval {
+		s.sweptAt = now
+		s.sweepLibraries()
+	}
+}

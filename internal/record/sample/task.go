@@ -1,0 +1,107 @@
+package sample
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankprof/rankprof/internal/record/sample/unwind"
+	"github.com/rankprof/rankprof/internal/record/telemetry"
+)
+
+// A task reads a thread's files in /proc.
+type task struct {
+	pid, tid int
+	name     string
+	// keepOpen is for a thread that is read at every tick.
+	keepOpen           bool
+	schedstat, syscall *os.File
+}
+
+// maxKeptOpen is the highest descriptor that is kept, so that thousands of threads leave the recorder some.
+const maxKeptOpen = 700
+
+func (t *task) path(name string) string {
+	return "/proc/" + strconv.Itoa(t.pid) + "/task/" + strconv.Itoa(t.tid) + "/" + name
+}
+
+func (t *task) read(kept **os.File, name string, into []byte) ([]byte, error) {
+	var fd int
+	var err error
+	switch {
+	case *kept != nil:
+		fd = int((*kept).Fd())
+	default:
+		if fd, err = unix.Open(t.path(name), unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+			return nil, err
+		}
+		if t.keepOpen && fd <= maxKeptOpen {
+			*kept = os.NewFile(uintptr(fd), name)
+		} else {
+			defer func() { _ = unix.Close(fd) }()
+		}
+	}
+	n, err := unix.Pread(fd, into, 0)
+	return into[:max(n, 0)], err
+}
+
+func (t *task) close() {
+	_, _ = t.schedstat.Close(), t.syscall.Close()
+	t.schedstat, t.syscall = nil, nil
+}
+
+// activity changes whenever a blocked thread runs.
+type activity struct {
+	cpu   time.Duration
+	turns int64 // on a CPU; 0 where the kernel does not count them
+}
+
+func (a activity) unchangedSince(earlier activity) bool { return a.turns != 0 && a == earlier }
+
+func (t *task) activity() (_ activity, exists bool) {
+	var buffer [96]byte
+	text, _ := t.read(&t.schedstat, "schedstat", buffer[:])
+	if fields := strings.Fields(string(text)); len(fields) == 3 && fields[2] != "0" {
+		cpu, _ := strconv.ParseInt(fields[0], 10, 64)
+		turns, _ := strconv.ParseInt(fields[2], 10, 64)
+		return activity{time.Duration(cpu), turns}, true
+	}
+	state, exists := telemetry.ThreadState(t.pid, t.tid)
+	return activity{cpu: state.CPU}, exists
+}
+
+var errExiting = errors.New("the thread is exiting")
+
+// blockedAt returns the stack pointer and the address of a thread that is blocked; see proc_pid_syscall(5).
+func (t *task) blockedAt() (registers unwind.Registers, blocked bool, err error) {
+	var buffer [256]byte
+	text, err := t.read(&t.syscall, "syscall", buffer[:])
+	if err != nil || bytes.HasPrefix(text, []byte("running")) {
+		return registers, false, err
+	}
+	fields := strings.Fields(string(text))
+	if len(fields) < 3 {
+		return registers, false, errExiting
+	}
+	sp, _ := strconv.ParseUint(fields[len(fields)-2], 0, 64)
+	pc, _ := strconv.ParseUint(fields[len(fields)-1], 0, 64)
+	if sp == 0 {
+		return registers, false, errExiting
+	}
+	registers.Set(unwind.RSP, sp)
+	registers.Set(unwind.RIP, pc)
+	return registers, true, nil
+}
+
+// innerID returns the thread's id within its own PID namespace.
+func (t *task) innerID() int {
+	_, rest, _ := strings.Cut(string(telemetry.ReadFile(t.path("status"))), "\nNSpid:")
+	line, _, _ := strings.Cut(rest, "\n")
+	id, _ := strconv.Atoi(line[strings.LastIndexByte(line, '\t')+1:])
+	return id
+}

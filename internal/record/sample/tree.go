@@ -1,0 +1,150 @@
+package sample
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/record/sample/perf"
+	"github.com/rankprof/rankprof/internal/rundir"
+)
+
+type process struct {
+	pid  int
+	born time.Time
+	// reader is a thread through which it can be read. The first may end before the others.
+	reader int
+
+	mappings   []*mapping // by address
+	mapsReadAt time.Time
+	// mapsInDoubt is set if the kernel's reports of mappings may have been lost.
+	mapsInDoubt bool
+
+	python *interpreter
+	// examined is set while no mapping that could hold an interpreter is new.
+	examined bool
+	inPython []*thread
+}
+
+type thread struct {
+	task
+	process *process
+	record  *rundir.Thread
+	// goneAt is set while it is missing from /proc, whose lists can skip a thread, and for good once it has exited.
+	goneAt time.Time
+	exited bool
+
+	// surveyed is its activity at the last survey, and asleep that when it was last found blocked.
+	surveyed, asleep activity
+	busy             bool // it ran between the last two surveys
+	denials          int
+	// sampledCPU is the part of its CPU time that ptrace has accounted for.
+	sampledCPU time.Duration
+	lastNS     int64 // of its latest look
+
+	pythonThread
+}
+
+func (s *Sampler) threadOf(pid, tid int) *thread {
+	if t := s.threads[tid]; t != nil && t.process.pid == pid {
+		return t
+	}
+	if s.processes[pid] == nil {
+		s.processes[pid] = &process{pid: pid, born: time.Now(), reader: tid}
+	}
+	s.forget(s.threads[tid])
+	t := &thread{task: task{pid: pid, tid: tid}, process: s.processes[pid], record: rundir.NewThread(pid, tid, pid != s.root)}
+	s.threads[tid] = t
+	return t
+}
+
+func (s *Sampler) forget(t *thread) {
+	if t != nil {
+		t.close()
+		s.log.End(t.record)
+		delete(s.threads, t.tid)
+	}
+}
+
+func (t *thread) noteGone() {
+	if t.goneAt.IsZero() {
+		t.goneAt = time.Now()
+	}
+	t.close()
+}
+
+// record keeps a thread's looks in order of time, though they come by several ways.
+func (s *Sampler) record(t *thread, at time.Time, count int64, look rundir.Look) {
+	t.lastNS = max(t.lastNS, at.UnixNano())
+	s.log.Add(t.record, t.lastNS, count, look)
+}
+
+// receiver keeps the tree up to date from the kernel's reports.
+type receiver struct{ *Sampler }
+
+func (r receiver) Sampled(sample *perf.Sample) {
+	t := r.threadOf(sample.PID, sample.TID)
+	t.asleep, t.cpu = activity{}, sample.CPU
+	// In a time namespace, the kernel's clock and ours differ.
+	age := min(time.Duration(r.drainAtMonotonic-sample.MonotonicNS), r.drainAt.Sub(r.drainedAt)+r.period)
+	r.running(t, r.drainAt.Add(-max(0, age)), 1, r.unwind(t, sample.Registers, &sample.Stack))
+}
+
+// running takes a sample of a thread that was using the CPU.
+func (s *Sampler) running(t *thread, at time.Time, count int64, look rundir.Look) {
+	if t.state != 0 {
+		s.pairWithPython(t, at, look)
+	} else {
+		s.record(t, at, count, look)
+	}
+}
+
+func (r receiver) Mapped(pid int, mapped perf.Mapping) {
+	if p := r.processes[pid]; p != nil {
+		p.add(mapped)
+	}
+}
+
+func (r receiver) Started(pid, tid, parent int) {
+	if pid != parent {
+		delete(r.processes, pid)
+	}
+	r.forget(r.threads[tid])
+	t := r.threadOf(pid, tid)
+	if from := r.processes[parent]; from != nil {
+		if pid != parent {
+			t.process.mappings = slices.Clone(from.mappings)
+		}
+		if first := r.threads[parent]; first != nil {
+			r.name(t, first.name)
+		}
+	}
+}
+
+func (r receiver) Named(pid, tid int, name string, exec bool) {
+	t := r.threadOf(pid, tid)
+	if r.name(t, name); exec {
+		t.close()
+		t.goneAt, t.exited, t.process.reader, t.process.mappings = time.Time{}, false, tid, nil
+		t.process.leavePython()
+	}
+}
+
+func (s *Sampler) name(t *thread, name string) {
+	t.name = name
+	s.log.Name(t.record, name)
+}
+
+func (r receiver) Exited(tid int) {
+	if t := r.threads[tid]; t != nil {
+		t.exited = true
+		t.noteGone()
+	}
+}
+
+func (r receiver) Lost(count int64) {
+	r.log.Lose(count)
+	r.reportsLost = true
+	for _, p := range r.processes {
+		p.mapsInDoubt = true
+	}
+}

@@ -1,0 +1,154 @@
+// Package telemetry reads what Linux says about processes and their node, from /proc and /sys.
+package telemetry
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankprof/rankprof/internal/system/launch"
+)
+
+// stat is /proc/PID/stat; see proc_pid_stat(5).
+type stat struct {
+	name   string
+	fields []string // from the third on
+}
+
+const (
+	parentField    = 4
+	userTimeField  = 14 // then system time, and both for the children that were waited for
+	startTimeField = 22
+	clockTick      = 10 * time.Millisecond // USER_HZ is 100 on all of Linux's current platforms
+)
+
+func readProc(pid int, name string) []byte {
+	return ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name)
+}
+
+func parseStat(text []byte) (stat, bool) {
+	// The name may hold spaces and parentheses.
+	open, end := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
+	if open < 0 || end < open {
+		return stat{}, false
+	}
+	s := stat{name: string(text[open+1 : end]), fields: strings.Fields(string(text[end+1:]))}
+	return s, len(s.fields) > startTimeField-3
+}
+
+func (s stat) number(field int) int64 {
+	n, _ := strconv.ParseInt(s.fields[field-3], 10, 64)
+	return n
+}
+
+// Ancestors lists a process and its forebears, nearest first.
+func Ancestors(first int) []launch.Ancestor {
+	const enough = 16
+	var ancestors []launch.Ancestor
+	for pid := first; pid > 0 && len(ancestors) < enough; {
+		s, ok := parseStat(readProc(pid, "stat"))
+		if !ok {
+			break
+		}
+		ancestor := launch.Ancestor{
+			ID: fmt.Sprintf("%d@%d", pid, s.number(startTimeField)), Name: s.name,
+			Args: strings.Split(string(readProc(pid, "cmdline")), "\x00"),
+		}
+		if env := readProc(pid, "environ"); len(env) > 0 {
+			ancestor.Env = launch.ParseEnv(strings.Split(string(env), "\x00"))
+		}
+		ancestors, pid = append(ancestors, ancestor), int(s.number(parentField))
+	}
+	return ancestors
+}
+
+// State is a thread at one moment.
+type State struct {
+	CPU  time.Duration
+	Dead bool // it has exited, and has not been waited for
+}
+
+// ThreadState reads a thread's state.
+func ThreadState(pid, tid int) (_ State, exists bool) {
+	s, ok := parseStat(readProc(pid, fmt.Sprintf("task/%d/stat", tid)))
+	if !ok {
+		return State{}, false
+	}
+	return State{time.Duration(s.number(userTimeField)+s.number(userTimeField+1)) * clockTick, s.fields[0] == "Z" || s.fields[0] == "X"}, true
+}
+
+// IsStopped reports whether a signal has stopped a process.
+func IsStopped(pid int) bool {
+	s, ok := parseStat(readProc(pid, "stat"))
+	return ok && s.fields[0] == "T"
+}
+
+// OnlyForebearsMayTrace reports whether Yama keeps a process from others that it has not named; see ptrace(2).
+func OnlyForebearsMayTrace() bool {
+	scope, _ := readNumber("/proc/sys/kernel/yama/ptrace_scope")
+	return scope == 1
+}
+
+// Descriptors lists those of a process, which is a number or "self".
+func Descriptors(process string) []int { return numbersIn(list("/proc/" + process + "/fd")) }
+
+// DescriptorPath returns a path by which other processes can open what one of ours refers to.
+func DescriptorPath(fd int) string {
+	// /proc may number processes differently from our own namespace.
+	pid, err := os.Readlink("/proc/self")
+	if err != nil {
+		pid = strconv.Itoa(os.Getpid())
+	}
+	return fmt.Sprintf("/proc/%s/fd/%d", pid, fd)
+}
+
+// Threads lists a process's threads.
+func Threads(pid int) []int { return numbersIn(list(fmt.Sprintf("/proc/%d/task", pid))) }
+
+// Children lists the processes that a thread has started.
+func Children(pid, tid int) []int {
+	return numbersIn(strings.Fields(string(readProc(pid, fmt.Sprintf("task/%d/children", tid)))))
+}
+
+// Traffic is the bytes that went through read and write calls.
+type Traffic struct{ Read, Written int64 }
+
+// TrafficOf includes the children that the process has waited for.
+func TrafficOf(pid int) Traffic {
+	text := readProc(pid, "io")
+	return Traffic{valueAfter(text, "rchar:"), valueAfter(text, "\nwchar:")}
+}
+
+// TrafficDuring returns what a step adds to this process's traffic. If the step waits for a child, that is all of the child's.
+func TrafficDuring(step func()) Traffic {
+	before := readProc(os.Getpid(), "io")
+	step()
+	after := TrafficOf(os.Getpid())
+	return Traffic{max(0, after.Read-valueAfter(before, "rchar:")-int64(len(before))), after.Written - valueAfter(before, "\nwchar:")}
+}
+
+// PeakBytes returns the most resident memory that a process has had, or 0 if it has ended.
+func PeakBytes(pid int) int64 { return valueAfter(readProc(pid, "status"), "\nVmHWM:") << 10 }
+
+// Affinity lists the CPUs on which this process may run.
+func Affinity() []int { return AffinityOf(0) }
+
+// AffinityOf lists the CPUs on which a thread may run.
+func AffinityOf(tid int) []int {
+	var set unix.CPUSet
+	if unix.SchedGetaffinity(tid, &set) != nil {
+		return nil
+	}
+	var cpus []int
+	for cpu, count := 0, set.Count(); len(cpus) < count; cpu++ {
+		if set.IsSet(cpu) {
+			cpus = append(cpus, cpu)
+		}
+	}
+	return cpus
+}

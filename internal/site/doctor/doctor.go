@@ -1,0 +1,201 @@
+// Package doctor finds why programs would fail in an environment, without running them.
+package doctor
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/system/elf"
+	"github.com/rankprof/rankprof/internal/system/loader"
+	"github.com/rankprof/rankprof/internal/system/rocm"
+)
+
+// Options say what to check.
+type Options struct {
+	Targets []string
+	Root    string
+	ROCm    string
+	GPUs    []string
+	// Python is an interpreter. It imports Imports, and then what Script imports.
+	Python   string
+	Imports  []string
+	Script   string
+	Launcher string // such as "srun --mpi=pmi2"
+	Build    string // such as "horovod==0.24.2"
+	Tree     bool
+	// OnlyLoader leaves out the checks of this machine, for a job that ran on another.
+	OnlyLoader bool
+	Getenv     func(string) string
+}
+
+// Result is what doctor found. Its JSON keys are a contract with users' scripts.
+type Result struct {
+	Format    int               `json:"format"`
+	Checked   int               `json:"checked"` // programs and libraries
+	Inventory *Inventory        `json:"inventory"`
+	Libraries []Library         `json:"libraries"`
+	Build     *Build            `json:"build"`
+	Findings  []finding.Finding `json:"findings"`
+	Trees     []Branch          `json:"-"`
+	// Nodes are those that --nodes compared.
+	Nodes []string `json:"nodes,omitempty"`
+}
+
+// A checkup is one run of doctor.
+type checkup struct {
+	Options
+	system *loader.System
+	host   *loader.System // where the kernel's files are
+	result *Result
+
+	installs []rocm.Install // the one in use first
+	gpus     []rocm.GPU
+	devices  []rocm.Target // what code must run on
+	scanned  []target
+	view     view
+
+	problems map[string]*problem
+	order    []*problem
+	// vouched holds the libraries that a program or an extension module loads, which were checked there.
+	vouched          map[*elf.File]bool
+	inspected        map[string]bool
+	origins          map[*elf.File]rocm.Install
+	lacksInterpreter bool
+	gpuCode          gpuCode
+}
+
+// A problem is one cause, with all the files that suffer from it.
+type problem struct {
+	finding.Finding
+	files []string
+	seen  map[string]bool
+}
+
+// report files one more sufferer under a cause. describe is called only for the first.
+func (c *checkup) report(cause, file string, describe func() finding.Finding) {
+	p := c.problems[cause]
+	if p == nil {
+		p = &problem{Finding: describe(), seen: map[string]bool{"": true}}
+		c.problems[cause], c.order = p, append(c.order, p)
+	}
+	if !p.seen[file] {
+		p.files, p.seen[file] = append(p.files, file), true
+	}
+}
+
+func (c *checkup) add(f finding.Finding) {
+	c.report(f.Summary, "", func() finding.Finding { return f })
+}
+
+// once reports whether a subject comes up for the first time.
+func (c *checkup) once(subject string) bool {
+	first := !c.inspected[subject]
+	c.inspected[subject] = true
+	return first
+}
+
+func (c *checkup) findings() []finding.Finding {
+	var all []finding.Finding
+	for _, p := range c.order {
+		if len(p.files) > 1 {
+			p.Evidence = slices.Insert(p.Evidence, 0, fmt.Sprintf("it affects %d files: %s", len(p.files), words.List(p.files, 4)))
+		}
+		all = append(all, p.Finding)
+	}
+	return finding.Sorted(finding.WithoutSecrets(all))
+}
+
+// Run checks the targets or, if there are none, what is in view. An error is wrong usage.
+func Run(options Options) (*Result, error) {
+	c, err := newCheckup(options)
+	if err != nil {
+		return nil, err
+	}
+	if c.scanned, err = c.gatherTargets(); err != nil {
+		return nil, err
+	}
+	if err := c.findInstalls(); err != nil {
+		return nil, err
+	}
+	c.result.Inventory = c.takeInventory()
+	if c.isSurvey() {
+		c.scanned = c.surveyTargets()
+	}
+	c.checkTargets()
+	if err := c.checkPython(); err != nil {
+		return nil, err
+	}
+	c.checkToolLibraries()
+	if !c.OnlyLoader {
+		c.checkGPUCode()
+		c.checkDeviceFiles()
+		c.checkDeviceMasks()
+		c.checkOverride()
+	}
+	if c.Build != "" {
+		if err := c.checkHorovodBuild(); err != nil {
+			return nil, err
+		}
+	}
+	c.result.Findings = c.findings()
+	return c.result, nil
+}
+
+func (c *checkup) isSurvey() bool { return len(c.Targets) == 0 && c.Python == "" && c.Build == "" }
+
+func newCheckup(options Options) (*checkup, error) {
+	c := &checkup{
+		Options: options, result: &Result{Format: 1, Libraries: []Library{}}, problems: map[string]*problem{},
+		vouched: map[*elf.File]bool{}, inspected: map[string]bool{}, origins: map[*elf.File]rocm.Install{},
+	}
+	c.host = loader.NewSystem("", options.Getenv)
+	c.system = c.host
+	if options.Root != "" {
+		if !c.host.IsDir(options.Root) {
+			return nil, fmt.Errorf("--root %s is not a folder; name the root of an unpacked or mounted image", options.Root)
+		}
+		c.Root = strings.TrimSuffix(c.host.Real(options.Root), "/")
+		// An image has no devices of its own, unless they are mounted in it.
+		if c.system = loader.NewSystem(c.Root, options.Getenv); c.system.IsDir(rocm.Topology) {
+			c.host = c.system
+		}
+	}
+	c.gpus = rocm.GPUs(c.host)
+	return c, c.chooseDevices()
+}
+
+// lookPath finds a command as a shell would, or returns "".
+func (c *checkup) lookPath(name string) string {
+	if strings.Contains(name, "/") {
+		if path := c.inside(name); c.system.Stat(path) != nil {
+			return path
+		}
+		return ""
+	}
+	for _, folder := range filepath.SplitList(c.Getenv("PATH")) {
+		path := c.system.Abs(filepath.Join(folder, name))
+		if info := c.system.Stat(path); info != nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return path
+		}
+	}
+	return ""
+}
+
+// inside accepts a path in the root as seen from either side.
+func (c *checkup) inside(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil && c.Root != "" {
+		if rest, within := strings.CutPrefix(absolute+"/", c.Root+"/"); within {
+			return filepath.Join("/", rest)
+		}
+	}
+	return c.system.Abs(path)
+}
+
+// exportFirst is the command that puts a folder in front of the loader's search path.
+func exportFirst(folder string) string {
+	return "`export LD_LIBRARY_PATH=" + words.Command(filepath.Clean(folder)) + ":$LD_LIBRARY_PATH`"
+}

@@ -1,0 +1,137 @@
+package doctor
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/system/elf"
+	"github.com/rankprof/rankprof/internal/system/fatbin"
+	"github.com/rankprof/rankprof/internal/system/loader"
+	"github.com/rankprof/rankprof/internal/system/rocm"
+)
+
+// gpuCode lists the loaded files that hold GPU code, each once.
+type gpuCode struct {
+	seen    map[*elf.File]bool
+	objects []*loader.Object
+}
+
+const fatbinSection = ".hip_fatbin"
+
+func (g *gpuCode) queue(o *loader.Object) {
+	if g.seen == nil {
+		g.seen = map[*elf.File]bool{}
+	}
+	if !g.seen[o.File] {
+		g.seen[o.File] = true
+		if _, has := o.File.Section(fatbinSection); has {
+			g.objects = append(g.objects, o)
+		}
+	}
+}
+
+// chooseDevices settles what GPU code must run on: --gpu, or else this machine's GPUs as the runtime sees them.
+func (c *checkup) chooseDevices() error {
+	names := slices.Clone(c.GPUs)
+	for _, gpu := range c.gpus {
+		if len(c.GPUs) == 0 {
+			names = append(names, gpu.Processor)
+		}
+	}
+	for _, name := range names {
+		if product := rocm.InstinctProcessor(name); product != "" {
+			name = product
+		}
+		device, ok := rocm.ParseTarget(name)
+		if !ok {
+			return fmt.Errorf("--gpu %s is not a GPU's name; write it as rocminfo does, such as gfx90a or gfx942:sramecc+:xnack-", name)
+		}
+		if device.XNACK == 0 && strings.HasPrefix(device.Processor, "gfx9") {
+			device.XNACK = '-'
+			if c.Getenv("HSA_XNACK") == "1" {
+				device.XNACK = '+'
+			}
+		}
+		if !slices.Contains(c.devices, device) {
+			c.devices = append(c.devices, device)
+		}
+	}
+	return nil
+}
+
+func (c *checkup) bundlesOf(o *loader.Object) [][]string {
+	file, err := os.Open(c.system.Host(o.Path))
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = file.Close() }()
+	extent, _ := o.File.Section(fatbinSection)
+	bundles, err := fatbin.Bundles(io.NewSectionReader(file, extent.Offset, extent.Size))
+	if err != nil {
+		f := damaged(c.shown(o.Path), err)
+		f.Severity = finding.Warning // the runtime may understand more than we do
+		c.add(f)
+	}
+	return bundles
+}
+
+func runsOn(targets []string, device rocm.Target) bool {
+	return slices.ContainsFunc(targets, func(name string) bool {
+		target, _ := rocm.ParseTarget(name)
+		return target.RunsOn(device)
+	})
+}
+
+func (c *checkup) checkGPUCode() {
+	if len(c.devices) == 0 {
+		return
+	}
+	for _, o := range c.gpuCode.objects {
+		bundles := c.bundlesOf(o)
+		for _, device := range c.devices {
+			if posed := c.overriddenProcessor(); posed != "" {
+				device.Processor = posed
+			}
+			lacking := slices.DeleteFunc(slices.Clone(bundles), func(targets []string) bool { return runsOn(targets, device) })
+			if len(lacking) > 0 {
+				f := c.archMismatch(o, device, lacking, len(bundles))
+				c.report(fmt.Sprint("arch ", device, f.Severity, f.Fix), c.shown(o.Path), func() finding.Finding { return f })
+			}
+		}
+	}
+}
+
+func (c *checkup) archMismatch(o *loader.Object, device rocm.Target, lacking [][]string, total int) finding.Finding {
+	built := slices.Compact(slices.Sorted(slices.Values(slices.Concat(lacking...))))
+	f := finding.Finding{
+		ID: finding.GPUArchMismatch, Severity: finding.Error,
+		Summary:  fmt.Sprintf("%s has no GPU code for %s; it was built for %s", c.shown(o.Path), device, words.List(built, 12)),
+		Evidence: []string{fmt.Sprintf("%d of the %s in %s lack it, which ends in hipErrorNoBinaryForGpu", len(lacking), words.Count(total, "bundle"), fatbinSection)},
+		Fix: fmt.Sprintf("Rebuild with --offload-arch=%s (CMake: -DCMAKE_HIP_ARCHITECTURES=%[1]s; PyTorch: PYTORCH_ROCM_ARCH=%[1]s), or use a build that has it.",
+			device.Processor),
+	}
+	// AMD builds some kernels, and two libraries altogether, for certain GPUs only.
+	stem, _ := rocm.SplitName(o.Path)
+	inPart := len(lacking) < total
+	if stem == "libhipblaslt" || stem == "libhipsparselt" || inPart && (rocm.IsLibrary(o.Path) || loadedByWheel(o) != "") {
+		f.Severity = finding.Warning
+	}
+	if inPart {
+		f.Summary = fmt.Sprintf("part of %s has no GPU code for %s; it was built for %s", c.shown(o.Path), device, words.List(built, 12))
+	}
+	flipped := device
+	flipped.XNACK = map[byte]byte{'+': '-', '-': '+'}[device.XNACK]
+	switch {
+	case c.overriddenProcessor() != "" && !slices.Contains(c.devices, device):
+		f.Fix = fmt.Sprintf("The GPU only poses as %s: `unset %s`.", device.Processor, overrideVariable)
+	case runsOn(lacking[0], flipped):
+		f.Fix = fmt.Sprintf("Only the xnack mode differs: `export HSA_XNACK=%d`, or rebuild with plain --offload-arch=%s.",
+			map[byte]int{'+': 1}[flipped.XNACK], device.Processor)
+	}
+	return f
+}

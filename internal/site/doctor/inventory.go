@@ -1,0 +1,196 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/system/elf"
+	"github.com/rankprof/rankprof/internal/system/launch"
+	"github.com/rankprof/rankprof/internal/system/rocm"
+	"github.com/rankprof/rankprof/internal/system/toolstore"
+)
+
+// Inventory is what is in view. The first ROCm is the one that the environment selects.
+type Inventory struct {
+	ROCms     []Item `json:"rocms"`
+	GPUs      []Item `json:"gpus"`
+	Profilers []Item `json:"profilers"`
+	MPIs      []Item `json:"mpis"`
+	Torch     []Item `json:"torch"`
+	Kernel    []Item `json:"kernel"`
+}
+
+// Item is one thing in view.
+type Item struct {
+	Name    string  `json:"name"`
+	Version *string `json:"version"` // a GPU's is its firmware's
+	Path    *string `json:"path"`
+}
+
+func item(name, version, path string) Item {
+	unlessEmpty := func(text string) *string {
+		if text == "" {
+			return nil
+		}
+		return &text
+	}
+	return Item{name, unlessEmpty(version), unlessEmpty(path)}
+}
+
+func known(v rocm.Version) string {
+	if !v.IsKnown() {
+		return ""
+	}
+	return v.String()
+}
+
+// Installs lists the ROCms in view, the one that the environment selects first. An error is wrong usage.
+func Installs(options Options) ([]rocm.Install, error) {
+	c, err := newCheckup(options)
+	if err != nil {
+		return nil, err
+	}
+	err = c.findInstalls()
+	return c.installs, err
+}
+
+func (c *checkup) findInstalls() error {
+	var prefixes []string
+	if c.ROCm != "" {
+		if _, found := rocm.At(c.system, c.inside(c.ROCm)); !found {
+			return fmt.Errorf("--rocm %s holds no ROCm; name the folder above its lib folder, such as /opt/rocm", c.ROCm)
+		}
+		prefixes = append(prefixes, c.inside(c.ROCm))
+	}
+	prefixes = append(prefixes, c.Getenv("ROCM_PATH"), c.Getenv("ROCM_HOME"))
+	for _, folder := range filepath.SplitList(c.Getenv("LD_LIBRARY_PATH")) {
+		prefixes = append(prefixes, filepath.Dir(filepath.Clean(folder)))
+	}
+	for _, name := range c.Targets {
+		prefixes = append(prefixes, c.inside(name))
+	}
+	for _, command := range []string{"hipcc", "rocminfo"} {
+		prefixes = append(prefixes, filepath.Dir(filepath.Dir(c.lookPath(command))))
+	}
+	prefixes = slices.Concat(prefixes, []string{c.Getenv("CONDA_PREFIX"), "/opt/rocm"}, c.system.List("/opt/rocm", "core-*"),
+		c.system.List("/opt", "rocm-*"), c.system.List("/user-environment/env", "*"))
+	// A distribution's own comes last, even if its commands are on PATH.
+	for _, prefix := range append(slices.DeleteFunc(prefixes, func(p string) bool { return p == "/usr" || p == "/" }), "/usr") {
+		// env.sh puts an installed tool's libraries on the search path, and some of them are ROCm's.
+		isTool := toolstore.IsOurs(prefix) && (c.ROCm == "" || prefix != c.inside(c.ROCm))
+		if prefix == "" || prefix == "." || isTool || !c.once("prefix "+c.system.Real(prefix)) {
+			continue
+		}
+		if install, found := rocm.At(c.system, prefix); found {
+			c.installs = append(c.installs, install)
+		}
+	}
+	return nil
+}
+
+// siteInstall returns the ROCm that the environment selects, if any.
+func (c *checkup) siteInstall() rocm.Install {
+	if len(c.installs) == 0 {
+		return rocm.Install{}
+	}
+	return c.installs[0]
+}
+
+func (c *checkup) siteLibraries() (paths []string) {
+	if site := c.siteInstall(); site.Root != "" {
+		for _, folder := range rocm.LibraryFolders(site.Root) {
+			paths = append(paths, c.librariesIn(folder)...)
+		}
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return !rocm.IsLibrary(path) })
+}
+
+func (c *checkup) takeInventory() *Inventory {
+	in := &Inventory{[]Item{}, []Item{}, []Item{}, []Item{}, []Item{}, []Item{}}
+	for _, install := range c.installs {
+		in.ROCms = append(in.ROCms, item("ROCm", known(install.Version), install.Root))
+	}
+	for _, gpu := range c.gpus {
+		firmware := ""
+		if gpu.Firmware >= 0 {
+			firmware = fmt.Sprint(gpu.Firmware)
+		}
+		in.GPUs = append(in.GPUs, item(gpu.Processor, firmware, ""))
+	}
+	for _, profiler := range rocm.Profilers {
+		for _, command := range profiler.Commands {
+			path := c.lookPath(command)
+			if site := c.siteInstall(); path == "" && site.Root != "" {
+				path = c.lookPath(filepath.Join(site.Root, "bin", command))
+			}
+			if path != "" {
+				in.Profilers = append(in.Profilers, item(command, "", path))
+			}
+		}
+	}
+	c.addInstalledProfilers(in)
+	for _, command := range []string{"mpirun", "mpiexec", "mpirun.openmpi", "mpirun.mpich", "srun"} {
+		if path := c.lookPath(command); path != "" && c.once("launcher "+c.system.Real(path)) {
+			name := map[string]string{"openmpi": "Open MPI", "hydra": "MPICH", "pals": "Cray PALS"}[launch.MPIFlavour(path+c.system.Real(path))]
+			in.MPIs = append(in.MPIs, item(cmp.Or(name, command), "", path))
+		}
+	}
+	if folder, torch := c.torchOf(c.pythonInView()); folder != "" {
+		in.Torch = append(in.Torch, item("torch", torch.Name, folder))
+	}
+	for _, part := range [][2]string{{"Linux", "/proc/sys/kernel/osrelease"}, {"amdgpu", "/sys/module/amdgpu/version"}} {
+		if version := strings.TrimSpace(string(c.host.ReadFile(part[1]))); version != "" {
+			in.Kernel = append(in.Kernel, item(part[0], version, ""))
+		}
+	}
+	return in
+}
+
+// addInstalledProfilers lists those that `run --with` finds, though they are not on PATH.
+func (c *checkup) addInstalledProfilers(in *Inventory) {
+	if c.Root != "" {
+		return
+	}
+	installs, err := toolstore.Find("", c.Getenv)
+	if err != nil && c.isSurvey() {
+		c.add(finding.Finding{ID: finding.DamagedInput, Severity: finding.Warning, Summary: err.Error(), Fix: "`rankprof install --list` says what to do."})
+	}
+	for _, install := range installs {
+		profiler, _ := rocm.ProfilerIn(install.Product)
+		if profiler == nil || len(install.Packages) == 0 {
+			continue
+		}
+		if n := slices.IndexFunc(profiler.Commands, func(command string) bool { return install.Commands[command] != "" }); n >= 0 {
+			path := filepath.Join(install.Prefix, "bin", profiler.Commands[n])
+			if !slices.ContainsFunc(in.Profilers, func(listed Item) bool { return *listed.Path == path }) {
+				in.Profilers = append(in.Profilers, item(profiler.Commands[n], install.Version, path))
+			}
+		}
+	}
+}
+
+// surveyTargets lists what a job would load of the things in view. The rest of a ROCm has optional needs.
+func (c *checkup) surveyTargets() []target {
+	paths := c.siteLibraries()
+	for _, tool := range slices.Concat(c.result.Inventory.Profilers, c.result.Inventory.MPIs) {
+		paths = append(paths, *tool.Path)
+		for _, folder := range rocm.LibraryFolders(filepath.Dir(filepath.Dir(c.system.Real(*tool.Path)))) {
+			paths = slices.Concat(paths, c.system.List(folder, "libomnitrace.so*"), c.system.List(folder, "librocprof-sys.so*"))
+		}
+	}
+	var targets []target
+	seen := map[*elf.File]bool{}
+	for _, path := range paths {
+		if c.system.Stat(path) == nil {
+			continue
+		}
+		if file := c.openFound(path); file != nil && !seen[file] {
+			targets, seen[file] = append(targets, target{path: path, label: path, file: file}), true
+		}
+	}
+	return targets
+}
