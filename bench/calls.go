@@ -10,7 +10,8 @@ import (
 func (b *bench) costOfACall(mpi string) (float64, []row) {
 	const calls, repeats = 1_000_000, 9
 	log.Printf("timing %d calls of MPI_Allreduce on %s, %d times", calls, mpi, repeats)
-	launch, program := []string{"mpirun." + mpi, "-n", "1"}, []string{"./calls." + mpi, fmt.Sprint(calls)}
+	launch := []string{"mpirun." + mpi, "-n", "1"}
+	program := []string{"./calls." + mpi, fmt.Sprint(calls)}
 	var ratios, ours, theirs, ourBytes, theirBytes []float64
 	for range repeats {
 		// The machine's speed drifts, so each figure is compared only with its neighbours in time.
@@ -19,19 +20,24 @@ func (b *bench) costOfACall(mpi string) (float64, []row) {
 		if _, counted := b.countCalls(folder); counted < calls {
 			log.Fatalf("%s holds only %d calls", folder, counted)
 		}
-		ours, ourBytes = append(ours, number(result.stdout)-alone), append(ourBytes, sizeAndRemove(folder)/calls)
-		theirs = append(theirs, number(b.run(append(append(launch, "eztrace", "-t", mpi, "-o", "traces"), program...)...).stdout)-alone)
+		ours = append(ours, number(result.stdout)-alone)
+		ourBytes = append(ourBytes, sizeAndRemove(folder)/calls)
+		theirs = append(theirs,
+			number(b.run(append(append(launch, "eztrace", "-t", mpi, "-o", "traces"), program...)...).stdout)-alone)
 		ratios = append(ratios, ours[len(ours)-1]/theirs[len(theirs)-1])
 		theirBytes = append(theirBytes, sizeAndRemove(filepath.Join(b.dir, "traces"))/calls)
 	}
-	added, theirAdded := median(ours), median(theirs)
+	added := median(ours)
+	theirAdded := median(theirs)
 	return added, []row{
 		{
-			"time added to a call, " + mpi, fmt.Sprintf("%.0f ns, ratio %.2f", added, median(ratios)), fmt.Sprintf("EZTrace %.0f ns", theirAdded),
+			"time added to a call, " + mpi, fmt.Sprintf("%.0f ns, ratio %.2f", added, median(ratios)),
+			fmt.Sprintf("EZTrace %.0f ns", theirAdded),
 			"1/3 of EZTrace's", median(ratios) <= 1.0/3,
 		},
 		{
-			"bytes a call on disk, " + mpi, fmt.Sprintf("%.1f", median(ourBytes)), fmt.Sprintf("EZTrace %.1f", median(theirBytes)),
+			"bytes a call on disk, " + mpi, fmt.Sprintf("%.1f", median(ourBytes)),
+			fmt.Sprintf("EZTrace %.1f", median(theirBytes)),
 			"16", median(ourBytes) <= 16,
 		},
 	}

@@ -37,9 +37,13 @@ func (b *bench) doctor() []row {
 	peak := b.peakMB(b.rankprof, "doctor", "--gpu", "gfx1201", largeLibrary)
 	return []row{
 		{
-			fmt.Sprintf("doctor on %d files", len(files)), fmt.Sprintf("%.2f s", median(ours)), fmt.Sprintf("ldd -r %.1f s", ldd.Seconds()),
+			fmt.Sprintf("doctor on %d files", len(files)), fmt.Sprintf("%.2f s", median(ours)),
+			fmt.Sprintf("ldd -r %.1f s", ldd.Seconds()),
 			"1/5 of ldd's", len(files) >= 500 && median(ours) <= ldd.Seconds()/5,
 		},
-		{fmt.Sprintf("doctor's memory for %.1f GB", float64(value(os.Stat(largeLibrary)).Size())/1e9), fmt.Sprintf("%.0f MB", peak), "", "100 MB", peak < 100},
+		{
+			fmt.Sprintf("doctor's memory for %.1f GB", float64(value(os.Stat(largeLibrary)).Size())/1e9),
+			fmt.Sprintf("%.0f MB", peak), "", "100 MB", peak < 100,
+		},
 	}
 }

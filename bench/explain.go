@@ -21,17 +21,20 @@ var logKinds = []struct {
 		"%d: /opt/rocm-6.4.0/bin/hipcc --offload-arch=gfx90a -Werror=format -c src/kernel%d_%d.cpp -o %d.o\n",
 	}},
 	{"log of errors only", []string{
-		"%d: ./app: error while loading shared libraries: libamdhip64.so.6: cannot open shared object file: No such file or directory %d %d %d\n",
+		"%d: ./app: error while loading shared libraries: libamdhip64.so.6: cannot open shared object file: " +
+			"No such file or directory %d %d %d\n",
 		"[rank%d]: RuntimeError: shape [%d, %d] is invalid for input of size %d\n",
 	}},
 }
 
 func (b *bench) writeLog(lines []string, size int) string {
 	path := filepath.Join(b.dir, "log")
-	file, random := value(os.Create(path)), rand.New(rand.NewPCG(1, 1))
+	file := value(os.Create(path))
+	random := rand.New(rand.NewPCG(1, 1))
 	out := bufio.NewWriter(file)
 	for written := 0; written < size; {
-		written += value(fmt.Fprintf(out, lines[random.IntN(len(lines))], random.IntN(4096), random.IntN(1e5), random.IntN(1e5), random.IntN(1e5)))
+		written += value(fmt.Fprintf(out, lines[random.IntN(len(lines))], random.IntN(4096), random.IntN(1e5),
+			random.IntN(1e5), random.IntN(1e5)))
 	}
 	must(out.Flush())
 	must(file.Close())
@@ -51,8 +54,14 @@ func (b *bench) explain() (rows []row) {
 		}
 		large := b.peakMB(b.rankprof, "explain", path)
 		rows = append(rows,
-			row{"explain, " + kind.name, fmt.Sprintf("%.0f MB/s", median(ours)), fmt.Sprintf("grep %.0f MB/s", median(grep)), "100 MB/s", median(ours) >= 100},
-			row{"its memory for 400 MB", fmt.Sprintf("%.0f MB", large), fmt.Sprintf("%.0f MB for 40 MB", small), "constant", large <= 1.5*small})
+			row{
+				"explain, " + kind.name, fmt.Sprintf("%.0f MB/s", median(ours)), fmt.Sprintf("grep %.0f MB/s", median(grep)),
+				"100 MB/s", median(ours) >= 100,
+			},
+			row{
+				"its memory for 400 MB", fmt.Sprintf("%.0f MB", large), fmt.Sprintf("%.0f MB for 40 MB", small), "constant",
+				large <= 1.5*small,
+			})
 	}
 	return rows
 }

@@ -11,10 +11,14 @@ func (b *bench) startUp() row {
 	var alone, ours []float64
 	for range 31 {
 		result, _ := b.profiled("./calls.openmpi")
-		alone, ours = append(alone, b.run("./calls.openmpi").wall.Seconds()*1e3), append(ours, result.wall.Seconds()*1e3)
+		alone = append(alone, b.run("./calls.openmpi").wall.Seconds()*1e3)
+		ours = append(ours, result.wall.Seconds()*1e3)
 	}
 	added := median(ours) - median(alone)
-	return row{"start-up and exit added to a rank", fmt.Sprintf("%.0f ms", added), fmt.Sprintf("%.0f ms alone", median(alone)), "50 ms", added <= 50}
+	return row{
+		"start-up and exit added to a rank", fmt.Sprintf("%.0f ms", added), fmt.Sprintf("%.0f ms alone", median(alone)),
+		"50 ms", added <= 50,
+	}
 }
 
 // privateMemory counts the supervisor, its witness, the shared rings and the probe's part of the rank,
@@ -26,8 +30,12 @@ func (b *bench) privateMemory() row {
 	for range 3 {
 		result, folder := b.profiled(command...)
 		sizeAndRemove(folder)
-		alone, ours = append(alone, number(b.run(command...).stdout)/1e6), append(ours, number(result.stdout)/1e6)
+		alone = append(alone, number(b.run(command...).stdout)/1e6)
+		ours = append(ours, number(result.stdout)/1e6)
 	}
 	added := median(ours) - median(alone)
-	return row{"private memory added to a rank", fmt.Sprintf("%.1f MB", added), fmt.Sprintf("%.1f MB alone", median(alone)), "20 MB", added <= 20}
+	return row{
+		"private memory added to a rank", fmt.Sprintf("%.1f MB", added), fmt.Sprintf("%.1f MB alone", median(alone)),
+		"20 MB", added <= 20,
+	}
 }

@@ -10,7 +10,9 @@ import (
 var twoRanks = []string{"mpirun.openmpi", "-n", "2"}
 
 func lammpsFor(steps int) []string {
-	return []string{"lmp", "-log", "none", "-screen", "none", "-in", inCheckout("examples/in.lj"), "-var", "steps", fmt.Sprint(steps)}
+	return []string{
+		"lmp", "-log", "none", "-screen", "none", "-in", inCheckout("examples/in.lj"), "-var", "steps", fmt.Sprint(steps),
+	}
 }
 
 // lammps computes the overhead from its parts, because whole runs differ by far more than 2% on a shared machine.
@@ -23,13 +25,18 @@ func (b *bench) lammps(nsPerCall float64) []row {
 		alone = append(alone, b.run(slices.Concat(twoRanks, lammpsFor(short))...).wall.Seconds())
 		run := b.recordLAMMPS(short, nsPerCall, nsPerSample)
 		control = append(control, b.run(slices.Concat(twoRanks, lammpsFor(short))...).wall.Seconds())
-		shares, ours, sizes = append(shares, run.percent), append(ours, run.seconds), append(sizes, run.bytesPerCall)
+		shares = append(shares, run.percent)
+		ours = append(ours, run.seconds)
+		sizes = append(sizes, run.bytesPerCall)
 	}
 	longRun := b.recordLAMMPS(long, nsPerCall, nsPerSample)
 	return []row{
 		{what: "time that a stack sample takes from its thread", ours: fmt.Sprintf("%.1f us", nsPerSample/1e3)},
 		{"CPU time added to LAMMPS", fmt.Sprintf("%.2f%%", median(shares)), "", "2%", median(shares) <= 2},
-		{"CPU time added to LAMMPS, ten times the steps", fmt.Sprintf("%.2f%%", longRun.percent), "", "2%", longRun.percent <= 2},
+		{
+			"CPU time added to LAMMPS, ten times the steps", fmt.Sprintf("%.2f%%", longRun.percent), "", "2%",
+			longRun.percent <= 2,
+		},
 		{"bytes a call on disk, LAMMPS", fmt.Sprintf("%.1f", median(sizes)), "", "16", median(sizes) <= 16},
 		{
 			what: "wall time of LAMMPS", ours: fmt.Sprintf("%.2f s", median(ours)),
@@ -47,7 +54,8 @@ func (b *bench) recordLAMMPS(steps int, nsPerCall, nsPerSample float64) recorded
 	report, calls := b.countCalls(folder)
 	var ranksNS, samples float64
 	for _, rank := range report.Ranks {
-		ranksNS, samples = ranksNS+float64(*rank.CPUNS), samples+float64(rank.Sampling.Samples+rank.Sampling.Lost)
+		ranksNS += float64(*rank.CPUNS)
+		samples += float64(rank.Sampling.Samples + rank.Sampling.Lost)
 	}
 	supervisorsNS := -ranksNS
 	for line := range strings.Lines(result.stdout) {

@@ -32,21 +32,26 @@ func main() {
 	for _, part := range []struct {
 		name    string
 		measure func() []row
-	}{{"run", b.recording}, {"doctor", b.doctor}, {"explain", b.explain}, {"recordings", b.recordings}, {"metrics", b.metrics}, {"scale", b.scale}, {"stacks", b.stacks}, {"page", b.page}} {
+	}{
+		{"run", b.recording}, {"doctor", b.doctor}, {"explain", b.explain}, {"recordings", b.recordings},
+		{"metrics", b.metrics}, {"scale", b.scale}, {"stacks", b.stacks}, {"page", b.page},
+	} {
 		if len(os.Args) == 2 || slices.Contains(os.Args[2:], part.name) {
 			rows = append(rows, part.measure()...)
 		}
 	}
 	must(os.RemoveAll(b.dir))
 
-	table, missed := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0), false
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	missed := false
 	_, _ = fmt.Fprintln(table, "measure\trankprof\tbeside\ttarget\t")
 	for _, r := range rows {
 		verdict := ""
 		if r.met {
 			verdict = "met"
 		} else if r.target != "" {
-			verdict, missed = "MISSED", true
+			verdict = "MISSED"
+			missed = true
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.what, r.ours, r.beside, r.target, verdict)
 	}
@@ -60,7 +65,8 @@ func (b *bench) recording() (rows []row) {
 	var nsPerCall float64
 	for _, mpi := range []string{"openmpi", "mpich"} {
 		cost, measured := b.costOfACall(mpi)
-		nsPerCall, rows = max(nsPerCall, cost), append(rows, measured...)
+		nsPerCall = max(nsPerCall, cost)
+		rows = append(rows, measured...)
 	}
 	return slices.Concat(rows, []row{b.startUp(), b.privateMemory()}, b.lammps(nsPerCall))
 }

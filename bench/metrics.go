@@ -25,7 +25,9 @@ with open(sys.argv[1], newline="") as table:
 // repeatDispatches copies a table, with its rows again and again, each time with later ids and times.
 func repeatDispatches(from, to string, dispatches int) {
 	rows := value(csv.NewReader(strings.NewReader(string(value(os.ReadFile(from))))).ReadAll())
-	header, rows, file := rows[0], rows[1:], value(os.Create(to))
+	header := rows[0]
+	rows = rows[1:]
+	file := value(os.Create(to))
 	if header[0] != "Dispatch_ID" {
 		dispatches = len(rows)
 	}
@@ -49,7 +51,8 @@ func repeatDispatches(from, to string, dispatches int) {
 
 func (b *bench) metrics() []row {
 	const dispatches = 20_000
-	tables, folder := value(filepath.Glob(filepath.Join(recording("counters/mi200-vcopy"), "*.csv"))), filepath.Join(b.dir, "workload")
+	tables := value(filepath.Glob(filepath.Join(recording("counters/mi200-vcopy"), "*.csv")))
+	folder := filepath.Join(b.dir, "workload")
 	log.Printf("computing the metrics of %d dispatches", dispatches)
 	must(os.Mkdir(folder, 0o700))
 	for _, table := range tables {
@@ -67,11 +70,13 @@ func (b *bench) metrics() []row {
 	if len(report.Metrics) == 0 || report.Metrics[0].Dispatches != dispatches {
 		log.Fatalf("the metrics do not cover %d dispatches: %+v", dispatches, report.Collection)
 	}
-	peak, times := b.peakMB(command...), median(ours)/median(python)
+	peak := b.peakMB(command...)
+	times := median(ours) / median(python)
 	must(os.RemoveAll(folder))
 	return []row{
 		{
-			fmt.Sprintf("%d metrics of 20,000 dispatches", len(report.Metrics)), fmt.Sprintf("%.2f s, %.2f times", median(ours), times),
+			fmt.Sprintf("%d metrics of 20,000 dispatches", len(report.Metrics)), fmt.Sprintf("%.2f s, %.2f times", median(ours),
+				times),
 			fmt.Sprintf("Python's csv %.2f s", median(python)), "1.25 times", times <= 1.25,
 		},
 		{"their memory", fmt.Sprintf("%.0f MB", peak), "", "200 MB", peak <= 200},

@@ -18,14 +18,17 @@ func (b *bench) page() []row {
 	describe := func(format string) string {
 		var cpus, peaks []float64
 		for range repeats {
-			b.run("/usr/bin/time", "-f", "%U %S %M", "-o", "cost", b.rankprof, "report", folder, "--format", format, "-o", "report."+format)
+			b.run("/usr/bin/time", "-f", "%U %S %M", "-o", "cost", b.rankprof, "report", folder, "--format", format, "-o",
+				"report."+format)
 			var user, system, kibibytes float64
 			value(fmt.Sscan(string(value(os.ReadFile(filepath.Join(b.dir, "cost")))), &user, &system, &kibibytes))
-			cpus, peaks = append(cpus, user+system), append(peaks, kibibytes*1024/1e6)
+			cpus = append(cpus, user+system)
+			peaks = append(peaks, kibibytes*1024/1e6)
 		}
 		return fmt.Sprintf("%.1f s of CPU, %.0f MB", median(cpus), median(peaks))
 	}
-	html, text := describe("html"), describe("text")
+	html := describe("html")
+	text := describe("text")
 	must(os.RemoveAll(folder))
 	size := float64(value(os.Stat(filepath.Join(b.dir, "report.html"))).Size()) / 1e6
 	return []row{

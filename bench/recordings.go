@@ -52,15 +52,20 @@ func (b *bench) torchTrace(packing, path string) []row {
 	log.Printf("reading a PyTorch trace, %s", packing)
 	var ours, python []float64
 	for range 7 {
-		ours, python = append(ours, b.timeReport(path, 7830)), append(python, number(b.run("python3", "-c", timeJSONLoad, path).stdout))
+		ours = append(ours, b.timeReport(path, 7830))
+		python = append(python, number(b.run("python3", "-c", timeJSONLoad, path).stdout))
 	}
-	share, peak := median(ours)/median(python), b.peakMB(b.rankprof, "report", path, "--format", "json")
+	share := median(ours) / median(python)
+	peak := b.peakMB(b.rankprof, "report", path, "--format", "json")
 	return []row{
 		{
 			"PyTorch trace of 63 MB, " + packing, fmt.Sprintf("%.3f s, %.2f times", median(ours), share),
 			fmt.Sprintf("json.load %.2f s", median(python)), "0.2 times", share <= 0.2,
 		},
-		{"its memory", fmt.Sprintf("%.0f MB", peak), fmt.Sprintf("json.load %.0f MB", b.peakMB("python3", "-c", timeJSONLoad, path)), "100 MB", peak <= 100},
+		{
+			"its memory", fmt.Sprintf("%.0f MB", peak),
+			fmt.Sprintf("json.load %.0f MB", b.peakMB("python3", "-c", timeJSONLoad, path)), "100 MB", peak <= 100,
+		},
 	}
 }
 
@@ -69,7 +74,8 @@ func (b *bench) grownRocpd(dispatches int64) string {
 	path := filepath.Join(b.dir, fmt.Sprint(dispatches, "_results.db"))
 	must(os.WriteFile(path, value(os.ReadFile(recording("formats/rocpd-schema3-gemm/*.db"))), 0o600))
 	conn := value(sqlite3.Open(path))
-	names, _, err := conn.Prepare("SELECT name FROM sqlite_master WHERE type = 'table' AND name LIKE 'rocpd_kernel_dispatch%'")
+	names, _, err := conn.Prepare(
+		"SELECT name FROM sqlite_master WHERE type = 'table' AND name LIKE 'rocpd_kernel_dispatch%'")
 	must(err)
 	names.Step()
 	table := names.ColumnText(0)
@@ -90,16 +96,25 @@ func (b *bench) grownRocpd(dispatches int64) string {
 func (b *bench) rocpd() []row {
 	const few, many = 300_000, 3_000_000
 	log.Printf("reading rocpd databases of %d and %d dispatches", few, many)
-	small, large := b.grownRocpd(few), b.grownRocpd(many)
+	small := b.grownRocpd(few)
+	large := b.grownRocpd(many)
 	var short, long []float64
 	for range 5 {
-		short, long = append(short, b.timeReport(small, few)), append(long, b.timeReport(large, many))
+		short = append(short, b.timeReport(small, few))
+		long = append(long, b.timeReport(large, many))
 	}
-	rate, growth := many/median(long)/1e6, median(long)/median(short)
+	rate := many / median(long) / 1e6
+	growth := median(long) / median(short)
 	peak := b.peakMB(b.rankprof, "report", large, "--format", "json")
 	must(cmp.Or(os.Remove(small), os.Remove(large)))
 	return []row{
-		{"rocpd of 3 million dispatches", fmt.Sprintf("%.2f million a second, %.0f MB", rate, peak), "", "1 million", rate >= 1},
-		{"ten times the dispatches", fmt.Sprintf("%.1f times", growth), fmt.Sprintf("300,000 in %.2f s", median(short)), "12 times", growth <= 12},
+		{
+			"rocpd of 3 million dispatches", fmt.Sprintf("%.2f million a second, %.0f MB", rate, peak), "", "1 million",
+			rate >= 1,
+		},
+		{
+			"ten times the dispatches", fmt.Sprintf("%.1f times", growth), fmt.Sprintf("300,000 in %.2f s", median(short)),
+			"12 times", growth <= 12,
+		},
 	}
 }

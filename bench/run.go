@@ -54,7 +54,8 @@ func (b *bench) countCalls(folder string) (report model.Report, calls int64) {
 	must(json.Unmarshal([]byte(b.run(b.rankprof, "report", folder, "--format", "json").stdout), &report))
 	for _, rank := range report.Ranks {
 		if rank.DroppedEvents > 0 {
-			log.Fatalf("rank %d of %s dropped %d events; the machine is too busy to measure on", rank.Rank, folder, rank.DroppedEvents)
+			log.Fatalf("rank %d of %s dropped %d events; the machine is too busy to measure on", rank.Rank, folder,
+				rank.DroppedEvents)
 		}
 	}
 	for _, call := range report.Calls {

@@ -78,8 +78,10 @@ func agreement(what string, points float64) row {
 func (b *bench) besidePerf() []row {
 	log.Print("sampling LAMMPS beside perf")
 	record := []string{"perf", "record", "-q", "--no-buildid-cache", "-e", "cpu-clock:u", "-o", "perf.data"}
-	b.run(slices.Concat(record, []string{"-F", "499", "--", b.rankprof, "run", "-o", "beside-perf", "--"}, twoRanks, lammpsFor(10000))...)
-	ours, theirs := shares{}, shares{}
+	b.run(slices.Concat(record, []string{"-F", "499", "--", b.rankprof, "run", "-o", "beside-perf", "--"}, twoRanks,
+		lammpsFor(10000))...)
+	ours := shares{}
+	theirs := shares{}
 	for line := range strings.Lines(b.run("perf", "script", "-i", "perf.data", "--comms", "lmp", "-F", "ip,sym").stdout) {
 		_, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		theirs[withoutAlias(name)]++
@@ -88,20 +90,28 @@ func (b *bench) besidePerf() []row {
 	for _, rank := range b.reportOf("beside-perf").Ranks {
 		samples += float64(rank.Sampling.Samples)
 		for _, f := range rank.Functions {
-			if ours[withoutAlias(f.Name)] += float64(f.SelfSamples); f.Name == "main" {
+			ours[withoutAlias(f.Name)] += float64(f.SelfSamples)
+			if f.Name == "main" {
 				inMain += float64(f.TotalSamples)
 			}
 		}
 	}
 	size := bytesOfSamples(filepath.Join(b.dir, "beside-perf")) / samples
 
-	b.run(slices.Concat(record, []string{"-F", "99", "--user-callchains", "--call-graph", "dwarf", "--"}, twoRanks, lammpsFor(1000))...)
+	b.run(slices.Concat(record, []string{"-F", "99", "--user-callchains", "--call-graph", "dwarf", "--"}, twoRanks,
+		lammpsFor(1000))...)
 	perfSamples := strings.Count(b.run("perf", "script", "-i", "perf.data", "-G", "-F", "tid").stdout, "\n")
 	perfSize := float64(value(os.Stat(filepath.Join(b.dir, "perf.data"))).Size()) / float64(perfSamples)
 	return []row{
-		{"LAMMPS's samples that reach main", fmt.Sprintf("%.2f%% of %.0f", 100*inMain/samples, samples), "", "99%", inMain >= 0.99*samples},
+		{
+			"LAMMPS's samples that reach main", fmt.Sprintf("%.2f%% of %.0f", 100*inMain/samples, samples), "", "99%",
+			inMain >= 0.99*samples,
+		},
 		agreement("top ten functions' shares, off perf's by", disagreement(ours, theirs)),
-		{"bytes a sample on disk, names included", fmt.Sprintf("%.0f", size), fmt.Sprintf("perf %.0f", perfSize), "164", size <= 8192/50},
+		{
+			"bytes a sample on disk, names included", fmt.Sprintf("%.0f", size), fmt.Sprintf("perf %.0f", perfSize), "164",
+			size <= 8192/50,
+		},
 	}
 }
 
@@ -129,12 +139,15 @@ func bytesOfSamples(folder string) float64 {
 // besidePySpy has both sample the same run, by the wall clock and without stopping it.
 func (b *bench) besidePySpy() []row {
 	log.Print("sampling PyTorch beside py-spy")
-	_, folder := b.profiled(tool("py-spy/bin/py-spy"), "record", "--nonblocking", "--idle", "--rate", "100", "--format", "raw", "-o", "spy.txt", "--",
+	_, folder := b.profiled(tool("py-spy/bin/py-spy"), "record", "--nonblocking", "--idle", "--rate", "100", "--format",
+		"raw", "-o", "spy.txt", "--",
 		tool("torch/bin/python"), inCheckout("bench/testdata/training.py"), "40")
-	ours, theirs := shares{}, shares{}
+	ours := shares{}
+	theirs := shares{}
 	// A line is like "main (a.py:3);forward (torch/b.py:10) 27".
 	innermost := regexp.MustCompile(`(?m)([^;\n]+) \(([^;:\n]+)(?::\d+)?\) (\d+)$`)
-	for _, match := range innermost.FindAllStringSubmatch(string(value(os.ReadFile(filepath.Join(b.dir, "spy.txt")))), -1) {
+	for _, match := range innermost.FindAllStringSubmatch(string(value(os.ReadFile(filepath.Join(b.dir, "spy.txt")))),
+		-1) {
 		theirs[match[1]+" in "+filepath.Base(match[2])] += number(match[3])
 	}
 	for _, f := range b.reportOf(folder).Ranks[0].Functions {
@@ -147,14 +160,20 @@ func (b *bench) besidePySpy() []row {
 
 func (b *bench) supervisorOfPyTorch() []row {
 	log.Print("measuring the supervisors of a torchrun job")
-	result, _ := b.profiled(tool("torch/bin/torchrun"), "--nproc-per-node", "2", "--master-addr", "127.0.0.1", inCheckout("bench/testdata/training.py"), "30")
+	result, _ := b.profiled(tool("torch/bin/torchrun"), "--nproc-per-node", "2", "--master-addr", "127.0.0.1",
+		inCheckout("bench/testdata/training.py"), "30")
 	var private, resident, cpu float64
 	for line := range strings.Lines(result.stdout) {
 		fields := strings.Fields(line)
-		private, resident, cpu = max(private, number(fields[1])), max(resident, number(fields[2])), max(cpu, number(fields[3]))
+		private = max(private, number(fields[1]))
+		resident = max(resident, number(fields[2]))
+		cpu = max(cpu, number(fields[3]))
 	}
 	return []row{
-		{what: "a PyTorch rank's supervisor and recorder: private memory", ours: fmt.Sprintf("%.1f MB", private/1e6), beside: fmt.Sprintf("with shared pages %.1f MB", resident/1e6)},
+		{
+			what: "a PyTorch rank's supervisor and recorder: private memory", ours: fmt.Sprintf("%.1f MB", private/1e6),
+			beside: fmt.Sprintf("with shared pages %.1f MB", resident/1e6),
+		},
 		{what: "a PyTorch rank's supervisor and recorder: CPU time", ours: fmt.Sprintf("%.1f%% of the rank's", 100*cpu)},
 	}
 }

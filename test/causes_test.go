@@ -34,7 +34,8 @@ func orZero[T any](pointer *T) *T {
 func TestChainIsBlamedOnItsEnd(t *testing.T) {
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		r := s.plantedCause(m, "chain")
-		s.contains(r.text, "rank 2 sends late what others wait for in MPI_Recv", "rank 0 waits for rank 1, which waits for rank 2")
+		s.contains(r.text, "rank 2 sends late what others wait for in MPI_Recv",
+			"rank 0 waits for rank 1, which waits for rank 2")
 		s.equal("traffic", r.Traffic, model.Traffic{Complete: true, Pairs: []model.Flow{
 			{From: 1, To: 0, Messages: 5, Bytes: 20}, {From: 2, To: 1, Messages: 5, Bytes: 20},
 		}})
@@ -59,15 +60,18 @@ func TestStragglerOnGlooIsFoundFromStacks(t *testing.T) {
 	r := s.report("R")
 	s.equal("ranks at fault", r.finding(finding.Straggler).Ranks, []int{1})
 	// It computes for 150 ms in each of 12 steps.
-	if got := r.Stragglers[0]; *orZero(got.Function) != "augment" || got.GainNS < 1.3e9 || r.Efficiency.LoadBalance > 0.75 {
+	if got := r.Stragglers[0]; *orZero(got.Function) != "augment" || got.GainNS < 1.3e9 ||
+		r.Efficiency.LoadBalance > 0.75 {
 		r.fatalf("got %+v", got)
 	}
 }
 
 func TestWaitingBehindRequests(t *testing.T) {
 	for name, want := range map[string]string{
-		"waitany": "sends late what others wait for in MPI_Waitany", "waitsome": "sends late what others wait for in MPI_Waitsome",
-		"persistent": "sends late what others wait for in MPI_Waitall", "receiver": "receives late what others send in MPI_Send",
+		"waitany":    "sends late what others wait for in MPI_Waitany",
+		"waitsome":   "sends late what others wait for in MPI_Waitsome",
+		"persistent": "sends late what others wait for in MPI_Waitall",
+		"receiver":   "receives late what others send in MPI_Send",
 		"iallreduce": "starts late the collectives that others wait for in MPI_Wait",
 	} {
 		// Only the statuses and handles of several requests are laid out differently by the two.
@@ -93,14 +97,16 @@ func TestSimulatedClusterWithWrongClocks(t *testing.T) {
 	s.check(job.Write(s.path("true")))
 	job.Clocks = map[int]synthetic.Clock{1: {OffsetNS: 7e9}, 3: {OffsetNS: -40e6, DriftPPM: 90}, 4: {DriftPPM: -60}}
 	s.check(job.Write(s.path("wrong")))
-	want, got := s.report("true"), s.report("wrong")
+	want := s.report("true")
+	got := s.report("wrong")
 	s.equal("ranks at fault", got.finding(finding.Straggler).Ranks, []int{slow})
 
 	for host, measured := range got.Clocks.Hosts {
 		// The offset is that of about a quarter into the run.
 		planted := job.Clocks[host]
 		offset := float64(planted.OffsetNS) + planted.DriftPPM*float64(*want.Run.WallNS)/4e6
-		if math.Abs(float64(*measured.OffsetNS)-offset) > 10e3 || math.Abs(*measured.DriftPPM-planted.DriftPPM) > 3 || *got.Clocks.ErrorNS > 50e3 {
+		if math.Abs(float64(*measured.OffsetNS)-offset) > 10e3 || math.Abs(*measured.DriftPPM-planted.DriftPPM) > 3 ||
+			*got.Clocks.ErrorNS > 50e3 {
 			got.fatalf("%s is %d ns and %v ppm ahead, want %+v", measured.Host, *measured.OffsetNS, *measured.DriftPPM, planted)
 		}
 	}
@@ -120,13 +126,16 @@ func TestSimulatedClusterWithWrongClocks(t *testing.T) {
 		mean += useful[rank] / ranks
 	}
 	e := want.Efficiency
-	if math.Abs(e.LoadBalance-mean/slices.Max(useful))+math.Abs(e.Communication-slices.Max(useful)/float64(*want.Run.WallNS)) > 1e-3 ||
+	if math.Abs(e.LoadBalance-mean/slices.Max(useful))+
+		math.Abs(e.Communication-slices.Max(useful)/float64(*want.Run.WallNS)) > 1e-3 ||
 		math.Abs(e.Parallel-e.LoadBalance*e.Communication) > 1e-9 {
 		want.fatalf("got %+v", *e)
 	}
-	if gain := want.Stragglers[0].GainNS; gain < 0.95e9 || gain > 1.05e9 || want.CriticalPath.Ranks[0].TotalNS < *want.Run.WallNS*95/100 {
+	if gain := want.Stragglers[0].GainNS; gain < 0.95e9 || gain > 1.05e9 ||
+		want.CriticalPath.Ranks[0].TotalNS < *want.Run.WallNS*95/100 {
 		want.fatalf("a second is to be gained, all of it on rank %d", slow)
 	}
 	s.equal("pairs", len(want.Traffic.Pairs), 4*ranks)
-	s.contains(s.run("rankprof report true --format csv --table traffic --ranks 9").stdout, "from,to,messages,bytes\n1,9,100,3276800\n8,9,")
+	s.contains(s.run("rankprof report true --format csv --table traffic --ranks 9").stdout,
+		"from,to,messages,bytes\n1,9,100,3276800\n8,9,")
 }

@@ -31,7 +31,9 @@ func (s *sandbox) compare(status, arguments string) comparison {
 		Failures []struct{} `xml:"testsuite>testcase>failure"`
 	}
 	s.check(xml.Unmarshal([]byte(s.expect(status, "rankprof compare %s --format junit", arguments).stdout), &junit))
-	errors := slices.DeleteFunc(slices.Clone(c.Findings), func(f finding.Finding) bool { return f.Severity != finding.Error })
+	errors := slices.DeleteFunc(slices.Clone(c.Findings), func(f finding.Finding) bool {
+		return f.Severity != finding.Error
+	})
 	s.equal("failed test cases", len(junit.Failures), len(errors))
 	return c
 }
@@ -90,7 +92,8 @@ func TestCompareDoesNotTakeALostRunForAFastOne(t *testing.T) {
 	s.expect("3", "rankprof run -o failed -- sh -c 'exit 3'")
 	s.run("rankprof run -o fine -- sh -c 'sleep 0.2'")
 	s.contains(s.compare("1", "fine failed").is(compare.Unknown, finding.RankFailed).text, "in NEW, rank 0", "status 3")
-	s.contains(s.compare("1", "failed fine --fail-above 5%").is(compare.Unknown, finding.RankFailed).text, "in BASE", "no baseline")
+	s.contains(s.compare("1", "failed fine --fail-above 5%").is(compare.Unknown, finding.RankFailed).text, "in BASE",
+		"no baseline")
 	s.compare("0", "failed fine").is(compare.Unknown, finding.RankFailed)
 }
 
@@ -99,8 +102,10 @@ func TestCompareRefusesWrongUsage(t *testing.T) {
 	s.simulate("run", 1, 20e6)
 	for arguments, says := range map[string]string{
 		"run": "name two runs", "run absent": "cannot read absent", "run run --format csv": "none of text, json, junit",
-		"run run --fail-above -1%": "no percentage", "run run --fail-above NaN": "no percentage", "run run --fail-above ''": "no percentage",
-		"run run --fail-above 0.05": "0.05% or 5%", "run run -o run/rank-0.rpl": "would overwrite", "run run --kernel typo": "nothing to compare",
+		"run run --fail-above -1%": "no percentage", "run run --fail-above NaN": "no percentage",
+		"run run --fail-above ''":   "no percentage",
+		"run run --fail-above 0.05": "0.05% or 5%", "run run -o run/rank-0.rpl": "would overwrite",
+		"run run --kernel typo": "nothing to compare",
 	} {
 		s.contains(s.expect("2", "rankprof compare %s", arguments).stderr, says)
 	}
@@ -108,19 +113,24 @@ func TestCompareRefusesWrongUsage(t *testing.T) {
 
 func TestCompareNamesLibrariesAndSettings(t *testing.T) {
 	s := doctorSandbox(t)
-	for version, file := range map[string]string{"6.4.1": "libamdhip64.so.6.4.60401", "7.0.2": "libamdhip64.so.7.0.70002"} {
+	for version, file := range map[string]string{
+		"6.4.1": "libamdhip64.so.6.4.60401", "7.0.2": "libamdhip64.so.7.0.70002",
+	} {
 		s.write("rocm-"+version+"/.info/version", version+"\n")
 		s.library("rocm-"+version+"/lib/"+file, "", "")
 		s.check(os.Symlink(file, s.path("rocm-"+version+"/lib/libamdhip64.so")))
 		s.library("rocm-"+version+"/lib/libsame.so", "int same;", "")
 	}
 	// Each library is gone again before the supervisor could look at the process.
-	s.cc("app", "#include <dlfcn.h>\nint main(int n, char **v) { while (*++v) { void *h = dlopen(*v, RTLD_NOW); if (h) dlclose(h); } return 0; }", "")
+	s.cc("app",
+		"#include <dlfcn.h>\nint main(int n, char **v) { while (*++v) { void *h = dlopen(*v, RTLD_NOW); if (h) dlclose(h); "+
+			"} return 0; }", "")
 	const app = "./app libamdhip64.so libsame.so ./libown.so ./libplain.so ./libplugin.so"
 	s.library("libown.so", "int a = 1;", "")
 	s.library("libplain.so", "", "-Wl,--build-id=none")
 	s.library("libplugin.so", "", "")
-	s.run("env LD_LIBRARY_PATH=rocm-6.4.1/lib NCCL_ALGO=Ring SLURM_JOB_NAME=a rankprof run -o six --sample-rate 0 -- %s", app)
+	s.run("env LD_LIBRARY_PATH=rocm-6.4.1/lib NCCL_ALGO=Ring SLURM_JOB_NAME=a rankprof run -o six --sample-rate 0 -- %s",
+		app)
 	s.library("libown.so", "int a = 2;", "")
 	s.library("libplain.so", "char more[9999] = {1};", "-Wl,--build-id=none")
 	s.check(os.Remove(s.path("libplugin.so")))
@@ -134,9 +144,12 @@ func TestCompareNamesLibrariesAndSettings(t *testing.T) {
 	for _, setting := range c.Settings {
 		settings = append(settings, setting.Name)
 	}
-	s.equal("libraries", states, []string{"libamdhip64 changed", "libown changed", "libplain changed", "libplugin removed", "libsame moved"})
+	s.equal("libraries", states, []string{
+		"libamdhip64 changed", "libown changed", "libplain changed", "libplugin removed", "libsame moved",
+	})
 	s.equal("settings", settings, []string{"ROCm", "HSA_XNACK", "LD_LIBRARY_PATH", "NCCL_ALGO"})
-	s.contains(c.text, "ROCm: 6.4.1 -> 7.0.2", "NCCL_ALGO: Ring -> (unset)", `<1>\x1b[2J`, s.path("rocm-7.0.2/lib/libamdhip64.so.7.0.70002"), "another build")
+	s.contains(c.text, "ROCm: 6.4.1 -> 7.0.2", "NCCL_ALGO: Ring -> (unset)", `<1>\x1b[2J`,
+		s.path("rocm-7.0.2/lib/libamdhip64.so.7.0.70002"), "another build")
 	s.contains(s.compare("0", source("format1/run")+" seven").text, "only NEW has them: ", "libraries")
 }
 
@@ -151,7 +164,8 @@ func TestCompareNamesTheFunctionThatGrew(t *testing.T) {
 		s.run("rankprof run -o %s -- ./%[1]s.exe", name)
 	}
 	c := s.compare("0", "before after")
-	if len(c.Functions) == 0 || c.Functions[0].Name != "solve" || *c.Functions[0].BaseNS == 0 || *c.Functions[0].ChangeNS < 400e6 || *c.Functions[0].ChangeNS > 1e9 {
+	if len(c.Functions) == 0 || c.Functions[0].Name != "solve" || *c.Functions[0].BaseNS == 0 ||
+		*c.Functions[0].ChangeNS < 400e6 || *c.Functions[0].ChangeNS > 1e9 {
 		t.Errorf("want solve first, and 0.7 s longer:\n%s", c.text)
 	}
 	s.contains(c.text, "Functions", "solve")
@@ -176,17 +190,21 @@ func TestOnlyThreeRanksRecordTheirLibraries(t *testing.T) {
 
 func TestCompareReadsVersionsAmidABenchmarksOutput(t *testing.T) {
 	s := newSandbox(t)
-	const log = "0: # nThread 1 nGpus 1\n0: RCCL version : %s-HEAD:7d8d67c\n0: ROCm version : %s.0-120\n0: n1:7:7 [0] NCCL INFO ROCr version 1.1\n" +
+	const log = "0: # nThread 1 nGpus 1\n0: RCCL version : %s-HEAD:7d8d67c\n0: ROCm version : %s.0-120\n" +
+		"0: n1:7:7 [0] NCCL INFO ROCr version 1.1\n" +
 		"0: # size count type time algbw busbw\n0: 1048576 262144 float 100.0 10.49 10.49\n0: # Out of bounds values : 0 OK\n"
 	s.write("six.log", fmt.Sprintf(log, "2.22.3", "6.4.2"))
 	s.write("seven.log", fmt.Sprintf(log, "2.27.7", "7.1.0"))
-	s.equal("settings", s.compare("0", "six.log seven.log --fail-above 0").is(compare.Same).Settings, []compare.SettingChange{
-		{Name: "ROCm", Base: []string{"6.4.2"}, New: []string{"7.1.0"}}, {Name: "RCCL", Base: []string{"2.22.3"}, New: []string{"2.27.7"}},
-	})
+	s.equal("settings", s.compare("0", "six.log seven.log --fail-above 0").is(compare.Same).Settings,
+		[]compare.SettingChange{
+			{Name: "ROCm", Base: []string{"6.4.2"}, New: []string{"7.1.0"}},
+			{Name: "RCCL", Base: []string{"2.22.3"}, New: []string{"2.27.7"}},
+		})
 }
 
 func TestCompareRealRecordings(t *testing.T) {
-	s, recordings := newSandbox(t), need.Recordings(t)
+	s := newSandbox(t)
+	recordings := need.Recordings(t)
 	pair := func(base, next string) string {
 		return filepath.Join(recordings, base) + " " + filepath.Join(recordings, next)
 	}
@@ -204,7 +222,8 @@ func TestCompareRealRecordings(t *testing.T) {
 	for i, folder := range folders {
 		var same compare.Result
 		s.check(json.Unmarshal([]byte(s.run("rankprof compare %s %[1]s --fail-above 0 --format json", folder).stdout), &same))
-		s.equal("changes of "+folder+" from itself", len(same.Kernels)+len(same.Calls)+len(same.Metrics)+len(same.Benchmark)+len(same.Settings), 0)
+		s.equal("changes of "+folder+" from itself", len(same.Kernels)+len(same.Calls)+len(same.Metrics)+len(same.Benchmark)+
+			len(same.Settings), 0)
 		s.run("rankprof compare %s %s --all", folder, folders[(i+1)%len(folders)])
 	}
 }

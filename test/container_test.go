@@ -37,7 +37,8 @@ func TestRanksInApptainer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			program := newSandbox(t).mpiProgram(mpich, "steps.c")
 			s := containerSandbox(t)
-			// Ranks in different user namespaces cannot read each other's memory, and over TCP, MPICH now and then hangs in MPI_Finalize.
+			// Ranks in different user namespaces cannot read each other's memory, and over TCP, MPICH now and then
+			// hangs in MPI_Finalize.
 			s.env = append(s.env, "UCX_TLS=sysv,self")
 			s.run("cp %s image/opt/steps", program)
 			s.write("rank.sh", inImage+" image /opt/steps\n")

@@ -32,7 +32,8 @@ func (w scriptWriter) inheritance() string {
 	for range w.IntN(4) {
 		actions = append(actions, oneOf(w,
 			fmt.Sprint("ignore ", oneOf(w, catchable...)), fmt.Sprint("block ", oneOf(w, catchable...)),
-			fmt.Sprint("ignore ", oneOf(w, 11, 17, 20, 21, 22)), fmt.Sprint("close ", w.IntN(3)), fmt.Sprint("dup ", 3+w.IntN(7)),
+			fmt.Sprint("ignore ", oneOf(w, 11, 17, 20, 21, 22)), fmt.Sprint("close ", w.IntN(3)),
+			fmt.Sprint("dup ", 3+w.IntN(7)),
 			fmt.Sprint("nofile ", oneOf(w, 22, 30, 64, 512)), fmt.Sprint("fsize ", oneOf(w, 0, 1, 16, 100)),
 			fmt.Sprint("stack ", oneOf(w, 1, 64)), "memory 3000",
 		))

@@ -31,7 +31,8 @@ func TestGeneratedProgramsBehaveAlike(t *testing.T) {
 		builds = append(builds, s.compile("gcc", "actions.c", flags, "-pthread", "-Wno-unused-result", s.standIn()))
 	}
 	for answer, binding := range []string{"-Wl,-z,lazy", "-Wl,-z,now"} {
-		plugins = append(plugins, s.compile("gcc", "plugin.c", "-shared", "-fPIC", binding, s.standIn(fmt.Sprint("-DANSWER=", answer+1))))
+		plugins = append(plugins, s.compile("gcc", "plugin.c", "-shared", "-fPIC", binding,
+			s.standIn(fmt.Sprint("-DANSWER=", answer+1))))
 	}
 	withoutPerf := s.compile("gcc", "forbid.c") + " perf"
 	for seed := first; seed < first+count && !t.Failed(); seed++ {
@@ -43,7 +44,8 @@ func TestGeneratedProgramsBehaveAlike(t *testing.T) {
 			s.stdin = strings.NewReader("some text on stdin")
 			return s.try("%s", before+prefix+program)
 		}
-		alone, recorded := run(""), run("rankprof run -o R -- ")
+		alone := run("")
+		recorded := run("rankprof run -o R -- ")
 		if !strings.Contains(alone.stdout, "open:") {
 			t.Errorf("program %d did not run: %v", seed, alone)
 		}
@@ -60,11 +62,13 @@ func verdictsOf(output string) []string {
 	return slices.Sorted(slices.Values(verdicts))
 }
 
-// suiteEndsAlike runs a line with and without rankprof, and compares the number of tests, and those that fail or are skipped.
+// suiteEndsAlike runs a line with and without rankprof, and compares the number of tests, and those that fail or are
+// skipped.
 func (s *sandbox) suiteEndsAlike(line string) {
 	s.Helper()
 	s.patience = 40 * time.Minute
-	alone, recorded := s.try("%s", line), s.try("rankprof run -o R -- %s", line)
+	alone := s.try("%s", line)
+	recorded := s.try("rankprof run -o R -- %s", line)
 	want := verdictsOf(alone.stdout + alone.stderr)
 	if !slices.ContainsFunc(want, regexp.MustCompile(`^Ran [1-9]`).MatchString) {
 		s.Fatalf("the suite did not run: %v", alone)
@@ -79,9 +83,12 @@ func TestCPythonsSuiteEndsAlike(t *testing.T) {
 	needLoopbackOnly(t)
 	const python = "/usr/bin/python3"
 	need.That(t, exec.Command(python, "-c", "import test.test_signal").Run() == nil, "Debian's libpython3-testsuite")
-	suites := []string{"test_threading.ThreadJoinOnShutdown test.test_signal.PendingSignalsTests test.test_posix.TestPosixSpawn"}
+	suites := []string{
+		"test_threading.ThreadJoinOnShutdown test.test_signal.PendingSignalsTests test.test_posix.TestPosixSpawn",
+	}
 	if isSoak {
-		suites = strings.Fields(`test_threading test_signal test_subprocess test_multiprocessing_fork test_multiprocessing_spawn
+		suites = strings.Fields(
+			`test_threading test_signal test_subprocess test_multiprocessing_fork test_multiprocessing_spawn
 			test_multiprocessing_forkserver test_concurrent_futures test_posix test_os test_fork1 test_wait4 test_resource
 			test_eintr test_ctypes test_pty test_faulthandler test_mmap test_fcntl test_select`)
 	}

@@ -29,7 +29,9 @@ func (s *sandbox) withGPUs(gpus ...[2]int) {
 	s.write("dev/kfd", "")
 	s.write("dev/dri/renderD128", "")
 	s.write("dev/null", "")
-	for _, mount := range [][2]string{{"/dev/null", s.path("dev/null")}, {s.path("sys"), "/sys/class"}, {s.path("dev"), "/dev"}} {
+	for _, mount := range [][2]string{
+		{"/dev/null", s.path("dev/null")}, {s.path("sys"), "/sys/class"}, {s.path("dev"), "/dev"},
+	} {
 		s.check(syscall.Mount(mount[0], mount[1], "", syscall.MS_BIND|syscall.MS_REC, ""))
 		s.Cleanup(func() { s.check(syscall.Unmount(mount[1], syscall.MNT_DETACH)) })
 	}
@@ -40,7 +42,8 @@ var mi250, mi300 = [2]int{90010, 78}, [2]int{90402, 177}
 func (s *sandbox) hipcc(output, flags string) {
 	s.Helper()
 	need.Commands(s, "hipcc")
-	s.write(output+".hip", "#include <hip/hip_runtime.h>\nstatic __global__ void k(int *x) { *x = 1; }\nvoid "+output+"() { k<<<1, 1>>>(nullptr); }\n")
+	s.write(output+".hip", "#include <hip/hip_runtime.h>\nstatic __global__ void k(int *x) { *x = 1; }\nvoid "+output+
+		"() { k<<<1, 1>>>(nullptr); }\n")
 	s.run("hipcc -fPIC -c %s.hip -o %[1]s.o %s", output, flags)
 }
 
@@ -60,7 +63,8 @@ func TestGPUCodeFromHipcc(t *testing.T) {
 		}
 	}
 	s.doctor("", "app").findsNothing()
-	s.doctor(firstCommand(s.doctor("", "--gpu gfx90a app").findsOnly(finding.GPUArchMismatch, "HSA_XNACK=1")), "--gpu gfx90a app").findsNothing()
+	s.doctor(firstCommand(s.doctor("", "--gpu gfx90a app").findsOnly(finding.GPUArchMismatch, "HSA_XNACK=1")),
+		"--gpu gfx90a app").findsNothing()
 
 	s.library("libboth.so", "", "second.o first.o -lamdhip64")
 	s.cc("user", emptyMain, "libboth.so -Wl,-rpath,@")
@@ -93,7 +97,8 @@ func checkCompressedBundles(s *sandbox) {
 		} {
 			header := append(le.AppendUint16(le.AppendUint16([]byte("CCOB"), version), uint16(method)), sizes...)
 			s.write("bundle", string(le.AppendUint64(header, 0))+string(packed))
-			const twice = `__asm__(".section .hip_fatbin,\"a\"\n.balign 4096\n.incbin \"bundle\"\n.balign 4096\n.incbin \"bundle\"\n.text");`
+			const twice = `__asm__(".section .hip_fatbin,\"a\"\n.balign 4096\n.incbin \"bundle\"\n.balign 4096\n.incbin ` +
+				`\"bundle\"\n.text");`
 			s.library("libpacked.so", twice, "")
 			s.doctor("", "--gpu gfx1030 libpacked.so").findsNothing()
 			s.doctor("", "--gpu gfx942 libpacked.so").findsOnly(finding.GPUArchMismatch, "2 of the 2 bundles", "gfx90a:xnack+")
@@ -119,11 +124,15 @@ func TestDeviceFiles(t *testing.T) {
 
 func TestMasksAndOverride(t *testing.T) {
 	s := doctorSandbox(t)
-	s.doctor("ROCR_VISIBLE_DEVICES=1 CUDA_VISIBLE_DEVICES=1", "").findsOnly(finding.DeviceMasks, "stack", "unset CUDA_VISIBLE_DEVICES")
+	s.doctor("ROCR_VISIBLE_DEVICES=1 CUDA_VISIBLE_DEVICES=1", "").findsOnly(finding.DeviceMasks, "stack",
+		"unset CUDA_VISIBLE_DEVICES")
 	s.doctor("HSA_OVERRIDE_GFX_VERSION=10.3.0", "").finds(finding.Warning, finding.GFXOverride)
 	s.doctor("HSA_OVERRIDE_GFX_VERSION=10.3.0", "--gpu gfx1031").finds(finding.Info, finding.GFXOverride)
 	s.withGPUs(mi250, mi250)
-	for _, fine := range []string{"ROCR_VISIBLE_DEVICES=1 HIP_VISIBLE_DEVICES=0", "ROCR_VISIBLE_DEVICES=0,1 CUDA_VISIBLE_DEVICES=0,1", "HSA_OVERRIDE_GFX_VERSION=9.0.10"} {
+	for _, fine := range []string{
+		"ROCR_VISIBLE_DEVICES=1 HIP_VISIBLE_DEVICES=0", "ROCR_VISIBLE_DEVICES=0,1 CUDA_VISIBLE_DEVICES=0,1",
+		"HSA_OVERRIDE_GFX_VERSION=9.0.10",
+	} {
 		s.doctor(fine, "").findsNothing()
 	}
 	s.doctor("HIP_VISIBLE_DEVICES=0,2", "").findsOnly(finding.DeviceMasks, "names GPU 2")
@@ -134,7 +143,8 @@ func TestMasksAndOverride(t *testing.T) {
 func (s *sandbox) rcclProgram(version, literals string) {
 	s.Helper()
 	s.rocm("rocm", version, "libamdhip64.so."+version[:1])
-	s.library("rocm/lib/librccl.so.1", "const char *literals[] = {"+literals+"};", "rocm/lib/libamdhip64.so.? -Wl,-rpath,'$ORIGIN'")
+	s.library("rocm/lib/librccl.so.1", "const char *literals[] = {"+literals+"};",
+		"rocm/lib/libamdhip64.so.? -Wl,-rpath,'$ORIGIN'")
 	s.cc("app", emptyMain, "rocm/lib/librccl.so.1 -Wl,-rpath,@/rocm/lib")
 }
 
@@ -148,17 +158,32 @@ func TestRCCLPlugin(t *testing.T) {
 		rocm, literals, file, exports, settings string
 		says                                    []string // none if all is well
 	}{
-		"7.1 looks for the other name": {"7.1.0", "", "librccl-net.so", "v8", demanded, []string{"looks for libnccl-net.so", "NCCL_NET_PLUGIN=librccl-net.so"}},
-		"ofi needs its own file":       {"7.2.0", "", "librccl-net.so", "v8", demanded + "NCCL_NET_PLUGIN=ofi", []string{"librccl-net-ofi.so", "NCCL_NET_PLUGIN=librccl-net.so"}},
-		"ofi with its own file":        {"7.1.0", "", "librccl-net-ofi.so", "v10", demanded + "NCCL_NET_PLUGIN=ofi", nil},
-		"6.2 takes only a suffix":      {"6.2.4", "", "librccl-net-ofi.so", "v6", onPath + "NCCL_NET_PLUGIN=librccl-net-ofi.so", []string{"librccl-net-librccl-net-ofi.so.so", "NCCL_NET_PLUGIN=ofi"}},
-		"6.4 finds it unaided":         {"6.4.0", "", "librccl-net.so", "v5", demanded, nil},
-		"a patched 7.2":                {"7.2.1", `"librccl-net"`, "librccl-net.so", "v8", demanded, nil},
-		"too old an interface":         {"7.0.2", "", "librccl-net.so", "v5", onPath, []string{"only ncclNetPlugin_v5", "v6 to v10", "aws-ofi-nccl 1.18"}},
-		"interfaces from its strings":  {"6.4.0", `"ncclNetPlugin_v9"`, "librccl-net.so", "v8", onPath, []string{"v9 to v9"}},
-		"another network's name":       {"6.4.0", "", "librccl-net.so", "v6", onPath + "NCCL_NET=UCX", []string{"no network of that name", "NCCL_NET='AWS Libfabric'"}},
-		"built-in network":             {"7.1.0", "", "librccl-net.so", "v5", onPath + "NCCL_NET=socket", nil},
-		"no plugin, and none wanted":   {"7.1.0", "", "libother.so", "v8", onPath, nil},
+		"7.1 looks for the other name": {
+			"7.1.0", "", "librccl-net.so", "v8", demanded, []string{
+				"looks for libnccl-net.so", "NCCL_NET_PLUGIN=librccl-net.so",
+			},
+		},
+		"ofi needs its own file": {
+			"7.2.0", "", "librccl-net.so", "v8", demanded + "NCCL_NET_PLUGIN=ofi",
+			[]string{"librccl-net-ofi.so", "NCCL_NET_PLUGIN=librccl-net.so"},
+		},
+		"ofi with its own file": {"7.1.0", "", "librccl-net-ofi.so", "v10", demanded + "NCCL_NET_PLUGIN=ofi", nil},
+		"6.2 takes only a suffix": {
+			"6.2.4", "", "librccl-net-ofi.so", "v6", onPath + "NCCL_NET_PLUGIN=librccl-net-ofi.so",
+			[]string{"librccl-net-librccl-net-ofi.so.so", "NCCL_NET_PLUGIN=ofi"},
+		},
+		"6.4 finds it unaided": {"6.4.0", "", "librccl-net.so", "v5", demanded, nil},
+		"a patched 7.2":        {"7.2.1", `"librccl-net"`, "librccl-net.so", "v8", demanded, nil},
+		"too old an interface": {
+			"7.0.2", "", "librccl-net.so", "v5", onPath, []string{"only ncclNetPlugin_v5", "v6 to v10", "aws-ofi-nccl 1.18"},
+		},
+		"interfaces from its strings": {"6.4.0", `"ncclNetPlugin_v9"`, "librccl-net.so", "v8", onPath, []string{"v9 to v9"}},
+		"another network's name": {
+			"6.4.0", "", "librccl-net.so", "v6", onPath + "NCCL_NET=UCX",
+			[]string{"no network of that name", "NCCL_NET='AWS Libfabric'"},
+		},
+		"built-in network":           {"7.1.0", "", "librccl-net.so", "v5", onPath + "NCCL_NET=socket", nil},
+		"no plugin, and none wanted": {"7.1.0", "", "libother.so", "v8", onPath, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := doctorSandbox(t)
@@ -180,7 +205,8 @@ func TestRCCLPluginBuiltForAnotherROCm(t *testing.T) {
 	s.rcclProgram("7.0.2", "")
 	s.rocm("six", "6.4.0", "libamdhip64.so.6")
 	s.library("ofi/librccl-net.so", "int ncclNetPlugin_v8;", "six/lib/libamdhip64.so.6")
-	s.doctor("LD_LIBRARY_PATH=@/ofi", "app").findsOnly(finding.RCCLPlugin, "built for ROCm 6", "libamdhip64.so.6", "falls back")
+	s.doctor("LD_LIBRARY_PATH=@/ofi", "app").findsOnly(finding.RCCLPlugin, "built for ROCm 6", "libamdhip64.so.6",
+		"falls back")
 }
 
 func TestScratchReclaim(t *testing.T) {

@@ -22,13 +22,17 @@ func TestProfilerBuiltForAnotherROCm(t *testing.T) {
 	s.run("rm -r old")
 
 	const site = "LD_LIBRARY_PATH=@/site/lib"
-	says := []string{"built for ROCm 6.0", "librocm_smi64.so.6", "ROCm 6.4", "librocm_smi64.so.7", "rocprofiler-systems", "`rankprof install systems --rocm 6.4`"}
+	says := []string{
+		"built for ROCm 6.0", "librocm_smi64.so.6", "ROCm 6.4", "librocm_smi64.so.7", "rocprofiler-systems",
+		"`rankprof install systems --rocm 6.4`",
+	}
 	for _, arguments := range []string{"bin/omnitrace-avail", "tool", ""} {
 		s.doctor(site, arguments).findsOnly(finding.MissingLibrary, says...)
 	}
 	s.doctor("", "--rocm site tool").findsOnly(finding.MissingLibrary, says...)
 	s.doctor(site, "app").findsNothing()
-	s.doctor(site+" HSA_TOOLS_LIB=@/tool/lib/libomnitrace.so", "app").findsOnly(finding.MissingLibrary, append(says, "HSA_TOOLS_LIB")...)
+	s.doctor(site+" HSA_TOOLS_LIB=@/tool/lib/libomnitrace.so", "app").findsOnly(finding.MissingLibrary,
+		append(says, "HSA_TOOLS_LIB")...)
 	s.doctor(site+" HSA_TOOLS_LIB=libabsent.so", "app").findsOnly(finding.MissingLibrary, "libabsent.so")
 	s.doctor(site+" HSA_TOOLS_LIB=librocm_smi64.so.7", "app").finds(finding.Warning, "tool-ignored", "OnLoad")
 }
@@ -66,10 +70,13 @@ func TestCausesOfAnUndefinedSymbol(t *testing.T) {
 			linking: "@/old/librocsparse.so.1", settings: "LD_LIBRARY_PATH=@/good",
 			says: []string{"DT_NEEDED entry is the absolute path", "@/" + goodSparse + " has it"},
 		},
-		"not linked": {settings: "LD_LIBRARY_PATH=@/good", says: []string{"DT_NEEDED entry is missing", "@/" + goodSparse + " has it"}},
+		"not linked": {
+			settings: "LD_LIBRARY_PATH=@/good", says: []string{"DT_NEEDED entry is missing", "@/" + goodSparse + " has it"},
+		},
 		"hidden": {
 			prepare: func(s *sandbox) { s.library("old/librocsparse.so.1", definesIt, "-fvisibility=hidden") },
-			linking: goodSparse, settings: "LD_LIBRARY_PATH=@/old:@/good", says: []string{"not in the dynamic symbol table", "@/" + goodSparse + " has it"},
+			linking: goodSparse, settings: "LD_LIBRARY_PATH=@/old:@/good",
+			says: []string{"not in the dynamic symbol table", "@/" + goodSparse + " has it"},
 		},
 		"other version": {
 			prepare: func(s *sandbox) {
@@ -78,7 +85,8 @@ func TestCausesOfAnUndefinedSymbol(t *testing.T) {
 				s.library(goodSparse, definesIt, "-Wl,--version-script,new.map")
 				s.library("old/librocsparse.so.1", definesIt, "-Wl,--version-script,old.map")
 			},
-			linking: goodSparse, settings: "LD_LIBRARY_PATH=@/old:@/good", says: []string{"version differs", spmv + "@V2", spmv + "@V1", "@/" + goodSparse + " has it"},
+			linking: goodSparse, settings: "LD_LIBRARY_PATH=@/old:@/good",
+			says: []string{"version differs", spmv + "@V2", spmv + "@V1", "@/" + goodSparse + " has it"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -109,12 +117,14 @@ func TestWheelThatLoadsItsCopyFirst(t *testing.T) {
 	// The modules fail to initialise, which is after the loading that matters.
 	const tolerant = "try:\n    from . import %s\nexcept SystemError:\n    pass\n"
 	s.library(site+"/torch/lib/librocsparse.so.1", "", "")
-	s.cc(site+"/torch/_C.so", "void *PyInit__C(void) { return 0; }", "-shared "+site+"/torch/lib/librocsparse.so.1 -Wl,-rpath,'$ORIGIN/lib'")
+	s.cc(site+"/torch/_C.so", "void *PyInit__C(void) { return 0; }",
+		"-shared "+site+"/torch/lib/librocsparse.so.1 -Wl,-rpath,'$ORIGIN/lib'")
 	s.write(site+"/torch/__init__.py", fmt.Sprintf(tolerant, "_C"))
 	s.write(site+"/torch/version.py", "__version__ = '2.5.1+rocm6.2'\nhip: Optional[str] = '6.2.41133-dd7f95766'\n")
 	s.library(goodSparse, definesIt, "")
 	s.library("good/libhipsparse.so.4", hipsparse, goodSparse+" -Wl,-rpath,@/good")
-	s.cc(site+"/cupy/sparse.so", "void *PyInit_sparse(void) { return 0; }", "-shared good/libhipsparse.so.4 -Wl,-rpath,@/good")
+	s.cc(site+"/cupy/sparse.so", "void *PyInit_sparse(void) { return 0; }",
+		"-shared good/libhipsparse.so.4 -Wl,-rpath,@/good")
 	s.write(site+"/cupy/__init__.py", fmt.Sprintf(tolerant, "sparse"))
 
 	s.contains(s.expect("1", "venv/bin/python -c 'import torch, cupy'").stderr, "undefined symbol: "+spmv)
@@ -123,10 +133,12 @@ func TestWheelThatLoadsItsCopyFirst(t *testing.T) {
 	s.run("venv/bin/python -c 'import cupy, torch'")
 	s.doctor("", "--python venv/bin/python --import cupy,torch").findsNothing()
 	s.write("venv/bin/wrapped", "#!/bin/sh\nexec python \"$@\"\n")
-	s.doctor("", "--python venv/bin/wrapped --import torch,cupy").findsOnly(finding.UndefinedSymbol, "by the Python package torch")
+	s.doctor("", "--python venv/bin/wrapped --import torch,cupy").findsOnly(finding.UndefinedSymbol,
+		"by the Python package torch")
 	s.doctor("", "--python venv --import absent").findsOnly("missing-module")
 
-	s.write(site+"/torch/version.py", "__version__ = '2.12.0+cu130'\ncuda: Optional[str] = '13.0'\nhip: Optional[str] = None\n")
+	s.write(site+"/torch/version.py",
+		"__version__ = '2.12.0+cu130'\ncuda: Optional[str] = '13.0'\nhip: Optional[str] = None\n")
 	s.rocm("rocm", "7.2.0", "libamdhip64.so.7")
 	s.doctor("", "--python venv/bin/python --rocm rocm").findsOnly(finding.CUDABuild, "2.12.0+cu130", "whl/rocm7.2")
 	s.doctor("", "--gpu gfx90a venv").findsOnly(finding.CUDABuild)
@@ -154,7 +166,8 @@ func TestOldLibstdcxx(t *testing.T) {
 	s.library("conda/lib/libstdc++.so.6", "int f;", "-Wl,--version-script,old.map")
 	s.cc("app", "int main(int n) { if (n > 9) _ZSt28__throw_bad_array_new_lengthv(); return 0; }", "-l:libstdc++.so.6")
 	s.contains(s.expect("1", "env LD_LIBRARY_PATH=conda/lib ./app").stderr, "GLIBCXX_3.4.29")
-	f := s.doctor("LD_LIBRARY_PATH=conda/lib", "app").findsOnly(finding.UndefinedSymbol, "libstdc++ is too old", "GLIBCXX_3.4.29", "ends at GLIBCXX_3.4.19")
+	f := s.doctor("LD_LIBRARY_PATH=conda/lib", "app").findsOnly(finding.UndefinedSymbol, "libstdc++ is too old",
+		"GLIBCXX_3.4.29", "ends at GLIBCXX_3.4.19")
 	s.run("env LD_LIBRARY_PATH=conda/lib %s ./app", firstCommand(f))
 }
 
@@ -172,7 +185,8 @@ func TestOldGlibc(t *testing.T) {
 func TestMPIAgainstItsLauncher(t *testing.T) {
 	t.Parallel()
 	s := doctorSandbox(t)
-	ompiProgram, mpichProgram := s.mpiProgram(openMPI, "steps.c"), s.mpiProgram(mpich, "steps.c")
+	ompiProgram := s.mpiProgram(openMPI, "steps.c")
+	mpichProgram := s.mpiProgram(mpich, "steps.c")
 	s.run("mkdir bin")
 	s.run("ln -s /usr/bin/mpirun.openmpi bin/mpirun")
 	s.doctor("", ompiProgram).findsNothing()
@@ -182,7 +196,8 @@ func TestMPIAgainstItsLauncher(t *testing.T) {
 	s.doctor("", "--launcher 'srun -n2 --mpi=pmix_v4' "+ompiProgram).findsNothing()
 	s.doctor("SLURM_MPI_TYPE=pmi2", ompiProgram).findsOnly(finding.LauncherMismatch, "srun --mpi=pmix")
 	s.write("slurm.conf", "#MpiDefault=pmi2\nMpiDefault=pmix\n")
-	s.doctor("SLURM_CONF=@/slurm.conf", "--launcher srun "+mpichProgram).findsOnly(finding.LauncherMismatch, "srun --mpi=pmi2", "slurm.conf")
+	s.doctor("SLURM_CONF=@/slurm.conf", "--launcher srun "+mpichProgram).findsOnly(finding.LauncherMismatch,
+		"srun --mpi=pmi2", "slurm.conf")
 }
 
 func TestCrayGPUTransportLibrary(t *testing.T) {
@@ -198,6 +213,7 @@ func TestCrayGPUTransportLibrary(t *testing.T) {
 	s.doctor("", "without").findsNothing()
 	s.doctor(aware, "without").findsOnly(finding.CrayGTL, "-lmpi_gtl_hsa")
 	s.doctor(aware+"LD_LIBRARY_PATH=@/six/lib", "with").findsNothing()
-	s.doctor(aware+"LD_LIBRARY_PATH=@/seven/lib", "with").findsOnly(finding.MissingLibrary, "built for ROCm 6", "ROCm 7.0", "transport library")
+	s.doctor(aware+"LD_LIBRARY_PATH=@/seven/lib", "with").findsOnly(finding.MissingLibrary, "built for ROCm 6",
+		"ROCm 7.0", "transport library")
 	s.doctor("SLURM_MPI_TYPE=pmix", "without").findsOnly(finding.LauncherMismatch, "--mpi=cray_shasta")
 }

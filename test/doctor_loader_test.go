@@ -89,7 +89,8 @@ func TestAgreesWithTheLoaderOnTheSystemsLibraries(t *testing.T) {
 	need.Commands(t, "ldd")
 	paths, _ := filepath.Glob("/usr/lib/x86_64-linux-gnu/lib*.so.*")
 	plugins, _ := filepath.Glob("/usr/lib/x86_64-linux-gnu/*/*.so")
-	system, compared := loader.NewSystem("", func(string) string { return "" }), 0
+	system := loader.NewSystem("", func(string) string { return "" })
+	compared := 0
 	for _, path := range append(paths, plugins...) {
 		if info, _ := os.Lstat(path); !info.Mode().IsRegular() {
 			continue
@@ -127,18 +128,22 @@ func (l layout) searchPath(forms ...string) string {
 
 // code and flags of a file that defines f<number>, in some version or not at all, and uses higher libraries.
 func (l layout) source(number int) (code, flags string) {
-	code = pick(l, "int f%d(void) { return 0; }", "int f%d(void) { return 1; }", "static int f%d(void) { return 0; }", `__attribute__((visibility("hidden"))) int f%d(void) { return 0; }`)
+	code = pick(l, "int f%d(void) { return 0; }", "int f%d(void) { return 1; }", "static int f%d(void) { return 0; }",
+		`__attribute__((visibility("hidden"))) int f%d(void) { return 0; }`)
 	code = fmt.Sprintf(code, number)
 	for other := number + 1; other <= 5; other++ {
 		if l.IntN(2) == 0 {
-			flags += fmt.Sprintf(" %s%d.so", pick(l, "stubs/lib", "stubs/lib", "stubs/lib", "versioned/lib", "nameless/lib"), other)
+			flags += fmt.Sprintf(" %s%d.so", pick(l, "stubs/lib", "stubs/lib", "stubs/lib", "versioned/lib", "nameless/lib"),
+				other)
 		}
 		if l.IntN(2) == 0 {
-			code += fmt.Sprintf("%s int f%d(void); int use%[2]d_%d(void) { return f%[2]d(); }", pick(l, "", "", "__attribute__((weak))"), other, number)
+			code += fmt.Sprintf("%s int f%d(void); int use%[2]d_%d(void) { return f%[2]d(); }",
+				pick(l, "", "", "__attribute__((weak))"), other, number)
 		}
 	}
 	if l.IntN(4) > 0 {
-		flags += fmt.Sprintf(" -Wl,--%s-new-dtags,-rpath,'%s'", pick(l, "enable", "disable", "disable"), l.searchPath("@/", "$ORIGIN/../", "${ORIGIN}/../", ""))
+		flags += fmt.Sprintf(" -Wl,--%s-new-dtags,-rpath,'%s'", pick(l, "enable", "disable", "disable"),
+			l.searchPath("@/", "$ORIGIN/../", "${ORIGIN}/../", ""))
 	}
 	return code, flags + pick(l, "", "", " -Wl,--hash-style=sysv", " -Wl,-z,now")
 }
@@ -151,7 +156,8 @@ func (l layout) build() {
 			path := fmt.Sprintf("%s/lib%d.so", pick(l, append(layoutFolders, "a", "b", "c")...), number)
 			code, flags := l.source(number)
 			soname := pick(l, number, number, number, number, 1+l.IntN(5))
-			l.cc(path, code, fmt.Sprintf("-shared -nostdlib -Wl,-soname,lib%d.so -Wl,--version-script,%s %s", soname, pick(l, "V1", "V1", "V2"), flags))
+			l.cc(path, code, fmt.Sprintf("-shared -nostdlib -Wl,-soname,lib%d.so -Wl,--version-script,%s %s", soname,
+				pick(l, "V1", "V1", "V2"), flags))
 			switch content := []byte(l.read(path)); l.IntN(16) {
 			case 0:
 				content[4] = 1 // a 32-bit file
@@ -167,7 +173,8 @@ func (l layout) build() {
 		}
 	}
 	code, flags := l.source(0)
-	l.cc("bin/app", code+emptyMain, flags+" -Wl,--unresolved-symbols=ignore-all,--export-dynamic -Wl,--no-warn-search-mismatch")
+	l.cc("bin/app", code+emptyMain,
+		flags+" -Wl,--unresolved-symbols=ignore-all,--export-dynamic -Wl,--no-warn-search-mismatch")
 	l.run("ln -s bin/app link")
 }
 
@@ -193,13 +200,18 @@ func TestAgreesWithTheLoaderOnGeneratedLayouts(t *testing.T) {
 			}
 			program := pick(l, "bin/app", "./link")
 			run := exec.Command(program)
-			run.Env = []string{"LD_TRACE_LOADED_OBJECTS=1", "LD_WARN=1", "LD_BIND_NOW=1", "LD_LIBRARY_PATH=" + settings["LD_LIBRARY_PATH"], "LD_PRELOAD=" + settings["LD_PRELOAD"]}
+			run.Env = []string{
+				"LD_TRACE_LOADED_OBJECTS=1", "LD_WARN=1", "LD_BIND_NOW=1", "LD_LIBRARY_PATH=" + settings["LD_LIBRARY_PATH"],
+				"LD_PRELOAD=" + settings["LD_PRELOAD"],
+			}
 			trace, _ := run.CombinedOutput()
 			system := loader.NewSystem("", func(name string) string { return settings[name] })
-			got, want := ourFacts(t, system, program), loadersFacts(system, string(trace))
+			got := ourFacts(t, system, program)
+			want := loadersFacts(system, string(trace))
 			if lacksWhatItLoads(string(trace)) {
 				isVersion := func(fact string) bool { return strings.HasPrefix(fact, "version") }
-				got, want = slices.DeleteFunc(got, isVersion), slices.DeleteFunc(want, isVersion)
+				got = slices.DeleteFunc(got, isVersion)
+				want = slices.DeleteFunc(want, isVersion)
 			}
 			if !slices.Equal(got, want) {
 				t.Errorf("seed %d, %s with %v:\n%s\n%s", seed, program, settings, disagreement(got, want), trace)
@@ -214,7 +226,8 @@ func TestAgreesWithTheLoaderOnGeneratedLayouts(t *testing.T) {
 	}
 }
 
-// A real start ends at the first missing library. Tracing goes on, and checks no versions of that name even if it finds it later.
+// A real start ends at the first missing library. Tracing goes on, and checks no versions of that name even if it finds
+// it later.
 func lacksWhatItLoads(trace string) bool {
 	return slices.ContainsFunc(traceMissing.FindAllStringSubmatch(trace, -1), func(m []string) bool {
 		return strings.Count(trace, m[1]) > strings.Count(trace, m[1]+" => not found")
@@ -237,7 +250,9 @@ func TestAgreesWithTheLoaderInAnotherRoot(t *testing.T) {
 	s.run("ln -s /usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 root/lib64")
 	s.run("ln -s /usr/lib root/lib")
 	s.run("ln -s /opt/v2 root/current")
-	for _, path := range []string{"opt/v2/libcached.so.1", "opt/v2/glibc-hwcaps/x86-64-v2/libcached.so.1", "usr/lib/libpre.so"} {
+	for _, path := range []string{
+		"opt/v2/libcached.so.1", "opt/v2/glibc-hwcaps/x86-64-v2/libcached.so.1", "usr/lib/libpre.so",
+	} {
 		s.library("root/"+path, "", "")
 	}
 	s.write("root/etc/ld.so.conf", "/current\n")
@@ -247,13 +262,16 @@ func TestAgreesWithTheLoaderInAnotherRoot(t *testing.T) {
 	s.cc("root/app", emptyMain, "root/opt/v2/libcached.so.1 root/usr/lib/libuncached.so.1 -lm")
 
 	run := exec.Command("/app")
-	run.SysProcAttr, run.Dir, run.Env = &syscall.SysProcAttr{Chroot: s.path("root")}, "/", []string{"LD_TRACE_LOADED_OBJECTS=1"}
+	run.SysProcAttr = &syscall.SysProcAttr{Chroot: s.path("root")}
+	run.Dir = "/"
+	run.Env = []string{"LD_TRACE_LOADED_OBJECTS=1"}
 	trace, err := run.CombinedOutput()
 	s.check(err)
 	system := loader.NewSystem(s.path("root"), func(string) string { return "" })
 	want := loadersFacts(system, string(trace))
 	s.equal("what is loaded", ourFacts(t, system, "/app"), want)
-	s.contains(strings.Join(want, "\n"), "/opt/v2/glibc-hwcaps/x86-64-v2/libcached.so.1", "libpre.so", "libuncached.so.1", "lacks libm.so.6")
+	s.contains(strings.Join(want, "\n"), "/opt/v2/glibc-hwcaps/x86-64-v2/libcached.so.1", "libpre.so", "libuncached.so.1",
+		"lacks libm.so.6")
 	for _, target := range []string{"/app", "root/app", "/"} {
 		s.doctor("", "--root root "+target).findsOnly(finding.MissingLibrary, "/app needs libm.so.6")
 	}

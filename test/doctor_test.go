@@ -25,7 +25,8 @@ func (s *sandbox) cc(output, code, flags string) {
 	s.Helper()
 	s.check(os.MkdirAll(filepath.Dir(s.path(output)), 0o777))
 	s.stdin = strings.NewReader(code)
-	s.run("gcc -w -fPIC -x c - -x none -o %s -Wl,--no-as-needed,--allow-shlib-undefined %s", output, strings.ReplaceAll(flags, "@", s.dir))
+	s.run("gcc -w -fPIC -x c - -x none -o %s -Wl,--no-as-needed,--allow-shlib-undefined %s", output,
+		strings.ReplaceAll(flags, "@", s.dir))
 	s.stdin = nil
 }
 
@@ -52,7 +53,8 @@ type diagnosis struct {
 	text    string
 }
 
-// doctor runs `SETTINGS rankprof doctor ARGUMENTS` with only the sandbox's bin folder on PATH, and checks the exit status.
+// doctor runs `SETTINGS rankprof doctor ARGUMENTS` with only the sandbox's bin folder on PATH, and checks the exit
+// status.
 func (s *sandbox) doctor(settings, arguments string) diagnosis {
 	s.Helper()
 	line := strings.ReplaceAll(fmt.Sprintf("env PATH=@/bin %s %s doctor %s", settings, rankprof, arguments), "@", s.dir)
@@ -76,7 +78,8 @@ func (d diagnosis) finds(severity finding.Severity, id finding.ID, parts ...stri
 		d.sandbox.Errorf("no fix or no evidence in:\n%s", d.text)
 	}
 	for _, part := range parts {
-		d.sandbox.contains(strings.Join(append([]string{f.Summary, f.Fix}, f.Evidence...), "\n"), strings.ReplaceAll(part, "@/", d.sandbox.dir+"/"))
+		d.sandbox.contains(strings.Join(append([]string{f.Summary, f.Fix}, f.Evidence...), "\n"),
+			strings.ReplaceAll(part, "@/", d.sandbox.dir+"/"))
 	}
 	return f
 }
@@ -120,11 +123,14 @@ func TestHealthyThingsGetNoError(t *testing.T) {
 	}
 	d := s.doctor("", "--python "+need.Tool(t, "torch/bin/python")+" --import torch,numpy")
 	d.findsNothing()
-	if !slices.ContainsFunc(d.Libraries, func(l doctor.Library) bool { return l.Needed == "libtorch_cpu.so" && l.Path != nil }) {
+	if !slices.ContainsFunc(d.Libraries, func(l doctor.Library) bool {
+		return l.Needed == "libtorch_cpu.so" && l.Path != nil
+	}) {
 		t.Errorf("PyTorch's libraries were not followed: %v", d.Libraries)
 	}
 	survey := s.doctor("ROCM_PATH="+need.Tool(t, "hip"), "--python "+need.Tool(t, "torch/bin/python"))
-	s.equal("ROCm and torch in view", []any{survey.Inventory.ROCms[0].Path, len(survey.Inventory.Torch)}, []any{need.Tool(t, "hip"), 1})
+	s.equal("ROCm and torch in view", []any{survey.Inventory.ROCms[0].Path, len(survey.Inventory.Torch)},
+		[]any{need.Tool(t, "hip"), 1})
 }
 
 func TestHundredFilesMissingOneLibraryAreOneFinding(t *testing.T) {
@@ -132,17 +138,21 @@ func TestHundredFilesMissingOneLibraryAreOneFinding(t *testing.T) {
 	s := doctorSandbox(t)
 	s.library("gone/libgone.so.1", "int gone(void) { return 0; }", "")
 	s.cc("prefix/lib/libuser0.so", "int f(void) { return gone(); }", "-shared gone/libgone.so.1")
-	s.run("bash -c 'rm -r gone; for i in {1..99}; do cp prefix/lib/libuser0.so prefix/lib/libuser$i.so; done; ln -s libuser0.so prefix/lib/libalias.so'")
+	s.run("bash -c 'rm -r gone; for i in {1..99}; do cp prefix/lib/libuser0.so prefix/lib/libuser$i.so; done; " +
+		"ln -s libuser0.so prefix/lib/libalias.so'")
 	d := s.doctor("", "prefix")
 	d.findsOnly(finding.MissingLibrary, "libgone.so.1", "100 files")
-	s.equal("the first library", d.Libraries[0], doctor.Library{Target: s.path("prefix/lib/libuser0.so"), Needed: "libgone.so.1", NeededBy: s.path("prefix/lib/libuser0.so")})
+	s.equal("the first library", d.Libraries[0], doctor.Library{
+		Target: s.path("prefix/lib/libuser0.so"), Needed: "libgone.so.1", NeededBy: s.path("prefix/lib/libuser0.so"),
+	})
 }
 
 func TestPluginsAreExcusedAndOrdinaryLibrariesAreNot(t *testing.T) {
 	t.Parallel()
 	s := doctorSandbox(t)
 	const usesHost = "int f(void) { return host_api(); }"
-	s.cc("p/lib/python3.12/site-packages/m/_m.cpython-312-x86_64-linux-gnu.so", "void *PyInit__m(void) { return PyModule_Create2(); }", "-shared")
+	s.cc("p/lib/python3.12/site-packages/m/_m.cpython-312-x86_64-linux-gnu.so",
+		"void *PyInit__m(void) { return PyModule_Create2(); }", "-shared")
 	s.cc("p/lib/openmpi/mca_btl_x.so", usesHost, "-shared")
 	s.library("p/lib/app/plugins/libfilter.so", usesHost, "")
 	s.cc("p/bin/host", "int host_api(void) { return 0; }"+emptyMain, "-rdynamic")
@@ -167,7 +177,8 @@ func TestTreeShowsTheRules(t *testing.T) {
 	s.library("b/libouter.so", "", "a/libinner.so")
 	s.cc("app", emptyMain, "b/libouter.so -Wl,--disable-new-dtags,-rpath,'$ORIGIN/a'")
 	s.contains(s.doctor("LD_LIBRARY_PATH=b", "--tree app").text,
-		"|-- libouter.so => "+s.path("b/libouter.so")+" [LD_LIBRARY_PATH]\n|   |-- libinner.so => "+s.path("a/libinner.so")+" [RPATH of app]", "[ld.so.cache]")
+		"|-- libouter.so => "+s.path("b/libouter.so")+" [LD_LIBRARY_PATH]\n|   |-- libinner.so => "+s.path("a/libinner.so")+
+			" [RPATH of app]", "[ld.so.cache]")
 	s.contains(s.doctor("", "--tree app").text, "libouter.so => not found")
 }
 
@@ -184,7 +195,9 @@ func TestDamagedAndUnsuitableTargets(t *testing.T) {
 	}
 	s.doctor("", "cut lib").findsOnly(finding.DamagedInput, "@/cut/libgood.so", "cut short")
 	s.doctor("", "app").findsOnly(finding.MissingLibrary, "the loader stops at @/cut/libgood.so")
-	for _, arguments := range []string{"--gpu banana app", "--rocm lib app", "--root app", "--build apex", "--python absent", "--nodes lib", "--format csv"} {
+	for _, arguments := range []string{
+		"--gpu banana app", "--rocm lib app", "--root app", "--build apex", "--python absent", "--nodes lib", "--format csv",
+	} {
 		s.expect("2", "rankprof doctor %s", arguments)
 	}
 }
@@ -196,7 +209,8 @@ func TestJUnitKeepsPathsAsText(t *testing.T) {
 	s.library("gone/libgone.so", "", "")
 	s.cc("app", emptyMain, "gone/libgone.so")
 	s.run("mv app '<a&b>\x01'")
-	const show = `/usr/bin/python3 -c 'import sys, xml.etree.ElementTree as x; s = x.parse(sys.stdin).find("testsuite"); print(s.get("failures"), [f.get("message") for f in s.iter("failure")])'`
+	const show = `/usr/bin/python3 -c 'import sys, xml.etree.ElementTree as x; ` +
+		`s = x.parse(sys.stdin).find("testsuite"); print(s.get("failures"), [f.get("message") for f in s.iter("failure")])'`
 	s.stdin = strings.NewReader(s.expect("1", "rankprof doctor --format junit './<a&b>\x01'").stdout)
 	s.contains(s.run("%s", show).stdout, "1 [", "<a&b>", "libgone.so")
 	s.stdin = strings.NewReader(s.run("rankprof doctor --format junit /bin/sh").stdout)
@@ -233,9 +247,11 @@ func TestRunChecksAJobThatFailsBeforeItsFirstCall(t *testing.T) {
 		"env LD_LIBRARY_PATH=@/site/lib rankprof run -- /usr/bin/python3 train.py",
 	} {
 		r := s.try("%s", strings.ReplaceAll(line, "@", s.dir))
-		s.contains(strings.Join(strings.Fields(r.stderr), " "), "[missing-library]", "built for ROCm 6.0", "ROCm 6.4", "rankprof explain")
+		s.contains(strings.Join(strings.Fields(r.stderr), " "), "[missing-library]", "built for ROCm 6.0", "ROCm 6.4",
+			"rankprof explain")
 	}
-	if r := s.try("rankprof run -- mpirun.mpich -n 2 %s segv", s.mpiProgram(mpich, "steps.c")); strings.Contains(r.stderr, "rankprof explain") {
+	if r := s.try("rankprof run -- mpirun.mpich -n 2 %s segv", s.mpiProgram(mpich, "steps.c")); strings.Contains(r.stderr,
+		"rankprof explain") {
 		t.Errorf("this job made calls, but %v", r)
 	}
 }

@@ -32,7 +32,8 @@ func TestCollectedLogs(t *testing.T) {
 		fields := strings.Split(row, "\t")
 		if log := filepath.Join(dir, fields[0]); fields[2] == "-" {
 			s.equal(fields[0], s.explain("0", log).Findings, []finding.Finding{})
-		} else if f := s.explain("1", log).Findings; len(f) != 1 || !regexp.MustCompile("(?i)"+fields[2]).MatchString(f[0].Summary+f[0].Fix) {
+		} else if f := s.explain("1", log).Findings; len(f) != 1 ||
+			!regexp.MustCompile("(?i)"+fields[2]).MatchString(f[0].Summary+f[0].Fix) {
 			t.Errorf("%s: got %+v", fields[0], f)
 		}
 	}
@@ -52,10 +53,12 @@ func TestExplainsWhatRealLaunchersPrint(t *testing.T) {
 			s.needMPI(map[string]mpi{"openmpi": openMPI, "mpich": mpich, "srun": mpich}[name])
 			s.library("gone/libamdhip64.so.5000", "", "")
 			s.cc("app", emptyMain, "gone/libamdhip64.so.5000")
-			s.write("rank.sh", "#!/bin/sh\ncase ${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$SLURM_PROCID}} in 1|3) exec ./app;; esac\necho fine\n")
+			s.write("rank.sh",
+				"#!/bin/sh\ncase ${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$SLURM_PROCID}} in 1|3) exec ./app;; esac\necho fine\n")
 			s.try("%s -n 4 ./rank.sh >log 2>&1", c.launcher)
 			findings := s.explain("1", "log").Findings
-			s.equal("findings", []any{len(findings), findings[0].ID, findings[0].Ranks}, []any{1, finding.MissingLibrary, []int{1, 3}})
+			s.equal("findings", []any{len(findings), findings[0].ID, findings[0].Ranks},
+				[]any{1, finding.MissingLibrary, []int{1, 3}})
 		})
 	}
 }

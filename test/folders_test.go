@@ -71,7 +71,9 @@ func TestRunFolderIsClosedToOthers(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.run(`sh -c 'umask 002; mkdir made; rankprof run -o made -- true && rankprof run -o above/new -- true'`)
-	for path, want := range map[string]os.FileMode{"made": 0o770, "above/new": 0o770, "above": 0o775, "made/rank-0.rpl": 0o660} {
+	for path, want := range map[string]os.FileMode{
+		"made": 0o770, "above/new": 0o770, "above": 0o775, "made/rank-0.rpl": 0o660,
+	} {
 		info, err := os.Stat(s.path(path))
 		s.check(err)
 		s.equal("the mode of "+path, info.Mode().Perm().String(), want.String())
@@ -97,7 +99,8 @@ func TestSecretsOnTheLineAreNeitherStoredNorShown(t *testing.T) {
 	s := slurmSandbox(t)
 	s.env = append(s.env, "MY_TOKEN=hush-by-value")
 	for _, run := range []string{"A", "B"} {
-		line := "-- srun --export=ALL,HF_TOKEN=hush1%[1]s sh -c 'echo $HF_TOKEN $*; sbatch --export=KEY=hush2 absent; true' x " +
+		line := "-- srun --export=ALL,HF_TOKEN=hush1%[1]s sh -c 'echo $HF_TOKEN $*; " +
+			"sbatch --export=KEY=hush2 absent; true' x " +
 			"--api-key hush3 https://me:hush4@host.test $MY_TOKEN"
 		r := s.run("rankprof run -o %[1]s "+line, run)
 		s.equal("what the job got", r.stdout, "hush1"+run+" --api-key hush3 https://me:hush4@host.test hush-by-value\n")

@@ -15,7 +15,8 @@ func TestProbeTakesNoLockOfTheLoadersList(t *testing.T) {
 	for scenario, calls := range map[string]int64{"listing": 2, "fork": 200} {
 		t.Run(scenario, func(t *testing.T) {
 			s := newSandbox(t)
-			output, report := s.behavesAlike(fmt.Sprint(s.compile("gcc", "loader_locks.c", "-pthread"), " ", scenario, " ", s.standIn()))
+			output, report := s.behavesAlike(fmt.Sprint(s.compile("gcc", "loader_locks.c", "-pthread"), " ", scenario, " ",
+				s.standIn()))
 			s.equal("output", output, "0 failures\n")
 			report.everyRankCalls("hipDeviceSynchronize", calls)
 		})
@@ -51,7 +52,8 @@ int main(void) {
 
 func TestThreadpoolctlBesideCtypes(t *testing.T) {
 	t.Parallel()
-	need.That(t, exec.Command("/usr/bin/python3", "-c", "import threadpoolctl").Run() == nil, "Debian's python3-threadpoolctl")
+	need.That(t, exec.Command("/usr/bin/python3", "-c", "import threadpoolctl").Run() == nil,
+		"Debian's python3-threadpoolctl")
 	s := newSandbox(t)
 	s.write("pools.py", `
 import ctypes, faulthandler, threading, threadpoolctl

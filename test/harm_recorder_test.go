@@ -31,7 +31,10 @@ func (s *sandbox) recorderOf(supervisor int) (recorder int) {
 func TestRecordersDeathCostsOnlyTheTimeline(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.write("job.sh", fmt.Sprintf(`echo $$ > pid; read _ < go; %s loop 5; trap 'exit 7' USR1; echo $$ > again; while :; do sleep 0.01; done`, s.gpuUser()))
+	s.write("job.sh",
+		fmt.Sprintf(
+			`echo $$ > pid; read _ < go; %s loop 5; trap 'exit 7' USR1; echo $$ > again; while :; do sleep 0.01; done`,
+			s.gpuUser()))
 	s.run("mkfifo go")
 	p := s.start("rankprof run -o R -- sh job.sh")
 	s.pidIn("pid")
@@ -66,7 +69,8 @@ func TestOuterRecordersDeathKeepsStatusAndOutcome(t *testing.T) {
 func TestStatusOutlivesAReportThatRunsOutOfMemory(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	r := s.run("prlimit --as=%d rankprof run -o R -- mpirun.openmpi -n 1 %s 130000", 1600<<20, s.mpiProgram(openMPI, "many_comms.c"))
+	r := s.run("prlimit --as=%d rankprof run -o R -- mpirun.openmpi -n 1 %s 130000", 1600<<20,
+		s.mpiProgram(openMPI, "many_comms.c"))
 	s.equal("stdout", r.stdout, "ok\n")
 	s.equal("a traceback", strings.Contains(r.stderr, "goroutine"), false)
 	s.report("R").everyRankCalls("MPI_Allreduce", 130000)
@@ -130,7 +134,8 @@ func TestJobRunsUnderTightLimits(t *testing.T) {
 		s.equal("stdout", r.stdout, "a b\n")
 		s.equal("whether it blames "+limit, strings.Contains(r.stderr, "`ulimit "+named), named != "")
 	}
-	s.equal("stdout", s.run("prlimit --nproc=32 rankprof run -o M -- mpirun.mpich -n 4 echo ran").stdout, strings.Repeat("ran\n", 4))
+	s.equal("stdout", s.run("prlimit --nproc=32 rankprof run -o M -- mpirun.mpich -n 4 echo ran").stdout,
+		strings.Repeat("ran\n", 4))
 	s.equal("stdout", s.run("rankprof run -o S -- prlimit --as=%d mpirun.mpich -n 1 echo ran", 700<<20).stdout, "ran\n")
 }
 
@@ -161,7 +166,8 @@ func TestFolderThatStopsAnswering(t *testing.T) {
 		if c.fromStart {
 			stall()
 		}
-		sandboxes, jobs = append(sandboxes, s), append(jobs, s.start(job, c.launcher))
+		sandboxes = append(sandboxes, s)
+		jobs = append(jobs, s.start(job, c.launcher))
 		if !c.fromStart {
 			s.pidIn("pid")
 			stall()
@@ -206,7 +212,8 @@ func TestNamesSurviveAKillAndARebuild(t *testing.T) {
 	t.Parallel()
 	needPerfEvents(t)
 	s := newSandbox(t)
-	s.write("app.cpp", `namespace app { __attribute__((noinline)) void hot_loop() { for (volatile int i = N;; i = i + 1); } }
+	s.write("app.cpp",
+		`namespace app { __attribute__((noinline)) void hot_loop() { for (volatile int i = N;; i = i + 1); } }
 		int main() { app::hot_loop(); }`)
 	s.run("g++ -g -O1 -DN=1 app.cpp -o app")
 	p := s.start("rankprof run -o R -- ./app")

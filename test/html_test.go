@@ -19,16 +19,19 @@ const markup = `</script><!--<img src=x id=injected>&amp;"{{.}}`
 func (s *sandbox) browse(script, arguments string) {
 	s.Helper()
 	need.Commands(s, "chromium")
-	node, modules := need.Tool(s, "npm/bin/node"), need.Tool(s, "npm/node_modules")
+	node := need.Tool(s, "npm/bin/node")
+	modules := need.Tool(s, "npm/node_modules")
 	s.run("rankprof report %s --format html -o page.html", arguments)
 	s.env = append(s.env, "NODE_PATH="+modules, "PAGE="+s.path("page.html"), "MARKUP="+markup)
-	result := s.run("%s", words.Command(node, "--test-reporter=tap", filepath.Join(need.Checkout(), "test", "browser", script)))
+	result := s.run("%s", words.Command(node, "--test-reporter=tap", filepath.Join(need.Checkout(), "test", "browser",
+		script)))
 	s.contains(result.stdout, "\nok 1 ", "\n# fail 0\n")
 }
 
 func TestPageOfAnMPIRun(t *testing.T) {
 	s := newSandbox(t)
-	s.run("rankprof run -o RUN -- %s -n 3 %s %s", openMPI.run, s.mpiProgram(openMPI, "uneven.c", "-g"), words.Command(markup))
+	s.run("rankprof run -o RUN -- %s -n 3 %s %s", openMPI.run, s.mpiProgram(openMPI, "uneven.c", "-g"),
+		words.Command(markup))
 	t.Parallel()
 	s.browse("mpi.cjs", "RUN")
 }
@@ -39,9 +42,12 @@ func TestPageOfATrace(t *testing.T) {
 	s := newSandbox(t)
 	var events []map[string]any
 	add := func(category, name string, start, length, thread int, args map[string]any) {
-		events = append(events, map[string]any{"ph": "X", "cat": category, "name": name, "ts": start, "dur": length, "pid": 0, "tid": thread, "args": args})
+		events = append(events, map[string]any{
+			"ph": "X", "cat": category, "name": name, "ts": start, "dur": length, "pid": 0, "tid": thread, "args": args,
+		})
 	}
-	onGPU, now := map[string]any{"device": 0, "stream": 7}, 6000
+	onGPU := map[string]any{"device": 0, "stream": 7}
+	now := 6000
 	add("user_annotation", "range "+markup, 1000, 10000, 1, nil)
 	add("cpu_op", "operator "+markup, 1500, 5000, 1, nil)
 	add("kernel", "Cijk "+markup, 2000, 4000, 7, onGPU)
@@ -71,7 +77,8 @@ func TestPageOfTenThousandRanks(t *testing.T) {
 	s.check(synthetic.WithStraggler(10_000, 6363, true).Write(s.path("RUN")))
 	s.browse("scale.cjs", "RUN")
 	info, err := os.Stat(s.path("page.html"))
-	if s.check(err); info.Size() >= 10e6 {
+	s.check(err)
+	if info.Size() >= 10e6 {
 		t.Errorf("the page has %d bytes", info.Size())
 	}
 }
@@ -82,7 +89,9 @@ func TestPageGoesToAFileOrAPipe(t *testing.T) {
 	run := words.Command(source("format1/run"))
 	s.run("rankprof report %s --format html -o page.html", run)
 	s.equal("the page in a pipe", s.run("rankprof report %s --format html", run).stdout, s.read("page.html"))
-	s.contains(s.expect("2", "rankprof report %s --format html -o none/page.html", run).stderr, "cannot write none/page.html")
+	s.contains(s.expect("2", "rankprof report %s --format html -o none/page.html", run).stderr,
+		"cannot write none/page.html")
 	need.Commands(t, "script")
-	s.contains(s.expect("2", "script -qec %s /dev/null", words.Command("rankprof report "+run+" --format html")).stdout, "-o report.html")
+	s.contains(s.expect("2", "script -qec %s /dev/null", words.Command("rankprof report "+run+" --format html")).stdout,
+		"-o report.html")
 }

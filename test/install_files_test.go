@@ -25,7 +25,8 @@ func TestInstallFromReleasesAndTarballs(t *testing.T) {
 
 	s.downloads("")
 	outcome = s.install("systems rocprofv3 --rocm 7.12 --gpu gfx942")
-	s.equal("downloads and roots", []any{len(s.downloads(".tar.gz")), outcome.Tools[0].Root}, []any{1, outcome.Tools[1].Root})
+	s.equal("downloads and roots", []any{len(s.downloads(".tar.gz")), outcome.Tools[0].Root},
+		[]any{1, outcome.Tools[1].Root})
 	s.install("--remove systems --rocm 7.12")
 	s.equal("rocprofv3", s.run("%s/bin/rocprofv3", s.prefix).stdout, "rocprofv3 on ROCm 7.12.0\n")
 	s.equal("root", s.install("systems --rocm 7.12").Tools[0].Root, outcome.Tools[1].Root)
@@ -37,16 +38,19 @@ func TestInstallFromFiles(t *testing.T) {
 	s := newInstallSite(t)
 	tool := " --from " + s.mirrored("el9/6.4/main/rocprofiler-systems-*")
 	s.refuses(s.line("systems"+tool), finding.MissingLibrary, "libamd_smi.so.25", "amd-smi-lib", "--from")
-	all := fmt.Sprintf("systems --from %s --from %s --from %s%s", s.deb("amd-smi-lib"), s.deb("rocprofiler-sdk"), s.deb("comgr"), tool)
+	all := fmt.Sprintf("systems --from %s --from %s --from %s%s", s.deb("amd-smi-lib"), s.deb("rocprofiler-sdk"),
+		s.deb("comgr"), tool)
 	s.equal("version", s.install("%s", all).Tools[0].Version, "1.0.0.60400-47.el9")
 	s.runsSystems(s.prefix, "6.4.0")
 	s.equal("status", s.install("%s", all).Tools[0].Status, install.Unchanged)
 
 	// Other names do not hide what they were built for.
 	for pattern, says := range map[string]string{
-		"omnitrace/*/*/*/*rhel-9.2*": "built for ROCm 6.0.0", "omnitrace/*/*/*/*ubuntu*": "without ROCm", "tarball/*": "built for ROCm 7.12.0",
-		"rhel8/6.4.1/main/rocprofiler-systems-*": "built for ROCm 6.4.1", "apt/6.2/pool/main/o/omnitrace/*": "built for ROCm 6.2.0",
-		"apt/6.4/pool/main/c/comgr/*": "holds no rocprof-sys-run",
+		"omnitrace/*/*/*/*rhel-9.2*": "built for ROCm 6.0.0", "omnitrace/*/*/*/*ubuntu*": "without ROCm",
+		"tarball/*":                              "built for ROCm 7.12.0",
+		"rhel8/6.4.1/main/rocprofiler-systems-*": "built for ROCm 6.4.1",
+		"apt/6.2/pool/main/o/omnitrace/*":        "built for ROCm 6.2.0",
+		"apt/6.4/pool/main/c/comgr/*":            "holds no rocprof-sys-run",
 	} {
 		s.run("cp %s brought", s.mirrored(pattern))
 		s.refuses(s.line("systems --from brought"), "wrong-build", says)
@@ -97,7 +101,9 @@ func TestInstallUnpacksARealDebianPackage(t *testing.T) {
 	t.Parallel()
 	s := newInstallSite(t)
 	real := need.Tool(t, "librocm-smi64-1/package.deb")
-	s.write("main.c", "int rsmi_version_get(void *); int main(void) { struct { unsigned v[3]; char *build; } version; return rsmi_version_get(&version); }")
+	s.write("main.c",
+		"int rsmi_version_get(void *); int main(void) { struct { unsigned v[3]; char *build; } version; "+
+			"return rsmi_version_get(&version); }")
 	s.run("mkdir bin")
 	s.run("gcc main.c -o bin/rocprof-sys-run %s", need.Tool(t, "librocm-smi64-1/usr/lib/librocm_smi64.so.1"))
 	s.run("tar cf tool.tar bin")

@@ -47,13 +47,15 @@ type installSite struct {
 func newInstallSite(t *testing.T) *installSite {
 	t.Helper()
 	needLoopbackOnly(t)
-	need.Commands(t, "gcc", "dpkg-deb", "apt-ftparchive", "rpmbuild", "createrepo_c", "gpg", "gpg-agent", "cpack", "/usr/bin/python3")
+	need.Commands(t, "gcc", "dpkg-deb", "apt-ftparchive", "rpmbuild", "createrepo_c", "gpg", "gpg-agent", "cpack",
+		"/usr/bin/python3")
 	s := &installSite{sandbox: newSandbox(t)}
 	var err error
 	s.amd, err = builtMirror()
 	s.check(err)
 	s.mirror, s.prefix = s.path("mirror"), s.path(".local/share/rankprof")
-	s.env = append(s.env, "PATH="+filepath.Dir(rankprof)+":/usr/bin:/bin:/usr/sbin", "XDG_CACHE_HOME="+s.path("cache"), "ROCM_PATH="+s.path("site"),
+	s.env = append(s.env, "PATH="+filepath.Dir(rankprof)+":/usr/bin:/bin:/usr/sbin", "XDG_CACHE_HOME="+s.path("cache"),
+		"ROCM_PATH="+s.path("site"),
 		"PIP_CONFIG_FILE=/dev/null", "PIP_NO_INDEX=1", "PIP_FIND_LINKS="+s.path("wheels"))
 	s.run("cp -a %[1]s/mirror %[1]s/key.asc .", s.amd)
 	s.addROCm("site", "6.4.0", "rocm-core", "hsa-rocr")
@@ -87,7 +89,9 @@ func (s *installSite) downloads(part string) []*http.Request {
 	defer s.mutex.Unlock()
 	requests := s.requests
 	s.requests = nil
-	return slices.DeleteFunc(requests, func(r *http.Request) bool { return r.Method != http.MethodGet || !strings.Contains(r.URL.Path, part) })
+	return slices.DeleteFunc(requests, func(r *http.Request) bool {
+		return r.Method != http.MethodGet || !strings.Contains(r.URL.Path, part)
+	})
 }
 
 func (s *installSite) addROCm(root, version string, packages ...string) {
@@ -137,7 +141,8 @@ func (i installation) packages(tool int) (names []string) {
 	return names
 }
 
-// refuses checks that a line fails with one message that has a cure and the parts, and leaves the home's data as it was.
+// refuses checks that a line fails with one message that has a cure and the parts, and leaves the home's data as it
+// was.
 func (s *installSite) refuses(line string, id finding.ID, parts ...string) {
 	s.Helper()
 	before := s.snapshot(".local")
@@ -188,20 +193,24 @@ func (s *installSite) checksum(path string) string {
 
 func (s *installSite) runsSystems(prefix, version string) {
 	s.Helper()
-	s.equal("the tool's output", s.run("'%s/bin/rocprof-sys-run' -- echo 'a  b'", prefix).stdout, "librocprof-sys.so on ROCm "+version+"\na  b\n")
+	s.equal("the tool's output", s.run("'%s/bin/rocprof-sys-run' -- echo 'a  b'", prefix).stdout,
+		"librocprof-sys.so on ROCm "+version+"\na  b\n")
 }
 
 // addWheel puts a Python package of one module in wheels.
 func (s *installSite) addWheel(name, version, code, requires string) {
 	s.Helper()
-	info, metadata := name+"-"+version+".dist-info/", fmt.Sprintf("Metadata-Version: 2.1\nName: %s\nVersion: %s\n", name, version)
+	info := name + "-" + version + ".dist-info/"
+	metadata := fmt.Sprintf("Metadata-Version: 2.1\nName: %s\nVersion: %s\n", name, version)
 	if requires != "" {
 		metadata += "Requires-Dist: " + requires + "\n"
 	}
 	var file bytes.Buffer
 	archive := zip.NewWriter(&file)
 	for _, entry := range [][2]string{
-		{name + ".py", code}, {info + "METADATA", metadata}, {info + "WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"}, {info + "RECORD", ""},
+		{name + ".py", code}, {info + "METADATA", metadata}, {
+			info + "WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+		}, {info + "RECORD", ""},
 	} {
 		writer, err := archive.Create(entry[0])
 		s.check(err)
@@ -214,6 +223,7 @@ func (s *installSite) addWheel(name, version, code, requires string) {
 
 // addWheels provides the package that the stand-in for rocprof-compute needs, and one that that needs.
 func (s *installSite) addWheels(version string) {
-	s.addWheel("standin_tables", version, "import standin_numbers\nVERSION = '"+version+" ' + standin_numbers.VERSION\n", "standin-numbers")
+	s.addWheel("standin_tables", version, "import standin_numbers\nVERSION = '"+version+" ' + standin_numbers.VERSION\n",
+		"standin-numbers")
 	s.addWheel("standin_numbers", version, "VERSION = '"+version+"'\n", "")
 }

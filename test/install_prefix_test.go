@@ -18,7 +18,8 @@ func TestInstallTwiceChangesNothing(t *testing.T) {
 	s.install("systems rocprofv3")
 	before := s.snapshot(".")
 	s.downloads("")
-	s.contains(s.run("%s", s.line("rocprofv3 omnitrace")).stdout, "Already installed: rocprofiler-sdk", "Already installed: rocprofiler-systems")
+	s.contains(s.run("%s", s.line("rocprofv3 omnitrace")).stdout, "Already installed: rocprofiler-sdk",
+		"Already installed: rocprofiler-systems")
 	s.equal("requests and files", []any{len(s.downloads("")), s.snapshot(".")}, []any{0, before})
 
 	s.run("rm %s/bin/rocprof-sys-run", s.prefix)
@@ -53,16 +54,22 @@ func TestInstallListsAndRemovesOnlyItsOwn(t *testing.T) {
 		}
 		return lines
 	}
-	s.equal("all", listed(""), []string{"systems 6.4.0 rankprof", "systems 6.4.1 mine", "rocprofv3 6.4.0 mine", "systems 6.4.0 mine"})
+	s.equal("all", listed(""), []string{
+		"systems 6.4.0 rankprof", "systems 6.4.1 mine", "rocprofv3 6.4.0 mine", "systems 6.4.0 mine",
+	})
 	s.equal("some", listed("systems --prefix mine --rocm 6.4.0"), []string{"systems 6.4.0 mine"})
 	s.contains(s.run("%s", s.line("--list")).stdout, "rocprofv3  6.4.0  rocprofiler-sdk ")
-	found, err := toolstore.Find(toolstore.Rocprofv3, func(name string) string { return map[string]string{"HOME": s.dir}[name] })
+	found, err := toolstore.Find(toolstore.Rocprofv3, func(name string) string {
+		return map[string]string{"HOME": s.dir}[name]
+	})
 	s.check(err)
-	s.contains(s.run("env %s %s", words.Command(found[0].Environ(nil)...), found[0].Commands["rocprofv3"]).stdout, "on ROCm 6.4.0")
+	s.contains(s.run("env %s %s", words.Command(found[0].Environ(nil)...), found[0].Commands["rocprofv3"]).stdout,
+		"on ROCm 6.4.0")
 
 	s.refuses(s.line("--remove rocprofv3"), "not-installed", "--prefix "+s.path("mine"))
 	s.contains(s.run("%s", s.line("--remove systems --prefix mine --dry-run")).stdout, "Would remove")
-	s.contains(s.run("%s", s.line("--remove systems --prefix mine --rocm 6.4.1")).stdout, "Removed rocprofiler-systems 1.0.0.60401")
+	s.contains(s.run("%s", s.line("--remove systems --prefix mine --rocm 6.4.1")).stdout,
+		"Removed rocprofiler-systems 1.0.0.60401")
 	s.runsSystems("mine", "6.4.0")
 	s.run("bash -c 'rm mine/env.sh; echo mine >mine/env.sh'")
 	s.install("--remove systems rocprofv3 --prefix mine")
@@ -84,19 +91,24 @@ func TestInstallsEnvironmentLoadsInShellsAndBothModuleSystems(t *testing.T) {
 	s.env = append(s.env, "P="+s.path(prefix), "HOME="+s.path("colleague"))
 	works := "rocprof-sys-run; python3 -Bc 'import rocprofsys'; " + s.line("--list") + " | grep -c systems\n"
 
-	s.write("env.sh", `. "$P/env.sh"; once=$(env); . "$P/env.sh"; test "$once" = "$(env)"; env | grep PATH= | grep -E '=:|::|:$' && exit 1; `+works)
+	s.write("env.sh",
+		`. "$P/env.sh"; once=$(env); . "$P/env.sh"; test "$once" = "$(env)"; `+
+			`env | grep PATH= | grep -E '=:|::|:$' && exit 1; `+works)
 	for _, shell := range []string{"bash", "dash"} {
 		s.equal(shell, s.run("%s -eu env.sh", shell).stdout, "librocprof-sys.so on ROCm 6.4.1\n2\n")
 	}
 	// Neither system takes such a name in MODULEPATH.
 	s.run(`bash -c 'mkdir modules; cp -rL "$P"/modulefiles/* modules'`)
-	for name, command := range map[string]string{"Lmod": "/usr/share/lmod/lmod/libexec/lmod", "Environment Modules": modules} {
+	for name, command := range map[string]string{
+		"Lmod": "/usr/share/lmod/lmod/libexec/lmod", "Environment Modules": modules,
+	} {
 		s.write("modules.sh", `module() { eval "$(`+command+` bash "$@")"; }
 			before=$PATH; module use "$1"; module load rocprofiler-systems/rocm-6.4.0; `+works+`
 			module unload rocprofiler-systems; test "$PATH ${PYTHONPATH-}${LD_LIBRARY_PATH-}" = "$before "`)
 		s.equal(name, s.run("bash -e modules.sh %s", s.path("modules")).stdout, "librocprof-sys.so on ROCm 6.4.0\n2\n")
 		s.install("systems")
-		s.contains(s.run("bash -e modules.sh %s", s.path("colleague/.local/share/rankprof/modulefiles")).stdout, "on ROCm 6.4.0")
+		s.contains(s.run("bash -e modules.sh %s", s.path("colleague/.local/share/rankprof/modulefiles")).stdout,
+			"on ROCm 6.4.0")
 		s.install("--remove systems")
 	}
 }
@@ -107,7 +119,8 @@ func TestInstalledToolsAreInDoctorsViewAndAreNoROCm(t *testing.T) {
 	s.install("systems")
 	s.contains(s.run("rankprof doctor").stdout, "rocprof-sys-run 1.0.0.60400", s.prefix+"/bin/rocprof-sys-run")
 	s.write("sourced", `unset ROCM_PATH; . `+s.prefix+`/env.sh; exec "$@"`)
-	s.equal("the ROCm after env.sh", s.parse(s.run("sh sourced %s", s.line("rocprofv3 --format json"))).Site.ROCmRoot, s.path("site"))
+	s.equal("the ROCm after env.sh", s.parse(s.run("sh sourced %s", s.line("rocprofv3 --format json"))).Site.ROCmRoot,
+		s.path("site"))
 	s.contains(s.run("sh sourced rankprof doctor").stdout, "0 problems, 0 warnings")
 	s.write(".local/share/rankprof/.rankprof/current/installs.json", "{")
 	s.contains(s.run("rankprof doctor").stdout, "damaged-input", "installs.json")
@@ -123,8 +136,10 @@ func TestInstallLocksComputeWithItsPythonPackages(t *testing.T) {
 	s.write("mine/standin_numbers.py", "VERSION = 'of PYTHONPATH'")
 	s.equal("its output", s.run("env -u ROCM_PATH PYTHONPATH=mine %s/bin/rocprof-compute", s.prefix).stdout,
 		"tables 1.0 1.0\nROCM_PATH "+s.path("site")+"\nthe program's python3 /usr/bin/python3\n")
-	before, lock := s.snapshot(".local"), s.read("tools.lock")
-	s.contains(lock, "standin_numbers==1.0 --hash=sha256:"+s.checksum(s.path("wheels/standin_numbers-1.0-py3-none-any.whl")), s.checksum(s.deb("comgr")))
+	before := s.snapshot(".local")
+	lock := s.read("tools.lock")
+	s.contains(lock, "standin_numbers==1.0 --hash=sha256:"+
+		s.checksum(s.path("wheels/standin_numbers-1.0-py3-none-any.whl")), s.checksum(s.deb("comgr")))
 	s.equal("status", s.install("--lock tools.lock").Tools[0].Status, install.Unchanged)
 	s.equal("the prefix", s.snapshot(".local"), before)
 
@@ -151,7 +166,9 @@ func TestInstallOmniperfFromSourceWithAPythonThatLacksEnsurepip(t *testing.T) {
 	s := newInstallSite(t)
 	s.addROCm("site", "6.0.2", "rocm-core")
 	// A Python as in Debian's and Ubuntu's images: pip is there, and ensurepip is not.
-	s.run("bash -c %s", words.Command(`lib=$(python3 -c 'import os; print(os.path.dirname(os.__file__))'); mkdir -p py/bin py/lib/${lib##*/} py/lib/python3/dist-packages
+	s.run("bash -c %s",
+		words.Command(
+			`lib=$(python3 -c 'import os; print(os.path.dirname(os.__file__))'); mkdir -p py/bin py/lib/${lib##*/} py/lib/python3/dist-packages
 		cp -L /usr/bin/python3 py/bin; ln -s $lib/* py/lib/${lib##*/}; rm py/lib/*/ensurepip
 		python3 -m zipfile -e /usr/share/python-wheels/pip-*.whl py/lib/python3/dist-packages`))
 	s.expect("1", "py/bin/python3 -c 'import ensurepip'")

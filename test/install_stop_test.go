@@ -63,7 +63,8 @@ func TestInstallsAtOnceTakeTurns(t *testing.T) {
 func TestInstallKilledAtAnyMomentLeavesOneWholeState(t *testing.T) {
 	t.Parallel()
 	s := newInstallSite(t)
-	old, next := "systems rocprofv3 --rocm 6.4.0", "systems rocprofv3 --rocm 6.4.1 --os rhel:8 --force"
+	old := "systems rocprofv3 --rocm 6.4.0"
+	next := "systems rocprofv3 --rocm 6.4.1 --os rhel:8 --force"
 	start := time.Now()
 	s.install("%s", next)
 	const steps = 12

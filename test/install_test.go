@@ -24,7 +24,8 @@ func TestInstallOnRockyAsAnOrdinaryUser(t *testing.T) {
 	needRoot(t)
 	asUser := s.onRocky(fmt.Sprintf("setpriv --reuid %d --regid %[1]d --clear-groups", nobody))
 	r := s.run("%s rankprof install systems --repo %s --key key.asc", asUser, s.url)
-	s.contains(r.stdout, "rocky:9.1", "Installed rocprofiler-systems 1.0.0.60400-47.el9 for ROCm 6.4.0", "/el9/6.4/main/", s.prefix+"/env.sh")
+	s.contains(r.stdout, "rocky:9.1", "Installed rocprofiler-systems 1.0.0.60400-47.el9 for ROCm 6.4.0", "/el9/6.4/main/",
+		s.prefix+"/env.sh")
 	s.contains(r.stderr, "fetching rocprofiler-systems-1.0.0.60400-47.el9.x86_64.rpm")
 	s.contains(s.run("%s %s/bin/rocprof-sys-sample", asUser, s.prefix).stdout, "librocprof-sys.so on ROCm 6.4.0")
 	s.expect("1", "test -e %s/script-ran", s.amd)
@@ -42,7 +43,10 @@ func TestInstallFromEachKindOfRepository(t *testing.T) {
 			outcome := s.install("systems rocprofv3 --os %s", system)
 			s.equal("findings", outcome.ids(), nil)
 			s.contains(outcome.Tools[0].Packages[0].URL, c.place)
-			want := []string{"comgr" + c.ending, "rocprofiler-sdk" + c.ending, "rocprofiler-sdk-roctx" + c.ending, "rocprofiler-systems" + c.ending}
+			want := []string{
+				"comgr" + c.ending, "rocprofiler-sdk" + c.ending, "rocprofiler-sdk-roctx" + c.ending,
+				"rocprofiler-systems" + c.ending,
+			}
 			slices.Sort(want)
 			s.equal("packages", outcome.packages(0), want)
 			s.contains(strings.Join(outcome.packages(1), " "), "hsa-amd-aqlprofile")
@@ -75,7 +79,8 @@ func TestInstallDryRunShowsTheChoiceAndChangesNothing(t *testing.T) {
 	s := newInstallSite(t)
 	before := s.snapshot(".")
 	r := s.run("%s", s.line("omnitrace --dry-run"))
-	s.contains(r.stdout, "Would install rocprofiler-systems", "AMD's package for ROCm 6.4.0 and ubuntu:22.04", "site has: rocm-core, hsa-rocr", "400 KiB", s.url+"/apt/6.4/pool")
+	s.contains(r.stdout, "Would install rocprofiler-systems", "AMD's package for ROCm 6.4.0 and ubuntu:22.04",
+		"site has: rocm-core, hsa-rocr", "400 KiB", s.url+"/apt/6.4/pool")
 	s.contains(r.stderr, "omnitrace is called rocprofiler-systems")
 	info, err := os.Stat(s.deb("rocprofiler-systems"))
 	s.check(err)
@@ -96,7 +101,8 @@ func TestInstallSaysWhatTheSiteHas(t *testing.T) {
 
 	s.addROCm("site", "6.4.0", "amd-smi-lib")
 	s.downloads("")
-	s.contains(s.run("%s", s.line("systems")).stdout, "the site already has a working one", s.path("site/bin/rocprof-sys-run"))
+	s.contains(s.run("%s", s.line("systems")).stdout, "the site already has a working one",
+		s.path("site/bin/rocprof-sys-run"))
 	s.equal("requests and files", []any{len(s.downloads("")), s.snapshot(".local")}, []any{0, nil})
 
 	site := s.snapshot("site")
@@ -145,7 +151,8 @@ func TestInstallGoesByTheROCmThatTorchLoads(t *testing.T) {
 func TestInstallSaysWhatExistsWhenNothingFits(t *testing.T) {
 	t.Parallel()
 	s := newInstallSite(t)
-	s.refuses(s.line("systems --os rocky:8.9"), "no-build", "404", "for rocky:8.9: 6.4.1", "for ROCm 6.4.0: ubuntu:22.04, rhel:9, sles:15")
+	s.refuses(s.line("systems --os rocky:8.9"), "no-build", "404", "for rocky:8.9: 6.4.1",
+		"for ROCm 6.4.0: ubuntu:22.04, rhel:9, sles:15")
 	s.refuses(s.line("systems --rocm 6.3"), "no-build", "for ubuntu:22.04: 6.2, 6.4")
 	s.meddleWith("/", func(w http.ResponseWriter, r *http.Request) bool {
 		isFolder := strings.HasSuffix(r.URL.Path, "/")
@@ -159,7 +166,8 @@ func TestInstallSaysWhatExistsWhenNothingFits(t *testing.T) {
 	s.refuses(s.line("rocprofv3 --rocm 6.1"), "no-build", "begins with 6.2")
 	s.refuses(s.line("rocprofv3 --rocm 6.2"), "no-build", "no rocprofiler-sdk", "omnitrace 1.0.0.60200")
 	s.refuses(s.line("systems --rocm 5.2 --os rhel:9.1"), "no-build", "5.4, 5.5, 5.6, 5.7, 6.0, 6.1", "ubuntu:20.04")
-	s.refuses(s.line("systems --rocm 6.1 --os rhel:9.2"), "not-found", "404", "omnitrace-1.12.0-rhel-9.2-ROCm-60100-PAPI-OMPT-Python3.sh")
+	s.refuses(s.line("systems --rocm 6.1 --os rhel:9.2"), "not-found", "404",
+		"omnitrace-1.12.0-rhel-9.2-ROCm-60100-PAPI-OMPT-Python3.sh")
 	s.refuses(s.line("systems --rocm 7.13"), "not-found", "gfx94X-dcgpu-7.12.0")
 	s.refuses(s.line("systems --rocm 7.12 --gpu gfx950"), "not-found", "gfx950")
 	// A well-signed repository of another ROCm, in this one's place.
@@ -174,16 +182,23 @@ func TestInstallDoesWhatDoctorAndExplainAdvise(t *testing.T) {
 	s.library("site/lib/librocm_smi64.so.7", "", "")
 	s.library("old/librocm_smi64.so.6", "", "")
 	s.library("tool/lib/libomnitrace.so", "", "old/librocm_smi64.so.6")
-	s.write("job.log", "loading /opt/rocm-6.4.1/lib\nomnitrace-avail: error while loading shared libraries: librocm_smi64.so.6: cannot open shared object file: No such file or directory\n")
+	s.write("job.log",
+		"loading /opt/rocm-6.4.1/lib\nomnitrace-avail: error while loading shared libraries: librocm_smi64.so.6: "+
+			"cannot open shared object file: No such file or directory\n")
 	for _, adviser := range []string{"doctor tool", "explain job.log"} {
 		advice := s.advice(s.expect("1", "rankprof %s", adviser).stdout)
 		s.equal("advice", advice, "systems --rocm 6.4.1")
 		s.install("%s --os rocky:8.10", advice)
 		s.runsSystems(s.prefix, "6.4.1")
 	}
-	for command, want := range map[string]string{"rocprofv3": "rocprofiler-sdk", "omniperf": "rocprofiler-compute", "rocprof-sys-run": "rocprofiler-systems"} {
-		s.write("job.log", command+": error while loading shared libraries: libamdhip64.so.5: cannot open shared object file: No such file or directory\n")
-		chosen := s.install("%s --os rocky:8.10 --dry-run", s.advice(s.expect("1", "rankprof explain job.log").stdout)).Tools[0]
+	for command, want := range map[string]string{
+		"rocprofv3": "rocprofiler-sdk", "omniperf": "rocprofiler-compute", "rocprof-sys-run": "rocprofiler-systems",
+	} {
+		s.write("job.log",
+			command+": error while loading shared libraries: libamdhip64.so.5: cannot open shared object file: "+
+				"No such file or directory\n")
+		chosen := s.install("%s --os rocky:8.10 --dry-run",
+			s.advice(s.expect("1", "rankprof explain job.log").stdout)).Tools[0]
 		s.equal("what is advised for "+command, []any{chosen.Product, chosen.ROCm}, []string{want, "6.4.1"})
 	}
 }
@@ -191,7 +206,8 @@ func TestInstallDoesWhatDoctorAndExplainAdvise(t *testing.T) {
 func TestInstallGivesRocprofv3TheSitesRoctx(t *testing.T) {
 	t.Parallel()
 	s := newInstallSite(t)
-	s.refuses(s.line("rocprofv3 --from "+s.deb("rocprofiler-sdk")+" --from "+s.deb("comgr")), "missing-library", "its package rocprofiler-sdk-roctx")
+	s.refuses(s.line("rocprofv3 --from "+s.deb("rocprofiler-sdk")+" --from "+s.deb("comgr")), "missing-library",
+		"its package rocprofiler-sdk-roctx")
 	s.addROCm("site", "6.4.0", "rocprofiler-sdk-roctx")
 	s.equal("packages", s.install("rocprofv3").packages(0), []string{"comgr", "hsa-amd-aqlprofile", "rocprofiler-sdk"})
 	s.run("%s/bin/rocprofv3", s.prefix)
@@ -203,10 +219,14 @@ func TestInstallRefusesWrongUsage(t *testing.T) {
 	s.write("bad.lock", "{}")
 	s.write("new.lock", `{"format": 2}`)
 	for arguments, says := range map[string]string{
-		"": "name a tool", "vtune": "no tool", "systems --os plan9:4": "ID:VERSION", "systems --os rocky": "ID:VERSION", "systems --rocm six": "holds no ROCm",
-		"systems --sha256 abc": "64 digits", "systems --key bad.lock": "no OpenPGP", "systems --from absent": "no file", "systems --prefix a:b": "colon",
-		"systems --prefix key.asc": "is a file", "systems --repo absent": "neither", "systems --python absent": "cannot be run", "systems --gpu x": "no GPU",
-		"--lock bad.lock": "no lock file", "--lock new.lock": "newer rankprof", "systems --lock absent/x": "no such file", "--remove": "name a tool",
+		"": "name a tool", "vtune": "no tool", "systems --os plan9:4": "ID:VERSION", "systems --os rocky": "ID:VERSION",
+		"systems --rocm six":   "holds no ROCm",
+		"systems --sha256 abc": "64 digits", "systems --key bad.lock": "no OpenPGP", "systems --from absent": "no file",
+		"systems --prefix a:b":     "colon",
+		"systems --prefix key.asc": "is a file", "systems --repo absent": "neither",
+		"systems --python absent": "cannot be run", "systems --gpu x": "no GPU",
+		"--lock bad.lock": "no lock file", "--lock new.lock": "newer rankprof", "systems --lock absent/x": "no such file",
+		"--remove":        "name a tool",
 		"--list --remove": "list", "--dockerfile": "name a tool", "systems --dockerfile --prefix 'a b'": "absolute",
 	} {
 		s.contains(s.expect("2", "%s", s.line(arguments)).stderr, says)

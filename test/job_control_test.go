@@ -23,10 +23,13 @@ func TestSupervisorAndProgramStopAndGoOnTogether(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	p := s.start("rankprof run -o R -- %s", s.compile("gcc", "signals.c"))
-	supervisor, program := p.Process.Pid, s.pidIn("pid-0")
+	supervisor := p.Process.Pid
+	program := s.pidIn("pid-0")
 	group := -supervisor
 	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGTSTP} {
-		for _, targets := range [][2]int{{program, program}, {program, group}, {supervisor, supervisor}, {group, group}, {group, supervisor}} {
+		for _, targets := range [][2]int{
+			{program, program}, {program, group}, {supervisor, supervisor}, {group, group}, {group, supervisor},
+		} {
 			t.Log(signal, "to", targets[0], "and then SIGCONT to", targets[1], "where the program is", program)
 			s.check(syscall.Kill(targets[0], signal))
 			s.awaitStopped(true, program, supervisor)
@@ -49,7 +52,9 @@ func TestSupervisorAndProgramStopAndGoOnTogether(t *testing.T) {
 func TestSignalToTheParentReachesWhoeverStartedTheJob(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.write("parent.sh", `trap 'touch told' USR1; rankprof run -o R -- sh -c 'kill -USR1 $PPID; while [ ! -e told ]; do sleep 0.01; done' & wait; wait $!`)
+	s.write("parent.sh",
+		`trap 'touch told' USR1; rankprof run -o R -- sh -c 'kill -USR1 $PPID; while [ ! -e told ]; do sleep 0.01; `+
+			`done' & wait; wait $!`)
 	s.run("bash parent.sh")
 }
 
@@ -57,7 +62,8 @@ func TestSignalsToTheJobsOwnGroupNeverReachItsParent(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.write("job.sh", `trap "" TERM; for i in $(seq 300); do kill 0; done; sleep 0.3`)
-	s.write("parent.sh", `trap 'echo hit' TERM; for i in 1 2 3 4; do setsid rankprof run -o R$i -- bash job.sh & done; wait`)
+	s.write("parent.sh",
+		`trap 'echo hit' TERM; for i in 1 2 3 4; do setsid rankprof run -o R$i -- bash job.sh & done; wait`)
 	s.equal("stdout", s.run("bash parent.sh").stdout, "")
 }
 
@@ -97,9 +103,12 @@ func TestReaderSeesTheEndOfWhatTheJobCloses(t *testing.T) {
 			s := newSandbox(t)
 			reader, writer, err := os.Pipe()
 			s.check(err)
-			line := "exec rankprof run -o R -- sh -c 'exec " + c.closes + "; while [ ! -e seen ]; do sleep 0.01; done' " + c.redirect
+			line := "exec rankprof run -o R -- sh -c 'exec " + c.closes + "; while [ ! -e seen ]; do sleep 0.01; done' " +
+				c.redirect
 			job := exec.Command("bash", "-c", line)
-			job.Dir, job.Env, job.ExtraFiles = s.dir, s.env, []*os.File{writer}
+			job.Dir = s.dir
+			job.Env = s.env
+			job.ExtraFiles = []*os.File{writer}
 			s.check(job.Start())
 			t.Cleanup(func() { s.write("seen", "") })
 			s.check(writer.Close())
@@ -115,7 +124,8 @@ func TestReaderSeesTheEndOfWhatTheJobCloses(t *testing.T) {
 func TestWriterSeesThatTheJobHasClosedStdin(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.run(`bash -c '{ yes; touch seen; } | rankprof run -o R -- sh -c "exec <&-; while [ ! -e seen ]; do sleep 0.01; done"'`)
+	s.run(`bash -c '{ yes; touch seen; } | rankprof run -o R -- sh -c "exec <&-; while [ ! -e seen ]; ` +
+		`do sleep 0.01; done"'`)
 }
 
 func TestStreamsThatCameClosedStayClosed(t *testing.T) {
@@ -130,7 +140,8 @@ func TestMessagesNeverWaitForAReaderOfStderr(t *testing.T) {
 	s := newSandbox(t)
 	s.run("mkfifo full")
 	// The job fills the pipe, whose other end is open and never read.
-	s.run("rankprof run -o R -- /usr/bin/python3 -c 'import os\nos.set_blocking(2, False)\ntry:\n  while True: os.write(2, bytes(4096))\nexcept OSError: os.set_blocking(2, True)' 2<>full")
+	s.run("rankprof run -o R -- /usr/bin/python3 -c 'import os\nos.set_blocking(2, False)\ntry:\n" +
+		"  while True: os.write(2, bytes(4096))\nexcept OSError: os.set_blocking(2, True)' 2<>full")
 }
 
 func TestLockThatWasTakenBeforeTheExecStaysHeld(t *testing.T) {
@@ -151,6 +162,7 @@ func TestOrphansAreReapedInAContainer(t *testing.T) {
 	t.Parallel()
 	needRoot(t)
 	s := newSandbox(t)
-	s.write("job.sh", `orphan=$(sh -c 'sleep 0.05 >/dev/null & echo $!'); while kill -0 $orphan 2>/dev/null; do sleep 0.01; done; exit 4`)
+	s.write("job.sh",
+		`orphan=$(sh -c 'sleep 0.05 >/dev/null & echo $!'); while kill -0 $orphan 2>/dev/null; do sleep 0.01; done; exit 4`)
 	s.expect("4", "unshare --pid --fork --mount-proc rankprof run -o R -- sh job.sh")
 }

@@ -20,7 +20,9 @@ func TestCallsSurviveARanksDeath(t *testing.T) {
 		"srun":    func(t *testing.T) (*sandbox, mpi) { return slurmSandbox(t), openMPI },
 	}
 	for name, open := range launchers {
-		for scenario, cause := range map[string]string{"segv": "SIGSEGV", "kill": "SIGKILL", "abort": "MPI_Abort with code 42"} {
+		for scenario, cause := range map[string]string{
+			"segv": "SIGSEGV", "kill": "SIGKILL", "abort": "MPI_Abort with code 42",
+		} {
 			t.Run(name+" "+scenario, func(t *testing.T) {
 				s, m := open(t)
 				program := s.mpiProgram(m, "steps.c")
@@ -66,7 +68,8 @@ func TestKillOfTheWholeJobLosesAtMostASecond(t *testing.T) {
 	report := s.report("R").hasRanks(2).everyRankCalls("MPI_Allreduce", 10).isFullyMatched()
 	s.equal("ranks without a status", report.finding(finding.RankUnfinished).Ranks, []int{0, 1})
 	rank := report.Ranks[0]
-	s.equal("rank 0", []any{rank.InCall, rank.ExitCode, rank.Signal, rank.CPUNS != nil, rank.PeakBytes != nil}, []any{"MPI_Barrier", nil, nil, true, true})
+	s.equal("rank 0", []any{rank.InCall, rank.ExitCode, rank.Signal, rank.CPUNS != nil, rank.PeakBytes != nil},
+		[]any{"MPI_Barrier", nil, nil, true, true})
 }
 
 func TestRankKilledWithItsSupervisorIsTheFirstFailure(t *testing.T) {
@@ -77,7 +80,8 @@ func TestRankKilledWithItsSupervisorIsTheFirstFailure(t *testing.T) {
 	s.check(syscall.Kill(supervisor, syscall.SIGKILL))
 	p.finish()
 	report := s.report("R").hasRanks(3).everyRankCalls("MPI_Allreduce", 10)
-	if f := report.finding(finding.RankFailed); !slices.Contains(f.Ranks, 1) || strings.Contains(f.Summary, "stopped from outside") {
+	if f := report.finding(finding.RankFailed); !slices.Contains(f.Ranks, 1) ||
+		strings.Contains(f.Summary, "stopped from outside") {
 		report.fatalf("want rank 1 at fault")
 	}
 }
@@ -85,7 +89,9 @@ func TestRankKilledWithItsSupervisorIsTheFirstFailure(t *testing.T) {
 func TestUnwritableFolderNeverStopsTheJob(t *testing.T) {
 	s := newSandbox(t)
 	program := s.mpiProgram(mpich, "steps.c")
-	for _, line := range []string{"rankprof run -o /proc/R -- mpirun.mpich -n 2", "mpirun.mpich -n 2 rankprof run -o /proc/R --"} {
+	for _, line := range []string{
+		"rankprof run -o /proc/R -- mpirun.mpich -n 2", "mpirun.mpich -n 2 rankprof run -o /proc/R --",
+	} {
 		r := s.run("%s %s", line, program)
 		s.equal("stdout", r.stdout, "2 ranks done\n")
 		s.contains(r.stderr, "runs unrecorded", "/proc/R")
@@ -131,7 +137,8 @@ func TestMaxSizeKeepsTotalsAndCountsWhatItDrops(t *testing.T) {
 	s.run("rankprof run -o R --max-size 300K -- %s paced 20000", s.gpuUser())
 	report := s.report("R").everyRankCalls("hipDeviceSynchronize", 20*20000)
 	s.contains(report.finding(finding.RecordingLost).Summary, "--max-size")
-	if size, dropped := len(s.read("R/rank-0.rpl")), report.Ranks[0].DroppedEvents; size > 300<<10 || dropped == 0 || dropped == 20*20000 {
+	if size, dropped := len(s.read("R/rank-0.rpl")), report.Ranks[0].DroppedEvents; size > 300<<10 || dropped == 0 ||
+		dropped == 20*20000 {
 		report.fatalf("the log has %d bytes, and %d events were dropped", size, dropped)
 	}
 }

@@ -46,9 +46,12 @@ func TestMain(m *testing.M) {
 func rerunIsolated() (code int, started bool) {
 	runtime.LockOSThread()
 	command := exec.Command("/proc/self/exe", os.Args[1:]...)
-	command.Stdout, command.Stderr = os.Stdout, os.Stderr
+	command.Stdout = os.Stdout
+	command.Stderr = os.Stderr
 	command.Env = append(os.Environ(), isolatedVariable+"="+fmt.Sprint(os.Getuid()))
-	command.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
+	command.SysProcAttr = &syscall.SysProcAttr{
+		Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL,
+	}
 	if os.Getuid() != 0 {
 		tools, _ := exec.Command(filepath.Join(need.Checkout(), "scripts", "deps.sh"), "where").Output()
 		command.Env = append(command.Env, "RANKPROF_TOOLS="+string(tools[:max(0, len(tools)-1)]))

@@ -42,7 +42,8 @@ func TestTheReferenceHasEveryFlag(t *testing.T) {
 func TestEveryLinkLeadsSomewhereAndEveryPageHasOne(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	pages, linked := s.manualPages(), map[string]bool{"README.md": true}
+	pages := s.manualPages()
+	linked := map[string]bool{"README.md": true}
 	for path, text := range pages {
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(text, -1) {
 			target := path
@@ -51,7 +52,8 @@ func TestEveryLinkLeadsSomewhereAndEveryPageHasOne(t *testing.T) {
 			}
 			_, err := os.Stat(filepath.Join(need.Checkout(), target))
 			heading := regexp.MustCompile("(?mi)^#+ \\W*" + strings.ReplaceAll(link[2], "-", `\W+`) + `\W*$`)
-			if linked[target] = true; err != nil || link[2] != "" && !heading.MatchString(pages[target]) {
+			linked[target] = true
+			if err != nil || link[2] != "" && !heading.MatchString(pages[target]) {
 				t.Errorf("%s has a link to nowhere: %s", path, link[0])
 			}
 		}

@@ -41,11 +41,13 @@ func TestOurPassesGiveTheMetricsOfOmniperfs(t *testing.T) {
 	passes := len(s.plan("--counters all --gpu MI210 -- %s", s.kernels()).Passes)
 	s.run("rankprof run -o R --counters all --gpu MI210 -- %s", s.kernels())
 	s.equal("runs", len(s.lines("runs")), passes)
-	ours, theirs := s.report("R").isHealthy(1), s.report(s.workload("mi200-vcopy"))
+	ours := s.report("R").isHealthy(1)
+	theirs := s.report(s.workload("mi200-vcopy"))
 	s.equal("metrics", len(ours.Metrics), len(theirs.Metrics))
 	for i, want := range theirs.Metrics {
 		// rocprofv3 counts accumulation registers only in some releases.
-		if got := ours.Metrics[i]; want.DispatchMean != nil && want.Name != "AGPRs" && !isNear(got.DispatchMean, *want.DispatchMean) {
+		if got := ours.Metrics[i]; want.DispatchMean != nil && want.Name != "AGPRs" &&
+			!isNear(got.DispatchMean, *want.DispatchMean) {
 			s.equal(want.Table+"/"+want.Name, got.DispatchMean, want.DispatchMean)
 		}
 	}
@@ -75,17 +77,20 @@ func TestWorkloadFoldersThroughReport(t *testing.T) {
 		text, err := os.ReadFile(filepath.Join(s.workload(name), "expected.json"))
 		s.check(err)
 		s.check(json.Unmarshal(text, &peer))
-		r, compared := s.report(s.workload(name)), 0
+		r := s.report(s.workload(name))
+		compared := 0
 		for _, m := range peer.Views[0].Metrics {
 			if want, known := m.Avg.(float64); known && m.Panel == speedOfLight && strings.Contains(m.Metric, "Hit Rate") {
-				if compared++; !isNear(r.metric(m.Panel, m.Metric).DispatchMean, want) {
+				compared++
+				if !isNear(r.metric(m.Panel, m.Metric).DispatchMean, want) {
 					s.equal(name+" "+m.Metric, r.metric(m.Panel, m.Metric).DispatchMean, want)
 				}
 			}
 		}
 		hasVerdict := slices.ContainsFunc(r.Kernels, func(k model.KernelReport) bool { return k.Verdict != nil })
 		saysDamaged := slices.ContainsFunc(r.Findings, func(f finding.Finding) bool { return f.ID == finding.DamagedInput })
-		s.equal(name+": compared, verdicts, damage", []bool{compared > 0, hasVerdict, saysDamaged}, []bool{true, !isDamaged, isDamaged})
+		s.equal(name+": compared, verdicts, damage", []bool{compared > 0, hasVerdict, saysDamaged},
+			[]bool{true, !isDamaged, isDamaged})
 	}
 	s.equal("severity", s.report(s.workload("mi200-no-kernel")).finding(finding.NoKernels).Severity, finding.Info)
 	s.contains(s.report(s.workload("mi350-vcopy-unjoined")).text, "No verdict", "L2 Cache Hit Rate")
@@ -100,7 +105,8 @@ func TestRocprofv3sOwnPassesAreJoined(t *testing.T) {
 	folder := filepath.Join(need.Recordings(s), "formats", "rocprof3-counters-12pass")
 	var hits, misses float64
 	for name, count := range map[string]*float64{"TCC_HIT_sum": &hits, "TCC_MISS_sum": &misses} {
-		_, err := fmt.Sscan(s.run(`sed -n 's/.*"%s",\([^,]*\).*/\1/p' %s/*/*/*counter_collection.csv`, name, folder).stdout, count)
+		_, err := fmt.Sscan(s.run(`sed -n 's/.*"%s",\([^,]*\).*/\1/p' %s/*/*/*counter_collection.csv`, name, folder).stdout,
+			count)
 		s.check(err)
 	}
 	r := s.report(folder).hasRanks(1)
@@ -118,32 +124,40 @@ func TestPanelsAndKernelsChooseWhatIsShown(t *testing.T) {
 	s.contains(plain, "Speed of light", "VALU FLOPs", "bound")
 	chosen := s.run("rankprof report %s --panel TCC,roofline", folder).stdout
 	s.contains(chosen, "\nL2 Cache\n", "Read Latency", "\nRoofline\n", "theoretical")
-	s.equal("other panels", []bool{strings.Contains(plain, "Read Latency"), strings.Contains(chosen, "Command Processor")}, []bool{false, false})
+	s.equal("other panels", []bool{
+		strings.Contains(plain, "Read Latency"), strings.Contains(chosen, "Command Processor"),
+	}, []bool{false, false})
 	s.contains(s.expect("2", "rankprof report %s --panel l3", folder).stderr, `"l3"`, "l2")
 
 	all := s.report(folder)
 	one := s.report(fmt.Sprintf("%s --kernel '^\\Q%s\\E$'", folder, all.Kernels[0].Name))
-	s.equal("dispatches", []int{all.metric(speedOfLight, "IPC").Dispatches, one.metric(speedOfLight, "IPC").Dispatches}, []int64{6, all.Kernels[0].Calls})
-	s.equal("rows", strings.Count(s.run("rankprof report %s --format csv --table metrics", folder).stdout, "\n"), len(all.Metrics)+1)
+	s.equal("dispatches", []int{all.metric(speedOfLight, "IPC").Dispatches, one.metric(speedOfLight, "IPC").Dispatches},
+		[]int64{6, all.Kernels[0].Calls})
+	s.equal("rows", strings.Count(s.run("rankprof report %s --format csv --table metrics", folder).stdout, "\n"),
+		len(all.Metrics)+1)
 }
 
 // onNodeWith runs rankprof where the kernel driver seems to list one GPU.
 func (s *sandbox) onNodeWith(version int) string {
 	needLoopbackOnly(s.T)
 	need.Commands(s, "unshare")
-	s.write("class/kfd/kfd/topology/nodes/1/properties", fmt.Sprintf("gfx_target_version %d\nsimd_count 416\nsimd_per_cu 4\narray_count 8\n"+
-		"simd_arrays_per_engine 1\nmax_waves_per_simd 8\nmax_engine_clk_fcompute 1700\n", version))
+	s.write("class/kfd/kfd/topology/nodes/1/properties",
+		fmt.Sprintf("gfx_target_version %d\nsimd_count 416\nsimd_per_cu 4\narray_count 8\n"+
+			"simd_arrays_per_engine 1\nmax_waves_per_simd 8\nmax_engine_clk_fcompute 1700\n", version))
 	return `unshare -m sh -c 'mount --bind class /sys/class && exec "$@"' sh rankprof`
 }
 
 func TestTheNodeDescribesItsGPUWhereTheToolDoesNot(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t).withROCm("5.4", "rocprof")
-	s.contains(s.run("%s run -o R --counters roofline -- %s", s.onNodeWith(90010), s.kernels()).stderr, "counters for gfx90a: 3 passes")
-	ours, theirs := s.report("R").isHealthy(1), s.report(s.workload("mi200-vcopy"))
+	s.contains(s.run("%s run -o R --counters roofline -- %s", s.onNodeWith(90010), s.kernels()).stderr,
+		"counters for gfx90a: 3 passes")
+	ours := s.report("R").isHealthy(1)
+	theirs := s.report(s.workload("mi200-vcopy"))
 	s.equal("the peak", ours.metric(speedOfLight, "VALU FLOPs").Peak, theirs.metric(speedOfLight, "VALU FLOPs").Peak)
 	s.equal("the bound", ours.Kernels[0].Verdict.Ceiling.Roof, "hbm")
 
-	s.contains(s.run("%s run -o S --counters roofline --gpu gfx90a -- %s", s.onNodeWith(90402), s.kernels()).stderr, "--gpu gfx942", "stopping at pass 1")
+	s.contains(s.run("%s run -o S --counters roofline --gpu gfx90a -- %s", s.onNodeWith(90402), s.kernels()).stderr,
+		"--gpu gfx942", "stopping at pass 1")
 	s.equal("runs and profilers", []int{len(s.lines("runs")), len(s.lines("rocm/calls"))}, []int{4, 3})
 }

@@ -93,7 +93,9 @@ func TestOpenMPI5(t *testing.T) {
 func TestRemoteRanksWithoutOurEnvironment(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.write("ssh", "#!/bin/sh\nwhile case $1 in -*) true;; *) false;; esac; do shift; done\nshift\nexec env -i PATH=/usr/bin:/bin sh -c \"$*\"\n")
+	s.write("ssh",
+		"#!/bin/sh\nwhile case $1 in -*) true;; *) false;; esac; do shift; done\nshift\n"+
+			"exec env -i PATH=/usr/bin:/bin sh -c \"$*\"\n")
 	s.run("rankprof run -o R -- mpirun.mpich -launcher ssh -launcher-exec %s -genvnone -hosts 127.0.0.2,127.0.0.3 -n 2 %s",
 		s.path("ssh"), s.mpiProgram(mpich, "steps.c"))
 	s.equal("local ranks", column(s.report("R").ranksKnowThemselves(2), localRank), []int{0, 0})
@@ -103,7 +105,8 @@ func TestScriptThatStartsTheLauncher(t *testing.T) {
 	t.Parallel()
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		program := s.mpiProgram(m, "steps.c")
-		s.write("job.sh", m.run+" --version >/dev/null\n"+m.run+" -n 1 "+program+"\ntimeout 100 "+m.run+" -n 3 "+program+" balanced\nexit 5\n")
+		s.write("job.sh", m.run+" --version >/dev/null\n"+m.run+" -n 1 "+program+"\ntimeout 100 "+m.run+" -n 3 "+program+
+			" balanced\nexit 5\n")
 		r := s.expect("5", "rankprof run -o R -- bash job.sh")
 		s.equal("stdout", r.stdout, "1 ranks done\n3 ranks done\n")
 		report := s.report("R").hasRanks(3).everyRankCalls("MPI_Allreduce", 10).isFullyMatched()
@@ -158,7 +161,8 @@ func TestLauncherMismatch(t *testing.T) {
 			s := newSandbox(t)
 			need.Commands(t, pair[0].run)
 			// Open MPI's lone ranks race to create one session folder.
-			s.run(`rankprof run -o R -- %s -n 2 sh -c 'TMPDIR=$(mktemp -d -p $PWD) exec %s'`, pair[0].run, s.mpiProgram(pair[1], "steps.c"))
+			s.run(`rankprof run -o R -- %s -n 2 sh -c 'TMPDIR=$(mktemp -d -p $PWD) exec %s'`, pair[0].run,
+				s.mpiProgram(pair[1], "steps.c"))
 			f := s.report("R").hasRanks(2).finding(finding.LauncherMismatch)
 			s.equal("ranks", f.Ranks, []int{0, 1})
 			s.contains(f.Fix, map[string]string{"openmpi": "Open MPI", "mpich": "MPICH"}[pair[1].name])
@@ -169,7 +173,9 @@ func TestLauncherMismatch(t *testing.T) {
 func TestLineThatCannotBeParsed(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	for _, line := range []string{"mpirun --frobnicate 3 touch started", "srun -n2 torchrun --frobnicate 3 x.py", "srun --multi-prog conf"} {
+	for _, line := range []string{
+		"mpirun --frobnicate 3 touch started", "srun -n2 torchrun --frobnicate 3 x.py", "srun --multi-prog conf",
+	} {
 		s.contains(s.expect("2", "rankprof run -o R -- %s", line).stderr, "rankprof run -o RUN --")
 	}
 	files, _ := filepath.Glob(s.path("*"))

@@ -26,7 +26,9 @@ func (s *sandbox) plan(format string, args ...any) (plan job.Plan) {
 // hasMetrics checks for a metric from the last of threePasses.
 func (r report) hasMetrics() report {
 	r.sandbox.Helper()
-	if !slices.ContainsFunc(r.Metrics, func(m model.Metric) bool { return m.Name == "Global/Generic Write Instructions" && m.Value != nil }) {
+	if !slices.ContainsFunc(r.Metrics, func(m model.Metric) bool {
+		return m.Name == "Global/Generic Write Instructions" && m.Value != nil
+	}) {
 		r.fatalf("want metrics from the last pass")
 	}
 	return r
@@ -51,7 +53,8 @@ func TestPassesRepeatTheWholeLaunch(t *testing.T) {
 			case "torchrun":
 				s.withTorch()
 			}
-			r := s.withROCm(c.release, c.tool).run("env LAUNCHING=1 rankprof run -o R %s -- %s %s", threePasses, c.launcher, s.kernels(c.mpi...))
+			r := s.withROCm(c.release, c.tool).run("env LAUNCHING=1 rankprof run -o R %s -- %s %s", threePasses, c.launcher,
+				s.kernels(c.mpi...))
 			s.contains(r.stderr[:strings.Index(r.stderr, "pass 1 of 3")], "3 passes")
 			s.equal("runs and profilers", []int{len(s.lines("runs")), len(s.lines("rocm/calls"))}, []int{3, 9})
 			report := s.report("R").isHealthy(3).hasMetrics()
@@ -88,7 +91,8 @@ func TestAFailedPassStopsTheRunAndResumeFinishesIt(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t).withROCm("6.4", "rocprofv3")
 	command := "mpirun.openmpi -n 2 " + s.kernels(openMPI)
-	s.contains(s.expect("7", "env FAILING_RUN=2 rankprof run -o R %s -- %s", threePasses, command).stderr, "stopping at pass 2 of 3", "--resume")
+	s.contains(s.expect("7", "env FAILING_RUN=2 rankprof run -o R %s -- %s", threePasses, command).stderr,
+		"stopping at pass 2 of 3", "--resume")
 	report := s.report("R")
 	report.lacks(finding.PassMismatch, finding.LauncherFailed)
 	s.contains(report.finding("pass-failed").Summary, "pass-2", "status 7", "1 of 3")
@@ -155,13 +159,20 @@ func TestARankThatLosesItsKernelsInOnePass(t *testing.T) {
 func TestReplayInsideALauncherIsRefusedWithTheOuterCommand(t *testing.T) {
 	s := slurmSandbox(t).withROCm("6.4", "rocprofv3", "rocprof-compute")
 	program := s.kernels(mpich)
-	for launcher, advice := range map[string]string{"mpirun.mpich -n 2": "mpirun.mpich -n 2", "mpirun.mpich -n 1": "mpirun.mpich -n 1", "srun -n2 --mpi=pmi2": "srun -n 2"} {
-		s.contains(s.refuses("%s rankprof run -o R %s -- %s", launcher, threePasses, program), fmt.Sprintf("rankprof run -o R %s -- %s %s\n", threePasses, advice, program), "--spread")
+	for launcher, advice := range map[string]string{
+		"mpirun.mpich -n 2": "mpirun.mpich -n 2", "mpirun.mpich -n 1": "mpirun.mpich -n 1",
+		"srun -n2 --mpi=pmi2": "srun -n 2",
+	} {
+		s.contains(s.refuses("%s rankprof run -o R %s -- %s", launcher, threePasses, program),
+			fmt.Sprintf("rankprof run -o R %s -- %s %s\n", threePasses, advice, program), "--spread")
 	}
-	s.contains(s.refuses("mpirun.mpich -n 2 rankprof run --with compute --gpu gfx90a -- %s", program), "-- mpirun.mpich -n 2")
+	s.contains(s.refuses("mpirun.mpich -n 2 rankprof run --with compute --gpu gfx90a -- %s", program),
+		"-- mpirun.mpich -n 2")
 	s.write("jobs.json", `{"jobs": [{"pmc": ["SQ_WAVES"], "kernel_include_regex": "a"}, {"pmc": ["GRBM_COUNT"]}]}`)
-	s.contains(s.refuses("rankprof run --tool-arg '-i jobs.json' -- mpirun.mpich -n 2 %s", program), "2 jobs", "--counters")
-	s.contains(s.refuses("rankprof run --with compute --gpu gfx90a --tool-arg '-d 3' -- mpirun.mpich -n 2 %s", program), "option -d")
+	s.contains(s.refuses("rankprof run --tool-arg '-i jobs.json' -- mpirun.mpich -n 2 %s", program), "2 jobs",
+		"--counters")
+	s.contains(s.refuses("rankprof run --with compute --gpu gfx90a --tool-arg '-d 3' -- mpirun.mpich -n 2 %s", program),
+		"option -d")
 	s.equal("run folders", slices.Concat(s.glob("R"), s.glob("rankprof-*")), nil)
 
 	s.run("mpirun.mpich -n 2 rankprof run -o one --counters SQ_WAVES --gpu gfx90a -- %s", program)
@@ -184,7 +195,8 @@ func TestToolsThatWouldReplayBecomeOurPasses(t *testing.T) {
 		}
 		return all
 	}
-	s.equal("passes", counters(s.plan("--with omniperf --gpu gfx942 -- %s", command)), counters(s.plan("--counters all --gpu gfx942 -- %s", command)))
+	s.equal("passes", counters(s.plan("--with omniperf --gpu gfx942 -- %s", command)),
+		counters(s.plan("--counters all --gpu gfx942 -- %s", command)))
 	s.run("rankprof run -o S --with omniperf --gpu gfx90a --tool-arg '-b CPF -k vecCopy' -- %s", command)
 	s.equal("runs", len(s.lines("runs"))-2, len(s.plan("--counters CPF --gpu gfx90a -- %s", command).Passes))
 	s.contains(s.read("rocm/calls"), "--kernel-include-regex vecCopy")
@@ -218,8 +230,10 @@ func TestSpreadTakesOneLaunch(t *testing.T) {
 	report := s.report("inside").hasRanks(3)
 	report.lacks(finding.PassMismatch, "pass-failed")
 	s.contains(report.text, "pass 3")
-	s.contains(s.refuses("rankprof run %s --spread --ranks 0-1 -- mpirun.mpich -n 4 %s", threePasses, program), "3 passes for 2 ranks")
-	s.contains(s.run("rankprof run %s --spread -- mpirun.mpich -n 2 %s", threePasses, program).stderr, "3 passes for 2 ranks")
+	s.contains(s.refuses("rankprof run %s --spread --ranks 0-1 -- mpirun.mpich -n 4 %s", threePasses, program),
+		"3 passes for 2 ranks")
+	s.contains(s.run("rankprof run %s --spread -- mpirun.mpich -n 2 %s", threePasses, program).stderr,
+		"3 passes for 2 ranks")
 }
 
 func TestDryRunShowsThePlanAndItsCommands(t *testing.T) {
@@ -231,6 +245,7 @@ func TestDryRunShowsThePlanAndItsCommands(t *testing.T) {
 	s.equal("launches", strings.Count(r.stdout, "\nsrun -n 4 "), 3)
 	s.equal("files", s.run("ls -A").stdout, "")
 	plan := s.withROCm("6.2", "rocprofv3").plan("-o R %s -- srun -n 4 %s", threePasses, s.kernels())
-	s.contains(strings.Join(plan.Passes[2].ProfilerCommand, " "), "rocm/bin/rocprofv3 -i ", "-d "+s.path("R/pass-3/rank-N.profile"))
+	s.contains(strings.Join(plan.Passes[2].ProfilerCommand, " "), "rocm/bin/rocprofv3 -i ",
+		"-d "+s.path("R/pass-3/rank-N.profile"))
 	s.equal("files", s.run("ls -A").stdout, "rocm\n")
 }

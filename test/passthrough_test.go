@@ -20,8 +20,10 @@ func TestRunEndsAsItsCommandDid(t *testing.T) {
 		s.equal("recorded status", s.report(fmt.Sprint("exit", code)).Ranks[0].ExitCode, code)
 	}
 	for name, signal := range map[string]syscall.Signal{
-		"SEGV": syscall.SIGSEGV, "ABRT": syscall.SIGABRT, "BUS": syscall.SIGBUS, "FPE": syscall.SIGFPE, "PIPE": syscall.SIGPIPE,
-		"USR1": syscall.SIGUSR1, "XCPU": syscall.SIGXCPU, "TERM": syscall.SIGTERM, "INT": syscall.SIGINT, "KILL": syscall.SIGKILL,
+		"SEGV": syscall.SIGSEGV, "ABRT": syscall.SIGABRT, "BUS": syscall.SIGBUS, "FPE": syscall.SIGFPE,
+		"PIPE": syscall.SIGPIPE,
+		"USR1": syscall.SIGUSR1, "XCPU": syscall.SIGXCPU, "TERM": syscall.SIGTERM, "INT": syscall.SIGINT,
+		"KILL": syscall.SIGKILL,
 	} {
 		s.expect(signal.String(), "rankprof run -o %s -- sh -c 'kill -%s $$'", name, name)
 		rank := s.report(name).Ranks[0]
@@ -34,7 +36,10 @@ func TestCommandsThatCannotStart(t *testing.T) {
 	s.check(os.WriteFile(s.path("plain"), nil, 0o644))
 	s.write("binary", "\x00\x01\x02")
 	s.write("no-shebang", "echo as a script $1\n")
-	for line, status := range map[string]string{"absent": "127", "./absent": "127", "/absent/mpirun -n 2 true": "127", "./plain": "126", "./binary": "126", "/tmp": "126"} {
+	for line, status := range map[string]string{
+		"absent": "127", "./absent": "127", "/absent/mpirun -n 2 true": "127", "./plain": "126", "./binary": "126",
+		"/tmp": "126",
+	} {
 		s.contains(s.expect(status, "rankprof run -- %s", line).stderr, "cannot start")
 	}
 	s.equal("stdout", s.run("rankprof run -- ./no-shebang too").stdout, "as a script too\n")
@@ -42,10 +47,14 @@ func TestCommandsThatCannotStart(t *testing.T) {
 
 func TestProgramSeesWhatItWouldHaveSeen(t *testing.T) {
 	s := newSandbox(t)
-	s.write("show.sh", `printf '[%s]' "$@"; cat; cat <&3; cat <&9; ls /proc/self/fd; grep Cpus_allowed_list /proc/self/status; ulimit -Sn; umask; pwd`)
+	s.write("show.sh",
+		`printf '[%s]' "$@"; cat; cat <&3; cat <&9; ls /proc/self/fd; grep Cpus_allowed_list /proc/self/status; `+
+			`ulimit -Sn; umask; pwd`)
 	show := func(prefix string) string {
 		s.stdin = strings.NewReader("from stdin\n")
-		return s.run(`bash -c 'ulimit -Sn 512; umask 027; exec "$@"' - taskset -c 0 %s bash show.sh '' 'a b' '*' -- -o $'\xff\n' 3<<<three 9<<<nine`, prefix).stdout
+		return s.run(
+			`bash -c 'ulimit -Sn 512; umask 027; exec "$@"' - taskset -c 0 %s bash show.sh '' 'a b' '*' -- -o $'\xff\n' `+
+				`3<<<three 9<<<nine`, prefix).stdout
 	}
 	want := show("")
 	s.contains(want, "from stdin\nthree\nnine\n", "512")
@@ -55,7 +64,8 @@ func TestProgramSeesWhatItWouldHaveSeen(t *testing.T) {
 func TestEnvironmentGainsOnlyTheProbeAndNoSecretIsStored(t *testing.T) {
 	s := newSandbox(t, "BASH_FUNC_module%%=() { true; }", "HF_TOKEN=hush1", "NCCL_AUTH_KEY=hush2", "NCCL_DEBUG=WARN")
 	seen := slices.DeleteFunc(strings.Split(s.run("rankprof run -o R -- env").stdout, "\n"), func(setting string) bool {
-		return strings.HasPrefix(setting, "RANKPROF_") || strings.HasPrefix(setting, "LD_PRELOAD=") || strings.HasPrefix(setting, "ASAN_OPTIONS=")
+		return strings.HasPrefix(setting, "RANKPROF_") || strings.HasPrefix(setting, "LD_PRELOAD=") ||
+			strings.HasPrefix(setting, "ASAN_OPTIONS=")
 	})
 	s.equal("environment", seen, strings.Split(s.run("env").stdout, "\n"))
 	s.run("grep -rq NCCL_DEBUG=WARN R")
@@ -94,8 +104,10 @@ func TestWrongUsage(t *testing.T) {
 	s.run("rankprof run -o R -- true")
 	s.run("rankprof run -o other -- true")
 	for _, arguments := range []string{
-		"", "frobnicate", "run", "run --", "run --frobnicate -- true", "run --max-size lots -- true", "report", "report absent", "report .",
-		"report R --format xml", "report R --format csv --table x", "report R --table ranks", "report R --ranks 3-1", "report R --ranks 9",
+		"", "frobnicate", "run", "run --", "run --frobnicate -- true", "run --max-size lots -- true", "report",
+		"report absent", "report .",
+		"report R --format xml", "report R --format csv --table x", "report R --table ranks", "report R --ranks 3-1",
+		"report R --ranks 9",
 		"report R other", "report R --launch x", "report R -o R/rank-0.rpl", "report R -o /proc/x", "report /dev/null",
 	} {
 		if r := s.expect("2", "rankprof %s", arguments); r.stdout != "" || r.stderr == "" {

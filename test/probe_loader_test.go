@@ -32,7 +32,8 @@ func TestEveryWayOfLinking(t *testing.T) {
 	t.Parallel()
 	for _, flags := range []string{
 		"-Wl,-z,lazy", "-Wl,-z,now,-z,relro", "-fno-plt", "-no-pie -fno-pie", "-fuse-ld=gold", "-fuse-ld=mold -Wl,-z,lazy",
-		"-fcf-protection=full -Wl,-z,ibtplt", "-Wl,--hash-style=sysv,-z,noseparate-code", "-pg", "-fsanitize=address", "-fsanitize=thread",
+		"-fcf-protection=full -Wl,-z,ibtplt", "-Wl,--hash-style=sysv,-z,noseparate-code", "-pg", "-fsanitize=address",
+		"-fsanitize=thread",
 	} {
 		t.Run(flags, func(t *testing.T) {
 			need.Commands(t, "mold", "ld.gold", "setarch")
@@ -49,7 +50,9 @@ func TestEveryWayOfLinking(t *testing.T) {
 
 func TestThreadsAndChildren(t *testing.T) {
 	t.Parallel()
-	for scenario, want := range map[string]int64{"short-threads": 600 * 50, "children": 4 * 50, "nested": 0, "longjmp": 50} {
+	for scenario, want := range map[string]int64{
+		"short-threads": 600 * 50, "children": 4 * 50, "nested": 0, "longjmp": 50,
+	} {
 		t.Run(scenario, func(t *testing.T) {
 			s := newSandbox(t)
 			_, report := s.behavesAlike(fmt.Sprint(s.gpuUser(), " ", scenario, " 50"))
@@ -78,8 +81,11 @@ func TestRanges(t *testing.T) {
 	s := newSandbox(t)
 	_, report := s.behavesAlike(s.gpuUser() + " ranges 1000")
 	report.everyRankCalls("step", 3).everyRankCalls("solve", 3).everyRankCalls("roctxRangePushA", 1006)
-	whole, step, solve := report.call(0, "=whole\033[2J run"), report.call(0, "step"), report.call(0, "solve")
-	if whole.TotalNS < step.TotalNS || step.TotalNS < solve.TotalNS || solve.TotalNS < 60e6 || whole.TotalNS > *report.Ranks[0].WallNS {
+	whole := report.call(0, "=whole\033[2J run")
+	step := report.call(0, "step")
+	solve := report.call(0, "solve")
+	if whole.TotalNS < step.TotalNS || step.TotalNS < solve.TotalNS || solve.TotalNS < 60e6 ||
+		whole.TotalNS > *report.Ranks[0].WallNS {
 		report.fatalf("ranges do not enclose each other")
 	}
 	s.equal("ranges beyond the table", report.call(0, "(other ranges)").Calls, 1000+3-255)
@@ -108,7 +114,8 @@ func TestPrivateCopiesOfALibraryStayApart(t *testing.T) {
 			// The first is found by the program's RUNPATH; the last is closed and opened again.
 			seeker := s.compile("gcc", "seeker.c", "-Wl,--enable-new-dtags,-rpath,"+filepath.Dir(plugins[0]))
 			output, report := s.behavesAlike(fmt.Sprint(seeker, " libplugin.so ", plugins[1], " ", plugins[2], " ", plugins[2]))
-			s.contains(output, "answer: 111", "answer: 222", "answer: 333", "libstandin.so hipDeviceSynchronize", "default hipDeviceSynchronize: - -")
+			s.contains(output, "answer: 111", "answer: 222", "answer: 333", "libstandin.so hipDeviceSynchronize",
+				"default hipDeviceSynchronize: - -")
 			report.everyRankCalls("hipDeviceSynchronize", 4*4)
 		})
 	}
@@ -130,7 +137,9 @@ func TestRealHIP(t *testing.T) {
 	output, report := s.behavesAlike(s.compile("gcc", "real_gpu.c", library, "-Wl,-rpath,"+filepath.Dir(library)))
 	s.contains(output, "number = 603")
 	s.equal("bytes asked for", report.call(0, "hipMalloc").Bytes, 64)
-	for _, name := range []string{"hipGetDeviceCount", "hipMalloc", "hipMemcpyAsync", "hipLaunchKernel", "hipDeviceSynchronize"} {
+	for _, name := range []string{
+		"hipGetDeviceCount", "hipMalloc", "hipMemcpyAsync", "hipLaunchKernel", "hipDeviceSynchronize",
+	} {
 		report.everyRankCalls(name, 1)
 	}
 }
@@ -139,9 +148,12 @@ func TestRealNCCL(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	library := need.Tool(t, "nccl/lib/libnccl.so.2")
-	output, report := s.behavesAlike(s.compile("gcc", "real_gpu.c", "-DNCCL", library, "-Wl,-rpath,"+filepath.Dir(library)))
+	output, report := s.behavesAlike(s.compile("gcc", "real_gpu.c", "-DNCCL", library,
+		"-Wl,-rpath,"+filepath.Dir(library)))
 	s.contains(output, "version = 22703")
-	for _, name := range []string{"ncclCommInitAll", "ncclGroupStart", "ncclGroupEnd", "ncclAllReduce", "ncclCommDestroy"} {
+	for _, name := range []string{
+		"ncclCommInitAll", "ncclGroupStart", "ncclGroupEnd", "ncclAllReduce", "ncclCommDestroy",
+	} {
 		report.everyRankCalls(name, 1)
 	}
 }
@@ -151,9 +163,14 @@ func TestGlibc217(t *testing.T) {
 	s := newSandbox(t)
 	loader := need.Tool(t, "glibc217/x86_64-conda-linux-gnu/sysroot/lib64/ld-2.17.so")
 	lib := filepath.Dir(loader)
-	old := []string{"--sysroot=" + filepath.Dir(lib), "-B" + lib + "/../usr/lib64", "-L" + lib, "-L" + lib + "/../usr/lib64", "-Wl,--disable-new-dtags,-rpath," + lib}
-	plugin := s.compile("gcc", "plugin.c", append(old, "-shared", "-fPIC", s.standIn(append(old, "-DANSWER=2")...), "-ldl")...)
-	output, report := s.behavesAlike(s.compile("gcc", "seeker.c", append(old, "-Wl,--dynamic-linker,"+loader, "-ldl")...) + " " + plugin)
+	old := []string{
+		"--sysroot=" + filepath.Dir(lib), "-B" + lib + "/../usr/lib64", "-L" + lib, "-L" + lib + "/../usr/lib64",
+		"-Wl,--disable-new-dtags,-rpath," + lib,
+	}
+	plugin := s.compile("gcc", "plugin.c", append(old, "-shared", "-fPIC", s.standIn(append(old, "-DANSWER=2")...),
+		"-ldl")...)
+	output, report := s.behavesAlike(
+		s.compile("gcc", "seeker.c", append(old, "-Wl,--dynamic-linker,"+loader, "-ldl")...) + " " + plugin)
 	s.contains(output, "answer: 222", "next puts: "+lib)
 	report.everyRankCalls("hipDeviceSynchronize", 4)
 }
@@ -165,7 +182,8 @@ func TestProgramsThatCannotBeProbed(t *testing.T) {
 			s := newSandbox(t)
 			s.write("stop", "")
 			r := s.run("rankprof run -o R -- %s", s.compile(compiler, "signals.c", flags))
-			if _, rest, _ := strings.Cut(r.stderr, "\n"); !strings.HasPrefix(r.stderr, "rankprof: no GPU profiler") || !strings.HasPrefix(rest, "\nrankprof: ") {
+			if _, rest, _ := strings.Cut(r.stderr, "\n"); !strings.HasPrefix(r.stderr, "rankprof: no GPU profiler") ||
+				!strings.HasPrefix(rest, "\nrankprof: ") {
 				t.Errorf("the program printed something: %v", r)
 			}
 			report := s.report("R").isHealthy(1)

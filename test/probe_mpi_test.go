@@ -18,7 +18,8 @@ type counted struct{ Calls, Bytes int64 }
 func countsOf(rank model.RankReport) map[string]counted {
 	counts := map[string]counted{}
 	for _, call := range rank.Calls {
-		if counts[call.Name] = (counted{call.Calls, -1}); call.Bytes != nil {
+		counts[call.Name] = (counted{call.Calls, -1})
+		if call.Bytes != nil {
 			counts[call.Name] = counted{call.Calls, *call.Bytes}
 		}
 	}
@@ -31,7 +32,9 @@ func TestEveryKindOfMPICall(t *testing.T) {
 		s.run("rankprof run -o R -- %s -n 3 %s", m.run, s.mpiProgram(m, "every_call.c", "-Wno-stringop-overread"))
 		report := s.report("R").isHealthy(3)
 		// Five messages and a put go one way round, and a get's data the other.
-		s.equal("traffic", report.Traffic.Pairs[2:4], []model.Flow{{From: 2, To: 0, Messages: 6, Bytes: 117}, {From: 0, To: 2, Messages: 1, Bytes: 24}})
+		s.equal("traffic", report.Traffic.Pairs[2:4], []model.Flow{
+			{From: 2, To: 0, Messages: 6, Bytes: 117}, {From: 0, To: 2, Messages: 1, Bytes: 24},
+		})
 		for _, rank := range report.Ranks {
 			if coverage := *rank.WaitCoverage; coverage < 0.96 || coverage == 1 && rank.Rank == 0 {
 				report.fatalf("want all matched but the one call on an intercommunicator")
@@ -53,7 +56,8 @@ func TestEveryKindOfMPICall(t *testing.T) {
 func checkPeers(s *sandbox) {
 	run, err := ingest.Load([]string{s.path("R")}, "")
 	s.check(err)
-	rank, got := run.Ranks[1], map[string][3]int{}
+	rank := run.Ranks[1]
+	got := map[string][3]int{}
 	s.check(rank.Events(func(e *model.Event) {
 		got[rank.Totals[e.Call].Name] = [3]int{int(e.Peer), int(e.Tag), rank.Comms[e.Comm].Size}
 	}))
@@ -74,7 +78,8 @@ func TestFortran(t *testing.T) {
 				s.run("rankprof run -o R -- %s -n 2 %s", m.run, s.compile(m.fc, "bindings.F90", "-D"+binding, "-w"))
 				for _, rank := range s.report("R").isHealthy(2).isFullyMatched().Ranks {
 					s.equal("calls", countsOf(rank), map[string]counted{
-						"MPI_Init": {1, -1}, "MPI_Comm_dup": {1, -1}, "MPI_Allreduce": {5, 160}, "MPI_Irecv": {1, 24}, "MPI_Send": {1, 24},
+						"MPI_Init": {1, -1}, "MPI_Comm_dup": {1, -1}, "MPI_Allreduce": {5, 160}, "MPI_Irecv": {1, 24},
+						"MPI_Send": {1, 24},
 						"MPI_Wait": {1, -1}, "MPI_Barrier": {1, -1}, "MPI_Comm_free": {1, -1}, "MPI_Finalize": {1, -1},
 					})
 				}
@@ -96,8 +101,10 @@ func TestUsersOwnMPIWrapper(t *testing.T) {
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		tool := s.mpiProgram(m, "pmpi_tool.c", "-shared", "-fPIC")
 		for folder, line := range map[string]string{
-			"preloaded": fmt.Sprintf("env LD_PRELOAD=%s rankprof run -o preloaded -- %s -n 2 %s", tool, m.run, s.mpiProgram(m, "steps.c")),
-			"linked":    fmt.Sprintf("rankprof run -o linked -- %s -n 2 %s", m.run, s.mpiProgram(m, "steps.c", source("pmpi_tool.c"))),
+			"preloaded": fmt.Sprintf("env LD_PRELOAD=%s rankprof run -o preloaded -- %s -n 2 %s", tool, m.run,
+				s.mpiProgram(m, "steps.c")),
+			"linked": fmt.Sprintf("rankprof run -o linked -- %s -n 2 %s", m.run,
+				s.mpiProgram(m, "steps.c", source("pmpi_tool.c"))),
 		} {
 			s.equal("ranks on which the tool saw every call", strings.Count(s.run("%s", line).stdout, "tool saw 10"), 2)
 			s.report(folder).ranksKnowThemselves(2)
@@ -115,7 +122,8 @@ func TestLAMMPSCountsEqualEZTraces(t *testing.T) {
 	report := s.report("R").isHealthy(2).isFullyMatched()
 	s.run("mpirun.openmpi -n 2 eztrace -t openmpi %s", lammps)
 	theirs := map[string]int64{}
-	for _, match := range regexp.MustCompile(`(?m)^ENTER .*Region: "(MPI_\w+)"`).FindAllStringSubmatch(s.run("otf2-print lmp_trace/eztrace_log.otf2").stdout, -1) {
+	for _, match := range regexp.MustCompile(`(?m)^ENTER .*Region: "(MPI_\w+)"`).FindAllStringSubmatch(
+		s.run("otf2-print lmp_trace/eztrace_log.otf2").stdout, -1) {
 		theirs[match[1]]++
 	}
 	ours := map[string]int64{}

@@ -50,8 +50,13 @@ func TestTorchrunTrains(t *testing.T) {
 func TestTorchrunForms(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ line, output string }{
-		"as a module":      {"rankprof run -o R -- python -m torch.distributed.run " + oneNode() + " -m ranks -x", "1 ['-x'] __main__"},
-		"old launcher":     {"rankprof run -o R -- python -m torch.distributed.launch " + oneNode() + " ranks.py -x", "1 ['--local-rank=1', '-x']"},
+		"as a module": {
+			"rankprof run -o R -- python -m torch.distributed.run " + oneNode() + " -m ranks -x", "1 ['-x'] __main__",
+		},
+		"old launcher": {
+			"rankprof run -o R -- python -m torch.distributed.launch " + oneNode() + " ranks.py -x",
+			"1 ['--local-rank=1', '-x']",
+		},
 		"inside":           {"torchrun " + oneNode() + " --no-python rankprof run -o R -- python ranks.py", "1 []"},
 		"from a script":    {"rankprof run -o R -- bash train.sh", "1 ['from script']"},
 		"one agent a node": {"bash nodes.sh", "1 []"},
@@ -110,7 +115,8 @@ func TestMpi4py(t *testing.T) {
 			needLoopbackOnly(t)
 			s := newSandbox(t)
 			s.run("rankprof run -o R -- %s %s", line(t), source("with_mpi4py.py"))
-			report := s.report("R").isHealthy(2).everyRankCalls("MPI_Allreduce", 7).everyRankCalls("MPI_Init_thread", 1).isFullyMatched()
+			report := s.report("R").isHealthy(2).everyRankCalls("MPI_Allreduce", 7).everyRankCalls("MPI_Init_thread",
+				1).isFullyMatched()
 			s.equal("bytes", report.call(1, "MPI_Allreduce").Bytes, 7*8*8)
 		})
 	}

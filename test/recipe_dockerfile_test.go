@@ -15,12 +15,15 @@ func (s *installSite) baseImage(folder, system, version, rocm string, packages .
 	s.Helper()
 	s.write(folder+"/etc/os-release", fmt.Sprintf("ID=%s\nVERSION_ID=%s\n", system, version))
 	s.addROCm(folder+"/opt/rocm-"+rocm, rocm, append(packages, "rocm-core", "hsa-rocr")...)
-	s.run("bash -ec %s", words.Command(`cd `+folder+`; ln -s rocm-`+rocm+` opt/rocm; mkdir -p tmp dev proc sys var/tmp root usr/local/bin; touch etc/{hosts,resolv.conf,passwd,group}
+	s.run("bash -ec %s", words.Command(`cd `+folder+`; ln -s rocm-`+rocm+
+		` opt/rocm; mkdir -p tmp dev proc sys var/tmp root usr/local/bin; touch etc/{hosts,resolv.conf,passwd,group}
 		for program in /bin/{sh,env,rm}; do cp -L --parents $program $(ldd $program | grep -o '/[^ ]*') .; done`))
 }
 
 func (s *installSite) buildah() string {
-	return fmt.Sprintf("env TMPDIR=%[1]s BUILDAH_ISOLATION=chroot buildah --root %[1]s/store --runroot %[1]s/run --storage-driver vfs", s.dir)
+	return fmt.Sprintf(
+		"env TMPDIR=%[1]s BUILDAH_ISOLATION=chroot buildah --root %[1]s/store --runroot %[1]s/run --storage-driver vfs",
+		s.dir)
 }
 
 func (s *installSite) buildImage(name, dockerfile string, flags ...string) result {
@@ -35,7 +38,8 @@ func (s *installSite) inImage(name, dockerfile string) string {
 	if r := s.buildImage(name, dockerfile); r.status != "0" {
 		s.Fatal(r)
 	}
-	return s.buildah() + " run --user 1234 " + strings.TrimSpace(s.run("%s from --pull-never localhost/%s", s.buildah(), name).stdout) + " --"
+	return s.buildah() + " run --user 1234 " +
+		strings.TrimSpace(s.run("%s from --pull-never localhost/%s", s.buildah(), name).stdout) + " --"
 }
 
 // docs/recipes/dockerfile.md
@@ -49,14 +53,16 @@ func TestRecipeDockerfile(t *testing.T) {
 	s.baseImage("noble", "ubuntu", "24.04", "6.4.1")
 	s.baseImage("complete", "ubuntu", "24.04", "7.12.0", "rocprofiler-systems", "rocprofiler-sdk", "amd-smi-lib", "comgr")
 	for _, base := range []string{"rocky", "noble", "complete"} {
-		s.equal(base, s.buildImage(base, fmt.Sprintf("FROM scratch\nCOPY %s /\nENV PATH=/bin:/usr/local/bin PYTHONPATH=/theirs\n", base)).status, "0")
+		s.equal(base, s.buildImage(base,
+			fmt.Sprintf("FROM scratch\nCOPY %s /\nENV PATH=/bin:/usr/local/bin PYTHONPATH=/theirs\n", base)).status, "0")
 	}
 
 	// Lines written by hand for ROCm 6.0 still build when FROM has moved on, and leave a tool that does not load.
 	s.addROCm("omnitrace", "6.0.2", "omnitrace")
 	s.library("gone/librocm_smi64.so.6", "", "")
 	s.library("omnitrace/lib/libomnitrace.so.1", "", "gone/librocm_smi64.so.6")
-	inside := s.inImage("old", "FROM localhost/rocky\nCOPY omnitrace /opt/omnitrace\nENV LD_LIBRARY_PATH=/opt/omnitrace/lib:/opt/rocm/lib\n")
+	inside := s.inImage("old",
+		"FROM localhost/rocky\nCOPY omnitrace /opt/omnitrace\nENV LD_LIBRARY_PATH=/opt/omnitrace/lib:/opt/rocm/lib\n")
 	s.contains(s.expect("1", "%s /opt/omnitrace/bin/omnitrace-run", inside).stderr, "librocm_smi64.so.6")
 
 	lines := s.run("rankprof install systems --dockerfile --repo %s --key key.asc", s.url).stdout
@@ -68,10 +74,14 @@ func TestRecipeDockerfile(t *testing.T) {
 		for file in rocprofsys/__init__.py librocprof-sys.so; do test -e $folder/$file && echo $file; done; done
 		echo ${PYTHONPATH%%:*}; echo /root/.cache/* /opt/rankprof-input/repo/mirror/*; rankprof install --list --repo /opt
 		rocprof-sys-run; cd /tmp; rankprof run --with systems --dry-run -- env 2>&1`
-	for base, c := range map[string]struct{ lines, rocm string }{"rocky": {lines, "6.4.0"}, "noble": {locked, "6.4.1"}, "complete": {lines, "7.12.0"}} {
+	for base, c := range map[string]struct{ lines, rocm string }{
+		"rocky": {lines, "6.4.0"}, "noble": {locked, "6.4.1"}, "complete": {lines, "7.12.0"},
+	} {
 		inside := s.inImage("tools", "FROM localhost/"+base+"\n"+c.lines)
-		s.contains(s.run("%s sh -c %s", inside, words.Command(check)).stdout, "rocprofsys/__init__.py\nlibrocprof-sys.so\n", "\n/theirs\n",
-			"/root/.cache/* /opt/rankprof-input/repo/mirror/*", "systems  "+c.rocm, "librocprof-sys.so on ROCm "+c.rocm+"\n", "GPU profiler: rocprof-sys-run")
+		s.contains(s.run("%s sh -c %s", inside, words.Command(check)).stdout, "rocprofsys/__init__.py\nlibrocprof-sys.so\n",
+			"\n/theirs\n",
+			"/root/.cache/* /opt/rankprof-input/repo/mirror/*", "systems  "+c.rocm, "librocprof-sys.so on ROCm "+c.rocm+"\n",
+			"GPU profiler: rocprof-sys-run")
 	}
 	r := s.buildImage("tools", "FROM localhost/rocky\n"+locked)
 	s.equal("a build whose lock is for another base succeeds", r.status == "0", false)

@@ -17,7 +17,8 @@ func TestRecipeOmniperfUnderMPI(t *testing.T) {
 	s.write("wrapper.sh", "#!/bin/sh\nexec omniperf profile -n app -p workloads/rank-$OMPI_COMM_WORLD_RANK -- \"$@\"\n")
 	broken := s.expect("1", "mpirun.openmpi -n 3 ./wrapper.sh %s", app)
 	s.contains(broken.stdout, "MPI_Init")
-	s.equal("runs that got past MPI_Init, and results", []int{len(s.lines("runs")), len(s.glob("workloads/*"))}, []int{1, 0})
+	s.equal("runs that got past MPI_Init, and results", []int{len(s.lines("runs")), len(s.glob("workloads/*"))},
+		[]int{1, 0})
 
 	refusal := s.refuses("mpirun.openmpi -n 3 rankprof run -o RUN --counters roofline --gpu gfx90a -- %s", app)
 	_, cure, _ := strings.Cut(refusal, "\n    ")

@@ -41,7 +41,8 @@ func TestRecipeOmnitraceForAnotherROCm(t *testing.T) {
 	old := s.brokenOmnitrace()
 	s.run("rm -r %[1]s/.info %[1]s/lib/libamdhip64.so.6", old)
 	s.env = append(s.env, "LD_LIBRARY_PATH="+s.path("site/lib")+":"+old+"/lib")
-	s.write("job.sh", "PATH="+old+`/bin:$PATH exec rankprof run -o RUN "$@" -- `+torchrun+" "+oneNode()+" --no-python "+s.kernels())
+	s.write("job.sh", "PATH="+old+`/bin:$PATH exec rankprof run -o RUN "$@" -- `+torchrun+" "+oneNode()+" --no-python "+
+		s.kernels())
 	s.write("job.log", strings.Repeat(`Tool lib "`+old+`/lib/libomnitrace.so" failed to load.`+"\n", 2))
 
 	explained := s.expect("1", "rankprof explain job.log").stdout
@@ -54,7 +55,8 @@ func TestRecipeOmnitraceForAnotherROCm(t *testing.T) {
 	}
 	s.equal("runs before the cure", s.lines("runs"), []string{})
 
-	r := s.run("env HSA_TOOLS_LIB=%s/lib/libomnitrace.so %s install %s --repo %s --key key.asc", old, s.onRocky("rankprof"), s.advice(diagnosed), s.url)
+	r := s.run("env HSA_TOOLS_LIB=%s/lib/libomnitrace.so %s install %s --repo %s --key key.asc", old,
+		s.onRocky("rankprof"), s.advice(diagnosed), s.url)
 	s.contains(r.stdout, "rocky:9.1", "Installed rocprofiler-systems", "/el9/6.4/")
 	s.contains(r.stderr, "unset HSA_TOOLS_LIB")
 

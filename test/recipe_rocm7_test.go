@@ -9,7 +9,8 @@ import (
 	"github.com/rankprof/rankprof/internal/finding"
 )
 
-// Like the real one, this RCCL looks for its plugin under a name that depends on its release, and falls back to sockets in silence.
+// Like the real one, this RCCL looks for its plugin under a name that depends on its release, and falls back to sockets
+// in silence.
 const rcclWithPlugin = `#include <dlfcn.h>
 #include <stdlib.h>
 double link_speed(void) {
@@ -17,7 +18,8 @@ double link_speed(void) {
     return dlopen(named ? named : PLUGIN, RTLD_NOW) ? 90 : 6;
 }`
 
-// stack builds a site's ROCm, its network plugin, and a benchmark on one of the MPIs. It returns the settings of its view.
+// stack builds a site's ROCm, its network plugin, and a benchmark on one of the MPIs. It returns the settings of its
+// view.
 func (s *sandbox) stack(name, version, plugin string, m mpi) []string {
 	s.Helper()
 	s.needMPI(m)
@@ -28,7 +30,8 @@ func (s *sandbox) stack(name, version, plugin string, m mpi) []string {
 	s.library(lib+"librocsparse.so.1", definesIt, "")
 	s.library(lib+"libhipsparse.so.4", hipsparse, lib+"librocsparse.so.1")
 	s.run("mkdir %s/bin", name)
-	s.run("env OMPI_CC=gcc %s %s -o %s/bin/all_reduce_perf %slibrccl.so.1 %[4]slibhipsparse.so.4 -Wl,-rpath-link,%[4]s", m.cc, source("all_reduce_perf.c"), name, lib)
+	s.run("env OMPI_CC=gcc %s %s -o %s/bin/all_reduce_perf %slibrccl.so.1 %[4]slibhipsparse.so.4 -Wl,-rpath-link,%[4]s",
+		m.cc, source("all_reduce_perf.c"), name, lib)
 	return []string{"ROCM_PATH=" + s.path(name), "LD_LIBRARY_PATH=" + s.path(lib), "HSA_NO_SCRATCH_RECLAIM=1"}
 }
 
@@ -36,7 +39,8 @@ func (s *sandbox) stack(name, version, plugin string, m mpi) []string {
 func TestRecipeMoveToROCm7(t *testing.T) {
 	t.Parallel()
 	s := slurmSandbox(t)
-	six, seven := s.stack("rocm6", "6.4.1", "librccl-net.so", mpich), s.stack("rocm7", "7.1.0", "libnccl-net.so", openMPI)
+	six := s.stack("rocm6", "6.4.1", "librccl-net.so", mpich)
+	seven := s.stack("rocm7", "7.1.0", "libnccl-net.so", openMPI)
 	// The new hipSPARSE names the system's old rocSPARSE by its whole path.
 	s.cc("usr/lib/librocsparse.so.1", "", "-shared")
 	s.library("rocm7/lib/libhipsparse.so.4", hipsparse, "@/usr/lib/librocsparse.so.1")
@@ -74,7 +78,8 @@ func TestRecipeMoveToROCm7(t *testing.T) {
 	slow := s.compare("1", "base.log sockets.log --fail-above 5%").is(compare.Slower, compare.Regression)
 	s.contains(slow.Reason, "bus bandwidth at 1.00 GiB")
 	runs := s.compare("0", "base sockets")
-	s.equal("the first library", []any{runs.Libraries[0].Name, runs.Libraries[0].State}, []any{"librccl-net", compare.Removed})
+	s.equal("the first library", []any{runs.Libraries[0].Name, runs.Libraries[0].State},
+		[]any{"librccl-net", compare.Removed})
 	s.contains(runs.text, "ROCm: 6.4.1 -> 7.1.0", "MPI: MPICH -> Open MPI")
 	s.contains(doctor("0", "rocm7"), string(finding.RCCLPlugin), "0 problems, 1 warning")
 

@@ -64,10 +64,13 @@ func TestRealFormatsMatchToTheNanosecond(t *testing.T) {
 	eachRecording(t, "formats", 15, func(s *sandbox, dir string, want expectedRecording) {
 		r := s.report(dir)
 		r.lacks(finding.DamagedInput)
-		if s.fitsOneScreen(s.run("rankprof report %s", dir).stdout); want.KernelCount == nil {
+		s.fitsOneScreen(s.run("rankprof report %s", dir).stdout)
+		if want.KernelCount == nil {
 			return
 		}
-		count, total, top := int64(0), new(int64), []model.KernelTotal{}
+		count := int64(0)
+		total := new(int64)
+		top := []model.KernelTotal{}
 		for _, rank := range r.Ranks {
 			if rank.GPU == nil {
 				continue
@@ -80,7 +83,8 @@ func TestRealFormatsMatchToTheNanosecond(t *testing.T) {
 		for _, k := range r.Kernels[:min(len(r.Kernels), 5)] {
 			top = append(top, k.KernelTotal)
 		}
-		if s.equal("kernels", expectedKernels{&count, total, top}, want.expectedKernels); count == 0 {
+		s.equal("kernels", expectedKernels{&count, total, top}, want.expectedKernels)
+		if count == 0 {
 			r.finding(finding.NoKernels)
 		}
 	})
@@ -94,7 +98,8 @@ func TestRealTracesMatchToTheNanosecond(t *testing.T) {
 		s.fitsOneScreen(s.run("rankprof report %s", dir).stdout)
 		s.equal("ranks", len(r.Ranks), len(want.Ranks))
 		for i, rank := range r.Ranks {
-			w, g := want.Ranks[i].Independent, rank.GPU
+			w := want.Ranks[i].Independent
+			g := rank.GPU
 			if told := want.Ranks[i].Rank; told != nil {
 				s.equal("rank", rank.Rank, told)
 			}
@@ -103,7 +108,8 @@ func TestRealTracesMatchToTheNanosecond(t *testing.T) {
 				r.finding(finding.NoKernels)
 				continue
 			}
-			s.equal("kernels", []any{g.KernelCount, g.KernelTotalNS, len(rank.Kernels), rank.Kernels[:len(w.TopKernels)]}, []any{w.KernelCount, w.TotalNS, w.Distinct, w.TopKernels})
+			s.equal("kernels", []any{g.KernelCount, g.KernelTotalNS, len(rank.Kernels), rank.Kernels[:len(w.TopKernels)]},
+				[]any{w.KernelCount, w.TotalNS, w.Distinct, w.TopKernels})
 			b := w.Breakdown
 			s.equal("breakdown", []*int64{g.SpanNS, g.ComputeNS, g.ExposedCommNS, g.ExposedCopyNS, g.IdleNS},
 				[]int64{b["span"], b["compute"], b["exposed_comm"], b["exposed_copy"], b["idle"]})
@@ -115,7 +121,8 @@ func TestRealTracesMatchToTheNanosecond(t *testing.T) {
 
 func TestRealFilesWithoutKernelsAreShown(t *testing.T) {
 	t.Parallel()
-	s, dir := newSandbox(t), need.Recordings(t)+"/formats/"
+	s := newSandbox(t)
+	dir := need.Recordings(t) + "/formats/"
 	s.equal("Horovod's straggler", s.report(dir+"horovod-timeline-shortened").finding(finding.Straggler).Ranks, []int{5})
 	s.contains(s.run("rankprof report %snccl-tests-allreduce-standin", dir).stdout, "bus GB/s", "8.00 GiB")
 	s.contains(s.report(dir+"timemory-wall-clock-2ranks").hasRanks(2).text, "generate_history/do-sleep")
@@ -141,7 +148,8 @@ func TestInputIsNeverWrittenTo(t *testing.T) {
 
 func TestATraceCutByAKilledJob(t *testing.T) {
 	t.Parallel()
-	s, dir := newSandbox(t), need.Recordings(t)+"/traces/mi300x-qwen"
+	s := newSandbox(t)
+	dir := need.Recordings(t) + "/traces/mi300x-qwen"
 	whole := s.report(dir).Ranks[0].GPU.KernelCount
 	s.run("bash -c 'zcat %s/*.gz | head -c -300000 > cut.json'", dir)
 	r := s.report("cut.json")
@@ -153,8 +161,10 @@ func TestATraceCutByAKilledJob(t *testing.T) {
 
 func TestNarrowing(t *testing.T) {
 	t.Parallel()
-	s, dir := newSandbox(t), need.Recordings(t)+"/traces/nvidia-2ranks-nccl"
-	whole, some := s.report(dir), s.report(dir+" --ranks 1 --kernel '(?i)NCCL'")
+	s := newSandbox(t)
+	dir := need.Recordings(t) + "/traces/nvidia-2ranks-nccl"
+	whole := s.report(dir)
+	some := s.report(dir + " --ranks 1 --kernel '(?i)NCCL'")
 	s.equal("gpu, which --kernel leaves", some.Ranks[0].GPU, whole.Ranks[1].GPU)
 	s.equal("kernels", []any{len(some.Ranks), len(some.Kernels), some.Kernels[0].Calls}, []any{1, 1, 10})
 	step := whole.Ranks[0].Steps[0]
@@ -163,7 +173,8 @@ func TestNarrowing(t *testing.T) {
 	for _, c := range one.Copies {
 		workNS += c.TotalNS
 	}
-	if s.equal("the step's work", workNS, step.GPUNS); one.GPU.KernelCount >= whole.Ranks[0].GPU.KernelCount {
+	s.equal("the step's work", workNS, step.GPUNS)
+	if one.GPU.KernelCount >= whole.Ranks[0].GPU.KernelCount {
 		t.Errorf("one step has all %d kernels", one.GPU.KernelCount)
 	}
 	s.contains(s.expect("2", "rankprof report %s --range fwd", dir).stderr, "no timeline of such a range; it has: ")

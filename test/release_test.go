@@ -20,7 +20,8 @@ func withClone(t *testing.T) *sandbox {
 	need.Commands(t, "git", "make", "gcc")
 	s := newSandbox(t)
 	s.env = os.Environ()
-	git := "git --git-dir=origin.git --work-tree=" + need.Checkout() + " -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false"
+	git := "git --git-dir=origin.git --work-tree=" + need.Checkout() +
+		" -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false"
 	s.run("git init -q --bare origin.git")
 	s.run("%s add -A", git)
 	s.run("%s commit -q --no-verify -m snapshot", git)
@@ -32,7 +33,8 @@ func withClone(t *testing.T) *sandbox {
 func ordinaryUser(t *testing.T, bin string, env ...string) *sandbox {
 	t.Helper()
 	s := newSandbox(t, "PATH="+bin+":/usr/bin:/bin", "XDG_CACHE_HOME=")
-	if s.env = append(s.env, env...); os.Getenv(isolatedVariable) == "0" {
+	s.env = append(s.env, env...)
+	if os.Getenv(isolatedVariable) == "0" {
 		s.user = &syscall.Credential{Uid: nobody, Gid: nobody}
 	}
 	return s
@@ -66,8 +68,11 @@ func TestPackage(t *testing.T) {
 	top := unpacker.path(name)
 	binary, err := elf.Open(top + "/bin/rankprof")
 	unpacker.check(err)
-	unpacker.equal("needs a loader", slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }), false)
-	unpacker.contains(unpacker.read(name+"/share/doc/rankprof/THIRD-PARTY-LICENSES"), "github.com/spf13/cobra", "Apache License")
+	unpacker.equal("needs a loader", slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool {
+		return p.Type == elf.PT_INTERP
+	}), false)
+	unpacker.contains(unpacker.read(name+"/share/doc/rankprof/THIRD-PARTY-LICENSES"), "github.com/spf13/cobra",
+		"Apache License")
 
 	t.Run("profiles without a compiler", func(t *testing.T) {
 		s := ordinaryUser(t, top+"/bin", "RANKPROF_CC=/bin/false")
@@ -85,7 +90,8 @@ func TestGoInstall(t *testing.T) {
 	builder := withClone(t)
 	// With -trimpath, the packages that `make build` compiled serve the clone too. cgo stays on, as it is for a user;
 	// it brings in a C library for zstd, which takes a minute to optimise.
-	builder.run("env -u CGO_ENABLED -C clone CGO_CFLAGS=-O0 GOBIN=%s go install -trimpath ./cmd/rankprof", builder.path("bin"))
+	builder.run("env -u CGO_ENABLED -C clone CGO_CFLAGS=-O0 GOBIN=%s go install -trimpath ./cmd/rankprof",
+		builder.path("bin"))
 	builder.run("rm -rf clone")
 	s := ordinaryUser(t, builder.path("bin"))
 	s.profilesAnMPIJob()
@@ -101,7 +107,8 @@ func (s *sandbox) flagsByCommand() map[string]map[string]string {
 	_, commands, _ := strings.Cut(s.run("rankprof --help").stdout, "Available Commands:")
 	for _, command := range regexp.MustCompile(`(?m)^  ([a-z]+) `).FindAllStringSubmatch(commands, -1) {
 		all[command[1]] = map[string]string{}
-		for _, flag := range regexp.MustCompile(`(?m)^ +(?:-\w, )?(--[\w-]+) (\S*)`).FindAllStringSubmatch(s.run("rankprof %s --help", command[1]).stdout, -1) {
+		for _, flag := range regexp.MustCompile(`(?m)^ +(?:-\w, )?(--[\w-]+) (\S*)`).FindAllStringSubmatch(
+			s.run("rankprof %s --help", command[1]).stdout, -1) {
 			if flag[1] != "--help" {
 				all[command[1]][flag[1]] = flag[2]
 			}
@@ -164,16 +171,20 @@ func TestCompletionOffersWhatTheFlagsAccept(t *testing.T) {
 			if !slices.Contains([]string{"FORMAT", "TABLE", "TOOL"}, placeholder) {
 				continue
 			}
-			arguments := map[string]string{"compare": "a b", "export": "a -o b", "summarize": "a -o b", "install": "--repo . systems"}[command]
+			arguments := map[string]string{
+				"compare": "a b", "export": "a -o b", "summarize": "a -o b", "install": "--repo . systems",
+			}[command]
 			if arguments == "" {
 				arguments = "a"
 			}
 			if flag == "--table" {
 				arguments += " --format csv"
 			}
-			_, accepted, _ := strings.Cut(s.expect("2", "rankprof %s %s wrong %s", command, flag, arguments).stderr, "is none of ")
+			_, accepted, _ := strings.Cut(s.expect("2", "rankprof %s %s wrong %s", command, flag, arguments).stderr,
+				"is none of ")
 			accepted, _, _ = strings.Cut(accepted, ";")
-			s.equal(command+" "+flag, slices.Sorted(slices.Values(offers(command+" "+flag+" ''"))), slices.Sorted(strings.SplitSeq(accepted, ", ")))
+			s.equal(command+" "+flag, slices.Sorted(slices.Values(offers(command+" "+flag+" ''"))),
+				slices.Sorted(strings.SplitSeq(accepted, ", ")))
 		}
 	}
 	s.equal("a list's next item", offers("run --counters SQ,roof"), []string{"SQ,roofline"})

@@ -69,22 +69,28 @@ func TestCSVAndChosenRanksAgreeWithJSON(t *testing.T) {
 	for i, name := range records[0] {
 		cells[name] = records[2][i]
 	}
-	s.equal("cells", []string{cells["rank"], cells["wait_ns"], cells["signal"]}, []string{"3", fmt.Sprint(*want.WaitNS), ""})
-	s.contains(s.run("rankprof report %s --format csv", folder).stdout, fmt.Sprintf("3,MPI_Allreduce,30,%d,240\n", want.Calls[0].TotalNS))
-	s.report(folder+"/rank-0.rpl "+folder+"/rank-1.rpl "+folder+"/../run/rank-0.rpl").hasRanks(2).lacks(finding.RankMissing, finding.DamagedInput)
+	s.equal("cells", []string{cells["rank"], cells["wait_ns"], cells["signal"]},
+		[]string{"3", fmt.Sprint(*want.WaitNS), ""})
+	s.contains(s.run("rankprof report %s --format csv", folder).stdout,
+		fmt.Sprintf("3,MPI_Allreduce,30,%d,240\n", want.Calls[0].TotalNS))
+	s.report(folder+"/rank-0.rpl "+folder+"/rank-1.rpl "+folder+"/../run/rank-0.rpl").hasRanks(2).lacks(
+		finding.RankMissing, finding.DamagedInput)
 }
 
 func (s *sandbox) writeLockstepRank(rank, size int, workNS, stepNS uint64) {
 	const steps = 50
 	name := rundir.Name{Text: "MPI_Allreduce", Class: model.ClassSynchronising}
-	w, err := rundir.Create(s.path("R"), rundir.Header{Key: "k", Rank: rank, Size: size, Launcher: "srun", Host: fmt.Sprint("n", rank/8)},
+	w, err := rundir.Create(s.path("R"), rundir.Header{
+		Key: "k", Rank: rank, Size: size, Launcher: "srun", Host: fmt.Sprint("n", rank/8),
+	},
 		1<<20, func(model.CallID) rundir.Name { return name }, func(loss string) { s.Error(loss) })
 	s.check(err)
 	w.AddComm(1, model.Comm{ID: 1, Size: size, Rank: rank})
 	batch := eventcode.Batch{Count: steps}
 	for step := range uint64(steps) {
 		batch.Data = eventcode.Append(batch.Data, step*stepNS, eventcode.Event{
-			Flags: eventcode.HasComm | eventcode.HasSequence, Comm: 1, Sequence: step, Start: step*stepNS + workNS, Duration: stepNS - workNS,
+			Flags: eventcode.HasComm | eventcode.HasSequence, Comm: 1, Sequence: step, Start: step*stepNS + workNS,
+			Duration: stepNS - workNS,
 		})
 	}
 	w.AddEvents(batch)

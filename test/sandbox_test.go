@@ -40,7 +40,8 @@ func newSandbox(t *testing.T, env ...string) *sandbox {
 		"PATH=" + filepath.Dir(rankprof) + ":" + os.Getenv("PATH") + ":/usr/sbin:/sbin",
 		"HOME=" + dir, "XDG_CACHE_HOME=" + filepath.Join(workDir, "cache"), "OMP_NUM_THREADS=1", "GLOO_SOCKET_IFNAME=lo",
 		"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_rmaps_base_oversubscribe=1",
-		"OMPI_MCA_oob_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_include=lo", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
+		"OMPI_MCA_oob_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_include=lo",
+		"PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
 	}, env...)
 	return s
 }
@@ -80,7 +81,12 @@ func (s *sandbox) start(format string, args ...any) *process {
 	s.Helper()
 	p := &process{sandbox: s, line: fmt.Sprintf(format, args...)}
 	p.Cmd = exec.Command("bash", "-c", "exec "+p.line)
-	p.Dir, p.Env, p.Stdin, p.Stdout, p.Stderr, p.WaitDelay = s.dir, s.env, s.stdin, &p.stdout, &p.stderr, 5*time.Second
+	p.Dir = s.dir
+	p.Env = s.env
+	p.Stdin = s.stdin
+	p.Stdout = &p.stdout
+	p.Stderr = &p.stderr
+	p.WaitDelay = 5 * time.Second
 	p.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: s.user}
 	s.check(p.Start())
 	s.Cleanup(func() {
@@ -105,7 +111,9 @@ func (r result) String() string {
 func (p *process) finish() result {
 	hung := time.AfterFunc(p.sandbox.patience, func() { _ = syscall.Kill(-p.Process.Pid, syscall.SIGKILL) })
 	_ = p.Wait()
-	r := result{stdout: p.stdout.String(), stderr: p.stderr.String(), status: fmt.Sprint(p.ProcessState.ExitCode()), line: p.line}
+	r := result{
+		stdout: p.stdout.String(), stderr: p.stderr.String(), status: fmt.Sprint(p.ProcessState.ExitCode()), line: p.line,
+	}
 	if status := p.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
 		r.status = status.Signal().String()
 	}

@@ -100,10 +100,12 @@ func TestLaunchersSignalEachRankOnce(t *testing.T) {
 		line    string
 		signal  syscall.Signal
 	}{
-		"openmpi":  {line: "mpirun.openmpi -n 2", signal: syscall.SIGUSR1},
-		"mpich":    {line: "mpirun.mpich -n 2", signal: syscall.SIGTERM},
-		"srun":     {slurmSandbox, "srun -N2 -n2", syscall.SIGUSR1},
-		"torchrun": {func(t *testing.T) *sandbox { return newSandbox(t).withTorch() }, "torchrun " + oneNode() + " --no-python", syscall.SIGTERM},
+		"openmpi": {line: "mpirun.openmpi -n 2", signal: syscall.SIGUSR1},
+		"mpich":   {line: "mpirun.mpich -n 2", signal: syscall.SIGTERM},
+		"srun":    {slurmSandbox, "srun -N2 -n2", syscall.SIGUSR1},
+		"torchrun": {func(t *testing.T) *sandbox {
+			return newSandbox(t).withTorch()
+		}, "torchrun " + oneNode() + " --no-python", syscall.SIGTERM},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t)
@@ -157,7 +159,8 @@ func TestInheritedSignalSettingsPassThrough(t *testing.T) {
 	const inherit = "env --ignore-signal=HUP,PIPE,TERM,USR1,CHLD,TSTP --block-signal=INT,USR2,TERM"
 	const show = "grep -E '^Sig(Ign|Blk)' /proc/self/status"
 	for folder, settings := range map[string]string{"A": inherit, "B": "", "/proc/unwritable": inherit} {
-		s.equal("settings", s.run("%s rankprof run -o %s -- %s", settings, folder, show).stdout, s.run("%s %s", settings, show).stdout)
+		s.equal("settings", s.run("%s rankprof run -o %s -- %s", settings, folder, show).stdout,
+			s.run("%s %s", settings, show).stdout)
 	}
 	s.run("strip -o stripped %s", rankprof)
 	s.equal("settings", s.run("%s ./stripped run -- %s", inherit, show).stdout, s.run("%s %s", inherit, show).stdout)

@@ -22,7 +22,8 @@ func slurmSandbox(t *testing.T) *sandbox {
 	needLoopbackOnly(t)
 	needRoot(t)
 	need.Commands(t, "srun", "sbatch", "/usr/sbin/slurmd", "/usr/sbin/slurmctld", "/usr/sbin/munged")
-	dir, script := filepath.Join(workDir, "slurm"), filepath.Join(need.Checkout(), "test", "slurm-up.sh")
+	dir := filepath.Join(workDir, "slurm")
+	script := filepath.Join(need.Checkout(), "test", "slurm-up.sh")
 	// The nodes share one host name; with shared memory on, Open MPI's ranks crash.
 	s := newSandbox(t, "SLURM_CONF="+dir+"/slurm.conf", "OMPI_MCA_btl=self,tcp")
 	slurmInUse.Lock()
@@ -79,7 +80,8 @@ func TestMpirunWithinSbatch(t *testing.T) {
 	script := []string{"#!/bin/bash -e", "rankprof run -o plain -- true"}
 	for _, m := range []mpi{openMPI, mpich} {
 		program := s.mpiProgram(m, "steps.c")
-		script = append(script, "rankprof run -o outside-"+m.name+" -- "+m.run+" -n 4 "+program, m.run+" -n 4 rankprof run -o inside-"+m.name+" -- "+program)
+		script = append(script, "rankprof run -o outside-"+m.name+" -- "+m.run+" -n 4 "+program,
+			m.run+" -n 4 rankprof run -o inside-"+m.name+" -- "+program)
 	}
 	s.write("job.sh", strings.Join(append(script, "touch finished"), "\n"))
 	s.run("sbatch -N2 -n4 -o job.out job.sh")
@@ -95,7 +97,8 @@ func TestMpirunWithinSbatch(t *testing.T) {
 
 func TestTorchrunWithinSrun(t *testing.T) {
 	t.Parallel()
-	const agent = "torchrun --nnodes 2 --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:29611 --local-addr 127.0.0.1 --rdzv-id 1"
+	const agent = "torchrun --nnodes 2 --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:29611 " +
+		"--local-addr 127.0.0.1 --rdzv-id 1"
 	for name, line := range map[string]string{
 		"outside":   "rankprof run -o R -- srun -N2 -n2 " + agent + " " + source("train.py"),
 		"between":   "srun -N2 -n2 rankprof run -o R -- " + agent + " ranks.py",

@@ -19,14 +19,16 @@ func (s *sandbox) hot(flags ...string) string {
 func needPerfEvents(t *testing.T) {
 	t.Helper()
 	setting, err := os.ReadFile("/proc/sys/kernel/perf_event_paranoid")
-	need.That(t, err == nil && (strings.TrimSpace(string(setting)) <= "2" || os.Getenv(isolatedVariable) == "0"), "perf events")
+	need.That(t, err == nil && (strings.TrimSpace(string(setting)) <= "2" || os.Getenv(isolatedVariable) == "0"),
+		"perf events")
 }
 
 // withEachMethod gives a test the start of a line, up to the program. It runs as an ordinary user.
 func withEachMethod(t *testing.T, test func(s *sandbox, run string, method model.SampleMethod)) {
 	for _, method := range []model.SampleMethod{model.ByPerfEvents, model.ByPtrace} {
 		t.Run(string(method), func(t *testing.T) {
-			s, run := newSandbox(t), "rankprof run -o R --sample-rate 300 --"
+			s := newSandbox(t)
+			run := "rankprof run -o R --sample-rate 300 --"
 			if method == model.ByPtrace {
 				run = s.compile("gcc", "forbid.c") + " perf " + strings.Replace(run, "-o R", "--stop-threads -o R", 1)
 			} else {
@@ -34,7 +36,8 @@ func withEachMethod(t *testing.T, test func(s *sandbox, run string, method model
 			}
 			if os.Getenv(isolatedVariable) == "0" {
 				s.run("mkdir -p -m 777 %s/nobody", workDir)
-				run = fmt.Sprintf("setpriv --reuid %d --regid %[1]d --clear-groups env XDG_CACHE_HOME=%s/nobody %s", nobody, workDir, run)
+				run = fmt.Sprintf("setpriv --reuid %d --regid %[1]d --clear-groups env XDG_CACHE_HOME=%s/nobody %s", nobody,
+					workDir, run)
 			}
 			test(s, run, method)
 		})
@@ -54,7 +57,8 @@ func (r report) function(rank int, name string) model.FunctionTotal {
 func (r report) takes(name string, seconds float64) {
 	r.sandbox.Helper()
 	sampling := r.Ranks[0].Sampling
-	want, got := int64(seconds*1e9)/sampling.PeriodNS, r.function(0, name).TotalSamples
+	want := int64(seconds*1e9) / sampling.PeriodNS
+	got := r.function(0, name).TotalSamples
 	if got+sampling.Lost < want*6/10 || got > want*14/10 {
 		r.fatalf("%s has %d samples and %d were lost, want about %d", name, got, sampling.Lost, want)
 	}
@@ -83,14 +87,16 @@ func (s *sandbox) callersAre(function string, parts ...string) {
 			return
 		}
 		found++
-		rest, holds := chainOf(sample.Stack), !sample.Stack.Cut
+		rest := chainOf(sample.Stack)
+		holds := !sample.Stack.Cut
 		for _, part := range append([]string{function}, parts...) {
 			var has bool
 			_, rest, has = strings.Cut(rest, part)
 			holds = holds && has
 		}
 		if !holds {
-			s.Fatalf("want %v behind %s, but the stack is %s (cut: %v)", parts, function, chainOf(sample.Stack), sample.Stack.Cut)
+			s.Fatalf("want %v behind %s, but the stack is %s (cut: %v)", parts, function, chainOf(sample.Stack),
+				sample.Stack.Cut)
 		}
 	}))
 	if found == 0 {

@@ -15,12 +15,14 @@ func (s *sandbox) checkPhases() {
 	r := s.report("R")
 	for _, name := range []string{"计算", "wait_for_data", "pack"} {
 		// A busy machine stretches the wall time.
-		if f := r.function(0, name); (f.PythonSamples+r.Ranks[0].Sampling.Lost)*r.Ranks[0].Sampling.PeriodNS < 250e6 || f.Language != model.Python {
+		if f := r.function(0, name); (f.PythonSamples+r.Ranks[0].Sampling.Lost)*r.Ranks[0].Sampling.PeriodNS < 250e6 ||
+			f.Language != model.Python {
 			r.fatalf("%s took 0.4 s, and has %d samples", name, f.PythonSamples)
 		}
 	}
 	computing := r.function(0, "计算")
-	s.equal("the line", fmt.Sprint(filepath.Base(*computing.File), ":", *computing.Line), s.placeOf("phases.py", "computing"))
+	s.equal("the line", fmt.Sprint(filepath.Base(*computing.File), ":", *computing.Line),
+		s.placeOf("phases.py", "computing"))
 	s.callersAre("计算", " < __init__ (phases.py:", ") < main (phases.py:", "<module>")
 	s.callersAre("in_child", "main")
 	s.callersAre("squares", "consume", "main")
@@ -28,7 +30,8 @@ func (s *sandbox) checkPhases() {
 	s.callersAre("deflate", "pack (phases.py:")
 	var sleeping int64
 	s.check(s.stacksOf(0).Samples(func(sample *model.Sample) {
-		if frames := sample.Stack.Frames; sample.Blocked && !frames[0].Python && len(frames) > 3 && frames[len(frames)-3].String() == "wait_for_data ("+s.placeOf("phases.py", "sleeping")+")" {
+		if frames := sample.Stack.Frames; sample.Blocked && !frames[0].Python && len(frames) > 3 &&
+			frames[len(frames)-3].String() == "wait_for_data ("+s.placeOf("phases.py", "sleeping")+")" {
 			sleeping += sample.Count
 		}
 	}))
@@ -45,7 +48,9 @@ func (s *sandbox) checkPhases() {
 
 func TestStacksOfEachPython(t *testing.T) {
 	needPerfEvents(t)
-	for _, home := range []string{"python3.8", "python3.9", "python3.10", "python3.11", "torch", "python3.13", "python3.14", "python3.14t"} {
+	for _, home := range []string{
+		"python3.8", "python3.9", "python3.10", "python3.11", "torch", "python3.13", "python3.14", "python3.14t",
+	} {
 		t.Run(home, func(t *testing.T) {
 			s := newSandbox(t)
 			s.run("rankprof run -o R -- %s %s", need.Tool(t, home+"/bin/python3"), source("phases.py"))
@@ -79,7 +84,8 @@ func TestStacksOfTorchrun(t *testing.T) {
 	r := s.report("R").isHealthy(2)
 	s.equal("where rank 1 is slow", *r.function(1, "augment").File, source("uneven.py"))
 	// Rank 0 waits meanwhile, blocked in PyTorch's C++ beneath Python's backward.
-	if waiting := r.function(0, "c10d::Reducer::finalize_backward"); waiting.TotalSamples*r.Ranks[0].Sampling.PeriodNS < 900e6 {
+	if waiting := r.function(0,
+		"c10d::Reducer::finalize_backward"); waiting.TotalSamples*r.Ranks[0].Sampling.PeriodNS < 900e6 {
 		r.fatalf("rank 0 waits for 1.8 s, and has %d samples there", waiting.TotalSamples)
 	}
 	s.callersAre("c10d::Reducer::finalize_backward", "backward (", "train (uneven.py:")

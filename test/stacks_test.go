@@ -33,7 +33,8 @@ func TestStacksOfOptimisedCode(t *testing.T) {
 		s.callersAre("light", append(slices.Repeat([]string{"descend"}, 101), "solve", "main")...)
 		s.callersAre("inlined", "solve ("+s.placeOf("hot.c", "inlining")+") < main")
 		heavy := r.function(0, "heavy")
-		s.contains(s.run("rankprof report R --format csv --table functions").stdout, fmt.Sprintf("\n0,heavy,%d,%d,", heavy.SelfSamples, heavy.TotalSamples))
+		s.contains(s.run("rankprof report R --format csv --table functions").stdout,
+			fmt.Sprintf("\n0,heavy,%d,%d,", heavy.SelfSamples, heavy.TotalSamples))
 	})
 }
 
@@ -69,7 +70,9 @@ func TestStacksOfThreadsAndChildren(t *testing.T) {
 
 func TestStacksOfOtherKindsOfProgram(t *testing.T) {
 	needPerfEvents(t)
-	for _, flags := range []string{"-static -fno-openmp", "-no-pie -Wl,--build-id=none", "-fuse-ld=mold -gdwarf-4 -gz", "-O0"} {
+	for _, flags := range []string{
+		"-static -fno-openmp", "-no-pie -Wl,--build-id=none", "-fuse-ld=mold -gdwarf-4 -gz", "-O0",
+	} {
 		t.Run(flags, func(t *testing.T) {
 			s := newSandbox(t)
 			s.run("rankprof run -o R -- %s awkward", s.hot(flags))
@@ -91,7 +94,10 @@ func TestNamesOfCxxAndFortran(t *testing.T) {
 
 func TestNamesOutliveTheBinary(t *testing.T) {
 	needPerfEvents(t)
-	for name, line := range map[string]string{"outer run": "rankprof run -o R -- mpirun.mpich -n 2 ./app", "no outer run": "mpirun.mpich -n 2 rankprof run -o R -- ./app"} {
+	for name, line := range map[string]string{
+		"outer run":    "rankprof run -o R -- mpirun.mpich -n 2 ./app",
+		"no outer run": "mpirun.mpich -n 2 rankprof run -o R -- ./app",
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t)
 			s.needMPI(mpich)
@@ -146,13 +152,15 @@ func TestBlockedThreadIsFound(t *testing.T) {
 			s.start("rankprof run -o R -- %s blocked", s.hot(flags))
 			var thread model.SampledThread
 			s.waitUntil("the thread is seen in read", func() bool {
-				if run, err := ingest.Load([]string{s.path("R")}, ""); err == nil && len(run.Ranks) > 0 && run.Ranks[0].Stacks != nil && len(run.Ranks[0].Stacks.Threads) > 0 {
+				if run, err := ingest.Load([]string{s.path("R")}, ""); err == nil && len(run.Ranks) > 0 &&
+					run.Ranks[0].Stacks != nil && len(run.Ranks[0].Stacks.Threads) > 0 {
 					thread = run.Ranks[0].Stacks.Threads[0]
 				}
 				return thread.Blocked && thread.Latest.Frames[0].Function == "read"
 			})
 			s.contains(chainOf(thread.Latest), "read < read_input ("+s.placeOf("hot.c", "reading")+") < main (hot.c:")
-			s.equal("the thread", []any{thread.Name, thread.IsMain(), thread.Ended, thread.Latest.Cut}, []any{"hot", true, false, false})
+			s.equal("the thread", []any{thread.Name, thread.IsMain(), thread.Ended, thread.Latest.Cut},
+				[]any{"hot", true, false, false})
 		})
 	}
 }
@@ -167,7 +175,9 @@ func TestSamplingDisturbsNoCall(t *testing.T) {
 
 func TestSignalsPassWhileThreadsAreStopped(t *testing.T) {
 	s := newSandbox(t)
-	p := s.start("%s perf rankprof run -o R --stop-threads --sample-rate 1000 -- bash -c 'echo $$ > pid; while :; do :; done'", s.compile("gcc", "forbid.c"))
+	p := s.start(
+		"%s perf rankprof run -o R --stop-threads --sample-rate 1000 -- bash -c 'echo $$ > pid; while :; do :; done'",
+		s.compile("gcc", "forbid.c"))
 	pid := s.pidIn("pid")
 	isStopped := func() bool {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
@@ -203,12 +213,16 @@ func TestPprofOpensTheExport(t *testing.T) {
 	s.run("rankprof run -o R -- mpirun.mpich -n 1 %[1]s shares : -n 1 %[1]s awkward", s.hot())
 	s.run("rankprof export R --to pprof -o run.pb.gz")
 	pprof := func(args ...string) string {
-		output, err := exec.Command("go", slices.Concat([]string{"tool", "pprof", "-sample_index=samples"}, args, []string{s.path("run.pb.gz")})...).CombinedOutput()
+		output, err := exec.Command("go", slices.Concat([]string{"tool", "pprof", "-sample_index=samples"}, args,
+			[]string{s.path("run.pb.gz")})...).CombinedOutput()
 		s.check(err)
 		return strings.Join(strings.Fields(string(output)), " ")
 	}
 	r := s.report("R")
-	first, second := pprof("-top", "-tagfocus=rank=0"), pprof("-top", "-tagfocus=rank=1")
-	s.contains(first, fmt.Sprintf("cum%% %d ", r.function(0, "heavy").SelfSamples), "% heavy ", "inlined (inline)", fmt.Sprintf("of %d total", r.Ranks[0].Sampling.Samples+r.Ranks[1].Sampling.Samples))
-	s.equal("what rank 1 has", []bool{strings.Contains(second, "compare"), strings.Contains(second, "heavy")}, []bool{true, false})
+	first := pprof("-top", "-tagfocus=rank=0")
+	second := pprof("-top", "-tagfocus=rank=1")
+	s.contains(first, fmt.Sprintf("cum%% %d ", r.function(0, "heavy").SelfSamples), "% heavy ", "inlined (inline)",
+		fmt.Sprintf("of %d total", r.Ranks[0].Sampling.Samples+r.Ranks[1].Sampling.Samples))
+	s.equal("what rank 1 has", []bool{strings.Contains(second, "compare"), strings.Contains(second, "heavy")},
+		[]bool{true, false})
 }

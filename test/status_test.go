@@ -23,7 +23,8 @@ func (s *sandbox) awaitStatus(wanted func(model.Status) bool) (status model.Stat
 	s.Helper()
 	s.waitUntil("the run has begun", func() bool { return strings.HasSuffix(s.read("R/run.json"), "\n") })
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		if status = s.status("R --hang-after 1s"); wanted(status) {
+		status = s.status("R --hang-after 1s")
+		if wanted(status) {
 			return status
 		} else if time.Now().After(deadline) {
 			s.Fatalf("gave up waiting; the status is:\n%s", s.run("rankprof status R --hang-after 1s --all").stdout)
@@ -43,7 +44,8 @@ func (s *sandbox) awaitHang(parts ...string) (finding.Finding, model.Status) {
 
 func (s *sandbox) startHang(m mpi, name string, options ...string) *process {
 	s.Helper()
-	p := s.start("rankprof run -o R %s -- %s -n 4 %s %s", strings.Join(options, " "), m.run, s.mpiProgram(m, "hangs.c", "-g"), name)
+	p := s.start("rankprof run -o R %s -- %s -n 4 %s %s", strings.Join(options, " "), m.run,
+		s.mpiProgram(m, "hangs.c", "-g"), name)
 	s.Cleanup(func() { p.stop() })
 	return p
 }
@@ -62,8 +64,14 @@ func TestHangsOfMPIJobs(t *testing.T) {
 		ranks   []int
 		summary []string
 	}{
-		"mismatch": {[]int{1}, []string{"ranks 0-3 have waited", "#4 is MPI_Allreduce on ranks 0, 2-3, but MPI_Barrier on rank 1"}},
-		"cycle":    {[]int{0, 1, 2}, []string{"in a cycle: rank 0 in MPI_Recv for rank 1, rank 1 in MPI_Recv for rank 2, rank 2 in MPI_Recv for rank 0"}},
+		"mismatch": {
+			[]int{1}, []string{"ranks 0-3 have waited", "#4 is MPI_Allreduce on ranks 0, 2-3, but MPI_Barrier on rank 1"},
+		},
+		"cycle": {
+			[]int{0, 1, 2}, []string{
+				"in a cycle: rank 0 in MPI_Recv for rank 1, rank 1 in MPI_Recv for rank 2, rank 2 in MPI_Recv for rank 0",
+			},
+		},
 		"waitall":  {[]int{3}, []string{"rank 0 has waited", "in MPI_Waitall; rank 3 has not sent the message"}},
 		"finished": {[]int{2}, []string{"ranks 0-1, 3 have waited", "in MPI_Allreduce #4; rank 2 never entered it"}},
 	} {
@@ -85,12 +93,15 @@ func TestHangAfterTheTimelineHasStopped(t *testing.T) {
 func TestMissingRankWhileRunningAndAfterTheKill(t *testing.T) {
 	s := newSandbox(t)
 	job := s.startHang(openMPI, "missing")
-	want := []string{"ranks 0-2 have waited", "in MPI_Allreduce #4; rank 3 never entered it and is in read_input (hangs.c:12)"}
+	want := []string{
+		"ranks 0-2 have waited", "in MPI_Allreduce #4; rank 3 never entered it and is in read_input (hangs.c:12)",
+	}
 	f, _ := s.awaitHang(want...)
 	s.equal("ranks at fault", f.Ranks, []int{3})
 	// A rank stands apart until a sample has shown its caller.
 	status := s.awaitStatus(func(status model.Status) bool { return len(status.Groups) == 2 })
-	s.equal("rank 0", []any{status.Ranks[0].State, status.Ranks[0].InCall, status.Ranks[0].Collective}, []any{"running", "MPI_Allreduce", 4})
+	s.equal("rank 0", []any{status.Ranks[0].State, status.Ranks[0].InCall, status.Ranks[0].Collective},
+		[]any{"running", "MPI_Allreduce", 4})
 	s.equal("rank 3's caller", slices.Contains(status.Ranks[3].Stack, "main (hangs.c:38)"), true)
 	s.equal("groups", [][]int{status.Groups[0].Ranks, status.Groups[1].Ranks}, [][]int{{3}, {0, 1, 2}})
 	s.equal("findings before a minute has passed", s.status("R").Findings, []finding.Finding{})
@@ -101,7 +112,9 @@ func TestMissingRankWhileRunningAndAfterTheKill(t *testing.T) {
 	watched := watcher.finish()
 	s.equal("the watcher's status", watched.status, "0")
 	s.contains(watched.stdout, "(4 running, ", "error [hang] ranks 0-2 have waited", "in MPI_Allreduce #4")
-	s.equal("a rank still runs", slices.ContainsFunc(s.status("R").Ranks, func(r model.RankStatus) bool { return r.State == model.Running }), false)
+	s.equal("a rank still runs", slices.ContainsFunc(s.status("R").Ranks, func(r model.RankStatus) bool {
+		return r.State == model.Running
+	}), false)
 
 	after := s.status("R --hang-after 1s").Findings[0]
 	s.contains(after.Summary, want...)
@@ -121,7 +134,8 @@ func TestIdleRankBesideWorkingOnesIsNoHang(t *testing.T) {
 
 func TestStatusOfAFinishedRunAndOfNone(t *testing.T) {
 	s := newSandbox(t)
-	s.contains(s.run("rankprof status %s --watch", source("format1/run")).stdout, "(4 exited, ", "ranks 0-3: exited with status 0\n")
+	s.contains(s.run("rankprof status %s --watch", source("format1/run")).stdout, "(4 exited, ",
+		"ranks 0-3: exited with status 0\n")
 	s.contains(s.expect("2", "rankprof status .").stderr, "holds no recording")
 	s.contains(s.expect("2", "rankprof status absent").stderr, "absent cannot be read")
 	s.contains(s.expect("2", "rankprof status . --hang-after soon").stderr, "such as 30s")
@@ -133,7 +147,8 @@ func TestHangBehindAnRCCLCollective(t *testing.T) {
 	s.needMPI(mpich)
 	program := s.compile("gcc", "stuck_gpu.c", s.compile("gcc", "stuck_gpu.c", "-DLIBRARY", "-shared", "-fPIC"))
 	s.Cleanup(s.start("rankprof run -o R -- %s -n 3 %s", mpich.run, program).stop)
-	f, _ := s.awaitHang("ranks 0, 2 have waited", "in hipStreamSynchronize behind ncclAllReduce #7; rank 1 never entered it")
+	f, _ := s.awaitHang("ranks 0, 2 have waited",
+		"in hipStreamSynchronize behind ncclAllReduce #7; rank 1 never entered it")
 	s.equal("ranks at fault", f.Ranks, []int{1})
 }
 

@@ -13,13 +13,16 @@ import (
 // writeTraces gives each of eight ranks a kernel trace and a HIP trace. Rank 5 holds up every allreduce.
 func (s *sandbox) writeTraces() {
 	for rank := range 8 {
-		kernels, calls := "Agent_Id,Kernel_Name,Correlation_Id,Start_Timestamp,End_Timestamp\n", "Domain,Function,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp\n"
+		kernels := "Agent_Id,Kernel_Name,Correlation_Id,Start_Timestamp,End_Timestamp\n"
+		calls := "Domain,Function,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp\n"
 		for step := 1; step <= 30; step++ {
-			start, work := step*10_000_000, 2_000_000+rank*step
+			start := step * 10_000_000
+			work := 2_000_000 + rank*step
 			if rank == 5 {
 				work = 8_000_000
 			}
-			kernels += fmt.Sprintf("2,solve,%d,%d,%d\n2,ncclDevKernel_Generic,0,%d,%d\n", step, start, start+work, start+work, start+9_000_000)
+			kernels += fmt.Sprintf("2,solve,%d,%d,%d\n2,ncclDevKernel_Generic,0,%d,%d\n", step, start, start+work, start+work,
+				start+9_000_000)
 			calls += fmt.Sprintf("HIP_RUNTIME_API,hipLaunchKernel,1,%d,%d,%d\n", step, start-9000, start-2000)
 		}
 		s.write(fmt.Sprintf("traces/rank%d/9%03d_kernel_trace.csv", rank, rank), kernels)
@@ -29,7 +32,8 @@ func (s *sandbox) writeTraces() {
 
 func (s *sandbox) reportsAlike(summaries, recording string) {
 	s.Helper()
-	if got, want := s.run("rankprof report %s --format json", summaries), s.run("rankprof report %s --format json", recording); got.stdout != want.stdout {
+	if got, want := s.run("rankprof report %s --format json", summaries), s.run("rankprof report %s --format json",
+		recording); got.stdout != want.stdout {
 		s.Fatalf("the reports differ:\n%v\n%v", got, want)
 	}
 }
@@ -38,7 +42,8 @@ func TestSummarizeOnTwoSlurmNodes(t *testing.T) {
 	s := slurmSandbox(t)
 	s.writeTraces()
 	want := s.run("rankprof report traces --format json").stdout
-	s.equal("tasks that read two ranks", strings.Count(s.run("srun -N2 -n4 rankprof summarize traces -o S").stdout, "-of-4.json.gz: 4 files"), 4)
+	s.equal("tasks that read two ranks", strings.Count(s.run("srun -N2 -n4 rankprof summarize traces -o S").stdout,
+		"-of-4.json.gz: 4 files"), 4)
 	s.run("mv traces away")
 	s.equal("the report without the recording", s.run("rankprof report S --format json").stdout, want)
 	s.equal("the straggler", s.report("S").finding(finding.Straggler).Ranks, []int{5})
@@ -66,7 +71,8 @@ func TestStaleAndMissingSummariesAreNamed(t *testing.T) {
 	const file = "traces/rank2/9002_kernel_trace.csv"
 	s.write(file, strings.ReplaceAll(s.read(file), "solve", "sweep"))
 	s.write("traces/rank8/9008_kernel_trace.csv", s.read(file))
-	isNamed("summary-0-of-1.json.gz is stale: "+s.path(file)+" has changed", "no summary of traces/rank8/9008_kernel_trace.csv")
+	isNamed("summary-0-of-1.json.gz is stale: "+s.path(file)+" has changed",
+		"no summary of traces/rank8/9008_kernel_trace.csv")
 
 	s.contains(s.expect("2", "rankprof summarize traces/rank1 -o S").stderr, "holds the summaries of "+s.path("traces"))
 	s.contains(s.expect("2", "rankprof summarize traces -o traces/rank1").stderr, "holds a recording")
@@ -92,7 +98,8 @@ func TestSummariesOfRealRecordings(t *testing.T) {
 	s := newSandbox(t)
 	s.needMPI(mpich)
 	for _, name := range []string{
-		"traces/nvidia-2ranks-nccl", "formats/rocprof3-counters-12pass", "formats/rocprof1-systrace-matmul", "formats/horovod-timeline-shortened",
+		"traces/nvidia-2ranks-nccl", "formats/rocprof3-counters-12pass", "formats/rocprof1-systrace-matmul",
+		"formats/horovod-timeline-shortened",
 		"formats/rocprof3-22col-doc-samples", "formats/nccl-tests-allreduce-standin", "counters/mi200-vcopy",
 	} {
 		dir := filepath.Join(need.Recordings(t), name)
@@ -108,5 +115,6 @@ func TestSummariesOfFormat1StillOpen(t *testing.T) {
 	r := s.report(source("summaries1")).hasRanks(8)
 	r.lacks(finding.DamagedInput)
 	g := r.Ranks[5].GPU
-	s.equal("rank 5", []any{g.KernelCount, g.ComputeNS, g.IdleCauses.QueuedNS, r.finding(finding.Straggler).Ranks}, []any{60, 240_000_000, 29 * 2000, []int{5}})
+	s.equal("rank 5", []any{g.KernelCount, g.ComputeNS, g.IdleCauses.QueuedNS, r.finding(finding.Straggler).Ranks},
+		[]any{60, 240_000_000, 29 * 2000, []int{5}})
 }

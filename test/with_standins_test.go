@@ -11,7 +11,8 @@ import (
 )
 
 var toolLibraries = map[string]string{
-	"rocprofv3": "rocprofiler-sdk/librocprofiler-sdk-tool.so", "rocprofv2": "rocprofiler/librocprofiler_tool.so", "rocprof": "librocprofiler64.so.1",
+	"rocprofv3": "rocprofiler-sdk/librocprofiler-sdk-tool.so", "rocprofv2": "rocprofiler/librocprofiler_tool.so",
+	"rocprof":         "librocprofiler64.so.1",
 	"rocprof-sys-run": "librocprof-sys-dl.so", "omnitrace-run": "libomnitrace-dl.so",
 }
 

@@ -27,7 +27,8 @@ func TestEachToolProfilesTheChosenRanksInFoldersOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	for i, c := range tracers {
 		t.Run(c.command+"-"+c.release, func(t *testing.T) {
-			s, m := newSandbox(t, "LAUNCHING=02").withROCm(c.release, c.command), []mpi{mpich, openMPI}[i%2]
+			s := newSandbox(t, "LAUNCHING=02").withROCm(c.release, c.command)
+			m := []mpi{mpich, openMPI}[i%2]
 			// rocprof would delete the file "my", and expand the rest.
 			s.write("my", "precious")
 			const folder = `'my run %pid% $HOME.csv'`
@@ -48,7 +49,8 @@ func TestTheJobIsTheSameUnderEachTool(t *testing.T) {
 	for _, c := range append(tracers[2:5:5], tracers[0]) {
 		t.Run(c.command, func(t *testing.T) {
 			s := newSandbox(t).withROCm(c.release, c.command)
-			s.write("show.sh", `printf '[%s]' "$@"; cat; cat <&3; ls /proc/self/fd; echo "$PATH ${LC_CTYPE-}"; echo apart >&2; exit 77`)
+			s.write("show.sh",
+				`printf '[%s]' "$@"; cat; cat <&3; ls /proc/self/fd; echo "$PATH ${LC_CTYPE-}"; echo apart >&2; exit 77`)
 			with := "rankprof run --with " + c.with + " --"
 			if c.with == "rocprofv3" {
 				with = "rankprof run --counters SQ_WAVES --gpu gfx90a --" // here it starts the program as a child
@@ -114,7 +116,9 @@ func TestTheJobRunsOnWhenItsProfilerFails(t *testing.T) {
 	onNode := s.run("rankprof run -o node --with rocprof -- ./mpirun -n 1 %s", s.kernels())
 	s.contains(onNode.stderr, "librocm_smi64.so.6")
 	s.equal("runs", len(s.lines("runs")), 3)
-	for folder, cause := range map[string]string{"early": "broke before", "late": "broke after", "node": "librocm_smi64.so.6"} {
+	for folder, cause := range map[string]string{
+		"early": "broke before", "late": "broke after", "node": "librocm_smi64.so.6",
+	} {
 		report := s.report(folder).everyRankCalls("hipLaunchKernel", 1)
 		s.equal("severity", report.finding("profiler-failed").Severity, finding.Error)
 		s.contains(report.finding("profiler-failed").Summary, cause)
@@ -125,7 +129,9 @@ func TestTheJobRunsOnWhenItsProfilerFails(t *testing.T) {
 func TestEmptyOutputIsExplained(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t).withROCm("6.4", "rocprofv3")
-	for argument, cause := range map[string]string{"without-destructors": "it wrote no file", "crash": "SIGABRT ended the rank"} {
+	for argument, cause := range map[string]string{
+		"without-destructors": "it wrote no file", "crash": "SIGABRT ended the rank",
+	} {
 		s.try("rankprof run -o %s --with rocprofv3 -- %s %[1]s", argument, s.kernels())
 		report := s.report(argument)
 		f := report.finding("profiler-failed")
@@ -156,7 +162,9 @@ func TestKernelsAndCallsAreOnOneClock(t *testing.T) {
 	s := slurmSandbox(t).withROCm("7.0", "rocprofv3")
 	s.run("env LATE_RANK=1 srun -N2 -n2 --mpi=pmi2 rankprof run -o R -- %s", s.kernels(mpich))
 	report := s.report("R").hasRanks(2)
-	if !slices.ContainsFunc(report.Ranks[0].GPU.IdleCauses.Calls, func(c model.IdleCall) bool { return c.Name == "MPI_Barrier" }) {
+	if !slices.ContainsFunc(report.Ranks[0].GPU.IdleCauses.Calls, func(c model.IdleCall) bool {
+		return c.Name == "MPI_Barrier"
+	}) {
 		report.fatalf("rank 0's GPU did not stand idle in its barrier")
 	}
 	run, err := ingest.Load([]string{s.path("R")}, "")
@@ -174,7 +182,9 @@ func TestKernelsAndCallsAreOnOneClock(t *testing.T) {
 		}
 		activity, err := rank.Profile.Passes[0].Read(nil)
 		s.check(err)
-		first := *activity.UnixOffsetNS + slices.MinFunc(activity.Kernels, func(a, b model.Kernel) int { return int(a.StartNS - b.StartNS) }).StartNS
+		first := *activity.UnixOffsetNS + slices.MinFunc(activity.Kernels, func(a, b model.Kernel) int {
+			return int(a.StartNS - b.StartNS)
+		}).StartNS
 		if first < barriers[0].StartNS+barriers[0].DurationNS || first > barriers[1].StartNS {
 			t.Errorf("rank %d's kernel starts at %d, outside %+v", rank.Rank, first, barriers)
 		}

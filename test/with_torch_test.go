@@ -55,7 +55,8 @@ func TestWithTorchRecordsWholeStepsOfAnyOptimizer(t *testing.T) {
 	s.write("site/sitecustomize.py", "import sys\nsys.site_was_customized = True\n")
 	s.write("site/omnitrace/__init__.py", "raise SystemExit('a broken Omnitrace')\n")
 	s.env = append(s.env, "PYTHONPATH="+s.path("site"))
-	r := s.run("rankprof run -o R --with torch -- torchrun --nproc-per-node 4 %s %s accumulating,wrapped,two,nested '$a b'", loopbackMaster(), source("train_steps.py"))
+	r := s.run("rankprof run -o R --with torch -- torchrun --nproc-per-node 4 %s %s "+
+		"accumulating,wrapped,two,nested '$a b'", loopbackMaster(), source("train_steps.py"))
 	s.contains(r.stdout, "rank 3 ['accumulating,wrapped,two,nested', '$a b'] __main__ True")
 	for rank, each := range []int{3, 1, 1, 1} {
 		s.equal(fmt.Sprint("batches of rank ", rank), s.batchesIn(traceOf(rank)), batches(5, 10, each))
@@ -68,7 +69,8 @@ func TestWithTorchRecordsWholeStepsOfAnyOptimizer(t *testing.T) {
 func TestWithTorchGivesWayToTheScriptsOwnProfiler(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t).withTorch()
-	s.run("rankprof run -o R --with torch -- torchrun --nproc-per-node 3 %s %s profiling-within,profiling-across,profiling-around", loopbackMaster(), source("train_steps.py"))
+	s.run("rankprof run -o R --with torch -- torchrun --nproc-per-node 3 %s %s "+
+		"profiling-within,profiling-across,profiling-around", loopbackMaster(), source("train_steps.py"))
 	for rank, want := range []struct{ theirs, ours string }{
 		{batches(8, 9, 1), batches(5, 7, 1)}, {batches(3, 6, 1), batches(8, 13, 1)}, {batches(1, 14, 1), batches(1, 14, 1)},
 	} {

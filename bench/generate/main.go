@@ -15,7 +15,8 @@ func main() {
 	ranks := flag.Int("ranks", 10_000, "the number of ranks, each with 1,000 calls")
 	slow := flag.Int("slow", 7, "the straggler")
 	halo := flag.Bool("halo", true, "exchange messages, besides MPI_Allreduce")
-	if flag.Parse(); flag.NArg() != 1 || *ranks < 1 {
+	flag.Parse()
+	if flag.NArg() != 1 || *ranks < 1 {
 		log.Fatal("usage: generate [-ranks 10000] [-slow RANK] [-halo=false] DIR")
 	}
 	if err := synthetic.WithStraggler(*ranks, *slow, *halo).Write(flag.Arg(0)); err != nil {

@@ -10,12 +10,19 @@ import (
 )
 
 // addCauses fills in what the report says of the ranks together, and returns the findings on lost time.
-func addCauses(report *model.Report, run *model.Run, waiting *waits.Result, gpus *gpu.Result, choice model.Choice, isHung bool) []finding.Finding {
-	report.CriticalPath, report.Clocks = waiting.Path, waiting.Clocks.Report()
-	if report.Traffic = waiting.Traffic; report.Traffic != nil {
-		report.Traffic.Pairs = slices.DeleteFunc(report.Traffic.Pairs, func(f model.Flow) bool { return !choice.Ranks.Has(f.From) && !choice.Ranks.Has(f.To) })
+func addCauses(
+	report *model.Report, run *model.Run, waiting *waits.Result, gpus *gpu.Result, choice model.Choice, isHung bool,
+) []finding.Finding {
+	report.CriticalPath = waiting.Path
+	report.Clocks = waiting.Clocks.Report()
+	report.Traffic = waiting.Traffic
+	if report.Traffic != nil {
+		report.Traffic.Pairs = slices.DeleteFunc(report.Traffic.Pairs, func(f model.Flow) bool {
+			return !choice.Ranks.Has(f.From) && !choice.Ranks.Has(f.To)
+		})
 	}
-	crowding, least := sharedCores(run), usualThreshold
+	crowding := sharedCores(run)
+	least := usualThreshold
 	if len(crowding) > 0 {
 		least = sharedCoreThreshold
 	}
@@ -37,7 +44,9 @@ func addCauses(report *model.Report, run *model.Run, waiting *waits.Result, gpus
 		if i < maxEvidence {
 			s.excess = finder.find(s.position, s.comparablePeers(p), s.extraWorkNS())
 		}
-		entry := model.StragglerReport{Rank: s.Rank.Rank, GainNS: s.gainNS(), Kernel: unlessZero(s.excess.kernel), ExcessNS: unlessZero(s.excess.ns)}
+		entry := model.StragglerReport{
+			Rank: s.Rank.Rank, GainNS: s.gainNS(), Kernel: unlessZero(s.excess.kernel), ExcessNS: unlessZero(s.excess.ns),
+		}
 		if s.excess.frame != nil {
 			entry.Function = &s.excess.frame.Function
 		}

@@ -31,11 +31,14 @@ func (e excess) place() string {
 func (e excess) advice(rank int) string {
 	switch {
 	case e.kernel != "":
-		return fmt.Sprintf("Give rank %d less of that kernel's work; if the slow rank changes with the placement, suspect its GPU.", rank)
+		return fmt.Sprintf(
+			"Give rank %d less of that kernel's work; if the slow rank changes with the placement, suspect its GPU.", rank)
 	case e.frame != nil && e.blocked:
 		return fmt.Sprintf("Rank %d is off the CPU in %s: look there for I/O, sleeping or a lock.", rank, e.frame.Function)
 	case e.frame != nil:
-		return fmt.Sprintf("Give rank %d less of the work in %s; if the slow rank changes with the placement, suspect its node or core.", rank, e.frame.Function)
+		return fmt.Sprintf(
+			"Give rank %d less of the work in %s; if the slow rank changes with the placement, suspect its node or core.", rank,
+			e.frame.Function)
 	}
 	return ""
 }
@@ -52,7 +55,8 @@ type excessFinder struct {
 func (x *excessFinder) find(position int, peers []int, extraNS int64) excess {
 	own := x.gpus.Find(x.run.Ranks[position].Rank)
 	// A profiler may have watched only some steps.
-	if e := x.inKernels(own, peers); e.ns > 0 && e.ns >= min(extraNS, own.WindowNS*extraNS/max(1, x.shifts[position].lengthNS))/4 {
+	if e := x.inKernels(own, peers); e.ns > 0 &&
+		e.ns >= min(extraNS, own.WindowNS*extraNS/max(1, x.shifts[position].lengthNS))/4 {
 		return e
 	}
 	if e := x.inFunctions(position, peers); e.ns > 0 && e.ns >= extraNS/4 {
@@ -105,7 +109,8 @@ func (x *excessFinder) inFunctions(position int, peers []int) excess {
 	if len(peers) == 0 {
 		return excess{}
 	}
-	extra, most := map[model.FunctionKey]int64{}, int64(0)
+	extra := map[model.FunctionKey]int64{}
+	most := int64(0)
 	for key, f := range own {
 		var theirs []int64
 		for _, peer := range peers {
@@ -116,7 +121,8 @@ func (x *excessFinder) inFunctions(position int, peers []int) excess {
 	}
 	var best model.FunctionKey
 	for key, ns := range extra {
-		if ns > 0 && 10*ns >= 6*most && (own[best] == nil || cmp.Or(own[key].compare(own[best]), cmp.Compare(best.Name, key.Name)) > 0) {
+		if ns > 0 && 10*ns >= 6*most &&
+			(own[best] == nil || cmp.Or(own[key].compare(own[best]), cmp.Compare(best.Name, key.Name)) > 0) {
 			best = key
 		}
 	}

@@ -32,7 +32,8 @@ func (f *functionTime) commonestLine() (commonest *model.Frame) {
 		byLine[frame.Line] += ns
 	}
 	for frame := range f.lines {
-		if commonest == nil || cmp.Or(cmp.Compare(byLine[frame.Line], byLine[commonest.Line]), commonest.Line-frame.Line) > 0 {
+		if commonest == nil ||
+			cmp.Or(cmp.Compare(byLine[frame.Line], byLine[commonest.Line]), commonest.Line-frame.Line) > 0 {
 			commonest = frame
 		}
 	}
@@ -59,10 +60,14 @@ type sampleKey struct {
 const surveyNS = 500e6
 
 // workingTimes adds up the time in each stack during a shift, without communication.
-// Native code has no samples while it sleeps. There the few looks at a main thread share out the time that it was off the CPU.
+// Native code has no samples while it sleeps. There the few looks at a main thread share out the time that it was off
+// the CPU.
 func workingTimes(stacks *model.Stacks, during shift) map[sampleKey]int64 {
-	times, sleeps, asleep := map[sampleKey]int64{}, map[sampleKey]int64{}, map[int]model.Sample{}
-	main, endNS := frames.MainThread(stacks), during.startNS+during.lengthNS
+	times := map[sampleKey]int64{}
+	sleeps := map[sampleKey]int64{}
+	asleep := map[int]model.Sample{}
+	main := frames.MainThread(stacks)
+	endNS := during.startNS + during.lengthNS
 	wake := func(thread int, ns int64) {
 		if look, is := asleep[thread]; is && during.startNS <= look.UnixNS && look.UnixNS < endNS {
 			sleeps[sampleKey{thread, look.Stack, true}] += max(surveyNS, min(ns, endNS)-look.UnixNS)
@@ -89,7 +94,8 @@ func workingTimes(stacks *model.Stacks, during shift) map[sampleKey]int64 {
 	}
 	maps.DeleteFunc(times, isNoWork)
 	maps.DeleteFunc(sleeps, isNoWork)
-	offNS, sleptNS := during.ownNS, int64(0)
+	offNS := during.ownNS
+	sleptNS := int64(0)
 	for key, ns := range times {
 		if key.thread == main {
 			offNS -= ns
@@ -129,18 +135,21 @@ func profileOf(stacks *model.Stacks, during shift) functionProfile {
 }
 
 func (p functionProfile) add(stack *model.Stack, ns int64, blocked bool) {
-	seen, inPython := map[model.FunctionKey]bool{}, stack.Frames[len(stack.Frames)-1].Python
+	seen := map[model.FunctionKey]bool{}
+	inPython := stack.Frames[len(stack.Frames)-1].Python
 	for i, frame := range stack.Frames {
 		key := frame.Key()
 		if seen[key] {
 			continue
 		}
-		if seen[key] = true; p[key] == nil {
+		seen[key] = true
+		if p[key] == nil {
 			p[key] = &functionTime{isOwn: frames.IsOwn(frame) && frame.Python == inPython, lines: map[*model.Frame]int64{}}
 		}
 		f := p[key]
 		f.ns, f.depthNS = f.ns+ns, f.depthNS+float64(len(stack.Frames)-i)*float64(ns)
-		if f.lines[frame] += ns; blocked {
+		f.lines[frame] += ns
+		if blocked {
 			f.blockedNS += ns
 		}
 	}

@@ -32,22 +32,31 @@ func failures(run *model.Run) []finding.Finding {
 	}
 	switch lostFirst := lostBefore(vanished, failed); {
 	case len(lostFirst) > 0:
-		f.Ranks, f.Fix = numbersOf(lostFirst), stoppedCure
-		f.Summary = fmt.Sprintf("%s %s, and vanished as after SIGKILL or the loss of its node%s", onHost(lostFirst[0]), fate(lostFirst[0]), followers)
+		f.Ranks = numbersOf(lostFirst)
+		f.Fix = stoppedCure
+		f.Summary = fmt.Sprintf("%s %s, and vanished as after SIGKILL or the loss of its node%s", onHost(lostFirst[0]),
+			fate(lostFirst[0]), followers)
 	case len(culprits) > 0 && (len(stopped) == 0 || failureTime(culprits[0]) < failureTime(stopped[0])):
 		culprits = withoutSweptUp(culprits)
-		f.Ranks, f.Fix = numbersOf(culprits), cure(culprits[0])
+		f.Ranks = numbersOf(culprits)
+		f.Fix = cure(culprits[0])
 		f.Summary = fmt.Sprintf("%s %s%s", onHost(culprits[0]), fate(culprits[0]), followers)
 	case len(stopped) > 0:
-		f.Ranks, f.Fix = numbersOf(slices.Concat(failed, vanished)), stoppedCure
+		f.Ranks = numbersOf(slices.Concat(failed, vanished))
+		f.Fix = stoppedCure
 		f.Summary = fmt.Sprintf("%s was stopped from outside by %s after %s%s",
 			onHost(stopped[0]), stopped[0].Exit.Stopped, words.Duration(stopped[0].WallNS), followers)
 	case len(vanished) > 0 && run.Exit.Failed():
-		f.Ranks, f.Fix = numbersOf(vanished), stoppedCure
-		f.Summary = fmt.Sprintf("%s vanished without an exit status, as after SIGKILL or the loss of a node", words.Ranks(f.Ranks))
+		f.Ranks = numbersOf(vanished)
+		f.Fix = stoppedCure
+		f.Summary = fmt.Sprintf("%s vanished without an exit status, as after SIGKILL or the loss of a node",
+			words.Ranks(f.Ranks))
 	case len(vanished) > 0:
-		f.ID, f.Severity, f.Ranks = finding.RankUnfinished, finding.Warning, numbersOf(vanished)
-		f.Summary = fmt.Sprintf("no exit status is recorded for %s: the job is still running, or was killed outright", words.Ranks(f.Ranks))
+		f.ID = finding.RankUnfinished
+		f.Severity = finding.Warning
+		f.Ranks = numbersOf(vanished)
+		f.Summary = fmt.Sprintf("no exit status is recorded for %s: the job is still running, or was killed outright",
+			words.Ranks(f.Ranks))
 		f.Fix = "If it is running, report again later. If not: " + stoppedCure
 	case run.Exit.Failed() && !failedInAnotherPass(run):
 		return []finding.Finding{launcherFailure(run)}
@@ -129,10 +138,13 @@ func cure(rank *model.Rank) string {
 	case rank.Exit.StartError != "":
 		return "Check the program's path and permissions on that node."
 	case rank.Exit.Signal == "SIGKILL" && rank.PeakBytes != nil:
-		return fmt.Sprintf("SIGKILL is most often the memory limit; this rank had reached %s. Ask for more memory, or run fewer ranks a node.",
+		return fmt.Sprintf(
+			"SIGKILL is most often the memory limit; this rank had reached %s. Ask for more memory, or run fewer ranks a node.",
 			words.Bytes(*rank.PeakBytes))
 	case slices.Contains([]string{"SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGABRT"}, rank.Exit.Signal):
-		return fmt.Sprintf("Start with rank %d: read what it printed last, or run with `ulimit -c unlimited` and open its core file in gdb.", rank.Rank)
+		return fmt.Sprintf(
+			"Start with rank %d: read what it printed last, or run with `ulimit -c unlimited` and open its core file in gdb.",
+			rank.Rank)
 	default:
 		return fmt.Sprintf("Start with what rank %d printed last; later failures usually follow from the first.", rank.Rank)
 	}

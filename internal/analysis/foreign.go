@@ -15,8 +15,10 @@ func foreignFindings(run *model.Run) []finding.Finding {
 	findings := missingRanks(run)
 	for i := range findings {
 		f := &findings[i]
-		f.Severity, f.Fix = finding.Info, "Name their files too, to compare the ranks and find the one that arrives last."
-		f.Summary = fmt.Sprintf("the job had %d ranks, and the files of %s are not among those read", run.Size, words.Ranks(f.Ranks))
+		f.Severity = finding.Info
+		f.Fix = "Name their files too, to compare the ranks and find the one that arrives last."
+		f.Summary = fmt.Sprintf("the job had %d ranks, and the files of %s are not among those read", run.Size,
+			words.Ranks(f.Ranks))
 		f.Evidence = nil
 	}
 	assumed := where(run.Ranks, func(r *model.Rank) bool { return r.Source == "assumed" })
@@ -25,8 +27,9 @@ func foreignFindings(run *model.Run) []finding.Finding {
 	}
 	f := finding.Finding{
 		ID: assumedRanks, Severity: finding.Info,
-		Summary: fmt.Sprintf("the files do not say which process is which rank, so the numbers of %s are assumed", words.Ranks(numbersOf(assumed))),
-		Fix:     "Put the rank in the names of files or folders (rank3), or record with `rankprof run`.",
+		Summary: fmt.Sprintf("the files do not say which process is which rank, so the numbers of %s are assumed",
+			words.Ranks(numbersOf(assumed))),
+		Fix: "Put the rank in the names of files or folders (rank3), or record with `rankprof run`.",
 	}
 	for _, rank := range firstFew(assumed) {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("rank %d is %s", rank.Rank, rank.File))

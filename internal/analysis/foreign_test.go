@@ -36,8 +36,9 @@ func FuzzReport(f *testing.F) {
 				t.Fatal(err)
 			}
 			for _, rank := range report.Ranks {
-				if g := rank.GPU; g != nil && g.SpanNS != nil && (min(*g.ComputeNS, *g.ExposedCommNS, *g.ExposedCopyNS, *g.IdleNS) < 0 ||
-					*g.ComputeNS+*g.ExposedCommNS+*g.ExposedCopyNS+*g.IdleNS != *g.SpanNS) {
+				if g := rank.GPU; g != nil && g.SpanNS != nil &&
+					(min(*g.ComputeNS, *g.ExposedCommNS, *g.ExposedCopyNS, *g.IdleNS) < 0 ||
+						*g.ComputeNS+*g.ExposedCommNS+*g.ExposedCopyNS+*g.IdleNS != *g.SpanNS) {
 					t.Fatalf("the parts do not make up the span: %+v", g)
 				}
 			}

@@ -15,14 +15,17 @@ func damagedInput(run *model.Run, waiting *waits.Result) []finding.Finding {
 	damage := slices.Clone(run.Damage)
 	for _, position := range slices.Sorted(maps.Keys(waiting.Unreadable)) {
 		rank := run.Ranks[position]
-		damage = append(damage, model.Damage{Path: rank.File, Rank: rank.Rank, Problem: fmt.Sprintf("could not be read again (%v)", waiting.Unreadable[position])})
+		damage = append(damage, model.Damage{
+			Path: rank.File, Rank: rank.Rank, Problem: fmt.Sprintf("could not be read again (%v)", waiting.Unreadable[position]),
+		})
 	}
 	if len(damage) == 0 {
 		return nil
 	}
 	f := finding.Finding{
 		ID: finding.DamagedInput, Severity: finding.Warning, Summary: damage[0].Path + " " + damage[0].Problem,
-		Fix: "All that could be read is reported. If the folder was copied, copy it again; if the disk was full, free space before the next run.",
+		Fix: "All that could be read is reported. If the folder was copied, copy it again; " +
+			"if the disk was full, free space before the next run.",
 	}
 	if len(damage) > 1 {
 		f.Summary += fmt.Sprintf(", and %s cannot be read whole either", words.Count(len(damage)-1, "other file"))
@@ -43,7 +46,9 @@ func lostRecording(run *model.Run) []finding.Finding {
 	ranksByNote := map[string][]int{}
 	for _, rank := range run.Ranks {
 		notes := rank.Notes
-		if len(notes) == 0 && rank.Dropped > 0 && !slices.ContainsFunc(run.Damage, func(d model.Damage) bool { return d.Path == rank.File }) {
+		if len(notes) == 0 && rank.Dropped > 0 && !slices.ContainsFunc(run.Damage, func(d model.Damage) bool {
+			return d.Path == rank.File
+		}) {
 			notes = []string{"calls came faster than they could be written, so the timeline has gaps; totals are complete"}
 		}
 		for _, note := range notes {
@@ -55,7 +60,8 @@ func lostRecording(run *model.Run) []finding.Finding {
 		findings = append(findings, finding.Finding{
 			ID: finding.RecordingLost, Severity: finding.Warning, Ranks: ranksByNote[note],
 			Summary: fmt.Sprintf("on %s, %s", words.Ranks(ranksByNote[note]), note),
-			Fix:     "Waiting is measured on the recorded part only (wait_coverage). For all of it, remove the cause and run again, or run fewer steps.",
+			Fix: "Waiting is measured on the recorded part only (wait_coverage). " +
+				"For all of it, remove the cause and run again, or run fewer steps.",
 		})
 	}
 	return findings

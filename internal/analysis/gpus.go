@@ -11,12 +11,14 @@ import (
 	"github.com/rankprof/rankprof/internal/read/format/rccltests"
 )
 
-// addGPU completes a rank's report. Our own totals of calls and waiting go before a profiler's, which may cover only a part of the run.
+// addGPU completes a rank's report. Our own totals of calls and waiting go before a profiler's, which may cover only a
+// part of the run.
 func addGPU(r *model.RankReport, own *model.Rank, gpus *gpu.Result, choice model.Choice, isForeign bool) {
 	rank := gpus.Find(r.Rank)
 	r.RankGPUReport = rank.Report(choice)
 	if isForeign || choice.Range != "" {
-		r.Calls, r.Ranges = append([]model.CallTotal{}, rank.Calls...), r.Ranges[:0]
+		r.Calls = append([]model.CallTotal{}, rank.Calls...)
+		r.Ranges = r.Ranges[:0]
 	}
 	positions := make(map[string]int, len(r.Ranges))
 	for i, total := range r.Ranges {
@@ -33,7 +35,9 @@ func addGPU(r *model.RankReport, own *model.Rank, gpus *gpu.Result, choice model
 	// The waiting of a few steps would be read against the whole run's time.
 	isPartial := len(own.Profiling) > 0 && own.Profiling[0].Window != ""
 	if w := gpus.Waiting.Ranks[r.Rank]; !isPartial && w != nil && w.Matched > 0 && r.WaitNS == nil {
-		r.WaitNS, r.CausedWaitNS, r.WaitCoverage = &w.WaitNS, &w.CausedNS, new(float64(w.Matched)/float64(w.Collectives))
+		r.WaitNS = &w.WaitNS
+		r.CausedWaitNS = &w.CausedNS
+		r.WaitCoverage = new(float64(w.Matched) / float64(w.Collectives))
 	}
 }
 
@@ -50,7 +54,9 @@ func formatsOf(run *model.Run) []string {
 }
 
 // gpuFindings adds to those made so far, and does not say again what they say.
-func gpuFindings(run *model.Run, gpus *gpu.Result, choice model.Choice, earlier []finding.Finding) (findings []finding.Finding) {
+func gpuFindings(
+	run *model.Run, gpus *gpu.Result, choice model.Choice, earlier []finding.Finding,
+) (findings []finding.Finding) {
 	if !slices.ContainsFunc(earlier, func(f finding.Finding) bool { return f.ID == finding.Straggler }) {
 		findings = gpus.Straggler()
 	}
@@ -77,7 +83,8 @@ func noKernels(run *model.Run, gpus *gpu.Result, earlier []finding.Finding) []fi
 	}
 	f := finding.Finding{
 		ID: finding.NoKernels, Severity: finding.Info, Ranks: numbersOf(empty), Summary: "the recording holds no GPU kernel",
-		Fix: "If there should be some: kernel tracing was off (--kernel-trace, ProfilerActivity.CUDA), a filter matched nothing, the kernels ran in " +
+		Fix: "If there should be some: kernel tracing was off (--kernel-trace, ProfilerActivity.CUDA), " +
+			"a filter matched nothing, the kernels ran in " +
 			"another process, or the job was killed before the profiler wrote.",
 	}
 	if len(empty) < len(run.Ranks) {
@@ -85,14 +92,16 @@ func noKernels(run *model.Run, gpus *gpu.Result, earlier []finding.Finding) []fi
 	}
 	for _, rank := range firstFew(empty) {
 		if launches := gpus.Find(rank.Rank).Launches; launches > 0 {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("rank %d made %s, so kernels ran and were not traced", rank.Rank, words.Count(launches, "launch call")))
+			f.Evidence = append(f.Evidence, fmt.Sprintf("rank %d made %s, so kernels ran and were not traced", rank.Rank,
+				words.Count(launches, "launch call")))
 		}
 	}
 	switch formats := formatsOf(run); {
 	case len(formats) == 1 && slices.Contains(hostOnlyFormats, formats[0]):
 		f.Fix = "That is as it should be for " + formats[0] + ". `rankprof run` records them."
 	case !run.Foreign:
-		f.Fix = "No launch call was seen either, so this is right for a rank that leaves the GPU to others. Leave it out with `run --ranks`."
+		f.Fix = "No launch call was seen either, so this is right for a rank that leaves the GPU to others. " +
+			"Leave it out with `run --ranks`."
 	}
 	return []finding.Finding{f}
 }
@@ -100,16 +109,19 @@ func noKernels(run *model.Run, gpus *gpu.Result, earlier []finding.Finding) []fi
 func wrongValues(rows []model.BenchmarkRow) []finding.Finding {
 	f := finding.Finding{
 		ID: rccltests.WrongResults, Severity: finding.Error,
-		Fix: "Do not trust this set-up. `rankprof doctor` checks RCCL's plugin and settings; then run the test on fewer nodes to find the link.",
+		Fix: "Do not trust this set-up. `rankprof doctor` checks RCCL's plugin and settings; " +
+			"then run the test on fewer nodes to find the link.",
 	}
 	for _, row := range rows {
 		if row.Wrong != nil && *row.Wrong > 0 {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("%s at %s", words.Count(*row.Wrong, "wrong value"), words.Bytes(row.Bytes)))
+			f.Evidence = append(f.Evidence, fmt.Sprintf("%s at %s", words.Count(*row.Wrong, "wrong value"),
+				words.Bytes(row.Bytes)))
 		}
 	}
 	if len(f.Evidence) == 0 {
 		return nil
 	}
-	f.Summary, f.Evidence = fmt.Sprintf("the benchmark got wrong values in %s", words.Count(len(f.Evidence), "measurement")), firstFew(f.Evidence)
+	f.Summary = fmt.Sprintf("the benchmark got wrong values in %s", words.Count(len(f.Evidence), "measurement"))
+	f.Evidence = firstFew(f.Evidence)
 	return []finding.Finding{f}
 }

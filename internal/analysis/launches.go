@@ -25,13 +25,16 @@ func launcherMismatch(run *model.Run) []finding.Finding {
 	case run.Launcher == "srun" && library == "MPICH":
 		fix = "Add --mpi=pmi2 to srun (on a Cray, --mpi=cray_shasta); `srun --mpi=list` shows what the site has."
 	case run.Launcher == "srun":
-		fix = "Add --mpi=pmix to srun, or start the job with Open MPI's own mpirun; `srun --mpi=list` shows what the site has."
+		fix = "Add --mpi=pmix to srun, or start the job with Open MPI's own mpirun; " +
+			"`srun --mpi=list` shows what the site has."
 	default:
-		fix = fmt.Sprintf("Use the mpirun of the %s that the program is linked with (`ldd PROGRAM | grep mpi` shows where that is).", library)
+		fix = fmt.Sprintf(
+			"Use the mpirun of the %s that the program is linked with (`ldd PROGRAM | grep mpi` shows where that is).", library)
 	}
 	return []finding.Finding{{
 		ID: finding.LauncherMismatch, Severity: finding.Error, Ranks: numbersOf(alone), Fix: fix,
-		Summary: fmt.Sprintf("%d ranks each believe they are rank 0 of 1, so the same job ran %d times instead of once in parallel",
+		Summary: fmt.Sprintf(
+			"%d ranks each believe they are rank 0 of 1, so the same job ran %d times instead of once in parallel",
 			len(alone), len(alone)),
 		Evidence: []string{fmt.Sprintf("the launcher is %s; the program's MPI is of the %s family", run.Launcher, library)},
 	}}
@@ -43,7 +46,8 @@ const plausibleSize = 1 << 22
 func missingRanks(run *model.Run) []finding.Finding {
 	f := finding.Finding{
 		ID: finding.RankMissing, Severity: finding.Error,
-		Fix: "Read the job's output for ranks that never started. The run folder (-o) and rankprof itself must be on a file system that all nodes share.",
+		Fix: "Read the job's output for ranks that never started. The run folder (-o) and rankprof itself must be on a " +
+			"file system that all nodes share.",
 	}
 	if len(run.Ranks) == 0 {
 		f.Summary = "no rank was recorded in " + run.Path
@@ -64,7 +68,8 @@ func missingRanks(run *model.Run) []finding.Finding {
 	if len(f.Ranks) == 0 {
 		return nil
 	}
-	f.Summary = fmt.Sprintf("%s of %d left no recording, so not all collectives can be matched", words.Ranks(f.Ranks), size)
+	f.Summary = fmt.Sprintf("%s of %d left no recording, so not all collectives can be matched", words.Ranks(f.Ranks),
+		size)
 	f.Evidence = []string{fmt.Sprintf("%s holds %s", run.Path, words.Count(len(run.Ranks), "rank"))}
 	return []finding.Finding{f}
 }
@@ -83,9 +88,11 @@ func selfStartedRanks(run *model.Run) []finding.Finding {
 	if len(parents) > 0 {
 		findings = append(findings, finding.Finding{
 			ID: finding.SelfStartedRanks, Severity: finding.Warning, Ranks: numbersOf(parents),
-			Summary: fmt.Sprintf("%s started processes that have rank numbers of their own; their calls are counted as their parent's",
+			Summary: fmt.Sprintf(
+				"%s started processes that have rank numbers of their own; their calls are counted as their parent's",
 				words.Ranks(numbersOf(parents))),
-			Fix:      "Put `rankprof run --` right before the program in the line that starts those ranks, or start them with torchrun, srun or mpirun.",
+			Fix: "Put `rankprof run --` right before the program in the line that starts those ranks, " +
+				"or start them with torchrun, srun or mpirun.",
 			Evidence: []string{words.Command(parents[0].Command...)},
 		})
 	}
@@ -98,9 +105,11 @@ func otherLaunches(run *model.Run) []finding.Finding {
 		return nil
 	}
 	slices.SortStableFunc(others, func(a, b model.Launch) int { return min(b.Failed, 1) - min(a.Failed, 1) })
-	folder, own := run.Path, run.Launch
+	folder := run.Path
+	own := run.Launch
 	if run.Within != "" {
-		folder, own = run.Within, filepath.Join(filepath.Base(run.Path), run.Launch)
+		folder = run.Within
+		own = filepath.Join(filepath.Base(run.Path), run.Launch)
 	}
 	f := finding.Finding{
 		ID: finding.OtherLaunches, Severity: finding.Info,
@@ -108,13 +117,17 @@ func otherLaunches(run *model.Run) []finding.Finding {
 		Fix:     "For another: " + words.Command("rankprof", "report", folder, "--launch", others[0].Name),
 	}
 	if run.Foreign {
-		f.Summary = fmt.Sprintf("the files are of %d unrelated runs, and this report is of the one with %s", len(others)+1, run.Launch)
+		f.Summary = fmt.Sprintf("the files are of %d unrelated runs, and this report is of the one with %s", len(others)+1,
+			run.Launch)
 	}
 	if others[0].Failed > 0 {
-		f.Severity, f.Summary = finding.Warning, f.Summary+fmt.Sprintf("; ranks failed in %q", others[0].Name)
+		f.Severity = finding.Warning
+		f.Summary += fmt.Sprintf("; ranks failed in %q", others[0].Name)
 	}
 	for _, other := range firstFew(others) {
-		parts := []string{words.Count(other.Ranks, "rank"), fmt.Sprintf("%d failed", other.Failed), words.Command(other.Command...)}
+		parts := []string{
+			words.Count(other.Ranks, "rank"), fmt.Sprintf("%d failed", other.Failed), words.Command(other.Command...),
+		}
 		if run.Foreign {
 			parts = parts[:1]
 		}

@@ -31,7 +31,9 @@ func paceOf(run *model.Run, waiting *waits.Result) *pace {
 			return p
 		}
 	}
-	if !slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.World != nil && r.World.Size > 1 }) && len(waiting.Groups) == 0 {
+	if !slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool {
+		return r.World != nil && r.World.Size > 1
+	}) && len(waiting.Groups) == 0 {
 		return nil
 	}
 	p := &pace{waiting: waiting}
@@ -45,7 +47,9 @@ func paceOf(run *model.Run, waiting *waits.Result) *pace {
 func (p *pace) efficiency() *model.Efficiency {
 	var sum, most, longest float64
 	for _, s := range p.shifts {
-		sum, most, longest = sum+float64(s.ownNS), max(most, float64(s.ownNS)), max(longest, float64(s.lengthNS))
+		sum += float64(s.ownNS)
+		most = max(most, float64(s.ownNS))
+		longest = max(longest, float64(s.lengthNS))
 	}
 	if most == 0 {
 		return nil

@@ -20,7 +20,8 @@ func paceFromStacks(run *model.Run) *pace {
 		return nil
 	}
 	count := len(run.Ranks)
-	collectiveNS, setUpNS := make([]int64, count), make([]int64, count)
+	collectiveNS := make([]int64, count)
+	setUpNS := make([]int64, count)
 	parallel.Each(count, func(i int) {
 		eachPythonSample(run.Ranks[i].Stacks, func(activity frames.Activity, fromNS, toNS int64) {
 			switch ns := max(0, min(toNS, endNS)-max(fromNS, startNS)); activity {
@@ -32,7 +33,10 @@ func paceFromStacks(run *model.Run) *pace {
 		})
 	})
 	group := &waits.Group{WaitNS: map[int]int64{}}
-	p := &pace{waiting: &waits.Result{Ranks: make([]waits.Rank, count), Groups: []*waits.Group{group}}, sampledNS: run.Ranks[0].Stacks.PeriodNS}
+	p := &pace{
+		waiting:   &waits.Result{Ranks: make([]waits.Rank, count), Groups: []*waits.Group{group}},
+		sampledNS: run.Ranks[0].Stacks.PeriodNS,
+	}
 	for i := range count {
 		group.WaitNS[i] = collectiveNS[i]
 		p.shifts = append(p.shifts, shift{startNS, endNS - startNS, max(0, endNS-startNS-collectiveNS[i]-setUpNS[i])})
@@ -52,8 +56,10 @@ func commonShift(ranks []*model.Rank) (startNS, endNS int64) {
 		b := &all[i]
 		b.firstNS = math.MaxInt64
 		eachPythonSample(ranks[i].Stacks, func(activity frames.Activity, fromNS, toNS int64) {
-			if b.runsPython = true; activity == frames.InCollective {
-				b.firstNS, b.lastNS = min(b.firstNS, fromNS), toNS
+			b.runsPython = true
+			if activity == frames.InCollective {
+				b.firstNS = min(b.firstNS, fromNS)
+				b.lastNS = toNS
 			} else if activity == frames.Connecting && b.lastNS == 0 {
 				b.connectedNS = toNS
 			}
@@ -64,7 +70,8 @@ func commonShift(ranks []*model.Rank) (startNS, endNS int64) {
 		if !b.runsPython {
 			return 0, 0
 		}
-		firstNS, endNS = min(firstNS, b.firstNS), max(endNS, b.lastNS)
+		firstNS = min(firstNS, b.firstNS)
+		endNS = max(endNS, b.lastNS)
 	}
 	for _, b := range all {
 		startNS = max(startNS, min(b.connectedNS, firstNS))
@@ -82,7 +89,8 @@ func eachPythonSample(stacks *model.Stacks, visit func(activity frames.Activity,
 		activity frames.Activity
 		isPython bool
 	}
-	meanings, driver := map[*model.Stack]meaning{}, model.None
+	meanings := map[*model.Stack]meaning{}
+	driver := model.None
 	_ = stacks.Samples(func(s *model.Sample) {
 		if !stacks.Threads[s.Thread].IsMain() {
 			return

@@ -27,17 +27,21 @@ func profilerFindings(run *model.Run) []finding.Finding {
 	for _, rank := range run.Ranks {
 		for _, s := range storiesOf(rank) {
 			evidence := s.evidence
-			if s.evidence = ""; byStory[s] == nil {
-				byStory[s], stories = &finding.Finding{ID: s.id, Severity: s.severity, Fix: s.fix}, append(stories, s)
+			s.evidence = ""
+			if byStory[s] == nil {
+				byStory[s] = &finding.Finding{ID: s.id, Severity: s.severity, Fix: s.fix}
+				stories = append(stories, s)
 			}
 			f := byStory[s]
-			f.Ranks, f.Evidence = append(f.Ranks, rank.Rank), firstFew(append(f.Evidence, evidence))
+			f.Ranks = append(f.Ranks, rank.Rank)
+			f.Evidence = firstFew(append(f.Evidence, evidence))
 		}
 	}
 	findings := failedPasses(run)
 	for _, s := range stories {
 		f := byStory[s]
-		if f.Summary = fmt.Sprintf("on %s, %s", words.Ranks(f.Ranks), s.text); f.ID == profileWindow {
+		f.Summary = fmt.Sprintf("on %s, %s", words.Ranks(f.Ranks), s.text)
+		if f.ID == profileWindow {
 			f.Ranks = nil // none is at fault
 		}
 		findings = append(findings, *f)
@@ -56,8 +60,10 @@ func storiesOf(rank *model.Rank) (stories []story) {
 	if len(rank.Profiling) == 0 {
 		return nil
 	}
-	first, launches := rank.Profiling[0], kernelLaunches(rank)
-	hasKernels := rank.Profile != nil && slices.ContainsFunc(rank.Profile.Passes, func(p model.Pass) bool { return p.Kernels > 0 })
+	first := rank.Profiling[0]
+	launches := kernelLaunches(rank)
+	hasKernels := rank.Profile != nil &&
+		slices.ContainsFunc(rank.Profile.Passes, func(p model.Pass) bool { return p.Kernels > 0 })
 	switch {
 	case hasKernels:
 	case launches > 0 && first.Kernel != "" && first.Problem == "" && !wasCutShort(rank):
@@ -72,8 +78,10 @@ func storiesOf(rank *model.Rank) (stories []story) {
 	case launches > 0:
 		cause, fix := whyEmpty(rank, first)
 		return []story{{
-			profilerFailed, finding.Error, fmt.Sprintf("kernels were launched, but %s recorded none: %s", first.Tool, cause), fix,
-			fmt.Sprintf("rank %d made %s; its profiler's folder is %s", rank.Rank, words.Count(launches, "launch call"), first.Folder),
+			profilerFailed, finding.Error, fmt.Sprintf("kernels were launched, but %s recorded none: %s", first.Tool, cause),
+			fix,
+			fmt.Sprintf("rank %d made %s; its profiler's folder is %s", rank.Rank, words.Count(launches, "launch call"),
+				first.Folder),
 		}}
 	case !first.Wrote && (first.Problem != "" || wasCutShort(rank)):
 		cause, fix := whyEmpty(rank, first)
@@ -87,7 +95,9 @@ func storiesOf(rank *model.Rank) (stories []story) {
 	}
 	for _, problem := range slices.Sorted(maps.Keys(passesByProblem)) {
 		passes := passesByProblem[problem]
-		stories = append(stories, story{profilerFailed, finding.Warning, problem + inPasses(passes), problemFix, passes[0].Folder})
+		stories = append(stories, story{
+			profilerFailed, finding.Warning, problem + inPasses(passes), problemFix, passes[0].Folder,
+		})
 	}
 	if first.Window != "" {
 		stories = append(stories, story{
@@ -131,7 +141,8 @@ func windowFix(p model.Profiling) string {
 	return "`rankprof run --steps` or `--seconds` chooses another part."
 }
 
-const problemFix = "The folders below hold what the profiler printed, and any files that it left. `rankprof doctor` checks an install; --with names another profiler."
+const problemFix = "The folders below hold what the profiler printed, and any files that it left. " +
+	"`rankprof doctor` checks an install; --with names another profiler."
 
 func kernelLaunches(rank *model.Rank) (count int64) {
 	for _, total := range rank.Totals {
@@ -162,15 +173,20 @@ func whyEmpty(rank *model.Rank, p model.Profiling) (cause, fix string) {
 		return "its trace of " + p.Window + " holds none",
 			"Look in the job's output for what PyTorch's profiler printed."
 	case p.Wrote:
-		return "its files hold no dispatch", "The launches may have failed, or the profiler may be for another ROCm than the program loads: `rankprof doctor PROGRAM` checks both."
+		return "its files hold no dispatch",
+			"The launches may have failed, or the profiler may be for another ROCm than the program loads: " +
+				"`rankprof doctor PROGRAM` checks both."
 	}
-	return "it wrote no file", "A profiler writes as the program exits, so _exit and a full disk lose all. It must also be for the ROCm that the program loads, " +
-		"and keep its variables through any wrapper script: `rankprof doctor PROGRAM` checks the former."
+	return "it wrote no file",
+		"A profiler writes as the program exits, so _exit and a full disk lose all. " +
+			"It must also be for the ROCm that the program loads, " +
+			"and keep its variables through any wrapper script: `rankprof doctor PROGRAM` checks the former."
 }
 
 func noneMatched(p model.Profiling) story {
 	return story{
-		countersMissing, finding.Warning, fmt.Sprintf("no counters were collected, as when no kernel matches --kernel %s", words.Command(p.Kernel)),
+		countersMissing, finding.Warning, fmt.Sprintf("no counters were collected, as when no kernel matches --kernel %s",
+			words.Command(p.Kernel)),
 		"Check the pattern against the kernels' names in a report of a run without it.", p.Folder,
 	}
 }
@@ -212,35 +228,42 @@ func inPasses(records []model.Profiling) string {
 }
 
 func failedPasses(run *model.Run) []finding.Finding {
-	missing := slices.DeleteFunc(slices.Clone(run.Passes), func(p model.PlannedPass) bool { return p.Outcome.IsComplete() })
+	missing := slices.DeleteFunc(slices.Clone(run.Passes), func(p model.PlannedPass) bool {
+		return p.Outcome.IsComplete()
+	})
 	if len(missing) == 0 {
 		return nil
 	}
 	f := finding.Finding{
 		ID: passFailed, Severity: finding.Error,
-		Fix: "Remove the cause, and run the missing passes: " + words.Command(append([]string{"rankprof", "run", "--resume", "-o", run.Path, "--"}, run.Command...)...),
+		Fix: "Remove the cause, and run the missing passes: " +
+			words.Command(append([]string{"rankprof", "run", "--resume", "-o", run.Path, "--"}, run.Command...)...),
 	}
 	first := missing[max(0, slices.IndexFunc(missing, func(p model.PlannedPass) bool { return p.Outcome != nil }))]
 	switch {
 	case first.Outcome != nil:
 		f.Summary = fmt.Sprintf("%s failed: %s", first.Name, first.Outcome.Describe())
 	case first.Started:
-		f.Severity, f.Summary = finding.Warning, first.Name+" is still running, or was killed outright"
+		f.Severity = finding.Warning
+		f.Summary = first.Name + " is still running, or was killed outright"
 	default:
-		f.Severity, f.Summary = finding.Warning, first.Name+" has not run"
+		f.Severity = finding.Warning
+		f.Summary = first.Name + " has not run"
 	}
 	f.Summary += fmt.Sprintf("; %d of %d passes are complete", len(run.Passes)-len(missing), len(run.Passes))
 	var names []string
 	for _, pass := range missing {
 		names = append(names, pass.Name)
 	}
-	if f.Evidence = []string{"missing: " + words.List(names, maxEvidence)}; first.Started && !strings.HasPrefix(run.Launch+"/", first.Name+"/") {
+	f.Evidence = []string{"missing: " + words.List(names, maxEvidence)}
+	if first.Started && !strings.HasPrefix(run.Launch+"/", first.Name+"/") {
 		f.Evidence = append(f.Evidence, "for that launch: "+words.Command("rankprof", "report", run.Path+"/"+first.Name))
 	}
 	return []finding.Finding{f}
 }
 
-// failedInAnotherPass reports whether the run's status is that of a pass other than the reported one, which pass-failed tells of.
+// failedInAnotherPass reports whether the run's status is that of a pass other than the reported one, which pass-failed
+// tells of.
 func failedInAnotherPass(run *model.Run) bool {
 	return slices.ContainsFunc(run.Passes, func(p model.PlannedPass) bool {
 		return p.Outcome.IsComplete() && strings.HasPrefix(run.Launch+"/", p.Name+"/")

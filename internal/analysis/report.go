@@ -14,11 +14,13 @@ import (
 
 // Report analyses a run. The tables cover the chosen ranks; waiting and findings always use all.
 func Report(run *model.Run, choice model.Choice) *model.Report {
-	waiting, gpus := waits.Match(run.Ranks), gpu.Analyse(run, choice)
+	waiting := waits.Match(run.Ranks)
+	gpus := gpu.Analyse(run, choice)
 	run.Damage = append(run.Damage, gpus.Damage...)
 	report := &model.Report{
 		Format: model.ReportFormat, Run: summarise(run),
-		Ranks: []model.RankReport{}, GPUReport: gpus.GPUReport, CauseReport: model.CauseReport{Stragglers: []model.StragglerReport{}},
+		Ranks: []model.RankReport{}, GPUReport: gpus.GPUReport,
+		CauseReport: model.CauseReport{Stragglers: []model.StragglerReport{}},
 	}
 	for i, rank := range run.Ranks {
 		if choice.Ranks.Has(rank.Rank) {
@@ -28,7 +30,8 @@ func Report(run *model.Run, choice model.Choice) *model.Report {
 	}
 	report.Calls = spread(report.Ranks, func(r model.RankReport) []model.CallTotal { return r.Calls })
 	report.Ranges = spread(report.Ranks, func(r model.RankReport) []model.CallTotal { return r.Ranges })
-	findings, asides := damagedInput(run, waiting), otherLaunches(run)
+	findings := damagedInput(run, waiting)
+	asides := otherLaunches(run)
 	if run.Foreign {
 		asides = append(asides, foreignFindings(run)...)
 	} else {
@@ -68,7 +71,8 @@ func summarise(run *model.Run) model.RunSummary {
 	var wall int64
 	hosts := map[string]bool{}
 	for _, rank := range run.Ranks {
-		wall, hosts[rank.Host] = max(wall, rank.WallNS), true
+		wall = max(wall, rank.WallNS)
+		hosts[rank.Host] = true
 	}
 	delete(hosts, "")
 	summary := model.RunSummary{
@@ -92,16 +96,19 @@ func reportRank(rank *model.Rank, waiting waits.Rank) model.RankReport {
 	}
 	if rank.Probed {
 		thread := rank.BusiestThread()
-		r.MPINS, r.GPUCallsNS, r.OutsideNS = &thread.MPINS, &thread.GPUCallsNS, new(max(0, rank.WallNS-thread.MPINS-thread.GPUCallsNS))
+		r.MPINS, r.GPUCallsNS, r.OutsideNS = &thread.MPINS, &thread.GPUCallsNS, new(max(0,
+			rank.WallNS-thread.MPINS-thread.GPUCallsNS))
 	}
 	if waiting.Expected > 0 {
 		r.WaitCoverage = new(min(1, float64(waiting.Matched)/float64(waiting.Expected)))
 	}
 	if waiting.HasMessages {
-		r.LateSenderNS, r.LateReceiverNS = &waiting.LateSenderNS, &waiting.LateReceiverNS
+		r.LateSenderNS = &waiting.LateSenderNS
+		r.LateReceiverNS = &waiting.LateReceiverNS
 	}
 	if waiting.Matched > 0 || waiting.HasMessages {
-		r.WaitNS, r.CausedWaitNS = &waiting.WaitNS, &waiting.CausedNS
+		r.WaitNS = &waiting.WaitNS
+		r.CausedWaitNS = &waiting.CausedNS
 	}
 	if len(rank.Unfinished) > 0 {
 		r.InCall = &rank.Unfinished[0].Name
@@ -134,7 +141,9 @@ func spread(ranks []model.RankReport, totalsOf func(model.RankReport) []model.Ca
 				s = &model.CallSpread{MinNS: total.TotalNS, MinRank: rank.Rank, MaxNS: total.TotalNS, MaxRank: rank.Rank}
 				s.Name, s.Bytes, byName[total.Name] = total.Name, new(int64), s
 			}
-			s.Ranks, s.Calls, s.TotalNS = s.Ranks+1, s.Calls+total.Calls, s.TotalNS+total.TotalNS
+			s.Ranks++
+			s.Calls += total.Calls
+			s.TotalNS += total.TotalNS
 			s.MeanNS = s.TotalNS / int64(s.Ranks)
 			if s.Bytes != nil && total.Bytes != nil {
 				*s.Bytes += *total.Bytes
@@ -145,10 +154,12 @@ func spread(ranks []model.RankReport, totalsOf func(model.RankReport) []model.Ca
 				s.GPUNS = new(*total.GPUNS + *cmp.Or(s.GPUNS, new(int64)))
 			}
 			if total.TotalNS < s.MinNS {
-				s.MinNS, s.MinRank = total.TotalNS, rank.Rank
+				s.MinNS = total.TotalNS
+				s.MinRank = rank.Rank
 			}
 			if total.TotalNS > s.MaxNS {
-				s.MaxNS, s.MaxRank = total.TotalNS, rank.Rank
+				s.MaxNS = total.TotalNS
+				s.MaxRank = rank.Rank
 			}
 		}
 	}

@@ -28,13 +28,16 @@ func lockstep(size int, work func(rank, step int) int64) *model.Run {
 		total := &model.Total{Name: "MPI_Allreduce", Class: model.ClassSynchronising, Calls: steps}
 		rank := &model.Rank{
 			Rank: number, Host: fmt.Sprint("n", number/8), Exit: &model.Exit{}, Probed: true,
-			Totals: map[model.CallID]*model.Total{0: total}, Comms: map[model.CommIndex]model.Comm{1: {ID: 1, Size: size, Rank: number}},
+			Totals: map[model.CallID]*model.Total{0: total},
+			Comms:  map[model.CommIndex]model.Comm{1: {ID: 1, Size: size, Rank: number}},
 		}
 		duration := func(step int) int64 { return longest[step] - work(number, step) + 1000 }
 		for step := range steps {
-			total.NS, rank.WorkNS = total.NS+duration(step), rank.WorkNS+longest[step]+1000
+			total.NS += duration(step)
+			rank.WorkNS = rank.WorkNS + longest[step] + 1000
 		}
-		rank.WallNS, rank.Threads = rank.WorkNS, []model.Thread{{MPINS: total.NS, CommunicationNS: total.NS}}
+		rank.WallNS = rank.WorkNS
+		rank.Threads = []model.Thread{{MPINS: total.NS, CommunicationNS: total.NS}}
 		rank.Events = func(visit func(*model.Event)) error {
 			for step := range steps {
 				visit(&model.Event{Comm: 1, Sequence: int64(step), DurationNS: duration(step)})
@@ -70,7 +73,8 @@ func TestStragglersSummary(t *testing.T) {
 
 func TestExactlyThePlantedRanksAreStragglers(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		size, seed := rapid.IntRange(2, 40).Draw(t, "size"), rapid.Uint64().Draw(t, "seed")
+		size := rapid.IntRange(2, 40).Draw(t, "size")
+		seed := rapid.Uint64().Draw(t, "seed")
 		planted := rapid.SliceOfNDistinct(rapid.IntRange(0, size-1), 0, size/2, rapid.ID).Draw(t, "planted")
 		run := lockstep(size, func(rank, step int) int64 {
 			jitter := int64((seed + uint64(rank*1000+step)) * 0x9e3779b97f4a7c15 >> 40 % uint64(4*ms))
@@ -91,7 +95,8 @@ func TestCallSpreadOverChosenRanks(t *testing.T) {
 	chosen, _ := model.ParseRankSet("0-1,3")
 	got := Report(run, model.Choice{Ranks: chosen}).Calls[0]
 	const own = 100 * 1000
-	if got.Ranks != 3 || got.Calls != 300 || got.MinRank != 3 || got.MinNS != 100*ms+own || got.MaxRank != 1 || got.MaxNS != 400*ms+own || got.MeanNS != 800*ms/3+own {
+	if got.Ranks != 3 || got.Calls != 300 || got.MinRank != 3 || got.MinNS != 100*ms+own || got.MaxRank != 1 ||
+		got.MaxNS != 400*ms+own || got.MeanNS != 800*ms/3+own {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -104,10 +109,17 @@ func TestFailures(t *testing.T) {
 		ranks   []int
 		summary string
 	}{
-		"victims are not at fault": {[]*model.Exit{stopped(5), {Signal: "SIGSEGV", UnixNS: 2}, {Signal: "SIGKILL", UnixNS: 6}, nil}, []int{1}, "rank 1 on n0 was killed by SIGSEGV"},
-		"first failure first":      {[]*model.Exit{{Code: 1, UnixNS: 9}, ok, {Code: 7, UnixNS: 2}, ok}, []int{2, 0}, "rank 2 on n0 exited with status 7"},
-		"time limit":               {[]*model.Exit{stopped(2), stopped(1), {Code: 1, UnixNS: 3}, ok}, []int{1, 0, 2}, "stopped from outside by SIGTERM"},
-		"lost node":                {[]*model.Exit{ok, ok, nil, nil}, []int{2, 3}, "ranks 2-3 vanished"},
+		"victims are not at fault": {
+			[]*model.Exit{stopped(5), {Signal: "SIGSEGV", UnixNS: 2}, {Signal: "SIGKILL", UnixNS: 6}, nil}, []int{1},
+			"rank 1 on n0 was killed by SIGSEGV",
+		},
+		"first failure first": {
+			[]*model.Exit{{Code: 1, UnixNS: 9}, ok, {Code: 7, UnixNS: 2}, ok}, []int{2, 0}, "rank 2 on n0 exited with status 7",
+		},
+		"time limit": {
+			[]*model.Exit{stopped(2), stopped(1), {Code: 1, UnixNS: 3}, ok}, []int{1, 0, 2}, "stopped from outside by SIGTERM",
+		},
+		"lost node": {[]*model.Exit{ok, ok, nil, nil}, []int{2, 3}, "ranks 2-3 vanished"},
 	} {
 		run := lockstep(4, func(int, int) int64 { return ms })
 		run.Exit = &model.Exit{Code: 1}
@@ -124,13 +136,18 @@ func TestStragglersKernelIsNamed(t *testing.T) {
 	run := lockstep(4, func(rank, _ int) int64 { return []int64{10, 10, 10, 25}[rank] * ms })
 	for number, rank := range run.Ranks {
 		kernel := func(name string, usual, slow int64) model.KernelSums {
-			return model.KernelSums{KernelTotal: model.KernelTotal{Name: name, Calls: 100, TotalNS: new([]int64{usual, slow}[number/3] * ms)}}
+			return model.KernelSums{
+				KernelTotal: model.KernelTotal{Name: name, Calls: 100, TotalNS: new([]int64{usual, slow}[number/3] * ms)},
+			}
 		}
 		rank.Profile = &model.Profile{Summary: &model.GPUSummary{WindowNS: rank.WorkNS, Kernels: []model.KernelSums{
-			kernel("gemm", 900, 910), kernel("void stencil<double>(double*)", 50, 1500), kernel("ncclDevKernel_Generic", 10, 2000),
+			kernel("gemm", 900, 910), kernel("void stencil<double>(double*)", 50, 1500),
+			kernel("ncclDevKernel_Generic", 10, 2000),
 		}}}
 	}
-	if got, want := find(run, finding.Straggler).Summary, "it spends 1.45 s more than its peers in the kernel stencil"; !strings.Contains(got, want) {
+	if got, want := find(run,
+		finding.Straggler).Summary, "it spends 1.45 s more than its peers in the kernel stencil"; !strings.Contains(got,
+		want) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -139,13 +156,17 @@ func TestADelayThatSpreadsFromATeamToTheWorldCountsOnce(t *testing.T) {
 	run := lockstep(4, func(int, int) int64 { return 0 })
 	for number, rank := range run.Ranks {
 		// Rank 2 holds up its partner in their allreduce, and then the other team in the barrier.
-		team, world := []int64{0, 0, 0, 1500 * ms}[number], []int64{1502 * ms, 1502 * ms, 0, 0}[number]
+		team := []int64{0, 0, 0, 1500 * ms}[number]
+		world := []int64{1502 * ms, 1502 * ms, 0, 0}[number]
 		rank.Comms[2] = model.Comm{ID: uint64(2 + number/2), Size: 2, Rank: number % 2}
-		rank.WallNS, rank.WorkNS, rank.Threads[0] = 1700*ms, 1700*ms, model.Thread{MPINS: team + world, CommunicationNS: team + world}
+		rank.WallNS = 1700 * ms
+		rank.WorkNS = 1700 * ms
+		rank.Threads[0] = model.Thread{MPINS: team + world, CommunicationNS: team + world}
 		if number == 2 {
 			rank.WorkNS -= 5 * ms
 		}
-		rank.Totals[0].Calls, rank.Totals[0].NS = 2, team+world
+		rank.Totals[0].Calls = 2
+		rank.Totals[0].NS = team + world
 		rank.Events = func(visit func(*model.Event)) error {
 			visit(&model.Event{Comm: 2, StartNS: 1700*ms - world - team, DurationNS: team})
 			visit(&model.Event{Comm: 1, StartNS: 1700*ms - world, DurationNS: world})

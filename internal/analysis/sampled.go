@@ -15,7 +15,9 @@ import (
 )
 
 // addSampled adds the functions and the telemetry to a report that has its ranks, and their findings to those given.
-func addSampled(report *model.Report, run *model.Run, choice model.Choice, findings []finding.Finding) []finding.Finding {
+func addSampled(
+	report *model.Report, run *model.Run, choice model.Choice, findings []finding.Finding,
+) []finding.Finding {
 	used := usage.Analyse(run)
 	var chosen []*model.Rank
 	for i, rank := range run.Ranks {
@@ -28,13 +30,15 @@ func addSampled(report *model.Report, run *model.Run, choice model.Choice, findi
 	var mutex sync.Mutex
 	notes := map[string][]int{}
 	parallel.Each(len(chosen), func(i int) {
-		stacks, number := chosen[i].Stacks, chosen[i].Rank
+		stacks := chosen[i].Stacks
+		number := chosen[i].Rank
 		if stacks == nil {
 			return
 		}
 		counted, err := functions.Count(stacks)
 		if stacks.Method != "" {
-			report.Ranks[i].Functions, report.Ranks[i].Sampling = counted.Functions, &counted.Sampling
+			report.Ranks[i].Functions = counted.Functions
+			report.Ranks[i].Sampling = &counted.Sampling
 		}
 		mutex.Lock()
 		defer mutex.Unlock()
@@ -47,7 +51,9 @@ func addSampled(report *model.Report, run *model.Run, choice model.Choice, findi
 			notes[note] = append(notes[note], number)
 		}
 	})
-	report.SampledReport = model.SampledReport{Functions: spread.Sorted(), SampledNS: unlessZero(spread.SampledNS), Devices: used.Devices}
+	report.SampledReport = model.SampledReport{
+		Functions: spread.Sorted(), SampledNS: unlessZero(spread.SampledNS), Devices: used.Devices,
+	}
 	// Measured crowding says more than that which the affinities at the start suggest.
 	if slices.ContainsFunc(used.Findings, isSharedCores) {
 		findings = slices.DeleteFunc(findings, isSharedCores)

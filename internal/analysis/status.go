@@ -18,7 +18,9 @@ const DefaultHangAfter = time.Minute
 // Status says where each rank is, or was last seen.
 func Status(run *model.Run, hangAfter time.Duration) *model.Status {
 	scene := hangs.Look(run.Ranks)
-	result := &model.Status{Format: model.ReportFormat, Run: summarise(run), Ranks: []model.RankStatus{}, Groups: []model.RankGroup{}}
+	result := &model.Status{
+		Format: model.ReportFormat, Run: summarise(run), Ranks: []model.RankStatus{}, Groups: []model.RankGroup{},
+	}
 	groups := map[string]int{}
 	for position, rank := range run.Ranks {
 		r := model.RankStatus{Rank: rank.Rank, Host: unlessZero(rank.Host), State: stateOf(rank)}
@@ -28,10 +30,13 @@ func Status(run *model.Run, hangAfter time.Duration) *model.Status {
 		key := fmt.Sprint(r.State, place, endingOf(rank))
 		if _, known := groups[key]; !known {
 			groups[key] = len(result.Groups)
-			result.Groups = append(result.Groups, model.RankGroup{State: r.State, ExitCode: r.ExitCode, Signal: r.Signal, Place: place, Stack: r.Stack})
+			result.Groups = append(result.Groups, model.RankGroup{
+				State: r.State, ExitCode: r.ExitCode, Signal: r.Signal, Place: place, Stack: r.Stack,
+			})
 		}
 		group := &result.Groups[groups[key]]
-		if group.Ranks = append(group.Ranks, r.Rank); r.ForNS != nil && (group.ForNS == nil || *r.ForNS < *group.ForNS) {
+		group.Ranks = append(group.Ranks, r.Rank)
+		if r.ForNS != nil && (group.ForNS == nil || *r.ForNS < *group.ForNS) {
 			group.ForNS = r.ForNS
 		}
 	}
@@ -77,7 +82,8 @@ func isLiving(run *model.Run) bool {
 func withHang(run *model.Run, hang, failed []finding.Finding) []finding.Finding {
 	if len(hang) > 0 && len(failed) > 0 && failed[0].ID == finding.RankFailed {
 		i := slices.IndexFunc(run.Ranks, func(r *model.Rank) bool { return r.Rank == failed[0].Ranks[0] })
-		if exit := run.Ranks[i].Exit; exit != nil && exit.Stopped == "" && exit.Signal != "SIGKILL" && slices.Contains(hang[0].Ranks, failed[0].Ranks[0]) {
+		if exit := run.Ranks[i].Exit; exit != nil && exit.Stopped == "" && exit.Signal != "SIGKILL" &&
+			slices.Contains(hang[0].Ranks, failed[0].Ranks[0]) {
 			return append(failed, hang...)
 		}
 	}

@@ -30,17 +30,27 @@ const leastSamples = 20
 // findStragglers names a rank only if others wait for it, and it works longer than its peers.
 // Either alone also happens by chance, or to a rank that is itself held up by another.
 func findStragglers(run *model.Run, p *pace, least threshold) []*straggler {
-	role, all := roles(p.waiting), make([]*straggler, len(run.Ranks))
+	role := roles(p.waiting)
+	all := make([]*straggler, len(run.Ranks))
 	for position, rank := range run.Ranks {
-		all[position] = &straggler{Rank: rank, shift: p.shifts[position], position: position, waiting: p.waiting.Ranks[position]}
+		all[position] = &straggler{
+			Rank: rank, shift: p.shifts[position], position: position, waiting: p.waiting.Ranks[position],
+		}
 	}
 	for _, group := range p.waiting.Groups {
 		members := slices.Collect(maps.Keys(group.WaitNS))
 		peersOwn := peerMedians(members, role, func(position int) int64 { return p.shifts[position].ownNS })
-		for position, peersWait := range peerMedians(members, role, func(position int) int64 { return group.WaitNS[position] }) {
-			s, delay := all[position], peersWait-group.WaitNS[position]
-			if s.delayNS += delay; s.group == nil || delay > s.largestDelayNS {
-				s.group, s.largestDelayNS, s.peersOwnNS, s.peersWaitNS = group, delay, peersOwn[position], peersWait
+		for position, peersWait := range peerMedians(members, role, func(position int) int64 {
+			return group.WaitNS[position]
+		}) {
+			s := all[position]
+			delay := peersWait - group.WaitNS[position]
+			s.delayNS += delay
+			if s.group == nil || delay > s.largestDelayNS {
+				s.group = group
+				s.largestDelayNS = delay
+				s.peersOwnNS = peersOwn[position]
+				s.peersWaitNS = peersWait
 			}
 		}
 	}
@@ -87,7 +97,9 @@ func (s *straggler) comparablePeers(p *pace) []int {
 	distance := func(position int) int64 {
 		return max(p.shifts[position].ownNS-s.peersOwnNS, s.peersOwnNS-p.shifts[position].ownNS)
 	}
-	peers := slices.DeleteFunc(slices.Sorted(maps.Keys(s.group.WaitNS)), func(position int) bool { return distance(position) > s.extraWorkNS()/2 })
+	peers := slices.DeleteFunc(slices.Sorted(maps.Keys(s.group.WaitNS)), func(position int) bool {
+		return distance(position) > s.extraWorkNS()/2
+	})
 	slices.SortStableFunc(peers, func(a, b int) int { return cmp.Compare(distance(a), distance(b)) })
 	return peers[:min(len(peers), few)]
 }

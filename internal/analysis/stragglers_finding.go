@@ -27,12 +27,14 @@ func stragglerFinding(run *model.Run, p *pace, found []*straggler) finding.Findi
 		f.Summary += fmt.Sprintf("; %s spends %s more than its peers in %s", subject, words.Duration(worst.excess.ns), place)
 	}
 	for i, s := range firstFew(found) {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s works for %s between communication calls, a typical peer for %s, which waits %s",
-			onHost(s.Rank), words.Duration(s.ownNS), words.Duration(s.peersOwnNS), words.Duration(s.peersWaitNS)))
+		f.Evidence = append(f.Evidence,
+			fmt.Sprintf("%s works for %s between communication calls, a typical peer for %s, which waits %s",
+				onHost(s.Rank), words.Duration(s.ownNS), words.Duration(s.peersOwnNS), words.Duration(s.peersWaitNS)))
 		if i == 0 && len(s.waiting.Chain) > 0 && spreadsAlongChains(s) {
 			f.Evidence = append(f.Evidence, "the delay spreads: "+chainText(run, s.waiting.Chain))
 		} else if place := s.excess.place(); i > 0 && place != "" {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("rank %d spends %s more than its peers in %s", s.Rank.Rank, words.Duration(s.excess.ns), place))
+			f.Evidence = append(f.Evidence, fmt.Sprintf("rank %d spends %s more than its peers in %s", s.Rank.Rank,
+				words.Duration(s.excess.ns), place))
 		}
 	}
 	if p.sampledNS > 0 {
@@ -40,7 +42,8 @@ func stragglerFinding(run *model.Run, p *pace, found []*straggler) finding.Findi
 	}
 	gain := worst.gainNS()
 	f.Fix = fmt.Sprintf("%s At its peers' pace the job would end up to %s (%s) sooner.",
-		cmp.Or(worst.excess.advice(worst.Rank.Rank), whereToLook(worst.Rank, gain)), words.Duration(gain), words.Percent(gain, worst.WallNS))
+		cmp.Or(worst.excess.advice(worst.Rank.Rank), whereToLook(worst.Rank, gain)), words.Duration(gain),
+		words.Percent(gain, worst.WallNS))
 	return f
 }
 
@@ -58,7 +61,8 @@ func offence(p *pace, found []*straggler) string {
 		causedNS += s.waiting.CausedNS
 		for name, call := range s.waiting.Calls {
 			sum := byName[name]
-			sum.Matched, sum.Last = max(sum.Matched, call.Matched), sum.Last+call.Last
+			sum.Matched = max(sum.Matched, call.Matched)
+			sum.Last += call.Last
 			for reason, ns := range call.CausedNS {
 				sum.CausedNS[reason] += ns
 			}
@@ -67,7 +71,8 @@ func offence(p *pace, found []*straggler) string {
 	}
 	if p.sampledNS > 0 {
 		// Stacks cannot tell which of several is waited for.
-		return fmt.Sprintf("%s last at torch.distributed's collectives and %s the others %s", verb("arrive"), verb("cost"), words.Duration(found[0].waiting.CausedNS))
+		return fmt.Sprintf("%s last at torch.distributed's collectives and %s the others %s", verb("arrive"), verb("cost"),
+			words.Duration(found[0].waiting.CausedNS))
 	}
 	name, reason := costliest(byName)
 	// Its messages may reach a collective by way of others, who then often come later than it does.
@@ -75,7 +80,8 @@ func offence(p *pace, found []*straggler) string {
 		others := maps.Clone(byName)
 		delete(others, name)
 		if other, why := costliest(others); why != waits.LateArrival && others[other].CausedNS[why] >= found[0].gainNS()/2 {
-			name, reason = other, why
+			name = other
+			reason = why
 		}
 	}
 	cost := fmt.Sprintf(" and %s the others %s", verb("cost"), words.Duration(causedNS))
@@ -98,7 +104,9 @@ func costliest(calls map[string]waits.Call) (name string, reason waits.Reason) {
 	for _, candidate := range slices.Sorted(maps.Keys(calls)) {
 		for r, ns := range calls[candidate].CausedNS {
 			if ns > most {
-				name, reason, most = candidate, waits.Reason(r), ns
+				name = candidate
+				reason = waits.Reason(r)
+				most = ns
 			}
 		}
 	}
@@ -121,7 +129,8 @@ func chainText(run *model.Run, chain []int) string {
 	number := func(i int) int { return run.Ranks[chain[i]].Rank }
 	text := fmt.Sprintf("rank %d waits for rank %d", number(0), number(1))
 	if len(chain) > longest {
-		return text + fmt.Sprintf(", and so on through %s to rank %d", words.Count(len(chain)-3, "more rank"), number(len(chain)-1))
+		return text + fmt.Sprintf(", and so on through %s to rank %d", words.Count(len(chain)-3, "more rank"),
+			number(len(chain)-1))
 	}
 	for i := 2; i < len(chain); i++ {
 		text += fmt.Sprint(", which waits for rank ", number(i))
@@ -140,10 +149,13 @@ func whereToLook(rank *model.Rank, extraNS int64) string {
 	}
 	switch {
 	case largest.NS >= extraNS/2:
-		return fmt.Sprintf("Rank %d spends %s in %s: compare that with its peers (--ranks).", rank.Rank, words.Duration(largest.NS), largest.Name)
+		return fmt.Sprintf("Rank %d spends %s in %s: compare that with its peers (--ranks).", rank.Rank,
+			words.Duration(largest.NS), largest.Name)
 	case rank.CPUNS != nil && *rank.CPUNS < ownNS(rank)-extraNS/2:
-		return fmt.Sprintf("Rank %d is off the CPU for much of that time: look for I/O, sleeping, or another process on its core.", rank.Rank)
+		return fmt.Sprintf(
+			"Rank %d is off the CPU for much of that time: look for I/O, sleeping, or another process on its core.", rank.Rank)
 	default:
-		return fmt.Sprintf("Give rank %d less work; if the slow rank changes with the placement, suspect its node or core.", rank.Rank)
+		return fmt.Sprintf("Give rank %d less work; if the slow rank changes with the placement, suspect its node or core.",
+			rank.Rank)
 	}
 }

@@ -27,7 +27,8 @@ func Main(args []string) int {
 	root := &cobra.Command{
 		Use:   "rankprof",
 		Short: "Profile every rank of a job, and learn which one loses the time",
-		Long: "Put `rankprof run --` in front of an MPI, Slurm or torchrun job, and learn which rank, call or kernel loses the time.\n" +
+		Long: "Put `rankprof run --` in front of an MPI, Slurm or torchrun job, and learn which rank, " +
+			"call or kernel loses the time.\n" +
 			"If the job or its profiler will not start, learn why.",
 		Version: version(),
 		Example: "  rankprof run -o RUN -- mpirun -n 4 ./app\n  rankprof report RUN",

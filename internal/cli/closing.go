@@ -41,7 +41,8 @@ func keepNames(dir string, patience time.Duration) { printWithin(patience, dir) 
 
 func shortReport(run *model.Run) string {
 	var out bytes.Buffer
-	_ = render.Text(&out, analysis.Report(run, model.Choice{}), render.Style{Length: render.Short, Colour: closingWantsColour()})
+	_ = render.Text(&out, analysis.Report(run, model.Choice{}),
+		render.Style{Length: render.Short, Colour: closingWantsColour()})
 	return "\nrankprof: " + out.String() + "\n"
 }
 
@@ -49,7 +50,8 @@ func closingWantsColour() bool { return supervisor.StderrIsTerminal() && allowsC
 
 // printWithin cannot fail: whatever happens here, the run ends as its command did.
 func printWithin(patience time.Duration, path string, parts ...func(*model.Run) string) {
-	interrupted, done := supervisor.Interruptions(), make(chan struct{})
+	interrupted := supervisor.Interruptions()
+	done := make(chan struct{})
 	supervisor.Expect(patience + time.Second)
 	// Slurm fails a job for any process that the kernel kills for lack of memory, even after the program has ended.
 	exhausted := make(chan string, 1)

@@ -28,11 +28,13 @@ func compareCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "compare BASE NEW",
 		Short: "Say what changed between two runs, and whether the new one is slower",
-		Long: "List what differs between any two inputs that `report` reads, the largest effect first: times, kernels, calls,\n" +
+		Long: "List what differs between any two inputs that `report` reads, the largest effect first: " +
+			"times, kernels, calls,\n" +
 			"functions, metrics, bandwidth by size, libraries and settings. Exits 1 if NEW failed,\n" +
 			"or with --fail-above if it is slower than that or lacks a part of BASE's work.",
-		Example: "  rankprof compare BEFORE AFTER\n  rankprof compare rocm6/all_reduce.log rocm7/all_reduce.log --fail-above 5% --format junit -o compare.xml",
-		RunE:    options.run,
+		Example: "  rankprof compare BEFORE AFTER\n  rankprof compare rocm6/all_reduce.log rocm7/all_reduce.log " +
+			"--fail-above 5% --format junit -o compare.xml",
+		RunE: options.run,
 	}
 	flags := command.Flags()
 	flags.StringVar(&options.format, "format", "text", "`FORMAT`: text, json or junit")

@@ -23,7 +23,8 @@ func addCompletions(root *cobra.Command) {
 		})
 		// Cobra completes only the first argument from ValidArgs.
 		if tools := command.ValidArgs; tools != nil {
-			command.ValidArgs, command.ValidArgsFunction = nil, cobra.FixedCompletions(tools, cobra.ShellCompDirectiveNoFileComp)
+			command.ValidArgs = nil
+			command.ValidArgsFunction = cobra.FixedCompletions(tools, cobra.ShellCompDirectiveNoFileComp)
 		}
 	}
 }
@@ -32,7 +33,8 @@ func completerOf(flag *pflag.Flag) cobra.CompletionFunc {
 	placeholder, usage := pflag.UnquoteUsage(flag)
 	isList := placeholder == "LIST" || strings.HasSuffix(flag.Value.Type(), "Slice")
 	choices := map[string][]string{
-		"gpu": rocm.InstinctProcessors(), "counters": counters.Sets, "panel": append(panelKeys(), "all"), "build": {"horovod"},
+		"gpu": rocm.InstinctProcessors(), "counters": counters.Sets, "panel": append(panelKeys(), "all"),
+		"build": {"horovod"},
 	}[flag.Name]
 	if slices.Contains([]string{"FORMAT", "TABLE", "TOOL"}, placeholder) {
 		choices = choicesIn(usage)

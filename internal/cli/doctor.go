@@ -27,7 +27,8 @@ func doctorCommand() *cobra.Command {
 		Long: "Work out what the loader would do for programs, libraries or whole prefixes, and check ROCm's settings.\n" +
 			"With no target, list what is in view and check that. Exits 1 if it finds an error.",
 		Example: "  rankprof doctor --tree ./app\n  rankprof doctor --python python3 --import torch,cupy\n" +
-			"  rankprof doctor --gpu gfx942 /user-environment/env/default\n  srun rankprof doctor -o DIR; rankprof doctor --nodes DIR",
+			"  rankprof doctor --gpu gfx942 /user-environment/env/default\n" +
+			"  srun rankprof doctor -o DIR; rankprof doctor --nodes DIR",
 		RunE: options.run,
 	}
 	flags := command.Flags()
@@ -35,10 +36,12 @@ func doctorCommand() *cobra.Command {
 	flags.BoolVar(&options.Tree, "tree", false, "show each library with the rule that found it")
 	flags.StringVar(&options.Root, "root", "", "take `DIR` for the root folder, as in a container")
 	flags.StringVar(&options.ROCm, "rocm", "", "the site's ROCm is in `DIR` (default: from the environment)")
-	flags.StringSliceVar(&options.GPUs, "gpu", nil, "check GPU code for these `GPUS`, such as gfx90a (default: this machine's)")
+	flags.StringSliceVar(&options.GPUs, "gpu", nil,
+		"check GPU code for these `GPUS`, such as gfx90a (default: this machine's)")
 	flags.StringVar(&options.Python, "python", "", "check the Python `EXE`")
 	flags.StringSliceVar(&options.Imports, "import", nil, "`MODULES` that it imports, in order (default torch)")
-	flags.StringVar(&options.Launcher, "launcher", "", "the job's `LAUNCHER`, such as 'srun --mpi=pmi2' (default: those on PATH)")
+	flags.StringVar(&options.Launcher, "launcher", "",
+		"the job's `LAUNCHER`, such as 'srun --mpi=pmi2' (default: those on PATH)")
 	flags.StringVar(&options.Build, "build", "", "say whether `PACKAGE` will build: horovod, or horovod==VERSION")
 	flags.StringVarP(&options.output, "output", "o", "", "also save this node's result in `DIR`")
 	flags.StringVar(&options.nodes, "nodes", "", "compare the nodes whose results are in `DIR`")
@@ -89,7 +92,8 @@ func (o *doctorOptions) print(result *doctor.Result) error {
 	case "junit":
 		return render.JUnit(os.Stdout, "rankprof.doctor", result.Findings)
 	default:
-		return render.Doctor(os.Stdout, result, len(o.Targets) == 0 && o.Python == "" && o.Build == "", wantsColour(os.Stdout))
+		return render.Doctor(os.Stdout, result, len(o.Targets) == 0 && o.Python == "" && o.Build == "",
+			wantsColour(os.Stdout))
 	}
 }
 

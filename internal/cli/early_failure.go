@@ -15,7 +15,8 @@ import (
 // diagnoseEarlyFailure applies the loader check to a rank that failed before its first call,
 // with the library settings that the rank had.
 func diagnoseEarlyFailure(run *model.Run) string {
-	const suggestion = "rankprof: the job failed before its first recorded call; `rankprof explain LOG` reads its output for the cause\n"
+	const suggestion = "rankprof: the job failed before its first recorded call; " +
+		"`rankprof explain LOG` reads its output for the cause\n"
 	i := slices.IndexFunc(run.Ranks, func(r *model.Rank) bool {
 		return r.Exit.Failed() && r.Exit.Stopped == "" && len(r.Totals) == 0 && len(r.Command) > 0
 	})
@@ -35,7 +36,9 @@ func diagnoseEarlyFailure(run *model.Run) string {
 	}}
 	if launch.IsPython(rank.Command[0]) {
 		script, module := launch.PythonScript(rank.Command)
-		options.Targets, options.Python, options.Script = nil, rank.Command[0], script
+		options.Targets = nil
+		options.Python = rank.Command[0]
+		options.Script = script
 		if module != "" {
 			options.Imports = []string{module}
 		}
@@ -45,7 +48,9 @@ func diagnoseEarlyFailure(run *model.Run) string {
 		return suggestion // a script, or a program that only the rank could see
 	}
 	// The module may lie where only the rank looks.
-	faults := slices.DeleteFunc(result.Findings, func(f finding.Finding) bool { return f.Severity != finding.Error || f.ID == "missing-module" })
+	faults := slices.DeleteFunc(result.Findings, func(f finding.Finding) bool {
+		return f.Severity != finding.Error || f.ID == "missing-module"
+	})
 	if len(faults) == 0 {
 		return suggestion
 	}

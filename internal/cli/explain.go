@@ -87,7 +87,8 @@ func explainLog(path, format string) error {
 		return fmt.Errorf("cannot explain %s: %w", path, err)
 	}
 	if path == "-" && !finding.HasError(result.Findings) {
-		fmt.Fprintln(os.Stderr, "rankprof: errors usually go to stderr, which a pipe leaves out; use `COMMAND 2>&1 | rankprof explain`")
+		fmt.Fprintln(os.Stderr,
+			"rankprof: errors usually go to stderr, which a pipe leaves out; use `COMMAND 2>&1 | rankprof explain`")
 	}
 	switch {
 	case format == "json":

@@ -25,12 +25,14 @@ type inputOptions struct{ ranks, launch, kernel, rangeName string }
 
 func (o *inputOptions) addFlags(command *cobra.Command) {
 	command.Flags().StringVar(&o.ranks, "ranks", "all", "only the ranks in `LIST`, such as 0,4-7")
-	command.Flags().StringVar(&o.launch, "launch", "", "`NAME` of the launch or recording, if there are several (default the largest)")
+	command.Flags().StringVar(&o.launch, "launch", "",
+		"`NAME` of the launch or recording, if there are several (default the largest)")
 }
 
 func (o *inputOptions) addNarrowingFlags(command *cobra.Command) {
 	command.Flags().StringVar(&o.kernel, "kernel", "", "only the kernels whose full names match `REGEX`")
-	command.Flags().StringVar(&o.rangeName, "range", "", "only what the roctx range, annotation, step or operator `NAME` called or launched")
+	command.Flags().StringVar(&o.rangeName, "range", "",
+		"only what the roctx range, annotation, step or operator `NAME` called or launched")
 }
 
 // load reads the paths, and checks that the chosen ranks are among them.
@@ -47,10 +49,13 @@ func (o *inputOptions) load(paths []string) (*model.Run, model.Choice, error) {
 	}
 	progress, stop := showProgress(paths)
 	run, err := ingest.LoadWithProgress(paths, o.launch, progress)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		return nil, choice, err
 	}
-	if len(run.Ranks) > 0 && !slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return choice.Ranks.Has(r.Rank) }) {
+	if len(run.Ranks) > 0 && !slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool {
+		return choice.Ranks.Has(r.Rank)
+	}) {
 		return nil, choice, fmt.Errorf("--ranks %s matches none of the ranks in %s, which go from %d to %d",
 			o.ranks, run.Path, run.Ranks[0].Rank, run.Ranks[len(run.Ranks)-1].Rank)
 	}
@@ -87,7 +92,8 @@ func showProgress(paths []string) (progress *ingest.Progress, stop func()) {
 			case <-time.After(300 * time.Millisecond):
 				if files := progress.Files.Load(); files > 0 {
 					erase = eraseLine()
-					fmt.Fprintf(os.Stderr, "%srankprof: read %d of %s, %s", erase, progress.FilesDone.Load(), words.Count(files, "file"), words.Bytes(progress.BytesDone.Load()))
+					fmt.Fprintf(os.Stderr, "%srankprof: read %d of %s, %s", erase, progress.FilesDone.Load(),
+						words.Count(files, "file"), words.Bytes(progress.BytesDone.Load()))
 				}
 			}
 		}

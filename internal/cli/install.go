@@ -26,7 +26,8 @@ func installCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "install rocprofv3|systems|compute ...",
 		Short: "Install the right profiler for this ROCm, without root",
-		Long: "Choose the build of AMD's profilers that fits this system and ROCm, fetch and verify it, check that it loads, and set it up.\n" +
+		Long: "Choose the build of AMD's profilers that fits this system and ROCm, fetch and verify it, " +
+			"check that it loads, and set it up.\n" +
 			"omnitrace and omniperf are other names for systems and compute. Exits 1 if it fails, and then changes nothing.",
 		Example: "  rankprof install systems\n  rankprof install rocprofv3 compute --python venv/bin/python --dry-run\n" +
 			"  rankprof install systems --dockerfile >>Dockerfile\n  rankprof install --remove systems",
@@ -36,14 +37,17 @@ func installCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&options.format, "format", "text", "`FORMAT`: text or json")
 	flags.StringVar(&options.ROCm, "rocm", "", "install for this ROCm, a `VERSION|DIR` (default: from the environment)")
-	flags.StringVar(&options.OS, "os", "", "install for this system, an `ID:VERSION` such as rocky:9.4 (default: this one)")
-	flags.StringVar(&options.Python, "python", "", "go by the ROCm that the torch of `EXE` loads, and use it for rocprof-compute")
+	flags.StringVar(&options.OS, "os", "",
+		"install for this system, an `ID:VERSION` such as rocky:9.4 (default: this one)")
+	flags.StringVar(&options.Python, "python", "",
+		"go by the ROCm that the torch of `EXE` loads, and use it for rocprof-compute")
 	flags.StringVar(&options.GPU, "gpu", "", "from ROCm 7.9 on, take the tarball for this `GPU`, such as gfx942")
 	flags.StringVar(&options.Prefix, "prefix", "", "install in `DIR` (default ~/.local/share/rankprof)")
 	flags.StringVar(&options.Repo, "repo", "", "fetch from a mirror, a `URL|DIR`, and from nowhere else")
 	flags.StringVar(&options.Key, "key", "", "trust the signing key in `FILE`, in place of AMD's")
 	flags.StringArrayVar(&options.From, "from", nil, "install this `FILE`, and fetch nothing; may be repeated")
-	flags.StringSliceVar(&options.SHA256, "sha256", nil, "the checksum `SUM` of a file whose source publishes none; may be repeated")
+	flags.StringSliceVar(&options.SHA256, "sha256", nil,
+		"the checksum `SUM` of a file whose source publishes none; may be repeated")
 	flags.BoolVar(&options.AllowUnverified, "allow-unverified", false,
 		"run files that no signature or checksum vouches for")
 	flags.StringVar(&options.Wheels, "wheels", "", "take Python packages only from `DIR`")

@@ -33,7 +33,8 @@ func (p *installProgress) Transferred(done, total int64) {
 	if since := time.Since(p.last); p.drawn && since < 100*time.Millisecond || !p.live && since < 10*time.Second {
 		return
 	}
-	text, bar := words.Bytes(done), ""
+	text := words.Bytes(done)
+	bar := ""
 	if total > 0 {
 		text += " of " + words.Bytes(total)
 		bar = fmt.Sprintf("[%-*s] ", width, strings.Repeat("#", int(min(done, total)*width/total)))
@@ -42,6 +43,7 @@ func (p *installProgress) Transferred(done, total int64) {
 		p.Say("%s", text)
 		return
 	}
-	p.drawn, p.last = true, time.Now()
+	p.drawn = true
+	p.last = time.Now()
 	fmt.Fprint(os.Stderr, "\r\x1b[K", bar, text)
 }

@@ -53,7 +53,9 @@ func manualPage(root *cobra.Command) string {
 	var page strings.Builder
 	fmt.Fprintf(&page, ".TH RANKPROF 1 \"\" \"rankprof %s\" \"User Commands\"\n.nh\n.ad l\n", roff(root.Version))
 	fmt.Fprintf(&page, ".SH NAME\nrankprof \\- %s\n.SH SYNOPSIS\n", roff(root.Short))
-	commands := slices.DeleteFunc(slices.Clone(root.Commands()), func(c *cobra.Command) bool { return !c.IsAvailableCommand() })
+	commands := slices.DeleteFunc(slices.Clone(root.Commands()), func(c *cobra.Command) bool {
+		return !c.IsAvailableCommand()
+	})
 	for _, command := range commands {
 		name, arguments, _ := strings.Cut(command.Use, " ")
 		if command.HasAvailableSubCommands() {
@@ -65,7 +67,8 @@ func manualPage(root *cobra.Command) string {
 	writeExample(&page, root)
 	page.WriteString(".SH COMMANDS\n")
 	for _, command := range commands {
-		fmt.Fprintf(&page, ".SS %s\n%s.\n.PP\n%s\n", command.Name(), roff(command.Short), roff(strings.TrimSpace(command.Long)))
+		fmt.Fprintf(&page, ".SS %s\n%s.\n.PP\n%s\n", command.Name(), roff(command.Short),
+			roff(strings.TrimSpace(command.Long)))
 		command.Flags().VisitAll(func(flag *pflag.Flag) { writeFlag(&page, flag) })
 		writeExample(&page, command)
 	}
@@ -95,6 +98,7 @@ func writeExample(page *strings.Builder, command *cobra.Command) {
 
 // roff keeps text from being taken for requests, and keeps dashes and quotes fit to be copied into a shell.
 func roff(text string) string {
-	escaped := strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "`", `\(ga`, "~", `\(ti`, "\n.", "\n\\&.").Replace("\n" + text)
+	escaped := strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "`", `\(ga`, "~", `\(ti`, "\n.",
+		"\n\\&.").Replace("\n" + text)
 	return escaped[1:]
 }

@@ -48,7 +48,8 @@ func panelKeys() (keys []string) {
 }
 
 func addPanelFlag(command *cobra.Command, panels *[]string) {
-	command.Flags().Var(panelList{panels}, "panel", "in text, show the panels of metrics in `LIST`, such as sol,l2,roofline, or all")
+	command.Flags().Var(panelList{panels}, "panel",
+		"in text, show the panels of metrics in `LIST`, such as sol,l2,roofline, or all")
 }
 
 func checkPanels(command *cobra.Command, panels []string) error {

@@ -33,16 +33,20 @@ func reportCommand() *cobra.Command {
 		Long: "Report a run: findings first, then time by rank, kernel and call.\n" +
 			"PATH is a folder that `rankprof run` made, or files and folders of rocprof, rocprofv2, rocprofv3, rpd,\n" +
 			"Omnitrace, rocprof-sys, Omniperf, rocprof-compute, PyTorch's profiler, Horovod or rccl-tests.",
-		Example: "  rankprof report RUN\n  rankprof report traces/ --range forward --kernel gemm\n  rankprof report RUN --format csv --table ranks -o ranks.csv\n" +
+		Example: "  rankprof report RUN\n  rankprof report traces/ --range forward --kernel gemm\n" +
+			"  rankprof report RUN --format csv --table ranks -o ranks.csv\n" +
 			"  rankprof report RUN --format html -o report.html",
 		RunE: options.run,
 	}
 	flags := command.Flags()
-	flags.StringVar(&options.format, "format", "text", "`FORMAT`: text, json, csv, or html for one page that opens offline")
+	flags.StringVar(&options.format, "format", "text",
+		"`FORMAT`: text, json, csv, or html for one page that opens offline")
 	flags.StringVarP(&options.output, "output", "o", "", "write to `FILE` instead of stdout")
-	flags.StringVar(&options.table, "table", "", "`TABLE` for csv (default calls, or kernels for other tools' files): "+strings.Join(render.CSVTables(), ", "))
+	flags.StringVar(&options.table, "table", "", "`TABLE` for csv (default calls, or kernels for other tools' files): "+
+		strings.Join(render.CSVTables(), ", "))
 	flags.BoolVar(&options.all, "all", false, "in text, show everything instead of one screen")
-	flags.Var(&options.hangAfter, "hang-after", "call it a hang if a rank waited for `TIME` (default 60s, or less if the job was killed in it)")
+	flags.Var(&options.hangAfter, "hang-after",
+		"call it a hang if a rank waited for `TIME` (default 60s, or less if the job was killed in it)")
 	options.addFlags(command)
 	options.addNarrowingFlags(command)
 	addPanelFlag(command, &options.panels)
@@ -119,9 +123,11 @@ func checkNarrowing(report *model.Report, run *model.Run, choice model.Choice) e
 		names = append(names, step.Name)
 	}
 	if len(names) == 0 {
-		return fmt.Errorf("--range %s: %s has no ranges; mark some with roctx or record_function", words.Command(choice.Range), run.Path)
+		return fmt.Errorf("--range %s: %s has no ranges; mark some with roctx or record_function",
+			words.Command(choice.Range), run.Path)
 	}
-	return fmt.Errorf("--range %s: %s has no timeline of such a range; it has: %s", words.Command(choice.Range), run.Path, words.Printable(words.List(names, 12)))
+	return fmt.Errorf("--range %s: %s has no timeline of such a range; it has: %s", words.Command(choice.Range), run.Path,
+		words.Printable(words.List(names, 12)))
 }
 
 func (o *reportOptions) write(out io.Writer, report *model.Report) error {

@@ -9,5 +9,7 @@ import (
 )
 
 func writePage(path string, run *model.Run, report *model.Report, choice model.Choice) error {
-	return writeOutput(path, func(out io.Writer) error { return html.Write(out, report, views.Build(run, report), choice) })
+	return writeOutput(path, func(out io.Writer) error {
+		return html.Write(out, report, views.Build(run, report), choice)
+	})
 }

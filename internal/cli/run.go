@@ -19,7 +19,8 @@ import (
 )
 
 func runCommand() *cobra.Command {
-	options, maxSize := job.Options{Report: printShortReport, Diagnose: printDiagnosis, KeepNames: keepNames}, byteSize(256<<20)
+	options := job.Options{Report: printShortReport, Diagnose: printDiagnosis, KeepNames: keepNames}
+	maxSize := byteSize(256 << 20)
 	var dryRun bool
 	var sampleRate int
 	var format, standBy string
@@ -43,9 +44,12 @@ func runCommand() *cobra.Command {
 			if err := checkChoice(command, "format", format, "text", "json"); err != nil {
 				return err
 			}
-			options.Command, options.MaxSize, options.Flags = args, int64(maxSize), typedFlags(args)
+			options.Command = args
+			options.MaxSize = int64(maxSize)
+			options.Flags = typedFlags(args)
 			if sampleRate < 0 || sampleRate > sample.MaxRate {
-				return usageError(command, "--sample-rate is %d; give 1 to %d samples a second, or 0 for none", sampleRate, sample.MaxRate)
+				return usageError(command, "--sample-rate is %d; give 1 to %d samples a second, or 0 for none", sampleRate,
+					sample.MaxRate)
 			} else if command.Flags().Changed("sample-rate") {
 				options.SampleRate = &sampleRate
 			}
@@ -67,7 +71,8 @@ func runCommand() *cobra.Command {
 	flags.StringVarP(&options.Output, "output", "o", "",
 		"`FOLDER` for the run, shared by all nodes: new, empty, or of this batch job (default rankprof-DATE-TIME)")
 	flags.Var(&maxSize, "max-size", "most timeline to keep for a rank; totals stay complete beyond it")
-	flags.IntVar(&sampleRate, "sample-rate", sample.DefaultRate, "stack samples a second for each thread, as a `NUMBER`; 0 for none")
+	flags.IntVar(&sampleRate, "sample-rate", sample.DefaultRate,
+		"stack samples a second for each thread, as a `NUMBER`; 0 for none")
 	flags.BoolVar(&options.StopThreads, "stop-threads", false,
 		"where perf events are forbidden, sample running threads with ptrace, which can cut some system calls short")
 	addProfilerFlags(command, &options)
@@ -126,15 +131,20 @@ func printPlan(options job.Options, format string) error {
 }
 
 func addProfilerFlags(command *cobra.Command, options *job.Options) {
-	flags, request := command.Flags(), &options.Request
-	flags.StringVar(&request.With, "with", "", "GPU profiler `TOOL`: "+strings.Join(profiler.Names(), ", ")+" (default auto)")
-	flags.StringVar(&request.Ranks, "ranks", "", "`LIST` of the ranks whose GPUs are profiled, such as 0,4-7 (default all)")
+	flags := command.Flags()
+	request := &options.Request
+	flags.StringVar(&request.With, "with", "", "GPU profiler `TOOL`: "+strings.Join(profiler.Names(), ", ")+
+		" (default auto)")
+	flags.StringVar(&request.Ranks, "ranks", "",
+		"`LIST` of the ranks whose GPUs are profiled, such as 0,4-7 (default all)")
 	flags.StringArrayVar(&request.ToolArgs, "tool-arg", nil, "an `OPTION` for the profiler; may be repeated")
-	flags.StringVar(&request.Steps, "steps", "", "`RANGE` of optimizer steps for --with torch (default "+profiler.DefaultSteps+")")
+	flags.StringVar(&request.Steps, "steps", "", "`RANGE` of optimizer steps for --with torch (default "+
+		profiler.DefaultSteps+")")
 	flags.StringVar(&request.Seconds, "seconds", "",
 		"`RANGE` of seconds to profile: since the GPU's first use for torch, since the start for rocprofv3")
 	flags.StringArrayVar(&options.Counters, "counters", nil,
-		"`LIST` of sets ("+strings.Join(counters.Sets, ", ")+"), blocks (SQ, TCC) or counters; the job is repeated for each pass")
+		"`LIST` of sets ("+strings.Join(counters.Sets, ", ")+
+			"), blocks (SQ, TCC) or counters; the job is repeated for each pass")
 	flags.StringVar(&request.Kernel, "kernel", "", "collect counters only for kernels that match `REGEX`")
 	flags.StringVar(&options.GPU, "gpu", "", "the `GPU` to plan passes for, such as gfx90a (default this node's)")
 	flags.BoolVar(&options.Spread, "spread", false, "launch once, and give different passes to different ranks")
@@ -143,7 +153,8 @@ func addProfilerFlags(command *cobra.Command, options *job.Options) {
 
 func checkProfilerFlags(command *cobra.Command, options *job.Options) error {
 	request := &options.Request
-	request.With, request.ToolArgs = profiler.CurrentName(request.With), profiler.SplitToolArgs(request.ToolArgs)
+	request.With = profiler.CurrentName(request.With)
+	request.ToolArgs = profiler.SplitToolArgs(request.ToolArgs)
 	if command.Flags().Changed("with") {
 		if err := checkChoice(command, "with", request.With, profiler.Names()...); err != nil {
 			return err

@@ -15,7 +15,9 @@ import (
 )
 
 func summarizeCommand() *cobra.Command {
-	share := ingest.Share{Analyse: func(rank *model.Rank) (*model.GPUSummary, error) { return gpu.SummariseRank(rank, "") }}
+	share := ingest.Share{Analyse: func(rank *model.Rank) (*model.GPUSummary, error) {
+		return gpu.SummariseRank(rank, "")
+	}}
 	var format string
 	command := &cobra.Command{
 		Use:   "summarize PATH... -o DIR",
@@ -32,12 +34,16 @@ func summarizeCommand() *cobra.Command {
 			}
 			id := job.OwnIdentity()
 			if id.Rank >= id.Size {
-				return fmt.Errorf("%s does not say how many tasks there are; start `rankprof summarize` with srun or mpirun", id.Launcher)
+				return fmt.Errorf("%s does not say how many tasks there are; start `rankprof summarize` with srun or mpirun",
+					id.Launcher)
 			}
-			share.Paths, share.Task, share.Tasks = paths, id.Rank, id.Size
+			share.Paths = paths
+			share.Task = id.Rank
+			share.Tasks = id.Size
 			progress, stop := showProgress(paths)
 			done, err := share.Summarise(progress)
-			if stop(); err != nil {
+			stop()
+			if err != nil {
 				return err
 			}
 			warnOfDamage(&model.Run{Damage: done.Damage})
@@ -50,8 +56,10 @@ func summarizeCommand() *cobra.Command {
 			return err
 		},
 	}
-	command.Flags().StringVarP(&share.Dir, "output", "o", "", "the folder `DIR` for the summaries, which all tasks must see")
-	command.Flags().StringVar(&share.Launch, "launch", "", "`NAME` of the launch or recording, if there are several (default the largest)")
+	command.Flags().StringVarP(&share.Dir, "output", "o", "",
+		"the folder `DIR` for the summaries, which all tasks must see")
+	command.Flags().StringVar(&share.Launch, "launch", "",
+		"`NAME` of the launch or recording, if there are several (default the largest)")
 	command.Flags().StringVar(&format, "format", "text", "`FORMAT`: text or json")
 	return command
 }

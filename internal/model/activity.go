@@ -150,7 +150,8 @@ type Table[ID ~uint32, Value comparable] struct {
 // ID returns the value's number, adding the value if it is new.
 func (t *Table[ID, Value]) ID(value Value) ID {
 	if t.ids == nil {
-		t.values, t.ids = make([]Value, 1), map[Value]ID{*new(Value): 0}
+		t.values = make([]Value, 1)
+		t.ids = map[Value]ID{*new(Value): 0}
 	}
 	if t.values[t.latest] == value {
 		return t.latest
@@ -158,7 +159,8 @@ func (t *Table[ID, Value]) ID(value Value) ID {
 	id, known := t.ids[value]
 	if !known {
 		id = ID(len(t.values))
-		t.values, t.ids[value] = append(t.values, value), id
+		t.values = append(t.values, value)
+		t.ids[value] = id
 	}
 	t.latest = id
 	return id

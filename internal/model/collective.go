@@ -4,10 +4,12 @@ import "strings"
 
 // The longer names come first, since they contain the shorter.
 var operations = []string{
-	"reducescatter", "allreduce", "allgather", "alltoall", "sendrecv", "broadcast", "barrier", "reduce", "gather", "scatter", "send", "recv",
+	"reducescatter", "allreduce", "allgather", "alltoall", "sendrecv", "broadcast", "barrier", "reduce", "gather",
+	"scatter", "send", "recv",
 }
 
-// OperationIn finds a collective's name in any spelling, such as ncclAllReduce or "_allgather_base". It gives "" if there is none.
+// OperationIn finds a collective's name in any spelling, such as ncclAllReduce or "_allgather_base". It gives "" if
+// there is none.
 func OperationIn(name string) string {
 	name = strings.ReplaceAll(strings.ToLower(strings.ReplaceAll(name, "_", "")), "bcast", "broadcast")
 	for _, operation := range operations {

@@ -6,7 +6,8 @@ import (
 	"slices"
 )
 
-// Launches finds the call that has each correlation id, as an index of Spans. HIP's wins over those that it makes or serves.
+// Launches finds the call that has each correlation id, as an index of Spans. HIP's wins over those that it makes or
+// serves.
 func (a *Activity) Launches() map[uint64]int32 {
 	launches := map[uint64]int32{}
 	for i := range a.Spans {
@@ -50,16 +51,21 @@ func (r *Rank) WithCalls(a *Activity, taken func(*Event)) (*Activity, error) {
 	var hasKind [SumTransfer + 1]bool
 	hasRange := map[string]bool{}
 	for i := range a.Spans {
-		if hasKind[a.Spans[i].Kind] = true; a.Spans[i].Kind == SpanRange {
+		hasKind[a.Spans[i].Kind] = true
+		if a.Spans[i].Kind == SpanRange {
 			hasRange[a.Names.Value(a.Spans[i].Name)] = true
 		}
 	}
 	joined := *a
-	joined.Spans, joined.Names, joined.Lanes = slices.Clip(a.Spans), a.Names.clone(), a.Lanes.clone()
-	spans, lanes := map[CallID]Span{}, map[uint16]LaneID{}
+	joined.Spans = slices.Clip(a.Spans)
+	joined.Names = a.Names.clone()
+	joined.Lanes = a.Lanes.clone()
+	spans := map[CallID]Span{}
+	lanes := map[uint16]LaneID{}
 	for _, id := range slices.Sorted(maps.Keys(r.Totals)) {
 		total := r.Totals[id]
-		if kind := total.Class.SpanKind(); kind == SpanRange && !hasRange[total.Name] || kind != SpanFunction && !hasKind[kind] {
+		if kind := total.Class.SpanKind(); kind == SpanRange && !hasRange[total.Name] ||
+			kind != SpanFunction && !hasKind[kind] {
 			spans[id] = Span{Interval: Interval{Name: joined.Names.ID(total.Name)}, Kind: kind}
 		}
 	}
@@ -68,7 +74,8 @@ func (r *Rank) WithCalls(a *Activity, taken func(*Event)) (*Activity, error) {
 			if lanes[e.Thread] == 0 {
 				lanes[e.Thread] = joined.Lanes.ID(Lane{Name: fmt.Sprintf("#%d", e.Thread)})
 			}
-			s.StartNS, s.Lane = e.StartNS-*a.UnixOffsetNS, lanes[e.Thread]
+			s.StartNS = e.StartNS - *a.UnixOffsetNS
+			s.Lane = lanes[e.Thread]
 			s.EndNS = s.StartNS + e.DurationNS
 			joined.Spans = append(joined.Spans, s)
 			taken(e)

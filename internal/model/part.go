@@ -15,7 +15,8 @@ const (
 	RoleStartCollective Role = "start-collective"
 )
 
-// LargeMessage is the size from which a send may wait for its receiver. Open MPI has the lowest limit, 4 KiB with its header.
+// LargeMessage is the size from which a send may wait for its receiver. Open MPI has the lowest limit, 4 KiB with its
+// header.
 const LargeMessage = 4000
 
 // PartKind says what a Part is. Run folders store these numbers.

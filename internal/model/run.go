@@ -152,7 +152,8 @@ type Thread struct {
 func (t *Thread) Add(class Class, ns int64) {
 	switch {
 	case class.IsCommunication():
-		t.MPINS, t.CommunicationNS = t.MPINS+ns, t.CommunicationNS+ns
+		t.MPINS += ns
+		t.CommunicationNS += ns
 	case class.IsMPI():
 		t.MPINS += ns
 	case class == ClassHIP, class == ClassRCCL, class == ClassMarker:

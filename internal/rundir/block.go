@@ -69,7 +69,8 @@ func scanBlocks(source io.Reader, visit func(blockKind, []byte)) (losses, error)
 			lost.inMiddle = lost.bytes > 0
 			visit(blockKind(block[blockHeaderSize-1]), block[blockHeaderSize:])
 		} else {
-			if size = distanceToMagic(reader); size == 0 {
+			size = distanceToMagic(reader)
+			if size == 0 {
 				return lost, nil
 			}
 			if lost.bytes == 0 {
@@ -127,7 +128,8 @@ type numbers struct {
 func (n *numbers) next() uint64 {
 	value, size := binary.Uvarint(n.rest)
 	if size <= 0 {
-		n.rest, n.bad = nil, true
+		n.rest = nil
+		n.bad = true
 		return 0
 	}
 	n.rest = n.rest[size:]

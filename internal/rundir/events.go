@@ -54,8 +54,11 @@ func readRecords(path string, clock clock, parts *partReader, visit func(*model.
 			}
 			return int64(value)
 		}
-		event.StartNS, event.DurationNS = clock.unixNS(e.Start), clock.span(int64(e.Duration))
-		event.Call, event.Comm, event.Failed = model.CallID(e.Name), model.CommIndex(e.Comm), e.Flags&eventcode.Failed != 0
+		event.StartNS = clock.unixNS(e.Start)
+		event.DurationNS = clock.span(int64(e.Duration))
+		event.Call = model.CallID(e.Name)
+		event.Comm = model.CommIndex(e.Comm)
+		event.Failed = e.Flags&eventcode.Failed != 0
 		event.Bytes, event.Sequence = optional(eventcode.HasBytes, e.Bytes), optional(eventcode.HasSequence, e.Sequence)
 		event.Peer, event.Tag = int32(optional(eventcode.HasPeer, e.Peer)), int32(optional(eventcode.HasTag, e.Tag))
 		visit(&event, e)

@@ -23,7 +23,8 @@ func HeartbeatOf(log string) (beat Heartbeat) {
 			continue
 		}
 		if info, err := file.Stat(); err == nil {
-			if beat.Bytes += info.Size(); info.ModTime().After(beat.At) {
+			beat.Bytes += info.Size()
+			if info.ModTime().After(beat.At) {
 				beat.At = info.ModTime()
 			}
 		}

@@ -41,9 +41,13 @@ func record(dir string, limit int64) (path string, losses []string) {
 	nameOf := func(id model.CallID) Name {
 		return Name{ID: id, Text: "MPI_Allreduce", Class: model.ClassSynchronising, HasBytes: true}
 	}
-	w := must(Create(dir, Header{Key: "k", Rank: 3, Host: "n1"}, limit, nameOf, func(text string) { losses = append(losses, text) }))
+	w := must(Create(dir, Header{Key: "k", Rank: 3, Host: "n1"}, limit, nameOf, func(text string) {
+		losses = append(losses, text)
+	}))
 	for step := range uint64(steps) {
-		event := eventcode.Event{Name: 7, Start: step*stepTicks + 100, Duration: 600, Flags: eventcode.HasSequence, Sequence: step}
+		event := eventcode.Event{
+			Name: 7, Start: step*stepTicks + 100, Duration: 600, Flags: eventcode.HasSequence, Sequence: step,
+		}
 		w.AddEvents(eventcode.Batch{Count: 1, Data: eventcode.Append(nil, 0, event)})
 		w.Flush(Facts{Probed: true}, stateAfter(step+1))
 	}
@@ -54,7 +58,8 @@ func record(dir string, limit int64) (path string, losses []string) {
 // checkEvents fails on any event that was not written so, and returns how many there are.
 func checkEvents(t rapid.TB, rank *model.Rank) (count int64) {
 	err := rank.Events(func(e *model.Event) {
-		if count++; rank.WallNS > 0 && (e.DurationNS != 300 || e.StartNS != startUnixNS+e.Sequence*1000+50 || e.Bytes != model.None) {
+		count++
+		if rank.WallNS > 0 && (e.DurationNS != 300 || e.StartNS != startUnixNS+e.Sequence*1000+50 || e.Bytes != model.None) {
 			t.Fatalf("wrong event %+v", *e)
 		}
 	})
@@ -70,12 +75,16 @@ func TestAnyLimitKeepsTotalsAndExitStatus(t *testing.T) {
 		path, losses := record(must(os.MkdirTemp(dir, "")), rapid.Int64Range(1, 1500).Draw(t, "limit"))
 		log := must(ReadLog(path))
 		rank := log.Rank()
-		want := model.Total{Name: "MPI_Allreduce", Class: model.ClassSynchronising, Calls: steps, NS: 300 * steps, Bytes: 8 * steps, HasBytes: true}
+		want := model.Total{
+			Name: "MPI_Allreduce", Class: model.ClassSynchronising, Calls: steps, NS: 300 * steps, Bytes: 8 * steps,
+			HasBytes: true,
+		}
 		if *rank.Totals[7] != want || rank.Exit.Code != 4 || rank.WallNS != 1000*steps || len(log.Problems) > 0 {
 			t.Fatalf("got %+v, %+v, %q", rank, rank.Totals[7], log.Problems)
 		}
 		_, noReserve := os.Stat(path + reserveEnding)
-		if checkEvents(t, rank)+rank.Dropped != steps || !slices.Equal(rank.Notes, losses) || (noReserve != nil) != (len(losses) == 0) {
+		if checkEvents(t, rank)+rank.Dropped != steps || !slices.Equal(rank.Notes, losses) ||
+			(noReserve != nil) != (len(losses) == 0) {
 			t.Fatalf("%d dropped, notes %q, losses %q", rank.Dropped, rank.Notes, losses)
 		}
 	})
@@ -94,7 +103,8 @@ func TestDamageIsNoticedAndNeverYieldsAWrongNumber(t *testing.T) {
 		log := must(ReadLog(path))
 		rank := log.Rank()
 		total := rank.Totals[7]
-		if len(log.Problems) == 0 || rank.Rank != 3 || total.Calls != steps || total.NS != 300*steps || checkEvents(t, rank) < steps-3 {
+		if len(log.Problems) == 0 || rank.Rank != 3 || total.Calls != steps || total.NS != 300*steps ||
+			checkEvents(t, rank) < steps-3 {
 			t.Fatalf("got %+v, %+v, %q", rank, total, log.Problems)
 		}
 	})
@@ -109,7 +119,8 @@ func TestCutLogIsReadUpToItsLastWholeBlock(t *testing.T) {
 		}
 		rank := must(ReadLog(path)).Rank()
 		calls := rank.WallNS / 1000
-		if rank.Exit != nil || calls > previous || calls < previous-1 || calls > 0 && rank.Totals[7].Calls != calls || checkEvents(t, rank) < calls {
+		if rank.Exit != nil || calls > previous || calls < previous-1 || calls > 0 && rank.Totals[7].Calls != calls ||
+			checkEvents(t, rank) < calls {
 			t.Fatalf("at %d bytes: %+v", size, rank)
 		}
 		previous = calls

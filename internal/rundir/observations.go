@@ -26,12 +26,14 @@ func (w *Writer) Telemetry() *TelemetryLog { return &w.observed.telemetry }
 func (w *Writer) writeObservations() {
 	o := &w.observed
 	blocks, samples := o.samples.take()
-	if blocks = append(blocks, o.telemetry.take()...); len(blocks) == 0 {
+	blocks = append(blocks, o.telemetry.take()...)
+	if len(blocks) == 0 {
 		return
 	}
 	if !o.stopped {
 		reason := w.appendToLog(blocks, w.limit)
-		if o.stopped = reason != ""; !o.stopped {
+		o.stopped = reason != ""
+		if !o.stopped {
 			return
 		}
 		if w.stopped == "" {

@@ -37,26 +37,35 @@ func (r *partReader) beginBatch(batch eventcode.Batch) {
 	if r.threads[thread] == nil {
 		r.threads[thread] = &threadParts{}
 	}
-	if r.current = r.threads[thread]; r.current.end != batch.Base {
+	r.current = r.threads[thread]
+	if r.current.end != batch.Base {
 		r.current.parts = append(r.current.parts[:0], model.Part{Kind: model.Gap})
-		r.current.end, r.current.calls = batch.Base, 0
+		r.current.end = batch.Base
+		r.current.calls = 0
 	}
 }
 
 func (r *partReader) partOf(e *model.Event, kind model.PartKind) model.Part {
-	return model.Part{Kind: kind, PostedNS: e.StartNS, Order: r.startTicks, Bytes: e.Bytes, Sequence: e.Sequence, Comm: e.Comm, Peer: e.Peer, Tag: e.Tag}
+	return model.Part{
+		Kind: kind, PostedNS: e.StartNS, Order: r.startTicks, Bytes: e.Bytes, Sequence: e.Sequence, Comm: e.Comm,
+		Peer: e.Peer, Tag: e.Tag,
+	}
 }
 
 func (r *partReader) add(e *model.Event, encoded *eventcode.Event) {
 	t := r.current
-	if r.startTicks, t.end = encoded.Start, encoded.End(t.end); encoded.Flags&eventcode.IsPart != 0 {
-		kind, back := model.PartKind(encoded.Name%eventcode.PartKinds), encoded.Name/eventcode.PartKinds
+	r.startTicks = encoded.Start
+	t.end = encoded.End(t.end)
+	if encoded.Flags&eventcode.IsPart != 0 {
+		kind := model.PartKind(encoded.Name % eventcode.PartKinds)
+		back := encoded.Name / eventcode.PartKinds
 		part := r.partOf(e, kind)
 		if back > min(t.calls, eventcode.MaxBack) {
 			part.Kind = model.Gap
 		} else if back > 0 {
 			part = t.recent[(t.calls-back)%eventcode.MaxBack]
-			part.Kind, part.Bytes = kind, model.None
+			part.Kind = kind
+			part.Bytes = model.None
 		}
 		t.parts = append(t.parts, part)
 		return

@@ -35,7 +35,8 @@ func HoldsProfile(folder string) bool {
 	entries, _ := os.ReadDir(folder)
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
 		name := entry.Name()
-		return name != ProfilerLog && name != ProfilerFailure && name[0] != '.' && (!entry.IsDir() || HoldsProfile(filepath.Join(folder, name)))
+		return name != ProfilerLog && name != ProfilerFailure && name[0] != '.' &&
+			(!entry.IsDir() || HoldsProfile(filepath.Join(folder, name)))
 	})
 }
 
@@ -64,7 +65,8 @@ func PassFolder(index int) string { return fmt.Sprintf("pass-%d", index+1) }
 
 // SplitPass returns the pass that a launch's subfolder lies in, or "", and the rest of its path.
 func SplitPass(launch string) (pass, rest string) {
-	if pass, rest, _ = strings.Cut(launch, "/"); !strings.HasPrefix(pass, "pass-") {
+	pass, rest, _ = strings.Cut(launch, "/")
+	if !strings.HasPrefix(pass, "pass-") {
 		return "", launch
 	}
 	return pass, rest
@@ -106,7 +108,8 @@ func WritePassOutcome(passDir string, outcome model.PassOutcome) error {
 	return nil // written by another node's agent
 }
 
-// SetAside renames what is left of an attempt at a pass, so that the next attempt neither mixes with it nor destroys it.
+// SetAside renames what is left of an attempt at a pass, so that the next attempt neither mixes with it nor destroys
+// it.
 func SetAside(dir, pass string) error {
 	if IsFree(filepath.Join(dir, pass)) {
 		return nil
@@ -133,7 +136,8 @@ func ProfilerFailures(dir string) (profiled int, failures []string) {
 	for _, entry := range entries {
 		if entry.IsDir() && IsLaunchFolder(entry.Name()) {
 			count, below := ProfilerFailures(filepath.Join(dir, entry.Name()))
-			profiled, failures = profiled+count, append(failures, below...)
+			profiled += count
+			failures = append(failures, below...)
 		}
 	}
 	if profiled > 0 {

@@ -83,14 +83,16 @@ func appendPlaces(out []byte, state State, entries []Entry) []byte {
 		for _, a := range awaited {
 			payload = appendNumbers(payload, uint64(a.Thread), uint64(len(a.Parts)))
 			for _, p := range a.Parts {
-				payload = appendNumbers(payload, uint64(p.Kind), uint64(p.Comm), uint64(p.Sequence+1), uint64(uint32(p.Peer+1)), uint64(uint32(p.Tag+1)))
+				payload = appendNumbers(payload, uint64(p.Kind), uint64(p.Comm), uint64(p.Sequence+1), uint64(uint32(p.Peer+1)),
+					uint64(uint32(p.Tag+1)))
 			}
 		}
 		count := min(len(entries), entriesPerBlock)
 		for _, e := range entries[:count] {
 			payload = appendNumbers(payload, uint64(e.Index), e.Entered, uint64(e.Last))
 		}
-		out, entries = appendBlock(out, placesBlock, payload), entries[count:]
+		out = appendBlock(out, placesBlock, payload)
+		entries = entries[count:]
 	}
 	return out
 }
@@ -104,7 +106,8 @@ type places struct {
 
 func (p *places) absorb(payload []byte) bool {
 	n := &numbers{rest: payload}
-	elapsedNS, awaited := n.next(), map[int][]model.Part{}
+	elapsedNS := n.next()
+	awaited := map[int][]model.Part{}
 	for threads := n.next(); threads > 0 && !n.bad; threads-- {
 		thread := int(uint16(n.next()))
 		for parts := n.next(); parts > 0 && !n.bad; parts-- {
@@ -115,10 +118,12 @@ func (p *places) absorb(payload []byte) bool {
 		}
 	}
 	if len(awaited) > 0 && !n.bad && elapsedNS >= p.elapsedNS {
-		p.elapsedNS, p.awaited = elapsedNS, awaited
+		p.elapsedNS = elapsedNS
+		p.awaited = awaited
 	}
 	for len(n.rest) > 0 {
-		index, progress := model.CommIndex(n.next()), model.Progress{Entered: int64(n.next()), Last: model.CallID(n.next())}
+		index := model.CommIndex(n.next())
+		progress := model.Progress{Entered: int64(n.next()), Last: model.CallID(n.next())}
 		if !n.bad && progress.Entered > p.progress[index].Entered {
 			if p.progress == nil {
 				p.progress = map[model.CommIndex]model.Progress{}

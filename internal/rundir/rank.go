@@ -20,20 +20,28 @@ func (l *Log) Rank() *model.Rank {
 		Probed: l.facts.Probed || len(l.totals) > 0, Comms: l.comms, Totals: map[model.CallID]*model.Total{},
 	}
 	rank.PreloadReplaced = l.facts.PreloadReplaced
-	if rank.Clocks = l.facts.Clocks; l.facts.Profiling != nil {
+	rank.Clocks = l.facts.Clocks
+	if l.facts.Profiling != nil {
 		rank.Profiling = []model.Profiling{*l.facts.Profiling}
 	}
 	if h := l.Header; h != nil {
-		rank.Rank, rank.LocalRank, rank.Source = h.Rank, h.LocalRank, "launcher"
-		rank.Launcher, rank.Host, rank.Command, rank.CPUs = h.Launcher, h.Host, h.Command, h.CPUs
-		rank.Machine, rank.Env = h.Machine, h.Env
+		rank.Rank = h.Rank
+		rank.LocalRank = h.LocalRank
+		rank.Source = "launcher"
+		rank.Launcher = h.Launcher
+		rank.Host = h.Host
+		rank.Command = h.Command
+		rank.CPUs = h.CPUs
+		rank.Machine = h.Machine
+		rank.Env = h.Env
 		if h.Launcher == "" {
 			rank.Source = "assumed"
 		}
 	}
 	start := cmp.Or(l.facts.InitialisedAt, l.state.Ticks-l.state.ElapsedTicks)
 	rank.WorkNS = max(0, clock.span(int64(cmp.Or(l.facts.FinalizeAt, l.state.Ticks)-start)))
-	rank.WorkStartNS, rank.Progress = clock.unixNS(start), l.places.progress
+	rank.WorkStartNS = clock.unixNS(start)
+	rank.Progress = l.places.progress
 	if l.facts.AbortAt != 0 {
 		rank.Abort = &model.Abort{Code: l.facts.AbortCode, UnixNS: clock.unixNS(l.facts.AbortAt)}
 	}

@@ -40,7 +40,8 @@ type NewerFormatError struct {
 }
 
 func (e *NewerFormatError) Error() string {
-	return fmt.Sprintf("%s has format %d, and this rankprof reads formats up to %d; use a newer rankprof", e.Path, e.Format, Format)
+	return fmt.Sprintf("%s has format %d, and this rankprof reads formats up to %d; use a newer rankprof", e.Path,
+		e.Format, Format)
 }
 
 // ReadLog reads all that can be read of a rank's log and its reserve.
@@ -106,14 +107,17 @@ func (l *Log) absorb(kind blockKind, payload []byte) {
 		}
 	case factsBlock:
 		var facts Facts
-		if ok = json.Unmarshal(payload, &facts) == nil; ok && (facts.Exit != nil || l.facts.Exit == nil && l.blockNS >= l.factsNS) {
-			l.facts, l.factsNS = facts, l.blockNS
+		if ok = json.Unmarshal(payload, &facts) == nil; ok &&
+			(facts.Exit != nil || l.facts.Exit == nil && l.blockNS >= l.factsNS) {
+			l.facts = facts
+			l.factsNS = l.blockNS
 		}
 	case commsBlock:
 		ok = l.absorbComms(payload)
 	case eventsBlock:
 		batch, whole := readBatch(payload)
-		l.stored, ok = l.stored+int64(batch.Count), whole
+		l.stored += int64(batch.Count)
+		ok = whole
 	case librariesBlock:
 		ok = l.absorbLibraries(payload)
 	case stateBlock:
@@ -133,7 +137,8 @@ func (l *Log) absorb(kind blockKind, payload []byte) {
 func (l *Log) absorbComms(payload []byte) bool {
 	n := &numbers{rest: payload}
 	for len(n.rest) > 0 {
-		index, comm := model.CommIndex(n.next()), model.Comm{ID: n.next(), Size: int(int32(n.next())), Rank: int(int32(n.next()))}
+		index := model.CommIndex(n.next())
+		comm := model.Comm{ID: n.next(), Size: int(int32(n.next())), Rank: int(int32(n.next()))}
 		if !n.bad {
 			l.comms[index] = comm
 		}
@@ -151,7 +156,8 @@ func (l *Log) absorbState(payload []byte) bool {
 			l.totals[key] = total
 		}
 	}
-	if l.blockNS = state.ElapsedNS; state.ElapsedNS >= l.state.ElapsedNS {
+	l.blockNS = state.ElapsedNS
+	if state.ElapsedNS >= l.state.ElapsedNS {
 		l.state = state
 	}
 	return true

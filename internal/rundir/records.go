@@ -90,7 +90,9 @@ func appendState(out []byte, state State) []byte {
 		for _, t := range totals[:count] {
 			payload = appendNumbers(payload, uint64(t.Thread), uint64(t.Name), t.Calls, t.Ticks, t.Bytes)
 		}
-		if out, totals = appendBlock(out, stateBlock, payload), totals[count:]; len(totals) == 0 {
+		out = appendBlock(out, stateBlock, payload)
+		totals = totals[count:]
+		if len(totals) == 0 {
 			return out
 		}
 	}
@@ -107,7 +109,9 @@ func readState(payload []byte) (state State, ok bool) {
 		state.Running = append(state.Running, Running{int(uint16(n.next())), model.CallID(n.next()), n.next()})
 	}
 	for len(n.rest) > 0 {
-		state.Totals = append(state.Totals, Total{int(uint16(n.next())), model.CallID(n.next()), n.next(), n.next(), n.next()})
+		state.Totals = append(state.Totals, Total{
+			int(uint16(n.next())), model.CallID(n.next()), n.next(), n.next(), n.next(),
+		})
 	}
 	return state, !n.bad
 }

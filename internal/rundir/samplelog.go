@@ -42,7 +42,8 @@ func NewThread(pid, tid int, child bool) *Thread { return &Thread{pid: pid, tid:
 func (l *SampleLog) Begin(method model.SampleMethod, periodNS int64) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.method, l.periodNS = method, periodNS
+	l.method = method
+	l.periodNS = periodNS
 	l.addMethod(&l.tree)
 }
 
@@ -62,7 +63,8 @@ func (l *SampleLog) Name(thread *Thread, name string) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if name != thread.name {
-		thread.name, thread.announced = name, false
+		thread.name = name
+		thread.announced = false
 	}
 }
 
@@ -73,10 +75,13 @@ func (l *SampleLog) Add(thread *Thread, unixNS, count int64, look Look) {
 	if thread.latest.Places == nil {
 		thread.index, l.indices, l.threads = l.indices, l.indices+1, append(l.threads, thread)
 	}
-	if look.Cut != thread.latest.Cut || look.Blocked != thread.latest.Blocked || !slices.Equal(look.Places, thread.latest.Places) {
+	if look.Cut != thread.latest.Cut || look.Blocked != thread.latest.Blocked ||
+		!slices.Equal(look.Places, thread.latest.Places) {
 		l.endRow(thread)
 		look.Places = append(thread.latest.Places[:0], look.Places...)
-		if thread.latest, thread.sinceNS = look, unixNS; count == 0 {
+		thread.latest = look
+		thread.sinceNS = unixNS
+		if count == 0 {
 			l.addLook(seenRecord, thread, unixNS, 0)
 			l.closeIfLarge()
 		}
@@ -103,7 +108,8 @@ func (l *SampleLog) extendRow(thread *Thread, unixNS, count int64) {
 	if thread.rowCount == 0 {
 		thread.rowNS = unixNS
 	}
-	thread.rowCount, l.queued = thread.rowCount+count, l.queued+count
+	thread.rowCount += count
+	l.queued += count
 }
 
 func (l *SampleLog) endRow(thread *Thread) {
@@ -122,7 +128,8 @@ func (l *SampleLog) closeIfLarge() {
 
 func (l *SampleLog) closeBlock() {
 	if len(l.out) > 0 {
-		l.blocks, l.out = appendBlock(l.blocks, samplesBlock, l.out), l.out[:0]
+		l.blocks = appendBlock(l.blocks, samplesBlock, l.out)
+		l.out = l.out[:0]
 	}
 }
 
@@ -168,8 +175,11 @@ func (l *SampleLog) take() (blocks []byte, samples int64) {
 		l.add(lostRecord, uint64(l.lost))
 	}
 	l.closeBlock()
-	blocks, samples = l.blocks, l.queued
-	l.blocks, l.queued, l.lostWritten = nil, 0, l.lost
+	blocks = l.blocks
+	samples = l.queued
+	l.blocks = nil
+	l.queued = 0
+	l.lostWritten = l.lost
 	return blocks, samples
 }
 

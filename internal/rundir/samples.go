@@ -73,9 +73,12 @@ func (t *tree) begin() {
 		return
 	}
 	if t.nodes == nil || len(t.nodes) > maxNodes {
-		t.homes, t.nodes, t.generation = map[Home]uint64{}, map[nodeKey]uint64{}, t.generation+1
+		t.homes = map[Home]uint64{}
+		t.nodes = map[nodeKey]uint64{}
+		t.generation++
 	}
-	t.out, t.timeUS = appendNumbers(t.out, t.generation, uint64(len(t.homes)), uint64(len(t.nodes))), 0
+	t.out = appendNumbers(t.out, t.generation, uint64(len(t.homes)), uint64(len(t.nodes)))
+	t.timeUS = 0
 }
 
 func (t *tree) add(record byte, numbers ...uint64) {
@@ -115,7 +118,8 @@ func (t *tree) node(look Look) uint64 {
 	for _, place := range slices.Backward(look.Places) {
 		key := nodeKey{node, t.home(place.Home), place.Offset}
 		var known bool
-		if node, known = t.nodes[key]; !known {
+		node, known = t.nodes[key]
+		if !known {
 			node = firstNode + uint64(len(t.nodes))
 			t.add(nodeRecord, node-key.parent, key.home, key.offset)
 			t.nodes[key] = node
@@ -131,7 +135,8 @@ func (t *tree) addLook(record byte, thread *Thread, unixNS, count int64) {
 		thread.announced = true
 	}
 	t.add(record, thread.index, t.node(thread.latest), uint64(count)<<1|flag(thread.latest.Blocked))
-	t.out, t.timeUS = binary.AppendVarint(t.out, unixNS/1000-t.timeUS), unixNS/1000
+	t.out = binary.AppendVarint(t.out, unixNS/1000-t.timeUS)
+	t.timeUS = unixNS / 1000
 }
 
 func flag(set bool) uint64 {

@@ -51,7 +51,8 @@ func newDecoder() *decoder {
 func (n *numbers) text() string {
 	size := n.next()
 	if size > uint64(len(n.rest)) {
-		n.rest, n.bad = nil, true
+		n.rest = nil
+		n.bad = true
 		return ""
 	}
 	text := string(n.rest[:size])
@@ -62,7 +63,8 @@ func (n *numbers) text() string {
 func (n *numbers) signed() int64 {
 	value, size := binary.Varint(n.rest)
 	if size <= 0 {
-		n.rest, n.bad = nil, true
+		n.rest = nil
+		n.bad = true
 		return 0
 	}
 	n.rest = n.rest[size:]
@@ -71,14 +73,19 @@ func (n *numbers) signed() int64 {
 
 func (d *decoder) decode(payload []byte) bool {
 	n := &numbers{rest: payload}
-	generation, nextHome, nextNode := n.next(), n.next(), firstNode+n.next()
+	generation := n.next()
+	nextHome := n.next()
+	nextNode := firstNode + n.next()
 	if generation != d.generation || d.nodes == nil {
-		d.generation, d.homes, d.nodes = generation, map[uint64]*Home{}, map[uint64]*node{wholeRoot: {}, cutRoot: {cut: true, hash: 1}}
+		d.generation = generation
+		d.homes = map[uint64]*Home{}
+		d.nodes = map[uint64]*node{wholeRoot: {}, cutRoot: {cut: true, hash: 1}}
 	}
 	for timeUS := int64(0); len(n.rest) > 0; {
 		switch record := n.next(); record {
 		case methodRecord:
-			d.periodNS, d.method = int64(min(n.next(), 60e9)), model.SampleMethod(n.text())
+			d.periodNS = int64(min(n.next(), 60e9))
+			d.method = model.SampleMethod(n.text())
 		case libraryRecord:
 			d.homes[nextHome] = &Home{Library: model.Library{Path: n.text(), BuildID: n.text(), Stamp: n.text()}}
 			nextHome++
@@ -90,10 +97,16 @@ func (d *decoder) decode(payload []byte) bool {
 			nextNode++
 		case threadRecord:
 			t := d.thread(n.next())
-			t.PID, t.TID, t.Child, t.Name = int(int32(n.next())), int(int32(n.next())), n.next() != 0, n.text()
+			t.PID = int(int32(n.next()))
+			t.TID = int(int32(n.next()))
+			t.Child = n.next() != 0
+			t.Name = n.text()
 		case sampleRecord, seenRecord:
-			t, at, countAndBlocked := d.thread(n.next()), d.nodes[n.next()], n.next()
-			if timeUS += n.signed(); !n.bad {
+			t := d.thread(n.next())
+			at := d.nodes[n.next()]
+			countAndBlocked := n.next()
+			timeUS += n.signed()
+			if !n.bad {
 				d.addLook(t, at, timeUS*1000, int64(uint32(countAndBlocked>>1)), countAndBlocked&1 == 1)
 			}
 		case endedRecord:
@@ -139,13 +152,16 @@ func (d *decoder) addNode(id uint64, parent *node, place Place) {
 
 func (d *decoder) addLook(t *decodedThread, at *node, unixNS, count int64, blocked bool) {
 	if at == nil || at.Home == nil {
-		t.latest, d.lost = nil, d.lost+count
+		t.latest = nil
+		d.lost += count
 		return
 	}
 	if t.latest == nil || t.latest.hash != at.hash {
 		t.SinceNS = unixNS
 	}
-	if t.latest, t.Blocked = at, blocked; (count > 0 || blocked) && d.onSample != nil {
+	t.latest = at
+	t.Blocked = blocked
+	if (count > 0 || blocked) && d.onSample != nil {
 		d.onSample(t, unixNS, count)
 	}
 }

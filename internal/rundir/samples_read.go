@@ -27,7 +27,8 @@ type sampled struct {
 
 func (s *sampled) absorb(kind blockKind, payload []byte) bool {
 	if s.decoder == nil {
-		s.decoder, s.addresses = newDecoder(), map[model.Library][]uint64{}
+		s.decoder = newDecoder()
+		s.addresses = map[model.Library][]uint64{}
 		s.decoder.onPlace = func(place Place) {
 			if place.Home.Function == "" {
 				s.addresses[place.Home.Library] = append(s.addresses[place.Home.Library], place.Offset)
@@ -39,7 +40,8 @@ func (s *sampled) absorb(kind blockKind, payload []byte) bool {
 	}
 	n := &numbers{rest: payload}
 	if elapsedNS := n.next(); !n.bad && elapsedNS >= s.latestNS {
-		s.latest, s.latestNS = bytes.Clone(n.rest), elapsedNS
+		s.latest = bytes.Clone(n.rest)
+		s.latestNS = elapsedNS
 	}
 	return !n.bad
 }
@@ -47,7 +49,8 @@ func (s *sampled) absorb(kind blockKind, payload []byte) bool {
 // Stacks tells names what the rank's samples need. The result is called once names has looked them up,
 // and gives nil if the rank was not sampled.
 func (l *Log) Stacks(names Names) func() *model.Stacks {
-	d, path := l.sampled.decoder, l.Path
+	d := l.sampled.decoder
+	path := l.Path
 	if d == nil {
 		return func() *model.Stacks { return nil }
 	}
@@ -65,9 +68,14 @@ func (l *Log) Stacks(names Names) func() *model.Stacks {
 		names.Want(library, addresses)
 		libraries = append(libraries, library)
 	}
-	d.homes, d.nodes, d.onPlace, l.sampled = nil, nil, nil, sampled{}
+	d.homes = nil
+	d.nodes = nil
+	d.onPlace = nil
+	l.sampled = sampled{}
 	return func() *model.Stacks {
-		stacks := &model.Stacks{Method: d.method, PeriodNS: d.periodNS, Lost: d.lost, Notes: slices.Concat(d.notes, names.Notes(libraries))}
+		stacks := &model.Stacks{
+			Method: d.method, PeriodNS: d.periodNS, Lost: d.lost, Notes: slices.Concat(d.notes, names.Notes(libraries)),
+		}
 		frames := framer{names: names, python: map[Place]*model.Frame{}}
 		for _, t := range d.threads {
 			if t.latest != nil {
@@ -82,12 +90,15 @@ func (l *Log) Stacks(names Names) func() *model.Stacks {
 }
 
 func readSamples(path string, names Names, threads int, leastCount int64, visit func(*model.Sample)) error {
-	d, frames := newDecoder(), framer{names: names, python: map[Place]*model.Frame{}}
+	d := newDecoder()
+	frames := framer{names: names, python: map[Place]*model.Frame{}}
 	var sample model.Sample
 	d.onSample = func(t *decodedThread, unixNS, count int64) {
 		// A running rank may have got further threads since its log was first read.
 		if t.position < threads && count >= leastCount {
-			sample = model.Sample{UnixNS: unixNS, Count: count, Thread: t.position, Stack: frames.stackOf(t.latest), Blocked: t.Blocked}
+			sample = model.Sample{
+				UnixNS: unixNS, Count: count, Thread: t.position, Stack: frames.stackOf(t.latest), Blocked: t.Blocked,
+			}
 			visit(&sample)
 		}
 	}
@@ -115,7 +126,9 @@ func (f framer) stackOf(innermost *node) *model.Stack {
 			continue
 		}
 		if f.python[n.Place] == nil {
-			f.python[n.Place] = &model.Frame{Function: n.Home.Function, File: n.Home.Path, Line: int(int32(n.Offset)), Python: true}
+			f.python[n.Place] = &model.Frame{
+				Function: n.Home.Function, File: n.Home.Path, Line: int(int32(n.Offset)), Python: true,
+			}
 		}
 		stack.Frames = append(stack.Frames, f.python[n.Place])
 	}

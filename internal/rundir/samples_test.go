@@ -22,7 +22,9 @@ func (addressNames) Frames(l model.Library, address uint64) []*model.Frame {
 
 const testPeriod = 1e7
 
-var testHomes = []*Home{{Library: model.Library{Path: "libm.so", BuildID: "ab"}}, {Library: model.Library{Path: "a.py"}, Function: "main"}}
+var testHomes = []*Home{
+	{Library: model.Library{Path: "libm.so", BuildID: "ab"}}, {Library: model.Library{Path: "a.py"}, Function: "main"},
+}
 
 func sampledLog(t rapid.TB, dir string, limit int64) *Writer {
 	w, err := Create(dir, Header{}, limit, nil, func(string) {})
@@ -39,7 +41,8 @@ func readBack(t rapid.TB, dir string) (*model.Stacks, map[string]int64) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	stacks, counts := log.Stacks(addressNames{})(), map[string]int64{}
+	stacks := log.Stacks(addressNames{})()
+	counts := map[string]int64{}
 	if stacks != nil {
 		_ = stacks.Samples(func(s *model.Sample) {
 			var lines []uint64
@@ -63,14 +66,19 @@ func TestSamplesReadBack(t *testing.T) {
 	base := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
 		dir, _ := os.MkdirTemp(base, "")
-		w, want := sampledLog(t, dir, 1<<30), map[string]int64{}
+		w := sampledLog(t, dir, 1<<30)
+		want := map[string]int64{}
 		threads := []*Thread{NewThread(7, 7, false), NewThread(7, 8, false)}
 		for i := range rapid.Int64Range(1, 60).Draw(t, "samples") {
-			thread, lines := rapid.SampledFrom(threads).Draw(t, "thread"), rapid.SliceOfN(rapid.Uint64Range(0, 3), 1, 4).Draw(t, "lines")
-			look, count := lookOf(lines...), rapid.Int64Range(1, 3).Draw(t, "count")
-			look.Cut, look.Blocked = rapid.Bool().Draw(t, "cut"), rapid.Bool().Draw(t, "blocked")
+			thread := rapid.SampledFrom(threads).Draw(t, "thread")
+			lines := rapid.SliceOfN(rapid.Uint64Range(0, 3), 1, 4).Draw(t, "lines")
+			look := lookOf(lines...)
+			count := rapid.Int64Range(1, 3).Draw(t, "count")
+			look.Cut = rapid.Bool().Draw(t, "cut")
+			look.Blocked = rapid.Bool().Draw(t, "blocked")
 			w.Samples().Add(thread, 1e18+i*testPeriod, count, look)
-			if want[fmt.Sprint(thread.tid, lines, look.Cut, look.Blocked)] += count; rapid.Bool().Draw(t, "flush") {
+			want[fmt.Sprint(thread.tid, lines, look.Cut, look.Blocked)] += count
+			if rapid.Bool().Draw(t, "flush") {
 				w.Flush(Facts{}, State{})
 			}
 		}
@@ -112,10 +120,13 @@ func TestSamplesOutlastTheirTablesAndTheLimit(t *testing.T) {
 	const count = 3 * maxNodes
 	for limit, isWhole := range map[int64]bool{1 << 30: true, 100 << 10: false} {
 		dir := t.TempDir()
-		w, busy, asleep := sampledLog(t, dir, limit), NewThread(7, 7, false), NewThread(7, 8, false)
+		w := sampledLog(t, dir, limit)
+		busy := NewThread(7, 7, false)
+		asleep := NewThread(7, 8, false)
 		for i := range int64(count) {
 			w.Samples().Add(busy, i*testPeriod, 1, lookOf(uint64(2*i), 3))
-			if w.Samples().Add(asleep, 5e9+i*testPeriod, 1, lookOf(5)); i%1000 == 0 {
+			w.Samples().Add(asleep, 5e9+i*testPeriod, 1, lookOf(5))
+			if i%1000 == 0 {
 				w.Flush(Facts{}, State{Anchor: Anchor{ElapsedNS: uint64(i)}})
 			}
 		}
@@ -125,7 +136,9 @@ func TestSamplesOutlastTheirTablesAndTheLimit(t *testing.T) {
 		for _, n := range counts {
 			all += n
 		}
-		got := []any{all, stacks.Lost == 0, len(stacks.Notes) == 0, stacks.Threads[0].Latest.Frames[0].Line, stacks.Threads[1].SinceNS}
+		got := []any{
+			all, stacks.Lost == 0, len(stacks.Notes) == 0, stacks.Threads[0].Latest.Frames[0].Line, stacks.Threads[1].SinceNS,
+		}
 		if want := []any{int64(2 * count), isWhole, isWhole, count - 1, int64(5e9)}; !reflect.DeepEqual(got, want) {
 			t.Errorf("with a limit of %d: got %v, want %v", limit, got, want)
 		}
@@ -137,8 +150,19 @@ func TestTelemetryReadsBack(t *testing.T) {
 	w := sampledLog(t, dir, 1<<20)
 	want := &model.Telemetry{
 		MemoryLimit: 1 << 40, CPUs: []model.CPUPoint{{UnixNS: 9, Idle: []int{5}}},
-		Usage: []model.UsagePoint{{UnixNS: 1e18, CPUNS: 2, RunQueueNS: model.None, ResidentBytes: 4, ReadBytes: 5, WrittenBytes: 6, CPUs: []int{0, 1, 2, 64}, GPUs: []string{"a", "b"}}},
-		GPUs:  []model.GPUSeries{{GPUDevice: model.GPUDevice{Address: "a"}, Points: []model.GPUPoint{{UnixNS: 9, UsedBytes: 1, Microwatts: model.None, MilliCelsius: 3}}}},
+		Usage: []model.UsagePoint{
+			{
+				UnixNS: 1e18, CPUNS: 2, RunQueueNS: model.None, ResidentBytes: 4, ReadBytes: 5, WrittenBytes: 6,
+				CPUs: []int{0, 1, 2, 64}, GPUs: []string{"a", "b"},
+			},
+		},
+		GPUs: []model.GPUSeries{
+			{
+				GPUDevice: model.GPUDevice{Address: "a"}, Points: []model.GPUPoint{
+					{UnixNS: 9, UsedBytes: 1, Microwatts: model.None, MilliCelsius: 3},
+				},
+			},
+		},
 	}
 	w.Telemetry().SetMemoryLimit(want.MemoryLimit)
 	w.Telemetry().SetGPUs([]model.GPUDevice{want.GPUs[0].GPUDevice})

@@ -35,7 +35,8 @@ func (l *TelemetryLog) add(block []byte) {
 func (l *TelemetryLog) take() (blocks []byte) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	blocks, l.blocks = l.blocks, nil
+	blocks = l.blocks
+	l.blocks = nil
 	return blocks
 }
 
@@ -51,7 +52,8 @@ func (l *TelemetryLog) SetGPUs(gpus []model.GPUDevice) {
 
 // AddUsage records a point of the rank.
 func (l *TelemetryLog) AddUsage(p model.UsagePoint) {
-	payload := appendCPUs(appendKnown(nil, p.UnixNS, p.CPUNS, p.RunQueueNS, p.ResidentBytes, p.ReadBytes, p.WrittenBytes), p.CPUs)
+	payload := appendCPUs(appendKnown(nil, p.UnixNS, p.CPUNS, p.RunQueueNS, p.ResidentBytes, p.ReadBytes, p.WrittenBytes),
+		p.CPUs)
 	payload = appendNumbers(payload, uint64(len(p.GPUs)))
 	for _, address := range p.GPUs {
 		payload = append(appendNumbers(payload, uint64(len(address))), address...)
@@ -125,16 +127,20 @@ func readTelemetry(path string) (*model.Telemetry, error) {
 			for count := n.next(); count > 0 && !n.bad; count-- {
 				p.GPUs = append(p.GPUs, n.text())
 			}
-			if affinity = p.CPUs; !n.bad {
+			affinity = p.CPUs
+			if !n.bad {
 				t.Usage = append(t.Usage, p)
 			}
 		case nodeBlock:
 			cpus := model.CPUPoint{UnixNS: n.known(), Idle: n.cpus(idle)}
-			if idle = cpus.Idle; !n.bad {
+			idle = cpus.Idle
+			if !n.bad {
 				t.CPUs = append(t.CPUs, cpus)
 			}
 			for i := range t.GPUs {
-				p := model.GPUPoint{UnixNS: cpus.UnixNS, BusyPercent: n.known(), UsedBytes: n.known(), Microwatts: n.known(), MilliCelsius: n.known()}
+				p := model.GPUPoint{
+					UnixNS: cpus.UnixNS, BusyPercent: n.known(), UsedBytes: n.known(), Microwatts: n.known(), MilliCelsius: n.known(),
+				}
 				if !n.bad {
 					t.GPUs[i].Points = append(t.GPUs[i].Points, p)
 				}

@@ -51,7 +51,9 @@ type totalKey struct {
 
 // Create starts a rank's log, and fails with ErrUsed if it exists.
 // The writer calls lost with a sentence whenever it has to give something up.
-func Create(launchDir string, header Header, limit int64, nameOf func(model.CallID) Name, lost func(string)) (*Writer, error) {
+func Create(
+	launchDir string, header Header, limit int64, nameOf func(model.CallID) Name, lost func(string),
+) (*Writer, error) {
 	if err := os.MkdirAll(launchDir, folderMode); err != nil {
 		return nil, err
 	}
@@ -84,7 +86,9 @@ func newWriter(log *os.File, header Header, limit int64, nameOf func(model.CallI
 }
 
 // Reopen goes on with a log whose writer has died. It also returns the last facts and state that were written.
-func Reopen(path string, limit int64, nameOf func(model.CallID) Name, lost func(string)) (*Writer, Facts, State, error) {
+func Reopen(
+	path string, limit int64, nameOf func(model.CallID) Name, lost func(string),
+) (*Writer, Facts, State, error) {
 	read, err := ReadLog(path)
 	if err != nil || read.Header == nil {
 		return nil, Facts{}, State{}, fmt.Errorf("%s cannot be read", path)
@@ -105,7 +109,8 @@ func (w *Writer) Path() string { return w.log.Name() }
 func bounded(list []string) []string {
 	size := 0
 	for i, item := range list {
-		if size += len(item) + 1; size > maxListBytes {
+		size += len(item) + 1
+		if size > maxListBytes {
 			return append(list[:i:i], "...")
 		}
 	}
@@ -133,7 +138,8 @@ func (w *Writer) AddComm(index model.CommIndex, comm model.Comm) {
 
 func (w *Writer) queueComms() {
 	if len(w.comms) > 0 {
-		w.pending, w.comms = appendBlock(w.pending, commsBlock, w.comms), w.comms[:0]
+		w.pending = appendBlock(w.pending, commsBlock, w.comms)
+		w.comms = w.comms[:0]
 	}
 }
 
@@ -144,7 +150,8 @@ func (w *Writer) AddEvents(batch eventcode.Batch) {
 	}
 	w.queueComms()
 	prefix := appendNumbers(nil, uint64(batch.Thread), batch.Base, uint64(batch.Count))
-	if w.pending = appendBlock(w.pending, eventsBlock, prefix, batch.Data); len(w.pending) > writeAtOnce {
+	w.pending = appendBlock(w.pending, eventsBlock, prefix, batch.Data)
+	if len(w.pending) > writeAtOnce {
 		w.writePending()
 	}
 }
@@ -156,7 +163,8 @@ func (w *Writer) Flush(facts Facts, state State) {
 		clear(w.named)
 		clear(w.written)
 	}
-	if w.writeObservations(); w.stopped == "" {
+	w.writeObservations()
+	if w.stopped == "" {
 		w.queueComms()
 		w.queueChanges(facts, state)
 		w.writePending()
@@ -174,13 +182,15 @@ func (w *Writer) queueChanges(facts Facts, state State) {
 	var changed []Total
 	for _, total := range state.Totals {
 		if key := (totalKey{total.Thread, total.Name}); w.written[key] != total {
-			changed, w.written[key] = append(changed, total), total
+			changed = append(changed, total)
+			w.written[key] = total
 		}
 	}
 	state.Totals = changed
 	w.pending = appendPlaces(appendState(w.pending, state), state, w.entries.sorted())
 	if block := appendJSON(nil, factsBlock, facts); !bytes.Equal(block, w.writtenFacts) {
-		w.pending, w.writtenFacts = append(w.pending, block...), block
+		w.pending = append(w.pending, block...)
+		w.writtenFacts = block
 	}
 }
 
@@ -188,7 +198,8 @@ func (w *Writer) appendNames(out []byte, state State, named map[model.CallID]boo
 	var names []Name
 	add := func(id model.CallID) {
 		if !named[id] {
-			names, named[id] = append(names, w.nameOf(id)), true
+			names = append(names, w.nameOf(id))
+			named[id] = true
 		}
 	}
 	for _, total := range state.Totals {
@@ -225,7 +236,8 @@ func (w *Writer) stop(reason string) {
 
 func (w *Writer) writeReserve(facts Facts, state State) {
 	header := w.header
-	header.Env, header.Command = nil, header.Command[:min(1, len(header.Command))]
+	header.Env = nil
+	header.Command = header.Command[:min(1, len(header.Command))]
 	content := w.appendNames(appendJSON(nil, headerBlock, header), state, map[model.CallID]bool{})
 	content = appendJSON(w.entries.appendNewest(appendState(content, state), state), factsBlock, facts)
 	content = w.observed.appendLatest(content, state)

@@ -32,22 +32,27 @@ type host struct {
 
 // Align reads the ranks' events once if they ran on several hosts. The first rank's host is the reference.
 func Align(ranks []*model.Rank) *Alignment {
-	a, byName := &Alignment{}, map[string]*host{}
+	a := &Alignment{}
+	byName := map[string]*host{}
 	for _, rank := range ranks {
 		name := cmp.Or(rank.Machine, rank.Host)
 		h := byName[name]
 		if h == nil {
 			h = &host{name: name, firstNS: rank.WorkStartNS, lastNS: rank.WorkStartNS}
-			byName[name], a.hosts = h, append(a.hosts, h)
+			byName[name] = h
+			a.hosts = append(a.hosts, h)
 		}
-		h.ranks, h.firstNS, h.lastNS = append(h.ranks, rank), min(h.firstNS, rank.WorkStartNS), max(h.lastNS, rank.WorkStartNS+rank.WorkNS)
+		h.ranks = append(h.ranks, rank)
+		h.firstNS = min(h.firstNS, rank.WorkStartNS)
+		h.lastNS = max(h.lastNS, rank.WorkStartNS+rank.WorkNS)
 		a.hostOf = append(a.hostOf, h)
 	}
 	if len(a.hosts) > 1 {
 		a.spread(readPassages(a.hosts))
 	}
 	for _, h := range a.hosts {
-		h.ranks, h.passages = nil, nil
+		h.ranks = nil
+		h.passages = nil
 	}
 	return a
 }
@@ -76,7 +81,8 @@ func (h *host) alignWith(witnesses map[meetingKey]*host, shortest map[meetingKey
 	for key, own := range h.passages {
 		if witness := witnesses[key]; witness != nil {
 			other := witness.passages[key]
-			entered, left := witness.curve.correct(other.lastEntryNS), witness.curve.correct(other.firstExitNS)
+			entered := witness.curve.correct(other.lastEntryNS)
+			left := witness.curve.correct(other.firstExitNS)
 			readings = append(readings, reading{
 				atNS: own.firstExitNS, offsetNS: own.firstExitNS - left,
 				leastNS: own.lastEntryNS - left, mostNS: own.firstExitNS - entered, shortestNS: shortest[key],
@@ -88,7 +94,11 @@ func (h *host) alignWith(witnesses map[meetingKey]*host, shortest map[meetingKey
 		return
 	}
 	f := fit(readings, h.firstNS, h.lastNS)
-	h.aligned, h.curve, h.errorNS, h.collectives, h.driftIsMeasured = true, f.curve, inheritedNS+f.errorNS, len(readings), f.driftIsMeasured
+	h.aligned = true
+	h.curve = f.curve
+	h.errorNS = inheritedNS + f.errorNS
+	h.collectives = len(readings)
+	h.driftIsMeasured = f.driftIsMeasured
 }
 
 // Correct turns a time of a rank's host into the reference's.
@@ -119,18 +129,23 @@ func (a *Alignment) Report() *model.ClockReport {
 		clock := model.HostClock{Host: h.name, Collectives: h.collectives}
 		switch {
 		case i == 0:
-			clock.OffsetNS, clock.DriftPPM, clock.ErrorNS = new(int64), new(float64), new(int64)
+			clock.OffsetNS = new(int64)
+			clock.DriftPPM = new(float64)
+			clock.ErrorNS = new(int64)
 		case h.aligned:
-			clock.OffsetNS, clock.ErrorNS = &h.curve.knots[0].offsetNS, &h.errorNS
+			clock.OffsetNS = &h.curve.knots[0].offsetNS
+			clock.ErrorNS = &h.errorNS
 			if h.driftIsMeasured {
 				clock.DriftPPM = new(h.curve.slope * 1e6)
 			}
 		}
-		if report.Hosts = append(report.Hosts, clock); h.aligned {
+		report.Hosts = append(report.Hosts, clock)
+		if h.aligned {
 			errors = append(errors, h.errorNS)
 		}
 	}
-	if slices.Sort(errors); len(errors) == len(a.hosts) {
+	slices.Sort(errors)
+	if len(errors) == len(a.hosts) {
 		report.ErrorNS = new(errors[len(errors)-1] + errors[len(errors)-2])
 	}
 	return report

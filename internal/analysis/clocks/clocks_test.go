@@ -30,15 +30,20 @@ func (c cluster) ranks(hosts int) (ranks []*model.Rank) {
 		for i, members := range c.comms {
 			lastNS := int64(step)*c.stepNS + int64(i+1)*c.stepNS/int64(len(c.comms)+1)
 			for _, host := range members {
-				start, end := lastNS-c.earlyNS(host), lastNS+c.lagNS(host)
-				start, end = start+c.ahead(host, start), end+c.ahead(host, end)
-				events[host] = append(events[host], model.Event{Comm: model.CommIndex(i + 1), Sequence: int64(step), StartNS: start, DurationNS: end - start, Bytes: 8})
+				start := lastNS - c.earlyNS(host)
+				end := lastNS + c.lagNS(host)
+				start += c.ahead(host, start)
+				end += c.ahead(host, end)
+				events[host] = append(events[host], model.Event{
+					Comm: model.CommIndex(i + 1), Sequence: int64(step), StartNS: start, DurationNS: end - start, Bytes: 8,
+				})
 			}
 		}
 	}
 	for host := range hosts {
 		rank := &model.Rank{
-			Machine: fmt.Sprint("n", host), WorkStartNS: c.ahead(host, 0), WorkNS: int64(c.steps) * c.stepNS, Comms: map[model.CommIndex]model.Comm{},
+			Machine: fmt.Sprint("n", host), WorkStartNS: c.ahead(host, 0), WorkNS: int64(c.steps) * c.stepNS,
+			Comms:  map[model.CommIndex]model.Comm{},
 			Totals: map[model.CallID]*model.Total{0: {Class: model.ClassSynchronising, Calls: int64(len(events[host]))}},
 			Events: func(visit func(*model.Event)) error {
 				for i := range events[host] {
@@ -61,7 +66,8 @@ func (c cluster) worstErrorNS(t rapid.TB, a *Alignment, hosts int) (worst int64)
 		for x := range hosts {
 			for y := range x {
 				off := abs(a.Correct(x, trueNS+c.ahead(x, trueNS)) - a.Correct(y, trueNS+c.ahead(y, trueNS)))
-				if worst = max(worst, off); off > a.ErrorNS(x, y) {
+				worst = max(worst, off)
+				if off > a.ErrorNS(x, y) {
 					t.Fatalf("hosts %d and %d are %d ns apart at %d ns, and the bound is %d", x, y, off, trueNS, a.ErrorNS(x, y))
 				}
 			}
@@ -98,7 +104,8 @@ func TestPlantedOffsetsAndDrift(t *testing.T) {
 		if worst := c.worstErrorNS(t, a, hosts); worst > 50*us {
 			t.Fatalf("off by %d ns", worst)
 		}
-		if got := a.Report().Hosts[1]; math.Abs(*got.DriftPPM-(drifts[1]-drifts[0]))*float64(c.steps)*float64(c.stepNS)/1e6 > 50e3 || *got.ErrorNS > 50*us {
+		if got := a.Report().Hosts[1]; math.Abs(*got.DriftPPM-(drifts[1]-drifts[0]))*float64(c.steps)*float64(c.stepNS)/1e6 >
+			50e3 || *got.ErrorNS > 50*us {
 			t.Fatalf("got %v ppm, within %d ns", *got.DriftPPM, *got.ErrorNS)
 		}
 	})
@@ -126,16 +133,19 @@ func TestBoundCoversAClockThatIsSet(t *testing.T) {
 
 func TestOneCollectiveSaysNothingOfDrift(t *testing.T) {
 	c := steady(func(ns int64) int64 { return second + ns/20_000 })
-	c.steps, c.stepNS = 1, 100*second
+	c.steps = 1
+	c.stepNS = 100 * second
 	a := Align(c.ranks(2))
-	if c.worstErrorNS(t, a, 2); a.Report().Hosts[1].DriftPPM != nil {
+	c.worstErrorNS(t, a, 2)
+	if a.Report().Hosts[1].DriftPPM != nil {
 		t.Errorf("got %v ppm", *a.Report().Hosts[1].DriftPPM)
 	}
 }
 
 func TestHostThatMeetsNoOtherIsNotMeasured(t *testing.T) {
 	a := Align(steady(func(int64) int64 { return 0 }).ranks(3))
-	if report := a.Report(); report.ErrorNS != nil || report.Hosts[2].OffsetNS != nil || a.ErrorNS(0, 2) != AssumedErrorNS {
+	if report := a.Report(); report.ErrorNS != nil || report.Hosts[2].OffsetNS != nil ||
+		a.ErrorNS(0, 2) != AssumedErrorNS {
 		t.Errorf("got %+v", report)
 	}
 }

@@ -30,7 +30,8 @@ func (c *curve) correct(ns int64) int64 {
 		return ns
 	}
 	next := sort.Search(len(c.knots), func(i int) bool { return c.knots[i].atNS > ns })
-	from, slope := c.knots[max(0, next-1)], c.slope
+	from := c.knots[max(0, next-1)]
+	slope := c.slope
 	if next > 0 && next < len(c.knots) {
 		slope = slopeBetween(from, c.knots[next])
 	}
@@ -65,7 +66,8 @@ func fit(readings []reading, firstNS, lastNS int64) fitted {
 	for _, r := range readings {
 		knots = append(knots, knot{r.atNS, r.offsetNS})
 	}
-	from, to := readings[0].atNS, readings[len(readings)-1].atNS
+	from := readings[0].atNS
+	to := readings[len(readings)-1].atNS
 	count := min(maxStretches, len(readings)/leastReadings, int((to-from)/leastStretchNS))
 	count = min(max(count, 2), len(readings))
 	best := fitStretches(readings, count, medianSlope(knots))
@@ -77,7 +79,8 @@ func fit(readings []reading, firstNS, lastNS int64) fitted {
 	}
 	// Before the first collective and after the last, only the drift carries the offset on.
 	doubt := 2 * float64(best.errorNS) / float64(max(1, to-from))
-	if best.driftIsMeasured = doubt < freeSlope; !best.driftIsMeasured {
+	best.driftIsMeasured = doubt < freeSlope
+	if !best.driftIsMeasured {
 		doubt = freeSlope + math.Abs(best.slope)
 	}
 	beyondNS := int64(doubt * float64(max(0, from-firstNS, lastNS-to)))
@@ -95,7 +98,8 @@ func medianSlope(knots []knot) float64 {
 	for i := range len(knots) - half {
 		slopes = append(slopes, slopeBetween(knots[i], knots[i+half]))
 	}
-	if slices.Sort(slopes); len(slopes) == 0 || math.Abs(slopes[len(slopes)/2]) > maxSlope {
+	slices.Sort(slopes)
+	if len(slopes) == 0 || math.Abs(slopes[len(slopes)/2]) > maxSlope {
 		return 0
 	}
 	return slopes[len(slopes)/2]
@@ -105,10 +109,12 @@ func fitStretches(readings []reading, count int, slope float64) fitted {
 	f := fitted{curve: curve{slope: slope}}
 	for i := range count {
 		k, errorNS := fitStretch(readings[i*len(readings)/count:(i+1)*len(readings)/count], slope)
-		f.knots, f.errorNS = append(f.knots, k), max(f.errorNS, errorNS)
+		f.knots = append(f.knots, k)
+		f.errorNS = max(f.errorNS, errorNS)
 	}
 	if count > 2 {
-		first, last := extend(f.knots[1], f.knots[0], readings[0].atNS), extend(f.knots[count-2], f.knots[count-1], readings[len(readings)-1].atNS)
+		first := extend(f.knots[1], f.knots[0], readings[0].atNS)
+		last := extend(f.knots[count-2], f.knots[count-1], readings[len(readings)-1].atNS)
 		f.knots = slices.Concat([]knot{first}, f.knots, []knot{last})
 	}
 	// A curve that has a rank leave before another entered is wrong by that much, as where a clock was set.
@@ -126,18 +132,27 @@ func extend(from, through knot, atNS int64) knot {
 	if from.atNS == through.atNS {
 		return through
 	}
-	return knot{atNS, through.offsetNS + int64(float64(through.offsetNS-from.offsetNS)*float64(atNS-through.atNS)/float64(through.atNS-from.atNS))}
+	return knot{
+		atNS, through.offsetNS +
+			int64(float64(through.offsetNS-from.offsetNS)*float64(atNS-through.atNS)/float64(through.atNS-from.atNS)),
+	}
 }
 
 // fitStretch takes the median of the readings, within what is certain.
 func fitStretch(readings []reading, slope float64) (k knot, errorNS int64) {
 	k.atNS = readings[len(readings)/2].atNS
-	offsets, durations := make([]int64, len(readings)), make([]int64, len(readings))
-	least, most, tightest := int64(math.MinInt64), int64(math.MaxInt64), int64(math.MaxInt64)
+	offsets := make([]int64, len(readings))
+	durations := make([]int64, len(readings))
+	least := int64(math.MinInt64)
+	most := int64(math.MaxInt64)
+	tightest := int64(math.MaxInt64)
 	for i, r := range readings {
 		tightest = min(tightest, r.mostNS-r.leastNS)
 		drift := int64(slope * float64(r.atNS-k.atNS))
-		offsets[i], durations[i], least, most = r.offsetNS-drift, r.shortestNS, max(least, r.leastNS-drift), min(most, r.mostNS-drift)
+		offsets[i] = r.offsetNS - drift
+		durations[i] = r.shortestNS
+		least = max(least, r.leastNS-drift)
+		most = min(most, r.mostNS-drift)
 	}
 	k.offsetNS = median(offsets)
 	for i := range offsets {

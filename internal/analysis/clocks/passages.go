@@ -58,7 +58,8 @@ func synchronising(rank *model.Rank) (ids []bool, calls int64) {
 	for id, total := range rank.Totals {
 		if total.Class == model.ClassSynchronising {
 			ids = append(ids, make([]bool, max(0, int(id)+1-len(ids)))...)
-			ids[id], calls = true, calls+total.Calls
+			ids[id] = true
+			calls += total.Calls
 		}
 	}
 	return ids, calls
@@ -77,16 +78,20 @@ func (h *host) read(rank *model.Rank, stride uint64, limit int) {
 			return
 		}
 		if e.Comm != index {
-			index, comm = e.Comm, rank.Comms[e.Comm]
+			index = e.Comm
+			comm = rank.Comms[e.Comm]
 		}
 		// All hosts must pick the same calls, and in no rhythm that a program's own could match.
 		isPicked := (comm.ID+uint64(e.Sequence))*0x9e3779b97f4a7c15>>32%stride == 0
 		if comm.ID == 0 || comm.Size < 2 || !isPicked && (e.Sequence >= firstKept || len(h.passages) >= limit) {
 			return
 		}
-		key, own := meetingKey{comm.ID, e.Sequence}, passage{e.StartNS, e.StartNS + e.DurationNS, e.DurationNS}
+		key := meetingKey{comm.ID, e.Sequence}
+		own := passage{e.StartNS, e.StartNS + e.DurationNS, e.DurationNS}
 		if p, seen := h.passages[key]; seen {
-			own = passage{max(own.lastEntryNS, p.lastEntryNS), min(own.firstExitNS, p.firstExitNS), min(own.shortestNS, p.shortestNS)}
+			own = passage{
+				max(own.lastEntryNS, p.lastEntryNS), min(own.firstExitNS, p.firstExitNS), min(own.shortestNS, p.shortestNS),
+			}
 		}
 		h.passages[key] = own
 	})

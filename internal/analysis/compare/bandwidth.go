@@ -29,8 +29,11 @@ func bandwidthChanges(baseRows, nextRows []model.BenchmarkRow) []BandwidthChange
 	list := []BandwidthChange{}
 	for p, b := range base {
 		if n, found := next[p]; found && (b.ns != n.ns || b.gbps != n.gbps) {
-			c, other := bandwidthChange(b, n, best[p.series]), point{p.series, p.bytes, !p.inPlace}
-			if c.size, c.placements = (point{p.series, p.bytes, false}), 1; base[other].ns > 0 && next[other].ns > 0 {
+			c := bandwidthChange(b, n, best[p.series])
+			other := point{p.series, p.bytes, !p.inPlace}
+			c.size = (point{p.series, p.bytes, false})
+			c.placements = 1
+			if base[other].ns > 0 && next[other].ns > 0 {
 				c.placements = 2
 			}
 			c.label = p.label(c.Test)
@@ -46,8 +49,9 @@ func bandwidthChanges(baseRows, nextRows []model.BenchmarkRow) []BandwidthChange
 
 func bandwidthChange(b, n reading, bestPace float64) BandwidthChange {
 	c := BandwidthChange{
-		Test: cmp.Or(n.row.Test, b.row.Test), Type: n.row.Type, Reduction: n.row.Reduction, Bytes: n.row.Bytes, InPlace: n.row.InPlace,
-		BaseNS: int64(b.ns), NewNS: int64(n.ns), BaseGBps: b.row.BusGBps, NewGBps: n.row.BusGBps,
+		Test: cmp.Or(n.row.Test, b.row.Test), Type: n.row.Type, Reduction: n.row.Reduction, Bytes: n.row.Bytes,
+		InPlace: n.row.InPlace,
+		BaseNS:  int64(b.ns), NewNS: int64(n.ns), BaseGBps: b.row.BusGBps, NewGBps: n.row.BusGBps,
 	}
 	sameRanks := valueOf(b.row.Ranks) == valueOf(n.row.Ranks)
 	if sameRanks {
@@ -63,7 +67,8 @@ func bandwidthChange(b, n reading, bestPace float64) BandwidthChange {
 		c.Percent = percentChange(b.gbps, n.gbps)
 	}
 	if bestPace > 0 {
-		c.reach, c.ofPeak = max(b.pace(), n.pace())/bestPace, valueOf(c.Percent)/100*b.pace()/bestPace
+		c.reach = max(b.pace(), n.pace()) / bestPace
+		c.ofPeak = valueOf(c.Percent) / 100 * b.pace() / bestPace
 	}
 	c.Minor = size(valueOf(c.Percent)) < 100*minorOfItself
 	return c
@@ -77,7 +82,8 @@ func bandwidthLosses(list []BandwidthChange, limit float64) (losses []loss) {
 		lostBySize[c.size] -= min(limit, valueOf(c.Percent)/100) / c.placements
 	}
 	for i, c := range list {
-		if list[i].Regressed = c.reach >= latencyBound && -valueOf(c.Percent)/100 > limit && lostBySize[c.size] > limit; list[i].Regressed {
+		list[i].Regressed = c.reach >= latencyBound && -valueOf(c.Percent)/100 > limit && lostBySize[c.size] > limit
+		if list[i].Regressed {
 			losses = append(losses, list[i])
 		}
 	}

@@ -16,7 +16,8 @@ func sweep(ranks int, test *string, stretch func(bytes int64, inPlace bool) floa
 			onBus := float64(bytes) * 2 * float64(ranks-1) / float64(ranks)
 			ns := (30e3 + onBus/200) * stretch(bytes, inPlace)
 			report.Benchmark = append(report.Benchmark, model.BenchmarkRow{
-				Test: test, Ranks: &ranks, Bytes: bytes, InPlace: inPlace, TimeNS: int64(ns), BusGBps: new(math.Round(100*onBus/ns) / 100),
+				Test: test, Ranks: &ranks, Bytes: bytes, InPlace: inPlace, TimeNS: int64(ns),
+				BusGBps: new(math.Round(100*onBus/ns) / 100),
 			})
 		}
 	}
@@ -34,14 +35,18 @@ func by(factor float64, from, to int64, placements ...bool) func(int64, bool) fl
 
 func TestBandwidth(t *testing.T) {
 	const all = math.MaxInt64
-	reduce, same := new("all_reduce_perf"), by(1, 0, all)
+	reduce := new("all_reduce_perf")
+	same := by(1, 0, all)
 	for name, c := range map[string]struct {
 		next *Run
 		want Verdict
 		says string
 	}{
-		"halved":                   {sweep(8, reduce, by(2, 0, all)), Slower, "at 2.00 GiB (all_reduce_perf"},
-		"one size":                 {sweep(8, reduce, by(1.25, 32<<20, 32<<20)), Slower, "at 32.0 MiB (all_reduce_perf) went from 181.46 to 145.17 GB/s (-20.0%)"},
+		"halved": {sweep(8, reduce, by(2, 0, all)), Slower, "at 2.00 GiB (all_reduce_perf"},
+		"one size": {
+			sweep(8, reduce, by(1.25, 32<<20, 32<<20)), Slower,
+			"at 32.0 MiB (all_reduce_perf) went from 181.46 to 145.17 GB/s (-20.0%)",
+		},
 		"one measurement, little":  {sweep(8, reduce, by(1.08, 32<<20, 32<<20, true)), Same, ""},
 		"one measurement, much":    {sweep(8, reduce, by(2, 32<<20, 32<<20, true)), Slower, "in place"},
 		"tiny sizes":               {sweep(8, reduce, by(3, 0, 64<<10)), Same, ""},

@@ -58,7 +58,9 @@ func keysOf(kind kind) []key {
 	byName := func(e entry) string { return e.name }
 	switch kind {
 	case kernels:
-		return []key{byName, func(e entry) string { return plainSignature(e.name) }, func(e entry) string { return gpu.ShortName(e.name) }}
+		return []key{byName, func(e entry) string {
+			return plainSignature(e.name)
+		}, func(e entry) string { return gpu.ShortName(e.name) }}
 	case functions:
 		// The runs may have the same code in other folders, or in a program of another name.
 		return []key{
@@ -76,8 +78,10 @@ func keysOf(kind kind) []key {
 // paired tries each key in turn on what is still single. A key that several entries share pairs none of them.
 func paired(base, next []entry, keys []key) (list []Change) {
 	for _, key := range keys {
-		baseByKey, nextByKey := grouped(base, key), grouped(next, key)
-		base, next = nil, nil
+		baseByKey := grouped(base, key)
+		nextByKey := grouped(next, key)
+		base = nil
+		next = nil
 		for k, group := range baseByKey {
 			if len(group) == 1 && len(nextByKey[k]) == 1 {
 				list = append(list, changeOf(group[0], nextByKey[k][0]))
@@ -119,15 +123,20 @@ func plainSignature(name string) string {
 }
 
 func changeOf(base, next entry) Change {
-	c := Change{Name: next.name, ShortName: cmp.Or(next.short, next.name), BaseNS: base.wholeNS(), NewNS: next.wholeNS(), base: base, new: next}
+	c := Change{
+		Name: next.name, ShortName: cmp.Or(next.short, next.name), BaseNS: base.wholeNS(), NewNS: next.wholeNS(), base: base,
+		new: next,
+	}
 	if c.BaseNS != nil && c.NewNS != nil {
-		c.ChangeNS, c.Percent = new(*c.NewNS-*c.BaseNS), percentChange(base.ns, next.ns)
+		c.ChangeNS = new(*c.NewNS - *c.BaseNS)
+		c.Percent = percentChange(base.ns, next.ns)
 	}
 	if next.source != "" {
 		c.Source = &next.source
 	}
 	if next.counted {
-		c.BaseCalls, c.NewCalls = &base.calls, &next.calls
+		c.BaseCalls = &base.calls
+		c.NewCalls = &next.calls
 	}
 	return c
 }

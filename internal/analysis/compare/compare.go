@@ -25,9 +25,14 @@ type Options struct {
 // if both have it, and named in OneSided if only one does. Without a gate, swapping them swaps Slower and Faster.
 func Compare(base, next *Run, options Options) *Result {
 	r, losses := judged(base, next, options.LimitPercent/100)
-	r.Format, r.Base, r.New, r.LimitPercent = model.ReportFormat, base.outline, next.outline, options.LimitPercent
-	r.Metrics, r.OneSided = metricChanges(base.metrics, next.metrics), oneSided(base, next)
-	r.Libraries, r.Settings = libraryChanges(base.libraries, next.libraries), settingChanges(base, next)
+	r.Format = model.ReportFormat
+	r.Base = base.outline
+	r.New = next.outline
+	r.LimitPercent = options.LimitPercent
+	r.Metrics = metricChanges(base.metrics, next.metrics)
+	r.OneSided = oneSided(base, next)
+	r.Libraries = libraryChanges(base.libraries, next.libraries)
+	r.Settings = settingChanges(base, next)
 
 	obstacles := unsound(base, next, options.Gate)
 	if len(obstacles) == 0 {
@@ -43,15 +48,18 @@ func Compare(base, next *Run, options Options) *Result {
 	_, gains := judged(next, base, options.LimitPercent/100)
 	switch {
 	case len(obstacles) > 0:
-		r.Verdict, r.Reason = Unknown, obstacles[0].Summary
+		r.Verdict = Unknown
+		r.Reason = obstacles[0].Summary
 		r.clearRegressions()
 	case len(losses) > 0:
-		r.Verdict, r.Reason = Slower, losses[0].describe(false)
+		r.Verdict = Slower
+		r.Reason = losses[0].describe(false)
 	case len(unjudged) > 0:
 		r.Verdict = Unknown
 		r.Reason = unjudged[0].Summary
 	case len(gains) > 0:
-		r.Verdict, r.Reason = Faster, gains[0].describe(true)
+		r.Verdict = Faster
+		r.Reason = gains[0].describe(true)
 	default:
 		r.Verdict, r.Reason = Same, whySame(r)
 	}
@@ -74,7 +82,8 @@ func whySame(r *Result) string {
 		case wallTime, workTime:
 			return fmt.Sprintf("the %s differs by no more than start-up and exit do from run to run", c.Name)
 		default:
-			return fmt.Sprintf("the change in %s is too small, or is made up for, or comes from the length of the profile", c.Name)
+			return fmt.Sprintf("the change in %s is too small, or is made up for, or comes from the length of the profile",
+				c.Name)
 		}
 	}
 	return fmt.Sprintf("nothing that matters differs by more than %g%%", r.LimitPercent)
@@ -91,7 +100,8 @@ func judged(base, next *Run, limit float64) (*Result, []loss) {
 
 func (r *Result) lists() map[kind]*[]Change {
 	return map[kind]*[]Change{
-		kernels: &r.Kernels, copies: &r.Copies, calls: &r.Calls, ranges: &r.Ranges, operators: &r.Operators, functions: &r.Functions,
+		kernels: &r.Kernels, copies: &r.Copies, calls: &r.Calls, ranges: &r.Ranges, operators: &r.Operators,
+		functions: &r.Functions,
 	}
 }
 

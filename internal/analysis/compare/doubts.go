@@ -19,11 +19,14 @@ func errorIf(condition bool) finding.Severity {
 }
 
 func (m *Run) damage() []finding.Finding {
-	return slices.DeleteFunc(slices.Clone(m.findings), func(f finding.Finding) bool { return f.ID != finding.DamagedInput })
+	return slices.DeleteFunc(slices.Clone(m.findings), func(f finding.Finding) bool {
+		return f.ID != finding.DamagedInput
+	})
 }
 
 func relabelled(f finding.Finding, run string, severity finding.Severity) finding.Finding {
-	f.Summary, f.Severity = fmt.Sprintf("in %s, %s", run, f.Summary), severity
+	f.Summary = fmt.Sprintf("in %s, %s", run, f.Summary)
+	f.Severity = severity
 	return f
 }
 
@@ -35,7 +38,8 @@ func unsound(base, next *Run, isGate bool) (findings []finding.Finding) {
 	for _, f := range next.findings {
 		if f.Severity == finding.Error {
 			findings = append(findings, relabelled(f, "NEW", finding.Error))
-		} else if f.ID == finding.RankUnfinished || f.ID == finding.DamagedInput && !haveSameDamage(base, next) || f.ID == finding.NoKernels && lostKernels {
+		} else if f.ID == finding.RankUnfinished || f.ID == finding.DamagedInput && !haveSameDamage(base, next) ||
+			f.ID == finding.NoKernels && lostKernels {
 			findings = append(findings, relabelled(f, "NEW", errorIf(isGate)))
 		}
 	}
@@ -124,13 +128,18 @@ func unlike(base, next *Run, r *Result, shortfalls []string) []finding.Finding {
 	var reasons []string
 	add := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
 	if base.outline.Ranks != next.outline.Ranks {
-		add("BASE has %s and NEW %d, so times are compared as means for a rank", words.Count(base.outline.Ranks, "rank"), next.outline.Ranks)
+		add("BASE has %s and NEW %d, so times are compared as means for a rank", words.Count(base.outline.Ranks, "rank"),
+			next.outline.Ranks)
 	}
 	if !(gate{base: base, next: next}).haveSameSteps() {
-		add("BASE covers %s and NEW %d, so their profiles are judged only by the time of a step", words.Count(base.steps, "step"), next.steps)
-	} else if len(r.Kernels) > 0 && !slices.ContainsFunc(r.Kernels, func(c Change) bool { return c.new.calls > c.base.calls }) {
+		add("BASE covers %s and NEW %d, so their profiles are judged only by the time of a step",
+			words.Count(base.steps, "step"), next.steps)
+	} else if len(r.Kernels) > 0 && !slices.ContainsFunc(r.Kernels, func(c Change) bool {
+		return c.new.calls > c.base.calls
+	}) {
 		if c := r.Kernels[0]; c.new.calls > 0 && c.new.calls < c.base.calls {
-			add("NEW may have done less work: no kernel ran more often, and %s ran %s times instead of %s", c.ShortName, Count(c.new.calls), Count(c.base.calls))
+			add("NEW may have done less work: no kernel ran more often, and %s ran %s times instead of %s", c.ShortName,
+				Count(c.new.calls), Count(c.base.calls))
 		}
 	}
 	reasons = append(reasons, shortfalls...)

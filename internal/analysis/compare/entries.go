@@ -64,12 +64,16 @@ func entriesOf(report *model.Report) map[kind][]entry {
 	entries := map[kind][]entry{}
 	add := func(kind kind, name string, count, ns int64) *entry {
 		n := max(1, sharers[kind])
-		entries[kind] = append(entries[kind], entry{name: name, ns: float64(ns) / n, calls: float64(count) / n, counted: true})
+		entries[kind] = append(entries[kind], entry{
+			name: name, ns: float64(ns) / n, calls: float64(count) / n, counted: true,
+		})
 		return &entries[kind][len(entries[kind])-1]
 	}
 	for _, k := range report.Kernels {
 		e := add(kernels, k.Name, k.Calls, valueOf(k.TotalNS))
-		e.short, e.untimed, e.longestNS = k.ShortName, k.TotalNS == nil, float64(valueOf(k.MaxNS))/max(1, sharers[kernels])
+		e.short = k.ShortName
+		e.untimed = k.TotalNS == nil
+		e.longestNS = float64(valueOf(k.MaxNS)) / max(1, sharers[kernels])
 	}
 	for _, c := range report.Copies {
 		add(copies, c.Direction, c.Calls, c.TotalNS)
@@ -91,7 +95,8 @@ func functionEntries(report *model.Report) (entries []entry) {
 	var ranks, periodNS float64
 	for _, rank := range report.Ranks {
 		if rank.Sampling != nil {
-			ranks, periodNS = ranks+1, max(periodNS, float64(rank.Sampling.PeriodNS))
+			ranks++
+			periodNS = max(periodNS, float64(rank.Sampling.PeriodNS))
 		}
 	}
 	for _, f := range report.Functions {
@@ -99,9 +104,14 @@ func functionEntries(report *model.Report) (entries []entry) {
 			continue
 		}
 		// A count of samples has its own size as its variance.
-		e := entry{name: f.Name, source: valueOf(f.Library), ns: float64(f.OwnNS) / ranks, variance: float64(f.OwnNS) * periodNS / (ranks * ranks)}
+		e := entry{
+			name: f.Name, source: valueOf(f.Library), ns: float64(f.OwnNS) / ranks,
+			variance: float64(f.OwnNS) * periodNS / (ranks * ranks),
+		}
 		if f.Language == model.Python && f.File != nil {
-			e.python, e.source, e.short = true, *f.File, fmt.Sprintf("%s (%s)", f.Name, filepath.Base(*f.File))
+			e.python = true
+			e.source = *f.File
+			e.short = fmt.Sprintf("%s (%s)", f.Name, filepath.Base(*f.File))
 		}
 		entries = append(entries, e)
 	}

@@ -27,7 +27,8 @@ type gate struct {
 func (g gate) losses(r *Result) (losses []loss) {
 	mark := func(list []Change, noun string, regressed func(Change) bool) {
 		for i, c := range list {
-			if list[i].Regressed = regressed(c); list[i].Regressed {
+			list[i].Regressed = regressed(c)
+			if list[i].Regressed {
 				losses = append(losses, timeLoss{noun, c})
 			}
 		}
@@ -91,7 +92,8 @@ func (g gate) gpuGains() bool {
 // Without the last, work that has only moved from one entry to another would count.
 func (g gate) tells(c Change, whole total, noiseNS float64) bool {
 	least := max(tellingPart*g.limit*g.base.totals[whole], noiseNS)
-	return c.base.ns > 0 && c.grownNS() > max(g.limit*c.base.ns, least) && c.new.ns >= tinyShare*g.next.totals[whole] && g.grown(whole) > least
+	return c.base.ns > 0 && c.grownNS() > max(g.limit*c.base.ns, least) && c.new.ns >= tinyShare*g.next.totals[whole] &&
+		g.grown(whole) > least
 }
 
 func (g gate) kernelRegressed(c Change) bool {

@@ -48,9 +48,11 @@ func libraryChanges(baseLibraries, nextLibraries []model.LoadedLibrary) []Librar
 	if len(baseLibraries) == 0 || len(nextLibraries) == 0 {
 		return list
 	}
-	base, next := buildsByName(baseLibraries), buildsByName(nextLibraries)
+	base := buildsByName(baseLibraries)
+	next := buildsByName(nextLibraries)
 	for _, name := range allKeys(base, next) {
-		b, n := base[name], next[name]
+		b := base[name]
+		n := next[name]
 		c := LibraryChange{Name: name, Base: append([]string{}, b.paths...), New: append([]string{}, n.paths...)}
 		switch {
 		case b.paths == nil:
@@ -81,7 +83,9 @@ func (c LibraryChange) order() int {
 		return 1 + 2*len(states)
 	case strings.Contains(c.Name, "ccl-net"):
 		return 0
-	case rocm.IsLibrary(c.Name) || slices.ContainsFunc(networkMarks, func(mark string) bool { return strings.Contains(c.Name, mark) }):
+	case rocm.IsLibrary(c.Name) || slices.ContainsFunc(networkMarks, func(mark string) bool {
+		return strings.Contains(c.Name, mark)
+	}):
 		return 1 + slices.Index(states, c.State)
 	default:
 		return 1 + len(states) + slices.Index(states, c.State)

@@ -30,7 +30,8 @@ func metricChanges(base, next []model.Metric) []MetricChange {
 		list = append(list, c)
 	}
 	slices.SortStableFunc(list, func(a, b MetricChange) int {
-		return cmp.Or(cmp.Compare(size(valueOf(b.PeakPercent)), size(valueOf(a.PeakPercent))), cmp.Compare(b.relative(), a.relative()))
+		return cmp.Or(cmp.Compare(size(valueOf(b.PeakPercent)), size(valueOf(a.PeakPercent))),
+			cmp.Compare(b.relative(), a.relative()))
 	})
 	return list
 }

@@ -22,7 +22,8 @@ type timeLoss struct {
 }
 
 func (l timeLoss) describe(swapped bool) string {
-	from, to := l.base, l.new
+	from := l.base
+	to := l.new
 	if swapped {
 		from, to = to, from
 	}
@@ -35,7 +36,8 @@ func (l timeLoss) describe(swapped bool) string {
 }
 
 func (c BandwidthChange) describe(swapped bool) string {
-	times, rates := []int64{c.BaseNS, c.NewNS}, []float64{valueOf(c.BaseGBps), valueOf(c.NewGBps)}
+	times := []int64{c.BaseNS, c.NewNS}
+	rates := []float64{valueOf(c.BaseGBps), valueOf(c.NewGBps)}
 	percent := c.Percent
 	if swapped {
 		slices.Reverse(times)
@@ -92,8 +94,12 @@ func regression(r *Result, losses []loss) finding.Finding {
 // largestGrowth names where the time went, for a reader who sees only the finding.
 func largestGrowth(r *Result) (evidence []string) {
 	var grown []timeLoss
-	for noun, list := range map[string][]Change{"kernel ": r.Kernels, "call ": r.Calls, "operator ": r.Operators, "function ": r.Functions} {
-		if i := slices.IndexFunc(list, func(c Change) bool { return c.grownNS() > 0 && !c.Minor }); i >= 0 && !list[i].Regressed {
+	for noun, list := range map[string][]Change{
+		"kernel ": r.Kernels, "call ": r.Calls, "operator ": r.Operators, "function ": r.Functions,
+	} {
+		if i := slices.IndexFunc(list, func(c Change) bool {
+			return c.grownNS() > 0 && !c.Minor
+		}); i >= 0 && !list[i].Regressed {
 			grown = append(grown, timeLoss{noun, list[i]})
 		}
 	}
@@ -113,7 +119,9 @@ func regressionFix(r *Result) string {
 	}
 	for _, library := range r.Libraries {
 		if library.State == Removed && strings.Contains(library.Name, "ccl-net") {
-			return fmt.Sprintf("NEW no longer loads RCCL's network plugin, %s. `rankprof doctor PROGRAM`, with the job's modules, says why.", library.Base[0])
+			return fmt.Sprintf(
+				"NEW no longer loads RCCL's network plugin, %s. `rankprof doctor PROGRAM`, with the job's modules, says why.",
+				library.Base[0])
 		}
 		if library.State != Moved {
 			suspects = append(suspects, library.Name)

@@ -51,7 +51,8 @@ const (
 // hostTotals stand in for the others in recordings that have nothing better.
 var hostTotals = []total{operatorTime, longestRange, callTime}
 
-var allTotals = append([]total{wallTime, workTime, stepTime, stepKernels, gpuSpan, kernelTime, busiestGPU, copyTime}, hostTotals...)
+var allTotals = append([]total{wallTime, workTime, stepTime, stepKernels, gpuSpan, kernelTime, busiestGPU, copyTime},
+	hostTotals...)
 
 // Measure reduces a run and its report, which was made with the choice.
 func Measure(run *model.Run, report *model.Report, choice model.Choice) *Run {
@@ -64,13 +65,16 @@ func Measure(run *model.Run, report *model.Report, choice model.Choice) *Run {
 	m.describe(run, report)
 	// A part of a run is not judged by the times of the whole.
 	if choice.Kernel != nil {
-		m.entries, m.benchmark = map[kind][]entry{kernels: m.entries[kernels]}, nil
+		m.entries = map[kind][]entry{kernels: m.entries[kernels]}
+		m.benchmark = nil
 	} else if m.measureSteps(report); choice.Range == "" {
 		m.measureWall(run, choice)
 	}
 	m.measureGPUs(report, choice.Kernel == nil && choice.Range == "")
-	m.totals[kernelTime], m.totals[copyTime] = sum(m.entries[kernels]), sum(m.entries[copies])
-	m.totals[operatorTime], m.totals[callTime] = sum(m.entries[operators]), sum(m.entries[calls])
+	m.totals[kernelTime] = sum(m.entries[kernels])
+	m.totals[copyTime] = sum(m.entries[copies])
+	m.totals[operatorTime] = sum(m.entries[operators])
+	m.totals[callTime] = sum(m.entries[calls])
 	if m.steps > 0 {
 		m.totals[stepKernels] = m.totals[kernelTime] / float64(m.steps)
 	}
@@ -98,7 +102,8 @@ func (m *Run) measureWall(run *model.Run, choice model.Choice) {
 			}
 		}
 		m.raise(wallTime, float64(rank.WallNS))
-		if m.steadyNS = max(m.steadyNS, float64(steady)); steady < rank.WallNS {
+		m.steadyNS = max(m.steadyNS, float64(steady))
+		if steady < rank.WallNS {
 			m.raise(workTime, float64(rank.WorkNS))
 		}
 	}
@@ -112,7 +117,8 @@ func (m *Run) measureSteps(report *model.Report) {
 			times = append(times, float64(step.TotalNS)/float64(step.Calls))
 		}
 	}
-	m.steps, m.totals[stepTime] = len(times), median(times)
+	m.steps = len(times)
+	m.totals[stepTime] = median(times)
 }
 
 func (m *Run) measureGPUs(report *model.Report, isWhole bool) {
@@ -162,7 +168,8 @@ func totalChanges(base, next *Run) []Change {
 		case name == busiestGPU && base.outline.Ranks == 1 && next.outline.Ranks == 1:
 		case slices.Contains(hostTotals, name) && (len(list) > 0 || base.has(kernelTime) || next.has(kernelTime)):
 		default:
-			list = append(list, changeOf(entry{name: string(name), ns: base.totals[name]}, entry{name: string(name), ns: next.totals[name]}))
+			list = append(list, changeOf(entry{name: string(name), ns: base.totals[name]},
+				entry{name: string(name), ns: next.totals[name]}))
 		}
 	}
 	return list

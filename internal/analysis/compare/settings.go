@@ -20,7 +20,8 @@ const (
 )
 
 var factOrder = []string{
-	model.ROCmVersion, model.HIPVersion, model.RCCLVersion, gpuFact, "MPI", rankFact, "hosts", gpusFact, "CPUs a rank", "launcher", "program", profilerFact,
+	model.ROCmVersion, model.HIPVersion, model.RCCLVersion, gpuFact, "MPI", rankFact, "hosts", gpusFact, "CPUs a rank",
+	"launcher", "program", profilerFact,
 }
 
 // maxValues bounds a variable that differs on every rank.
@@ -58,8 +59,10 @@ func (m *Run) describe(run *model.Run, report *model.Report) {
 		}
 		m.libraries = append(m.libraries, rank.Loaded...)
 	}
-	if tell(profilerFact, strings.Join(report.Run.Formats, ", ")); !run.Foreign {
-		if m.readVariables(run); m.facts[profilerFact] == nil {
+	tell(profilerFact, strings.Join(report.Run.Formats, ", "))
+	if !run.Foreign {
+		m.readVariables(run)
+		if m.facts[profilerFact] == nil {
 			tell(profilerFact, "none")
 		}
 	}
@@ -94,7 +97,9 @@ func withoutProbe(preload string) string {
 
 // namesTheJob picks the variables by which launchers tell a job, a node or a rank who it is.
 func namesTheJob(name string) bool {
-	endings := []string{"_JOB_ID", "_STEP_ID", "_JOB_NAME", "_COMM_ID", "_RANK", "_HOSTNAME", "_RENDEZVOUS_ADDR", "_RENDEZVOUS_PORT", "_UUID"}
+	endings := []string{
+		"_JOB_ID", "_STEP_ID", "_JOB_NAME", "_COMM_ID", "_RANK", "_HOSTNAME", "_RENDEZVOUS_ADDR", "_RENDEZVOUS_PORT", "_UUID",
+	}
 	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 }
 

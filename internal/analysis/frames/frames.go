@@ -1,4 +1,5 @@
-// Package frames says what a stack means: whether it waits for other ranks, and which of its frames is the program's own.
+// Package frames says what a stack means: whether it waits for other ranks, and which of its frames is the program's
+// own.
 package frames
 
 import (
@@ -37,7 +38,8 @@ func Classify(stack *model.Stack) (activity Activity, call string) {
 		case strings.HasPrefix(file, "<frozen importlib"):
 			// What is imported may be the whole program, which then communicates further in.
 			activity = Importing
-		case strings.HasSuffix(file, "/torch/distributed/distributed_c10d.py") && slices.Contains(connectingCalls, f.Function),
+		case strings.HasSuffix(file, "/torch/distributed/distributed_c10d.py") &&
+			slices.Contains(connectingCalls, f.Function),
 			strings.HasSuffix(file, "/torch/distributed/utils.py") && f.Function == "_verify_param_shape_across_processes":
 			return Connecting, f.Function
 		case strings.HasSuffix(file, "/torch/distributed/distributed_c10d.py") && model.OperationIn(f.Function) != "":
@@ -59,9 +61,11 @@ func classifyNative(function string) Activity {
 	switch {
 	case strings.HasPrefix(function, "MPI_") && !strings.HasPrefix(function, "MPI_File_") && function != "MPI_Wtime":
 		return InMPI
-	case strings.HasPrefix(function, "c10d::") && strings.Contains(strings.ToLower(function), "wait"), function == "c10d::Reducer::finalize_backward":
+	case strings.HasPrefix(function, "c10d::") && strings.Contains(strings.ToLower(function), "wait"),
+		function == "c10d::Reducer::finalize_backward":
 		return InCollective
-	case strings.HasPrefix(function, "hip") && strings.HasSuffix(function, "Synchronize"), function == "hipMemcpyWithStream":
+	case strings.HasPrefix(function, "hip") && strings.HasSuffix(function, "Synchronize"),
+		function == "hipMemcpyWithStream":
 		return WaitingForGPU
 	}
 	return Working
@@ -69,19 +73,26 @@ func classifyNative(function string) Activity {
 
 // runtimeLibraries are where a program's time shows, but never what its author would change.
 var runtimeLibraries = []string{
-	"libc.", "libc-", "libm.", "libm-", "libmvec", "libpthread", "librt", "libdl", "ld-", "linux-vdso", "[vdso]", "libstdc++", "libc++", "libgcc",
-	"libgfortran", "libgomp", "libomp", "libiomp", "libpython", "python", "libmpi", "libopen-", "libamdhip", "libhsa", "librccl", "libnccl",
+	"libc.", "libc-", "libm.", "libm-", "libmvec", "libpthread", "librt", "libdl", "ld-", "linux-vdso", "[vdso]",
+	"libstdc++", "libc++", "libgcc",
+	"libgfortran", "libgomp", "libomp", "libiomp", "libpython", "python", "libmpi", "libopen-", "libamdhip", "libhsa",
+	"librccl", "libnccl",
 	"memfd:", "rankprof",
 }
 
-// IsOwn reports whether a frame is in the program or a library of its choice, and not in the runtime or an installed Python package.
+// IsOwn reports whether a frame is in the program or a library of its choice, and not in the runtime or an installed
+// Python package.
 func IsOwn(f *model.Frame) bool {
 	if f.Python {
-		return !strings.HasPrefix(f.File, "<frozen") && !strings.Contains(f.File, "/lib/python") && !strings.Contains(f.File, "/lib64/python")
+		return !strings.HasPrefix(f.File, "<frozen") && !strings.Contains(f.File, "/lib/python") &&
+			!strings.Contains(f.File, "/lib64/python")
 	}
 	library := filepath.Base(f.Library)
-	isRuntime := slices.ContainsFunc(runtimeLibraries, func(prefix string) bool { return strings.HasPrefix(library, prefix) })
-	return !isRuntime && f.Function != "_start" && !strings.Contains(f.Function, "+0x") && !strings.HasPrefix(f.File, "/usr/include/")
+	isRuntime := slices.ContainsFunc(runtimeLibraries, func(prefix string) bool {
+		return strings.HasPrefix(library, prefix)
+	})
+	return !isRuntime && f.Function != "_start" && !strings.Contains(f.Function, "+0x") &&
+		!strings.HasPrefix(f.File, "/usr/include/")
 }
 
 // Place picks the frame by which a stack is best known: the innermost of the program's own, outside MPI.
@@ -100,12 +111,15 @@ func Place(stack *model.Stack) *model.Frame {
 	return candidates[max(0, slices.IndexFunc(candidates, IsOwn))]
 }
 
-// MainThread returns the index of the thread that drives a rank, or model.None. Behind a wrapper script, that is in a child.
+// MainThread returns the index of the thread that drives a rank, or model.None. Behind a wrapper script, that is in a
+// child.
 func MainThread(stacks *model.Stacks) int {
-	best, bestScore := model.None, 0
+	best := model.None
+	bestScore := 0
 	for i := 0; stacks != nil && i < len(stacks.Threads); i++ {
 		if score := scoreOf(stacks.Threads[i]); score > bestScore {
-			best, bestScore = i, score
+			best = i
+			bestScore = score
 		}
 	}
 	return best
@@ -116,7 +130,8 @@ func scoreOf(thread model.SampledThread) int {
 		return 0
 	}
 	waitsForChild := slices.ContainsFunc(thread.Latest.Frames, func(f *model.Frame) bool {
-		return slices.Contains([]string{"wait4", "wait3", "waitpid", "waitid", "wait"}, strings.TrimLeft(f.Function, "_")) && !f.Python
+		return slices.Contains([]string{"wait4", "wait3", "waitpid", "waitid", "wait"}, strings.TrimLeft(f.Function, "_")) &&
+			!f.Python
 	})
 	switch activity, _ := Classify(thread.Latest); {
 	case thread.Ended:

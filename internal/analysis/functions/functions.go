@@ -52,13 +52,15 @@ func Count(stacks *model.Stacks) (*Rank, error) {
 			t.stacks = map[*model.Stack]int64{}
 		}
 		t.stacks[s.Stack] += s.Count
-		if t.all += s.Count; s.Blocked {
+		t.all += s.Count
+		if s.Blocked {
 			t.blocked += s.Count
 		}
 		if !s.Blocked || s.Stack != t.stay.stack {
 			t.stay = stay{stack: s.Stack}
 		}
-		if t.stay.samples += s.Count; s.Blocked && t.stay.samples > t.longest.samples {
+		t.stay.samples += s.Count
+		if s.Blocked && t.stay.samples > t.longest.samples {
 			t.longest = t.stay
 		}
 		if t.firstNS == 0 && s.Stack.Frames[len(s.Stack.Frames)-1].Python {
@@ -82,8 +84,8 @@ func Count(stacks *model.Stacks) (*Rank, error) {
 	return r, err
 }
 
-// isIdleIn recognises the threads and processes that Python starts only to wait: for a queue, a signal or a progress bar.
-// They hardly ever wake, or they start up and then lie in one place.
+// isIdleIn recognises the threads and processes that Python starts only to wait: for a queue, a signal or a progress
+// bar. They hardly ever wake, or they start up and then lie in one place.
 func (t *threadSamples) isIdleIn(stack *model.Stack) bool {
 	return 50*t.blocked > 49*t.all || stack == t.longest.stack && 2*t.longest.samples > t.all
 }
@@ -103,14 +105,17 @@ func (r *Rank) add(stack *model.Stack, count int64, isIdle bool) {
 	if isIdle {
 		working = 0
 	}
-	if r.Sampling.Samples, r.workingSamples = r.Sampling.Samples+count, r.workingSamples+working; stack.Cut {
+	r.Sampling.Samples += count
+	r.workingSamples += working
+	if stack.Cut {
 		r.Sampling.Cut += count
 	}
 	innermostPython := slices.IndexFunc(stack.Frames, func(f *model.Frame) bool { return f.Python })
 	for i, frame := range stack.Frames {
 		s := r.shareOf(frame)
 		if i == 0 {
-			s.total.SelfSamples, s.total.IdleSamples = s.total.SelfSamples+count, s.total.IdleSamples+count-working
+			s.total.SelfSamples += count
+			s.total.IdleSamples = s.total.IdleSamples + count - working
 		}
 		if i == innermostPython {
 			s.total.PythonSamples += count
@@ -119,7 +124,9 @@ func (r *Rank) add(stack *model.Stack, count int64, isIdle bool) {
 			s.own += working
 		}
 		if s.counted != stack {
-			s.counted, s.total.TotalSamples, s.under = stack, s.total.TotalSamples+count, s.under+working
+			s.counted = stack
+			s.total.TotalSamples += count
+			s.under += working
 			if frame.File != "" {
 				s.lines[line{frame.File, frame.Line}] += count
 			}
@@ -155,10 +162,12 @@ func (r *Rank) finish() {
 		if best.number > 0 {
 			s.total.Line = &best.number
 		}
-		r.Functions, s.lines = append(r.Functions, *s.total), nil
+		r.Functions = append(r.Functions, *s.total)
+		s.lines = nil
 	}
 	slices.SortFunc(r.Functions, func(a, b model.FunctionTotal) int {
-		return cmp.Or(cmp.Compare(b.SelfSamples, a.SelfSamples), cmp.Compare(a.Name, b.Name), compareTexts(a.Library, b.Library), compareTexts(a.File, b.File))
+		return cmp.Or(cmp.Compare(b.SelfSamples, a.SelfSamples), cmp.Compare(a.Name, b.Name),
+			compareTexts(a.Library, b.Library), compareTexts(a.File, b.File))
 	})
 }
 

@@ -25,14 +25,20 @@ func (s *Spread) Add(number int, rank *Rank) {
 		if share.under == 0 {
 			continue
 		}
-		f, ownNS := s.byKey[key], share.own*period
+		f := s.byKey[key]
+		ownNS := share.own * period
 		if f == nil {
 			f = &model.FunctionSpread{Name: key.Name, Language: share.total.Language, MaxNS: -1}
 			s.byKey[key] = f
 		}
-		f.OwnNS, f.TotalNS = f.OwnNS+ownNS, f.TotalNS+share.under*period
+		f.OwnNS += ownNS
+		f.TotalNS += share.under * period
 		if ownNS > f.MaxNS || ownNS == f.MaxNS && number < f.MaxRank {
-			f.MaxNS, f.MaxRank, f.Library, f.File, f.Line = ownNS, number, share.total.Library, share.total.File, share.total.Line
+			f.MaxNS = ownNS
+			f.MaxRank = number
+			f.Library = share.total.Library
+			f.File = share.total.File
+			f.Line = share.total.Line
 		}
 	}
 	rank.working = nil
@@ -45,7 +51,8 @@ func (s *Spread) Sorted() []model.FunctionSpread {
 		list = append(list, *f)
 	}
 	slices.SortFunc(list, func(a, b model.FunctionSpread) int {
-		return cmp.Or(cmp.Compare(b.OwnNS, a.OwnNS), cmp.Compare(a.Name, b.Name), compareTexts(a.Library, b.Library), compareTexts(a.File, b.File))
+		return cmp.Or(cmp.Compare(b.OwnNS, a.OwnNS), cmp.Compare(a.Name, b.Name), compareTexts(a.Library, b.Library),
+			compareTexts(a.File, b.File))
 	})
 	return list
 }

@@ -11,15 +11,21 @@ func (t *timeline) gpuTime(kernels []model.KernelSums, hasCopies bool) *model.GP
 	}
 	g := &model.GPUTime{KernelTotalNS: new(int64)}
 	for _, k := range kernels {
-		g.KernelCount, g.KernelTotalNS = g.KernelCount+k.Calls, plus(g.KernelTotalNS, k.TotalNS)
+		g.KernelCount += k.Calls
+		g.KernelTotalNS = plus(g.KernelTotalNS, k.TotalNS)
 	}
 	if len(t.work) == 0 || len(kernels) > 0 && kernels[0].Spread == nil {
 		return g
 	}
 	idle := t.newIdleJudge()
 	busy, idleNS := t.occupancy(idle)
-	g.SpanNS, g.IdleNS, g.Devices, g.IdleCauses = new(busy[copying]+idleNS), &idleNS, &t.devices, idle.finish()
-	g.ComputeNS, g.ExposedCommNS, g.ExposedCopyNS = &busy[compute], new(busy[communication]-busy[compute]), new(busy[copying]-busy[communication])
+	g.SpanNS = new(busy[copying] + idleNS)
+	g.IdleNS = &idleNS
+	g.Devices = &t.devices
+	g.IdleCauses = idle.finish()
+	g.ComputeNS = &busy[compute]
+	g.ExposedCommNS = new(busy[communication] - busy[compute])
+	g.ExposedCopyNS = new(busy[copying] - busy[communication])
 	return g
 }
 

@@ -11,14 +11,19 @@ import (
 
 // collectives lists the communication kernels, and the collectives that run on the host.
 func (t *timeline) collectives() (messages []model.Message, parts []model.CollectivePart) {
-	positions, offset := map[model.Message]int{}, orZero(t.UnixOffsetNS)
+	positions := map[model.Message]int{}
+	offset := orZero(t.UnixOffsetNS)
 	add := func(record *model.Interval, message model.Message) {
 		if _, isKnown := positions[message]; !isKnown {
-			positions[message], messages = len(messages), append(messages, message)
+			positions[message] = len(messages)
+			messages = append(messages, message)
 		}
-		parts = append(parts, model.CollectivePart{StartNS: record.StartNS + offset, EndNS: record.EndNS + offset, Message: positions[message]})
+		parts = append(parts, model.CollectivePart{
+			StartNS: record.StartNS + offset, EndNS: record.EndNS + offset, Message: positions[message],
+		})
 	}
-	inherited, shortName := t.messagesAtLaunch(), byName(t.Activity, ShortName)
+	inherited := t.messagesAtLaunch()
+	shortName := byName(t.Activity, ShortName)
 	for i := range t.work {
 		if w := &t.work[i]; w.class == communication && t.hasRecord(int(w.record)) {
 			k := &t.Kernels[w.record]
@@ -96,12 +101,17 @@ func mergeCollectives(ranks []Rank, waiting *Waiting) []model.CollectiveReport {
 	byKind := map[model.Message]*model.CollectiveReport{}
 	for _, rank := range ranks {
 		for _, part := range rank.Collectives {
-			kind, ns := kindOfMessage(rank.Messages[part.Message]), part.EndNS-part.StartNS
+			kind := kindOfMessage(rank.Messages[part.Message])
+			ns := part.EndNS - part.StartNS
 			if byKind[kind] == nil {
-				byKind[kind] = &model.CollectiveReport{Operation: kind.Operation, GroupSize: unlessZero(kind.GroupSize), MinNS: math.MaxInt64}
+				byKind[kind] = &model.CollectiveReport{
+					Operation: kind.Operation, GroupSize: unlessZero(kind.GroupSize), MinNS: math.MaxInt64,
+				}
 			}
 			c := byKind[kind]
-			c.Calls, c.TotalNS, c.MinNS = c.Calls+1, c.TotalNS+ns, min(c.MinNS, ns)
+			c.Calls++
+			c.TotalNS += ns
+			c.MinNS = min(c.MinNS, ns)
 		}
 	}
 	list := []model.CollectiveReport{}
@@ -110,16 +120,19 @@ func mergeCollectives(ranks []Rank, waiting *Waiting) []model.CollectiveReport {
 			c.Bytes = &kind.Bytes
 		}
 		if load := busFactor(kind.Operation, kind.GroupSize) * float64(kind.Bytes); load > 0 && c.MinNS > 0 {
-			c.BusGBps, c.BestBusGBps = new(load*float64(c.Calls)/float64(c.TotalNS)), new(load/float64(c.MinNS))
+			c.BusGBps = new(load * float64(c.Calls) / float64(c.TotalNS))
+			c.BestBusGBps = new(load / float64(c.MinNS))
 		}
 		if met := waiting.byKind[kind]; met != nil {
-			c.Matched, c.WaitNS = met.count, new(int64)
+			c.Matched = met.count
+			c.WaitNS = new(int64)
 			for _, rank := range ranks {
 				*c.WaitNS += met.waitNS[rank.Number]
 			}
 			for _, rank := range slices.Sorted(maps.Keys(met.last)) {
 				if met.last[rank] > c.LastCount {
-					c.LastRank, c.LastCount = &rank, met.last[rank]
+					c.LastRank = &rank
+					c.LastCount = met.last[rank]
 				}
 			}
 		}

@@ -45,13 +45,16 @@ func (r *Result) Losses(choice model.Choice) []finding.Finding {
 		ns   int64
 		tell func() finding.Finding
 	}
-	losses := []loss{{s.idleNS, s.idle}, {s.commNS, func() finding.Finding { return s.communication(r) }}, {s.copyNS, func() finding.Finding { return s.copies(r) }}}
+	losses := []loss{{s.idleNS, s.idle}, {s.commNS, func() finding.Finding {
+		return s.communication(r)
+	}}, {s.copyNS, func() finding.Finding { return s.copies(r) }}}
 	slices.SortStableFunc(losses, func(a, b loss) int { return cmp.Compare(b.ns, a.ns) })
 	var findings []finding.Finding
 	for _, l := range losses {
 		if share := float64(l.ns) / float64(s.spanNS); share >= notableShare {
 			f := l.tell()
-			if f.Severity = finding.Info; share >= seriousShare {
+			f.Severity = finding.Info
+			if share >= seriousShare {
 				f.Severity = finding.Warning
 			}
 			findings = append(findings, f)
@@ -61,16 +64,25 @@ func (r *Result) Losses(choice model.Choice) []finding.Finding {
 }
 
 func (r Rank) hasCounters() bool {
-	return r.Profile != nil && slices.ContainsFunc(r.Profile.Passes[:min(1, len(r.Profile.Passes))], func(p model.Pass) bool { return len(p.Counters) > 0 })
+	return r.Profile != nil && slices.ContainsFunc(r.Profile.Passes[:min(1, len(r.Profile.Passes))],
+		func(p model.Pass) bool {
+			return len(p.Counters) > 0
+		})
 }
 
 func (s *sum) add(rank Rank) {
-	g, c := rank.GPU, orZero(rank.GPU.IdleCauses)
-	s.ranks, s.kernels = append(s.ranks, rank), s.kernels+g.KernelCount
-	s.spanNS, s.commNS, s.copyNS, s.idleNS = s.spanNS+*g.SpanNS, s.commNS+*g.ExposedCommNS, s.copyNS+*g.ExposedCopyNS, s.idleNS+*g.IdleNS
+	g := rank.GPU
+	c := orZero(rank.GPU.IdleCauses)
+	s.ranks = append(s.ranks, rank)
+	s.kernels += g.KernelCount
+	s.spanNS += *g.SpanNS
+	s.commNS += *g.ExposedCommNS
+	s.copyNS += *g.ExposedCopyNS
+	s.idleNS += *g.IdleNS
 	s.causes = model.IdleCauses{
 		LateLaunchNS: s.causes.LateLaunchNS + c.LateLaunchNS, SynchronisingNS: s.causes.SynchronisingNS + c.SynchronisingNS,
-		CommunicatingNS: s.causes.CommunicatingNS + c.CommunicatingNS, QueuedNS: s.causes.QueuedNS + c.QueuedNS, Calls: append(s.causes.Calls, c.Calls...),
+		CommunicatingNS: s.causes.CommunicatingNS + c.CommunicatingNS, QueuedNS: s.causes.QueuedNS + c.QueuedNS,
+		Calls: append(s.causes.Calls, c.Calls...),
 	}
 }
 
@@ -79,18 +91,21 @@ func (s *sum) share(ns int64) string {
 	if len(s.ranks) == 1 {
 		return fmt.Sprintf("%s of the GPU's time (%s)", words.Percent(ns, s.spanNS), words.Duration(ns))
 	}
-	return fmt.Sprintf("%s of the GPUs' time (%s a rank)", words.Percent(ns, s.spanNS), words.Duration(ns/int64(len(s.ranks))))
+	return fmt.Sprintf("%s of the GPUs' time (%s a rank)", words.Percent(ns, s.spanNS),
+		words.Duration(ns/int64(len(s.ranks))))
 }
 
 func (s *sum) worstCall(communicating bool) string {
-	totals, worst := map[string]int64{}, ""
+	totals := map[string]int64{}
+	worst := ""
 	for _, call := range s.causes.Calls {
 		name := call.Name
 		if call.Within != nil {
 			name += " within " + *call.Within
 		}
 		if call.Communicating == communicating {
-			if totals[name] += call.IdleNS; totals[name] > totals[worst] {
+			totals[name] += call.IdleNS
+			if totals[name] > totals[worst] {
 				worst = name
 			}
 		}
@@ -106,21 +121,32 @@ func (s *sum) idle() finding.Finding {
 	c := s.causes
 	causes := []cause{
 		{c.LateLaunchNS, "the host launches work late", s.lateLaunchFix()},
-		{c.SynchronisingNS, "the host waits in " + s.worstCall(false), "Synchronise less often: keep results on the GPU (no .item(), .cpu() or print in the loop), " +
-			"and copy asynchronously with pinned memory, so that the host can launch ahead."},
-		{c.CommunicatingNS, "the host is in " + s.worstCall(true), "Overlap that call with kernels: launch independent work first, and use its non-blocking form."},
-		{c.QueuedNS, "work that is already launched waits to start", "Fuse short kernels, and look for streams that wait on each other's events."},
+		{c.SynchronisingNS, "the host waits in " + s.worstCall(false),
+			"Synchronise less often: keep results on the GPU (no .item(), .cpu() or print in the loop), " +
+				"and copy asynchronously with pinned memory, so that the host can launch ahead."},
+		{
+			c.CommunicatingNS, "the host is in " + s.worstCall(true),
+			"Overlap that call with kernels: launch independent work first, and use its non-blocking form.",
+		},
+		{
+			c.QueuedNS, "work that is already launched waits to start",
+			"Fuse short kernels, and look for streams that wait on each other's events.",
+		},
 		{s.idleNS - c.LateLaunchNS - c.SynchronisingNS - c.CommunicatingNS - c.QueuedNS, "the recording does not show why",
 			"Have the profiler record the host's calls too: rocprofv3's --hip-trace, or CPU activity in PyTorch's profiler."},
 	}
 	slices.SortStableFunc(causes, func(a, b cause) int { return cmp.Compare(b.ns, a.ns) })
-	f := finding.Finding{ID: gpuIdle, Summary: fmt.Sprintf("%s is idle, most of all while %s", s.share(s.idleNS), causes[0].text), Fix: causes[0].fix}
+	f := finding.Finding{
+		ID: gpuIdle, Summary: fmt.Sprintf("%s is idle, most of all while %s", s.share(s.idleNS), causes[0].text),
+		Fix: causes[0].fix,
+	}
 	if causes[0].text == "the recording does not show why" {
 		f.Summary = s.share(s.idleNS) + " is idle, and " + causes[0].text
 	}
 	for _, cause := range causes {
 		if 20*cause.ns > s.idleNS && cause.ns < s.idleNS {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("%s of the idle time: %s", words.Percent(cause.ns, s.idleNS), cause.text))
+			f.Evidence = append(f.Evidence, fmt.Sprintf("%s of the idle time: %s", words.Percent(cause.ns, s.idleNS),
+				cause.text))
 		}
 	}
 	return f
@@ -129,15 +155,18 @@ func (s *sum) idle() finding.Finding {
 func (s *sum) lateLaunchFix() string {
 	const longGapNS = 200_000 // a launch costs the host 5 to 20 us, and an operator a few times that
 	if gap := s.causes.LateLaunchNS / max(1, s.kernels); gap < longGapNS {
-		return "Launch fewer, larger kernels: raise the batch or problem size, fuse them (torch.compile), or replay them from a HIP graph."
+		return "Launch fewer, larger kernels: raise the batch or problem size, fuse them (torch.compile), " +
+			"or replay them from a HIP graph."
 	}
-	return "Move the host's work between launches (set-up, data loading, I/O) out of the way; --range NAME leaves the set-up out of the report."
+	return "Move the host's work between launches (set-up, data loading, I/O) out of the way; " +
+		"--range NAME leaves the set-up out of the report."
 }
 
 func (s *sum) communication(r *Result) finding.Finding {
 	f := finding.Finding{
 		ID: exposedCommunication, Summary: s.share(s.commNS) + " is communication that no computing hides",
-		Fix: "Overlap it with computing (earlier buckets, a stream of its own), or send less. Compare the bus bandwidth with rccl-tests; " +
+		Fix: "Overlap it with computing (earlier buckets, a stream of its own), or send less. " +
+			"Compare the bus bandwidth with rccl-tests; " +
 			"if it is far lower, `rankprof doctor` checks RCCL's network plugin.",
 	}
 	var waitNS int64
@@ -160,7 +189,8 @@ func (s *sum) communication(r *Result) finding.Finding {
 func (s *sum) copies(r *Result) finding.Finding {
 	f := finding.Finding{
 		ID: exposedCopies, Summary: s.share(s.copyNS) + " is copying that no kernel hides",
-		Fix: "Keep data on the GPU between kernels. Copy the rest from pinned memory (hipHostMalloc, pin_memory) on a stream of its own.",
+		Fix: "Keep data on the GPU between kernels. Copy the rest from pinned memory (hipHostMalloc, " +
+			"pin_memory) on a stream of its own.",
 	}
 	for _, c := range r.Copies {
 		text := fmt.Sprintf("%s takes %s in %s", c.Direction, words.Duration(c.TotalNS), words.Count(c.Calls, "call"))
@@ -179,7 +209,8 @@ func (r *Result) largestKernel(choice model.Choice) []finding.Finding {
 	var totalNS int64
 	for _, rank := range r.Ranks {
 		if choice.Ranks.Has(rank.Number) && rank.GPU != nil {
-			if totalNS += orZero(rank.GPU.KernelTotalNS); rank.hasCounters() {
+			totalNS += orZero(rank.GPU.KernelTotalNS)
+			if rank.hasCounters() {
 				return nil // its verdict says more
 			}
 		}
@@ -190,7 +221,8 @@ func (r *Result) largestKernel(choice model.Choice) []finding.Finding {
 	k := r.Kernels[i]
 	return []finding.Finding{{
 		ID: topKernel, Severity: finding.Info,
-		Summary: fmt.Sprintf("the largest computing kernel is %s, with %s of all kernel time in %s", k.ShortName, words.Percent(*k.TotalNS, totalNS), words.Count(k.Calls, "call")),
-		Fix:     "To learn what bounds it: `rankprof run --counters roofline --kernel REGEX -- COMMAND`.",
+		Summary: fmt.Sprintf("the largest computing kernel is %s, with %s of all kernel time in %s", k.ShortName,
+			words.Percent(*k.TotalNS, totalNS), words.Count(k.Calls, "call")),
+		Fix: "To learn what bounds it: `rankprof run --counters roofline --kernel REGEX -- COMMAND`.",
 	}}
 }

@@ -27,12 +27,15 @@ type Result struct {
 
 // Analyse reads the ranks in parallel, and keeps only the summary of each.
 func Analyse(run *model.Run, choice model.Choice) *Result {
-	summaries, failures := make([]*model.GPUSummary, len(run.Ranks)), make([]error, len(run.Ranks))
+	summaries := make([]*model.GPUSummary, len(run.Ranks))
+	failures := make([]error, len(run.Ranks))
 	parallel.Each(len(run.Ranks), func(i int) { summaries[i], failures[i] = SummariseRank(run.Ranks[i], choice.Range) })
 	result := &Result{}
 	for i, rank := range run.Ranks {
 		if failures[i] != nil {
-			result.Damage = append(result.Damage, model.Damage{Path: rank.File, Rank: rank.Rank, Problem: fmt.Sprintf("has no GPU figures: %v", failures[i])})
+			result.Damage = append(result.Damage, model.Damage{
+				Path: rank.File, Rank: rank.Rank, Problem: fmt.Sprintf("has no GPU figures: %v", failures[i]),
+			})
 		} else if summaries[i] != nil {
 			result.Ranks = append(result.Ranks, Rank{rank.Rank, summaries[i], rank.Profile})
 		}
@@ -40,7 +43,8 @@ func Analyse(run *model.Run, choice model.Choice) *Result {
 	result.Waiting = matchCollectives(result.Ranks)
 	chosen := slices.DeleteFunc(slices.Clone(result.Ranks), func(r Rank) bool { return !choice.Ranks.Has(r.Number) })
 	result.GPUReport = model.GPUReport{
-		Kernels: mergeKernels(chosen, choice), Collectives: mergeCollectives(chosen, result.Waiting), Benchmark: []model.BenchmarkRow{},
+		Kernels: mergeKernels(chosen, choice), Collectives: mergeCollectives(chosen, result.Waiting),
+		Benchmark: []model.BenchmarkRow{},
 		Operators: mergeRegions(chosen, func(r Rank) []model.Region { return r.Operators }),
 		Steps:     mergeRegions(chosen, func(r Rank) []model.Region { return r.Steps }),
 	}
@@ -58,7 +62,8 @@ func Analyse(run *model.Run, choice model.Choice) *Result {
 	return result
 }
 
-// SummariseRank joins a rank's first pass with our own calls, and analyses that. It is nil if there is nothing to analyse.
+// SummariseRank joins a rank's first pass with our own calls, and analyses that. It is nil if there is nothing to
+// analyse.
 func SummariseRank(rank *model.Rank, rangeName string) (*model.GPUSummary, error) {
 	activity := &model.Activity{UnixOffsetNS: new(int64)}
 	switch p := rank.Profile; {
@@ -81,7 +86,9 @@ func SummariseRank(rank *model.Rank, rangeName string) (*model.GPUSummary, error
 
 // Find returns a rank's summary, which is empty if it has none.
 func (r *Result) Find(number int) Rank {
-	if i, found := slices.BinarySearchFunc(r.Ranks, number, func(r Rank, number int) int { return r.Number - number }); found {
+	if i, found := slices.BinarySearchFunc(r.Ranks, number, func(r Rank, number int) int {
+		return r.Number - number
+	}); found {
 		return r.Ranks[i]
 	}
 	return Rank{Number: number, GPUSummary: &model.GPUSummary{}}

@@ -32,7 +32,8 @@ func (l *callList) add(index int32, s *model.Span) {
 	if n := len(l.reach); n > 0 {
 		reach = max(reach, l.reach[n-1])
 	}
-	l.spans, l.reach = append(l.spans, index), append(l.reach, reach)
+	l.spans = append(l.spans, index)
+	l.reach = append(l.reach, reach)
 }
 
 // from returns the spans from the first that ends at or after a time, up to as many as can matter.
@@ -44,8 +45,10 @@ func (l *callList) from(ns int64) []int32 {
 
 func isSynchronisingCall(name string) bool {
 	bare := strings.TrimPrefix(strings.TrimPrefix(name, "hip"), "cuda")
-	return strings.Contains(bare, "Synchronize") || strings.HasPrefix(bare, "hsa_signal_wait") || strings.HasPrefix(bare, "hsa_amd_signal_wait") ||
-		strings.HasPrefix(bare, "Memcpy") && !strings.Contains(bare, "Async") || slices.Contains([]string{"Free", "HostFree", "FreeHost"}, bare)
+	return strings.Contains(bare, "Synchronize") || strings.HasPrefix(bare, "hsa_signal_wait") ||
+		strings.HasPrefix(bare, "hsa_amd_signal_wait") ||
+		strings.HasPrefix(bare, "Memcpy") && !strings.Contains(bare, "Async") ||
+		slices.Contains([]string{"Free", "HostFree", "FreeHost"}, bare)
 }
 
 func startsWork(name string) bool {
@@ -54,7 +57,8 @@ func startsWork(name string) bool {
 
 func (t *timeline) newIdleJudge() *idleJudge {
 	j := &idleJudge{t: t, bySpan: map[int32]int64{}}
-	isSynchronising, isStart := byName(t.Activity, isSynchronisingCall), byName(t.Activity, startsWork)
+	isSynchronising := byName(t.Activity, isSynchronisingCall)
+	isStart := byName(t.Activity, startsWork)
 	for _, i := range t.byStart {
 		// HIP's calls make HSA's, and the runtime's own threads wait on signals all the time.
 		switch s := &t.Spans[i]; {
@@ -84,7 +88,8 @@ func (j *idleJudge) launchedBy(gap stretch, next *work) (ns int64, isKnown bool)
 		return j.t.Spans[first[0]].EndNS, true
 	}
 	calls := j.launches.spans
-	return gap.startNS, len(calls) > 0 && j.t.Spans[calls[0]].StartNS < gap.startNS && j.launches.reach[len(calls)-1] > gap.endNS
+	return gap.startNS, len(calls) > 0 && j.t.Spans[calls[0]].StartNS < gap.startNS &&
+		j.launches.reach[len(calls)-1] > gap.endNS
 }
 
 // judge splits one gap. The GPU had been busy since busyFrom.
@@ -119,7 +124,10 @@ func (j *idleJudge) charge(calls *callList, host stretch, from int64, left *int6
 			break
 		}
 		if ns := min(*left, min(s.EndNS, host.endNS)-max(s.StartNS, from)); ns > 0 && s.EndNS >= host.startNS {
-			j.bySpan[i], charged, *left, from = j.bySpan[i]+ns, charged+ns, *left-ns, s.EndNS
+			j.bySpan[i] += ns
+			charged += ns
+			*left -= ns
+			from = s.EndNS
 		}
 	}
 	return charged
@@ -134,7 +142,8 @@ func (j *idleJudge) finish() *model.IdleCauses {
 		call, within  model.NameID
 		communicating bool
 	}
-	totals, around := map[culprit]int64{}, t.sweep(func(s *model.Span) bool { return s.Kind == model.SpanOperator || s.Kind == model.SpanRange })
+	totals := map[culprit]int64{}
+	around := t.sweep(func(s *model.Span) bool { return s.Kind == model.SpanOperator || s.Kind == model.SpanRange })
 	for _, i := range t.byStart {
 		if s := &t.Spans[i]; j.bySpan[i] > 0 {
 			c := culprit{call: s.Name, communicating: s.Kind == model.SpanMPI || s.Kind == model.SpanCollective}
@@ -151,7 +160,8 @@ func (j *idleJudge) finish() *model.IdleCauses {
 		})
 	}
 	slices.SortFunc(j.causes.Calls, func(a, b model.IdleCall) int {
-		return cmp.Or(cmp.Compare(b.IdleNS, a.IdleNS), cmp.Compare(a.Name, b.Name), cmp.Compare(orZero(a.Within), orZero(b.Within)))
+		return cmp.Or(cmp.Compare(b.IdleNS, a.IdleNS), cmp.Compare(a.Name, b.Name),
+			cmp.Compare(orZero(a.Within), orZero(b.Within)))
 	})
 	return &j.causes
 }

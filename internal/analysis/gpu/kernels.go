@@ -23,9 +23,13 @@ func (t *timeline) kernelSums() (list []model.KernelSums) {
 	for i := range t.Kernels {
 		if k, s := &t.Kernels[i], &tallies[t.Kernels[i].Name]; t.hasRecord(i) {
 			if s.calls == 0 {
-				s.MinNS, s.shapes = math.MaxInt64, map[model.ShapeID]int64{}
+				s.MinNS = math.MaxInt64
+				s.shapes = map[model.ShapeID]int64{}
 			}
-			s.calls, s.totalNS, s.MinNS, s.MaxNS = s.calls+1, s.totalNS+k.DurationNS(), min(s.MinNS, k.DurationNS()), max(s.MaxNS, k.DurationNS())
+			s.calls++
+			s.totalNS += k.DurationNS()
+			s.MinNS = min(s.MinNS, k.DurationNS())
+			s.MaxNS = max(s.MaxNS, k.DurationNS())
 			s.shapes[k.Shape]++
 		}
 	}
@@ -42,7 +46,8 @@ func (t *timeline) kernelSums() (list []model.KernelSums) {
 		}
 		sums := model.KernelSums{KernelTotal: model.KernelTotal{Name: t.Names.Value(model.NameID(id)), Calls: s.calls}}
 		if !t.Untimed {
-			sums.TotalNS, sums.Spread = new(s.totalNS), new(s.Spread)
+			sums.TotalNS = new(s.totalNS)
+			sums.Spread = new(s.Spread)
 		}
 		delete(s.shapes, 0)
 		for _, shape := range slices.Sorted(maps.Keys(s.shapes)) {
@@ -51,7 +56,9 @@ func (t *timeline) kernelSums() (list []model.KernelSums) {
 		list = append(list, sums)
 	}
 	for _, total := range addUp(t.sums(is(model.SumKernel))) {
-		list = append(list, model.KernelSums{KernelTotal: model.KernelTotal{Name: total.Name, Calls: total.Calls, TotalNS: new(total.TotalNS)}})
+		list = append(list, model.KernelSums{
+			KernelTotal: model.KernelTotal{Name: total.Name, Calls: total.Calls, TotalNS: new(total.TotalNS)},
+		})
 	}
 	slices.SortFunc(list, func(a, b model.KernelSums) int { return largestKernelFirst(a.KernelTotal, b.KernelTotal) })
 	return list
@@ -66,17 +73,23 @@ type kernelMerger struct {
 }
 
 func (m *kernelMerger) add(rank int, k model.KernelSums) {
-	if m.Ranks++; m.Ranks == 1 {
-		m.KernelTotal, m.spread, m.shapes = k.KernelTotal, k.Spread, map[model.Shape]int64{}
+	m.Ranks++
+	if m.Ranks == 1 {
+		m.KernelTotal = k.KernelTotal
+		m.spread = k.Spread
+		m.shapes = map[model.Shape]int64{}
 	} else {
 		m.spread = mergedSpread(m.KernelTotal, m.spread, k)
-		m.Calls, m.TotalNS = m.Calls+k.Calls, plus(m.TotalNS, k.TotalNS)
+		m.Calls += k.Calls
+		m.TotalNS = plus(m.TotalNS, k.TotalNS)
 	}
 	if k.TotalNS != nil && (m.MaxRankNS == nil || *k.TotalNS > *m.MaxRankNS) {
-		m.MaxRank, m.MaxRankNS = &rank, k.TotalNS
+		m.MaxRank = &rank
+		m.MaxRankNS = k.TotalNS
 	}
 	for _, count := range k.Shapes {
-		if m.shapes[count.Shape] += count.Dispatches; m.shapes[count.Shape] > m.shapes[m.usual] {
+		m.shapes[count.Shape] += count.Dispatches
+		if m.shapes[count.Shape] > m.shapes[m.usual] {
 			m.usual = count.Shape
 		}
 	}
@@ -87,7 +100,8 @@ func mergedSpread(total model.KernelTotal, spread *model.Spread, other model.Ker
 	if spread == nil || other.Spread == nil {
 		return nil
 	}
-	n, m := float64(total.Calls), float64(other.Calls)
+	n := float64(total.Calls)
+	m := float64(other.Calls)
 	distance := float64(*total.TotalNS)/n - float64(*other.TotalNS)/m
 	return &model.Spread{
 		MinNS: min(spread.MinNS, other.Spread.MinNS), MaxNS: max(spread.MaxNS, other.Spread.MaxNS),
@@ -96,13 +110,17 @@ func mergedSpread(total model.KernelTotal, spread *model.Spread, other model.Ker
 }
 
 func (m *kernelMerger) finish() model.KernelReport {
-	if m.Kind = KindOf(m.Name); m.TotalNS == nil {
-		m.MaxRank, m.MaxRankNS = nil, nil
+	m.Kind = KindOf(m.Name)
+	if m.TotalNS == nil {
+		m.MaxRank = nil
+		m.MaxRankNS = nil
 	} else if m.Calls > 0 {
 		m.MeanNS = new((*m.TotalNS + m.Calls/2) / m.Calls)
 	}
 	if s := m.spread; s != nil {
-		m.MinNS, m.MaxNS, m.StddevNS = &s.MinNS, &s.MaxNS, new(int64(math.Round(math.Sqrt(s.Squares/float64(m.Calls)))))
+		m.MinNS = &s.MinNS
+		m.MaxNS = &s.MaxNS
+		m.StddevNS = new(int64(math.Round(math.Sqrt(s.Squares / float64(m.Calls)))))
 	}
 	if len(m.shapes) > 0 {
 		m.Geometry = geometryOf(m.usual, m.shapes[m.usual])
@@ -129,7 +147,8 @@ func geometryOf(shape model.Shape, dispatches int64) *model.Geometry {
 	}
 	return &model.Geometry{
 		Dispatches: dispatches, Grid: sizes(shape.Grid), Workgroup: sizes(shape.Workgroup), LDSBytes: amount(shape.LDS),
-		ScratchBytes: amount(shape.Scratch), VGPRs: unlessZero(shape.VGPR), AccumVGPRs: unlessZero(shape.AccumVGPR), SGPRs: unlessZero(shape.SGPR),
+		ScratchBytes: amount(shape.Scratch), VGPRs: unlessZero(shape.VGPR), AccumVGPRs: unlessZero(shape.AccumVGPR),
+		SGPRs: unlessZero(shape.SGPR),
 	}
 }
 
@@ -141,7 +160,8 @@ func mergeKernels(ranks []Rank, choice model.Choice) []model.KernelReport {
 			if !isKnown && choice.HasKernel(k.Name) {
 				m = &kernelMerger{}
 			}
-			if mergers[k.Name] = m; m != nil {
+			mergers[k.Name] = m
+			if m != nil {
 				m.add(rank.Number, k)
 			}
 		}

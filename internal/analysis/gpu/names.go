@@ -20,10 +20,13 @@ var patterns = sync.OnceValue(func() namePatterns {
 		word:    regexp.MustCompile(`\b[A-Za-z_]\w*`),
 		tensile: regexp.MustCompile(`^((?:Custom_)?Cijk_A[a-z]+_B[a-z]+_[A-Z0-9]+)_(?:.*?_)?(MT\d+x\d+x\d+)`),
 		// What PyTorch, Kokkos, RAJA and rocPRIM wrap around the code that a user would know.
-		plumbing: regexp.MustCompile(`^(.{1,2}|(un)?signed|const|void|bool|char|short|u?int\d*(_t)?|long|float\d*|double|true|false|lambda|operator|` +
-			`_*[Hh]alf|_Float16|BFloat16|_*hip_bfloat16|[Cc]omplex|[Aa]rray|[Tt]uple|TensorIterator\w*|\w*OffsetCalculator|gpu_\w+|` +
-			`(A|B)?UnaryFunctor|BinaryFunctor|ReduceOp|func_wrapper_t|TensorListMetadata|Parallel(For|Reduce|Scan)|CombinedFunctorReducer|` +
-			`\w*_config|OpaqueType|hip_exec|LoopData)$`),
+		plumbing: regexp.MustCompile(
+			`^(.{1,2}|(un)?signed|const|void|bool|char|short|u?int\d*(_t)?|long|float\d*|double|true|false|lambda|operator|` +
+				`_*[Hh]alf|_Float16|BFloat16|_*hip_bfloat16|[Cc]omplex|[Aa]rray|[Tt]uple|TensorIterator\w*|` +
+				`\w*OffsetCalculator|gpu_\w+|` +
+				`(A|B)?UnaryFunctor|BinaryFunctor|ReduceOp|func_wrapper_t|TensorListMetadata|Parallel(For|Reduce|Scan)|` +
+				`CombinedFunctorReducer|` +
+				`\w*_config|OpaqueType|hip_exec|LoopData)$`),
 	}
 })
 
@@ -64,7 +67,8 @@ func essenceOf(full string, maxArguments int) string {
 	if function == "" {
 		return full
 	}
-	if arguments = p.scope.ReplaceAllString(arguments, ""); len(arguments) > maxArguments {
+	arguments = p.scope.ReplaceAllString(arguments, "")
+	if len(arguments) > maxArguments {
 		words := slices.DeleteFunc(p.word.FindAllString(arguments, 64), p.plumbing.MatchString)
 		arguments = append(words, "...")[0]
 	}
@@ -76,10 +80,14 @@ func essenceOf(full string, maxArguments int) string {
 
 // splitTemplate finds the function's own name and template arguments in a C++ signature. Other names stay whole.
 func splitTemplate(name string) (function, arguments string) {
-	if !strings.ContainsAny(name, "(<") && !strings.Contains(name, "::") || strings.Contains(name, " (") && !strings.ContainsAny(name, "<:") {
+	if !strings.ContainsAny(name, "(<") && !strings.Contains(name, "::") ||
+		strings.Contains(name, " (") && !strings.ContainsAny(name, "<:") {
 		return name, ""
 	}
-	start, end, depth, parentheses := 0, len(name), 0, 0
+	start := 0
+	end := len(name)
+	depth := 0
+	parentheses := 0
 	for i, r := range name {
 		switch {
 		case r == '(' && depth == 0:
@@ -90,15 +98,20 @@ func splitTemplate(name string) (function, arguments string) {
 			parentheses--
 		case parentheses > 0: // a < or > in here may compare
 		case r == '<':
-			if depth++; depth == 1 {
-				end, arguments = i, name[i+1:]
+			depth++
+			if depth == 1 {
+				end = i
+				arguments = name[i+1:]
 			}
 		case r == '>' && depth > 0:
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				arguments = name[end+1 : i]
 			}
 		case depth == 0 && (r == ' ' || r == ':') && i+1 < len(name) && name[i+1] != '(':
-			start, end, arguments = i+1, len(name), ""
+			start = i + 1
+			end = len(name)
+			arguments = ""
 		}
 	}
 	return name[start:end], arguments
@@ -106,7 +119,8 @@ func splitTemplate(name string) (function, arguments string) {
 
 // giveShortNames numbers the kernels that would otherwise look alike.
 func giveShortNames(kernels []model.KernelReport) {
-	uses, seen := map[string]int{}, map[string]int{}
+	uses := map[string]int{}
+	seen := map[string]int{}
 	for i := range kernels {
 		kernels[i].ShortName = ShortName(kernels[i].Name)
 		uses[kernels[i].ShortName]++
@@ -116,7 +130,8 @@ func giveShortNames(kernels []model.KernelReport) {
 		if uses[short] > 1 {
 			short = shortened(kernels[i].Name, tellingArguments)
 		}
-		if seen[short]++; seen[short] > 1 {
+		seen[short]++
+		if seen[short] > 1 {
 			short = fmt.Sprintf("%s #%d", short, seen[short])
 		}
 		kernels[i].ShortName = short

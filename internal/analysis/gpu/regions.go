@@ -30,8 +30,11 @@ func (t *timeline) regions(kind model.SpanKind) (list []model.Region) {
 		for _, open := range slices.Backward(around.open) {
 			s := &t.Spans[open]
 			if r := tallies[s.Name]; t.hasRecord(int(w.record)) && t.hasSpan(open) && t.covers(s, lane) && r.latestWork != n+1 {
-				if r.gpuNS, r.latestWork = r.gpuNS+w.endNS-w.startNS, n+1; isInnermost {
-					r.selfGPUNS, isInnermost = r.selfGPUNS+w.endNS-w.startNS, false
+				r.gpuNS = r.gpuNS + w.endNS - w.startNS
+				r.latestWork = n + 1
+				if isInnermost {
+					r.selfGPUNS = r.selfGPUNS + w.endNS - w.startNS
+					isInnermost = false
 				}
 			}
 		}
@@ -40,7 +43,8 @@ func (t *timeline) regions(kind model.SpanKind) (list []model.Region) {
 	knowsGPU := len(t.work) > 0 && !t.Untimed && (t.isLinked || kind != model.SpanOperator)
 	for _, r := range order {
 		if knowsGPU {
-			r.GPUNS, r.SelfGPUNS = &r.gpuNS, &r.selfGPUNS
+			r.GPUNS = &r.gpuNS
+			r.SelfGPUNS = &r.selfGPUNS
 		}
 		list = append(list, r.Region)
 	}
@@ -58,16 +62,21 @@ func (t *timeline) addHostTime(kind model.SpanKind, tallies map[model.NameID]*re
 		r := tallies[s.Name]
 		if r == nil {
 			r = &regionTally{Region: model.Region{Name: t.Names.Value(s.Name)}}
-			tallies[s.Name], order = r, append(order, r)
+			tallies[s.Name] = r
+			order = append(order, r)
 		}
 		stack := stacks[s.Lane]
 		for len(stack) > 0 && stack[len(stack)-1].EndNS < s.EndNS {
 			stack = stack[:len(stack)-1]
 		}
-		if r.Calls, r.SelfNS = r.Calls+1, r.SelfNS+s.DurationNS(); len(stack) > 0 {
+		r.Calls++
+		r.SelfNS += s.DurationNS()
+		if len(stack) > 0 {
 			tallies[stack[len(stack)-1].Name].SelfNS -= s.DurationNS()
 		}
-		if !slices.ContainsFunc(stack[max(0, len(stack)-maxOpen):], func(outer *model.Span) bool { return outer.Name == s.Name }) {
+		if !slices.ContainsFunc(stack[max(0, len(stack)-maxOpen):], func(outer *model.Span) bool {
+			return outer.Name == s.Name
+		}) {
 			r.TotalNS += s.DurationNS()
 		}
 		stacks[s.Lane] = append(stack, s)
@@ -81,23 +90,32 @@ func (t *timeline) addHostTime(kind model.SpanKind, tallies map[model.NameID]*re
 // sortOperators goes by the GPU time that each launched itself, then by its own time on the host.
 func sortOperators[T any](list []T, region func(T) model.Region) {
 	slices.SortFunc(list, func(x, y T) int {
-		a, b := region(x), region(y)
-		return cmp.Or(cmp.Compare(orZero(b.SelfGPUNS), orZero(a.SelfGPUNS)), cmp.Compare(b.SelfNS, a.SelfNS), cmp.Compare(a.Name, b.Name))
+		a := region(x)
+		b := region(y)
+		return cmp.Or(cmp.Compare(orZero(b.SelfGPUNS), orZero(a.SelfGPUNS)), cmp.Compare(b.SelfNS, a.SelfNS),
+			cmp.Compare(a.Name, b.Name))
 	})
 }
 
 func mergeRegions(ranks []Rank, regionsOf func(Rank) []model.Region) []model.RegionSpread {
-	list, positions := []model.RegionSpread{}, map[string]int{}
+	list := []model.RegionSpread{}
+	positions := map[string]int{}
 	either := func(a, b *int64) *int64 { return cmp.Or(plus(a, b), a, b) }
 	for _, rank := range ranks {
 		for _, r := range regionsOf(rank) {
 			if _, isKnown := positions[r.Name]; !isKnown {
-				positions[r.Name], list = len(list), append(list, model.RegionSpread{Region: model.Region{Name: r.Name}, MaxRank: rank.Number})
+				positions[r.Name] = len(list)
+				list = append(list, model.RegionSpread{Region: model.Region{Name: r.Name}, MaxRank: rank.Number})
 			}
 			s := &list[positions[r.Name]]
-			s.Ranks, s.Calls, s.TotalNS, s.SelfNS = s.Ranks+1, s.Calls+r.Calls, s.TotalNS+r.TotalNS, s.SelfNS+r.SelfNS
-			if s.GPUNS, s.SelfGPUNS = either(s.GPUNS, r.GPUNS), either(s.SelfGPUNS, r.SelfGPUNS); r.TotalNS > s.MaxNS {
-				s.MaxNS, s.MaxRank = r.TotalNS, rank.Number
+			s.Ranks++
+			s.Calls += r.Calls
+			s.TotalNS += r.TotalNS
+			s.SelfNS += r.SelfNS
+			s.GPUNS, s.SelfGPUNS = either(s.GPUNS, r.GPUNS), either(s.SelfGPUNS, r.SelfGPUNS)
+			if r.TotalNS > s.MaxNS {
+				s.MaxNS = r.TotalNS
+				s.MaxRank = rank.Number
 			}
 		}
 	}

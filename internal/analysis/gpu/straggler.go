@@ -16,31 +16,37 @@ const (
 	stragglerNS    = 1e6
 )
 
-// Straggler names the ranks that the others wait for in a profiler's collectives. Where lateness is spread over many, it names none.
+// Straggler names the ranks that the others wait for in a profiler's collectives. Where lateness is spread over many,
+// it names none.
 func (r *Result) Straggler() []finding.Finding {
 	delay := func(rank Rank) int64 {
 		w := r.Waiting.Ranks[rank.Number]
 		return w.CausedNS/int64(max(1, w.Peers)) - w.WaitNS
 	}
 	late := slices.DeleteFunc(slices.Clone(r.Ranks), func(rank Rank) bool {
-		return delay(rank) < stragglerNS || float64(delay(rank)) < stragglerShare*float64(rank.windowOfInterest()) || rank.hasCounters()
+		return delay(rank) < stragglerNS || float64(delay(rank)) < stragglerShare*float64(rank.windowOfInterest()) ||
+			rank.hasCounters()
 	})
 	if len(late) == 0 {
 		return nil
 	}
 	slices.SortStableFunc(late, func(a, b Rank) int { return cmp.Compare(delay(b), delay(a)) })
-	worst, w := late[0], r.Waiting.Ranks[late[0].Number]
+	worst := late[0]
+	w := r.Waiting.Ranks[late[0].Number]
 	f := finding.Finding{
 		ID: finding.Straggler, Severity: finding.Warning,
 		Summary: fmt.Sprintf("rank %d arrives last at %s of %s and costs the others %s",
 			worst.Number, words.Percent(w.Last, w.Matched), words.Count(w.Matched, "collective"), words.Duration(w.CausedNS)),
-		Fix: fmt.Sprintf("%s At its peers' pace the recorded part would end up to %s sooner.", r.whereToLook(worst, delay(worst)), words.Duration(delay(worst))),
+		Fix: fmt.Sprintf("%s At its peers' pace the recorded part would end up to %s sooner.",
+			r.whereToLook(worst, delay(worst)), words.Duration(delay(worst))),
 	}
 	for i, rank := range late {
 		w := r.Waiting.Ranks[rank.Number]
-		if f.Ranks = append(f.Ranks, rank.Number); i < 20 {
+		f.Ranks = append(f.Ranks, rank.Number)
+		if i < 20 {
 			f.Evidence = append(f.Evidence, fmt.Sprintf("rank %d waits %s itself, and each of %s waits %s for it",
-				rank.Number, words.Duration(w.WaitNS), words.Count(w.Peers, "recorded peer"), words.Duration(w.CausedNS/int64(w.Peers))))
+				rank.Number, words.Duration(w.WaitNS), words.Count(w.Peers, "recorded peer"),
+				words.Duration(w.CausedNS/int64(w.Peers))))
 		}
 	}
 	return []finding.Finding{f}
@@ -55,7 +61,8 @@ func (r Rank) windowOfInterest() int64 {
 
 // excess finds the name under which a rank has the most time beyond the median of its peers.
 func (r *Result) excess(rank Rank, timesOf func(Rank) map[string]int64) (name string, extraNS int64) {
-	own, peers := timesOf(rank), map[string][]int64{}
+	own := timesOf(rank)
+	peers := map[string][]int64{}
 	for _, peer := range r.Ranks {
 		if peer.Number != rank.Number && r.Waiting.Ranks[peer.Number].Matched > 0 {
 			times := timesOf(peer)
@@ -67,7 +74,8 @@ func (r *Result) excess(rank Rank, timesOf func(Rank) map[string]int64) (name st
 	for candidate, times := range peers {
 		slices.Sort(times)
 		if extra := own[candidate] - times[len(times)/2]; extra > extraNS || extra == extraNS && candidate < name {
-			name, extraNS = candidate, extra
+			name = candidate
+			extraNS = extra
 		}
 	}
 	return name, extraNS
@@ -89,11 +97,14 @@ func (r *Result) whereToLook(rank Rank, delayNS int64) string {
 	})
 	switch {
 	case kernelNS >= delayNS/2:
-		return fmt.Sprintf("It spends %s more than its peers in %s: give it less of that work, or suspect its GPU.", words.Duration(kernelNS), ShortName(kernel))
+		return fmt.Sprintf("It spends %s more than its peers in %s: give it less of that work, or suspect its GPU.",
+			words.Duration(kernelNS), ShortName(kernel))
 	case partNS >= delayNS/2 && part == "idles":
-		return fmt.Sprintf("Its GPU idles %s longer than its peers': look at its host (data loading, I/O, CPU binding).", words.Duration(partNS))
+		return fmt.Sprintf("Its GPU idles %s longer than its peers': look at its host (data loading, I/O, CPU binding).",
+			words.Duration(partNS))
 	case partNS >= delayNS/2:
-		return fmt.Sprintf("Its GPU %s %s longer than its peers': give it less work, or suspect that GPU's clock and power.", part, words.Duration(partNS))
+		return fmt.Sprintf("Its GPU %s %s longer than its peers': give it less work, or suspect that GPU's clock and power.",
+			part, words.Duration(partNS))
 	}
 	return "Compare it with a peer (--ranks); if the slow rank changes with the placement, suspect its node."
 }

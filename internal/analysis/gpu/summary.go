@@ -10,26 +10,34 @@ import (
 // Summarise analyses one rank. With a range's name, it covers what that range launched or called.
 func Summarise(activity *model.Activity, rangeName string) *model.GPUSummary {
 	t := newTimeline(activity)
-	s := &model.GPUSummary{Linked: t.isLinked, Launches: t.launchCalls, WindowNS: t.windowNS(), OnUnixClock: activity.UnixOffsetNS != nil}
+	s := &model.GPUSummary{
+		Linked: t.isLinked, Launches: t.launchCalls, WindowNS: t.windowNS(), OnUnixClock: activity.UnixOffsetNS != nil,
+	}
 	if rangeName != "" {
 		t.narrow(rangeName)
 	}
-	s.Kernels, s.Copies = t.kernelSums(), t.copyTotals()
+	s.Kernels = t.kernelSums()
+	s.Copies = t.copyTotals()
 	s.GPU = t.gpuTime(s.Kernels, len(s.Copies) > 0)
-	s.Calls, s.Ranges = t.callTotals(), t.rangeTotals()
-	s.Operators, s.Steps = t.regions(model.SpanOperator), t.regions(model.SpanStep)
+	s.Calls = t.callTotals()
+	s.Ranges = t.rangeTotals()
+	s.Operators = t.regions(model.SpanOperator)
+	s.Steps = t.regions(model.SpanStep)
 	sortOperators(s.Operators, func(r model.Region) model.Region { return r })
 	s.Messages, s.Collectives = t.collectives()
 	return s
 }
 
 func (t *timeline) windowNS() int64 {
-	first, last := int64(math.MaxInt64), int64(0)
+	first := int64(math.MaxInt64)
+	last := int64(0)
 	for i := range t.work {
-		first, last = min(first, t.work[i].startNS), max(last, t.work[i].endNS)
+		first = min(first, t.work[i].startNS)
+		last = max(last, t.work[i].endNS)
 	}
 	for i := range t.Spans {
-		first, last = min(first, t.Spans[i].StartNS), max(last, t.Spans[i].EndNS)
+		first = min(first, t.Spans[i].StartNS)
+		last = max(last, t.Spans[i].EndNS)
 	}
 	return max(0, last-first)
 }

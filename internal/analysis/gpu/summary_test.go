@@ -47,9 +47,11 @@ func TestBreakdownAgreesWithCounting(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var s sketch
 		var running [2][200][classes]bool
-		first, last := [2]int64{200, 200}, [2]int64{}
+		first := [2]int64{200, 200}
+		last := [2]int64{}
 		for i := range rapid.IntRange(1, 25).Draw(t, "records") {
-			which, device := rapid.IntRange(0, 4).Draw(t, "name"), rapid.IntRange(0, 1).Draw(t, "device")
+			which := rapid.IntRange(0, 4).Draw(t, "name")
+			device := rapid.IntRange(0, 1).Draw(t, "device")
 			from := rapid.Int64Range(1, 150).Draw(t, "from")
 			to := from + rapid.Int64Range(0, 40).Draw(t, "length")
 			record := s.interval(names[which], model.Lane{Device: fmt.Sprint(device)}, from, to, uint64(i+1))
@@ -58,7 +60,8 @@ func TestBreakdownAgreesWithCounting(t *testing.T) {
 			} else {
 				s.Transfers = append(s.Transfers, model.Transfer{Interval: record})
 			}
-			call, at := rapid.SampledFrom([]string{"hipLaunchKernel", "hipMemcpy", "MPI_Wait"}).Draw(t, "call"), rapid.Int64Range(0, from).Draw(t, "at")
+			call := rapid.SampledFrom([]string{"hipLaunchKernel", "hipMemcpy", "MPI_Wait"}).Draw(t, "call")
+			at := rapid.Int64Range(0, from).Draw(t, "at")
 			kind := model.SpanHIP
 			if call == "MPI_Wait" {
 				kind = model.SpanMPI
@@ -67,7 +70,8 @@ func TestBreakdownAgreesWithCounting(t *testing.T) {
 			for ns := from; ns < to; ns++ {
 				running[device][ns][classOfName[which]] = true
 			}
-			first[device], last[device] = min(first[device], from), max(last[device], to)
+			first[device] = min(first[device], from)
+			last[device] = max(last[device], to)
 		}
 		var want [classes + 1]int64
 		for device := range running {
@@ -80,7 +84,9 @@ func TestBreakdownAgreesWithCounting(t *testing.T) {
 			}
 		}
 		g := Summarise(&s.Activity, "").GPU
-		if got := [...]int64{*g.ComputeNS, *g.ExposedCommNS, *g.ExposedCopyNS, *g.IdleNS}; got != want || *g.SpanNS != want[0]+want[1]+want[2]+want[3] {
+		if got := [...]int64{
+			*g.ComputeNS, *g.ExposedCommNS, *g.ExposedCopyNS, *g.IdleNS,
+		}; got != want || *g.SpanNS != want[0]+want[1]+want[2]+want[3] {
 			t.Fatalf("got %v of %d, want %v", got, *g.SpanNS, want)
 		}
 		c := g.IdleCauses
@@ -140,7 +146,8 @@ func TestWorkBelongsToTheRegionsThatLaunchedIt(t *testing.T) {
 	summary := Summarise(&trainingStep().Activity, "")
 	same(t, summary.Operators[1:], `[{"name":"addmm","calls":1,"total_ns":10,"self_ns":10,"gpu_ns":40,"self_gpu_ns":40},`+
 		`{"name":"linear","calls":1,"total_ns":19,"self_ns":9,"gpu_ns":45,"self_gpu_ns":5}]`)
-	same(t, summary.Steps, `[{"name":"ProfilerStep#1","calls":1,"total_ns":100,"self_ns":100,"gpu_ns":125,"self_gpu_ns":125}]`)
+	same(t, summary.Steps,
+		`[{"name":"ProfilerStep#1","calls":1,"total_ns":100,"self_ns":100,"gpu_ns":125,"self_gpu_ns":125}]`)
 	byRange := map[string]*int64{}
 	for _, r := range summary.Ranges {
 		byRange[r.Name] = r.GPUNS
@@ -151,7 +158,8 @@ func TestWorkBelongsToTheRegionsThatLaunchedIt(t *testing.T) {
 func TestARangeLeavesOutTheTimeBetweenItsInstances(t *testing.T) {
 	summary := Summarise(&trainingStep().Activity, "forward")
 	g := summary.GPU
-	same(t, []any{g.KernelCount, g.KernelTotalNS, g.SpanNS, g.IdleNS, summary.Calls[0].Calls, len(summary.Operators)}, "[3,85,95,10,3,2]")
+	same(t, []any{g.KernelCount, g.KernelTotalNS, g.SpanNS, g.IdleNS, summary.Calls[0].Calls, len(summary.Operators)},
+		"[3,85,95,10,3,2]")
 	same(t, Summarise(&trainingStep().Activity, "absent").GPU, "null")
 }
 
@@ -166,14 +174,18 @@ func TestKernelsAcrossRanks(t *testing.T) {
 		ranks = append(ranks, Rank{Number: number, GPUSummary: Summarise(&s.Activity, "")})
 	}
 	k := mergeKernels(ranks, model.Choice{})[0]
-	same(t, []any{k.ShortName == "step<2>", k.Calls, k.TotalNS, k.MeanNS, k.MinNS, k.MaxNS, k.StddevNS, k.MaxRank}, "[true,8,4000,500,200,900,200,1]")
-	same(t, k.Geometry, `{"dispatches":7,"grid":[400],"workgroup":[64],"lds_bytes":0,"scratch_bytes":0,"vgprs":null,"accum_vgprs":null,"sgprs":16}`)
+	same(t, []any{k.ShortName == "step<2>", k.Calls, k.TotalNS, k.MeanNS, k.MinNS, k.MaxNS, k.StddevNS, k.MaxRank},
+		"[true,8,4000,500,200,900,200,1]")
+	same(t, k.Geometry,
+		`{"dispatches":7,"grid":[400],"workgroup":[64],"lds_bytes":0,"scratch_bytes":0,"vgprs":null,"accum_vgprs":null,"sgprs":16}`)
 
 	untimed := sketch{model.Activity{Untimed: true}}
 	untimed.kernel("void ns::step<2>(double*)", 0, 0, 0)
 	ranks = append(ranks, Rank{Number: 2, GPUSummary: Summarise(&untimed.Activity, "")})
-	k, g := mergeKernels(ranks, model.Choice{})[0], ranks[2].GPU
-	same(t, []any{k.Calls, k.TotalNS, k.StddevNS, k.MaxRank, g.KernelCount, g.KernelTotalNS, g.IdleNS}, "[9,null,null,null,1,null,null]")
+	k = mergeKernels(ranks, model.Choice{})[0]
+	g := ranks[2].GPU
+	same(t, []any{k.Calls, k.TotalNS, k.StddevNS, k.MaxRank, g.KernelCount, g.KernelTotalNS, g.IdleNS},
+		"[9,null,null,null,1,null,null]")
 }
 
 func TestShortNames(t *testing.T) {
@@ -185,10 +197,12 @@ func TestShortNames(t *testing.T) {
 		"Memcpy HtoD (Pinned -> Device)":     "Memcpy HtoD (Pinned -> Device)",
 		"(unnamed)":                          "(unnamed)",
 		"void (anonymous namespace)::f(int)": "f",
-		"Cijk_Ailk_Bljk_BBS_BH_Bias_UserArgs_MT256x128x64_MI16x16x1_SN":                                                          "Cijk_Ailk_Bljk_BBS_MT256x128x64",
-		"std::enable_if<(((8)>(0))), void>::type lib::norm<c10::Half, 8>(c10::Half*)":                                            "norm<Half, 8>",
-		"void at::each<4, at::BinaryFunctor<float, float, at::MulFunctor<float> >, std::array<char*> >(i)":                       "each<MulFunctor>",
-		"void Kokkos::Impl::launch<Kokkos::Impl::ParallelFor<MD::PairForce<Kokkos::HIP>, Kokkos::RangePolicy<Kokkos::HIP> > >()": "launch<PairForce>",
+		"Cijk_Ailk_Bljk_BBS_BH_Bias_UserArgs_MT256x128x64_MI16x16x1_SN":               "Cijk_Ailk_Bljk_BBS_MT256x128x64",
+		"std::enable_if<(((8)>(0))), void>::type lib::norm<c10::Half, 8>(c10::Half*)": "norm<Half, 8>",
+		"void at::each<4, at::BinaryFunctor<float, float, at::MulFunctor<float> >, " +
+			"std::array<char*> >(i)": "each<MulFunctor>",
+		"void Kokkos::Impl::launch<Kokkos::Impl::ParallelFor<MD::PairForce<Kokkos::HIP>, " +
+			"Kokkos::RangePolicy<Kokkos::HIP> > >()": "launch<PairForce>",
 	} {
 		if got := ShortName(full); got != want {
 			t.Errorf("%s is shortened to %s, want %s", full, got, want)
@@ -199,7 +213,8 @@ func TestShortNames(t *testing.T) {
 func TestShortNamesDiffer(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		names := rapid.SliceOfDistinct(rapid.StringMatching(`[ab<>(): ,]{1,12}`), rapid.ID).Draw(t, "names")
-		kernels, seen := make([]model.KernelReport, len(names)), map[string]bool{"": true}
+		kernels := make([]model.KernelReport, len(names))
+		seen := map[string]bool{"": true}
 		for i, name := range names {
 			kernels[i].Name = name
 		}

@@ -34,7 +34,8 @@ func (s *sweep) push() {
 	if len(s.open) == maxOpen {
 		s.open = slices.Delete(s.open, 0, 1)
 	}
-	s.open, s.ahead = append(s.open, s.ahead[0]), s.ahead[1:]
+	s.open = append(s.open, s.ahead[0])
+	s.ahead = s.ahead[1:]
 }
 
 // advance moves on to a time that is no earlier than the last.
@@ -75,7 +76,9 @@ func (t *timeline) hasSpan(index int32) bool { return t.narrowed == nil || t.nar
 func (t *timeline) narrow(name string) {
 	isIt := byName(t.Activity, func(other string) bool { return other == name })
 	isInstance := func(s *model.Span) bool { return isRegion(s.Kind) && isIt(s.Name) }
-	n := &narrowing{make([]bool, len(t.Kernels)+len(t.Transfers)), make([]bool, len(t.Spans)), make([]stretches, t.devices)}
+	n := &narrowing{
+		make([]bool, len(t.Kernels)+len(t.Transfers)), make([]bool, len(t.Spans)), make([]stretches, t.devices),
+	}
 	instances := t.sweep(isInstance)
 	t.narrowed = n
 	for _, i := range t.byStart {
@@ -84,12 +87,14 @@ func (t *timeline) narrow(name string) {
 		n.spans[i] = isInstance(s) || around != model.None && s.EndNS <= t.Spans[around].EndNS
 	}
 	type place struct{ instance, device int32 }
-	extents, instances := map[place]stretch{}, t.sweep(isInstance)
+	extents := map[place]stretch{}
+	instances = t.sweep(isInstance)
 	for _, i := range t.launched {
 		w := &t.work[i]
 		if at := (place{instances.innermost(t.origin(w)), w.device}); at.instance != model.None {
 			extent, isKnown := extents[at]
-			if n.records[w.record] = true; !isKnown {
+			n.records[w.record] = true
+			if !isKnown {
 				extent.startNS = w.startNS
 			}
 			extents[at] = stretch{min(extent.startNS, w.startNS), max(extent.endNS, w.endNS)}

@@ -67,10 +67,12 @@ func classOf(kind model.KernelKind) class {
 
 // byName derives a value from a name once, however many records have the name.
 func byName[T any](a *model.Activity, derive func(name string) T) func(model.NameID) T {
-	values, known := make([]T, a.Names.Len()), make([]bool, a.Names.Len())
+	values := make([]T, a.Names.Len())
+	known := make([]bool, a.Names.Len())
 	return func(id model.NameID) T {
 		if !known[id] {
-			values[id], known[id] = derive(a.Names.Value(id)), true
+			values[id] = derive(a.Names.Value(id))
+			known[id] = true
 		}
 		return values[id]
 	}
@@ -82,7 +84,8 @@ func isLaunchCall(name string) bool {
 
 func newTimeline(a *model.Activity) *timeline {
 	t := &timeline{Activity: a, threads: make([]thread, a.Lanes.Len())}
-	t.hasKind[model.SumKernel], t.hasKind[model.SumTransfer] = len(a.Kernels) > 0, len(a.Transfers) > 0
+	t.hasKind[model.SumKernel] = len(a.Kernels) > 0
+	t.hasKind[model.SumTransfer] = len(a.Transfers) > 0
 	t.indexSpans()
 	t.indexWork(a.Launches())
 	return t
@@ -93,10 +96,14 @@ func (t *timeline) indexSpans() {
 	isAutograd := byName(t.Activity, func(name string) bool { return strings.HasPrefix(name, "autograd::engine") })
 	t.byStart = make([]int32, len(t.Spans))
 	for i := range t.Spans {
-		s, thread := &t.Spans[i], &t.threads[t.Spans[i].Lane]
-		switch t.byStart[i], t.hasKind[s.Kind] = int32(i), true; {
+		s := &t.Spans[i]
+		thread := &t.threads[t.Spans[i].Lane]
+		t.byStart[i] = int32(i)
+		t.hasKind[s.Kind] = true
+		switch {
 		case s.Kind == model.SpanHIP && isLaunch(s.Name):
-			t.launchCalls, thread.launches = t.launchCalls+1, true
+			t.launchCalls++
+			thread.launches = true
 		case s.Kind == model.SpanOperator && isAutograd(s.Name):
 			thread.isAutograd = true
 		case s.Kind == model.SpanRange, s.Kind == model.SpanStep:
@@ -118,7 +125,8 @@ func (t *timeline) indexWork(launches map[uint64]int32) {
 	add := func(record *model.Interval, index int, c class) {
 		launch, isKnown := launches[record.Correlation]
 		if isKnown {
-			t.isLinked, t.threads[t.Spans[launch].Lane].launches = true, true
+			t.isLinked = true
+			t.threads[t.Spans[launch].Lane].launches = true
 		} else {
 			launch = model.None
 		}
@@ -147,11 +155,13 @@ func (t *timeline) indexWork(launches map[uint64]int32) {
 
 // numberDevices gives each lane's device a number. Work that names no device goes to the first that runs kernels.
 func (t *timeline) numberDevices() []int32 {
-	numbers, byDevice := make([]int32, t.Lanes.Len()), map[string]int32{}
+	numbers := make([]int32, t.Lanes.Len())
+	byDevice := map[string]int32{}
 	seen := make([]bool, t.Lanes.Len())
 	note := func(lane model.LaneID) {
 		device := t.Lanes.Value(lane).Device
-		if seen[lane] = true; device == "" || device == format.AnyDevice {
+		seen[lane] = true
+		if device == "" || device == format.AnyDevice {
 			return
 		}
 		if _, isKnown := byDevice[device]; !isKnown {

@@ -12,30 +12,37 @@ func addUp(rows []model.Sum) (totals []model.CallTotal) {
 	positions := map[string]int{}
 	for _, row := range rows {
 		if _, isKnown := positions[row.Name]; !isKnown {
-			positions[row.Name], totals = len(totals), append(totals, model.CallTotal{Name: row.Name})
+			positions[row.Name] = len(totals)
+			totals = append(totals, model.CallTotal{Name: row.Name})
 		}
 		total := &totals[positions[row.Name]]
-		total.Calls, total.TotalNS = total.Calls+row.Calls, total.TotalNS+row.TotalNS
+		total.Calls += row.Calls
+		total.TotalNS += row.TotalNS
 	}
 	return model.LargestFirst(totals)
 }
 
 func isCall(kind model.SpanKind) bool {
-	return kind == model.SpanHIP || kind == model.SpanHSA || kind == model.SpanRCCL || kind == model.SpanMPI || kind == model.SpanCollective
+	return kind == model.SpanHIP || kind == model.SpanHSA || kind == model.SpanRCCL || kind == model.SpanMPI ||
+		kind == model.SpanCollective
 }
 
 func (t *timeline) callTotals() []model.CallTotal {
 	rows := make([]model.Sum, t.Names.Len())
 	for i := range t.Spans {
 		if s := &t.Spans[i]; isCall(s.Kind) && t.hasSpan(int32(i)) {
-			rows[s.Name] = model.Sum{Name: t.Names.Value(s.Name), Calls: rows[s.Name].Calls + 1, TotalNS: rows[s.Name].TotalNS + s.DurationNS()}
+			rows[s.Name] = model.Sum{
+				Name: t.Names.Value(s.Name), Calls: rows[s.Name].Calls + 1, TotalNS: rows[s.Name].TotalNS + s.DurationNS(),
+			}
 		}
 	}
 	return addUp(append(slices.DeleteFunc(rows, func(row model.Sum) bool { return row.Calls == 0 }), t.sums(isCall)...))
 }
 
 func (t *timeline) rangeTotals() []model.CallTotal {
-	totals := addUp(t.sums(func(kind model.SpanKind) bool { return kind == model.SpanRange || kind == model.SpanFunction }))
+	totals := addUp(t.sums(func(kind model.SpanKind) bool {
+		return kind == model.SpanRange || kind == model.SpanFunction
+	}))
 	for _, r := range t.regions(model.SpanRange) {
 		totals = append(totals, model.CallTotal{Name: r.Name, Calls: r.Calls, TotalNS: r.TotalNS, GPUNS: r.GPUNS})
 	}
@@ -64,7 +71,9 @@ type copyList []model.CopyTotal
 func (l *copyList) add(more model.CopyTotal) {
 	for i := range *l {
 		if c := &(*l)[i]; c.Direction == more.Direction {
-			c.Calls, c.TotalNS, c.Bytes = c.Calls+more.Calls, c.TotalNS+more.TotalNS, plus(c.Bytes, more.Bytes)
+			c.Calls += more.Calls
+			c.TotalNS += more.TotalNS
+			c.Bytes = plus(c.Bytes, more.Bytes)
 			return
 		}
 	}
@@ -74,7 +83,8 @@ func (l *copyList) add(more model.CopyTotal) {
 func (l *copyList) finish() []model.CopyTotal {
 	list := append([]model.CopyTotal{}, *l...)
 	for i, c := range list {
-		if list[i].GBps = nil; c.Bytes != nil && c.TotalNS > 0 {
+		list[i].GBps = nil
+		if c.Bytes != nil && c.TotalNS > 0 {
 			list[i].GBps = new(float64(*c.Bytes) / float64(c.TotalNS))
 		}
 	}

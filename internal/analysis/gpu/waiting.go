@@ -69,7 +69,8 @@ func matchCollectives(ranks []Rank) *Waiting {
 					groups[group] = append(groups[group], &member{Rank: rank})
 				}
 				m := groups[group][len(groups[group])-1]
-				m.parts, own.Collectives = append(m.parts, part), own.Collectives+1
+				m.parts = append(m.parts, part)
+				own.Collectives++
 			}
 		}
 	}
@@ -108,15 +109,18 @@ func agree(members []*member, i int) bool {
 		if i >= len(m.parts) {
 			return true
 		}
-		own, lead := m.message(i), members[0].message(i)
+		own := m.message(i)
+		lead := members[0].message(i)
 		return own.Operation != lead.Operation || own.Bytes != lead.Bytes && own.Operation != "alltoall"
 	})
 }
 
 func overlap(members []*member, i int) bool {
-	latestStart, earliestEnd := members[0].parts[i].StartNS, members[0].parts[i].EndNS
+	latestStart := members[0].parts[i].StartNS
+	earliestEnd := members[0].parts[i].EndNS
 	for _, m := range members {
-		latestStart, earliestEnd = max(latestStart, m.parts[i].StartNS), min(earliestEnd, m.parts[i].EndNS)
+		latestStart = max(latestStart, m.parts[i].StartNS)
+		earliestEnd = min(earliestEnd, m.parts[i].EndNS)
 	}
 	return latestStart <= earliestEnd
 }
@@ -124,7 +128,8 @@ func overlap(members []*member, i int) bool {
 func dropEarlier(members []*member) bool {
 	var latestStart int64
 	for _, m := range members {
-		if latestStart = max(latestStart, m.parts[0].StartNS); !m.OnUnixClock {
+		latestStart = max(latestStart, m.parts[0].StartNS)
+		if !m.OnUnixClock {
 			return false
 		}
 	}
@@ -140,19 +145,23 @@ func (w *Waiting) meet(members []*member, count int) {
 	if count == 0 {
 		return
 	}
-	offsets, differences := make([]int64, len(members)), make([]int64, count)
+	offsets := make([]int64, len(members))
+	differences := make([]int64, count)
 	for n, m := range members {
 		for i := range count {
 			differences[i] = m.parts[i].EndNS - members[0].parts[i].EndNS
 		}
 		slices.Sort(differences)
 		own := w.Ranks[m.Number]
-		offsets[n], own.Matched, own.Peers = differences[count/2], own.Matched+int64(count), max(own.Peers, len(members)-1)
+		offsets[n] = differences[count/2]
+		own.Matched += int64(count)
+		own.Peers = max(own.Peers, len(members)-1)
 	}
 	for i := range count {
 		duration := func(n int) int64 { return members[n].parts[i].EndNS - members[n].parts[i].StartNS }
 		end := func(n int) int64 { return members[n].parts[i].EndNS - offsets[n] }
-		last, isWaitedFor := 0, false
+		last := 0
+		isWaitedFor := false
 		for n := range members {
 			if duration(n) < duration(last) {
 				last = n
@@ -161,12 +170,15 @@ func (w *Waiting) meet(members []*member, count int) {
 		met := w.meetingsOf(members[last].message(i))
 		for n, m := range members {
 			if ns := duration(n) - duration(last) - max(end(n)-end(last), end(last)-end(n)); ns > 0 {
-				own, start := w.Ranks[m.Number], m.parts[i].StartNS
-				own.waits, isWaitedFor = append(own.waits, wait{stretch{start, start + ns}, members[last].Number}), true
+				own := w.Ranks[m.Number]
+				start := m.parts[i].StartNS
+				own.waits = append(own.waits, wait{stretch{start, start + ns}, members[last].Number})
+				isWaitedFor = true
 				met.waitNS[m.Number] += ns
 			}
 		}
-		if met.count++; isWaitedFor {
+		met.count++
+		if isWaitedFor {
 			met.last[members[last].Number]++
 			w.Ranks[members[last].Number].Last++
 		}
@@ -186,7 +198,8 @@ func (w *Waiting) settle(rank *RankWaiting) {
 	var coveredTo int64
 	for _, one := range rank.waits {
 		if ns := one.endNS - max(one.startNS, coveredTo); ns > 0 {
-			rank.WaitNS, coveredTo = rank.WaitNS+ns, one.endNS
+			rank.WaitNS += ns
+			coveredTo = one.endNS
 			w.Ranks[one.forRank].CausedNS += ns
 		}
 	}

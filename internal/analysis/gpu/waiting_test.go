@@ -9,11 +9,13 @@ import (
 
 const ms = 1_000_000
 
-// job has four ranks on clocks of their own. Each step computes, and all leave its allreduce together, 1 ms after the last has come.
+// job has four ranks on clocks of their own. Each step computes, and all leave its allreduce together, 1 ms after the
+// last has come.
 func job(computeNS func(rank, step int) int64, change func(rank int, s *sketch)) *Result {
 	run := &model.Run{}
 	for rank := range 4 {
-		s, now := &sketch{}, int64(rank+1)*1e12
+		s := &sketch{}
+		now := int64(rank+1) * 1e12
 		for step := range 20 {
 			var longest int64
 			for other := range 4 {
@@ -40,14 +42,17 @@ func slowRank2(rank, _ int) int64 {
 
 func TestTheRankThatArrivesLastIsNamedWithItsKernel(t *testing.T) {
 	result := job(slowRank2, func(int, *sketch) {})
-	same(t, result.Collectives, `[{"operation":"allreduce","bytes":2000000,"group_size":4,"calls":80,"total_ns":320000000,"min_ns":1000000,`+
-		`"bus_gb_per_s":0.75,"best_bus_gb_per_s":3,"matched":20,"wait_ns":240000000,"last_rank":2,"last_count":20}]`)
+	same(t, result.Collectives,
+		`[{"operation":"allreduce","bytes":2000000,"group_size":4,"calls":80,"total_ns":320000000,"min_ns":1000000,`+
+			`"bus_gb_per_s":0.75,"best_bus_gb_per_s":3,"matched":20,"wait_ns":240000000,"last_rank":2,"last_count":20}]`)
 	f := result.Straggler()[0]
-	same(t, []any{f.Ranks, f.Summary, result.Waiting.Ranks[0].WaitNS}, `[[2],"rank 2 arrives last at 100% of 20 collectives and costs the others 240 ms",80000000]`)
+	same(t, []any{f.Ranks, f.Summary, result.Waiting.Ranks[0].WaitNS},
+		`[[2],"rank 2 arrives last at 100% of 20 collectives and costs the others 240 ms",80000000]`)
 	if !strings.Contains(f.Fix, "80.0 ms more than its peers in gemm") {
 		t.Error(f.Fix)
 	}
-	if loss := result.Losses(model.Choice{})[0]; loss.ID != exposedCommunication || !strings.Contains(loss.Fix, "waiting for the rank") {
+	if loss := result.Losses(model.Choice{})[0]; loss.ID != exposedCommunication ||
+		!strings.Contains(loss.Fix, "waiting for the rank") {
 		t.Error(loss)
 	}
 }
@@ -74,7 +79,8 @@ func TestSequencesThatDifferAreMatchedOnlyOnACommonClock(t *testing.T) {
 
 func TestAKernelTakesTheSizeOfTheCallThatLaunchedIt(t *testing.T) {
 	var s sketch
-	s.span(model.SpanRCCL, "main", "ncclAllReduce", 0, 10, 0).Message = s.Messages.ID(model.Message{Operation: "allreduce", Bytes: 4096})
+	s.span(model.SpanRCCL, "main", "ncclAllReduce", 0, 10,
+		0).Message = s.Messages.ID(model.Message{Operation: "allreduce", Bytes: 4096})
 	s.launch("main", 5, "ncclDevKernel_Generic(ncclDevComm*)", 20, 30)
 	s.launch("main", 15, "ncclDevKernel_Generic(ncclDevComm*)", 40, 50)
 	same(t, Summarise(&s.Activity, "").Messages, `[{"operation":"allreduce","group":"","group_size":0,"bytes":4096},`+

@@ -15,13 +15,16 @@ import (
 // absence blames the ranks that are waited for, and wait for nobody. Stuck ones among them come second.
 func (g *graph) absence(amongStuck bool) *finding.Finding {
 	isAtFault := func(s *spot) bool {
-		return g.stuck[s.position] == amongStuck && !slices.ContainsFunc(g.facing[s.position], func(o *obstacle) bool { return len(o.blockers) > 0 })
+		return g.stuck[s.position] == amongStuck && !slices.ContainsFunc(g.facing[s.position], func(o *obstacle) bool {
+			return len(o.blockers) > 0
+		})
 	}
 	var chief *obstacle
 	var culprits []int
 	for _, o := range g.obstacles {
 		if blockers := g.among(o.blockers, isAtFault); len(blockers) > 0 {
-			if culprits = append(culprits, blockers...); chief == nil || len(o.waiters) > len(chief.waiters) {
+			culprits = append(culprits, blockers...)
+			if chief == nil || len(o.waiters) > len(chief.waiters) {
 				chief = o
 			}
 		}
@@ -51,7 +54,8 @@ func (g *graph) absence(amongStuck bool) *finding.Finding {
 
 func (g *graph) absenceText(o *obstacle, named []cluster) string {
 	waiters := g.clusterBy(o.waiters, (*spot).callText)[0]
-	call, omission := waiters.text, "never entered it and "
+	call := waiters.text
+	omission := "never entered it and "
 	switch waiter := g.spots[waiters.positions[0]]; {
 	case o.kind == message, o.kind == anyMessage:
 		omission = byCount(named[0].positions, "has", "have") + " not sent the message and "
@@ -66,7 +70,8 @@ func (g *graph) absenceText(o *obstacle, named []cluster) string {
 	if rest, isPresent := strings.CutPrefix(state, "is "); isPresent {
 		state = byCount(named[0].positions, "is ", "are ") + rest
 	}
-	text := fmt.Sprintf("%s in %s; %s %s%s", g.haveWaited(waiters.positions), call, words.Ranks(g.numbers(named[0].positions)), omission, state)
+	text := fmt.Sprintf("%s in %s; %s %s%s", g.haveWaited(waiters.positions), call,
+		words.Ranks(g.numbers(named[0].positions)), omission, state)
 	if len(named) > 1 {
 		text += fmt.Sprintf("; missing too: %s", words.Ranks(g.numbers(outsideLargest(named))))
 	}
@@ -93,9 +98,15 @@ func (g *graph) whereabouts(s *spot) string {
 func (g *graph) absenceCure(s *spot) string {
 	switch {
 	case g.hasLeft(s) && (s.Exit == nil || s.Exit.Failed()):
-		return fmt.Sprintf("Read what rank %d printed last. `srun --kill-on-bad-exit` ends a job when a rank fails, instead of leaving it to hang.", s.Rank.Rank)
+		return fmt.Sprintf(
+			"Read what rank %d printed last. `srun --kill-on-bad-exit` ends a job when a rank fails, "+
+				"instead of leaving it to hang.", s.Rank.Rank)
 	case g.hasLeft(s) || s.call.Class == model.ClassFinalize:
-		return fmt.Sprintf("Rank %d finished without making that call: look for an early return, or for a loop whose length differs between ranks.", s.Rank.Rank)
+		return fmt.Sprintf(
+			"Rank %d finished without making that call: look for an early return, "+
+				"or for a loop whose length differs between ranks.", s.Rank.Rank)
 	}
-	return fmt.Sprintf("Find out why rank %d does not go on; the others only wait. If it is meant to take this long, raise --hang-after.", s.Rank.Rank)
+	return fmt.Sprintf(
+		"Find out why rank %d does not go on; the others only wait. If it is meant to take this long, raise --hang-after.",
+		s.Rank.Rank)
 }

@@ -34,7 +34,9 @@ func (g *graph) connect(s *spot) {
 		g.connectOnGPU(s)
 	}
 	if len(g.facing[s.position]) == 0 {
-		g.face(s, obstacleKey{kind: unknown}, func() []int { return g.where(func(other *spot) bool { return !g.stuck[other.position] }) })
+		g.face(s, obstacleKey{kind: unknown}, func() []int {
+			return g.where(func(other *spot) bool { return !g.stuck[other.position] })
+		})
 	}
 }
 
@@ -43,25 +45,31 @@ func (g *graph) outstanding(s *spot) []model.Part {
 	if len(s.call.Awaits) < 2 {
 		return s.call.Awaits
 	}
-	own, awaited := g.pasts[s.position], map[channel]int{}
+	own := g.pasts[s.position]
+	awaited := map[channel]int{}
 	return slices.DeleteFunc(slices.Clone(s.call.Awaits), func(part model.Part) bool {
 		peer := g.peerOf(s, part)
-		if part.Kind == model.Joined || peer == model.None || part.Tag == model.None || !own.isWhole || !g.pasts[peer].isWhole {
+		if part.Kind == model.Joined || peer == model.None || part.Tag == model.None || !own.isWhole ||
+			!g.pasts[peer].isWhole {
 			return false
 		}
-		c, other := g.channelOf(s, part), g.spots[peer]
+		c := g.channelOf(s, part)
+		other := g.spots[peer]
 		if part.Kind == model.Received {
 			awaited[c]++
 			return g.pasts[peer].sent[c] >= own.received[c]+awaited[c]
 		}
-		isAwaited := slices.ContainsFunc(other.call.Awaits, func(p model.Part) bool { return p.Kind == model.Received && g.channelOf(other, p) == c })
+		isAwaited := slices.ContainsFunc(other.call.Awaits, func(p model.Part) bool {
+			return p.Kind == model.Received && g.channelOf(other, p) == c
+		})
 		// A blocking call's own send is not in the timeline yet.
 		return isAwaited || s.call.Class == model.ClassCompletion && g.pasts[peer].received[c] >= own.sent[c]
 	})
 }
 
 func (g *graph) connectPart(s *spot, part model.Part) {
-	comm, peer := s.Comms[part.Comm], g.peerOf(s, part)
+	comm := s.Comms[part.Comm]
+	peer := g.peerOf(s, part)
 	only := func() []int { return []int{peer} }
 	switch {
 	case part.Kind == model.Joined && len(g.directory.All(comm)) > 0:
@@ -83,14 +91,17 @@ func (g *graph) connectPart(s *spot, part model.Part) {
 
 func (g *graph) faceCollective(s *spot, comm model.Comm, sequence int64) *obstacle {
 	return g.face(s, obstacleKey{kind: collective, comm: comm.ID, sequence: sequence}, func() []int {
-		return g.among(g.directory.All(comm), func(other *spot) bool { return g.progressOn(other, comm.ID).Entered <= sequence })
+		return g.among(g.directory.All(comm), func(other *spot) bool {
+			return g.progressOn(other, comm.ID).Entered <= sequence
+		})
 	})
 }
 
 // connectOnGPU looks for a collective of RCCL that the rank has queued, and another member has not.
 func (g *graph) connectOnGPU(s *spot) {
 	for _, index := range slices.Sorted(maps.Keys(s.Progress)) {
-		comm, own := s.Comms[index], s.Progress[index]
+		comm := s.Comms[index]
+		own := s.Progress[index]
 		if total := s.Totals[own.Last]; total == nil || total.Class != model.ClassRCCL || len(g.directory.All(comm)) == 0 {
 			continue
 		}
@@ -120,7 +131,8 @@ const lookBack = 1 << 16
 
 // callsOn names a rank's collectives on a communicator by their sequence number, as far as they are known and near one.
 func (g *graph) callsOn(s *spot, comm uint64, near int64) map[int64]string {
-	names, index := map[int64]string{}, g.indexOn(s, comm)
+	names := map[int64]string{}
+	index := g.indexOn(s, comm)
 	add := func(sequence int64, id model.CallID) {
 		if sequence >= max(0, near-lookBack) && sequence <= near && s.Totals[id] != nil {
 			names[sequence] = s.Totals[id].Name

@@ -25,16 +25,20 @@ func (scene *Scene) Find(afterNS int64) []finding.Finding {
 	}
 	var f *finding.Finding
 	for _, explain := range []func() *finding.Finding{
-		g.mismatch, func() *finding.Finding { return g.absence(false) }, g.deadlock, func() *finding.Finding { return g.absence(true) },
+		g.mismatch, func() *finding.Finding {
+			return g.absence(false)
+		}, g.deadlock, func() *finding.Finding { return g.absence(true) },
 	} {
-		if f = explain(); f != nil {
+		f = explain()
+		if f != nil {
 			break
 		}
 	}
 	if f == nil {
 		f = g.standstill(stuck)
 	}
-	f.ID, f.Severity = finding.Hang, finding.Error
+	f.ID = finding.Hang
+	f.Severity = finding.Error
 	for _, c := range g.clusterBy(stuck, g.waitText) {
 		f.Evidence = append(f.Evidence, g.haveWaited(c.positions)+" in "+c.text)
 	}
@@ -85,7 +89,8 @@ func (g *graph) deadlock() *finding.Finding {
 	const mostShown = 4
 	var steps []string
 	for i, position := range cycle[:min(len(cycle), mostShown)] {
-		s, next := g.spots[position], g.spots[cycle[(i+1)%len(cycle)]]
+		s := g.spots[position]
+		next := g.spots[cycle[(i+1)%len(cycle)]]
 		steps = append(steps, fmt.Sprintf("rank %d in %s for rank %d", s.Rank.Rank, s.callText(), next.Rank.Rank))
 	}
 	if len(cycle) > mostShown {
@@ -93,8 +98,10 @@ func (g *graph) deadlock() *finding.Finding {
 	}
 	positions := slices.Sorted(slices.Values(cycle))
 	f := &finding.Finding{
-		Summary: fmt.Sprintf("%s in a cycle: %s", g.haveWaited(positions), strings.Join(steps, ", ")), Ranks: g.numbers(positions),
-		Fix: "Each waits for the next to go on. Change the order on one of them, or use MPI_Sendrecv or non-blocking calls; check that tags and communicators agree.",
+		Summary: fmt.Sprintf("%s in a cycle: %s", g.haveWaited(positions), strings.Join(steps, ", ")),
+		Ranks:   g.numbers(positions),
+		Fix: "Each waits for the next to go on. Change the order on one of them, " +
+			"or use MPI_Sendrecv or non-blocking calls; check that tags and communicators agree.",
 	}
 	if !slices.ContainsFunc(cycle, func(position int) bool { _, is := g.spots[position].collective(); return !is }) {
 		f.Fix = "These collectives are on different communicators. Ranks that share several must use them in the same order."
@@ -105,7 +112,9 @@ func (g *graph) deadlock() *finding.Finding {
 // standstill is the finding where no rank is known to be missing.
 func (g *graph) standstill(stuck []int) *finding.Finding {
 	places := g.clusterBy(stuck, (*spot).place)
-	if len(places) > 1 && len(g.among(stuck, func(s *spot) bool { return s.isInPython() && len(s.call.Awaits) == 0 })) == len(stuck) {
+	if len(places) > 1 && len(g.among(stuck, func(s *spot) bool {
+		return s.isInPython() && len(s.call.Awaits) == 0
+	})) == len(stuck) {
 		return &finding.Finding{
 			Summary: fmt.Sprintf("%s in different calls: %s", g.haveWaited(stuck), g.contrast(places)),
 			Fix:     mismatchCure + places[1].text + ".", Ranks: g.numbers(outsideLargest(places)),
@@ -113,8 +122,11 @@ func (g *graph) standstill(stuck []int) *finding.Finding {
 	}
 	calls := g.clusterBy(stuck, (*spot).callText)
 	return &finding.Finding{
-		Summary: fmt.Sprintf("%s in %s, and no recorded rank is missing from it", g.haveWaited(calls[0].positions), calls[0].text),
-		Fix: "Check that all ranks pass the same sizes and types, and that all were started. Then suspect the network or a GPU: " +
-			"`rankprof doctor` checks the set-up, and NCCL_DEBUG=INFO shows RCCL's connections. If the call is only slow, raise --hang-after.",
+		Summary: fmt.Sprintf("%s in %s, and no recorded rank is missing from it", g.haveWaited(calls[0].positions),
+			calls[0].text),
+		Fix: "Check that all ranks pass the same sizes and types, and that all were started. " +
+			"Then suspect the network or a GPU: " +
+			"`rankprof doctor` checks the set-up, and NCCL_DEBUG=INFO shows RCCL's connections. " +
+			"If the call is only slow, raise --hang-after.",
 	}
 }

@@ -53,7 +53,8 @@ func newGraph(scene *Scene, leastNS int64) *graph {
 	g := &graph{
 		Scene: scene, pasts: make([]past, count), stuck: make([]bool, count), moving: make([]bool, count),
 		slowest: map[uint64]int64{},
-		byKey:   map[obstacleKey]*obstacle{}, facing: make([][]*obstacle, count), indexes: make([]map[uint64]model.CommIndex, count),
+		byKey:   map[obstacleKey]*obstacle{}, facing: make([][]*obstacle, count),
+		indexes: make([]map[uint64]model.CommIndex, count),
 	}
 	wanted := map[channel]bool{}
 	for _, s := range scene.spots {
@@ -65,13 +66,17 @@ func newGraph(scene *Scene, leastNS int64) *graph {
 	}
 	parallel.Each(count, func(position int) {
 		s := scene.spots[position]
-		if g.pasts[position] = scene.pastOf(s, wanted); !scene.hasLeft(s) {
-			g.moving[position] = g.pasts[position].quietNS < leastNS || s.dependsOnOthers && s.call.NS < leastNS && !s.isPolling() && !s.waitsForGPU()
+		g.pasts[position] = scene.pastOf(s, wanted)
+		if !scene.hasLeft(s) {
+			g.moving[position] = g.pasts[position].quietNS < leastNS ||
+				s.dependsOnOthers && s.call.NS < leastNS && !s.isPolling() && !s.waitsForGPU()
 			g.stuck[position] = s.dependsOnOthers && !g.moving[position] && s.call.NS >= leastNS
 		}
 	})
 	// MPI_Finalize is where a rank that skipped a call ends up, so it is a cause before it is a wait.
-	if slices.ContainsFunc(scene.spots, func(s *spot) bool { return g.stuck[s.position] && s.call.Class != model.ClassFinalize }) {
+	if slices.ContainsFunc(scene.spots, func(s *spot) bool {
+		return g.stuck[s.position] && s.call.Class != model.ClassFinalize
+	}) {
 		for _, s := range scene.spots {
 			g.stuck[s.position] = g.stuck[s.position] && s.call.Class != model.ClassFinalize
 		}
@@ -114,7 +119,8 @@ func (g *graph) face(s *spot, key obstacleKey, blockers func() []int) *obstacle 
 	o := g.byKey[key]
 	if o == nil {
 		o = &obstacle{obstacleKey: key, name: s.call.Name, blockers: blockers()}
-		g.byKey[key], g.obstacles = o, append(g.obstacles, o)
+		g.byKey[key] = o
+		g.obstacles = append(g.obstacles, o)
 	}
 	if !slices.Contains(g.facing[s.position], o) {
 		o.waiters, g.facing[s.position] = append(o.waiters, s.position), append(g.facing[s.position], o)
@@ -168,7 +174,8 @@ func (g *graph) excuse() {
 		for _, o := range blocks[queue[0]] {
 			for i := 0; !cleared[o] && i < len(o.waiters); i++ {
 				if waiter := o.waiters[i]; g.stuck[waiter] {
-					g.stuck[waiter], queue = false, append(queue, waiter)
+					g.stuck[waiter] = false
+					queue = append(queue, waiter)
 				}
 			}
 			cleared[o] = true
@@ -183,13 +190,15 @@ func (g *graph) excuse() {
 // cycle returns ranks of which each waits for the next, and the last for the first; nil if there are none.
 func (g *graph) cycle() []int {
 	var path []int
-	places, exhausted := map[int]int{}, map[*obstacle]bool{}
+	places := map[int]int{}
+	exhausted := map[*obstacle]bool{}
 	var visit func(position int) []int
 	visit = func(position int) []int {
 		if place, seen := places[position]; seen {
 			return path[min(place, len(path)):]
 		}
-		places[position], path = len(path), append(path, position)
+		places[position] = len(path)
+		path = append(path, position)
 		for _, o := range g.facing[position] {
 			for i := 0; !exhausted[o] && i < len(o.blockers); i++ {
 				if next := o.blockers[i]; g.stuck[next] && (next != position || o.kind != anyMessage) {
@@ -200,7 +209,8 @@ func (g *graph) cycle() []int {
 			}
 			exhausted[o] = true
 		}
-		places[position], path = len(g.spots), path[:len(path)-1]
+		places[position] = len(g.spots)
+		path = path[:len(path)-1]
 		return nil
 	}
 	for position, stuck := range g.stuck {

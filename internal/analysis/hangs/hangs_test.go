@@ -23,9 +23,11 @@ func world(size int) (ranks []*model.Rank) {
 	for number := range size {
 		ranks = append(ranks, &model.Rank{
 			Rank: number, Probed: true, LastSeenNS: now, World: &model.World{Rank: number, Size: size},
-			Comms: map[model.CommIndex]model.Comm{1: {ID: 9, Size: size, Rank: number}}, Progress: map[model.CommIndex]model.Progress{1: {Entered: 811}},
+			Comms:    map[model.CommIndex]model.Comm{1: {ID: 9, Size: size, Rank: number}},
+			Progress: map[model.CommIndex]model.Progress{1: {Entered: 811}},
 			Totals: map[model.CallID]*model.Total{
-				allreduce: {Name: "MPI_Allreduce", Class: model.ClassSynchronising}, bcast: {Name: "MPI_Bcast", Class: model.ClassCollective},
+				allreduce: {Name: "MPI_Allreduce", Class: model.ClassSynchronising},
+				bcast:     {Name: "MPI_Bcast", Class: model.ClassCollective},
 			},
 		})
 	}
@@ -43,20 +45,27 @@ func enter(rank *model.Rank, call model.CallID, root int32) {
 
 func receive(rank *model.Rank, from int) {
 	rank.Unfinished = []model.Unfinished{{
-		Name: "MPI_Recv", Class: model.ClassPointToPoint, NS: 94 * second, Awaits: []model.Part{{Kind: model.Received, Comm: 1, Peer: int32(from)}},
+		Name: "MPI_Recv", Class: model.ClassPointToPoint, NS: 94 * second,
+		Awaits: []model.Part{{Kind: model.Received, Comm: 1, Peer: int32(from)}},
 	}}
 }
 
 func sitIn(rank *model.Rank, frames ...*model.Frame) {
 	rank.Stacks = &model.Stacks{
-		Threads: []model.SampledThread{{PID: 1, TID: 1, Latest: &model.Stack{Frames: frames}, Blocked: true, SinceNS: now - 94*second}},
+		Threads: []model.SampledThread{
+			{PID: 1, TID: 1, Latest: &model.Stack{Frames: frames}, Blocked: true, SinceNS: now - 94*second},
+		},
 		Samples: func(func(*model.Sample)) error { return nil },
 	}
 }
 
 func inPython(rank *model.Rank, collective string, line int) {
-	rank.World, rank.Totals = nil, nil
-	sitIn(rank, &model.Frame{Function: collective, File: "/e/lib/python3.12/site-packages/torch/distributed/distributed_c10d.py", Line: 9, Python: true},
+	rank.World = nil
+	rank.Totals = nil
+	sitIn(rank, &model.Frame{
+		Function: collective, File: "/e/lib/python3.12/site-packages/torch/distributed/distributed_c10d.py", Line: 9,
+		Python: true,
+	},
 		&model.Frame{Function: "step", File: "/home/train.py", Line: line, Python: true})
 }
 
@@ -71,16 +80,22 @@ func TestKindsOfHang(t *testing.T) {
 		ranks   []int
 	}{
 		"missing": {func(r *model.Rank, _ []*model.Rank) {
-			sitIn(r, &model.Frame{Function: "read", Library: "/lib/libc.so.6"}, &model.Frame{Function: "read_input", File: "src/io.c", Line: 40, Library: "/app"})
-		}, "ranks 0-2 have waited 94 s in MPI_Allreduce #812; rank 3 never entered it and is in read_input (io.c:40)", []int{3}},
-		"crashed": {func(r *model.Rank, _ []*model.Rank) { r.Exit = &model.Exit{Signal: "SIGSEGV"} }, "rank 3 never entered it and died of SIGSEGV", []int{3}},
+			sitIn(r, &model.Frame{Function: "read", Library: "/lib/libc.so.6"},
+				&model.Frame{Function: "read_input", File: "src/io.c", Line: 40, Library: "/app"})
+		}, "ranks 0-2 have waited 94 s in MPI_Allreduce #812; rank 3 never entered it and is in read_input (io.c:40)",
+			[]int{3}},
+		"crashed": {func(r *model.Rank, _ []*model.Rank) {
+			r.Exit = &model.Exit{Signal: "SIGSEGV"}
+		}, "rank 3 never entered it and died of SIGSEGV", []int{3}},
 		"node lost in an earlier call": {func(r *model.Rank, _ []*model.Rank) {
 			receive(r, 0)
 			r.LastSeenNS -= 94 * second
 		}, "rank 3 never entered it and fell silent", []int{3}},
 		"crashed in an earlier call": {func(r *model.Rank, _ []*model.Rank) {
 			receive(r, 0)
-			r.Exit, r.Unfinished[0].NS, r.LastSeenNS = &model.Exit{Signal: "SIGBUS"}, 1000, now-5*second
+			r.Exit = &model.Exit{Signal: "SIGBUS"}
+			r.Unfinished[0].NS = 1000
+			r.LastSeenNS = now - 5*second
 		}, "rank 3 never entered it and died of SIGBUS", []int{3}},
 		"left a broadcast early": {func(r *model.Rank, _ []*model.Rank) {
 			r.Events = func(visit func(*model.Event)) error {
@@ -97,9 +112,12 @@ func TestKindsOfHang(t *testing.T) {
 			}
 		}, "is MPI_Bcast with root 0 on ranks 0-2, but MPI_Bcast with root 1 on rank 3", []int{3}},
 		"receives from one in the collective": {
-			func(r *model.Rank, _ []*model.Rank) { receive(r, 1) }, "rank 3 in MPI_Recv for rank 1, rank 1 in MPI_Allreduce #812 for rank 3", []int{1, 3},
+			func(r *model.Rank, _ []*model.Rank) { receive(r, 1) },
+			"rank 3 in MPI_Recv for rank 1, rank 1 in MPI_Allreduce #812 for rank 3", []int{1, 3},
 		},
-		"all there": {func(r *model.Rank, _ []*model.Rank) { enter(r, allreduce, model.None) }, "ranks 0-3 have waited 94 s in MPI_Allreduce #812, and no", nil},
+		"all there": {func(r *model.Rank, _ []*model.Rank) {
+			enter(r, allreduce, model.None)
+		}, "ranks 0-3 have waited 94 s in MPI_Allreduce #812, and no", nil},
 		"different lines of Python": {func(r *model.Rank, others []*model.Rank) {
 			for _, other := range others {
 				other.Unfinished = nil
@@ -117,7 +135,8 @@ func TestKindsOfHang(t *testing.T) {
 			enter(rank, allreduce, model.None)
 		}
 		c.last(ranks[3], ranks[:3:3])
-		if f := hangOf(ranks); !strings.Contains(f.Summary, c.summary) || (f.ID == "") != (c.summary == "") || !slices.Equal(f.Ranks, c.ranks) {
+		if f := hangOf(ranks); !strings.Contains(f.Summary, c.summary) || (f.ID == "") != (c.summary == "") ||
+			!slices.Equal(f.Ranks, c.ranks) {
 			t.Errorf("%s: got %+v", name, f)
 		}
 	}
@@ -126,7 +145,8 @@ func TestKindsOfHang(t *testing.T) {
 func TestReceivesLeadToTheirEndsOrToACycle(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(2, 9).Draw(t, "size")
-		ranks, sources := world(size), rapid.SliceOfN(rapid.IntRange(model.None, size-1), size, size).Draw(t, "sources")
+		ranks := world(size)
+		sources := rapid.SliceOfN(rapid.IntRange(model.None, size-1), size, size).Draw(t, "sources")
 		var ends []int
 		for number, source := range sources {
 			if source != model.None {
@@ -146,7 +166,8 @@ func TestReceivesLeadToTheirEndsOrToACycle(t *testing.T) {
 		for _, number := range f.Ranks {
 			awaited = append(awaited, sources[number])
 		}
-		if slices.Sort(awaited); len(awaited) == 0 || !slices.Equal(awaited, f.Ranks) {
+		slices.Sort(awaited)
+		if len(awaited) == 0 || !slices.Equal(awaited, f.Ranks) {
 			t.Fatalf("no cycle: %+v", f)
 		}
 	})

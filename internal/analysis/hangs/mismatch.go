@@ -11,7 +11,8 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 )
 
-const mismatchCure = "All members of a communicator must make the same collectives in the same order. Look for a condition on the rank, or on its data, around "
+const mismatchCure = "All members of a communicator must make the same collectives in the same order. " +
+	"Look for a condition on the rank, or on its data, around "
 
 // mismatch looks for a collective that is one call on some members and another on others.
 func (g *graph) mismatch() *finding.Finding {
@@ -24,13 +25,15 @@ func (g *graph) mismatch() *finding.Finding {
 		all := g.directory.All(model.Comm{ID: o.comm})
 		sequence, versions := g.firstDisagreement(o, all)
 		if len(versions) < 2 {
-			sequence, versions = o.sequence, g.clusterBy(o.waiters, (*spot).callAndRoot)
+			sequence = o.sequence
+			versions = g.clusterBy(o.waiters, (*spot).callAndRoot)
 		}
 		if len(versions) > 1 {
 			waiters := g.among(all, func(s *spot) bool { return g.stuck[s.position] })
 			return &finding.Finding{
-				Summary: fmt.Sprintf("%s in mismatched collectives: #%d is %s", g.haveWaited(waiters), sequence+1, g.contrast(versions)),
-				Fix:     mismatchCure + versions[1].text + ".", Ranks: g.numbers(outsideLargest(versions)),
+				Summary: fmt.Sprintf("%s in mismatched collectives: #%d is %s", g.haveWaited(waiters), sequence+1,
+					g.contrast(versions)),
+				Fix: mismatchCure + versions[1].text + ".", Ranks: g.numbers(outsideLargest(versions)),
 			}
 		}
 	}
@@ -68,7 +71,10 @@ func (g *graph) firstDisagreement(o *obstacle, all []int) (sequence int64, versi
 	}
 	for _, sequence := range slices.Sorted(maps.Keys(calls[points[0].positions[0]])) {
 		usual := calls[points[0].positions[0]][sequence]
-		if slices.ContainsFunc(points, func(p cluster) bool { name := calls[p.positions[0]][sequence]; return name != "" && name != usual }) {
+		if slices.ContainsFunc(points, func(p cluster) bool {
+			name := calls[p.positions[0]][sequence]
+			return name != "" && name != usual
+		}) {
 			known := g.among(all, func(s *spot) bool { return calls[s.position][sequence] != "" })
 			return sequence, g.clusterBy(known, func(s *spot) string { return calls[s.position][sequence] })
 		}

@@ -43,7 +43,8 @@ func (scene *Scene) pastOf(s *spot, wanted map[channel]bool) past {
 			note(e.StartNS + e.DurationNS)
 		}
 		for _, part := range parts {
-			if p.isWhole = p.isWhole && part.Kind != model.Gap; len(wanted) == 0 {
+			p.isWhole = p.isWhole && part.Kind != model.Gap
+			if len(wanted) == 0 {
 				continue
 			}
 			if c := scene.channelOf(s, part); wanted[c] && part.Kind == model.Sent {

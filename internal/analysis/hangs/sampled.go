@@ -43,7 +43,8 @@ func (s *spot) eachStay(visit func(stay)) {
 		if current.stack == nil {
 			current.startNS = sample.UnixNS
 		}
-		current.stack, current.endNS = sample.Stack, sample.UnixNS+sample.Count*s.Stacks.PeriodNS
+		current.stack = sample.Stack
+		current.endNS = sample.UnixNS + sample.Count*s.Stacks.PeriodNS
 	})
 	if current.stack != nil {
 		visit(current)
@@ -57,13 +58,15 @@ func (s *spot) enteredNS() int64 {
 		return sinceNS
 	}
 	var last stay
-	if s.eachStay(func(st stay) { last = st }); onSameLines(last.stack, s.stack) && last.endNS >= sinceNS-flushLagNS {
+	s.eachStay(func(st stay) { last = st })
+	if onSameLines(last.stack, s.stack) && last.endNS >= sinceNS-flushLagNS {
 		return min(sinceNS, last.startNS)
 	}
 	return sinceNS
 }
 
-// goBackToTimeOut places a failed rank in the long collective that it left just before: gloo's time-out is an exception.
+// goBackToTimeOut places a failed rank in the long collective that it left just before: gloo's time-out is an
+// exception.
 func (s *spot) goBackToTimeOut() {
 	const longNS, exitTakesNS = 2e9, 10e9
 	var last stay
@@ -73,7 +76,9 @@ func (s *spot) goBackToTimeOut() {
 		}
 	})
 	if last.endNS-last.startNS >= longNS && last.endNS >= s.LastSeenNS-exitTakesNS {
-		s.stack, s.call.NS, s.dependsOnOthers = last.stack, last.endNS-last.startNS, true
+		s.stack = last.stack
+		s.call.NS = last.endNS - last.startNS
+		s.dependsOnOthers = true
 		s.activity, s.call.Name = frames.Classify(last.stack)
 	}
 }

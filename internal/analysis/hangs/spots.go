@@ -36,7 +36,9 @@ type spot struct {
 // Look finds the ranks' places. It reads samples only of ranks that wait in a call which the probe does not see.
 func Look(ranks []*model.Rank) *Scene {
 	scene := &Scene{spots: make([]*spot, len(ranks)), directory: members.Of(ranks)}
-	parallel.Each(len(ranks), func(position int) { scene.spots[position] = spotOf(ranks[position], position, len(ranks) > 1) })
+	parallel.Each(len(ranks), func(position int) {
+		scene.spots[position] = spotOf(ranks[position], position, len(ranks) > 1)
+	})
 	for _, rank := range ranks {
 		scene.latestNS = max(scene.latestNS, rank.LastSeenNS)
 	}
@@ -54,8 +56,11 @@ func spotOf(rank *model.Rank, position int, hasCompany bool) *spot {
 	}
 	switch {
 	case len(rank.Unfinished) > 0 && !s.isPassingOnGPU():
-		s.call = rank.Unfinished[max(0, slices.IndexFunc(rank.Unfinished, func(u model.Unfinished) bool { return u.Class.IsCommunication() }))]
-		s.dependsOnOthers = s.call.Class.IsMPI() && (s.call.Class != model.ClassIO || len(s.call.Awaits) > 0) || s.call.Class == model.ClassRCCL
+		s.call = rank.Unfinished[max(0, slices.IndexFunc(rank.Unfinished, func(u model.Unfinished) bool {
+			return u.Class.IsCommunication()
+		}))]
+		s.dependsOnOthers = s.call.Class.IsMPI() && (s.call.Class != model.ClassIO || len(s.call.Awaits) > 0) ||
+			s.call.Class == model.ClassRCCL
 	case s.activity == frames.InMPI && rank.Probed:
 		s.call.Name = "" // the stack is older than the probe's word
 	case s.call.Name != "":
@@ -71,9 +76,11 @@ func spotOf(rank *model.Rank, position int, hasCompany bool) *spot {
 	return s
 }
 
-// isPassingOnGPU reports whether the stack shows a wait while the probe has caught only a brief call, such as a watchdog's query.
+// isPassingOnGPU reports whether the stack shows a wait while the probe has caught only a brief call, such as a
+// watchdog's query.
 func (s *spot) isPassingOnGPU() bool {
-	return s.call.Name != "" && s.activity != frames.InMPI && s.Unfinished[0].Class == model.ClassHIP && s.Unfinished[0].NS < 1e9
+	return s.call.Name != "" && s.activity != frames.InMPI && s.Unfinished[0].Class == model.ClassHIP &&
+		s.Unfinished[0].NS < 1e9
 }
 
 func (s *spot) waitsForGPU() bool {

@@ -10,9 +10,11 @@ import (
 // Describe fills in the place of the rank at a position, and returns it in words.
 func (scene *Scene) Describe(position int, status *model.RankStatus) string {
 	s := scene.spots[position]
-	status.Peers, status.Stack = []int{}, []string{}
+	status.Peers = []int{}
+	status.Stack = []string{}
 	if s.call.Name != "" {
-		status.InCall, status.ForNS = &s.call.Name, &s.call.NS
+		status.InCall = &s.call.Name
+		status.ForNS = &s.call.NS
 	}
 	if part, is := s.collective(); is {
 		status.Collective = new(part.Sequence + 1)
@@ -45,7 +47,8 @@ func (scene *Scene) clusterBy(positions []int, textOf func(*spot) string) []clus
 	for _, position := range positions {
 		text := textOf(scene.spots[position])
 		if _, known := indexes[text]; !known {
-			indexes[text], clusters = len(clusters), append(clusters, cluster{text: text})
+			indexes[text] = len(clusters)
+			clusters = append(clusters, cluster{text: text})
 		}
 		clusters[indexes[text]].positions = append(clusters[indexes[text]].positions, position)
 	}

@@ -24,7 +24,8 @@ func Of(ranks []*model.Rank) *Directory {
 			}
 			key := seat{comm.ID, comm.Rank}
 			if other, taken := d.seats[key]; !taken {
-				d.seats[key], d.lists[comm.ID] = int32(position), append(d.lists[comm.ID], position)
+				d.seats[key] = int32(position)
+				d.lists[comm.ID] = append(d.lists[comm.ID], position)
 			} else if other != int32(position) {
 				d.seats[key] = model.None // two jobs in one launch
 			}

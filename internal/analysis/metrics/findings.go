@@ -31,7 +31,8 @@ type tally struct {
 }
 
 func (t *tally) add(count int, ranks []int, evidence string) {
-	if t.count += count; len(t.evidence) < maxEvidence {
+	t.count += count
+	if len(t.evidence) < maxEvidence {
 		t.evidence = append(t.evidence, words.Ranks(ranks)+": "+evidence)
 	}
 	if len(t.ranks) == 0 || t.ranks[len(t.ranks)-1] != ranks[len(ranks)-1] {
@@ -43,7 +44,12 @@ func (t *tally) finding(id finding.ID, severity finding.Severity, summary, fix s
 	if t.count == 0 {
 		return nil
 	}
-	return []finding.Finding{{ID: id, Severity: severity, Summary: summary, Fix: fix, Evidence: t.evidence, Ranks: slices.Sorted(slices.Values(t.ranks))}}
+	return []finding.Finding{
+		{
+			ID: id, Severity: severity, Summary: summary, Fix: fix, Evidence: t.evidence,
+			Ranks: slices.Sorted(slices.Values(t.ranks)),
+		},
+	}
 }
 
 func (t *totals) noteTroubles(s *share) {
@@ -56,11 +62,13 @@ func (t *totals) noteTroubles(s *share) {
 			t.differing.add(count, s.ranks, fmt.Sprintf("%d of %s", count, name(id)))
 		}
 	}
-	doubted, present := 0, 0
+	doubted := 0
+	present := 0
 	for id, doubt := range s.doubts {
 		if doubt != "" {
 			t.doubted.add(1, s.ranks, fmt.Sprintf("in %s, %s", name(id), doubt))
-			doubted, s.sums[id].doubted = doubted+1, true
+			doubted++
+			s.sums[id].doubted = true
 		}
 		present += min(1, s.sums[id].figures[duration].dispatches)
 	}
@@ -87,20 +95,26 @@ func (t *totals) findings(run *model.Run) []finding.Finding {
 	for _, f := range t.failures {
 		unread.add(1, []int{f.rank.Rank}, f.err.Error())
 	}
-	differ, fix := "between passes", "Make the program launch the same kernels each time: fix seeds and iteration counts, and turn autotuning off. Or choose a steady kernel with --kernel."
+	differ := "between passes"
+	fix := "Make the program launch the same kernels each time: fix seeds and iteration counts, " +
+		"and turn autotuning off. Or choose a steady kernel with --kernel."
 	if run.Counters.Spread != nil {
-		differ, fix = "between the ranks that shared the passes", "--spread needs ranks that launch the same kernels on the same grids; run without it."
+		differ = "between the ranks that shared the passes"
+		fix = "--spread needs ranks that launch the same kernels on the same grids; run without it."
 	}
 	list := slices.Concat(
-		unread.finding(finding.DamagedInput, finding.Warning, "Some counters could not be read, so metrics lack them.", "Report again on the files as the profiler wrote them, once it has finished."),
+		unread.finding(finding.DamagedInput, finding.Warning, "Some counters could not be read, so metrics lack them.",
+			"Report again on the files as the profiler wrote them, once it has finished."),
 		t.doubted.finding(finding.DamagedInput, finding.Warning,
 			"Some counters cannot be true, so the metrics are not to be trusted, and the kernels concerned get no verdict.",
 			"Collect them again, with no other process on the GPU and a profiler from the program's own ROCm."),
 		t.differing.finding(DispatchesDiffer, finding.Warning,
-			fmt.Sprintf("%d of %d dispatches differ %s; each metric covers only the dispatches that have all its counters.", t.differing.count, t.dispatches, differ), fix),
+			fmt.Sprintf("%d of %d dispatches differ %s; each metric covers only the dispatches that have all its counters.",
+				t.differing.count, t.dispatches, differ), fix),
 		t.missingCounters(run.Counters),
 		t.unsupported.finding(UnknownGPU, finding.Info,
-			"Metrics are defined for "+strings.Join(counters.Architectures, ", ")+" only, so this GPU's counters are given as recorded.", "See them with `report --panel counters`."),
+			"Metrics are defined for "+strings.Join(counters.Architectures, ", ")+
+				" only, so this GPU's counters are given as recorded.", "See them with `report --panel counters`."),
 		t.undescribed.finding(UnknownGPU, finding.Info,
 			"The recording does not give the GPU's size or clock, so peaks and the metrics that need them are unknown.",
 			"Keep rocprofv3's *_agent_info.csv, or rocprof-compute's sysinfo.csv with max_sclk filled in, beside the counters."),
@@ -108,8 +122,10 @@ func (t *totals) findings(run *model.Run) []finding.Finding {
 	if factor := t.window.value(); factor > longWindow && t.doubted.count == 0 {
 		list = append(list, finding.Finding{
 			ID: CounterOverhead, Severity: finding.Info,
-			Summary: fmt.Sprintf("The counters ran %.0f times as long as the kernels, so utilisations, occupancy and active CUs are too low by about that much. Rates and verdicts are not.", factor),
-			Fix:     "Judge those figures on kernels of a millisecond or more, chosen with --kernel.",
+			Summary: fmt.Sprintf(
+				"The counters ran %.0f times as long as the kernels, so utilisations, "+
+					"occupancy and active CUs are too low by about that much. Rates and verdicts are not.", factor),
+			Fix: "Judge those figures on kernels of a millisecond or more, chosen with --kernel.",
 		})
 	}
 	return list
@@ -129,7 +145,9 @@ func (t *totals) missingCounters(setup model.CounterSetup) []finding.Finding {
 	}
 	return []finding.Finding{{
 		ID: CountersMissing, Severity: finding.Warning, Evidence: absent[:min(len(absent), maxEvidence)],
-		Summary: fmt.Sprintf("The profiler did not record %s of the plan (%s), so metrics that need them are unknown.", words.Count(len(absent), "counter"), words.List(absent, 3)),
-		Fix:     "Check the names with `rocprofv3 --list-avail`, and that the plan's GPU, " + setup.Arch + ", is the job's. A newer ROCm may define them.",
+		Summary: fmt.Sprintf("The profiler did not record %s of the plan (%s), so metrics that need them are unknown.",
+			words.Count(len(absent), "counter"), words.List(absent, 3)),
+		Fix: "Check the names with `rocprofv3 --list-avail`, and that the plan's GPU, " + setup.Arch +
+			", is the job's. A newer ROCm may define them.",
 	}}
 }

@@ -61,7 +61,8 @@ func join(t team, setup model.CounterSetup) *joined {
 		if activity == nil || err != nil && activity.Counters == nil || len(activity.Kernels) == 0 {
 			continue
 		}
-		if j.read++; j.GPU == nil {
+		j.read++
+		if j.GPU == nil {
 			j.describeGPU(r.rank.Profile.Agents, activity.Lanes.Value(activity.Kernels[0].Lane).Device, setup.Arch)
 		}
 		rows := identities.Add(activity)
@@ -70,14 +71,16 @@ func join(t team, setup model.CounterSetup) *joined {
 		durations := j.column("ns")
 		for i, row := range rows {
 			kernel := &activity.Kernels[i]
-			if j.passes[row]++; j.passes[row] == 1 {
+			j.passes[row]++
+			if j.passes[row] == 1 {
 				j.kernelOf[row] = j.kernels.ID(activity.Names.Value(kernel.Name))
 				j.setShape(row, activity.Shapes.Value(kernel.Shape))
 			}
 			switch ns := float64(kernel.DurationNS()); {
 			case ns <= 0:
 			case timed[row] == 0:
-				durations[row], timed[row] = ns, 1
+				durations[row] = ns
+				timed[row] = 1
 			case t.spread:
 				timed[row]++
 				durations[row] += (ns - durations[row]) / float64(timed[row])
@@ -98,17 +101,20 @@ func (j *joined) describeGPU(agents []model.Agent, device, planned string) {
 		agent = agents[at]
 	}
 	agent.Arch = cmp.Or(agent.Arch, planned)
-	j.GPU, j.target = counters.GPUOf(agent), agent.Arch
+	j.GPU = counters.GPUOf(agent)
+	j.target = agent.Arch
 }
 
 func missing(count int) []float64 { return slices.Repeat([]float64{math.NaN()}, count) }
 
 func (j *joined) grow(rows int) {
 	more := rows - j.Rows
-	if j.Rows = rows; more == 0 {
+	j.Rows = rows
+	if more == 0 {
 		return
 	}
-	j.kernelOf, j.passes = append(j.kernelOf, make([]model.NameID, more)...), append(j.passes, make([]int, more)...)
+	j.kernelOf = append(j.kernelOf, make([]model.NameID, more)...)
+	j.passes = append(j.passes, make([]int, more)...)
 	for name, column := range j.Columns {
 		j.Columns[name] = slices.Concat(column, missing(more))
 	}
@@ -123,7 +129,8 @@ func (j *joined) column(name string) []float64 {
 
 func (j *joined) setShape(row int, shape model.Shape) {
 	if shape.Grid[0] > 0 {
-		j.column("grid")[row], j.column("workgroup")[row] = float64(counters.Size(shape.Grid)), float64(counters.Size(shape.Workgroup))
+		j.column("grid")[row], j.column("workgroup")[row] = float64(counters.Size(shape.Grid)), float64(
+			counters.Size(shape.Workgroup))
 		j.column("lds")[row], j.column("scratch")[row] = float64(shape.LDS), float64(shape.Scratch)
 	}
 	// Every kernel has some registers, so none means that they were not recorded.
@@ -138,7 +145,8 @@ func (j *joined) setShape(row int, shape model.Shape) {
 func (j *joined) addCounters(activity *model.Activity, names []string, rows []int) {
 	inOrder := len(rows) == j.Rows && slices.IsSorted(rows)
 	for input, name := range counters.Inputs(names) {
-		values, earlier := activity.Counters[name], j.Columns[input]
+		values := activity.Counters[name]
+		earlier := j.Columns[input]
 		_, isCounter := j.recorded[input]
 		switch {
 		case values == nil, earlier != nil && !isCounter:
@@ -157,7 +165,8 @@ func (j *joined) addCounters(activity *model.Activity, names []string, rows []in
 			j.Columns[input] = merged
 		}
 		if j.recorded[input] == "" {
-			if j.recorded[input] = name; counters.Canonical(name) != input {
+			j.recorded[input] = name
+			if counters.Canonical(name) != input {
 				j.recorded[input] = input
 			}
 		}

@@ -38,7 +38,8 @@ func Analyse(run *model.Run, choice model.Choice) *Result {
 	if len(teams) > 0 || len(lost) > 0 {
 		result.Collection = &model.Collection{
 			Architectures: append([]string{}, total.targets...), Passes: total.passes, Dispatches: total.dispatches,
-			Differing: total.differing.count, Combined: run.Counters.Spread != nil, LostPasses: append([]int{}, slices.Sorted(maps.Keys(lost))...),
+			Differing: total.differing.count, Combined: run.Counters.Spread != nil,
+			LostPasses: append([]int{}, slices.Sorted(maps.Keys(lost))...),
 		}
 	}
 	result.Findings = slices.Concat(passMismatch(run), total.findings(run), spreadFindings(run, lost))
@@ -98,8 +99,11 @@ func evaluate(t team, setup model.CounterSetup, choice model.Choice) *share {
 	}
 	// Another architecture's counters may have these names and other meanings.
 	if s.GPU.Arch != "" || s.target == "" {
-		s.metrics, s.ceilings, s.doubts = e.metrics(), ceilingsOf(s.GPU), e.doubts()
-		s.sums, s.window = e.kernelSums(s.ceilings), e.overAll(e.table.Formula("cycles / ghz / ns"))
+		s.metrics = e.metrics()
+		s.ceilings = ceilingsOf(s.GPU)
+		s.doubts = e.doubts()
+		s.sums = e.kernelSums(s.ceilings)
+		s.window = e.overAll(e.table.Formula("cycles / ghz / ns"))
 	}
 	s.Columns = nil
 	return s
@@ -121,14 +125,18 @@ type totals struct {
 }
 
 func (t *totals) add(s *share) {
-	if t.failures = append(t.failures, s.failures...); s.Rows == 0 {
+	t.failures = append(t.failures, s.failures...)
+	if s.Rows == 0 {
 		return
 	}
-	t.passes, t.dispatches, t.metrics = max(t.passes, s.read), t.dispatches+s.dispatches, mergeMetrics(t.metrics, s.metrics)
+	t.passes = max(t.passes, s.read)
+	t.dispatches += s.dispatches
+	t.metrics = mergeMetrics(t.metrics, s.metrics)
 	if s.target != "" && !slices.Contains(t.targets, s.target) {
 		t.targets = append(t.targets, s.target)
 	}
-	if t.window.merge(s.window); t.ceilings == nil {
+	t.window.merge(s.window)
+	if t.ceilings == nil {
 		t.ceilings = s.ceilings
 	}
 	for input := range s.recorded {
@@ -151,8 +159,10 @@ func (t *totals) add(s *share) {
 
 func (t *totals) finish() *Result {
 	result := &Result{
-		CounterReport: model.CounterReport{Metrics: []model.Metric{}, Ceilings: []model.Ceiling{}, Counters: []model.Counter{}},
-		Kernels:       map[string]model.KernelCounters{},
+		CounterReport: model.CounterReport{
+			Metrics: []model.Metric{}, Ceilings: []model.Ceiling{}, Counters: []model.Counter{},
+		},
+		Kernels: map[string]model.KernelCounters{},
 	}
 	for _, sum := range t.metrics {
 		result.Metrics = append(result.Metrics, sum.finish())
@@ -163,7 +173,9 @@ func (t *totals) finish() *Result {
 		}
 	}
 	for name, sum := range t.counters {
-		result.Counters = append(result.Counters, model.Counter{Name: name, DispatchMean: known(sum.value()), Dispatches: sum.dispatches})
+		result.Counters = append(result.Counters, model.Counter{
+			Name: name, DispatchMean: known(sum.value()), Dispatches: sum.dispatches,
+		})
 	}
 	slices.SortFunc(result.Counters, func(a, b model.Counter) int { return cmp.Compare(a.Name, b.Name) })
 	for name, sums := range t.kernels {

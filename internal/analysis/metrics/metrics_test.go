@@ -48,10 +48,14 @@ func passOf(dispatches ...dispatch) model.Pass {
 func once(c counts) model.Pass { return passOf(dispatch{"k", 1 << 20, 1, 1e6, c}) }
 
 func runOn(arch string, ranks ...[]model.Pass) *model.Run {
-	agent := model.Agent{Arch: arch, Properties: counts{"cu_count": 100, "num_shader_banks": 8, "num_xcc": 8, "max_engine_clk_fcompute": 2000}}
+	agent := model.Agent{
+		Arch: arch, Properties: counts{"cu_count": 100, "num_shader_banks": 8, "num_xcc": 8, "max_engine_clk_fcompute": 2000},
+	}
 	run := &model.Run{}
 	for i, passes := range ranks {
-		run.Ranks = append(run.Ranks, &model.Rank{Rank: i, Profile: &model.Profile{Agents: []model.Agent{agent}, Passes: passes}})
+		run.Ranks = append(run.Ranks, &model.Rank{
+			Rank: i, Profile: &model.Profile{Agents: []model.Agent{agent}, Passes: passes},
+		})
 	}
 	return run
 }
@@ -76,7 +80,9 @@ func TestDispatchesAreJoinedByKernelGeometryAndOccurrence(t *testing.T) {
 		// Every dispatch hits a quarter of the time, so any two that are wrongly paired show in the mean.
 		var hits, misses []dispatch
 		for i, kind := range rapid.SliceOfN(rapid.IntRange(0, 5), 1, 30).Draw(t, "launches") {
-			name, grid, size := fmt.Sprint("k", kind/2), int64(64<<(kind%2)), float64(int(1)<<i)
+			name := fmt.Sprint("k", kind/2)
+			grid := int64(64 << (kind % 2))
+			size := float64(int(1) << i)
 			hits = append(hits, dispatch{name, grid, int64(1 + i), 5, counts{"TCC_HIT_sum": size}})
 			// Different kernels may overtake one another.
 			misses = append(misses, dispatch{name, grid, int64(1 + i + 100*(5-kind)), 5, counts{"TCC_MISS_sum": 3 * size}})
@@ -85,9 +91,13 @@ func TestDispatchesAreJoinedByKernelGeometryAndOccurrence(t *testing.T) {
 		for i := range extra {
 			misses = append(misses, dispatch{"k0", 4096, int64(i), 5, counts{"TCC_MISS_sum": 7}})
 		}
-		passes := []model.Pass{passOf(rapid.Permutation(hits).Draw(t, "first")...), passOf(rapid.Permutation(misses).Draw(t, "second")...)}
+		passes := []model.Pass{
+			passOf(rapid.Permutation(hits).Draw(t, "first")...), passOf(rapid.Permutation(misses).Draw(t, "second")...),
+		}
 		result := Analyse(runOn("gfx90a", rapid.Permutation(passes).Draw(t, "passes")), model.Choice{})
-		rate := result.Metrics[slices.IndexFunc(result.Metrics, func(m model.Metric) bool { return m.Name == "L2 Cache Hit Rate" })]
+		rate := result.Metrics[slices.IndexFunc(result.Metrics, func(m model.Metric) bool {
+			return m.Name == "L2 Cache Hit Rate"
+		})]
 		if *rate.DispatchMean != 25 || *rate.Value != 25 || rate.Dispatches != len(hits) {
 			t.Errorf("got %v and %v over %d dispatches", *rate.DispatchMean, *rate.Value, rate.Dispatches)
 		}
@@ -105,21 +115,28 @@ func TestRanksAreJoinedApartAndCanBeChosen(t *testing.T) {
 	expect(t, "value and mean", []float64{*both.Value, *both.DispatchMean}, []float64{40, 30})
 	second, _ := model.ParseRankSet("1")
 	expect(t, "rank 1", *metric(t, Analyse(run, model.Choice{Ranks: second}), "L2 Cache Hit Rate").Value, 50)
-	expect(t, "no such kernel", metric(t, Analyse(run, model.Choice{Kernel: regexp.MustCompile("other")}), "L2 Cache Hit Rate").Value, nil)
+	expect(t, "no such kernel", metric(t, Analyse(run, model.Choice{Kernel: regexp.MustCompile("other")}),
+		"L2 Cache Hit Rate").Value, nil)
 	expect(t, "not collected", metric(t, Analyse(run, model.Choice{}), "IPC").DispatchMean, nil)
 }
 
 func TestKernelsThatWereOnlyTracedAreLeftOut(t *testing.T) {
-	counted, traced := dispatch{"k", 64, 1, 10, counts{"SQ_WAVES": 1}}, dispatch{"other", 64, 20, 90, nil}
+	counted := dispatch{"k", 64, 1, 10, counts{"SQ_WAVES": 1}}
+	traced := dispatch{"other", 64, 20, 90, nil}
 	result := Analyse(runOn("gfx90a", []model.Pass{passOf(counted, traced), passOf(counted)}), model.Choice{})
-	expect(t, "dispatches, time and findings", []any{result.Collection.Dispatches, *metric(t, result, "Kernel Time").Value, findingIDs(result)}, []any{1, 10.0, ""})
+	expect(t, "dispatches, time and findings", []any{
+		result.Collection.Dispatches, *metric(t, result, "Kernel Time").Value, findingIDs(result),
+	}, []any{1, 10.0, ""})
 }
 
 func TestOnlyARankWithKernelsInSomePassesIsAMismatch(t *testing.T) {
-	full, empty := once(counts{"SQ_WAVES": 1}), passOf()
-	result := Analyse(runOn("gfx942", []model.Pass{full, full, full}, []model.Pass{empty, empty, empty}, []model.Pass{full, empty, full}), model.Choice{})
+	full := once(counts{"SQ_WAVES": 1})
+	empty := passOf()
+	result := Analyse(runOn("gfx942", []model.Pass{full, full, full}, []model.Pass{empty, empty, empty},
+		[]model.Pass{full, empty, full}), model.Choice{})
 	expect(t, "findings", findingIDs(result), "pass-mismatch")
-	if f := result.Findings[0]; f.Severity != "error" || !slices.Equal(f.Ranks, []int{2}) || !strings.Contains(f.Summary, "rank 2 in pass 2") {
+	if f := result.Findings[0]; f.Severity != "error" || !slices.Equal(f.Ranks, []int{2}) ||
+		!strings.Contains(f.Summary, "rank 2 in pass 2") {
 		t.Errorf("got %+v", f)
 	}
 }
@@ -127,19 +144,28 @@ func TestOnlyARankWithKernelsInSomePassesIsAMismatch(t *testing.T) {
 func TestSpreadPassesAreCombinedAcrossRanks(t *testing.T) {
 	run := runOn("gfx90a",
 		[]model.Pass{once(counts{"TCC_HIT_sum": 10})}, []model.Pass{once(counts{"TCC_MISS_sum": 30})}, []model.Pass{passOf()},
-		[]model.Pass{once(counts{"TCC_HIT_sum": 50})}, []model.Pass{passOf(dispatch{"k", 1 << 20, 1, 3e6, counts{"TCC_MISS_sum": 10}})})
-	run.Counters = model.CounterSetup{Plan: [][]string{{"TCC_HIT_sum"}, {"TCC_MISS_sum"}, {"TCC_REQ_sum"}}, Spread: map[int]int{0: 0, 1: 1, 2: 2, 3: 0, 4: 1}}
+		[]model.Pass{once(counts{"TCC_HIT_sum": 50})}, []model.Pass{
+			passOf(dispatch{"k", 1 << 20, 1, 3e6, counts{"TCC_MISS_sum": 10}}),
+		})
+	run.Counters = model.CounterSetup{
+		Plan:   [][]string{{"TCC_HIT_sum"}, {"TCC_MISS_sum"}, {"TCC_REQ_sum"}},
+		Spread: map[int]int{0: 0, 1: 1, 2: 2, 3: 0, 4: 1},
+	}
 	result := Analyse(run, model.Choice{})
 	expect(t, "hit rate", *metric(t, result, "L2 Cache Hit Rate").Value, 60)
 	expect(t, "time", *metric(t, result, "Kernel Time").Value, 1.5e6)
 	expect(t, "the lost pass's metric", metric(t, result, "L2 Cache BW").Value, nil)
-	expect(t, "collection", *result.Collection, model.Collection{Architectures: []string{"gfx90a"}, Passes: 2, Dispatches: 2, Combined: true, LostPasses: []int{3}})
+	expect(t, "collection", *result.Collection, model.Collection{
+		Architectures: []string{"gfx90a"}, Passes: 2, Dispatches: 2, Combined: true, LostPasses: []int{3},
+	})
 	expect(t, "findings", findingIDs(result), "passes-lost counters-spread")
 	expect(t, "names the pass", strings.Contains(result.Findings[0].Summary, "pass 3 (rank 2)"), true)
 }
 
 func TestMatrixKernel(t *testing.T) {
-	c := counts{"SQ_INSTS_VALU_MFMA_MOPS_BF16": 4e8, "SQ_INSTS_VALU_MFMA_MOPS_F8": 2e8, "FETCH_SIZE": 1e5, "WRITE_SIZE": 1e5}
+	c := counts{
+		"SQ_INSTS_VALU_MFMA_MOPS_BF16": 4e8, "SQ_INSTS_VALU_MFMA_MOPS_F8": 2e8, "FETCH_SIZE": 1e5, "WRITE_SIZE": 1e5,
+	}
 	planned, _ := counters.Plan([]string{"roofline"}, "gfx942")
 	for _, name := range slices.Concat(planned...) {
 		if strings.HasPrefix(name, "SQ_INSTS") {
@@ -151,7 +177,8 @@ func TestMatrixKernel(t *testing.T) {
 	expect(t, "Gflop/s", *result.Kernels["k"].Roofline.GFLOPS, 307200)
 	expect(t, "intensity", *result.Kernels["k"].Roofline.AIHBM, 1500)
 	// Half of the BF16 peak and an eighth of the F8 peak share one unit.
-	expect(t, "verdict", result.Kernels["k"].Verdict.Summary, "compute bound: MFMA BF16 at 62% of theoretical 409600 Gflop/s")
+	expect(t, "verdict", result.Kernels["k"].Verdict.Summary,
+		"compute bound: MFMA BF16 at 62% of theoretical 409600 Gflop/s")
 }
 
 func TestAnUncountedMatrixUnitIsNotTakenForLatency(t *testing.T) {
@@ -171,12 +198,15 @@ func TestALevelGivesTheSameFromEveryProfiler(t *testing.T) {
 		{"SQ_INST_LEVEL_LDS_ACCUM": 800, "SQ_INSTS_LDS": 10},
 		{"LdsLatency": 80, "SQ_INSTS_LDS": 10},
 	} {
-		expect(t, fmt.Sprint(c), *metric(t, Analyse(runOn("gfx90a", []model.Pass{once(c)}), model.Choice{}), "LDS Latency").Value, 80)
+		expect(t, fmt.Sprint(c), *metric(t, Analyse(runOn("gfx90a", []model.Pass{once(c)}), model.Choice{}),
+			"LDS Latency").Value, 80)
 	}
 	occupancy := once(counts{"MeanOccupancyPerCU": 8, "GRBM_GUI_ACTIVE": 16e6})
-	expect(t, "occupancy", *metric(t, Analyse(runOn("gfx942", []model.Pass{occupancy}), model.Choice{}), "Wavefront Occupancy").Value, 800)
+	expect(t, "occupancy", *metric(t, Analyse(runOn("gfx942", []model.Pass{occupancy}), model.Choice{}),
+		"Wavefront Occupancy").Value, 800)
 	ambiguous := once(counts{"SQ_INST_LEVEL_LDS": 0, "SQ_LEVEL_WAVES": 0, "SQ_ACCUM_PREV_HIRES": 800, "SQ_INSTS_LDS": 10})
-	expect(t, "two levels", metric(t, Analyse(runOn("gfx90a", []model.Pass{ambiguous}), model.Choice{}), "LDS Latency").Value, nil)
+	expect(t, "two levels", metric(t, Analyse(runOn("gfx90a", []model.Pass{ambiguous}), model.Choice{}),
+		"LDS Latency").Value, nil)
 }
 
 func TestEverySetGivesItsMetricsAndAVerdict(t *testing.T) {
@@ -221,7 +251,8 @@ func TestCountersThatCannotBeTrueGiveMetricsAndNoVerdict(t *testing.T) {
 		maps.Copy(all, c)
 		result := Analyse(runOn("gfx90a", []model.Pass{once(all)}), model.Choice{})
 		damaged := findingIDs(result) == "damaged-input" && strings.Contains(result.Findings[0].Evidence[0], fault)
-		if damaged != (fault != "") || damaged != (result.Kernels["k"].Verdict == nil) || metric(t, result, "L2-Fabric Read BW").Value == nil {
+		if damaged != (fault != "") || damaged != (result.Kernels["k"].Verdict == nil) ||
+			metric(t, result, "L2-Fabric Read BW").Value == nil {
 			t.Errorf("%v: verdict %v, findings %v", c, result.Kernels["k"].Verdict, result.Findings)
 		}
 	}
@@ -229,13 +260,16 @@ func TestCountersThatCannotBeTrueGiveMetricsAndNoVerdict(t *testing.T) {
 
 func TestWhatCannotBeComputedIsSaid(t *testing.T) {
 	radeon := Analyse(runOn("gfx1100", []model.Pass{once(counts{"SQ_WAVES": 7})}), model.Choice{})
-	expect(t, "a Radeon", []any{findingIDs(radeon), len(radeon.Metrics), *radeon.Counters[0].DispatchMean}, []any{"unknown-gpu", 0, 7.0})
+	expect(t, "a Radeon", []any{findingIDs(radeon), len(radeon.Metrics), *radeon.Counters[0].DispatchMean},
+		[]any{"unknown-gpu", 0, 7.0})
 
 	run := runOn("gfx90a", []model.Pass{once(counts{"SQ_WAVES": 7})})
 	run.Counters.Plan = [][]string{{"SQ_WAVES", "SQ_WAVS"}}
 	expect(t, "a misspelt counter", Analyse(run, model.Choice{}).Findings[0].Evidence, []string{"SQ_WAVS"})
 
-	run.Ranks[0].Profile.Passes[0].Read = func(func(string) bool) (*model.Activity, error) { return nil, errors.New("gone") }
+	run.Ranks[0].Profile.Passes[0].Read = func(func(string) bool) (*model.Activity, error) {
+		return nil, errors.New("gone")
+	}
 	expect(t, "a file that went", findingIDs(Analyse(run, model.Choice{})), "damaged-input")
 }
 

@@ -28,7 +28,8 @@ func passMismatch(run *model.Run) (findings []finding.Finding) {
 		var empty []string
 		most := 0
 		for i, pass := range rank.Profile.Passes {
-			if most = max(most, pass.Kernels); pass.Kernels == 0 {
+			most = max(most, pass.Kernels)
+			if pass.Kernels == 0 {
 				empty = append(empty, passName(pass, i))
 			}
 		}
@@ -40,16 +41,21 @@ func passMismatch(run *model.Run) (findings []finding.Finding) {
 			found[passes] = len(findings)
 			findings = append(findings, finding.Finding{
 				ID: finding.PassMismatch, Severity: finding.Error,
-				Fix: "Every pass must do the same work. Look at that pass's output for an early exit, or for a result or checkpoint that an earlier pass left behind; then run again.",
+				Fix: "Every pass must do the same work. Look at that pass's output for an early exit, " +
+					"or for a result or checkpoint that an earlier pass left behind; then run again.",
 			})
 		}
 		f := &findings[found[passes]]
-		if f.Ranks = append(f.Ranks, rank.Rank); len(f.Evidence) < maxEvidence {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("rank %d: no dispatch in %s, and up to %d in the others", rank.Rank, passes, most))
+		f.Ranks = append(f.Ranks, rank.Rank)
+		if len(f.Evidence) < maxEvidence {
+			f.Evidence = append(f.Evidence, fmt.Sprintf("rank %d: no dispatch in %s, and up to %d in the others", rank.Rank,
+				passes, most))
 		}
 	}
 	for passes, i := range found {
-		findings[i].Summary = fmt.Sprintf("No kernels were recorded for %s in %s, though other passes have some; the counters of %s are missing there.", words.Ranks(findings[i].Ranks), passes, passes)
+		findings[i].Summary = fmt.Sprintf(
+			"No kernels were recorded for %s in %s, though other passes have some; the counters of %s are missing there.",
+			words.Ranks(findings[i].Ranks), passes, passes)
 	}
 	return findings
 }
@@ -57,7 +63,8 @@ func passMismatch(run *model.Run) (findings []finding.Finding) {
 // lostPasses has, for each pass of a spread run that no rank with kernels ran, the ranks that it was given to.
 // Passes are numbered from 1.
 func lostPasses(run *model.Run) map[int][]int {
-	setup, lost := run.Counters, map[int][]int{}
+	setup := run.Counters
+	lost := map[int][]int{}
 	if setup.Spread == nil {
 		return nil
 	}
@@ -68,7 +75,8 @@ func lostPasses(run *model.Run) map[int][]int {
 		lost[setup.Spread[rank]+1] = append(lost[setup.Spread[rank]+1], rank)
 	}
 	for _, rank := range run.Ranks {
-		if pass, profiled := setup.Spread[rank.Rank]; profiled && rank.Profile != nil && slices.ContainsFunc(rank.Profile.Passes, hasCounters) {
+		if pass, profiled := setup.Spread[rank.Rank]; profiled && rank.Profile != nil &&
+			slices.ContainsFunc(rank.Profile.Passes, hasCounters) {
 			delete(lost, pass+1)
 		}
 	}
@@ -78,27 +86,34 @@ func lostPasses(run *model.Run) map[int][]int {
 func spreadFindings(run *model.Run, lost map[int][]int) (findings []finding.Finding) {
 	setup := run.Counters
 	if len(lost) > 0 {
-		f := finding.Finding{ID: PassesLost, Severity: finding.Warning, Fix: "Spread the passes over ranks that launch kernels, named with --ranks; or run without --spread."}
+		f := finding.Finding{
+			ID: PassesLost, Severity: finding.Warning,
+			Fix: "Spread the passes over ranks that launch kernels, named with --ranks; or run without --spread.",
+		}
 		var names []string
 		for _, pass := range slices.Sorted(maps.Keys(lost)) {
 			holders := "no rank"
 			if len(lost[pass]) > 0 {
 				holders = words.Ranks(lost[pass])
 			}
-			names, f.Ranks = append(names, fmt.Sprintf("pass %d (%s)", pass, holders)), append(f.Ranks, lost[pass]...)
+			names = append(names, fmt.Sprintf("pass %d (%s)", pass, holders))
+			f.Ranks = append(f.Ranks, lost[pass]...)
 			if 0 < pass && pass <= len(setup.Plan) {
 				f.Evidence = append(f.Evidence, fmt.Sprintf("pass %d had %s", pass, words.List(setup.Plan[pass-1], 4)))
 			}
 		}
 		slices.Sort(f.Ranks)
-		f.Summary = fmt.Sprintf("Counters were lost to ranks without kernels: %s. Metrics that need them are unknown.", strings.Join(names, ", "))
+		f.Summary = fmt.Sprintf("Counters were lost to ranks without kernels: %s. Metrics that need them are unknown.",
+			strings.Join(names, ", "))
 		findings = append(findings, f)
 	}
 	if setup.Spread != nil && len(setup.Plan) > max(1, len(lost)) {
 		findings = append(findings, finding.Finding{
 			ID: CountersSpread, Severity: finding.Info,
-			Summary: fmt.Sprintf("The figures from counters are combined across ranks: each ran one of %d passes, so they hold only as far as the ranks do the same work.", len(setup.Plan)),
-			Fix:     "For one rank's own figures, run without --spread.",
+			Summary: fmt.Sprintf(
+				"The figures from counters are combined across ranks: each ran one of %d passes, "+
+					"so they hold only as far as the ranks do the same work.", len(setup.Plan)),
+			Fix: "For one rank's own figures, run without --spread.",
 		})
 	}
 	return findings

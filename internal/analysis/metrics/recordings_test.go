@@ -51,7 +51,8 @@ var peerIsWrong = []struct {
 }
 
 // peerHasNone matches the metrics that the peer leaves empty although their counters are there.
-var peerHasNone = regexp.MustCompile(`^(mi100.*Fabric.*|mi200.*interface metrics/Write and Atomic BW|mi350.*/HBM Write and Atomic)$`)
+var peerHasNone = regexp.MustCompile(
+	`^(mi100.*Fabric.*|mi200.*interface metrics/Write and Atomic BW|mi350.*/HBM Write and Atomic)$`)
 
 func number(value any) float64 {
 	switch value := value.(type) {
@@ -98,13 +99,16 @@ func TestMetricsAgreeWithRocprofCompute(t *testing.T) {
 		}
 		compareRoofline(t, name, Analyse(run, model.Choice{}), peer)
 	}
-	if t.Logf("%d figures agree", compared); compared < 4000 {
+	t.Logf("%d figures agree", compared)
+	if compared < 4000 {
 		t.Errorf("only %d figures were compared", compared)
 	}
 }
 
 func compareMetrics(t *testing.T, recording string, ours []model.Metric, theirs []peerMetric) (compared int) {
-	theirs = slices.DeleteFunc(theirs, func(m peerMetric) bool { return m.Panel == "Memory Chart" || strings.Contains(m.Panel, "per Channel") })
+	theirs = slices.DeleteFunc(theirs, func(m peerMetric) bool {
+		return m.Panel == "Memory Chart" || strings.Contains(m.Panel, "per Channel")
+	})
 	if len(ours) != len(theirs) {
 		t.Errorf("%s has %d metrics, want %d", recording, len(ours), len(theirs))
 	}
@@ -117,13 +121,16 @@ func compareMetrics(t *testing.T, recording string, ours []model.Metric, theirs 
 			t.Errorf("%s is missing", id)
 			continue
 		}
-		got, mean, peak := ours[at], number(want.Avg), number(want.Peak)
+		got := ours[at]
+		mean := number(want.Avg)
+		peak := number(want.Peak)
 		if peak == 0 {
 			peak = math.NaN()
 		}
 		for _, wrong := range peerIsWrong {
 			if strings.Contains(recording, wrong.recordings) && regexp.MustCompile(wrong.metrics).MatchString(id) {
-				mean, peak = unlessZero(wrong.mean, mean), unlessZero(wrong.peak, peak)
+				mean = unlessZero(wrong.mean, mean)
+				peak = unlessZero(wrong.peak, peak)
 			}
 		}
 		switch {
@@ -152,7 +159,8 @@ func unlessZero(value, otherwise float64) float64 {
 func compareRoofline(t *testing.T, recording string, ours *Result, peer peerResults) {
 	for _, want := range peer.Roofline.Kernels {
 		got := ours.Kernels[want.Name].Roofline
-		if got == nil || !agree(got.GFLOPS, *want.GFLOPS) || !agree(got.AIL1, *want.AIL1) || !agree(got.AIL2, *want.AIL2) || !agree(got.AIHBM, *want.AIHBM) {
+		if got == nil || !agree(got.GFLOPS, *want.GFLOPS) || !agree(got.AIL1, *want.AIL1) || !agree(got.AIL2, *want.AIL2) ||
+			!agree(got.AIHBM, *want.AIHBM) {
 			t.Errorf("%s: the roofline of %s differs from the peer's", recording, want.Name)
 		}
 	}
@@ -200,7 +208,8 @@ func TestVerdictsOfKnownKernels(t *testing.T) {
 				got = kernel.Verdict.Summary
 			}
 			if name != "" && strings.Contains(name, c.kernel) {
-				if matched++; !strings.HasPrefix(got, c.want) {
+				matched++
+				if !strings.HasPrefix(got, c.want) {
 					t.Errorf("%s of %s: got %q, want %q", name, c.recording, got, c.want)
 				}
 			}
@@ -213,9 +222,11 @@ func TestVerdictsOfKnownKernels(t *testing.T) {
 
 func TestFindingsOfRecordings(t *testing.T) {
 	for recording, want := range map[string]string{
-		"mi200-multikernel-damaged": "damaged-input", "mi300x-vcopy": "counter-overhead", "mi350-vcopy-unjoined": "unknown-gpu",
-		"mi100-vcopy": "", "mi200-vcopy": "", "mi200-mixbench-v1": "", "mi300a-openmp-collapse": "", "mi300x-vcopy-rocpd": "",
-		"mi200-no-kernel": "", "mi200-no-counters-v1": "",
+		"mi200-multikernel-damaged": "damaged-input", "mi300x-vcopy": "counter-overhead",
+		"mi350-vcopy-unjoined": "unknown-gpu",
+		"mi100-vcopy":          "", "mi200-vcopy": "", "mi200-mixbench-v1": "", "mi300a-openmp-collapse": "",
+		"mi300x-vcopy-rocpd": "",
+		"mi200-no-kernel":    "", "mi200-no-counters-v1": "",
 	} {
 		if got := findingIDs(Analyse(recorded(t, recording), model.Choice{})); got != want {
 			t.Errorf("%s has findings %q, want %q", recording, got, want)

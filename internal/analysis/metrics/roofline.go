@@ -68,10 +68,12 @@ func (e *evaluator) kernelSums(ceilings []model.Ceiling) []kernelSums {
 	}
 	for i, roof := range counters.Roofs {
 		for id, rate := range e.byKernel("(" + roof.Work + ") / ns") {
-			if rate.dividend /= ceilings[i].Value; math.IsNaN(rate.dividend) {
+			rate.dividend /= ceilings[i].Value
+			if math.IsNaN(rate.dividend) {
 				rate = ratio{}
 			}
-			sums[id].roofs, sums[id].ceilings = append(sums[id].roofs, rate), ceilings
+			sums[id].roofs = append(sums[id].roofs, rate)
+			sums[id].ceilings = ceilings
 		}
 	}
 	return sums
@@ -98,7 +100,8 @@ const (
 
 // nearest finds the part of the GPU that the kernel keeps busiest, and that part's largest roof.
 func (k *kernelSums) nearest() (roof int, share float64, shares map[string]float64) {
-	shares, roof = map[string]float64{}, -1
+	shares = map[string]float64{}
+	roof = -1
 	for i, r := range counters.Roofs {
 		if k.roofs[i].divisor > 0 {
 			shares[r.Part] += k.roofs[i].value()
@@ -107,8 +110,10 @@ func (k *kernelSums) nearest() (roof int, share float64, shares map[string]float
 	for i, r := range counters.Roofs {
 		switch {
 		case k.roofs[i].divisor <= 0:
-		case roof < 0, shares[r.Part] > share, r.Part == counters.Roofs[roof].Part && k.roofs[i].value() > k.roofs[roof].value():
-			roof, share = i, shares[r.Part]
+		case roof < 0, shares[r.Part] > share, r.Part == counters.Roofs[roof].Part &&
+			k.roofs[i].value() > k.roofs[roof].value():
+			roof = i
+			share = shares[r.Part]
 		}
 	}
 	return roof, share, shares
@@ -121,13 +126,17 @@ func (k *kernelSums) verdict() *model.Verdict {
 		_, found := shares[part]
 		return found
 	}
-	canCountMatrices := slices.ContainsFunc(k.ceilings, func(c model.Ceiling) bool { return strings.HasPrefix(c.Roof, "mfma") && !math.IsNaN(c.Value) })
+	canCountMatrices := slices.ContainsFunc(k.ceilings, func(c model.Ceiling) bool {
+		return strings.HasPrefix(c.Roof, "mfma") && !math.IsNaN(c.Value)
+	})
 	coversUsualBounds := has("hbm") && (has("valu") || has("issue")) && (has("mfma") || !canCountMatrices)
 	if k.doubted || nearest < 0 || share < boundShare && !coversUsualBounds {
 		return nil
 	}
-	roof, ceiling := counters.Roofs[nearest], k.ceilings[nearest]
-	verdict, cause := &model.Verdict{Bound: "latency", Ceiling: ceiling, Percent: 100 * share}, ""
+	roof := counters.Roofs[nearest]
+	ceiling := k.ceilings[nearest]
+	verdict := &model.Verdict{Bound: "latency", Ceiling: ceiling, Percent: 100 * share}
+	cause := ""
 	switch {
 	case share >= boundShare && roof.Unit == counters.Bandwidth:
 		verdict.Bound = "memory"
@@ -144,7 +153,8 @@ func (k *kernelSums) verdict() *model.Verdict {
 	if roof.Part == "issue" {
 		height = "rate"
 	}
-	verdict.Summary = fmt.Sprintf("%s bound%s: %s at %s of %s %s", verdict.Bound, cause, roof.Name, percent(share), ceiling.Source, height)
+	verdict.Summary = fmt.Sprintf("%s bound%s: %s at %s of %s %s", verdict.Bound, cause, roof.Name, percent(share),
+		ceiling.Source, height)
 	return verdict
 }
 

@@ -22,14 +22,20 @@ func (r *ratio) add(dividend, divisor float64) {
 	if math.IsNaN(dividend + divisor) {
 		return
 	}
-	r.dividend, r.divisor, r.dispatches = r.dividend+dividend, r.divisor+divisor, r.dispatches+1
+	r.dividend += dividend
+	r.divisor += divisor
+	r.dispatches++
 	if divisor != 0 {
-		r.quotients, r.defined = r.quotients+dividend/divisor, r.defined+1
+		r.quotients += dividend / divisor
+		r.defined++
 	}
 }
 
 func (r *ratio) merge(other ratio) {
-	*r = ratio{r.dividend + other.dividend, r.divisor + other.divisor, r.dispatches + other.dispatches, r.quotients + other.quotients, r.defined + other.defined}
+	*r = ratio{
+		r.dividend + other.dividend, r.divisor + other.divisor, r.dispatches + other.dispatches,
+		r.quotients + other.quotients, r.defined + other.defined,
+	}
 }
 
 func (r ratio) value() float64 { return r.dividend / r.divisor }
@@ -51,7 +57,9 @@ type evaluator struct {
 }
 
 func newEvaluator(j *joined, choice model.Choice) *evaluator {
-	e := &evaluator{joined: j, table: counters.TableOf(j.GPU.Arch), dividend: make([]float64, j.Rows), divisor: make([]float64, j.Rows)}
+	e := &evaluator{
+		joined: j, table: counters.TableOf(j.GPU.Arch), dividend: make([]float64, j.Rows), divisor: make([]float64, j.Rows),
+	}
 	isChosen := make([]bool, j.kernels.Len())
 	for id := range isChosen {
 		isChosen[id] = choice.HasKernel(j.kernels.Value(model.NameID(id)))
@@ -138,7 +146,9 @@ func mergeMetrics(sums, more []metricSum) []metricSum {
 		if i < 0 {
 			// It goes at the end of its table, or failing that of its panel.
 			at := len(sums)
-			for _, near := range []func(metricSum) bool{func(s metricSum) bool { return s.Panel == m.Panel }, func(s metricSum) bool { return s.Table == m.Table }} {
+			for _, near := range []func(metricSum) bool{func(s metricSum) bool {
+				return s.Panel == m.Panel
+			}, func(s metricSum) bool { return s.Table == m.Table }} {
 				if first := slices.IndexFunc(sums, near); first >= 0 {
 					for at = first; at < len(sums) && near(sums[at]); {
 						at++
@@ -148,7 +158,8 @@ func mergeMetrics(sums, more []metricSum) []metricSum {
 			sums = slices.Insert(sums, at, m)
 			continue
 		}
-		if sums[i].merge(m.ratio); sums[i].peak != m.peak {
+		sums[i].merge(m.ratio)
+		if sums[i].peak != m.peak {
 			sums[i].peak = math.NaN()
 		}
 	}
@@ -156,12 +167,14 @@ func mergeMetrics(sums, more []metricSum) []metricSum {
 }
 
 func (m metricSum) finish() model.Metric {
-	value, mean := m.value(), m.quotients/float64(m.defined)
+	value := m.value()
+	mean := m.quotients / float64(m.defined)
 	if m.IdleIsZero {
 		mean = m.quotients / float64(m.dispatches)
 	}
 	if m.WholeCUs {
-		value, mean = m.gpu.ActiveCUs(value), m.gpu.ActiveCUs(mean)
+		value = m.gpu.ActiveCUs(value)
+		mean = m.gpu.ActiveCUs(mean)
 	}
 	return model.Metric{
 		Panel: m.Panel.Name, Table: m.Table, Name: m.Name, Unit: m.Unit,

@@ -40,7 +40,8 @@ func finalClimb(levels []level) *climb {
 	for count := max(leastPoints, 3*(top+1)/4); count >= leastPoints && count <= top+1; count /= 2 {
 		part := levels[top+1-count : top+1]
 		c := &climb{from: part[0], to: part[count-1], lasted: len(levels)-1-top <= 1+count/5}
-		if growth := c.to.bytes - c.from.bytes; growth >= max(leastBytes, peak/6) && c.to.unixNS > c.from.unixNS && isSteady(part) {
+		if growth := c.to.bytes - c.from.bytes; growth >= max(leastBytes, peak/6) && c.to.unixNS > c.from.unixNS &&
+			isSteady(part) {
 			return c
 		}
 	}
@@ -49,7 +50,8 @@ func finalClimb(levels []level) *climb {
 
 // isSteady tells growth from one large allocation: each third of the time has a part in it.
 func isSteady(part []level) bool {
-	first, last := part[0], part[len(part)-1]
+	first := part[0]
+	last := part[len(part)-1]
 	before := 0
 	for third := range int64(3) {
 		end := first.unixNS + (last.unixNS-first.unixNS)*(third+1)/3
@@ -79,15 +81,19 @@ func memoryGrowth(run *model.Run, nodes []*node) []finding.Finding {
 		for _, r := range n.ranks {
 			bytes += r.lastBytes
 		}
-		for _, r := range slices.SortedStableFunc(slices.Values(n.ranks), func(a, b *rank) int { return cmp.Compare(b.lastBytes, a.lastBytes) }) {
-			killed, isFull := wasKilled(r.Rank), r.memoryLimit > 0 && bytes >= r.memoryLimit/10*7
+		for _, r := range slices.SortedStableFunc(slices.Values(n.ranks), func(a, b *rank) int {
+			return cmp.Compare(b.lastBytes, a.lastBytes)
+		}) {
+			killed := wasKilled(r.Rank)
+			isFull := r.memoryLimit > 0 && bytes >= r.memoryLimit/10*7
 			isCause := r.climb != nil && (isFull && (killed || r.Exit.Failed()) || killed && r.climb.lasted && !isCollateral)
 			if !isCause {
 				continue
 			}
 			text := fmt.Sprintf("the memory of rank %d %s until it %s", r.Rank.Rank, r.climb, fate(killed))
 			if r.memoryLimit > 0 {
-				text += fmt.Sprintf("; the ranks on %s then held %s, of a limit of %s", n.name, words.Bytes(bytes), words.Bytes(r.memoryLimit))
+				text += fmt.Sprintf("; the ranks on %s then held %s, of a limit of %s", n.name, words.Bytes(bytes),
+					words.Bytes(r.memoryLimit))
 			}
 			addCase(&f, []*rank{r}, text)
 		}

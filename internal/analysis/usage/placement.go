@@ -10,17 +10,21 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 )
 
-// sharedCores finds ranks, or one rank's threads, that queue for the CPUs to which they are bound while others are idle.
+// sharedCores finds ranks, or one rank's threads, that queue for the CPUs to which they are bound while others are
+// idle.
 func sharedCores(nodes []*node) []finding.Finding {
 	f := finding.Finding{
 		ID: finding.SharedCores, Severity: finding.Warning,
-		Fix: "Give each rank a core for each of its threads: `srun -c THREADS --cpu-bind=cores`, or `mpirun --map-by slot:PE=THREADS --bind-to core`. " +
+		Fix: "Give each rank a core for each of its threads: `srun -c THREADS --cpu-bind=cores`, " +
+			"or `mpirun --map-by slot:PE=THREADS --bind-to core`. " +
 			"Look for a taskset, numactl or OMP_PLACES that is the same for all ranks.",
 	}
 	for _, n := range nodes {
 		done := map[*rank]bool{}
 		// The widest affinity first, so that a group takes in the ranks that are bound to a part of it.
-		for _, r := range slices.SortedStableFunc(slices.Values(n.ranks), func(a, b *rank) int { return len(b.report.CPUs) - len(a.report.CPUs) }) {
+		for _, r := range slices.SortedStableFunc(slices.Values(n.ranks), func(a, b *rank) int {
+			return len(b.report.CPUs) - len(a.report.CPUs)
+		}) {
 			cpus := r.report.CPUs
 			if done[r] || !r.queues() {
 				continue
@@ -113,7 +117,8 @@ func sharedGPUs(nodes []*node) []finding.Finding {
 		if len(idle) == 0 {
 			continue
 		}
-		meanwhile := fmt.Sprintf("on %s while %s idle (%s)", n.name, stand(words.Count(len(idle), "GPU"), len(idle)), words.List(idle, 3))
+		meanwhile := fmt.Sprintf("on %s while %s idle (%s)", n.name, stand(words.Count(len(idle), "GPU"), len(idle)),
+			words.List(idle, 3))
 		for _, address := range slices.Sorted(maps.Keys(users)) {
 			if ranks := users[address]; len(ranks) > 1 {
 				addCase(&f, ranks, fmt.Sprintf("%s share GPU %s %s", words.Ranks(numbersOf(ranks)), address, meanwhile))
@@ -122,7 +127,8 @@ func sharedGPUs(nodes []*node) []finding.Finding {
 		// In a container with its own process ids, the driver does not say who uses which.
 		callers := slices.DeleteFunc(slices.Clone(n.ranks), func(r *rank) bool { return !r.callsHIP() })
 		if len(users) == 0 && len(busy) > 0 && len(callers) > len(busy) {
-			addCase(&f, callers, fmt.Sprintf("%s keep only %s busy %s", words.Ranks(numbersOf(callers)), words.Count(len(busy), "GPU"), meanwhile))
+			addCase(&f, callers, fmt.Sprintf("%s keep only %s busy %s", words.Ranks(numbersOf(callers)),
+				words.Count(len(busy), "GPU"), meanwhile))
 		}
 	}
 	return ifAny(f)

@@ -61,18 +61,24 @@ func Analyse(run *model.Run) Result {
 			}
 		}
 	})
-	result, byName := Result{Ranks: make([]*model.UsageReport, len(ranks)), Devices: []model.DeviceReport{}}, map[string]*node{}
+	result := Result{Ranks: make([]*model.UsageReport, len(ranks)), Devices: []model.DeviceReport{}}
+	byName := map[string]*node{}
 	for i, r := range ranks {
 		if r == nil {
 			continue
 		}
 		name := cmp.Or(r.Machine, r.Host)
 		n := cmp.Or(byName[name], &node{name: name, watcher: r})
-		if byName[name], n.ranks, result.Ranks[i] = n, append(n.ranks, r), &r.report; r.watched > n.watcher.watched {
+		byName[name] = n
+		n.ranks = append(n.ranks, r)
+		result.Ranks[i] = &r.report
+		if r.watched > n.watcher.watched {
 			n.watcher = r
 		}
 	}
-	nodes := slices.SortedFunc(maps.Values(byName), func(a, b *node) int { return a.ranks[0].Rank.Rank - b.ranks[0].Rank.Rank })
+	nodes := slices.SortedFunc(maps.Values(byName), func(a, b *node) int {
+		return a.ranks[0].Rank.Rank - b.ranks[0].Rank.Rank
+	})
 	for _, n := range nodes {
 		for _, d := range n.watcher.devices {
 			result.Devices = append(result.Devices, d.DeviceReport)
@@ -84,20 +90,28 @@ func Analyse(run *model.Run) Result {
 
 func summarise(of *model.Rank, t *model.Telemetry) *rank {
 	last := t.Usage[len(t.Usage)-1]
-	r := &rank{Rank: of, cpuNS: last.CPUNS, lastBytes: max(0, last.ResidentBytes), memoryLimit: t.MemoryLimit, watched: len(t.CPUs)}
-	r.report = model.UsageReport{ReadBytes: last.ReadBytes, WrittenBytes: last.WrittenBytes, CPUs: []int{}, GPUs: []string{}}
+	r := &rank{
+		Rank: of, cpuNS: last.CPUNS, lastBytes: max(0, last.ResidentBytes), memoryLimit: t.MemoryLimit, watched: len(t.CPUs),
+	}
+	r.report = model.UsageReport{
+		ReadBytes: last.ReadBytes, WrittenBytes: last.WrittenBytes, CPUs: []int{}, GPUs: []string{},
+	}
 	if last.RunQueueNS > 0 { // else the kernel does not count it
 		r.report.RunQueueNS = &last.RunQueueNS
 	}
 	var memory []level
-	affinityNS, gpuPoints, before := map[string]int64{}, map[string]int{}, of.LastSeenNS-of.WallNS
+	affinityNS := map[string]int64{}
+	gpuPoints := map[string]int{}
+	before := of.LastSeenNS - of.WallNS
 	var affinity, longest string
 	for i, p := range t.Usage {
 		if i == 0 || !slices.Equal(p.CPUs, t.Usage[i-1].CPUs) {
 			affinity = fmt.Sprint(p.CPUs)
 		}
-		if affinityNS[affinity] += max(0, p.UnixNS-before); affinityNS[affinity] >= affinityNS[longest] && p.CPUs != nil {
-			longest, r.report.CPUs = affinity, p.CPUs
+		affinityNS[affinity] += max(0, p.UnixNS-before)
+		if affinityNS[affinity] >= affinityNS[longest] && p.CPUs != nil {
+			longest = affinity
+			r.report.CPUs = p.CPUs
 		}
 		for _, address := range p.GPUs {
 			if !slices.Contains(r.report.GPUs, address) {
@@ -105,16 +119,19 @@ func summarise(of *model.Rank, t *model.Telemetry) *rank {
 			}
 		}
 		if len(p.GPUs) > 0 {
-			if gpuPoints[p.GPUs[0]]++; gpuPoints[p.GPUs[0]] > gpuPoints[r.gpu] {
+			gpuPoints[p.GPUs[0]]++
+			if gpuPoints[p.GPUs[0]] > gpuPoints[r.gpu] {
 				r.gpu = p.GPUs[0]
 			}
 		}
-		before, memory = p.UnixNS, append(memory, level{p.UnixNS, p.ResidentBytes})
+		before = p.UnixNS
+		memory = append(memory, level{p.UnixNS, p.ResidentBytes})
 	}
 	if of.Exit != nil {
 		memory = memory[:len(memory)-1] // the last point only repeats the memory
 	}
-	r.climb, r.idleCPUs = finalClimb(memory), mostlyIdle(t.CPUs)
+	r.climb = finalClimb(memory)
+	r.idleCPUs = mostlyIdle(t.CPUs)
 	for _, series := range t.GPUs {
 		r.devices = append(r.devices, summariseDevice(of.Host, series))
 	}
@@ -125,7 +142,8 @@ func mostlyIdle(points []model.CPUPoint) (cpus []int) {
 	counts := map[int]int{}
 	for _, p := range points {
 		for _, cpu := range p.Idle {
-			if counts[cpu]++; counts[cpu] == (len(points)+1)/2 {
+			counts[cpu]++
+			if counts[cpu] == (len(points)+1)/2 {
 				cpus = append(cpus, cpu)
 			}
 		}
@@ -135,7 +153,9 @@ func mostlyIdle(points []model.CPUPoint) (cpus []int) {
 }
 
 func summariseDevice(host string, series model.GPUSeries) device {
-	d := device{DeviceReport: model.DeviceReport{Host: host, Address: series.Address, Card: series.Card}, withheld: series.Withheld}
+	d := device{
+		DeviceReport: model.DeviceReport{Host: host, Address: series.Address, Card: series.Card}, withheld: series.Withheld,
+	}
 	if series.TotalBytes > 0 {
 		d.TotalBytes = &series.TotalBytes
 	}
@@ -144,7 +164,8 @@ func summariseDevice(host string, series model.GPUSeries) device {
 	var memory []level
 	for _, p := range series.Points {
 		if p.UsedBytes != model.None {
-			d.PeakBytes, memory = new(max(p.UsedBytes, *cmp.Or(d.PeakBytes, &p.UsedBytes))), append(memory, level{p.UnixNS, p.UsedBytes})
+			d.PeakBytes = new(max(p.UsedBytes, *cmp.Or(d.PeakBytes, &p.UsedBytes)))
+			memory = append(memory, level{p.UnixNS, p.UsedBytes})
 		}
 		if celsius := float64(p.MilliCelsius) / 1000; p.MilliCelsius != model.None {
 			d.PeakCelsius = new(max(celsius, *cmp.Or(d.PeakCelsius, &celsius)))
@@ -167,7 +188,8 @@ func mean(points []model.GPUPoint, unit float64, valueOf func(model.GPUPoint) in
 			weight = max(1, float64(points[end].UnixNS-points[end-1].UnixNS))
 		}
 		if value := valueOf(p); value != model.None {
-			sum, weights = sum+weight*float64(value), weights+weight
+			sum += weight * float64(value)
+			weights += weight
 		}
 	}
 	if weights == 0 {
@@ -186,7 +208,8 @@ func numbersOf(ranks []*rank) []int {
 
 // addCase makes a finding's first case its summary.
 func addCase(f *finding.Finding, ranks []*rank, text string) {
-	f.Summary, f.Ranks = cmp.Or(f.Summary, text), append(f.Ranks, numbersOf(ranks)...)
+	f.Summary = cmp.Or(f.Summary, text)
+	f.Ranks = append(f.Ranks, numbersOf(ranks)...)
 	if len(f.Evidence) < maxEvidence {
 		f.Evidence = append(f.Evidence, text)
 	}

@@ -32,7 +32,9 @@ func (s scene) run() *model.Run {
 		for g, address := range []string{"a", "b"} {
 			t.GPUs = append(t.GPUs, model.GPUSeries{GPUDevice: model.GPUDevice{Address: address, TotalBytes: 64 * gib}})
 			for second := range int64(seconds) {
-				t.GPUs[g].Points = append(t.GPUs[g].Points, model.GPUPoint{UnixNS: second * 1e9, BusyPercent: s.busy[g], UsedBytes: s.gpuMemory(second * int64(1-g))})
+				t.GPUs[g].Points = append(t.GPUs[g].Points, model.GPUPoint{
+					UnixNS: second * 1e9, BusyPercent: s.busy[g], UsedBytes: s.gpuMemory(second * int64(1-g)),
+				})
 			}
 		}
 		for second := range int64(seconds) {
@@ -52,30 +54,66 @@ func (s scene) run() *model.Run {
 }
 
 func TestFindings(t *testing.T) {
-	killed, failed := &model.Exit{Signal: "SIGKILL"}, &model.Exit{Code: 1}
+	killed := &model.Exit{Signal: "SIGKILL"}
+	failed := &model.Exit{Code: 1}
 	slowLeak := func(second int64) int64 { return gib + second*gib/10 }
 	fastLeak := func(second int64) int64 { return gib + min(second, 60)*gib }
 	for name, c := range map[string]struct {
 		change func(*scene)
 		want   string
 	}{
-		"all well":                 {func(*scene) {}, ""},
-		"one core":                 {func(s *scene) { s.cpus[1], s.queued = s.cpus[0], 5e8 }, "ranks 0-1 share CPU 0 on n1 while CPUs 2-3 stand idle"},
-		"one core of a full node":  {func(s *scene) { s.cpus[1], s.queued, s.idle = s.cpus[0], 5e8, nil }, ""},
+		"all well": {func(*scene) {}, ""},
+		"one core": {func(s *scene) {
+			s.cpus[1] = s.cpus[0]
+			s.queued = 5e8
+		}, "ranks 0-1 share CPU 0 on n1 while CPUs 2-3 stand idle"},
+		"one core of a full node": {func(s *scene) {
+			s.cpus[1] = s.cpus[0]
+			s.queued = 5e8
+			s.idle = nil
+		}, ""},
 		"one core, in turns":       {func(s *scene) { s.cpus[1] = s.cpus[0] }, ""},
 		"another job on the cores": {func(s *scene) { s.queued = 5e8 }, ""},
-		"one GPU":                  {func(s *scene) { s.gpus[1], s.busy[1] = s.gpus[0], 0 }, "ranks 0-1 share GPU a on n1 while 1 GPU stands idle (b)"},
-		"one GPU of a full node":   {func(s *scene) { s.gpus[1] = s.gpus[0] }, ""},
-		"one GPU, in a container":  {func(s *scene) { s.gpus, s.busy[1] = [2][]string{}, 0 }, "ranks 0-1 keep only 1 GPU busy"},
-		"growth that ends well":    {func(s *scene) { s.memory = slowLeak }, ""},
-		"growth that goes on":      {func(s *scene) { s.memory, s.exits, s.living = slowLeak, [2]*model.Exit{}, true }, ""},
-		"growth until the kill":    {func(s *scene) { s.memory, s.exits[0] = slowLeak, killed }, "the memory of rank 0 grew from 3.5"},
-		"growth until all die":     {func(s *scene) { s.memory, s.exits = slowLeak, [2]*model.Exit{} }, "(102 MiB a second) until it was killed"},
-		"killed for another":       {func(s *scene) { s.memory, s.exits = slowLeak, [2]*model.Exit{killed, failed} }, ""},
-		"lingering at the limit":   {func(s *scene) { s.memory, s.exits[0] = fastLeak, failed }, "until it failed; the ranks on n1 then held 62"},
-		"killed at a steady size":  {func(s *scene) { s.exits[0] = killed }, ""},
-		"killed after one step up": {func(s *scene) { s.memory, s.exits[0] = func(second int64) int64 { return gib + second/95*gib }, killed }, ""},
-		"GPU memory":               {func(s *scene) { s.gpuMemory, s.exits[0] = fastLeak, failed }, "the memory in use on GPU a of n1 grew"},
+		"one GPU": {func(s *scene) {
+			s.gpus[1] = s.gpus[0]
+			s.busy[1] = 0
+		}, "ranks 0-1 share GPU a on n1 while 1 GPU stands idle (b)"},
+		"one GPU of a full node": {func(s *scene) { s.gpus[1] = s.gpus[0] }, ""},
+		"one GPU, in a container": {func(s *scene) {
+			s.gpus = [2][]string{}
+			s.busy[1] = 0
+		}, "ranks 0-1 keep only 1 GPU busy"},
+		"growth that ends well": {func(s *scene) { s.memory = slowLeak }, ""},
+		"growth that goes on": {func(s *scene) {
+			s.memory = slowLeak
+			s.exits = [2]*model.Exit{}
+			s.living = true
+		}, ""},
+		"growth until the kill": {func(s *scene) {
+			s.memory = slowLeak
+			s.exits[0] = killed
+		}, "the memory of rank 0 grew from 3.5"},
+		"growth until all die": {func(s *scene) {
+			s.memory = slowLeak
+			s.exits = [2]*model.Exit{}
+		}, "(102 MiB a second) until it was killed"},
+		"killed for another": {func(s *scene) {
+			s.memory = slowLeak
+			s.exits = [2]*model.Exit{killed, failed}
+		}, ""},
+		"lingering at the limit": {func(s *scene) {
+			s.memory = fastLeak
+			s.exits[0] = failed
+		}, "until it failed; the ranks on n1 then held 62"},
+		"killed at a steady size": {func(s *scene) { s.exits[0] = killed }, ""},
+		"killed after one step up": {func(s *scene) {
+			s.memory = func(second int64) int64 { return gib + second/95*gib }
+			s.exits[0] = killed
+		}, ""},
+		"GPU memory": {func(s *scene) {
+			s.gpuMemory = fastLeak
+			s.exits[0] = failed
+		}, "the memory in use on GPU a of n1 grew"},
 	} {
 		steady := func(int64) int64 { return gib }
 		s := scene{

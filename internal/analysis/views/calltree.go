@@ -40,7 +40,8 @@ func (t *callTree) child(parent int32, function model.FunctionKey) int32 {
 		t.isFull = true
 		return parent
 	}
-	t.numbers[key], t.nodes = int32(len(t.nodes)), append(t.nodes, callNode{branch: key})
+	t.numbers[key] = int32(len(t.nodes))
+	t.nodes = append(t.nodes, callNode{branch: key})
 	return t.numbers[key]
 }
 
@@ -48,7 +49,8 @@ func (t *callTree) child(parent int32, function model.FunctionKey) int32 {
 func (t *callTree) descend(node int32, stack *model.Stack) int32 {
 	for _, frame := range slices.Backward(stack.Frames) {
 		parent := node
-		if node = t.child(parent, frame.Key()); node == parent {
+		node = t.child(parent, frame.Key())
+		if node == parent {
 			break
 		}
 	}
@@ -57,10 +59,13 @@ func (t *callTree) descend(node int32, stack *model.Stack) int32 {
 
 // merge adds another tree's times, and returns them by this tree's numbers.
 func (t *callTree) merge(other *callTree) map[int32]int64 {
-	numbers, isFolded, selfNS := make([]int32, len(other.nodes)), make([]bool, len(other.nodes)), map[int32]int64{}
+	numbers := make([]int32, len(other.nodes))
+	isFolded := make([]bool, len(other.nodes))
+	selfNS := map[int32]int64{}
 	for i, node := range other.nodes {
 		if parent := numbers[node.parent]; i > 0 && isFolded[node.parent] {
-			numbers[i], isFolded[i] = parent, true
+			numbers[i] = parent
+			isFolded[i] = true
 		} else if i > 0 {
 			numbers[i] = t.child(parent, node.function)
 			isFolded[i] = numbers[i] == parent
@@ -78,7 +83,8 @@ func (t *callTree) merge(other *callTree) map[int32]int64 {
 func (t *callTree) raise(weights []float64, selfNS func(node int32) int64) {
 	totals := make([]int64, len(t.nodes))
 	for i := len(t.nodes) - 1; i >= 0; i-- {
-		if totals[i] += selfNS(int32(i)); i > 0 {
+		totals[i] += selfNS(int32(i))
+		if i > 0 {
 			totals[t.nodes[i].parent] += totals[i]
 		}
 	}

@@ -17,7 +17,8 @@ var nowhere = extent{math.MaxInt64, math.MinInt64}
 func (e extent) isEmpty() bool { return e.endNS < e.startNS }
 
 func (e *extent) cover(other extent) {
-	e.startNS, e.endNS = min(e.startNS, other.startNS), max(e.endNS, other.endNS)
+	e.startNS = min(e.startNS, other.startNS)
+	e.endNS = max(e.endNS, other.endNS)
 }
 
 // placement says where a rank lies in time.
@@ -66,23 +67,30 @@ func place(members []*member, alignment *clocks.Alignment) clock {
 	isUnplaced := make([]bool, len(members))
 	parallel.Each(len(members), func(i int) {
 		m := members[i]
-		if m.life = nowhere; m.LastSeenNS > 0 {
+		m.life = nowhere
+		if m.LastSeenNS > 0 {
 			m.life = extent{m.LastSeenNS - m.WallNS, m.LastSeenNS}
 		} else if activity, err := m.activity(); err == nil && activity != nil && !windowOf(activity).isEmpty() {
-			window, offset := windowOf(activity), value(activity.UnixOffsetNS)
-			m.life, isUnplaced[i] = extent{window.startNS + offset, window.endNS + offset}, activity.UnixOffsetNS == nil
+			window := windowOf(activity)
+			offset := value(activity.UnixOffsetNS)
+			m.life = extent{window.startNS + offset, window.endNS + offset}
+			isUnplaced[i] = activity.UnixOffsetNS == nil
 		}
 	})
-	c, whole := clock{alignment: alignment}, nowhere
+	c := clock{alignment: alignment}
+	whole := nowhere
 	for i, m := range members {
-		if isUnplaced[i] && !whole.isEmpty() && max(m.life.startNS-whole.endNS, whole.startNS-m.life.endNS) > unrelatedClocks {
-			m.shiftNS, m.isMoved = whole.startNS-m.life.startNS, true
+		if isUnplaced[i] && !whole.isEmpty() &&
+			max(m.life.startNS-whole.endNS, whole.startNS-m.life.endNS) > unrelatedClocks {
+			m.shiftNS = whole.startNS - m.life.startNS
+			m.isMoved = true
 			m.life = extent{whole.startNS, m.life.endNS + m.shiftNS}
 		}
 		whole.cover(c.extentOf(m.position, m.life))
 	}
 	if !whole.isEmpty() {
-		c.originNS, c.lengthNS = whole.startNS, whole.endNS-whole.startNS
+		c.originNS = whole.startNS
+		c.lengthNS = whole.endNS - whole.startNS
 	}
 	return c
 }
@@ -101,7 +109,8 @@ func (m *member) offsetOf(activity *model.Activity) int64 {
 		return *activity.UnixOffsetNS
 	}
 	if window := windowOf(activity); m.LastSeenNS > 0 && !window.isEmpty() {
-		m.shiftNS, m.isMoved = m.life.startNS-window.startNS, true
+		m.shiftNS = m.life.startNS - window.startNS
+		m.isMoved = true
 	}
 	return m.shiftNS
 }

@@ -47,16 +47,19 @@ const (
 
 func flameOf(members []*member, limits budget) *Flame {
 	sampled := byInterest(where(members, func(m *member) bool { return m.Stacks != nil }))
-	all, flame := newCallTree(maxNodes), &Flame{RankCount: len(sampled), Profiles: []FlameProfile{}, Notes: []string{}}
+	all := newCallTree(maxNodes)
+	flame := &Flame{RankCount: len(sampled), Profiles: []FlameProfile{}, Notes: []string{}}
 	var profiles []map[int32]int64
 	var unread []int
 	entries := 0
 	for batch := range slices.Chunk(sampled, treesAtOnce) {
-		trees, errors := make([]*callTree, len(batch)), make([]error, len(batch))
+		trees := make([]*callTree, len(batch))
+		errors := make([]error, len(batch))
 		parallel.Each(len(batch), func(i int) { trees[i], errors[i] = treeOf(batch[i].Stacks) })
 		for i, tree := range trees {
 			if selfNS := all.merge(tree); len(profiles) < maxProfiles && (entries < limits.frameEntries || len(profiles) < 2) {
-				profiles, entries = append(profiles, selfNS), entries+min(len(selfNS), limits.frames)
+				profiles = append(profiles, selfNS)
+				entries += min(len(selfNS), limits.frames)
 			}
 			if errors[i] != nil {
 				unread = append(unread, batch[i].Rank.Rank)
@@ -71,10 +74,13 @@ func flameOf(members []*member, limits budget) *Flame {
 		flame.Profiles = append(flame.Profiles, profileOf(sampled[i].Rank.Rank, selfNS, numbers))
 	}
 	if len(flame.Parent) < len(all.nodes) || all.isFull {
-		flame.Notes = append(flame.Notes, "The rarest chains of calls are counted in their callers. `export --to pprof` keeps them all.")
+		flame.Notes = append(flame.Notes,
+			"The rarest chains of calls are counted in their callers. `export --to pprof` keeps them all.")
 	}
 	if len(profiles) < len(sampled) {
-		flame.Notes = append(flame.Notes, fmt.Sprintf("All %d sampled ranks are summed, and %d can be shown by themselves. `report --ranks` chooses others.", len(sampled), len(profiles)))
+		flame.Notes = append(flame.Notes,
+			fmt.Sprintf("All %d sampled ranks are summed, and %d can be shown by themselves. `report --ranks` chooses others.",
+				len(sampled), len(profiles)))
 	}
 	if len(unread) > 0 {
 		flame.Notes = append(flame.Notes, fmt.Sprintf("The samples of %s could not be read whole.", words.Ranks(unread)))
@@ -102,7 +108,8 @@ func treeOf(stacks *model.Stacks) (*callTree, error) {
 		stack  *model.Stack
 		isMain bool
 	}
-	tree, known := newCallTree(maxNodes), map[place]int32{}
+	tree := newCallTree(maxNodes)
+	known := map[place]int32{}
 	err := stacks.Samples(func(s *model.Sample) {
 		key := place{s.Stack, stacks.Threads[s.Thread].IsMain()}
 		node, isKnown := known[key]
@@ -111,7 +118,8 @@ func treeOf(stacks *model.Stacks) (*callTree, error) {
 			if key.isMain {
 				group = "main thread"
 			}
-			if node = tree.child(0, model.FunctionKey{Name: group}); s.Stack.Cut {
+			node = tree.child(0, model.FunctionKey{Name: group})
+			if s.Stack.Cut {
 				node = tree.child(node, model.FunctionKey{Name: "(callers unknown)"})
 			}
 			if len(known) >= maxNodes {
@@ -127,7 +135,8 @@ func treeOf(stacks *model.Stacks) (*callTree, error) {
 
 // heaviest marks the nodes that matter most, to all ranks together or to any one that is shown.
 func heaviest(tree *callTree, profiles []map[int32]int64, limit int) []bool {
-	weights, isKept := make([]float64, len(tree.nodes)), make([]bool, len(tree.nodes))
+	weights := make([]float64, len(tree.nodes))
+	isKept := make([]bool, len(tree.nodes))
 	if len(tree.nodes) > limit {
 		tree.raise(weights, func(node int32) int64 { return tree.nodes[node].selfNS })
 		for _, selfNS := range first(profiles, 32) {
@@ -148,14 +157,19 @@ func heaviest(tree *callTree, profiles []map[int32]int64, limit int) []bool {
 
 // lay fills the columns, and returns where each of the tree's nodes is counted.
 func (f *Flame) lay(tree *callTree, isKept []bool) []int32 {
-	numbers, functions := make([]int32, len(tree.nodes)), map[model.FunctionKey]int{}
+	numbers := make([]int32, len(tree.nodes))
+	functions := map[model.FunctionKey]int{}
 	for i, node := range tree.nodes {
-		if numbers[i] = numbers[node.parent]; isKept[i] {
+		numbers[i] = numbers[node.parent]
+		if isKept[i] {
 			if _, isKnown := functions[node.function]; !isKnown {
-				functions[node.function], f.Functions = len(f.Functions), append(f.Functions, FlameFunction(node.function))
+				functions[node.function] = len(f.Functions)
+				f.Functions = append(f.Functions, FlameFunction(node.function))
 			}
-			f.Parent, f.Function = append(f.Parent, numbers[node.parent]), append(f.Function, functions[node.function])
-			numbers[i], f.SelfNS = int32(len(f.SelfNS)), append(f.SelfNS, 0)
+			f.Parent = append(f.Parent, numbers[node.parent])
+			f.Function = append(f.Function, functions[node.function])
+			numbers[i] = int32(len(f.SelfNS))
+			f.SelfNS = append(f.SelfNS, 0)
 		}
 		f.SelfNS[numbers[i]] += node.selfNS
 	}
@@ -169,7 +183,8 @@ func profileOf(rank int, selfNS map[int32]int64, numbers []int32) FlameProfile {
 	}
 	profile := FlameProfile{Rank: rank, Nodes: []int32{}, SelfNS: []int64{}}
 	for _, node := range slices.Sorted(maps.Keys(sums)) {
-		profile.Nodes, profile.SelfNS = append(profile.Nodes, node), append(profile.SelfNS, sums[node])
+		profile.Nodes = append(profile.Nodes, node)
+		profile.SelfNS = append(profile.SelfNS, sums[node])
 	}
 	return profile
 }

@@ -59,11 +59,13 @@ func newMeter(bins int, lengthNS int64) *meter {
 
 // add takes stretches in order of starting.
 func (m *meter) add(e extent) {
-	start, end := float64(max(e.startNS, m.untilNS)), float64(e.endNS)
+	start := float64(max(e.startNS, m.untilNS))
+	end := float64(e.endNS)
 	m.untilNS = max(m.untilNS, e.endNS)
 	for bin := int(start / m.binNS); start < end && bin < len(m.busyNS); bin++ {
 		stop := min(end, float64(bin+1)*m.binNS)
-		m.busyNS[bin], start = m.busyNS[bin]+max(0, stop-start), stop
+		m.busyNS[bin] += max(0, stop-start)
+		start = stop
 	}
 }
 
@@ -75,17 +77,20 @@ type gauge struct {
 
 // cells gives each bin's share of the time that was recorded in it: of the busiest thread, or the mean of the GPUs.
 func (g *gauge) cells(q quantity, bins int, lengthNS int64) []byte {
-	recorded, cells := newMeter(bins, lengthNS), make([]byte, bins)
+	recorded := newMeter(bins, lengthNS)
+	cells := make([]byte, bins)
 	recorded.add(g.known)
 	for bin := range cells {
 		var most, sum float64
 		for _, m := range g.meters {
-			most, sum = max(most, m.busyNS[bin]), sum+m.busyNS[bin]
+			most = max(most, m.busyNS[bin])
+			sum += m.busyNS[bin]
 		}
 		if q.isOfGPU() && len(g.meters) > 0 {
 			most = sum / float64(len(g.meters))
 		}
-		if cells[bin] = NotRecorded; recorded.busyNS[bin] > 0 {
+		cells[bin] = NotRecorded
+		if recorded.busyNS[bin] > 0 {
 			cells[bin] = byte(min(100, math.Round(100*most/recorded.busyNS[bin])))
 		}
 	}
@@ -100,7 +105,8 @@ func layerOf(q quantity, tracings []*tracing, bins int) *Layer {
 	if !slices.ContainsFunc(tracings, func(t *tracing) bool { return t.isUsed[q] }) {
 		return nil
 	}
-	layer, means := layers[q], make([]int, len(tracings))
+	layer := layers[q]
+	means := make([]int, len(tracings))
 	layer.Cells = slices.Repeat([]byte{NotRecorded}, bins*len(tracings))
 	for row, t := range tracings {
 		copy(layer.Cells[row*bins:], t.cells[q])
@@ -120,10 +126,12 @@ func layerOf(q quantity, tracings []*tracing, bins int) *Layer {
 }
 
 func meanOf(cells []byte) int {
-	sum, count := 0, 0
+	sum := 0
+	count := 0
 	for _, cell := range cells {
 		if cell != NotRecorded {
-			sum, count = sum+int(cell), count+1
+			sum += int(cell)
+			count++
 		}
 	}
 	if count == 0 {

@@ -24,7 +24,8 @@ func matrixOf(traffic *model.Traffic, limit int) *Matrix {
 	if traffic == nil || len(traffic.Pairs) == 0 {
 		return nil
 	}
-	matrix, flows := &Matrix{Group: 1, Complete: traffic.Complete}, slices.Clone(traffic.Pairs)
+	matrix := &Matrix{Group: 1, Complete: traffic.Complete}
+	flows := slices.Clone(traffic.Pairs)
 	for _, f := range flows {
 		matrix.Size = max(matrix.Size, f.From+1, f.To+1)
 	}
@@ -34,8 +35,10 @@ func matrixOf(traffic *model.Traffic, limit int) *Matrix {
 	}
 	slices.SortFunc(flows, func(a, b model.Flow) int { return cmp.Or(a.From-b.From, a.To-b.To) })
 	for _, f := range flows {
-		matrix.From, matrix.To = append(matrix.From, f.From), append(matrix.To, f.To)
-		matrix.Messages, matrix.Bytes = append(matrix.Messages, f.Messages), append(matrix.Bytes, f.Bytes)
+		matrix.From = append(matrix.From, f.From)
+		matrix.To = append(matrix.To, f.To)
+		matrix.Messages = append(matrix.Messages, f.Messages)
+		matrix.Bytes = append(matrix.Bytes, f.Bytes)
 	}
 	return matrix
 }
@@ -44,7 +47,9 @@ func grouped(flows []model.Flow, group int) []model.Flow {
 	sums := map[[2]int]model.Flow{}
 	for _, f := range flows {
 		key := [2]int{f.From - f.From%group, f.To - f.To%group}
-		sums[key] = model.Flow{From: key[0], To: key[1], Messages: sums[key].Messages + f.Messages, Bytes: sums[key].Bytes + f.Bytes}
+		sums[key] = model.Flow{
+			From: key[0], To: key[1], Messages: sums[key].Messages + f.Messages, Bytes: sums[key].Bytes + f.Bytes,
+		}
 	}
 	return slices.Collect(maps.Values(sums))
 }

@@ -48,7 +48,8 @@ func overviewOf(members []*member, report *model.Report) *Overview {
 		Name{Text: "exposed copies", Kind: Copy}, Name{Text: "idle", Kind: Idle})
 	waiting := Name{Text: "waiting for other ranks", Kind: Communication}
 	if len(report.Calls) == 0 && slices.ContainsFunc(members, func(m *member) bool { return m.sampledWaitNS > 0 }) {
-		overview.addSplit("On the host, by samples", members, sampledParts, Name{Text: "its own work", Kind: Compute}, waiting)
+		overview.addSplit("On the host, by samples", members, sampledParts, Name{Text: "its own work", Kind: Compute},
+			waiting)
 	} else {
 		overview.addSplit("On the host", members, hostParts, Name{Text: "outside calls", Kind: Compute}, waiting,
 			Name{Text: "in MPI otherwise", Kind: Messages}, Name{Text: "in HIP and RCCL", Kind: Runtime})
@@ -135,7 +136,8 @@ func (o *Overview) addSplit(title string, members []*member, partsOf func(*membe
 	if len(members) == 0 {
 		return
 	}
-	split, shown := Split{Title: title, Parts: parts}, members
+	split := Split{Title: title, Parts: parts}
+	shown := members
 	if len(members) > allUpTo {
 		mean := make([]int64, len(parts))
 		for _, m := range members {
@@ -146,7 +148,8 @@ func (o *Overview) addSplit(title string, members []*member, partsOf func(*membe
 		for i := range mean {
 			mean[i] /= int64(len(members))
 		}
-		split.Bars, shown = []Bar{{NS: mean}}, first(byInterest(members), telling)
+		split.Bars = []Bar{{NS: mean}}
+		shown = first(byInterest(members), telling)
 		split.Title = fmt.Sprintf("%s: the mean of %d ranks, and the %d that tell the most", title, len(members), len(shown))
 		slices.SortFunc(shown, func(a, b *member) int { return a.row - b.row })
 	}

@@ -95,7 +95,8 @@ func (t *tracing) readProfile() error {
 	p := profileReader{tracing: t, activity: activity, labels: map[labelKey]label{}, lanes: map[model.LaneID]*lane{}}
 	records := make([]record, 0, len(activity.Kernels)+len(activity.Transfers)+len(activity.Spans))
 	eachRecord(activity, func(r record) {
-		if records = append(records, r); r.isOnGPU() && p.firstDevice == "" {
+		records = append(records, r)
+		if r.isOnGPU() && p.firstDevice == "" {
 			p.firstDevice = p.deviceOf(r)
 		}
 	})
@@ -105,13 +106,16 @@ func (t *tracing) readProfile() error {
 		}
 		return cmp.Compare(b.EndNS, a.EndNS)
 	})
-	offset, window, hasGPU := t.offsetOf(activity), nowhere, false
+	offset := t.offsetOf(activity)
+	window := nowhere
+	hasGPU := false
 	var isSeen [quantities]bool
 	for _, r := range records {
 		e := t.clock.extentOf(t.position, extent{r.StartNS + offset, max(r.StartNS, r.EndNS) + offset})
 		window.cover(e)
 		if q := p.add(r, e); q != unmeasured {
-			isSeen[q], t.isUsed[q] = true, true
+			isSeen[q] = true
+			t.isUsed[q] = true
 		}
 		hasGPU = hasGPU || r.isOnGPU()
 	}
@@ -132,7 +136,8 @@ func (p *profileReader) deviceOf(r record) string {
 }
 
 func (p *profileReader) add(r record, e extent) quantity {
-	l, owner := p.labelOf(r), p.activity.Lanes.Value(r.Lane).Name
+	l := p.labelOf(r)
+	owner := p.activity.Lanes.Value(r.Lane).Name
 	if r.isOnGPU() {
 		// A GPU that never communicates counts in the mean all the same.
 		owner = p.deviceOf(r)
@@ -159,7 +164,8 @@ func (p *profileReader) labelOf(r record) label {
 		return l
 	}
 	name := Name{Text: p.activity.Names.Value(r.Name)}
-	if name.Kind, l.quantity = meaning(r.kind, name.Text); p.sketch != nil {
+	name.Kind, l.quantity = meaning(r.kind, name.Text)
+	if p.sketch != nil {
 		if r.kind == model.SumKernel {
 			name.Text, name.Full = "", name.Text // shortened once for all ranks
 		}

@@ -15,13 +15,15 @@ func (m *member) likelySamples() int64 {
 // readSamples shows what the main thread does between its calls. Where there are no calls to see, as with gloo,
 // it also tells the waiting.
 func (t *tracing) readSamples() error {
-	thread, hasCalls := frames.MainThread(t.Stacks), value(t.report.MPINS) > 0
+	thread := frames.MainThread(t.Stacks)
+	hasCalls := value(t.report.MPINS) > 0
 	if thread == model.None || t.sketch == nil && hasCalls {
 		return nil
 	}
 	var target *lane
 	var openName nameID
-	open, names := nowhere, map[*model.Stack]nameID{}
+	open := nowhere
+	names := map[*model.Stack]nameID{}
 	flush := func() {
 		if open.isEmpty() || t.sketch == nil {
 			return
@@ -57,15 +59,18 @@ func (t *tracing) readSamples() error {
 			}
 		}
 		flush()
-		open, openName = e, name
+		open = e
+		openName = name
 	})
 	flush()
 	return err
 }
 
 func (t *tracing) measureSample(e extent, isWaiting bool) {
-	if t.gauges[sampledWaiting].known.cover(e); isWaiting {
-		t.isUsed[sampledWaiting], t.sampledWaitNS = true, t.sampledWaitNS+e.endNS-e.startNS
+	t.gauges[sampledWaiting].known.cover(e)
+	if isWaiting {
+		t.isUsed[sampledWaiting] = true
+		t.sampledWaitNS = t.sampledWaitNS + e.endNS - e.startNS
 		t.meter(sampledWaiting, "").add(e)
 	}
 }

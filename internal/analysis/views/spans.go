@@ -35,12 +35,14 @@ func (s *sketch) newRow() *row {
 }
 
 func (s *sketch) add(r *row, next span) {
-	if s.append(r, next); s.size <= s.limit || s.size <= 4*len(s.rows) {
+	s.append(r, next)
+	if s.size <= s.limit || s.size <= 4*len(s.rows) {
 		return
 	}
 	// The slack keeps the next span from starting another round.
 	for s.size > max(s.limit*7/8, 3*len(s.rows)) && s.grainNS < 1<<61 {
-		s.grainNS, s.size = max(16, 2*s.grainNS), 0
+		s.grainNS = max(16, 2*s.grainNS)
+		s.size = 0
 		for _, r := range s.rows {
 			spans := r.spans
 			r.spans = r.spans[:0]
@@ -53,19 +55,22 @@ func (s *sketch) add(r *row, next span) {
 
 func (s *sketch) append(r *row, next span) {
 	if len(r.spans) == 0 || !s.joins(&r.spans[len(r.spans)-1], &next) {
-		r.spans, s.size = append(r.spans, next), s.size+1
+		r.spans = append(r.spans, next)
+		s.size++
 		return
 	}
 	block := &r.spans[len(r.spans)-1]
 	block.cover(next.extent)
-	block.count, block.busyNS = block.count+next.count, block.busyNS+next.busyNS
+	block.count += next.count
+	block.busyNS += next.busyNS
 	if block.bytes == model.None || next.bytes == model.None {
 		block.bytes = model.None
 	} else {
 		block.bytes += next.bytes
 	}
 	if next.longestNS > block.longestNS {
-		block.longestNS, block.name = next.longestNS, next.name
+		block.longestNS = next.longestNS
+		block.name = next.name
 	}
 }
 

@@ -11,7 +11,8 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 )
 
-// Timeline is the heat map of all ranks, and the calls and kernels of as many as fit. Times count from the first rank's start.
+// Timeline is the heat map of all ranks, and the calls and kernels of as many as fit. Times count from the first rank's
+// start.
 type Timeline struct {
 	LengthNS int64   `json:"lengthNS"`
 	Ranks    []int   `json:"ranks"`
@@ -56,7 +57,8 @@ func timelineOf(members []*member, c clock, report *model.Report, limits budget)
 		LengthNS: c.lengthNS, Ranks: numbersOf(members), Bins: binsFor(len(members), likelyLayers(members), limits.cells),
 		Layers: []Layer{}, Names: []Name{}, Tracks: []Track{}, Path: pathOf(report.CriticalPath, c),
 	}
-	tracings, sketches := make([]*tracing, len(members)), shareSpans(members, limits.spans)
+	tracings := make([]*tracing, len(members))
+	sketches := shareSpans(members, limits.spans)
 	parallel.Each(len(members), func(i int) {
 		tracings[i] = &tracing{member: members[i], clock: c, bins: timeline.Bins, sketch: sketches[i]}
 		tracings[i].read()
@@ -94,14 +96,16 @@ func likelyLayers(members []*member) int {
 // blurred ones of all, so ranks are left out first, down to a few.
 func shareSpans(members []*member, spans int) []*sketch {
 	const fewest, leastEach = 32, 100
-	sizes, total := []int{}, 0
+	sizes := []int{}
+	total := 0
 	ordered := byInterest(members)
 	for _, m := range ordered {
 		size := max(leastEach, m.likelySpans())
 		if len(sizes) >= fewest && total+size > spans {
 			break
 		}
-		sizes, total = append(sizes, size), total+size
+		sizes = append(sizes, size)
+		total += size
 	}
 	sketches := make([]*sketch, len(members))
 	for i, size := range sizes {
@@ -147,7 +151,8 @@ func (n *namer) number(name Name) int {
 	}
 	n.numbers[name] = len(n.timeline.Names)
 	if name.Text == "" && name.Full != "" {
-		if name.Text = n.short[name.Full]; name.Text == "" {
+		name.Text = n.short[name.Full]
+		if name.Text == "" {
 			name.Text = gpu.ShortName(name.Full)
 		}
 	}
@@ -176,10 +181,15 @@ func (t *tracing) track(names *namer) Track {
 		for i, r := range l.rows {
 			var endNS int64
 			for _, s := range r.spans {
-				out, length := &rows[i], s.endNS-s.startNS
-				out.GapNS, out.LengthNS, endNS = append(out.GapNS, s.startNS-endNS), append(out.LengthNS, length), s.endNS
-				out.Name, out.Bytes = append(out.Name, names.number(t.names.Value(s.name))), append(out.Bytes, s.bytes)
-				out.Count, out.IdleNS = append(out.Count, s.count), append(out.IdleNS, length-s.busyNS)
+				out := &rows[i]
+				length := s.endNS - s.startNS
+				out.GapNS = append(out.GapNS, s.startNS-endNS)
+				out.LengthNS = append(out.LengthNS, length)
+				endNS = s.endNS
+				out.Name = append(out.Name, names.number(t.names.Value(s.name)))
+				out.Bytes = append(out.Bytes, s.bytes)
+				out.Count = append(out.Count, s.count)
+				out.IdleNS = append(out.IdleNS, length-s.busyNS)
 			}
 		}
 		if l.isUpsideDown {
@@ -215,20 +225,28 @@ func notesOn(tracings []*tracing, tracks int) []string {
 		note(&gaps, t.Dropped > 0)
 		note(&moved, t.isMoved)
 		note(&unread, t.err != nil)
-		grainNS, hidden, firstError = max(grainNS, value(t.sketch).grainNS), hidden+t.hidden, cmp.Or(firstError, t.err)
+		grainNS = max(grainNS, value(t.sketch).grainNS)
+		hidden += t.hidden
+		firstError = cmp.Or(firstError, t.err)
 	}
 	say := func(applies bool, format string, args ...any) {
 		if applies {
 			notes = append(notes, fmt.Sprintf(format, args...))
 		}
 	}
-	say(len(leftOut) > 0, "To keep this file small, %d of the %d ranks have a timeline: those at fault, the extremes and an even spread. "+
-		"`report --ranks` chooses others.", tracks, len(tracings))
-	say(len(coarse) > 0, "The timeline of %s is coarsened: neighbours shorter than %s may be joined in a block, which is paler the more gaps it has. "+
-		"`export --to perfetto` keeps every record.", words.Ranks(coarse), words.Duration(grainNS))
-	say(hidden > 0, "The timeline leaves out %s beyond %d levels of nesting, or beyond %d threads or queues of a rank.", words.Count(hidden, "record"), maxDepth, maxLanes)
-	say(len(gaps) > 0, "Calls of %s were dropped while recording. They are missing here, and count in the tables.", words.Ranks(gaps))
-	say(len(moved) > 0, "The profiler's clock of %s cannot be placed, so its records are put at the start.", words.Ranks(moved))
+	say(len(leftOut) > 0,
+		"To keep this file small, %d of the %d ranks have a timeline: those at fault, the extremes and an even spread. "+
+			"`report --ranks` chooses others.", tracks, len(tracings))
+	say(len(coarse) > 0,
+		"The timeline of %s is coarsened: neighbours shorter than %s may be joined in a block, "+
+			"which is paler the more gaps it has. "+
+			"`export --to perfetto` keeps every record.", words.Ranks(coarse), words.Duration(grainNS))
+	say(hidden > 0, "The timeline leaves out %s beyond %d levels of nesting, or beyond %d threads or queues of a rank.",
+		words.Count(hidden, "record"), maxDepth, maxLanes)
+	say(len(gaps) > 0, "Calls of %s were dropped while recording. They are missing here, and count in the tables.",
+		words.Ranks(gaps))
+	say(len(moved) > 0, "The profiler's clock of %s cannot be placed, so its records are put at the start.",
+		words.Ranks(moved))
 	say(len(unread) > 0, "The records of %s could not be read whole: %v", words.Ranks(unread), firstError)
 	return notes
 }

@@ -24,12 +24,15 @@ const (
 
 // rankWith lives for wallNS from the epoch, from which the events' times count too.
 func rankWith(number int, wallNS int64, events ...model.Event) *model.Rank {
-	totals := map[model.CallID]*model.Total{barrier: {Name: "MPI_Barrier", Class: model.ClassSynchronising}, step: {Name: "step", Class: model.ClassRange}}
+	totals := map[model.CallID]*model.Total{
+		barrier: {Name: "MPI_Barrier", Class: model.ClassSynchronising}, step: {Name: "step", Class: model.ClassRange},
+	}
 	for _, e := range events {
 		totals[e.Call].Calls++
 	}
 	return &model.Rank{
-		Rank: number, WallNS: wallNS, LastSeenNS: epochNS + wallNS, Probed: true, Exit: &model.Exit{}, Totals: totals, Threads: make([]model.Thread, 1),
+		Rank: number, WallNS: wallNS, LastSeenNS: epochNS + wallNS, Probed: true, Exit: &model.Exit{}, Totals: totals,
+		Threads: make([]model.Thread, 1),
 		Events: func(visit func(*model.Event)) error {
 			for _, e := range events {
 				e.StartNS += epochNS
@@ -64,11 +67,13 @@ var sixteenBins = budget{cells: 1, spans: 10_000, frames: 1000, frameEntries: 10
 
 func TestCellsAreSharesOfTheRecordedTime(t *testing.T) {
 	const x = NotRecorded
-	whole := rankWith(0, 1600, model.Event{StartNS: 50, DurationNS: 175}, model.Event{StartNS: 60, DurationNS: 40, Thread: 1})
+	whole := rankWith(0, 1600, model.Event{StartNS: 50, DurationNS: 175},
+		model.Event{StartNS: 60, DurationNS: 40, Thread: 1})
 	short := rankWith(1, 250, model.Event{StartNS: 225, DurationNS: 25})
 	dropped := rankWith(2, 1600, model.Event{StartNS: 100, DurationNS: 100})
 	hung := rankWith(3, 1600, model.Event{StartNS: 1400, DurationNS: 20})
-	dropped.Dropped, hung.Unfinished = 5, []model.Unfinished{{Name: "MPI_Recv", Class: model.ClassPointToPoint, NS: 150}}
+	dropped.Dropped = 5
+	hung.Unfinished = []model.Unfinished{{Name: "MPI_Recv", Class: model.ClassPointToPoint, NS: 150}}
 
 	timeline := viewsOf(sixteenBins, whole, short, dropped, hung).Timeline
 	rows := slices.Collect(slices.Chunk(timeline.Layers[0].Cells, 16))
@@ -80,7 +85,8 @@ func TestCellsAreSharesOfTheRecordedTime(t *testing.T) {
 }
 
 func TestHostsClocksAreCorrected(t *testing.T) {
-	job, dir := synthetic.WithStraggler(16, 3, true), filepath.Join(t.TempDir(), "run")
+	job := synthetic.WithStraggler(16, 3, true)
+	dir := filepath.Join(t.TempDir(), "run")
 	job.Clocks = map[int]synthetic.Clock{1: {OffsetNS: 7e9, DriftPPM: 200}}
 	if err := job.Write(dir); err != nil {
 		t.Fatal(err)
@@ -93,7 +99,8 @@ func TestHostsClocksAreCorrected(t *testing.T) {
 	// All ranks leave the last MPI_Allreduce together, as the run ends.
 	const toleranceNS = 10 * synthetic.LatencyNS
 	for _, track := range timeline.Tracks {
-		row, endNS := track.Lanes[0].Rows[0], int64(0)
+		row := track.Lanes[0].Rows[0]
+		endNS := int64(0)
 		for i := range row.GapNS {
 			endNS += row.GapNS[i] + row.LengthNS[i]
 		}
@@ -101,14 +108,16 @@ func TestHostsClocksAreCorrected(t *testing.T) {
 			t.Errorf("rank %d's %d calls end at %d of %d ns", track.Rank, len(row.GapNS), endNS, timeline.LengthNS)
 		}
 	}
-	if last := timeline.Path[len(timeline.Path)-1]; len(timeline.Tracks) != 16 || max(last.EndNS-timeline.LengthNS, timeline.LengthNS-last.EndNS) > toleranceNS {
+	if last := timeline.Path[len(timeline.Path)-1]; len(timeline.Tracks) != 16 ||
+		max(last.EndNS-timeline.LengthNS, timeline.LengthNS-last.EndNS) > toleranceNS {
 		t.Errorf("the critical path of %d ranks ends at %d of %d ns", len(timeline.Tracks), last.EndNS, timeline.LengthNS)
 	}
 }
 
 func TestEnclosingRangesAreAboveThoseWithin(t *testing.T) {
 	rank := rankWith(0, 1000,
-		model.Event{Call: step, StartNS: 110, DurationNS: 20}, model.Event{Call: step, StartNS: 140, DurationNS: 30}, model.Event{Call: step, StartNS: 100, DurationNS: 100})
+		model.Event{Call: step, StartNS: 110, DurationNS: 20}, model.Event{Call: step, StartNS: 140, DurationNS: 30},
+		model.Event{Call: step, StartNS: 100, DurationNS: 100})
 	rows := viewsOf(sixteenBins, rank).Timeline.Tracks[0].Lanes[0].Rows
 	same(t, "the outer row", rows[0].LengthNS, 100)
 	same(t, "the inner row", rows[1].LengthNS, 20, 30)
@@ -117,12 +126,15 @@ func TestEnclosingRangesAreAboveThoseWithin(t *testing.T) {
 func TestASketchKeepsItsLimitAndAllSums(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := &sketch{limit: rapid.IntRange(8, 60).Draw(t, "limit")}
-		r, lengths := s.newRow(), rapid.SliceOfN(rapid.Int64Range(0, 1e9), 2, 400).Draw(t, "gaps and lengths")
+		r := s.newRow()
+		lengths := rapid.SliceOfN(rapid.Int64Range(0, 1e9), 2, 400).Draw(t, "gaps and lengths")
 		var now, busyNS, count int64
 		for i := 1; i < len(lengths); i += 2 {
 			e := extent{now + lengths[i-1], now + lengths[i-1] + lengths[i]}
 			s.add(r, newSpan(e, 1, 8))
-			now, busyNS, count = e.endNS, busyNS+lengths[i], count+1
+			now = e.endNS
+			busyNS += lengths[i]
+			count++
 		}
 		if len(r.spans) > s.limit || count <= int64(s.limit) && s.grainNS > 0 {
 			t.Fatalf("%d of %d spans are kept, with a grain of %d", len(r.spans), count, s.grainNS)
@@ -132,7 +144,9 @@ func TestASketchKeepsItsLimitAndAllSums(t *testing.T) {
 			if kept.startNS < endNS || kept.bytes != 8*kept.count || kept.count > 1 && kept.longestNS >= s.grainNS {
 				t.Fatalf("%+v follows %d, with a grain of %d", kept, endNS, s.grainNS)
 			}
-			endNS, busyNS, count = kept.endNS, busyNS-kept.busyNS, count-kept.count
+			endNS = kept.endNS
+			busyNS -= kept.busyNS
+			count -= kept.count
 		}
 		if endNS != now || busyNS != 0 || count != 0 {
 			t.Fatalf("%d ns at the end, %d ns of work and %d spans are lost", now-endNS, busyNS, count)
@@ -160,11 +174,15 @@ func TestWhatDoesNotFitIsNamed(t *testing.T) {
 	same(t, "the notes of a timeline that fits", viewsOf(sixteenBins, ranks[:2]...).Timeline.Notes)
 }
 
-func profiled(number int, fill func(a *model.Activity, kernel func(name, device, queue string, startNS, endNS int64))) *model.Rank {
+func profiled(
+	number int, fill func(a *model.Activity, kernel func(name, device, queue string, startNS, endNS int64)),
+) *model.Rank {
 	a := &model.Activity{}
 	fill(a, func(name, device, queue string, startNS, endNS int64) {
 		lane := a.Lanes.ID(model.Lane{Device: device, Name: queue})
-		a.Kernels = append(a.Kernels, model.Kernel{Interval: model.Interval{StartNS: startNS, EndNS: endNS, Name: a.Names.ID(name), Lane: lane}})
+		a.Kernels = append(a.Kernels, model.Kernel{
+			Interval: model.Interval{StartNS: startNS, EndNS: endNS, Name: a.Names.ID(name), Lane: lane},
+		})
 	})
 	pass := model.Pass{Kernels: len(a.Kernels), Read: func(func(string) bool) (*model.Activity, error) { return a, nil }}
 	return &model.Rank{Rank: number, Profile: &model.Profile{Passes: []model.Pass{pass}}}

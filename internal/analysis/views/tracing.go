@@ -131,10 +131,13 @@ func (t *tracing) readCalls() error {
 		meters        [quantities]*meter
 		calls, ranges *lane
 	}
-	calls, threads := map[model.CallID]call{}, map[uint16]*thread{}
+	calls := map[model.CallID]call{}
+	threads := map[uint16]*thread{}
 	for id, total := range t.Totals {
 		kind, q := kindOfClass(total.Class)
-		calls[id] = call{t.names.ID(Name{Text: total.Name, Kind: kind}), q, total.HasBytes && (t.World != nil || !total.Class.IsMPI())}
+		calls[id] = call{
+			t.names.ID(Name{Text: total.Name, Kind: kind}), q, total.HasBytes && (t.World != nil || !total.Class.IsMPI()),
+		}
 	}
 	life := t.clock.extentOf(t.position, t.life)
 	known := extent{life.startNS, life.startNS}
@@ -146,12 +149,14 @@ func (t *tracing) readCalls() error {
 		if threads[event.Thread] == nil {
 			threads[event.Thread] = &thread{}
 		}
-		e, own := t.clock.extentOf(t.position, extent{event.StartNS, event.StartNS + event.DurationNS}), threads[event.Thread]
+		e := t.clock.extentOf(t.position, extent{event.StartNS, event.StartNS + event.DurationNS})
+		own := threads[event.Thread]
 		known.cover(e)
 		target := &own.ranges
 		if c.quantity != unmeasured {
 			if own.meters[c.quantity] == nil {
-				own.meters[c.quantity], t.isUsed[c.quantity] = t.meter(c.quantity, fmt.Sprint("#", event.Thread)), true
+				own.meters[c.quantity] = t.meter(c.quantity, fmt.Sprint("#", event.Thread))
+				t.isUsed[c.quantity] = true
 			}
 			own.meters[c.quantity].add(e)
 			target = &own.calls
@@ -197,7 +202,8 @@ func (t *tracing) addUnfinished(known extent) {
 		if q != unmeasured {
 			// It follows the finished calls of its thread, which is not recorded, so it joins the first that is free.
 			t.freeMeter(q, e.startNS, fmt.Sprint("unfinished ", i)).add(e)
-			if t.isUsed[q] = true; e.startNS <= known.endNS {
+			t.isUsed[q] = true
+			if e.startNS <= known.endNS {
 				t.gauges[q].known.cover(e)
 			}
 		}

@@ -90,20 +90,26 @@ func usageOf(members []*member, run *model.Run, c clock) *Usage {
 	if c.lengthNS <= 0 {
 		return nil
 	}
-	positions, hosts, isShown := []int{}, map[string]bool{}, map[int]bool{}
+	positions := []int{}
+	hosts := map[string]bool{}
+	isShown := map[int]bool{}
 	for _, m := range byInterest(members) {
-		positions, hosts[m.Host], isShown[m.position] = append(positions, m.position), true, true
+		positions = append(positions, m.position)
+		hosts[m.Host] = true
+		isShown[m.position] = true
 	}
 	for position, rank := range run.Ranks {
 		if hosts[rank.Host] && !isShown[position] {
 			positions = append(positions, position)
 		}
 	}
-	curves, errors := make([][][]Curve, len(positions)), make([]error, len(positions))
+	curves := make([][][]Curve, len(positions))
+	errors := make([]error, len(positions))
 	parallel.Each(len(positions), func(i int) {
 		curves[i], errors[i] = curvesOf(run.Ranks[positions[i]], positions[i], isShown[positions[i]], c)
 	})
-	usage, charts := &Usage{LengthNS: c.lengthNS, Notes: []string{}}, []Chart{}
+	usage := &Usage{LengthNS: c.lengthNS, Notes: []string{}}
+	charts := []Chart{}
 	for _, q := range rankQuantities {
 		charts = append(charts, Chart{Title: q.title, Unit: q.unit})
 	}
@@ -120,7 +126,8 @@ func usageOf(members []*member, run *model.Run, c clock) *Usage {
 		}
 	}
 	for _, chart := range charts {
-		if chart.summarise(); slices.ContainsFunc(chart.Most, func(x float32) bool { return x > 0 }) {
+		chart.summarise()
+		if slices.ContainsFunc(chart.Most, func(x float32) bool { return x > 0 }) {
 			usage.Charts = append(usage.Charts, chart)
 		}
 	}
@@ -147,7 +154,8 @@ func curvesOf(rank *model.Rank, position int, isShown bool, c clock) ([][]Curve,
 	for chart, q := range rankQuantities {
 		mean := newTimeMean(c.lengthNS)
 		for i := 1; i < len(points) && isShown; i++ {
-			before, now := &points[i-1], &points[i]
+			before := &points[i-1]
+			now := &points[i]
 			x := float64(q.of(now))
 			if q.of(now) == model.None || q.perNS > 0 && q.of(before) == model.None {
 				continue
@@ -160,7 +168,8 @@ func curvesOf(rank *model.Rank, position int, isShown bool, c clock) ([][]Curve,
 	}
 	for _, gpu := range telemetry.GPUs {
 		for k, q := range gpuQuantities {
-			chart, mean := len(rankQuantities)+k, newTimeMean(c.lengthNS)
+			chart := len(rankQuantities) + k
+			mean := newTimeMean(c.lengthNS)
 			for i := 1; i < len(gpu.Points) && !gpu.Withheld; i++ {
 				if x := q.of(&gpu.Points[i]); x != model.None {
 					mean.add(c.extentOf(position, extent{gpu.Points[i-1].UnixNS, gpu.Points[i].UnixNS}), float64(x)*q.scale)
@@ -181,10 +190,13 @@ type timeMean struct {
 func newTimeMean(lengthNS int64) *timeMean { return &timeMean{binNS: float64(lengthNS) / usageBins} }
 
 func (m *timeMean) add(e extent, x float64) {
-	start, end := float64(max(0, e.startNS)), float64(e.endNS)
+	start := float64(max(0, e.startNS))
+	end := float64(e.endNS)
 	for bin := int(start / m.binNS); start < end && bin < usageBins; bin++ {
 		weight := max(0, min(end, float64(bin+1)*m.binNS)-start)
-		m.sums[bin], m.weights[bin], start = m.sums[bin]+weight*x, m.weights[bin]+weight, start+weight
+		m.sums[bin] += weight * x
+		m.weights[bin] += weight
+		start += weight
 	}
 }
 
@@ -209,11 +221,15 @@ func (c *Chart) summarise() {
 				known = append(known, curve.Values[bin])
 			}
 		}
-		if slices.Sort(known); len(known) == 0 {
+		slices.Sort(known)
+		if len(known) == 0 {
 			known = append(known, float32(math.NaN()))
 		}
 		median := (known[(len(known)-1)/2] + known[len(known)/2]) / 2
-		c.Least, c.Median, c.Most = append(c.Least, known[0]), append(c.Median, median), append(c.Most, known[len(known)-1])
+		c.Least = append(c.Least, known[0])
+		c.Median = append(c.Median, median)
+		c.Most = append(c.Most, known[len(known)-1])
 	}
-	c.Count, c.Curves = len(c.Curves), first(c.Curves, maxCurves)
+	c.Count = len(c.Curves)
+	c.Curves = first(c.Curves, maxCurves)
 }

@@ -1,6 +1,6 @@
 // Package views reduces a run to what one page can hold: a heat map, timelines, a flame graph, a matrix and curves.
-// Each has a fixed budget, so neither memory nor the page grows with the length of a run, and each says what it left out.
-// The JSON keys are read by the page's scripts alone, and are no contract.
+// Each has a fixed budget, so neither memory nor the page grows with the length of a run, and each says what it left
+// out. The JSON keys are read by the page's scripts alone, and are no contract.
 package views
 
 import (
@@ -63,7 +63,9 @@ func membersOf(run *model.Run, report *model.Report) []*member {
 	var members []*member
 	for position, rank := range run.Ranks {
 		if own := reports[rank.Rank]; own != nil {
-			members = append(members, &member{Rank: rank, report: own, position: position, row: len(members), interest: model.None})
+			members = append(members, &member{
+				Rank: rank, report: own, position: position, row: len(members), interest: model.None,
+			})
 		}
 	}
 	rankByInterest(members, AtFault(report))
@@ -73,14 +75,17 @@ func membersOf(run *model.Run, report *model.Report) []*member {
 // AtFault returns the ranks that warnings and errors name, those of the worst first.
 // A finding that names most of the ranks singles out none.
 func AtFault(report *model.Report) []int {
-	ranks, seen, size := []int{}, map[int]bool{}, max(len(report.Ranks), value(report.Run.Size))
+	ranks := []int{}
+	seen := map[int]bool{}
+	size := max(len(report.Ranks), value(report.Run.Size))
 	for _, f := range report.Findings {
 		if f.Severity == finding.Info || 2*len(f.Ranks) > size {
 			continue
 		}
 		for _, rank := range f.Ranks {
 			if !seen[rank] {
-				ranks, seen[rank] = append(ranks, rank), true
+				ranks = append(ranks, rank)
+				seen[rank] = true
 			}
 		}
 	}
@@ -98,18 +103,23 @@ func rankByInterest(members []*member, atFault []int) {
 	take := func(rows ...int) {
 		for _, row := range rows {
 			if row >= 0 && row < len(members) && members[row].interest == model.None {
-				members[row].interest, next = next, next+1
+				members[row].interest = next
+				next++
 			}
 		}
 	}
 	var faulty []int
 	for _, rank := range atFault {
-		if row, found := slices.BinarySearchFunc(members, rank, func(m *member, rank int) int { return m.Rank.Rank - rank }); found {
+		if row, found := slices.BinarySearchFunc(members, rank, func(m *member, rank int) int {
+			return m.Rank.Rank - rank
+		}); found {
 			faulty = append(faulty, row)
 		}
 	}
 	take(first(faulty, firstAtFault)...)
-	byWork := slices.SortedStableFunc(slices.Values(members), func(a, b *member) int { return cmp.Compare(a.workNS(), b.workNS()) })
+	byWork := slices.SortedStableFunc(slices.Values(members), func(a, b *member) int {
+		return cmp.Compare(a.workNS(), b.workNS())
+	})
 	take(byWork[len(byWork)/2].row, byWork[len(byWork)-1].row, byWork[0].row)
 	take(first(faulty, allAtFault)...)
 	for _, row := range first(faulty, firstAtFault) {

@@ -39,8 +39,10 @@ func (f *Flame) path(node int32) string {
 }
 
 func TestStacksAreMergedAcrossRanks(t *testing.T) {
-	flame := viewsOf(sixteenBins, sampled(0, "main solve", "main solve solve", "main"), sampled(1, "main read", "main solve")).Flame
-	all, ofRank1 := map[string]int64{}, map[string]int64{}
+	flame := viewsOf(sixteenBins, sampled(0, "main solve", "main solve solve", "main"),
+		sampled(1, "main read", "main solve")).Flame
+	all := map[string]int64{}
+	ofRank1 := map[string]int64{}
 	for node, ns := range flame.SelfNS {
 		all[flame.path(int32(node))] = ns
 	}
@@ -49,7 +51,8 @@ func TestStacksAreMergedAcrossRanks(t *testing.T) {
 		ofRank1[flame.path(node)] = profile.SelfNS[i]
 	}
 	const main = "/main thread/main"
-	same(t, "all ranks", []int64{all[main], all[main+"/solve"], all[main+"/solve/solve"], all[main+"/read"]}, 100, 200, 100, 100)
+	same(t, "all ranks", []int64{all[main], all[main+"/solve"], all[main+"/solve/solve"], all[main+"/read"]}, 100, 200,
+		100, 100)
 	same(t, "rank 1", []int64{ofRank1[main], ofRank1[main+"/solve"], ofRank1[main+"/read"]}, 0, 100, 100)
 }
 
@@ -64,7 +67,8 @@ func TestAPrunedFlameGraphLosesNoTime(t *testing.T) {
 		for _, profile := range flame.Profiles {
 			missingNS := ranks[profile.Rank].WallNS
 			for i, node := range profile.Nodes {
-				rest[node], missingNS = rest[node]-profile.SelfNS[i], missingNS-profile.SelfNS[i]
+				rest[node] -= profile.SelfNS[i]
+				missingNS -= profile.SelfNS[i]
 			}
 			if missingNS != 0 {
 				t.Fatalf("rank %d lacks %d ns", profile.Rank, missingNS)
@@ -81,14 +85,16 @@ func TestAPrunedFlameGraphLosesNoTime(t *testing.T) {
 func TestAFullTreeCountsNewChainsInTheirCallers(t *testing.T) {
 	own, err := treeOf(sampled(0, "main solve dot", "main read").Stacks)
 	all := newCallTree(3)
-	if all.merge(own); err != nil || !all.isFull {
+	all.merge(own)
+	if err != nil || !all.isFull {
 		t.Fatalf("the tree is not full: %v", err)
 	}
 	same(t, "main's time", []int64{all.nodes[2].selfNS}, 200)
 }
 
 func TestSamplesShowWaitingWhereNoCallsAreTraced(t *testing.T) {
-	stacks := slices.Concat(slices.Repeat([]string{"main train"}, 12), slices.Repeat([]string{"main train c10d::Work::wait"}, 4))
+	stacks := slices.Concat(slices.Repeat([]string{"main train"}, 12),
+		slices.Repeat([]string{"main train c10d::Work::wait"}, 4))
 	rank := sampled(0, stacks...)
 	rank.Totals = nil
 	views := viewsOf(sixteenBins, rank)
@@ -97,7 +103,8 @@ func TestSamplesShowWaitingWhereNoCallsAreTraced(t *testing.T) {
 	same(t, "waiting", timeline.Layers[0].Cells[10:14], 0, 0, 100, 100)
 	row := timeline.Tracks[0].Lanes[0].Rows[0]
 	same(t, "the spans", row.LengthNS, 1200, 400)
-	same(t, "their names", []string{timeline.Names[row.Name[0]].Text, timeline.Names[row.Name[1]].Text}, "train", "c10d::Work::wait")
+	same(t, "their names", []string{timeline.Names[row.Name[0]].Text, timeline.Names[row.Name[1]].Text}, "train",
+		"c10d::Work::wait")
 }
 
 func TestALargeMatrixIsGroupedAndKeepsItsSums(t *testing.T) {
@@ -117,13 +124,17 @@ func TestALargeMatrixIsGroupedAndKeepsItsSums(t *testing.T) {
 func TestSumsBecomeRatesAndUnknownReadingsStayUnknown(t *testing.T) {
 	var ranks []*model.Rank
 	for number := range int64(3) {
-		telemetry := &model.Telemetry{Usage: []model.UsagePoint{{UnixNS: epochNS}, {UnixNS: epochNS + 1e9, CPUNS: number * 1e9}}}
+		telemetry := &model.Telemetry{
+			Usage: []model.UsagePoint{{UnixNS: epochNS}, {UnixNS: epochNS + 1e9, CPUNS: number * 1e9}},
+		}
 		for _, busy := range []int64{0, 40, model.None} {
 			if telemetry.GPUs == nil {
 				telemetry.GPUs = []model.GPUSeries{{GPUDevice: model.GPUDevice{Card: "card1", Withheld: number > 0}}}
 			}
 			points := &telemetry.GPUs[0].Points
-			*points = append(*points, model.GPUPoint{UnixNS: epochNS + 1e9*int64(len(*points)), BusyPercent: busy, Microwatts: model.None})
+			*points = append(*points, model.GPUPoint{
+				UnixNS: epochNS + 1e9*int64(len(*points)), BusyPercent: busy, Microwatts: model.None,
+			})
 		}
 		rank := rankWith(int(number), 2e9)
 		rank.Telemetry = func() (*model.Telemetry, error) { return telemetry, nil }
@@ -133,6 +144,8 @@ func TestSumsBecomeRatesAndUnknownReadingsStayUnknown(t *testing.T) {
 	if len(charts) != 2 {
 		t.Fatalf("want charts of the CPU and the GPU alone, got %d", len(charts))
 	}
-	text, _ := json.Marshal([]any{charts[0].Least[99:101], charts[0].Median[99:101], charts[0].Most[99:101], charts[1].Count, charts[1].Most[99:101]})
+	text, _ := json.Marshal([]any{
+		charts[0].Least[99:101], charts[0].Median[99:101], charts[0].Most[99:101], charts[1].Count, charts[1].Most[99:101],
+	})
 	same(t, "the readings", []string{string(text)}, "[[0,null],[1,null],[2,null],1,[40,null]]")
 }

@@ -36,7 +36,8 @@ func followChains(l *ledger) {
 		defer mutex.Unlock()
 		for _, d := range debts {
 			rank := &l.result.Ranks[d.position]
-			rank.CausedNS, rank.PassedOnNS = rank.CausedNS+d.inheritedNS-d.passedOnNS, rank.PassedOnNS+d.passedOnNS
+			rank.CausedNS = rank.CausedNS + d.inheritedNS - d.passedOnNS
+			rank.PassedOnNS += d.passedOnNS
 			rank.WorstVictimNS = max(rank.WorstVictimNS, d.directNS+d.inheritedNS-d.passedOnNS)
 			if e := &examples[d.position]; d.example.ns > e.ns || d.example.ns == e.ns && position < e.position {
 				*e = d.example
@@ -59,8 +60,10 @@ func (c chains) findParents(position int) {
 	c.inherited[position] = make([]float32, len(own.waits))
 	for i := range own.waits {
 		w := &own.waits[i]
-		w.parent, w.root = model.None, model.None
-		other, metNS := &c.histories[w.cause], w.endNS-int64(w.reach)
+		w.parent = model.None
+		w.root = model.None
+		other := &c.histories[w.cause]
+		metNS := w.endNS - int64(w.reach)
 		count := other.endedBefore(w.endNS)
 		first, theirs := other.waitedSince(metNS, count)
 		if theirs == 0 {
@@ -81,7 +84,8 @@ func (c chains) findRoot(l link, pending []link) []link {
 			w.root = w.cause
 			break
 		}
-		pending, l = append(pending, l), link{int(w.cause), int(w.parent)}
+		pending = append(pending, l)
+		l = link{int(w.cause), int(w.parent)}
 	}
 	for _, l := range slices.Backward(pending) {
 		c.at(l).root = c.origin(l)
@@ -112,16 +116,19 @@ type debt struct {
 }
 
 func (c chains) debtsTo(position int) []debt {
-	own, places := &c.histories[position], map[int32]int{}
+	own := &c.histories[position]
+	places := map[int32]int{}
 	var debts []debt
 	of := func(other int32) *debt {
 		if _, known := places[other]; !known {
-			places[other], debts = len(debts), append(debts, debt{position: int(other)})
+			places[other] = len(debts)
+			debts = append(debts, debt{position: int(other)})
 		}
 		return &debts[places[other]]
 	}
 	for i, w := range own.waits {
-		direct, l := of(w.cause), link{position, i}
+		direct := of(w.cause)
+		l := link{position, i}
 		direct.directNS += own.length(i)
 		if w.parent == model.None || c.origin(l) == w.cause {
 			continue
@@ -129,7 +136,8 @@ func (c chains) debtsTo(position int) []debt {
 		ns := int64(float64(c.inherited[position][i]) * float64(own.length(i)))
 		direct.passedOnNS += ns
 		root := of(c.origin(l))
-		if root.inheritedNS += ns; ns > root.example.ns {
+		root.inheritedNS += ns
+		if ns > root.example.ns {
 			root.example = example{l, ns}
 		}
 	}
@@ -138,14 +146,17 @@ func (c chains) debtsTo(position int) []debt {
 
 // trace lists the ranks from a wait's owner to its origin, without detours.
 func (c chains) trace(l link) []int {
-	chain, places, root := []int{l.position}, map[int]int{l.position: 0}, int(c.origin(l))
+	chain := []int{l.position}
+	places := map[int]int{l.position: 0}
+	root := int(c.origin(l))
 	for chain[len(chain)-1] != root {
 		w := c.at(l)
 		l = link{int(w.cause), int(w.parent)}
 		if place, seen := places[l.position]; seen && place < len(chain) && chain[place] == l.position {
 			chain = chain[:place+1]
 		} else {
-			places[l.position], chain = len(chain), append(chain, l.position)
+			places[l.position] = len(chain)
+			chain = append(chain, l.position)
 		}
 	}
 	return chain

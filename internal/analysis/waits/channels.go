@@ -24,12 +24,15 @@ type endpoints []endpoint
 
 // sorted returns a copy in order of channel and posting. Dealing them out by channel leaves little to sort.
 func (list endpoints) sorted() endpoints {
-	numbers, ends := map[uint64]int32{}, []int32(nil)
+	numbers := map[uint64]int32{}
+	ends := []int32(nil)
 	numberOf := make([]int32, len(list))
 	for i, e := range list {
 		number, known := numbers[e.channel]
 		if !known {
-			number, numbers[e.channel], ends = int32(len(ends)), int32(len(ends)), append(ends, 0)
+			number = int32(len(ends))
+			numbers[e.channel] = int32(len(ends))
+			ends = append(ends, 0)
 		}
 		numberOf[i] = number
 		ends[number]++
@@ -107,7 +110,8 @@ func (r *router) routeOf(part *model.Part) *route {
 	}
 	comm := r.rank.Comms[part.Comm]
 	*found = route{routeKey: key, comm: comm.ID, other: r.directory.Peer(r.position, comm, part.Peer)}
-	from, to := r.position, found.other
+	from := r.position
+	to := found.other
 	if key.receives {
 		from, to = to, from
 	}

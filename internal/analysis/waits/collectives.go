@@ -25,7 +25,8 @@ type collectives struct {
 }
 
 func matchCollectives(l *ledger, chunkLimit int) {
-	c, ids := &collectives{ledger: l, templates: make([][]*arrival, len(l.ranks))}, map[string]uint16{}
+	c := &collectives{ledger: l, templates: make([][]*arrival, len(l.ranks))}
+	ids := map[string]uint16{}
 	for position, rank := range l.ranks {
 		for id, total := range rank.Totals {
 			if !total.Class.IsMatched() || rank.Events == nil {
@@ -33,15 +34,19 @@ func matchCollectives(l *ledger, chunkLimit int) {
 			}
 			l.result.Ranks[position].Expected += total.Calls
 			if _, seen := ids[total.Name]; !seen {
-				ids[total.Name], c.names = uint16(len(c.names)), append(c.names, total.Name)
+				ids[total.Name] = uint16(len(c.names))
+				c.names = append(c.names, total.Name)
 			}
 			c.templates[position] = withRoomFor(c.templates[position], id)
-			c.templates[position][id] = &arrival{position: int32(position), name: ids[total.Name], synchronising: total.Class == model.ClassSynchronising}
+			c.templates[position][id] = &arrival{
+				position: int32(position), name: ids[total.Name], synchronising: total.Class == model.ClassSynchronising,
+			}
 		}
 	}
 	for shards := []shard{{modulus: 1}}; len(shards) > 0; {
 		next := shards[0]
-		if shards = shards[1:]; !c.round(next, chunkLimit) {
+		shards = shards[1:]
+		if !c.round(next, chunkLimit) {
 			shards = append(shards, next.halves()...)
 		}
 	}
@@ -70,12 +75,14 @@ func (c *collectives) round(s shard, chunkLimit int) bool {
 }
 
 func (c *collectives) chargeRank(position int, s shard) {
-	rank, matched := &c.result.Ranks[position], make([]int64, len(c.names))
+	rank := &c.result.Ranks[position]
+	matched := make([]int64, len(c.names))
 	cursors := c.eachArrival(position, s, false, func(at *cursor, m *meeting, a arrival) {
 		if !m.isComplete() {
 			return
 		}
-		if rank.Matched++; m.size == 1 {
+		rank.Matched++
+		if m.size == 1 {
 			return
 		}
 		d := delay{a.durationNS - m.shortestNS, m.latestNS, int(m.latest)}
@@ -88,7 +95,8 @@ func (c *collectives) chargeRank(position int, s shard) {
 			m.causedByRoot += d.ns
 		}
 		matched[a.name]++
-		at.waitNS, at.met = at.waitNS+d.ns, true
+		at.waitNS += d.ns
+		at.met = true
 		c.histories[position].add(d.untilNS, d.ns, max(at.synchronisedNS, at.leftNS[a.name]), d.cause)
 	})
 	for _, at := range cursors {
@@ -134,8 +142,12 @@ type cursor struct {
 }
 
 // eachArrival visits a rank's collective calls in the shard, with their meeting locked.
-func (c *collectives) eachArrival(position int, s shard, create bool, visit func(*cursor, *meeting, arrival)) map[model.CommIndex]*cursor {
-	rank, templates, cursors := c.ranks[position], c.templates[position], map[model.CommIndex]*cursor{}
+func (c *collectives) eachArrival(
+	position int, s shard, create bool, visit func(*cursor, *meeting, arrival),
+) map[model.CommIndex]*cursor {
+	rank := c.ranks[position]
+	templates := c.templates[position]
+	cursors := map[model.CommIndex]*cursor{}
 	if len(templates) == 0 || c.calendar.overflowed.Load() {
 		return nil
 	}
@@ -149,18 +161,23 @@ func (c *collectives) eachArrival(position int, s shard, create bool, visit func
 			cursors[e.Comm] = at
 		}
 		if key := (chunkKey{at.comm.ID, e.Sequence / chunkSize}); key.number != at.number {
-			if at.number, at.chunk = key.number, nil; s.has(key) {
+			at.number = key.number
+			at.chunk = nil
+			if s.has(key) {
 				at.chunk = c.calendar.chunkFor(key, create)
 			}
 		}
 		a := *templates[e.Call]
-		a.startNS, a.durationNS, a.isRoot = c.clocks.Correct(position, e.StartNS), e.DurationNS, int(e.Peer) == at.comm.Rank
+		a.startNS = c.clocks.Correct(position, e.StartNS)
+		a.durationNS = e.DurationNS
+		a.isRoot = int(e.Peer) == at.comm.Rank
 		if at.chunk != nil {
 			at.chunk.Lock()
 			visit(at, &at.chunk.meetings[e.Sequence%chunkSize], a)
 			at.chunk.Unlock()
 		}
-		if at.leftNS[a.name] = a.startNS + a.durationNS; a.synchronising {
+		at.leftNS[a.name] = a.startNS + a.durationNS
+		if a.synchronising {
 			at.synchronisedNS = a.startNS + a.durationNS
 		}
 	})

@@ -108,9 +108,11 @@ func (c *completer) spinBefore(e *model.Event, goesOn bool) spin {
 	c.spins = withRoomFor(c.spins, model.CallID(e.Thread))
 	s := c.spins[e.Thread]
 	if pause := e.StartNS - s.endNS; s.ns > 0 && 0 < pause && pause <= spinGapNS {
-		s.ns, s.pausedNS = s.ns+pause, s.pausedNS+pause
+		s.ns += pause
+		s.pausedNS += pause
 	}
-	if c.spins[e.Thread] = (spin{}); goesOn {
+	c.spins[e.Thread] = (spin{})
+	if goesOn {
 		c.spins[e.Thread] = spin{s.ns + e.DurationNS, s.pausedNS, e.StartNS + e.DurationNS}
 	}
 	return s
@@ -118,7 +120,8 @@ func (c *completer) spinBefore(e *model.Event, goesOn bool) spin {
 
 func (c *completer) book(n need, call model.CallID, pausedNS int64) {
 	rank := &c.result.Ranks[c.position]
-	rank.WaitNS, rank.SpinNS = rank.WaitNS+n.ns, rank.SpinNS+min(n.ns, pausedNS)
+	rank.WaitNS += n.ns
+	rank.SpinNS += min(n.ns, pausedNS)
 	switch n.reason {
 	case LateSender:
 		rank.LateSenderNS += n.ns

@@ -8,20 +8,24 @@ const maxKept = 2 << 20
 // keepingCollectives returns ranks whose Events are only their blocking collectives, read from the file once.
 // That saves reading all their messages twice more. If there are too many, it returns the ranks as they are.
 func keepingCollectives(ranks []*model.Rank) []*model.Rank {
-	copies, count := make([]*model.Rank, len(ranks)), int64(0)
+	copies := make([]*model.Rank, len(ranks))
+	count := int64(0)
 	for position, rank := range ranks {
 		var isMatched []bool
 		var calls int64
 		for id, total := range rank.Totals {
 			if total.Class.IsMatched() {
 				isMatched = withRoomFor(isMatched, id)
-				isMatched[id], calls = true, calls+min(max(0, total.Calls), maxKept+1)
+				isMatched[id] = true
+				calls += min(max(0, total.Calls), maxKept+1)
 			}
 		}
-		if count += calls; count > maxKept {
+		count += calls
+		if count > maxKept {
 			return ranks
 		}
-		if copies[position] = new(*rank); rank.Events != nil {
+		copies[position] = new(*rank)
+		if rank.Events != nil {
 			copies[position].Events = keeping(rank.Events, isMatched, calls)
 		}
 	}

@@ -24,10 +24,13 @@ type ledger struct {
 }
 
 func newLedger(ranks []*model.Rank, waitLimit int) *ledger {
-	l := &ledger{ranks: ranks, clocks: clocks.Align(ranks), members: map[uint64]uint64{}, errors: make([]error, len(ranks))}
+	l := &ledger{
+		ranks: ranks, clocks: clocks.Align(ranks), members: map[uint64]uint64{}, errors: make([]error, len(ranks)),
+	}
 	l.result = &Result{Ranks: make([]Rank, len(ranks)), Clocks: l.clocks, Unreadable: map[int]error{}}
 	for position, rank := range ranks {
-		l.groupWaits, l.result.Ranks[position].Calls = append(l.groupWaits, map[uint64]int64{}), map[string]*Call{}
+		l.groupWaits = append(l.groupWaits, map[uint64]int64{})
+		l.result.Ranks[position].Calls = map[string]*Call{}
 		l.histories = append(l.histories, history{limit: max(2, waitLimit/len(ranks)), shortestNS: shortestWaitNS})
 		for _, comm := range rank.Comms {
 			l.members[comm.ID] += scramble(uint64(position))

@@ -34,13 +34,18 @@ func (m *meeting) add(a arrival, size int32) {
 		lead = m.shortestNS - a.durationNS
 	}
 	if m.arrivals == 0 {
-		m.name, m.size, m.root = a.name, size, model.None
+		m.name = a.name
+		m.size = size
+		m.root = model.None
 	}
 	if m.arrivals == 0 || lead > 0 || lead == 0 && a.position < m.latest {
-		m.latestNS, m.shortestNS, m.latest = a.startNS, a.durationNS, a.position
+		m.latestNS = a.startNS
+		m.shortestNS = a.durationNS
+		m.latest = a.position
 	}
 	if a.isRoot {
-		m.rootNS, m.root = a.startNS, a.position
+		m.rootNS = a.startNS
+		m.root = a.position
 	}
 	m.mismatched = m.mismatched || m.name != a.name || m.size != size
 	m.arrivals++

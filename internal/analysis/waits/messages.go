@@ -29,13 +29,15 @@ func matchMessages(l *ledger, limit limits) {
 		return
 	}
 	m := &messages{
-		ledger: l, directory: members.Of(l.ranks), started: newCalendar(limit.chunks), seed: maphash.MakeSeed(), limit: limit.endpoints,
+		ledger: l, directory: members.Of(l.ranks), started: newCalendar(limit.chunks), seed: maphash.MakeSeed(),
+		limit:     limit.endpoints,
 		endpoints: make([]endpoints, len(l.ranks)), surveys: make([]survey, len(l.ranks)),
 		buffers: sync.Pool{New: func() any { return new(endpoints) }},
 	}
 	var held atomic.Int64
 	parallel.Each(len(l.ranks), func(position int) {
-		if m.survey(position); held.Add(int64(len(m.endpoints[position]))) > int64(m.limit) {
+		m.survey(position)
+		if held.Add(int64(len(m.endpoints[position]))) > int64(m.limit) {
 			m.endpoints[position] = nil
 		}
 	})
@@ -90,7 +92,8 @@ func (m *messages) collect(position int, also func(*model.Event, []model.Part, *
 			}
 		}
 	})
-	*buffer, m.endpoints[position] = list, list.sorted()
+	*buffer = list
+	m.endpoints[position] = list.sorted()
 }
 
 func (m *messages) read(position int, visit func(*model.Event, []model.Part, *router)) {

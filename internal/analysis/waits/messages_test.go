@@ -37,16 +37,19 @@ func newPlay(size int) *play {
 
 // do makes a call that lasts until endNS, or at least a nanosecond.
 func (p *play) do(rank int, e model.Event, endNS int64, parts ...model.Part) {
-	e.StartNS, e.DurationNS = p.now[rank], max(1, endNS-p.now[rank])
+	e.StartNS = p.now[rank]
+	e.DurationNS = max(1, endNS-p.now[rank])
 	p.call(rank, 1, e)
-	p.parts[rank], p.now[rank] = append(p.parts[rank], parts), e.StartNS+e.DurationNS
+	p.parts[rank] = append(p.parts[rank], parts)
+	p.now[rank] = e.StartNS + e.DurationNS
 	p.ranks[rank].WorkNS = p.now[rank]
 }
 
 func (p *play) post(rank int, kind model.PartKind, peer, tag int) model.Part {
 	p.now[rank]++
 	return model.Part{
-		Kind: kind, Comm: model.CommIndex(1 + rank), Peer: int32(peer), Tag: int32(tag), Bytes: 8, PostedNS: p.now[rank], Order: uint64(p.now[rank]),
+		Kind: kind, Comm: model.CommIndex(1 + rank), Peer: int32(peer), Tag: int32(tag), Bytes: 8, PostedNS: p.now[rank],
+		Order: uint64(p.now[rank]),
 	}
 }
 
@@ -77,7 +80,9 @@ func inMilliseconds(times []int64) (rounded []int64) {
 func TestReceivesCompletedInAnyOrderFindTheirSends(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(2, 5).Draw(t, "size")
-		p, want, bytes := newPlay(size), make([]int64, size), int64(0)
+		p := newPlay(size)
+		want := make([]int64, size)
+		bytes := int64(0)
 		type pending struct {
 			part   model.Part
 			sentNS int64
@@ -85,7 +90,8 @@ func TestReceivesCompletedInAnyOrderFindTheirSends(t *testing.T) {
 		open := make([][]pending, size)
 		complete := func(rank, i int) {
 			r := open[rank][i]
-			want[rank], open[rank] = want[rank]+max(0, r.sentNS-p.now[rank]), slices.Delete(open[rank], i, i+1)
+			want[rank] += max(0, r.sentNS-p.now[rank])
+			open[rank] = slices.Delete(open[rank], i, i+1)
 			p.do(rank, model.Event{Call: receive}, r.sentNS, r.part)
 		}
 		for range rapid.IntRange(1, 80).Draw(t, "moves") {
@@ -95,8 +101,10 @@ func TestReceivesCompletedInAnyOrderFindTheirSends(t *testing.T) {
 				complete(rank, rapid.IntRange(0, len(open[rank])-1).Draw(t, "which"))
 				continue
 			}
-			to, tag := (rank+rapid.IntRange(1, size-1).Draw(t, "distance"))%size, rapid.IntRange(0, 1).Draw(t, "tag")
-			open[to], bytes = append(open[to], pending{p.post(to, model.Received, rank, tag), p.send(rank, to, tag)}), bytes+8
+			to := (rank + rapid.IntRange(1, size-1).Draw(t, "distance")) % size
+			tag := rapid.IntRange(0, 1).Draw(t, "tag")
+			open[to] = append(open[to], pending{p.post(to, model.Received, rank, tag), p.send(rank, to, tag)})
+			bytes += 8
 		}
 		for rank := range size {
 			for len(open[rank]) > 0 {
@@ -116,7 +124,8 @@ func TestReceivesCompletedInAnyOrderFindTheirSends(t *testing.T) {
 		if inRounds := match(p.ranks, limits{1, 1, 1 << 20}); !reflect.DeepEqual(inRounds, result) {
 			t.Fatalf("with little memory: got %+v, want %+v", inRounds, result)
 		}
-		if waited, caused := waitsOf(match(p.ranks, limits{1, 1, 1})); !slices.Equal(waited, want) || sum(caused) != sum(want) {
+		if waited, caused := waitsOf(match(p.ranks, limits{1, 1, 1})); !slices.Equal(waited, want) ||
+			sum(caused) != sum(want) {
 			t.Fatalf("with no room for waits: got %v and %v, want %v", waited, caused, want)
 		}
 	})
@@ -157,7 +166,8 @@ func TestWaitingIsFollowedToItsRoot(t *testing.T) {
 			caused[i] /= steps
 		}
 		chain := result.Ranks[2].Chain
-		if !slices.Equal(inMilliseconds(caused), c.caused) || len(chain) < 3 || !slices.Equal(chain[len(chain)-2:], []int{1, 2}) {
+		if !slices.Equal(inMilliseconds(caused), c.caused) || len(chain) < 3 ||
+			!slices.Equal(chain[len(chain)-2:], []int{1, 2}) {
 			t.Errorf("%s: got %v, along %v", name, inMilliseconds(caused), chain)
 		}
 	}
@@ -198,7 +208,8 @@ func TestPollingIsWaitingUnlessThereIsWorkBetween(t *testing.T) {
 	for pauseNS, want := range map[int64]int64{1000: 10, ms: 0} {
 		p := newPlay(2)
 		p.now[1] += 10 * ms
-		part, sentNS := p.post(0, model.Received, 1, 0), p.send(1, 0, 0)
+		part := p.post(0, model.Received, 1, 0)
+		sentNS := p.send(1, 0, 0)
 		for ; p.now[0] < sentNS; p.now[0] += pauseNS {
 			p.do(0, model.Event{Call: poll}, p.now[0]+1000)
 		}
@@ -215,10 +226,12 @@ func TestMessagesAfterAGapAreNotGuessed(t *testing.T) {
 		p.now[1] += 10 * ms
 		p.pass(1, 0)
 	}
-	p.events[1], p.parts[1] = slices.Delete(p.events[1], 1, 2), slices.Delete(p.parts[1], 1, 2)
+	p.events[1] = slices.Delete(p.events[1], 1, 2)
+	p.parts[1] = slices.Delete(p.parts[1], 1, 2)
 	p.parts[1][1] = slices.Insert(p.parts[1][1], 0, model.Part{Kind: model.Gap})
 	result := Match(p.ranks)
-	if got := result.Ranks[0]; got.Matched != 1 || got.Expected != 4 || inMilliseconds([]int64{got.WaitNS})[0] != 10 || result.Traffic.Complete {
+	if got := result.Ranks[0]; got.Matched != 1 || got.Expected != 4 || inMilliseconds([]int64{got.WaitNS})[0] != 10 ||
+		result.Traffic.Complete {
 		t.Errorf("got %+v and %+v", got, result.Traffic)
 	}
 }

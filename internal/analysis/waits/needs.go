@@ -20,7 +20,8 @@ func (c *completer) needOf(s stay, e *model.Event, part *model.Part, routes *rou
 	if !r.lookedUp {
 		r.ours, r.first = c.endpoints[c.position].on(r.channel)
 		r.theirs, _ = c.endpoints[r.other].on(r.channel ^ 1)
-		if r.lookedUp = true; len(r.theirs) > 0 && r.other != c.position {
+		r.lookedUp = true
+		if len(r.theirs) > 0 && r.other != c.position {
 			c.commWaits[r.comm] += 0 // which makes the rank a member of the group
 			c.result.Ranks[c.position].HasMessages = true
 		}
@@ -32,15 +33,19 @@ func (c *completer) needOf(s stay, e *model.Event, part *model.Part, routes *rou
 	if number >= len(r.theirs) {
 		return need{}
 	}
-	n, other := need{reason: LateSender, comm: r.comm}, r.theirs[number]
+	n := need{reason: LateSender, comm: r.comm}
+	other := r.theirs[number]
 	postedNS := c.clocks.Correct(r.other, other.postedNS)
 	if part.Kind == model.Delivered {
 		// Many networks move a large message only while its receiver is in MPI.
-		if n.reason, n.delay = LateReceiver, c.delayUntil(s, r.other, c.clocks.Correct(r.other, other.enteredNS)); n.ns == 0 {
+		n.reason = LateReceiver
+		n.delay = c.delayUntil(s, r.other, c.clocks.Correct(r.other, other.enteredNS))
+		if n.ns == 0 {
 			n.delay = c.delayUntil(s, r.other, postedNS)
 		}
 	} else if postedNS <= s.endNS+c.clocks.ErrorNS(c.position, r.other)+stampErrorNS {
-		if n.delay = c.delayUntil(s, r.other, min(postedNS, s.endNS)); part.Kind == model.Received {
+		n.delay = c.delayUntil(s, r.other, min(postedNS, s.endNS))
+		if part.Kind == model.Received {
 			c.result.Ranks[c.position].Matched++
 		}
 	}
@@ -70,11 +75,13 @@ func (c *completer) needOfCollective(s stay, part *model.Part) need {
 	if chunk == nil || part.Sequence < 0 || !chunk.meetings[part.Sequence%chunkSize].isComplete() {
 		return need{}
 	}
-	if c.result.Ranks[c.position].Matched++; comm.Size == 1 {
+	c.result.Ranks[c.position].Matched++
+	if comm.Size == 1 {
 		return need{}
 	}
 	c.commWaits[comm.ID] += 0
-	return c.met(need{delay: c.delayAt(s, &chunk.meetings[part.Sequence%chunkSize]), reason: LateStart, comm: comm.ID}, -int(part.Comm), part.Comm, s)
+	return c.met(need{delay: c.delayAt(s, &chunk.meetings[part.Sequence%chunkSize]), reason: LateStart, comm: comm.ID},
+		-int(part.Comm), part.Comm, s)
 }
 
 // met fills in when the rank last met the other, for which a communicator's negated index may stand.

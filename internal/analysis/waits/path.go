@@ -11,18 +11,23 @@ const maxSegments = 1000
 
 // criticalPath walks back from the last rank to finish. Wherever the rank waited, it goes on with the one waited for.
 func criticalPath(l *ledger) *model.CriticalPath {
-	position, endNS := model.None, int64(0)
+	position := model.None
+	endNS := int64(0)
 	for i, rank := range l.ranks {
-		if ns := l.clocks.Correct(i, workEndNS(rank)); l.result.Ranks[i].Expected+l.result.Ranks[i].CausedNS > 0 && (position == model.None || ns > endNS) {
-			position, endNS = i, ns
+		if ns := l.clocks.Correct(i, workEndNS(rank)); l.result.Ranks[i].Expected+l.result.Ranks[i].CausedNS > 0 &&
+			(position == model.None || ns > endNS) {
+			position = i
+			endNS = ns
 		}
 	}
 	var segments []model.PathSegment
 	for now := endNS; position != model.None; {
-		rank, h := l.ranks[position], &l.histories[position]
+		rank := l.ranks[position]
+		h := &l.histories[position]
 		segment := model.PathSegment{Rank: rank.Rank, EndNS: now}
 		if count := h.endedBefore(now); count > 0 {
-			position, now = int(h.waits[count-1].cause), h.waits[count-1].endNS
+			position = int(h.waits[count-1].cause)
+			now = h.waits[count-1].endNS
 		} else {
 			position, now = model.None, min(now, l.clocks.Correct(position, rank.WorkStartNS))
 		}
@@ -37,7 +42,8 @@ func criticalPath(l *ledger) *model.CriticalPath {
 	for i := range segments {
 		segments[i].StartNS, segments[i].EndNS = segments[i].StartNS-path.StartUnixNS, segments[i].EndNS-path.StartUnixNS
 	}
-	path.Ranks, path.Segments = shares(segments), coarsen(segments, path.TotalNS/maxSegments+1)
+	path.Ranks = shares(segments)
+	path.Segments = coarsen(segments, path.TotalNS/maxSegments+1)
 	return path
 }
 
@@ -58,7 +64,9 @@ func shares(segments []model.PathSegment) []model.PathShare {
 	for rank, ns := range byRank {
 		list = append(list, model.PathShare{Rank: rank, TotalNS: ns})
 	}
-	slices.SortFunc(list, func(a, b model.PathShare) int { return cmp.Or(cmp.Compare(b.TotalNS, a.TotalNS), a.Rank-b.Rank) })
+	slices.SortFunc(list, func(a, b model.PathShare) int {
+		return cmp.Or(cmp.Compare(b.TotalNS, a.TotalNS), a.Rank-b.Rank)
+	})
 	return list
 }
 
@@ -72,7 +80,9 @@ func coarsen(segments []model.PathSegment, leastNS int64) []model.PathSegment {
 		for last = first; last+1 < len(segments) && segments[last].EndNS-segments[first].StartNS < leastNS; {
 			last++
 		}
-		joined := model.PathSegment{Rank: shares(segments[first : last+1])[0].Rank, StartNS: segments[first].StartNS, EndNS: segments[last].EndNS}
+		joined := model.PathSegment{
+			Rank: shares(segments[first : last+1])[0].Rank, StartNS: segments[first].StartNS, EndNS: segments[last].EndNS,
+		}
 		if n := len(coarse); n > 0 && coarse[n-1].Rank == joined.Rank {
 			coarse[n-1].EndNS = joined.EndNS
 		} else {

@@ -19,13 +19,16 @@ type survey struct {
 }
 
 func (m *messages) survey(position int) {
-	rank, s, flows := m.ranks[position], &m.surveys[position], newFlows(m.ranks, position)
+	rank := m.ranks[position]
+	s := &m.surveys[position]
+	flows := newFlows(m.ranks, position)
 	var starts []uint16 // by call id: a number for the name of a call that starts a collective, or 0
 	var polls []bool
 	var calls, seen int64
 	for id, total := range rank.Totals {
 		polls = withRoomFor(polls, id)
-		if polls[id] = total.Role == model.RolePoll; !polls[id] {
+		polls[id] = total.Role == model.RolePoll
+		if !polls[id] {
 			calls += total.Calls
 		}
 		if total.Role == model.RoleStartCollective {
@@ -48,7 +51,8 @@ func (m *messages) survey(position int) {
 				s.endpoints++
 			}
 			// A receive whose sender was not noted may have been on any channel.
-			isLost := part.Kind == model.Gap || part.Kind == model.Received && (part.Peer == model.None || part.Tag == model.None)
+			isLost := part.Kind == model.Gap ||
+				part.Kind == model.Received && (part.Peer == model.None || part.Tag == model.None)
 			if isLost || s.endpoints > maxEndpointsOfARank {
 				s.countedUntilNS = min(s.countedUntilNS, e.StartNS)
 			}
@@ -56,8 +60,10 @@ func (m *messages) survey(position int) {
 	}, func(int) bool { return true })
 	s.endpoints = len(m.endpoints[position])
 	s.flows, s.allFlows = flows.largest()
-	if s.recorded = 1; rank.Dropped > 0 && seen < calls {
-		s.recorded, s.allFlows = float64(max(1, seen))/float64(calls), false
+	s.recorded = 1
+	if rank.Dropped > 0 && seen < calls {
+		s.recorded = float64(max(1, seen)) / float64(calls)
+		s.allFlows = false
 	}
 }
 
@@ -66,7 +72,10 @@ const maxEndpointsOfARank = 4 << 20
 func (m *messages) noteStart(position int, e *model.Event, name uint16) {
 	comm := commOf(m.ranks[position], position, e.Comm)
 	if chunk := m.started.chunkFor(chunkKey{comm.ID, e.Sequence / chunkSize}, true); chunk != nil {
-		a := arrival{startNS: m.clocks.Correct(position, e.StartNS), position: int32(position), name: name, isRoot: int(e.Peer) == comm.Rank}
+		a := arrival{
+			startNS: m.clocks.Correct(position, e.StartNS), position: int32(position), name: name,
+			isRoot: int(e.Peer) == comm.Rank,
+		}
 		chunk.Lock()
 		defer chunk.Unlock()
 		chunk.meetings[e.Sequence%chunkSize].add(a, int32(comm.Size))

@@ -23,7 +23,8 @@ func newFlows(ranks []*model.Rank, position int) *flows {
 }
 
 func (f *flows) add(part *model.Part, routes *router) {
-	if f.missed = f.missed || part.Kind == model.Gap; part.Kind != model.Sent && part.Kind != model.Fetched {
+	f.missed = f.missed || part.Kind == model.Gap
+	if part.Kind != model.Sent && part.Kind != model.Fetched {
 		return
 	}
 	pair := [2]int32{int32(f.position), int32(routes.routeOf(part).other)}
@@ -39,7 +40,8 @@ func (f *flows) add(part *model.Part, routes *router) {
 		flow = &model.Flow{From: f.ranks[pair[0]].Rank, To: f.ranks[pair[1]].Rank}
 		f.byPair[pair] = flow
 	}
-	flow.Messages, flow.Bytes = flow.Messages+1, flow.Bytes+max(0, part.Bytes)
+	flow.Messages++
+	flow.Bytes += max(0, part.Bytes)
 }
 
 func (f *flows) largest() (list []model.Flow, isAll bool) {
@@ -59,7 +61,8 @@ func traffic(surveys []survey) *model.Traffic {
 	var all []model.Flow
 	t := &model.Traffic{Complete: true}
 	for _, s := range surveys {
-		all, t.Complete = append(all, s.flows...), t.Complete && s.allFlows
+		all = append(all, s.flows...)
+		t.Complete = t.Complete && s.allFlows
 	}
 	if len(all) == 0 {
 		return nil

@@ -29,9 +29,11 @@ func newJob(size int) *job {
 		j.ranks = append(j.ranks, &model.Rank{
 			Rank: number, Comms: map[model.CommIndex]model.Comm{},
 			Totals: map[model.CallID]*model.Total{
-				barrier: {Name: "MPI_Barrier", Class: model.ClassSynchronising}, bcast: {Name: "MPI_Bcast", Class: model.ClassCollective},
-				send: {Name: "MPI_Isend", Class: model.ClassPointToPoint}, receive: {Name: "MPI_Wait", Class: model.ClassCompletion},
-				poll: {Name: "MPI_Test", Class: model.ClassCompletion, Role: model.RolePoll},
+				barrier: {Name: "MPI_Barrier", Class: model.ClassSynchronising},
+				bcast:   {Name: "MPI_Bcast", Class: model.ClassCollective},
+				send:    {Name: "MPI_Isend", Class: model.ClassPointToPoint},
+				receive: {Name: "MPI_Wait", Class: model.ClassCompletion},
+				poll:    {Name: "MPI_Test", Class: model.ClassCompletion, Role: model.RolePoll},
 			},
 			Events: func(visit func(*model.Event)) error {
 				for _, event := range j.events[number] {
@@ -59,7 +61,8 @@ func (j *job) call(rank int, id uint64, event model.Event) {
 
 func waitsOf(result *Result) (waited, caused []int64) {
 	for _, rank := range result.Ranks {
-		waited, caused = append(waited, rank.WaitNS), append(caused, rank.CausedNS)
+		waited = append(waited, rank.WaitNS)
+		caused = append(caused, rank.CausedNS)
 	}
 	return waited, caused
 }
@@ -85,13 +88,16 @@ func sum(values []int64) (total int64) {
 func TestWaitsEqualThoseOfASimulatedJob(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(2, 6).Draw(t, "size")
-		j, comms := newJob(size), rapid.SliceOfN(rapid.SliceOfNDistinct(rapid.IntRange(0, size-1), 1, size, rapid.ID), 1, 4).Draw(t, "comms")
+		j := newJob(size)
+		comms := rapid.SliceOfN(rapid.SliceOfNDistinct(rapid.IntRange(0, size-1), 1, size, rapid.ID), 1, 4).Draw(t, "comms")
 		for i, members := range comms {
 			j.join(uint64(i+1), members)
 		}
-		now, sequences := make([]int64, size), make([]int64, len(comms))
+		now := make([]int64, size)
+		sequences := make([]int64, len(comms))
 		clockErrors := rapid.SliceOfN(rapid.Int64Range(-1e12, 1e12), size, size).Draw(t, "clock errors")
-		wantWaited, wantCaused := make([]int64, size), make([]int64, size)
+		wantWaited := make([]int64, size)
+		wantCaused := make([]int64, size)
 		for range rapid.IntRange(1, 200).Draw(t, "calls") {
 			i := rapid.IntRange(0, len(comms)-1).Draw(t, "comm")
 			members := slices.Sorted(slices.Values(comms[i]))
@@ -99,10 +105,14 @@ func TestWaitsEqualThoseOfASimulatedJob(t *testing.T) {
 				now[rank] += 1000 * rapid.Int64Range(0, 1000).Draw(t, "work")
 			}
 			last := slices.MaxFunc(members, func(a, b int) int { return int(now[a] - now[b]) })
-			arrival, end := now[last], now[last]+7
+			arrival := now[last]
+			end := now[last] + 7
 			for _, rank := range members {
-				j.call(rank, uint64(i+1), model.Event{Call: barrier, Sequence: sequences[i], StartNS: now[rank] + clockErrors[rank], DurationNS: end - now[rank]})
-				wantWaited[rank], wantCaused[last] = wantWaited[rank]+arrival-now[rank], wantCaused[last]+arrival-now[rank]
+				j.call(rank, uint64(i+1), model.Event{
+					Call: barrier, Sequence: sequences[i], StartNS: now[rank] + clockErrors[rank], DurationNS: end - now[rank],
+				})
+				wantWaited[rank] = wantWaited[rank] + arrival - now[rank]
+				wantCaused[last] = wantCaused[last] + arrival - now[rank]
 				now[rank] = end
 			}
 			sequences[i]++
@@ -127,11 +137,15 @@ func TestCollectivesThatRanksMayLeaveEarly(t *testing.T) {
 		starts, ends, waited, caused []int64
 		onOwnHosts                   bool
 	}{
-		"late root":                    {[]int64{50, 0, 10}, []int64{51, 52, 52}, []int64{0, 50, 40}, []int64{90, 0, 0}, false},
+		"late root": {
+			[]int64{50, 0, 10}, []int64{51, 52, 52}, []int64{0, 50, 40}, []int64{90, 0, 0}, false,
+		},
 		"late receiver delays nobody":  {[]int64{0, 1, 80}, []int64{2, 3, 81}, []int64{0, 0, 0}, []int64{0, 0, 0}, false},
 		"late receiver holds the root": {[]int64{0, 1, 80}, []int64{81, 3, 81}, []int64{80, 0, 0}, []int64{0, 0, 80}, false},
-		"late root, later receiver":    {[]int64{50, 0, 90}, []int64{51, 52, 91}, []int64{0, 50, 0}, []int64{50, 0, 0}, false},
-		"within the clocks' error":     {[]int64{30, 29, 0}, []int64{31, 31, 29}, []int64{0, 0, 29}, []int64{29, 0, 0}, true},
+		"late root, later receiver": {
+			[]int64{50, 0, 90}, []int64{51, 52, 91}, []int64{0, 50, 0}, []int64{50, 0, 0}, false,
+		},
+		"within the clocks' error": {[]int64{30, 29, 0}, []int64{31, 31, 29}, []int64{0, 0, 29}, []int64{29, 0, 0}, true},
 	} {
 		j := newJob(3)
 		j.join(1, []int{0, 1, 2})
@@ -139,8 +153,11 @@ func TestCollectivesThatRanksMayLeaveEarly(t *testing.T) {
 			if c.onOwnHosts {
 				j.ranks[rank].Machine = string(rune('a' + rank))
 			}
-			j.call(rank, 1, model.Event{Call: bcast, StartNS: c.starts[rank] * ms, DurationNS: (c.ends[rank] - c.starts[rank]) * ms})
-			c.waited[rank], c.caused[rank] = c.waited[rank]*ms, c.caused[rank]*ms
+			j.call(rank, 1, model.Event{
+				Call: bcast, StartNS: c.starts[rank] * ms, DurationNS: (c.ends[rank] - c.starts[rank]) * ms,
+			})
+			c.waited[rank] *= ms
+			c.caused[rank] *= ms
 		}
 		if waited, caused := waitsOf(Match(j.ranks)); !slices.Equal(waited, c.waited) || !slices.Equal(caused, c.caused) {
 			t.Errorf("%s: got %v and %v", name, waited, caused)
@@ -152,7 +169,8 @@ func TestWhatCannotBeMatchedIsNotCounted(t *testing.T) {
 	j := newJob(2)
 	j.join(1, []int{0, 1})
 	for sequence, other := range []model.Event{{Call: barrier}, {Call: bcast}, {Call: barrier, Failed: true}} {
-		other.Sequence, other.DurationNS = int64(sequence), 10
+		other.Sequence = int64(sequence)
+		other.DurationNS = 10
 		j.call(0, 1, model.Event{Call: barrier, Sequence: int64(sequence), DurationNS: 110})
 		j.call(1, 1, other)
 	}

@@ -9,7 +9,8 @@ import (
 	"syscall"
 )
 
-// maxHelpers is for all calls together, since they nest. It bounds open files and buffers, and spares a login node's other users.
+// maxHelpers is for all calls together, since they nest. It bounds open files and buffers, and spares a login node's
+// other users.
 var maxHelpers = sync.OnceValue(func() int64 {
 	const most, filesOfOurOwn, filesEach = 15, 12, 3
 	var limit syscall.Rlimit

@@ -10,7 +10,9 @@ import (
 func TestNestedCallsShareOneBound(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(64))
 	var lock sync.Mutex
-	done, running, most := map[[2]int]int{}, 0, 0
+	done := map[[2]int]int{}
+	running := 0
+	most := 0
 	Each(20, func(i int) {
 		Each(20, func(j int) {
 			lock.Lock()

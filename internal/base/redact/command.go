@@ -58,15 +58,19 @@ func isSecretValue(before []string, arg string) bool {
 	case strings.HasPrefix(arg, "-"):
 		return false
 	}
-	const reach = 6                                                                                              // of the words that a login takes before its secret
-	isPassedOn := len(before) > 1 && slices.Contains([]string{"-x", "-e", "-u", "unset"}, before[len(before)-2]) // a name alone
+	// of the words that a login takes before its secret
+	const reach = 6
+	// a name alone
+	isPassedOn := len(before) > 1 && slices.Contains([]string{"-x", "-e", "-u", "unset"}, before[len(before)-2])
 	return !isPassedOn && isSettingName(last) && isSecret(last, arg) ||
 		afterLogin().MatchString(strings.Join(before[max(0, len(before)-reach):], " ")+" ") && !strings.Contains(arg, "://")
 }
 
-// isSettingName tells a name that has its value in the next word, as after -genv, setenv or --opts, from a word of prose.
+// isSettingName tells a name that has its value in the next word, as after -genv, setenv or --opts, from a word of
+// prose.
 func isSettingName(word string) bool {
-	return strings.Contains(word, "_") && secrecyOf(word) == certain || word == strings.ToUpper(word) && secrecyOf(word) >= unlessNumber
+	return strings.Contains(word, "_") && secrecyOf(word) == certain ||
+		word == strings.ToUpper(word) && secrecyOf(word) >= unlessNumber
 }
 
 // isShellScript reports whether the next argument is a whole script, as after `sh -c` or `bash -lc`.

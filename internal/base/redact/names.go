@@ -15,10 +15,13 @@ var (
 		"authkey", "wandbkey", "credential", "credentials", "authorization", "cookie", "webhook", "jwt",
 	}
 	// These have other meanings too, and mark a secret only as a name's last word.
-	secretLastWords = []string{"pass", "pw", "pwd", "auth", "cred", "creds", "sig", "signature", "sas", "pat", "dsn", "bearer"}
+	secretLastWords = []string{
+		"pass", "pw", "pwd", "auth", "cred", "creds", "sig", "signature", "sas", "pat", "dsn", "bearer",
+	}
 	// These say that a "key" or a "token" is a secret, and not a dictionary's or a text's.
 	credentialKinds = []string{
-		"api", "access", "private", "license", "licence", "account", "auth", "session", "refresh", "hf", "hub", "wandb", "openai",
+		"api", "access", "private", "license", "licence", "account", "auth", "session", "refresh", "hf", "hub", "wandb",
+		"openai",
 	}
 	// A name with one of these at its end says only where a secret is, or what it is like.
 	harmlessLastWords = []string{"file", "path", "dir", "sock", "stdin", "so", "type", "length", "size", "count"}
@@ -93,7 +96,8 @@ func hasAny(words, wanted []string) bool {
 
 // wordsOf splits HF_TOKEN2, --api-key, +wandb.api_key and apiKey into lower-case words. What is no name has none.
 func wordsOf(name string) (words []string) {
-	start, previous := 0, ' '
+	start := 0
+	previous := ' '
 	for i, r := range name + "_" {
 		isLetter := unicode.IsLetter(r)
 		if !isLetter && !unicode.IsDigit(r) && !strings.ContainsRune("_-.+", r) {

@@ -16,7 +16,8 @@ import (
 const Mark = "REDACTED"
 
 // loginWords are followed by a secret that has no name.
-const loginWords = `(?:\bwandb login(?: +--(?:host[ =]\S+|relogin|verify|cloud))*|(?:\bsshpass|\b(?:docker|podman|registry) login(?: +[^\s;&|]+)*?) -p) +`
+const loginWords = `(?:\bwandb login(?: +--(?:host[ =]\S+|relogin|verify|cloud))*|(?:\bsshpass|\b(?:docker|podman|` +
+	`registry) login(?: +[^\s;&|]+)*?) -p) +`
 
 var (
 	// The second form is a password with a slash in it, which a port and a path must not be taken for.
@@ -68,7 +69,8 @@ func hideNamedValues(text string) string {
 		if found == nil {
 			return clean.String() + text
 		}
-		name, separator := text[found[2]:found[3]], "" // a comma, as in a printed list of arguments, is like a blank
+		name := text[found[2]:found[3]]
+		separator := "" // a comma, as in a printed list of arguments, is like a blank
 		if found[6] >= 0 {
 			separator = strings.Trim(text[found[6]:found[7]], " \t\r\n\\")
 		}

@@ -58,7 +58,8 @@ func TestOnlyTheSecretIsHidden(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		line := rapid.SampledFrom(linesWithSecrets).Draw(t, "line")
 		secret := rapid.StringMatching(`[A-Za-z0-9][A-Za-z0-9_.+-]{0,30}[a-z]`).Draw(t, "secret")
-		want := strings.NewReplacer("user:%s", Mark, "Bearer %s", Mark, "a%s", Mark, "a1%s", Mark, "two %s", Mark, "%s", Mark).Replace(line)
+		want := strings.NewReplacer("user:%s", Mark, "Bearer %s", Mark, "a%s", Mark, "a1%s", Mark, "two %s", Mark, "%s",
+			Mark).Replace(line)
 		got := Command(strings.Split(fmt.Sprintf(line, secret), "|"))
 		// A stored line is redacted again when it is shown.
 		if strings.Join(got, "|") != want || !slices.Equal(Command(got), got) {
@@ -86,9 +87,11 @@ func TestAwkwardSecrets(t *testing.T) {
 func TestOrdinaryLinesStayAsTheyAre(t *testing.T) {
 	for _, line := range []string{
 		"pretrain_gpt.py --tokenizer-type GPT2BPETokenizer --num-key-value-heads 8 --max-tokens 512 --pad-token-id 0",
-		"train.py --moe-token-dispatcher-type alltoall --token-file /run/token --passes 3 --author me --use-auth-token --fp16",
+		"train.py --moe-token-dispatcher-type alltoall --token-file /run/token --passes 3 --author me " +
+			"--use-auth-token --fp16",
 		"mpirun -x HF_TOKEN ./app --keys 10",
-		"train.py --moe-token-drop-policy probs --input-key text --image_token_id 32000 --placeholder_token <cat> data.prompt_key=prompt",
+		"train.py --moe-token-drop-policy probs --input-key text --image_token_id 32000 --placeholder_token <cat> " +
+			"data.prompt_key=prompt",
 		"pw.x --n-pass 3 --ecut-pw 400 --sig 0.3 ubuntu:22.04@sha256:abc",
 		"apptainer exec docker://rocm/pytorch@sha256:abc docker://ubuntu:22.04@sha256:abc",
 		"pip install git+https://host.test/org/repo@main http://host.test:8080/a@b",
@@ -102,7 +105,10 @@ func TestOrdinaryLinesStayAsTheyAre(t *testing.T) {
 			t.Errorf("as text, %s gives %s", line, got)
 		}
 	}
-	for _, text := range []string{"KeyError: 'loss'", "pass 1 of 3: SQ_WAVES", "store key: ranks", "in c10::Token::get()", "libsecret-1.so.0: cannot open"} {
+	for _, text := range []string{
+		"KeyError: 'loss'", "pass 1 of 3: SQ_WAVES", "store key: ranks", "in c10::Token::get()",
+		"libsecret-1.so.0: cannot open",
+	} {
 		if got := Text(text); got != text {
 			t.Errorf("%s gives %s", text, got)
 		}
@@ -121,7 +127,8 @@ func TestASecretIsHiddenAfterAnyArguments(t *testing.T) {
 }
 
 func TestValuesOfSecretVariables(t *testing.T) {
-	got := secretValues([]string{"HF_TOKEN=abcdefgh", "API_KEY=abcdefgh12", "TOKEN=1", "SSH_KEY=/home/me/id", "USER=somebody",
+	got := secretValues([]string{"HF_TOKEN=abcdefgh", "API_KEY=abcdefgh12", "TOKEN=1", "SSH_KEY=/home/me/id",
+		"USER=somebody",
 		"https_proxy=http://me:abcdefgh1@host.test:80"})
 	if want := []string{"abcdefgh12", "abcdefgh1", "abcdefgh"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
@@ -135,14 +142,16 @@ func TestSecretsAreLearnedFromFingerprints(t *testing.T) {
 	prints := Fingerprints(line)
 	learned.Store(nil)
 	Learn(append(prints, "0-0", "nonsense"), line)
-	if got, want := Command(line), []string{"app", "--from=REDACTED.csv", "abcdefgh13"}; !slices.Equal(got, want) || len(prints) != 1 {
+	if got, want := Command(line), []string{"app", "--from=REDACTED.csv", "abcdefgh13"}; !slices.Equal(got, want) ||
+		len(prints) != 1 {
 		t.Errorf("got %q from %q, want %q", got, prints, want)
 	}
 }
 
 func TestSettingsKeepOnlyTheAllowList(t *testing.T) {
 	got := Settings([]string{
-		"NCCL_DEBUG=WARN", "HF_HOME=/x", "NCCL_AUTH_KEY=a", "HIP_VISIBLE_DEVICES=1", "FI_PROXY=http://me:a@host.test", "UCX_TLS",
+		"NCCL_DEBUG=WARN", "HF_HOME=/x", "NCCL_AUTH_KEY=a", "HIP_VISIBLE_DEVICES=1", "FI_PROXY=http://me:a@host.test",
+		"UCX_TLS",
 	})
 	if want := []string{"HIP_VISIBLE_DEVICES=1", "NCCL_DEBUG=WARN"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

@@ -34,9 +34,11 @@ func Bytes(n int64) string {
 	if n < 1024 {
 		return fmt.Sprintf("%d B", n)
 	}
-	size, units := float64(n)/1024, "KMGTPE"
+	size := float64(n) / 1024
+	units := "KMGTPE"
 	for size >= 1024 {
-		size, units = size/1024, units[1:]
+		size /= 1024
+		units = units[1:]
 	}
 	return fmt.Sprintf("%s %ciB", threeDigits(size), units[0])
 }
@@ -97,7 +99,8 @@ func Ranges(numbers []int) string {
 		if n > 1 {
 			span += "-" + strconv.Itoa(rest[n-1])
 		}
-		spans, rest = append(spans, span), rest[n:]
+		spans = append(spans, span)
+		rest = rest[n:]
 	}
 	text := strings.Join(spans, ", ")
 	if len(rest) > 0 {

@@ -13,7 +13,8 @@ func TestQuantities(t *testing.T) {
 		{Duration(0), "0 s"}, {Duration(999), "999 ns"}, {Duration(999_700), "1.00 ms"}, {Duration(4_070e6), "4.07 s"},
 		{Duration(1800e9), "30.0 min"}, {Duration(9000e9), "2.50 h"},
 		{Bytes(1023), "1023 B"}, {Bytes(3 << 29), "1.50 GiB"}, {Bytes(1<<63 - 1), "8.00 EiB"},
-		{Percent(0, 9), "0%"}, {Percent(1, 999), "<1%"}, {Percent(998, 999), ">99%"}, {Percent(9, 9), "100%"}, {Percent(1, 0), "-"},
+		{Percent(0, 9), "0%"}, {Percent(1, 999), "<1%"}, {Percent(998, 999), ">99%"}, {Percent(9, 9), "100%"},
+		{Percent(1, 0), "-"},
 		{Ranks([]int{2}), "rank 2"}, {Ranks([]int{7, 0, 5, 6}), "ranks 0, 5-7"},
 		{Ranks([]int{0, 2, 4, 6, 8, 10, 12, 13}), "ranks 0, 2, 4, 6, 8, 10 and 2 more"},
 	} {

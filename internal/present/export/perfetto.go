@@ -24,7 +24,8 @@ func Perfetto(out io.Writer, source *Source) error {
 		return w.writeRank(t)
 	})
 	if len(untimed) > 0 {
-		source.Warn(fmt.Sprintf("the recording of %s has totals or kernels without times, which no timeline can show", words.Ranks(untimed)))
+		source.Warn(fmt.Sprintf("the recording of %s has totals or kernels without times, which no timeline can show",
+			words.Ranks(untimed)))
 	}
 	return cmp.Or(err, w.Flush())
 }
@@ -57,10 +58,12 @@ func (w *traceWriter) writeRank(t *timeline) error {
 		lane        model.LaneID
 		isTransfers bool
 	}
-	byTrack, names := map[trackKey][]item{}, map[trackKey]string{}
+	byTrack := map[trackKey][]item{}
+	names := map[trackKey]string{}
 	add := func(i item) {
 		key := trackKey{i.Lane, i.kind == model.SumTransfer}
-		if byTrack[key] = append(byTrack[key], i); names[key] == "" {
+		byTrack[key] = append(byTrack[key], i)
+		if names[key] == "" {
 			names[key] = trackName(t.Lanes.Value(i.Lane), i.kind)
 		}
 		if launch, isKnown := t.launches[i.Correlation]; isKnown && i.isWork() {
@@ -76,7 +79,9 @@ func (w *traceWriter) writeRank(t *timeline) error {
 	for i := range t.Spans {
 		add(item{&t.Spans[i].Interval, t.Spans[i].Kind, int32(i)})
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(names), func(a, b trackKey) int { return cmp.Or(cmp.Compare(names[a], names[b]), cmp.Compare(a.lane, b.lane)) }) {
+	for _, key := range slices.SortedFunc(maps.Keys(names), func(a, b trackKey) int {
+		return cmp.Or(cmp.Compare(names[a], names[b]), cmp.Compare(a.lane, b.lane))
+	}) {
 		w.writeTrack(names[key], byTrack[key])
 	}
 	w.firstFlow += uint64(len(t.Kernels) + len(t.Transfers))
@@ -126,7 +131,9 @@ func (w *traceWriter) writeTrack(name string, items []item) {
 			t.ends = t.ends[:n-1]
 		}
 	}
-	slices.SortStableFunc(items, func(a, b item) int { return cmp.Or(cmp.Compare(a.StartNS, b.StartNS), cmp.Compare(b.EndNS, a.EndNS)) })
+	slices.SortStableFunc(items, func(a, b item) int {
+		return cmp.Or(cmp.Compare(a.StartNS, b.StartNS), cmp.Compare(b.EndNS, a.EndNS))
+	})
 	var tracks []*track
 	var slice perfetto.Slice
 	for _, i := range items {
@@ -138,10 +145,12 @@ func (w *traceWriter) writeTrack(name string, items []item) {
 		})
 		if at < 0 {
 			tracks = append(tracks, &track{id: w.Track(w.process, name)})
-			recent, at = tracks, len(tracks)-1
+			recent = tracks
+			at = len(tracks) - 1
 		}
 		w.describe(&slice, i)
-		slice.Track, recent[at].ends = recent[at].id, append(recent[at].ends, i.EndNS)
+		slice.Track = recent[at].id
+		recent[at].ends = append(recent[at].ends, i.EndNS)
 		w.Begin(&slice)
 	}
 	for _, t := range tracks {
@@ -153,7 +162,9 @@ func (w *traceWriter) writeTrack(name string, items []item) {
 
 // describe uses rocprofv3's names for the notes, so that queries written for its traces fit ours.
 func (w *traceWriter) describe(s *perfetto.Slice, i item) {
-	*s = perfetto.Slice{NS: w.at(i.StartNS), Category: perfetto.Category(i.kind), Name: w.Names.Value(i.Name), Notes: s.Notes[:0]}
+	*s = perfetto.Slice{
+		NS: w.at(i.StartNS), Category: perfetto.Category(i.kind), Name: w.Names.Value(i.Name), Notes: s.Notes[:0],
+	}
 	number := func(name string, value, unknown int64) {
 		if value != unknown {
 			s.Notes = append(s.Notes, perfetto.Note{Name: name, Number: value})
@@ -164,9 +175,11 @@ func (w *traceWriter) describe(s *perfetto.Slice, i item) {
 			s.Notes = append(s.Notes, perfetto.Note{Name: name, Text: value})
 		}
 	}
-	if number("corr_id", int64(i.Correlation), 0); !i.isWork() {
+	number("corr_id", int64(i.Correlation), 0)
+	if !i.isWork() {
 		s.Flows = w.flows[i.index]
-		if number("bytes", w.bytesOf(int(i.index)), model.None); w.event(int(i.index)) != nil {
+		number("bytes", w.bytesOf(int(i.index)), model.None)
+		if w.event(int(i.index)) != nil {
 			number("peer", int64(w.event(int(i.index)).Peer), model.None)
 		}
 		return
@@ -175,7 +188,8 @@ func (w *traceWriter) describe(s *perfetto.Slice, i item) {
 		s.EndsFlow = w.flowTo(i)
 	}
 	text("agent", w.Lanes.Value(i.Lane).Device)
-	if text("queue", w.Lanes.Value(i.Lane).Name); i.kind == model.SumTransfer {
+	text("queue", w.Lanes.Value(i.Lane).Name)
+	if i.kind == model.SumTransfer {
 		number("copy_bytes", w.Transfers[i.index].Bytes, model.None)
 		return
 	}
@@ -187,7 +201,8 @@ func (w *traceWriter) describe(s *perfetto.Slice, i item) {
 	number("private_segment_size", shape.Scratch, 0)
 	number("vgpr_count", shape.VGPR, 0)
 	number("accum_vgpr_count", shape.AccumVGPR, 0)
-	if number("sgpr_count", shape.SGPR, 0); k.Message != 0 {
+	number("sgpr_count", shape.SGPR, 0)
+	if k.Message != 0 {
 		text("collective", w.Messages.Value(k.Message).Operation)
 		number("bytes", w.Messages.Value(k.Message).Bytes, model.None)
 	}

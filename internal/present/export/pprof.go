@@ -18,7 +18,8 @@ func Pprof(out io.Writer, source *Source) error {
 			SampleType: []*profile.ValueType{{Type: "samples", Unit: "count"}, {Type: "time", Unit: "nanoseconds"}},
 			PeriodType: &profile.ValueType{Type: "time", Unit: "nanoseconds"}, DefaultSampleType: "time",
 		},
-		locations: map[model.Frame]*profile.Location{}, functions: map[functionKey]*profile.Function{}, mappings: map[model.Library]*profile.Mapping{},
+		locations: map[model.Frame]*profile.Location{}, functions: map[functionKey]*profile.Function{},
+		mappings: map[model.Library]*profile.Mapping{},
 	}
 	var unsampled []int
 	for _, rank := range source.chosen() {
@@ -59,12 +60,15 @@ func (w *profileWriter) addRank(rank *model.Rank) error {
 		stack *model.Stack
 	}
 	if w.Period == 0 {
-		w.Period, w.TimeNanos = rank.Stacks.PeriodNS, rank.LastSeenNS-rank.WallNS
+		w.Period = rank.Stacks.PeriodNS
+		w.TimeNanos = rank.LastSeenNS - rank.WallNS
 	}
 	w.DurationNanos = max(w.DurationNanos, rank.WallNS)
-	samples, shared := map[key]*profile.Sample{}, map[labels]map[string][]string{}
+	samples := map[key]*profile.Sample{}
+	shared := map[labels]map[string][]string{}
 	// -tagfocus=rank=2 matches only a label that is a number, and a 0 without a unit is not stored.
-	number, unit := map[string][]int64{"rank": {int64(rank.Rank)}}, map[string][]string{"rank": {"count"}}
+	number := map[string][]int64{"rank": {int64(rank.Rank)}}
+	unit := map[string][]string{"rank": {"count"}}
 	return rank.Stacks.Samples(func(s *model.Sample) {
 		k := key{labels{rank.Stacks.Threads[s.Thread].Name, s.Blocked}, s.Stack}
 		if shared[k.labels] == nil {
@@ -75,7 +79,9 @@ func (w *profileWriter) addRank(rank *model.Rank) error {
 			shared[k.labels] = map[string][]string{"host": {rank.Host}, "thread": {k.thread}, "state": {state}}
 		}
 		if samples[k] == nil {
-			samples[k] = &profile.Sample{Location: w.locationsOf(s.Stack), Value: make([]int64, 2), Label: shared[k.labels], NumLabel: number, NumUnit: unit}
+			samples[k] = &profile.Sample{
+				Location: w.locationsOf(s.Stack), Value: make([]int64, 2), Label: shared[k.labels], NumLabel: number, NumUnit: unit,
+			}
 			w.Sample = append(w.Sample, samples[k])
 		}
 		samples[k].Value[0] += s.Count
@@ -88,7 +94,8 @@ func (w *profileWriter) locationsOf(stack *model.Stack) (locations []*profile.Lo
 	first := 0
 	for i, frame := range stack.Frames {
 		if !frame.Inlined {
-			locations, first = append(locations, w.location(stack.Frames[first:i+1])), i+1
+			locations = append(locations, w.location(stack.Frames[first:i+1]))
+			first = i + 1
 		}
 	}
 	if stack.Cut {
@@ -104,7 +111,8 @@ func (w *profileWriter) location(frames []*model.Frame) *profile.Location {
 		for _, frame := range frames {
 			l.Line = append(l.Line, profile.Line{Function: w.function(frame), Line: int64(frame.Line)})
 		}
-		w.locations[innermost], w.Location = l, append(w.Location, l)
+		w.locations[innermost] = l
+		w.Location = append(w.Location, l)
 	}
 	return w.locations[innermost]
 }

@@ -20,8 +20,10 @@ import (
 var schema string
 
 var kindNames = [...]string{
-	model.SpanHIP: "hip", model.SpanHSA: "hsa", model.SpanRCCL: "rccl", model.SpanMPI: "mpi", model.SpanRange: "range", model.SpanStep: "step",
-	model.SpanOperator: "operator", model.SpanFunction: "function", model.SpanCollective: "collective", model.SumKernel: "kernel", model.SumTransfer: "copy",
+	model.SpanHIP: "hip", model.SpanHSA: "hsa", model.SpanRCCL: "rccl", model.SpanMPI: "mpi", model.SpanRange: "range",
+	model.SpanStep:     "step",
+	model.SpanOperator: "operator", model.SpanFunction: "function", model.SpanCollective: "collective",
+	model.SumKernel: "kernel", model.SumTransfer: "copy",
 }
 
 // SQLite writes a new database at a path where there is no file.
@@ -53,7 +55,8 @@ type database struct {
 // insert binds values, so that no name is ever read as SQL. A nil is NULL.
 func (db *database) insert(table string, values ...any) {
 	if db.err == nil && db.inserts[table] == nil {
-		db.inserts[table], _, db.err = db.conn.Prepare("INSERT INTO " + table + " VALUES (?" + strings.Repeat(", ?", len(values)-1) + ")")
+		db.inserts[table], _, db.err = db.conn.Prepare("INSERT INTO " + table + " VALUES (?" +
+			strings.Repeat(", ?", len(values)-1) + ")")
 	}
 	statement := db.inserts[table]
 	for i := 0; i < len(values) && db.err == nil; i++ {
@@ -100,13 +103,17 @@ func (db *database) writeRank(t *timeline) error {
 	} else if exit != nil {
 		code = exit.Code
 	}
-	db.insert("ranks", rank.Rank, unless("", rank.Host), rank.Source, code, signal, unless(0, rank.WallNS), rank.Dropped, t.UnixOffsetNS != nil)
+	db.insert("ranks", rank.Rank, unless("", rank.Host), rank.Source, code, signal, unless(0, rank.WallNS), rank.Dropped,
+		t.UnixOffsetNS != nil)
 	db.writeWork(t, db.calls+1)
 	for i := range t.Spans {
-		s, e := &t.Spans[i], cmp.Or(t.event(i), &model.Event{Peer: model.None, Tag: model.None})
+		s := &t.Spans[i]
+		e := cmp.Or(t.event(i), &model.Event{Peer: model.None, Tag: model.None})
 		db.calls++
-		db.insert("call_records", db.calls, rank.Rank, unless("", t.Lanes.Value(s.Lane).Name), kindNames[s.Kind], db.nameID(t.Names.Value(s.Name)),
-			t.at(s.StartNS), t.at(s.StartNS)+s.DurationNS(), unless(model.None, t.bytesOf(i)), unless(model.None, int64(e.Peer)), unless(model.None, int64(e.Tag)))
+		db.insert("call_records", db.calls, rank.Rank, unless("", t.Lanes.Value(s.Lane).Name), kindNames[s.Kind],
+			db.nameID(t.Names.Value(s.Name)),
+			t.at(s.StartNS), t.at(s.StartNS)+s.DurationNS(), unless(model.None, t.bytesOf(i)),
+			unless(model.None, int64(e.Peer)), unless(model.None, int64(e.Tag)))
 	}
 	for _, id := range slices.Sorted(maps.Keys(rank.Totals)) {
 		total := rank.Totals[id]
@@ -131,12 +138,18 @@ func (db *database) writeWork(t *timeline, firstCall int64) {
 	}
 	for i := range t.Kernels {
 		k := &t.Kernels[i]
-		row := []any{nil, t.rank.Rank, device(&k.Interval), unless("", t.Lanes.Value(k.Lane).Name), db.nameID(t.Names.Value(k.Name)), nil, nil, launch(&k.Interval)}
-		if !t.Untimed {
-			row[5], row[6] = t.at(k.StartNS), t.at(k.StartNS)+k.DurationNS()
+		row := []any{
+			nil, t.rank.Rank, device(&k.Interval), unless("", t.Lanes.Value(k.Lane).Name), db.nameID(t.Names.Value(k.Name)),
+			nil, nil, launch(&k.Interval),
 		}
-		shape, message := t.Shapes.Value(k.Shape), model.Message{Bytes: model.None}
-		for _, n := range slices.Concat(shape.Grid[:], shape.Workgroup[:], []int64{shape.LDS, shape.Scratch, shape.VGPR, shape.AccumVGPR, shape.SGPR}) {
+		if !t.Untimed {
+			row[5] = t.at(k.StartNS)
+			row[6] = t.at(k.StartNS) + k.DurationNS()
+		}
+		shape := t.Shapes.Value(k.Shape)
+		message := model.Message{Bytes: model.None}
+		for _, n := range slices.Concat(shape.Grid[:], shape.Workgroup[:],
+			[]int64{shape.LDS, shape.Scratch, shape.VGPR, shape.AccumVGPR, shape.SGPR}) {
 			row = append(row, unless(0, n))
 		}
 		if k.Message != 0 {
@@ -146,7 +159,8 @@ func (db *database) writeWork(t *timeline, firstCall int64) {
 	}
 	for i := range t.Transfers {
 		c := &t.Transfers[i]
-		db.insert("copies", t.rank.Rank, device(&c.Interval), t.Names.Value(c.Name), t.at(c.StartNS), t.at(c.StartNS)+c.DurationNS(),
+		db.insert("copies", t.rank.Rank, device(&c.Interval), t.Names.Value(c.Name), t.at(c.StartNS),
+			t.at(c.StartNS)+c.DurationNS(),
 			launch(&c.Interval), unless(model.None, c.Bytes))
 	}
 }
@@ -162,7 +176,8 @@ func (db *database) writeCounters(rank *model.Rank) error {
 		} else if err != nil {
 			db.warn(err.Error())
 		}
-		counters, seen := slices.Sorted(maps.Keys(a.Counters)), make([]int64, a.Names.Len())
+		counters := slices.Sorted(maps.Keys(a.Counters))
+		seen := make([]int64, a.Names.Len())
 		for i, k := range a.Kernels {
 			seen[k.Name]++
 			for _, counter := range counters {

@@ -54,7 +54,10 @@ func (t *timeline) bytesOf(span int) int64 {
 
 func (t *timeline) window() (first, last int64) {
 	first = math.MaxInt64
-	cover := func(i *model.Interval) { first, last = min(first, i.StartNS), max(last, i.EndNS) }
+	cover := func(i *model.Interval) {
+		first = min(first, i.StartNS)
+		last = max(last, i.EndNS)
+	}
 	for i := 0; i < len(t.Kernels) && !t.Untimed; i++ {
 		cover(&t.Kernels[i].Interval)
 	}
@@ -68,7 +71,8 @@ func (t *timeline) window() (first, last int64) {
 }
 
 func (s *Source) timelineOf(rank *model.Rank) (*timeline, error) {
-	activity, t := &model.Activity{UnixOffsetNS: new(int64)}, &timeline{rank: rank}
+	activity := &model.Activity{UnixOffsetNS: new(int64)}
+	t := &timeline{rank: rank}
 	var err error
 	if p := rank.Profile; p != nil && p.Timeline != nil {
 		activity, err = p.Timeline()
@@ -82,9 +86,11 @@ func (s *Source) timelineOf(rank *model.Rank) (*timeline, error) {
 	if activity.UnixOffsetNS == nil && !s.Run.Foreign {
 		placed := *activity
 		first, last := (&timeline{Activity: activity}).window()
-		if placed.UnixOffsetNS = new(int64); first <= last {
+		placed.UnixOffsetNS = new(int64)
+		if first <= last {
 			*placed.UnixOffsetNS = rank.LastSeenNS - rank.WallNS - first
-			s.Warn(fmt.Sprintf("the clock of rank %d's profiler is unknown, so its records are put at the rank's start", rank.Rank))
+			s.Warn(fmt.Sprintf("the clock of rank %d's profiler is unknown, so its records are put at the rank's start",
+				rank.Rank))
 		}
 		activity = &placed
 	}
@@ -114,10 +120,12 @@ func (s *Source) eachTimeline(visit func(*timeline) error) error {
 		if t.UnixOffsetNS != nil {
 			shiftNS = *t.UnixOffsetNS
 		} else if first <= last && commonLast > 0 && max(first-commonLast, commonFirst-last) > unrelatedClocks {
-			shiftNS, moved = commonFirst-first, append(moved, rank.Rank)
+			shiftNS = commonFirst - first
+			moved = append(moved, rank.Rank)
 		}
 		if commonLast == 0 && first <= last {
-			commonFirst, commonLast = first+shiftNS, last+shiftNS
+			commonFirst = first + shiftNS
+			commonLast = last + shiftNS
 		}
 		t.atUnix = func(ns int64) int64 { return alignment.Correct(position, ns) }
 		t.at = func(ns int64) int64 { return t.atUnix(ns + shiftNS) }
@@ -129,7 +137,9 @@ func (s *Source) eachTimeline(visit func(*timeline) error) error {
 		}
 	}
 	if len(moved) > 0 {
-		s.Warn(fmt.Sprintf("the clocks of %s have nothing in common with the first rank's, so their records are moved to start with its", words.Ranks(moved)))
+		s.Warn(fmt.Sprintf(
+			"the clocks of %s have nothing in common with the first rank's, so their records are moved to start with its",
+			words.Ranks(moved)))
 	}
 	if len(gaps) > 0 {
 		s.Warn(fmt.Sprintf("the timeline of %s has gaps, since calls were dropped while recording", words.Ranks(gaps)))

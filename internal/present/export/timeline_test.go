@@ -27,7 +27,8 @@ func TestHostsClocksAreCorrected(t *testing.T) {
 	for number, host := range []string{"n1", "n2"} {
 		own := start + int64(number)*aheadNS
 		ranks = append(ranks, &model.Rank{
-			Rank: number, Host: host, WorkStartNS: own, WorkNS: 1e9, Comms: map[model.CommIndex]model.Comm{1: {ID: 7, Size: 2, Rank: number}},
+			Rank: number, Host: host, WorkStartNS: own, WorkNS: 1e9,
+			Comms:  map[model.CommIndex]model.Comm{1: {ID: 7, Size: 2, Rank: number}},
 			Totals: map[model.CallID]*model.Total{0: {Name: "MPI_Barrier", Class: model.ClassSynchronising, Calls: 100}},
 			Events: func(visit func(*model.Event)) error {
 				for i := range int64(100) {
@@ -46,7 +47,9 @@ func TestUnrelatedBootClocksStartTogether(t *testing.T) {
 	var ranks []*model.Rank
 	for number, ns := range []int64{50e9, 51e9, 9000e9} {
 		activity := &model.Activity{Kernels: []model.Kernel{{Interval: model.Interval{StartNS: ns, EndNS: ns + 10}}}}
-		ranks = append(ranks, &model.Rank{Rank: number, Profile: &model.Profile{Timeline: func() (*model.Activity, error) { return activity, nil }}})
+		ranks = append(ranks, &model.Rank{
+			Rank: number, Profile: &model.Profile{Timeline: func() (*model.Activity, error) { return activity, nil }},
+		})
 	}
 	if first, warnings := starts(t, ranks); [3]int64(first) != [3]int64{50e9, 51e9, 50e9} || warnings != 1 {
 		t.Errorf("the ranks start at %v, with %d warnings", first, warnings)
@@ -55,17 +58,25 @@ func TestUnrelatedBootClocksStartTogether(t *testing.T) {
 
 func TestSumsBecomeRatesAndWhatIsUnknownIsLeftOut(t *testing.T) {
 	telemetry := &model.Telemetry{
-		Usage: []model.UsagePoint{{UnixNS: 1e9, CPUNS: 1e9, ResidentBytes: 7}, {UnixNS: 3e9, CPUNS: 4e9, ResidentBytes: 9, WrittenBytes: 10}},
+		Usage: []model.UsagePoint{
+			{UnixNS: 1e9, CPUNS: 1e9, ResidentBytes: 7}, {UnixNS: 3e9, CPUNS: 4e9, ResidentBytes: 9, WrittenBytes: 10},
+		},
 		GPUs: []model.GPUSeries{{
 			GPUDevice: model.GPUDevice{Address: "c1"},
-			Points:    []model.GPUPoint{{UnixNS: 2e9, BusyPercent: model.None, UsedBytes: model.None, Microwatts: 250e6, MilliCelsius: model.None}},
+			Points: []model.GPUPoint{
+				{UnixNS: 2e9, BusyPercent: model.None, UsedBytes: model.None, Microwatts: 250e6, MilliCelsius: model.None},
+			},
 		}},
 	}
-	one := &timeline{rank: &model.Rank{Telemetry: func() (*model.Telemetry, error) { return telemetry, nil }}, atUnix: func(ns int64) int64 { return ns / 1e9 }}
+	one := &timeline{
+		rank:   &model.Rank{Telemetry: func() (*model.Telemetry, error) { return telemetry, nil }},
+		atUnix: func(ns int64) int64 { return ns / 1e9 },
+	}
 	var got []reading
 	err := one.eachReading(func(r reading) { got = append(got, r) })
 	want := []reading{
-		{"memory", "bytes", 1, 7}, {"memory", "bytes", 3, 9}, {"CPU", "cores", 1, 1.5}, {"read", "bytes/s", 1, 0}, {"written", "bytes/s", 1, 5}, {"GPU c1 power", "W", 2, 250},
+		{"memory", "bytes", 1, 7}, {"memory", "bytes", 3, 9}, {"CPU", "cores", 1, 1.5}, {"read", "bytes/s", 1, 0},
+		{"written", "bytes/s", 1, 5}, {"GPU c1 power", "W", 2, 250},
 	}
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)

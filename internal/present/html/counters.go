@@ -32,7 +32,8 @@ type placedKernel struct {
 // rooflineOf names in a note the kernels without floating-point work, which have no place on its axes.
 func rooflineOf(report *model.Report) *roofline {
 	const maxKernels = 500
-	r, idle := &roofline{Roofs: []roof{}, Kernels: []placedKernel{}, Notes: []string{}}, []string{}
+	r := &roofline{Roofs: []roof{}, Kernels: []placedKernel{}, Notes: []string{}}
+	idle := []string{}
 	for _, k := range report.Kernels {
 		name := cmp.Or(k.ShortName, k.Name)
 		switch point := value(k.Roofline); {
@@ -53,7 +54,8 @@ func rooflineOf(report *model.Report) *roofline {
 		return nil
 	}
 	if len(r.Kernels) > maxKernels {
-		r.Notes = append(r.Notes, "Of "+words.Count(len(r.Kernels), "kernel")+", the "+words.Count(maxKernels, "longest one")+" are drawn.")
+		r.Notes = append(r.Notes, "Of "+words.Count(len(r.Kernels), "kernel")+", the "+words.Count(maxKernels, "longest one")+
+			" are drawn.")
 		r.Kernels = r.Kernels[:maxKernels]
 	}
 	if len(idle) > 0 {
@@ -64,7 +66,9 @@ func rooflineOf(report *model.Report) *roofline {
 
 func boundTable(kernels []model.KernelReport) *table {
 	type kernel = model.KernelReport
-	placed := slices.DeleteFunc(slices.Clone(kernels), func(k kernel) bool { return k.Verdict == nil && k.Roofline == nil })
+	placed := slices.DeleteFunc(slices.Clone(kernels), func(k kernel) bool {
+		return k.Verdict == nil && k.Roofline == nil
+	})
 	return tableOf("What limits each kernel, and how near it comes to that roof.", placed, []column[kernel]{
 		{"kernel", asName, kernelName},
 		{"total", asTime, func(k kernel) any { return k.TotalNS }},
@@ -86,7 +90,8 @@ type lightShare struct {
 }
 
 func speedOfLightOf(report *model.Report) *speedOfLight {
-	light, collection := &speedOfLight{}, value(report.Collection)
+	light := &speedOfLight{}
+	collection := value(report.Collection)
 	for _, m := range report.Metrics {
 		if m.Panel == counters.Panels()[0].Name && m.Value != nil && value(m.Peak) > 0 {
 			light.Bars = append(light.Bars, lightShare{m, *m.Value / *m.Peak})
@@ -106,15 +111,17 @@ func speedOfLightOf(report *model.Report) *speedOfLight {
 func metricTable(metrics []model.Metric) *table {
 	type row = model.Metric
 	known := slices.DeleteFunc(slices.Clone(metrics), func(m row) bool { return m.Value == nil && m.DispatchMean == nil })
-	return tableOf("A value is a ratio of sums, so long dispatches weigh more. The dispatch mean is what rocprof-compute prints.", known, []column[row]{
-		{"metric", asName, func(m row) any { return m.Name }},
-		{"panel", asText, func(m row) any { return m.Panel }},
-		{"table", asText, func(m row) any { return m.Table }},
-		{"value", asNumber, func(m row) any { return m.Value }},
-		{"dispatch mean", asNumber, func(m row) any { return m.DispatchMean }},
-		{"peak", asNumber, func(m row) any { return m.Peak }},
-		{"unit", asText, func(m row) any { return m.Unit }},
-	})
+	return tableOf(
+		"A value is a ratio of sums, so long dispatches weigh more. The dispatch mean is what rocprof-compute prints.",
+		known, []column[row]{
+			{"metric", asName, func(m row) any { return m.Name }},
+			{"panel", asText, func(m row) any { return m.Panel }},
+			{"table", asText, func(m row) any { return m.Table }},
+			{"value", asNumber, func(m row) any { return m.Value }},
+			{"dispatch mean", asNumber, func(m row) any { return m.DispatchMean }},
+			{"peak", asNumber, func(m row) any { return m.Peak }},
+			{"unit", asText, func(m row) any { return m.Unit }},
+		})
 }
 
 func counterTable(list []model.Counter) *table {

@@ -26,7 +26,8 @@ func factsOf(report *model.Report) (facts []fact) {
 			facts = append(facts, fact{name, words.Printable(value)})
 		}
 	}
-	run, ranks := report.Run, fmt.Sprint(len(report.Ranks))
+	run := report.Run
+	ranks := fmt.Sprint(len(report.Ranks))
 	if run.Size != nil && *run.Size != len(report.Ranks) {
 		ranks += fmt.Sprint(" of ", *run.Size)
 	}
@@ -125,13 +126,16 @@ var aboutOneRank = []string{"timeline", "flame", "ranks", "telemetry"}
 func shownFindings(report *model.Report, sections []*section) (shown []shownFinding) {
 	const unfolded = 3
 	for i, f := range report.Findings {
-		lines := slices.DeleteFunc(slices.Clone(f.Evidence), func(line string) bool { return strings.Contains(f.Summary, line) })
+		lines := slices.DeleteFunc(slices.Clone(f.Evidence), func(line string) bool {
+			return strings.Contains(f.Summary, line)
+		})
 		split := min(len(lines), unfolded)
 		if i >= 2 {
 			split = 0
 		}
 		s := shownFinding{Finding: f, FixParts: fixParts(f.Fix), First: lines[:split], More: lines[split:]}
-		if s.Links = linksTo(evidence[f.ID], f, report, sections); len(s.Links) == 0 {
+		s.Links = linksTo(evidence[f.ID], f, report, sections)
+		if len(s.Links) == 0 {
 			s.Links = linksTo([]string{"ranks"}, f, report, sections)
 		}
 		shown = append(shown, s)

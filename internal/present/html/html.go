@@ -49,13 +49,15 @@ type page struct {
 
 // Write writes the page. The choice is the one that the report was made with.
 func Write(out io.Writer, report *model.Report, pictures *views.Views, choice model.Choice) error {
-	style, script := joined("assets/*.css"), joinedScripts()
+	style := joined("assets/*.css")
+	script := joinedScripts()
 	p := page{
 		Title: titleOf(report), Facts: factsOf(report), Narrowing: narrowingOf(choice), NoFindings: noFindings(report),
 		Overview: overviewSection(report, pictures.Overview), Sections: sectionsOf(report, pictures),
 		Style: template.CSS(style), Script: template.JS(script),
-		Policy: fmt.Sprintf("default-src 'none'; script-src '%s'; style-src '%s'; img-src data:; base-uri 'none'; form-action 'none'; "+
-			"require-trusted-types-for 'script'", digest(script), digest(style)),
+		Policy: fmt.Sprintf(
+			"default-src 'none'; script-src '%s'; style-src '%s'; img-src data:; base-uri 'none'; form-action 'none'; "+
+				"require-trusted-types-for 'script'", digest(script), digest(style)),
 	}
 	p.Findings = shownFindings(report, p.Sections)
 	for _, s := range append([]*section{p.Overview}, p.Sections...) {

@@ -24,10 +24,13 @@ func pageOf(t rapid.TB, report *model.Report) string {
 }
 
 func TestAnyWordsStayText(t *testing.T) {
-	pieces := []string{"</script>", "<!--", "<script>", "-->", "</h3>", "&amp;", `"`, "'", `\`, "{{.}}", "\u2028", "é", "a b"}
+	pieces := []string{
+		"</script>", "<!--", "<script>", "-->", "</h3>", "&amp;", `"`, "'", `\`, "{{.}}", "\u2028", "é", "a b",
+	}
 	reportWith := func(text string) *model.Report {
 		report := &model.Report{Findings: []finding.Finding{{Summary: text, Fix: text, Evidence: []string{"see " + text}}}}
-		report.Run.Path, report.Kernels = text, []model.KernelReport{{KernelTotal: model.KernelTotal{Name: text}}}
+		report.Run.Path = text
+		report.Kernels = []model.KernelReport{{KernelTotal: model.KernelTotal{Name: text}}}
 		return report
 	}
 	tags := strings.Count(pageOf(t, reportWith("plain")), "<")
@@ -35,11 +38,13 @@ func TestAnyWordsStayText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 6).Draw(t, "pieces"), "")
 		page := pageOf(t, reportWith(text))
-		found, kernels := parts.FindStringSubmatch(page), table{}
+		found := parts.FindStringSubmatch(page)
+		kernels := table{}
 		if err := json.Unmarshal([]byte(found[2]), &kernels); err != nil {
 			t.Fatal(err)
 		}
-		if strings.Count(page, "<") != tags || stdhtml.UnescapeString(found[1]) != text || kernels.Columns[0].Cells[0] != text {
+		if strings.Count(page, "<") != tags || stdhtml.UnescapeString(found[1]) != text ||
+			kernels.Columns[0].Cells[0] != text {
 			t.Fatalf("the finding became %q, and the kernel %q", found[1], kernels.Columns[0].Cells[0])
 		}
 	})

@@ -9,7 +9,8 @@ import (
 
 // sectionsOf lists the sections that have data.
 func sectionsOf(report *model.Report, pictures *views.Views) []*section {
-	atFault, ranks := views.AtFault(report), len(report.Ranks)
+	atFault := views.AtFault(report)
+	ranks := len(report.Ranks)
 	return slices.DeleteFunc([]*section{
 		withRanks("timeline", "Timeline", pictures.Timeline, atFault),
 		sectionOf("kernels", "Kernels", "table", kernelTable(report)),

@@ -49,12 +49,14 @@ func tableOf[Row any](caption string, rows []Row, columns []column[Row]) *table 
 	if len(rows) == 0 {
 		return nil
 	}
-	t, shown := &table{Caption: caption, Notes: []string{}, AtFault: []int{}}, rows
+	t := &table{Caption: caption, Notes: []string{}, AtFault: []int{}}
+	shown := rows
 	if columns[0].unit != asRank {
 		shown = fitting(rows, columns[0].cell)
 	}
 	if len(shown) < len(rows) {
-		t.Notes = append(t.Notes, fmt.Sprintf("These are the first %d of %d rows. `--format csv` has them all.", len(shown), len(rows)))
+		t.Notes = append(t.Notes, fmt.Sprintf("These are the first %d of %d rows. `--format csv` has them all.", len(shown),
+			len(rows)))
 	}
 	for _, c := range columns {
 		cells := make([]any, len(shown))
@@ -72,7 +74,8 @@ func fitting[Row any](rows []Row, name func(Row) any) []Row {
 	size := 0
 	for i, row := range rows {
 		text, _ := json.Marshal(name(row))
-		if size += len(text); i == maxRows || i > 0 && size > maxNameBytes {
+		size += len(text)
+		if i == maxRows || i > 0 && size > maxNameBytes {
 			return rows[:i]
 		}
 	}

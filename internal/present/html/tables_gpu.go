@@ -18,29 +18,32 @@ func kernelName(k model.KernelReport) any {
 
 func kernelTable(report *model.Report) *table {
 	type kernel = model.KernelReport
-	totalNS, several := sumOf(report.Kernels, func(k kernel) int64 { return value(k.TotalNS) }), len(report.Ranks) > 1
+	totalNS := sumOf(report.Kernels, func(k kernel) int64 { return value(k.TotalNS) })
+	several := len(report.Ranks) > 1
 	sizes := func(list []int64) string { return strings.ReplaceAll(strings.Trim(fmt.Sprint(list), "[]"), " ", "×") }
 	ifSome := func(title string, u unit, of func(model.Geometry) *int64) column[kernel] {
 		isUsed := slices.ContainsFunc(report.Kernels, func(k kernel) bool { return value(of(value(k.Geometry))) > 0 })
 		return column[kernel]{title, u, func(k kernel) any { return onlyIf(isUsed, of(value(k.Geometry))) }}
 	}
-	return tableOf("Summed over ranks. Sizes are in work-items, for the most frequent shape. Choose a name to see all of it.", report.Kernels, []column[kernel]{
-		{"kernel", asName, kernelName},
-		{"calls", asCount, func(k kernel) any { return k.Calls }},
-		{"total", asTime, func(k kernel) any { return k.TotalNS }},
-		{"share", asShare, func(k kernel) any { return shareOf(k.TotalNS, totalNS) }},
-		{"mean", asTime, func(k kernel) any { return k.MeanNS }},
-		{"min", asTime, func(k kernel) any { return k.MinNS }},
-		{"max", asTime, func(k kernel) any { return k.MaxNS }},
-		{"stddev", asTime, func(k kernel) any { return onlyIf(k.Calls > 1, k.StddevNS) }},
-		{"most on", asRank, func(k kernel) any { return onlyIf(several, k.MaxRank) }},
-		{"grid", asText, func(k kernel) any { return sizes(value(k.Geometry).Grid) }},
-		{"group", asText, func(k kernel) any { return sizes(value(k.Geometry).Workgroup) }},
-		ifSome("VGPRs", asCount, func(g model.Geometry) *int64 { return g.VGPRs }),
-		ifSome("LDS", asBytes, func(g model.Geometry) *int64 { return g.LDSBytes }),
-		ifSome("scratch", asBytes, func(g model.Geometry) *int64 { return g.ScratchBytes }),
-		{"bound by", asText, func(k kernel) any { return value(k.Verdict).Bound }},
-	})
+	return tableOf(
+		"Summed over ranks. Sizes are in work-items, for the most frequent shape. Choose a name to see all of it.",
+		report.Kernels, []column[kernel]{
+			{"kernel", asName, kernelName},
+			{"calls", asCount, func(k kernel) any { return k.Calls }},
+			{"total", asTime, func(k kernel) any { return k.TotalNS }},
+			{"share", asShare, func(k kernel) any { return shareOf(k.TotalNS, totalNS) }},
+			{"mean", asTime, func(k kernel) any { return k.MeanNS }},
+			{"min", asTime, func(k kernel) any { return k.MinNS }},
+			{"max", asTime, func(k kernel) any { return k.MaxNS }},
+			{"stddev", asTime, func(k kernel) any { return onlyIf(k.Calls > 1, k.StddevNS) }},
+			{"most on", asRank, func(k kernel) any { return onlyIf(several, k.MaxRank) }},
+			{"grid", asText, func(k kernel) any { return sizes(value(k.Geometry).Grid) }},
+			{"group", asText, func(k kernel) any { return sizes(value(k.Geometry).Workgroup) }},
+			ifSome("VGPRs", asCount, func(g model.Geometry) *int64 { return g.VGPRs }),
+			ifSome("LDS", asBytes, func(g model.Geometry) *int64 { return g.LDSBytes }),
+			ifSome("scratch", asBytes, func(g model.Geometry) *int64 { return g.ScratchBytes }),
+			{"bound by", asText, func(k kernel) any { return value(k.Verdict).Bound }},
+		})
 }
 
 func idleTable(report *model.Report) *table {
@@ -51,7 +54,8 @@ func idleTable(report *model.Report) *table {
 		sums[cause{text: "the host launches work late"}] += c.LateLaunchNS
 		sums[cause{text: "launched work waits to start"}] += c.QueuedNS
 		sums[cause{text: "unknown"}] += c.UnknownNS
-		synchronising, communicating := "the host synchronises", "the host communicates"
+		synchronising := "the host synchronises"
+		communicating := "the host communicates"
 		sums[cause{text: synchronising}] += c.SynchronisingNS
 		sums[cause{text: communicating}] += c.CommunicatingNS
 		for _, call := range c.Calls {
@@ -73,18 +77,20 @@ func idleTable(report *model.Report) *table {
 		return cmp.Or(cmp.Compare(sums[b], sums[a]), cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)))
 	})
 	totalNS := sumOf(causes, func(c cause) int64 { return sums[c] })
-	return tableOf("Why the GPUs stand idle between their first work and their last, summed over ranks.", causes, []column[cause]{
-		{"cause", asName, func(c cause) any { return c.text }},
-		{"in the call", asName, func(c cause) any { return c.call }},
-		{"within", asName, func(c cause) any { return c.within }},
-		{"idle", asTime, func(c cause) any { return sums[c] }},
-		{"share", asShare, func(c cause) any { return shareOf(new(sums[c]), totalNS) }},
-	})
+	return tableOf("Why the GPUs stand idle between their first work and their last, summed over ranks.", causes,
+		[]column[cause]{
+			{"cause", asName, func(c cause) any { return c.text }},
+			{"in the call", asName, func(c cause) any { return c.call }},
+			{"within", asName, func(c cause) any { return c.within }},
+			{"idle", asTime, func(c cause) any { return sums[c] }},
+			{"share", asShare, func(c cause) any { return shareOf(new(sums[c]), totalNS) }},
+		})
 }
 
 func regionTable(noun string, regions []model.RegionSpread, ranks int) *table {
 	type region = model.RegionSpread
-	nests, caption := slices.ContainsFunc(regions, func(r region) bool { return r.SelfNS != r.TotalNS }), "Summed over ranks."
+	nests := slices.ContainsFunc(regions, func(r region) bool { return r.SelfNS != r.TotalNS })
+	caption := "Summed over ranks."
 	if nests {
 		caption += " Own times leave out the " + noun + "s inside."
 	}
@@ -101,19 +107,21 @@ func regionTable(noun string, regions []model.RegionSpread, ranks int) *table {
 
 func collectiveTable(collectives []model.CollectiveReport) *table {
 	type row = model.CollectiveReport
-	return tableOf("Each rank's part counts as a call. The mean bandwidth includes waiting; the best is that of the shortest call.", collectives, []column[row]{
-		{"operation", asName, func(c row) any { return c.Operation }},
-		{"size", asBytes, func(c row) any { return c.Bytes }},
-		{"ranks", asCount, func(c row) any { return c.GroupSize }},
-		{"calls", asCount, func(c row) any { return c.Calls }},
-		{"total", asTime, func(c row) any { return c.TotalNS }},
-		{"shortest", asTime, func(c row) any { return c.MinNS }},
-		{"bus GB/s", asNumber, func(c row) any { return c.BusGBps }},
-		{"at best", asNumber, func(c row) any { return c.BestBusGBps }},
-		{"waiting", asTime, func(c row) any { return c.WaitNS }},
-		{"arrives last", asRank, func(c row) any { return c.LastRank }},
-		{"that often", asShare, func(c row) any { return onlyIf(c.LastRank != nil, shareOf(&c.LastCount, c.Matched)) }},
-	})
+	return tableOf(
+		"Each rank's part counts as a call. The mean bandwidth includes waiting; the best is that of the shortest call.",
+		collectives, []column[row]{
+			{"operation", asName, func(c row) any { return c.Operation }},
+			{"size", asBytes, func(c row) any { return c.Bytes }},
+			{"ranks", asCount, func(c row) any { return c.GroupSize }},
+			{"calls", asCount, func(c row) any { return c.Calls }},
+			{"total", asTime, func(c row) any { return c.TotalNS }},
+			{"shortest", asTime, func(c row) any { return c.MinNS }},
+			{"bus GB/s", asNumber, func(c row) any { return c.BusGBps }},
+			{"at best", asNumber, func(c row) any { return c.BestBusGBps }},
+			{"waiting", asTime, func(c row) any { return c.WaitNS }},
+			{"arrives last", asRank, func(c row) any { return c.LastRank }},
+			{"that often", asShare, func(c row) any { return onlyIf(c.LastRank != nil, shareOf(&c.LastCount, c.Matched)) }},
+		})
 }
 
 func copyTable(copies []model.CopyTotal) *table {

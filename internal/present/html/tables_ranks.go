@@ -14,12 +14,17 @@ func rankTable(report *model.Report, atFault []int) *table {
 		isUsed := slices.ContainsFunc(report.Ranks, func(r rank) bool { return value(of(r)) > 0 })
 		return column[rank]{title, u, func(r rank) any { return onlyIf(isUsed, of(r)) }}
 	}
-	onPath, pathNS := map[int]int64{}, value(report.CriticalPath).TotalNS
+	onPath := map[int]int64{}
+	pathNS := value(report.CriticalPath).TotalNS
 	for _, share := range value(report.CriticalPath).Ranks {
 		onPath[share.Rank] = share.TotalNS
 	}
-	allWell := report.Run.Foreign || !slices.ContainsFunc(report.Ranks, func(r rank) bool { return r.ExitCode == nil || *r.ExitCode != 0 })
-	isPartly := slices.ContainsFunc(report.Ranks, func(r rank) bool { return r.WaitCoverage != nil && *r.WaitCoverage < 1 })
+	allWell := report.Run.Foreign || !slices.ContainsFunc(report.Ranks, func(r rank) bool {
+		return r.ExitCode == nil || *r.ExitCode != 0
+	})
+	isPartly := slices.ContainsFunc(report.Ranks, func(r rank) bool {
+		return r.WaitCoverage != nil && *r.WaitCoverage < 1
+	})
 	t := tableOf("", report.Ranks, []column[rank]{
 		{"rank", asRank, func(r rank) any { return r.Rank }},
 		{"host", asText, func(r rank) any { return onlyIf(report.Run.Hosts > 1, r.Host) }},
@@ -49,7 +54,8 @@ func rankTable(report *model.Report, atFault []int) *table {
 	if t == nil {
 		return nil
 	}
-	if t.AtFault = atFault; slices.ContainsFunc(report.Ranks, func(r rank) bool { return r.Threads > 1 }) {
+	t.AtFault = atFault
+	if slices.ContainsFunc(report.Ranks, func(r rank) bool { return r.Threads > 1 }) {
 		t.Notes = append(t.Notes, "Time is split by each rank's busiest thread; waiting and calls sum all threads.")
 	}
 	return t
@@ -64,7 +70,9 @@ func exitOf(r model.RankReport) string {
 
 func callTable(noun string, calls []model.CallSpread, ranks int) *table {
 	type call = model.CallSpread
-	totalNS, several, caption := sumOf(calls, func(c call) int64 { return c.TotalNS }), ranks > 1, ""
+	totalNS := sumOf(calls, func(c call) int64 { return c.TotalNS })
+	several := ranks > 1
+	caption := ""
 	if several {
 		caption = "Totals are over all ranks. The least, mean and most are those of a rank that has the " + noun + "."
 	}
@@ -86,7 +94,8 @@ func callTable(noun string, calls []model.CallSpread, ranks int) *table {
 
 func clockTable(clocks *model.ClockReport) *table {
 	type host = model.HostClock
-	caption := "How far each host's clock is ahead of that of " + value(clocks).Reference + ", as measured by the job's own collectives."
+	caption := "How far each host's clock is ahead of that of " + value(clocks).Reference +
+		", as measured by the job's own collectives."
 	return tableOf(caption, value(clocks).Hosts, []column[host]{
 		{"host", asName, func(h host) any { return h.Host }},
 		{"offset", asTime, func(h host) any { return h.OffsetNS }},

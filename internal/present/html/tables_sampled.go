@@ -9,7 +9,8 @@ import (
 
 func functionTable(report *model.Report) *table {
 	type function = model.FunctionSpread
-	sampledNS, several := value(report.SampledNS), len(report.Ranks) > 1
+	sampledNS := value(report.SampledNS)
+	several := len(report.Ranks) > 1
 	caption := "From samples, summed over ranks. A Python function's own time includes the native code that it calls."
 	return tableOf(caption, report.Functions, []column[function]{
 		{"function", asName, func(f function) any { return f.Name }},
@@ -23,7 +24,8 @@ func functionTable(report *model.Report) *table {
 }
 
 func placeOf(f model.FunctionSpread) any {
-	path, line := value(f.Library), ""
+	path := value(f.Library)
+	line := ""
 	if f.File != nil {
 		path = *f.File
 	}

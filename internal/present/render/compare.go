@@ -18,7 +18,8 @@ const comparisonRows = 8
 
 // Comparison writes the verdict, the findings and the totals, and then what changed, the largest effect first.
 func Comparison(out io.Writer, r *compare.Result, all, colour bool) error {
-	rows, style := comparisonRows, Style{Length: Everything, Colour: colour}
+	rows := comparisonRows
+	style := Style{Length: Everything, Colour: colour}
 	if all {
 		rows = Everything.rows
 	} else {
@@ -30,7 +31,8 @@ func Comparison(out io.Writer, r *compare.Result, all, colour bool) error {
 	}
 	paragraphs = append(paragraphs, changeLines("Totals", "", r.Totals, len(r.Totals)), bandwidthLines(r.Benchmark, rows))
 	return writeParagraphs(out, append(slices.Concat(paragraphs, changeTables(r, rows)),
-		metricChangeLines(r.Metrics, rows), settingLines(r.Settings, rows), libraryLines(r.Libraries, rows), oneSidedLines(r.OneSided)))
+		metricChangeLines(r.Metrics, rows), settingLines(r.Settings, rows), libraryLines(r.Libraries, rows),
+		oneSidedLines(r.OneSided)))
 }
 
 func runLine(role string, run compare.Outline) string {
@@ -65,7 +67,8 @@ func changeTables(r *compare.Result, rows int) (paragraphs [][]string) {
 	tables := []table{
 		{"Kernels: time a GPU", "kernel", r.Kernels}, {"Copies: time a GPU", "direction", r.Copies},
 		{"Calls: time a rank", "call", r.Calls}, {"Ranges: time a rank", "range", r.Ranges},
-		{"Operators: self time a rank", "operator", r.Operators}, {"Functions: own time a rank, from samples", "function", r.Functions},
+		{"Operators: self time a rank", "operator", r.Operators},
+		{"Functions: own time a rank, from samples", "function", r.Functions},
 	}
 	for i := range tables {
 		tables[i].changes = telling(tables[i].changes, rows, func(c compare.Change) bool { return c.Minor && !c.Regressed })
@@ -112,7 +115,8 @@ func changeLines(title, noun string, changes []compare.Change, rows int) []strin
 			return compare.Percent(*c.Percent) + " " + regressionMark(c.Regressed)
 		}},
 		{"count", false, func(c row) string {
-			from, to := optional(c.BaseCalls, compare.Count), optional(c.NewCalls, compare.Count)
+			from := optional(c.BaseCalls, compare.Count)
+			to := optional(c.NewCalls, compare.Count)
 			return from + onlyIf(from != to, " -> "+to)
 		}},
 	}, changes, rows)

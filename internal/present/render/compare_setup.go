@@ -20,7 +20,9 @@ func differenceLines[Row any](title string, list []Row, rows int, parts func(Row
 	lines := []string{title}
 	for _, row := range list[:min(len(list), rows)] {
 		name, from, to := parts(row)
-		name, from, to = words.Printable(name), words.Printable(from), words.Printable(to)
+		name = words.Printable(name)
+		from = words.Printable(from)
+		to = words.Printable(to)
 		if line := fmt.Sprintf("  %s: %s -> %s", name, from, to); utf8.RuneCountInString(line) <= screenWidth {
 			lines = append(lines, line)
 		} else {
@@ -42,24 +44,28 @@ func valueList(values []string, none string, rows int) string {
 
 // settingLines shows more rows than a table does, since one of them is often the cause.
 func settingLines(changes []compare.SettingChange, rows int) []string {
-	return differenceLines("Settings", changes, max(rows, 3*comparisonRows), func(c compare.SettingChange) (name, from, to string) {
-		from, to = valueList(c.Base, "(unset)", rows), valueList(c.New, "(unset)", rows)
-		if rows != Everything.rows && max(len(from), len(to)) > screenWidth && len(c.Base) == 1 && len(c.New) == 1 {
-			from, to = withoutShared(from, to), withoutShared(to, from)
-		}
-		return c.Name, from, to
-	})
+	return differenceLines("Settings", changes, max(rows, 3*comparisonRows),
+		func(c compare.SettingChange) (name, from, to string) {
+			from = valueList(c.Base, "(unset)", rows)
+			to = valueList(c.New, "(unset)", rows)
+			if rows != Everything.rows && max(len(from), len(to)) > screenWidth && len(c.Base) == 1 && len(c.New) == 1 {
+				from, to = withoutShared(from, to), withoutShared(to, from)
+			}
+			return c.Name, from, to
+		})
 }
 
 // withoutShared shortens a list such as LD_LIBRARY_PATH to the entries that the other lacks, if there are any.
 func withoutShared(list, other string) string {
-	entries, others := strings.Split(list, ":"), strings.Split(other, ":")
+	entries := strings.Split(list, ":")
+	others := strings.Split(other, ":")
 	for i, entry := range entries {
 		if slices.Contains(others, entry) {
 			entries[i] = "..."
 		}
 	}
-	if entries = slices.Compact(entries); len(entries) == 1 {
+	entries = slices.Compact(entries)
+	if len(entries) == 1 {
 		return list
 	}
 	return strings.Join(entries, ":")
@@ -67,7 +73,8 @@ func withoutShared(list, other string) string {
 
 func libraryLines(changes []compare.LibraryChange, rows int) []string {
 	return differenceLines("Libraries", changes, rows, func(c compare.LibraryChange) (name, from, to string) {
-		from, to = valueList(c.Base, "(not loaded)", rows), valueList(c.New, "(not loaded)", rows)
+		from = valueList(c.Base, "(not loaded)", rows)
+		to = valueList(c.New, "(not loaded)", rows)
 		if from == to {
 			to = "another build at that path"
 		}
@@ -84,7 +91,8 @@ func oneSidedLines(list []compare.OneSided) (lines []string) {
 			}
 		}
 		if len(names) > 0 {
-			lines = append(lines, wrap("", fmt.Sprintf("Not compared, since only %s has them: %s.", strings.ToUpper(run), strings.Join(names, ", ")))...)
+			lines = append(lines, wrap("", fmt.Sprintf("Not compared, since only %s has them: %s.", strings.ToUpper(run),
+				strings.Join(names, ", ")))...)
 		}
 	}
 	return lines

@@ -24,7 +24,8 @@ var counterTables = []csvTable{
 		"roofline", "name gflops ai_l1 ai_l2 ai_hbm bound roof percent ceiling unit source",
 		func(report *model.Report, add func(...any)) {
 			for _, k := range placedKernels(report) {
-				r, verdict := cmp.Or(k.Roofline, &model.Roofline{}), make([]any, 6)
+				r := cmp.Or(k.Roofline, &model.Roofline{})
+				verdict := make([]any, 6)
 				if v := k.Verdict; v != nil {
 					verdict = []any{v.Bound, v.Ceiling.Roof, v.Percent, v.Ceiling.Value, v.Ceiling.Unit, v.Ceiling.Source}
 				}
@@ -43,7 +44,9 @@ var counterTables = []csvTable{
 }
 
 func placedKernels(report *model.Report) []model.KernelReport {
-	return slices.DeleteFunc(slices.Clone(report.Kernels), func(k model.KernelReport) bool { return k.Roofline == nil && k.Verdict == nil })
+	return slices.DeleteFunc(slices.Clone(report.Kernels), func(k model.KernelReport) bool {
+		return k.Roofline == nil && k.Verdict == nil
+	})
 }
 
 // One screen has room for this many verdicts, and rows of two figures.
@@ -56,15 +59,20 @@ const (
 func counterLines(report *model.Report, style Style) []string {
 	if report.Collection == nil || report.Collection.Dispatches == 0 {
 		if len(style.Panels) > 0 {
-			return []string{"No panel can be shown: the chosen ranks and kernels have no counters. `run --counters sol` collects some."}
+			return []string{
+				"No panel can be shown: the chosen ranks and kernels have no counters. `run --counters sol` collects some.",
+			}
 		}
 		return nil
 	}
-	lines, panels := []string{collectionLine(report.Collection)}, style.Panels
-	verdicts, rows := screenVerdicts, screenRows
+	lines := []string{collectionLine(report.Collection)}
+	panels := style.Panels
+	verdicts := screenVerdicts
+	rows := screenRows
 	switch style.Length {
 	case Everything:
-		verdicts, panels = len(report.Kernels), append([]string{"sol"}, panels...)
+		verdicts = len(report.Kernels)
+		panels = append([]string{"sol"}, panels...)
 	case Short:
 		rows = 0
 	}
@@ -98,7 +106,8 @@ func verdictLines(report *model.Report, limit int) []string {
 	if len(top) == 0 {
 		return []string{"  No verdict: it takes times, the GPU's peaks, and sound counters of `run --counters roofline`."}
 	}
-	top, longest := top[:min(len(top), limit)], 0
+	top = top[:min(len(top), limit)]
+	longest := 0
 	for _, k := range top {
 		longest = max(longest, len(k.Verdict.Summary))
 	}
@@ -110,8 +119,10 @@ func verdictLines(report *model.Report, limit int) []string {
 
 // headlines are the figures of the speed of light in order of interest. MFMA stands for the busiest matrix rate.
 var headlines = []string{
-	"VALU FLOPs", "L2-Fabric Read BW", "MFMA", "L2-Fabric Write BW", "VALU Utilization", "L2 Cache Hit Rate", "Wavefront Occupancy",
-	"vL1D Cache Hit Rate", "VALU Active Threads", "Theoretical LDS Bandwidth", "IPC", "L2 Cache BW", "LDS Bank Conflicts/Access",
+	"VALU FLOPs", "L2-Fabric Read BW", "MFMA", "L2-Fabric Write BW", "VALU Utilization", "L2 Cache Hit Rate",
+	"Wavefront Occupancy",
+	"vL1D Cache Hit Rate", "VALU Active Threads", "Theoretical LDS Bandwidth", "IPC", "L2 Cache BW",
+	"LDS Bank Conflicts/Access",
 }
 
 type figure struct{ name, value, share string }
@@ -130,7 +141,9 @@ func headlineLines(report *model.Report, rows int) []string {
 		}
 		if best != nil {
 			value := strings.Replace(quantity(*best.Value)+" "+shortUnit(best.Unit), " %", "%", 1)
-			figures = append(figures, figure{strings.TrimPrefix(best.Name, "Theoretical "), strings.TrimSpace(value), shareOfPeak(*best)})
+			figures = append(figures, figure{
+				strings.TrimPrefix(best.Name, "Theoretical "), strings.TrimSpace(value), shareOfPeak(*best),
+			})
 		}
 	}
 	title := "  Speed of light, with the share of each theoretical peak:"
@@ -140,7 +153,8 @@ func headlineLines(report *model.Report, rows int) []string {
 			figures = append(figures, figure{shorten(c.Name, 34), optional(c.DispatchMean, quantity), ""})
 		}
 	}
-	if figures = figures[:min(len(figures), 2*rows)]; len(figures) == 0 {
+	figures = figures[:min(len(figures), 2*rows)]
+	if len(figures) == 0 {
 		return nil
 	}
 	var columns []column[[]figure]

@@ -12,7 +12,8 @@ import (
 
 // Panels lists what Style.Panels may hold, in the order in which they are shown.
 func Panels() []counters.Panel {
-	return append(counters.Panels(), counters.Panel{Key: "roofline", Name: "Roofline"}, counters.Panel{Key: "counters", Name: "Counters as recorded"})
+	return append(counters.Panels(), counters.Panel{Key: "roofline", Name: "Roofline"},
+		counters.Panel{Key: "counters", Name: "Counters as recorded"})
 }
 
 func metricsOf(report *model.Report, panel counters.Panel) []model.Metric {
@@ -53,7 +54,8 @@ func metricLines(metrics []model.Metric) (lines []string) {
 			length++
 		}
 		table := metrics[:length]
-		if metrics = metrics[length:]; !slices.ContainsFunc(table, func(m model.Metric) bool { return m.Dispatches > 0 }) {
+		metrics = metrics[length:]
+		if !slices.ContainsFunc(table, func(m model.Metric) bool { return m.Dispatches > 0 }) {
 			continue
 		}
 		title := table[0].Table
@@ -91,10 +93,13 @@ func rooflineLines(report *model.Report) []string {
 		{"AI HBM", false, func(k kernel) string { return optional(point(k).AIHBM, quantity) }},
 		{"bound", true, func(k kernel) string { return verdict(k).Bound }},
 		{"nearest roof", true, func(k kernel) string {
-			return optional(k.Verdict, func(v model.Verdict) string { return words.Percent(int64(v.Percent*1e10), 1e12) + " " + v.Ceiling.Roof })
+			return optional(k.Verdict, func(v model.Verdict) string {
+				return words.Percent(int64(v.Percent*1e10), 1e12) + " " + v.Ceiling.Roof
+			})
 		}},
 	}, kernels)
-	if lines = append(lines, "  AI is floating-point operations for each byte."); len(report.Ceilings) == 0 {
+	lines = append(lines, "  AI is floating-point operations for each byte.")
+	if len(report.Ceilings) == 0 {
 		return lines
 	}
 	return slices.Concat(lines, []string{""}, tableLines([]column[model.Ceiling]{

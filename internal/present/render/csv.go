@@ -32,7 +32,8 @@ var callTables = []csvTable{
 		func(report *model.Report, add func(...any)) {
 			for _, r := range report.Ranks {
 				add(r.Rank, r.LocalRank, r.Host, r.ExitCode, r.Signal, r.WallNS, r.OutsideNS, r.MPINS, r.GPUCallsNS, r.WaitNS,
-					r.CausedWaitNS, r.WaitCoverage, r.CPUNS, r.PeakBytes, r.DroppedEvents, r.InCall, r.RankSource, r.LateSenderNS, r.LateReceiverNS)
+					r.CausedWaitNS, r.WaitCoverage, r.CPUNS, r.PeakBytes, r.DroppedEvents, r.InCall, r.RankSource, r.LateSenderNS,
+					r.LateReceiverNS)
 			}
 		},
 	},

@@ -9,7 +9,8 @@ var gpuTables = []csvTable{
 		func(report *model.Report, add func(...any)) {
 			for _, k := range report.Kernels {
 				g := value(k.Geometry)
-				add(k.Name, k.ShortName, k.Kind, k.Calls, k.TotalNS, k.MeanNS, k.MinNS, k.MaxNS, k.StddevNS, k.Ranks, k.MaxRank, k.MaxRankNS,
+				add(k.Name, k.ShortName, k.Kind, k.Calls, k.TotalNS, k.MeanNS, k.MinNS, k.MaxNS, k.StddevNS, k.Ranks, k.MaxRank,
+					k.MaxRankNS,
 					sizes(g.Grid), sizes(g.Workgroup), g.LDSBytes, g.ScratchBytes, g.VGPRs, g.AccumVGPRs, g.SGPRs)
 			}
 		},
@@ -30,7 +31,9 @@ var gpuTables = []csvTable{
 				if c := g.IdleCauses; c != nil {
 					causes = []any{c.LateLaunchNS, c.SynchronisingNS, c.CommunicatingNS, c.QueuedNS, c.UnknownNS}
 				}
-				add(append([]any{g.KernelCount, g.KernelTotalNS, g.SpanNS, g.ComputeNS, g.ExposedCommNS, g.ExposedCopyNS, g.IdleNS, g.Devices}, causes...)...)
+				add(append([]any{
+					g.KernelCount, g.KernelTotalNS, g.SpanNS, g.ComputeNS, g.ExposedCommNS, g.ExposedCopyNS, g.IdleNS, g.Devices,
+				}, causes...)...)
 			}
 		}),
 	},
@@ -45,10 +48,13 @@ var gpuTables = []csvTable{
 	regionTable("operators", func(r rankRow) []model.Region { return r.Operators }),
 	regionTable("steps", func(r rankRow) []model.Region { return r.Steps }),
 	{
-		"collectives", "operation bytes group_size calls total_ns min_ns bus_gb_per_s best_bus_gb_per_s matched wait_ns last_rank last_count",
+		"collectives",
+		"operation bytes group_size calls total_ns min_ns bus_gb_per_s best_bus_gb_per_s matched wait_ns " +
+			"last_rank last_count",
 		func(report *model.Report, add func(...any)) {
 			for _, c := range report.Collectives {
-				add(c.Operation, c.Bytes, c.GroupSize, c.Calls, c.TotalNS, c.MinNS, c.BusGBps, c.BestBusGBps, c.Matched, c.WaitNS, c.LastRank, c.LastCount)
+				add(c.Operation, c.Bytes, c.GroupSize, c.Calls, c.TotalNS, c.MinNS, c.BusGBps, c.BestBusGBps, c.Matched, c.WaitNS,
+					c.LastRank, c.LastCount)
 			}
 		},
 	},
@@ -72,11 +78,12 @@ func eachRank(rows func(r rankRow, add func(...any))) func(*model.Report, func(.
 }
 
 func regionTable(name string, regionsOf func(rankRow) []model.Region) csvTable {
-	return csvTable{name, "rank name calls total_ns self_ns gpu_ns self_gpu_ns", eachRank(func(r rankRow, add func(...any)) {
-		for _, region := range regionsOf(r) {
-			add(region.Name, region.Calls, region.TotalNS, region.SelfNS, region.GPUNS, region.SelfGPUNS)
-		}
-	})}
+	return csvTable{name, "rank name calls total_ns self_ns gpu_ns self_gpu_ns",
+		eachRank(func(r rankRow, add func(...any)) {
+			for _, region := range regionsOf(r) {
+				add(region.Name, region.Calls, region.TotalNS, region.SelfNS, region.GPUNS, region.SelfGPUNS)
+			}
+		})}
 }
 
 // DefaultTable is the one that CSV writes unless another is named: for other tools' files, the one that holds the most.

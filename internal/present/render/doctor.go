@@ -31,7 +31,8 @@ func Doctor(out io.Writer, result *doctor.Result, withInventory, colour bool) er
 		))
 	}
 	if result.Build != nil {
-		paragraphs = append(paragraphs, itemLines("Found", slices.DeleteFunc(slices.Clone(result.Build.Found), func(it doctor.Item) bool { return it.Path == nil })))
+		paragraphs = append(paragraphs, itemLines("Found", slices.DeleteFunc(slices.Clone(result.Build.Found),
+			func(it doctor.Item) bool { return it.Path == nil })))
 	}
 	for _, tree := range result.Trees {
 		paragraphs = append(paragraphs, append([]string{words.Printable(tree.Name)}, branchLines(tree.Branches, "")...))
@@ -45,7 +46,8 @@ func Doctor(out io.Writer, result *doctor.Result, withInventory, colour bool) er
 	if len(result.Nodes) > 0 {
 		checked = "Compared " + words.Count(len(result.Nodes), "node")
 	}
-	verdict := fmt.Sprintf("%s: %s, %s.", checked, words.Count(counts[finding.Error], "problem"), words.Count(counts[finding.Warning], "warning"))
+	verdict := fmt.Sprintf("%s: %s, %s.", checked, words.Count(counts[finding.Error], "problem"),
+		words.Count(counts[finding.Warning], "warning"))
 	return writeParagraphs(out, append(paragraphs, []string{verdict}))
 }
 
@@ -59,9 +61,11 @@ func itemLines(title string, items []doctor.Item) []string {
 
 func branchLines(branches []doctor.Branch, indent string) (lines []string) {
 	for i, b := range branches {
-		joint, below := "|-- ", "|   "
+		joint := "|-- "
+		below := "|   "
 		if i == len(branches)-1 {
-			joint, below = "`-- ", "    "
+			joint = "`-- "
+			below = "    "
 		}
 		text := fmt.Sprintf("%s => %s [%s]", b.Name, b.Path, b.Reason)
 		if b.Path == "" {

@@ -17,7 +17,8 @@ func titleOf(c *install.Choice) string {
 // Install writes what was found, and what was or would be installed. Findings are not part of it.
 func Install(out io.Writer, result *install.Result) error {
 	site := result.Site
-	where, python := "", "none"
+	where := ""
+	python := "none"
 	if site.ROCmRoot != nil {
 		where = " in " + *site.ROCmRoot
 	}
@@ -25,13 +26,15 @@ func Install(out io.Writer, result *install.Result) error {
 		python = *site.PythonVersion + ", " + *site.Python
 	}
 	paragraphs := [][]string{slices.Concat(
-		wrap("System: ", site.OS), wrap("ROCm:   ", fmt.Sprintf("%s%s (%s)", site.ROCm, where, site.ROCmSource)), wrap("Python: ", python),
+		wrap("System: ", site.OS), wrap("ROCm:   ", fmt.Sprintf("%s%s (%s)", site.ROCm, where, site.ROCmSource)),
+		wrap("Python: ", python),
 	)}
 	for _, c := range result.Tools {
 		paragraphs = append(paragraphs, choiceLines(c))
 	}
 	if n := slices.IndexFunc(result.Tools, func(c *install.Choice) bool { return c.Module != nil }); n >= 0 {
-		prefix, load := *result.Tools[n].Prefix, []string{"module", "load"}
+		prefix := *result.Tools[n].Prefix
+		load := []string{"module", "load"}
 		for _, c := range result.Tools {
 			if c.Module != nil {
 				load = append(load, *c.Module)
@@ -39,7 +42,8 @@ func Install(out io.Writer, result *install.Result) error {
 		}
 		paragraphs = append(paragraphs, []string{
 			"`rankprof run --with` finds what is installed here by itself. For the commands in your shell, either of:",
-			"  " + words.Command(".", prefix+"/env.sh"), "  " + words.Command("module", "use", prefix+"/modulefiles") + "; " + words.Command(load...),
+			"  " + words.Command(".", prefix+"/env.sh"), "  " + words.Command("module", "use", prefix+"/modulefiles") + "; " +
+				words.Command(load...),
 		})
 	}
 	return writeParagraphs(out, paragraphs)
@@ -116,7 +120,9 @@ func withTotal(packages []*install.Package) []*install.Package {
 		return new(*sum + *part)
 	}
 	total := &install.Package{URL: " "}
-	total.Name, total.Size, total.UnpackedSize = "total", new(int64), new(int64)
+	total.Name = "total"
+	total.Size = new(int64)
+	total.UnpackedSize = new(int64)
 	for _, p := range packages {
 		total.Size, total.UnpackedSize = add(total.Size, p.Size), add(total.UnpackedSize, p.UnpackedSize)
 	}

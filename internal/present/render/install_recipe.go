@@ -27,7 +27,8 @@ func privateRepoComment(r *install.Recipe, variable string) string {
 
 // Dockerfile returns the lines that follow FROM.
 func Dockerfile(r *install.Recipe) string {
-	lines, run := []string{"# Put these lines after FROM, in the last stage, where the user is root."}, "RUN "
+	lines := []string{"# Put these lines after FROM, in the last stage, where the user is root."}
+	run := "RUN "
 	var copies, settings []string
 	for _, input := range r.Inputs {
 		if !input.InPlace {

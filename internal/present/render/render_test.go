@@ -17,24 +17,34 @@ import (
 // crowded fills every section and column, with text from name.
 func crowded(size int, name string) *model.Report {
 	long := new(int64(888e9))
-	report := &model.Report{Run: model.RunSummary{Command: []string{name, strings.Repeat("x", 300)}, Hosts: size, WallNS: long}}
+	report := &model.Report{
+		Run: model.RunSummary{Command: []string{name, strings.Repeat("x", 300)}, Hosts: size, WallNS: long},
+	}
 	for rank := range size {
 		report.Ranks = append(report.Ranks, model.RankReport{
-			Rank: rank, Host: &name, Signal: new("SIGSEGV"), WallNS: long, OutsideNS: new(*long - int64(rank)), MPINS: long, GPUCallsNS: long,
-			WaitNS: long, CausedWaitNS: long, CPUNS: long, PeakBytes: long, WaitCoverage: new(0.5), Threads: 2,
+			Rank: rank, Host: &name, Signal: new("SIGSEGV"), WallNS: long, OutsideNS: new(*long - int64(rank)), MPINS: long,
+			GPUCallsNS: long,
+			WaitNS:     long, CausedWaitNS: long, CPUNS: long, PeakBytes: long, WaitCoverage: new(0.5), Threads: 2,
 			Calls: []model.CallTotal{{Name: name, Calls: 1}},
 		})
 	}
-	report.Efficiency, report.Clocks = &model.Efficiency{}, &model.ClockReport{Hosts: make([]model.HostClock, size), ErrorNS: long}
-	report.CriticalPath, report.Traffic = &model.CriticalPath{TotalNS: *long}, &model.Traffic{}
+	report.Efficiency = &model.Efficiency{}
+	report.Clocks = &model.ClockReport{Hosts: make([]model.HostClock, size), ErrorNS: long}
+	report.CriticalPath = &model.CriticalPath{TotalNS: *long}
+	report.Traffic = &model.Traffic{}
 	for range 50 {
 		report.CriticalPath.Ranks = append(report.CriticalPath.Ranks, model.PathShare{Rank: size - 1, TotalNS: *long / 5})
 		report.Traffic.Pairs = append(report.Traffic.Pairs, model.Flow{From: size - 1, Messages: 1e10, Bytes: *long})
-		call := model.CallSpread{CallTotal: model.CallTotal{Name: name, Calls: 1e10, Bytes: long}, MinNS: *long, MeanNS: *long, MaxNS: *long, MaxRank: size - 1}
-		report.Calls, report.Ranges = append(report.Calls, call), append(report.Ranges, call)
+		call := model.CallSpread{
+			CallTotal: model.CallTotal{Name: name, Calls: 1e10, Bytes: long}, MinNS: *long, MeanNS: *long, MaxNS: *long,
+			MaxRank: size - 1,
+		}
+		report.Calls = append(report.Calls, call)
+		report.Ranges = append(report.Ranges, call)
 		text := strings.Repeat("word ", 30) + name
 		report.Findings = append(report.Findings, finding.Finding{
-			ID: finding.Straggler, Severity: finding.Warning, Summary: text, Fix: text, Evidence: []string{name + "."}, Ranks: []int{size / 3},
+			ID: finding.Straggler, Severity: finding.Warning, Summary: text, Fix: text, Evidence: []string{name + "."},
+			Ranks: []int{size / 3},
 		})
 	}
 	return report
@@ -70,7 +80,8 @@ func TestEverythingShowsEveryRank(t *testing.T) {
 func TestColourChangesNoText(t *testing.T) {
 	report := crowded(4, "n")
 	coloured := text(report, Style{Length: Short, Colour: true})
-	if plain := text(report, Style{Length: Short}); coloured == plain || strings.NewReplacer("\x1b[1;33m", "", "\x1b[0m", "").Replace(coloured) != plain {
+	if plain := text(report, Style{Length: Short}); coloured == plain ||
+		strings.NewReplacer("\x1b[1;33m", "", "\x1b[0m", "").Replace(coloured) != plain {
 		t.Errorf("got:\n%s", coloured)
 	}
 }
@@ -79,7 +90,9 @@ func TestUsersTextStaysText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		name := rapid.StringOf(rapid.RuneFrom([]rune("=+-@\t\n\x1b\u202e\", aé"))).Draw(t, "name")
 		report := crowded(2, name)
-		if got := text(report, Style{Length: Screen}); strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+		if got := text(report, Style{Length: Screen}); strings.ContainsFunc(got, func(r rune) bool {
+			return r != '\n' && !unicode.IsPrint(r)
+		}) {
 			t.Fatalf("a control character in %q", got)
 		}
 		for _, table := range CSVTables() {

@@ -17,11 +17,15 @@ const leastSamples = 10
 // functionLines lists the functions of one language in which time was spent.
 func functionLines(report *model.Report, language string, limit int) []string {
 	type function = model.FunctionSpread
-	all := slices.DeleteFunc(slices.Clone(report.Functions), func(f function) bool { return f.Language != language || f.OwnNS == 0 })
+	all := slices.DeleteFunc(slices.Clone(report.Functions), func(f function) bool {
+		return f.Language != language || f.OwnNS == 0
+	})
 	var ranks, samples, lost int64
 	for _, r := range report.Ranks {
 		if r.Sampling != nil {
-			ranks, samples, lost = ranks+1, samples+r.Sampling.Samples, lost+r.Sampling.Lost
+			ranks++
+			samples += r.Sampling.Samples
+			lost += r.Sampling.Lost
 		}
 	}
 	shown := all[:min(len(all), limit)]
@@ -38,9 +42,11 @@ func functionLines(report *model.Report, language string, limit int) []string {
 	if len(shown) < len(all) {
 		title += fmt.Sprintf(" (the largest %d of %d)", len(shown), len(all))
 	}
-	nameWidth, placeWidth := 36, 20
+	nameWidth := 36
+	placeWidth := 20
 	if limit == math.MaxInt {
-		nameWidth, placeWidth = limit, limit
+		nameWidth = limit
+		placeWidth = limit
 	}
 	return append([]string{title}, tableLines([]column[function]{
 		{"function", true, func(f function) string { return shortenStart(words.Printable(f.Name), nameWidth) }},
@@ -74,9 +80,12 @@ func deviceLines(devices []model.DeviceReport, limit int) []string {
 	if len(devices) == 0 || limit == 0 {
 		return nil
 	}
-	title, shown := "GPUs: as their driver saw them, with other jobs' use", devices
+	title := "GPUs: as their driver saw them, with other jobs' use"
+	shown := devices
 	if len(devices) > limit {
-		shown = slices.SortedStableFunc(slices.Values(devices), func(a, b device) int { return int(100 * (value(b.BusyPercent) - value(a.BusyPercent))) })
+		shown = slices.SortedStableFunc(slices.Values(devices), func(a, b device) int {
+			return int(100 * (value(b.BusyPercent) - value(a.BusyPercent)))
+		})
 		shown = slices.Delete(shown, limit-limit/2, len(shown)-limit/2)
 		title += fmt.Sprintf(" (the %d most and least busy of %d)", limit, len(devices))
 	}
@@ -100,14 +109,15 @@ func usageLines(ranks []rankRow, limit int) []string {
 	if len(ranks) == 0 || limit != math.MaxInt {
 		return nil
 	}
-	return append([]string{"Usage: queued is the time in which a thread was ready and had no core"}, tableLines([]column[rankRow]{
-		{"rank", false, func(r rankRow) string { return fmt.Sprint(r.Rank) }},
-		{"queued", false, func(r rankRow) string { return optional(r.Usage.RunQueueNS, words.Duration) }},
-		{"read", false, func(r rankRow) string { return words.Bytes(r.Usage.ReadBytes) }},
-		{"written", false, func(r rankRow) string { return words.Bytes(r.Usage.WrittenBytes) }},
-		{"CPUs", true, func(r rankRow) string { return words.Ranges(r.Usage.CPUs) }},
-		{"GPUs", true, func(r rankRow) string { return strings.Join(r.Usage.GPUs, " ") }},
-	}, ranks)...)
+	return append([]string{"Usage: queued is the time in which a thread was ready and had no core"},
+		tableLines([]column[rankRow]{
+			{"rank", false, func(r rankRow) string { return fmt.Sprint(r.Rank) }},
+			{"queued", false, func(r rankRow) string { return optional(r.Usage.RunQueueNS, words.Duration) }},
+			{"read", false, func(r rankRow) string { return words.Bytes(r.Usage.ReadBytes) }},
+			{"written", false, func(r rankRow) string { return words.Bytes(r.Usage.WrittenBytes) }},
+			{"CPUs", true, func(r rankRow) string { return words.Ranges(r.Usage.CPUs) }},
+			{"GPUs", true, func(r rankRow) string { return strings.Join(r.Usage.GPUs, " ") }},
+		}, ranks)...)
 }
 
 var sampledTables = []csvTable{
@@ -116,7 +126,8 @@ var sampledTables = []csvTable{
 		func(report *model.Report, add func(...any)) {
 			for _, r := range report.Ranks {
 				for _, f := range r.Functions {
-					add(r.Rank, f.Name, f.SelfSamples, f.TotalSamples, f.PythonSamples, f.IdleSamples, value(r.Sampling).PeriodNS, f.Language, f.Library, f.File, f.Line)
+					add(r.Rank, f.Name, f.SelfSamples, f.TotalSamples, f.PythonSamples, f.IdleSamples, value(r.Sampling).PeriodNS,
+						f.Language, f.Library, f.File, f.Line)
 				}
 			}
 		},
@@ -126,7 +137,8 @@ var sampledTables = []csvTable{
 		func(report *model.Report, add func(...any)) {
 			for _, r := range report.Ranks {
 				if u := r.Usage; u != nil {
-					add(r.Rank, u.RunQueueNS, u.ReadBytes, u.WrittenBytes, strings.Trim(fmt.Sprint(u.CPUs), "[]"), strings.Join(u.GPUs, " "))
+					add(r.Rank, u.RunQueueNS, u.ReadBytes, u.WrittenBytes, strings.Trim(fmt.Sprint(u.CPUs), "[]"),
+						strings.Join(u.GPUs, " "))
 				}
 			}
 		},

@@ -38,7 +38,8 @@ func fit(sections []section, height int) [][]string {
 		if last < 0 {
 			return paragraphs
 		}
-		leftOut, sections = slices.Insert(leftOut, 0, sections[last].name), slices.Delete(sections, last, last+1)
+		leftOut = slices.Insert(leftOut, 0, sections[last].name)
+		sections = slices.Delete(sections, last, last+1)
 	}
 }
 

@@ -17,9 +17,11 @@ func Status(out io.Writer, status *model.Status, style Style) error {
 	if len(status.Findings) > 0 {
 		findings = findingLines(status.Findings, style)
 	}
-	groups, frames := 12, 6
+	groups := 12
+	frames := 6
 	if style.Length == Everything {
-		groups, frames = math.MaxInt, math.MaxInt
+		groups = math.MaxInt
+		frames = math.MaxInt
 	}
 	return writeParagraphs(out, fit([]section{
 		fixed(statusHeading(status)),
@@ -88,7 +90,8 @@ func stackLines(stack []string, limit int) (lines []string) {
 		case hidden > 1 && i == 2:
 			lines = append(lines, fmt.Sprintf("    (%d frames)", hidden))
 		case hidden <= 1 || i < 2 || i >= 2+hidden:
-			if frame = words.Printable(frame); limit != math.MaxInt {
+			frame = words.Printable(frame)
+			if limit != math.MaxInt {
 				frame = shorten(frame, screenWidth-4)
 			}
 			lines = append(lines, "    "+frame)

@@ -21,10 +21,13 @@ type column[Row any] struct {
 func tableLines[Row any](columns []column[Row], rows []Row) []string {
 	lines := make([]string, len(rows)+1)
 	for _, c := range columns {
-		cells, width, used := []string{c.title}, len(c.title), false
+		cells := []string{c.title}
+		width := len(c.title)
+		used := false
 		for _, row := range rows {
 			cell := words.Printable(c.cell(row))
-			if used = used || cell != ""; cell == "" {
+			used = used || cell != ""
+			if cell == "" {
 				cell = "-"
 			}
 			cells = append(cells, cell)
@@ -58,12 +61,14 @@ var unbreakable = lazy.Regexp("(?:`[^`]*`|[0-9] (?:[mun]?s|min|h|[KMGT]iB)\\b|[^
 // wrap breaks text into lines that start with first, and then with as many spaces.
 // It never breaks a word, a `command` or a number with its unit.
 func wrap(first, text string) []string {
-	lines, empty := []string{first}, true
+	lines := []string{first}
+	empty := true
 	for _, word := range unbreakable().FindAllString(words.Printable(text), -1) {
 		last := &lines[len(lines)-1]
 		switch {
 		case empty:
-			*last, empty = *last+word, false
+			*last += word
+			empty = false
 		case utf8.RuneCountInString(*last)+1+utf8.RuneCountInString(word) > screenWidth:
 			lines = append(lines, strings.Repeat(" ", len(first))+word)
 		default:

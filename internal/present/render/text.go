@@ -43,7 +43,8 @@ func Text(out io.Writer, report *model.Report, style Style) error {
 		findings = []string{"No findings."}
 	}
 	// In another tool's trace, calls are mostly launches, and say less than the operators that make them.
-	ownCalls, tracedCalls := section{"calls", l.calls, 3, func(n int) []string { return callLines("Calls", "call", report.Calls, n) }}, fixed(nil)
+	ownCalls := section{"calls", l.calls, 3, func(n int) []string { return callLines("Calls", "call", report.Calls, n) }}
+	tracedCalls := fixed(nil)
 	if report.Run.Foreign {
 		ownCalls, tracedCalls = tracedCalls, ownCalls
 	}
@@ -113,7 +114,8 @@ func findingLines(findings []finding.Finding, style Style) []string {
 	add := func(i int, lines []string) bool {
 		fits := len(lines) <= room
 		if fits {
-			blocks[i], room = append(blocks[i], lines...), room-len(lines)
+			blocks[i] = append(blocks[i], lines...)
+			room -= len(lines)
 		}
 		return fits
 	}
@@ -121,8 +123,10 @@ func findingLines(findings []finding.Finding, style Style) []string {
 		blocks = append(blocks, nil)
 		label := fmt.Sprintf("%s [%s]", f.Severity, f.ID)
 		lines := wrap("  ", label+" "+f.Summary)
-		if lines[0] = lines[0][2:]; style.Colour {
-			lines[0] = fmt.Sprintf("\x1b[%sm%s\x1b[0m%s", severityColours[f.Severity], label, lines[0][min(len(label), len(lines[0])):])
+		lines[0] = lines[0][2:]
+		if style.Colour {
+			lines[0] = fmt.Sprintf("\x1b[%sm%s\x1b[0m%s", severityColours[f.Severity], label,
+				lines[0][min(len(label), len(lines[0])):])
 		}
 		if i == 0 {
 			lines = append(lines, wrap("  fix: ", f.Fix)...)
@@ -161,7 +165,9 @@ func callLines(title, noun string, calls []model.CallSpread, limit int) []string
 		}},
 	}
 	if !slices.ContainsFunc(calls, func(c call) bool { return c.Ranks > 1 || c.MaxRank != calls[0].MaxRank }) {
-		return topTable(title, append(columns, column[call]{"total", false, func(c call) string { return words.Duration(c.TotalNS) }}), calls, limit)
+		return topTable(title, append(columns, column[call]{"total", false, func(c call) string {
+			return words.Duration(c.TotalNS)
+		}}), calls, limit)
 	}
 	return topTable(title+": time a rank, over the ranks that have them", append(columns, []column[call]{
 		{"min", false, func(c call) string { return words.Duration(c.MinNS) }},

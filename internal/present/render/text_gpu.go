@@ -38,10 +38,12 @@ func gpuLines(report *model.Report, limit int) []string {
 	if len(ranks) == 0 {
 		return nil
 	}
-	title, shown := "GPU time, from the first work to the last; communication and copies where nothing hides them", ranks
+	title := "GPU time, from the first work to the last; communication and copies where nothing hides them"
+	shown := ranks
 	if len(ranks) > limit {
 		shown = tellingGPUs(report, ranks, limit)
-		title = fmt.Sprintf("GPU time of %d of %d ranks; communication and copies where nothing hides them", len(shown), len(ranks))
+		title = fmt.Sprintf("GPU time of %d of %d ranks; communication and copies where nothing hides them", len(shown),
+			len(ranks))
 	}
 	if !slices.ContainsFunc(ranks, func(r rankRow) bool { return r.GPU.SpanNS != nil }) {
 		title = "GPU time: the recording does not say when kernels ran"
@@ -51,7 +53,8 @@ func gpuLines(report *model.Report, limit int) []string {
 			return optional(part(r.GPU), func(ns int64) string { return words.Percent(ns, *r.GPU.SpanNS) })
 		}}
 	}
-	several, isForeign := slices.ContainsFunc(ranks, func(r rankRow) bool { return value(r.GPU.Devices) > 1 }), report.Run.Foreign
+	several := slices.ContainsFunc(ranks, func(r rankRow) bool { return value(r.GPU.Devices) > 1 })
+	isForeign := report.Run.Foreign
 	lines := append([]string{title}, tableLines([]column[rankRow]{
 		{"rank", false, func(r rankRow) string { return number(r.Rank) }},
 		{"GPUs", false, func(r rankRow) string { return onlyIf(several, optional(r.GPU.Devices, number)) }},
@@ -74,7 +77,8 @@ func idleLine(ranks []rankRow) []string {
 	for _, r := range ranks {
 		if c := r.GPU.IdleCauses; c != nil {
 			for i, ns := range []int64{c.LateLaunchNS, c.SynchronisingNS, c.CommunicatingNS, c.QueuedNS, c.UnknownNS} {
-				sums[i], idleNS = sums[i]+ns, idleNS+ns
+				sums[i] += ns
+				idleNS += ns
 			}
 		}
 	}
@@ -92,13 +96,19 @@ func idleLine(ranks []rankRow) []string {
 
 // tellingGPUs picks those at fault, a typical one, and the extremes.
 func tellingGPUs(report *model.Report, ranks []rankRow, limit int) []rankRow {
-	wanted, last := ranksAtFault(report, limit), len(ranks)-1
+	wanted := ranksAtFault(report, limit)
+	last := len(ranks) - 1
 	by := func(key func(*model.GPUTime) *int64) []rankRow {
-		return slices.SortedStableFunc(slices.Values(ranks), func(a, b rankRow) int { return cmp.Compare(value(key(b.GPU)), value(key(a.GPU))) })
+		return slices.SortedStableFunc(slices.Values(ranks), func(a, b rankRow) int {
+			return cmp.Compare(value(key(b.GPU)), value(key(a.GPU)))
+		})
 	}
 	compute := by(func(g *model.GPUTime) *int64 { return cmp.Or(g.ComputeNS, &g.KernelCount) })
-	idle, comm := by(func(g *model.GPUTime) *int64 { return g.IdleNS }), by(func(g *model.GPUTime) *int64 { return g.ExposedCommNS })
-	for _, r := range slices.Concat([]rankRow{compute[last/2], compute[0], idle[0], comm[0], compute[last], idle[last], comm[last]}, ranks[:limit]) {
+	idle := by(func(g *model.GPUTime) *int64 { return g.IdleNS })
+	comm := by(func(g *model.GPUTime) *int64 { return g.ExposedCommNS })
+	for _, r := range slices.Concat([]rankRow{
+		compute[last/2], compute[0], idle[0], comm[0], compute[last], idle[last], comm[last],
+	}, ranks[:limit]) {
 		wanted = append(wanted, r.Rank)
 	}
 	return rowsOf(ranks, wanted, limit)
@@ -133,7 +143,8 @@ func kernelLines(report *model.Report, limit int) []string {
 		{"grid/group", false, func(k kernel) string {
 			g := value(k.Geometry)
 			text := sizes(g.Grid) + "/" + sizes(g.Workgroup)
-			return onlyIf(g.Grid != nil && g.Workgroup != nil && (len(text) <= 18 || limit == Everything.rows), text+onlyIf(g.Dispatches < k.Calls, "*"))
+			return onlyIf(g.Grid != nil && g.Workgroup != nil && (len(text) <= 18 || limit == Everything.rows),
+				text+onlyIf(g.Dispatches < k.Calls, "*"))
 		}},
 	}, report.Kernels, limit)
 	if slices.ContainsFunc(lines, func(line string) bool { return strings.HasSuffix(line, "*") }) {
@@ -178,7 +189,9 @@ func collectiveLines(collectives []model.CollectiveReport, limit int) []string {
 		{"at best", false, func(c row) string { return optional(c.BestBusGBps, quantity) }},
 		{"waiting", false, func(c row) string { return duration(c.WaitNS) }},
 		{"arrives last", true, func(c row) string {
-			return optional(c.LastRank, func(rank int) string { return fmt.Sprintf("rank %d, %d of %d", rank, c.LastCount, c.Matched) })
+			return optional(c.LastRank, func(rank int) string {
+				return fmt.Sprintf("rank %d, %d of %d", rank, c.LastCount, c.Matched)
+			})
 		}},
 	}, collectives, limit)
 }
@@ -186,14 +199,17 @@ func collectiveLines(collectives []model.CollectiveReport, limit int) []string {
 // benchmarkLines shows sizes at even distances from the smallest to the largest, if not all fit.
 func benchmarkLines(rows []model.BenchmarkRow, limit int) []string {
 	type row = model.BenchmarkRow
-	title, shown := "Benchmark", rows
+	title := "Benchmark"
+	shown := rows
 	if len(rows) == 0 {
 		return nil
 	} else if len(rows) > limit {
-		if shown = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.InPlace }); len(shown) == 0 {
+		shown = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.InPlace })
+		if len(shown) == 0 {
 			shown = rows
 		}
-		all, count := shown, min(limit, len(shown))
+		all := shown
+		count := min(limit, len(shown))
 		shown = make([]row, count)
 		for i := range shown {
 			shown[i] = all[(len(all)-1)-(count-1-i)*(len(all)-1)/max(1, count-1)]
@@ -217,7 +233,8 @@ func sourceLines(report *model.Report) []string {
 	if !report.Run.Foreign || len(report.Ranks) == 0 {
 		return nil
 	}
-	files, skipped := map[string]bool{}, 0
+	files := map[string]bool{}
+	skipped := 0
 	for _, r := range report.Ranks {
 		skipped += value(r.Recording).Skipped
 		for _, file := range value(r.Recording).Files {
@@ -225,9 +242,11 @@ func sourceLines(report *model.Report) []string {
 		}
 	}
 	lead := report.Ranks[0]
-	text := words.List(report.Run.Formats, 4) + ", " + words.Count(len(files), "file") + onlyIf(skipped > 0, ", "+words.Count(skipped, "record")+" skipped")
+	text := words.List(report.Run.Formats, 4) + ", " + words.Count(len(files), "file") +
+		onlyIf(skipped > 0, ", "+words.Count(skipped, "record")+" skipped")
 	if gpus := value(lead.Recording).GPUs; len(gpus) > 0 {
 		text += "; " + shorten(gpus[0], 30)
 	}
-	return wrap("  ", fmt.Sprintf("%s; rank %d: %s", text, lead.Rank, shorten(value(value(lead.Recording).RankEvidence), 60)))
+	return wrap("  ", fmt.Sprintf("%s; rank %d: %s", text, lead.Rank, shorten(value(value(lead.Recording).RankEvidence),
+		60)))
 }

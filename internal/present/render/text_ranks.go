@@ -14,13 +14,17 @@ type rankRow = model.RankReport
 
 func rankLines(report *model.Report, limit int) []string {
 	// Other tools record no times of whole ranks. Their waiting stands with the GPU's time, where there is one.
-	if len(report.Ranks) == 0 || report.Run.Foreign && !slices.ContainsFunc(report.Ranks, func(r rankRow) bool { return r.WaitNS != nil && r.GPU == nil }) {
+	if len(report.Ranks) == 0 || report.Run.Foreign && !slices.ContainsFunc(report.Ranks, func(r rankRow) bool {
+		return r.WaitNS != nil && r.GPU == nil
+	}) {
 		return nil
 	}
-	title, shown := "Ranks: waiting is the time spent on late ranks; caused is what began with this one", report.Ranks
+	title := "Ranks: waiting is the time spent on late ranks; caused is what began with this one"
+	shown := report.Ranks
 	if len(shown) > limit {
 		shown = tellingRanks(report, limit)
-		title = fmt.Sprintf("Ranks: %d of %d (those at fault, a typical one, and the extremes)", len(shown), len(report.Ranks))
+		title = fmt.Sprintf("Ranks: %d of %d (those at fault, a typical one, and the extremes)", len(shown),
+			len(report.Ranks))
 	}
 	anyRank := func(test func(rankRow) bool) bool { return slices.ContainsFunc(report.Ranks, test) }
 	ifSome := func(title string, ns func(rankRow) *int64) column[rankRow] {
@@ -50,15 +54,18 @@ func rankLines(report *model.Report, limit int) []string {
 
 func caveats(ranks []rankRow) []string {
 	var lines []string
-	coverage, threads := 1.0, 0
+	coverage := 1.0
+	threads := 0
 	for _, r := range ranks {
-		if threads = max(threads, r.Threads); r.WaitCoverage != nil {
+		threads = max(threads, r.Threads)
+		if r.WaitCoverage != nil {
 			coverage = min(coverage, *r.WaitCoverage)
 		}
 	}
 	if coverage < 1 {
-		lines = append(lines, fmt.Sprintf("  As few as %s of a rank's collectives and receives could be matched; waiting covers only those.",
-			words.Percent(int64(coverage*1e9), 1e9)))
+		lines = append(lines,
+			fmt.Sprintf("  As few as %s of a rank's collectives and receives could be matched; waiting covers only those.",
+				words.Percent(int64(coverage*1e9), 1e9)))
 	}
 	if threads > 1 {
 		lines = append(lines, "  Time is split by each rank's busiest thread; waiting and calls sum all threads.")
@@ -92,13 +99,17 @@ func ranksAtFault(report *model.Report, limit int) (wanted []int) {
 func tellingRanks(report *model.Report, limit int) []rankRow {
 	wanted := ranksAtFault(report, limit)
 	by := func(key func(rankRow) *int64) []rankRow {
-		return slices.SortedStableFunc(slices.Values(report.Ranks), func(a, b rankRow) int { return cmp.Compare(value(key(b)), value(key(a))) })
+		return slices.SortedStableFunc(slices.Values(report.Ranks), func(a, b rankRow) int {
+			return cmp.Compare(value(key(b)), value(key(a)))
+		})
 	}
-	byOutside, last := by(func(r rankRow) *int64 { return r.OutsideNS }), len(report.Ranks)-1
+	byOutside := by(func(r rankRow) *int64 { return r.OutsideNS })
+	last := len(report.Ranks) - 1
 	wanted = append(wanted, byOutside[last/2].Rank, byOutside[0].Rank, byOutside[last].Rank)
 	for _, key := range []func(rankRow) *int64{
 		func(r rankRow) *int64 { return r.WaitNS }, func(r rankRow) *int64 { return r.CausedWaitNS },
-		func(r rankRow) *int64 { return r.PeakBytes }, func(r rankRow) *int64 { return r.CPUNS }, func(r rankRow) *int64 { return r.WallNS },
+		func(r rankRow) *int64 { return r.PeakBytes }, func(r rankRow) *int64 { return r.CPUNS },
+		func(r rankRow) *int64 { return r.WallNS },
 	} {
 		wanted = append(wanted, by(key)[0].Rank)
 	}

@@ -13,5 +13,7 @@ func AgentFrom(numbers map[string]float64, name, product string) (agent model.Ag
 	if !known {
 		node = numbers["node_id"]
 	}
-	return model.Agent{Device: strconv.Itoa(int(node)), Arch: name, Product: product, Properties: numbers}, numbers["type"] == gpuType
+	return model.Agent{
+		Device: strconv.Itoa(int(node)), Arch: name, Product: product, Properties: numbers,
+	}, numbers["type"] == gpuType
 }

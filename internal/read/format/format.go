@@ -81,7 +81,8 @@ func (f *File) Process(pid int64) *Process {
 
 // Identify gives the only process the id that its first records lacked.
 func (f *File) Identify(pid int64) {
-	f.Processes[0].PID, f.byPID = pid, map[int64]*Process{pid: f.Processes[0]}
+	f.Processes[0].PID = pid
+	f.byPID = map[int64]*Process{pid: f.Processes[0]}
 }
 
 // Add starts a further process, even if one on another host has the same id.

@@ -47,8 +47,10 @@ const (
 // OperationNamed tells kernels from the HIP runtime's own commands, where roctracer lists them together.
 func OperationNamed(name string) Operation {
 	switch name {
-	case "CopyHostToDevice", "CopyDeviceToHost", "CopyDeviceToDevice", "CopyHostToHost", "CopyHostToDevice2D", "CopyDeviceToHost2D",
-		"CopyDeviceToDevice2D", "CopyImage", "CopyImageToBuffer", "CopyBufferToImage", "FillBuffer", "FillImage", "async-copy", "SvmMemcpy", "SvmMemFill":
+	case "CopyHostToDevice", "CopyDeviceToHost", "CopyDeviceToDevice", "CopyHostToHost", "CopyHostToDevice2D",
+		"CopyDeviceToHost2D",
+		"CopyDeviceToDevice2D", "CopyImage", "CopyImageToBuffer", "CopyBufferToImage", "FillBuffer", "FillImage",
+		"async-copy", "SvmMemcpy", "SvmMemFill":
 		return OpTransfer
 	case "Marker", "InternalMarker", "<barrier packet>", "Barrier", "StreamWait", "StreamWrite":
 		return OpBarrier
@@ -77,10 +79,12 @@ func KindOfCall(name string) (kind model.SpanKind, isCall bool) {
 
 // KindOfDomain maps the domains and categories of AMD's tools, such as HIP_RUNTIME_API or rocm_marker_api.
 func KindOfDomain(domain string) model.SpanKind {
-	switch domain = strings.ToLower(domain); {
+	domain = strings.ToLower(domain)
+	switch {
 	case strings.Contains(domain, "marker") && (strings.Contains(domain, "control") || strings.Contains(domain, "name")):
 		return model.SpanFunction
-	case strings.Contains(domain, "marker"), strings.Contains(domain, "roctx"), slices.Contains([]string{"user", "host", "python", "kokkos"}, domain):
+	case strings.Contains(domain, "marker"), strings.Contains(domain, "roctx"),
+		slices.Contains([]string{"user", "host", "python", "kokkos"}, domain):
 		return model.SpanRange
 	case strings.Contains(domain, "rccl"):
 		return model.SpanRCCL

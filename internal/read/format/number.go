@@ -9,7 +9,8 @@ func Whole(text []byte) (int64, bool) {
 	}
 	var n uint64
 	for _, c := range text {
-		if c -= '0'; c > 9 {
+		c -= '0'
+		if c > 9 {
 			return 0, false
 		}
 		n = n*10 + uint64(c)
@@ -26,13 +27,15 @@ func Decimal(text []byte, shift int) (n int64, unwritten int, ok bool) {
 		text = text[1:]
 	}
 	var digits uint64
-	seen, inFraction := false, false
+	seen := false
+	inFraction := false
 	for i, c := range text {
 		switch {
 		case '0' <= c && c <= '9':
 			seen = true
 			if digits < 1e18 {
-				if digits = digits*10 + uint64(c-'0'); inFraction {
+				digits = digits*10 + uint64(c-'0')
+				if inFraction {
 					shift--
 				}
 			} else if !inFraction {

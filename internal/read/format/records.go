@@ -28,7 +28,8 @@ func (p *Process) AddSpan(interval model.Interval, kind model.SpanKind) *model.S
 		case kind == model.SpanRange && (strings.HasPrefix(name, "aten::") || strings.HasPrefix(name, "autograd::")):
 			// emit_nvtx adds ", seq = 12, op_id = 34".
 			operator, _, _ := strings.Cut(name, ", ")
-			kind, interval.Name = model.SpanOperator, p.Names.ID(operator)
+			kind = model.SpanOperator
+			interval.Name = p.Names.ID(operator)
 		}
 	}
 	p.Spans = append(p.Spans, model.Span{Interval: interval, Kind: kind})
@@ -72,11 +73,13 @@ var rcclTypeSizes = []int64{1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1}
 // MessageOfCall describes an RCCL call from its arguments. The type is a name or a number.
 // Calls whose count is for one peer are left without a size, since the number of peers is not recorded.
 func MessageOfCall(call string, count int64, elementType string) model.Message {
-	message, size := model.Message{Operation: model.OperationIn(call), Bytes: model.None}, ElementSize(elementType)
+	message := model.Message{Operation: model.OperationIn(call), Bytes: model.None}
+	size := ElementSize(elementType)
 	if n, isNumber := Whole([]byte(elementType)); isNumber && n < int64(len(rcclTypeSizes)) {
 		size = rcclTypeSizes[n]
 	}
-	if size > 0 && count > 0 && count < 1<<48 && slices.Contains([]string{"allreduce", "broadcast", "reduce", "send", "recv"}, message.Operation) {
+	if size > 0 && count > 0 && count < 1<<48 &&
+		slices.Contains([]string{"allreduce", "broadcast", "reduce", "send", "recv"}, message.Operation) {
 		message.Bytes = count * size
 	}
 	return message

@@ -25,7 +25,9 @@ func BytesInCall(call string, arguments []byte) int64 {
 // twice, the second time without a direction; and its kernel table may number devices in another way than its copies.
 func (p *Process) SettleRocprofCopies() {
 	undirected := func(t model.Transfer) bool { return p.Names.Value(t.Name) == model.UnknownDirection }
-	if slices.ContainsFunc(p.Transfers, func(t model.Transfer) bool { return !undirected(t) && p.Names.Value(t.Name) != model.Fill }) {
+	if slices.ContainsFunc(p.Transfers, func(t model.Transfer) bool {
+		return !undirected(t) && p.Names.Value(t.Name) != model.Fill
+	}) {
 		p.Transfers = slices.DeleteFunc(p.Transfers, undirected)
 	}
 	hasKernels := map[string]bool{}

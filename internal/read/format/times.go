@@ -115,7 +115,8 @@ func clearDaysAway(kinds []Intervals, count int) {
 		if stampsByDay[firstDay-1] > 0 {
 			continue
 		}
-		stamps, endDay := 0, firstDay
+		stamps := 0
+		endDay := firstDay
 		for ; stampsByDay[endDay] > 0; endDay++ {
 			stamps += stampsByDay[endDay]
 		}

@@ -56,10 +56,12 @@ func (f *file) read(options format.Options, consumed *atomic.Int64) (content *fo
 	}
 	defer in.Close()
 	isEmpty := len(in.Head) == 0
-	if content = anyfile.Read(in, options); content != nil {
+	content = anyfile.Read(in, options)
+	if content != nil {
 		return content, strings.Join(content.AllProblems(), " and ")
 	}
-	if problem = f.whyNoRecording(in, isEmpty); problem != "" {
+	problem = f.whyNoRecording(in, isEmpty)
+	if problem != "" {
 		return nil, problem
 	}
 	if words := rccltests.Crash(in.Head); words != "" {
@@ -79,7 +81,8 @@ func (p *place) whyUnopened(err error) string {
 // whyNoRecording is "" for a file that is simply something else.
 func (f *file) whyNoRecording(in *input.File, isEmpty bool) string {
 	var broken format.File
-	switch broken.Stop(in.HeadErr); {
+	broken.Stop(in.HeadErr)
+	switch {
 	case !f.isNamed() && !mayBeRecording(f.path):
 		return ""
 	case len(broken.Problems) > 0:
@@ -113,8 +116,12 @@ func (f *file) survey(progress *Progress, isOnlyFile bool) {
 	if content.Tool == format.Export && !f.isNamed() {
 		return
 	}
-	f.tool, f.layout, f.problem, f.skipped = content.Tool, content.Layout, problem, content.Skipped()
-	f.benchmark, f.versions = content.Benchmark, content.Versions
+	f.tool = content.Tool
+	f.layout = content.Layout
+	f.problem = problem
+	f.skipped = content.Skipped()
+	f.benchmark = content.Benchmark
+	f.versions = content.Versions
 	var records int64
 	for i, p := range content.Processes {
 		f.parts = append(f.parts, outlineOf(f, i, p))
@@ -137,7 +144,8 @@ func (p *part) records(options format.Options) (*format.Process, error) {
 	content := f.content
 	if content == nil || needsMore {
 		var problem string
-		if content, problem = f.read(options, nil); content == nil || len(content.Processes) <= p.index {
+		content, problem = f.read(options, nil)
+		if content == nil || len(content.Processes) <= p.index {
 			return nil, fmt.Errorf("%s has changed or is gone (it %s)", f.path, cmp.Or(problem, "holds less now"))
 		}
 	}

@@ -36,7 +36,9 @@ func (r *reading) foreignRun(paths []string, found *scanned, wanted string) (*mo
 	for i, one := range recordings {
 		if i != chosen {
 			run.Launch = names[chosen]
-			run.Others = append(run.Others, model.Launch{Name: names[i], Command: one.members[0].lead.command, Ranks: len(one.members)})
+			run.Others = append(run.Others, model.Launch{
+				Name: names[i], Command: one.members[0].lead.command, Ranks: len(one.members),
+			})
 		}
 	}
 	recordings[chosen].numberTheRest()
@@ -73,7 +75,8 @@ func membersOf(found *scanned) (members []*member) {
 	lead := members[0].lead
 	if len(members) == 1 && lead.rank == model.None && shared > 0 && !lead.isAnonymous() {
 		if wider := nameOf(paths[0], shared-1); wider.rank != model.None {
-			lead.rank, lead.word = wider.rank, wider.word
+			lead.rank = wider.rank
+			lead.word = wider.word
 		}
 	}
 	tellRanks(members)
@@ -87,7 +90,9 @@ func (r *reading) addRank(run *model.Run, m *member) {
 	}
 	var damage []model.Damage
 	if m.workload != nil {
-		if rank.Profile, damage = m.workload.profile, m.workload.damage; len(run.Ranks) == 0 {
+		rank.Profile = m.workload.profile
+		damage = m.workload.damage
+		if len(run.Ranks) == 0 {
 			run.Counters = m.workload.setup
 		}
 	} else {
@@ -96,8 +101,11 @@ func (r *reading) addRank(run *model.Run, m *member) {
 	if m.lead.life.isSet {
 		rank.WallNS = m.lead.life.last - m.lead.life.first
 	}
-	if rank.Profile.RankEvidence = m.evidence; len(run.Command) == 0 {
+	rank.Profile.RankEvidence = m.evidence
+	if len(run.Command) == 0 {
 		run.Command = rank.Command
 	}
-	run.Ranks, run.Damage, run.Size = append(run.Ranks, rank), append(run.Damage, damage...), max(run.Size, m.size)
+	run.Ranks = append(run.Ranks, rank)
+	run.Damage = append(run.Damage, damage...)
+	run.Size = max(run.Size, m.size)
 }

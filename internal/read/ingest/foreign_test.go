@@ -29,15 +29,21 @@ const second = 1_000_000_000
 
 // kernels is a rocprofv3 trace of two dispatches that take ns each.
 func kernels(name string, start, ns int64) string {
-	return fmt.Sprintf("Agent_Id,Kernel_Name,Correlation_Id,Start_Timestamp,End_Timestamp\n2,%[1]s,1,%d,%d\n2,%[1]s,2,%d,%d\n", name, start, start+ns, start+1000, start+1000+ns)
+	return fmt.Sprintf(
+		"Agent_Id,Kernel_Name,Correlation_Id,Start_Timestamp,End_Timestamp\n2,%[1]s,1,%d,%d\n2,%[1]s,2,%d,%d\n", name, start,
+		start+ns, start+1000, start+1000+ns)
 }
 
 func counted(counter string, start, ns int64) string {
-	return fmt.Sprintf("Dispatch_Id,Agent_Id,Kernel_Name,Counter_Name,Counter_Value,Start_Timestamp,End_Timestamp\n1,2,k,%s,5,%d,%d\n", counter, start, start+ns)
+	return fmt.Sprintf(
+		"Dispatch_Id,Agent_Id,Kernel_Name,Counter_Name,Counter_Value,Start_Timestamp,End_Timestamp\n1,2,k,%s,5,%d,%d\n",
+		counter, start, start+ns)
 }
 
 func torchTrace(rank int, ns int64) string {
-	return fmt.Sprintf(`{"distributedInfo": {"rank": %d, "world_size": 4}, "traceEvents": [{"ph": "X", "cat": "kernel", "name": "k", "ts": 5, "dur": %de-3}]}`, rank, ns)
+	return fmt.Sprintf(
+		`{"distributedInfo": {"rank": %d, "world_size": 4}, "traceEvents": [{"ph": "X", "cat": "kernel", "name": `+
+			`"k", "ts": 5, "dur": %de-3}]}`, rank, ns)
 }
 
 // sketchOf gives each rank's number, source, passes and kernel time.
@@ -68,7 +74,10 @@ func TestFolders(t *testing.T) {
 			"1 content x1 10ns, 3 content x1 30ns; 0 others, 0 damaged",
 		},
 		"a word in a folder": {
-			map[string]string{"rank10/n2/77001_kernel_trace.csv": kernels("k", 900*second, 2), "rank3/n1/77002_kernel_trace.csv": kernels("k", second, 1)},
+			map[string]string{
+				"rank10/n2/77001_kernel_trace.csv": kernels("k", 900*second, 2), "rank3/n1/77002_kernel_trace.csv": kernels("k",
+					second, 1),
+			},
 			"3 name x1 2ns, 10 name x1 4ns; 0 others, 0 damaged",
 		},
 		"a number after the job's": {
@@ -83,18 +92,23 @@ func TestFolders(t *testing.T) {
 			"0 assumed x1 2ns, 1 assumed x1 4ns, 2 assumed x1 6ns; 0 others, 0 damaged",
 		},
 		"the same records on two ranks": {
-			map[string]string{"rank0/kernel_trace.csv": kernels("k", second, 1), "rank1/kernel_trace.csv": kernels("k", second, 1)},
+			map[string]string{
+				"rank0/kernel_trace.csv": kernels("k", second, 1), "rank1/kernel_trace.csv": kernels("k", second, 1),
+			},
 			"0 name x1 2ns, 1 name x1 2ns; 0 others, 0 damaged",
 		},
 		"views and strangers": {
 			map[string]string{
-				"a_kernel_trace.csv": kernels("k", second, 1), "copy of it.csv": kernels("k", second, 1), "notes.txt": "hello", "job.sh": "",
+				"a_kernel_trace.csv": kernels("k", second, 1), "copy of it.csv": kernels("k", second, 1), "notes.txt": "hello",
+				"job.sh":             "",
 				"a_kernel_stats.csv": "Name,Calls,TotalDurationNs\nk,2,2\n", "expected.json": `{"kernel_count": 9}`,
 			},
 			"0 assumed x1 2ns; 0 others, 0 damaged",
 		},
 		"two runs on one host": {
-			map[string]string{"n1/77001_kernel_trace.csv": kernels("k", second, 1), "n1/77900_kernel_trace.csv": kernels("k", 900*second, 2)},
+			map[string]string{
+				"n1/77001_kernel_trace.csv": kernels("k", second, 1), "n1/77900_kernel_trace.csv": kernels("k", 900*second, 2),
+			},
 			"0 assumed x1 2ns; 1 others, 0 damaged",
 		},
 		"two unrelated programs": {
@@ -103,13 +117,17 @@ func TestFolders(t *testing.T) {
 		},
 		"passes of two ranks": {
 			map[string]string{
-				"pmc_2/rank0/9001_counter_collection.csv": counted("A", second, 1), "pmc_2/rank1/9002_counter_collection.csv": counted("A", second, 2),
-				"pmc_10/rank0/9003_counter_collection.csv": counted("B", 9*second, 7), "pmc_10/rank1/9004_counter_collection.csv": counted("B", 9*second, 8),
+				"pmc_2/rank0/9001_counter_collection.csv":  counted("A", second, 1),
+				"pmc_2/rank1/9002_counter_collection.csv":  counted("A", second, 2),
+				"pmc_10/rank0/9003_counter_collection.csv": counted("B", 9*second, 7),
+				"pmc_10/rank1/9004_counter_collection.csv": counted("B", 9*second, 8),
 			},
 			"0 name x2 1ns, 1 name x2 2ns; 0 others, 0 damaged",
 		},
 		"passes without folders": {
-			map[string]string{"9001_counter_collection.csv": counted("A", second, 1), "9002_counter_collection.csv": counted("B", 2*second, 7)},
+			map[string]string{
+				"9001_counter_collection.csv": counted("A", second, 1), "9002_counter_collection.csv": counted("B", 2*second, 7),
+			},
 			"0 assumed x2 1ns; 0 others, 0 damaged",
 		},
 		"one rank's file is empty": {
@@ -131,7 +149,8 @@ func TestFolders(t *testing.T) {
 
 func TestAnotherRecordingIsChosenByName(t *testing.T) {
 	dir := folderOf(t, map[string]string{"before.csv": kernels("k", second, 1), "other.csv": kernels("j", 900*second, 2)})
-	if run, err := Load([]string{dir}, "other.csv"); err != nil || sketchOf(t, run) != "0 assumed x1 4ns; 1 others, 0 damaged" {
+	if run, err := Load([]string{dir}, "other.csv"); err != nil ||
+		sketchOf(t, run) != "0 assumed x1 4ns; 1 others, 0 damaged" {
 		t.Errorf("%v, %v", run, err)
 	}
 	if _, err := Load([]string{dir}, "third"); err == nil || !strings.Contains(err.Error(), "before.csv, other.csv") {
@@ -140,8 +159,10 @@ func TestAnotherRecordingIsChosenByName(t *testing.T) {
 }
 
 func TestATableWithoutNamesSaysWhatItLacks(t *testing.T) {
-	path := filepath.Join(folderOf(t, map[string]string{"k.csv": "Agent_Id,Start_Timestamp,End_Timestamp\n2,1,2\n"}), "k.csv")
-	if _, err := Load([]string{path}, ""); err == nil || !strings.Contains(err.Error(), "k.csv has no column that names kernels") {
+	path := filepath.Join(folderOf(t, map[string]string{"k.csv": "Agent_Id,Start_Timestamp,End_Timestamp\n2,1,2\n"}),
+		"k.csv")
+	if _, err := Load([]string{path}, ""); err == nil ||
+		!strings.Contains(err.Error(), "k.csv has no column that names kernels") {
 		t.Error(err)
 	}
 }

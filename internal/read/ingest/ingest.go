@@ -65,7 +65,8 @@ func LoadWithProgress(paths []string, launch string, progress *Progress) (*model
 	case len(found.parts) == 0 && len(found.workloads) == 0:
 		return nil, found.whyNothing(foreign)
 	case len(foreign) < len(paths):
-		return nil, fmt.Errorf("%s and %s are different runs; report them one at a time", paths[slices.IndexFunc(paths, isOurs)], foreign[0])
+		return nil, fmt.Errorf("%s and %s are different runs; report them one at a time",
+			paths[slices.IndexFunc(paths, isOurs)], foreign[0])
 	}
 	return r.foreignRun(paths, found, launch)
 }
@@ -86,7 +87,8 @@ func checkPaths(paths []string) error {
 	return nil
 }
 
-const whatToName = "name a folder that `rankprof run` made, or the output of rocprof, rocprofv2, rocprofv3, rpd, Omnitrace, " +
+const whatToName = "name a folder that `rankprof run` made, or the output of rocprof, rocprofv2, rocprofv3, rpd, " +
+	"Omnitrace, " +
 	"rocprof-sys, rocprof-compute, PyTorch's profiler, Horovod or rccl-tests"
 
 func (s *scanned) whyNothing(paths []string) error {
@@ -97,7 +99,8 @@ func (s *scanned) whyNothing(paths []string) error {
 	case len(s.ourRuns) > 0:
 		return fmt.Errorf("%s holds no recording of its own; name a run in it: %s", paths[0], words.List(s.ourRuns, 5))
 	}
-	return fmt.Errorf("%s holds no recording; %s (plain, gzip or zstd; unpack an archive first)", words.List(paths, 3), whatToName)
+	return fmt.Errorf("%s holds no recording; %s (plain, gzip or zstd; unpack an archive first)", words.List(paths, 3),
+		whatToName)
 }
 
 func cureOf(problem string) string {
@@ -121,13 +124,14 @@ func isOurs(path string) bool {
 		return true
 	}
 	entries, _ := os.ReadDir(path)
-	return rootOf(filepath.Clean(path)) != filepath.Clean(path) || slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		if entry.IsDir() {
-			started, _ := rundir.Progress(filepath.Join(path, entry.Name()))
-			return rundir.IsLaunchFolder(entry.Name()) && started > 0
-		}
-		return rundir.RankOfLog(entry.Name()) != model.None
-	})
+	return rootOf(filepath.Clean(path)) != filepath.Clean(path) ||
+		slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+			if entry.IsDir() {
+				started, _ := rundir.Progress(filepath.Join(path, entry.Name()))
+				return rundir.IsLaunchFolder(entry.Name()) && started > 0
+			}
+			return rundir.RankOfLog(entry.Name()) != model.None
+		})
 }
 
 // IsRecording reports whether a file is one that Load could take as input, and so must not be overwritten.

@@ -38,7 +38,8 @@ func readLog(path string, names *symbols.Table) readResult {
 		result.header, result.header.Env = *log.Header, nil
 	}
 	if result.header.Rank != model.None && (log.HasData() || log.Header != nil) {
-		result.rank, result.stacks = log.Rank(), log.Stacks(names)
+		result.rank = log.Rank()
+		result.stacks = log.Stacks(names)
 	}
 	return result
 }
@@ -48,10 +49,14 @@ func readLaunches(run *model.Run, found *files, key string) (map[string]*launch,
 	names := &symbols.Table{}
 	parallel.Each(len(results), func(i int) { results[i] = readLog(found.logs[i], names) })
 	names.Resolve(found.root, found.logs)
-	if commonest := commonestKey(results); commonest != "" && !slices.ContainsFunc(results, func(r readResult) bool { return r.header.Key == key && key != "" }) {
+	if commonest := commonestKey(results); commonest != "" && !slices.ContainsFunc(results, func(r readResult) bool {
+		return r.header.Key == key && key != ""
+	}) {
 		if key != "" {
 			path := filepath.Join(found.root, rundir.ManifestFile)
-			run.Damage = append(run.Damage, model.Damage{Path: path, Problem: "names another run than all the ranks' logs do", Rank: model.None})
+			run.Damage = append(run.Damage, model.Damage{
+				Path: path, Problem: "names another run than all the ranks' logs do", Rank: model.None,
+			})
 			run.Command = nil
 		}
 		key = commonest
@@ -71,23 +76,30 @@ func readLaunches(run *model.Run, found *files, key string) (map[string]*launch,
 		case l.ranks[rank.Rank] != nil:
 			result.problems = []string{fmt.Sprintf("holds the same rank as %s, and is left out", l.ranks[rank.Rank].File)}
 		default:
-			launches[name], l.ranks[rank.Rank], l.size = l, rank, max(l.size, result.header.Size)
-			if rank.Stacks = result.stacks(); rank.World != nil {
+			launches[name] = l
+			l.ranks[rank.Rank] = rank
+			l.size = max(l.size, result.header.Size)
+			rank.Stacks = result.stacks()
+			if rank.World != nil {
 				l.size = max(l.size, rank.World.Size)
 			}
 		}
 		if len(result.problems) > 0 {
-			run.Damage = append(run.Damage, model.Damage{Path: path, Problem: strings.Join(result.problems, " and "), Rank: result.header.Rank})
+			run.Damage = append(run.Damage, model.Damage{
+				Path: path, Problem: strings.Join(result.problems, " and "), Rank: result.header.Rank,
+			})
 		}
 	}
 	return launches, nil
 }
 
 func commonestKey(results []readResult) string {
-	counts, commonest := map[string]int{}, ""
+	counts := map[string]int{}
+	commonest := ""
 	for _, result := range results {
 		if key := result.header.Key; key != "" {
-			if counts[key]++; counts[key] > counts[commonest] {
+			counts[key]++
+			if counts[key] > counts[commonest] {
 				commonest = key
 			}
 		}
@@ -122,7 +134,10 @@ func (r *reading) choose(run *model.Run, launches map[string]*launch, wanted str
 		l := launches[name]
 		if l == chosen {
 			ranks := l.sortedRanks()
-			run.Launch, run.Size, run.Ranks, run.Launcher = name, l.size, ranks, ranks[0].Launcher
+			run.Launch = name
+			run.Size = l.size
+			run.Ranks = ranks
+			run.Launcher = ranks[0].Launcher
 			continue
 		}
 		run.Others = append(run.Others, l.outline(names))
@@ -178,7 +193,8 @@ func mainLaunch(launches map[string]*launch, names []string) *launch {
 			rankTime += rank.WallNS
 		}
 		if rankTime > most {
-			main, most = latest[first], rankTime
+			main = latest[first]
+			most = rankTime
 		}
 	}
 	return main

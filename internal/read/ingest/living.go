@@ -12,7 +12,8 @@ import (
 	"github.com/rankprof/rankprof/internal/rundir"
 )
 
-// LoadLatest reads a run folder, and finds out which ranks still run. Without a name it takes the launch that wrote last.
+// LoadLatest reads a run folder, and finds out which ranks still run. Without a name it takes the launch that wrote
+// last.
 func LoadLatest(path, name string) (*model.Run, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, fmt.Errorf("%s %s; name a folder that `rankprof run` made", path, unreadable(path, err).Problem)
@@ -34,14 +35,16 @@ func LoadLatest(path, name string) (*model.Run, error) {
 }
 
 func latestLaunch(launches map[string]*launch) (latest string) {
-	names, latestNS := slices.Sorted(maps.Keys(launches)), int64(-1)
+	names := slices.Sorted(maps.Keys(launches))
+	latestNS := int64(-1)
 	for _, name := range names {
 		if launches[name].isScript(names) {
 			continue
 		}
 		for _, rank := range launches[name].ranks {
 			if rank.LastSeenNS > latestNS {
-				latest, latestNS = name, rank.LastSeenNS
+				latest = name
+				latestNS = rank.LastSeenNS
 			}
 		}
 	}
@@ -60,11 +63,15 @@ func MarkLiving(run *model.Run) {
 	ranks := slices.DeleteFunc(slices.Clone(run.Ranks), func(r *model.Rank) bool {
 		return r.Exit != nil || run.Exit != nil && r.LastSeenNS <= run.Exit.UnixNS
 	})
-	start, lag := time.Now(), rundir.WriteLag(run.Path)
-	first, waitUntil := make([]rundir.Heartbeat, len(ranks)), make([]time.Time, len(ranks))
+	start := time.Now()
+	lag := rundir.WriteLag(run.Path)
+	first := make([]rundir.Heartbeat, len(ranks))
+	waitUntil := make([]time.Time, len(ranks))
 	parallel.Each(len(ranks), func(i int) {
-		rank, age := ranks[i], start.Sub(time.Unix(0, ranks[i].LastSeenNS))
-		switch first[i] = rundir.HeartbeatOf(rank.File); {
+		rank := ranks[i]
+		age := start.Sub(time.Unix(0, ranks[i].LastSeenNS))
+		first[i] = rundir.HeartbeatOf(rank.File)
+		switch {
 		case rundir.IsThisMachine(rank.Machine):
 			waitUntil[i] = start.Add(min(silence, silence-start.Sub(first[i].At)))
 		case age.Abs() < lag:

@@ -28,17 +28,24 @@ type member struct {
 
 func memberOf(p process) *member {
 	return &member{
-		replays: []replay{{processes: []process{p}}}, lead: p[0], rank: model.None, tool: p.tool(), host: p.host(), window: p.window(),
+		replays: []replay{{processes: []process{p}}}, lead: p[0], rank: model.None, tool: p.tool(), host: p.host(),
+		window:       p.window(),
 		unixOffsetNS: p.unixOffset(nil), size: first(p, 0, func(p *part) int { return p.total }),
 	}
 }
 
 func workloadMember(found foundWorkload, shared int) *member {
-	lead := &part{file: &file{place: found.place}, naming: nameOf(found.path+"/.", shared), toldRank: model.None, command: found.command}
+	lead := &part{
+		file: &file{place: found.place}, naming: nameOf(found.path+"/.", shared), toldRank: model.None,
+		command: found.command,
+	}
 	if len(found.profile.Passes) > 0 {
 		lead.summed[model.SumKernel] = found.profile.Passes[0].Kernels
 	}
-	return &member{replays: []replay{{processes: []process{{lead}}}}, workload: found.workload, lead: lead, rank: model.None, tool: "rocprof-compute", host: found.host}
+	return &member{
+		replays: []replay{{processes: []process{{lead}}}}, workload: found.workload, lead: lead, rank: model.None,
+		tool: "rocprof-compute", host: found.host,
+	}
 }
 
 func (m *member) process() process { return m.replays[0].processes[0] }
@@ -52,16 +59,26 @@ func tellRanks(members []*member) {
 		p := m.process()
 		pid := first(p, 0, func(p *part) int64 { return p.pid })
 		if rank := first(p, model.None, func(p *part) int { return p.toldRank }); rank != model.None {
-			m.rank, m.source, m.evidence, m.sure = rank, "content", "the recording names its rank", true
+			m.rank = rank
+			m.source = "content"
+			m.evidence = "the recording names its rank"
+			m.sure = true
 		} else if named := first(p, nil, withRankWord); named != nil {
-			m.rank, m.source, m.evidence, m.sure = named.rank, "name", fmt.Sprintf("its path has %q", named.word), true
+			m.rank = named.rank
+			m.source = "name"
+			m.evidence = fmt.Sprintf("its path has %q", named.word)
+			m.sure = true
 		} else if number := m.lead.number; number != model.None && (int64(number) != pid || pid == 0) {
-			numbered, lowest = append(numbered, m), min(lowest, number)
+			numbered = append(numbered, m)
+			lowest = min(lowest, number)
 		}
 	}
 	for _, m := range numbered {
 		if lowest < smallestPID && m.lead.number < max(smallestPID*10, 4*len(numbered)) {
-			m.rank, m.source, m.evidence, m.sure = m.lead.number, "name", fmt.Sprintf("its path has %q", m.lead.word), lowest == 0
+			m.rank = m.lead.number
+			m.source = "name"
+			m.evidence = fmt.Sprintf("its path has %q", m.lead.word)
+			m.sure = lowest == 0
 		}
 	}
 }
@@ -79,7 +96,8 @@ func joinReplays(members []*member) []*member {
 	families := map[string][]*member{}
 	for _, m := range members {
 		if m.lead.pass != "" {
-			passOf[m], families["in "+m.lead.passes] = m.lead.pass, append(families["in "+m.lead.passes], m)
+			passOf[m] = m.lead.pass
+			families["in "+m.lead.passes] = append(families["in "+m.lead.passes], m)
 		} else if m.workload == nil && len(m.process().counters()) > 0 {
 			key := fmt.Sprint("running ", m.lead.sequence)
 			families[key] = append(families[key], m)
@@ -97,7 +115,8 @@ func joinReplays(members []*member) []*member {
 // tellPassesByCounters finds replays that have no folders of their own: they run the same kernels
 // with other counters, one after the other.
 func tellPassesByCounters(family []*member, passOf map[*member]string) bool {
-	names, windows := map[string]string{}, map[string]window{}
+	names := map[string]string{}
+	windows := map[string]window{}
 	for _, m := range family {
 		set := strings.Join(slices.Sorted(slices.Values(m.process().counters())), " ")
 		if names[set] == "" {
@@ -105,7 +124,8 @@ func tellPassesByCounters(family []*member, passOf map[*member]string) bool {
 		}
 		w := windows[set]
 		w.join(m.window)
-		passOf[m], windows[set] = names[set], w
+		passOf[m] = names[set]
+		windows[set] = w
 	}
 	ordered := slices.SortedFunc(maps.Values(windows), func(a, b window) int { return cmp.Compare(a.first, b.first) })
 	for i := 1; i < len(ordered); i++ {
@@ -116,7 +136,8 @@ func tellPassesByCounters(family []*member, passOf map[*member]string) bool {
 	if len(names) == len(family) && len(names) > 1 {
 		for _, m := range family {
 			if m.source == "name" && m.lead.rank == model.None {
-				m.rank, m.source = model.None, "" // the number counts passes
+				m.rank = model.None
+				m.source = "" // the number counts passes
 			}
 		}
 	}
@@ -133,18 +154,23 @@ func joinFamily(family []*member, passOf map[*member]string, joined map[*member]
 	passes := slices.SortedFunc(maps.Keys(sizes), naturalOrder)
 	isEven := slices.Min(slices.Collect(maps.Values(sizes))) == slices.Max(slices.Collect(maps.Values(sizes)))
 	slices.SortStableFunc(family, func(a, b *member) int { return naturalOrder(passOf[a], passOf[b]) })
-	owners, seen := map[string]*member{}, map[string]int{}
+	owners := map[string]*member{}
+	seen := map[string]int{}
 	for _, m := range family {
-		key, p := fmt.Sprint("rank ", m.rank), m.process()
+		key := fmt.Sprint("rank ", m.rank)
+		p := m.process()
 		if m.rank == model.None {
-			if key = ""; !isEven {
+			key = ""
+			if !isEven {
 				key = m.lead.devices
 			}
 			seen[passOf[m]+" "+key]++
 			key = fmt.Sprint(key, " ", seen[passOf[m]+" "+key])
 		}
-		if joined[m] = owners[key] != nil; !joined[m] {
-			owners[key], m.replays = m, make([]replay, len(passes))
+		joined[m] = owners[key] != nil
+		if !joined[m] {
+			owners[key] = m
+			m.replays = make([]replay, len(passes))
 			for i, pass := range passes {
 				m.replays[i].name = pass
 			}

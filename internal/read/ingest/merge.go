@@ -47,7 +47,8 @@ func (p process) sources(withCounters bool) []source {
 		}
 		i := slices.IndexFunc(list, func(s source) bool { return s.part == best })
 		if i < 0 {
-			i, list = len(list), append(list, source{part: best})
+			i = len(list)
+			list = append(list, source{part: best})
 		}
 		list[i].takes[kind] = true
 	}
@@ -58,7 +59,8 @@ func (p process) sources(withCounters bool) []source {
 func activityOf(processes []process, options format.Options, clocks *model.Clocks) (*model.Activity, error) {
 	merged := &model.Activity{}
 	for n, p := range processes {
-		sources, offset := p.sources(options.Counters != nil), p.unixOffset(clocks)
+		sources := p.sources(options.Counters != nil)
+		offset := p.unixOffset(clocks)
 		if n == 0 {
 			merged.UnixOffsetNS = offset
 		}
@@ -107,7 +109,8 @@ func borrowTimes(counted *model.Activity, processes []process, clocks *model.Clo
 	}
 	for i := range counted.Kernels {
 		k := &counted.Kernels[i]
-		k.StartNS, k.EndNS = byLink[k.Correlation][0].StartNS, byLink[k.Correlation][0].EndNS
+		k.StartNS = byLink[k.Correlation][0].StartNS
+		k.EndNS = byLink[k.Correlation][0].EndNS
 	}
 	counted.Untimed = false
 	return nil
@@ -151,19 +154,25 @@ func renumbering[ID ~uint32, Value comparable](from, to *model.Table[ID, Value])
 }
 
 func (c *copier) interval(i model.Interval) model.Interval {
-	if i.Name, i.Lane = c.names[i.Name], c.lanes[i.Lane]; i.Correlation != 0 {
+	i.Name = c.names[i.Name]
+	i.Lane = c.lanes[i.Lane]
+	if i.Correlation != 0 {
 		i.Correlation += c.link
 	}
 	if i.EndNS != 0 {
-		i.StartNS, i.EndNS = i.StartNS+c.shiftNS, i.EndNS+c.shiftNS
+		i.StartNS += c.shiftNS
+		i.EndNS += c.shiftNS
 	}
 	return i
 }
 
 func (c *copier) copy(takes [kinds]bool) {
-	from, to := c.from, c.to
-	c.names, c.lanes = renumbering(&from.Names, &to.Names), renumbering(&from.Lanes, &to.Lanes)
-	c.shapes, c.messages = renumbering(&from.Shapes, &to.Shapes), renumbering(&from.Messages, &to.Messages)
+	from := c.from
+	to := c.to
+	c.names = renumbering(&from.Names, &to.Names)
+	c.lanes = renumbering(&from.Lanes, &to.Lanes)
+	c.shapes = renumbering(&from.Shapes, &to.Shapes)
+	c.messages = renumbering(&from.Messages, &to.Messages)
 	if takes[model.SumKernel] {
 		c.copyKernels()
 	}
@@ -174,7 +183,9 @@ func (c *copier) copy(takes [kinds]bool) {
 	}
 	for _, s := range from.Spans {
 		if takes[s.Kind] {
-			to.Spans = append(to.Spans, model.Span{Interval: c.interval(s.Interval), Kind: s.Kind, Message: c.messages[s.Message]})
+			to.Spans = append(to.Spans, model.Span{
+				Interval: c.interval(s.Interval), Kind: s.Kind, Message: c.messages[s.Message],
+			})
 		}
 	}
 	for _, sum := range from.Sums {
@@ -185,15 +196,19 @@ func (c *copier) copy(takes [kinds]bool) {
 }
 
 func (c *copier) copyKernels() {
-	from, to := c.from, c.to
+	from := c.from
+	to := c.to
 	for name, values := range from.Counters {
 		if to.Counters == nil {
 			to.Counters = map[string][]float64{}
 		}
 		to.Counters[name] = append(format.Padded(to.Counters[name], len(to.Kernels)), values...)
 	}
-	to.Kernels, to.Untimed = slices.Grow(to.Kernels, len(from.Kernels)), to.Untimed || from.Untimed
+	to.Kernels = slices.Grow(to.Kernels, len(from.Kernels))
+	to.Untimed = to.Untimed || from.Untimed
 	for _, k := range from.Kernels {
-		to.Kernels = append(to.Kernels, model.Kernel{Interval: c.interval(k.Interval), Shape: c.shapes[k.Shape], Message: c.messages[k.Message]})
+		to.Kernels = append(to.Kernels, model.Kernel{
+			Interval: c.interval(k.Interval), Shape: c.shapes[k.Shape], Message: c.messages[k.Message],
+		})
 	}
 }

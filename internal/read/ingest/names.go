@@ -31,15 +31,22 @@ type namePatterns struct {
 var patterns = sync.OnceValue(func() namePatterns {
 	const kinds = `(kernel|memory_copy|memory_allocation|scratch_memory|hcc_ops|async_copy|roctx|rccl|[a-z]+_api)_trace`
 	return namePatterns{
-		ending:     regexp.MustCompile(`(?i)(\.(pt\.trace\.json|tree\.json|json|csv|tsv|db|rpd|pftrace|proto|txt|log|out))?(\.(gz|zst|zstd))?$`),
-		kindSuffix: regexp.MustCompile(`(?i)(^|[_.])(` + kinds + `|counter_collection|agent_info|((kernel|memory_copy|memory_allocation|scratch_memory|domain|hip|hsa|copy|roctx|[a-z]+_api)_)?stats|results)$`),
+		ending: regexp.MustCompile(
+			`(?i)(\.(pt\.trace\.json|tree\.json|json|csv|tsv|db|rpd|pftrace|proto|txt|log|out))?(\.(gz|zst|zstd))?$`),
+		kindSuffix: regexp.MustCompile(`(?i)(^|[_.])(` + kinds +
+			`|counter_collection|agent_info|((kernel|memory_copy|memory_allocation|scratch_memory|domain|hip|hsa|copy|roctx|` +
+			`[a-z]+_api)_)?stats|results)$`),
 		kindPrefix: regexp.MustCompile(`(?i)^(` + kinds + `|results|perfetto-trace|wall_clock|roctracer)([-_]|$)`),
-		recording:  regexp.MustCompile(`(\.pt\.trace\.json|\.pftrace|\.rpd|_results\.(db|json)|(kernel|api|copy)_trace\.csv|counter_collection\.csv|perfetto-trace[-\d]*\.proto)(\.gz|\.zst)?$`),
-		rank:       regexp.MustCompile(`(?i)(local[-_]?)?(?:rank|worker)[-_=.]?(\d{1,7})(\D|$)`),
-		number:     regexp.MustCompile(`(?:^|[-_.])(\d{1,7})$`),
-		counting:   regexp.MustCompile(`(?i)(^|[^a-z])(run|try|iter|step|epoch|pass|pmc|perf|test|job|node|nid|v)[-_.]?\d+$|\d{4}-\d\d-\d\d`),
-		pass:       regexp.MustCompile(`(?i)^(pmc|pass)[-_]?\d+$`),
-		notHost:    regexp.MustCompile(`(?i)^(run|out|result|prof|trace|rocprof|rank|pmc|pass|before|after|base|new|old)|^[\d.]+$`),
+		recording: regexp.MustCompile(
+			`(\.pt\.trace\.json|\.pftrace|\.rpd|_results\.(db|json)|(kernel|api|copy)_trace\.csv|counter_collection\.csv|` +
+				`perfetto-trace[-\d]*\.proto)(\.gz|\.zst)?$`),
+		rank:   regexp.MustCompile(`(?i)(local[-_]?)?(?:rank|worker)[-_=.]?(\d{1,7})(\D|$)`),
+		number: regexp.MustCompile(`(?:^|[-_.])(\d{1,7})$`),
+		counting: regexp.MustCompile(
+			`(?i)(^|[^a-z])(run|try|iter|step|epoch|pass|pmc|perf|test|job|node|nid|v)[-_.]?\d+$|\d{4}-\d\d-\d\d`),
+		pass: regexp.MustCompile(`(?i)^(pmc|pass)[-_]?\d+$`),
+		notHost: regexp.MustCompile(
+			`(?i)^(run|out|result|prof|trace|rocprof|rank|pmc|pass|before|after|base|new|old)|^[\d.]+$`),
 	}
 })
 
@@ -72,18 +79,25 @@ func stemOf(name string) string {
 
 // nameOf reads the part of a path that tells it from the others. The innermost word wins.
 func nameOf(path string, shared int) naming {
-	p, all := patterns(), strings.Split(path, "/")
+	p := patterns()
+	all := strings.Split(path, "/")
 	n := naming{stem: stemOf(all[len(all)-1]), rank: model.None, number: model.None}
 	all[len(all)-1] = n.stem
 	for i := len(all) - 1; i >= min(shared, len(all)-1); i-- {
 		word := all[i]
 		if p.pass.MatchString(word) && i < len(all)-1 && n.pass == "" {
-			n.pass, n.passes, all[i] = word, strings.Join(all[:i], "/"), ""
+			n.pass = word
+			n.passes = strings.Join(all[:i], "/")
+			all[i] = ""
 		} else if rank, rest := rankIn(word); rank != model.None && n.rank == model.None {
-			n.rank, n.word, all[i] = rank, word, rest
-		} else if match := p.number.FindStringSubmatch(word); match != nil && !p.counting.MatchString(word) && (n.number == model.None || n.number >= smallestPID) {
+			n.rank = rank
+			n.word = word
+			all[i] = rest
+		} else if match := p.number.FindStringSubmatch(word); match != nil && !p.counting.MatchString(word) &&
+			(n.number == model.None || n.number >= smallestPID) {
 			if number, _ := strconv.Atoi(match[1]); n.number == model.None || number < smallestPID {
-				n.number, all[i] = number, strings.TrimSuffix(word, match[1])
+				n.number = number
+				all[i] = strings.TrimSuffix(word, match[1])
 				if n.rank == model.None {
 					n.word = word
 				}
@@ -131,7 +145,8 @@ func hostIn(f *file, n naming, pid int64) string {
 	}
 	folder := filepath.Dir(f.path)
 	isBelowRoot := f.path != f.root && folder != f.root
-	if _, err := strconv.Atoi(n.stem); err == nil && isBelowRoot && f.tool == "rocprofv3" && !patterns().notHost.MatchString(filepath.Base(folder)) {
+	if _, err := strconv.Atoi(n.stem); err == nil && isBelowRoot && f.tool == "rocprofv3" &&
+		!patterns().notHost.MatchString(filepath.Base(folder)) {
 		return filepath.Base(folder)
 	}
 	return ""

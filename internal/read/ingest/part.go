@@ -52,7 +52,8 @@ func (w *window) cover(first, last int64) {
 	if !w.isSet {
 		*w = window{first, last, true}
 	}
-	w.first, w.last = min(w.first, first), max(w.last, last)
+	w.first = min(w.first, first)
+	w.last = max(w.last, last)
 }
 
 func (w *window) join(other window) {
@@ -102,29 +103,35 @@ func outlineOf(f *file, index int, p *format.Process) *part {
 }
 
 func (p *part) note(record *model.Interval, kind model.SpanKind) {
-	if p.counts[kind]++; record.Correlation != 0 {
+	p.counts[kind]++
+	if record.Correlation != 0 {
 		p.links.cover(int64(record.Correlation), int64(record.Correlation))
 	}
 	if record.EndNS != 0 {
 		p.window.cover(record.StartNS, record.EndNS)
-		p.fingerprint = fingerprint{p.fingerprint.count + 1, p.fingerprint.starts + record.StartNS, p.fingerprint.ends + record.EndNS}
+		p.fingerprint = fingerprint{
+			p.fingerprint.count + 1, p.fingerprint.starts + record.StartNS, p.fingerprint.ends + record.EndNS,
+		}
 	}
 }
 
 func (p *part) outlineKernels(process *format.Process) {
 	p.fingerprint = fingerprint{}
-	calls, lanes := make([]uint64, process.Names.Len()), make([]bool, process.Lanes.Len())
+	calls := make([]uint64, process.Names.Len())
+	lanes := make([]bool, process.Lanes.Len())
 	for i := range process.Kernels {
 		k := &process.Kernels[i]
 		p.note(&k.Interval, model.SumKernel)
-		calls[k.Name], lanes[k.Lane] = calls[k.Name]+1, true
+		calls[k.Name]++
+		lanes[k.Lane] = true
 	}
 	for id, count := range calls {
 		if count > 0 {
 			// Views of one run spell a kernel's ending in different ways.
 			name, _, _ := strings.Cut(process.Names.Value(model.NameID(id)), "(")
 			hash := hashOf(strings.TrimSuffix(name, ".kd"))
-			p.kernelNames, p.sequence = append(p.kernelNames, hash), p.sequence+hash*count
+			p.kernelNames = append(p.kernelNames, hash)
+			p.sequence += hash * count
 		}
 	}
 	slices.Sort(p.kernelNames)

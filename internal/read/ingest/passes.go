@@ -15,7 +15,8 @@ func readPlan(run *model.Run, plan *rundir.Plan) {
 	if plan == nil {
 		return
 	}
-	run.Counters.Arch, run.Counters.Plan = plan.GPU, plan.Passes
+	run.Counters.Arch = plan.GPU
+	run.Counters.Plan = plan.Passes
 	if plan.Spread {
 		run.Counters.Spread = map[int]int{}
 	}
@@ -42,9 +43,12 @@ func launchesByPass(launches map[string]*launch) (passes []string, names map[str
 	return slices.SortedFunc(maps.Keys(names), naturalOrder), names
 }
 
-// isUnfinished reports whether a pass failed or is under way. Its counters would only seem to disagree with the others'.
+// isUnfinished reports whether a pass failed or is under way. Its counters would only seem to disagree with the
+// others'.
 func isUnfinished(run *model.Run, pass string) bool {
-	return slices.ContainsFunc(run.Passes, func(p model.PlannedPass) bool { return p.Name == pass && !p.Outcome.IsComplete() })
+	return slices.ContainsFunc(run.Passes, func(p model.PlannedPass) bool {
+		return p.Name == pass && !p.Outcome.IsComplete()
+	})
 }
 
 // replaysOf returns the chosen launch, and the same launch in each later pass.
@@ -61,7 +65,8 @@ func replaysOf(run *model.Run, chosen *launch, launches map[string]*launch) []*l
 		}
 		// A launch's key, and the number of its restarts, differ from pass to pass.
 		same := launches[filepath.Join(pass, rest)]
-		if main := mainLaunch(launches, names[pass]); same == nil || chosen == mainLaunch(launches, names[own]) && !isSibling(main, same) {
+		if main := mainLaunch(launches, names[pass]); same == nil || chosen == mainLaunch(launches, names[own]) &&
+			!isSibling(main, same) {
 			same = main
 		}
 		if same != nil {
@@ -94,7 +99,8 @@ func (r *reading) attachProfiles(run *model.Run, replays []*launch) {
 			record.Pass, _ = rundir.SplitPass(l.name)
 			record.Folder = rundir.ProfilePath(filepath.Dir(same.File), rank.Rank)
 			record.Wrote = rundir.HoldsProfile(record.Folder)
-			records, folders = append(records, record), append(folders, passFolder{name: record.Pass, dir: record.Folder})
+			records = append(records, record)
+			folders = append(folders, passFolder{name: record.Pass, dir: record.Folder})
 		}
 		rank.Profiling = records
 		// An empty folder shows that no kernel ran only if the profiler saw the rank to its end.
@@ -114,7 +120,9 @@ func (r *reading) attachProfiles(run *model.Run, replays []*launch) {
 	run.Damage = append(run.Damage, slices.Concat(damage...)...)
 	for _, rank := range run.Ranks {
 		if run.Counters.Spread != nil && len(rank.Profiling) > 0 {
-			if i := slices.IndexFunc(run.Counters.Plan, func(pass []string) bool { return slices.Equal(pass, rank.Profiling[0].Counters) }); i >= 0 {
+			if i := slices.IndexFunc(run.Counters.Plan, func(pass []string) bool {
+				return slices.Equal(pass, rank.Profiling[0].Counters)
+			}); i >= 0 {
 				run.Counters.Spread[rank.Rank] = i
 			}
 		}

@@ -24,14 +24,16 @@ func (p *part) layoutPlace() int {
 }
 
 func richestFirst(a, b *part) int {
-	return cmp.Or(cmp.Compare(b.counts[model.SumKernel], a.counts[model.SumKernel]), cmp.Compare(b.recordCount(), a.recordCount()))
+	return cmp.Or(cmp.Compare(b.counts[model.SumKernel], a.counts[model.SumKernel]),
+		cmp.Compare(b.recordCount(), a.recordCount()))
 }
 
 func differ[T comparable](a, b, unknown T) bool { return a != b && a != unknown && b != unknown }
 
 // areApart reports whether content or names show two parts to be of different processes.
 func areApart(a, b *part) bool {
-	return a.file == b.file || differ(a.pid, b.pid, 0) || differ(a.toldRank, b.toldRank, model.None) || differ(a.host, b.host, "") ||
+	return a.file == b.file || differ(a.pid, b.pid, 0) || differ(a.toldRank, b.toldRank, model.None) ||
+		differ(a.host, b.host, "") ||
 		a.pass != b.pass || (a.toldRank == model.None || b.toldRank == model.None) && differ(a.rank, b.rank, model.None) ||
 		a.toldRank == model.None && b.toldRank == model.None && differ(a.number, b.number, model.None)
 }
@@ -55,7 +57,9 @@ func areContemporary(a, b *part) bool {
 }
 
 func (p process) admits(other *part) bool {
-	return !slices.ContainsFunc(p, func(member *part) bool { return areApart(member, other) || differ(member.tool, other.tool, "") })
+	return !slices.ContainsFunc(p, func(member *part) bool {
+		return areApart(member, other) || differ(member.tool, other.tool, "")
+	})
 }
 
 func (p process) window() (w window) {
@@ -95,7 +99,9 @@ func groupProcesses(parts []*part) []process {
 		pid          int64 // 0 for the list of all
 	}
 	var processes []process
-	byStem, byFolder, byRecords := map[stemKey][]int{}, map[string][]int{}, map[fingerprint][]int{}
+	byStem := map[stemKey][]int{}
+	byFolder := map[string][]int{}
+	byRecords := map[fingerprint][]int{}
 	for _, p := range slices.SortedStableFunc(slices.Values(parts), richestFirst) {
 		key := stemKey{folder: filepath.Dir(p.path), stem: p.stem}
 		ownKey := stemKey{key.folder, key.stem, cmp.Or(p.pid, -int64(p.index)-1)}
@@ -117,7 +123,8 @@ func groupProcesses(parts []*part) []process {
 			homes = home(byFolder[key.folder], func(other process) bool { return other.isCompletedBy(p) })
 		}
 		if len(homes) == 0 {
-			homes, processes = []int{len(processes)}, append(processes, nil)
+			homes = []int{len(processes)}
+			processes = append(processes, nil)
 			byFolder[key.folder] = append(byFolder[key.folder], homes[0])
 		}
 		i := homes[0]
@@ -127,7 +134,8 @@ func groupProcesses(parts []*part) []process {
 			}
 		}
 		processes[i] = append(processes[i], p)
-		if p.fingerprint.count > 0 && !slices.Contains(byRecords[p.fingerprint], i) && len(byRecords[p.fingerprint]) < maxLookalikes {
+		if p.fingerprint.count > 0 && !slices.Contains(byRecords[p.fingerprint], i) &&
+			len(byRecords[p.fingerprint]) < maxLookalikes {
 			byRecords[p.fingerprint] = append(byRecords[p.fingerprint], i)
 		}
 	}
@@ -147,11 +155,13 @@ func (p process) isCopiedBy(other *part) bool {
 	return !slices.ContainsFunc(p, func(member *part) bool { return areApart(member, other) })
 }
 
-// isCompletedBy tests a file that was renamed, in a folder with one process: it must add what the process lacks, from its time.
+// isCompletedBy tests a file that was renamed, in a folder with one process: it must add what the process lacks, from
+// its time.
 func (p process) isCompletedBy(other *part) bool {
 	own := p.window()
 	if !other.window.isSet {
-		return p.admits(other) && other.counts[model.SumKernel] == 0 && (other.kernels() == 0 || other.kernels() == p[0].kernels())
+		return p.admits(other) && other.counts[model.SumKernel] == 0 &&
+			(other.kernels() == 0 || other.kernels() == p[0].kernels())
 	}
 	for kind := range kinds {
 		if other.counts[kind] > 0 && first(p, 0, func(p *part) int { return p.counts[kind] }) > 0 {

@@ -76,7 +76,8 @@ func describe(profile *model.Profile, p *part, tool string, rank int) []model.Da
 	if p.index > 0 {
 		return nil
 	}
-	profile.Skipped, profile.Benchmark = profile.Skipped+p.skipped, append(profile.Benchmark, p.benchmark...)
+	profile.Skipped += p.skipped
+	profile.Benchmark = append(profile.Benchmark, p.benchmark...)
 	if p.problem == "" {
 		return nil
 	}
@@ -95,7 +96,8 @@ func name(parts []*part, shared int) {
 		}
 		// One name cannot be the rank of several processes.
 		if len(p.parts) > 1 && p.tool == format.Systems || p.isAnonymous() {
-			p.rank, p.number = model.None, model.None
+			p.rank = model.None
+			p.number = model.None
 		}
 	}
 }

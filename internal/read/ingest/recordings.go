@@ -41,7 +41,8 @@ func (r *recording) add(m *member) {
 		parent.replays[0].processes = append(parent.replays[0].processes, m.replays[0].processes...)
 		return
 	}
-	if r.members = append(r.members, m); m.rank != model.None {
+	r.members = append(r.members, m)
+	if m.rank != model.None {
 		r.byRank[m.rank] = m
 	}
 }
@@ -81,22 +82,30 @@ func (r *recording) admits(m *member) bool {
 	// Hosts' boot clocks say nothing about each other. What is left is names that differ by a pid, and kernels in common.
 	return m.workload == nil && m.lead.number != model.None && lead.lead.number != model.None &&
 		(m.lead.pattern == lead.lead.pattern || m.host != "" && lead.host != "") &&
-		(len(r.kernels) == 0 || len(m.lead.kernelNames) == 0 || slices.ContainsFunc(m.lead.kernelNames, func(hash uint64) bool { return r.kernels[hash] }))
+		(len(r.kernels) == 0 || len(m.lead.kernelNames) == 0 ||
+			slices.ContainsFunc(m.lead.kernelNames, func(hash uint64) bool {
+				return r.kernels[hash]
+			}))
 }
 
-// isChildOf tests a process that has the same rank as another: it must have run at the same time, or have left no records.
+// isChildOf tests a process that has the same rank as another: it must have run at the same time, or have left no
+// records.
 func (m *member) isChildOf(parent *member) bool {
-	if m.workload != nil || parent.workload != nil || len(m.replays) > 1 || len(parent.replays) > 1 || differ(m.tool, parent.tool, "") {
+	if m.workload != nil || parent.workload != nil || len(m.replays) > 1 || len(parent.replays) > 1 ||
+		differ(m.tool, parent.tool, "") {
 		return false
 	}
 	if m.lead.recordCount() == 0 || parent.lead.recordCount() == 0 {
 		return true
 	}
-	mine, theirs := m.window, parent.window
+	mine := m.window
+	theirs := parent.window
 	if m.unixOffsetNS != nil && parent.unixOffsetNS != nil {
-		mine, theirs = m.unixWindow(), parent.unixWindow()
+		mine = m.unixWindow()
+		theirs = parent.unixWindow()
 	}
-	return mine.gap(theirs) == 0 && (m.lead.pid != parent.lead.pid || m.lead.pid == 0) && m.lead.fingerprint != parent.lead.fingerprint
+	return mine.gap(theirs) == 0 && (m.lead.pid != parent.lead.pid || m.lead.pid == 0) &&
+		m.lead.fingerprint != parent.lead.fingerprint
 }
 
 // maxCandidates bounds the work for a folder of thousands of unrelated files. Related ones lie close together by name.
@@ -106,12 +115,15 @@ const maxCandidates = 256
 func groupRecordings(members []*member) (recordings []*recording) {
 	for _, m := range members {
 		var best *recording
-		bestGap, bestHasPattern := int64(math.MaxInt64), false
+		bestGap := int64(math.MaxInt64)
+		bestHasPattern := false
 		for _, r := range recordings[max(0, len(recordings)-maxCandidates):] {
 			gap, _ := r.gap(m)
 			hasPattern := r.members[0].lead.pattern == m.lead.pattern
 			if r.admits(m) && (best == nil || cmp.Or(trueFirst(hasPattern, bestHasPattern), cmp.Compare(gap, bestGap)) < 0) {
-				best, bestGap, bestHasPattern = r, gap, hasPattern
+				best = r
+				bestGap = gap
+				bestHasPattern = hasPattern
 			}
 		}
 		if best == nil {
@@ -146,7 +158,8 @@ func (r *recording) numberTheRest() {
 
 func (r *recording) weight() (kernels, records int) {
 	for _, m := range r.members {
-		kernels, records = kernels+m.lead.kernels(), records+m.lead.recordCount()
+		kernels += m.lead.kernels()
+		records += m.lead.recordCount()
 	}
 	return kernels, records
 }

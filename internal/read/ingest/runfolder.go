@@ -74,7 +74,8 @@ func readRun(paths []string) (*storedRun, error) {
 
 func nothingReadable(path string, damage []model.Damage) error {
 	if len(damage) > 0 {
-		return fmt.Errorf("%s %s, and nothing else could be read; copy the run folder again, or repeat the run", damage[0].Path, damage[0].Problem)
+		return fmt.Errorf("%s %s, and nothing else could be read; copy the run folder again, or repeat the run",
+			damage[0].Path, damage[0].Problem)
 	}
 	return fmt.Errorf("%s holds no recording; name a folder that `rankprof run` made", path)
 }
@@ -179,16 +180,20 @@ func readRunFiles(run *model.Run, found *files) (manifest rundir.Manifest, ok bo
 	}
 	path := filepath.Join(found.root, rundir.ManifestFile)
 	if ok = read(path, &manifest); ok && manifest.Format == 0 {
-		run.Damage, ok = append(run.Damage, unreadable(path, nil)), false
+		run.Damage = append(run.Damage, unreadable(path, nil))
+		ok = false
 	}
 	if !ok {
 		manifest = rundir.Manifest{}
 	}
 	run.Command = manifest.Command
 	var exit model.Exit
-	if path = filepath.Join(found.root, rundir.OutcomeFile); read(path, &exit) {
-		if run.Exit = &exit; exit.UnixNS == 0 {
-			run.Damage, run.Exit = append(run.Damage, unreadable(path, nil)), nil
+	path = filepath.Join(found.root, rundir.OutcomeFile)
+	if read(path, &exit) {
+		run.Exit = &exit
+		if exit.UnixNS == 0 {
+			run.Damage = append(run.Damage, unreadable(path, nil))
+			run.Exit = nil
 		}
 	}
 	for _, path := range found.unwrapped {

@@ -109,7 +109,8 @@ func (r *reading) surveyFile(f *file, isOnlyFile bool) {
 		}
 		defer r.summaries.noteRead(f)
 	}
-	if f.survey(r.Progress, isOnlyFile); r.gathered != nil {
+	f.survey(r.Progress, isOnlyFile)
+	if r.gathered != nil {
 		r.gathered.lock.Lock()
 		defer r.gathered.lock.Unlock()
 		r.gathered.files = append(r.gathered.files, f.stored())
@@ -182,14 +183,17 @@ func (s *scanned) visitFolder(at place, identity string) {
 // naturalOrder puts pmc_2 before pmc_10.
 func naturalOrder(a, b string) int {
 	for a != "" && b != "" {
-		digitsA, digitsB := leadingDigits(a), leadingDigits(b)
+		digitsA := leadingDigits(a)
+		digitsB := leadingDigits(b)
 		if digitsA == 0 || digitsB == 0 {
-			digitsA, digitsB = 1, 1
+			digitsA = 1
+			digitsB = 1
 		}
 		if order := cmp.Or(cmp.Compare(digitsA, digitsB), cmp.Compare(a[:digitsA], b[:digitsB])); order != 0 {
 			return order
 		}
-		a, b = a[digitsA:], b[digitsB:]
+		a = a[digitsA:]
+		b = b[digitsB:]
 	}
 	return cmp.Compare(a, b)
 }

@@ -49,7 +49,8 @@ func isSummaryFolder(path string) bool { return len(summariesIn(path)) > 0 }
 // openSummaries takes the set that was written last. One made with another number of tasks is superseded.
 func openSummaries(dir string) (*summaries, error) {
 	names := summariesIn(dir)
-	read, failures := make([]*summaryFile, len(names)), make([]error, len(names))
+	read := make([]*summaryFile, len(names))
+	failures := make([]error, len(names))
 	parallel.Each(len(names), func(i int) { read[i], failures[i] = readSummary(filepath.Join(dir, names[i]), true) })
 	s := &summaries{dir: dir, files: map[string]*storedFile{}, analyses: map[string]*model.GPUSummary{}}
 	for i, one := range read {
@@ -61,7 +62,8 @@ func openSummaries(dir string) (*summaries, error) {
 		}
 	}
 	if s.Format == 0 {
-		return nil, fmt.Errorf("%s %w, and no other summary could be read%s", filepath.Join(dir, names[0]), failures[0], summariseAgain)
+		return nil, fmt.Errorf("%s %w, and no other summary could be read%s", filepath.Join(dir, names[0]), failures[0],
+			summariseAgain)
 	}
 	problems := slices.Repeat([]string{"is missing"}, s.Tasks)
 	for i, one := range read {
@@ -78,7 +80,8 @@ func openSummaries(dir string) (*summaries, error) {
 	}
 	for task, problem := range problems {
 		if problem != "" {
-			s.name(filepath.Join(dir, fmt.Sprintf(summaryName, task, s.Tasks)), problem+", so its share is taken from the recording, as far as that is there"+summariseAgain)
+			s.name(filepath.Join(dir, fmt.Sprintf(summaryName, task, s.Tasks)),
+				problem+", so its share is taken from the recording, as far as that is there"+summariseAgain)
 		}
 	}
 	s.isWhole = len(s.damage) == 0
@@ -128,12 +131,15 @@ func (s *summaries) noteRead(f *file) {
 func (s *summaries) compare() {
 	isAnyLeft := false
 	for _, path := range slices.Sorted(maps.Keys(s.files)) {
-		f, isLog := s.files[path], rundir.RankOfLog(path) != model.None
-		if s.ofOurRun = s.ofOurRun || isLog; len(f.Parts) == 0 && f.Problem == "" && !isLog {
+		f := s.files[path]
+		isLog := rundir.RankOfLog(path) != model.None
+		s.ofOurRun = s.ofOurRun || isLog
+		if len(f.Parts) == 0 && f.Problem == "" && !isLog {
 			continue
 		}
 		info, err := os.Stat(path)
-		switch isAnyLeft = isAnyLeft || err == nil && !isLog; {
+		isAnyLeft = isAnyLeft || err == nil && !isLog
+		switch {
 		case err != nil && isLog:
 			s.name(f.summary, fmt.Sprintf("is stale: %s is gone", path))
 		case err != nil:
@@ -153,15 +159,20 @@ func (s *summaries) compare() {
 func (r *reading) listAll(paths []string) *scanned {
 	found := r.list(paths, false)
 	for i := 0; r.summaries != nil && i < len(paths); i++ {
-		root, gone := absolute(paths[i]), r.summaries.gone
-		first, _ := slices.BinarySearchFunc(gone, root, func(f *storedFile, root string) int { return cmp.Compare(f.Path, root) })
+		root := absolute(paths[i])
+		gone := r.summaries.gone
+		first, _ := slices.BinarySearchFunc(gone, root, func(f *storedFile, root string) int {
+			return cmp.Compare(f.Path, root)
+		})
 		for _, stored := range gone[first:] {
 			below, isBelow := strings.CutPrefix(stored.Path, root)
 			if !isBelow {
 				break
 			} else if (below == "" || below[0] == '/') && !found.visited[stored.Path] {
 				found.visited[stored.Path] = true
-				found.files = append(found.files, &file{place: place{filepath.Join(paths[i], below), filepath.Clean(paths[i]), i}, stamp: stored.stamp})
+				found.files = append(found.files, &file{
+					place: place{filepath.Join(paths[i], below), filepath.Clean(paths[i]), i}, stamp: stored.stamp,
+				})
 			}
 		}
 	}
@@ -173,22 +184,29 @@ func loadSummaries(dir, launch string, progress *Progress) (run *model.Run, err 
 	if err != nil {
 		return nil, err
 	}
-	r, paths := &reading{Progress: progress, summaries: s}, s.paths()
+	r := &reading{Progress: progress, summaries: s}
+	paths := s.paths()
 	s.compare()
-	if launch = cmp.Or(launch, s.Launch); isOurs(paths[0]) {
+	launch = cmp.Or(launch, s.Launch)
+	if isOurs(paths[0]) {
 		run, err = r.loadRunFolder(paths, launch)
 	} else {
 		found := r.listAll(paths)
-		if r.survey(found, false); s.ofOurRun || len(found.parts)+len(found.workloads) == 0 {
-			return nil, fmt.Errorf("%s summarises %s, where no recording is to be found; a run's rank logs and counters must stay in place", dir, paths[0])
+		r.survey(found, false)
+		if s.ofOurRun || len(found.parts)+len(found.workloads) == 0 {
+			return nil,
+				fmt.Errorf("%s summarises %s, where no recording is to be found; "+
+					"a run's rank logs and counters must stay in place", dir, paths[0])
 		}
 		run, err = r.foreignRun(paths, found, launch)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if slices.Sort(s.unread); s.isWhole && len(s.unread) > 0 {
-		s.name(dir, fmt.Sprintf("is stale: it has no summary of %s, which had to be read%s", words.List(s.unread, 3), summariseAgain))
+	slices.Sort(s.unread)
+	if s.isWhole && len(s.unread) > 0 {
+		s.name(dir, fmt.Sprintf("is stale: it has no summary of %s, which had to be read%s", words.List(s.unread, 3),
+			summariseAgain))
 	}
 	run.Damage = append(s.damage, run.Damage...)
 	return run, nil

@@ -17,7 +17,8 @@ import (
 	"github.com/rankprof/rankprof/internal/rundir"
 )
 
-// A Share is one task's part in summarising. The tasks do not talk: each lists all files, and divides them in the same way.
+// A Share is one task's part in summarising. The tasks do not talk: each lists all files, and divides them in the same
+// way.
 type Share struct {
 	Paths       []string
 	Launch, Dir string
@@ -67,7 +68,8 @@ func (s *Share) Summarise(progress *Progress) (*Summarised, error) {
 	if err := cmp.Or(checkPaths(s.Paths), s.prepareFolder(header.Inputs)); err != nil {
 		return nil, err
 	}
-	r, read := &reading{Progress: progress, gathered: &gathering{keys: map[*model.Profile]string{}}}, s.readForeign
+	r := &reading{Progress: progress, gathered: &gathering{keys: map[*model.Profile]string{}}}
+	read := s.readForeign
 	if !slices.ContainsFunc(s.Paths, func(path string) bool { return !isOurs(path) }) {
 		read = s.readOwn
 	}
@@ -76,7 +78,8 @@ func (s *Share) Summarise(progress *Progress) (*Summarised, error) {
 		return nil, err
 	}
 	ranks := slices.DeleteFunc(run.Ranks, func(rank *model.Rank) bool { return r.gathered.keys[rank.Profile] == "" })
-	analyses, failures := make([]*model.GPUSummary, len(ranks)), make([]error, len(ranks))
+	analyses := make([]*model.GPUSummary, len(ranks))
+	failures := make([]error, len(ranks))
 	parallel.Each(len(ranks), func(i int) { analyses[i], failures[i] = s.Analyse(ranks[i]) })
 	if err := cmp.Or(failures...); err != nil {
 		return nil, fmt.Errorf("%w; summarise again when the job has ended", err)
@@ -89,13 +92,16 @@ func (s *Share) Summarise(progress *Progress) (*Summarised, error) {
 	if err := summary.write(s.Dir); err != nil {
 		return nil, fmt.Errorf("cannot write a summary: %w; name a folder with room that all nodes share", err)
 	}
-	return &Summarised{filepath.Join(s.Dir, fmt.Sprintf(summaryName, s.Task, s.Tasks)), len(summary.Files), run.Damage}, nil
+	return &Summarised{
+		filepath.Join(s.Dir, fmt.Sprintf(summaryName, s.Task, s.Tasks)), len(summary.Files), run.Damage,
+	}, nil
 }
 
 // prepareFolder keeps summaries of other files, which may be all that is left of those.
 func (s *Share) prepareFolder(inputs []string) error {
 	if slices.ContainsFunc(s.Paths, isSummaryFolder) {
-		return fmt.Errorf("%s holds summaries already; report it, or summarise the recording itself", s.Paths[slices.IndexFunc(s.Paths, isSummaryFolder)])
+		return fmt.Errorf("%s holds summaries already; report it, or summarise the recording itself",
+			s.Paths[slices.IndexFunc(s.Paths, isSummaryFolder)])
 	}
 	entries, _ := os.ReadDir(s.Dir)
 	for _, entry := range entries {
@@ -141,29 +147,36 @@ func (s *Share) readForeign(r *reading) (*model.Run, error) {
 		return nil, found.whyNothing(s.Paths)
 	}
 	found.files = s.filesOfTask(found.files)
-	if r.survey(found, false); len(found.parts) == 0 && s.Tasks == 1 && len(found.workloads) == 0 {
+	r.survey(found, false)
+	if len(found.parts) == 0 && s.Tasks == 1 && len(found.workloads) == 0 {
 		return nil, found.whyNothing(s.Paths)
 	}
 	run := &model.Run{Damage: found.damage}
 	name(found.parts, 0)
 	for _, p := range groupProcesses(found.parts) {
 		rank := &model.Rank{Rank: model.None}
-		run.Ranks, run.Damage = append(run.Ranks, rank), append(run.Damage, r.setProfile(rank, []replay{{processes: []process{p}}})...)
+		run.Ranks = append(run.Ranks, rank)
+		run.Damage = append(run.Damage, r.setProfile(rank, []replay{{processes: []process{p}}})...)
 	}
 	return run, nil
 }
 
 // filesOfTask keeps a process's files together, and gives the largest sets out first, each to the task that has least.
 func (s *Share) filesOfTask(files []*file) (mine []*file) {
-	sets, sizes := map[string][]*file{}, map[string]int64{}
+	sets := map[string][]*file{}
+	sizes := map[string]int64{}
 	for _, f := range files {
 		key := filepath.Dir(f.stamp.Path) + "/" + stemOf(filepath.Base(f.path))
-		sets[key], sizes[key] = append(sets[key], f), sizes[key]+f.stamp.Size+1
+		sets[key] = append(sets[key], f)
+		sizes[key] = sizes[key] + f.stamp.Size + 1
 	}
 	loads := make([]int64, min(s.Tasks, len(sets)))
-	for _, key := range slices.SortedFunc(maps.Keys(sets), func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) }) {
+	for _, key := range slices.SortedFunc(maps.Keys(sets), func(a, b string) int {
+		return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b))
+	}) {
 		task := slices.Index(loads, slices.Min(loads))
-		if loads[task] += sizes[key]; task == s.Task {
+		loads[task] += sizes[key]
+		if task == s.Task {
 			mine = append(mine, sets[key]...)
 		}
 	}

@@ -113,11 +113,16 @@ func windowFrom(stored *[2]int64) (w window) {
 
 // stored must be taken before the parts are named, since a path may be spelled otherwise later.
 func (f *file) stored() *storedFile {
-	s := &storedFile{stamp: f.stamp, Tool: f.tool, Layout: f.layout, Problem: f.problem, Skipped: f.skipped, Benchmark: f.benchmark, Versions: f.versions}
+	s := &storedFile{
+		stamp: f.stamp, Tool: f.tool, Layout: f.layout, Problem: f.problem, Skipped: f.skipped, Benchmark: f.benchmark,
+		Versions: f.versions,
+	}
 	for _, p := range f.parts {
 		s.Parts = append(s.Parts, storedPart{
-			p.pid, p.toldRank, p.total, p.host, p.command, p.clock, p.unixOffsetNS, p.agents, p.counters, p.counts, p.summed, p.untimed, p.sized,
-			p.window.stored(), p.life.stored(), p.links.stored(), [3]int64{p.fingerprint.count, p.fingerprint.starts, p.fingerprint.ends},
+			p.pid, p.toldRank, p.total, p.host, p.command, p.clock, p.unixOffsetNS, p.agents, p.counters, p.counts, p.summed,
+			p.untimed, p.sized,
+			p.window.stored(), p.life.stored(), p.links.stored(),
+			[3]int64{p.fingerprint.count, p.fingerprint.starts, p.fingerprint.ends},
 			p.kernelNames, p.sequence, p.devices,
 		})
 	}
@@ -125,15 +130,21 @@ func (f *file) stored() *storedFile {
 }
 
 func (f *file) restore(s *storedFile) {
-	f.tool, f.layout, f.problem, f.skipped, f.benchmark = s.Tool, s.Layout, s.Problem, s.Skipped, s.Benchmark
+	f.tool = s.Tool
+	f.layout = s.Layout
+	f.problem = s.Problem
+	f.skipped = s.Skipped
+	f.benchmark = s.Benchmark
 	f.versions = s.Versions
 	for i, p := range s.Parts {
 		f.parts = append(f.parts, &part{
 			file: f, index: i, pid: p.PID, toldRank: p.Rank, total: p.Size, host: p.Host, clock: p.Clock,
 			command:      withoutSecrets(p.Command),
-			unixOffsetNS: p.UnixOffsetNS, agents: p.Agents, counters: p.Counters, counts: p.Counts, summed: p.Summed, untimed: p.Untimed, sized: p.Sized,
+			unixOffsetNS: p.UnixOffsetNS, agents: p.Agents, counters: p.Counters, counts: p.Counts, summed: p.Summed,
+			untimed: p.Untimed, sized: p.Sized,
 			window: windowFrom(p.Window), life: windowFrom(p.Life), links: windowFrom(p.Links),
-			fingerprint: fingerprint{p.Fingerprint[0], p.Fingerprint[1], p.Fingerprint[2]}, kernelNames: p.KernelNames, sequence: p.Sequence, devices: p.Devices,
+			fingerprint: fingerprint{p.Fingerprint[0], p.Fingerprint[1], p.Fingerprint[2]}, kernelNames: p.KernelNames,
+			sequence: p.Sequence, devices: p.Devices,
 		})
 	}
 }
@@ -146,7 +157,8 @@ func taskOfSummary(name string) (task, tasks int, isSummary bool) {
 		return 0, 0, false
 	}
 	_, err := fmt.Sscanf(name, summaryName, &task, &tasks)
-	return task, tasks, err == nil && name == fmt.Sprintf(summaryName, task, tasks) && 0 <= task && task < tasks && format.IsRank(int64(tasks))
+	return task, tasks, err == nil && name == fmt.Sprintf(summaryName, task, tasks) && 0 <= task && task < tasks &&
+		format.IsRank(int64(tasks))
 }
 
 // write gives the file its name only when it is whole.
@@ -160,7 +172,8 @@ func (s *summaryFile) write(dir string) error {
 	}
 	packed := gzip.NewWriter(file)
 	encoder := json.NewEncoder(packed)
-	if err = errors.Join(encoder.Encode(s.summaryHeader), encoder.Encode(s.summaryBody), packed.Close(), file.Close()); err == nil {
+	if err = errors.Join(encoder.Encode(s.summaryHeader), encoder.Encode(s.summaryBody), packed.Close(),
+		file.Close()); err == nil {
 		err = os.Rename(scratch, path)
 	}
 	_ = os.Remove(scratch)
@@ -179,8 +192,10 @@ func readSummary(path string, withBody bool) (*summaryFile, error) {
 		return nil, errors.New(unreadable(path, err).Problem)
 	}
 	defer in.Close()
-	s, decoder := &summaryFile{}, json.NewDecoder(in)
-	if err = decoder.Decode(&s.summaryHeader); s.Format > summaryFormat {
+	s := &summaryFile{}
+	decoder := json.NewDecoder(in)
+	err = decoder.Decode(&s.summaryHeader)
+	if s.Format > summaryFormat {
 		return nil, newerSummaryError{s.Format}
 	}
 	if err == nil && withBody {

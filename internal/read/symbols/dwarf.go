@@ -144,8 +144,10 @@ func (u *unit) unfold(place source, chain []*dwarf.Entry) (sources []source) {
 	}
 	for _, entry := range slices.Backward(chain) {
 		place.name = u.nameOf(entry)
-		sources, place = append(sources, place), source{}
-		if file, known := entry.Val(dwarf.AttrCallFile).(int64); known && uint64(file) < uint64(len(u.files)) && u.files[file] != nil {
+		sources = append(sources, place)
+		place = source{}
+		if file, known := entry.Val(dwarf.AttrCallFile).(int64); known && uint64(file) < uint64(len(u.files)) &&
+			u.files[file] != nil {
 			line, _ := entry.Val(dwarf.AttrCallLine).(int64)
 			place = source{file: u.files[file].Name, line: int(line)}
 		}
@@ -167,13 +169,15 @@ func (u *unit) nameOf(entry *dwarf.Entry) (name string) {
 		}
 		origin, known := entry.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset)
 		if !known {
-			if origin, known = entry.Val(dwarf.AttrSpecification).(dwarf.Offset); !known {
+			origin, known = entry.Val(dwarf.AttrSpecification).(dwarf.Offset)
+			if !known {
 				break
 			}
 		}
 		reader := u.data.Reader()
 		reader.Seek(origin)
-		if entry, _ = reader.Next(); entry == nil {
+		entry, _ = reader.Next()
+		if entry == nil {
 			break
 		}
 	}

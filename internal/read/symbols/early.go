@@ -28,7 +28,9 @@ type Early struct {
 
 // NewEarly makes one for a library.
 func NewEarly(l model.Library) *Early {
-	return &Early{library: library{Library: l, paths: []string{l.Path}}, seen: map[uint64]bool{}, nameless: map[uint64]bool{}}
+	return &Early{
+		library: library{Library: l, paths: []string{l.Path}}, seen: map[uint64]bool{}, nameless: map[uint64]bool{},
+	}
 }
 
 // Note says that an address was sampled.

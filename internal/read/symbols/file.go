@@ -56,7 +56,8 @@ func (b *binary) close() {
 
 // open accepts only the build that ran, since another would give wrong names.
 func open(path string, wanted model.Library) (*binary, error) {
-	b, contents := &binary{}, OwnVDSO()
+	b := &binary{}
+	contents := OwnVDSO()
 	var err error
 	if path != VDSO {
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
@@ -67,7 +68,8 @@ func open(path string, wanted model.Library) (*binary, error) {
 		}
 		contents = b.file
 	}
-	if b.image, err = unwind.Open(contents); err != nil || b.image.BuildID != wanted.BuildID || wanted.BuildID == "" && Stamp(b.file) != wanted.Stamp {
+	if b.image, err = unwind.Open(contents); err != nil || b.image.BuildID != wanted.BuildID ||
+		wanted.BuildID == "" && Stamp(b.file) != wanted.Stamp {
 		b.close()
 		return nil, errors.New("has changed since the run")
 	}
@@ -99,8 +101,10 @@ func (b *binary) debugFile(path string, l model.Library) *binary {
 	paths := []string{filepath.Join(system, ".build-id", l.BuildID[:2], l.BuildID[2:]+".debug")}
 	if link := b.Section(".gnu_debuglink"); link != nil && link.Size < 4096 {
 		data, _ := link.Data()
-		name, folder := unix.ByteSliceToString(data), filepath.Dir(path)
-		paths = append(paths, filepath.Join(folder, name), filepath.Join(folder, ".debug", name), filepath.Join(system, folder, name))
+		name := unix.ByteSliceToString(data)
+		folder := filepath.Dir(path)
+		paths = append(paths, filepath.Join(folder, name), filepath.Join(folder, ".debug", name),
+			filepath.Join(system, folder, name))
 	}
 	for _, candidate := range paths {
 		if candidate == path {
@@ -128,7 +132,8 @@ func (l *library) withFiles(read func(own, full *binary)) (err error) {
 		}
 	}
 	if err != nil {
-		if own = openHeld(l.Library); own == nil {
+		own = openHeld(l.Library)
+		if own == nil {
 			return err
 		}
 	}
@@ -160,7 +165,8 @@ func (l *library) name(addresses []uint64, own, full *binary) {
 			if !found {
 				start = address
 			}
-			if f = (function{start, 0, l.offsetName(start)}); start == main {
+			f = (function{start, 0, l.offsetName(start)})
+			if start == main {
 				f.name = "main"
 			}
 		}
@@ -179,7 +185,9 @@ func (l *library) framesOf(address uint64, f function, sources []source) []*mode
 	frames := make([]*model.Frame, len(sources))
 	for i, s := range sources {
 		frames[i] = l.frame(address, cmp.Or(s.name, f.name))
-		frames[i].File, frames[i].Line, frames[i].Inlined = s.file, s.line, i < len(sources)-1
+		frames[i].File = s.file
+		frames[i].Line = s.line
+		frames[i].Inlined = i < len(sources)-1
 	}
 	// The symbol has the name under which the function is called, and its namespace.
 	if f.size > 0 && f.name != fortranMain {

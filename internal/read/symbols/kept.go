@@ -29,7 +29,9 @@ func (t *Table) readKept(runFolder string) {
 			var frames []*model.Frame
 			for i := 1; i+2 < len(place) && text(place[i]) != ""; i += 3 {
 				frame := l.frame(place[0], text(place[i]))
-				frame.File, frame.Line, frame.Inlined = text(place[i+1]), int(int32(place[i+2])), i+3 < len(place)
+				frame.File = text(place[i+1])
+				frame.Line = int(int32(place[i+2]))
+				frame.Inlined = i+3 < len(place)
 				frames = append(frames, frame)
 			}
 			if len(frames) > 0 {
@@ -47,10 +49,12 @@ func (l *library) sortFunctions() {
 func keep(runFolder string, libraries []*library) error {
 	var all []rundir.Symbols
 	for _, l := range libraries {
-		kept, indices := rundir.Symbols{Library: l.Library}, map[string]uint64{}
+		kept := rundir.Symbols{Library: l.Library}
+		indices := map[string]uint64{}
 		index := func(text string) uint64 {
 			if _, known := indices[text]; !known {
-				indices[text], kept.Texts = uint64(len(kept.Texts)), append(kept.Texts, text)
+				indices[text] = uint64(len(kept.Texts))
+				kept.Texts = append(kept.Texts, text)
 			}
 			return indices[text]
 		}

@@ -36,7 +36,8 @@ var spellings = sync.OnceValue(func() []spelling {
 })
 
 // Compilers split a function into parts and copies, and move its OpenMP regions out of it. All count as the function.
-var partEnding = lazy.Regexp(`(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq|_omp_fn|_omp_cpyfn|omp_outlined\w*|\.omp_par|[0-9]+))+$`)
+var partEnding = lazy.Regexp(
+	`(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq|_omp_fn|_omp_cpyfn|omp_outlined\w*|\.omp_par|[0-9]+))+$`)
 
 // longestSymbol bounds the demangler, which recurses once for each level of a name and takes quadratic time.
 // The longest kernel names in real recordings have 2,000 bytes; the worst of 8,192 take about half a second.

@@ -59,11 +59,14 @@ func scanTable(table, names *elf.Section, addresses []uint64, best []symbol) {
 		if _, err := io.ReadFull(reader, entry); err != nil {
 			return
 		}
-		kind, isDefined := elf.ST_TYPE(entry[4]), elf.SectionIndex(le.Uint16(entry[6:])) != elf.SHN_UNDEF
+		kind := elf.ST_TYPE(entry[4])
+		isDefined := elf.SectionIndex(le.Uint16(entry[6:])) != elf.SHN_UNDEF
 		if kind != elf.STT_FUNC && kind != indirectFunction || !isDefined {
 			continue
 		}
-		s := symbol{function{start: le.Uint64(entry[8:]), size: le.Uint64(entry[16:])}, elf.ST_BIND(entry[4]) == elf.STB_LOCAL}
+		s := symbol{
+			function{start: le.Uint64(entry[8:]), size: le.Uint64(entry[16:])}, elf.ST_BIND(entry[4]) == elf.STB_LOCAL,
+		}
 		i, _ := slices.BinarySearch(addresses, s.start)
 		for ; i < len(addresses) && addresses[i]-s.start < s.size; i++ {
 			if s.name == "" {
@@ -99,5 +102,6 @@ func compare(a, b symbol) int {
 		}
 		return n
 	}
-	return cmp.Or(cmp.Compare(b.start, a.start), obscurity(a)-obscurity(b), len(a.name)-len(b.name), cmp.Compare(b.name, a.name))
+	return cmp.Or(cmp.Compare(b.start, a.start), obscurity(a)-obscurity(b), len(a.name)-len(b.name),
+		cmp.Compare(b.name, a.name))
 }

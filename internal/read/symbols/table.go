@@ -61,7 +61,8 @@ func (t *Table) library(l model.Library) *library {
 		t.libraries[identity(l)] = found
 	}
 	if !slices.Contains(found.paths, l.Path) {
-		found.paths, found.Path = append(found.paths, l.Path), min(found.Path, l.Path)
+		found.paths = append(found.paths, l.Path)
+		found.Path = min(found.Path, l.Path)
 	}
 	return found
 }
@@ -126,7 +127,9 @@ func (l *library) lacksNames() bool {
 }
 
 func (l *library) functionAt(address uint64) string {
-	i, found := slices.BinarySearchFunc(l.functions, address, func(f function, address uint64) int { return cmp.Compare(f.start, address) })
+	i, found := slices.BinarySearchFunc(l.functions, address, func(f function, address uint64) int {
+		return cmp.Compare(f.start, address)
+	})
 	if !found {
 		i--
 	}
@@ -170,9 +173,11 @@ func (t *Table) Notes(libraries []model.Library) []string {
 	if len(problems) == 0 {
 		return nil
 	}
-	if slices.Sort(problems); t.keptIsDamaged {
+	slices.Sort(problems)
+	if t.keptIsDamaged {
 		problems = slices.Insert(problems, 0, "the run folder's "+rundir.SymbolsFile+" is damaged")
 	}
-	return []string{fmt.Sprintf("some functions have no names: %s. Run `rankprof report` once where the job's own files are, "+
-		"and the run folder keeps the names", words.List(slices.Compact(problems), 2))}
+	return []string{fmt.Sprintf(
+		"some functions have no names: %s. Run `rankprof report` once where the job's own files are, "+
+			"and the run folder keeps the names", words.List(slices.Compact(problems), 2))}
 }

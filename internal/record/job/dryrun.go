@@ -63,7 +63,8 @@ func DryRun(options Options) (Plan, error) {
 		plan.Profiler = &t.tool.Name
 	}
 	if j.profiling.plan == nil {
-		plan.Command, plan.ProfilerCommand = j.wrapped(t, launch.Alone()).Args, j.profilerCommand(t, nil)
+		plan.Command = j.wrapped(t, launch.Alone()).Args
+		plan.ProfilerCommand = j.profilerCommand(t, nil)
 	} else {
 		j.addPasses(&plan, t)
 	}
@@ -83,8 +84,10 @@ func (p *Plan) hideSecrets() {
 }
 
 func (j *job) addPasses(plan *Plan, t ticket) {
-	counters, missing := j.profiling.plan, j.missingPasses(t.dir)
-	if plan.Spread = counters.Spread; counters.GPU != "" {
+	counters := j.profiling.plan
+	missing := j.missingPasses(t.dir)
+	plan.Spread = counters.Spread
+	if counters.GPU != "" {
 		plan.GPU = &counters.GPU
 	}
 	if len(missing) == 0 {
@@ -98,7 +101,8 @@ func (j *job) addPasses(plan *Plan, t ticket) {
 		case counters.Spread:
 			pass.ProfilerCommand = j.profilerCommand(j.forPass(t, 0), names)
 		case slices.Contains(missing, i):
-			pass.Command, pass.ProfilerCommand = j.wrapped(j.forPass(t, i), launch.Alone()).Args, j.profilerCommand(j.forPass(t, i), names)
+			pass.Command = j.wrapped(j.forPass(t, i), launch.Alone()).Args
+			pass.ProfilerCommand = j.profilerCommand(j.forPass(t, i), names)
 		default:
 			continue
 		}

@@ -77,7 +77,9 @@ func (j *job) claim(dir, key string) (ticket, error) {
 
 func (j *job) newTicket(dir, key string) (ticket, error) {
 	absolute, err := filepath.Abs(dir)
-	t := ticket{dir: absolute, key: key, maxSize: j.MaxSize, sampling: j.sampling(sample.Settings{Rate: sample.DefaultRate})}
+	t := ticket{
+		dir: absolute, key: key, maxSize: j.MaxSize, sampling: j.sampling(sample.Settings{Rate: sample.DefaultRate}),
+	}
 	j.profiling.writeOn(&t)
 	return t, err
 }
@@ -92,5 +94,6 @@ func usedFolder(dir string) error {
 	if manifest, err := rundir.ReadManifest(dir); err == nil && manifest.Plan != nil {
 		resumable = ". To run the passes that it lacks, add --resume"
 	}
-	return fmt.Errorf("cannot record in %s: %w.\nName a new folder with -o, or move that one away%s", dir, rundir.ErrUsed, resumable)
+	return fmt.Errorf("cannot record in %s: %w.\nName a new folder with -o, or move that one away%s", dir, rundir.ErrUsed,
+		resumable)
 }

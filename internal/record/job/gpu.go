@@ -27,7 +27,9 @@ func (j *job) gpu() (string, error) {
 		if arch := counters.Architecture(name); arch != "" {
 			return arch, nil
 		}
-		return "", fmt.Errorf("--gpu %q is none of %s, for which passes can be planned.\nFor another GPU, name each pass yourself: --tool-arg '-i pmc.txt'", j.GPU, known)
+		return "", fmt.Errorf(
+			"--gpu %q is none of %s, for which passes can be planned.\n"+
+				"For another GPU, name each pass yourself: --tool-arg '-i pmc.txt'", j.GPU, known)
 	}
 	var found []string
 	for _, gpu := range localGPUs() {
@@ -36,23 +38,31 @@ func (j *job) gpu() (string, error) {
 		}
 	}
 	if len(found) != 1 {
-		return "", fmt.Errorf("the passes depend on the GPU, and this node does not tell which the job will have.\nName it with --gpu: %s", known)
+		return "", fmt.Errorf(
+			"the passes depend on the GPU, and this node does not tell which the job will have.\nName it with --gpu: %s", known)
 	}
 	return found[0], nil
 }
 
 // checkGPU keeps a profiler from being asked for another GPU's counters, at which some abort the program.
 func checkGPU(planned string, gpus []rocm.GPU) error {
-	if planned == "" || len(gpus) == 0 || slices.ContainsFunc(gpus, func(gpu rocm.GPU) bool { return counters.Architecture(gpu.Processor) == planned }) {
+	if planned == "" || len(gpus) == 0 || slices.ContainsFunc(gpus, func(gpu rocm.GPU) bool {
+		return counters.Architecture(gpu.Processor) == planned
+	}) {
 		return nil
 	}
-	return fmt.Errorf("the passes were planned for %s, and this node has %s. Run again with --gpu %[2]s", planned, gpus[0].Processor)
+	return fmt.Errorf("the passes were planned for %s, and this node has %s. Run again with --gpu %[2]s", planned,
+		gpus[0].Processor)
 }
 
 // describeGPU gives nothing for a node with several kinds, since it is unknown which of them the rank will use.
 func describeGPU(gpus []rocm.GPU) model.Agent {
-	gpus = slices.DeleteFunc(slices.Clone(gpus), func(gpu rocm.GPU) bool { return counters.Architecture(gpu.Processor) == "" })
-	if len(gpus) == 0 || slices.ContainsFunc(gpus, func(gpu rocm.GPU) bool { return gpu.Processor != gpus[0].Processor || gpu.Size != gpus[0].Size }) {
+	gpus = slices.DeleteFunc(slices.Clone(gpus), func(gpu rocm.GPU) bool {
+		return counters.Architecture(gpu.Processor) == ""
+	})
+	if len(gpus) == 0 || slices.ContainsFunc(gpus, func(gpu rocm.GPU) bool {
+		return gpu.Processor != gpus[0].Processor || gpu.Size != gpus[0].Size
+	}) {
 		return model.Agent{}
 	}
 	size := gpus[0].Size

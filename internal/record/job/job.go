@@ -83,7 +83,9 @@ func Plain(options Options) supervisor.Command {
 }
 
 func (j *job) plain() supervisor.Command {
-	return supervisor.Command{Args: j.Command, Path: j.Executable, Env: withoutTicket(j.env), Launcher: j.identify("").Launcher}
+	return supervisor.Command{
+		Args: j.Command, Path: j.Executable, Env: withoutTicket(j.env), Launcher: j.identify("").Launcher,
+	}
 }
 
 // become has the supervisor replace itself with a command, which ends the recorder.

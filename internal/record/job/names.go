@@ -40,5 +40,6 @@ func (j *job) keepNames(t ticket, id launch.Identity, ending supervisor.Ending, 
 // isInContainer knows those on a wrapped line, and those that Slurm's plugins start.
 func (j *job) isInContainer(t ticket) bool {
 	return j.Join != "" && (t.identity != nil && !t.open ||
-		os.Getenv("ENROOT_PID")+os.Getenv("SHIFTER_RUNTIME")+os.Getenv("APPTAINER_CONTAINER")+os.Getenv("SINGULARITY_CONTAINER") != "")
+		os.Getenv("ENROOT_PID")+os.Getenv("SHIFTER_RUNTIME")+os.Getenv("APPTAINER_CONTAINER")+
+			os.Getenv("SINGULARITY_CONTAINER") != "")
 }

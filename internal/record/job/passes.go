@@ -26,7 +26,8 @@ func (j *job) findRunToResume(inside bool) error {
 	case j.Output == "":
 		return errors.New("--resume needs the run's folder; name it with -o")
 	case inside || j.rendezvous() != "":
-		return errors.New("--resume repeats whole launches; put `rankprof run` in front of the launcher that starts all ranks")
+		return errors.New(
+			"--resume repeats whole launches; put `rankprof run` in front of the launcher that starts all ranks")
 	case rundir.IsFree(j.Output):
 		return nil
 	}
@@ -41,7 +42,9 @@ func (j *job) findRunToResume(inside bool) error {
 	case slices.ContainsFunc(j.Command, func(arg string) bool { return strings.Contains(arg, redact.Mark) }):
 		return fmt.Errorf("cannot resume %s with this command: put the secret back where it says %s", j.Output, redact.Mark)
 	case !slices.Equal(manifest.Command, redact.Command(j.Command)):
-		return fmt.Errorf("cannot resume %s with another command, since its passes must see the same kernels. It ran:\n    %s", j.Output, words.Command(manifest.Command...))
+		return fmt.Errorf(
+			"cannot resume %s with another command, since its passes must see the same kernels. It ran:\n    %s", j.Output,
+			words.Command(manifest.Command...))
 	}
 	j.profiling.resumed = &manifest
 	return nil
@@ -56,7 +59,9 @@ func (j *job) checkResumedPlan() error {
 		p.plan.ToolArgs = nil
 	}
 	if !reflect.DeepEqual(p.plan, p.resumed.Plan) {
-		return fmt.Errorf("cannot resume %s with other counters, ranks, kernels or tool than it began with.\nLeave those flags out, and they are taken from the run:\n    %s",
+		return fmt.Errorf(
+			"cannot resume %s with other counters, ranks, kernels or tool than it began with.\n"+
+				"Leave those flags out, and they are taken from the run:\n    %s",
 			j.Output, j.resumeCommand(j.Output))
 	}
 	return nil
@@ -79,18 +84,22 @@ func (j *job) missingPasses(dir string) (missing []int) {
 
 // forPass returns the ticket of one launch.
 func (j *job) forPass(t ticket, index int) ticket {
-	if t.folder = rundir.PassFolder(index); !j.profiling.plan.Spread {
+	t.folder = rundir.PassFolder(index)
+	if !j.profiling.plan.Spread {
 		t.request.Passes = t.request.Passes[index : index+1]
 	}
 	return t
 }
 
-// runPasses repeats the whole command, and stops at the first pass that fails. An error means that nothing was launched.
+// runPasses repeats the whole command, and stops at the first pass that fails. An error means that nothing was
+// launched.
 func (j *job) runPasses(t ticket) (supervisor.Ending, error) {
 	if j.rendezvous() == "" && !rundir.Lock(t.dir) {
-		return supervisor.Ending{}, fmt.Errorf("cannot resume %s: another rankprof is running its passes. Wait for that one, or end it", j.Output)
+		return supervisor.Ending{},
+			fmt.Errorf("cannot resume %s: another rankprof is running its passes. Wait for that one, or end it", j.Output)
 	}
-	missing, total := j.missingPasses(t.dir), j.profiling.plan.Launches()
+	missing := j.missingPasses(t.dir)
+	total := j.profiling.plan.Launches()
 	if j.profiling.resumed != nil {
 		if err := reopen(t.dir, missing); err != nil {
 			return supervisor.Ending{}, fmt.Errorf("cannot resume %s: %w", j.Output, err)
@@ -146,7 +155,8 @@ func judge(passDir string, exit model.Exit) model.PassOutcome {
 	case interrupted:
 		outcome.Problem = "the job was told to stop by " + interruption.Signal
 	case profiled == 0:
-		outcome.Problem = "no rank was profiled; see whether --ranks names any of the job's, and whether all nodes share the run folder"
+		outcome.Problem = "no rank was profiled; see whether --ranks names any of the job's, " +
+			"and whether all nodes share the run folder"
 	case len(failures) == profiled:
 		outcome.Problem = failures[0]
 	}

@@ -31,7 +31,10 @@ type profiling struct {
 }
 
 func (p *profiling) writeOn(t *ticket) {
-	t.request, t.tool, t.settled, t.announced = p.request, p.tool, p.settled, len(p.targets) > 0
+	t.request = p.request
+	t.tool = p.tool
+	t.settled = p.settled
+	t.announced = len(p.targets) > 0
 }
 
 func (p *profiling) note(format string, args ...any) {
@@ -47,7 +50,8 @@ func (j *job) announce() {
 // errNoProfiler marks the refusal that a dry run only mentions, since its plan holds wherever the job then runs.
 type errNoProfiler struct{ error }
 
-// prepare refuses what cannot work, while that costs no time in a queue. isRank is set if other processes run this same line.
+// prepare refuses what cannot work, while that costs no time in a queue. isRank is set if other processes run this same
+// line.
 func (j *job) prepare(id launch.Identity, isRank bool) error {
 	p := &j.profiling
 	p.request = j.Request
@@ -106,7 +110,8 @@ func innermost(command []string, line *launch.Line) (programs [][]string, visibl
 	for _, program := range line.Programs {
 		inner, _ := launch.Parse(program) // checkInnerLaunchers has seen it
 		below, seen := innermost(program, inner)
-		programs, visible = append(programs, below...), visible && seen
+		programs = append(programs, below...)
+		visible = visible && seen
 	}
 	return programs, visible
 }
@@ -119,7 +124,9 @@ func (j *job) chooseTool() error {
 		switch {
 		case err != nil && target.StartsLauncher:
 			// The script may load a module first.
-			choice = profiler.Choice{Reason: fmt.Sprintf("the ranks that %s launches will look again, but here %v", target.Name, err)}
+			choice = profiler.Choice{
+				Reason: fmt.Sprintf("the ranks that %s launches will look again, but here %v", target.Name, err),
+			}
 		case err != nil:
 			return err
 		}
@@ -131,7 +138,9 @@ func (j *job) chooseTool() error {
 		return nil
 	}
 	changesPaths := func(arg string) bool { return strings.Contains(arg, "PATH") || strings.HasPrefix(arg, "--export") }
-	p.tool, p.settled = first.Tool, len(p.targets) == 1 && (j.line == nil || !p.targets[0].Unclear && !slices.ContainsFunc(j.Command, changesPaths))
+	p.tool = first.Tool
+	p.settled = len(p.targets) == 1 &&
+		(j.line == nil || !p.targets[0].Unclear && !slices.ContainsFunc(j.Command, changesPaths))
 	p.notes = slices.Concat([]string{describe(first, p.request)}, first.Tool.Caveats(p.request), p.notes)
 	return nil
 }
@@ -165,7 +174,8 @@ func (j *job) mergeOwnRequest(t *ticket, id launch.Identity) error {
 		if err := j.prepare(id, true); err != nil {
 			return err
 		}
-		if j.profiling.writeOn(t); id.Rank == 0 {
+		j.profiling.writeOn(t)
+		if id.Rank == 0 {
 			j.announce()
 		}
 	}
@@ -180,7 +190,9 @@ func (j *job) profilerFor(t ticket, id launch.Identity) (p *recorder.Profiler) {
 		}
 		return nil
 	}
-	p = &recorder.Profiler{Tool: t.tool, Request: t.request, Counters: t.request.CountersOf(id.Rank), MayReplay: j.profiling.toolReplays}
+	p = &recorder.Profiler{
+		Tool: t.tool, Request: t.request, Counters: t.request.CountersOf(id.Rank), MayReplay: j.profiling.toolReplays,
+	}
 	// One rank speaks for all; the report has each rank's own story.
 	speaks := t.request.Chosen(id.Rank) == 0
 	// A launcher may give its ranks a profiler's variables, which the outer run has not seen.
@@ -190,7 +202,8 @@ func (j *job) profilerFor(t ticket, id launch.Identity) (p *recorder.Profiler) {
 	}
 	switch {
 	case p.Tool.Name == profiler.Compute && !p.MayReplay:
-		p.Fault = errors.New("rocprof-compute would run the program again inside each rank, which breaks MPI. Use --counters all")
+		p.Fault = errors.New(
+			"rocprof-compute would run the program again inside each rank, which breaks MPI. Use --counters all")
 	case p.Fault == nil && p.Tool.Name == "":
 		return nil
 	case p.Fault == nil && len(p.Counters) > 0:
@@ -211,13 +224,15 @@ func (j *job) chooseAsRank(t ticket, p *recorder.Profiler, speaks bool) {
 	choice, err := profiler.Choose(t.request, target, t.tool)
 	switch {
 	case err != nil && !target.StartsLauncher:
-		p.Tool, p.Fault = profiler.Tool{Name: t.request.With}, errors.New(strings.ReplaceAll(err.Error(), "\n", " "))
+		p.Tool = profiler.Tool{Name: t.request.With}
+		p.Fault = errors.New(strings.ReplaceAll(err.Error(), "\n", " "))
 		if t.request.IsAuto() {
 			p.Tool.Name = "the profiler"
 		}
 	case err != nil:
 	default:
-		if p.Tool = choice.Tool; speaks && !target.StartsLauncher && (!t.announced || p.Tool.Name != t.tool.Name || p.Tool.Path != t.tool.Path) {
+		p.Tool = choice.Tool
+		if speaks && !target.StartsLauncher && (!t.announced || p.Tool.Name != t.tool.Name || p.Tool.Path != t.tool.Path) {
 			for _, note := range append([]string{describe(choice, t.request)}, p.Tool.Caveats(t.request)...) {
 				supervisor.Warn("%s", note)
 			}

@@ -24,7 +24,8 @@ func (j *job) runAsRank(id launch.Identity) (supervisor.Ending, error) {
 	} else if err != nil {
 		return j.unrecorded(fmt.Sprintf("rank %d", id.Rank), err), nil
 	}
-	if t.reports = true; id.Rank == 0 {
+	t.reports = true
+	if id.Rank == 0 {
 		j.announce()
 	}
 	if j.line != nil {
@@ -41,7 +42,8 @@ func (j *job) join(t ticket) (supervisor.Ending, error) {
 	case t.open:
 		key := cmp.Or(j.rendezvous(), id.Key, freshKey())
 		if j.line != nil && j.line.Kind == launch.Ranks {
-			key, id = freshKey(), launch.Alone()
+			key = freshKey()
+			id = launch.Alone()
 		}
 		t.folder = filepath.Join(t.folder, "launch-"+key)
 	case t.identity != nil:
@@ -68,7 +70,8 @@ func (j *job) supervise(t ticket, id launch.Identity, mayRepeat bool) (superviso
 	if id.Restart > 0 {
 		t.folder = filepath.Join(t.folder, fmt.Sprintf("restart-%d", id.Restart))
 	}
-	first, gpu := t.folder, j.profilerFor(t, id)
+	first := t.folder
+	gpu := j.profilerFor(t, id)
 	for n := 2; ; n++ {
 		recording, err := j.rank(t, id, gpu).Open(filepath.Join(t.dir, t.folder))
 		switch {
@@ -86,7 +89,8 @@ func (j *job) supervise(t ticket, id launch.Identity, mayRepeat bool) (superviso
 		case !mayRepeat && !rundir.IsOfBatchJob(t.dir, j.batchJob()) && !j.isRegrouped(t, id):
 			return supervisor.Ending{}, usedFolder(j.Output)
 		}
-		t.folder, mayRepeat = filepath.Join(first, fmt.Sprintf("again-%d", n)), true
+		t.folder = filepath.Join(first, fmt.Sprintf("again-%d", n))
+		mayRepeat = true
 	}
 }
 
@@ -99,13 +103,20 @@ func (j *job) parent() string {
 
 func (j *job) rank(t ticket, id launch.Identity, gpu *recorder.Profiler) recorder.Rank {
 	// The program's own children may join the run, each launch of them in a subfolder.
-	children := ticket{dir: t.dir, key: t.key, maxSize: t.maxSize, probe: t.probe, folder: t.folder, open: true, identity: &id}
-	children.request, children.tool, children.sampling = t.request, t.tool, t.sampling
+	children := ticket{
+		dir: t.dir, key: t.key, maxSize: t.maxSize, probe: t.probe, folder: t.folder, open: true, identity: &id,
+	}
+	children.request = t.request
+	children.tool = t.tool
+	children.sampling = t.sampling
 	children.fingerprints = j.fingerprints
 	children.announced = t.announced && t.tool.Name != ""
 	return recorder.Rank{
-		Command:  supervisor.Command{Args: j.Command, Env: withTicket(j.env, children), Launcher: id.Launcher, Repeats: j.repeats},
-		Identity: id, Key: t.key, Parent: j.parent(), MaxSize: t.maxSize, Executable: j.self, ProbeHint: t.probe, Profiler: gpu,
+		Command: supervisor.Command{
+			Args: j.Command, Env: withTicket(j.env, children), Launcher: id.Launcher, Repeats: j.repeats,
+		},
+		Identity: id, Key: t.key, Parent: j.parent(), MaxSize: t.maxSize, Executable: j.self, ProbeHint: t.probe,
+		Profiler: gpu,
 		Sampling: t.sampling,
 	}
 }
@@ -136,7 +147,8 @@ func (j *job) reportAsRankZero(t ticket, id launch.Identity, ending supervisor.E
 
 func othersEndSoon(t ticket, id launch.Identity) bool {
 	const patience = 2 * time.Second
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && id.Size != launch.Unknown; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline) &&
+		id.Size != launch.Unknown; time.Sleep(20 * time.Millisecond) {
 		if _, closed := rundir.Progress(filepath.Join(t.dir, t.folder)); closed == id.Size {
 			return true
 		}

@@ -12,22 +12,29 @@ import (
 
 func (j *job) replayRefusal(id launch.Identity, inside bool) error {
 	const otherWays = "Or add --spread, which gives different passes to different ranks of one launch"
-	passes, launcher := len(j.profiling.plan.Passes), j.launcherLine(id)
+	passes := len(j.profiling.plan.Passes)
+	launcher := j.launcherLine(id)
 	switch {
 	case !inside:
 		launcher = []string{"srun", "--ntasks-per-node=1"}
 	case launcher == nil:
-		return fmt.Errorf("these counters take %d passes, and only the outermost `rankprof run` can repeat the job: give them to that one.\n%s", passes, otherWays)
+		return fmt.Errorf(
+			"these counters take %d passes, and only the outermost `rankprof run` can repeat the job: "+
+				"give them to that one.\n%s", passes, otherWays)
 	}
-	return fmt.Errorf("these counters take %d passes, and running a rank again inside its launcher breaks MPI and torch.distributed.\n"+
-		"Put rankprof in front of the launcher, so that it can repeat the whole launch:\n    %s\n%s",
-		passes, words.Command(slices.Concat([]string{"rankprof", "run"}, j.Flags, []string{"--"}, redact.Command(launcher), redact.Command(j.Command))...), otherWays)
+	return fmt.Errorf(
+		"these counters take %d passes, and running a rank again inside its launcher breaks MPI and torch.distributed.\n"+
+			"Put rankprof in front of the launcher, so that it can repeat the whole launch:\n    %s\n%s",
+		passes, words.Command(slices.Concat([]string{"rankprof", "run"}, j.Flags, []string{"--"}, redact.Command(launcher),
+			redact.Command(j.Command))...), otherWays)
 }
 
 // launcherLine returns the launcher's own line up to rankprof where it runs on this node, and else one like it.
 func (j *job) launcherLine(id launch.Identity) []string {
 	for _, ancestor := range j.ancestors {
-		at := slices.IndexFunc(ancestor.Args, func(arg string) bool { return arg == "rankprof" || strings.HasSuffix(arg, "/rankprof") })
+		at := slices.IndexFunc(ancestor.Args, func(arg string) bool {
+			return arg == "rankprof" || strings.HasSuffix(arg, "/rankprof")
+		})
 		if line, _ := launch.Parse(ancestor.Args); line != nil && at > 0 {
 			return ancestor.Args[:at]
 		}

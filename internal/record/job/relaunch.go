@@ -19,10 +19,13 @@ import (
 // wrapped returns the command with a supervisor in front of each program. own is this process's identity.
 func (j *job) wrapped(t ticket, own launch.Identity) supervisor.Command {
 	command := supervisor.Command{Args: j.Command, Path: j.Executable, Launcher: own.Launcher, Repeats: j.repeats}
-	t.identity, t.open, t.fingerprints = nil, false, j.fingerprints
+	t.identity = nil
+	t.open = false
+	t.fingerprints = j.fingerprints
 	switch {
 	case j.line == nil:
-		t.open, t.identity = true, &own
+		t.open = true
+		t.identity = &own
 	case j.line.Kind == launch.Container:
 		t.identity = &own
 	default:
@@ -34,12 +37,15 @@ func (j *job) wrapped(t ticket, own launch.Identity) supervisor.Command {
 		command.Env = withTicket(j.env, t)
 		return command
 	}
-	inner := launch.Supervisor{Command: []string{j.self, "run", "--join", t.String(), "--"}, Paths: []string{j.self, t.dir}}
+	inner := launch.Supervisor{
+		Command: []string{j.self, "run", "--join", t.String(), "--"}, Paths: []string{j.self, t.dir},
+	}
 	if t.probe != "" {
 		inner.Paths = append(inner.Paths, t.probe)
 	}
 	args, settings := j.line.Wrap(inner)
-	command.Args, command.Env = args, overridden(withoutTicket(j.env), settings)
+	command.Args = args
+	command.Env = overridden(withoutTicket(j.env), settings)
 	return command
 }
 
@@ -54,7 +60,8 @@ func (j *job) relaunch(t ticket, own launch.Identity, number int) supervisor.End
 		apart := filepath.Join(parent, fmt.Sprintf("launch-%d-of-rank-%d", max(number, 1), own.Rank))
 		switch j.line.Kind {
 		case launch.Ranks:
-			t.folder, t.reports = apart, t.reports && own.Rank == 0
+			t.folder = apart
+			t.reports = t.reports && own.Rank == 0
 		case launch.Agent:
 			t.apart = apart
 		case launch.Container:
@@ -83,6 +90,8 @@ func (j *job) handBack(t ticket, joined bool, parseErr error) supervisor.Ending 
 	supervisor.Warn("`%s` runs unrecorded: %v", words.Command(redact.Command(j.Command)...), refusal)
 	folder := filepath.Join(t.dir, t.folder, fmt.Sprintf("launch-%d", j.Nested))
 	// If this cannot be written, the warning has said the same.
-	_ = rundir.WriteUnwrapped(folder, model.Unwrapped{Command: j.Command, Reason: refusal.Reason.Error(), InnerForm: refusal.InnerForm})
+	_ = rundir.WriteUnwrapped(folder, model.Unwrapped{
+		Command: j.Command, Reason: refusal.Reason.Error(), InnerForm: refusal.InnerForm,
+	})
 	return become(unchanged)
 }

@@ -86,7 +86,8 @@ func Compile(extraFlags ...string) ([]byte, error) {
 		return nil, err
 	}
 	magic := fmt.Sprintf("-DSHARED_MAGIC=%#xu", fingerprint())
-	if err := cc(dir, slices.Concat(compileFlags, extraFlags, []string{magic, "-o", "probe.so"}, units, []string{"libdl.so.2"})...); err != nil {
+	if err := cc(dir, slices.Concat(compileFlags, extraFlags, []string{magic, "-o", "probe.so"}, units,
+		[]string{"libdl.so.2"})...); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(filepath.Join(dir, "probe.so"))

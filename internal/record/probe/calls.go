@@ -127,10 +127,13 @@ func Symbols() []Symbol {
 
 func variants(name string, r row) []string {
 	switch {
-	case r.class.IsMPI() && r.action != startRequests && (strings.ContainsAny(r.signature, "nv") || r.action == createWindow):
+	case r.class.IsMPI() && r.action != startRequests &&
+		(strings.ContainsAny(r.signature, "nv") || r.action == createWindow):
 		return []string{name, name + "_c"} // MPI 4's large counts
 	case name == "hipExtModuleLaunchKernel":
-		return []string{name, "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j"}
+		return []string{
+			name, "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j",
+		}
 	case r.class == model.ClassHIP:
 		return []string{name, name + "_spt"} // a default stream for each thread
 	default:
@@ -144,7 +147,9 @@ func callNames() []rundir.Name {
 	for _, r := range slices.Concat(mpiRows(), gpuRows) {
 		hasBytes := r.action == startRequests || r.action != createRequest && strings.ContainsAny(r.signature, "ntw")
 		for name := range strings.FieldsSeq(r.names) {
-			names = append(names, rundir.Name{ID: model.CallID(len(names)), Text: name, Class: r.class, HasBytes: hasBytes, Role: r.role})
+			names = append(names, rundir.Name{
+				ID: model.CallID(len(names)), Text: name, Class: r.class, HasBytes: hasBytes, Role: r.role,
+			})
 		}
 	}
 	return names

@@ -43,13 +43,21 @@ func withNonBlockingForms(blocking []row) []row {
 	for _, r := range blocking {
 		r.sequenced = true
 		for name := range strings.FieldsSeq(r.names) {
-			plain, immediate, persistent := r, r, r
+			plain := r
+			immediate := r
+			persistent := r
 			plain.names = name
-			immediate.names, immediate.signature = "I"+strings.ToLower(name), r.signature+"."
-			persistent.names, persistent.signature, persistent.action = name+"_init", r.signature+".o", createRequest
-			immediate.class, persistent.class = model.ClassNonBlocking, model.ClassNonBlocking
+			immediate.names = "I" + strings.ToLower(name)
+			immediate.signature = r.signature + "."
+			persistent.names = name + "_init"
+			persistent.signature = r.signature + ".o"
+			persistent.action = createRequest
+			immediate.class = model.ClassNonBlocking
+			persistent.class = model.ClassNonBlocking
 			if r.class.IsMatched() {
-				immediate.signature, immediate.role, immediate.request = r.signature+"o", model.RoleStartCollective, toJoin
+				immediate.signature = r.signature + "o"
+				immediate.role = model.RoleStartCollective
+				immediate.request = toJoin
 			}
 			rows = append(rows, plain, immediate, persistent)
 		}
@@ -121,7 +129,10 @@ var collectiveRows = []row{
 
 var communicatorRows = []row{
 	{names: "Comm_dup", signature: "co", action: createComm, sequenced: true},
-	{names: "Comm_dup_with_info Comm_create Cart_sub Intercomm_merge", signature: "c.o", action: createComm, sequenced: true},
+	{
+		names: "Comm_dup_with_info Comm_create Cart_sub Intercomm_merge", signature: "c.o", action: createComm,
+		sequenced: true,
+	},
 	{names: "Comm_split", signature: "c..o", action: createComm, sequenced: true},
 	{names: "Comm_split_type", signature: "c...o", action: createComm, sequenced: true},
 	{names: "Cart_create Graph_create Intercomm_create", signature: "c....o", action: createComm, sequenced: true},
@@ -184,6 +195,8 @@ var fileRows = []row{
 			File_iread_at File_iwrite_at File_iread_at_all File_iwrite_at_all`,
 		signature: "x..nt.",
 	},
-	{names: "File_read_all_begin File_write_all_begin File_read_ordered_begin File_write_ordered_begin", signature: "x.nt"},
+	{
+		names: "File_read_all_begin File_write_all_begin File_read_ordered_begin File_write_ordered_begin", signature: "x.nt",
+	},
 	{names: "File_read_at_all_begin File_write_at_all_begin", signature: "x..nt"},
 }

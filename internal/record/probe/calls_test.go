@@ -13,11 +13,14 @@ import (
 
 // parameterPatterns says how a header must declare the argument in each role.
 var parameterPatterns = map[rune]string{
-	'b': `void`, 'n': `^(const )?(int|MPI_Count|size_t) \w+$`, 'v': `(int|MPI_Count) \w+\[`, 't': `^(MPI_Datatype|ncclDataType_t) \w+$`,
-	'w': `MPI_Datatype \w+\[`, 'p': `^int (dest|source|target_rank|rank|peer)$`, 'r': `^int root$`, 'g': `^int (send|recv)?tag$`,
+	'b': `void`, 'n': `^(const )?(int|MPI_Count|size_t) \w+$`, 'v': `(int|MPI_Count) \w+\[`,
+	't': `^(MPI_Datatype|ncclDataType_t) \w+$`,
+	'w': `MPI_Datatype \w+\[`, 'p': `^int (dest|source|target_rank|rank|peer)$`, 'r': `^int root$`,
+	'g': `^int (send|recv)?tag$`,
 	's': `MPI_Status \*`, 'c': `^(MPI_Comm|ncclComm_t) \w+$`, 'x': `^MPI_(Win|File) \w+$`,
 	'o': `MPI_(Comm|Win|File|Request) ?\*`, 'h': `MPI_(Comm|Request|Datatype)( ?\*| \w+\[)`, '.': ``,
-	'k': `^int (in)?count$`, 'f': `^int \*flag$`, 'u': `^int \*outcount$`, 'i': `^int (\*inde?x|array_of_indices\[\])$`, 'z': `^MPI_Status `,
+	'k': `^int (in)?count$`, 'f': `^int \*flag$`, 'u': `^int \*outcount$`, 'i': `^int (\*inde?x|array_of_indices\[\])$`,
+	'z': `^MPI_Status `,
 }
 
 // checkAgainst compares the table with a header's prototypes, and returns how many it found.
@@ -38,7 +41,8 @@ func checkAgainst(t *testing.T, header string) (found int) {
 		}
 		for i, role := range strings.ToLower(s.signature) {
 			parameter := strings.TrimSpace(parameters[i])
-			wrongWidth := s.class.IsMPI() && (role == 'n' || role == 'v') && strings.Contains(parameter, "MPI_Count") != (s.Symbol != s.Name)
+			wrongWidth := s.class.IsMPI() && (role == 'n' || role == 'v') &&
+				strings.Contains(parameter, "MPI_Count") != (s.Symbol != s.Name)
 			if wrongWidth || !regexp.MustCompile(parameterPatterns[role]).MatchString(parameter) {
 				t.Errorf("%s: %q cannot have the role %c", s.Symbol, parameter, s.signature[i])
 			}
@@ -88,7 +92,8 @@ func TestUnloadUndoesPreload(t *testing.T) {
 	memory := &Memory{path: "/proc/1/fd/254", libraryPath: "/proc/1/fd/253"}
 	for _, env := range [][]string{{"A=1"}, {"A=1", "ASAN_OPTIONS=detect_leaks=0", "LD_PRELOAD=/a.so /b.so"}} {
 		preloaded := memory.Preload(memory.Preload(env))
-		if value, _ := lookup(preloaded, "LD_PRELOAD"); strings.Count(value, memory.libraryPath) != 1 || !strings.HasSuffix(value, memory.libraryPath) {
+		if value, _ := lookup(preloaded, "LD_PRELOAD"); strings.Count(value, memory.libraryPath) != 1 ||
+			!strings.HasSuffix(value, memory.libraryPath) {
 			t.Errorf("the probe must be last, and there once: %q", value)
 		}
 		if got := slices.Sorted(slices.Values(Unload(preloaded))); !slices.Equal(got, env) {

@@ -49,10 +49,12 @@ func constantsHeader(symbols []Symbol) string {
 		"MAX_EVENT_SIZE": eventcode.MaxSize, "FIELD_BYTES": eventcode.HasBytes, "FIELD_COMM": eventcode.HasComm,
 		"FIELD_SEQUENCE": eventcode.HasSequence, "FIELD_PEER": eventcode.HasPeer, "FIELD_TAG": eventcode.HasTag,
 		"FIELD_FAILED": eventcode.Failed, "FIELD_PART": eventcode.IsPart,
-		"PART_KINDS": eventcode.PartKinds, "MAX_BACK": eventcode.MaxBack, "MAX_AWAITED": maxAwaited, "LARGE_MESSAGE": model.LargeMessage,
+		"PART_KINDS": eventcode.PartKinds, "MAX_BACK": eventcode.MaxBack, "MAX_AWAITED": maxAwaited,
+		"LARGE_MESSAGE": model.LargeMessage,
 	}
 	for name, kind := range map[string]model.PartKind{
-		"SENT": model.Sent, "DELIVERED": model.Delivered, "RECEIVED": model.Received, "JOINED": model.Joined, "GAP": model.Gap,
+		"SENT": model.Sent, "DELIVERED": model.Delivered, "RECEIVED": model.Received, "JOINED": model.Joined,
+		"GAP": model.Gap,
 	} {
 		constants["PART_"+name] = int(kind)
 	}
@@ -94,7 +96,8 @@ func (s Symbol) cLibrary() string {
 
 func callStruct() string {
 	text := "struct call {\n    const char *symbol;\n    uint16_t name;\n" +
-		"    uint8_t library, action, rule, request, stack_words, element_size;\n    bool sequenced, wide_counts, on_file, has_requests, blocks;\n"
+		"    uint8_t library, action, rule, request, stack_words, element_size;\n" +
+		"    bool sequenced, wide_counts, on_file, has_requests, blocks;\n"
 	for _, role := range roles {
 		text += "    int8_t " + role.field + ";\n"
 	}
@@ -131,12 +134,16 @@ func cStruct[T any]() string {
 	name := "struct " + snakeCase(t.Name())
 	text := name + " {\n"
 	for field := range t.Fields() {
-		element, length := field.Type, ""
+		element := field.Type
+		length := ""
 		if element.Kind() == reflect.Array {
 			element, length = element.Elem(), fmt.Sprintf("[%d]", element.Len())
 		}
-		cType := map[reflect.Kind]string{reflect.Uint8: "char", reflect.Uint32: "uint32_t", reflect.Uint64: "uint64_t"}[element.Kind()]
-		text += fmt.Sprintf("    %s %s%s;\n", cmp.Or(cType, "struct "+snakeCase(element.Name())), snakeCase(field.Name), length)
+		cType := map[reflect.Kind]string{
+			reflect.Uint8: "char", reflect.Uint32: "uint32_t", reflect.Uint64: "uint64_t",
+		}[element.Kind()]
+		text += fmt.Sprintf("    %s %s%s;\n", cmp.Or(cType, "struct "+snakeCase(element.Name())), snakeCase(field.Name),
+			length)
 	}
 	return text + fmt.Sprintf("};\n_Static_assert(sizeof(%s) == %d, \"Go lays it out differently\");\n", name, t.Size())
 }

@@ -10,7 +10,8 @@ import (
 
 // Awaited lists what a running call waits for. It is empty if that is unknown, or the call has ended meanwhile.
 func (m *Memory) Awaited(call Running) []model.Part {
-	s, name := m.slots[call.Thread], m.Name(call.Name)
+	s := m.slots[call.Thread]
+	name := m.Name(call.Name)
 	var parts []model.Part
 	for _, p := range s.awaited[:min(atomic.LoadUint32(&s.awaitedCount), maxAwaited)] {
 		parts = append(parts, p.part(model.PartKind(p.name)))

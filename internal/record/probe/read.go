@@ -29,7 +29,8 @@ type Running struct {
 }
 
 func (m *Memory) mapNewSlots() {
-	for index := len(m.slots); index < min(maxSlots, int(m.shared.slotCount)) && atomic.LoadUint64(&m.shared.owners[index]) != 0; index++ {
+	for index := len(m.slots); index < min(maxSlots, int(m.shared.slotCount)) &&
+		atomic.LoadUint64(&m.shared.owners[index]) != 0; index++ {
 		memory, err := mapFile(m.fd, slotOffset(index), ringOffset+ringSize(index))
 		if err != nil {
 			return
@@ -62,7 +63,8 @@ func (m *Memory) Totals(visit func(rundir.Total)) {
 func (m *Memory) Running() []Running {
 	var running []Running
 	for thread, s := range m.slots {
-		call, start := atomic.LoadUint64(&s.call), atomic.LoadUint64(&s.callStart)
+		call := atomic.LoadUint64(&s.call)
+		start := atomic.LoadUint64(&s.callStart)
 		if call != 0 && call <= firstRange {
 			running = append(running, Running{Name: model.CallID(call - 1), Start: start, Thread: thread})
 		}
@@ -82,7 +84,9 @@ func (m *Memory) Name(id model.CallID) rundir.Name {
 	case int(id) < len(m.names):
 		return m.names[id]
 	case id >= firstRange && id < maxNames-1:
-		return rundir.Name{ID: id, Text: unix.ByteSliceToString(m.shared.ranges[id-firstRange].text[:]), Class: model.ClassRange}
+		return rundir.Name{
+			ID: id, Text: unix.ByteSliceToString(m.shared.ranges[id-firstRange].text[:]), Class: model.ClassRange,
+		}
 	default:
 		return rundir.Name{ID: id, Text: "(other ranges)", Class: model.ClassRange}
 	}
@@ -101,7 +105,8 @@ func (m *Memory) Drain(scratch []byte, visit func(eventcode.Batch)) {
 			if len(batch.Data) == 0 || head-s.position > uint64(len(s.ring)) {
 				s.position = head // overwritten; the totals will show the loss
 			} else {
-				s.position, s.previousEnd = s.position+uint64(len(batch.Data)), end
+				s.position += uint64(len(batch.Data))
+				s.previousEnd = end
 				visit(batch)
 			}
 			atomic.StoreUint64(&s.tail, s.position)

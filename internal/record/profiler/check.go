@@ -28,7 +28,9 @@ func librariesOf(name string) []string {
 	case Rocprof:
 		return []string{"lib*/librocprofiler64.so.1", "lib*/roctracer/libroctracer_tool.so"}
 	case Systems:
-		return []string{"lib*/librocprof-sys-dl.so", "lib*/librocprof-sys.so", "lib*/libomnitrace-dl.so", "lib*/libomnitrace.so"}
+		return []string{
+			"lib*/librocprof-sys-dl.so", "lib*/librocprof-sys.so", "lib*/libomnitrace-dl.so", "lib*/libomnitrace.so",
+		}
 	}
 	return nil
 }
@@ -39,7 +41,8 @@ func (t *Target) check(c *candidate, mustMatch bool) (help string, err error) {
 	switch {
 	case c.own:
 	case t.Wheel != "" && (c.Prefix == "" || !sameRelease):
-		return "", fmt.Errorf("%s would bring a second ROCm into the process: the wheel in %s has its own, %s", c.Path, t.ROCm.Root, t.ROCm.Version)
+		return "", fmt.Errorf("%s would bring a second ROCm into the process: the wheel in %s has its own, %s", c.Path,
+			t.ROCm.Root, t.ROCm.Version)
 	case mustMatch && !sameRelease && c.release.IsKnown() && t.ROCm.Version.IsKnown():
 		return "", fmt.Errorf("%s is for ROCm %s, and %s loads %s", c.Path, c.release.Short(), t.Name, t.ROCm)
 	}
@@ -64,14 +67,16 @@ func mentions(help, word string) bool {
 }
 
 func (t *Target) checkLibraries(tool Tool) error {
-	root, env := tool.root(), tool.environ(t.env)
+	root := tool.root()
+	env := tool.environ(t.env)
 	if front, err := loader.NewSystem("", getter(env)).Start(tool.Path); err == nil {
 		if err := unloadable(front, front.Main); err != nil {
 			return err
 		}
 	}
 	// Every tool adds its own folder to the search path.
-	system := loader.NewSystem("", getter(set(env, "LD_LIBRARY_PATH="+strings.TrimPrefix(getter(env)("LD_LIBRARY_PATH")+":"+root+"/lib", ":"))))
+	system := loader.NewSystem("",
+		getter(set(env, "LD_LIBRARY_PATH="+strings.TrimPrefix(getter(env)("LD_LIBRARY_PATH")+":"+root+"/lib", ":"))))
 	process := startAny(system, t.program)
 	if process == nil {
 		return nil
@@ -106,7 +111,9 @@ func CheckPreloads(program string, before, after []string) error {
 	if process == nil {
 		return nil
 	}
-	return checkLinks(process, slices.DeleteFunc(slices.Clone(process.Preloads), func(l *loader.Link) bool { return !slices.Contains(added, l.Name) }))
+	return checkLinks(process, slices.DeleteFunc(slices.Clone(process.Preloads), func(l *loader.Link) bool {
+		return !slices.Contains(added, l.Name)
+	}))
 }
 
 func startAny(system *loader.System, program string) *loader.Process {
@@ -145,7 +152,8 @@ func unloadable(process *loader.Process, top *loader.Object) error {
 		for _, link := range o.Links {
 			switch {
 			case link.Object == nil && rocm.ReleasesOf(link.Name) != "":
-				return fmt.Errorf("%s needs %s of ROCm %s, which is not found", filepath.Base(o.Path), link.Name, rocm.ReleasesOf(link.Name))
+				return fmt.Errorf("%s needs %s of ROCm %s, which is not found", filepath.Base(o.Path), link.Name,
+					rocm.ReleasesOf(link.Name))
 			case link.Object == nil:
 				return fmt.Errorf("%s needs %s, which is not found", filepath.Base(o.Path), link.Name)
 			case !slices.Contains(queue, link.Object):
@@ -153,7 +161,8 @@ func unloadable(process *loader.Process, top *loader.Object) error {
 			}
 		}
 		if missing := process.MissingVersions(o); len(missing) > 0 {
-			return fmt.Errorf("%s needs version %s, which %s lacks", filepath.Base(o.Path), missing[0].Version, missing[0].Library.Path)
+			return fmt.Errorf("%s needs version %s, which %s lacks", filepath.Base(o.Path), missing[0].Version,
+				missing[0].Library.Path)
 		}
 	}
 	return nil
@@ -169,7 +178,8 @@ func (t *Target) helpOf(tool Tool) (string, error) {
 	}
 	help, err := output(tool.environ(t.env), tool.Path, args...)
 	// Some end with 1 after their help, and rocprof ends with 0 if it lacks a part.
-	isHelp := regexp.MustCompile(`(?im)^\W*(usage|options)\b|^\s*(\x1b\[[\d;]*m)?--?[a-z][\w-]*\b`).MatchString(help) && !strings.Contains(help, "Traceback (")
+	isHelp := regexp.MustCompile(`(?im)^\W*(usage|options)\b|^\s*(\x1b\[[\d;]*m)?--?[a-z][\w-]*\b`).MatchString(help) &&
+		!strings.Contains(help, "Traceback (")
 	switch {
 	case isHelp, err == nil && !strings.Contains(help, "Missing"):
 		return help, nil
@@ -187,7 +197,8 @@ func output(env []string, path string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	command := exec.CommandContext(ctx, path, args...)
-	command.Env, command.WaitDelay = env, time.Second
+	command.Env = env
+	command.WaitDelay = time.Second
 	text, err := command.CombinedOutput()
 	if ctx.Err() != nil {
 		return "", fmt.Errorf("`%s` gave no answer in %v", words.Command(command.Args...), patience)
@@ -199,7 +210,8 @@ func output(env []string, path string, args ...string) (string, error) {
 func LastWords(text string) string {
 	text = regexp.MustCompile(`\x1b\[[\d;]*m`).ReplaceAllString(text, "")
 	lines := strings.Split(strings.TrimSpace(text), "\n")
-	line, complaint := lines[len(lines)-1], regexp.MustCompile(`(?i)error\b|fatal|wrong|missing|not found`)
+	line := lines[len(lines)-1]
+	complaint := regexp.MustCompile(`(?i)error\b|fatal|wrong|missing|not found`)
 	for _, candidate := range slices.Backward(lines) {
 		if complaint.MatchString(candidate) {
 			line = candidate
@@ -211,11 +223,14 @@ func LastWords(text string) string {
 	return words.Printable(line[:min(len(line), enough)])
 }
 
-// checkToolArgs refuses what would move the output, and what the tool's own parser would refuse after the wait in a queue.
+// checkToolArgs refuses what would move the output, and what the tool's own parser would refuse after the wait in a
+// queue.
 func checkToolArgs(tool Tool, args []string, help string) error {
 	for _, option := range outputOptions(tool) {
 		if hasOption(args, option) {
-			return fmt.Errorf("--tool-arg %s would move %s's files out of each rank's folder; name the run folder with rankprof's -o", option, tool.Label())
+			return fmt.Errorf(
+				"--tool-arg %s would move %s's files out of each rank's folder; name the run folder with rankprof's -o", option,
+				tool.Label())
 		}
 	}
 	if slices.Contains(args, "--") {
@@ -227,7 +242,8 @@ func checkToolArgs(tool Tool, args []string, help string) error {
 	}
 	for _, arg := range args {
 		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "--") && !strings.Contains(help, name) {
-			return fmt.Errorf("%s has no option %s; `%s --help` lists those of this release", tool.Label(), words.Printable(name), tool.Path)
+			return fmt.Errorf("%s has no option %s; `%s --help` lists those of this release", tool.Label(),
+				words.Printable(name), tool.Path)
 		}
 	}
 	return nil

@@ -58,9 +58,10 @@ func outputOptions(tool Tool) []string {
 // IsPlainPath reports whether every tool takes a path literally. Their scripts split at spaces and evaluate,
 // their libraries expand % and braces, and rocprof replaces ".csv" wherever it stands.
 func IsPlainPath(path string) bool {
-	return !strings.Contains(path, "..") && !strings.Contains(path, ".csv") && !strings.Contains(path, ".db") && !strings.ContainsFunc(path, func(r rune) bool {
-		return !strings.ContainsRune("/._-+", r) && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
-	})
+	return !strings.Contains(path, "..") && !strings.Contains(path, ".csv") && !strings.Contains(path, ".db") &&
+		!strings.ContainsFunc(path, func(r rune) bool {
+			return !strings.ContainsRune("/._-+", r) && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
+		})
 }
 
 // Invoke says how the tool records a pass of counters, or else a trace, in a folder that nothing else uses.
@@ -75,7 +76,8 @@ func (t Tool) Invoke(r Request, pass []string, folder string, env []string) Invo
 		}
 	}
 	counterFile := func(lines ...string) string {
-		in.Files[scratch+"/counters.txt"] = strings.Join(slices.Concat([]string{"pmc: " + strings.Join(pass, " ")}, lines), "\n") + "\n"
+		in.Files[scratch+"/counters.txt"] = strings.Join(slices.Concat([]string{"pmc: " + strings.Join(pass, " ")}, lines),
+			"\n") + "\n"
 		return scratch + "/counters.txt"
 	}
 	if t.CanLimit(r) {
@@ -106,7 +108,8 @@ func (t Tool) Invoke(r Request, pass []string, folder string, env []string) Invo
 			// At its usual level it prints the program's arguments into the job's output.
 			byDefault("ROCPROF_LOG_LEVEL", "error")
 		}
-		if add("--kernel-trace"); strings.HasPrefix(in.Kernel, "-") {
+		add("--kernel-trace")
+		if strings.HasPrefix(in.Kernel, "-") {
 			add("--kernel-include-regex=" + in.Kernel)
 		} else if in.Kernel != "" {
 			add("--kernel-include-regex", in.Kernel)
@@ -151,7 +154,8 @@ func (t Tool) Invoke(r Request, pass []string, folder string, env []string) Invo
 		add(append(slices.Clone(r.ToolArgs), "--")...)
 		in.KeepsArguments = true
 	case Compute:
-		if add("profile"); !hasOption(r.ToolArgs, "-n", "--name") {
+		add("profile")
+		if !hasOption(r.ToolArgs, "-n", "--name") {
 			add("-n", "rankprof")
 		}
 		if in.Kernel != "" {
@@ -177,12 +181,14 @@ func (t Tool) CanLimit(r Request) bool {
 		return false
 	case t.Name == Rocprofv3:
 		// C++'s regular expressions lack these parts of Go's, and their error would abort the program.
-		return t.has("--kernel-include-regex") && !regexp.MustCompile(`\(\?[^:]|\\[pPAzQC]|\\x\{|\{[^0-9]|\{$`).MatchString(strings.ReplaceAll(r.Kernel, `\{`, ""))
+		return t.has("--kernel-include-regex") &&
+			!regexp.MustCompile(`\(\?[^:]|\\[pPAzQC]|\\x\{|\{[^0-9]|\{$`).MatchString(strings.ReplaceAll(r.Kernel, `\{`, ""))
 	}
 	return (t.Name == Rocprof || t.Name == Compute) && literals(r.Kernel) != nil
 }
 
-// literals returns the names in a pattern such as a|b, for tools that match parts of names. For any other it returns nil.
+// literals returns the names in a pattern such as a|b, for tools that match parts of names. For any other it returns
+// nil.
 func literals(pattern string) []string {
 	if !regexp.MustCompile(`^\w+(\|\w+)*$`).MatchString(pattern) {
 		return nil
@@ -209,7 +215,9 @@ func (t Tool) Caveats(r Request) (caveats []string) {
 		if len(r.Passes) == 0 && t.Name != Compute {
 			what = "some kernels unless it collects counters"
 		}
-		caveats = append(caveats, fmt.Sprintf("%s cannot be limited to %s, so all are recorded; `rankprof report --kernel` narrows them", t.Label(), what))
+		caveats = append(caveats,
+			fmt.Sprintf("%s cannot be limited to %s, so all are recorded; `rankprof report --kernel` narrows them", t.Label(),
+				what))
 	}
 	if t.Name != Rocprof && len(r.Filters) > 0 {
 		caveats = append(caveats, "only rocprof reads the range:, gpu: and kernel: lines of a counter file")

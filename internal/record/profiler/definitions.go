@@ -40,23 +40,28 @@ func (t Tool) definitions(arch string, env []string) map[string]bool {
 	case t.Name == Rocprof:
 		return definedInXML(arch, read("lib/rocprofiler/gfx_metrics.xml"), read("lib/rocprofiler/metrics.xml"))
 	case t.Name == Rocprofv2:
-		return definedInXML(arch, read("libexec/rocprofiler/counters/basic_counters.xml"), read("libexec/rocprofiler/counters/derived_counters.xml"))
+		return definedInXML(arch, read("libexec/rocprofiler/counters/basic_counters.xml"),
+			read("libexec/rocprofiler/counters/derived_counters.xml"))
 	case t.Name != Rocprofv3 || getter(env)("ROCPROFILER_METRICS_PATH") != "":
 		return nil
 	}
 	if text := read("share/rocprofiler-sdk/counter_defs.yaml"); text != "" {
 		return definedInYAML(arch, text)
 	}
-	return definedInXML(arch, read("share/rocprofiler-sdk/basic_counters.xml"), read("share/rocprofiler-sdk/derived_counters.xml"))
+	return definedInXML(arch, read("share/rocprofiler-sdk/basic_counters.xml"),
+		read("share/rocprofiler-sdk/derived_counters.xml"))
 }
 
-// definedInXML reads what only looks like XML: values go unquoted. A GPU's element inherits from the one that it names as its base.
+// definedInXML reads what only looks like XML: values go unquoted. A GPU's element inherits from the one that it names
+// as its base.
 func definedInXML(arch string, files ...string) map[string]bool {
 	if slices.Contains(files, "") {
 		return nil
 	}
 	tags := regexp.MustCompile(`<(metric|gfx\w+|common\w*|global)(?:\s+(?:name|base)="?(\w+))?`)
-	members, bases, element := map[string][]string{}, map[string][]string{}, ""
+	members := map[string][]string{}
+	bases := map[string][]string{}
+	element := ""
 	for _, tag := range tags.FindAllStringSubmatch(strings.Join(files, "\n"), -1) {
 		if tag[1] == "metric" {
 			members[element] = append(members[element], tag[2])
@@ -79,10 +84,11 @@ func definedInXML(arch string, files ...string) map[string]bool {
 	return defined
 }
 
-// definedInYAML takes a counter as defined if its entry names the GPU. That holds for both layouts that the file has had:
-// a key for each counter, and a list of entries with names.
+// definedInYAML takes a counter as defined if its entry names the GPU. That holds for both layouts that the file has
+// had: a key for each counter, and a list of entries with names.
 func definedInYAML(arch, text string) map[string]bool {
-	defined, name := map[string]bool{}, ""
+	defined := map[string]bool{}
+	name := ""
 	for line := range strings.Lines(text) {
 		if listed, found := strings.CutPrefix(strings.TrimSpace(line), "- name:"); found {
 			name = strings.Trim(listed, ` "'`)

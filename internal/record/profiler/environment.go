@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-// undoVariable holds what a profiler changed in the environment, so that a launcher which the program starts can be freed of it.
+// undoVariable holds what a profiler changed in the environment, so that a launcher which the program starts can be
+// freed of it.
 const undoVariable = "RANKPROF_PROFILER_CHANGES"
 
 type change struct{ Was, Is *string }
@@ -47,7 +48,9 @@ func listEntries(list string) []string {
 }
 
 func addedEntries(before, after string) []string {
-	return slices.DeleteFunc(listEntries(after), func(entry string) bool { return slices.Contains(listEntries(before), entry) })
+	return slices.DeleteFunc(listEntries(after), func(entry string) bool {
+		return slices.Contains(listEntries(before), entry)
+	})
 }
 
 // environ returns what the tool's own command needs. It calls other tools of its ROCm by name.
@@ -63,7 +66,8 @@ func (t Tool) Environ(in Invocation, env []string) []string {
 	return set(t.environ(env), in.Settings...)
 }
 
-// isBookkeeping recognises what shells, Python and Python's version managers set for themselves on the way through a tool.
+// isBookkeeping recognises what shells, Python and Python's version managers set for themselves on the way through a
+// tool.
 func isBookkeeping(name string) bool {
 	return slices.Contains([]string{"_", "SHLVL", "PWD", "OLDPWD", "PATH", "LC_CTYPE"}, name) ||
 		strings.HasPrefix(name, "PYENV_") || strings.HasPrefix(name, "BASH_FUNC_")
@@ -112,7 +116,8 @@ func Unload(env []string) []string {
 				ours = addedEntries(*c.Was, *c.Is)
 			}
 			kept := slices.DeleteFunc(strings.Split(*now, ":"), func(entry string) bool { return slices.Contains(ours, entry) })
-			if env = unset(env, name); len(kept) > 0 {
+			env = unset(env, name)
+			if len(kept) > 0 {
 				env = append(env, name+"="+strings.Join(kept, ":"))
 			}
 		}

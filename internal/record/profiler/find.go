@@ -132,7 +132,9 @@ func (t *Target) ownFolders() (folders []string) {
 
 func (t *Target) candidates(name string, fallback Tool) (found []candidate) {
 	add := func(c candidate) {
-		if isExecutable(c.Path) && !slices.ContainsFunc(found, func(o candidate) bool { return t.system.Real(o.Path) == t.system.Real(c.Path) }) {
+		if isExecutable(c.Path) && !slices.ContainsFunc(found, func(o candidate) bool {
+			return t.system.Real(o.Path) == t.system.Real(c.Path)
+		}) {
 			found = append(found, c)
 		}
 	}
@@ -148,7 +150,10 @@ func (t *Target) candidates(name string, fallback Tool) (found []candidate) {
 	})
 	for _, install := range installs {
 		for _, command := range commandsOf(name) {
-			add(candidate{Tool{Name: name, Path: install.Commands[command], Prefix: install.Prefix}, "installed in " + install.Prefix, install.ROCm, false})
+			add(candidate{
+				Tool{Name: name, Path: install.Commands[command], Prefix: install.Prefix}, "installed in " + install.Prefix,
+				install.ROCm, false,
+			})
 		}
 	}
 	var paths []string
@@ -196,7 +201,8 @@ func (t *Target) alternative(r Request, fault error) string {
 	const ownTorch = "--with torch records its kernels with nothing installed."
 	switch {
 	case t.Wheel != "" && len(r.Passes) > 0:
-		return "For counters, use a PyTorch that is built against the site's ROCm, or AMD's wheels of ROCm 7.9 or later, which hold their own rocprofv3. " + ownTorch
+		return "For counters, use a PyTorch that is built against the site's ROCm, or AMD's wheels of ROCm 7.9 or later, " +
+			"which hold their own rocprofv3. " + ownTorch
 	case t.Wheel != "" && t.Torch.Name != "":
 		return ownTorch
 	}

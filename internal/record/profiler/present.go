@@ -45,7 +45,8 @@ func profilerCommand(command []string) string {
 	if launch.IsPython(name) {
 		name = cmp.Or(launch.PythonScript(command))
 	}
-	if name = filepath.Base(name); profilerName().MatchString(name) {
+	name = filepath.Base(name)
+	if profilerName().MatchString(name) {
 		return "the command already runs under " + name
 	}
 	return ""

@@ -28,7 +28,8 @@ func TestEveryLayoutOfDefinitions(t *testing.T) {
   <metric
     name=SQ_WAVES block=SQ></metric></gfx940>
 <gfx942 base="gfx940"></gfx942>`
-	const derived = `<gfx940_expr base="gfx942"><metric name="TCC_HIT_sum" expr=sum(TCC_HIT,16)></metric></gfx940_expr><gfx942 base="gfx940_expr"></gfx942>`
+	const derived = `<gfx940_expr base="gfx942"><metric name="TCC_HIT_sum" ` +
+		`expr=sum(TCC_HIT,16)></metric></gfx940_expr><gfx942 base="gfx940_expr"></gfx942>`
 	keyed := func(name, gpus string) string {
 		return name + ":\n  architectures:\n    " + gpus + ":\n      block: X\n"
 	}
@@ -41,17 +42,36 @@ func TestEveryLayoutOfDefinitions(t *testing.T) {
 		files map[string]string
 	}{
 		{Rocprof, map[string]string{"lib/rocprofiler/gfx_metrics.xml": basic, "lib/rocprofiler/metrics.xml": derived}},
-		{Rocprofv2, map[string]string{"libexec/rocprofiler/counters/basic_counters.xml": basic, "libexec/rocprofiler/counters/derived_counters.xml": derived}},
-		{Rocprofv3, map[string]string{"share/rocprofiler-sdk/basic_counters.xml": basic, "share/rocprofiler-sdk/derived_counters.xml": derived}},
-		{Rocprofv3, map[string]string{yaml: keyed("GRBM_COUNT", "gfx90a") + keyed("SQ_WAVES", "gfx90a/gfx942") + keyed("TCC_HIT_sum", "gfx942/gfx940")}},
-		{Rocprofv3, map[string]string{yaml: "top:\n  counters:\n" + listed("SQ_WAVES", "gfx942") + listed("GRBM_COUNT", "gfx90a") + listed("TCC_HIT_sum", "gfx942")}},
+		{
+			Rocprofv2, map[string]string{
+				"libexec/rocprofiler/counters/basic_counters.xml":   basic,
+				"libexec/rocprofiler/counters/derived_counters.xml": derived,
+			},
+		},
+		{
+			Rocprofv3, map[string]string{
+				"share/rocprofiler-sdk/basic_counters.xml": basic, "share/rocprofiler-sdk/derived_counters.xml": derived,
+			},
+		},
+		{
+			Rocprofv3, map[string]string{
+				yaml: keyed("GRBM_COUNT", "gfx90a") + keyed("SQ_WAVES", "gfx90a/gfx942") + keyed("TCC_HIT_sum", "gfx942/gfx940"),
+			},
+		},
+		{
+			Rocprofv3, map[string]string{
+				yaml: "top:\n  counters:\n" + listed("SQ_WAVES", "gfx942") + listed("GRBM_COUNT", "gfx90a") +
+					listed("TCC_HIT_sum", "gfx942"),
+			},
+		},
 	} {
 		root := t.TempDir()
 		for path, text := range c.files {
 			write(t, filepath.Join(root, path), text)
 		}
 		tool := Tool{Name: c.tool, Path: write(t, root+"/bin/"+c.tool, "")}
-		if knows := tool.Knows(Request{GPU: "gfx942"}, nil); !knows([]string{"SQ_WAVES", "TCC_HIT_sum"}) || knows([]string{"SQ_WAVES", "GRBM_COUNT"}) {
+		if knows := tool.Knows(Request{GPU: "gfx942"}, nil); !knows([]string{"SQ_WAVES", "TCC_HIT_sum"}) ||
+			knows([]string{"SQ_WAVES", "GRBM_COUNT"}) {
 			t.Errorf("%v defines %v", c.files, tool.definitions("gfx942", nil))
 		}
 		for _, unknowable := range []Request{{GPU: "gfx950"}, {GPU: "gfx942", ToolArgs: []string{"-m", "own.xml"}}} {
@@ -68,7 +88,8 @@ func TestEveryLayoutOfDefinitions(t *testing.T) {
 
 func TestUnloadUndoesLoad(t *testing.T) {
 	settings := rapid.Custom(func(t *rapid.T) (env []string) {
-		for name, value := range rapid.MapOf(rapid.SampledFrom([]string{"A", "LD_PRELOAD", "PYTHONPATH"}), rapid.StringMatching(`[a-c:= "]{0,5}`)).Draw(t, "") {
+		for name, value := range rapid.MapOf(rapid.SampledFrom([]string{"A", "LD_PRELOAD", "PYTHONPATH"}),
+			rapid.StringMatching(`[a-c:= "]{0,5}`)).Draw(t, "") {
 			env = append(env, name+"="+value)
 		}
 		return env
@@ -87,7 +108,8 @@ func TestCounterFilesAsPeopleSaveThem(t *testing.T) {
 		"pmc: A B\npmc: C\n", "\uFEFFpmc : A B\r\n\r\npmc : C", "# two passes\rpmc:\tA,B  # the first\r  pmc: C\r",
 	} {
 		r := Request{ToolArgs: []string{"--stats", "-i", write(t, t.TempDir()+"/pmc.txt", text)}}
-		if err := r.TakePasses(); err != nil || strings.Join(r.Passes, "|") != "A B|C" || !slices.Equal(r.ToolArgs, []string{"--stats"}) {
+		if err := r.TakePasses(); err != nil || strings.Join(r.Passes, "|") != "A B|C" ||
+			!slices.Equal(r.ToolArgs, []string{"--stats"}) {
 			t.Errorf("%q gives %+v and %v", text, r, err)
 		}
 	}

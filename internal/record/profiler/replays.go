@@ -37,13 +37,17 @@ func (r *Request) TakePasses() error {
 			return err
 		}
 		if len(found) > 0 {
-			passes, filters, rest = append(passes, found...), others, withoutInput
+			passes = append(passes, found...)
+			filters = others
+			rest = withoutInput
 		}
 	}
 	if slices.Contains(passes, "") {
 		return errors.New("--tool-arg asks for a pass without counters; name them after --pmc, or on each `pmc:` line")
 	}
-	r.ToolArgs, r.Passes, r.Filters = rest, passes, filters
+	r.ToolArgs = rest
+	r.Passes = passes
+	r.Filters = filters
 	return nil
 }
 
@@ -85,10 +89,12 @@ func readCounterFile(path string) (passes, filters []string, err error) {
 			filters = append(filters, strings.TrimSpace(line))
 		case "hip", "hsa": // rocprof makes a run of each such line
 			if strings.Count(text, ":") > 1 {
-				return nil, nil, fmt.Errorf("%s mixes lists of calls with other lines: %w. Keep only its pmc: lines", path, ErrReplays)
+				return nil, nil, fmt.Errorf("%s mixes lists of calls with other lines: %w. Keep only its pmc: lines", path,
+					ErrReplays)
 			}
 		default:
-			return nil, nil, fmt.Errorf("%s has the line %q; write one line a pass, such as `pmc: SQ_WAVES GRBM_COUNT`", path, words.Printable(strings.TrimSpace(line)))
+			return nil, nil, fmt.Errorf("%s has the line %q; write one line a pass, such as `pmc: SQ_WAVES GRBM_COUNT`", path,
+				words.Printable(strings.TrimSpace(line)))
 		}
 	}
 	return passes, filters, nil
@@ -126,27 +132,35 @@ func yamlJobs(text string) int {
 }
 
 func tooManyJobs(path string, jobs int) error {
-	return fmt.Errorf("%s holds %d jobs: %w.\nName the counters with --counters, or in a .txt file with a `pmc:` line for each pass; rankprof then repeats the whole launch",
+	return fmt.Errorf(
+		"%s holds %d jobs: %w.\nName the counters with --counters, or in a .txt file with a `pmc:` line for each pass; "+
+			"rankprof then repeats the whole launch",
 		path, jobs, ErrReplays)
 }
 
-// InPlaceOfCompute turns a request for rocprof-compute into one for rankprof's own passes, and returns what --counters would be.
+// InPlaceOfCompute turns a request for rocprof-compute into one for rankprof's own passes, and returns what --counters
+// would be.
 func (r *Request) InPlaceOfCompute() (counters []string, err error) {
 	rest, blocks := takeOption(r.ToolArgs, "-b", "--block", "--ipblocks")
 	rest, kernels := takeOption(rest, "-k", "--kernel")
 	rest, roofOnly := takeOption(rest, "--roof-only")
-	if rest, _ = takeOption(rest, "--no-roof", "-n", "--name"); len(rest) > 0 {
-		return nil, fmt.Errorf("rankprof collects the counters in rocprof-compute's place here, and has nothing for its option %s.\n"+
-			"Leave that out; -b, -k and --roof-only are understood", words.Command(rest[0]))
+	rest, _ = takeOption(rest, "--no-roof", "-n", "--name")
+	if len(rest) > 0 {
+		return nil,
+			fmt.Errorf("rankprof collects the counters in rocprof-compute's place here, and has nothing for its option %s.\n"+
+				"Leave that out; -b, -k and --roof-only are understood", words.Command(rest[0]))
 	}
 	names := slices.Concat(kernels...)
 	for i, name := range names {
 		names[i] = regexp.QuoteMeta(name)
 	}
-	if r.With, r.ToolArgs = Auto, nil; r.Kernel == "" {
+	r.With = Auto
+	r.ToolArgs = nil
+	if r.Kernel == "" {
 		r.Kernel = strings.Join(names, "|")
 	}
-	if counters = slices.Concat(blocks...); len(roofOnly) > 0 {
+	counters = slices.Concat(blocks...)
+	if len(roofOnly) > 0 {
 		counters = append(counters, "roofline")
 	}
 	return counters, nil

@@ -177,13 +177,16 @@ func takeOption(args []string, names ...string) (rest []string, uses [][]string)
 		name, value, hasValue := strings.Cut(arg, "=")
 		switch {
 		case slices.Contains(names, name):
-			if uses, taking = append(uses, nil), !hasValue; hasValue {
+			uses = append(uses, nil)
+			taking = !hasValue
+			if hasValue {
 				uses[len(uses)-1] = []string{value}
 			}
 		case taking && !strings.HasPrefix(arg, "-"):
 			uses[len(uses)-1] = append(uses[len(uses)-1], arg)
 		default:
-			rest, taking = append(rest, arg), false
+			rest = append(rest, arg)
+			taking = false
 		}
 	}
 	return rest, uses

@@ -45,9 +45,11 @@ func Examine(command, env []string) *Target {
 	head := readHead(path)
 	isScript := !strings.HasPrefix(head, "\x7fELF")
 	if python := launch.ScriptInterpreter(path); isScript && launch.IsPython(python) {
-		command, isScript = append([]string{python, path}, command[1:]...), false
+		command = append([]string{python, path}, command[1:]...)
+		isScript = false
 	}
-	if t.examineProgram(command); t.ROCm.Root != "" || t.python != nil {
+	t.examineProgram(command)
+	if t.ROCm.Root != "" || t.python != nil {
 		return t
 	}
 	var text string
@@ -61,7 +63,8 @@ func Examine(command, env []string) *Target {
 	}
 	script := slices.Concat(scriptCommands(text)...)
 	t.Unclear = t.Unclear || isScript
-	if t.StartsLauncher = slices.ContainsFunc(slices.Concat(command[1:], script), launch.IsLauncherName); t.StartsLauncher {
+	t.StartsLauncher = slices.ContainsFunc(slices.Concat(command[1:], script), launch.IsLauncherName)
+	if t.StartsLauncher {
 		t.Unclear = true
 		return t
 	}
@@ -120,7 +123,8 @@ func (t *Target) examineProgram(command []string) {
 
 func (t *Target) findTorch(searchPath []string) (folder string, torch rocm.Torch) {
 	for _, place := range searchPath {
-		if torch = rocm.ParseTorch(string(t.system.ReadFile(place + "/torch/version.py"))); torch.Name != "" {
+		torch = rocm.ParseTorch(string(t.system.ReadFile(place + "/torch/version.py")))
+		if torch.Name != "" {
 			return place + "/torch", torch
 		}
 	}
@@ -137,7 +141,8 @@ func (t *Target) followImports(process *loader.Process) {
 	}
 	for _, root := range roots {
 		if own := t.system.List(root+"/lib", "libamdhip64*.so*"); root != "" && len(own) > 0 {
-			t.ROCm, t.Wheel = rocm.Of(t.system, own[0]), filepath.Dir(root)
+			t.ROCm = rocm.Of(t.system, own[0])
+			t.Wheel = filepath.Dir(root)
 			return
 		}
 	}

@@ -43,7 +43,8 @@ const hookVariable = "RANKPROF_TORCH"
 
 func invokeTorch(r Request, folder string, env []string) Invocation {
 	scratch := filepath.Join(folder, Scratch)
-	// A short script has ended before a long one has loaded its model, so several periods are tried, and the busiest is kept.
+	// A short script has ended before a long one has loaded its model, so several periods are tried, and the busiest is
+	// kept.
 	settings := hookSettings{Folder: folder, Scratch: scratch, Periods: [][2]float64{{0, 2}, {20, 22}, {120, 122}}}
 	settings.Rivals = profilerLibraries
 	settings.torchOptions, _ = parseTorchOptions(r.ToolArgs)
@@ -104,7 +105,9 @@ func (t *Target) checkTorch() error {
 			break
 		}
 		if strings.ContainsAny(arg, "EIS") {
-			return fmt.Errorf("python %s ignores PYTHONPATH, through which rankprof turns PyTorch's profiler on.\nLeave that option out, or use --with none", arg)
+			return fmt.Errorf(
+				"python %s ignores PYTHONPATH, through which rankprof turns PyTorch's profiler on.\n"+
+					"Leave that option out, or use --with none", arg)
 		}
 	}
 	if t.Torch.Name != "" || t.Unclear {
@@ -113,7 +116,8 @@ func (t *Target) checkTorch() error {
 	// An editable install is found only by the interpreter itself.
 	const question = "import importlib.util as u; print('has torch:', bool(u.find_spec('torch')))"
 	if answer, _ := output(t.env, t.python[0], "-c", question); strings.Contains(answer, "has torch: False") {
-		return errors.New(t.python[0] + " has no PyTorch.\nActivate the environment that has it, or leave the choice to --with auto")
+		return errors.New(t.python[0] +
+			" has no PyTorch.\nActivate the environment that has it, or leave the choice to --with auto")
 	}
 	return nil
 }
@@ -124,7 +128,9 @@ func TorchOutcome(folder string) (window, whyNothing string) {
 		Window, Reason string
 		Progress       int
 	}
-	best := status{Reason: "no Python process imported torch, or it did so with -E, -I or a PYTHONPATH of its own", Progress: -1}
+	best := status{
+		Reason: "no Python process imported torch, or it did so with -E, -I or a PYTHONPATH of its own", Progress: -1,
+	}
 	scratch := filepath.Join(folder, Scratch)
 	if fault, _ := os.ReadFile(filepath.Join(scratch, "fault")); len(fault) > 0 {
 		best.Reason = string(fault)
@@ -135,7 +141,8 @@ func TorchOutcome(folder string) (window, whyNothing string) {
 			continue
 		}
 		var s status
-		if text, _ := os.ReadFile(filepath.Join(scratch, entry.Name())); json.Unmarshal(text, &s) == nil && s.Progress > best.Progress {
+		if text, _ := os.ReadFile(filepath.Join(scratch, entry.Name())); json.Unmarshal(text, &s) == nil &&
+			s.Progress > best.Progress {
 			best = s
 		}
 	}

@@ -23,9 +23,12 @@ func (r *recorder) now() moment {
 	var best moment
 	shortest := ^uint64(0)
 	for range 3 {
-		before, now, after := r.memory.Ticks(), time.Now(), r.memory.Ticks()
+		before := r.memory.Ticks()
+		now := time.Now()
+		after := r.memory.Ticks()
 		if gap := after - before; gap <= shortest {
-			best, shortest = moment{now, before + gap/2}, gap
+			best = moment{now, before + gap/2}
+			shortest = gap
 		}
 	}
 	return best
@@ -40,9 +43,12 @@ func offsetOf(clock int32) (offset int64) {
 	shortest := int64(math.MaxInt64)
 	for range 5 {
 		var before, wall, after unix.Timespec
-		_, _, _ = unix.ClockGettime(clock, &before), unix.ClockGettime(unix.CLOCK_REALTIME, &wall), unix.ClockGettime(clock, &after)
+		_ = unix.ClockGettime(clock, &before)
+		_ = unix.ClockGettime(unix.CLOCK_REALTIME, &wall)
+		_ = unix.ClockGettime(clock, &after)
 		if gap := after.Nano() - before.Nano(); gap < shortest {
-			offset, shortest = wall.Nano()-before.Nano()-gap/2, gap
+			offset = wall.Nano() - before.Nano() - gap/2
+			shortest = gap
 		}
 	}
 	return offset

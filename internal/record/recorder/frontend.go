@@ -20,7 +20,8 @@ import (
 //
 // All that these do for a program is to set variables, start it, and convert its files afterwards. But on the way they
 // evaluate its arguments, close its descriptors, merge its output, lose its status and take its signals. So a front end
-// is given a stand-by to start instead, which hands over its environment and waits. The program stays the supervisor's own child.
+// is given a stand-by to start instead, which hands over its environment and waits. The program stays the supervisor's
+// own child.
 type frontEnd struct {
 	pid      int
 	pipes    []*os.File
@@ -35,9 +36,12 @@ type standBy struct {
 }
 
 // jobSignals are for the program. Slurm sends them to every process of a step, whatever its group.
-var jobSignals = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGXCPU}
+var jobSignals = []os.Signal{
+	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGXCPU,
+}
 
-// startFrontEnd runs a tool's line with a stand-by at its end. shown follows that, for the sake of ps and the tool's own log.
+// startFrontEnd runs a tool's line with a stand-by at its end. shown follows that, for the sake of ps and the tool's
+// own log.
 func startFrontEnd(line, shown, env []string, log *os.File) (*frontEnd, error) {
 	reports, reportsEnd, errReports := os.Pipe()
 	answersEnd, answers, errAnswers := os.Pipe()
@@ -54,7 +58,9 @@ func startFrontEnd(line, shown, env []string, log *os.File) (*frontEnd, error) {
 		self = fmt.Sprintf("/proc/%d/exe", os.Getpid())
 	}
 	// Python closes inherited descriptors, so the stand-by opens ours by name.
-	line = slices.Concat(line, []string{self, "run", "--stand-by", fmt.Sprintf("%d-%d-%d", os.Getpid(), reportsEnd.Fd(), answersEnd.Fd())}, shown)
+	line = slices.Concat(line, []string{
+		self, "run", "--stand-by", fmt.Sprintf("%d-%d-%d", os.Getpid(), reportsEnd.Fd(), answersEnd.Fd()),
+	}, shown)
 	attributes := &syscall.ProcAttr{
 		Env: env, Files: []uintptr{nothing.Fd(), log.Fd(), log.Fd()},
 		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},

@@ -43,7 +43,8 @@ func (r *recorder) recordLibraries(isLast bool) {
 
 func (n *libraryNotes) describe(library model.LoadedLibrary) model.LoadedLibrary {
 	if n.realFolders == nil {
-		n.realFolders, n.rocmByFolder = map[string]string{}, map[string]string{}
+		n.realFolders = map[string]string{}
+		n.rocmByFolder = map[string]string{}
 	}
 	library.Path = n.resolve(library.Path)
 	if library.BuildID == "" {
@@ -84,7 +85,8 @@ func (n *libraryNotes) resolve(path string) string {
 		if err != nil {
 			break
 		}
-		if path = target; !filepath.IsAbs(target) {
+		path = target
+		if !filepath.IsAbs(target) {
 			path = n.realFolders[folder] + "/" + target
 		}
 	}

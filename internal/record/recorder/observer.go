@@ -24,7 +24,10 @@ type observer struct {
 }
 
 func newObserver(log *rundir.TelemetryLog) *observer {
-	return &observer{Monitor: telemetry.Monitor{Root: os.Getenv(driverRootVariable)}, log: log, start: time.Now(), done: make(chan struct{})}
+	return &observer{
+		Monitor: telemetry.Monitor{Root: os.Getenv(driverRootVariable)}, log: log, start: time.Now(),
+		done: make(chan struct{}),
+	}
 }
 
 // pause grows with the run, so that a day of it takes under a megabyte.
@@ -33,7 +36,8 @@ func (o *observer) pause() time.Duration { return min(time.Since(o.start)/200, 5
 func (o *observer) look(pid int) {
 	before := o.Point.ResidentBytes
 	exists := o.Look(pid)
-	if o.growsFast = o.Point.ResidentBytes > before+max(8<<20, before/50); !exists || time.Since(o.pointAt) < o.pause() {
+	o.growsFast = o.Point.ResidentBytes > before+max(8<<20, before/50)
+	if !exists || time.Since(o.pointAt) < o.pause() {
 		return
 	}
 	if o.pointAt.IsZero() {
@@ -53,7 +57,9 @@ func (o *observer) finish(ending supervisor.Ending) {
 	p.WrittenBytes = max(p.WrittenBytes, ending.Traffic.Written)
 	o.PeakBytes = max(o.PeakBytes, ending.PeakBytes)
 	if p.ResidentBytes == 0 {
-		p.ResidentBytes, p.RunQueueNS, p.CPUs = model.None, model.None, telemetry.Affinity()
+		p.ResidentBytes = model.None
+		p.RunQueueNS = model.None
+		p.CPUs = telemetry.Affinity()
 	}
 	if ending.StartError == "" {
 		o.log.AddUsage(*p)

@@ -60,10 +60,14 @@ func (r *Recording) Run() supervisor.Ending {
 	// On a node with many cores, the runtime would otherwise take megabytes in every recorder.
 	runtime.GOMAXPROCS(1)
 	defer runtime.SetDefaultGOMAXPROCS()
-	command, rec := r.rank.Command, r.recorder
+	command := r.rank.Command
+	rec := r.recorder
 	var gpu *session
 	if r.rank.Profiler != nil {
-		gpu = &session{Profiler: *r.rank.Profiler, command: command, folder: rundir.ProfilePath(r.launchDir, r.rank.Identity.Rank), warn: rec.warn}
+		gpu = &session{
+			Profiler: *r.rank.Profiler, command: command, folder: rundir.ProfilePath(r.launchDir, r.rank.Identity.Rank),
+			warn: rec.warn,
+		}
 		rec.guarded(func() { command = gpu.start() })
 		rec.profiling = new(gpu.record)
 	}
@@ -114,7 +118,8 @@ func (r *Recording) describeIn(will *supervisor.Will) {
 	}
 }
 
-// needsAdmission reports whether the rank's processes must name the recorder as a reader, since it is not their forebear.
+// needsAdmission reports whether the rank's processes must name the recorder as a reader, since it is not their
+// forebear.
 func (r *Recording) needsAdmission() bool {
 	return r.rank.Sampling.Rate > 0 && telemetry.OnlyForebearsMayTrace()
 }
@@ -126,7 +131,8 @@ func (r *Recording) prepareSampler() {
 	if r.rank.Sampling.Rate == 0 {
 		return
 	}
-	rec, id := r.recorder, r.rank.Identity
+	rec := r.recorder
+	id := r.rank.Identity
 	rec.sampler = sample.Prepare(r.rank.Sampling, os.Getppid(), id.LocalSize, rec.writer.Samples(), func(text string) {
 		if id.Rank == 0 { // the report says which others it holds for
 			rec.warn(text)

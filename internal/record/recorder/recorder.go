@@ -72,8 +72,12 @@ func (r *recorder) guarded(step func()) {
 func (r *recorder) nameOf(id model.CallID) rundir.Name { return r.memory.Name(id) }
 
 func (r *recorder) begin() {
-	r.start, r.scratch, r.running = r.now(), make([]byte, batchSize), map[int]runningCall{}
-	r.ended, r.done, r.profiled = make(chan end, 1), make(chan struct{}), make(chan *model.Profiling, 1)
+	r.start = r.now()
+	r.scratch = make([]byte, batchSize)
+	r.running = map[int]runningCall{}
+	r.ended = make(chan end, 1)
+	r.done = make(chan struct{})
+	r.profiled = make(chan *model.Profiling, 1)
 	r.clocks, r.observer = readClocks(), newObserver(r.writer.Telemetry())
 }
 
@@ -92,7 +96,9 @@ func (r *recorder) watch(pid int) {
 			}
 			facts, state := r.collect(&end.at)
 			// Like the last anchor, these follow a step of the wall clock.
-			if facts.Exit, facts.Clocks = &end.Exit, readClocks(); r.profiling != nil {
+			facts.Exit = &end.Exit
+			facts.Clocks = readClocks()
+			if r.profiling != nil {
 				r.writer.Flush(facts, state) // the launcher may not wait for the profiler
 				facts.Profiling = <-r.profiled
 			}
@@ -129,8 +135,10 @@ func (r *recorder) flushUntilEnd(pid int) {
 			r.drain()
 			continue
 		}
-		due, aborted = time.Now().Add(probe.FlushInterval), aborted || abortsNow
-		slowIsDue := time.Since(r.sampledAt) >= slowInterval || abortsNow || time.Since(r.start.time) < slowInterval || r.observer.growsFast
+		due = time.Now().Add(probe.FlushInterval)
+		aborted = aborted || abortsNow
+		slowIsDue := time.Since(r.sampledAt) >= slowInterval || abortsNow || time.Since(r.start.time) < slowInterval ||
+			r.observer.growsFast
 		if slowIsDue {
 			r.sample(pid)
 		}
@@ -165,7 +173,8 @@ func (r *recorder) sleepUntil(due time.Time) {
 
 func (r *recorder) sample(pid int) {
 	// Just after exec, a process has not yet loaded even its libraries.
-	if r.sampledAt = time.Now(); r.sampledAt.Sub(r.start.time) >= probe.FlushInterval {
+	r.sampledAt = time.Now()
+	if r.sampledAt.Sub(r.start.time) >= probe.FlushInterval {
 		r.observer.look(pid)
 	}
 }
@@ -188,10 +197,12 @@ func (r *recorder) collect(at *moment) (rundir.Facts, rundir.State) {
 	if r.memory != nil {
 		// Totals come before events, so that no event seems dropped.
 		r.memory.Totals(func(total rundir.Total) { state.Totals = append(state.Totals, total) })
-		running, facts = r.memory.Running(), r.factsOf(r.memory.Status())
+		running = r.memory.Running()
+		facts = r.factsOf(r.memory.Status())
 		r.writer.AddEntries(r.memory.Progress())
 	}
-	facts.Clocks, facts.Profiling = r.clocks, r.profiling
+	facts.Clocks = r.clocks
+	facts.Profiling = r.profiling
 	isLast := at != nil
 	if !isLast {
 		at = new(r.now())
@@ -202,7 +213,9 @@ func (r *recorder) collect(at *moment) (rundir.Facts, rundir.State) {
 		ElapsedTicks: at.ticks - r.start.ticks, ElapsedNS: uint64(at.time.Sub(r.start.time)),
 	}
 	for _, call := range running {
-		state.Running = append(state.Running, rundir.Running{Thread: call.Thread, Name: call.Name, Ticks: r.timeIn(call, at.ticks)})
+		state.Running = append(state.Running, rundir.Running{
+			Thread: call.Thread, Name: call.Name, Ticks: r.timeIn(call, at.ticks),
+		})
 		if parts := r.memory.Awaited(call); len(parts) > 0 {
 			state.Awaited = append(state.Awaited, rundir.Awaited{Thread: call.Thread, Parts: parts})
 		}
@@ -228,7 +241,8 @@ func (r *recorder) factsOf(status probe.Status) rundir.Facts {
 	facts := rundir.Facts{
 		PreloadReplaced: status.PreloadReplaced,
 		Probed:          status.Processes > 0, StrayRanks: status.StrayRanks > 0, World: status.World, Notes: r.notes,
-		InitialisedAt: status.InitialisedAt, FinalizeAt: status.FinalizeAt, AbortAt: status.AbortAt, AbortCode: status.AbortCode,
+		InitialisedAt: status.InitialisedAt, FinalizeAt: status.FinalizeAt, AbortAt: status.AbortAt,
+		AbortCode: status.AbortCode,
 	}
 	if status.HooksMissed > 0 {
 		facts.Notes = append(facts.Notes, "some calls are missing, because the probe could not attach to every library")

@@ -54,7 +54,9 @@ type session struct {
 
 // start returns the command with the profiler's settings, or as it was.
 func (s *session) start() supervisor.Command {
-	s.record = model.Profiling{Tool: s.Tool.Label(), Path: s.Tool.Path, Counters: s.Counters, GPU: s.GPU.Arch, Properties: s.GPU.Properties}
+	s.record = model.Profiling{
+		Tool: s.Tool.Label(), Path: s.Tool.Path, Counters: s.Counters, GPU: s.GPU.Arch, Properties: s.GPU.Properties,
+	}
 	s.command.Repeats = s.command.Repeats || s.MayReplay
 	if s.Fault != nil {
 		s.recordProblem(s.Fault.Error())
@@ -152,6 +154,7 @@ func (s *session) fail(format string, args ...any) {
 func (s *session) recordProblem(text string) {
 	s.record.Problem = text
 	if os.MkdirAll(s.folder, 0o777) == nil {
-		_ = os.WriteFile(filepath.Join(s.folder, rundir.ProfilerFailure), []byte(text+"\n"), 0o666) // the rank's log says the same
+		// the rank's log says the same
+		_ = os.WriteFile(filepath.Join(s.folder, rundir.ProfilerFailure), []byte(text+"\n"), 0o666)
 	}
 }

@@ -20,7 +20,8 @@ func (s *session) finish(ending supervisor.Ending) supervisor.Ending {
 		case arrived := <-s.front.standBys:
 			ending = s.replay(arrived, ending)
 		case status := <-s.front.exited:
-			if s.forget(); status != 0 && s.record.Problem == "" && (!s.MayReplay || !ending.Failed()) {
+			s.forget()
+			if status != 0 && s.record.Problem == "" && (!s.MayReplay || !ending.Failed()) {
 				s.fail("%s failed after the program had ended: %s", s.Tool.Label(), s.describe(status))
 			}
 		case now := <-tick:
@@ -60,7 +61,8 @@ func (s *session) replay(arrived standBy, last supervisor.Ending) supervisor.End
 	}
 	switch {
 	case !s.MayReplay:
-		s.fail("%s asked to run the program again, which would break the job; only its first pass is recorded", s.Tool.Label())
+		s.fail("%s asked to run the program again, which would break the job; only its first pass is recorded",
+			s.Tool.Label())
 	case last.Failed():
 	case interrupted:
 		last = interruption
@@ -68,7 +70,8 @@ func (s *session) replay(arrived standBy, last supervisor.Ending) supervisor.End
 		s.fail("%s could not finish its passes: %v", s.Tool.Label(), err)
 	default:
 		ending := supervisor.Start(command).Wait()
-		if s.front.release(s.statusForTool(ending)); ending.Failed() {
+		s.front.release(s.statusForTool(ending))
+		if ending.Failed() {
 			s.fail("the program failed when %s ran it again, so passes are missing", s.Tool.Label())
 		}
 		return ending

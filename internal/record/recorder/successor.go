@@ -29,7 +29,8 @@ func CloseLog(legacy supervisor.Legacy) error {
 	rec.start = moment{time.Unix(0, legacy.StartUnixNS), legacy.StartTicks}
 	rec.endProbe()
 	rec.profiling = before.Profiling
-	rec.notes = append(slices.Clone(before.Notes), fmt.Sprintf("the timeline and the stacks stop early, because %s; totals are complete", legacy.Cause))
+	rec.notes = append(slices.Clone(before.Notes),
+		fmt.Sprintf("the timeline and the stacks stop early, because %s; totals are complete", legacy.Cause))
 	rec.observer.Point.CPUNS = legacy.Ending.CPUNS
 	rec.observer.PeakBytes = max(int64(last.PeakBytes), legacy.Ending.PeakBytes)
 	facts, state := rec.collect(new(rec.now()))

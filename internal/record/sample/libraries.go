@@ -47,14 +47,16 @@ func (s *Sampler) retire(l *library) {
 		return
 	}
 	own, _ := l.file.Stat()
-	if named, err := os.Stat(l.home.Path); l.home.Library != probeCode && len(s.replaced) < maxReplaced && (err != nil || !os.SameFile(own, named)) {
+	if named, err := os.Stat(l.home.Path); l.home.Library != probeCode && len(s.replaced) < maxReplaced &&
+		(err != nil || !os.SameFile(own, named)) {
 		s.replaced = append(s.replaced, l.file)
 	} else {
 		_ = l.file.Close()
 	}
 }
 
-// Replaced returns, after Stop, the programs and libraries that were rebuilt or deleted while they ran. They are still open.
+// Replaced returns, after Stop, the programs and libraries that were rebuilt or deleted while they ran. They are still
+// open.
 func (s *Sampler) Replaced() []*os.File {
 	if s == nil {
 		return nil
@@ -72,7 +74,8 @@ func (s *Sampler) load(m *mapping, tid int) {
 		return
 	}
 	id := fileID{m.Device, m.Inode, m.Path}
-	if m.library = s.libraries[id]; m.library == nil {
+	m.library = s.libraries[id]
+	if m.library == nil {
 		m.library = openLibrary(m, tid)
 		m.library.names = symbols.NewEarly(m.library.home.Library)
 		s.libraries[id] = m.library
@@ -91,7 +94,8 @@ func openLibrary(m *mapping, tid int) *library {
 	case m.Inode == 0:
 		return &library{home: rundir.Home{Library: generatedCode}}
 	default:
-		if l.file = openMapped(m, tid); l.file != nil {
+		l.file = openMapped(m, tid)
+		if l.file != nil {
 			contents = l.file
 		} else {
 			contents = inMemory(m, tid)
@@ -152,7 +156,8 @@ func openMapped(m *mapping, tid int) *os.File {
 	return nil
 }
 
-// inMemory reads a library as the process has it. Linkers put headers and rules at the addresses that equal their offsets.
+// inMemory reads a library as the process has it. Linkers put headers and rules at the addresses that equal their
+// offsets.
 func inMemory(m *mapping, tid int) io.ReaderAt {
 	const pageSize, mostPadding = 4096, 4
 	magic := make([]byte, 4)
@@ -184,7 +189,8 @@ func (s *Sampler) keepNames(l *library) { s.log.AddSymbols(l.home.Library, l.nam
 // sweepLibraries closes the files that no process maps any longer, and bounds the cached rules.
 func (s *Sampler) sweepLibraries() {
 	const mostCached = 1 << 15
-	used, cached := map[*library]bool{}, 0
+	used := map[*library]bool{}
+	cached := 0
 	for _, p := range s.processes {
 		for _, m := range p.mappings {
 			used[m.library] = true
@@ -196,7 +202,8 @@ func (s *Sampler) sweepLibraries() {
 			s.retire(l)
 			delete(s.libraries, id)
 		} else if l.image != nil {
-			if cached += l.image.Cached(); cached > mostCached {
+			cached += l.image.Cached()
+			if cached > mostCached {
 				l.image.Forget()
 			}
 		}

@@ -37,9 +37,11 @@ func (s *Sampler) run() {
 
 // wait returns false once the rank has ended.
 func (s *Sampler) wait() bool {
-	timeout, watched := time.Until(s.surveyAt), []unix.PollFd{{Fd: int32(s.stop), Events: unix.POLLIN}}
+	timeout := time.Until(s.surveyAt)
+	watched := []unix.PollFd{{Fd: int32(s.stop), Events: unix.POLLIN}}
 	if s.events != nil {
-		// Waking costs more than the work, so a survey waits for the next drain. The first drains come sooner, to find Python.
+		// Waking costs more than the work, so a survey waits for the next drain. The first drains come sooner, to find
+		// Python.
 		timeout = min(s.events.Patience(), surveyInterval, max(firstPause, 2*time.Since(s.started)))
 	}
 	if s.tracer != nil && s.tracer.Serve() {
@@ -68,7 +70,9 @@ func (s *Sampler) wait() bool {
 
 func (s *Sampler) drain() {
 	if s.events != nil {
-		s.drainedAt, s.drainAt, s.drainAtMonotonic = s.drainAt, time.Now(), monotonicNS()
+		s.drainedAt = s.drainAt
+		s.drainAt = time.Now()
+		s.drainAtMonotonic = monotonicNS()
 		s.events.Drain(receiver{s})
 	}
 }

@@ -52,7 +52,8 @@ func (p *process) mappingAt(pc uint64) *mapping {
 
 // readMaps takes the mappings from /proc; see proc_pid_maps(5).
 func (p *process) readMaps(tid int) {
-	p.mapsReadAt, p.mapsInDoubt = time.Now(), false
+	p.mapsReadAt = time.Now()
+	p.mapsInDoubt = false
 	var mappings []*mapping
 	for line := range strings.Lines(string(telemetry.ReadFile("/proc/" + strconv.Itoa(tid) + "/maps"))) {
 		fields := strings.SplitN(line, " ", 6)
@@ -62,7 +63,8 @@ func (p *process) readMaps(tid int) {
 		m := &mapping{Mapping: perf.Mapping{Path: strings.TrimSuffix(strings.TrimLeft(fields[5], " "), "\n")}}
 		var major, minor uint32
 		var permissions string
-		if _, err := fmt.Sscanf(line, "%x-%x %s %x %x:%x %d", &m.Start, &m.End, &permissions, &m.Offset, &major, &minor, &m.Inode); err != nil {
+		if _, err := fmt.Sscanf(line, "%x-%x %s %x %x:%x %d", &m.Start, &m.End, &permissions, &m.Offset, &major, &minor,
+			&m.Inode); err != nil {
 			continue
 		}
 		m.Device = unix.Mkdev(major, minor)
@@ -76,7 +78,8 @@ func (p *process) readMaps(tid int) {
 	if len(mappings) == 0 {
 		return // it has ended, and its last samples need what is known
 	}
-	if p.mappings = mappings; p.python != nil && p.mappingAt(p.python.mapping.Start) != p.python.mapping {
+	p.mappings = mappings
+	if p.python != nil && p.mappingAt(p.python.mapping.Start) != p.python.mapping {
 		p.leavePython()
 	}
 }
@@ -102,7 +105,8 @@ func (c code) Find(pc uint64) (*unwind.Image, uint64, bool) {
 	}
 	image := m.library.image
 	if image != nil && m.library.file == nil {
-		image.Loaded, image.Base = remote.Memory(c.thread.tid), m.bias
+		image.Loaded = remote.Memory(c.thread.tid)
+		image.Base = m.bias
 	}
 	return image, pc - m.bias, true
 }
@@ -110,7 +114,8 @@ func (c code) Find(pc uint64) (*unwind.Image, uint64, bool) {
 // unwind returns a look that is valid until the next.
 func (s *Sampler) unwind(t *thread, registers unwind.Registers, stack unwind.Memory) rundir.Look {
 	const rereadInterval = 100 * time.Millisecond
-	p, c := t.process, code{s, t}
+	p := t.process
+	c := code{s, t}
 	s.pages.Reset(remote.Memory(t.tid))
 	var complete bool
 	s.pcs, complete = unwind.Walk(c, registers, stack, &s.pages, s.pcs[:0])

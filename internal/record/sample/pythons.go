@@ -61,9 +61,12 @@ func (s *Sampler) findPython(p *process) {
 		}
 		file := openMapped(m, p.reader)
 		runtime, err := python.Identify(file)
-		if _ = file.Close(); err == nil {
+		_ = file.Close()
+		if err == nil {
 			s.load(m, p.reader)
-			p.python = &interpreter{Interpreter: runtime.In(&s.pages, m.bias), mapping: m, homes: map[*python.Function]*rundir.Home{}}
+			p.python = &interpreter{
+				Interpreter: runtime.In(&s.pages, m.bias), mapping: m, homes: map[*python.Function]*rundir.Home{},
+			}
 			return
 		} else if !errors.Is(err, python.ErrNoRuntime) {
 			s.note("%s has native stacks only: %v", filepath.Base(m.Path), err)
@@ -75,16 +78,20 @@ func (p *process) leavePython() {
 	for _, t := range p.inPython {
 		t.pythonThread = pythonThread{}
 	}
-	p.python, p.examined, p.inPython = nil, false, nil
+	p.python = nil
+	p.examined = false
+	p.inPython = nil
 }
 
 func (s *Sampler) samplePython(p *process, periods int64) {
 	for _, t := range p.inPython {
-		t.state, t.awaitsSample = 0, false
+		t.state = 0
+		t.awaitsSample = false
 	}
 	p.inPython = p.inPython[:0]
 	s.pages.Reset(remote.Memory(p.reader))
-	if p.python.started = p.python.started || p.python.HasStarted(); !p.python.started {
+	p.python.started = p.python.started || p.python.HasStarted()
+	if !p.python.started {
 		return
 	}
 	p.python.Threads(func(state python.Thread, tid int) {
@@ -123,7 +130,8 @@ func (s *Sampler) samplePythonThread(t *thread, periods int64) {
 		s.log.Again(t.record, t.lastNS, periods)
 		return
 	}
-	t.asleep, t.line = activity{}, rundir.Place{}
+	t.asleep = activity{}
+	t.line = rundir.Place{}
 	count := min(periods, maxPeriodsInLook)
 	if !s.readPython(t, maxPythonFrames) {
 		s.log.Lose(periods)
@@ -136,7 +144,8 @@ func (s *Sampler) samplePythonThread(t *thread, periods int64) {
 	s.log.Lose(periods - count)
 	t.line = t.process.python.place(s.frames[0])
 	look, blocked := s.lookIfBlocked(t, now)
-	if t.awaitsSample = !blocked; blocked {
+	t.awaitsSample = !blocked
+	if blocked {
 		s.places = t.process.python.outside(look.Places)
 	} else {
 		s.places = append(s.places[:0], t.beneath[t.line]...)
@@ -161,7 +170,8 @@ func (s *Sampler) readPython(t *thread, limit int) bool {
 func (s *Sampler) pairWithPython(t *thread, at time.Time, look rundir.Look) {
 	const mostLines = 1024
 	isPrompt := s.drainAt.Sub(at) < prompt
-	if t.awaitsSample = false; !s.readPython(t, 1) {
+	t.awaitsSample = false
+	if !s.readPython(t, 1) {
 		return
 	}
 	line := t.process.python.place(s.frames[0])

@@ -1,7 +1,7 @@
 // Package sample finds out, many times a second, where a rank's threads and child processes are.
 //
-// Running threads come from perf events, or on request from ptrace. Blocked ones are read where they lie, through /proc.
-// Python's threads are looked at by the wall clock. docs/stacks.md says what each method can and cannot see.
+// Running threads come from perf events, or on request from ptrace. Blocked ones are read where they lie, through
+// /proc. Python's threads are looked at by the wall clock. docs/stacks.md says what each method can and cannot see.
 package sample
 
 import (
@@ -23,7 +23,8 @@ import (
 	"github.com/rankprof/rankprof/internal/rundir"
 )
 
-// Rates, in samples a second. The default is no divisor of 100 or 1,000, so that it does not keep step with a program's timers.
+// Rates, in samples a second. The default is no divisor of 100 or 1,000, so that it does not keep step with a program's
+// timers.
 const (
 	DefaultRate = 99
 	MaxRate     = 1000
@@ -90,7 +91,8 @@ func Prepare(settings Settings, parent, ranksOnNode int, log *rundir.SampleLog, 
 	case settings.MayStop:
 		s.stopsThreads = true
 		log.Begin(model.ByPtrace, int64(s.period))
-		s.note("perf events are not available (%v), so running threads are sampled with ptrace, which stops each for a moment", err)
+		s.note("perf events are not available (%v), so running threads are sampled with ptrace, "+
+			"which stops each for a moment", err)
 	default:
 		log.Begin(model.ByProc, int64(s.period))
 		s.note("perf events are not available (%v), so only Python code and blocked threads have stacks. "+
@@ -115,7 +117,8 @@ func (s *Sampler) Start(pid int) {
 		defer s.survive()
 		defer s.release()
 		debug.SetPanicOnFault(true) // a mapped file may be cut short
-		if s.root = pid; pid != 0 {
+		s.root = pid
+		if pid != 0 {
 			s.run()
 		}
 	}()

@@ -21,14 +21,16 @@ func (s *Sampler) sampleByStopping(periods int64) {
 			if t.state == 0 {
 				s.log.Lose(due - most)
 			}
-			t.sampledCPU, due = t.sampledCPU+time.Duration(due-most)*s.period, most
+			t.sampledCPU += time.Duration(due-most) * s.period
+			due = most
 		}
 		if _, blocked, _ := t.blockedAt(); blocked {
 			continue
 		}
 		registers, stack, err := s.tracer.Look(t.tid)
 		at := time.Now()
-		if s.noteDenial(t, err, "running threads cannot be sampled"); err != nil {
+		s.noteDenial(t, err, "running threads cannot be sampled")
+		if err != nil {
 			continue
 		}
 		count := min(due, periods+1, maxPeriodsInLook)

@@ -22,7 +22,8 @@ const (
 
 // survey finds threads and processes that are new or gone, and sees where the blocked threads are.
 func (s *Sampler) survey(now time.Time) {
-	if s.surveyAt = now.Add(min(surveyInterval, 2*now.Sub(s.started))); s.events == nil {
+	s.surveyAt = now.Add(min(surveyInterval, 2*now.Sub(s.started)))
+	if s.events == nil {
 		s.surveyAt = now.Add(min(eventlessInterval, now.Sub(s.started)))
 	}
 	queue := make([]*process, 0, len(s.processes))
@@ -34,7 +35,8 @@ func (s *Sampler) survey(now time.Time) {
 		p := queue[i]
 		for _, tid := range telemetry.Threads(p.pid) {
 			t := s.threadOf(p.pid, tid)
-			if present[t] = true; s.surveyThread(t, now) && (s.events == nil || s.reportsLost) {
+			present[t] = true
+			if s.surveyThread(t, now) && (s.events == nil || s.reportsLost) {
 				queue = append(queue, s.newChildren(t)...)
 			}
 		}
@@ -49,7 +51,8 @@ func (s *Sampler) surveyThread(t *thread, now time.Time) bool {
 		return false
 	}
 	t.goneAt = time.Time{}
-	if t.busy = !activity.unchangedSince(t.surveyed); !t.busy {
+	t.busy = !activity.unchangedSince(t.surveyed)
+	if !t.busy {
 		return false
 	}
 	p := t.process
@@ -96,14 +99,16 @@ func (s *Sampler) newChildren(t *thread) (children []*process) {
 // lookIfBlocked unwinds a blocked thread in place. The look is empty if the thread woke meanwhile.
 func (s *Sampler) lookIfBlocked(t *thread, before activity) (look rundir.Look, blocked bool) {
 	registers, blocked, err := t.blockedAt()
-	if s.noteDenial(t, err, "blocked threads and Python's stacks cannot be read"); !blocked {
+	s.noteDenial(t, err, "blocked threads and Python's stacks cannot be read")
+	if !blocked {
 		return look, false
 	}
 	look = s.unwind(t, registers, &s.pages)
 	if after, _ := t.activity(); after != before {
 		return rundir.Look{Blocked: true}, true
 	}
-	look.Blocked, t.asleep = true, before
+	look.Blocked = true
+	t.asleep = before
 	return look, true
 }
 
@@ -113,11 +118,14 @@ func (s *Sampler) noteDenial(t *thread, err error, loss string) {
 		t.denials = 0
 		return
 	}
-	if t.denials++; t.denials != 3 {
+	t.denials++
+	if t.denials != 3 {
 		return
 	}
 	if state, exists := telemetry.ThreadState(t.pid, t.tid); exists && !state.Dead {
-		s.log.Note(loss + " in " + t.name + ": it is setuid or under a debugger, or this system forbids ptrace (kernel.yama.ptrace_scope, or a container's rules)")
+		s.log.Note(loss + " in " + t.name +
+			": it is setuid or under a debugger, or this system forbids ptrace (kernel.yama.ptrace_scope, " +
+			"or a container's rules)")
 	}
 }
 

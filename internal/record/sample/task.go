@@ -51,8 +51,10 @@ func (t *task) read(kept **os.File, name string, into []byte) ([]byte, error) {
 }
 
 func (t *task) close() {
-	_, _ = t.schedstat.Close(), t.syscall.Close()
-	t.schedstat, t.syscall = nil, nil
+	_ = t.schedstat.Close()
+	_ = t.syscall.Close()
+	t.schedstat = nil
+	t.syscall = nil
 }
 
 // activity changes whenever a blocked thread runs.

@@ -52,7 +52,9 @@ func (s *Sampler) threadOf(pid, tid int) *thread {
 		s.processes[pid] = &process{pid: pid, born: time.Now(), reader: tid}
 	}
 	s.forget(s.threads[tid])
-	t := &thread{task: task{pid: pid, tid: tid}, process: s.processes[pid], record: rundir.NewThread(pid, tid, pid != s.root)}
+	t := &thread{
+		task: task{pid: pid, tid: tid}, process: s.processes[pid], record: rundir.NewThread(pid, tid, pid != s.root),
+	}
 	s.threads[tid] = t
 	return t
 }
@@ -83,7 +85,8 @@ type receiver struct{ *Sampler }
 
 func (r receiver) Sampled(sample *perf.Sample) {
 	t := r.threadOf(sample.PID, sample.TID)
-	t.asleep, t.cpu = activity{}, sample.CPU
+	t.asleep = activity{}
+	t.cpu = sample.CPU
 	// In a time namespace, the kernel's clock and ours differ.
 	age := min(time.Duration(r.drainAtMonotonic-sample.MonotonicNS), r.drainAt.Sub(r.drainedAt)+r.period)
 	r.running(t, r.drainAt.Add(-max(0, age)), 1, r.unwind(t, sample.Registers, &sample.Stack))
@@ -122,9 +125,13 @@ func (r receiver) Started(pid, tid, parent int) {
 
 func (r receiver) Named(pid, tid int, name string, exec bool) {
 	t := r.threadOf(pid, tid)
-	if r.name(t, name); exec {
+	r.name(t, name)
+	if exec {
 		t.close()
-		t.goneAt, t.exited, t.process.reader, t.process.mappings = time.Time{}, false, tid, nil
+		t.goneAt = time.Time{}
+		t.exited = false
+		t.process.reader = tid
+		t.process.mappings = nil
 		t.process.leavePython()
 	}
 }

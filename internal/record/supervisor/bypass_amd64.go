@@ -9,7 +9,8 @@ import (
 )
 
 // The Go runtime aborts if it cannot get its addresses, memory, threads or descriptors. Under a limit that makes this
-// likely, the job is started without it. These functions run before the runtime, and neither allocate nor grow their stack.
+// likely, the job is started without it. These functions run before the runtime, and neither allocate nor grow their
+// stack.
 
 // tooLowLimit returns the end of a message, or nothing if rankprof has room.
 //
@@ -37,7 +38,8 @@ func limitOn(resource uintptr) uint64 {
 }
 
 var localSizeVariables = [...]string{
-	"OMPI_COMM_WORLD_LOCAL_SIZE=", "MPI_LOCALNRANKS=", "PALS_LOCAL_SIZE=", "LOCAL_WORLD_SIZE=", "SLURM_STEP_TASKS_PER_NODE=",
+	"OMPI_COMM_WORLD_LOCAL_SIZE=", "MPI_LOCALNRANKS=", "PALS_LOCAL_SIZE=", "LOCAL_WORLD_SIZE=",
+	"SLURM_STEP_TASKS_PER_NODE=",
 }
 
 //go:nosplit
@@ -75,7 +77,8 @@ func runPlainCommand(cause string) {
 		}
 		arguments[i-1] = addressOf(nice)
 		arguments[i] = addressOf("-n0\x00")
-		line, environment := unsafe.Pointer(&arguments[i-1]), unsafe.Pointer(&arguments[argumentCount+1])
+		line := unsafe.Pointer(&arguments[i-1])
+		environment := unsafe.Pointer(&arguments[argumentCount+1])
 		_, _ = raw(unix.SYS_EXECVE, addressOf(nice), uintptr(line), uintptr(environment), 0)
 		say("rankprof: cannot start the job: there is no /usr/bin/nice\n")
 		_, _ = raw(unix.SYS_EXIT_GROUP, 126, 0, 0, 0)

@@ -142,7 +142,8 @@ func (p *execPlan) becomeProgram() syscall.Errno {
 		_, _ = raw(unix.SYS_RT_SIGACTION, signal+1, uintptr(unsafe.Pointer(&p.action)), 0, sigsetBytes)
 	}
 	_, _ = raw(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, uintptr(unsafe.Pointer(&p.blocked)), 0, sigsetBytes)
-	args, env := unsafe.Pointer(unsafe.SliceData(p.args)), unsafe.Pointer(unsafe.SliceData(p.env))
+	args := unsafe.Pointer(unsafe.SliceData(p.args))
+	env := unsafe.Pointer(unsafe.SliceData(p.env))
 	_, errno := raw(unix.SYS_EXECVE, uintptr(unsafe.Pointer(p.path)), uintptr(args), uintptr(env), 0)
 	return errno
 }

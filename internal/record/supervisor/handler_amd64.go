@@ -24,7 +24,8 @@ func handlers() (signal, fault, restorer uintptr)
 // divertSignals has a signalInfo written to a descriptor for each signal of a set. The runtime keeps our own faults.
 func divertSignals(fd int, signals uint64) {
 	const withInfo, withRestorer, onOwnStack, restart = 0x4, 0x04000000, 0x08000000, 0x10000000
-	faults := bit(unix.SIGSEGV) | bit(unix.SIGBUS) | bit(unix.SIGFPE) | bit(unix.SIGILL) | bit(unix.SIGTRAP) | bit(unix.SIGSYS)
+	faults := bit(unix.SIGSEGV) | bit(unix.SIGBUS) | bit(unix.SIGFPE) | bit(unix.SIGILL) | bit(unix.SIGTRAP) | bit(
+		unix.SIGSYS)
 	onSignal, onFault, restorer := handlers()
 	signalDescriptor = int64(fd)
 	runtimeHandler = swapAction(unix.SIGSEGV, nil).handler

@@ -129,7 +129,8 @@ func (r *recorder) readAll(fd int, kept *[]byte, limit int) bool {
 func (r *recorder) causeOfDeath() error {
 	status := r.reap()
 	switch {
-	case bytes.Contains(r.lastWords, []byte("create new OS thread")), bytes.Contains(r.lastWords, []byte("pthread_create")):
+	case bytes.Contains(r.lastWords, []byte("create new OS thread")), bytes.Contains(r.lastWords,
+		[]byte("pthread_create")):
 		return errors.New("the recorder could not start a thread (see `ulimit -u`)")
 	case bytes.Contains(r.lastWords, []byte("out of memory")), bytes.Contains(r.lastWords, []byte("cannot allocate")):
 		return errors.New("the recorder ran out of memory")

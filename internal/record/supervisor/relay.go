@@ -60,7 +60,8 @@ func (p *program) send(a arrival, target int) {
 }
 
 // meansItsParent reports whether a signal to us alone is the program's own, and so meant for whoever started the job.
-// That is left alone if there is any doubt: the program has just signalled its group, or Slurm gave it our id as its own.
+// That is left alone if there is any doubt: the program has just signalled its group, or Slurm gave it our id as its
+// own.
 func (p *program) meansItsParent(a arrival) bool {
 	latest := p.sightings[a.signal()].latest
 	if latest.sender() == p.pid && a.at.Sub(latest.at) < sightingLife {

@@ -116,7 +116,8 @@ func (a arrival) isOwn() bool {
 func (a arrival) sendTo(pid int) {
 	if a.info.code == sentByQueue {
 		whole := wholeSignalInfo{signalInfo: a.info}
-		_, _, errno := unix.RawSyscall(unix.SYS_RT_SIGQUEUEINFO, uintptr(pid), uintptr(a.signal()), uintptr(unsafe.Pointer(&whole)))
+		_, _, errno := unix.RawSyscall(unix.SYS_RT_SIGQUEUEINFO, uintptr(pid), uintptr(a.signal()),
+			uintptr(unsafe.Pointer(&whole)))
 		if errno == 0 {
 			return
 		}

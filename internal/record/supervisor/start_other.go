@@ -15,8 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stateAtStart does without the hook of start_amd64.s, which cgo needs for itself. The runtime keeps the signal settings
-// in two variables, to which the binary's symbol table leads. A stripped binary knows only of some ignored signals.
+// stateAtStart does without the hook of start_amd64.s, which cgo needs for itself. The runtime keeps the signal
+// settings in two variables, to which the binary's symbol table leads. A stripped binary knows only of some ignored
+// signals.
 func stateAtStart() (state startState) {
 	var handlers [lastSignal + 1]uint64
 	readOwnVariables(map[string]any{"runtime.fwdSig": &handlers, "runtime.initSigmask": &state.blocked})
@@ -40,11 +41,13 @@ func readOwnVariables(places map[string]any) {
 	if err != nil || file.Type != elf.ET_EXEC || file.Class != elf.ELFCLASS64 {
 		return
 	}
-	symbols, names := file.Section(".symtab"), file.Section(".strtab")
+	symbols := file.Section(".symtab")
+	names := file.Section(".strtab")
 	if symbols == nil || names == nil {
 		return
 	}
-	image, err := unix.Mmap(int(self.Fd()), 0, int(max(symbols.Offset+symbols.Size, names.Offset+names.Size)), unix.PROT_READ, unix.MAP_PRIVATE)
+	image, err := unix.Mmap(int(self.Fd()), 0, int(max(symbols.Offset+symbols.Size, names.Offset+names.Size)),
+		unix.PROT_READ, unix.MAP_PRIVATE)
 	if err != nil {
 		return
 	}

@@ -14,7 +14,8 @@ type terminal struct{ fd int }
 // openTerminal finds none for the head of a pipeline, whose other commands may need it.
 func openTerminal() *terminal {
 	var stdout unix.Stat_t
-	if syscall.Getpgrp() != unix.Getpid() || unix.Fstat(unix.Stdout, &stdout) != nil || stdout.Mode&unix.S_IFMT == unix.S_IFIFO {
+	if syscall.Getpgrp() != unix.Getpid() || unix.Fstat(unix.Stdout, &stdout) != nil ||
+		stdout.Mode&unix.S_IFMT == unix.S_IFIFO {
 		return nil
 	}
 	fd, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)

@@ -41,7 +41,9 @@ func startWitness() *witness {
 		return nil
 	}
 	defer closeAll(ends[1])
-	memory := &witnessMemory{parent: uintptr(unix.Getpid()), socket: uintptr(ends[1]), hidden: ownArguments(), signals: allSignals}
+	memory := &witnessMemory{
+		parent: uintptr(unix.Getpid()), socket: uintptr(ends[1]), hidden: ownArguments(), signals: allSignals,
+	}
 	memory.others = slices.DeleteFunc(openDescriptors(), func(fd int) bool { return fd == ends[1] })
 	copy(memory.name[:], "signal-witness")
 	mask := setMask(allSignals)
@@ -61,7 +63,8 @@ func ownArguments() []byte {
 	if dashes <= 0 {
 		return nil
 	}
-	first, size := unsafe.StringData(os.Args[0]), 0
+	first := unsafe.StringData(os.Args[0])
+	size := 0
 	for _, arg := range os.Args[:dashes] {
 		size += len(arg) + 1
 	}
@@ -96,14 +99,16 @@ func (m *witnessMemory) fork() (int, syscall.Errno) {
 //go:nosplit
 //go:norace
 func (m *witnessMemory) testify() {
-	signals, info := unsafe.Pointer(&m.signals), unsafe.Pointer(&m.info)
+	signals := unsafe.Pointer(&m.signals)
+	info := unsafe.Pointer(&m.info)
 	pending, _ := raw(unix.SYS_SIGNALFD4, ^uintptr(0), uintptr(signals), sigsetBytes, 0)
 	m.watched[0] = unix.PollFd{Fd: int32(m.socket), Events: unix.POLLIN}
 	m.watched[1] = unix.PollFd{Fd: int32(pending), Events: unix.POLLIN}
 	for {
 		_, _ = raw(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&m.watched)), uintptr(len(m.watched)), 0, 0)
 		for {
-			if _, errno := raw(unix.SYS_RT_SIGTIMEDWAIT, uintptr(signals), uintptr(info), uintptr(unsafe.Pointer(&m.noTime)), sigsetBytes); errno != 0 {
+			if _, errno := raw(unix.SYS_RT_SIGTIMEDWAIT, uintptr(signals), uintptr(info), uintptr(unsafe.Pointer(&m.noTime)),
+				sigsetBytes); errno != 0 {
 				break
 			}
 			_, _ = raw(unix.SYS_WRITE, m.socket, uintptr(info), unsafe.Sizeof(m.info.signalInfo), 0)

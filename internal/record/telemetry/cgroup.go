@@ -20,7 +20,8 @@ func groupFiles(root, controller, file, fileInVersion1 string) (paths []string) 
 			name = fileInVersion1
 		}
 		for group := filepath.Join("/", fields[2]); ; group = filepath.Dir(group) {
-			if paths = append(paths, filepath.Join(root, "/sys/fs/cgroup", fields[1], group, name)); group == "/" {
+			paths = append(paths, filepath.Join(root, "/sys/fs/cgroup", fields[1], group, name))
+			if group == "/" {
 				break
 			}
 		}
@@ -64,9 +65,11 @@ func memoryPools(root string) (pools []MemoryPool) {
 			continue
 		}
 		group, name := filepath.Split(path)
-		usage, prefix := "memory.current", "\n"
+		usage := "memory.current"
+		prefix := "\n"
 		if name != "memory.max" {
-			usage, prefix = "memory.usage_in_bytes", "\ntotal_"
+			usage = "memory.usage_in_bytes"
+			prefix = "\ntotal_"
 		}
 		used, _ := readNumber(group + usage)
 		stat := ReadFile(group + "memory.stat")
@@ -80,7 +83,8 @@ func memoryPools(root string) (pools []MemoryPool) {
 // UsableCPUs lists those to which this process could move itself.
 func UsableCPUs() []int {
 	cpus := Affinity()
-	for _, path := range append(groupFiles("", "cpuset", "cpuset.cpus.effective", "cpuset.effective_cpus"), "/sys/devices/system/cpu/online") {
+	for _, path := range append(groupFiles("", "cpuset", "cpuset.cpus.effective", "cpuset.effective_cpus"),
+		"/sys/devices/system/cpu/online") {
 		if listed := parseCPUs(ReadFile(path)); len(listed) > 0 {
 			cpus = append(cpus, listed...)
 			break

@@ -28,7 +28,8 @@ type gpu struct {
 func findGPUs(root string) (gpus []gpu) {
 	for _, card := range list(root + drmFolder) {
 		folder, err := filepath.EvalSymlinks(filepath.Join(root, drmFolder, card, "device"))
-		if err != nil || !strings.HasPrefix(card, "card") || strings.TrimSpace(string(ReadFile(folder+"/vendor"))) != amdVendor {
+		if err != nil || !strings.HasPrefix(card, "card") ||
+			strings.TrimSpace(string(ReadFile(folder+"/vendor"))) != amdVendor {
 			continue
 		}
 		g := gpu{GPUDevice: model.GPUDevice{Address: filepath.Base(folder), Card: card}, folder: folder}
@@ -61,7 +62,8 @@ func (g gpu) read(unixNS int64) model.GPUPoint {
 	return model.GPUPoint{
 		UnixNS: unixNS, BusyPercent: first(g.folder, "gpu_busy_percent"), UsedBytes: first(g.folder, "mem_info_vram_used"),
 		// The MI300 has no averaged power, and no sensor at the edge. Sensor 2 is at the hottest spot.
-		Microwatts: first(g.sensors, "power1_average", "power1_input"), MilliCelsius: first(g.sensors, "temp2_input", "temp1_input"),
+		Microwatts: first(g.sensors, "power1_average", "power1_input"), MilliCelsius: first(g.sensors, "temp2_input",
+			"temp1_input"),
 	}
 }
 
@@ -85,7 +87,8 @@ func (m *Monitor) addGPUs(pid int, bytes map[string]int64) {
 }
 
 func addressesByID(root string) map[string]string {
-	addresses, nodes := map[string]string{}, root+kfdFolder+"/topology/nodes/"
+	addresses := map[string]string{}
+	nodes := root + kfdFolder + "/topology/nodes/"
 	for _, node := range list(nodes) {
 		minor := valueAfter(ReadFile(nodes+node+"/properties"), "drm_render_minor")
 		if device, err := filepath.EvalSymlinks(fmt.Sprintf("%s%s/renderD%d/device", root, drmFolder, minor)); err == nil {

@@ -39,17 +39,22 @@ type tally struct {
 
 // Look reads the tree of processes. It reports false, and changes nothing, if the first has ended.
 func (m *Monitor) Look(pid int) bool {
-	if m.looks++; m.threads == nil {
+	m.looks++
+	if m.threads == nil {
 		m.threads = map[int]*threadTimes{}
 	}
 	sum := tally{gpuBytes: map[string]int64{}}
-	if m.addProcess(pid, &sum); sum.ResidentBytes == 0 {
+	m.addProcess(pid, &sum)
+	if sum.ResidentBytes == 0 {
 		return false
 	}
 	maps.DeleteFunc(m.threads, func(_ int, t *threadTimes) bool { return t.look != m.looks })
 	p := &m.Point
-	p.UnixNS, p.CPUNS, p.ResidentBytes = time.Now().UnixNano(), max(p.CPUNS, sum.CPUNS), sum.ResidentBytes
-	p.ReadBytes, p.WrittenBytes = max(p.ReadBytes, sum.ReadBytes), max(p.WrittenBytes, sum.WrittenBytes)
+	p.UnixNS = time.Now().UnixNano()
+	p.CPUNS = max(p.CPUNS, sum.CPUNS)
+	p.ResidentBytes = sum.ResidentBytes
+	p.ReadBytes = max(p.ReadBytes, sum.ReadBytes)
+	p.WrittenBytes = max(p.WrittenBytes, sum.WrittenBytes)
 	p.GPUs = slices.SortedFunc(maps.Keys(sum.gpuBytes), func(a, b string) int {
 		return cmp.Or(cmp.Compare(sum.gpuBytes[b], sum.gpuBytes[a]), cmp.Compare(a, b))
 	})
@@ -67,10 +72,12 @@ func (m *Monitor) addProcess(pid int, sum *tally) {
 	for i := range 4 {
 		sum.CPUNS += s.number(userTimeField+i) * int64(clockTick)
 	}
-	status, traffic := readProc(pid, "status"), TrafficOf(pid)
+	status := readProc(pid, "status")
+	traffic := TrafficOf(pid)
 	m.PeakBytes = max(m.PeakBytes, valueAfter(status, "\nVmHWM:")<<10)
 	sum.ResidentBytes += valueAfter(status, "\nVmRSS:") << 10
-	sum.ReadBytes, sum.WrittenBytes = sum.ReadBytes+traffic.Read, sum.WrittenBytes+traffic.Written
+	sum.ReadBytes += traffic.Read
+	sum.WrittenBytes += traffic.Written
 	m.addGPUs(pid, sum.gpuBytes)
 	for _, tid := range Threads(pid) {
 		for _, child := range m.readThread(pid, tid) {
@@ -85,10 +92,14 @@ func (m *Monitor) readThread(pid, tid int) []int {
 	if t.look == m.looks {
 		return nil // it got another parent meanwhile
 	}
-	m.threads[tid], t.look, t.ranNS = t, m.looks, 0
+	m.threads[tid] = t
+	t.look = m.looks
+	t.ranNS = 0
 	if times := numbersIn(strings.Fields(string(readProc(pid, fmt.Sprintf("task/%d/schedstat", tid))))); len(times) >= 2 {
 		m.Point.RunQueueNS += max(0, int64(times[1])-t.queueNS)
-		t.ranNS, t.cpuNS, t.queueNS = int64(times[0])-t.cpuNS, int64(times[0]), int64(times[1])
+		t.ranNS = int64(times[0]) - t.cpuNS
+		t.cpuNS = int64(times[0])
+		t.queueNS = int64(times[1])
 	}
 	// A thread that ends leaves its children to the first.
 	if t.ranNS != 0 || tid == pid {

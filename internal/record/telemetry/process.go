@@ -33,7 +33,8 @@ func readProc(pid int, name string) []byte {
 
 func parseStat(text []byte) (stat, bool) {
 	// The name may hold spaces and parentheses.
-	open, end := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
+	open := bytes.IndexByte(text, '(')
+	end := bytes.LastIndexByte(text, ')')
 	if open < 0 || end < open {
 		return stat{}, false
 	}
@@ -62,7 +63,8 @@ func Ancestors(first int) []launch.Ancestor {
 		if env := readProc(pid, "environ"); len(env) > 0 {
 			ancestor.Env = launch.ParseEnv(strings.Split(string(env), "\x00"))
 		}
-		ancestors, pid = append(ancestors, ancestor), int(s.number(parentField))
+		ancestors = append(ancestors, ancestor)
+		pid = int(s.number(parentField))
 	}
 	return ancestors
 }
@@ -79,7 +81,10 @@ func ThreadState(pid, tid int) (_ State, exists bool) {
 	if !ok {
 		return State{}, false
 	}
-	return State{time.Duration(s.number(userTimeField)+s.number(userTimeField+1)) * clockTick, s.fields[0] == "Z" || s.fields[0] == "X"}, true
+	return State{
+		time.Duration(s.number(userTimeField)+s.number(userTimeField+1)) * clockTick,
+		s.fields[0] == "Z" || s.fields[0] == "X",
+	}, true
 }
 
 // IsStopped reports whether a signal has stopped a process.
@@ -124,12 +129,15 @@ func TrafficOf(pid int) Traffic {
 	return Traffic{valueAfter(text, "rchar:"), valueAfter(text, "\nwchar:")}
 }
 
-// TrafficDuring returns what a step adds to this process's traffic. If the step waits for a child, that is all of the child's.
+// TrafficDuring returns what a step adds to this process's traffic. If the step waits for a child, that is all of the
+// child's.
 func TrafficDuring(step func()) Traffic {
 	before := readProc(os.Getpid(), "io")
 	step()
 	after := TrafficOf(os.Getpid())
-	return Traffic{max(0, after.Read-valueAfter(before, "rchar:")-int64(len(before))), after.Written - valueAfter(before, "\nwchar:")}
+	return Traffic{
+		max(0, after.Read-valueAfter(before, "rchar:")-int64(len(before))), after.Written - valueAfter(before, "\nwchar:"),
+	}
 }
 
 // PeakBytes returns the most resident memory that a process has had, or 0 if it has ended.

@@ -21,15 +21,20 @@ func write(t *testing.T, root string, files map[string]string) {
 func TestMemoryLimitIsTheTightest(t *testing.T) {
 	for want, files := range map[int64]map[string]string{
 		8 << 20: {"proc/self/cgroup": "0::/\n"},
-		5000:    {"proc/self/cgroup": "0::/job/step\n", "sys/fs/cgroup/job/memory.max": "5000\n", "sys/fs/cgroup/job/step/memory.max": "max\n"},
+		5000: {
+			"proc/self/cgroup": "0::/job/step\n", "sys/fs/cgroup/job/memory.max": "5000\n",
+			"sys/fs/cgroup/job/step/memory.max": "max\n",
+		},
 		7000: {
 			"proc/self/cgroup": "5:cpu,cpuacct:/\n4:memory:/job\n0::/\n",
-			"sys/fs/cgroup/memory/job/memory.limit_in_bytes": "7000\n", "sys/fs/cgroup/memory/memory.limit_in_bytes": "9223372036854771712\n",
+			"sys/fs/cgroup/memory/job/memory.limit_in_bytes": "7000\n",
+			"sys/fs/cgroup/memory/memory.limit_in_bytes":     "9223372036854771712\n",
 		},
 	} {
 		root := t.TempDir()
 		files["proc/meminfo"] = "MemTotal:       8192 kB\n"
-		if write(t, root, files); memoryLimit(root) != want {
+		write(t, root, files)
+		if memoryLimit(root) != want {
 			t.Errorf("got %d, want %d", memoryLimit(root), want)
 		}
 	}
@@ -37,9 +42,13 @@ func TestMemoryLimitIsTheTightest(t *testing.T) {
 
 func TestIdleCPUsAreThoseOfTheInterval(t *testing.T) {
 	root := t.TempDir()
-	write(t, root, map[string]string{"proc/stat": "cpu  0 0 0 0 0 0 0 0 0 0\ncpu0 0 0 0 9000 0 0 0 0 0 0\ncpu7 9000 0 0 0 0 0 0 0 0 0\n"})
+	write(t, root, map[string]string{
+		"proc/stat": "cpu  0 0 0 0 0 0 0 0 0 0\ncpu0 0 0 0 9000 0 0 0 0 0 0\ncpu7 9000 0 0 0 0 0 0 0 0 0\n",
+	})
 	node := OpenNode(root)
-	write(t, root, map[string]string{"proc/stat": "cpu  0 0 0 99 0 0 0 0 0 0\ncpu0 50 0 0 9050 0 0 0 0 0 0\ncpu7 9005 0 0 90 5 0 0 0 0 0\nintr 5\n"})
+	write(t, root, map[string]string{
+		"proc/stat": "cpu  0 0 0 99 0 0 0 0 0 0\ncpu0 50 0 0 9050 0 0 0 0 0 0\ncpu7 9005 0 0 90 5 0 0 0 0 0\nintr 5\n",
+	})
 	if cpus, _ := node.Look(); !slices.Equal(cpus.Idle, []int{7}) {
 		t.Errorf("got %v, want CPU 7", cpus.Idle)
 	}

@@ -55,7 +55,8 @@ type Batch struct {
 
 // Measure returns the batch of whole events at the start of data, and when its last one ended.
 func Measure(thread int, base uint64, data []byte) (batch Batch, end uint64) {
-	batch, end = Batch{Thread: thread, Base: base}, base
+	batch = Batch{Thread: thread, Base: base}
+	end = base
 	var event Event
 	size := 0
 	for {
@@ -64,7 +65,8 @@ func Measure(thread int, base uint64, data []byte) (batch Batch, end uint64) {
 			batch.Data = data[:size]
 			return batch, end
 		}
-		size, end = size+n, event.End(end)
+		size += n
+		end = event.End(end)
 		if event.Flags&IsPart == 0 {
 			batch.Count++
 		}
@@ -79,7 +81,8 @@ func (b Batch) Each(visit func(*Event)) bool {
 		if n == 0 {
 			return false
 		}
-		data, end = data[n:], event.End(end)
+		data = data[n:]
+		end = event.End(end)
 		visit(&event)
 	}
 	return true
@@ -92,7 +95,8 @@ func decode(data []byte, previousEnd uint64, event *Event) int {
 	}
 	// values holds name, gap and duration, then the optional fields in the order of their flags.
 	var values [8]uint64
-	at, wanted := 1, data[0]&optionalFields<<3|0b111
+	at := 1
+	wanted := data[0]&optionalFields<<3 | 0b111
 	if data[0]&IsPart != 0 {
 		wanted &^= 0b100
 	}
@@ -111,9 +115,15 @@ func decode(data []byte, previousEnd uint64, event *Event) int {
 		}
 		values[bits.TrailingZeros8(wanted)&7] = value
 	}
-	event.Flags, event.Name, event.Duration = data[0], values[0], values[2]
+	event.Flags = data[0]
+	event.Name = values[0]
+	event.Duration = values[2]
 	event.Start = previousEnd + (values[1]>>1 ^ -(values[1] & 1))
-	event.Bytes, event.Comm, event.Sequence, event.Peer, event.Tag = values[3], values[4], values[5], values[6], values[7]
+	event.Bytes = values[3]
+	event.Comm = values[4]
+	event.Sequence = values[5]
+	event.Peer = values[6]
+	event.Tag = values[7]
 	return at
 }
 

@@ -9,7 +9,8 @@ import (
 
 var anyEvent = rapid.Custom(func(t *rapid.T) Event {
 	event := Event{Flags: rapid.ByteMax(2*IsPart-1).Draw(t, "flags"), Name: rapid.Uint64Max(1000).Draw(t, "name")}
-	event.Start, event.Duration = rapid.Uint64().Draw(t, "start"), rapid.Uint64().Draw(t, "duration")
+	event.Start = rapid.Uint64().Draw(t, "start")
+	event.Duration = rapid.Uint64().Draw(t, "duration")
 	if event.Flags&IsPart != 0 {
 		event.Duration = 0
 	}
@@ -23,11 +24,14 @@ var anyEvent = rapid.Custom(func(t *rapid.T) Event {
 
 func TestDataCutAnywhereYieldsItsWholeEvents(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		events, base := rapid.SliceOf(anyEvent).Draw(t, "events"), rapid.Uint64().Draw(t, "base")
+		events := rapid.SliceOf(anyEvent).Draw(t, "events")
+		base := rapid.Uint64().Draw(t, "base")
 		var data, got = []byte(nil), []Event(nil)
-		end, calls := base, 0
+		end := base
+		calls := 0
 		for _, event := range events {
-			data, end = Append(data, end, event), event.End(end)
+			data = Append(data, end, event)
+			end = event.End(end)
 			if event.Flags&IsPart == 0 {
 				calls++
 			}

@@ -38,10 +38,14 @@ func newTimeline(writer *rundir.Writer) *timeline {
 }
 
 func (t *timeline) add(e eventcode.Event) {
-	t.batch.Data, t.end = eventcode.Append(t.batch.Data, t.end, e), e.End(t.end)
+	t.batch.Data = eventcode.Append(t.batch.Data, t.end, e)
+	t.end = e.End(t.end)
 	if e.Flags&eventcode.IsPart == 0 {
 		total := &t.totals[e.Name]
-		total.Name, total.Calls, total.Ticks, total.Bytes = model.CallID(e.Name), total.Calls+1, total.Ticks+e.Duration, total.Bytes+e.Bytes
+		total.Name = model.CallID(e.Name)
+		total.Calls++
+		total.Ticks += e.Duration
+		total.Bytes += e.Bytes
 		t.batch.Count++
 	}
 	if len(t.batch.Data) > 64<<10 {
@@ -71,8 +75,9 @@ func (j Job) addStep(t *timeline, rank, step int, start, next int64) {
 		now = j.addExchange(t, rank, step, start)
 	}
 	t.add(eventcode.Event{
-		Name: allreduce, Flags: eventcode.HasBytes | eventcode.HasComm | eventcode.HasSequence, Bytes: 8, Comm: world, Sequence: uint64(step),
-		Start: uint64(now), Duration: uint64(next - Jitter(rank, -step, LatencyNS) - now),
+		Name: allreduce, Flags: eventcode.HasBytes | eventcode.HasComm | eventcode.HasSequence, Bytes: 8, Comm: world,
+		Sequence: uint64(step),
+		Start:    uint64(now), Duration: uint64(next - Jitter(rank, -step, LatencyNS) - now),
 	})
 }
 
@@ -80,15 +85,23 @@ func (j Job) addStep(t *timeline, rank, step int, start, next int64) {
 func (j Job) addExchange(t *timeline, rank, step int, start int64) int64 {
 	const described = eventcode.HasComm | eventcode.HasPeer | eventcode.HasTag
 	work := j.WorkNS(rank, step)
-	now, longest := uint64(start+work), work
+	now := uint64(start + work)
+	longest := work
 	var parts [8]eventcode.Event
 	for side, peer := range j.neighbours(rank) {
 		// A message's tag is the side from which it arrives.
 		for i, e := range [2]eventcode.Event{{Name: irecv, Tag: uint64(side)}, {Name: isend, Tag: uint64(side ^ 1)}} {
-			e.Flags, e.Bytes, e.Comm, e.Peer, e.Start, e.Duration = described|eventcode.HasBytes, MessageBytes, world, uint64(peer), now, postNS
+			e.Flags = described | eventcode.HasBytes
+			e.Bytes = MessageBytes
+			e.Comm = world
+			e.Peer = uint64(peer)
+			e.Start = now
+			e.Duration = postNS
 			t.add(e)
 			kind := [2]model.PartKind{model.Received, model.Delivered}[i]
-			parts[2*side+i] = eventcode.Event{Name: uint64(kind), Flags: described | eventcode.IsPart, Comm: world, Peer: e.Peer, Tag: e.Tag, Start: now}
+			parts[2*side+i] = eventcode.Event{
+				Name: uint64(kind), Flags: described | eventcode.IsPart, Comm: world, Peer: e.Peer, Tag: e.Tag, Start: now,
+			}
 			now += postNS
 		}
 		longest = max(longest, j.WorkNS(peer, step))

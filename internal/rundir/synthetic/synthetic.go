@@ -59,7 +59,9 @@ func Jitter(rank, step int, limit int64) int64 {
 
 // Write makes dir the job's run folder.
 func (j Job) Write(dir string) error {
-	manifest := rundir.Manifest{Key: key, Command: []string{"srun", "-n", fmt.Sprint(j.Ranks), program}, Launcher: "srun", StartUnixNS: StartUnixNS}
+	manifest := rundir.Manifest{
+		Key: key, Command: []string{"srun", "-n", fmt.Sprint(j.Ranks), program}, Launcher: "srun", StartUnixNS: StartUnixNS,
+	}
 	if !rundir.IsFree(dir) {
 		return fmt.Errorf("%s: %w", dir, rundir.ErrUsed)
 	}
@@ -95,7 +97,10 @@ func (j Job) writeRank(dir string, rank int, starts []int64) (err error) {
 		Key: key, Rank: rank, LocalRank: rank % j.RanksPerHost, Size: j.Ranks, Launcher: "srun",
 		Host: fmt.Sprint("n", host), Machine: fmt.Sprint("n", host), Command: []string{program},
 	}
-	w, err := rundir.Create(dir, header, math.MaxInt64, func(id model.CallID) rundir.Name { return names[id] }, func(loss string) { err = errors.New(loss) })
+	w, err := rundir.Create(dir, header, math.MaxInt64, func(id model.CallID) rundir.Name { return names[id] },
+		func(loss string) {
+			err = errors.New(loss)
+		})
 	if err != nil {
 		return err
 	}
@@ -105,12 +110,17 @@ func (j Job) writeRank(dir string, rank int, starts []int64) (err error) {
 		j.addStep(t, rank, step, starts[step], starts[step+1])
 	}
 	t.flush()
-	clock, ticks := j.Clocks[host], starts[j.Steps]
+	clock := j.Clocks[host]
+	ticks := starts[j.Steps]
 	elapsed := ticks + int64(float64(ticks)*clock.DriftPPM/1e6)
 	end := StartUnixNS + clock.OffsetNS + elapsed
-	facts := rundir.Facts{Probed: true, World: &model.World{Rank: rank, Size: j.Ranks, Library: "MPICH"}, Exit: &model.Exit{UnixNS: end}}
+	facts := rundir.Facts{
+		Probed: true, World: &model.World{Rank: rank, Size: j.Ranks, Library: "MPICH"}, Exit: &model.Exit{UnixNS: end},
+	}
 	w.Close(facts, rundir.State{
-		Anchor: rundir.Anchor{Ticks: uint64(ticks), UnixNS: uint64(end), ElapsedTicks: uint64(ticks), ElapsedNS: uint64(elapsed)},
+		Anchor: rundir.Anchor{
+			Ticks: uint64(ticks), UnixNS: uint64(end), ElapsedTicks: uint64(ticks), ElapsedNS: uint64(elapsed),
+		},
 		Totals: t.usedTotals(),
 	})
 	return err

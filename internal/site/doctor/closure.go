@@ -54,7 +54,8 @@ func (c *checkup) describe(label string, process *loader.Process, opened ...*loa
 			listed[key] = true
 			library := Library{Target: label, Needed: link.Name, NeededBy: c.shown(asker.Path)}
 			if link.Object != nil {
-				library.Path, library.FoundBy = new(c.shown(link.Object.Path)), new(string(link.Rule))
+				library.Path = new(c.shown(link.Object.Path))
+				library.FoundBy = new(string(link.Rule))
 			}
 			c.result.Libraries = append(c.result.Libraries, library)
 		}
@@ -81,7 +82,8 @@ func (c *checkup) branches(links []*loader.Link, asker *loader.Object) []Branch 
 		case link.Err != nil:
 			branch.Reason = fmt.Sprintf("%s: %v", link.Path, link.Err)
 		case link.Object != nil:
-			if branch.Path = c.shown(link.Object.Path); link.Object.Via == link {
+			branch.Path = c.shown(link.Object.Path)
+			if link.Object.Via == link {
 				branch.Branches = c.branches(link.Object.Links, link.Object)
 			}
 		}

@@ -33,8 +33,9 @@ func (c *checkup) checkDeviceFiles() {
 	}
 	f := finding.Finding{
 		ID: finding.GPUAccess, Severity: finding.Error,
-		Summary:  fmt.Sprintf("the driver has GPUs, but %s is missing, as in a container that was not given it", device),
-		Fix:      "Pass the devices in: `--bind /dev/kfd,/dev/dri` for Apptainer, `--device /dev/kfd --device /dev/dri` for Docker or Podman.",
+		Summary: fmt.Sprintf("the driver has GPUs, but %s is missing, as in a container that was not given it", device),
+		Fix: "Pass the devices in: `--bind /dev/kfd,/dev/dri` for Apptainer, " +
+			"`--device /dev/kfd --device /dev/dri` for Docker or Podman.",
 		Evidence: []string{fmt.Sprintf("%s lists %d", rocm.Topology, len(c.gpus))},
 	}
 	if info := c.host.Stat(device); info != nil {
@@ -43,8 +44,11 @@ func (c *checkup) checkDeviceFiles() {
 			group = named.Name
 		}
 		f.Summary = fmt.Sprintf("you may not open %s, so no GPU can be used", device)
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s has mode %04o and belongs to group %s", device, info.Mode().Perm(), group))
-		f.Fix = fmt.Sprintf("In a job, ask for GPUs (--gpus). Otherwise only an administrator can help: `usermod -aG %s YOU` (usually render), and log in again.", group)
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s has mode %04o and belongs to group %s", device, info.Mode().Perm(),
+			group))
+		f.Fix = fmt.Sprintf(
+			"In a job, ask for GPUs (--gpus). Otherwise only an administrator can help: "+
+				"`usermod -aG %s YOU` (usually render), and log in again.", group)
 	}
 	c.add(f)
 }
@@ -68,13 +72,15 @@ func (c *checkup) checkDeviceMasks() {
 			settings = append(settings, name+"="+value)
 		}
 	}
-	count, stacked := len(c.gpus), false
+	count := len(c.gpus)
+	stacked := false
 	for _, setting := range settings {
 		name, mask, _ := strings.Cut(setting, "=")
 		f := finding.Finding{ID: finding.DeviceMasks, Severity: finding.Error, Evidence: settings}
 		switch index, selectsNothing := beyond(mask, count); {
 		case selectsNothing && stacked:
-			f.Summary = fmt.Sprintf("the masks stack: %s leaves %d, renumbered from 0, so index %d of %s selects nothing", settings[0], count, index, name)
+			f.Summary = fmt.Sprintf("the masks stack: %s leaves %d, renumbered from 0, so index %d of %s selects nothing",
+				settings[0], count, index, name)
 			f.Fix = fmt.Sprintf("Set only one of them: `unset %s`.", name)
 			c.add(f)
 			return
@@ -84,10 +90,12 @@ func (c *checkup) checkDeviceMasks() {
 			c.add(f)
 			return
 		case name == rocrMask:
-			count, stacked = strings.Count(mask, ",")+1, true
+			count = strings.Count(mask, ",") + 1
+			stacked = true
 		}
 	}
-	if hip, cuda := c.Getenv("HIP_VISIBLE_DEVICES"), c.Getenv("CUDA_VISIBLE_DEVICES"); hip != "" && cuda != "" && hip != cuda {
+	if hip, cuda := c.Getenv("HIP_VISIBLE_DEVICES"), c.Getenv("CUDA_VISIBLE_DEVICES"); hip != "" && cuda != "" &&
+		hip != cuda {
 		c.add(finding.Finding{
 			ID: finding.DeviceMasks, Severity: finding.Warning, Evidence: settings,
 			Summary: "HIP_VISIBLE_DEVICES and CUDA_VISIBLE_DEVICES differ, and HIP and frameworks do not agree on which counts",
@@ -124,10 +132,13 @@ func (c *checkup) checkOverride() {
 		if real == posed {
 			continue
 		}
-		f.Severity, f.Summary = finding.Error, fmt.Sprintf("a stale %s makes a %s pose as %s, so it is given code that it cannot run", setting, real, posed)
+		f.Severity = finding.Error
+		f.Summary = fmt.Sprintf("a stale %s makes a %s pose as %s, so it is given code that it cannot run", setting, real,
+			posed)
 		// Radeons of one generation share their instructions; Instincts do not.
 		if !strings.HasPrefix(real, "gfx9") && real[:len(real)-1] == posed[:len(posed)-1] {
-			f.Severity, f.Summary = finding.Info, fmt.Sprintf("%s makes a %s pose as its relative %s, which usually works", setting, real, posed)
+			f.Severity = finding.Info
+			f.Summary = fmt.Sprintf("%s makes a %s pose as its relative %s, which usually works", setting, real, posed)
 			f.Fix = "If kernels fault, " + f.Fix
 		}
 		c.add(f)

@@ -80,10 +80,12 @@ func (c *checkup) report(cause, file string, describe func() finding.Finding) {
 	p := c.problems[cause]
 	if p == nil {
 		p = &problem{Finding: describe(), seen: map[string]bool{"": true}}
-		c.problems[cause], c.order = p, append(c.order, p)
+		c.problems[cause] = p
+		c.order = append(c.order, p)
 	}
 	if !p.seen[file] {
-		p.files, p.seen[file] = append(p.files, file), true
+		p.files = append(p.files, file)
+		p.seen[file] = true
 	}
 }
 
@@ -102,7 +104,8 @@ func (c *checkup) findings() []finding.Finding {
 	var all []finding.Finding
 	for _, p := range c.order {
 		if len(p.files) > 1 {
-			p.Evidence = slices.Insert(p.Evidence, 0, fmt.Sprintf("it affects %d files: %s", len(p.files), words.List(p.files, 4)))
+			p.Evidence = slices.Insert(p.Evidence, 0, fmt.Sprintf("it affects %d files: %s", len(p.files),
+				words.List(p.files, 4)))
 		}
 		all = append(all, p.Finding)
 	}
@@ -160,7 +163,8 @@ func newCheckup(options Options) (*checkup, error) {
 		}
 		c.Root = strings.TrimSuffix(c.host.Real(options.Root), "/")
 		// An image has no devices of its own, unless they are mounted in it.
-		if c.system = loader.NewSystem(c.Root, options.Getenv); c.system.IsDir(rocm.Topology) {
+		c.system = loader.NewSystem(c.Root, options.Getenv)
+		if c.system.IsDir(rocm.Topology) {
 			c.host = c.system
 		}
 	}

@@ -49,7 +49,8 @@ func (c *checkup) chooseDevices() error {
 		}
 		device, ok := rocm.ParseTarget(name)
 		if !ok {
-			return fmt.Errorf("--gpu %s is not a GPU's name; write it as rocminfo does, such as gfx90a or gfx942:sramecc+:xnack-", name)
+			return fmt.Errorf(
+				"--gpu %s is not a GPU's name; write it as rocminfo does, such as gfx90a or gfx942:sramecc+:xnack-", name)
 		}
 		if device.XNACK == 0 && strings.HasPrefix(device.Processor, "gfx9") {
 			device.XNACK = '-'
@@ -110,9 +111,15 @@ func (c *checkup) archMismatch(o *loader.Object, device rocm.Target, lacking [][
 	built := slices.Compact(slices.Sorted(slices.Values(slices.Concat(lacking...))))
 	f := finding.Finding{
 		ID: finding.GPUArchMismatch, Severity: finding.Error,
-		Summary:  fmt.Sprintf("%s has no GPU code for %s; it was built for %s", c.shown(o.Path), device, words.List(built, 12)),
-		Evidence: []string{fmt.Sprintf("%d of the %s in %s lack it, which ends in hipErrorNoBinaryForGpu", len(lacking), words.Count(total, "bundle"), fatbinSection)},
-		Fix: fmt.Sprintf("Rebuild with --offload-arch=%s (CMake: -DCMAKE_HIP_ARCHITECTURES=%[1]s; PyTorch: PYTORCH_ROCM_ARCH=%[1]s), or use a build that has it.",
+		Summary: fmt.Sprintf("%s has no GPU code for %s; it was built for %s", c.shown(o.Path), device,
+			words.List(built, 12)),
+		Evidence: []string{
+			fmt.Sprintf("%d of the %s in %s lack it, which ends in hipErrorNoBinaryForGpu", len(lacking),
+				words.Count(total, "bundle"), fatbinSection),
+		},
+		Fix: fmt.Sprintf(
+			"Rebuild with --offload-arch=%s (CMake: -DCMAKE_HIP_ARCHITECTURES=%[1]s; "+
+				"PyTorch: PYTORCH_ROCM_ARCH=%[1]s), or use a build that has it.",
 			device.Processor),
 	}
 	// AMD builds some kernels, and two libraries altogether, for certain GPUs only.
@@ -122,7 +129,8 @@ func (c *checkup) archMismatch(o *loader.Object, device rocm.Target, lacking [][
 		f.Severity = finding.Warning
 	}
 	if inPart {
-		f.Summary = fmt.Sprintf("part of %s has no GPU code for %s; it was built for %s", c.shown(o.Path), device, words.List(built, 12))
+		f.Summary = fmt.Sprintf("part of %s has no GPU code for %s; it was built for %s", c.shown(o.Path), device,
+			words.List(built, 12))
 	}
 	flipped := device
 	flipped.XNACK = map[byte]byte{'+': '-', '-': '+'}[device.XNACK]

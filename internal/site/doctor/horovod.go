@@ -61,29 +61,48 @@ func (t toolchain) obstacles(horovod rocm.Version) (found []obstacle) {
 		}
 	}
 	wheel := "`" + rocm.TorchCommand(t.rocm.Version) + "`"
-	isROCmTorch, hasROCm := t.torch.HIP.IsKnown(), t.rocm.Root != ""
+	isROCmTorch := t.torch.HIP.IsKnown()
+	hasROCm := t.rocm.Root != ""
 	add(t.torch.Name == "", obstacle{willFail, "this Python has no torch, which must be installed first", wheel, false})
-	add(t.torch.Name != "" && !isROCmTorch, obstacle{willFail, "torch " + t.torch.Name + " is not a ROCm build", wheel, false})
+	add(t.torch.Name != "" && !isROCmTorch, obstacle{
+		willFail, "torch " + t.torch.Name + " is not a ROCm build", wheel, false,
+	})
 	add(t.torch.Version.Before(1, 5, 0), obstacle{willFail, "Horovod needs torch 1.5 or later", wheel, false})
 	add(!hasROCm, obstacle{willFail, "no ROCm is in view", "load its module, or name it with --rocm", false})
 	add(t.compiler == "", obstacle{willFail, "there is no C++ compiler", "load a gcc module", false})
 	add(horovod.Before(0, 26, 0), obstacle{
-		willFail, "up to 0.25 Horovod hipifies the wrong PyTorch files, and CMake then cannot find ready_event_hip.cc; 0.26.0 has the fix", "", true,
+		willFail, "up to 0.25 Horovod hipifies the wrong PyTorch files, and CMake then cannot find ready_event_hip.cc; " +
+			"0.26.0 has the fix", "", true,
 	})
-	add(t.torch.Version.AtLeast(2, 1, 0), obstacle{willFail, "torch 2.1 and later need C++17, which no release of Horovod uses", "", true})
+	add(t.torch.Version.AtLeast(2, 1, 0), obstacle{
+		willFail, "torch 2.1 and later need C++17, which no release of Horovod uses", "", true,
+	})
 	add(t.gcc.AtLeast(13, 0, 0), obstacle{willFail, "no release of Horovod compiles with GCC 13 or later", "", true})
-	add(horovod.AtLeast(0, 26, 0) && horovod.Compare(lastHorovod) < 0, obstacle{unverified, "0.27.0, 0.28.0 and 0.28.1 each fixed the ROCm build", "", true})
-	mismatch := fmt.Sprintf("torch is built for ROCm %s, and the site has %s", t.torch.ROCm.Short(), t.rocm.Version.Short())
+	add(horovod.AtLeast(0, 26, 0) && horovod.Compare(lastHorovod) < 0,
+		obstacle{unverified, "0.27.0, 0.28.0 and 0.28.1 each fixed the ROCm build", "", true})
+	mismatch := fmt.Sprintf("torch is built for ROCm %s, and the site has %s", t.torch.ROCm.Short(),
+		t.rocm.Version.Short())
 	bothKnown := t.torch.ROCm.IsKnown() && t.rocm.Version.IsKnown()
 	add(bothKnown && t.torch.ROCm.Major != t.rocm.Version.Major, obstacle{willFail, mismatch, wheel, false})
-	add(bothKnown && t.torch.ROCm.Major == t.rocm.Version.Major && t.torch.ROCm.Minor != t.rocm.Version.Minor, obstacle{unverified, mismatch, wheel, false})
+	add(bothKnown && t.torch.ROCm.Major == t.rocm.Version.Major && t.torch.ROCm.Minor != t.rocm.Version.Minor,
+		obstacle{unverified, mismatch, wheel, false})
 	add(t.rocm.Version.AtLeast(6, 0, 0), obstacle{
-		unverified, "Horovod expects the hip folder and the __HIP_PLATFORM_HCC__ macro that ROCm 6 dropped, and the command's way around that is untested", "", false,
+		unverified,
+		"Horovod expects the hip folder and the __HIP_PLATFORM_HCC__ macro that ROCm 6 dropped, " +
+			"and the command's way around that is untested", "", false,
 	})
-	add(hasROCm && !t.rocm.Version.IsKnown(), obstacle{unverified, "the version of the ROCm in " + t.rocm.Root + " is unknown", "", false})
-	add(hasROCm && !t.hasRCCL, obstacle{unverified, "rccl.h is not in " + t.rocm.Root, "ask the site for RCCL's development package", false})
-	add(t.mpicxx == "", obstacle{unverified, "there is no mpicxx, so only the Gloo controller would be built", "load an MPI module", false})
-	add(!t.cmake.AtLeast(3, 13, 0), obstacle{unverified, "there is no CMake 3.13 or later", "`pip install 'cmake<4'`", false})
+	add(hasROCm && !t.rocm.Version.IsKnown(), obstacle{
+		unverified, "the version of the ROCm in " + t.rocm.Root + " is unknown", "", false,
+	})
+	add(hasROCm && !t.hasRCCL, obstacle{
+		unverified, "rccl.h is not in " + t.rocm.Root, "ask the site for RCCL's development package", false,
+	})
+	add(t.mpicxx == "", obstacle{
+		unverified, "there is no mpicxx, so only the Gloo controller would be built", "load an MPI module", false,
+	})
+	add(!t.cmake.AtLeast(3, 13, 0), obstacle{
+		unverified, "there is no CMake 3.13 or later", "`pip install 'cmake<4'`", false,
+	})
 	return found
 }
 
@@ -103,7 +122,9 @@ func (t toolchain) command() string {
 	settings := []string{"HOROVOD_GPU=ROCM", "HOROVOD_GPU_OPERATIONS=NCCL"}
 	if t.rocm.Version.AtLeast(6, 0, 0) {
 		// Horovod looks for FindHIP.cmake in HOROVOD_ROCM_HOME/hip/cmake.
-		setUp = fmt.Sprintf(`H=$(mktemp -d) && ln -s %s/* "$H" && rm -f "$H/hip" && mkdir "$H/hip" && ln -s %[1]s/lib %[1]s/lib/cmake/hip "$H/hip" && mv "$H/hip/hip" "$H/hip/cmake" && `, home)
+		setUp = fmt.Sprintf(
+			`H=$(mktemp -d) && ln -s %s/* "$H" && rm -f "$H/hip" && mkdir "$H/hip" && ln -s %[1]s/lib %[1]s/lib/cmake/hip `+
+				`"$H/hip" && mv "$H/hip/hip" "$H/hip/cmake" && `, home)
 		settings = append(settings, `HOROVOD_ROCM_HOME="$H"`, "ROCM_PATH="+home, "CXXFLAGS=-D__HIP_PLATFORM_AMD__")
 	} else {
 		settings = append(settings, "HOROVOD_ROCM_HOME="+home)
@@ -138,7 +159,10 @@ func (c *checkup) versionOf(path string) (firstLine string) {
 }
 
 func (c *checkup) findToolchain() toolchain {
-	t := toolchain{python: c.pythonInView(), rocm: c.siteInstall(), mpicxx: cmp.Or(c.lookPath("mpicxx"), c.lookPath("mpicc"), c.lookPath("CC"))}
+	t := toolchain{
+		python: c.pythonInView(), rocm: c.siteInstall(), mpicxx: cmp.Or(c.lookPath("mpicxx"), c.lookPath("mpicc"),
+			c.lookPath("CC")),
+	}
 	_, t.torch = c.torchOf(t.python)
 	for _, header := range []string{"include/rccl/rccl.h", "include/rccl.h", "rccl/include/rccl.h"} {
 		t.hasRCCL = t.hasRCCL || c.system.Stat(t.rocm.Root+"/"+header) != nil
@@ -159,7 +183,8 @@ func (c *checkup) checkHorovodBuild() error {
 	if match == nil {
 		return fmt.Errorf("--build %s is not known; write horovod, or a version such as horovod==0.24.2", c.Build)
 	}
-	version, t := cmp.Or(rocm.ParseVersion(match[1]), lastHorovod), c.findToolchain()
+	version := cmp.Or(rocm.ParseVersion(match[1]), lastHorovod)
+	t := c.findToolchain()
 	all := t.obstacles(version)
 	var remaining []obstacle
 	for _, o := range all {
@@ -168,9 +193,11 @@ func (c *checkup) checkHorovodBuild() error {
 		}
 	}
 	build := &Build{
-		Package: "horovod", Version: version.String(), Verdict: verdictOf(all), Command: t.command(), CommandVerdict: verdictOf(remaining),
+		Package: "horovod", Version: version.String(), Verdict: verdictOf(all), Command: t.command(),
+		CommandVerdict: verdictOf(remaining),
 		Found: []Item{
-			item("torch", t.torch.Name, t.python), item("ROCm", known(t.rocm.Version), t.rocm.Root), item("C++ compiler", known(t.gcc), t.compiler),
+			item("torch", t.torch.Name, t.python), item("ROCm", known(t.rocm.Version), t.rocm.Root),
+			item("C++ compiler", known(t.gcc), t.compiler),
 			item("CMake", known(t.cmake), c.lookPath("cmake")), item("MPI", "", t.mpicxx),
 		},
 	}
@@ -181,13 +208,17 @@ func (c *checkup) checkHorovodBuild() error {
 
 func horovodFinding(build *Build, obstacles []obstacle) finding.Finding {
 	f := finding.Finding{
-		ID: finding.HorovodBuild, Severity: map[string]finding.Severity{willWork: finding.Info, unverified: finding.Warning, willFail: finding.Error}[build.Verdict],
-		Summary: fmt.Sprintf("building Horovod %s %s", build.Version, strings.Replace(build.Verdict, unverified, "is "+unverified, 1)),
+		ID: finding.HorovodBuild, Severity: map[string]finding.Severity{
+			willWork: finding.Info, unverified: finding.Warning, willFail: finding.Error,
+		}[build.Verdict],
+		Summary: fmt.Sprintf("building Horovod %s %s", build.Version,
+			strings.Replace(build.Verdict, unverified, "is "+unverified, 1)),
 	}
 	var steps []string
 	reason := ""
 	for _, o := range obstacles {
-		if f.Evidence = append(f.Evidence, o.verdict+": "+o.cause); o.verdict == build.Verdict {
+		f.Evidence = append(f.Evidence, o.verdict+": "+o.cause)
+		if o.verdict == build.Verdict {
 			reason = cmp.Or(reason, o.cause)
 		}
 		if o.fix != "" {
@@ -195,7 +226,8 @@ func horovodFinding(build *Build, obstacles []obstacle) finding.Finding {
 		}
 	}
 	steps = slices.Compact(steps)
-	if f.Summary += ": " + cmp.Or(reason, "no known obstacle applies"); len(steps) > 0 {
+	f.Summary += ": " + cmp.Or(reason, "no known obstacle applies")
+	if len(steps) > 0 {
 		f.Fix = "First: " + strings.Join(steps, "; ") + ". "
 	}
 	f.Fix += fmt.Sprintf("Install with this command (as things stand: %s): `%s`", build.CommandVerdict, build.Command)

@@ -76,10 +76,13 @@ func (c *checkup) findInstalls() error {
 	for _, command := range []string{"hipcc", "rocminfo"} {
 		prefixes = append(prefixes, filepath.Dir(filepath.Dir(c.lookPath(command))))
 	}
-	prefixes = slices.Concat(prefixes, []string{c.Getenv("CONDA_PREFIX"), "/opt/rocm"}, c.system.List("/opt/rocm", "core-*"),
+	prefixes = slices.Concat(prefixes, []string{c.Getenv("CONDA_PREFIX"), "/opt/rocm"},
+		c.system.List("/opt/rocm", "core-*"),
 		c.system.List("/opt", "rocm-*"), c.system.List("/user-environment/env", "*"))
 	// A distribution's own comes last, even if its commands are on PATH.
-	for _, prefix := range append(slices.DeleteFunc(prefixes, func(p string) bool { return p == "/usr" || p == "/" }), "/usr") {
+	for _, prefix := range append(slices.DeleteFunc(prefixes, func(p string) bool {
+		return p == "/usr" || p == "/"
+	}), "/usr") {
 		// env.sh puts an installed tool's libraries on the search path, and some of them are ROCm's.
 		isTool := toolstore.IsOurs(prefix) && (c.ROCm == "" || prefix != c.inside(c.ROCm))
 		if prefix == "" || prefix == "." || isTool || !c.once("prefix "+c.system.Real(prefix)) {
@@ -135,7 +138,9 @@ func (c *checkup) takeInventory() *Inventory {
 	c.addInstalledProfilers(in)
 	for _, command := range []string{"mpirun", "mpiexec", "mpirun.openmpi", "mpirun.mpich", "srun"} {
 		if path := c.lookPath(command); path != "" && c.once("launcher "+c.system.Real(path)) {
-			name := map[string]string{"openmpi": "Open MPI", "hydra": "MPICH", "pals": "Cray PALS"}[launch.MPIFlavour(path+c.system.Real(path))]
+			name := map[string]string{
+				"openmpi": "Open MPI", "hydra": "MPICH", "pals": "Cray PALS",
+			}[launch.MPIFlavour(path+c.system.Real(path))]
 			in.MPIs = append(in.MPIs, item(cmp.Or(name, command), "", path))
 		}
 	}
@@ -157,14 +162,19 @@ func (c *checkup) addInstalledProfilers(in *Inventory) {
 	}
 	installs, err := toolstore.Find("", c.Getenv)
 	if err != nil && c.isSurvey() {
-		c.add(finding.Finding{ID: finding.DamagedInput, Severity: finding.Warning, Summary: err.Error(), Fix: "`rankprof install --list` says what to do."})
+		c.add(finding.Finding{
+			ID: finding.DamagedInput, Severity: finding.Warning, Summary: err.Error(),
+			Fix: "`rankprof install --list` says what to do.",
+		})
 	}
 	for _, install := range installs {
 		profiler, _ := rocm.ProfilerIn(install.Product)
 		if profiler == nil || len(install.Packages) == 0 {
 			continue
 		}
-		if n := slices.IndexFunc(profiler.Commands, func(command string) bool { return install.Commands[command] != "" }); n >= 0 {
+		if n := slices.IndexFunc(profiler.Commands, func(command string) bool {
+			return install.Commands[command] != ""
+		}); n >= 0 {
 			path := filepath.Join(install.Prefix, "bin", profiler.Commands[n])
 			if !slices.ContainsFunc(in.Profilers, func(listed Item) bool { return *listed.Path == path }) {
 				in.Profilers = append(in.Profilers, item(profiler.Commands[n], install.Version, path))
@@ -189,7 +199,8 @@ func (c *checkup) surveyTargets() []target {
 			continue
 		}
 		if file := c.openFound(path); file != nil && !seen[file] {
-			targets, seen[file] = append(targets, target{path: path, label: path, file: file}), true
+			targets = append(targets, target{path: path, label: path, file: file})
+			seen[file] = true
 		}
 	}
 	return targets

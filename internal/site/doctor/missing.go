@@ -20,7 +20,9 @@ func (c *checkup) checkStart(process *loader.Process) {
 		c.report("interpreter "+link.Name, process.Main.Path, func() finding.Finding {
 			return finding.Finding{
 				ID: finding.MissingLibrary, Severity: finding.Error,
-				Summary:  fmt.Sprintf("%s needs the loader %s, which is missing, so that the shell says \"No such file or directory\"", c.shown(process.Main.Path), link.Name),
+				Summary: fmt.Sprintf(
+					"%s needs the loader %s, which is missing, so that the shell says \"No such file or directory\"",
+					c.shown(process.Main.Path), link.Name),
 				Fix:      "Run it in the container or uenv for which it was built, or rebuild it here.",
 				Evidence: []string{"PT_INTERP is " + link.Name},
 			}
@@ -30,8 +32,9 @@ func (c *checkup) checkStart(process *loader.Process) {
 		if link.Object == nil {
 			c.add(finding.Finding{
 				ID: finding.MissingLibrary, Severity: finding.Warning,
-				Summary: fmt.Sprintf("the preloaded library %s cannot be loaded, and the loader goes on without it", link.Name),
-				Fix:     "Correct its path in LD_PRELOAD, or take it out.", Evidence: append([]string{"LD_PRELOAD=" + c.system.Preload}, link.PassedOver...),
+				Summary:  fmt.Sprintf("the preloaded library %s cannot be loaded, and the loader goes on without it", link.Name),
+				Fix:      "Correct its path in LD_PRELOAD, or take it out.",
+				Evidence: append([]string{"LD_PRELOAD=" + c.system.Preload}, link.PassedOver...),
 			})
 		}
 	}
@@ -43,7 +46,8 @@ func (c *checkup) checkLinks(process *loader.Process, o *loader.Object) {
 			continue
 		}
 		// What is harmless in one file must not hide the same lack in a program.
-		cause := fmt.Sprint("missing ", link.Name, " ", link.Path, " ", c.loadedByAnotherPackage(process, o, link) != "", c.needsNeighbour(process, o, link))
+		cause := fmt.Sprint("missing ", link.Name, " ", link.Path, " ", c.loadedByAnotherPackage(process, o, link) != "",
+			c.needsNeighbour(process, o, link))
 		c.report(cause, c.shown(o.Path), func() finding.Finding { return c.missingLibrary(process, o, link) })
 	}
 }
@@ -51,18 +55,22 @@ func (c *checkup) checkLinks(process *loader.Process, o *loader.Object) {
 // needsNeighbour recognises an unused library that lacks only one in its own folder, which its user may have loaded.
 func (c *checkup) needsNeighbour(process *loader.Process, o *loader.Object, link *loader.Link) bool {
 	folder := filepath.Dir(o.Path)
-	return link.Err == nil && slices.Contains(c.librariesIn(folder), filepath.Join(folder, link.Name)) && !process.Main.File.IsProgram() &&
-		(c.isSurvey() || c.isUnused(process.Main) && !rocm.IsLibrary(o.Path) && !isExtension(process.Main.Path, process.Main.File))
+	return link.Err == nil && slices.Contains(c.librariesIn(folder), filepath.Join(folder, link.Name)) &&
+		!process.Main.File.IsProgram() &&
+		(c.isSurvey() || c.isUnused(process.Main) && !rocm.IsLibrary(o.Path) &&
+			!isExtension(process.Main.Path, process.Main.File))
 }
 
-// loadedByAnotherPackage finds a library that a Python package expects another to have loaded, as PyTorch's extensions do.
+// loadedByAnotherPackage finds a library that a Python package expects another to have loaded, as PyTorch's extensions
+// do.
 func (c *checkup) loadedByAnotherPackage(process *loader.Process, o *loader.Object, link *loader.Link) string {
 	site := sitePackages(o.Path)
 	if site == "" || process.Main.File.IsProgram() {
 		return ""
 	}
 	for _, pkg := range c.system.List(site, "*") {
-		if path := filepath.Join(pkg, "lib", link.Name); !strings.HasPrefix(c.shown(o.Path), pkg+"/") && slices.Contains(c.librariesIn(pkg+"/lib"), path) {
+		if path := filepath.Join(pkg, "lib", link.Name); !strings.HasPrefix(c.shown(o.Path), pkg+"/") &&
+			slices.Contains(c.librariesIn(pkg+"/lib"), path) {
 			return path
 		}
 	}
@@ -70,7 +78,9 @@ func (c *checkup) loadedByAnotherPackage(process *loader.Process, o *loader.Obje
 }
 
 func (c *checkup) missingLibrary(process *loader.Process, o *loader.Object, link *loader.Link) finding.Finding {
-	asker, nearby, base := c.shown(o.Path), c.nearby(process, o), filepath.Base(link.Name)
+	asker := c.shown(o.Path)
+	nearby := c.nearby(process, o)
+	base := filepath.Base(link.Name)
 	f := finding.Finding{
 		ID: finding.MissingLibrary, Severity: finding.Error, Evidence: c.searchEvidence(process, o, link),
 		Summary: fmt.Sprintf("%s needs %s, which is nowhere on its search path", asker, link.Name),
@@ -82,13 +92,18 @@ func (c *checkup) missingLibrary(process *loader.Process, o *loader.Object, link
 		f.Summary = fmt.Sprintf("%s needs %s, and the loader stops at %s: %v", asker, link.Name, link.Path, link.Err)
 		f.Fix = "Install that file again, or take its folder off the search path."
 	case inWheel != "":
-		f.Severity, f.Summary = finding.Info, fmt.Sprintf("%s needs %s, which it gets only if another package has loaded %s first", asker, link.Name, inWheel)
+		f.Severity = finding.Info
+		f.Summary = fmt.Sprintf("%s needs %s, which it gets only if another package has loaded %s first", asker, link.Name,
+			inWheel)
 		f.Fix = "Import " + filepath.Base(filepath.Dir(filepath.Dir(inWheel))) + " first."
 	case strings.Contains(link.Name, "/"):
-		f.Summary = fmt.Sprintf("%s names %s by its full path, which does not exist, so no search path can help", asker, link.Name)
-		f.Fix = fmt.Sprintf("Relink it, or in your own copy run `%s`.", words.Command("patchelf", "--replace-needed", link.Name, base, asker))
+		f.Summary = fmt.Sprintf("%s names %s by its full path, which does not exist, so no search path can help", asker,
+			link.Name)
+		f.Fix = fmt.Sprintf("Relink it, or in your own copy run `%s`.", words.Command("patchelf", "--replace-needed",
+			link.Name, base, asker))
 	case exact != "" && (other == "" || !c.isInUse(other) || c.isInUse(exact)):
-		if f.Summary += ", but exists as " + exact; c.needsNeighbour(process, o, link) {
+		f.Summary += ", but exists as " + exact
+		if c.needsNeighbour(process, o, link) {
 			f.Severity = finding.Warning
 		}
 		f.Fix = "In the job, " + exportFirst(filepath.Dir(exact)) + "."
@@ -99,7 +114,8 @@ func (c *checkup) missingLibrary(process *loader.Process, o *loader.Object, link
 		}
 	case other != "":
 		f.Summary += "; only another version is here, " + other
-		f.Fix = fmt.Sprintf("Rebuild it here, or load the module that has %s. A link from one version's name to another's is not safe.", base)
+		f.Fix = fmt.Sprintf(
+			"Rebuild it here, or load the module that has %s. A link from one version's name to another's is not safe.", base)
 	default:
 		f.Fix = fmt.Sprintf("Load the module that it was built with, or add the folder of %s to LD_LIBRARY_PATH.", base)
 	}
@@ -119,7 +135,8 @@ func (c *checkup) explainMissingROCm(f *finding.Finding, o *loader.Object, name,
 	site := c.siteInstall()
 	if other == "" {
 		f.Fix = "Load the ROCm module, or add its lib folder to LD_LIBRARY_PATH."
-		if f.Summary += "; it comes with " + strings.Replace(builtFor, "another ", "", 1); site.Root != "" {
+		f.Summary += "; it comes with " + strings.Replace(builtFor, "another ", "", 1)
+		if site.Root != "" {
 			f.Fix = fmt.Sprintf("%s lacks it: load a ROCm that has it, or ask the site to add that package.", site)
 		}
 		return
@@ -133,9 +150,11 @@ func (c *checkup) explainMissingROCm(f *finding.Finding, o *loader.Object, name,
 	if site.Version.IsKnown() {
 		siteName = fmt.Sprintf("the site runs ROCm %s, which", site.Version.Short())
 	}
-	f.Summary = fmt.Sprintf("%s was built for %s: it needs %s, but %s has %s", c.shown(o.Path), builtFor, name, siteName, has)
+	f.Summary = fmt.Sprintf("%s was built for %s: it needs %s, but %s has %s", c.shown(o.Path), builtFor, name, siteName,
+		has)
 	f.Evidence = append([]string{fmt.Sprintf("%s belongs to %s", other, site)}, f.Evidence...)
-	f.Fix = fmt.Sprintf("Rebuild it against this ROCm, or load %s. A link from one version's name to another's is not safe.", builtFor)
+	f.Fix = fmt.Sprintf(
+		"Rebuild it against this ROCm, or load %s. A link from one version's name to another's is not safe.", builtFor)
 	if strings.HasPrefix(filepath.Base(o.Path), gtlStem) {
 		f.Fix = fmt.Sprintf("Cray's GPU transport library needs %s: load that, or a cray-mpich made for this ROCm; "+
 			"or relink without -lmpi_gtl_hsa and set MPICH_GPU_SUPPORT_ENABLED=0.", builtFor)
@@ -174,7 +193,8 @@ func (c *checkup) searchEvidence(process *loader.Process, o *loader.Object, link
 		evidence = append(evidence, "passed over: "+path)
 	}
 	if parent := o.Parent; parent != nil && parent.File.RunPath != nil {
-		evidence = append(evidence, fmt.Sprintf("the RUNPATH of %s serves only its own libraries, not theirs", filepath.Base(parent.Path)))
+		evidence = append(evidence, fmt.Sprintf("the RUNPATH of %s serves only its own libraries, not theirs",
+			filepath.Base(parent.Path)))
 	}
 	return evidence
 }

@@ -18,7 +18,8 @@ func (c *checkup) checkOneROCm(process *loader.Process) {
 			continue
 		}
 		for _, earlier := range members {
-			a, b := c.installOf(earlier.Path), c.installOf(o.Path)
+			a := c.installOf(earlier.Path)
+			b := c.installOf(o.Path)
 			twice := sameStem(earlier.Path)(o.Path)
 			if twice || a.Root != b.Root && a.Version.IsKnown() && b.Version.IsKnown() && a.Version != b.Version {
 				severity := finding.Warning
@@ -27,7 +28,9 @@ func (c *checkup) checkOneROCm(process *loader.Process) {
 				}
 				pair := []string{a.Version.String(), b.Version.String()}
 				slices.Sort(pair)
-				c.report(fmt.Sprint("mixed ", severity, pair), c.shown(process.Main.Path), func() finding.Finding { return c.mixedROCm(process, earlier, o, severity) })
+				c.report(fmt.Sprint("mixed ", severity, pair), c.shown(process.Main.Path), func() finding.Finding {
+					return c.mixedROCm(process, earlier, o, severity)
+				})
 				break
 			}
 		}
@@ -35,16 +38,22 @@ func (c *checkup) checkOneROCm(process *loader.Process) {
 	}
 }
 
-func (c *checkup) mixedROCm(process *loader.Process, first, second *loader.Object, severity finding.Severity) finding.Finding {
+func (c *checkup) mixedROCm(
+	process *loader.Process, first, second *loader.Object, severity finding.Severity,
+) finding.Finding {
 	f := finding.Finding{
 		ID: finding.MixedROCm, Severity: severity,
 		Summary: fmt.Sprintf("two ROCms in one process: %s loads %s of %s, and %s of %s", filepath.Base(process.Main.Path),
 			filepath.Base(first.Path), c.installOf(first.Path), filepath.Base(second.Path), c.installOf(second.Path)),
-		Fix: "Keep to one: unload the other's module, take it out of LD_LIBRARY_PATH and LD_PRELOAD, and rebuild what was linked with it.",
+		Fix: "Keep to one: unload the other's module, take it out of LD_LIBRARY_PATH and LD_PRELOAD, " +
+			"and rebuild what was linked with it.",
 	}
 	for _, o := range []*loader.Object{first, second} {
-		if f.Evidence = append(f.Evidence, c.shown(o.Path)+" "+whyLoaded(o)); loadedByWheel(o) != "" {
-			f.Fix = fmt.Sprintf("%s brings its own ROCm. Use builds of the other packages for that release, or a %[1]s built for the site's.", loadedByWheel(o))
+		f.Evidence = append(f.Evidence, c.shown(o.Path)+" "+whyLoaded(o))
+		if loadedByWheel(o) != "" {
+			f.Fix = fmt.Sprintf(
+				"%s brings its own ROCm. Use builds of the other packages for that release, or a %[1]s built for the site's.",
+				loadedByWheel(o))
 		}
 	}
 	return f

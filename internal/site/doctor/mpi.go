@@ -59,22 +59,27 @@ func (c *checkup) checkMPI(process *loader.Process) {
 		c.report("gtl", program, func() finding.Finding {
 			return finding.Finding{
 				ID: finding.CrayGTL, Severity: finding.Error, Evidence: append(evidence, "MPICH_GPU_SUPPORT_ENABLED=1"),
-				Summary: fmt.Sprintf("GPU-aware MPI is on, but %s is not linked with Cray's GPU transport library (GTL), so MPI_Init aborts", program),
+				Summary: fmt.Sprintf(
+					"GPU-aware MPI is on, but %s is not linked with Cray's GPU transport library (GTL), so MPI_Init aborts", program),
 				Fix: "Load craype-accel-amd-gfx90a (or your GPU's) and relink with -lmpi_gtl_hsa, or preload libmpi_gtl_hsa.so. " +
 					"For a CPU-only program, `export MPICH_GPU_SUPPORT_ENABLED=0`.",
 			}
 		})
 	}
 	for _, f := range slices.Concat(c.checkMpirun(family), c.checkSrun(family, process)) {
-		f.ID, f.Evidence = finding.LauncherMismatch, append(evidence, f.Evidence...)
-		f.Summary = fmt.Sprintf("%s uses %s, but %s: its ranks would abort, or each run alone as rank 0 of 1", program, family.name, f.Summary)
+		f.ID = finding.LauncherMismatch
+		f.Evidence = append(evidence, f.Evidence...)
+		f.Summary = fmt.Sprintf("%s uses %s, but %s: its ranks would abort, or each run alone as rank 0 of 1", program,
+			family.name, f.Summary)
 		c.report("launcher "+family.name+f.Fix, program, func() finding.Finding { return f })
 	}
 }
 
 func asksFor(process *loader.Process, stem string) bool {
 	return loadedLibrary(process, stem) != nil ||
-		slices.ContainsFunc(process.Objects, func(o *loader.Object) bool { return slices.ContainsFunc(o.File.Needed, sameStem(stem+".so")) })
+		slices.ContainsFunc(process.Objects, func(o *loader.Object) bool {
+			return slices.ContainsFunc(o.File.Needed, sameStem(stem+".so"))
+		})
 }
 
 // launcherWords returns the launcher that the user named, with its options.
@@ -104,7 +109,8 @@ func (c *checkup) checkMpirun(family *mpiFamily) []finding.Finding {
 	return []finding.Finding{{
 		Severity: severity,
 		Summary:  fmt.Sprintf("%s is %s's", cmp.Or(path, named), mpiFamilies[owner].name),
-		Fix:      fmt.Sprintf("Load the module of the %s that it was built with, and use that launcher, or `srun --mpi=%s`.", family.name, family.pmi),
+		Fix: fmt.Sprintf("Load the module of the %s that it was built with, and use that launcher, or `srun --mpi=%s`.",
+			family.name, family.pmi),
 	}}
 }
 
@@ -119,9 +125,11 @@ func (c *checkup) checkSrun(family *mpiFamily, process *loader.Process) []findin
 		return nil
 	}
 	f := finding.Finding{Severity: finding.Error}
-	chosen, source := c.Getenv("SLURM_MPI_TYPE"), "SLURM_MPI_TYPE"
+	chosen := c.Getenv("SLURM_MPI_TYPE")
+	source := "SLURM_MPI_TYPE"
 	if match := mpiOption().FindStringSubmatch(strings.Join(options, " ")); match != nil {
-		chosen, source = match[1], "--launcher"
+		chosen = match[1]
+		source = "--launcher"
 	}
 	if chosen == "" {
 		source = cmp.Or(c.Getenv("SLURM_CONF"), "/etc/slurm/slurm.conf")
@@ -129,7 +137,8 @@ func (c *checkup) checkSrun(family *mpiFamily, process *loader.Process) []findin
 		if config == nil || named == "" && c.lookPath("srun") == "" {
 			return nil
 		}
-		if chosen = "none"; named == "" {
+		chosen = "none"
+		if named == "" {
 			f.Severity = finding.Warning // the job may say --mpi itself
 		}
 		if match := mpiDefault().FindSubmatch(config); match != nil {
@@ -145,7 +154,9 @@ func (c *checkup) checkSrun(family *mpiFamily, process *loader.Process) []findin
 	if kind, _, _ := strings.Cut(chosen, "_v"); slices.Contains(accepted, kind) {
 		return nil
 	}
-	f.Summary, f.Evidence = "srun would use --mpi="+chosen, []string{"that comes from " + source}
-	f.Fix = fmt.Sprintf("Use `srun --mpi=%s`, or `export SLURM_MPI_TYPE=%[1]s`; `srun --mpi=list` shows what the site has.", family.pmi)
+	f.Summary = "srun would use --mpi=" + chosen
+	f.Evidence = []string{"that comes from " + source}
+	f.Fix = fmt.Sprintf(
+		"Use `srun --mpi=%s`, or `export SLURM_MPI_TYPE=%[1]s`; `srun --mpi=list` shows what the site has.", family.pmi)
 	return []finding.Finding{f}
 }

@@ -72,7 +72,8 @@ func Summarise(items []Item) string {
 		if it.Path != nil {
 			text += " (" + *it.Path + ")"
 		}
-		if counts[text]++; counts[text] == 1 {
+		counts[text]++
+		if counts[text] == 1 {
 			texts = append(texts, text)
 		}
 	}
@@ -216,7 +217,8 @@ func differences(nodes []nodeState) []finding.Finding {
 			findings = append(findings, finding.Finding{
 				ID: "node-differs", Severity: finding.Error, Evidence: evidence[:min(len(evidence), 20)],
 				Summary: fmt.Sprintf("%s: not like the other nodes in %s", words.List(alike, 8), evidence[0]),
-				Fix:     fmt.Sprintf("Avoid them with `%s`, and tell the site.", words.Command("srun", "--exclude="+strings.Join(alike, ","))),
+				Fix: fmt.Sprintf("Avoid them with `%s`, and tell the site.",
+					words.Command("srun", "--exclude="+strings.Join(alike, ","))),
 			})
 		}
 	}

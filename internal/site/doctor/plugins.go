@@ -24,9 +24,11 @@ func (c *checkup) leftToHost(process *loader.Process, o *loader.Object, undefine
 	if main.File.IsProgram() && !c.lacksInterpreter {
 		return undefined
 	}
-	forPython := c.lacksInterpreter || isExtension(main.Path, main.File) || sitePackages(o.Path) != "" || strings.Contains(filepath.Base(o.Path), "py")
+	forPython := c.lacksInterpreter || isExtension(main.Path, main.File) || sitePackages(o.Path) != "" ||
+		strings.Contains(filepath.Base(o.Path), "py")
 	return slices.DeleteFunc(slices.Clone(undefined), func(wanted elf.Import) bool {
-		return wanted.Version == "" && (toolInterface().MatchString(wanted.Name) || forPython && pythonInterface().MatchString(wanted.Name))
+		return wanted.Version == "" &&
+			(toolInterface().MatchString(wanted.Name) || forPython && pythonInterface().MatchString(wanted.Name))
 	})
 }
 
@@ -51,7 +53,8 @@ func (c *checkup) isLinked(o *loader.Object) bool {
 // isPlugin recognises a library that is made for dlopen: nothing links it, and its name or its folder sets it apart.
 func (c *checkup) isPlugin(o *loader.Object) bool {
 	path := c.shown(o.Path)
-	inLibraryFolder := slices.Contains([]string{"lib", "lib64", "x86_64-linux-gnu"}, filepath.Base(filepath.Dir(path))) || sitePackages(path) != ""
+	inLibraryFolder := slices.Contains([]string{"lib", "lib64", "x86_64-linux-gnu"}, filepath.Base(filepath.Dir(path))) ||
+		sitePackages(path) != ""
 	return !o.File.IsProgram() && !rocm.IsLibrary(path) && !c.isLinked(o) &&
 		(!strings.HasPrefix(filepath.Base(path), "lib") || !inLibraryFolder && pluginFolder().MatchString(path))
 }
@@ -63,7 +66,9 @@ func (c *checkup) hasHostInView(o *loader.Object, wanted elf.Import) bool {
 }
 
 // judge gives an undefined symbol's severity, or "" if a host can be expected to provide it.
-func (c *checkup) judge(process *loader.Process, o *loader.Object, wanted elf.Import, cause symbolCause) finding.Severity {
+func (c *checkup) judge(
+	process *loader.Process, o *loader.Object, wanted elf.Import, cause symbolCause,
+) finding.Severity {
 	if process.Main.File.IsProgram() || cause.inOwnLibraries || wanted.Version != "" {
 		return finding.Error
 	}
@@ -79,7 +84,8 @@ func (c *checkup) judge(process *loader.Process, o *loader.Object, wanted elf.Im
 		return finding.Warning
 	case !extension && (c.isPlugin(o) || c.hasHostInView(o, wanted)):
 		return ""
-	case provider != nil && !rocm.IsLibrary(o.Path) && !pythonInterface().MatchString(wanted.Name) && (extension || c.isUnused(process.Main)):
+	case provider != nil && !rocm.IsLibrary(o.Path) && !pythonInterface().MatchString(wanted.Name) &&
+		(extension || c.isUnused(process.Main)):
 		// Whoever uses it may bring the provider along.
 		return finding.Warning
 	default:
@@ -92,7 +98,8 @@ var forOthers = lazy.Regexp(`^lib(cuda|cudart|cufile|nvidia-ml|nccl|gdrapi|ze_lo
 
 func (c *checkup) isForOthers(process *loader.Process, link *loader.Link) bool {
 	main := process.Main
-	isOptional := pluginFolder().MatchString(main.Path) || strings.HasPrefix(link.Name, "libtensorflow") || strings.HasPrefix(link.Name, "libmxnet")
+	isOptional := pluginFolder().MatchString(main.Path) || strings.HasPrefix(link.Name, "libtensorflow") ||
+		strings.HasPrefix(link.Name, "libmxnet")
 	return forOthers().MatchString(link.Name) && isOptional && !main.File.IsProgram() && !c.isNamed(main)
 }
 

@@ -38,7 +38,8 @@ func TorchOf(system *loader.System, python string, getenv func(string) string) (
 		return "", torch
 	}
 	for _, place := range pyenv.SearchPath(system, python, getenv) {
-		if torch = rocm.ParseTorch(string(system.ReadFile(place + "/torch/version.py"))); torch.Name != "" {
+		torch = rocm.ParseTorch(string(system.ReadFile(place + "/torch/version.py")))
+		if torch.Name != "" {
 			return place + "/torch", torch
 		}
 	}
@@ -50,7 +51,8 @@ func (c *checkup) checkPython() error {
 	if c.Python == "" && len(c.Imports) == 0 && !c.isSurvey() {
 		return nil
 	}
-	python, imports := c.pythonInView(), c.Imports
+	python := c.pythonInView()
+	imports := c.Imports
 	asked := c.Python != "" || len(imports) > 0
 	if python == "" && asked {
 		return fmt.Errorf("%s was not found; name an interpreter with --python", cmp.Or(c.Python, "python3"))
@@ -62,14 +64,18 @@ func (c *checkup) checkPython() error {
 	}
 	searchPath := pyenv.SearchPath(c.system, python, c.Getenv)
 	process, err := c.system.Start(python)
-	if errors.Is(err, elf.ErrNotELF) && slices.ContainsFunc(searchPath, func(folder string) bool { return sitePackages(folder+"/") != "" }) {
+	if errors.Is(err, elf.ErrNotELF) && slices.ContainsFunc(searchPath, func(folder string) bool {
+		return sitePackages(folder+"/") != ""
+	}) {
 		// A wrapper script hides the interpreter, but not its packages. Any program can hold those.
 		process, err = c.system.Start("/bin/sh")
 		c.lacksInterpreter = true
 	}
 	switch {
 	case err != nil && asked && c.Build == "":
-		return fmt.Errorf("cannot check %s: %w; name the interpreter itself, as `python -c 'import sys; print(sys.executable)'` prints it", python, err)
+		return fmt.Errorf(
+			"cannot check %s: %w; name the interpreter itself, as `python -c 'import sys; print(sys.executable)'` prints it",
+			python, err)
 	case err != nil:
 		return nil
 	}
@@ -78,7 +84,8 @@ func (c *checkup) checkPython() error {
 		if !importer.Import(name) {
 			c.add(finding.Finding{
 				ID: "missing-module", Severity: finding.Error, Summary: fmt.Sprintf("%s has no module %s", python, name),
-				Fix:      fmt.Sprintf("Activate the environment that has it, or `%s`.", words.Command(python, "-m", "pip", "install", name)),
+				Fix: fmt.Sprintf("Activate the environment that has it, or `%s`.",
+					words.Command(python, "-m", "pip", "install", name)),
 				Evidence: []string{"searched: " + words.List(importer.Path, 6)},
 			})
 		}
@@ -107,7 +114,8 @@ func (c *checkup) followLoads(label string, process *loader.Process, loads []pye
 	for _, load := range loads {
 		before := len(process.Objects)
 		link := process.Open(load.Path, process.Main, load.Global)
-		if opened = append(opened, link); link.Err != nil && !load.Optional {
+		opened = append(opened, link)
+		if link.Err != nil && !load.Optional {
 			c.add(damaged(load.Path, link.Err))
 		}
 		for _, o := range process.Objects[before:] {
@@ -128,7 +136,8 @@ func (c *checkup) followLoads(label string, process *loader.Process, loads []pye
 	}
 	for _, p := range c.order[certain:] {
 		if p.ID == finding.MissingLibrary {
-			p.Severity, p.Evidence = finding.Warning, append(p.Evidence, "the package may load it only when that part is used")
+			p.Severity = finding.Warning
+			p.Evidence = append(p.Evidence, "the package may load it only when that part is used")
 		}
 	}
 	c.checkProcess(process, false)
@@ -150,7 +159,8 @@ func (c *checkup) checkTorch(folder string) {
 		Evidence: []string{folder + "/version.py has no HIP version"},
 	}
 	// A ROCm that merely lies on a login node does not show what the job is meant for.
-	if len(c.devices) == 0 && !slices.ContainsFunc([]string{c.ROCm, c.Getenv("ROCM_PATH"), c.Getenv("ROCM_HOME")}, func(s string) bool { return s != "" }) {
+	if len(c.devices) == 0 && !slices.ContainsFunc([]string{c.ROCm, c.Getenv("ROCM_PATH"), c.Getenv("ROCM_HOME")},
+		func(s string) bool { return s != "" }) {
 		f.Severity = finding.Warning
 	}
 	c.add(f)

@@ -27,7 +27,9 @@ func (c *checkup) checkRCCL(process *loader.Process) {
 	if library == nil || !c.once("rccl "+c.system.Real(library.Path)) {
 		return
 	}
-	r := rcclCheck{c, rocm.RCCLOf(c.installOf(library.Path).Version).WithStrings(library.File.ConstantData()), process, library}
+	r := rcclCheck{
+		c, rocm.RCCLOf(c.installOf(library.Path).Version).WithStrings(library.File.ConstantData()), process, library,
+	}
 	r.checkPlugin()
 	r.checkScratch()
 }
@@ -85,7 +87,8 @@ func (r rcclCheck) flawOf(process *loader.Process, o *loader.Object) string {
 	var exported []string
 	for n := 1; n <= 32; n++ {
 		if name := fmt.Sprint("ncclNetPlugin_v", n); o.File.Exports(name) {
-			if exported = append(exported, name); len(r.Interfaces) == 0 || slices.Contains(r.Interfaces, n) {
+			exported = append(exported, name)
+			if len(r.Interfaces) == 0 || slices.Contains(r.Interfaces, n) {
 				return ""
 			}
 		}
@@ -93,7 +96,8 @@ func (r rcclCheck) flawOf(process *loader.Process, o *loader.Object) string {
 	if len(exported) == 0 {
 		return "it exports no ncclNetPlugin_vN"
 	}
-	return fmt.Sprintf("it exports only %s, and v%d to v%d are accepted", strings.Join(exported, ", "), r.Interfaces[0], r.Interfaces[len(r.Interfaces)-1])
+	return fmt.Sprintf("it exports only %s, and v%d to v%d are accepted", strings.Join(exported, ", "), r.Interfaces[0],
+		r.Interfaces[len(r.Interfaces)-1])
 }
 
 // load returns what RCCL would end up with for a value of NCCL_NET_PLUGIN, or nil if it finds no file.
@@ -113,10 +117,13 @@ func (r rcclCheck) load(value string) (found *plugin) {
 func (r rcclCheck) present() (plugins []*plugin) {
 	for _, path := range r.nearby(r.process, r.library) {
 		name := filepath.Base(path)
-		if !strings.HasPrefix(name, "librccl-net") && !strings.HasPrefix(name, "libnccl-net") || !strings.HasSuffix(name, ".so") {
+		if !strings.HasPrefix(name, "librccl-net") && !strings.HasPrefix(name, "libnccl-net") ||
+			!strings.HasSuffix(name, ".so") {
 			continue
 		}
-		if p := r.try(path); p != nil && !slices.ContainsFunc(plugins, func(other *plugin) bool { return other.path == r.shown(path) }) {
+		if p := r.try(path); p != nil && !slices.ContainsFunc(plugins, func(other *plugin) bool {
+			return other.path == r.shown(path)
+		}) {
 			p.path = r.shown(path)
 			plugins = append(plugins, p)
 		}
@@ -125,13 +132,16 @@ func (r rcclCheck) present() (plugins []*plugin) {
 }
 
 func (r rcclCheck) checkPlugin() {
-	value, network := r.Getenv("NCCL_NET_PLUGIN"), r.Getenv("NCCL_NET")
+	value := r.Getenv("NCCL_NET_PLUGIN")
+	network := r.Getenv("NCCL_NET")
 	isBuiltIn := strings.EqualFold(network, "Socket") || strings.EqualFold(network, "IB")
 	turnedOff := strings.EqualFold(value, "none")
 	if isBuiltIn || turnedOff && network == "" {
 		return
 	}
-	f := finding.Finding{ID: finding.RCCLPlugin, Severity: finding.Error, Evidence: []string{"RCCL is " + r.shown(r.library.Path)}}
+	f := finding.Finding{
+		ID: finding.RCCLPlugin, Severity: finding.Error, Evidence: []string{"RCCL is " + r.shown(r.library.Path)},
+	}
 	for _, name := range []string{"NCCL_NET", "NCCL_NET_PLUGIN"} {
 		if r.Getenv(name) != "" {
 			f.Evidence = append(f.Evidence, name+"="+r.Getenv(name))
@@ -149,11 +159,13 @@ func (r rcclCheck) checkPlugin() {
 	}
 	switch {
 	case loaded != nil:
-		f.Summary = fmt.Sprintf("%s finds the network plugin %s, but rejects it: %s; %s", r.name(), loaded.path, loaded.flaw, consequence)
+		f.Summary = fmt.Sprintf("%s finds the network plugin %s, but rejects it: %s; %s", r.name(), loaded.path, loaded.flaw,
+			consequence)
 	case len(present) == 0 && value == "" && network == "":
 		return
 	default:
-		f.Summary = fmt.Sprintf("%s looks for %s and finds no such network plugin, %s", r.name(), strings.Join(r.PluginFiles(value), " or "), consequence)
+		f.Summary = fmt.Sprintf("%s looks for %s and finds no such network plugin, %s", r.name(),
+			strings.Join(r.PluginFiles(value), " or "), consequence)
 		if value == "" && network == "" {
 			f.Severity = finding.Warning
 		}
@@ -169,7 +181,8 @@ func (r rcclCheck) checkPlugin() {
 func (r rcclCheck) advise(present []*plugin) string {
 	usable := slices.DeleteFunc(slices.Clone(present), func(p *plugin) bool { return p.flaw != "" })
 	if len(usable) == 0 {
-		return "Load or build a plugin for this ROCm (aws-ofi-nccl 1.18 or later, for libfabric), and put its folder on LD_LIBRARY_PATH. " +
+		return "Load or build a plugin for this ROCm (aws-ofi-nccl 1.18 or later, for libfabric), " +
+			"and put its folder on LD_LIBRARY_PATH. " +
 			"To run without one, `unset NCCL_NET NCCL_NET_PLUGIN`."
 	}
 	setting := func(value string) string {
@@ -181,7 +194,9 @@ func (r rcclCheck) advise(present []*plugin) string {
 	valuesFor := func(p *plugin) []string {
 		name := filepath.Base(p.path)
 		suffix := strings.TrimSuffix(strings.TrimPrefix(name, "librccl-net-"), ".so")
-		return slices.DeleteFunc([]string{"", name, suffix}, func(value string) bool { return !slices.Contains(r.PluginFiles(value), name) })
+		return slices.DeleteFunc([]string{"", name, suffix}, func(value string) bool {
+			return !slices.Contains(r.PluginFiles(value), name)
+		})
 	}
 	for _, p := range usable {
 		for _, value := range valuesFor(p) {
@@ -197,7 +212,9 @@ func (r rcclCheck) advise(present []*plugin) string {
 	if values := valuesFor(best); len(values) > 0 {
 		return exportFirst(filepath.Dir(best.path)) + " and " + setting(values[0]) + "."
 	}
-	return fmt.Sprintf("Give it the name that is looked for: `mkdir -p ~/rccl-plugin; ln -s %s ~/rccl-plugin/%s; export LD_LIBRARY_PATH=~/rccl-plugin:$LD_LIBRARY_PATH`, and %s.",
+	return fmt.Sprintf(
+		"Give it the name that is looked for: `mkdir -p ~/rccl-plugin; ln -s %s ~/rccl-plugin/%s; "+
+			"export LD_LIBRARY_PATH=~/rccl-plugin:$LD_LIBRARY_PATH`, and %s.",
 		words.Command(best.path), r.DefaultFile, setting(""))
 }
 
@@ -208,9 +225,11 @@ func (r rcclCheck) checkNetworkName(f finding.Finding, loaded *plugin, network s
 	if network == "" || holds(network) {
 		return
 	}
-	f.Summary = fmt.Sprintf("NCCL_NET=%s stops the job: the plugin %s loads, but has no network of that name", network, loaded.path)
+	f.Summary = fmt.Sprintf("NCCL_NET=%s stops the job: the plugin %s loads, but has no network of that name", network,
+		loaded.path)
 	f.Fix = "`unset NCCL_NET`: it names a network, not a file."
-	if names := slices.DeleteFunc([]string{"AWS Libfabric", "Libfabric"}, func(name string) bool { return !holds(name) }); len(names) > 0 {
+	if names := slices.DeleteFunc([]string{"AWS Libfabric", "Libfabric"},
+		func(name string) bool { return !holds(name) }); len(names) > 0 {
 		f.Fix = fmt.Sprintf("`export NCCL_NET=%s`, or unset it.", words.Command(names[0]))
 	}
 	r.add(f)

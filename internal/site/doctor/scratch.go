@@ -15,14 +15,18 @@ func (r rcclCheck) checkScratch() {
 	}
 	f := finding.Finding{
 		ID: finding.RCCLScratch, Severity: finding.Error,
-		Fix:      "`export " + variable + "=1` for every rank. It ties up some GPU memory.",
-		Evidence: []string{"RCCL is " + r.shown(r.library.Path), fmt.Sprintf("%s is %q, and only 1 counts", variable, r.Getenv(variable))},
+		Fix: "`export " + variable + "=1` for every rank. It ties up some GPU memory.",
+		Evidence: []string{
+			"RCCL is " + r.shown(r.library.Path), fmt.Sprintf("%s is %q, and only 1 counts", variable, r.Getenv(variable)),
+		},
 	}
 	if reason := r.whyScratchIsRefused(); reason != "" {
 		f.Summary = fmt.Sprintf("%s needs %s=1, because %s", r.name(), variable, reason)
 		r.add(f)
 	} else if r.IsOfROCm71Or72() {
-		f.Severity, f.Summary = finding.Warning, fmt.Sprintf("%s has been seen to stop jobs that lack %s=1, even on GPUs that its rule lets pass", r.name(), variable)
+		f.Severity = finding.Warning
+		f.Summary = fmt.Sprintf("%s has been seen to stop jobs that lack %s=1, even on GPUs that its rule lets pass",
+			r.name(), variable)
 		r.add(f)
 	}
 }

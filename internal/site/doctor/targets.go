@@ -40,7 +40,8 @@ func (c *checkup) gatherTargets() ([]target, error) {
 		if info.IsDir() {
 			c.walk(filepath.Clean(path), c.system.Real(path), 0, func(path string) {
 				if file := c.openFound(path); file != nil && !seen[file] {
-					targets, seen[file] = append(targets, target{path: path, label: path, file: file}), true
+					targets = append(targets, target{path: path, label: path, file: file})
+					seen[file] = true
 				}
 			})
 			emptyFolder = fmt.Errorf("%s holds no dynamically linked program or library", name)
@@ -58,7 +59,8 @@ func (c *checkup) gatherTargets() ([]target, error) {
 			c.add(damaged(name, err))
 			continue
 		}
-		targets, seen[file] = append(targets, target{path, name, file, true}), true
+		targets = append(targets, target{path, name, file, true})
+		seen[file] = true
 	}
 	switch {
 	case len(targets) > 0 || c.Python != "":
@@ -94,9 +96,13 @@ func cureFor(err error) string {
 }
 
 func damaged(path string, err error) finding.Finding {
-	f := finding.Finding{ID: finding.DamagedInput, Severity: finding.Error, Summary: fmt.Sprintf("%s cannot be read: %v", path, err), Evidence: []string{path}}
+	f := finding.Finding{
+		ID: finding.DamagedInput, Severity: finding.Error, Summary: fmt.Sprintf("%s cannot be read: %v", path, err),
+		Evidence: []string{path},
+	}
 	cure := cureFor(err)
-	if f.Fix = strings.ToUpper(cure[:1]) + cure[1:] + "."; errors.Is(err, elf.ErrNotELF) || errors.Is(err, elf.ErrOtherClass) || errors.Is(err, fs.ErrPermission) {
+	f.Fix = strings.ToUpper(cure[:1]) + cure[1:] + "."
+	if errors.Is(err, elf.ErrNotELF) || errors.Is(err, elf.ErrOtherClass) || errors.Is(err, fs.ErrPermission) {
 		f.Severity = finding.Warning
 	}
 	return f
@@ -108,7 +114,8 @@ func (c *checkup) openFound(path string) *elf.File {
 	switch {
 	case err == nil && file.Dynamic && loader.Knows(file.Machine):
 		return file
-	case err != nil && !errors.Is(err, elf.ErrNotELF) && !errors.Is(err, elf.ErrOtherClass) && !errors.Is(err, fs.ErrPermission):
+	case err != nil && !errors.Is(err, elf.ErrNotELF) && !errors.Is(err, elf.ErrOtherClass) &&
+		!errors.Is(err, fs.ErrPermission):
 		c.add(damaged(path, err))
 	}
 	return nil
@@ -121,16 +128,19 @@ var kernelFolders = []string{"/proc", "/sys", "/dev"}
 func (c *checkup) walk(folder, top string, linkDepth int, visit func(path string)) {
 	entries, _ := os.ReadDir(c.system.Host(folder))
 	for _, entry := range entries {
-		path, isLink := filepath.Join(folder, entry.Name()), entry.Type()&fs.ModeSymlink != 0
+		path := filepath.Join(folder, entry.Name())
+		isLink := entry.Type()&fs.ModeSymlink != 0
 		if isLink && strings.HasPrefix(c.system.Real(path)+"/", strings.TrimSuffix(top, "/")+"/") {
 			continue
 		}
 		switch info := c.system.Stat(path); {
-		case info == nil || slices.Contains(kernelFolders, path) || strings.HasSuffix(path, ".debug") || strings.HasSuffix(path, "lib/debug"):
+		case info == nil || slices.Contains(kernelFolders, path) || strings.HasSuffix(path, ".debug") ||
+			strings.HasSuffix(path, "lib/debug"):
 		case info.IsDir() && !isLink:
 			c.walk(path, top, linkDepth, visit)
 		case info.IsDir():
-			if real := c.system.Real(path); linkDepth < 2 && !strings.HasPrefix(top+"/", strings.TrimSuffix(real, "/")+"/") && c.once("folder "+real) {
+			if real := c.system.Real(path); linkDepth < 2 && !strings.HasPrefix(top+"/", strings.TrimSuffix(real, "/")+"/") &&
+				c.once("folder "+real) {
 				c.walk(path, top, linkDepth+1, visit)
 			}
 		case info.Mode().IsRegular() && (info.Mode()&0o111 != 0 || strings.Contains(entry.Name(), ".so")):

@@ -22,8 +22,10 @@ func (c *checkup) checkToolLibraries() {
 		if process == nil {
 			return
 		}
-		symptom := fmt.Sprintf("%s names it: the runtime prints only `Tool lib \"%s\" failed to load`, and runs on unprofiled", variable, name)
-		loadedBefore, problemsBefore := len(process.Objects), len(c.order)
+		symptom := fmt.Sprintf(
+			"%s names it: the runtime prints only `Tool lib \"%s\" failed to load`, and runs on unprofiled", variable, name)
+		loadedBefore := len(process.Objects)
+		problemsBefore := len(c.order)
 		link := process.Open(name, caller, false)
 		if link.Object == nil {
 			c.add(finding.Finding{

@@ -41,10 +41,12 @@ func (c *checkup) checkSymbols(process *loader.Process, o *loader.Object) {
 		if len(undefined) == 0 {
 			break
 		}
-		first, cause := undefined[0], c.whyUndefined(o, &undefined[0], nearby)
+		first := undefined[0]
+		cause := c.whyUndefined(o, &undefined[0], nearby)
 		var symbols []string
 		undefined = slices.DeleteFunc(slices.Clone(undefined), func(wanted elf.Import) bool {
-			shares := wanted == first || cause.provider != nil && cause.provider.Provides(&wanted) || cause.provider == nil && family(wanted.Name) == family(first.Name)
+			shares := wanted == first || cause.provider != nil && cause.provider.Provides(&wanted) ||
+				cause.provider == nil && family(wanted.Name) == family(first.Name)
 			if shares {
 				symbols = append(symbols, wanted.String())
 			}
@@ -54,7 +56,9 @@ func (c *checkup) checkSymbols(process *loader.Process, o *loader.Object) {
 			if severity == finding.Warning {
 				cause.key = family(strings.ReplaceAll(filepath.Base(o.Path), "-", "_"))
 			}
-			c.report(string(severity)+cause.key, c.shown(o.Path), func() finding.Finding { return c.undefinedSymbol(o, first, symbols, cause, severity) })
+			c.report(string(severity)+cause.key, c.shown(o.Path), func() finding.Finding {
+				return c.undefinedSymbol(o, first, symbols, cause, severity)
+			})
 		}
 	}
 }
@@ -68,14 +72,17 @@ func family(symbol string) string {
 	return prefix
 }
 
-func (c *checkup) undefinedSymbol(o *loader.Object, first elf.Import, symbols []string, cause symbolCause, severity finding.Severity) finding.Finding {
+func (c *checkup) undefinedSymbol(
+	o *loader.Object, first elf.Import, symbols []string, cause symbolCause, severity finding.Severity,
+) finding.Finding {
 	f := finding.Finding{
 		ID: finding.UndefinedSymbol, Severity: severity, Fix: cause.fix,
 		Summary:  fmt.Sprintf("%s: undefined symbol %s, because %s", c.shown(o.Path), first, cause.reason),
 		Evidence: []string{"undefined: " + words.List(symbols, 5)},
 	}
 	if first.IsCall {
-		f.Evidence = append(f.Evidence, "ldd does not look at symbols, and with lazy binding the program fails only at the first call")
+		f.Evidence = append(f.Evidence,
+			"ldd does not look at symbols, and with lazy binding the program fails only at the first call")
 	}
 	return f
 }
@@ -95,28 +102,38 @@ func (c *checkup) whyUndefined(o *loader.Object, wanted *elf.Import, nearby []st
 	for _, link := range o.Links {
 		loaded := link.Object
 		library := c.shown(loaded.Path)
-		cause := symbolCause{key: "symbol in " + library, inOwnLibraries: true, fix: "Use the releases of the two libraries that were built together."}
+		cause := symbolCause{
+			key: "symbol in " + library, inOwnLibraries: true,
+			fix: "Use the releases of the two libraries that were built together.",
+		}
 		better := ""
 		if elsewhere != "" {
 			better = c.findLibrary(nearby, o, sameStem(link.Name), provides)
 		}
 		cause.provider, _ = c.system.Open(better)
-		versions, isPrivate := loaded.File.VersionsOf(wanted.Name), false
+		versions := loaded.File.VersionsOf(wanted.Name)
+		isPrivate := false
 		if len(versions) == 0 && (better != "" || wanted.Version != "" || !isSystemLibrary(link)) {
 			isPrivate = loaded.File.DefinesPrivately(wanted.Name)
 		}
 		switch {
 		case len(versions) > 0:
-			cause.reason = fmt.Sprintf("its version differs: %s has it only as %s@%s", library, wanted.Name, strings.Join(versions, " and @"))
+			cause.reason = fmt.Sprintf("its version differs: %s has it only as %s@%s", library, wanted.Name,
+				strings.Join(versions, " and @"))
 		case isPrivate:
-			cause.reason = fmt.Sprintf("it is not in the dynamic symbol table of %s: it is hidden or local there, so nm shows it and `nm -D` does not", library)
-			cause.fix = fmt.Sprintf("Use a build of %s that exports it, or rebuild that with the symbol visible.", filepath.Base(link.Name))
+			cause.reason = fmt.Sprintf(
+				"it is not in the dynamic symbol table of %s: it is hidden or local there, so nm shows it and `nm -D` does not",
+				library)
+			cause.fix = fmt.Sprintf("Use a build of %s that exports it, or rebuild that with the symbol visible.",
+				filepath.Base(link.Name))
 		case better != "" && cause.provider.Soname != loaded.File.Soname && filepath.Base(better) != filepath.Base(link.Name):
-			cause.reason = fmt.Sprintf("it is linked with %s, and only another version of that library has the symbol: %s", library, better)
+			cause.reason = fmt.Sprintf("it is linked with %s, and only another version of that library has the symbol: %s",
+				library, better)
 			cause.fix = "Rebuild it against " + better + "."
 			return cause
 		case better != "" && strings.Contains(link.Name, "/"):
-			cause.reason = fmt.Sprintf("its DT_NEEDED entry is the absolute path %s, a copy that lacks it, and no search path can change that", link.Name)
+			cause.reason = fmt.Sprintf(
+				"its DT_NEEDED entry is the absolute path %s, a copy that lacks it, and no search path can change that", link.Name)
 			cause.fix = fmt.Sprintf("`export LD_PRELOAD=%s`, or relink it (`patchelf --replace-needed`).", words.Command(better))
 			cause.reason += "; " + better + " has it"
 			return cause
@@ -126,7 +143,8 @@ func (c *checkup) whyUndefined(o *loader.Object, wanted *elf.Import, nearby []st
 			continue
 		}
 		if better != "" {
-			cause.reason, cause.fix = cause.reason+"; "+better+" has it", makeWin(better, loaded)
+			cause.reason = cause.reason + "; " + better + " has it"
+			cause.fix = makeWin(better, loaded)
 		}
 		return cause
 	}
@@ -134,15 +152,17 @@ func (c *checkup) whyUndefined(o *loader.Object, wanted *elf.Import, nearby []st
 }
 
 func isSystemLibrary(link *loader.Link) bool {
-	return slices.Contains([]string{"libc.so.6", "libm.so.6", "libstdc++.so.6", "libgcc_s.so.1"}, link.Name) || link.Rule == loader.Interpreter
+	return slices.Contains([]string{"libc.so.6", "libm.so.6", "libstdc++.so.6", "libgcc_s.so.1"}, link.Name) ||
+		link.Rule == loader.Interpreter
 }
 
 func (c *checkup) whyNotInOwnLibraries(o *loader.Object, wanted *elf.Import, elsewhere string) symbolCause {
 	if provider, err := c.system.Open(elsewhere); err == nil {
 		return symbolCause{
 			key: "not linked with " + elsewhere, provider: provider,
-			reason: fmt.Sprintf("a DT_NEEDED entry is missing: %s has it, but is not among the libraries that it asks for", elsewhere),
-			fix:    fmt.Sprintf("`export LD_PRELOAD=%s`, or relink it with that library.", words.Command(elsewhere)),
+			reason: fmt.Sprintf("a DT_NEEDED entry is missing: %s has it, but is not among the libraries that it asks for",
+				elsewhere),
+			fix: fmt.Sprintf("`export LD_PRELOAD=%s`, or relink it with that library.", words.Command(elsewhere)),
 		}
 	}
 	for _, link := range o.Links {
@@ -151,8 +171,11 @@ func (c *checkup) whyNotInOwnLibraries(o *loader.Object, wanted *elf.Import, els
 		if library := c.shown(link.Object.Path); len(name) > 2 && strings.HasPrefix(strings.ToLower(wanted.Name), name) {
 			return symbolCause{
 				key: "symbol in " + library, inOwnLibraries: true,
-				reason: fmt.Sprintf("%s, which %s, is of another release than it was built with, and no copy in view has the symbol", library, whyLoaded(link.Object)),
-				fix:    fmt.Sprintf("Load the release of %s that it was built with, or rebuild it against this one.", filepath.Base(link.Name)),
+				reason: fmt.Sprintf(
+					"%s, which %s, is of another release than it was built with, and no copy in view has the symbol", library,
+					whyLoaded(link.Object)),
+				fix: fmt.Sprintf("Load the release of %s that it was built with, or rebuild it against this one.",
+					filepath.Base(link.Name)),
 			}
 		}
 	}
@@ -199,7 +222,9 @@ func makeWin(better string, loaded *loader.Object) string {
 	case via.Rule == loader.Preloaded:
 		return fmt.Sprintf("Take %s out of LD_PRELOAD, or replace it: %s.", via.Name, preload)
 	case loadedByWheel(loaded) != "":
-		return fmt.Sprintf("Install builds of the Python packages that are made for the same release. Until then, import %s last, or %s.", loadedByWheel(loaded), preload)
+		return fmt.Sprintf(
+			"Install builds of the Python packages that are made for the same release. Until then, import %s last, or %s.",
+			loadedByWheel(loaded), preload)
 	case via.Rule == loader.RPath || via.Rule == loader.ByPath:
 		return fmt.Sprintf("%s. LD_LIBRARY_PATH does not help, since it comes after an RPATH or a full path.", preload)
 	default:

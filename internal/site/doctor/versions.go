@@ -20,13 +20,16 @@ func (c *checkup) checkVersions(process *loader.Process, o *loader.Object) bool 
 		return rocm.ParseVersion(b.Version).Compare(rocm.ParseVersion(a.Version))
 	})
 	for _, m := range missing {
-		c.report("version in "+c.shown(m.Library.Path), c.shown(o.Path), func() finding.Finding { return c.missingVersion(process, o, m) })
+		c.report("version in "+c.shown(m.Library.Path), c.shown(o.Path), func() finding.Finding {
+			return c.missingVersion(process, o, m)
+		})
 	}
 	return len(missing) > 0
 }
 
 func newestLike(versions []string, version string) string {
-	family, newest := strings.TrimRight(version, "0123456789."), ""
+	family := strings.TrimRight(version, "0123456789.")
+	newest := ""
 	for _, v := range versions {
 		if strings.TrimRight(v, "0123456789.") == family && rocm.ParseVersion(v).Compare(rocm.ParseVersion(newest)) >= 0 {
 			newest = v
@@ -36,7 +39,8 @@ func newestLike(versions []string, version string) string {
 }
 
 func (c *checkup) missingVersion(process *loader.Process, o *loader.Object, m loader.MissingVersion) finding.Finding {
-	asker, library := c.shown(o.Path), c.shown(m.Library.Path)
+	asker := c.shown(o.Path)
+	library := c.shown(m.Library.Path)
 	f := finding.Finding{
 		ID: finding.UndefinedSymbol, Severity: finding.Error, Evidence: []string{library + " " + whyLoaded(m.Library)},
 		Summary: fmt.Sprintf("%s needs symbol version %s, and the version differs in %s", asker, m.Version, library),
@@ -60,7 +64,8 @@ func (c *checkup) missingVersion(process *loader.Process, o *loader.Object, m lo
 	switch {
 	case strings.HasPrefix(m.Version, "GLIBC_"):
 		f.Summary = fmt.Sprintf("glibc is too old: %s needs %s, and %s ends at %s", asker, m.Version, library, newest)
-		f.Fix = "glibc cannot be swapped through LD_LIBRARY_PATH. Use a build made for this system, rebuild it here, or run it in a newer container."
+		f.Fix = "glibc cannot be swapped through LD_LIBRARY_PATH. Use a build made for this system, rebuild it here, " +
+			"or run it in a newer container."
 		return f
 	case stem == "libstdc++" || stem == "libgcc_s" || stem == "libgfortran" || stem == "libgomp":
 		f.Summary = fmt.Sprintf("%s is too old: %s needs %s, and %s ends at %s", stem, asker, m.Version, library, newest)

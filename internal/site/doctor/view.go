@@ -51,7 +51,8 @@ func (c *checkup) nearby(process *loader.Process, o *loader.Object) []string {
 	home := filepath.Dir(c.system.Real(o.Path))
 	folders = append(folders, home)
 	for _, link := range o.Links {
-		if link.Object != nil && link.Rule != loader.Cache && link.Rule != loader.DefaultPath && link.Rule != loader.Interpreter {
+		if link.Object != nil && link.Rule != loader.Cache && link.Rule != loader.DefaultPath &&
+			link.Rule != loader.Interpreter {
 			folders = append(folders, filepath.Dir(link.Path))
 		}
 		// Spack gives each package a prefix beside the others.
@@ -62,7 +63,9 @@ func (c *checkup) nearby(process *loader.Process, o *loader.Object) []string {
 	}
 	if prefix := filepath.Dir(home); prefix != "/" && prefix != "/usr" && prefix != "/usr/lib" {
 		for _, lib := range rocm.LibraryFolders(prefix) {
-			private := slices.DeleteFunc(c.system.List(lib, "*"), func(path string) bool { return strings.Contains(filepath.Base(path), ".") })
+			private := slices.DeleteFunc(c.system.List(lib, "*"), func(path string) bool {
+				return strings.Contains(filepath.Base(path), ".")
+			})
 			folders = append(append(folders, lib), private...)
 		}
 	}
@@ -87,7 +90,8 @@ func (c *checkup) sharedView() []string {
 		folders := map[string]bool{}
 		for _, t := range c.scanned {
 			if folder := filepath.Dir(t.path); !folders[folder] {
-				c.view.shared, folders[folder] = append(c.view.shared, c.librariesIn(folder)...), true
+				c.view.shared = append(c.view.shared, c.librariesIn(folder)...)
+				folders[folder] = true
 			}
 		}
 		for _, install := range c.installs {
@@ -101,13 +105,16 @@ func (c *checkup) sharedView() []string {
 }
 
 // findLibrary returns the first path that leads to a library for the object's machine, and that fits.
-func (c *checkup) findLibrary(paths []string, o *loader.Object, named func(path string) bool, fits func(*elf.File) bool) string {
+func (c *checkup) findLibrary(
+	paths []string, o *loader.Object, named func(path string) bool, fits func(*elf.File) bool,
+) string {
 	i := slices.IndexFunc(paths, func(path string) bool {
 		if named != nil && !named(path) {
 			return false
 		}
 		file, err := c.system.Open(path)
-		return err == nil && file.Dynamic && !file.IsProgram() && file.Machine == o.File.Machine && (fits == nil || fits(file))
+		return err == nil && file.Dynamic && !file.IsProgram() && file.Machine == o.File.Machine &&
+			(fits == nil || fits(file))
 	})
 	if i < 0 {
 		return ""

@@ -42,7 +42,8 @@ func excerpt(line []byte, around int) string {
 	const width = 400
 	start := max(0, min(around-width/2, len(line)-width))
 	text := strings.ToValidUTF8(string(line[start:min(len(line), start+width)]), string(utf8.RuneError))
-	if text = strings.Trim(text, " \t\uFEFF"); start > 0 {
+	text = strings.Trim(text, " \t\uFEFF")
+	if start > 0 {
 		text = "..." + text
 	}
 	if start+width < len(line) {

@@ -35,7 +35,8 @@ func Read(log io.Reader) (*Result, error) {
 	result := &Result{Format: 1, Lines: lines}
 	explained := s.conclude()
 	for _, e := range explained {
-		if result.Findings = append(result.Findings, e.Finding); e.Severity == finding.Error && result.Line == nil {
+		result.Findings = append(result.Findings, e.Finding)
+		if e.Severity == finding.Error && result.Line == nil {
 			result.Line = &e.line
 		}
 	}
@@ -45,7 +46,8 @@ func Read(log io.Reader) (*Result, error) {
 	}
 	if err != nil {
 		result.Findings = append(result.Findings, finding.Finding{
-			ID: finding.DamagedInput, Severity: finding.Warning, Summary: fmt.Sprintf("the log cannot be read beyond line %d: %v", lines, err), Fix: "Copy it again.",
+			ID: finding.DamagedInput, Severity: finding.Warning,
+			Summary: fmt.Sprintf("the log cannot be read beyond line %d: %v", lines, err), Fix: "Copy it again.",
 		})
 	}
 	result.Findings = finding.Sorted(result.Findings)
@@ -64,7 +66,9 @@ func (s *scanner) conclude() []explanation {
 	var all, symptoms []explanation
 	hasRoot := false
 	for _, h := range hits {
-		if better := slices.IndexFunc(hits, func(other *hit) bool { return other != h && other.rule.id == h.rule.yieldsTo }); better >= 0 {
+		if better := slices.IndexFunc(hits, func(other *hit) bool {
+			return other != h && other.rule.id == h.rule.yieldsTo
+		}); better >= 0 {
 			if len(hits[better].ranks) == 0 {
 				hits[better].ranks = h.ranks
 			}
@@ -76,13 +80,16 @@ func (s *scanner) conclude() []explanation {
 		case h.rule.weight == symptom:
 			symptoms = append(symptoms, e)
 		case h.rule.weight == mayBeHarmless && s.outcome.succeededAt > e.line:
-			e.Severity, e.Summary = finding.Warning, "the job went on, but "+e.Summary
+			e.Severity = finding.Warning
+			e.Summary = "the job went on, but " + e.Summary
 			all = append(all, e)
 		case hasRoot:
-			e.Severity, e.Summary = finding.Warning, "later, and perhaps as a result: "+e.Summary
+			e.Severity = finding.Warning
+			e.Summary = "later, and perhaps as a result: " + e.Summary
 			all = append(all, e)
 		default:
-			all, hasRoot = append(all, e), true
+			all = append(all, e)
+			hasRoot = true
 		}
 	}
 	first := s.outcome.first
@@ -101,13 +108,15 @@ func (s *scanner) conclude() []explanation {
 // locate adds where a message stands, and who printed it. If its lines name no rank, srun's list of failed tasks does.
 func (s *scanner) locate(f finding.Finding, at place, ranks rankSet) explanation {
 	where := fmt.Sprintf("line %d", at.number)
-	if f.Ranks = ranks.list(); len(f.Ranks) == 0 {
+	f.Ranks = ranks.list()
+	if len(f.Ranks) == 0 {
 		f.Ranks = s.outcome.failedTasks.list()
 	}
 	if len(f.Ranks) > 0 {
 		where += ", " + words.Ranks(f.Ranks)
 	}
-	f.Summary, f.Evidence = fmt.Sprintf("%s (%s)", f.Summary, where), slices.Insert(f.Evidence, 0, at.String())
+	f.Summary = fmt.Sprintf("%s (%s)", f.Summary, where)
+	f.Evidence = slices.Insert(f.Evidence, 0, at.String())
 	return explanation{f, at.number}
 }
 
@@ -115,7 +124,8 @@ func (s *scanner) unknown() explanation {
 	return s.locate(finding.Finding{
 		ID: UnknownFailure, Severity: finding.Error,
 		Summary: "the cause is unknown to rankprof; the first error is: " + s.outcome.first.text(),
-		Fix:     "Read the lines around that one. `rankprof doctor PROGRAM`, run with the job's modules, checks its libraries and settings.",
+		Fix: "Read the lines around that one. `rankprof doctor PROGRAM`, run with the job's modules, " +
+			"checks its libraries and settings.",
 	}, s.outcome.first, s.outcome.ranks)
 }
 

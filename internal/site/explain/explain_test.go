@@ -30,53 +30,117 @@ var failures = []struct {
 	id        finding.ID
 	log, says string
 }{
-	{"missing-library", "1) rocm/6.3.1\nImportError: librocblas.so.5" + noSuchFile, "built for ROCm 7 or later, and the job has ROCm 6.3"},
+	{
+		"missing-library", "1) rocm/6.3.1\nImportError: librocblas.so.5" + noSuchFile,
+		"built for ROCm 7 or later, and the job has ROCm 6.3",
+	},
 	{"missing-library", "1) rocm/6.3.1\nImportError: librocblas.so.4" + noSuchFile, "not on the loader's search path"},
-	{"missing-library", "rocprof-sys-run: error while loading shared libraries: libamdhip64.so.6" + noSuchFile, "rankprof install systems"},
-	{"missing-library", "./a;b: error while loading shared libraries: libfftw3.so.3" + noSuchFile, "rankprof doctor './a;b'"},
+	{
+		"missing-library", "rocprof-sys-run: error while loading shared libraries: libamdhip64.so.6" + noSuchFile,
+		"rankprof install systems",
+	},
+	{
+		"missing-library", "./a;b: error while loading shared libraries: libfftw3.so.3" + noSuchFile,
+		"rankprof doctor './a;b'",
+	},
 	{"missing-library", `Tool lib "/sw/libomnitrace.so" failed to load.`, "successor is rocprofiler-systems"},
 	{"cuda-build", "OSError: libcudart.so.12" + noSuchFile, "whl/rocmX.Y"},
 	{"undefined-symbol", "./a: /lib64/libm.so.6: version `GLIBC_2.29' not found (required by ./a)", "glibc is too old"},
-	{"undefined-symbol", "./a: /lib64/libstdc++.so.6: version `CXXABI_1.3.13' not found (required by /x/libb.so)", "gcc module"},
-	{"undefined-symbol", "./a: /x/libamdhip64.so.6: version `hip_6.2' not found (required by /y/librccl.so.1)", "releases are mixed"},
-	{"undefined-symbol", "ImportError: /v/lib/libhipsparse.so.4: undefined symbol: rocsparse_destroy_spmv_descr", "another copy"},
+	{
+		"undefined-symbol", "./a: /lib64/libstdc++.so.6: version `CXXABI_1.3.13' not found (required by /x/libb.so)",
+		"gcc module",
+	},
+	{
+		"undefined-symbol", "./a: /x/libamdhip64.so.6: version `hip_6.2' not found (required by /y/librccl.so.1)",
+		"releases are mixed",
+	},
+	{
+		"undefined-symbol", "ImportError: /v/lib/libhipsparse.so.4: undefined symbol: rocsparse_destroy_spmv_descr",
+		"another copy",
+	},
 	{"undefined-symbol", "ImportError: /v/_C.so: undefined symbol: _ZN3c104cuda9SetDeviceEi", "version of PyTorch"},
 	{"cuda-build", "AssertionError: Torch not compiled with CUDA enabled", "ROCm wheel"},
 	{"gpu-arch-mismatch", "RuntimeError: HIP error: invalid device function", "--offload-arch"},
-	{"gfx-override", "export HSA_OVERRIDE_GFX_VERSION=9.0.10\nAMD Instinct MI300X\nhipErrorNoBinaryForGpu", "(gfx942) pose as gfx90a"},
+	{
+		"gfx-override", "export HSA_OVERRIDE_GFX_VERSION=9.0.10\nAMD Instinct MI300X\nhipErrorNoBinaryForGpu",
+		"(gfx942) pose as gfx90a",
+	},
 	{"gpu-arch-mismatch", "rocblaslt error: Could not load /r/TensileLibrary_lazy_gfx908.dat", "GPU_TARGETS"},
 	{"gpu-access", "cannot open /dev/dri/renderD129: Permission denied", "usermod"},
 	{"gpu-access", "ROCk module is NOT loaded, possibly no GPU devices", "driver is not loaded"},
-	{"device-masks", "HIP_VISIBLE_DEVICES=3\nROCR_VISIBLE_DEVICES=3\nerror: no ROCm-capable device is detected", "unset HIP_VISIBLE_DEVICES"},
+	{
+		"device-masks", "HIP_VISIBLE_DEVICES=3\nROCR_VISIBLE_DEVICES=3\nerror: no ROCm-capable device is detected",
+		"unset HIP_VISIBLE_DEVICES",
+	},
 	{"xnack", "AMDGPU message: Running a program that requires XNACK on a system where XNACK is disabled.", "HSA_XNACK=1"},
 	{"gpu-memory-fault", "Memory access fault by GPU node-4 on address 0x7f00", "out of bounds"},
 	{"gpu-out-of-memory", "torch.OutOfMemoryError: HIP out of memory. Tried to allocate 2.00 GiB", "smaller"},
-	{"miopen-cache", "MIOpen Error: sqlite_db.cpp:229: Internal error while accessing SQLite database: database is locked", "MIOPEN_USER_DB_PATH"},
+	{
+		"miopen-cache",
+		"MIOpen Error: sqlite_db.cpp:229: Internal error while accessing SQLite database: database is locked",
+		"MIOPEN_USER_DB_PATH",
+	},
 	{"rccl-plugin", "n1:7:7 [0] NCCL WARN Failed to initialize any NET plugin", "NCCL_NET_PLUGIN"},
-	{"rccl-scratch", "[FATAL ERROR]: HSA_NO_SCRATCH_RECLAIM=1 must be set to avoid performance degradation", "export HSA_NO_SCRATCH_RECLAIM=1"},
+	{
+		"rccl-scratch", "[FATAL ERROR]: HSA_NO_SCRATCH_RECLAIM=1 must be set to avoid performance degradation",
+		"export HSA_NO_SCRATCH_RECLAIM=1",
+	},
 	{"rccl-ipc", "n1:7:7 [0] NCCL WARN hipIpcOpenMemHandle failed : invalid device pointer", "HSA_ENABLE_IPC_MODE_LEGACY"},
 	{"rccl-network", "n1:7:7 [0] NCCL WARN NET/Socket : no interface found", "NCCL_SOCKET_IFNAME"},
-	{"shared-memory", "ERROR: Unexpected bus error in worker. This might be caused by insufficient shared memory (shm).", "--shm-size"},
+	{
+		"shared-memory", "ERROR: Unexpected bus error in worker. This might be caused by insufficient shared memory (shm).",
+		"--shm-size",
+	},
 	{"cray-gtl", "MPIDI_CRAY_init: GPU_SUPPORT_ENABLED is requested, but GTL library is not linked", "-lmpi_gtl_hsa"},
 	{"launcher-mismatch", "PMI2_Init failed to intialize.  Return code: 14", "--mpi=pmix"},
-	{"collective-timeout", "[E ProcessGroupNCCL.cpp:563] Watchdog caught collective operation timeout: WorkNCCL", "never made the call"},
+	{
+		"collective-timeout", "[E ProcessGroupNCCL.cpp:563] Watchdog caught collective operation timeout: WorkNCCL",
+		"never made the call",
+	},
 	{"out-of-memory", "slurmstepd: error: Detected 1 oom_kill event in StepId=5.0.", "--mem"},
 	{"time-limit", "slurmstepd: error: *** JOB 5 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***", "--time"},
-	{"mixed-rocm", "api registration failed with error code 16: Configuration request occurred outside of valid rocprofiler configuration period", "two copies"},
-	{"profiler-install", "Error: could not load libhsa-amd-aqlprofile64.so.1 (aqlprofile not found)", "hsa-amd-aqlprofile"},
+	{
+		"mixed-rocm",
+		"api registration failed with error code 16: Configuration request occurred outside of valid rocprofiler " +
+			"configuration period", "two copies",
+	},
+	{
+		"profiler-install", "Error: could not load libhsa-amd-aqlprofile64.so.1 (aqlprofile not found)", "hsa-amd-aqlprofile",
+	},
 	{"profiler-counters", "Input metrics out of HW limit. Proposed metrics group set:", "several passes"},
-	{"profiler-backend", "ERROR gfx940 is not enabled in rocprofv1. Available profilers include: ['rocprofv3']", "ROCPROF=rocprofv3"},
+	{
+		"profiler-backend", "ERROR gfx940 is not enabled in rocprofv1. Available profilers include: ['rocprofv3']",
+		"ROCPROF=rocprofv3",
+	},
 	{"no-kernels", "KeyError: \"['Start_Timestamp'] not in index\"", "no GPU kernel"},
-	{"horovod-build", horovodDecoys + "CMake Error at horovod/torch/CMakeLists.txt:81 (add_library):\n  Cannot find source file:\n\n    /b/horovod/torch/ready_event_hip.cc", "0.28.1"},
-	{"horovod-build", "Building wheel for horovod\nATen.h:4:2: error: #error C++17 or later compatible compiler is required to use ATen.", "3a31d933"},
+	{
+		"horovod-build",
+		horovodDecoys +
+			"CMake Error at horovod/torch/CMakeLists.txt:81 (add_library):\n  Cannot find source file:\n\n" +
+			"    /b/horovod/torch/ready_event_hip.cc", "0.28.1",
+	},
+	{
+		"horovod-build",
+		"Building wheel for horovod\nATen.h:4:2: error: #error C++17 or later compatible compiler is required to use ATen.",
+		"3a31d933",
+	},
 	{"cmake-hip", `Unknown CMake command "hip_add_executable".`, "-DCMAKE_MODULE_PATH"},
 	{"cxx-headers", "ld.lld: error: unable to find library -lstdc++", "--gcc-toolchain"},
 	{"device-libs", "clang: error: cannot find ROCm device library for gfx942", "HIP_DEVICE_LIB_PATH"},
-	{"hip-platform", `error: #error ("Must define exactly one of __HIP_PLATFORM_HCC__ or __HIP_PLATFORM_NVCC__");`, "-D__HIP_PLATFORM_AMD__"},
+	{
+		"hip-platform", `error: #error ("Must define exactly one of __HIP_PLATFORM_HCC__ or __HIP_PLATFORM_NVCC__");`,
+		"-D__HIP_PLATFORM_AMD__",
+	},
 	{"hipify", "k.cpp:3:10: fatal error: cublas_v2.h: No such file or directory", "not hipified"},
 	{"hipify", "ModuleNotFoundError: No module named 'torch.utils.hipify'", "PyTorch version"},
-	{UnknownFailure, "epoch 1\nTraceback (most recent call last):\n  File \"t.py\", line 3\n    raise ValueError(x)\nValueError: bad shape", "ValueError: bad shape"},
-	{UnknownFailure, "Traceback (most recent call last):\nModuleNotFoundError: No module named 'tensorflow'", "tensorflow"},
+	{
+		UnknownFailure,
+		"epoch 1\nTraceback (most recent call last):\n  File \"t.py\", line 3\n    raise ValueError(x)\n" +
+			"ValueError: bad shape", "ValueError: bad shape",
+	},
+	{
+		UnknownFailure, "Traceback (most recent call last):\nModuleNotFoundError: No module named 'tensorflow'", "tensorflow",
+	},
 	{UnknownFailure, horovodDecoys + "x.cc:3:1: error: expected ';'", "expected ';'"},
 	{UnknownFailure, "step 1\n/var/spool/job: line 9: 77 Segmentation fault ./a", "Segmentation"},
 	{UnknownFailure, "Abort(42) on node 1: application called MPI_Abort(MPI_COMM_WORLD, 42) - process 1", "MPI_Abort"},
@@ -104,8 +168,11 @@ func TestEachFailure(t *testing.T) {
 			t.Errorf("%s: got %+v", c.log, result.Findings)
 			continue
 		}
-		f, text := result.Findings[0], fmt.Sprint(result.Findings[0])
-		if f.ID != c.id || *result.Line != result.Lines || !strings.Contains(f.Summary+f.Fix+strings.Join(f.Evidence[1:], ""), c.says) || strings.ContainsAny(text[1:len(text)-1], "{}") {
+		f := result.Findings[0]
+		text := fmt.Sprint(result.Findings[0])
+		if f.ID != c.id || *result.Line != result.Lines ||
+			!strings.Contains(f.Summary+f.Fix+strings.Join(f.Evidence[1:], ""), c.says) ||
+			strings.ContainsAny(text[1:len(text)-1], "{}") {
 			t.Errorf("%s: got line %d of %d, %+v", c.log, *result.Line, result.Lines, f)
 		}
 		s := newScanner()
@@ -128,10 +195,13 @@ func TestHealthyLogs(t *testing.T) {
 		"n1:7:7 [0] NCCL INFO NET/Plugin : Plugin load (librccl-net.so) returned 2 : librccl-net.so" + noSuchFile,
 		"mca_base_component_repository_open: unable to open mca_btl_x: libx.so.1" + noSuchFile + " (ignored)",
 		"ERROR: ld.so: object 'x.so' from LD_PRELOAD cannot be preloaded (cannot open shared object file): ignored.",
-		horovodDecoys + "hipify: /b/horovod/torch/ready_event.cc -> /b/horovod/torch/ready_event_hip.cc\nSuccessfully installed horovod-0.28.1",
+		horovodDecoys +
+			"hipify: /b/horovod/torch/ready_event.cc -> /b/horovod/torch/ready_event_hip.cc\n" +
+			"Successfully installed horovod-0.28.1",
 		"ERROR: Failed building wheel for x\nSuccessfully installed x-1.0",
 		"device 0: gfx90a:sramecc+:xnack-\ndefault fault handler installed\nprocess exited with exit code 0",
-		"MIOpen(HIP): Warning Internal error while accessing SQLite database: database is locked\njob finished with exit code 0",
+		"MIOpen(HIP): Warning Internal error while accessing SQLite database: database is locked\n" +
+			"job finished with exit code 0",
 	} {
 		if result := read(t, log); finding.HasError(result.Findings) || result.Line != nil {
 			t.Errorf("%s: got %+v", log, result.Findings)
@@ -140,13 +210,18 @@ func TestHealthyLogs(t *testing.T) {
 }
 
 func TestRootCauseComesFirstAndOnce(t *testing.T) {
-	const followOn = "[rank3]: Watchdog caught collective operation timeout\nMemory access fault by GPU node-2\nsrun: error: n1: tasks 0-7: Aborted\n"
+	const followOn = "[rank3]: Watchdog caught collective operation timeout\nMemory access fault by GPU node-2\n" +
+		"srun: error: n1: tasks 0-7: Aborted\n"
 	for log, want := range map[string]string{
-		"2: a: symbol lookup error: a: undefined symbol: f\n5: b: symbol lookup error: b: undefined symbol: g\n" + followOn: "[undefined-symbol error [2 5]]",
-		"[rank1]: KeyError: 'label'\n" + followOn:                                                            "[unknown-failure error [1]]",
-		"hipErrorNoBinaryForGpu\nNCCL WARN Bootstrap : no socket interface found\n" + followOn:               "[gpu-arch-mismatch error [0 1 2 3 4 5 6 7] rccl-network warning [0 1 2 3 4 5 6 7]]",
-		"1: n1:7:7 [0] NCCL INFO Channel 0./a: error while loading shared libraries: libz.so.1" + noSuchFile: "[missing-library error [1]]",
-		"No HIP GPUs are available\nUnable to open /dev/kfd read-write: Permission denied":                   "[gpu-access error []]",
+		"2: a: symbol lookup error: a: undefined symbol: f\n5: b: symbol lookup error: b: undefined symbol: g\n" +
+			followOn: "[undefined-symbol error [2 5]]",
+		"[rank1]: KeyError: 'label'\n" +
+			followOn: "[unknown-failure error [1]]",
+		"hipErrorNoBinaryForGpu\nNCCL WARN Bootstrap : no socket interface found\n" +
+			followOn: "[gpu-arch-mismatch error [0 1 2 3 4 5 6 7] rccl-network warning [0 1 2 3 4 5 6 7]]",
+		"1: n1:7:7 [0] NCCL INFO Channel 0./a: error while loading shared libraries: libz.so.1" +
+			noSuchFile: "[missing-library error [1]]",
+		"No HIP GPUs are available\nUnable to open /dev/kfd read-write: Permission denied": "[gpu-access error []]",
 	} {
 		var got []any
 		for _, f := range read(t, log).Findings {
@@ -158,16 +233,23 @@ func TestRootCauseComesFirstAndOnce(t *testing.T) {
 	}
 }
 
-var prefixes = []string{"%d: ", "%4d: ", "[1,%d]<stderr>:", "[prterun-n1-77@1,%d]<stderr>: ", "[%d] ", "[rank%d]: ", "[%d]<stderr>:", "nid0012 %d: ", "0: [default1]:[rank%d]: "}
+var prefixes = []string{
+	"%d: ", "%4d: ", "[1,%d]<stderr>:", "[prterun-n1-77@1,%d]<stderr>: ", "[%d] ", "[rank%d]: ", "[%d]<stderr>:",
+	"nid0012 %d: ", "0: [default1]:[rank%d]: ",
+}
 
 func TestSeesThroughPrefixesColoursLineEndsAndInterleaving(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		c, prefix := rapid.SampledFrom(failures).Draw(t, "failure"), rapid.SampledFrom(prefixes).Draw(t, "prefix")
-		ranks, end := rapid.SliceOfNDistinct(rapid.IntRange(0, 999), 1, 3, rapid.ID).Draw(t, "ranks"), rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "end")
+		c := rapid.SampledFrom(failures).Draw(t, "failure")
+		prefix := rapid.SampledFrom(prefixes).Draw(t, "prefix")
+		ranks := rapid.SliceOfNDistinct(rapid.IntRange(0, 999), 1, 3, rapid.ID).Draw(t, "ranks")
+		end := rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "end")
 		var lines []string
 		firstOfLast := 0
 		for line := range strings.SplitSeq(c.log, "\n") {
-			lines = append(lines, rapid.SliceOfN(rapid.SampledFrom([]string{"", "step 7 loss 0.5", fmt.Sprintf(prefix, 1000) + "ready"}), 0, 2).Draw(t, "noise")...)
+			lines = append(lines,
+				rapid.SliceOfN(rapid.SampledFrom([]string{"", "step 7 loss 0.5", fmt.Sprintf(prefix, 1000) + "ready"}), 0,
+					2).Draw(t, "noise")...)
 			firstOfLast = len(lines) + 1
 			for _, rank := range ranks {
 				cut := rapid.IntRange(0, len(line)).Draw(t, "colour")
@@ -233,7 +315,8 @@ func TestEncodingsAndLongLines(t *testing.T) {
 		logs = append(logs, strings.Replace(log, "clang", strings.Repeat("x", 3*pieceSize+length), 1))
 	}
 	for i, text := range logs {
-		if r := read(t, text); r.Line == nil || *r.Line != 2 || r.Lines != 2 || r.Findings[0].ID != "device-libs" || len(fmt.Sprint(r.Findings)) > 1500 {
+		if r := read(t, text); r.Line == nil || *r.Line != 2 || r.Lines != 2 || r.Findings[0].ID != "device-libs" ||
+			len(fmt.Sprint(r.Findings)) > 1500 {
 			t.Errorf("log %d: got %+v", i, r)
 		}
 	}
@@ -245,7 +328,8 @@ func TestEncodingsAndLongLines(t *testing.T) {
 func TestKeyFinderAgreesWithPlainSearch(t *testing.T) {
 	word := rapid.StringOfN(rapid.RuneFrom([]rune("abA ")), 1, 4, -1)
 	rapid.Check(t, func(t *rapid.T) {
-		keys, line := rapid.SliceOfN(word, 1, 100).Draw(t, "keys"), rapid.StringOf(rapid.RuneFrom([]rune("abAB é"))).Draw(t, "line")
+		keys := rapid.SliceOfN(word, 1, 100).Draw(t, "keys")
+		line := rapid.StringOf(rapid.RuneFrom([]rune("abAB é"))).Draw(t, "line")
 		matchers := make([]matcher, len(keys))
 		for i, key := range keys {
 			matchers[i].keys = key

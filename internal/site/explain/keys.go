@@ -41,7 +41,8 @@ func newKeyFinder(matchers []matcher) *keyFinder {
 	for _, m := range matchers {
 		for _, b := range []byte(strings.ToLower(m.keys)) {
 			if f.classes[b] == 0 {
-				f.classes[b], f.classes[strings.ToUpper(string(b))[0]] = uint8(f.width), uint8(f.width)
+				f.classes[b] = uint8(f.width)
+				f.classes[strings.ToUpper(string(b))[0]] = uint8(f.width)
 				f.width++
 			}
 		}
@@ -69,7 +70,8 @@ func (f *keyFinder) insert(key string, index int) {
 		edge := state + uint32(f.classes[b])
 		if f.next[edge] == 0 {
 			f.next[edge] = uint32(len(f.next))
-			f.next, f.ends = append(f.next, make([]uint32, f.width)...), append(f.ends, matcherSet{})
+			f.next = append(f.next, make([]uint32, f.width)...)
+			f.ends = append(f.ends, matcherSet{})
 		}
 		state = f.next[edge]
 	}
@@ -86,7 +88,8 @@ func (f *keyFinder) addFallbacks() {
 		}
 	}
 	for ; len(queue) > 0; queue = queue[1:] {
-		state, suffix := queue[0].state, queue[0].suffix
+		state := queue[0].state
+		suffix := queue[0].suffix
 		f.endsAt(state).join(*f.endsAt(suffix))
 		for class := range f.width {
 			if child := f.next[state+class]; child != 0 {
@@ -102,8 +105,10 @@ func (f *keyFinder) addFallbacks() {
 func (f *keyFinder) find(line []byte) (found matcherSet, firstEnd int) {
 	var state uint32
 	for i, b := range line {
-		if state = f.next[state+uint32(f.classes[b])]; state&endsKey != 0 {
-			if state &^= endsKey; found == (matcherSet{}) {
+		state = f.next[state+uint32(f.classes[b])]
+		if state&endsKey != 0 {
+			state &^= endsKey
+			if found == (matcherSet{}) {
 				firstEnd = i
 			}
 			found.join(*f.endsAt(state))

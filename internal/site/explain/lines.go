@@ -49,9 +49,11 @@ func eachLine(source io.Reader, visit func(number int64, line []byte)) (lines in
 		if len(carried) > 0 {
 			line = append(carried, line...)
 		}
-		if carried = carried[:0]; errors.Is(err, bufio.ErrBufferFull) {
+		carried = carried[:0]
+		if errors.Is(err, bufio.ErrBufferFull) {
 			// Kept apart from line, which is about to be changed in place.
-			carried, err = append(make([]byte, 0, overlap+pieceSize), line[len(line)-overlap:]...), nil
+			carried = append(make([]byte, 0, overlap+pieceSize), line[len(line)-overlap:]...)
+			err = nil
 		}
 		for rest := withoutEscapes(line); len(rest) > 0; {
 			var part []byte
@@ -78,7 +80,8 @@ func withoutEscapes(line []byte) []byte {
 	}
 	for i := kept; i < len(line); i++ {
 		if line[i] != escape || i+1 == len(line) || line[i+1] != '[' && line[i+1] != '(' {
-			line[kept], kept = line[i], kept+1
+			line[kept] = line[i]
+			kept++
 			continue
 		}
 		for i += 2; i < len(line) && line[i] >= ' ' && line[i] < '@'; i++ {

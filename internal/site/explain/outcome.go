@@ -18,14 +18,22 @@ var (
 			`|falling back|dependency resolver`,
 	}
 	failure = matcher{
-		"error:|error :|error] |ERROR |error at|Exception:|fatal|fault|abort|core dumped|killed|terminate called|terminated|exit code|exited with|" +
-			"exit status|non-zero|traceback (most|*** |undefined reference|command not found|assertion|panic:|severe (|bus error|illegal instruction|" +
-			"failed with|job failed|panicked at|double free|error while|error in |point exception|FAILED|CANCELLED AT|Permission denied|No such file",
-		`(?:^|: )(?:fatal )?error(?: \w+)?: +[^\d\s.+-]|\b(?:ERROR|FATAL|Fatal|Error)(?: error)?(?:\] *|:? +)[^\d\s.=:+-]|^[\w.]*(?:Error|Exception): |` +
-			`(?:HIP|CUDA|NCCL|MPI|rocBLAS) error|Segmentation (?:fault|violation)|\bAborted\b|MPI_ABORT was|called MPI_Abort|core dumped|\bKilled\b|terminate called|BAD TERMINATION|` +
-			`exit(?:ed with)?(?: exit)? (?:code|status):? -?[1-9]|non-zero (?:exit )?status|Traceback \(most|make(?:\[\d+\])?: \*\*\*|undefined reference|command not found|` +
-			`^fatal: |failed with (?:exit |error )?(?:code|status) -?[1-9]|(?i:job failed)|panicked at|double free|error while |Error in |` +
-			`Assertion.* failed|^panic:|severe \(|Bus error|Illegal instruction|Floating point exception|(?:^|: |\s\s)FAILED\b|CANCELLED AT|^\S+: .*: (?:Permission denied|No such file or directory)$`,
+		"error:|error :|error] |ERROR |error at|Exception:|fatal|fault|abort|core dumped|killed|terminate " +
+			"called|terminated|exit code|exited with|" +
+			"exit status|non-zero|traceback (most|*** |undefined reference|command not found|assertion|panic:|severe (|bus " +
+			"error|illegal instruction|" +
+			"failed with|job failed|panicked at|double free|error while|error in |point exception|FAILED|CANCELLED " +
+			"AT|Permission denied|No such file",
+		`(?:^|: )(?:fatal )?error(?: \w+)?: +[^\d\s.+-]|\b(?:ERROR|FATAL|Fatal|Error)(?: ` +
+			`error)?(?:\] *|:? +)[^\d\s.=:+-]|^[\w.]*(?:Error|Exception): |` +
+			`(?:HIP|CUDA|NCCL|MPI|rocBLAS) error|Segmentation (?:fault|violation)|\bAborted\b|MPI_ABORT was|called ` +
+			`MPI_Abort|core dumped|\bKilled\b|terminate called|BAD TERMINATION|` +
+			`exit(?:ed with)?(?: exit)? (?:code|status):? -?[1-9]|non-zero (?:exit )?status|Traceback ` +
+			`\(most|make(?:\[\d+\])?: \*\*\*|undefined reference|command not found|` +
+			`^fatal: |failed with (?:exit |error )?(?:code|status) -?[1-9]|(?i:job failed)|panicked at|double free|error ` +
+			`while |Error in |` +
+			`Assertion.* failed|^panic:|severe \(|Bus error|Illegal instruction|Floating point exception|(?:^|: ` +
+			`|\s\s)FAILED\b|CANCELLED AT|^\S+: .*: (?:Permission denied|No such file or directory)$`,
 	}
 	success = matcher{
 		"Successfully installed|exit code 0|exit status 0|finished successfully|completed successfully",
@@ -42,7 +50,9 @@ var (
 // mayBeFatal picks, among the lines that look harmless, those that a rule may still know. RCCL and MIOpen
 // call everything a warning, and the loader's last words can land in the middle of another rank's line.
 func mayBeFatal(line []byte) bool {
-	return slices.ContainsFunc([]string{"NCCL WARN", "MIOpen", "error while loading shared", "symbol lookup error", "Tool lib"},
+	return slices.ContainsFunc([]string{
+		"NCCL WARN", "MIOpen", "error while loading shared", "symbol lookup error", "Tool lib",
+	},
 		func(mark string) bool { return bytes.Contains(line, []byte(mark)) })
 }
 
@@ -64,8 +74,10 @@ type outcome struct {
 
 func (o *outcome) noteFailure(at func() place, rank int, message, shape []byte) {
 	if o.first.number == 0 || o.inTraceback && exceptionLine().Match(message) {
-		o.first, o.inTraceback = at(), bytes.Contains(message, []byte("Traceback (most"))
-		o.shape, o.ranks = bytes.Clone(shape), nil
+		o.first = at()
+		o.inTraceback = bytes.Contains(message, []byte("Traceback (most"))
+		o.shape = bytes.Clone(shape)
+		o.ranks = nil
 	}
 	if bytes.Equal(shape, o.shape) {
 		o.ranks.addFrom(message, rank)
@@ -75,7 +87,9 @@ func (o *outcome) noteFailure(at func() place, rank int, message, shape []byte) 
 // noteCaught forgets a traceback whose exception turns out to be harmless.
 func (o *outcome) noteCaught(message []byte) {
 	if o.inTraceback && exceptionLine().Match(message) {
-		o.first, o.inTraceback, o.ranks = place{}, false, nil
+		o.first = place{}
+		o.inTraceback = false
+		o.ranks = nil
 	}
 }
 
@@ -83,6 +97,9 @@ func (o *outcome) noteCaught(message []byte) {
 // but not a crash, or a launcher's word that ranks failed.
 func (o *outcome) noteSuccess(number int64) {
 	if len(o.failedTasks) == 0 && !o.hasCrashed {
-		o.first, o.inTraceback, o.ranks, o.succeededAt = place{}, false, nil, number
+		o.first = place{}
+		o.inTraceback = false
+		o.ranks = nil
+		o.succeededAt = number
 	}
 }

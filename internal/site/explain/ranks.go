@@ -32,7 +32,8 @@ func prefixOf(shape []byte) prefix {
 
 // split returns the line's rank, or -1, and its message.
 func (p prefix) split(line []byte) (rank int, message []byte) {
-	rank, at := -1, 0
+	rank = -1
+	at := 0
 	for inShape := range p.message {
 		start := at
 		for at++; isDigit(line[start]) && at < len(line) && isDigit(line[at]); {
@@ -68,7 +69,8 @@ func (s *rankSet) add(rank int) {
 }
 
 func (s *rankSet) addFrom(line []byte, prefixRank int) {
-	if s.add(prefixRank); prefixRank < 0 && bytes.Contains(line, []byte("ank ")) {
+	s.add(prefixRank)
+	if prefixRank < 0 && bytes.Contains(line, []byte("ank ")) {
 		if match := rankInMessage().FindSubmatch(line); match != nil {
 			rank, _ := strconv.Atoi(string(match[1]))
 			s.add(rank)

@@ -69,7 +69,8 @@ type scanner struct {
 	tries    []int
 	installs []string
 	outcome  outcome
-	// verdicts remembers, for the shape of a line, which patterns matched it. Long logs repeat themselves but for their numbers.
+	// verdicts remembers, for the shape of a line, which patterns matched it. Long logs repeat themselves but for their
+	// numbers.
 	verdicts map[string]verdict
 	shape    []byte
 }
@@ -108,7 +109,8 @@ func (s *scanner) scan(number int64, line []byte) {
 		}
 	}
 	switch {
-	case matched.has(harmlessIndex), matched.has(failureIndex) && s.clues["horovod"] != "" && absentFramework().Match(line):
+	case matched.has(harmlessIndex), matched.has(failureIndex) && s.clues["horovod"] != "" &&
+		absentFramework().Match(line):
 		s.outcome.noteCaught(message)
 	case matched.has(failureIndex):
 		s.outcome.failedTasks.addTasks(line)
@@ -158,9 +160,11 @@ func appendShape(shape, line []byte) []byte {
 	for i, b := range line {
 		switch {
 		case !isDigit(b), b == '0' && (i == 0 || !isDigit(line[i-1])):
-			shape[size], size = b, size+1
+			shape[size] = b
+			size++
 		case i == 0 || !isDigit(line[i-1]):
-			shape[size], size = '1', size+1
+			shape[size] = '1'
+			size++
 		}
 	}
 	return shape[:size]
@@ -179,7 +183,8 @@ func (s *scanner) noteHit(index int, at func() place, rank int, message []byte) 
 			h = &hit{rule: &rules[index], first: at(), values: found, seen: []values{found}}
 			s.hits[index] = h
 		case !slices.ContainsFunc(h.seen, func(v values) bool { return maps.Equal(v, found) }):
-			h.others, h.seen = append(h.others, at()), append(h.seen, found)
+			h.others = append(h.others, at())
+			h.seen = append(h.seen, found)
 		}
 	}
 	h.count++
@@ -187,7 +192,8 @@ func (s *scanner) noteHit(index int, at func() place, rank int, message []byte) 
 }
 
 func (s *scanner) readClue(index int, line []byte) {
-	if s.tries[index]++; index == rocmPathIndex {
+	s.tries[index]++
+	if index == rocmPathIndex {
 		for _, match := range rocmInPath().FindAllSubmatch(line, 4) {
 			if version := string(match[1]); !slices.Contains(s.installs, version) && len(s.installs) < 4 {
 				s.installs = append(s.installs, version)
@@ -195,6 +201,7 @@ func (s *scanner) readClue(index int, line []byte) {
 		}
 	} else if found, matches := s.patterns[index].match(line); matches {
 		maps.Copy(s.clues, place{line: string(line)}.withoutSecrets(found))
-		s.clues[clues[index-len(rules)].name], s.tries[index] = "yes", clueTries
+		s.clues[clues[index-len(rules)].name] = "yes"
+		s.tries[index] = clueTries
 	}
 }

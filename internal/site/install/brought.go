@@ -37,11 +37,15 @@ func (j *job) inspectBrought(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		p.Name, p.Version = cmp.Or(label.Name, p.File()), label.Version
-		if match := tarballROCm().FindStringSubmatch(p.Name); p.Version == "" && strings.HasPrefix(p.Name, tarballStart) && match != nil {
-			p.Name, p.Version = "rocm", match[1]
+		p.Name = cmp.Or(label.Name, p.File())
+		p.Version = label.Version
+		if match := tarballROCm().FindStringSubmatch(p.Name); p.Version == "" && strings.HasPrefix(p.Name, tarballStart) &&
+			match != nil {
+			p.Name = "rocm"
+			p.Version = match[1]
 		} else if match := versionedName().FindStringSubmatch(p.Name); p.Version == "" && match != nil {
-			p.Name, p.Version = match[1], match[2]
+			p.Name = match[1]
+			p.Version = match[2]
 		}
 		j.brought = append(j.brought, p)
 	}
@@ -49,8 +53,11 @@ func (j *job) inspectBrought(ctx context.Context) error {
 }
 
 func (j *job) chooseBrought(p *plan) {
-	p.Reason, p.Packages = "it was brought with --from", slices.Clone(j.brought)
-	if n := slices.IndexFunc(p.Packages, func(file *Package) bool { return pkgrepo.PlainName(file.Name) == p.Product }); n > 0 {
+	p.Reason = "it was brought with --from"
+	p.Packages = slices.Clone(j.brought)
+	if n := slices.IndexFunc(p.Packages, func(file *Package) bool {
+		return pkgrepo.PlainName(file.Name) == p.Product
+	}); n > 0 {
 		p.Packages[0], p.Packages[n] = p.Packages[n], p.Packages[0]
 	}
 }
@@ -65,7 +72,8 @@ func (j *job) checkLabel(p *Package) (unpack.Label, error) {
 		return label, fail(wrongBuild, "%s is for %s", p.URL, label.Architecture).Cure("Bring the one for x86-64.")
 	}
 	// A file's own label comes first, since its name can be changed.
-	name, builtFor := label.Name+" "+p.File(), pkgrepo.BuiltFor(label.Version)
+	name := label.Name + " " + p.File()
+	builtFor := pkgrepo.BuiltFor(label.Version)
 	if match := tarballROCm().FindStringSubmatch(name); match != nil && label.Version == "" {
 		builtFor = rocm.ParseVersion(match[1])
 	}
@@ -73,7 +81,8 @@ func (j *job) checkLabel(p *Package) (unpack.Label, error) {
 		return label, fail(wrongBuild, "%s was built without ROCm, and would see no GPU", p.URL).Cure(j.bringTheRightOne())
 	} else if match := installerROCm().FindStringSubmatch(name); match != nil {
 		// An installer serves all patch levels of its ROCm.
-		if builtFor = rocm.ParseVersion(match[1] + "." + match[2]); builtFor == j.target.Version.Release() {
+		builtFor = rocm.ParseVersion(match[1] + "." + match[2])
+		if builtFor == j.target.Version.Release() {
 			return label, nil
 		}
 	}
@@ -84,7 +93,8 @@ func (j *job) checkBuiltFor(what string, builtFor rocm.Version) error {
 	if !builtFor.IsKnown() || j.target.accepts(builtFor) {
 		return nil
 	}
-	return fail(wrongBuild, "%s was built for ROCm %s, and this is for ROCm %s", what, builtFor, j.target.Version).Cure(j.bringTheRightOne())
+	return fail(wrongBuild, "%s was built for ROCm %s, and this is for ROCm %s", what, builtFor,
+		j.target.Version).Cure(j.bringTheRightOne())
 }
 
 func (j *job) bringTheRightOne() string {
@@ -95,11 +105,13 @@ func (j *job) bringTheRightOne() string {
 // unpackFailure tells a bad archive from a bad disk.
 func (j *job) unpackFailure(p *Package, err error) error {
 	if _, isUnsafe := errors.AsType[unpack.Unsafe](err); isUnsafe {
-		return fail(unsafeArchive, "%s is refused: %v", p.URL, err).Cure("No profiler's archive is like that. Get it from another source.")
+		return fail(unsafeArchive, "%s is refused: %v", p.URL,
+			err).Cure("No profiler's archive is like that. Get it from another source.")
 	}
 	switch {
 	case isFull(err):
-		return fail(diskFull, "the disk is full: cannot unpack %s into %s: %v", p.File(), j.Prefix, cmp.Or(errors.Unwrap(err), err)).Cure(makeRoom)
+		return fail(diskFull, "the disk is full: cannot unpack %s into %s: %v", p.File(), j.Prefix,
+			cmp.Or(errors.Unwrap(err), err)).Cure(makeRoom)
 	case errors.Is(err, context.Canceled):
 		return err
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):

@@ -22,7 +22,8 @@ func (j *job) build(ctx context.Context, p *plan) error {
 	}
 	found := productIn(root, p.Tool)
 	if found == nil {
-		return fail(wrongBuild, "%s holds no %s", p.Packages[0].URL, filepath.Base(p.product.commands[0])).Cure(j.bringTheRightOne())
+		return fail(wrongBuild, "%s holds no %s", p.Packages[0].URL,
+			filepath.Base(p.product.commands[0])).Cure(j.bringTheRightOne())
 	}
 	if err := j.checkRelease(p, found, root); err != nil {
 		return err
@@ -31,7 +32,8 @@ func (j *job) build(ctx context.Context, p *plan) error {
 	if err := j.completeLibraries(ctx, p, root); err != nil {
 		return err
 	}
-	p.install.Version, p.install.Folders = p.Packages[0].Version, []string{root}
+	p.install.Version = p.Packages[0].Version
+	p.install.Folders = []string{root}
 	for _, file := range p.Packages {
 		p.install.Packages = append(p.install.Packages, file.Package)
 	}
@@ -61,7 +63,8 @@ func (j *job) rootFor(ctx context.Context, p *plan) (string, error) {
 			return productIn(other.Root, p.Tool) != nil && j.checkLoading(j.describe(p.product, other.Root)).err == nil
 		}
 		isNew := other.Prefix == ""
-		if other.Tool != p.Tool && other.ROCm == j.target.Version && sameFiles(other.Packages, p.Packages) && (isNew || !j.Force && isWhole()) {
+		if other.Tool != p.Tool && other.ROCm == j.target.Version && sameFiles(other.Packages, p.Packages) &&
+			(isNew || !j.Force && isWhole()) {
 			return other.Root, nil
 		}
 	}
@@ -78,7 +81,8 @@ func (j *job) unpack(ctx context.Context, root string, packages []*Package) erro
 		if _, err := j.checkLabel(p); err != nil {
 			return err
 		}
-		files, names = append(files, p.file), append(names, p.Name)
+		files = append(files, p.file)
+		names = append(names, p.Name)
 	}
 	j.Progress.Say("unpacking %s", words.List(names, 4))
 	tops, err := unpack.Into(ctx, root, files)
@@ -97,18 +101,21 @@ func (j *job) unpack(ctx context.Context, root string, packages []*Package) erro
 
 // checkRelease reads what the unpacked files say of their ROCm, since a file's name can be changed.
 func (j *job) checkRelease(p *plan, found *product, root string) error {
-	what, version := p.Packages[0].URL, j.target.Version
+	what := p.Packages[0].URL
+	version := j.target.Version
 	if err := j.checkBuiltFor(what, rocm.ParseVersion(string(j.files.ReadFile(root+"/.info/version")))); err != nil {
 		return err
 	}
 	series := strings.TrimSpace(string(j.files.ReadFile(root + "/VERSION")))
 	for _, r := range sourceReleases {
 		if p.Tool == toolstore.Compute && strings.HasPrefix(series, r.series) && !isWithin(version, r.from, r.before) {
-			return fail(wrongBuild, "%s is %s %s, which does not support ROCm %s", what, found.name, series, version).Cure(j.bringTheRightOne())
+			return fail(wrongBuild, "%s is %s %s, which does not support ROCm %s", what, found.name, series,
+				version).Cure(j.bringTheRightOne())
 		}
 	}
 	if found.since.Compare(p.product.since) < 0 {
-		return fail(wrongBuild, "%s is %s, and ROCm %s needs its successor, %s", what, found.name, version, p.product.name).Cure(j.bringTheRightOne())
+		return fail(wrongBuild, "%s is %s, and ROCm %s needs its successor, %s", what, found.name, version,
+			p.product.name).Cure(j.bringTheRightOne())
 	}
 	return nil
 }
@@ -120,7 +127,8 @@ func (j *job) completeLibraries(ctx context.Context, p *plan, root string) error
 			return err
 		}
 		p.install = j.describe(p.product, root)
-		proof, had := j.checkLoading(p.install), len(p.Packages)
+		proof := j.checkLoading(p.install)
+		had := len(p.Packages)
 		if p.index == nil {
 			return proof.err
 		}
@@ -141,20 +149,28 @@ func (j *job) completeLibraries(ctx context.Context, p *plan, root string) error
 // describe lists the commands in a root, and the environment that they need. AMD's files expect to lie in their ROCm,
 // so the site's libraries go on the search path: last, so that the user's own choices hold.
 func (j *job) describe(p *product, root string) toolstore.Install {
-	install := toolstore.Install{Tool: p.tool, Product: p.name, ROCm: j.target.Version, OS: j.system.builds(), Root: root, Commands: map[string]string{}}
+	install := toolstore.Install{
+		Tool: p.tool, Product: p.name, ROCm: j.target.Version, OS: j.system.builds(), Root: root,
+		Commands: map[string]string{},
+	}
 	for _, path := range slices.Backward(p.commandsIn(root)) {
 		install.Commands[filepath.Base(path)] = path
 	}
 	add := func(name string, how toolstore.How, inShell bool, paths ...string) {
 		for _, path := range paths {
 			if path != "" && j.files.IsDir(path) && !strings.HasPrefix(path, "/usr/lib") && path != "/usr/bin" {
-				install.Environment = append(install.Environment, toolstore.Setting{Name: name, How: how, Path: path, InShell: inShell})
+				install.Environment = append(install.Environment, toolstore.Setting{
+					Name: name, How: how, Path: path, InShell: inShell,
+				})
 			}
 		}
 	}
-	site, own, isSystems := j.target.Root, toolstore.Prepend, p.tool == toolstore.Systems
+	site := j.target.Root
+	own := toolstore.Prepend
+	isSystems := p.tool == toolstore.Systems
 	if isWholeROCm := j.target.Version.Compare(firstTheRock) >= 0; isWholeROCm || root == site {
-		site, own = "", toolstore.Append
+		site = ""
+		own = toolstore.Append
 	}
 	add("LD_LIBRARY_PATH", own, isSystems, rocm.LibraryFolders(root)...)
 	if site != "" {

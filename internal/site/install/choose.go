@@ -52,7 +52,9 @@ func (j *job) choose(ctx context.Context, r request) (*plan, error) {
 		err = j.chooseSource(ctx, p)
 	}
 	if err == nil {
-		p.ROCm, p.Version, p.Prefix = j.target.Version, orNil(p.Packages[0].Version), &j.Prefix
+		p.ROCm = j.target.Version
+		p.Version = orNil(p.Packages[0].Version)
+		p.Prefix = &j.Prefix
 	}
 	return p, err
 }
@@ -60,14 +62,17 @@ func (j *job) choose(ctx context.Context, r request) (*plan, error) {
 // keepOurs looks for an earlier install that is what is asked for, and still works.
 func (j *job) keepOurs(ctx context.Context, p *plan) bool {
 	for _, earlier := range j.installs {
-		if earlier.Tool != p.Tool || len(earlier.Packages) == 0 || !j.isAsAsked(earlier, p) || !j.target.accepts(earlier.ROCm) {
+		if earlier.Tool != p.Tool || len(earlier.Packages) == 0 || !j.isAsAsked(earlier, p) ||
+			!j.target.accepts(earlier.ROCm) {
 			continue
 		}
 		if err := j.proveEarlier(ctx, earlier); err != nil {
-			j.note(finding.Info, brokenTool, "Nothing: it is installed anew.", "the %s installed earlier no longer works: %v", earlier.Product, err)
+			j.note(finding.Info, brokenTool, "Nothing: it is installed anew.", "the %s installed earlier no longer works: %v",
+				earlier.Product, err)
 			return false
 		}
-		p.install, p.Reason = earlier, "it is there, and passes the loader check"
+		p.install = earlier
+		p.Reason = "it is there, and passes the loader check"
 		p.show(earlier, Unchanged)
 		return true
 	}
@@ -115,23 +120,27 @@ func (j *job) useSites(ctx context.Context, p *plan) bool {
 	}
 	for n, root := range roots {
 		commands := p.product.commandsIn(root)
-		if root == "" || len(commands) == 0 || slices.Contains(roots[:n], root) || toolstore.IsOurs(j.files.Real(commands[0])) {
+		if root == "" || len(commands) == 0 || slices.Contains(roots[:n], root) ||
+			toolstore.IsOurs(j.files.Real(commands[0])) {
 			continue
 		}
 		// On PATH there may be only a link to it.
-		if home := filepath.Dir(filepath.Dir(j.files.Real(commands[0]))); root != j.target.Root && len(p.product.commandsIn(home)) > 0 {
+		if home := filepath.Dir(filepath.Dir(j.files.Real(commands[0]))); root != j.target.Root &&
+			len(p.product.commandsIn(home)) > 0 {
 			root = home
 		}
 		theirs := j.describe(p.product, root)
 		proof := j.prove(ctx, theirs)
 		if proof.err != nil {
-			j.note(finding.Info, brokenTool, "Put the new one before it on PATH, as env.sh does.", "%s does not work: %v", commands[0], proof.err)
+			j.note(finding.Info, brokenTool, "Put the new one before it on PATH, as env.sh does.", "%s does not work: %v",
+				commands[0], proof.err)
 			continue
 		}
 		// Elsewhere than in the ROCm itself, it could be for another, or a build without GPU support.
 		if owner, _ := rocm.At(j.files, root); root == j.target.Root || owner.Version == j.target.Version ||
 			!owner.Version.IsKnown() && (proof.loadsROCm || p.Tool == toolstore.Compute) {
-			p.install, p.Reason = theirs, "the site already has a working one, "+commands[0]
+			p.install = theirs
+			p.Reason = "the site already has a working one, " + commands[0]
 			p.show(theirs, AtSite)
 			return true
 		}

@@ -19,7 +19,8 @@ const (
 	imageInputs = "/opt/rankprof-input"
 )
 
-// Recipe is what a container's build must do. It holds nothing of this machine's ROCm or system, so any base image will do.
+// Recipe is what a container's build must do. It holds nothing of this machine's ROCm or system, so any base image will
+// do.
 type Recipe struct {
 	// Inputs are brought into the image; rankprof itself is the first.
 	Inputs  []Input
@@ -44,7 +45,8 @@ type Input struct {
 	InPlace, Bulky bool
 }
 
-// isPlain reports whether a path needs no quoting, which a Dockerfile's and a definition's instructions do not agree on.
+// isPlain reports whether a path needs no quoting, which a Dockerfile's and a definition's instructions do not agree
+// on.
 func isPlain(path string) bool {
 	path = path[:min(1, len(path))] + strings.ReplaceAll(path[min(1, len(path)):], "~", "") // as in AMD's 128~22.04
 	return words.Command(path) == path && !strings.ContainsAny(path, ",:")
@@ -57,7 +59,8 @@ func RecipeFor(o Options) (*Recipe, error) {
 	}
 	r := &Recipe{Prefix: filepath.Clean(cmp.Or(o.Prefix, imagePrefix)), Command: []string{imageBinary, "install"}}
 	if !filepath.IsAbs(r.Prefix) || !isPlain(r.Prefix) {
-		return nil, fmt.Errorf("--prefix %q will not do in an image; name an absolute path of letters, digits and ./_-", r.Prefix)
+		return nil, fmt.Errorf("--prefix %q will not do in an image; name an absolute path of letters, digits and ./_-",
+			r.Prefix)
 	}
 	requests, _ := requestsFor(o.Tools)
 	if len(requests) == 0 && o.Lock != "" {
@@ -99,8 +102,10 @@ func RecipeFor(o Options) (*Recipe, error) {
 		name   string
 		values []string
 	}{
-		{"rocm", []string{o.ROCm}}, {"os", []string{o.OS}}, {"python", []string{o.Python}}, {"gpu", []string{o.GPU}}, {"sha256", o.SHA256},
-		{"repo", []string{o.Repo}}, {"key", []string{o.Key}}, {"lock", []string{o.Lock}}, {"wheels", []string{o.Wheels}}, {"from", o.From},
+		{"rocm", []string{o.ROCm}}, {"os", []string{o.OS}}, {"python", []string{o.Python}}, {"gpu", []string{o.GPU}},
+		{"sha256", o.SHA256},
+		{"repo", []string{o.Repo}}, {"key", []string{o.Key}}, {"lock", []string{o.Lock}}, {"wheels", []string{o.Wheels}},
+		{"from", o.From},
 	} {
 		for _, value := range flag.values {
 			if err := r.pass(flag.name, value); err != nil {
@@ -132,13 +137,15 @@ func (r *Recipe) pass(flag, value string) error {
 			input := Input{Path: path, Context: filepath.Base(path), Bulky: flag != "key" && flag != "lock"}
 			here, _ := os.Getwd()
 			if inside, err := filepath.Rel(here, path); err == nil && filepath.IsLocal(inside) {
-				input.Context, input.InPlace = inside, true
+				input.Context = inside
+				input.InPlace = true
 			}
 			if !isPlain(input.Context) || !isPlain(filepath.Base(path)) {
 				return fmt.Errorf("--%s %q will not do in an image; give it a name of letters, digits and ./_-~", flag, value)
 			}
 			input.Image = filepath.Join(imageInputs, flag, filepath.Base(path))
-			r.Inputs, value = append(r.Inputs, input), input.Image
+			r.Inputs = append(r.Inputs, input)
+			value = input.Image
 		} else if !filepath.IsAbs(value) {
 			return fmt.Errorf("the file of --%s does not exist; name one that does, or its path in the image", flag)
 		}
@@ -149,7 +156,8 @@ func (r *Recipe) pass(flag, value string) error {
 
 func imageEnvironment(prefix string, hasSystems bool) []toolstore.Setting {
 	settings := []toolstore.Setting{
-		{Name: "PATH", How: toolstore.Prepend, Path: prefix + "/bin"}, {Name: toolstore.PathVariable, How: toolstore.Prepend, Path: prefix},
+		{Name: "PATH", How: toolstore.Prepend, Path: prefix + "/bin"},
+		{Name: toolstore.PathVariable, How: toolstore.Prepend, Path: prefix},
 	}
 	if root := toolstore.InUse(prefix, toolstore.Systems); hasSystems {
 		settings = append(settings,

@@ -15,7 +15,8 @@ import (
 var libraryPackages = [][2]string{
 	{"libhsa-runtime64", "hsa-rocr"}, {"libamd_comgr", "comgr"}, {"libhsa-amd-aqlprofile64", "hsa-amd-aqlprofile"},
 	{"libamd_smi", "amd-smi-lib"}, {"librocm_smi64", "rocm-smi-lib"}, {"libamdhip64", "hip-runtime-amd"},
-	{"librocprofiler64", "rocprofiler"}, {"librocprofiler64v2", "rocprofiler"}, {"libroctracer64", "roctracer"}, {"libroctx64", "roctracer"},
+	{"librocprofiler64", "rocprofiler"}, {"librocprofiler64v2", "rocprofiler"}, {"libroctracer64", "roctracer"},
+	{"libroctx64", "roctracer"},
 }
 
 func packageOf(soname string) string {
@@ -39,7 +40,9 @@ func (j *job) provider(name string) (pkgrepo.Entry, bool) {
 }
 
 func (p *plan) has(name string) bool {
-	return slices.ContainsFunc(p.Packages, func(chosen *Package) bool { return pkgrepo.PlainName(chosen.Name) == pkgrepo.PlainName(name) })
+	return slices.ContainsFunc(p.Packages, func(chosen *Package) bool {
+		return pkgrepo.PlainName(chosen.Name) == pkgrepo.PlainName(name)
+	})
 }
 
 // addWithDependencies leaves out what the site has, and what only the system's own repositories have.
@@ -86,7 +89,8 @@ func (j *job) lacking(p *plan, asker pkgrepo.Entry, alternatives []string) (firs
 			}
 			return first, false
 		case !found:
-			first, found = entry, true
+			first = entry
+			found = true
 		}
 	}
 	return first, found
@@ -101,7 +105,8 @@ func (j *job) siteHas(entry pkgrepo.Entry) bool {
 	if j.target.Root == "" {
 		return false
 	}
-	name, hasOwnLibrary := pkgrepo.PlainName(entry.Name), false
+	name := pkgrepo.PlainName(entry.Name)
+	hasOwnLibrary := false
 	for _, folder := range rocm.LibraryFolders(j.target.Root) {
 		for _, path := range below(folder, "lib*.so*") {
 			if packageOf(path) == name || slices.Contains(entry.Provides, filepath.Base(path)) && rocm.IsLibrary(path) {
@@ -123,7 +128,8 @@ func (j *job) addProvidersOf(p *plan, sonames []string) (added bool, err error) 
 			if entry, listed := j.provider(name); listed {
 				if !p.has(entry.Name) {
 					p.SiteHas = slices.DeleteFunc(p.SiteHas, func(had string) bool { return had == pkgrepo.PlainName(entry.Name) })
-					added, err = true, cmp.Or(err, j.addWithDependencies(p, entry))
+					added = true
+					err = cmp.Or(err, j.addWithDependencies(p, entry))
 				}
 				break
 			}

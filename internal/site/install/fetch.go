@@ -61,7 +61,8 @@ func (j *job) wrongChecksum(sum string, packages []*Package) error {
 	evidence := []string{"expected SHA-256 " + sum}
 	for _, p := range suspects {
 		if !slices.Contains(names, p.File()) {
-			names, evidence = append(names, p.File()), append(evidence, p.URL+" has "+p.SHA256)
+			names = append(names, p.File())
+			evidence = append(evidence, p.URL+" has "+p.SHA256)
 		}
 	}
 	return fail(pkgrepo.BadChecksum, "the checksum of --sha256 is not that of %s", strings.Join(names, " or ")).Cure(

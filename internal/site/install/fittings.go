@@ -45,7 +45,8 @@ func (j *job) borrowRoctx(root string) error {
 	return nil
 }
 
-// borrowEnumerator is for rocprof, which rocprof-compute drives, and which runs this command of rocminfo's from its own bin.
+// borrowEnumerator is for rocprof, which rocprof-compute drives, and which runs this command of rocminfo's from its own
+// bin.
 func (j *job) borrowEnumerator(root string) error {
 	const name = "/bin/rocm_agent_enumerator"
 	if j.target.Root == "" || !isCommand(root+"/bin/rocprof") || isCommand(root+name) || !isCommand(j.target.Root+name) {
@@ -68,14 +69,16 @@ func (j *job) checkCollector(install toolstore.Install) {
 		"%s collects counters with rocprof, and none is in view", install.Product)
 }
 
-// provideLocale is for Omniperf 2 and its successor, which exit without en_US.UTF-8. Most images have only C.UTF-8, which serves.
+// provideLocale is for Omniperf 2 and its successor, which exit without en_US.UTF-8. Most images have only C.UTF-8,
+// which serves.
 func (v venv) provideLocale(ctx context.Context, install *toolstore.Install, script string) error {
 	const name = "en_US.UTF-8"
 	if !v.mentions(filepath.Join(filepath.Dir(v.files.Real(script)), "utils/utils.py"), name) {
 		return nil
 	}
 	hasIt := func(environ []string) bool {
-		_, err := runQuietly(ctx, environ, v.interpreter(), "-Ic", "import locale; locale.setlocale(locale.LC_ALL, '"+name+"')")
+		_, err := runQuietly(ctx, environ, v.interpreter(), "-Ic", "import locale; locale.setlocale(locale.LC_ALL, '"+name+
+			"')")
 		return err == nil
 	}
 	if hasIt(os.Environ()) {
@@ -88,7 +91,9 @@ func (v venv) provideLocale(ctx context.Context, install *toolstore.Install, scr
 		}
 	}
 	if hasIt(append(os.Environ(), "LOCPATH="+folder)) {
-		install.Environment = append(install.Environment, toolstore.Setting{Name: "LOCPATH", How: toolstore.Append, Path: folder})
+		install.Environment = append(install.Environment, toolstore.Setting{
+			Name: "LOCPATH", How: toolstore.Append, Path: folder,
+		})
 	} else {
 		v.note(finding.Warning, installNote, "Make it with `localedef -i en_US -f UTF-8 DIR/"+name+"`, and set LOCPATH=DIR.",
 			"%s will not profile without the locale %s, which this machine lacks", install.Product, name)
@@ -99,7 +104,8 @@ func (v venv) provideLocale(ctx context.Context, install *toolstore.Install, scr
 // pythonFolder returns where a root has the tracer's Python module, or "". Some builds have one for each Python.
 func (j *job) pythonFolder(root string) string {
 	for _, python := range []string{"python" + j.python.version, "python*"} {
-		if modules := below(root, "lib*/"+python+"/site-packages/omnitrace", "lib*/"+python+"/site-packages/rocprofsys"); len(modules) > 0 {
+		if modules := below(root, "lib*/"+python+"/site-packages/omnitrace",
+			"lib*/"+python+"/site-packages/rocprofsys"); len(modules) > 0 {
 			return filepath.Dir(modules[0])
 		}
 	}
@@ -109,20 +115,24 @@ func (j *job) pythonFolder(root string) string {
 // checkBindings looks for the Python module, which is compiled for each minor version.
 func (j *job) checkBindings(install toolstore.Install) {
 	var versions []string
-	for _, path := range below(install.Root, "lib*/python*/site-packages/omnitrace/libpy*.cpython-3*", "lib*/python*/site-packages/rocprofsys/libpy*.cpython-3*") {
+	for _, path := range below(install.Root, "lib*/python*/site-packages/omnitrace/libpy*.cpython-3*",
+		"lib*/python*/site-packages/rocprofsys/libpy*.cpython-3*") {
 		_, tag, _ := strings.Cut(filepath.Base(path), ".cpython-3")
 		minor, _, _ := strings.Cut(tag, "-")
 		if version := "3." + strings.TrimSuffix(minor, "m"); !slices.Contains(versions, version) {
 			versions = append(versions, version)
 		}
 	}
-	if install.Tool == toolstore.Systems && len(versions) > 0 && j.python.version != "" && !slices.Contains(versions, j.python.version) {
+	if install.Tool == toolstore.Systems && len(versions) > 0 && j.python.version != "" &&
+		!slices.Contains(versions, j.python.version) {
 		j.note(finding.Warning, pythonPackages, "Its commands work with any Python; for the module, use one of those.",
-			"%s has its Python module for %s, and not for your %s", install.Product, strings.Join(versions, ", "), j.python.version)
+			"%s has its Python module for %s, and not for your %s", install.Product, strings.Join(versions, ", "),
+			j.python.version)
 	}
 }
 
-// checkToolsVariable warns of what is left of an earlier tracer: the runtime loads it into every process, beside the new one.
+// checkToolsVariable warns of what is left of an earlier tracer: the runtime loads it into every process, beside the
+// new one.
 func (j *job) checkToolsVariable(install toolstore.Install) {
 	for _, library := range strings.Fields(j.Getenv("HSA_TOOLS_LIB")) {
 		profiler, _ := rocm.ProfilerIn(filepath.Base(library))

@@ -115,7 +115,8 @@ func (j *job) run(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		plans, j.result.Tools = append(plans, p), append(j.result.Tools, p.Choice)
+		plans = append(plans, p)
+		j.result.Tools = append(j.result.Tools, p.Choice)
 		if p.Status == Planned {
 			pending = append(pending, p)
 		}
@@ -144,7 +145,8 @@ func openStore(ctx context.Context, prefix string, progress pkgrepo.Progress) (*
 
 // commit makes the plans' installs the latest of their tools, all at once.
 func (j *job) commit(plans []*plan) error {
-	installs, changed := j.store.Installs(), false
+	installs := j.store.Installs()
+	changed := false
 	plans = slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.Status == AtSite && !j.Adopt })
 	if len(plans) == 0 {
 		return nil
@@ -152,9 +154,13 @@ func (j *job) commit(plans []*plan) error {
 	for _, p := range plans {
 		p.install.Prefix = j.Prefix
 		latest := slices.IndexFunc(installs, func(i toolstore.Install) bool { return i.Tool == p.Tool })
-		if p.Status == Planned || latest < 0 || installs[latest].Root != p.install.Root || installs[latest].ROCm != p.install.ROCm {
-			installs = slices.DeleteFunc(installs, func(i toolstore.Install) bool { return i.Tool == p.Tool && i.ROCm == p.install.ROCm })
-			installs, changed = slices.Insert(installs, 0, p.install), true
+		if p.Status == Planned || latest < 0 || installs[latest].Root != p.install.Root ||
+			installs[latest].ROCm != p.install.ROCm {
+			installs = slices.DeleteFunc(installs, func(i toolstore.Install) bool {
+				return i.Tool == p.Tool && i.ROCm == p.install.ROCm
+			})
+			installs = slices.Insert(installs, 0, p.install)
+			changed = true
 		}
 	}
 	writesLock := j.Lock != "" && j.lock == nil
@@ -187,9 +193,11 @@ func (j *job) commit(plans []*plan) error {
 // announce lets `run --with` find the prefix.
 func (j *job) announce() {
 	if err := toolstore.Remember(j.Prefix, j.Getenv); err != nil {
-		j.note(finding.Warning, installNote, "Source its env.sh before `rankprof run --with`.", "the prefix cannot be remembered: %v", err)
+		j.note(finding.Warning, installNote, "Source its env.sh before `rankprof run --with`.",
+			"the prefix cannot be remembered: %v", err)
 	}
 	if strings.Contains(j.Prefix, " ") {
-		j.note(finding.Warning, installNote, "Use a --prefix without one.", "the prefix has a space, at which LD_PRELOAD splits the paths that AMD's profilers put in it")
+		j.note(finding.Warning, installNote, "Use a --prefix without one.",
+			"the prefix has a space, at which LD_PRELOAD splits the paths that AMD's profilers put in it")
 	}
 }

@@ -48,7 +48,8 @@ func readLock(path string) (*lockFile, error) {
 	var lock lockFile
 	err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &lock)
 	if lock.Format > lockFormat {
-		return nil, fmt.Errorf("%s has format %d, and this rankprof reads up to %d; use a newer rankprof", path, lock.Format, lockFormat)
+		return nil, fmt.Errorf("%s has format %d, and this rankprof reads up to %d; use a newer rankprof", path, lock.Format,
+			lockFormat)
 	}
 	if err == nil {
 		err = lock.validate()
@@ -71,7 +72,8 @@ func (l *lockFile) validate() error {
 			if _, err := pkgrepo.ParseMirror(p.Origin); err != nil {
 				return fmt.Errorf("the origin of %s %w", p.Name, err)
 			}
-			if !checksumForm().MatchString(p.SHA256) || !filepath.IsLocal(p.Path) || p.Origin == "" || p.Size == nil || *p.Size < 0 {
+			if !checksumForm().MatchString(p.SHA256) || !filepath.IsLocal(p.Path) || p.Origin == "" || p.Size == nil ||
+				*p.Size < 0 {
 				return fmt.Errorf("%s lacks a proper origin, path, size or sha256", p.Name)
 			}
 		}
@@ -102,7 +104,8 @@ func (j *job) chooseLocked(p *plan) error {
 	case n < 0:
 		return fail(wrongBuild, "%s does not have %s", j.Lock, p.Tool).Cure(relock)
 	case !j.target.accepts(j.lock.ROCm) || !made.sharesBuildsWith(j.system):
-		return fail(wrongBuild, "%s is for ROCm %s and %s, and this is for ROCm %s and %s", j.Lock, j.lock.ROCm, j.lock.OS, j.target.Version, j.system).Cure(
+		return fail(wrongBuild, "%s is for ROCm %s and %s, and this is for ROCm %s and %s", j.Lock, j.lock.ROCm, j.lock.OS,
+			j.target.Version, j.system).Cure(
 			fmt.Sprintf("To repeat it all the same, add `--rocm %s --os %s`. %s", j.lock.ROCm, j.lock.OS, relock))
 	}
 	for _, locked := range j.lock.Tools[n].Packages {
@@ -113,11 +116,13 @@ func (j *job) chooseLocked(p *plan) error {
 		if at := slices.IndexFunc(j.brought, func(b *Package) bool { return b.SHA256 == locked.SHA256 }); at >= 0 {
 			locked.Place = j.brought[at].Place
 		} else if len(j.From) > 0 {
-			return fail(pkgrepo.BadChecksum, "no file of --from has the checksum that %s gives for %s", j.Lock, locked.File()).Cure("Bring that file.", locked.String())
+			return fail(pkgrepo.BadChecksum, "no file of --from has the checksum that %s gives for %s", j.Lock,
+				locked.File()).Cure("Bring that file.", locked.String())
 		}
 		p.Packages = append(p.Packages, newPackage(locked, j.Lock))
 	}
-	p.pins, p.Reason = j.lock.Tools[n].Python, "it is locked in "+j.Lock
+	p.pins = j.lock.Tools[n].Python
+	p.Reason = "it is locked in " + j.Lock
 	return nil
 }
 

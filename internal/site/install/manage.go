@@ -20,15 +20,19 @@ func (o Options) selection() (func(toolstore.Install) bool, error) {
 		return nil, err
 	}
 	requests, err := requestsFor(o.Tools)
-	version, anyPatch := rocm.ParseVersion(o.ROCm), strings.Count(o.ROCm, ".") == 1
+	version := rocm.ParseVersion(o.ROCm)
+	anyPatch := strings.Count(o.ROCm, ".") == 1
 	if err == nil && o.ROCm != "" && !versionForm().MatchString(o.ROCm) {
 		var found []rocm.Install
 		if found, err = doctor.Installs(doctor.Options{ROCm: o.ROCm, Getenv: o.Getenv}); err == nil {
-			version, anyPatch = found[0].Version, false
+			version = found[0].Version
+			anyPatch = false
 		}
 	}
 	return func(install toolstore.Install) bool {
-		return (len(requests) == 0 || slices.ContainsFunc(requests, func(r request) bool { return r.tool == install.Tool })) &&
+		return (len(requests) == 0 || slices.ContainsFunc(requests, func(r request) bool {
+			return r.tool == install.Tool
+		})) &&
 			(o.ROCm == "" || install.ROCm == version || anyPatch && install.ROCm.Release() == version)
 	}, err
 }
@@ -85,7 +89,9 @@ func Remove(ctx context.Context, o Options) (*Result, error) {
 	return result, nil
 }
 
-func (o Options) remove(ctx context.Context, prefix string, selected func(toolstore.Install) bool, result *Result) error {
+func (o Options) remove(
+	ctx context.Context, prefix string, selected func(toolstore.Install) bool, result *Result,
+) error {
 	installs, err := toolstore.Read(prefix)
 	var store *toolstore.Store
 	if err == nil && !o.DryRun {
@@ -97,7 +103,8 @@ func (o Options) remove(ctx context.Context, prefix string, selected func(toolst
 	if err != nil {
 		return err
 	}
-	kept, status := slices.DeleteFunc(slices.Clone(installs), selected), Planned
+	kept := slices.DeleteFunc(slices.Clone(installs), selected)
+	status := Planned
 	if len(kept) == len(installs) {
 		return o.nothingToRemove(prefix, selected)
 	}
@@ -119,7 +126,8 @@ func (o Options) remove(ctx context.Context, prefix string, selected func(toolst
 }
 
 func (o Options) nothingToRemove(prefix string, selected func(toolstore.Install) bool) error {
-	what, cure := strings.Join(o.Tools, " or "), "`rankprof install --list` shows what there is."
+	what := strings.Join(o.Tools, " or ")
+	cure := "`rankprof install --list` shows what there is."
 	if o.ROCm != "" {
 		what += " for ROCm " + o.ROCm
 	}

@@ -51,7 +51,8 @@ func (o Options) prefix() (string, error) {
 	}
 	prefix, err := filepath.Abs(prefix)
 	if strings.ContainsFunc(prefix, func(r rune) bool { return r == ':' || r == ';' || r < ' ' }) {
-		return "", fmt.Errorf("the prefix %q cannot be put on a search path; name one without a colon, semicolon or control character", prefix)
+		return "", fmt.Errorf(
+			"the prefix %q cannot be put on a search path; name one without a colon, semicolon or control character", prefix)
 	}
 	if info, err := os.Stat(prefix); err == nil && !info.IsDir() {
 		return "", fmt.Errorf("the prefix %s is a file; name a folder", prefix)
@@ -92,7 +93,8 @@ func (o *Options) checkForms() error {
 	}
 	o.SHA256 = slices.Clone(o.SHA256)
 	for n, sum := range o.SHA256 {
-		if o.SHA256[n] = strings.ToLower(strings.TrimSpace(sum)); !checksumForm().MatchString(o.SHA256[n]) {
+		o.SHA256[n] = strings.ToLower(strings.TrimSpace(sum))
+		if !checksumForm().MatchString(o.SHA256[n]) {
 			return fmt.Errorf("--sha256 %q is no checksum; write the 64 digits that sha256sum prints", sum)
 		}
 	}

@@ -16,7 +16,8 @@ import (
 // A system is a Linux distribution.
 type system struct {
 	id, version string
-	// family is ubuntu, rhel or opensuse: the one whose builds suit it, in that one's numbering. It is "" if there is none.
+	// family is ubuntu, rhel or opensuse: the one whose builds suit it, in that one's numbering. It is "" if there is
+	// none.
 	family       string
 	major, minor int
 }
@@ -25,8 +26,10 @@ func (s system) String() string { return strings.TrimSuffix(s.id+":"+s.version, 
 
 var families = map[string]string{
 	"ubuntu": "ubuntu", "debian": "ubuntu",
-	"rhel": "rhel", "redhat": "rhel", "rocky": "rhel", "rockylinux": "rhel", "almalinux": "rhel", "alma": "rhel", "centos": "rhel", "ol": "rhel",
-	"sles": "opensuse", "sles_hpc": "opensuse", "sle_hpc": "opensuse", "suse": "opensuse", "opensuse": "opensuse", "opensuse-leap": "opensuse",
+	"rhel": "rhel", "redhat": "rhel", "rocky": "rhel", "rockylinux": "rhel", "almalinux": "rhel", "alma": "rhel",
+	"centos": "rhel", "ol": "rhel",
+	"sles": "opensuse", "sles_hpc": "opensuse", "sle_hpc": "opensuse", "suse": "opensuse", "opensuse": "opensuse",
+	"opensuse-leap": "opensuse",
 }
 
 var ubuntuSuites = map[int]string{18: "bionic", 20: "focal", 22: "jammy", 24: "noble", 26: "resolute"}
@@ -46,9 +49,11 @@ func newSystem(id, version, like string) system {
 	switch {
 	case like == "debian":
 		// AMD has Debian 12 use its builds for Ubuntu 22.04, and 13 those for 24.04.
-		s.major, s.minor = 2*s.major-2, 4
+		s.major = 2*s.major - 2
+		s.minor = 4
 	case s.family == "ubuntu":
-		s.major, s.minor = s.major-s.major%2, 4
+		s.major -= s.major % 2
+		s.minor = 4
 	}
 	return s
 }
@@ -57,7 +62,9 @@ func parseOS(text string) (system, error) {
 	id, version, _ := strings.Cut(strings.ToLower(text), ":")
 	s := newSystem(id, version, id)
 	if s.family == "" {
-		return s, fmt.Errorf("--os %q is unknown; write ID:VERSION, such as rocky:9.4, with ubuntu, debian, rhel, rocky, almalinux, sles or opensuse", text)
+		return s, fmt.Errorf(
+			"--os %q is unknown; write ID:VERSION, such as rocky:9.4, with ubuntu, debian, rhel, rocky, almalinux, "+
+				"sles or opensuse", text)
 	}
 	return s, nil
 }
@@ -80,7 +87,8 @@ func readOSRelease(text string) system {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		values[name] = strings.ToLower(strings.Trim(value, `"'`))
 	}
-	id, version := cmp.Or(values["ID"], "linux"), values["VERSION_ID"]
+	id := cmp.Or(values["ID"], "linux")
+	version := values["VERSION_ID"]
 	for major, suite := range ubuntuSuites {
 		if values["UBUNTU_CODENAME"] == suite {
 			return system{id, version, "ubuntu", major, 4}
@@ -88,7 +96,9 @@ func readOSRelease(text string) system {
 	}
 	// Only RHEL's and SUSE's derivatives share their numbering.
 	likes := strings.Fields(values["ID_LIKE"])
-	if n := slices.IndexFunc(likes, func(like string) bool { return families[like] != "" && families[like] != "ubuntu" }); n >= 0 && families[id] == "" {
+	if n := slices.IndexFunc(likes, func(like string) bool {
+		return families[like] != "" && families[like] != "ubuntu"
+	}); n >= 0 && families[id] == "" {
 		return newSystem(id, version, likes[n])
 	}
 	return newSystem(id, version, id)

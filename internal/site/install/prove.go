@@ -47,7 +47,8 @@ func (j *job) prove(ctx context.Context, install toolstore.Install) proof {
 	if err != nil {
 		output = redact.Text(output)
 		result.err = fail(pythonPackages, "`%s --version` fails: %s", name, cmp.Or(lastLines(output, 1)...)).Cure(
-			"Its Python packages may be too new for it. Try an older --python, or pin them in a file that PIP_CONSTRAINT names.", lastLines(output+"\n"+err.Error(), 6)...)
+			"Its Python packages may be too new for it. Try an older --python, "+
+				"or pin them in a file that PIP_CONSTRAINT names.", lastLines(output+"\n"+err.Error(), 6)...)
 	}
 	return result
 }
@@ -56,9 +57,12 @@ func (j *job) prove(ctx context.Context, install toolstore.Install) proof {
 func (j *job) environ() []string {
 	folders := slices.DeleteFunc(filepath.SplitList(j.Getenv("LD_LIBRARY_PATH")), func(folder string) bool {
 		root := j.files.Real(filepath.Dir(filepath.Clean(folder)))
-		return toolstore.IsOurs(folder) || slices.ContainsFunc(j.inView, func(other rocm.Install) bool { return other.Root == root && other.Version != j.target.Version })
+		return toolstore.IsOurs(folder) || slices.ContainsFunc(j.inView, func(other rocm.Install) bool {
+			return other.Root == root && other.Version != j.target.Version
+		})
 	})
-	return append(without(os.Environ(), "LD_LIBRARY_PATH", "LD_PRELOAD", "HSA_TOOLS_LIB"), "LD_LIBRARY_PATH="+strings.Join(folders, ":"))
+	return append(without(os.Environ(), "LD_LIBRARY_PATH", "LD_PRELOAD", "HSA_TOOLS_LIB"),
+		"LD_LIBRARY_PATH="+strings.Join(folders, ":"))
 }
 
 func without(environ []string, names ...string) []string {
@@ -84,7 +88,8 @@ func (j *job) checkLoading(install toolstore.Install) (result proof) {
 	faults := j.askDoctor(install, core, &result)
 	if interpreter := interpreterOf(commands[0]); interpreter != "" && install.Tool != toolstore.Compute {
 		if _, err := exec.LookPath(interpreter); err != nil {
-			faults = append(faults, fail(brokenTool, "%s needs %s, which is missing", filepath.Base(commands[0]), interpreter).Cure("Load or install that.").Finding)
+			faults = append(faults, fail(brokenTool, "%s needs %s, which is missing", filepath.Base(commands[0]),
+				interpreter).Cure("Load or install that.").Finding)
 		}
 	}
 	if install.Tool == toolstore.Rocprofv3 && j.lacksRoctx(install.Root) {
@@ -113,15 +118,21 @@ func (j *job) checkTheRest(install toolstore.Install, commands, core []string, r
 			return err != nil || !info.Mode().IsRegular() || slices.Contains(core, path)
 		})
 		// They may be plugins, which leave symbols to their host.
-		faults = append(faults, slices.DeleteFunc(j.askDoctor(install, libraries, result), func(f finding.Finding) bool { return f.ID != finding.MissingLibrary })...)
+		faults = append(faults, slices.DeleteFunc(j.askDoctor(install, libraries, result), func(f finding.Finding) bool {
+			return f.ID != finding.MissingLibrary
+		})...)
 	}
 	for _, f := range faults {
-		if n := slices.IndexFunc(result.missing, func(soname string) bool { return j.isOfAnotherROCm(soname) && strings.Contains(f.Summary, soname) }); n >= 0 {
-			f.Severity, f.Fix = finding.Error, j.cureForMissing(result.missing[n:])
+		if n := slices.IndexFunc(result.missing, func(soname string) bool {
+			return j.isOfAnotherROCm(soname) && strings.Contains(f.Summary, soname)
+		}); n >= 0 {
+			f.Severity = finding.Error
+			f.Fix = j.cureForMissing(result.missing[n:])
 			result.err = &pkgrepo.Failure{Finding: f}
 			return
 		}
-		f.Severity, f.Fix = finding.Warning, cmp.Or(j.cureForMissing(result.missing), f.Fix)+" The main command loads without that."
+		f.Severity = finding.Warning
+		f.Fix = cmp.Or(j.cureForMissing(result.missing), f.Fix) + " The main command loads without that."
 		result.warnings = append(result.warnings, f)
 	}
 }
@@ -145,7 +156,9 @@ func (j *job) askDoctor(install toolstore.Install, paths []string, result *proof
 	}
 	checked, err := doctor.Run(doctor.Options{Targets: paths, OnlyLoader: true, Getenv: getenv})
 	if err != nil {
-		return []finding.Finding{fail(finding.DamagedInput, "%s", inOwnTerms(install, err.Error())).Cure("Fetch or copy it again.").Finding}
+		return []finding.Finding{
+			fail(finding.DamagedInput, "%s", inOwnTerms(install, err.Error())).Cure("Fetch or copy it again.").Finding,
+		}
 	}
 	files := loader.NewSystem("", getenv) // a new one, since it remembers what it has seen
 	for _, library := range checked.Libraries {
@@ -159,9 +172,11 @@ func (j *job) askDoctor(install toolstore.Install, paths []string, result *proof
 		// Sonames stay the same through many releases, so that the loader would take any.
 		owner := rocm.Of(files, *library.Path)
 		result.loadsROCm = true
-		if owner.Version.IsKnown() && owner.Version.Release() != install.ROCm.Release() && !slices.Contains(result.missing, library.Needed) {
+		if owner.Version.IsKnown() && owner.Version.Release() != install.ROCm.Release() &&
+			!slices.Contains(result.missing, library.Needed) {
 			result.missing = append(result.missing, library.Needed)
-			faults = append(faults, fail(finding.MixedROCm, "%s would load %s of %s", filepath.Base(library.NeededBy), library.Needed, owner).Finding)
+			faults = append(faults, fail(finding.MixedROCm, "%s would load %s of %s", filepath.Base(library.NeededBy),
+				library.Needed, owner).Finding)
 		}
 	}
 	for _, f := range checked.Findings {
@@ -170,7 +185,8 @@ func (j *job) askDoctor(install toolstore.Install, paths []string, result *proof
 			for n := range f.Evidence {
 				f.Evidence[n] = inOwnTerms(install, f.Evidence[n])
 			}
-			f.Fix = "It was built for another system or ROCm than this one. Check what --os and --rocm say, and run install where the jobs run."
+			f.Fix = "It was built for another system or ROCm than this one. " +
+				"Check what --os and --rocm say, and run install where the jobs run."
 			faults = append(faults, f)
 		}
 	}
@@ -192,11 +208,15 @@ func (j *job) cureForMissing(sonames []string) string {
 	soname := sonames[0]
 	switch {
 	case !rocm.IsLibrary(soname) && !strings.HasPrefix(soname, "libroc"):
-		return fmt.Sprintf("Load a module or install the system's package that has %s. If it has none, check that --os is right.", soname)
+		return fmt.Sprintf(
+			"Load a module or install the system's package that has %s. If it has none, check that --os is right.", soname)
 	case j.isOfAnotherROCm(soname):
-		return fmt.Sprintf("%s belongs to ROCm %s, so this build is not for ROCm %s. %s", soname, rocm.ReleasesOf(soname), j.target.Version, j.bringTheRightOne())
+		return fmt.Sprintf("%s belongs to ROCm %s, so this build is not for ROCm %s. %s", soname, rocm.ReleasesOf(soname),
+			j.target.Version, j.bringTheRightOne())
 	}
-	return fmt.Sprintf("Load ROCm %s or name its folder with --rocm, or bring its package %s too, with a --from for each file.", j.target.Version, packageOf(soname))
+	return fmt.Sprintf(
+		"Load ROCm %s or name its folder with --rocm, or bring its package %s too, with a --from for each file.",
+		j.target.Version, packageOf(soname))
 }
 
 // interpreterOf returns the program that runs a script, or "" for any other file.
@@ -208,7 +228,9 @@ func interpreterOf(path string) string {
 	defer func() { _ = file.Close() }()
 	line, err := bufio.NewReader(io.LimitReader(file, 256)).ReadString('\n')
 	line, isScript := strings.CutPrefix(line, "#!")
-	fields := slices.DeleteFunc(strings.Fields(line), func(field string) bool { return filepath.Base(field) == "env" || field[0] == '-' })
+	fields := slices.DeleteFunc(strings.Fields(line), func(field string) bool {
+		return filepath.Base(field) == "env" || field[0] == '-'
+	})
 	if !isScript || len(fields) == 0 || err != nil && !errors.Is(err, io.EOF) {
 		return ""
 	}

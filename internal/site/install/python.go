@@ -65,14 +65,18 @@ func (j *job) findPython(ctx context.Context) (first python, err error) {
 // runQuietly returns all that a command prints. The command does not outlive us.
 func runQuietly(ctx context.Context, environ []string, command ...string) (string, error) {
 	process := exec.CommandContext(ctx, command[0], command[1:]...)
-	process.Env, process.WaitDelay, process.SysProcAttr = environ, time.Second, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	process.Env = environ
+	process.WaitDelay = time.Second
+	process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	output, err := process.CombinedOutput()
 	return string(output), err
 }
 
 // lastLines returns at least one line, which is empty only if all are.
 func lastLines(output string, count int) []string {
-	lines := slices.DeleteFunc(strings.Split(strings.TrimSpace(output), "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
+	lines := slices.DeleteFunc(strings.Split(strings.TrimSpace(output), "\n"), func(line string) bool {
+		return strings.TrimSpace(line) == ""
+	})
 	if len(lines) == 0 {
 		return []string{""}
 	}

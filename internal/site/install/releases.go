@@ -30,7 +30,8 @@ const (
 
 var installerBuilds = []installerBuild{
 	{tagsFor60, "ubuntu", 20, 4, 504, 601}, {tagsFor60, "ubuntu", 22, 4, 504, 601},
-	{tagsFor60, "opensuse", 15, 3, 502, 505}, {tagsFor60, "opensuse", 15, 4, 502, 601}, {tagsFor60, "opensuse", 15, 5, 600, 601},
+	{tagsFor60, "opensuse", 15, 3, 502, 505}, {tagsFor60, "opensuse", 15, 4, 502, 601},
+	{tagsFor60, "opensuse", 15, 5, 600, 601},
 	{"v1.12.0", "opensuse", 15, 5, 506, 507},
 	{tagsFor60, "rhel", 8, 7, 503, 507}, {tagsFor60, "rhel", 8, 8, 506, 601}, {tagsFor60, "rhel", 8, 9, 600, 601},
 	{tagsFor60, "rhel", 9, 1, 504, 507}, {tagsFor60, "rhel", 9, 2, 600, 601}, {tagsFor60, "rhel", 9, 3, 600, 601},
@@ -82,29 +83,37 @@ func (j *job) chooseFirst(ctx context.Context, p *plan, candidates []pkgrepo.Pac
 		absent = append(absent[:shown], "nor is it in "+words.Count(len(absent)-shown, "other place"))
 	}
 	return 0, fail(pkgrepo.NotFound, "%s has no %s for ROCm %s", candidates[0].Origin, p.Product, j.target.Version).Cure(
-		"Get "+candidates[0].File()+" elsewhere and name it with --from, or name a mirror that has it with --repo.", absent...)
+		"Get "+candidates[0].File()+" elsewhere and name it with --from, or name a mirror that has it with --repo.",
+		absent...)
 }
 
 func (j *job) chooseInstaller(ctx context.Context, p *plan) error {
 	version := j.target.Version
-	builds := slices.DeleteFunc(slices.Clone(installerBuilds), func(b installerBuild) bool { return !b.suits(version) || !b.system().sharesBuildsWith(j.system) })
+	builds := slices.DeleteFunc(slices.Clone(installerBuilds), func(b installerBuild) bool {
+		return !b.suits(version) || !b.system().sharesBuildsWith(j.system)
+	})
 	if len(builds) == 0 {
 		return j.noInstaller()
 	}
-	slices.SortStableFunc(builds, func(a, b installerBuild) int { return cmp.Compare(a.distance(j.system), b.distance(j.system)) })
+	slices.SortStableFunc(builds, func(a, b installerBuild) int {
+		return cmp.Compare(a.distance(j.system), b.distance(j.system))
+	})
 	var candidates []pkgrepo.Package
 	var systems []string
 	for _, b := range builds {
 		for tag := range strings.FieldsSeq(b.tags) {
 			// A tag says nothing of the ROCm that a file was built for; only this number does.
-			file := fmt.Sprintf("omnitrace-%s-%s-ROCm-%d%02d00-PAPI-OMPT-Python3.sh", tag[1:], strings.Replace(b.system().builds(), ":", "-", 1), version.Major, version.Minor)
+			file := fmt.Sprintf("omnitrace-%s-%s-ROCm-%d%02d00-PAPI-OMPT-Python3.sh", tag[1:],
+				strings.Replace(b.system().builds(), ":", "-", 1), version.Major, version.Minor)
 			for _, candidate := range j.assetPlaces("omnitrace", tag, file) {
-				candidates, systems = append(candidates, candidate), append(systems, b.system().builds())
+				candidates = append(candidates, candidate)
+				systems = append(systems, b.system().builds())
 			}
 		}
 	}
 	n, err := j.chooseFirst(ctx, p, candidates)
-	p.Reason = fmt.Sprintf("before ROCm 6.2 there is no package; this is Omnitrace's build for ROCm %s and %s", version.Short(), systems[n])
+	p.Reason = fmt.Sprintf("before ROCm 6.2 there is no package; this is Omnitrace's build for ROCm %s and %s",
+		version.Short(), systems[n])
 	if systems[n] != j.system.String() {
 		p.Reason += ", the nearest to " + j.system.String()
 	}
@@ -125,7 +134,8 @@ func (j *job) noInstaller() error {
 		}
 	}
 	failure := fail(noBuild, "Omnitrace has no build for ROCm %s and %s", j.target.Version, j.system)
-	return j.whatExists(failure, versions, systems).Cure(loadAnother, "from ROCm 6.2 on it is a package, for "+strings.Join(packagedSystems, ", "))
+	return j.whatExists(failure, versions, systems).Cure(loadAnother,
+		"from ROCm 6.2 on it is a package, for "+strings.Join(packagedSystems, ", "))
 }
 
 // sourceReleases gives the ROCms that each series of Omniperf and its successor supports, the newest series first.
@@ -134,7 +144,8 @@ var sourceReleases = []struct {
 	from, before rocm.Version
 	tags         []string // those to fetch; later ones come as packages
 }{
-	{"3.2.", release(7, 0), release(7, 1), nil}, {"3.1.", release(6, 4), release(7, 0), nil}, {"3.0.", release(6, 3), release(6, 4), nil},
+	{"3.2.", release(7, 0), release(7, 1), nil}, {"3.1.", release(6, 4), release(7, 0), nil},
+	{"3.0.", release(6, 3), release(6, 4), nil},
 	{"2.", rocm.Version{Major: 5, Minor: 7, Patch: 1}, release(6, 3), []string{"v2.1.0", "v2.0.1", "v2.0.0"}},
 	{"1.", release(5, 2), release(6, 0), []string{"v1.0.10"}},
 }
@@ -150,14 +161,17 @@ func (j *job) chooseSource(ctx context.Context, p *plan) error {
 			if isWithin(j.target.Version, r.from, r.before) {
 				// Some releases' files have the v of their tag, and some do not.
 				candidates = slices.Concat(candidates,
-					j.assetPlaces("omniperf", tag, "omniperf-"+tag+".tar.gz"), j.assetPlaces("omniperf", tag, "omniperf-"+tag[1:]+".tar.gz"))
+					j.assetPlaces("omniperf", tag, "omniperf-"+tag+".tar.gz"),
+					j.assetPlaces("omniperf", tag, "omniperf-"+tag[1:]+".tar.gz"))
 			}
 		}
 	}
 	if len(candidates) == 0 {
-		return fail(noBuild, "Omniperf has no release for ROCm %s; it begins with 5.2", j.target.Version).Cure("Load a newer ROCm.")
+		return fail(noBuild, "Omniperf has no release for ROCm %s; it begins with 5.2",
+			j.target.Version).Cure("Load a newer ROCm.")
 	}
-	p.Reason = "before ROCm 6.2 there is no package; this is the newest source release that supports ROCm " + j.target.Version.String()
+	p.Reason = "before ROCm 6.2 there is no package; this is the newest source release that supports ROCm " +
+		j.target.Version.String()
 	_, err := j.chooseFirst(ctx, p, candidates)
 	return err
 }

@@ -60,14 +60,16 @@ func (j *job) trustedKeys(ctx context.Context) (pkgrepo.Keys, error) {
 	place := pkgrepo.Place{Origin: j.origin(amdPackages), Path: "rocm.gpg.key"}
 	file, err := j.client.Read(ctx, place)
 	if pkgrepo.Is(err, pkgrepo.NotFound) {
-		return pkgrepo.Keys{}, fail(pkgrepo.BadSignature, "there is no key to check the index's signature with: %v", err).Cure(cure)
+		return pkgrepo.Keys{}, fail(pkgrepo.BadSignature, "there is no key to check the index's signature with: %v",
+			err).Cure(cure)
 	} else if err != nil {
 		return pkgrepo.Keys{}, err
 	}
 	offered, _ := pkgrepo.ParseKeys(file)
 	keys, found := offered.Only(amdFingerprint)
 	if !found {
-		return keys, fail(pkgrepo.BadSignature, "%s is not AMD's key, so the index's signature cannot be trusted", place).Cure(cure,
+		return keys, fail(pkgrepo.BadSignature, "%s is not AMD's key, so the index's signature cannot be trusted",
+			place).Cure(cure,
 			"AMD's fingerprint is "+amdFingerprint, "the file has "+cmp.Or(words.List(offered.Fingerprints(), 3), "no key"))
 	}
 	return keys, nil
@@ -76,7 +78,8 @@ func (j *job) trustedKeys(ctx context.Context) (pkgrepo.Keys, error) {
 func (j *job) readIndex(ctx context.Context) (index *pkgrepo.Index, err error) {
 	trust := func() (pkgrepo.Keys, error) { return j.trustedKeys(ctx) }
 	var absent []string
-	for version := j.target.Version; version == j.target.Version || j.target.anyPatch && version.Patch <= lastPatch; version.Patch++ {
+	for version := j.target.Version; version == j.target.Version ||
+		j.target.anyPatch && version.Patch <= lastPatch; version.Patch++ {
 		for _, c := range channelsOf(j.system) {
 			if c.suite != "" {
 				index, err = j.client.ReadApt(ctx, j.repository(c, version), c.suite, trust)
@@ -133,7 +136,8 @@ func (j *job) noRepository(ctx context.Context, absent []string) error {
 	return j.whatExists(failure, versions, systems).Cure(loadAnother, absent...)
 }
 
-const loadAnother = "Load a ROCm that has a build, or name another --repo. --os takes another system's build, which must then pass the loader check."
+const loadAnother = "Load a ROCm that has a build, or name another --repo. " +
+	"--os takes another system's build, which must then pass the loader check."
 
 func (j *job) whatExists(failure *pkgrepo.Failure, versions []rocm.Version, systems []string) *pkgrepo.Failure {
 	slices.SortFunc(versions, rocm.Version.Compare)
@@ -164,8 +168,10 @@ func (j *job) choosePackages(ctx context.Context, p *plan) (err error) {
 			}
 		}
 		return fail(noBuild, "%s lists no %s for ROCm %s", j.index.Place, p.product.name, j.target.Version).Cure(
-			"Name a complete mirror with --repo, or bring the package and name it with --from.", "its profilers: "+cmp.Or(words.List(others, 8), "none"))
+			"Name a complete mirror with --repo, or bring the package and name it with --from.",
+			"its profilers: "+cmp.Or(words.List(others, 8), "none"))
 	}
-	p.Reason = fmt.Sprintf("AMD's package for ROCm %s and %s, from %s", j.target.Version, channelsOf(j.system)[0].system, j.index.Place)
+	p.Reason = fmt.Sprintf("AMD's package for ROCm %s and %s, from %s", j.target.Version, channelsOf(j.system)[0].system,
+		j.index.Place)
 	return j.addWithDependencies(p, entry)
 }

@@ -73,13 +73,21 @@ func orNil(text string) *string {
 }
 
 func newChoice(tool, product string, version rocm.Version) *Choice {
-	return &Choice{Tool: tool, Product: product, ROCm: version, Status: Planned, Commands: []string{}, Packages: []*Package{}, SiteHas: []string{}}
+	return &Choice{
+		Tool: tool, Product: product, ROCm: version, Status: Planned, Commands: []string{}, Packages: []*Package{},
+		SiteHas: []string{},
+	}
 }
 
 // show fills in what is on disk.
 func (c *Choice) show(install toolstore.Install, status Status) *Choice {
-	c.Status, c.Product, c.Version, c.ROCm = status, install.Product, orNil(install.Version), install.ROCm
-	c.Root, c.Prefix, c.Commands = &install.Root, orNil(install.Prefix), slices.Sorted(maps.Keys(install.Commands))
+	c.Status = status
+	c.Product = install.Product
+	c.Version = orNil(install.Version)
+	c.ROCm = install.ROCm
+	c.Root = &install.Root
+	c.Prefix = orNil(install.Prefix)
+	c.Commands = slices.Sorted(maps.Keys(install.Commands))
 	if install.Prefix != "" {
 		c.Module = new(install.Module())
 	}
@@ -116,7 +124,8 @@ func (j *job) note(severity finding.Severity, id finding.ID, fix, format string,
 	}
 }
 
-const makeRoom = "Free some space, or name a larger disk with --prefix. Downloads go to XDG_CACHE_HOME (default ~/.cache), or with --no-cache to the prefix."
+const makeRoom = "Free some space, or name a larger disk with --prefix. " +
+	"Downloads go to XDG_CACHE_HOME (default ~/.cache), or with --no-cache to the prefix."
 
 func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
@@ -135,7 +144,8 @@ func findingFor(err error) finding.Finding {
 	case errors.Is(err, toolstore.ErrOvertaken):
 		failure.Fix = "Run it again, on one node only."
 	case errors.Is(err, context.Canceled):
-		failure.Summary, failure.Fix = "interrupted", "Run it again; downloads go on from where they stopped."
+		failure.Summary = "interrupted"
+		failure.Fix = "Run it again; downloads go on from where they stopped."
 	case errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS):
 		failure.Fix = "Name a folder that you may write with --prefix; for downloads, set XDG_CACHE_HOME or add --no-cache."
 	default:

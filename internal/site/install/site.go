@@ -35,7 +35,8 @@ type target struct {
 // accepts settles the patch level, if that was open.
 func (t *target) accepts(version rocm.Version) bool {
 	if t.anyPatch && version.Release() == t.Version.Release() {
-		t.Version, t.anyPatch = version, false
+		t.Version = version
+		t.anyPatch = false
 	}
 	return version == t.Version
 }
@@ -74,9 +75,11 @@ func (j *job) findSite(ctx context.Context) (err error) {
 	case j.lock != nil:
 		j.aimAt(j.lock.ROCm, false, j.Lock)
 	case len(j.inView) > 0:
-		err = fail(noROCm, "the ROCm in %s does not tell its version", j.inView[0].Root).Cure("Name it, as in `--rocm 6.4.1`.")
+		err = fail(noROCm, "the ROCm in %s does not tell its version",
+			j.inView[0].Root).Cure("Name it, as in `--rocm 6.4.1`.")
 	default:
-		err = fail(noROCm, "no ROCm is in view").Cure("Load its module, or name it with --rocm: a folder, or a version such as 6.4.1.",
+		err = fail(noROCm,
+			"no ROCm is in view").Cure("Load its module, or name it with --rocm: a folder, or a version such as 6.4.1.",
 			"looked at ROCM_PATH, ROCM_HOME, LD_LIBRARY_PATH, PATH, CONDA_PREFIX, /opt and /usr")
 	}
 	return err
@@ -103,12 +106,14 @@ func (j *job) aimAtTorch() error {
 		return err
 	}
 	if len(checked.Inventory.Torch) == 0 {
-		j.note(finding.Info, installNote, "If its jobs use another ROCm, name that with --rocm.", "%s has no torch, so the site's ROCm counts", j.Python)
+		j.note(finding.Info, installNote, "If its jobs use another ROCm, name that with --rocm.",
+			"%s has no torch, so the site's ROCm counts", j.Python)
 		return nil
 	}
 	folder := *checked.Inventory.Torch[0].Path
 	torch := rocm.ParseTorch(string(j.files.ReadFile(filepath.Join(folder, "version.py"))))
-	source, loaded := "torch "+torch.Name+" loads it", rocm.Install{}
+	source := "torch " + torch.Name + " loads it"
+	loaded := rocm.Install{}
 	if n := slices.IndexFunc(checked.Libraries, func(l doctor.Library) bool {
 		stem, _ := rocm.SplitName(l.Needed)
 		return stem == "libamdhip64" && l.Path != nil
@@ -118,11 +123,13 @@ func (j *job) aimAtTorch() error {
 	isBundled := loaded.Root == j.files.Real(folder)
 	switch version := cmp.Or(loaded.Version, torch.ROCm); {
 	case !version.IsKnown():
-		return fail(noROCm, "torch %s of %s loads no ROCm", torch.Name, j.Python).Cure("Install a ROCm build of PyTorch, or name the ROCm with --rocm.", folder)
+		return fail(noROCm, "torch %s of %s loads no ROCm", torch.Name,
+			j.Python).Cure("Install a ROCm build of PyTorch, or name the ROCm with --rocm.", folder)
 	case loaded.Version.IsKnown() && !isBundled:
 		j.target.Install = rocm.Install{Root: loaded.Root, Version: version, Source: source}
 	case isBundled:
-		j.note(finding.Info, otherROCm, "If the profiler then sees no GPU, or finds two copies of ROCm, use a PyTorch that is built on the site's ROCm.",
+		j.note(finding.Info, otherROCm,
+			"If the profiler then sees no GPU, or finds two copies of ROCm, use a PyTorch that is built on the site's ROCm.",
 			"torch %s brings its own copy of ROCm %s", torch.Name, version.Short())
 		j.aimAt(version, version.Patch == 0, source)
 	default:
@@ -136,15 +143,19 @@ func (j *job) reportSite() {
 	if !j.target.Version.IsKnown() {
 		return
 	}
-	j.result.Site.ROCm, j.result.Site.ROCmRoot, j.result.Site.ROCmSource = &j.target.Version, orNil(j.target.Root), j.target.Source
-	if j.Python == "" && len(j.inView) > 0 && j.inView[0].Version.IsKnown() && j.inView[0].Version != j.target.Version && !finding.HasError(j.result.Findings) {
+	j.result.Site.ROCm = &j.target.Version
+	j.result.Site.ROCmRoot = orNil(j.target.Root)
+	j.result.Site.ROCmSource = j.target.Source
+	if j.Python == "" && len(j.inView) > 0 && j.inView[0].Version.IsKnown() && j.inView[0].Version != j.target.Version &&
+		!finding.HasError(j.result.Findings) {
 		j.note(finding.Warning, otherROCm, fmt.Sprintf("Load ROCm %s in the jobs that you profile.", j.target.Version),
 			"this is for ROCm %s, but the environment selects %s", j.target.Version, j.inView[0])
 	}
 	if j.Python != "" || j.ROCm != "" || j.python.path == "" {
 		return
 	}
-	if _, torch := doctor.TorchOf(j.files, j.python.path, j.Getenv); torch.ROCm.IsKnown() && torch.ROCm.Release() != j.target.Version.Release() {
+	if _, torch := doctor.TorchOf(j.files, j.python.path, j.Getenv); torch.ROCm.IsKnown() &&
+		torch.ROCm.Release() != j.target.Version.Release() {
 		j.note(finding.Warning, otherROCm, "To profile that PyTorch, add `"+words.Command("--python", j.python.path)+"`.",
 			"this is for ROCm %s, but torch %s was built for %s", j.target.Version, torch.Name, torch.ROCm.Short())
 	}

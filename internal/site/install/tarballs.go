@@ -17,7 +17,8 @@ const tarballStart = "therock-dist-linux-"
 
 // AMD has moved its tarballs twice.
 var tarballFolders = []pkgrepo.Place{
-	{Origin: "https://repo.amd.com/rocm", Path: "tarball"}, {Origin: "https://repo.amd.com/rocm", Path: "tarball-multi-arch"},
+	{Origin: "https://repo.amd.com/rocm", Path: "tarball"},
+	{Origin: "https://repo.amd.com/rocm", Path: "tarball-multi-arch"},
 	{Origin: "https://stable.repo.amd.com/rocm", Path: "core/tarball"},
 }
 
@@ -49,14 +50,18 @@ func (j *job) chooseTarball(ctx context.Context, p *plan) error {
 		for _, folder := range folders {
 			folder.Origin = j.origin(folder.Origin)
 			file := fmt.Sprintf("%s%s-%s.tar.gz", tarballStart, family, j.target.Version)
-			candidates, families = append(candidates, pkgrepo.Package{Name: "rocm", Version: j.target.Version.String(), Place: folder.Join(file)}), append(families, family)
+			candidates = append(candidates, pkgrepo.Package{
+				Name: "rocm", Version: j.target.Version.String(), Place: folder.Join(file),
+			})
+			families = append(families, family)
 		}
 	}
 	n, err := j.chooseFirst(ctx, p, candidates)
 	if failure, is := errors.AsType[*pkgrepo.Failure](err); is && failure.ID == pkgrepo.NotFound {
 		failure.Evidence = append(failure.Evidence, j.otherTarballs(ctx, folders)...)
 	}
-	p.Reason = fmt.Sprintf("from 7.9 on the profilers come in a tarball of all ROCm; this is %s's for %s", j.target.Version, families[n])
+	p.Reason = fmt.Sprintf("from 7.9 on the profilers come in a tarball of all ROCm; this is %s's for %s",
+		j.target.Version, families[n])
 	if gpu == "" {
 		p.Reason += ", as no GPU is in view (--gpu names one)"
 	}

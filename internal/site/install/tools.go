@@ -29,21 +29,27 @@ func release(major, minor int) rocm.Version { return rocm.Version{Major: major, 
 var products = []product{
 	{
 		toolstore.Rocprofv3, "rocprofiler-sdk", release(6, 2), []string{"bin/rocprofv3", "bin/rocprofv3-*", "bin/rocpd*"},
-		[]string{"librocprofiler-sdk.so*", "librocprofiler-sdk-roctx.so*", "rocprofiler-sdk/librocprofiler-sdk-tool.so*"}, []string{"hsa-amd-aqlprofile"},
+		[]string{"librocprofiler-sdk.so*", "librocprofiler-sdk-roctx.so*", "rocprofiler-sdk/librocprofiler-sdk-tool.so*"},
+		[]string{"hsa-amd-aqlprofile"},
 	},
 	{
 		toolstore.Systems, "rocprofiler-systems", release(6, 3), []string{"bin/rocprof-sys-run", "bin/rocprof-sys*"},
 		[]string{"librocprof-sys.so*", "librocprof-sys-dl.so*"}, nil,
 	},
 	{
-		toolstore.Systems, "omnitrace", rocm.Version{}, []string{"bin/omnitrace-run", "bin/omnitrace-sample", "bin/omnitrace*"},
+		toolstore.Systems, "omnitrace", rocm.Version{}, []string{
+			"bin/omnitrace-run", "bin/omnitrace-sample", "bin/omnitrace*",
+		},
 		[]string{"libomnitrace.so*", "libomnitrace-dl.so*"}, nil,
 	},
 	{
 		toolstore.Compute, "rocprofiler-compute", release(6, 3), []string{"bin/rocprof-compute", "src/rocprof-compute"},
 		nil, []string{"hsa-amd-aqlprofile"},
 	},
-	{toolstore.Compute, "omniperf", rocm.Version{}, []string{"bin/omniperf", "src/omniperf"}, nil, []string{"hsa-amd-aqlprofile"}},
+	{
+		toolstore.Compute, "omniperf", rocm.Version{}, []string{"bin/omniperf", "src/omniperf"}, nil,
+		[]string{"hsa-amd-aqlprofile"},
+	},
 }
 
 // productFor returns the generation that a ROCm has, or nil.

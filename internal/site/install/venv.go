@@ -35,9 +35,11 @@ func (j *job) addVirtualEnvironment(ctx context.Context, p *plan) (err error) {
 	}
 	switch {
 	case p.pins != nil && p.pins.Version != j.python.version:
-		return fail(pythonPackages, "%s has the packages for Python %s", j.Lock, p.pins.Version).Cure("Name such a Python with --python, or delete the file to lock anew.")
+		return fail(pythonPackages, "%s has the packages for Python %s", j.Lock,
+			p.pins.Version).Cure("Name such a Python with --python, or delete the file to lock anew.")
 	case !j.python.isRecent():
-		return fail(pythonPackages, "%s needs Python 3.8 or newer", p.product.name).Cure("Load one, or name one with --python.", "found: "+j.python.String())
+		return fail(pythonPackages, "%s needs Python 3.8 or newer",
+			p.product.name).Cure("Load one, or name one with --python.", "found: "+j.python.String())
 	}
 	v := venv{job: j}
 	if v.folder, err = j.store.NewFolder("python" + j.python.version); err != nil {
@@ -47,7 +49,8 @@ func (j *job) addVirtualEnvironment(ctx context.Context, p *plan) (err error) {
 		return err
 	}
 	j.Progress.Say("setting up a virtual environment with Python %s", j.python.version)
-	lists := below(filepath.Dir(j.files.Real(script)), "requirements.txt", "../requirements.txt", "../libexec/"+p.product.name+"/requirements.txt")
+	lists := below(filepath.Dir(j.files.Real(script)), "requirements.txt", "../requirements.txt",
+		"../libexec/"+p.product.name+"/requirements.txt")
 	p.install.Python = &toolstore.Python{Version: j.python.version, Requirements: []string{}}
 	if err := v.fill(ctx, lists, p.pins, p.install.Python); err != nil {
 		return err
@@ -59,7 +62,8 @@ func (j *job) addVirtualEnvironment(ctx context.Context, p *plan) (err error) {
 	for name, path := range maps.Clone(p.install.Commands) {
 		p.install.Commands[name] = filepath.Join(v.folder, "commands", name)
 		// -E keeps the user's PYTHONPATH from it, and leaves it to the profiled program.
-		if err := toolstore.WriteFile(p.install.Commands[name], toolstore.Launcher(nil, v.interpreter(), "-E", path)); err != nil {
+		if err := toolstore.WriteFile(p.install.Commands[name], toolstore.Launcher(nil, v.interpreter(), "-E",
+			path)); err != nil {
 			return err
 		}
 	}
@@ -69,7 +73,8 @@ func (j *job) addVirtualEnvironment(ctx context.Context, p *plan) (err error) {
 // fill fetches wheels first and installs them by their hashes, so that what is recorded is exactly what is installed.
 // Only wheels will do: a source package would run its setup.py.
 func (v venv) fill(ctx context.Context, lists []string, pins, record *toolstore.Python) error {
-	pinned, wheels := filepath.Join(v.scratch, "pinned.txt"), filepath.Join(v.scratch, "wheels")
+	pinned := filepath.Join(v.scratch, "pinned.txt")
+	wheels := filepath.Join(v.scratch, "wheels")
 	if pins != nil {
 		lists = nil
 		if len(pins.Requirements) > 0 {
@@ -100,10 +105,12 @@ func (v venv) fill(ctx context.Context, lists []string, pins, record *toolstore.
 		version, _, _ := strings.Cut(rest, "-")
 		record.Requirements = append(record.Requirements, fmt.Sprintf("%s==%s --hash=sha256:%s", name, version, file.SHA256))
 	}
-	if err := toolstore.WriteFile(pinned, strings.Join(record.Requirements, "\n")); err != nil || len(record.Requirements) == 0 {
+	if err := toolstore.WriteFile(pinned, strings.Join(record.Requirements, "\n")); err != nil ||
+		len(record.Requirements) == 0 {
 		return err
 	}
-	return v.run(ctx, "pip cannot install the Python packages", slices.Concat(pip, install, []string{"--no-index", "--find-links", wheels, "--no-deps", "-r", pinned})...)
+	return v.run(ctx, "pip cannot install the Python packages",
+		slices.Concat(pip, install, []string{"--no-index", "--find-links", wheels, "--no-deps", "-r", pinned})...)
 }
 
 // create returns the command that runs pip, and its arguments to install into the environment.
@@ -113,7 +120,8 @@ func (v venv) create(ctx context.Context, needsPip bool) (pip, install []string,
 		return []string{v.interpreter(), "-Ic", guardedPip}, []string{"install"}, nil
 	}
 	// Debian and Ubuntu leave ensurepip out of python3, so the Python's own pip must do.
-	err = v.run(ctx, "cannot make a virtual environment", v.python.path, "-Im", "venv", "--clear", "--without-pip", v.folder)
+	err = v.run(ctx, "cannot make a virtual environment", v.python.path, "-Im", "venv", "--clear", "--without-pip",
+		v.folder)
 	packages := filepath.Join(v.folder, "lib/python"+v.python.version, "site-packages")
 	if err == nil && needsPip {
 		err = v.copyPip(ctx, packages)
@@ -123,7 +131,8 @@ func (v venv) create(ctx context.Context, needsPip bool) (pip, install []string,
 
 // copyPip is for Omniperf 2.0, which imports pip and does not list it. If there is none, fetching says so.
 func (v venv) copyPip(ctx context.Context, packages string) error {
-	if output, err := runQuietly(ctx, os.Environ(), v.python.path, "-Ic", "import pip; print(pip.__path__[0])"); err == nil {
+	if output, err := runQuietly(ctx, os.Environ(), v.python.path, "-Ic",
+		"import pip; print(pip.__path__[0])"); err == nil {
 		if err := os.CopyFS(filepath.Join(packages, "pip"), os.DirFS(lastLines(output, 1)[0])); isFull(err) {
 			return err
 		}
@@ -141,7 +150,8 @@ func (v venv) run(ctx context.Context, failed string, command ...string) error {
 	}
 	output, err := runQuietly(ctx, environ, command...)
 	output = redact.Text(output) // pip quotes its index's and its proxy's addresses
-	cure := "pip goes by its own settings, such as PIP_INDEX_URL. With no network, bring the wheels and name their folder with --wheels."
+	cure := "pip goes by its own settings, such as PIP_INDEX_URL. With no network, " +
+		"bring the wheels and name their folder with --wheels."
 	switch {
 	case err == nil:
 		return nil

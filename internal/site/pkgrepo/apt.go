@@ -62,7 +62,8 @@ func (c *Client) readRelease(ctx context.Context, index *Index, trust Trust) (te
 		if Is(olderErr, NotFound) {
 			return nil, err
 		}
-		index.Place, index.Signer = index.Place.Join("../Release"), signer
+		index.Place = index.Place.Join("../Release")
+		index.Signer = signer
 		return older, olderErr
 	} else if err != nil {
 		return nil, err
@@ -92,7 +93,8 @@ func parsePackages(repository Place, text []byte) ([]Entry, error) {
 		}
 		e := Entry{Package: Package{
 			Name: field("Package"), Version: field("Version"), Place: repository.Join(field("Filename")),
-			Size: sizeOf(field("Size"), 1), UnpackedSize: sizeOf(field("Installed-Size"), 1024), SHA256: field("SHA256"), sha512: field("SHA512"),
+			Size: sizeOf(field("Size"), 1), UnpackedSize: sizeOf(field("Installed-Size"), 1024), SHA256: field("SHA256"),
+			sha512: field("SHA512"),
 		}}
 		e.Needs = append(relations(field("Pre-Depends")), relations(field("Depends"))...)
 		for _, names := range relations(field("Provides")) {

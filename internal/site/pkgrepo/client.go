@@ -45,7 +45,8 @@ func NewClient(cache string, progress Progress) *Client {
 var web = sync.OnceValue(func() *http.Client {
 	// Go knows no ALL_PROXY, which is all that some sites set.
 	for _, name := range []string{"http_proxy", "https_proxy"} {
-		if all := cmp.Or(os.Getenv("all_proxy"), os.Getenv("ALL_PROXY")); all != "" && os.Getenv(name)+os.Getenv(strings.ToUpper(name)) == "" {
+		if all := cmp.Or(os.Getenv("all_proxy"), os.Getenv("ALL_PROXY")); all != "" &&
+			os.Getenv(name)+os.Getenv(strings.ToUpper(name)) == "" {
 			_ = os.Setenv(name, all)
 		}
 	}
@@ -85,7 +86,9 @@ func (b watchedBody) Read(p []byte) (int, error) {
 }
 
 // request makes one attempt, and hands a successful response to use.
-func (c *Client) request(ctx context.Context, method string, place Place, header http.Header, use func(*http.Response) error) error {
+func (c *Client) request(
+	ctx context.Context, method string, place Place, header http.Header, use func(*http.Response) error,
+) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	timer := time.AfterFunc(c.Patience, func() { cancel(fmt.Errorf("the server was silent for %v", c.Patience)) })
@@ -100,7 +103,8 @@ func (c *Client) request(ctx context.Context, method string, place Place, header
 	request.Header.Set("User-Agent", "rankprof")
 	response, err := web().Do(request)
 	if untrusted, is := errors.AsType[*tls.CertificateVerificationError](err); is {
-		return Fail(DownloadFailed, "cannot fetch %s: %v", place, untrusted).Cure("Install ca-certificates, or name your site's certificates in SSL_CERT_FILE.")
+		return Fail(DownloadFailed, "cannot fetch %s: %v", place,
+			untrusted).Cure("Install ca-certificates, or name your site's certificates in SSL_CERT_FILE.")
 	} else if err != nil {
 		// It may quote a redirect's address, or a proxy's.
 		cause := cmp.Or(context.Cause(ctx), errors.Unwrap(err), err)
@@ -111,7 +115,8 @@ func (c *Client) request(ctx context.Context, method string, place Place, header
 	case code == http.StatusOK || code == http.StatusPartialContent:
 		response.Body = watchedBody{response.Body, ctx, timer, c.Patience}
 		return use(response)
-	case code >= 500 && code != http.StatusNotImplemented || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout:
+	case code >= 500 && code != http.StatusNotImplemented || code == http.StatusTooManyRequests ||
+		code == http.StatusRequestTimeout:
 		return hiccup{statusError{code}}
 	default:
 		return statusError{code}
@@ -125,7 +130,8 @@ func (c *Client) persist(ctx context.Context, place Place, attempt func() (reach
 	for failures := 1; ; failures++ {
 		reached, err := attempt()
 		if reached > furthest {
-			furthest, failures = reached, 1
+			furthest = reached
+			failures = 1
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -134,8 +140,10 @@ func (c *Client) persist(ctx context.Context, place Place, attempt func() (reach
 			return explainStatus(place, err)
 		}
 		if failures == attempts {
-			return Fail(DownloadFailed, "cannot fetch %s: %v", place, err).Cure("Try again; what has arrived is kept. Behind a proxy, set https_proxy. "+
-				"With no network, name a mirror with --repo, or bring the files and name them with --from.", fmt.Sprintf("tried %d times", attempts))
+			return Fail(DownloadFailed, "cannot fetch %s: %v", place,
+				err).Cure("Try again; what has arrived is kept. Behind a proxy, set https_proxy. "+
+				"With no network, name a mirror with --repo, or bring the files and name them with --from.",
+				fmt.Sprintf("tried %d times", attempts))
 		}
 		c.Progress.Say("%v; trying again", err)
 		select {
@@ -154,17 +162,20 @@ func explainStatus(place Place, err error) error {
 	case status.code == http.StatusNotFound || status.code == http.StatusGone || status.code == http.StatusForbidden:
 		return Fail(NotFound, "cannot fetch %s: %v", place, status).Cure(incomplete)
 	default:
-		return Fail(DownloadFailed, "cannot fetch %s: %v", place, status).Cure("Check the address, and the login that it or your proxy needs.")
+		return Fail(DownloadFailed, "cannot fetch %s: %v", place,
+			status).Cure("Check the address, and the login that it or your proxy needs.")
 	}
 }
 
-const incomplete = "The repository may be incomplete, or in the middle of an update. Try again later, or name another with --repo."
+const incomplete = "The repository may be incomplete, or in the middle of an update. " +
+	"Try again later, or name another with --repo."
 
 func explainLocal(place Place, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return Fail(NotFound, "%s does not exist", place).Cure(incomplete)
 	} else if err != nil {
-		return Fail(DownloadFailed, "cannot read %s: %v", place, cmp.Or(errors.Unwrap(err), err)).Cure("Make it readable, or use another copy.")
+		return Fail(DownloadFailed, "cannot read %s: %v", place,
+			cmp.Or(errors.Unwrap(err), err)).Cure("Make it readable, or use another copy.")
 	}
 	return nil
 }

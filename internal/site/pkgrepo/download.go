@@ -36,7 +36,9 @@ func (c *Client) Fetch(ctx context.Context, p *Package) (string, error) {
 		return p.String(), err
 	}
 	file := c.cached(*p)
-	lock, err := filelock.Take(ctx, file+".lock", func() { c.Progress.Say("waiting for another download of %s", p.File()) })
+	lock, err := filelock.Take(ctx, file+".lock", func() {
+		c.Progress.Say("waiting for another download of %s", p.File())
+	})
 	if err != nil {
 		return "", err
 	}
@@ -94,9 +96,14 @@ func (p *Package) verifyFile(path string) error {
 
 func (p *Package) verify(contents io.Reader) error {
 	short := sha256.New()
-	algorithm, want, checked, all := "SHA-256", p.SHA256, short, io.Writer(short)
+	algorithm := "SHA-256"
+	want := p.SHA256
+	checked := short
+	all := io.Writer(short)
 	if want == "" && p.sha512 != "" {
-		algorithm, want, checked = "SHA-512", p.sha512, sha512.New()
+		algorithm = "SHA-512"
+		want = p.sha512
+		checked = sha512.New()
 		all = io.MultiWriter(short, checked)
 	}
 	size, err := io.Copy(all, contents)
@@ -105,10 +112,12 @@ func (p *Package) verify(contents io.Reader) error {
 	}
 	if got := fmt.Sprintf("%x", checked.Sum(nil)); want != "" && !strings.EqualFold(got, want) {
 		return Fail(BadChecksum, "%s has the wrong checksum", p.Place).Cure(
-			"It was damaged or changed, or the repository is in the middle of an update. Try again later, or name another with --repo.",
+			"It was damaged or changed, or the repository is in the middle of an update. "+
+				"Try again later, or name another with --repo.",
 			fmt.Sprintf("expected %s %s", algorithm, want), fmt.Sprintf("found %s in %d bytes", got, size))
 	}
-	p.Size, p.SHA256 = &size, fmt.Sprintf("%x", short.Sum(nil))
+	p.Size = &size
+	p.SHA256 = fmt.Sprintf("%x", short.Sum(nil))
 	return nil
 }
 
@@ -141,7 +150,8 @@ func (d *download) attempt(ctx context.Context) error {
 	edition, _ := regular.ReadFile(d.edition(), maxEdition)
 	d.done = 0
 	if info, err := os.Stat(d.part); err == nil && info.Size() > 0 && (d.HasChecksum() || len(edition) > 0) {
-		d.done, d.inherited = info.Size(), d.inherited || d.attempts == 0
+		d.done = info.Size()
+		d.inherited = d.inherited || d.attempts == 0
 		header.Set("Range", fmt.Sprintf("bytes=%d-", d.done))
 		if !d.HasChecksum() {
 			header.Set("If-Range", string(edition))
@@ -162,7 +172,8 @@ func (d *download) receive(response *http.Response) error {
 	}
 	mode := os.O_APPEND
 	if response.StatusCode == http.StatusOK {
-		mode, d.done = os.O_TRUNC, 0
+		mode = os.O_TRUNC
+		d.done = 0
 	} else if !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", d.done)) {
 		return cmp.Or(d.discard(), error(hiccup{fmt.Errorf("the server did not resume at byte %d", d.done)}))
 	}
@@ -174,10 +185,12 @@ func (d *download) receive(response *http.Response) error {
 	if d.Size != nil {
 		limit = *d.Size
 	}
-	if err = os.WriteFile(d.edition(), []byte(cmp.Or(response.Header.Get("ETag"), response.Header.Get("Last-Modified"))), 0o644); err == nil {
+	if err = os.WriteFile(d.edition(), []byte(cmp.Or(response.Header.Get("ETag"), response.Header.Get("Last-Modified"))),
+		0o644); err == nil {
 		_, err = io.Copy(io.MultiWriter(file, d), io.LimitReader(response.Body, limit+1-d.done))
 	}
-	switch err = cmp.Or(err, file.Close()); {
+	err = cmp.Or(err, file.Close())
+	switch {
 	case err == nil && d.done < limit && d.Size != nil && response.ContentLength < 0:
 		return hiccup{errCut}
 	case err == nil && d.done > limit && !d.HasChecksum():

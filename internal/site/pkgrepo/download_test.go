@@ -51,7 +51,9 @@ func TestADownloadSurvivesCutsAndANewEdition(t *testing.T) {
 	caches := client.Cache
 	rapid.Check(t, func(t *rapid.T) {
 		cuts := rapid.SliceOfN(rapid.IntRange(0, 279), 0, 3).Draw(t, "cuts")
-		resumes, hasChecksum, renewedAt := rapid.Bool().Draw(t, "resumes"), rapid.Bool().Draw(t, "checksum"), rapid.IntRange(1, 4).Draw(t, "renewed")
+		resumes := rapid.Bool().Draw(t, "resumes")
+		hasChecksum := rapid.Bool().Draw(t, "checksum")
+		renewedAt := rapid.IntRange(1, 4).Draw(t, "renewed")
 		var requests, edition atomic.Int32
 		handler.Store(new(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			n := int(requests.Add(1)) - 1
@@ -88,7 +90,8 @@ func TestASilentServerIsGivenUpOn(t *testing.T) {
 		<-r.Context().Done()
 	})
 	client.Patience = 20 * time.Millisecond
-	if _, err := client.Fetch(t.Context(), &Package{Place: place}); !Is(err, DownloadFailed) || !strings.Contains(err.Error(), "silent") {
+	if _, err := client.Fetch(t.Context(), &Package{Place: place}); !Is(err, DownloadFailed) ||
+		!strings.Contains(err.Error(), "silent") {
 		t.Error(err)
 	}
 }

@@ -63,7 +63,8 @@ func (x *Index) Providers(name string) []Entry {
 func (x *Index) Check(e Entry) error {
 	switch {
 	case !e.HasChecksum():
-		return Fail(BadChecksum, "%s gives no SHA-256 or SHA-512 checksum for %s", x.Place, e.Name).Cure("Ask the mirror's owner to index it again with SHA-256.")
+		return Fail(BadChecksum, "%s gives no SHA-256 or SHA-512 checksum for %s", x.Place,
+			e.Name).Cure("Ask the mirror's owner to index it again with SHA-256.")
 	case !filepath.IsLocal(e.Path):
 		return damagedIndex(x.Place, fmt.Errorf("it places %s outside the repository", e.Name))
 	}
@@ -103,7 +104,9 @@ func (c *Client) readListed(ctx context.Context, index Place, files []Package) (
 }
 
 // readSigned returns a file that has its signature beside it.
-func (c *Client) readSigned(ctx context.Context, place Place, ending string, trust Trust) (text []byte, signer string, err error) {
+func (c *Client) readSigned(
+	ctx context.Context, place Place, ending string, trust Trust,
+) (text []byte, signer string, err error) {
 	if text, err = c.Read(ctx, place); err != nil {
 		return nil, "", err
 	}

@@ -11,7 +11,8 @@ import (
 
 func TestBuiltFor(t *testing.T) {
 	for version, want := range map[string]string{
-		"1.0.0.60403-128~22.04": "6.4.3", "1.0.0.60403-sles156.128": "6.4.3", "6.4.43482.60400-47.el9": "6.4.0", "1.0.0.100000-1": "10.0.0",
+		"1.0.0.60403-128~22.04": "6.4.3", "1.0.0.60403-sles156.128": "6.4.3", "6.4.43482.60400-47.el9": "6.4.0",
+		"1.0.0.100000-1": "10.0.0",
 		"0.6.0-47~22.04": "", "1.2.20201-1": "", "6.4.43482-1": "", "5.2.3-2": "",
 	} {
 		if got := BuiltFor(version); got.IsKnown() != (want != "") || got.IsKnown() && got.String() != want {
@@ -22,7 +23,10 @@ func TestBuiltFor(t *testing.T) {
 
 func TestTheBestProviderAndUnsafeEntries(t *testing.T) {
 	var list string
-	for _, fields := range []string{"a 9-1 amd64 a9", "a 10-1 amd64 a10", "a 11-1 arm64 arm", "a6.4.3 12-1 amd64 twin", "a-asan 13-1 amd64 asan", "b 1 all ../b"} {
+	for _, fields := range []string{
+		"a 9-1 amd64 a9", "a 10-1 amd64 a10", "a 11-1 arm64 arm", "a6.4.3 12-1 amd64 twin", "a-asan 13-1 amd64 asan",
+		"b 1 all ../b",
+	} {
 		for n, value := range strings.Fields(fields) {
 			list += []string{"Package", "Version", "Architecture", "Filename"}[n] + ": " + value + "\n"
 		}

@@ -59,7 +59,8 @@ func (k Keys) Only(pinned string) (Keys, bool) {
 
 // checkDetached returns the fingerprint of the key that signed.
 func (k Keys) checkDetached(place Place, text, signature []byte) (string, error) {
-	signer, err := openpgp.CheckDetachedSignature(k.ring, bytes.NewReader(text), bytes.NewReader(dearmored(signature)), nil)
+	signer, err := openpgp.CheckDetachedSignature(k.ring, bytes.NewReader(text), bytes.NewReader(dearmored(signature)),
+		nil)
 	return k.verdict(place, signer, err)
 }
 
@@ -75,7 +76,8 @@ func (k Keys) checkInline(place Place, file []byte) ([]byte, string, error) {
 }
 
 func unsigned(place Place) error {
-	return Fail(BadSignature, "%s has no signature", place).Cure("Copy AMD's signature files into the mirror too, or sign its indexes and name your key with --key.")
+	return Fail(BadSignature, "%s has no signature",
+		place).Cure("Copy AMD's signature files into the mirror too, or sign its indexes and name your key with --key.")
 }
 
 func (k Keys) verdict(place Place, signer *openpgp.Entity, err error) (string, error) {
@@ -84,11 +86,14 @@ func (k Keys) verdict(place Place, signer *openpgp.Entity, err error) (string, e
 	case err == nil:
 		return fingerprint(signer), nil
 	case errors.Is(err, pgperrors.ErrUnknownIssuer):
-		return "", Fail(BadSignature, "the signature of %s is not by a trusted key", place).Cure("If the mirror signs with a key of its own, name that with --key.", trusted)
+		return "", Fail(BadSignature, "the signature of %s is not by a trusted key",
+			place).Cure("If the mirror signs with a key of its own, name that with --key.", trusted)
 	case errors.Is(err, pgperrors.ErrKeyExpired):
-		return "", Fail(BadSignature, "the key that made the signature of %s has expired", place).Cure("Get the renewed key, and put it in the mirror or name it with --key.", trusted)
+		return "", Fail(BadSignature, "the key that made the signature of %s has expired",
+			place).Cure("Get the renewed key, and put it in the mirror or name it with --key.", trusted)
 	default:
 		return "", Fail(BadSignature, "%s has a bad signature", place).Cure(
-			"It was changed after it was signed. Do not use this repository until its owner has looked into that.", err.Error(), trusted)
+			"It was changed after it was signed. Do not use this repository until its owner has looked into that.", err.Error(),
+			trusted)
 	}
 }

@@ -93,7 +93,8 @@ func Fail(id finding.ID, format string, args ...any) *Failure {
 
 // Cure adds what to do, and the evidence.
 func (f *Failure) Cure(fix string, evidence ...string) *Failure {
-	f.Fix, f.Evidence = fix, append(f.Evidence, evidence...)
+	f.Fix = fix
+	f.Evidence = append(f.Evidence, evidence...)
 	return f
 }
 

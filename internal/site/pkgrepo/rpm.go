@@ -118,7 +118,8 @@ func parsePrimary(repository Place, text []byte) (entries []Entry, err error) {
 			continue
 		}
 		e := Entry{Package: p.in(repository)}
-		e.Name, e.Version = p.Name, p.Version.Version+"-"+p.Version.Release
+		e.Name = p.Name
+		e.Version = p.Version.Version + "-" + p.Version.Release
 		e.Size, e.UnpackedSize = sizeOf(p.Size.Package, 1), sizeOf(p.Size.Installed, 1)
 		for _, provided := range p.Provides {
 			e.Provides = append(e.Provides, provided.plain())

@@ -35,7 +35,11 @@ var derived = []struct{ names, counters, on string }{
 	{"LdsBankConflict", "SQ_LDS_BANK_CONFLICT SQ_LDS_IDX_ACTIVE", "90a+"},
 	{"OccupancyPercent", "SQ_WAVE_CYCLES GRBM_GUI_ACTIVE", "90a+"},
 	{"MfmaUtil", "SQ_VALU_MFMA_BUSY_CYCLES GRBM_GUI_ACTIVE", "90a+"},
-	{"MfmaFlops", "SQ_INSTS_VALU_MFMA_MOPS_F16 SQ_INSTS_VALU_MFMA_MOPS_BF16 SQ_INSTS_VALU_MFMA_MOPS_F32 SQ_INSTS_VALU_MFMA_MOPS_F64", "90a+"},
+	{
+		"MfmaFlops",
+		"SQ_INSTS_VALU_MFMA_MOPS_F16 SQ_INSTS_VALU_MFMA_MOPS_BF16 SQ_INSTS_VALU_MFMA_MOPS_F32 SQ_INSTS_VALU_MFMA_MOPS_F64",
+		"90a+",
+	},
 	{"MfmaFlopsF16", "SQ_INSTS_VALU_MFMA_MOPS_F16", "90a+"},
 	{"MfmaFlopsBF16", "SQ_INSTS_VALU_MFMA_MOPS_BF16", "90a+"},
 	{"MfmaFlopsF32", "SQ_INSTS_VALU_MFMA_MOPS_F32", "90a+"},
@@ -47,7 +51,8 @@ var derived = []struct{ names, counters, on string }{
 func partsOf(name, arch string) (parts []string, defined bool) {
 	for _, d := range derived {
 		if slices.Contains(strings.Fields(d.names), name) {
-			if parts = strings.Fields(d.counters); among(arch, d.on) {
+			parts = strings.Fields(d.counters)
+			if among(arch, d.on) {
 				return parts, true
 			}
 		}

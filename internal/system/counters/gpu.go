@@ -67,7 +67,8 @@ func GPUOf(agent model.Agent) *GPU {
 	layout := dieLayouts[g.Arch]
 	g.L2Channels = cmp.Or(p[PropertyL2Channels], g.Dies*layout.l2Channels)
 	g.WaveSlots = cmp.Or(p["max_waves_per_cu"], layout.waveSlots)
-	if g.SQCs = p[PropertySQCs]; g.SQCs == 0 && g.Engines > 0 {
+	g.SQCs = p[PropertySQCs]
+	if g.SQCs == 0 && g.Engines > 0 {
 		g.SQCs = sqcCount(g)
 	}
 	if bandwidth, recorded := p[PropertyHBM]; recorded {
@@ -119,6 +120,7 @@ func (g *GPU) variable(name string) float64 {
 // ActiveCUs turns the mean number of busy SIMDs into compute units, as AMD's model does:
 // each full set of wave slots stands for 8 units, and the remainder for at most 8 more.
 func (g *GPU) ActiveCUs(busySIMDs float64) float64 {
-	simds, slots := math.RoundToEven(busySIMDs), g.variable("wave_slots")
+	simds := math.RoundToEven(busySIMDs)
+	slots := g.variable("wave_slots")
 	return math.Trunc(min(simds/slots*8+min(math.Mod(simds, slots), 8), g.variable("cus")))
 }

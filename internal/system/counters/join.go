@@ -37,15 +37,18 @@ func (j *Join) Add(pass *model.Activity) []int {
 		order[i] = i
 	}
 	slices.SortStableFunc(order, func(a, b int) int {
-		first, second := &pass.Kernels[a], &pass.Kernels[b]
+		first := &pass.Kernels[a]
+		second := &pass.Kernels[b]
 		return cmp.Or(cmp.Compare(first.StartNS, second.StartNS), cmp.Compare(first.Correlation, second.Correlation))
 	})
-	rows, seen := make([]int, len(order)), map[launch]int{}
+	rows := make([]int, len(order))
+	seen := map[launch]int{}
 	for _, i := range order {
 		shape := pass.Shapes.Value(pass.Kernels[i].Shape)
 		key := launch{pass.Names.Value(pass.Kernels[i].Name), Size(shape.Grid), Size(shape.Workgroup)}
 		occurrence := seen[key]
-		if seen[key]++; occurrence == len(j.rows[key]) {
+		seen[key]++
+		if occurrence == len(j.rows[key]) {
 			j.rows[key] = append(j.rows[key], j.count)
 			j.count++
 		}

@@ -47,7 +47,8 @@ func ForSDK(pass []string, arch string) []string {
 		case name == Accumulator:
 		case i+1 < len(pass) && pass[i+1] == Accumulator && !oldest:
 			names = append(names, levelOf(name).quotient)
-		case oldest && !slices.Contains([]string{"RDREQ", "RDREQ_32B", "WRREQ", "WRREQ_64B"}, strings.TrimPrefix(hardware(name), "TCC_EA_")):
+		case oldest && !slices.Contains([]string{"RDREQ", "RDREQ_32B", "WRREQ", "WRREQ_64B"},
+			strings.TrimPrefix(hardware(name), "TCC_EA_")):
 			// Its definitions give gfx908 the newer names for all but these four.
 			names = append(names, strings.Replace(name, "TCC_EA_", "TCC_EA0_", 1))
 		default:

@@ -6,7 +6,9 @@ import (
 )
 
 // Limits are how many counters of each block one pass can hold, on all of Architectures.
-var Limits = map[string]int{"SQ": 8, "TA": 2, "TD": 2, "TCP": 4, "TCC": 4, "TCA": 4, "CPC": 2, "CPF": 2, "SPI": 6, "GRBM": 2, "GDS": 4}
+var Limits = map[string]int{
+	"SQ": 8, "TA": 2, "TD": 2, "TCP": 4, "TCC": 4, "TCA": 4, "CPC": 2, "CPF": 2, "SPI": 6, "GRBM": 2, "GDS": 4,
+}
 
 // Block returns the key of Limits whose slots a hardware counter takes, or "" for any other name.
 func Block(counter string) string {
@@ -51,7 +53,8 @@ func hardware(counter string) string {
 	return counter
 }
 
-// scarce lists, by the start of their names, the counters that a row of the table reads on an architecture that lacks them.
+// scarce lists, by the start of their names, the counters that a row of the table reads on an architecture that lacks
+// them.
 var scarce = []struct{ prefix, on string }{
 	{"SQ_INSTS_VALU_MFMA_MOPS_F6F4", "950"},
 	{"SQ_INSTS_VALU_MFMA_MOPS_F8", "942+"},

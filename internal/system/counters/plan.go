@@ -19,22 +19,27 @@ func Plan(request []string, target string) (passes [][]string, err error) {
 	return passes, err
 }
 
-// PlanKnown plans for a profiler that knows only some counters. It returns those of sets and blocks that it had to leave out,
-// and fails for one that was asked for by name.
-func PlanKnown(request []string, target string, knows func(counters []string) bool) (passes [][]string, left []string, err error) {
+// PlanKnown plans for a profiler that knows only some counters. It returns those of sets and blocks that it had to
+// leave out, and fails for one that was asked for by name.
+func PlanKnown(
+	request []string, target string, knows func(counters []string) bool,
+) (passes [][]string, left []string, err error) {
 	arch := Architecture(target)
 	if arch == "" {
 		return nil, nil, fmt.Errorf("counters can be planned for %s, not for %q", strings.Join(Architectures, ", "), target)
 	}
 	var bundles, singles []item
 	seen := map[string]bool{}
-	for _, word := range strings.FieldsFunc(strings.Join(request, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+	for _, word := range strings.FieldsFunc(strings.Join(request, ","), func(r rune) bool {
+		return r == ',' || unicode.IsSpace(r)
+	}) {
 		items, err := expand(word, arch)
 		if err != nil {
 			return nil, nil, err
 		}
 		if !slices.ContainsFunc(items, func(it item) bool { return knows(it.names) }) {
-			return nil, nil, fmt.Errorf("this profiler does not define %s for %s; correct it, leave it out, or use a newer ROCm", word, arch)
+			return nil, nil,
+				fmt.Errorf("this profiler does not define %s for %s; correct it, leave it out, or use a newer ROCm", word, arch)
 		}
 		for _, it := range items {
 			switch {
@@ -50,7 +55,8 @@ func PlanKnown(request []string, target string, knows func(counters []string) bo
 		}
 	}
 	if len(seen) == 0 {
-		return nil, nil, errors.New("no counters are named; name a set (" + strings.Join(Sets, ", ") + "), a block or a counter")
+		return nil, nil, errors.New("no counters are named; name a set (" + strings.Join(Sets, ", ") +
+			"), a block or a counter")
 	}
 	slices.SortStableFunc(bundles, func(a, b item) int { return cmp.Compare(len(b.slots), len(a.slots)) })
 	for count := 1; ; count++ {
@@ -84,7 +90,9 @@ func (p pass) fits(it item) bool {
 		return false
 	}
 	with := append(slices.Clip(p), it)
-	return !slices.ContainsFunc(it.slots, func(slot string) bool { return len(with.slots(Block(slot))) > Limits[Block(slot)] })
+	return !slices.ContainsFunc(it.slots, func(slot string) bool {
+		return len(with.slots(Block(slot))) > Limits[Block(slot)]
+	})
 }
 
 // A packer searches for a place for the items that take several slots. Those that take one fill the gaps.
@@ -97,7 +105,8 @@ type packer struct {
 // hasRoom reports whether each block has a free slot for each of the items' counters that no pass holds yet.
 func (p *packer) hasRoom(items []item) bool {
 	for block, limit := range Limits {
-		free, needed := limit*len(p.passes), pass(items).slots(block)
+		free := limit * len(p.passes)
+		needed := pass(items).slots(block)
 		for _, held := range p.passes {
 			taken := held.slots(block)
 			free -= len(taken)
@@ -115,8 +124,10 @@ func (p *packer) place(bundles []item) bool {
 		return p.hasRoom(p.singles)
 	}
 	for i, before := range p.passes {
-		if p.tries--; p.tries > 0 && before.fits(bundles[0]) {
-			if p.passes[i] = append(slices.Clip(before), bundles[0]); p.place(bundles[1:]) {
+		p.tries--
+		if p.tries > 0 && before.fits(bundles[0]) {
+			p.passes[i] = append(slices.Clip(before), bundles[0])
+			if p.place(bundles[1:]) {
 				return true
 			}
 			p.passes[i] = before

@@ -33,7 +33,9 @@ func checkLimits(t rapid.TB, passes [][]string, arch string) {
 			}
 		}
 		at := slices.IndexFunc(names, func(name string) bool { return levelOf(name) != nil })
-		if at >= 0 && (names[at+1] != Accumulator || slices.ContainsFunc(names[at+1:], func(name string) bool { return levelOf(name) != nil })) {
+		if at >= 0 && (names[at+1] != Accumulator || slices.ContainsFunc(names[at+1:], func(name string) bool {
+			return levelOf(name) != nil
+		})) {
 			t.Errorf("%s: a level is not alone with its accumulator in %v", arch, names)
 		}
 	}
@@ -48,7 +50,9 @@ func TestSetsAndBlocksTakeTheFewestPasses(t *testing.T) {
 			}
 			checkLimits(t, passes, arch)
 			all := slices.Concat(passes...)
-			accumulators := len(all) - len(slices.DeleteFunc(slices.Clone(all), func(name string) bool { return name == Accumulator }))
+			accumulators := len(all) - len(slices.DeleteFunc(slices.Clone(all), func(name string) bool {
+				return name == Accumulator
+			}))
 			fewest := accumulators
 			for block, slots := range slotsByBlock(all, arch) {
 				count := len(slots)
@@ -57,7 +61,8 @@ func TestSetsAndBlocksTakeTheFewestPasses(t *testing.T) {
 				}
 				fewest = max(fewest, (count+Limits[block]-1)/Limits[block])
 			}
-			if t.Log(arch, word, len(passes)); len(passes) != fewest {
+			t.Log(arch, word, len(passes))
+			if len(passes) != fewest {
 				t.Errorf("%s on %s takes %d passes; %d are enough", word, arch, len(passes), fewest)
 			}
 		}
@@ -70,9 +75,18 @@ func TestPlansOfNamedCounters(t *testing.T) {
 		{"FETCH_SIZE WRITE_SIZE", "gfx942", "FETCH_SIZE; WRITE_SIZE"},
 		{"FETCH_SIZE,WRITE_SIZE,TCC_EA_RDREQ_sum", "gfx90a:xnack-", "FETCH_SIZE WRITE_SIZE TCC_EA_RDREQ_sum"},
 		{"TCC_EA_RDREQ_sum,SQ_WAVES,SQ_WAVES", "gfx950", "TCC_EA0_RDREQ_sum SQ_WAVES"},
-		{"TCC_HIT[0],TCC_HIT[1],TCC_HIT[2],TCC_HIT[3],TCC_HIT_sum", "gfx908", "TCC_HIT[0] TCC_HIT[1] TCC_HIT[2] TCC_HIT[3] TCC_HIT_sum"},
-		{"SQ_IFETCH_LEVEL,LdsLatency", "gfx90a", "SQ_IFETCH_LEVEL SQ_ACCUM_PREV_HIRES SQ_IFETCH; SQ_INST_LEVEL_LDS SQ_ACCUM_PREV_HIRES SQ_INSTS_LDS"},
-		{"L2CacheHit", "gfx942", "AMD's profilers do not define L2CacheHit for gfx942; ask for what it is made of: TCC_HIT_sum,TCC_MISS_sum"},
+		{
+			"TCC_HIT[0],TCC_HIT[1],TCC_HIT[2],TCC_HIT[3],TCC_HIT_sum", "gfx908",
+			"TCC_HIT[0] TCC_HIT[1] TCC_HIT[2] TCC_HIT[3] TCC_HIT_sum",
+		},
+		{
+			"SQ_IFETCH_LEVEL,LdsLatency", "gfx90a",
+			"SQ_IFETCH_LEVEL SQ_ACCUM_PREV_HIRES SQ_IFETCH; SQ_INST_LEVEL_LDS SQ_ACCUM_PREV_HIRES SQ_INSTS_LDS",
+		},
+		{
+			"L2CacheHit", "gfx942",
+			"AMD's profilers do not define L2CacheHit for gfx942; ask for what it is made of: TCC_HIT_sum,TCC_MISS_sum",
+		},
 		{"SQ_INSTS_VALU_FMA_F64", "gfx908", "gfx908 has no counter SQ_INSTS_VALU_FMA_F64; leave it out"},
 		{"sol", "gfx1100", `counters can be planned for gfx908, gfx90a, gfx942, gfx950, not for "gfx1100"`},
 	} {

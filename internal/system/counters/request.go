@@ -53,7 +53,8 @@ func expand(word, arch string) ([]item, error) {
 		for i := range parts {
 			parts[i] = native(parts[i], arch)
 		}
-		return nil, fmt.Errorf("AMD's profilers do not define %s for %s; ask for what it is made of: %s", word, arch, strings.Join(parts, ","))
+		return nil, fmt.Errorf("AMD's profilers do not define %s for %s; ask for what it is made of: %s", word, arch,
+			strings.Join(parts, ","))
 	case word == Accumulator:
 		return nil, fmt.Errorf("%s means nothing alone; ask for a level such as SQ_LEVEL_WAVES, and it is added", word)
 	case Block(word) == "" || !regexp.MustCompile(`^[A-Z0-9_]+(_sum|_avr|_max|_min|\[\d+\])?$`).MatchString(word):

@@ -46,7 +46,8 @@ var Roofs = []Roof{
 func (g *GPU) Ceiling(roof Roof) model.Ceiling {
 	ceiling := model.Ceiling{Roof: roof.Key, Unit: roof.Unit, Value: g.Measured[roof.Key], Source: model.Measured}
 	if ceiling.Value == 0 {
-		ceiling.Value, ceiling.Source = g.TheoreticalPeak(roof), model.Theoretical
+		ceiling.Value = g.TheoreticalPeak(roof)
+		ceiling.Source = model.Theoretical
 	}
 	return ceiling
 }

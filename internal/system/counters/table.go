@@ -97,8 +97,11 @@ func readTable(arch string) *Table {
 			heading.Table = title
 		default:
 			metric := heading
-			metric.Name, metric.Unit, metric.Formula = cells[0], cells[1], table.Formula(cells[2])
-			metric.IdleIsZero, metric.WholeCUs = slices.Contains(cells[3:], "idle 0"), slices.Contains(cells[3:], "whole-cus")
+			metric.Name = cells[0]
+			metric.Unit = cells[1]
+			metric.Formula = table.Formula(cells[2])
+			metric.IdleIsZero = slices.Contains(cells[3:], "idle 0")
+			metric.WholeCUs = slices.Contains(cells[3:], "whole-cus")
 			for _, option := range cells[3:] {
 				if peak, isPeak := strings.CutPrefix(option, "peak "); isPeak {
 					metric.Peak = table.Formula(peak)

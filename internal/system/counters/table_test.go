@@ -10,7 +10,11 @@ import (
 )
 
 func agent(arch string, cus, engines, dies, mhz float64) model.Agent {
-	return model.Agent{Arch: arch, Properties: map[string]float64{"cu_count": cus, "num_shader_banks": engines, "num_xcc": dies, "max_engine_clk_fcompute": mhz}}
+	return model.Agent{
+		Arch: arch, Properties: map[string]float64{
+			"cu_count": cus, "num_shader_banks": engines, "num_xcc": dies, "max_engine_clk_fcompute": mhz,
+		},
+	}
 }
 
 // A misspelt name would make its metric null for ever, and nothing else would tell.
@@ -42,10 +46,25 @@ func TestPeaksAreThoseOfTheDataSheets(t *testing.T) {
 		peaks   map[string]float64
 	}{
 		{"MI100", agent("gfx908", 120, 8, 0, 1502), 64, map[string]float64{"hbm": 1228.8}},
-		{"half an MI250X", agent("gfx90a", 110, 8, 1, 1700), 56, map[string]float64{"hbm": 1638.4, "valu_f64": 23950, "mfma_f64": 47850, "mfma_bf16": 191500}},
-		{"MI300A", agent("gfx942", 228, 24, 6, 2100), 120, map[string]float64{"hbm": 5300, "valu_f64": 61300, "mfma_f16": 980600, "mfma_f8": 1961200}},
-		{"MI300X", agent("gfx942", 304, 32, 8, 2100), 160, map[string]float64{"hbm": 5300, "mfma_f32": 163400, "mfma_i8": 2614900}},
-		{"MI355X", agent("gfx950", 256, 32, 8, 2400), 128, map[string]float64{"hbm": 8000, "mfma_f64": 78600, "mfma_f16": 2516600, "mfma_f6f4": 10066300}},
+		{
+			"half an MI250X", agent("gfx90a", 110, 8, 1, 1700), 56,
+			map[string]float64{"hbm": 1638.4, "valu_f64": 23950, "mfma_f64": 47850, "mfma_bf16": 191500},
+		},
+		{
+			"MI300A", agent("gfx942", 228, 24, 6, 2100), 120, map[string]float64{
+				"hbm": 5300, "valu_f64": 61300, "mfma_f16": 980600, "mfma_f8": 1961200,
+			},
+		},
+		{
+			"MI300X", agent("gfx942", 304, 32, 8, 2100), 160, map[string]float64{
+				"hbm": 5300, "mfma_f32": 163400, "mfma_i8": 2614900,
+			},
+		},
+		{
+			"MI355X", agent("gfx950", 256, 32, 8, 2400), 128, map[string]float64{
+				"hbm": 8000, "mfma_f64": 78600, "mfma_f16": 2516600, "mfma_f6f4": 10066300,
+			},
+		},
 	} {
 		gpu := GPUOf(c.agent)
 		if gpu.SQCs != c.sqcs {

@@ -23,7 +23,9 @@ func sample(t testing.TB, hashStyle string) []byte {
 	}
 	gcc := exec.Command("gcc", "-w", "-shared", "-fPIC", "-nostartfiles", "-x", "c", "-", "-o", "lib.so",
 		"-Wl,-soname,libs.so.1,-rpath,$ORIGIN,--version-script,map,-z,noseparate-code,-z,norelro,--hash-style="+hashStyle)
-	gcc.Dir, gcc.Stdin = dir, strings.NewReader("extern int data; int kept(void) { return data; } int shown(char *s) { return puts(s) + absent(); }")
+	gcc.Dir = dir
+	gcc.Stdin = strings.NewReader(
+		"extern int data; int kept(void) { return data; } int shown(char *s) { return puts(s) + absent(); }")
 	if output, err := gcc.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
@@ -50,11 +52,13 @@ func TestReadsALibraryWithEitherHashTable(t *testing.T) {
 			}
 		}
 		slices.Sort(calls)
-		if f.Soname != "libs.so.1" || f.Machine != elf.EM_X86_64 || f.IsProgram() || !slices.Equal(f.Needed, []string{"libc.so.6"}) ||
+		if f.Soname != "libs.so.1" || f.Machine != elf.EM_X86_64 || f.IsProgram() ||
+			!slices.Equal(f.Needed, []string{"libc.so.6"}) ||
 			!slices.Equal(calls, []string{"absent", "puts@GLIBC_2.2.5"}) || !slices.Equal(data, []string{"data"}) {
 			t.Errorf("%s: got %s, %v, %v, %v", style, f.Soname, f.Needed, calls, data)
 		}
-		if !slices.Equal(f.VersionsOf("shown"), []string{"V1"}) || f.Exports("kept") || f.Exports("puts") || !f.DefinesPrivately("kept") || f.DefinesPrivately("shown") {
+		if !slices.Equal(f.VersionsOf("shown"), []string{"V1"}) || f.Exports("kept") || f.Exports("puts") ||
+			!f.DefinesPrivately("kept") || f.DefinesPrivately("shown") {
 			t.Errorf("%s: wrong exports", style)
 		}
 	}
@@ -76,7 +80,8 @@ func exercise(t rapid.TB, data []byte) {
 	if f.Exports("shown") && (len(f.VersionsOf("shown")) == 0 || f.DefinesPrivately("shown")) {
 		t.Fatalf("shown is both exported and not")
 	}
-	if extent, has := f.Section(".text"); has && extent.Offset+extent.Size > int64(len(data)) || len(f.ConstantData()) > len(data) {
+	if extent, has := f.Section(".text"); has && extent.Offset+extent.Size > int64(len(data)) ||
+		len(f.ConstantData()) > len(data) {
 		t.Fatalf("a section lies outside the file")
 	}
 }

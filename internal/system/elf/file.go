@@ -143,7 +143,8 @@ func (f *File) readProgramHeaders() (dynamic []byte, err error) {
 	if cut != nil || dynamicAt.size == 0 {
 		return nil, cut
 	}
-	if dynamic = f.from(dynamicAt.address); len(dynamic) < dynamicEntrySize {
+	dynamic = f.from(dynamicAt.address)
+	if len(dynamic) < dynamicEntrySize {
 		return nil, errors.New("its dynamic section lies outside the file")
 	}
 	return dynamic, nil
@@ -173,7 +174,8 @@ func (f *File) readDynamic(entries []byte) error {
 	}
 	var names []named
 	f.tags = map[elf.DynTag]uint64{}
-	for ; len(entries) >= dynamicEntrySize && le.Uint64(entries) != 0 && len(f.tags)+len(names) < 1<<13; entries = entries[dynamicEntrySize:] {
+	for ; len(entries) >= dynamicEntrySize && le.Uint64(entries) != 0 &&
+		len(f.tags)+len(names) < 1<<13; entries = entries[dynamicEntrySize:] {
 		switch tag, value := elf.DynTag(le.Uint64(entries)), le.Uint64(entries[8:]); tag {
 		case elf.DT_NEEDED, elf.DT_FILTER, elf.DT_AUXILIARY, elf.DT_SONAME, elf.DT_RPATH, elf.DT_RUNPATH:
 			names = append(names, named{tag, value})
@@ -204,6 +206,7 @@ func (f *File) readDynamic(entries []byte) error {
 		}
 	}
 	flags := elf.DynFlag1(f.tags[elf.DT_FLAGS_1])
-	f.IsPIE, f.NoDefaultPaths = flags&elf.DF_1_PIE != 0, flags&elf.DF_1_NODEFLIB != 0
+	f.IsPIE = flags&elf.DF_1_PIE != 0
+	f.NoDefaultPaths = flags&elf.DF_1_NODEFLIB != 0
 	return errors.Join(f.readHashTable(), f.readVersions())
 }

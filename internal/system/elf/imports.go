@@ -35,7 +35,8 @@ func (f *File) Imports() ([]Import, error) { return f.readImports() }
 
 func (f *File) findImports() ([]Import, error) {
 	malformed := errors.New("its relocations are malformed")
-	types, found := relocationTypes[f.Machine], map[uint32]*Import{}
+	types := relocationTypes[f.Machine]
+	found := map[uint32]*Import{}
 	for _, tags := range [][2]elf.DynTag{{elf.DT_RELA, elf.DT_RELASZ}, {elf.DT_JMPREL, elf.DT_PLTRELSZ}} {
 		table := part(f.table(tags[0]), 0, f.tags[tags[1]])
 		if table == nil && f.tags[tags[1]] != 0 {
@@ -45,12 +46,14 @@ func (f *File) findImports() ([]Import, error) {
 			table = after(table, min(f.tags[elf.DT_RELACOUNT], 1<<40)*relocationSize)
 		}
 		for ; len(table) >= relocationSize; table = table[relocationSize:] {
-			kind, index := le.Uint32(table[8:]), le.Uint32(table[12:])
+			kind := le.Uint32(table[8:])
+			index := le.Uint32(table[12:])
 			s, ok := symbolAt(f.symbols, index)
 			if !ok {
 				return nil, malformed
 			}
-			if kind == 0 || s.binding == elf.STB_WEAK || s.binding == elf.STB_LOCAL || s.section != elf.SHN_UNDEF && kind != types.copy {
+			if kind == 0 || s.binding == elf.STB_WEAK || s.binding == elf.STB_LOCAL ||
+				s.section != elf.SHN_UNDEF && kind != types.copy {
 				continue
 			}
 			if found[index] == nil {

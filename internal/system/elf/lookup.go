@@ -47,7 +47,8 @@ func (f *File) readHashTable() error {
 		if len(table) < 16 {
 			return malformed
 		}
-		bucketBytes, filterBytes := 4*uint64(le.Uint32(table)), 8*uint64(le.Uint32(table[8:]))
+		bucketBytes := 4 * uint64(le.Uint32(table))
+		filterBytes := 8 * uint64(le.Uint32(table[8:]))
 		f.hash = hashTable{
 			filter: part(table, 16, filterBytes), buckets: part(table, 16+filterBytes, bucketBytes),
 			chains: after(table, 16+filterBytes+bucketBytes), firstSymbol: le.Uint32(table[4:]), shift: le.Uint32(table[12:]),
@@ -61,7 +62,10 @@ func (f *File) readHashTable() error {
 			return malformed
 		}
 		bucketBytes := 4 * uint64(le.Uint32(table))
-		if f.hash = (hashTable{buckets: part(table, 8, bucketBytes), chains: part(table, 8+bucketBytes, 4*uint64(le.Uint32(table[4:])))}); f.hash.chains == nil {
+		f.hash = (hashTable{
+			buckets: part(table, 8, bucketBytes), chains: part(table, 8+bucketBytes, 4*uint64(le.Uint32(table[4:]))),
+		})
+		if f.hash.chains == nil {
 			return malformed
 		}
 	}
@@ -87,13 +91,15 @@ func sysvHash(name string) uint32 {
 
 // candidates visits the symbols that the loader would compare with a name, until visit returns true.
 func (h *hashTable) candidates(name string, hash uint32, visit func(index uint32) bool) bool {
-	buckets, chains := uint32(len(h.buckets)/4), uint32(min(len(h.chains)/4, 1<<30))
+	buckets := uint32(len(h.buckets) / 4)
+	chains := uint32(min(len(h.chains)/4, 1<<30))
 	if buckets == 0 {
 		return false
 	}
 	if len(h.filter) == 0 {
 		index := le.Uint32(h.buckets[sysvHash(name)%buckets*4:])
-		for steps := chains; index != 0 && index < chains && steps > 0; index, steps = le.Uint32(h.chains[index*4:]), steps-1 {
+		for steps := chains; index != 0 && index < chains &&
+			steps > 0; index, steps = le.Uint32(h.chains[index*4:]), steps-1 {
 			if visit(index) {
 				return true
 			}
@@ -120,7 +126,8 @@ func (f *File) definitions(wanted *Import, visit func(version uint16) bool) bool
 	return f.hash.candidates(wanted.Name, wanted.hash, func(index uint32) bool {
 		s, ok := symbolAt(f.symbols, index)
 		// A program's PLT entry stands for a function whose address is taken, but not for calls of it.
-		absent := s.value == 0 && s.section != elf.SHN_ABS && s.kind != elf.STT_TLS || wanted.IsCall && s.section == elf.SHN_UNDEF
+		absent := s.value == 0 && s.section != elf.SHN_ABS && s.kind != elf.STT_TLS ||
+			wanted.IsCall && s.section == elf.SHN_UNDEF
 		if !ok || absent || s.hidden || s.binding == elf.STB_LOCAL || !nameIs(f.names, s.name, wanted.Name) {
 			return false
 		}
@@ -133,7 +140,8 @@ func (f *File) Provides(wanted *Import) bool {
 	const firstLaterVersion = 3 // after local, global and the oldest named version
 	defaults := 0
 	found := f.definitions(wanted, func(version uint16) bool {
-		index, hidden := version&^hiddenVersion, version&hiddenVersion != 0
+		index := version &^ hiddenVersion
+		hidden := version&hiddenVersion != 0
 		if wanted.Version != "" {
 			name := f.versionNames[index]
 			return name == wanted.Version || name == "" && !hidden

@@ -32,7 +32,8 @@ func (f *File) sectionData(name string) []byte {
 
 // DefinesPrivately reports whether the name is in the symbol table that nm shows, though not exported.
 func (f *File) DefinesPrivately(name string) bool {
-	symbols, names := f.sectionData(".symtab"), f.sectionData(".strtab")
+	symbols := f.sectionData(".symtab")
+	names := f.sectionData(".strtab")
 	for index := uint32(0); ; index++ {
 		s, ok := symbolAt(symbols, index)
 		if !ok {

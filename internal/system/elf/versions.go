@@ -47,7 +47,9 @@ func (f *File) readRequirements(entry []byte) bool {
 	return ok && eachLinked(after(entry, uint64(le.Uint32(entry[8:]))), 16, 12, func(version []byte) bool {
 		name, ok := stringAt(f.names, uint64(le.Uint32(version[8:])))
 		f.versionNames[le.Uint16(version[6:])&^hiddenVersion] = string(name)
-		f.Requirements = append(f.Requirements, Requirement{string(library), string(name), le.Uint16(version[4:])&weakVersion != 0})
+		f.Requirements = append(f.Requirements, Requirement{
+			string(library), string(name), le.Uint16(version[4:])&weakVersion != 0,
+		})
 		return ok && len(f.Requirements) < maxVersions
 	})
 }
@@ -58,7 +60,8 @@ func (f *File) readDefinition(entry []byte) bool {
 		return false
 	}
 	name, ok := stringAt(f.names, uint64(le.Uint32(first)))
-	if f.Versions = append(f.Versions, string(name)); le.Uint16(entry[2:])&baseVersion == 0 {
+	f.Versions = append(f.Versions, string(name))
+	if le.Uint16(entry[2:])&baseVersion == 0 {
 		f.versionNames[le.Uint16(entry[4:])&^hiddenVersion] = string(name)
 	}
 	return ok && len(f.Versions) < maxVersions

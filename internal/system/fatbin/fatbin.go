@@ -61,9 +61,11 @@ func readCompressed(rest *io.SectionReader, header [32]byte) (targets []string, 
 	case 1:
 		headerSize = 20
 	case 2:
-		headerSize, size = 24, int64(binary.LittleEndian.Uint32(header[8:]))
+		headerSize = 24
+		size = int64(binary.LittleEndian.Uint32(header[8:]))
 	case 3:
-		headerSize, size = 32, int64(binary.LittleEndian.Uint64(header[8:]))
+		headerSize = 32
+		size = int64(binary.LittleEndian.Uint64(header[8:]))
 	default:
 		return nil, 0, fmt.Errorf("it has version %d, and rankprof reads 1 to 3", version)
 	}
@@ -71,7 +73,8 @@ func readCompressed(rest *io.SectionReader, header [32]byte) (targets []string, 
 	var plain io.Reader
 	if magic, _ := packed.Peek(4); string(magic) == "\x28\xb5\x2f\xfd" {
 		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(1<<31)); err == nil {
+		if decoder, err = zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true),
+			zstd.WithDecoderMaxWindow(1<<31)); err == nil {
 			defer decoder.Close()
 			plain = decoder
 		}
@@ -107,7 +110,8 @@ func readContents(bundle io.Reader) (targets []string, end int64, err error) {
 		if _, err := io.ReadFull(bundle, id); err != nil {
 			return nil, 0, err
 		}
-		if end = max(end, int64(entry.Offset+entry.Size)); entry.Size > 0 {
+		end = max(end, int64(entry.Offset+entry.Size))
+		if entry.Size > 0 {
 			if target := targetOf(string(id)); target != "" {
 				targets = append(targets, target)
 			}

@@ -14,7 +14,8 @@ func bundle(codeSize int, ids ...string) []byte {
 	le := binary.LittleEndian
 	data := le.AppendUint64([]byte(plainMagic), uint64(len(ids)))
 	for _, id := range ids {
-		data = append(le.AppendUint64(le.AppendUint64(le.AppendUint64(data, alignment), uint64(codeSize)), uint64(len(id))), id...)
+		data = append(le.AppendUint64(le.AppendUint64(le.AppendUint64(data, alignment), uint64(codeSize)), uint64(len(id))),
+			id...)
 	}
 	data = append(data, make([]byte, alignment-len(data))...)
 	// Code that looks like a bundle must be stepped over.

@@ -30,7 +30,8 @@ func OwnArguments(args []string) []string {
 	}
 	var role standIn
 	if args[0] == "-u" && json.Unmarshal([]byte(os.Getenv(asPythonVariable)), &role) == nil {
-		_, _ = os.Unsetenv(asPythonVariable), os.Unsetenv("PYTHON_EXEC")
+		_ = os.Unsetenv(asPythonVariable)
+		_ = os.Unsetenv("PYTHON_EXEC")
 		if role.PythonExec != "" {
 			_ = os.Setenv("PYTHON_EXEC", role.PythonExec)
 		}

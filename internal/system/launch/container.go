@@ -39,7 +39,8 @@ func parseApptainer(args []string, from int) (*Line, error) {
 		return nil, errors.New("a running instance " + noMountPoints)
 	}
 	line := prefixed("apptainer", args, []span{{image + 1, len(args)}})
-	line.Kind, line.Elsewhere = Container, true
+	line.Kind = Container
+	line.Elsewhere = true
 	insert := line.wrap
 	line.wrap = func(s Supervisor) []string {
 		wrapped := insert(s)
@@ -72,6 +73,7 @@ func parseUenv(args []string, from int) (*Line, error) {
 		return nil, nil
 	}
 	line := prefixed("uenv", args, []span{{dashes + 1, len(args)}})
-	line.Kind, line.Elsewhere = Container, true
+	line.Kind = Container
+	line.Elsewhere = true
 	return line, nil
 }

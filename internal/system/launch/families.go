@@ -77,7 +77,10 @@ var families = []family{
 		rank: "SLURM_PROCID", localRank: "SLURM_LOCALID", size: "SLURM_STEP_NUM_TASKS SLURM_NTASKS",
 		node: "SLURMD_NODENAME", key: "SLURM_JOB_ID SLURM_STEP_ID SLURM_RESTART_COUNT SLURM_SRUN_COMM_PORT",
 	},
-	{name: "pmi", startedBy: anyMPI, weak: true, marks: "PMI_SIZE", rank: "PMI_RANK", size: "PMI_SIZE", key: "PMI_JOBID PMI_SIZE"},
+	{
+		name: "pmi", startedBy: anyMPI, weak: true, marks: "PMI_SIZE", rank: "PMI_RANK", size: "PMI_SIZE",
+		key: "PMI_JOBID PMI_SIZE",
+	},
 	{name: "pmix", startedBy: anyMPI, weak: true, marks: "PMIX_NAMESPACE", rank: "PMIX_RANK", key: "PMIX_NAMESPACE"},
 	{
 		name: ByHand, weak: true, marks: "WORLD_SIZE",

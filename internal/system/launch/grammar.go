@@ -30,7 +30,8 @@ func (o options) get(names ...string) (value string, given bool) {
 	for _, opt := range o {
 		for _, name := range names {
 			if opt.name == name {
-				value, given = opt.value, true
+				value = opt.value
+				given = true
 			}
 		}
 	}
@@ -71,7 +72,8 @@ func (g grammar) programs(args []string, from int) ([]span, options, error) {
 func (g grammar) scan(args []string, at int) (options, int, error) {
 	var found options
 	for at < len(args) && len(args[at]) > 1 && args[at][0] == '-' {
-		word, rest := args[at], args[at+1:]
+		word := args[at]
+		rest := args[at+1:]
 		if word == "--" {
 			return found, at + 1, nil
 		}
@@ -88,7 +90,8 @@ func (g grammar) scan(args []string, at int) (options, int, error) {
 				return nil, 0, fmt.Errorf("%s %s", word, reason)
 			}
 		}
-		found, at = append(found, opts...), at+1+consumed
+		found = append(found, opts...)
+		at = at + 1 + consumed
 	}
 	return found, at, nil
 }
@@ -123,7 +126,8 @@ func (g grammar) readWord(word string, rest []string) (options, int, error) {
 func (g grammar) readLetters(word string, rest []string) (options, int, error) {
 	var found options
 	for i := 1; i < len(word); i++ {
-		name, tail := word[i:i+1], word[i+1:]
+		name := word[i : i+1]
+		tail := word[i+1:]
 		switch {
 		case listed(g.flags, name):
 			found = append(found, option{name: name})
@@ -140,7 +144,8 @@ func (g grammar) readLetters(word string, rest []string) (options, int, error) {
 	return found, 0, nil
 }
 
-var errUnknownOption = errors.New("is unknown to rankprof, which cannot tell whether a value follows (--name=value always works)")
+var errUnknownOption = errors.New(
+	"is unknown to rankprof, which cannot tell whether a value follows (--name=value always works)")
 
 func unknownOption(word string) error { return fmt.Errorf("its option %s %w", word, errUnknownOption) }
 

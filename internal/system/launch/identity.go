@@ -53,7 +53,9 @@ type Ancestor struct {
 // else by the nearest ancestor that is a launcher; else by the order in which launchers usually nest.
 func Identify(env Env, ancestors []Ancestor, started string) (Identity, bool) {
 	candidates := slices.DeleteFunc(slices.Clone(families), func(f family) bool { return !f.present(env) })
-	if wanted := slices.DeleteFunc(slices.Clone(candidates), func(f family) bool { return !listed(f.startedBy, started) }); len(wanted) > 0 {
+	if wanted := slices.DeleteFunc(slices.Clone(candidates), func(f family) bool {
+		return !listed(f.startedBy, started)
+	}); len(wanted) > 0 {
 		candidates = wanted
 	}
 	if len(candidates) == 0 {
@@ -76,7 +78,8 @@ func (f family) present(env Env) bool {
 			return false
 		}
 	}
-	rank, size := env.number(f.rank), env.number(f.size)
+	rank := env.number(f.rank)
+	size := env.number(f.size)
 	return rank != Unknown && (size == Unknown || rank < size) && (f.excluded == nil || !f.excluded(env))
 }
 
@@ -85,7 +88,9 @@ func (f family) setBelow(ancestor Ancestor, env Env) bool {
 	if ancestor.Env == nil || f.weak {
 		return false
 	}
-	return slices.ContainsFunc(strings.Fields(f.marks+" "+f.rank), func(name string) bool { return ancestor.Env[name] != env[name] })
+	return slices.ContainsFunc(strings.Fields(f.marks+" "+f.rank), func(name string) bool {
+		return ancestor.Env[name] != env[name]
+	})
 }
 
 func (f family) identity(env Env, ancestors []Ancestor) Identity {

@@ -135,7 +135,9 @@ func Parse(args []string) (*Line, error) {
 		if line == nil {
 			line = &Line{Launcher: name}
 		}
-		line.Programs, line.settings, line.wrap = nil, nil, func(Supervisor) []string { return args }
+		line.Programs = nil
+		line.settings = nil
+		line.wrap = func(Supervisor) []string { return args }
 		return line, nil
 	}
 	if err != nil {

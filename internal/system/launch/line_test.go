@@ -17,7 +17,9 @@ var marker = Supervisor{Command: []string{"@"}, Paths: []string{"/bin/rp", "/run
 func withoutLaunchers(t *testing.T) string {
 	dir := t.TempDir()
 	t.Setenv("PATH", dir)
-	for _, name := range []string{"PYTHON_EXEC", "SLURM_JOB_ID", "SLURM_JOB_NAME", "PYXIS_CONTAINER_MOUNTS", "PET_NNODES"} {
+	for _, name := range []string{
+		"PYTHON_EXEC", "SLURM_JOB_ID", "SLURM_JOB_NAME", "PYXIS_CONTAINER_MOUNTS", "PET_NNODES",
+	} {
 		t.Setenv(name, "")
 	}
 	return dir
@@ -43,7 +45,8 @@ func TestSupervisorGoesBeforeEachProgram(t *testing.T) {
 		"mpiexec -n 1 @ a x : -n 2 -wdir /w @ b y",
 		"mpiexec.hydra -genv A 1 -genv B=2 -ppn 4 -l -n 8 @ app",
 		"mpirun --future=1 -n 2 @ app",
-		"/opt/cray/pals/1.2/bin/mpiexec -n 16 --ppn 4 --depth=8 --cpu-bind depth --env OMP_NUM_THREADS=8 -env A 1 --no-transfer @ app",
+		"/opt/cray/pals/1.2/bin/mpiexec -n 16 --ppn 4 --depth=8 --cpu-bind depth --env OMP_NUM_THREADS=8 -env A 1 " +
+			"--no-transfer @ app",
 		"mpiexec -np 8 -ppn 4 -d 8 --cpu-bind depth @ app",
 		"mpirun_rsh -export -np 4 -hostfile hosts MV2_USE_ROCM=1 @ app a=b",
 		"mpirun_rsh -ssh -np 2 n1 n2 @ app",
@@ -68,11 +71,15 @@ func TestSupervisorGoesBeforeEachProgram(t *testing.T) {
 func TestRewrittenLines(t *testing.T) {
 	withoutLaunchers(t)
 	for line, want := range map[string]string{
-		"torchrun --nproc_per_node 8 -r 3 train.py -m x":      "torchrun --no_python --nproc_per_node 8 -r 3 @ python3 -u train.py -m x",
-		"python -m torch.distributed.run --nproc 2 -m a.b":    "python -m torch.distributed.run --no_python --nproc 2 @ python -u -m a.b",
-		"deepspeed -H hosts -i n1:0,1 --module a --deepspeed": "deepspeed --no_python -H hosts -i n1:0,1 @ python3 -u -m a --deepspeed",
-		"singularity -s exec --rocm -eB /d a.sif app":         "singularity -s exec --bind /runs/R --bind /bin/rp --rocm -eB /d a.sif @ app",
-		"mpirun --frobnicate 3 /x/rankprof run -- app":        "mpirun --frobnicate 3 /x/rankprof run -- app",
+		"torchrun --nproc_per_node 8 -r 3 train.py -m x": "torchrun --no_python --nproc_per_node 8 -r 3 @ python3 -u " +
+			"train.py -m x",
+		"python -m torch.distributed.run --nproc 2 -m a.b": "python -m torch.distributed.run --no_python --nproc 2 @ " +
+			"python -u -m a.b",
+		"deepspeed -H hosts -i n1:0,1 --module a --deepspeed": "deepspeed --no_python -H hosts -i n1:0,1 @ python3 -u -m a " +
+			"--deepspeed",
+		"singularity -s exec --rocm -eB /d a.sif app": "singularity -s exec --bind /runs/R --bind /bin/rp --rocm " +
+			"-eB /d a.sif @ app",
+		"mpirun --frobnicate 3 /x/rankprof run -- app": "mpirun --frobnicate 3 /x/rankprof run -- app",
 		"srun --container-image=i --container-mounts=/a:/b app": "srun --container-image=i --container-mounts=/a:/b " +
 			"--container-mounts=/a:/b,/bin/rp:/bin/rp,/runs/R:/runs/R /bin/sh -c " + unrecordedIfAbsent + " sh 1 @ app",
 	} {
@@ -106,7 +113,8 @@ func TestRefusedLinesShowTheInnerForm(t *testing.T) {
 		"flux submit app":                 "queues",
 	} {
 		_, err := Parse(strings.Fields(line))
-		if refusal, is := errors.AsType[*ParseError](err); !is || !strings.Contains(err.Error(), reason) || !strings.Contains(refusal.InnerForm, "rankprof run") {
+		if refusal, is := errors.AsType[*ParseError](err); !is || !strings.Contains(err.Error(), reason) ||
+			!strings.Contains(refusal.InnerForm, "rankprof run") {
 			t.Errorf("%s: got %v, want a refusal that says %q", line, err, reason)
 		}
 	}
@@ -115,7 +123,8 @@ func TestRefusedLinesShowTheInnerForm(t *testing.T) {
 func TestPlainPrograms(t *testing.T) {
 	withoutLaunchers(t)
 	for _, text := range []string{
-		"./app mpirun", "mpirun --version", "srun-helper -n 2 x", "python train.py", "python -m pytest", "python -c srun x", "python",
+		"./app mpirun", "mpirun --version", "srun-helper -n 2 x", "python train.py", "python -m pytest", "python -c srun x",
+		"python",
 		"flux jobs", "apptainer pull x", "bash mpirun.sh", "./mpirun.sh -n 2 x",
 	} {
 		if line, err := Parse(strings.Fields(text)); line != nil || err != nil {
@@ -164,16 +173,19 @@ func TestDeepSpeedsArgumentGoesToTheScript(t *testing.T) {
 
 func TestWrappingOnlyEverInserts(t *testing.T) {
 	withoutLaunchers(t)
-	word := rapid.SampledFrom(append(strings.Fields("-n -np 2 -- : - -x --mca -N2 -K -genv A=1 --a=b app run -l -hostfile -H --export"), ""))
+	word := rapid.SampledFrom(
+		append(strings.Fields("-n -np 2 -- : - -x --mca -N2 -K -genv A=1 --a=b app run -l -hostfile -H --export"), ""))
 	rapid.Check(t, func(t *rapid.T) {
-		launcher := rapid.SampledFrom(strings.Fields("mpirun mpirun.mpich orterun srun flux mpirun_rsh horovodrun uenv")).Draw(t, "launcher")
+		launcher := rapid.SampledFrom(
+			strings.Fields("mpirun mpirun.mpich orterun srun flux mpirun_rsh horovodrun uenv")).Draw(t, "launcher")
 		args := append([]string{launcher}, rapid.SliceOfN(word, 0, 8).Draw(t, "args")...)
 		line, _ := Parse(slices.Clone(args))
 		if line == nil {
 			return
 		}
 		got, _ := line.Wrap(marker)
-		if !slices.Equal(slices.DeleteFunc(slices.Clone(got), func(arg string) bool { return arg == "@" }), args) || len(got) != len(args)+len(line.Programs) {
+		if !slices.Equal(slices.DeleteFunc(slices.Clone(got), func(arg string) bool { return arg == "@" }), args) ||
+			len(got) != len(args)+len(line.Programs) {
 			t.Fatalf("%q became %q", args, got)
 		}
 	})

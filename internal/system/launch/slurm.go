@@ -63,7 +63,8 @@ func wrapInSlurmContainer(args []string, spans []span, opts options) func(Superv
 		guarded := s
 		guarded.Command = append([]string{"/bin/sh", "-c", unrecordedIfAbsent, "sh", decimal(len(s.Command))}, s.Command...)
 		wrapped := prefixed("srun", args, spans).wrap(guarded)
-		if !opts.has("container-image", "container-name") || len(spans) > 1 || args[spans[0].start-1] == "--" || !mountable(s.Paths) {
+		if !opts.has("container-image", "container-name") || len(spans) > 1 || args[spans[0].start-1] == "--" ||
+			!mountable(s.Paths) {
 			return wrapped
 		}
 		var mounts []string

@@ -85,7 +85,8 @@ func parseScriptLauncher(name string, g grammar, args []string, from int, python
 	if err != nil || start == len(args) {
 		return nil, nil, err
 	}
-	head, program := slices.Clone(args[:start]), args[start:]
+	head := slices.Clone(args[:start])
+	program := args[start:]
 	if !opts.has("no-python") {
 		if python == "" {
 			if python, err = interpreter(args); err != nil {
@@ -98,7 +99,8 @@ func parseScriptLauncher(name string, g grammar, args []string, from int, python
 			head = append(head[:from], slices.DeleteFunc(slices.Clone(head[from:]), isModuleFlag)...)
 		}
 		// Old releases know only the spelling with an underscore; new ones know both.
-		head, program = slices.Insert(head, from, "--no_python"), append(command, program...)
+		head = slices.Insert(head, from, "--no_python")
+		program = append(command, program...)
 	}
 	return &Line{
 		Launcher: name, Kind: Agent, Programs: [][]string{program},

@@ -31,15 +31,19 @@ func readCache(contents []byte) map[string][]cacheEntry {
 	if start < 0 || len(contents)-start < cacheHeaderSize {
 		return entries
 	}
-	cache, le := contents[start:], binary.LittleEndian
+	cache := contents[start:]
+	le := binary.LittleEndian
 	text := func(offset uint32) string {
 		name, _, _ := bytes.Cut(cache[min(int(offset), len(cache)):], []byte{0})
 		return string(name)
 	}
 	table := cache[cacheHeaderSize:]
-	for count := le.Uint32(cache[len(cacheMagic):]); count > 0 && len(table) >= cacheEntrySize; count, table = count-1, table[cacheEntrySize:] {
+	for count := le.Uint32(cache[len(cacheMagic):]); count > 0 &&
+		len(table) >= cacheEntrySize; count, table = count-1, table[cacheEntrySize:] {
 		name := text(le.Uint32(table[4:]))
-		entries[name] = append(entries[name], cacheEntry{text(le.Uint32(table[8:])), le.Uint32(table), le.Uint64(table[16:]) != 0})
+		entries[name] = append(entries[name], cacheEntry{
+			text(le.Uint32(table[8:])), le.Uint32(table), le.Uint64(table[16:]) != 0,
+		})
 	}
 	return entries
 }
@@ -55,7 +59,8 @@ func (p *Process) cached(name string) (path string) {
 			})
 		}
 		if entry.flags == cacheFlags[p.machine] && place >= 0 && place < best {
-			path, best = entry.path, place
+			path = entry.path
+			best = place
 		}
 	}
 	return path

@@ -23,7 +23,8 @@ type glibc struct {
 }
 
 var usualInterpreters = map[elf.Machine]string{
-	elf.EM_X86_64: "/lib64/ld-linux-x86-64.so.2", elf.EM_AARCH64: "/lib/ld-linux-aarch64.so.1", elf.EM_PPC64: "/lib64/ld64.so.2",
+	elf.EM_X86_64: "/lib64/ld-linux-x86-64.so.2", elf.EM_AARCH64: "/lib/ld-linux-aarch64.so.1",
+	elf.EM_PPC64: "/lib64/ld64.so.2",
 }
 
 // Knows reports whether files for a machine are ones that a CPU loads, and that this package understands.

@@ -76,8 +76,11 @@ func (s *System) Start(path string) (*Process, error) {
 	isSeparator := func(r rune) bool { return strings.ContainsRune(": \t\n", r) }
 	for _, name := range strings.FieldsFunc(s.Preload+" "+string(s.ReadFile("/etc/ld.so.preload")), isSeparator) {
 		link := p.resolve(name, p.Main)
-		if p.Preloads = append(p.Preloads, link); link.Object != nil {
-			link.Rule, link.Owner, roots = Preloaded, nil, append(roots, link.Object)
+		p.Preloads = append(p.Preloads, link)
+		if link.Object != nil {
+			link.Rule = Preloaded
+			link.Owner = nil
+			roots = append(roots, link.Object)
 		}
 	}
 	p.global = p.closure(roots)
@@ -115,7 +118,9 @@ func (p *Process) add(file *elf.File, path string, parent *Object, via *Link) *O
 		return p.byFile[file]
 	}
 	absolute := p.system.Abs(path)
-	o := &Object{File: file, Path: path, Parent: parent, Via: via, origin: cmp.Or(absolute[:strings.LastIndex(absolute, "/")], "/")}
+	o := &Object{
+		File: file, Path: path, Parent: parent, Via: via, origin: cmp.Or(absolute[:strings.LastIndex(absolute, "/")], "/"),
+	}
 	p.byFile[file] = o
 	for _, name := range []string{path, file.Soname} {
 		if name != "" && p.byName[name] == nil {
@@ -128,7 +133,10 @@ func (p *Process) add(file *elf.File, path string, parent *Object, via *Link) *O
 func (p *Process) resolve(name string, asker *Object) *Link {
 	link := &Link{Name: name}
 	if o := p.byName[p.expand(name, asker)]; o != nil {
-		if link.Object, link.Path, link.Rule = o, o.Path, AlreadyLoaded; o.Via != nil && o.Via.Rule == Interpreter {
+		link.Object = o
+		link.Path = o.Path
+		link.Rule = AlreadyLoaded
+		if o.Via != nil && o.Via.Rule == Interpreter {
 			link.Rule = Interpreter
 		}
 		return link
@@ -146,7 +154,8 @@ func (p *Process) closure(roots []*Object) []*Object {
 	member := map[*Object]bool{}
 	join := func(o *Object) {
 		if o != nil && !member[o] {
-			group, member[o] = append(group, o), true
+			group = append(group, o)
+			member[o] = true
 		}
 	}
 	for _, root := range roots {
@@ -163,7 +172,8 @@ func (p *Process) closure(roots []*Object) []*Object {
 		}
 	}
 	for _, o := range fresh {
-		if o.group = group; o != p.Main {
+		o.group = group
+		if o != p.Main {
 			p.Objects = append(p.Objects, o)
 		}
 	}

@@ -54,7 +54,8 @@ func (p *Process) SearchOrder(o *Object) []Step {
 	if o.File.RunPath != nil {
 		add(RunPath, o, o, *o.File.RunPath, ":")
 	}
-	if o.order = append(o.order, Step{Rule: Cache}); !o.File.NoDefaultPaths {
+	o.order = append(o.order, Step{Rule: Cache})
+	if !o.File.NoDefaultPaths {
 		o.order = append(o.order, Step{Rule: DefaultPath, Folders: p.glibc.defaultDirs})
 	}
 	return o.order
@@ -84,7 +85,8 @@ func (p *Process) expand(path string, o *Object) string {
 		return path
 	}
 	return token().ReplaceAllStringFunc(path, func(name string) string {
-		return map[string]string{"ORIGIN": o.origin, "LIB": p.glibc.lib, "PLATFORM": p.glibc.platform}[strings.Trim(name, "${}")]
+		return map[string]string{"ORIGIN": o.origin, "LIB": p.glibc.lib, "PLATFORM": p.glibc.platform}[strings.Trim(name,
+			"${}")]
 	})
 }
 
@@ -122,7 +124,9 @@ func (p *Process) search(link *Link, asker *Object) *elf.File {
 func (p *Process) pathsFor(name string, step Step, asker *Object) (paths []string) {
 	if step.Rule == Cache {
 		path := p.cached(name)
-		isDefault := slices.ContainsFunc(p.glibc.defaultDirs, func(dir string) bool { return strings.HasPrefix(path, dir+"/") })
+		isDefault := slices.ContainsFunc(p.glibc.defaultDirs, func(dir string) bool {
+			return strings.HasPrefix(path, dir+"/")
+		})
 		if path == "" || asker.File.NoDefaultPaths && isDefault {
 			return nil
 		}
@@ -152,7 +156,11 @@ func (p *Process) try(link *Link, path string, step Step) (file *elf.File, stop 
 	if err == nil && (file.Type != debugelf.ET_DYN || file.IsPIE || !file.Dynamic) {
 		err = errors.New("not a shared library")
 	}
-	if link.Path, link.Rule, link.Owner, link.Err = path, step.Rule, step.Owner, err; err != nil {
+	link.Path = path
+	link.Rule = step.Rule
+	link.Owner = step.Owner
+	link.Err = err
+	if err != nil {
 		return nil, true
 	}
 	return file, true

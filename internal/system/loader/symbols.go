@@ -24,7 +24,8 @@ func (p *Process) Undefined(o *Object) ([]elf.Import, error) {
 		scope = slices.Concat(p.global, o.group)
 	}
 	inScope := func(file *elf.File) bool { return slices.Contains(scope, p.byFile[file]) }
-	if known := p.system.resolution[o.File]; known != nil && !slices.ContainsFunc(known.providers, func(f *elf.File) bool { return !inScope(f) }) {
+	if known := p.system.resolution[o.File]; known != nil &&
+		!slices.ContainsFunc(known.providers, func(f *elf.File) bool { return !inScope(f) }) {
 		return bind(known.unbound, o, scope).unbound, nil
 	}
 	// Its own libraries are asked first: they are the likeliest, and are there in every process.
@@ -64,8 +65,11 @@ type MissingVersion struct {
 func (p *Process) MissingVersions(o *Object) (missing []MissingVersion) {
 	for _, required := range o.File.Requirements {
 		library := p.byName[required.Library]
-		isMissing := slices.ContainsFunc(o.Links, func(link *Link) bool { return link.Name == required.Library && link.Object == nil })
-		if library != nil && !isMissing && !required.Weak && len(library.File.Versions) > 0 && !slices.Contains(library.File.Versions, required.Version) {
+		isMissing := slices.ContainsFunc(o.Links, func(link *Link) bool {
+			return link.Name == required.Library && link.Object == nil
+		})
+		if library != nil && !isMissing && !required.Weak && len(library.File.Versions) > 0 &&
+			!slices.Contains(library.File.Versions, required.Version) {
 			missing = append(missing, MissingVersion{required.Version, library})
 		}
 	}

@@ -55,17 +55,20 @@ func (s *System) Abs(path string) string {
 // Real resolves links, without leaving the root. It returns "" if the path leads nowhere.
 func (s *System) Real(path string) string {
 	const maxLinks = 40
-	resolved, rest := "/", strings.Split(s.Abs(path), "/")
+	resolved := "/"
+	rest := strings.Split(s.Abs(path), "/")
 	for links := 0; len(rest) > 0; {
 		next := filepath.Join(resolved, rest[0])
 		target, err := os.Readlink(s.Root + next)
-		switch rest = rest[1:]; {
+		rest = rest[1:]
+		switch {
 		case errors.Is(err, syscall.EINVAL):
 			resolved = next
 		case err != nil || links == maxLinks:
 			return ""
 		default:
-			if links++; filepath.IsAbs(target) {
+			links++
+			if filepath.IsAbs(target) {
 				resolved = "/"
 			}
 			rest = append(strings.Split(target, "/"), rest...)
@@ -158,7 +161,8 @@ func (s *System) open(path string) *opened {
 			return &opened{err: err}
 		}
 		file, err := elf.Parse(data)
-		if s.byInode[id] = (&opened{file, err}); err != nil {
+		s.byInode[id] = (&opened{file, err})
+		if err != nil {
 			_ = syscall.Munmap(data)
 		}
 	}

@@ -45,7 +45,8 @@ func (im *Importer) Unread() []string { return im.unread }
 func (im *Importer) Import(name string) bool {
 	top, _, _ := strings.Cut(name, ".")
 	im.asked = append(im.asked, top)
-	return im.importModule(name, false) != nil || slices.Contains([]string{"sys", "builtins", "time", "math", "itertools"}, name)
+	return im.importModule(name, false) != nil ||
+		slices.Contains([]string{"sys", "builtins", "time", "math", "itertools"}, name)
 }
 
 // Run follows a script's imports.
@@ -65,7 +66,9 @@ func (im *Importer) Loads() []Load {
 		if pkg == nil || pkg.folder == "" {
 			continue
 		}
-		seenAny := slices.ContainsFunc(im.loads, func(load Load) bool { return strings.HasPrefix(load.Path, pkg.folder+"/") && !load.Global })
+		seenAny := slices.ContainsFunc(im.loads, func(load Load) bool {
+			return strings.HasPrefix(load.Path, pkg.folder+"/") && !load.Global
+		})
 		// CuPy, for one, keeps its bindings in cupy_backends.
 		for _, folder := range append([]string{pkg.folder}, im.files.List(filepath.Dir(pkg.folder), name+"_backends")...) {
 			im.loadAllIn(folder, seenAny)
@@ -75,7 +78,8 @@ func (im *Importer) Loads() []Load {
 }
 
 func isExtension(path string) bool {
-	return strings.HasSuffix(path, ".so") && (strings.Contains(path, ".cpython-") || strings.HasSuffix(path, ".abi3.so") || !strings.HasPrefix(filepath.Base(path), "lib"))
+	return strings.HasSuffix(path, ".so") && (strings.Contains(path, ".cpython-") ||
+		strings.HasSuffix(path, ".abi3.so") || !strings.HasPrefix(filepath.Base(path), "lib"))
 }
 
 func (im *Importer) loadAllIn(folder string, optional bool) {
@@ -83,7 +87,8 @@ func (im *Importer) loadAllIn(folder string, optional bool) {
 	for _, path := range im.list(folder) {
 		if name := filepath.Base(path); isExtension(path) {
 			im.load(Load{Path: path, Optional: optional})
-		} else if !strings.Contains(name, ".") && name != "include" && name != "__pycache__" && strings.Count(path, "/") < deepEnough {
+		} else if !strings.Contains(name, ".") && name != "include" && name != "__pycache__" &&
+			strings.Count(path, "/") < deepEnough {
 			im.loadAllIn(path, optional)
 		}
 	}
@@ -136,13 +141,15 @@ func (im *Importer) find(name, leaf string, folders []string) *module {
 }
 
 func (im *Importer) importModule(name string, optional bool) *module {
-	folders, leaf := im.Path, name
+	folders := im.Path
+	leaf := name
 	if dot := strings.LastIndex(name, "."); dot >= 0 {
 		parent := im.importModule(name[:dot], optional)
 		if parent == nil || parent.folder == "" {
 			return nil
 		}
-		folders, leaf = []string{parent.folder}, name[dot+1:]
+		folders = []string{parent.folder}
+		leaf = name[dot+1:]
 	}
 	m, known := im.modules[name]
 	if !known && leaf != "" {
@@ -151,7 +158,8 @@ func (im *Importer) importModule(name string, optional bool) *module {
 	}
 	// A module that was optional so far is followed again, so that its loads become certain.
 	if m != nil && (!m.ran || m.optional && !optional) {
-		m.ran, m.optional = true, optional
+		m.ran = true
+		m.optional = optional
 		im.execute(m, optional)
 	}
 	return m

@@ -26,17 +26,21 @@ var (
 
 // SearchPath returns the folders of sys.path that exist, as the site module would build it.
 func SearchPath(files Files, python string, getenv func(string) string) []string {
-	prefix, real := filepath.Dir(filepath.Dir(python)), files.Real(python)
-	base, version := filepath.Dir(filepath.Dir(real)), "3*"
+	prefix := filepath.Dir(filepath.Dir(python))
+	real := files.Real(python)
+	base := filepath.Dir(filepath.Dir(real))
+	version := "3*"
 	if match := versionInName().FindStringSubmatch(filepath.Base(real)); match != nil {
 		version = match[1]
 	}
 	venv := map[string]string{}
-	for _, match := range venvSetting().FindAllStringSubmatch(strings.TrimPrefix(string(files.ReadFile(prefix+"/pyvenv.cfg")), "\uFEFF"), -1) {
+	for _, match := range venvSetting().FindAllStringSubmatch(
+		strings.TrimPrefix(string(files.ReadFile(prefix+"/pyvenv.cfg")), "\uFEFF"), -1) {
 		venv[match[1]] = match[2]
 	}
 	if venv["home"] != "" {
-		base, version = filepath.Dir(venv["home"]), cmp.Or(minorVersion().FindString(cmp.Or(venv["version"], venv["version_info"])), version)
+		base, version = filepath.Dir(venv["home"]), cmp.Or(minorVersion().FindString(cmp.Or(venv["version"],
+			venv["version_info"])), version)
 	}
 	libs := func(prefix string) []string {
 		return slices.Concat(files.List(prefix+"/lib", "python"+version), files.List(prefix+"/lib64", "python"+version))
@@ -70,7 +74,8 @@ func SearchPath(files Files, python string, getenv func(string) string) []string
 func addedByPathFiles(files Files, site string) (folders []string) {
 	for _, file := range files.List(site, "*.pth") {
 		for line := range strings.Lines(string(files.ReadFile(file))) {
-			if line = strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")); filepath.IsAbs(line) {
+			line = strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF"))
+			if filepath.IsAbs(line) {
 				folders = append(folders, line)
 			} else if line != "" {
 				folders = append(folders, filepath.Join(site, line))

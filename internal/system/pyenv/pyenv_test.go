@@ -18,7 +18,8 @@ func TestSearchPathIsPythonsOwn(t *testing.T) {
 	dir := t.TempDir()
 	pythons := []string{"/usr/bin/python3", need.Tool(t, "torch/bin/python")}
 	for name, flag := range map[string]string{"closed": "--symlinks", "open": "--system-site-packages"} {
-		if output, err := exec.Command("/usr/bin/python3", "-m", "venv", "--without-pip", flag, filepath.Join(dir, name)).CombinedOutput(); err != nil {
+		if output, err := exec.Command("/usr/bin/python3", "-m", "venv", "--without-pip", flag,
+			filepath.Join(dir, name)).CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}
 		pythons = append(pythons, filepath.Join(dir, name, "bin/python"))
@@ -38,7 +39,8 @@ func TestSearchPathIsPythonsOwn(t *testing.T) {
 		command := exec.Command(python, "-c", "import sys; print(*sys.path[1:])")
 		command.Env = []string{"HOME=" + dir, "PYTHONPATH=" + dir}
 		output, err := command.Output()
-		if got, want := resolved(SearchPath(files, python, getenv)), resolved(strings.Fields(string(output))); err != nil || !slices.Equal(got, want) {
+		if got, want := resolved(SearchPath(files, python, getenv)), resolved(strings.Fields(string(output))); err != nil ||
+			!slices.Equal(got, want) {
 			t.Errorf("%s: %v\ngot  %q\nwant %q", python, err, got, want)
 		}
 	}
@@ -67,7 +69,8 @@ from pkg \
     import sure
 `,
 		"pkg/sub/__init__.py": "from ..sub.deep import *\n",
-		"pkg/sub/deep.so":     "", "pkg/sub/second.abi3.so": "", "pkg/lib/libdeps.so": "", "pkg/maybe.so": "", "pkg/sure.so": "", "pkg/lazy.so": "",
+		"pkg/sub/deep.so":     "", "pkg/sub/second.abi3.so": "", "pkg/lib/libdeps.so": "", "pkg/maybe.so": "",
+		"pkg/sure.so": "", "pkg/lazy.so": "",
 		"first.cpython-312-x86_64-linux-gnu.so": "", "first_other.so": "", "never.so": "",
 	} {
 		path = filepath.Join(root, path)
@@ -79,8 +82,10 @@ from pkg \
 	if !importer.Import("pkg") || importer.Import("absent") {
 		t.Error("wrong modules")
 	}
-	const want = "[{/first.cpython-312-x86_64-linux-gnu.so false false} {/pkg/lib/libdeps.so true false} {/pkg/sub/deep.so false false} " +
-		"{/pkg/sub/second.abi3.so false false} {/pkg/maybe.so false true} {/pkg/sure.so false false} {/pkg/lazy.so false true}]"
+	const want = "[{/first.cpython-312-x86_64-linux-gnu.so false false} {/pkg/lib/libdeps.so true false} " +
+		"{/pkg/sub/deep.so false false} " +
+		"{/pkg/sub/second.abi3.so false false} {/pkg/maybe.so false true} {/pkg/sure.so false false} {/pkg/lazy.so " +
+		"false true}]"
 	if got := fmt.Sprint(importer.Loads()); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

@@ -44,7 +44,8 @@ func statements(source string) (found []statement) {
 		keyword, _, _ := strings.Cut(strings.Replace(text, ":", " ", 1), " ")
 		switch {
 		case within.skipped:
-		case slices.Contains([]string{"def", "async", "class", "except"}, keyword), keyword == "if" && strings.Contains(text, "TYPE_CHECKING"):
+		case slices.Contains([]string{"def", "async", "class", "except"}, keyword), keyword == "if" &&
+			strings.Contains(text, "TYPE_CHECKING"):
 			blocks = append(blocks, block{indent: indent, skipped: true})
 		case slices.Contains([]string{"if", "elif", "else", "try"}, keyword):
 			blocks = append(blocks, block{indent: indent, optional: true})
@@ -62,7 +63,9 @@ func importedBy(text string) (modules []string) {
 	prefix := ""
 	if match := importFrom().FindStringSubmatch(text); match != nil {
 		// Each name may be a submodule.
-		modules, prefix, list = []string{match[1]}, match[1]+".", match[2]
+		modules = []string{match[1]}
+		prefix = match[1] + "."
+		list = match[2]
 		if strings.Trim(match[1], ".") == "" {
 			prefix = match[1]
 		}

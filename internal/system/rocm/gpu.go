@@ -58,7 +58,8 @@ var genericTargets = map[string]string{
 // RunsOn reports whether code built for the target runs on a device. SPIR-V is compiled when it is loaded.
 func (t Target) RunsOn(device Target) bool {
 	agree := func(a, b byte) bool { return a == 0 || b == 0 || a == b }
-	return (t.Processor == device.Processor || t.Processor == "amdgcnspirv" || slices.Contains(strings.Fields(genericTargets[t.Processor]), device.Processor)) &&
+	return (t.Processor == device.Processor || t.Processor == "amdgcnspirv" ||
+		slices.Contains(strings.Fields(genericTargets[t.Processor]), device.Processor)) &&
 		agree(t.XNACK, device.XNACK) && agree(t.SRAMECC, device.SRAMECC)
 }
 
@@ -87,9 +88,12 @@ type GPU struct {
 type GPUSize struct{ CUs, Engines, Dies, WavesPerCU, MHz int }
 
 func sizeOf(p map[string]int) GPUSize {
-	size := GPUSize{Dies: p["num_xcc"], WavesPerCU: p["simd_per_cu"] * p["max_waves_per_simd"], MHz: p["max_engine_clk_fcompute"]}
+	size := GPUSize{
+		Dies: p["num_xcc"], WavesPerCU: p["simd_per_cu"] * p["max_waves_per_simd"], MHz: p["max_engine_clk_fcompute"],
+	}
 	if p["simd_per_cu"] > 0 && p["simd_arrays_per_engine"] > 0 {
-		size.CUs, size.Engines = p["simd_count"]/p["simd_per_cu"], p["array_count"]/p["simd_arrays_per_engine"]
+		size.CUs = p["simd_count"] / p["simd_per_cu"]
+		size.Engines = p["array_count"] / p["simd_arrays_per_engine"]
 	}
 	return size
 }
@@ -110,7 +114,10 @@ func GPUs(files Files) []GPU {
 			}
 		}
 		if v := properties["gfx_target_version"]; v > 0 {
-			gpus = append(gpus, GPU{ProcessorOf(Version{v / 10000, v / 100 % 100, v % 100}), properties["fw_version"], properties["drm_render_minor"], sizeOf(properties)})
+			gpus = append(gpus, GPU{
+				ProcessorOf(Version{v / 10000, v / 100 % 100, v % 100}), properties["fw_version"], properties["drm_render_minor"],
+				sizeOf(properties),
+			})
 		}
 	}
 	return gpus

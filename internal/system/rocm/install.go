@@ -135,7 +135,8 @@ func Of(files Files, library string) Install {
 
 // HIPVersion returns the runtime's own version, such as 6.4.43482, which differs from ROCm's.
 func HIPVersion(files Files, root string) Version {
-	if version := matched(hipVersion(), string(files.ReadFile(filepath.Join(root, "share/hip/version")))); version.IsKnown() {
+	if version := matched(hipVersion(),
+		string(files.ReadFile(filepath.Join(root, "share/hip/version")))); version.IsKnown() {
 		return version
 	}
 	return ParseTorch(string(files.ReadFile(filepath.Join(root, "version.py")))).HIP

@@ -13,7 +13,8 @@ import (
 // Wheels rename their copies, as in librocm_smi64-f954cc49.so.7.
 var libraryName = lazy.Regexp(`^(.*?)(?:-[0-9a-f]{8})*\.so(?:\.(\d+).*)?$`)
 
-// SplitName returns "libamdhip64" and "6" for libamdhip64.so.6.4.60400. For a name of another form the stem is the name.
+// SplitName returns "libamdhip64" and "6" for libamdhip64.so.6.4.60400. For a name of another form the stem is the
+// name.
 func SplitName(path string) (stem, major string) {
 	name := filepath.Base(path)
 	parts, isKnown := splitNames.Load(name)
@@ -30,8 +31,10 @@ func SplitName(path string) (stem, major string) {
 // splitNames spares the pattern, since doctor asks about every nearby library for each undefined symbol.
 var splitNames sync.Map
 
-var ownLibrary = lazy.Regexp(`^lib(amdhip64|hsa-runtime64|hsakmt|hsa-amd-aqlprofile64|amd_comgr|amd_smi|rocm_smi64|rocm-core|rccl|MIOpen|` +
-	`hiprtc|hip(blas|blaslt|sparse|sparselt|solver|fft|rand|tensor)|roc(blas|sparse|solver|fft|rand|alution|tracer64|tx64)|rocprofiler(64|64v2|-sdk|-register))$`)
+var ownLibrary = lazy.Regexp(
+	`^lib(amdhip64|hsa-runtime64|hsakmt|hsa-amd-aqlprofile64|amd_comgr|amd_smi|rocm_smi64|rocm-core|rccl|MIOpen|` +
+		`hiprtc|hip(blas|blaslt|sparse|sparselt|solver|fft|rand|tensor)|roc(blas|sparse|solver|fft|rand|alution|tracer64|` +
+		`tx64)|rocprofiler(64|64v2|-sdk|-register))$`)
 
 // IsLibrary reports whether a file is one of ROCm's runtime or math libraries.
 func IsLibrary(path string) bool {
@@ -58,7 +61,8 @@ var releasesBySoname = map[string]releases{
 	"libhiprtc.5": rocm5, "libhiprtc.6": rocm6, "libhiprtc.7": from7,
 	"libamd_comgr.2": {"6.3 or earlier", 0, 603}, "libamd_comgr.3": {"6.4 or later", 604, math.MaxInt},
 	"librocblas.4": rocm6, "librocblas.5": from7,
-	"libhipblas.0": {"5.5 or earlier", 0, 505}, "libhipblas.1": {"5.6 or 5.7", 506, 507}, "libhipblas.2": rocm6, "libhipblas.3": from7,
+	"libhipblas.0": {"5.5 or earlier", 0, 505}, "libhipblas.1": {"5.6 or 5.7", 506, 507}, "libhipblas.2": rocm6,
+	"libhipblas.3":   from7,
 	"libhipblaslt.0": {"6 or earlier", 0, 699}, "libhipblaslt.1": from7,
 	"librocsparse.0": rocm5, "librocsparse.1": {"6 or later", 600, math.MaxInt},
 	"libhipsparse.0": rocm5, "libhipsparse.1": rocm6, "libhipsparse.4": from7,
@@ -75,7 +79,8 @@ func ReleasesOf(soname string) string { return releasesOf(soname).name }
 
 // Ships reports whether a release has a library under this soname.
 func Ships(v Version, soname string) bool {
-	r, release := releasesOf(soname), v.Major*100+v.Minor
+	r := releasesOf(soname)
+	release := v.Major*100 + v.Minor
 	return r.first <= release && release <= r.last
 }
 
@@ -98,7 +103,10 @@ var Profilers = []Profiler{
 		"compute", []string{"rocprof-compute", "omniperf"},
 		"Omniperf", "rocprofiler-compute", []string{"omniperf", "rocprof-compute", "rocprofiler-compute"},
 	},
-	{"rocprofv3", []string{"rocprofv3", "rocprofv2", "rocprof"}, "rocprofv3", "rocprofv3", []string{"rocprofiler-sdk", "rocprofv3"}},
+	{
+		"rocprofv3", []string{"rocprofv3", "rocprofv2", "rocprof"}, "rocprofv3", "rocprofv3",
+		[]string{"rocprofiler-sdk", "rocprofv3"},
+	},
 }
 
 // ProfilerIn finds the profiler that a path or a line names, and says whether by its former name.
@@ -116,10 +124,12 @@ func ProfilerIn(text string) (found *Profiler, byFormerName bool) {
 
 // Replacement tells how to get the profiler for a site's ROCm, which may be unknown.
 func (p *Profiler) Replacement(site Version, byFormerName bool) string {
-	command, release := "rankprof install "+p.Tool, "the site's ROCm"
+	command := "rankprof install " + p.Tool
+	release := "the site's ROCm"
 	if site.IsKnown() {
 		// Packages are made for one patch level.
-		command, release = command+" --rocm "+strings.TrimSuffix(site.String(), ".0"), "ROCm "+site.Short()
+		command = command + " --rocm " + strings.TrimSuffix(site.String(), ".0")
+		release = "ROCm " + site.Short()
 	}
 	switch {
 	case p.Tool == "rocprofv3" && site.Before(6, 2, 0):

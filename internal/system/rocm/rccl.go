@@ -27,7 +27,10 @@ var rcclReleases = []struct {
 
 // RCCLOf describes the RCCL of a ROCm release, which may be unknown.
 func RCCLOf(v Version) RCCL {
-	r := RCCL{ROCm: v, DefaultFile: "librccl-net.so", ReadsVariable: !v.Before(5, 2, 0), TakesFileName: !v.Before(6, 3, 0), ChecksScratch: v.AtLeast(7, 0, 0)}
+	r := RCCL{
+		ROCm: v, DefaultFile: "librccl-net.so", ReadsVariable: !v.Before(5, 2, 0), TakesFileName: !v.Before(6, 3, 0),
+		ChecksScratch: v.AtLeast(7, 0, 0),
+	}
 	if r.IsOfROCm71Or72() {
 		r.DefaultFile = "libnccl-net.so"
 	}
@@ -52,7 +55,8 @@ func near(data []byte, prefix string) (tails [][]byte) {
 		if !found {
 			return tails
 		}
-		tails, data = append(tails, rest[:min(len(rest), 16)]), rest
+		tails = append(tails, rest[:min(len(rest), 16)])
+		data = rest
 	}
 }
 
@@ -75,7 +79,8 @@ func (r RCCL) WithStrings(data []byte) RCCL {
 			interfaces = append(interfaces, number(string(digits)))
 		}
 	}
-	if slices.Sort(interfaces); len(interfaces) > 0 {
+	slices.Sort(interfaces)
+	if len(interfaces) > 0 {
 		r.Interfaces = slices.Compact(interfaces)
 	}
 	r.ChecksScratch = r.ChecksScratch || bytes.Contains(data, []byte("HSA_NO_SCRATCH_RECLAIM"))

@@ -15,10 +15,13 @@ func TestVersionOfEachLayout(t *testing.T) {
 		files   map[string]string
 		want    string
 	}{
-		"AMD's packages": {"opt/x/lib/libamdhip64.so.6", map[string]string{"opt/x/.info/version": "\uFEFF6.4.1-83\r\n"}, "6.4.1"},
-		"only dev":       {"x/lib64/librccl.so.1", map[string]string{"x/.info/version-dev": "10.1.0.2"}, "10.1.0"},
+		"AMD's packages": {
+			"opt/x/lib/libamdhip64.so.6", map[string]string{"opt/x/.info/version": "\uFEFF6.4.1-83\r\n"}, "6.4.1",
+		},
+		"only dev": {"x/lib64/librccl.so.1", map[string]string{"x/.info/version-dev": "10.1.0.2"}, "10.1.0"},
 		"header": {"x/lib/librccl.so.1", map[string]string{
-			"x/include/rocm-core/rocm_version.h": "#define ROCM_VERSION_MAJOR   6\n#define ROCM_VERSION_MINOR   2\n#define ROCM_VERSION_PATCH   4\n",
+			"x/include/rocm-core/rocm_version.h": "#define ROCM_VERSION_MAJOR   6\n#define ROCM_VERSION_MINOR   2\n" +
+				"#define ROCM_VERSION_PATCH   4\n",
 		}, "6.2.4"},
 		"conda":       {"x/lib/librccl.so.1", map[string]string{"x/conda-meta/rocm-core-7.2.4-h1.json": ""}, "7.2.4"},
 		"Spack":       {"s/rccl-7.1.0-" + hash + "/lib/librccl.so.1", nil, "7.1.0"},
@@ -28,8 +31,15 @@ func TestVersionOfEachLayout(t *testing.T) {
 		"Debian": {"usr/lib/x86_64-linux-gnu/libamdhip64.so.5", map[string]string{
 			"usr/share/hip/version": "HIP_VERSION_MAJOR=5\nHIP_VERSION_MINOR=2\nHIP_VERSION_PATCH=21153\n",
 		}, "5.2.0"},
-		"torch":           {"p/torch/lib/librccl.so", map[string]string{"p/torch/version.py": "__version__ = '2.9.0+rocm10.1.0'\nhip: Optional[str] = '7.16.1'\n"}, "10.1.0"},
-		"TheRock's wheel": {"p/_rocm_sdk_core/lib/libamdhip64.so.7", map[string]string{"p/rocm_sdk_core-7.10.0.dist-info/METADATA": ""}, "7.10.0"},
+		"torch": {
+			"p/torch/lib/librccl.so", map[string]string{
+				"p/torch/version.py": "__version__ = '2.9.0+rocm10.1.0'\nhip: Optional[str] = '7.16.1'\n",
+			}, "10.1.0",
+		},
+		"TheRock's wheel": {
+			"p/_rocm_sdk_core/lib/libamdhip64.so.7", map[string]string{"p/rocm_sdk_core-7.10.0.dist-info/METADATA": ""},
+			"7.10.0",
+		},
 	} {
 		root := t.TempDir()
 		write := func(path, text string) {
@@ -59,7 +69,8 @@ func TestGenericTargetsAndNames(t *testing.T) {
 		code, device string
 		want         bool
 	}{
-		{"gfx9-4-generic:xnack-", "gfx950:xnack-", true}, {"gfx9-4-generic", "gfx90a", false}, {"gfx11-generic", "gfx1151", true},
+		{"gfx9-4-generic:xnack-", "gfx950:xnack-", true}, {"gfx9-4-generic", "gfx90a", false},
+		{"gfx11-generic", "gfx1151", true},
 		{"amdgcnspirv", "gfx1201", true}, {"gfx900", "gfx906", false},
 	} {
 		code, _ := ParseTarget(c.code)
@@ -67,7 +78,8 @@ func TestGenericTargetsAndNames(t *testing.T) {
 			t.Errorf("%s on %s: want %v", c.code, c.device, c.want)
 		}
 	}
-	if stem, major := SplitName("/w/librocm_smi64-f954cc49.so.7.7.60403"); stem != "librocm_smi64" || major != "7" || ReleasesOf("librocm_smi64.so.1") != "" {
+	if stem, major := SplitName("/w/librocm_smi64-f954cc49.so.7.7.60403"); stem != "librocm_smi64" || major != "7" ||
+		ReleasesOf("librocm_smi64.so.1") != "" {
 		t.Errorf("got %s and %s", stem, major)
 	}
 }

@@ -69,7 +69,8 @@ func (v Version) MarshalText() ([]byte, error) {
 
 // UnmarshalText reads what MarshalText wrote.
 func (v *Version) UnmarshalText(text []byte) error {
-	if *v = ParseVersion(string(text)); len(text) > 0 && !v.IsKnown() {
+	*v = ParseVersion(string(text))
+	if len(text) > 0 && !v.IsKnown() {
 		return fmt.Errorf("%q is no version", text)
 	}
 	return nil

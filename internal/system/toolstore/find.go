@@ -118,7 +118,8 @@ func readRecord(prefix string) (stored record, err error) {
 	}
 	err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &stored)
 	if stored.Format > Format {
-		return record{}, pkgrepo.Fail(finding.DamagedInput, "%s has format %d, and this rankprof reads up to %d", path, stored.Format, Format).Cure("Use a newer rankprof.")
+		return record{}, pkgrepo.Fail(finding.DamagedInput, "%s has format %d, and this rankprof reads up to %d", path,
+			stored.Format, Format).Cure("Use a newer rankprof.")
 	}
 	if err != nil || stored.Format < 1 {
 		return record{}, pkgrepo.Fail(finding.DamagedInput, "%s is damaged", path).Cure(startAnew)

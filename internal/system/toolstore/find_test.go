@@ -16,12 +16,17 @@ func TestTheFirstFormatStillOpens(t *testing.T) {
 	if err != nil || len(found) != 1 {
 		t.Fatalf("found %v, %v", found, err)
 	}
-	install, root := found[0], prefix+"/.rankprof/tools/systems-6.4.0-1"
-	if install.ROCm != (rocm.Version{Major: 6, Minor: 4}) || install.Root != root || install.Commands["rocprof-sys-run"] != root+"/bin/rocprof-sys-run" {
+	install := found[0]
+	root := prefix + "/.rankprof/tools/systems-6.4.0-1"
+	if install.ROCm != (rocm.Version{Major: 6, Minor: 4}) || install.Root != root ||
+		install.Commands["rocprof-sys-run"] != root+"/bin/rocprof-sys-run" {
 		t.Errorf("read %+v", install)
 	}
-	want := []string{"A=b", "LD_LIBRARY_PATH=" + root + "/lib:/mine:/opt/rocm-6.4.0/lib", "rocprofiler_systems_ROOT=" + root}
-	if got := install.Environ([]string{"LD_LIBRARY_PATH=/mine", "A=b", "rocprofiler_systems_ROOT=/old"}); !slices.Equal(got, want) {
+	want := []string{
+		"A=b", "LD_LIBRARY_PATH=" + root + "/lib:/mine:/opt/rocm-6.4.0/lib", "rocprofiler_systems_ROOT=" + root,
+	}
+	if got := install.Environ([]string{"LD_LIBRARY_PATH=/mine", "A=b", "rocprofiler_systems_ROOT=/old"}); !slices.Equal(
+		got, want) {
 		t.Errorf("environment %q, want %q", got, want)
 	}
 	if others, _ := Find(Compute, getenv); len(others) > 0 {

@@ -97,7 +97,9 @@ func (i Install) mapPaths(change func(string) string) Install {
 	for name, path := range i.Commands {
 		commands[name] = change(path)
 	}
-	i.Root, i.Commands, i.Environment = change(i.Root), commands, slices.Clone(i.Environment)
+	i.Root = change(i.Root)
+	i.Commands = commands
+	i.Environment = slices.Clone(i.Environment)
 	for n := range i.Environment {
 		i.Environment[n].Path = change(i.Environment[n].Path)
 	}

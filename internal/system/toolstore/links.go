@@ -51,7 +51,8 @@ func (s *Store) CheckRoom(installs []Install) error {
 func (s *Store) publish(installs []Install) error {
 	for _, name := range published(installs) {
 		// Absolute, since the prefix's bin may itself be a link to elsewhere.
-		link, target := s.path(name), s.path(currentLink+"/"+name)
+		link := s.path(name)
+		target := s.path(currentLink + "/" + name)
 		if present, _ := os.Readlink(link); present == target {
 			continue
 		}

@@ -10,7 +10,8 @@ import (
 
 const notice = "Written by `rankprof install`, which will overwrite it."
 
-// shellSettings is what a user's shell needs. The rest is set by each command for itself, and so reaches no other program.
+// shellSettings is what a user's shell needs. The rest is set by each command for itself, and so reaches no other
+// program.
 func shellSettings(prefix, bin string, installs ...Install) []Setting {
 	settings := []Setting{{Name: "PATH", How: Prepend, Path: bin}, {Name: PathVariable, How: Prepend, Path: prefix}}
 	for _, install := range installs {
@@ -54,7 +55,8 @@ func Launcher(settings []Setting, command ...string) string {
 }
 
 func envScript(prefix string, installs []Install) string {
-	return fmt.Sprintf("# %s\n%s", notice, shellLines(shellSettings(prefix, filepath.Join(prefix, "bin"), latest(installs)...)))
+	return fmt.Sprintf("# %s\n%s", notice,
+		shellLines(shellSettings(prefix, filepath.Join(prefix, "bin"), latest(installs)...)))
 }
 
 func (i Install) description() string {
@@ -64,7 +66,8 @@ func (i Install) description() string {
 // tclModule is for Environment Modules.
 func tclModule(install Install, settings []Setting) string {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`).Replace
-	text := fmt.Sprintf("#%%Module1.0\n# %s\nmodule-whatis \"%s\"\nconflict %s\n", notice, escape(install.description()), install.Product)
+	text := fmt.Sprintf("#%%Module1.0\n# %s\nmodule-whatis \"%s\"\nconflict %s\n", notice, escape(install.description()),
+		install.Product)
 	for _, s := range settings {
 		text += fmt.Sprintf("%s %s \"%s\"\n", s.How.syntax().tcl, s.Name, escape(s.Path))
 	}

@@ -160,10 +160,11 @@ func (s *Store) commit(next record) error {
 // Mend puts back links that were deleted, and rewrites the view of a prefix that was moved.
 func (s *Store) Mend() error {
 	script, _ := readFile(s.path(currentLink + "/env.sh"))
-	if string(script) != envScript(s.Prefix, s.record.Installs) || slices.ContainsFunc(published(s.record.Installs), func(name string) bool {
-		_, err := os.Stat(s.path(name))
-		return err != nil
-	}) {
+	if string(script) != envScript(s.Prefix, s.record.Installs) || slices.ContainsFunc(published(s.record.Installs),
+		func(name string) bool {
+			_, err := os.Stat(s.path(name))
+			return err != nil
+		}) {
 		return s.commit(s.record)
 	}
 	return nil

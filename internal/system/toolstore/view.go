@@ -42,7 +42,8 @@ func (s *Store) writeView(view string, r record) error {
 			files[filepath.Join(ownBin(install), name)] = files["bin/"+name]
 		}
 		settings := shellSettings(s.Prefix, s.path(filepath.Join(currentLink, ownBin(install))), install)
-		files[modulefile(install)], files[modulefile(install)+".lua"] = tclModule(install, settings), luaModule(install, settings)
+		files[modulefile(install)] = tclModule(install, settings)
+		files[modulefile(install)+".lua"] = luaModule(install, settings)
 	}
 	for name, target := range linksFor(r.Installs) {
 		if inPrefix := s.relative(target); inPrefix != target {

@@ -38,7 +38,10 @@ func trace() []byte {
 	var out bytes.Buffer
 	w := perfetto.NewWriter(&out)
 	track := w.Track(w.Process(41, "./app"), "queue")
-	w.Begin(&perfetto.Slice{Track: track, NS: 2001, Category: "kernel_dispatch", Name: "scale(float*, int)", Notes: []perfetto.Note{{Name: "agent", Number: 2}}})
+	w.Begin(&perfetto.Slice{
+		Track: track, NS: 2001, Category: "kernel_dispatch", Name: "scale(float*, int)",
+		Notes: []perfetto.Note{{Name: "agent", Number: 2}},
+	})
 	_ = w.Flush()
 	out.WriteByte(0) // as Omnitrace leaves one
 	w.End(track, 3002)
@@ -53,7 +56,8 @@ func fixture(t testing.TB, name string) []byte {
 		return trace()
 	}
 	content, err := os.ReadFile(filepath.Join("testdata", name))
-	if check(t, err); !strings.HasSuffix(name, ".sql") {
+	check(t, err)
+	if !strings.HasSuffix(name, ".sql") {
 		return content
 	}
 	return database(t, string(content))
@@ -84,7 +88,8 @@ func outline(file *format.File) string {
 		launches := p.Launches()
 		for _, k := range p.Kernels {
 			_, isLinked := launches[k.Correlation]
-			add("%s %d on %s grid %d linked %t", p.Names.Value(k.Name), k.DurationNS(), p.Lanes.Value(k.Lane).Device, p.Shapes.Value(k.Shape).Grid[0], isLinked)
+			add("%s %d on %s grid %d linked %t", p.Names.Value(k.Name), k.DurationNS(), p.Lanes.Value(k.Lane).Device,
+				p.Shapes.Value(k.Shape).Grid[0], isLinked)
 		}
 		for _, c := range p.Transfers {
 			add("%s %d bytes %d", p.Names.Value(c.Name), c.DurationNS(), c.Bytes)
@@ -108,25 +113,33 @@ func outline(file *format.File) string {
 const scale = "scale(float*, int)"
 
 var fixtures = map[string]string{
-	"rocprofv3_kernels.csv":  "rocprofv3 CSV; " + scale + " 1001 on 2 grid 4096 linked false; " + scale + " 2000 on 2 grid 4096 linked false",
-	"rocprofv3_copies.csv":   "rocprofv3 CSV; host-to-device 500 bytes -1",
-	"rocprofv3_calls.csv":    "rocprofv3 CSV; marker_api solve, step 1 8500; hip_api hipLaunchKernel 200",
-	"rocprofv3_counters.csv": "rocprofv3 CSV; " + scale + " 0 on 2 grid 0 linked false; map[SQ_WAVES:[64] TCC_HIT_sum:[1500]]",
-	"rocprofv2.csv":          "rocprofv2 CSV; " + scale + " (.kd) 1001 on 2 grid 4096 linked false",
-	"rocprof.csv":            "rocprof CSV; " + scale + " [clone .kd] 1001 on 2 grid 4096 linked false",
-	"rocprof.stats.csv":      "CSV; 2 x kernel_dispatch " + scale + " [clone .kd] 3001",
-	"rocprof.json":           "rocprof JSON; " + scale + " 1001 on 0 grid 0 linked false; hip_api hipLaunchKernel 200",
-	"rocprofv3.json": "rocprofv3 JSON; rank -1/0 n1; " + scale + " 1001 on 2 grid 4096 linked true; host-to-device 500 bytes 4096; " +
+	"rocprofv3_kernels.csv": "rocprofv3 CSV; " + scale + " 1001 on 2 grid 4096 linked false; " + scale +
+		" 2000 on 2 grid 4096 linked false",
+	"rocprofv3_copies.csv": "rocprofv3 CSV; host-to-device 500 bytes -1",
+	"rocprofv3_calls.csv":  "rocprofv3 CSV; marker_api solve, step 1 8500; hip_api hipLaunchKernel 200",
+	"rocprofv3_counters.csv": "rocprofv3 CSV; " + scale +
+		" 0 on 2 grid 0 linked false; map[SQ_WAVES:[64] TCC_HIT_sum:[1500]]",
+	"rocprofv2.csv":     "rocprofv2 CSV; " + scale + " (.kd) 1001 on 2 grid 4096 linked false",
+	"rocprof.csv":       "rocprof CSV; " + scale + " [clone .kd] 1001 on 2 grid 4096 linked false",
+	"rocprof.stats.csv": "CSV; 2 x kernel_dispatch " + scale + " [clone .kd] 3001",
+	"rocprof.json":      "rocprof JSON; " + scale + " 1001 on 0 grid 0 linked false; hip_api hipLaunchKernel 200",
+	"rocprofv3.json": "rocprofv3 JSON; rank -1/0 n1; " + scale +
+		" 1001 on 2 grid 4096 linked true; host-to-device 500 bytes 4096; " +
 		"hip_api hipLaunchKernel 200",
-	"torch.json": "PyTorch trace; rank 3/8 ; " + scale + " 1001 on 2 grid 4096 linked true; host-to-device 500 bytes 4096; " +
+	"torch.json": "PyTorch trace; rank 3/8 ; " + scale +
+		" 1001 on 2 grid 4096 linked true; host-to-device 500 bytes 4096; " +
 		`step ProfilerStep#5 9000; operator aten::mul "é" 400; hip_api hipLaunchKernel 200`,
-	"horovod.json":    "Horovod timeline; rank 0/0 ; collective NEGOTIATE_ALLREDUCE 40000; rank 1/0 ; collective NEGOTIATE_ALLREDUCE 5000",
+	"horovod.json": "Horovod timeline; rank 0/0 ; collective NEGOTIATE_ALLREDUCE 40000; rank 1/0 ; " +
+		"collective NEGOTIATE_ALLREDUCE 5000",
 	"wall_clock.json": "rocprof-sys timemory JSON; 4 x mpi MPI_Barrier 1000000001; 1 x marker_api main 2500000000",
-	"rccl-tests.txt":  "rccl-tests output; rank 0/0 n1; rank 1/0 n2; 1024 bytes 20480 ns 0.05 GB/s 0 wrong; 1024 bytes 10240 ns 0.1 GB/s 2 wrong",
-	"perfetto":        "rocprofv3 Perfetto trace; " + scale + " 1001 on 2 grid 0 linked false",
-	"rocpd.sql": "rocprofv3 rocpd; rank 3/8 n1; " + scale + " 1001 on 2 grid 4096 linked true; host-to-device 500 bytes 4096; " +
+	"rccl-tests.txt": "rccl-tests output; rank 0/0 n1; rank 1/0 n2; 1024 bytes 20480 ns 0.05 GB/s 0 wrong; " +
+		"1024 bytes 10240 ns 0.1 GB/s 2 wrong",
+	"perfetto": "rocprofv3 Perfetto trace; " + scale + " 1001 on 2 grid 0 linked false",
+	"rocpd.sql": "rocprofv3 rocpd; rank 3/8 n1; " + scale +
+		" 1001 on 2 grid 4096 linked true; host-to-device 500 bytes 4096; " +
 		"hip_api hipLaunchKernel 200; marker_api solve 8500; map[SQ_WAVES:[64]]",
-	"rpd.sql":     "rpd database; " + scale + " 1001 on 2 grid 0 linked true; host-to-device 500 bytes -1; hip_api hipLaunchKernel 200; marker_api solve 8500",
+	"rpd.sql": "rpd database; " + scale +
+		" 1001 on 2 grid 0 linked true; host-to-device 500 bytes -1; hip_api hipLaunchKernel 200; marker_api solve 8500",
 	"rocprof.sql": "rocprof database; " + scale + " [clone .kd] 1001 on 2 grid 4096 linked false",
 }
 
@@ -146,7 +159,9 @@ func zstandard(content []byte) []byte {
 func TestEveryFormatPlainAndPacked(t *testing.T) {
 	for name, want := range fixtures {
 		content := fixture(t, name)
-		for packing, packed := range map[string][]byte{"plain": content, "gzip": gzipped(content), "zstd": zstandard(content)} {
+		for packing, packed := range map[string][]byte{
+			"plain": content, "gzip": gzipped(content), "zstd": zstandard(content),
+		} {
 			if got := outline(read(packed)); got != want {
 				t.Errorf("%s, %s:\n got %s\nwant %s", name, packing, got, want)
 			}
@@ -156,7 +171,8 @@ func TestEveryFormatPlainAndPacked(t *testing.T) {
 
 func TestOtherFilesAreNoRecordings(t *testing.T) {
 	for _, content := range []string{
-		"", "\n", "hello\n", "a,b\n1,2\n", `{"kernel_count": 2}`, `[1, 2]`, "\x7fELF\x02\x01\x01\x00", "| Kernel_Name | Agent_Id |\n",
+		"", "\n", "hello\n", "a,b\n1,2\n", `{"kernel_count": 2}`, `[1, 2]`, "\x7fELF\x02\x01\x01\x00",
+		"| Kernel_Name | Agent_Id |\n",
 		`{"traceEvents": [{"ph": "X", "cat": "v8", "name": "compile", "ts": 1, "dur": 2}]}`,
 	} {
 		if file := read([]byte(content)); file != nil {

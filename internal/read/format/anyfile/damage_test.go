@@ -22,15 +22,18 @@ func durations(file *format.File) (all []int64) {
 	return all
 }
 
-// A cut never changes a kernel's time. It is named, unless it falls between the records of a format that has no end mark.
+// A cut never changes a kernel's time. It is named, unless it falls between the records of a format that has no end
+// mark.
 func TestCutAtEveryByte(t *testing.T) {
 	for name := range fixtures {
 		content := fixture(t, name)
-		whole, step := durations(read(content)), 1
+		whole := durations(read(content))
+		step := 1
 		if strings.HasSuffix(name, ".sql") {
 			step = 509
 		}
-		hasEndMark := !strings.HasSuffix(name, ".csv") && !slices.Contains([]string{"perfetto", "horovod.json", "rccl-tests.txt"}, name)
+		hasEndMark := !strings.HasSuffix(name, ".csv") &&
+			!slices.Contains([]string{"perfetto", "horovod.json", "rccl-tests.txt"}, name)
 		for size := 0; size < len(bytes.TrimSpace(content)); size += step {
 			file := read(content[:size])
 			if file == nil {
@@ -64,7 +67,8 @@ func TestTablesThatPassedThroughASpreadsheet(t *testing.T) {
 		return strings.ReplaceAll(strings.ReplaceAll(plain, ",", delimiter), delimiter+" ", ", ")
 	}
 	group := func(text, mark, quote string) string {
-		return regexp.MustCompile(`(812)(345)(678)(\d{3})(\d{3})`).ReplaceAllString(text, quote+strings.Join([]string{"${1}", "${2}", "${3}", "${4}", "${5}"}, mark)+quote)
+		return regexp.MustCompile(`(812)(345)(678)(\d{3})(\d{3})`).ReplaceAllString(text,
+			quote+strings.Join([]string{"${1}", "${2}", "${3}", "${4}", "${5}"}, mark)+quote)
 	}
 	wide := []byte{0xff, 0xfe}
 	for _, unit := range utf16.Encode([]rune(between("\t"))) {
@@ -86,7 +90,9 @@ func TestTablesThatPassedThroughASpreadsheet(t *testing.T) {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, want)
 		}
 	}
-	for time, problem := range map[string]string{"8.1235E+14": "has lost digits of its timestamps (8.1235E+14)", "#####": "has timestamps that are no numbers (#####)"} {
+	for time, problem := range map[string]string{
+		"8.1235E+14": "has lost digits of its timestamps (8.1235E+14)", "#####": "has timestamps that are no numbers (#####)",
+	} {
 		file := read([]byte(regexp.MustCompile(`812\d+`).ReplaceAllString(plain, time)))
 		if p := file.Processes[0]; !p.Untimed || len(p.Kernels) != 2 || !strings.Contains(outline(file), problem) {
 			t.Errorf("with times of %s: %s", time, outline(file))
@@ -95,7 +101,8 @@ func TestTablesThatPassedThroughASpreadsheet(t *testing.T) {
 }
 
 func TestDamagedRowsAreCountedAndTheRestKept(t *testing.T) {
-	text := "Index,KernelName,pid,BeginNs,EndNs,Remarks\n,,,ns,ns,\n0,a,n/a,10,15,\n1,b,41,30,20,slow\n2,c\n3,d,41,40,47,\n"
+	text := "Index,KernelName,pid,BeginNs,EndNs,Remarks\n,,,ns,ns,\n0,a,n/a,10,15,\n1,b,41,30,20,slow\n2,c\n" +
+		"3,d,41,40,47,\n"
 	file := read([]byte(text))
 	want := "rocprof CSV; a 5 on ? grid 0 linked false; d 7 on ? grid 0 linked false; " +
 		"has 2 records that cannot be parsed (skipped); has 1 record without usable times (skipped)"
@@ -114,7 +121,8 @@ func TestLimits(t *testing.T) {
 		{table + strings.Repeat("x", 2*input.MaxLine), "16 MiB"},
 		{string(bomb), "800 times"},
 	} {
-		if file := read([]byte(c.content)); len(durations(file)) != 1 || !strings.Contains(strings.Join(file.Problems, ""), c.problem) {
+		if file := read([]byte(c.content)); len(durations(file)) != 1 || !strings.Contains(strings.Join(file.Problems, ""),
+			c.problem) {
 			t.Errorf("want one kernel and the limit of %s: %.300s", c.problem, outline(file))
 		}
 	}
@@ -139,7 +147,8 @@ func fuzz(f *testing.F, names ...string) {
 				}
 			}
 			for _, k := range p.Kernels {
-				if isSound(k.StartNS, k.EndNS); p.Untimed && k.EndNS != 0 || p.Names.Value(k.Name) == "" {
+				isSound(k.StartNS, k.EndNS)
+				if p.Untimed && k.EndNS != 0 || p.Names.Value(k.Name) == "" {
 					t.Fatalf("a kernel without a name, or with a time among the untimed: %v", k)
 				}
 			}
@@ -159,7 +168,9 @@ func fuzz(f *testing.F, names ...string) {
 }
 
 func FuzzCSV(f *testing.F) {
-	fuzz(f, slices.DeleteFunc(slices.Collect(maps.Keys(fixtures)), func(name string) bool { return !strings.HasSuffix(name, ".csv") })...)
+	fuzz(f, slices.DeleteFunc(slices.Collect(maps.Keys(fixtures)), func(name string) bool {
+		return !strings.HasSuffix(name, ".csv")
+	})...)
 }
 func FuzzChromeTrace(f *testing.F) { fuzz(f, "torch.json", "rocprof.json", "horovod.json") }
 func FuzzSDKJSON(f *testing.F)     { fuzz(f, "rocprofv3.json") }

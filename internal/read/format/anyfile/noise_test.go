@@ -143,7 +143,8 @@ func TestAHoleCostsItsRecordsAndTheNext(t *testing.T) {
 
 func TestAHoleBetweenArraysMakesNoKernelOfACall(t *testing.T) {
 	text := string(fixture(t, "rocprofv3.json"))
-	from, to := strings.Index(text, `"end_timestamp": 3002`), strings.Index(text, `: [{"kind": 2`)
+	from := strings.Index(text, `"end_timestamp": 3002`)
+	to := strings.Index(text, `: [{"kind": 2`)
 	got := outline(read([]byte(text[:from] + strings.Repeat("\x00", to-from) + text[to:])))
 	hasKernel := strings.Contains(got, scale) || strings.Contains(got, format.Unnamed)
 	if hasKernel || !strings.Contains(got, "has NUL bytes in 1 place") {

@@ -26,12 +26,17 @@ type reader struct {
 
 // Recognises reports whether a file starts as such a trace does.
 func Recognises(head []byte) bool {
-	return jsonscan.Starts(head) && slices.ContainsFunc(signs, func(sign string) bool { return bytes.Contains(head, []byte(sign)) })
+	return jsonscan.Starts(head) && slices.ContainsFunc(signs, func(sign string) bool {
+		return bytes.Contains(head, []byte(sign))
+	})
 }
 
 // Read returns nil if the trace turns out to be some other program's.
 func Read(in *input.File, options format.Options) *format.File {
-	r := &reader{Scanner: jsonscan.New(in), options: options, torch: newTorchTrace(), rocprof: newRocprofTrace(), horovod: newHorovodTimeline()}
+	r := &reader{
+		Scanner: jsonscan.New(in), options: options, torch: newTorchTrace(), rocprof: newRocprofTrace(),
+		horovod: newHorovodTimeline(),
+	}
 	err := r.readRoot()
 	var file *format.File
 	switch {

@@ -76,7 +76,9 @@ func (e *event) reset() {
 		name: e.name[:0], pid: e.pid[:0], tid: e.tid[:0], startNS: -1, durNS: -1,
 		arguments: arguments{
 			label: e.label[:0], device: e.device[:0], stream: e.stream[:0], callText: e.callText[:0], bytes: model.None,
-			collective: collective{operation: e.operation[:0], elementType: e.elementType[:0], group: e.group[:0], inputType: e.inputType[:0]},
+			collective: collective{
+				operation: e.operation[:0], elementType: e.elementType[:0], group: e.group[:0], inputType: e.inputType[:0],
+			},
 		},
 	}
 }
@@ -172,7 +174,8 @@ func (e *event) readFirstInput(s *jsonscan.Scanner, isSize bool) {
 	for i := range s.Elements() {
 		switch {
 		case i > 0:
-			e.inputElements, e.inputType = 0, e.inputType[:0]
+			e.inputElements = 0
+			e.inputType = e.inputType[:0]
 		case isSize:
 			e.inputElements = 1
 			for range s.Elements() {

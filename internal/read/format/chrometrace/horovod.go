@@ -73,7 +73,8 @@ func (h *horovodTimeline) take(e *event) {
 	case 'i':
 		h.seen = h.seen || name == "CYCLE_START"
 	case 'B':
-		h.seen = h.seen || strings.HasPrefix(name, negotiation) || name == "ALLREDUCE" || name == "ALLGATHER" || name == "BROADCAST"
+		h.seen = h.seen || strings.HasPrefix(name, negotiation) || name == "ALLREDUCE" || name == "ALLGATHER" ||
+			name == "BROADCAST"
 		t.open = append(t.open, phase{name, e.startNS})
 	case 'X':
 		if rank, ok := format.Whole(e.name); ok && format.IsRank(rank) && len(t.open) > 0 {
@@ -89,21 +90,27 @@ func (h *horovodTimeline) close(t *tensor, endNS int64) {
 	if len(t.open) == 0 || !h.seen {
 		return
 	}
-	closed, arrivals := t.open[len(t.open)-1], t.arrivals
-	t.open, t.arrivals = t.open[:len(t.open)-1], nil
+	closed := t.open[len(t.open)-1]
+	arrivals := t.arrivals
+	t.open = t.open[:len(t.open)-1]
+	t.arrivals = nil
 	if !format.IsSpan(closed.startNS, endNS) {
 		h.file.Skip(format.BadTimes, 1)
 		return
 	}
 	span := func(p *format.Process, startNS int64, kind model.SpanKind) *model.Span {
-		return p.AddSpan(model.Interval{StartNS: startNS, EndNS: endNS, Name: p.Names.ID(closed.name), Lane: p.Lanes.ID(model.Lane{Name: t.name})}, kind)
+		return p.AddSpan(model.Interval{
+			StartNS: startNS, EndNS: endNS, Name: p.Names.ID(closed.name), Lane: p.Lanes.ID(model.Lane{Name: t.name}),
+		}, kind)
 	}
 	if !strings.HasPrefix(closed.name, negotiation) || len(arrivals) == 0 {
 		span(h.rank(0), closed.startNS, model.SpanRange)
 		return
 	}
 	h.negotiations++
-	message := model.Message{Operation: strings.ToLower(closed.name), Group: strconv.Itoa(h.negotiations), Bytes: model.None}
+	message := model.Message{
+		Operation: strings.ToLower(closed.name), Group: strconv.Itoa(h.negotiations), Bytes: model.None,
+	}
 	for _, a := range arrivals {
 		if p := h.rank(a.rank); format.IsSpan(a.ns, endNS) {
 			span(p, a.ns, model.SpanCollective).Message = p.Messages.ID(message)

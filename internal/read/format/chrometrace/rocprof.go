@@ -49,14 +49,16 @@ func newRocprofTrace() rocprofTrace {
 
 func isSection(name string) bool {
 	_, err := strconv.Atoi(strings.TrimPrefix(strings.TrimPrefix(name, "GPU"), " Barriers"))
-	return strings.HasPrefix(name, "GPU") && err == nil || slices.Contains([]string{"COPY", "CPU HIP API", "CPU HSA API", "Markers and Ranges"}, name)
+	return strings.HasPrefix(name, "GPU") && err == nil ||
+		slices.Contains([]string{"COPY", "CPU HIP API", "CPU HSA API", "Markers and Ranges"}, name)
 }
 
 // take reports whether the event is rocprof's.
 func (t *rocprofTrace) take(e *event) bool {
 	switch {
 	case e.phase == 'M' && string(e.name) == "process_name" && isSection(string(e.label)):
-		t.seen, t.sections[string(e.pid)] = true, string(e.label)
+		t.seen = true
+		t.sections[string(e.pid)] = string(e.label)
 	case !t.seen:
 		return false
 	case e.phase == 's':
@@ -72,13 +74,16 @@ func (t *rocprofTrace) take(e *event) bool {
 func (t *rocprofTrace) takeRecord(e *event) {
 	interval := model.Interval{StartNS: e.beginNS, EndNS: e.endNS}
 	if e.beginNS == 0 && e.durNS >= 0 {
-		interval.StartNS, interval.EndNS = e.startNS, e.startNS+e.durNS
+		interval.StartNS = e.startNS
+		interval.EndNS = e.startNS + e.durNS
 	}
 	if !format.IsStamped(interval.StartNS, interval.EndNS) {
 		t.file.Skip(format.BadTimes, 1)
 		return
 	}
-	p, name, section := t.file.Process(e.realPID), string(e.name), t.sections[string(e.pid)]
+	p := t.file.Process(e.realPID)
+	name := string(e.name)
+	section := t.sections[string(e.pid)]
 	if e.realPID == 0 {
 		p = t.file.Processes[0]
 	}
@@ -91,15 +96,19 @@ func (t *rocprofTrace) takeRecord(e *event) {
 		p.AddSpan(interval, format.KindOfDomain(section))
 		return
 	}
-	lane, at := model.Lane{Device: cmp.Or(string(e.device), format.AnyDevice)}, moment{string(e.pid), interval.StartNS / 1000}
+	lane := model.Lane{Device: cmp.Or(string(e.device), format.AnyDevice)}
+	at := moment{string(e.pid), interval.StartNS / 1000}
 	switch operation := format.OperationNamed(name); {
 	case operation == format.OpBarrier, strings.HasPrefix(device, " Barriers"):
 	case operation == format.OpTransfer, !onGPU:
-		interval.Name, interval.Lane = p.Names.ID(format.Direction(name)), p.Lanes.ID(lane)
+		interval.Name = p.Names.ID(format.Direction(name))
+		interval.Lane = p.Lanes.ID(lane)
 		t.work = append(t.work, linkedWork{p, len(p.Transfers), true, at})
 		p.Transfers = append(p.Transfers, model.Transfer{Interval: interval, Bytes: model.None})
 	default:
-		interval.Name, interval.Lane = p.Names.ID(cmp.Or(name, format.Unnamed)), p.Lanes.ID(model.Lane{Device: cmp.Or(string(e.device), device), Name: string(e.stream)})
+		interval.Name, interval.Lane = p.Names.ID(cmp.Or(name, format.Unnamed)), p.Lanes.ID(model.Lane{
+			Device: cmp.Or(string(e.device), device), Name: string(e.stream),
+		})
 		t.work = append(t.work, linkedWork{p, len(p.Kernels), false, at})
 		p.Kernels = append(p.Kernels, model.Kernel{Interval: interval, Shape: p.Shapes.ID(e.shape)})
 	}
@@ -117,7 +126,8 @@ func (t *rocprofTrace) finish() *format.File {
 	return t.file
 }
 
-// link finds the call behind each flow. A flow starts at the call's end, or for a call that blocks, at its work's start.
+// link finds the call behind each flow. A flow starts at the call's end, or for a call that blocks, at its work's
+// start.
 func (t *rocprofTrace) link() {
 	calls := map[*format.Process]map[string][]int{}
 	for _, p := range t.file.Processes {
@@ -126,13 +136,17 @@ func (t *rocprofTrace) link() {
 	for _, w := range t.work {
 		flow, hasEnd := t.flowEnds[w.at]
 		from, hasStart := t.flowStarts[flow]
-		p, onThread := w.process, calls[w.process][from.lane]
-		i, _ := slices.BinarySearchFunc(onThread, from.us, func(span int, us int64) int { return cmp.Compare(p.Spans[span].EndNS/1000, us) })
+		p := w.process
+		onThread := calls[w.process][from.lane]
+		i, _ := slices.BinarySearchFunc(onThread, from.us, func(span int, us int64) int {
+			return cmp.Compare(p.Spans[span].EndNS/1000, us)
+		})
 		if !hasEnd || !hasStart || i == len(onThread) || p.Spans[onThread[i]].StartNS/1000 > from.us {
 			continue
 		}
 		correlation := uint64(onThread[i] + 1)
-		if p.Spans[onThread[i]].Correlation = correlation; !w.isTransfer {
+		p.Spans[onThread[i]].Correlation = correlation
+		if !w.isTransfer {
 			p.Kernels[w.index].Correlation = correlation
 		} else if p.Transfers[w.index].Correlation = correlation; t.callBytes[callAt{p, onThread[i]}] > 0 {
 			p.Transfers[w.index].Bytes = t.callBytes[callAt{p, onThread[i]}]
@@ -145,7 +159,8 @@ func launchingCalls(p *format.Process) map[string][]int {
 	byThread := map[string][]int{}
 	for i, span := range p.Spans {
 		name := p.Names.Value(span.Name)
-		if span.Kind == model.SpanHIP && (strings.Contains(name, "Launch") || strings.Contains(name, "Memcpy") || strings.Contains(name, "Memset")) {
+		if span.Kind == model.SpanHIP &&
+			(strings.Contains(name, "Launch") || strings.Contains(name, "Memcpy") || strings.Contains(name, "Memset")) {
 			thread := p.Lanes.Value(span.Lane).Name
 			byThread[thread] = append(byThread[thread], i)
 		}

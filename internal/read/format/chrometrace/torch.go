@@ -92,7 +92,8 @@ func (t *torchTrace) readDistributed(s *jsonscan.Scanner) {
 }
 
 func (t *torchTrace) take(e *event) {
-	if t.seen = true; e.phase != 'X' {
+	t.seen = true
+	if e.phase != 'X' {
 		return
 	}
 	p := t.process
@@ -103,14 +104,16 @@ func (t *torchTrace) take(e *event) {
 	interval := model.Interval{StartNS: e.startNS, EndNS: e.startNS + e.durNS, Correlation: e.correlation}
 	switch e.category {
 	case kernel:
-		interval.Name, interval.Lane = cmp.Or(p.NameOf(e.name), p.Names.ID(format.Unnamed)), t.gpuLane(e)
+		interval.Name = cmp.Or(p.NameOf(e.name), p.Names.ID(format.Unnamed))
+		interval.Lane = t.gpuLane(e)
 		p.Kernels = append(p.Kernels, model.Kernel{Interval: interval, Shape: p.Shapes.ID(e.shape), Message: t.message(e)})
 	case memcpy, memset:
 		direction := model.Fill
 		if e.category == memcpy {
 			direction = format.Direction(string(e.name))
 		}
-		interval.Name, interval.Lane = p.Names.ID(direction), t.gpuLane(e)
+		interval.Name = p.Names.ID(direction)
+		interval.Lane = t.gpuLane(e)
 		p.Transfers = append(p.Transfers, model.Transfer{Interval: interval, Bytes: e.bytes})
 	default:
 		interval.Name, interval.Lane = p.NameOf(e.name), p.Lanes.ID(model.Lane{Name: string(e.tid)})
@@ -119,7 +122,9 @@ func (t *torchTrace) take(e *event) {
 }
 
 func (t *torchTrace) gpuLane(e *event) model.LaneID {
-	return t.process.Lanes.ID(model.Lane{Device: cmp.Or(string(e.device), string(e.pid), format.AnyDevice), Name: cmp.Or(string(e.stream), string(e.tid))})
+	return t.process.Lanes.ID(model.Lane{
+		Device: cmp.Or(string(e.device), string(e.pid), format.AnyDevice), Name: cmp.Or(string(e.stream), string(e.tid)),
+	})
 }
 
 func (t *torchTrace) takeSpan(e *event, interval model.Interval) {
@@ -155,7 +160,8 @@ func (t *torchTrace) takeAnnotation(e *event, span *model.Span) {
 	if onHost {
 		span.Kind = model.SpanCollective
 	}
-	span.Message, t.annotated = t.process.Messages.ID(message), append(t.annotated, len(t.process.Spans)-1)
+	span.Message = t.process.Messages.ID(message)
+	t.annotated = append(t.annotated, len(t.process.Spans)-1)
 }
 
 func sizeOf(elements int64, elementType []byte) int64 {
@@ -169,7 +175,9 @@ func (t *torchTrace) message(e *event) model.MessageID {
 	if len(e.operation) == 0 {
 		return 0
 	}
-	message := model.Message{Operation: model.OperationIn(string(e.operation)), Group: string(e.group), Bytes: sizeOf(e.elements, e.elementType)}
+	message := model.Message{
+		Operation: model.OperationIn(string(e.operation)), Group: string(e.group), Bytes: sizeOf(e.elements, e.elementType),
+	}
 	if format.IsRank(e.groupSize) {
 		message.GroupSize = int(e.groupSize)
 	}
@@ -185,7 +193,8 @@ func (t *torchTrace) finish() *format.File {
 		p.Kernels[i].Shape = t.shapeOf(&p.Kernels[i])
 	}
 	for i := range p.Transfers {
-		if call, known := t.launches[p.Transfers[i].Correlation]; known && p.Transfers[i].Bytes == model.None && p.Transfers[i].Correlation != 0 {
+		if call, known := t.launches[p.Transfers[i].Correlation]; known && p.Transfers[i].Bytes == model.None &&
+			p.Transfers[i].Correlation != 0 {
 			p.Transfers[i].Bytes = call.bytes
 		}
 	}
@@ -198,13 +207,16 @@ func (t *torchTrace) finish() *format.File {
 // shapeOf converts a kernel's grid, which is a copy of its launch call's, to work-items.
 func (t *torchTrace) shapeOf(k *model.Kernel) model.ShapeID {
 	p := t.process
-	shape, call := p.Shapes.Value(k.Shape), ""
+	shape := p.Shapes.Value(k.Shape)
+	call := ""
 	if launch, known := t.launches[k.Correlation]; known && k.Correlation != 0 {
 		launched := p.Shapes.Value(launch.shape)
 		if shape.Grid[0] == 0 {
-			shape.Grid, shape.Workgroup = launched.Grid, launched.Workgroup
+			shape.Grid = launched.Grid
+			shape.Workgroup = launched.Workgroup
 		}
-		if shape.LDS = cmp.Or(shape.LDS, launched.LDS); shape.Grid == launched.Grid {
+		shape.LDS = cmp.Or(shape.LDS, launched.LDS)
+		if shape.Grid == launched.Grid {
 			call = p.Names.Value(launch.call)
 		}
 	}
@@ -215,13 +227,15 @@ func (t *torchTrace) shapeOf(k *model.Kernel) model.ShapeID {
 // completed adds the group where there is only one. The input of a gather is the smaller buffer.
 func (t *torchTrace) completed(message model.Message) model.Message {
 	if t.groups == 1 {
-		message.Group, message.GroupSize = "0", t.process.Size
+		message.Group = "0"
+		message.GroupSize = t.process.Size
 	}
 	switch {
 	case message.Bytes == model.None:
 	case message.Operation == "allgather" && message.GroupSize > 0:
 		message.Bytes *= int64(message.GroupSize)
-	case message.Operation == "allgather", message.Operation == "gather", message.Operation == "scatter", message.Operation == "barrier":
+	case message.Operation == "allgather", message.Operation == "gather", message.Operation == "scatter",
+		message.Operation == "barrier":
 		message.Bytes = model.None
 	}
 	return message

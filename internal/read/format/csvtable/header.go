@@ -22,7 +22,8 @@ const titleLines = 40
 func FindHeader(head []byte, accept func(*Header) bool) *Header {
 	number := 0
 	for line := range bytes.Lines(head) {
-		if number++; number > titleLines {
+		number++
+		if number > titleLines {
 			break
 		}
 		for _, delimiter := range []byte(",;\t|") {
@@ -33,7 +34,8 @@ func FindHeader(head []byte, accept func(*Header) bool) *Header {
 			fields, _ := split(bytes.Clone(bytes.TrimRight(line, "\r\n")), delimiter, nil)
 			header := &Header{delimiter: delimiter, line: number}
 			for _, field := range withoutEmptyTail(fields, 0) {
-				header.Names, header.Keys = append(header.Names, string(field)), append(header.Keys, Key(string(field)))
+				header.Names = append(header.Names, string(field))
+				header.Keys = append(header.Keys, Key(string(field)))
 			}
 			if accept(header) {
 				return header

@@ -71,7 +71,8 @@ func (s *Scanner) Float(column Column) (float64, bool) {
 func (s *Scanner) Number(column Column) (float64, bool) {
 	value, ok := s.Float(column)
 	if !ok && s.notNumber == "" {
-		if cell := string(s.Cell(column)); !slices.Contains([]string{"", "none", "nan", "-nan", "inf", "na", "n/a"}, strings.ToLower(cell)) {
+		if cell := string(s.Cell(column)); !slices.Contains([]string{"", "none", "nan", "-nan", "inf", "na", "n/a"},
+			strings.ToLower(cell)) {
 			s.notNumber = fmt.Sprintf("has %.40q for %s", cell, s.Names[column])
 		}
 	}

@@ -77,14 +77,16 @@ const maxRowLines = 50
 
 func (s *Scanner) readRow() (lines int) {
 	var line []byte
-	if line, s.Err = s.lines.Next(); s.Err != nil {
+	line, s.Err = s.lines.Next()
+	if s.Err != nil {
 		return 0
 	}
 	var closed bool
 	s.cells, closed = split(line, s.delimiter, s.cells[:0])
 	for lines = 1; !closed && !s.lines.Holed && lines < maxRowLines; lines++ {
 		s.joined = append(append(s.joined[:0], line...), '\n')
-		if line, s.Err = s.lines.Next(); s.Err == io.EOF { //nolint:errorlint // never wrapped
+		line, s.Err = s.lines.Next()
+		if s.Err == io.EOF { //nolint:errorlint // never wrapped
 			s.Err = io.ErrUnexpectedEOF
 		} else if len(s.joined) > input.MaxLine {
 			s.Err = input.ErrLongLine
@@ -122,7 +124,8 @@ func (s *Scanner) rejoinText() bool {
 	last := int(s.Text) + len(s.cells) - len(s.Keys)
 	text := bytes.Join(s.cells[s.Text:last+1], []byte(", "))
 	// Only a C++ name has commas in it. Anything else is two rows that ran together.
-	if !bytes.ContainsAny(s.cells[s.Text], "(<") || !bytes.ContainsAny(s.cells[last], ")>") || bytes.ContainsRune(text, '"') {
+	if !bytes.ContainsAny(s.cells[s.Text], "(<") || !bytes.ContainsAny(s.cells[last], ")>") ||
+		bytes.ContainsRune(text, '"') {
 		return false
 	}
 	s.cells[s.Text] = text

@@ -14,7 +14,8 @@ func split(row []byte, delimiter byte, cells [][]byte) (_ [][]byte, closed bool)
 			if length == 0 {
 				return cells, false
 			}
-			cells, at = append(cells, bytes.Trim(cell, " ")), at+length
+			cells = append(cells, bytes.Trim(cell, " "))
+			at += length
 		} else {
 			for at < len(row) && row[at] != delimiter {
 				at++
@@ -33,7 +34,8 @@ func split(row []byte, delimiter byte, cells [][]byte) (_ [][]byte, closed bool)
 
 // unquote reads a quoted cell up to its delimiter. A quote ends it only before a delimiter or the row's end.
 func unquote(text []byte, delimiter byte) (cell []byte, length int) {
-	doubled, lastPair := false, 0
+	doubled := false
+	lastPair := 0
 	for at := 1; ; {
 		next := bytes.IndexByte(text[at:], '"')
 		if next < 0 {
@@ -44,10 +46,14 @@ func unquote(text []byte, delimiter byte) (cell []byte, length int) {
 			return nil, 0
 		}
 		quote := at + next
-		if at = quote + 1; at < len(text) && text[at] == '"' {
-			doubled, lastPair, at = true, quote, at+1
+		at = quote + 1
+		if at < len(text) && text[at] == '"' {
+			doubled = true
+			lastPair = quote
+			at++
 		} else if end := endOfCell(text, at, delimiter); end > 0 {
-			if cell = text[1:quote]; doubled {
+			cell = text[1:quote]
+			if doubled {
 				cell = bytes.ReplaceAll(cell, []byte(`""`), []byte(`"`))
 			}
 			return cell, end

@@ -32,7 +32,8 @@ func readAhead(source io.Reader) *ahead {
 			case c := <-a.free:
 				c.fill(source)
 				failed := c.err != nil
-				if a.full <- c; failed {
+				a.full <- c
+				if failed {
 					return
 				}
 			}

@@ -21,7 +21,8 @@ const HeadSize = 256 << 10
 const (
 	freeExpansion = 128 << 20
 	maxExpansion  = 800
-	errExpansion  = format.LimitError("expands to more than 800 times its size, which is the limit; if it is a recording, unpack it first")
+	errExpansion  = format.LimitError(
+		"expands to more than 800 times its size, which is the limit; if it is a recording, unpack it first")
 	maxZstdWindow = 1 << 27
 )
 
@@ -56,7 +57,8 @@ func From(source io.Reader, consumed *atomic.Int64) *File {
 	case isZstd(magic):
 		unpacker, err := zstd.NewReader(bufio.NewReaderSize(buffered, packedBuffer),
 			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
-		if f.unpack(unpacker, err, raw); err == nil {
+		f.unpack(unpacker, err, raw)
+		if err == nil {
 			f.closers = append(f.closers, unpacker.Close)
 		}
 	}
@@ -66,16 +68,19 @@ func From(source io.Reader, consumed *atomic.Int64) *File {
 
 // pzstd starts a file with a frame that is to be skipped.
 func isZstd(magic []byte) bool {
-	return bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}) || len(magic) == 4 && magic[0]&0xf0 == 0x50 && string(magic[1:]) == "\x2a\x4d\x18"
+	return bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}) ||
+		len(magic) == 4 && magic[0]&0xf0 == 0x50 && string(magic[1:]) == "\x2a\x4d\x18"
 }
 
 func (f *File) unpack(unpacker io.Reader, err error, raw *counter) {
-	if f.Packed = true; err != nil {
+	f.Packed = true
+	if err != nil {
 		f.Reader = failing{err}
 		return
 	}
 	ahead := readAhead(&bounded{source: unpacker, raw: raw})
-	f.Reader, f.closers = ahead, append(f.closers, ahead.stop)
+	f.Reader = ahead
+	f.closers = append(f.closers, ahead.stop)
 }
 
 func (f *File) readHead() {
@@ -120,7 +125,8 @@ type counter struct {
 
 func (c *counter) Read(p []byte) (int, error) {
 	n, err := c.source.Read(p)
-	if c.own += int64(n); c.shared != nil {
+	c.own += int64(n)
+	if c.shared != nil {
 		c.shared.Add(int64(n))
 	}
 	return n, err

@@ -13,7 +13,8 @@ import (
 const MaxLine = 16 << 20
 
 // ErrLongLine is for a line over MaxLine.
-const ErrLongLine = format.LimitError("has a line or value longer than 16 MiB, which is the limit; reading stopped there")
+const ErrLongLine = format.LimitError(
+	"has a line or value longer than 16 MiB, which is the limit; reading stopped there")
 
 // Lines reads text a line at a time.
 type Lines struct {

@@ -15,9 +15,11 @@ func (f *File) AsText() (isText bool) {
 	switch head := f.Head; {
 	case bytes.HasPrefix(head, []byte(byteOrderMark)):
 		f.setContent(head[len(byteOrderMark):], f.rest)
-	case bytes.HasPrefix(head, []byte("\xff\xfe")), len(head) > 3 && isASCII(head[0], head[2]) && head[1] == 0 && head[3] == 0:
+	case bytes.HasPrefix(head, []byte("\xff\xfe")), len(head) > 3 && isASCII(head[0], head[2]) && head[1] == 0 &&
+		head[3] == 0:
 		f.decode(unicode.LittleEndian)
-	case bytes.HasPrefix(head, []byte("\xfe\xff")), len(head) > 3 && isASCII(head[1], head[3]) && head[0] == 0 && head[2] == 0:
+	case bytes.HasPrefix(head, []byte("\xfe\xff")), len(head) > 3 && isASCII(head[1], head[3]) && head[0] == 0 &&
+		head[2] == 0:
 		f.decode(unicode.BigEndian)
 	}
 	if isBinary(f.Head) {

@@ -59,7 +59,9 @@ func (s *Scanner) refill() bool {
 	if len(unread) > cap(s.buffer)/2 {
 		s.buffer = make([]byte, 0, 2*cap(s.buffer))
 	}
-	s.buffer, s.discarded, s.at = append(s.buffer[:0], unread...), s.discarded+int64(s.at), 0
+	s.buffer = append(s.buffer[:0], unread...)
+	s.discarded += int64(s.at)
+	s.at = 0
 	for s.sourceErr == nil && len(s.buffer) < cap(s.buffer) {
 		var n int
 		n, s.sourceErr = s.in.Read(s.buffer[len(s.buffer):cap(s.buffer)])
@@ -99,7 +101,8 @@ func (s *Scanner) Peek() byte {
 				return c
 			}
 		}
-		if s.at = len(s.buffer); !s.refill() {
+		s.at = len(s.buffer)
+		if !s.refill() {
 			return 0
 		}
 	}
@@ -121,7 +124,8 @@ func (s *Scanner) enter(opener byte) bool {
 		s.Skip()
 		return false
 	}
-	if s.depth++; s.depth > maxDepth {
+	s.depth++
+	if s.depth > maxDepth {
 		s.fail(errDepth)
 		return false
 	}
@@ -129,7 +133,10 @@ func (s *Scanner) enter(opener byte) bool {
 	return true
 }
 
-func (s *Scanner) leave() { s.depth, s.taken = s.depth-1, true }
+func (s *Scanner) leave() {
+	s.depth--
+	s.taken = true
+}
 
 // Members goes through an object's keys. A key is valid until its value is read; a value that the
 // loop does not read is skipped, and a break skips the rest. Any other kind of value has no members.
@@ -157,7 +164,8 @@ func (s *Scanner) nextKey() ([]byte, bool) {
 		s.at++
 	case '"':
 		key, next := s.rawString()
-		if s.taken = false; next == ':' {
+		s.taken = false
+		if next == ':' {
 			s.at++
 			return key, true
 		}

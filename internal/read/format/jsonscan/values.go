@@ -47,13 +47,15 @@ func (s *Scanner) rawString() (text []byte, next byte) {
 			after++
 		}
 		if after >= len(unread) {
-			if searched = end; !s.refill() {
+			searched = end
+			if !s.refill() {
 				s.failCut()
 				return nil, 0
 			}
 			continue
 		}
-		if next = unread[after]; (next == ',' || next == ':' || classes[next] == closer) && !isEscaped(unread, end) {
+		next = unread[after]
+		if (next == ',' || next == ':' || classes[next] == closer) && !isEscaped(unread, end) {
 			s.at += after
 			return unread[1:end], next
 		}
@@ -119,11 +121,13 @@ func (s *Scanner) Skip() {
 
 func (s *Scanner) skipToClose() {
 	for depth := 1; depth > 0; {
-		buffer, at := s.buffer, s.at
+		buffer := s.buffer
+		at := s.at
 		for at < len(buffer) && classes[buffer[at]] < quote {
 			at++
 		}
-		if s.at = at; at == len(buffer) {
+		s.at = at
+		if at == len(buffer) {
 			if !s.refill() {
 				s.failCut()
 				return
@@ -140,13 +144,16 @@ func (s *Scanner) skipToClose() {
 				s.rawString()
 			}
 		case closer:
-			depth, s.at = depth-1, at+1
+			depth--
+			s.at = at + 1
 		default:
 			if s.isPastHole() && buffer[at] == '{' && s.followsComma(at) {
 				s.fail(errAstray)
 				return
 			}
-			if depth, s.at = depth+1, at+1; s.depth+depth > maxDepth {
+			depth++
+			s.at = at + 1
+			if s.depth+depth > maxDepth {
 				s.fail(errDepth)
 			}
 		}
@@ -184,13 +191,16 @@ func unescape(out, text []byte) []byte {
 		if r, ok := codePoint(text); ok {
 			text = text[6:]
 			if low, ok := codePoint(text); ok && utf16.DecodeRune(r, low) != utf8.RuneError {
-				r, text = utf16.DecodeRune(r, low), text[6:]
+				r = utf16.DecodeRune(r, low)
+				text = text[6:]
 			}
 			out = utf8.AppendRune(out, r)
 		} else if escape >= 0 {
-			out, text = append(out, "\"\\/\b\f\n\r\t"[escape]), text[2:]
+			out = append(out, "\"\\/\b\f\n\r\t"[escape])
+			text = text[2:]
 		} else {
-			out, text = append(out, text[0]), text[1:]
+			out = append(out, text[0])
+			text = text[1:]
 		}
 	}
 	return out

@@ -181,25 +181,32 @@ func (r *reader) roleOf(e *event) role {
 }
 
 func (r *reader) begin(t *track, s *sequence, ns int64) openSlice {
-	e, p := &r.event, r.processOf(t, s)
+	e := &r.event
+	p := r.processOf(t, s)
 	open := openSlice{writer: s, process: p, role: r.roleOf(e), bytes: e.bytes, endNS: e.endNS}
-	open.StartNS, open.Correlation = ns, e.correlation
+	open.StartNS = ns
+	open.Correlation = e.correlation
 	if e.endNS != 0 {
 		open.StartNS = cmp.Or(e.beginNS, ns)
 	}
 	switch open.role {
 	case asKernel:
-		open.Name, open.shape = p.Names.ID(cmp.Or(e.name, format.Unnamed)), p.Shapes.ID(e.shape)
+		open.Name = p.Names.ID(cmp.Or(e.name, format.Unnamed))
+		open.shape = p.Shapes.ID(e.shape)
 		open.Lane = p.Lanes.ID(model.Lane{Device: cmp.Or(e.device, format.AnyDevice), Name: e.queue})
 	case asTransfer:
 		direction := format.Direction(strings.ReplaceAll(e.name, "-", ""))
-		open.Name, open.Lane = p.Names.ID(direction), p.TransferLane(direction, cmp.Or(e.source, e.device), cmp.Or(e.target, e.device))
+		open.Name = p.Names.ID(direction)
+		open.Lane = p.TransferLane(direction, cmp.Or(e.source, e.device), cmp.Or(e.target, e.device))
 	case asSpan:
-		if open.kind = kindOf(e.category); open.kind == model.SpanFunction && !r.options.Functions {
+		open.kind = kindOf(e.category)
+		if open.kind == model.SpanFunction && !r.options.Functions {
 			open.role = ignored
 			break
 		}
-		open.Name, open.Lane = p.Names.ID(e.name), p.Lanes.ID(model.Lane{Name: cmp.Or(t.name, strconv.FormatUint(e.track, 10))})
+		open.Name, open.Lane = p.Names.ID(e.name), p.Lanes.ID(model.Lane{
+			Name: cmp.Or(t.name, strconv.FormatUint(e.track, 10)),
+		})
 		if open.kind == model.SpanRCCL && e.count > 0 {
 			open.message = p.Messages.ID(format.MessageOfCall(e.name, e.count, e.elementType))
 		}
@@ -234,7 +241,8 @@ func (r *reader) end(t *track, s *sequence, ns int64) {
 }
 
 func (r *reader) finish(open openSlice, endNS int64) {
-	switch open.EndNS = endNS; {
+	open.EndNS = endNS
+	switch {
 	case open.role == ignored:
 	case !format.IsStamped(open.StartNS, endNS):
 		r.file.Skip(format.BadTimes, 1)

@@ -53,7 +53,8 @@ func Read(in *input.File, options format.Options) *format.File {
 	}
 	err := r.readPackets(bufio.NewReaderSize(in, 128<<10))
 	r.closeTracks()
-	if r.file.Settle(); errors.Is(err, io.EOF) && len(r.file.Problems) == 0 && len(r.tracks) == 0 {
+	r.file.Settle()
+	if errors.Is(err, io.EOF) && len(r.file.Problems) == 0 && len(r.tracks) == 0 {
 		return nil
 	}
 	r.file.Note(format.Holes(r.holes))
@@ -79,7 +80,8 @@ func (r *reader) readPackets(source *bufio.Reader) error {
 			continue
 		}
 		zeros = 0
-		if count++; tag != packetTag {
+		count++
+		if tag != packetTag {
 			return fmt.Errorf("what follows packet %d is not a packet", count-1)
 		}
 		size, err := binary.ReadUvarint(source)
@@ -95,7 +97,8 @@ func (r *reader) readPackets(source *bufio.Reader) error {
 			return err
 		}
 		r.malformed = false
-		if r.readPacket(packet); r.malformed {
+		r.readPacket(packet)
+		if r.malformed {
 			r.file.Skip(format.Malformed, 1)
 		}
 	}

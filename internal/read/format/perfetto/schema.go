@@ -94,7 +94,8 @@ func fields(message []byte, malformed *bool) iter.Seq[field] {
 			number, kind, n := protowire.ConsumeTag(message)
 			f := field{number: number}
 			if n > 0 {
-				switch message = message[n:]; kind {
+				message = message[n:]
+				switch kind {
 				case protowire.VarintType:
 					f.value, n = protowire.ConsumeVarint(message)
 				case protowire.BytesType:
@@ -111,7 +112,8 @@ func fields(message []byte, malformed *bool) iter.Seq[field] {
 				*malformed = true
 				return
 			}
-			if message = message[n:]; !yield(f) {
+			message = message[n:]
+			if !yield(f) {
 				return
 			}
 		}

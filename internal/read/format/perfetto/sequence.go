@@ -81,7 +81,8 @@ func (r *reader) readSnapshot(s *sequence, message []byte) {
 	}
 	bootNS := readings[base].reading + r.clocks[base]
 	for id, clock := range readings {
-		if clock.offsetNS = bootNS - clock.reading*clock.unitNS; id < firstSequenceClock {
+		clock.offsetNS = bootNS - clock.reading*clock.unitNS
+		if id < firstSequenceClock {
 			r.clocks[id] = clock.offsetNS
 		} else if s.clocks == nil {
 			s.clocks = map[uint64]*ownClock{id: clock}
@@ -92,7 +93,8 @@ func (r *reader) readSnapshot(s *sequence, message []byte) {
 }
 
 func (r *reader) bootTime(s *sequence, id, timestamp uint64) int64 {
-	if id = cmp.Or(id, s.clock, bootClock); id == bootClock {
+	id = cmp.Or(id, s.clock, bootClock)
+	if id == bootClock {
 		return int64(timestamp)
 	}
 	clock := s.clocks[id]

@@ -48,7 +48,9 @@ func (r *reader) readTrack(message []byte) {
 		}
 	}
 	t := r.track(uuid)
-	if t.parent, t.name = cmp.Or(parent, t.parent), cmp.Or(t.name, name); process != nil {
+	t.parent = cmp.Or(parent, t.parent)
+	t.name = cmp.Or(t.name, name)
+	if process != nil {
 		r.readProcess(t, process)
 	}
 }
@@ -58,7 +60,8 @@ func (r *reader) readProcess(t *track, message []byte) {
 		t.process = r.newProcess()
 	}
 	p := t.process
-	r.latest, p.Command = p, nil
+	r.latest = p
+	p.Command = nil
 	for f := range fields(message, &r.malformed) {
 		switch f.number {
 		case processPID:
@@ -69,7 +72,8 @@ func (r *reader) readProcess(t *track, message []byte) {
 			// As our own export names it: "rank 3 on node1".
 			if words := strings.Fields(string(f.bytes)); len(words) > 1 && words[0] == "rank" {
 				if rank, ok := format.Whole([]byte(words[1])); ok && format.IsRank(rank) {
-					p.Rank, r.file.Tool = int(rank), format.Export
+					p.Rank = int(rank)
+					r.file.Tool = format.Export
 				}
 				if len(words) == 4 {
 					p.Host = words[3]
@@ -93,7 +97,8 @@ func (r *reader) processOf(t *track, s *sequence) *format.Process {
 	const maxAncestors = 16
 	for _, from := range []*track{t, r.tracks[s.track]} {
 		for i := 0; from != nil && t.process == nil && i < maxAncestors; i++ {
-			t.process, from = from.process, r.tracks[from.parent]
+			t.process = from.process
+			from = r.tracks[from.parent]
 		}
 	}
 	if t.process == nil && r.latest == nil {
@@ -117,7 +122,8 @@ func (r *reader) closeTracks() {
 		// Some releases of Omnitrace stamp events with Unix time, and call it the boot clock.
 		const year2001 = 1e18
 		if len(p.Spans) > 0 && p.Spans[0].StartNS > year2001 || len(p.Kernels) > 0 && p.Kernels[0].StartNS > year2001 {
-			p.Clock, p.UnixOffsetNS = format.OtherClock, new(int64)
+			p.Clock = format.OtherClock
+			p.UnixOffsetNS = new(int64)
 		}
 	}
 }

@@ -12,9 +12,11 @@ import (
 
 // categories are by model.SpanKind. Where rocprofv3 has a name for the same thing, they use it.
 var categories = [...]string{
-	model.SpanHIP: "hip_api", model.SpanHSA: "hsa_api", model.SpanRCCL: "rccl_api", model.SpanMPI: "mpi", model.SpanRange: "marker_api",
-	model.SpanStep: "step", model.SpanOperator: "operator", model.SpanFunction: "function", model.SpanCollective: "collective",
-	model.SumKernel: "kernel_dispatch", model.SumTransfer: "memory_copy",
+	model.SpanHIP: "hip_api", model.SpanHSA: "hsa_api", model.SpanRCCL: "rccl_api", model.SpanMPI: "mpi",
+	model.SpanRange: "marker_api",
+	model.SpanStep:  "step", model.SpanOperator: "operator", model.SpanFunction: "function",
+	model.SpanCollective: "collective",
+	model.SumKernel:      "kernel_dispatch", model.SumTransfer: "memory_copy",
 }
 
 // Category names a kind of record in a trace that we write.
@@ -36,7 +38,8 @@ type Note struct {
 	Number     int64
 }
 
-// Slice is the start of a slice. An arrow leads from the slice that has a number among its Flows to the one that ends it.
+// Slice is the start of a slice. An arrow leads from the slice that has a number among its Flows to the one that ends
+// it.
 type Slice struct {
 	Track          uint64
 	NS             int64
@@ -60,7 +63,8 @@ func appendNumber(message []byte, field protowire.Number, value uint64) []byte {
 }
 
 func appendBytes[Text string | []byte](message []byte, field protowire.Number, text Text) []byte {
-	return append(protowire.AppendVarint(protowire.AppendTag(message, field, protowire.BytesType), uint64(len(text))), text...)
+	return append(protowire.AppendVarint(protowire.AppendTag(message, field, protowire.BytesType), uint64(len(text))),
+		text...)
 }
 
 func appendFixed(message []byte, field protowire.Number, value uint64) []byte {
@@ -70,7 +74,8 @@ func appendFixed(message []byte, field protowire.Number, value uint64) []byte {
 func (w *Writer) write(packet []byte) {
 	flags := uint64(flagNeedsState)
 	if !w.started {
-		flags, w.started = flags|flagStateCleared, true
+		flags |= flagStateCleared
+		w.started = true
 	}
 	w.packet = appendNumber(appendNumber(packet, packetSequence, 1), packetSequenceFlags, flags)
 	_, _ = w.out.Write(protowire.AppendVarint(append(w.out.AvailableBuffer(), packetTag), uint64(len(w.packet))))
@@ -85,7 +90,8 @@ func (w *Writer) describe(descriptor []byte) uint64 {
 
 // Process adds a group of tracks. pid must differ between processes, and not be 0.
 func (w *Writer) Process(pid int, name string) uint64 {
-	return w.describe(appendBytes(nil, trackProcess, appendBytes(appendNumber(nil, processPID, uint64(pid)), processName, name)))
+	return w.describe(appendBytes(nil, trackProcess, appendBytes(appendNumber(nil, processPID, uint64(pid)), processName,
+		name)))
 }
 
 // Track adds a track to a process.
@@ -95,12 +101,14 @@ func (w *Writer) Track(process uint64, name string) uint64 {
 
 // CounterTrack adds a track for a line of values.
 func (w *Writer) CounterTrack(process uint64, name, unit string) uint64 {
-	return w.describe(appendBytes(appendBytes(appendNumber(nil, trackParent, process), trackName, name), trackCounter, appendBytes(nil, counterUnit, unit)))
+	return w.describe(appendBytes(appendBytes(appendNumber(nil, trackParent, process), trackName, name), trackCounter,
+		appendBytes(nil, counterUnit, unit)))
 }
 
 // Count adds a point to such a line.
 func (w *Writer) Count(track uint64, ns int64, value float64) {
-	w.writeEvent(appendFixed(appendNumber(appendNumber(w.event[:0], eventType, counter), eventTrack, track), eventValue, math.Float64bits(value)), ns)
+	w.writeEvent(appendFixed(appendNumber(appendNumber(w.event[:0], eventType, counter), eventTrack, track), eventValue,
+		math.Float64bits(value)), ns)
 }
 
 func (w *Writer) intern(table protowire.Number, text string) uint64 {
@@ -116,7 +124,8 @@ func (w *Writer) intern(table protowire.Number, text string) uint64 {
 // Begin opens a slice. Slices on one track must nest, and come in order of time.
 func (w *Writer) Begin(s *Slice) {
 	event := appendNumber(appendNumber(w.event[:0], eventType, sliceBegin), eventTrack, s.Track)
-	event = appendNumber(appendNumber(event, eventCategoryID, w.intern(internedCategory, s.Category)), eventNameID, w.intern(internedName, s.Name))
+	event = appendNumber(appendNumber(event, eventCategoryID, w.intern(internedCategory, s.Category)), eventNameID,
+		w.intern(internedName, s.Name))
 	for _, flow := range s.Flows {
 		event = appendFixed(event, eventFlow, flow)
 	}
@@ -145,7 +154,8 @@ func (w *Writer) writeEvent(event []byte, ns int64) {
 	if len(w.newNames) > 0 {
 		packet = appendBytes(packet, packetInternedData, w.newNames)
 	}
-	w.event, w.newNames = event, w.newNames[:0]
+	w.event = event
+	w.newNames = w.newNames[:0]
 	w.write(packet)
 }
 

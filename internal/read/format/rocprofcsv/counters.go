@@ -11,7 +11,8 @@ import (
 )
 
 // describing are the columns of a wide table that are not counters.
-var describing = strings.Fields(`index kernelname gpuid queueid queueindex pid tid grd wgr lds scr vgpr archvgpr accumvgpr sgpr
+var describing = strings.Fields(
+	`index kernelname gpuid queueid queueindex pid tid grd wgr lds scr vgpr archvgpr accumvgpr sgpr
 	wavesize fbar sig obj dispatchns beginns endns completens durationns dispatchid gridsize workgroupsize ldsperworkgroup
 	scratchperworkitem starttimestamp endtimestamp correlationid kernelid node streamid xccindex`)
 
@@ -39,7 +40,8 @@ type dispatchKey struct {
 func (r *reader) counterColumns() *counterColumns {
 	c := &counterColumns{
 		name: r.Column("countername"), value: r.Column("countervalue"), dispatch: r.Column("dispatchid", "correlationid"),
-		dispatches: map[dispatchKey]int{}, wanted: map[*format.Process]map[string]string{}, wideValues: map[*format.Process][][]float64{},
+		dispatches: map[dispatchKey]int{}, wanted: map[*format.Process]map[string]string{},
+		wideValues: map[*format.Process][][]float64{},
 	}
 	if c.name != csvtable.Absent || r.Has("agentid") {
 		return c
@@ -51,7 +53,8 @@ func (r *reader) counterColumns() *counterColumns {
 			continue
 		}
 		isListed[r.Names[i]] = true
-		c.wideNames, c.unproven = append(c.wideNames, r.Names[i]), append(c.unproven, csvtable.Column(i))
+		c.wideNames = append(c.wideNames, r.Names[i])
+		c.unproven = append(c.unproven, csvtable.Column(i))
 		if r.options.Counters != nil && r.options.Counters(r.Names[i]) {
 			c.wideWanted = append(c.wideWanted, csvtable.Column(i))
 		}
@@ -70,7 +73,8 @@ func (c *counterColumns) dispatchOf(r *reader, p *format.Process, row model.Inte
 	}
 	index, known := c.dispatches[key]
 	if !known {
-		index, c.dispatches[key] = len(p.Kernels), len(p.Kernels)
+		index = len(p.Kernels)
+		c.dispatches[key] = len(p.Kernels)
 	}
 	return index
 }

@@ -13,8 +13,10 @@ type shapeColumns struct {
 
 func (r *reader) shapeColumns() shapeColumns {
 	return shapeColumns{
-		grid:      [3]csvtable.Column{r.Column("gridsizex", "gridsize", "grd"), r.Column("gridsizey"), r.Column("gridsizez")},
-		workgroup: [3]csvtable.Column{r.Column("workgroupsizex", "workgroupsize", "wgr"), r.Column("workgroupsizey"), r.Column("workgroupsizez")},
+		grid: [3]csvtable.Column{r.Column("gridsizex", "gridsize", "grd"), r.Column("gridsizey"), r.Column("gridsizez")},
+		workgroup: [3]csvtable.Column{
+			r.Column("workgroupsizex", "workgroupsize", "wgr"), r.Column("workgroupsizey"), r.Column("workgroupsizez"),
+		},
 		lds:       r.Column("ldsblocksize", "groupsegmentsize", "ldsperworkgroup", "lds"),
 		scratch:   r.Column("scratchsize", "privatesegmentsize", "scratchperworkitem", "scr"),
 		vgpr:      r.Column("vgprcount", "archvgpr", "vgpr"),
@@ -24,9 +26,12 @@ func (r *reader) shapeColumns() shapeColumns {
 }
 
 func (r *reader) shape(c *shapeColumns) model.Shape {
-	shape := model.Shape{LDS: r.Int(c.lds), Scratch: r.Int(c.scratch), VGPR: r.Int(c.vgpr), AccumVGPR: r.Int(c.accumVGPR), SGPR: r.Int(c.sgpr)}
+	shape := model.Shape{
+		LDS: r.Int(c.lds), Scratch: r.Int(c.scratch), VGPR: r.Int(c.vgpr), AccumVGPR: r.Int(c.accumVGPR), SGPR: r.Int(c.sgpr),
+	}
 	for axis := range shape.Grid {
-		shape.Grid[axis], shape.Workgroup[axis] = r.Int(c.grid[axis]), r.Int(c.workgroup[axis])
+		shape.Grid[axis] = r.Int(c.grid[axis])
+		shape.Workgroup[axis] = r.Int(c.workgroup[axis])
 	}
 	return shape
 }
@@ -34,7 +39,9 @@ func (r *reader) shape(c *shapeColumns) model.Shape {
 // dispatches reads a table with a row for each dispatch, or for each of its counters.
 func (r *reader) dispatches() {
 	r.Text = r.Column("kernelname")
-	timing, shape, counters := r.timing(), r.shapeColumns(), r.counterColumns()
+	timing := r.timing()
+	shape := r.shapeColumns()
+	counters := r.counterColumns()
 	queues := lanes{device: r.Column("agentid", "gpuid"), name: r.Column("queueid"), onGPU: true}
 	id := r.Column("dispatchid", "index")
 	for r.Scan() {
@@ -44,7 +51,8 @@ func (r *reader) dispatches() {
 		}
 		p, interval := r.interval(timing)
 		interval.Lane = queues.of(r, p)
-		if interval.Name = p.NameOf(r.Cell(r.Text)); interval.Name == 0 {
+		interval.Name = p.NameOf(r.Cell(r.Text))
+		if interval.Name == 0 {
 			interval.Name = p.Names.ID(format.Unnamed)
 		}
 		index := counters.dispatchOf(r, p, interval)
@@ -59,7 +67,8 @@ func (r *reader) dispatches() {
 // operations reads rocprofv2's hcc_ops_trace and async_copy_trace, in which kernels and copies stand together.
 func (r *reader) operations() {
 	r.Text = r.Column("kernelname")
-	timing, operation := r.timing(), r.Column("operation")
+	timing := r.timing()
+	operation := r.Column("operation")
 	for r.Scan() {
 		p, interval := r.interval(timing)
 		interval.Lane = p.Lanes.ID(model.Lane{Device: format.AnyDevice})
@@ -79,7 +88,8 @@ func (r *reader) operations() {
 }
 
 func (r *reader) addTransfer(p *format.Process, interval model.Interval, direction string, bytes int64) {
-	if interval.Name = p.Names.ID(direction); interval.EndNS == 0 {
+	interval.Name = p.Names.ID(direction)
+	if interval.EndNS == 0 {
 		r.file.Skip(format.BadTimes, 1)
 		return
 	}
@@ -87,11 +97,15 @@ func (r *reader) addTransfer(p *format.Process, interval model.Interval, directi
 }
 
 func (r *reader) copies() {
-	timing, directionColumn, size := r.timing(), r.Column("direction"), r.Column("bytes", "size")
-	from, to := r.Column("sourceagentid"), r.Column("destinationagentid")
+	timing := r.timing()
+	directionColumn := r.Column("direction")
+	size := r.Column("bytes", "size")
+	from := r.Column("sourceagentid")
+	to := r.Column("destinationagentid")
 	for r.Scan() {
 		p, interval := r.interval(timing)
-		direction, bytes := format.Direction(string(r.Cell(directionColumn))), int64(model.None)
+		direction := format.Direction(string(r.Cell(directionColumn)))
+		bytes := int64(model.None)
 		interval.Lane = p.TransferLane(direction, string(r.Cell(from)), string(r.Cell(to)))
 		if len(r.Cell(size)) > 0 {
 			bytes = r.Int(size)

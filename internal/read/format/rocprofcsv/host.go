@@ -11,9 +11,11 @@ import (
 // calls reads a trace of HIP, HSA or RCCL calls, or of roctx ranges.
 func (r *reader) calls() {
 	r.Text = r.Column("function")
-	timing, domainColumn := r.timing(), r.Column("domain")
+	timing := r.timing()
+	domainColumn := r.Column("domain")
 	threads := lanes{device: csvtable.Absent, name: r.Column("threadid")}
-	domain, kind := "", format.KindOfDomain("")
+	domain := ""
+	kind := format.KindOfDomain("")
 	for r.Scan() {
 		p, interval := r.interval(timing)
 		if interval.EndNS == 0 {
@@ -21,9 +23,11 @@ func (r *reader) calls() {
 			continue
 		}
 		if cell := r.Cell(domainColumn); string(cell) != domain {
-			domain, kind = string(cell), format.KindOfDomain(string(cell))
+			domain = string(cell)
+			kind = format.KindOfDomain(string(cell))
 		}
-		interval.Name, interval.Lane = p.NameOf(r.Cell(r.Text)), threads.of(r, p)
+		interval.Name = p.NameOf(r.Cell(r.Text))
+		interval.Lane = threads.of(r, p)
 		p.AddSpan(interval, kind)
 	}
 }
@@ -32,27 +36,36 @@ func (r *reader) calls() {
 // the latest of its id. What is never closed was a mark.
 func (r *reader) marks() {
 	r.Text = r.Column("message")
-	idColumn, timeColumn := r.Column("roctxid"), r.Column("timestamp")
-	p, open := r.file.Process(0), map[int64][]int{}
+	idColumn := r.Column("roctxid")
+	timeColumn := r.Column("timestamp")
+	p := r.file.Process(0)
+	open := map[int64][]int{}
 	for r.Scan() {
-		id, ns := r.Int(idColumn), r.Time(timeColumn)
+		id := r.Int(idColumn)
+		ns := r.Time(timeColumn)
 		switch stack := open[id]; {
 		case !format.IsStamped(ns, ns):
 			r.file.Skip(format.BadTimes, 1)
 		case len(r.Cell(r.Text)) > 0:
 			open[id] = append(stack, len(p.Spans))
-			p.Spans = append(p.Spans, model.Span{Interval: model.Interval{StartNS: ns, EndNS: ns, Name: p.NameOf(r.Cell(r.Text))}, Kind: model.SpanRange})
+			p.Spans = append(p.Spans, model.Span{
+				Interval: model.Interval{StartNS: ns, EndNS: ns, Name: p.NameOf(r.Cell(r.Text))}, Kind: model.SpanRange,
+			})
 		case len(stack) == 0 || !format.IsSpan(p.Spans[stack[len(stack)-1]].StartNS, ns):
 			r.file.Skip(format.Unpaired, 1)
 		default:
-			p.Spans[stack[len(stack)-1]].EndNS, open[id] = ns, stack[:len(stack)-1]
+			p.Spans[stack[len(stack)-1]].EndNS = ns
+			open[id] = stack[:len(stack)-1]
 		}
 	}
 }
 
 func (r *reader) agents() {
 	p := r.file.Process(0)
-	kind, node, name, product := r.Column("agenttype"), r.Column("logicalnodeid", "nodeid"), r.Column("name"), r.Column("productname")
+	kind := r.Column("agenttype")
+	node := r.Column("logicalnodeid", "nodeid")
+	name := r.Column("name")
+	product := r.Column("productname")
 	for r.Scan() {
 		if csvtable.Key(string(r.Cell(kind))) != "gpu" {
 			continue

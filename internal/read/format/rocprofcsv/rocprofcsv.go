@@ -68,7 +68,10 @@ func Read(in *input.File, options format.Options) *format.File {
 		return nil
 	}
 	l := layouts[layoutOf(header)]
-	r := &reader{Scanner: csvtable.NewScanner(in, header), file: &format.File{Tool: l.tool, Layout: "CSV"}, path: in.Path, options: options}
+	r := &reader{
+		Scanner: csvtable.NewScanner(in, header), file: &format.File{Tool: l.tool, Layout: "CSV"}, path: in.Path,
+		options: options,
+	}
 	l.read(r)
 	if len(r.file.Processes) == 0 {
 		r.file.Process(0)
@@ -88,7 +91,8 @@ func Read(in *input.File, options format.Options) *format.File {
 func (r *reader) forgetKernelTimes() {
 	for _, p := range r.file.Processes {
 		for i := range p.Kernels {
-			p.Kernels[i].StartNS, p.Kernels[i].EndNS = 0, 0
+			p.Kernels[i].StartNS = 0
+			p.Kernels[i].EndNS = 0
 		}
 	}
 }
@@ -107,7 +111,8 @@ func (r *reader) timing() timing {
 func (r *reader) interval(t timing) (*format.Process, model.Interval) {
 	interval := model.Interval{Correlation: uint64(r.Int(t.correlation))}
 	if start, end := r.Time(t.start), r.Time(t.end); format.IsStamped(start, end) {
-		interval.StartNS, interval.EndNS = start, end
+		interval.StartNS = start
+		interval.EndNS = end
 	}
 	// A row whose process cannot be read is not a process of its own.
 	if pid := r.Int(t.pid); pid != 0 {
@@ -130,10 +135,13 @@ type lanes struct {
 }
 
 func (l *lanes) of(r *reader, p *format.Process) model.LaneID {
-	device, name := r.Cell(l.device), r.Cell(l.name)
+	device := r.Cell(l.device)
+	name := r.Cell(l.name)
 	if p != l.process || string(device) != l.latestDevice || string(name) != l.latest.Name {
-		l.process, l.latestDevice = p, string(device)
-		if l.latest = (model.Lane{Device: format.Device(l.latestDevice), Name: string(name)}); l.onGPU && len(device) == 0 {
+		l.process = p
+		l.latestDevice = string(device)
+		l.latest = (model.Lane{Device: format.Device(l.latestDevice), Name: string(name)})
+		if l.onGPU && len(device) == 0 {
 			l.latest.Device = format.AnyDevice
 		}
 		l.id = p.Lanes.ID(l.latest)

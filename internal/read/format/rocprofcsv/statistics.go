@@ -16,7 +16,9 @@ func propertyName(column string) string { return strings.ReplaceAll(strings.ToLo
 // tell what it is of, and where they cannot, the file's name.
 func (r *reader) statistics() {
 	r.Text = r.Column("name")
-	p, calls, total := r.file.Process(0), r.Column("calls"), r.Column("totaldurationns")
+	p := r.file.Process(0)
+	calls := r.Column("calls")
+	total := r.Column("totaldurationns")
 	rounded := ""
 	for r.Scan() {
 		ns, unwritten, ok := format.Decimal(r.Digits(total), 0)
@@ -30,7 +32,8 @@ func (r *reader) statistics() {
 		p.Sums = append(p.Sums, model.Sum{Name: string(r.Cell(r.Text)), Calls: r.Int(calls), TotalNS: ns})
 	}
 	if rounded != "" {
-		r.file.Problems = append(r.file.Problems, fmt.Sprintf("has lost digits of its totals (%s), as in a spreadsheet", rounded))
+		r.file.Problems = append(r.file.Problems, fmt.Sprintf("has lost digits of its totals (%s), as in a spreadsheet",
+			rounded))
 	}
 	kind, known := kindOfSums(p.Sums, strings.ToLower(filepath.Base(r.path)))
 	if !known {
@@ -38,7 +41,8 @@ func (r *reader) statistics() {
 	}
 	for i := range p.Sums {
 		sum := &p.Sums[i]
-		if sum.Kind = kind; kind == model.SumKernel && format.OperationNamed(sum.Name) == format.OpTransfer {
+		sum.Kind = kind
+		if kind == model.SumKernel && format.OperationNamed(sum.Name) == format.OpTransfer {
 			sum.Kind = model.SumTransfer
 		}
 		if sum.Kind == model.SumTransfer {

@@ -161,18 +161,21 @@ func (r *reader) resolve() {
 	for i := range r.copies {
 		copied := &r.copies[i]
 		_, operation := r.names(copied)
-		interval, direction := r.interval(copied), format.Direction(operation)
+		interval := r.interval(copied)
+		direction := format.Direction(operation)
 		if interval.EndNS == 0 {
 			r.file.Skip(format.BadTimes, 1)
 			continue
 		}
-		interval.Name, interval.Lane = p.Names.ID(direction), p.TransferLane(direction, r.devices[copied.agent], r.devices[copied.target])
+		interval.Name = p.Names.ID(direction)
+		interval.Lane = p.TransferLane(direction, r.devices[copied.agent], r.devices[copied.target])
 		p.Transfers = append(p.Transfers, model.Transfer{Interval: interval, Bytes: copied.bytes})
 	}
 	for i := range r.calls {
 		call := &r.calls[i]
 		domain, name := r.names(call)
-		interval, kind := r.interval(call), format.KindOfDomain(domain)
+		interval := r.interval(call)
+		kind := format.KindOfDomain(domain)
 		if interval.EndNS == 0 {
 			r.file.Skip(format.BadTimes, 1)
 			continue
@@ -189,7 +192,8 @@ func (r *reader) resolve() {
 func (r *reader) resolveKernels() {
 	traced := map[int64]int{}
 	for i := range r.dispatches {
-		if r.addKernel(&r.dispatches[i]); len(r.counted) > 0 {
+		r.addKernel(&r.dispatches[i])
+		if len(r.counted) > 0 {
 			traced[r.dispatches[i].dispatch] = i
 		}
 	}
@@ -208,10 +212,16 @@ func (r *reader) resolveKernels() {
 }
 
 func (r *reader) addKernel(dispatch *record) {
-	p, symbol := r.p, r.symbols[dispatch.kernel]
-	interval, shape := r.interval(dispatch), p.Shapes.Value(dispatch.shape)
-	shape.VGPR, shape.AccumVGPR, shape.SGPR = symbol.vgpr, symbol.accumVGPR, symbol.sgpr
+	p := r.p
+	symbol := r.symbols[dispatch.kernel]
+	interval := r.interval(dispatch)
+	shape := p.Shapes.Value(dispatch.shape)
+	shape.VGPR = symbol.vgpr
+	shape.AccumVGPR = symbol.accumVGPR
+	shape.SGPR = symbol.sgpr
 	interval.Name = p.Names.ID(cmp.Or(symbol.name, format.Unnamed))
-	interval.Lane = p.Lanes.ID(model.Lane{Device: cmp.Or(r.devices[dispatch.agent], format.AnyDevice), Name: strconv.FormatInt(dispatch.lane, 10)})
+	interval.Lane = p.Lanes.ID(model.Lane{
+		Device: cmp.Or(r.devices[dispatch.agent], format.AnyDevice), Name: strconv.FormatInt(dispatch.lane, 10),
+	})
 	p.Kernels = append(p.Kernels, model.Kernel{Interval: interval, Shape: p.Shapes.ID(shape)})
 }

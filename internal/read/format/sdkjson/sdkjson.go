@@ -20,7 +20,8 @@ func Recognises(head []byte) bool {
 
 // Read reads every process in the file.
 func Read(in *input.File, options format.Options) *format.File {
-	file, s := &format.File{Tool: "rocprofv3", Layout: "JSON"}, jsonscan.New(in)
+	file := &format.File{Tool: "rocprofv3", Layout: "JSON"}
+	s := jsonscan.New(in)
 	for key := range s.Members() {
 		if string(key) != rootKey {
 			continue
@@ -28,7 +29,8 @@ func Read(in *input.File, options format.Options) *format.File {
 		for range s.Elements() {
 			r := &reader{
 				Scanner: s, file: file, p: file.Add(0), options: options,
-				symbols: map[int64]symbol{}, devices: map[int64]string{}, counters: map[int64]string{}, markers: map[uint64]string{},
+				symbols: map[int64]symbol{}, devices: map[int64]string{}, counters: map[int64]string{},
+				markers: map[uint64]string{},
 			}
 			r.readProcess()
 			r.resolve()
@@ -144,7 +146,8 @@ func (r *reader) readAgent() {
 		}
 	}
 	agent, isGPU := format.AgentFrom(numbers, name, product)
-	if r.devices[handle] = agent.Device; isGPU {
+	r.devices[handle] = agent.Device
+	if isGPU {
 		r.p.Agents = append(r.p.Agents, agent)
 	}
 }
@@ -244,7 +247,8 @@ func (r *reader) readMarker() (id uint64, text string) {
 func (r *reader) names(of *record) (domain, operation string) {
 	if 0 <= of.kind && of.kind < int64(len(r.kinds)) {
 		k := r.kinds[of.kind]
-		if domain = k.name; 0 <= of.operation && of.operation < int64(len(k.operations)) {
+		domain = k.name
+		if 0 <= of.operation && of.operation < int64(len(k.operations)) {
 			operation = k.operations[of.operation]
 		}
 	}

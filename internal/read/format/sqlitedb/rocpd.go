@@ -26,7 +26,8 @@ type session struct {
 func (s *session) table(name string) string { return quoted("rocpd_" + name + s.suffix) }
 
 func (db *database) readRocpd() {
-	db.file.Tool, db.file.Layout = "rocprofv3", "rocpd"
+	db.file.Tool = "rocprofv3"
+	db.file.Layout = "rocpd"
 	var suffixes []string
 	for _, table := range db.tables {
 		if suffix, is := strings.CutPrefix(table, "rocpd_info_process"); is && suffix != "" {
@@ -68,15 +69,20 @@ func literal(text string) string { return fmt.Sprintf("CAST(x'%x' AS TEXT)", tex
 func (s *session) processes() (owners []*owner) {
 	hosts := map[int64]string{}
 	s.each("SELECT id, hostname FROM "+s.table("info_node"), func(r row) { hosts[r.ColumnInt64(0)] = r.ColumnText(1) })
-	s.each(s.selection("rocpd_info_process"+s.suffix, "id", "guid", "pid", "nid", "init", "fini", "command", "environment"), func(r row) {
+	s.each(s.selection("rocpd_info_process"+s.suffix, "id", "guid", "pid", "nid", "init", "fini", "command",
+		"environment"), func(r row) {
 		o := &owner{session: *s, id: r.ColumnInt64(0), guid: r.ColumnText(1), pid: r.ColumnInt64(2)}
 		o.p = s.file.Add(o.pid)
-		o.p.Clock, o.p.Host, o.p.Command = format.BootClock, hosts[r.ColumnInt64(3)], strings.Fields(r.ColumnText(6))
-		o.p.BornNS, o.p.DiedNS = r.ColumnInt64(4), r.ColumnInt64(5)
+		o.p.Clock = format.BootClock
+		o.p.Host = hosts[r.ColumnInt64(3)]
+		o.p.Command = strings.Fields(r.ColumnText(6))
+		o.p.BornNS = r.ColumnInt64(4)
+		o.p.DiedNS = r.ColumnInt64(5)
 		var env launch.Env
 		if json.Unmarshal(r.ColumnRawText(7), &env) == nil {
 			if identity, isRank := launch.Identify(env, nil, ""); isRank && format.IsRank(int64(identity.Rank)) {
-				o.p.Rank, o.p.Size = identity.Rank, identity.Size
+				o.p.Rank = identity.Rank
+				o.p.Size = identity.Size
 			}
 		}
 		owners = append(owners, o)
@@ -106,12 +112,16 @@ func (o *owner) read() {
 
 func (o *owner) readAgents() {
 	o.devices = map[int64]string{}
-	query := o.selection("rocpd_info_agent"+o.suffix, "id", "absolute_index", "type", "name", "product_name", "extdata") + " A" + o.where("A")
+	query := o.selection("rocpd_info_agent"+o.suffix, "id", "absolute_index", "type", "name", "product_name", "extdata") +
+		" A" + o.where("A")
 	o.each(query, func(r row) {
-		if o.devices[r.ColumnInt64(0)] = r.ColumnText(1); r.ColumnText(2) != "GPU" {
+		o.devices[r.ColumnInt64(0)] = r.ColumnText(1)
+		if r.ColumnText(2) != "GPU" {
 			return
 		}
-		agent := model.Agent{Device: r.ColumnText(1), Arch: r.ColumnText(3), Product: r.ColumnText(4), Properties: map[string]float64{}}
+		agent := model.Agent{
+			Device: r.ColumnText(1), Arch: r.ColumnText(3), Product: r.ColumnText(4), Properties: map[string]float64{},
+		}
 		var properties map[string]any
 		_ = json.Unmarshal(r.ColumnRawText(5), &properties)
 		for name, value := range properties {
@@ -127,11 +137,13 @@ func (o *owner) readCopies() {
 	if o.isEmpty("rocpd_memory_copy" + o.suffix) {
 		return
 	}
-	query := o.selection("memory_copies", "start", "end", "stack_id", "name", "size", "src_agent_abs_index", "dst_agent_abs_index")
+	query := o.selection("memory_copies", "start", "end", "stack_id", "name", "size", "src_agent_abs_index",
+		"dst_agent_abs_index")
 	o.each(query+o.whereInView(), func(r row) {
 		if interval, ok := o.timed(r); ok {
 			direction := format.Direction(r.ColumnText(3))
-			interval.Name, interval.Lane = o.p.Names.ID(direction), o.p.TransferLane(direction, r.ColumnText(5), r.ColumnText(6))
+			interval.Name = o.p.Names.ID(direction)
+			interval.Lane = o.p.TransferLane(direction, r.ColumnText(5), r.ColumnText(6))
 			o.p.Transfers = append(o.p.Transfers, model.Transfer{Interval: interval, Bytes: size(r, 4)})
 		}
 	})
@@ -142,7 +154,8 @@ func (o *owner) noteCounters() (wanted bool) {
 	if o.isEmpty("rocpd_pmc_event" + o.suffix) {
 		return false
 	}
-	o.each(fmt.Sprintf("SELECT name FROM %s I %s AND id IN (SELECT pmc_id FROM %s WHERE event_id IN (SELECT event_id FROM %s K %s))",
+	o.each(fmt.Sprintf(
+		"SELECT name FROM %s I %s AND id IN (SELECT pmc_id FROM %s WHERE event_id IN (SELECT event_id FROM %s K %s))",
 		o.table("info_pmc"), o.where("I"), o.table("pmc_event"), o.table("kernel_dispatch"), o.where("K")), func(r row) {
 		wanted = o.p.NoteCounter(r.ColumnText(0), o.options) || wanted
 	})

@@ -38,16 +38,19 @@ const rowsPerSlice = 100_000
 func (o *owner) readKernels(withIDs bool) (dispatches []int64) {
 	var first, last int64
 	table := o.table("kernel_dispatch")
-	err := o.eachOn(o.conn, fmt.Sprintf("SELECT (SELECT MIN(id) FROM %[1]s), (SELECT MAX(id) FROM %[1]s)", table), func(r row) {
-		first, last = r.ColumnInt64(0), r.ColumnInt64(1)
-	})
+	err := o.eachOn(o.conn, fmt.Sprintf("SELECT (SELECT MIN(id) FROM %[1]s), (SELECT MAX(id) FROM %[1]s)", table),
+		func(r row) {
+			first = r.ColumnInt64(0)
+			last = r.ColumnInt64(1)
+		})
 	parts := make([]slice, 1)
 	if rows := last - first + 1; err == nil && 0 < rows && rows < o.size/32 && o.scratch == "" {
 		parts = make([]slice, max(1, min(int(rows/rowsPerSlice), runtime.GOMAXPROCS(0), 8)))
 	}
 	step := (last-first)/int64(len(parts)) + 1
 	parallel.Each(len(parts), func(i int) {
-		conn, query := o.conn, o.kernelQuery()
+		conn := o.conn
+		query := o.kernelQuery()
 		if len(parts) > 1 {
 			if conn, parts[i].err = o.connect(); parts[i].err != nil {
 				return
@@ -58,41 +61,50 @@ func (o *owner) readKernels(withIDs bool) (dispatches []int64) {
 		}
 		parts[i].err = o.eachOn(conn, query, func(r row) { parts[i].add(r, withIDs) })
 	})
-	symbols, total := o.readSymbols(), 0
+	symbols := o.readSymbols()
+	total := 0
 	for i := range parts {
 		total += len(parts[i].kernels)
 	}
 	o.p.Kernels = slices.Grow(o.p.Kernels, total)
 	for i := range parts {
 		o.resolve(&parts[i], symbols)
-		dispatches, o.err = append(dispatches, parts[i].dispatches...), cmp.Or(o.err, parts[i].err)
+		dispatches = append(dispatches, parts[i].dispatches...)
+		o.err = cmp.Or(o.err, parts[i].err)
 	}
 	return dispatches
 }
 
 // kernelQuery looks up what links a kernel to its launch only if there are calls to link it to.
 func (o *owner) kernelQuery() string {
-	link, join := "0", ""
+	link := "0"
+	join := ""
 	if len(o.p.Spans) > 0 {
-		link, join = "E.stack_id", " LEFT JOIN "+o.table("event")+" E ON E.id = K.event_id AND E.guid = K.guid"
+		link = "E.stack_id"
+		join = " LEFT JOIN " + o.table("event") + " E ON E.id = K.event_id AND E.guid = K.guid"
 	}
-	return `SELECT K.start, K."end", ` + link + `, K.kernel_id, K.agent_id, K.queue_id, K.grid_size_x, K.grid_size_y, K.grid_size_z,
+	return `SELECT K.start, K."end", ` + link +
+		`, K.kernel_id, K.agent_id, K.queue_id, K.grid_size_x, K.grid_size_y, K.grid_size_z,
 		K.workgroup_size_x, K.workgroup_size_y, K.workgroup_size_z, K.group_segment_size, K.private_segment_size, K.dispatch_id
 		FROM ` + o.table("kernel_dispatch") + " K" + join + o.where("K")
 }
 
 func (s *slice) add(r row, withID bool) {
 	id := s.settings.ID(setting{r.ColumnInt64(3), r.ColumnInt64(4), r.ColumnInt64(5), shape(r, 6)})
-	if s.kernels = append(s.kernels, model.Kernel{Interval: interval(r), Shape: id}); withID {
+	s.kernels = append(s.kernels, model.Kernel{Interval: interval(r), Shape: id})
+	if withID {
 		s.dispatches = append(s.dispatches, r.ColumnInt64(14))
 	}
 }
 
 func (o *owner) readSymbols() map[int64]symbol {
 	symbols := map[int64]symbol{}
-	query := o.selection("rocpd_info_kernel_symbol"+o.suffix, "id", "display_name", "kernel_name", "arch_vgpr_count", "accum_vgpr_count", "sgpr_count")
+	query := o.selection("rocpd_info_kernel_symbol"+o.suffix, "id", "display_name", "kernel_name", "arch_vgpr_count",
+		"accum_vgpr_count", "sgpr_count")
 	o.each(query+" S"+o.where("S"), func(r row) {
-		symbols[r.ColumnInt64(0)] = symbol{cmp.Or(r.ColumnText(1), r.ColumnText(2)), r.ColumnInt64(3), r.ColumnInt64(4), r.ColumnInt64(5)}
+		symbols[r.ColumnInt64(0)] = symbol{
+			cmp.Or(r.ColumnText(1), r.ColumnText(2)), r.ColumnInt64(3), r.ColumnInt64(4), r.ColumnInt64(5),
+		}
 	})
 	return symbols
 }
@@ -102,25 +114,38 @@ func (o *owner) resolve(part *slice, symbols map[int64]symbol) {
 	resolved := make([]model.Kernel, part.settings.Len())
 	for id := range resolved {
 		setting := part.settings.Value(model.ShapeID(id))
-		symbol, k := symbols[setting.kernel], &resolved[id]
-		setting.shape.VGPR, setting.shape.AccumVGPR, setting.shape.SGPR = symbol.vgpr, symbol.accumVGPR, symbol.sgpr
-		k.Name, k.Shape = o.kernelName(symbol.name), p.Shapes.ID(setting.shape)
-		k.Lane = p.Lanes.ID(model.Lane{Device: cmp.Or(o.devices[setting.agent], format.AnyDevice), Name: strconv.FormatInt(setting.queue, 10)})
+		symbol := symbols[setting.kernel]
+		k := &resolved[id]
+		setting.shape.VGPR = symbol.vgpr
+		setting.shape.AccumVGPR = symbol.accumVGPR
+		setting.shape.SGPR = symbol.sgpr
+		k.Name = o.kernelName(symbol.name)
+		k.Shape = p.Shapes.ID(setting.shape)
+		k.Lane = p.Lanes.ID(model.Lane{
+			Device: cmp.Or(o.devices[setting.agent], format.AnyDevice), Name: strconv.FormatInt(setting.queue, 10),
+		})
 	}
 	for _, k := range part.kernels {
 		known := &resolved[k.Shape]
-		k.Name, k.Lane, k.Shape = known.Name, known.Lane, known.Shape
+		k.Name = known.Name
+		k.Lane = known.Lane
+		k.Shape = known.Shape
 		p.Kernels = append(p.Kernels, k)
 	}
 	part.kernels = nil
 }
 
 func (o *owner) readKernelsView() (dispatches []int64) {
-	query := o.selection("kernels", "start", "end", "stack_id", "name", "agent_abs_index", "queue_id", "grid_x", "grid_y", "grid_z",
-		"workgroup_x", "workgroup_y", "workgroup_z", "lds_size", "scratch_size", "dispatch_id", "vgpr_count", "accum_vgpr_count", "sgpr_count")
+	query := o.selection("kernels", "start", "end", "stack_id", "name", "agent_abs_index", "queue_id", "grid_x", "grid_y",
+		"grid_z",
+		"workgroup_x", "workgroup_y", "workgroup_z", "lds_size", "scratch_size", "dispatch_id", "vgpr_count",
+		"accum_vgpr_count", "sgpr_count")
 	o.each(query+o.whereInView(), func(r row) {
-		interval, shape := interval(r), shape(r, 6)
-		shape.VGPR, shape.AccumVGPR, shape.SGPR = r.ColumnInt64(15), r.ColumnInt64(16), r.ColumnInt64(17)
+		interval := interval(r)
+		shape := shape(r, 6)
+		shape.VGPR = r.ColumnInt64(15)
+		shape.AccumVGPR = r.ColumnInt64(16)
+		shape.SGPR = r.ColumnInt64(17)
 		interval.Name = o.kernelName(r.ColumnText(3))
 		interval.Lane = o.p.Lanes.ID(model.Lane{Device: cmp.Or(r.ColumnText(4), format.AnyDevice), Name: r.ColumnText(5)})
 		o.p.Kernels = append(o.p.Kernels, model.Kernel{Interval: interval, Shape: o.p.Shapes.ID(shape)})

@@ -13,18 +13,24 @@ func (o *owner) readRegions() {
 	if o.isEmpty("rocpd_region" + o.suffix) {
 		return
 	}
-	texts, threads := map[int64]string{}, map[int64]model.LaneID{}
-	o.each(fmt.Sprintf("SELECT id, string FROM %s WHERE guid = %s", o.table("string"), literal(o.guid)), func(r row) { texts[r.ColumnInt64(0)] = r.ColumnText(1) })
+	texts := map[int64]string{}
+	threads := map[int64]model.LaneID{}
+	o.each(fmt.Sprintf("SELECT id, string FROM %s WHERE guid = %s", o.table("string"), literal(o.guid)), func(r row) {
+		texts[r.ColumnInt64(0)] = r.ColumnText(1)
+	})
 	o.each("SELECT id, tid FROM "+o.table("info_thread")+" T"+o.where("T"), func(r row) {
 		threads[r.ColumnInt64(0)] = o.p.Lanes.ID(model.Lane{Name: r.ColumnText(1)})
 	})
-	kinds, calls := map[int64]model.SpanKind{}, map[int64]int{}
+	kinds := map[int64]model.SpanKind{}
+	calls := map[int64]int{}
 	o.each(fmt.Sprintf(`SELECT R.start, R."end", E.stack_id, R.name_id, R.tid, E.category_id, E.extdata, R.event_id
-		FROM %s R LEFT JOIN %s E ON E.id = R.event_id AND E.guid = R.guid %s`, o.table("region"), o.table("event"), o.where("R")), func(r row) {
+		FROM %s R LEFT JOIN %s E ON E.id = R.event_id AND E.guid = R.guid %s`, o.table("region"), o.table("event"),
+		o.where("R")), func(r row) {
 		category := r.ColumnInt64(5)
 		kind, known := kinds[category]
 		if !known {
-			kind, kinds[category] = format.KindOfDomain(texts[category]), format.KindOfDomain(texts[category])
+			kind = format.KindOfDomain(texts[category])
+			kinds[category] = format.KindOfDomain(texts[category])
 		}
 		if o.addRegion(r, kind, texts[r.ColumnInt64(3)], threads[r.ColumnInt64(4)]) && kind == model.SpanRCCL {
 			calls[r.ColumnInt64(7)] = len(o.p.Spans) - 1
@@ -34,9 +40,11 @@ func (o *owner) readRegions() {
 }
 
 func (o *owner) readRegionsView() {
-	o.each(o.selection("regions", "start", "end", "stack_id", "name", "tid", "category", "extdata")+o.whereInView(), func(r row) {
-		o.addRegion(r, format.KindOfDomain(r.ColumnText(5)), r.ColumnText(3), o.p.Lanes.ID(model.Lane{Name: r.ColumnText(4)}))
-	})
+	o.each(o.selection("regions", "start", "end", "stack_id", "name", "tid", "category", "extdata")+o.whereInView(),
+		func(r row) {
+			o.addRegion(r, format.KindOfDomain(r.ColumnText(5)), r.ColumnText(3),
+				o.p.Lanes.ID(model.Lane{Name: r.ColumnText(4)}))
+		})
 }
 
 // addRegion names a roctx range by its message, since its name is that of the roctx function.
@@ -52,7 +60,8 @@ func (o *owner) addRegion(r row, kind model.SpanKind, name string, thread model.
 	if kind == model.SpanRange && json.Unmarshal(r.ColumnRawText(6), &extra) == nil && extra.Message != "" {
 		name = extra.Message
 	}
-	interval.Name, interval.Lane = o.p.Names.ID(name), thread
+	interval.Name = o.p.Names.ID(name)
+	interval.Lane = thread
 	o.p.AddSpan(interval, kind)
 	return true
 }
@@ -63,10 +72,11 @@ func (o *owner) readSizes(calls map[int64]int) {
 		return
 	}
 	o.each(fmt.Sprintf(`SELECT event_id, MAX(IIF(name = 'count', value, NULL)), MAX(IIF(name = 'datatype', value, NULL))
-		FROM %s WHERE name IN ('count', 'datatype') AND guid = %s GROUP BY event_id`, o.table("arg"), literal(o.guid)), func(r row) {
-		if index, isCall := calls[r.ColumnInt64(0)]; isCall {
-			span := &o.p.Spans[index]
-			span.Message = o.p.Messages.ID(format.MessageOfCall(o.p.Names.Value(span.Name), r.ColumnInt64(1), r.ColumnText(2)))
-		}
-	})
+		FROM %s WHERE name IN ('count', 'datatype') AND guid = %s GROUP BY event_id`, o.table("arg"), literal(o.guid)),
+		func(r row) {
+			if index, isCall := calls[r.ColumnInt64(0)]; isCall {
+				span := &o.p.Spans[index]
+				span.Message = o.p.Messages.ID(format.MessageOfCall(o.p.Names.Value(span.Name), r.ColumnInt64(1), r.ColumnText(2)))
+			}
+		})
 }

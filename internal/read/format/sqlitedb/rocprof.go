@@ -13,13 +13,15 @@ import (
 
 func (db *database) isRocprofTable(name string) bool {
 	columns := db.columns(name)
-	return slices.Contains(columns, "Index") && (slices.Contains(columns, "KernelName") || slices.Contains(columns, "BeginNs"))
+	return slices.Contains(columns, "Index") &&
+		(slices.Contains(columns, "KernelName") || slices.Contains(columns, "BeginNs"))
 }
 
 // readRocprof reads the database of the first rocprof. An Index in OPS or COPY is that of the call in HIP or HSA.
 // Kernels are in KERN (A in early releases) when they were profiled, and in OPS when HIP was traced.
 func (db *database) readRocprof() {
-	db.file.Tool, db.file.Layout = "rocprof", "database"
+	db.file.Tool = "rocprof"
+	db.file.Layout = "database"
 	sizes := map[uint64]int64{}
 	for _, table := range []string{"HIP", "HSA", "rocTX"} {
 		if db.isRocprofTable(table) {
@@ -33,7 +35,8 @@ func (db *database) readRocprof() {
 	}
 	profiled := map[*format.Process][]model.Kernel{}
 	for _, p := range db.file.Processes {
-		profiled[p], p.Kernels = p.Kernels, nil
+		profiled[p] = p.Kernels
+		p.Kernels = nil
 	}
 	for _, table := range []string{"OPS", "COPY"} {
 		if db.isRocprofTable(table) {
@@ -78,29 +81,36 @@ func (db *database) readRocprofKernels(table string) {
 			return slices.Contains([]string{"DispatchNs", "BeginNs", "EndNs", "CompleteNs", "DurationNs"}, name)
 		})
 	}
-	wanted := slices.DeleteFunc(slices.Clone(counters), func(name string) bool { return db.options.Counters == nil || !db.options.Counters(name) })
+	wanted := slices.DeleteFunc(slices.Clone(counters), func(name string) bool {
+		return db.options.Counters == nil || !db.options.Counters(name)
+	})
 	db.each(db.selection(table, append([]string{"BeginNs", "EndNs", "", "pid", "KernelName", "gpu-id", "queue-id",
 		"grd", "wgr", "lds", "scr", "arch_vgpr|vgpr", "accum_vgpr", "sgpr", ""}, wanted...)...), func(r row) {
-		p, interval := db.file.Process(r.ColumnInt64(3)), interval(r)
+		p := db.file.Process(r.ColumnInt64(3))
+		interval := interval(r)
 		interval.Name = cmp.Or(p.NameOf(bytes.Trim(r.ColumnRawText(4), `"`)), p.Names.ID(format.Unnamed))
 		interval.Lane = p.Lanes.ID(model.Lane{Device: cmp.Or(r.ColumnText(5), format.AnyDevice), Name: r.ColumnText(6)})
 		shape := model.Shape{
-			Grid: [3]int64{r.ColumnInt64(7)}, Workgroup: [3]int64{r.ColumnInt64(8)}, LDS: r.ColumnInt64(9), Scratch: r.ColumnInt64(10),
-			VGPR: r.ColumnInt64(11), AccumVGPR: r.ColumnInt64(12), SGPR: r.ColumnInt64(13),
+			Grid: [3]int64{r.ColumnInt64(7)}, Workgroup: [3]int64{r.ColumnInt64(8)}, LDS: r.ColumnInt64(9),
+			Scratch: r.ColumnInt64(10),
+			VGPR:    r.ColumnInt64(11), AccumVGPR: r.ColumnInt64(12), SGPR: r.ColumnInt64(13),
 		}
 		for i, name := range wanted {
 			if kind := r.ColumnType(firstCounter + i); kind == sqlite3.INTEGER || kind == sqlite3.FLOAT {
 				p.AddCount(name, len(p.Kernels), r.ColumnFloat(firstCounter+i))
 			}
 		}
-		p.Kernels, p.CounterNames = append(p.Kernels, model.Kernel{Interval: interval, Shape: p.Shapes.ID(shape)}), counters
+		p.Kernels = append(p.Kernels, model.Kernel{Interval: interval, Shape: p.Shapes.ID(shape)})
+		p.CounterNames = counters
 	})
 }
 
 func (db *database) readRocprofOperations(table string, sizes map[uint64]int64) {
 	db.each(db.selection(table, "BeginNs", "EndNs", "Index", "pid", "Name", "dev-id", "queue-id"), func(r row) {
-		p, name := db.file.Process(r.ColumnInt64(3)), r.ColumnText(4)
-		interval, operation := interval(r), format.OperationNamed(name)
+		p := db.file.Process(r.ColumnInt64(3))
+		name := r.ColumnText(4)
+		interval := interval(r)
+		operation := format.OperationNamed(name)
 		interval.Lane = p.Lanes.ID(model.Lane{Device: cmp.Or(r.ColumnText(5), format.AnyDevice), Name: r.ColumnText(6)})
 		switch {
 		case operation == format.OpBarrier:
@@ -111,7 +121,9 @@ func (db *database) readRocprofOperations(table string, sizes map[uint64]int64) 
 			db.file.Skip(format.BadTimes, 1)
 		default:
 			interval.Name = p.Names.ID(format.Direction(name))
-			p.Transfers = append(p.Transfers, model.Transfer{Interval: interval, Bytes: cmp.Or(sizes[interval.Correlation], model.None)})
+			p.Transfers = append(p.Transfers, model.Transfer{
+				Interval: interval, Bytes: cmp.Or(sizes[interval.Correlation], model.None),
+			})
 		}
 	})
 }

@@ -11,7 +11,8 @@ import (
 func interval(r row) model.Interval {
 	interval := model.Interval{Correlation: uint64(r.ColumnInt64(2))}
 	if start, end := r.ColumnInt64(0), r.ColumnInt64(1); format.IsStamped(start, end) {
-		interval.StartNS, interval.EndNS = start, end
+		interval.StartNS = start
+		interval.EndNS = end
 	}
 	return interval
 }

@@ -18,7 +18,8 @@ type rpdCall struct {
 
 // readRPD reads rocmProfileData's file, in which all processes of a job may stand together.
 func (db *database) readRPD() {
-	db.file.Tool, db.file.Layout = "rpd", "database"
+	db.file.Tool = "rpd"
+	db.file.Layout = "database"
 	calls := db.readRPDCalls()
 	callOf := map[int64]int64{}
 	db.each("SELECT op_id, api_id FROM rocpd_api_ops", func(r row) { callOf[r.ColumnInt64(0)] = r.ColumnInt64(1) })
@@ -43,10 +44,15 @@ func (db *database) readRPD() {
 }
 
 func (db *database) addRPDOp(r row, call *rpdCall, correlation uint64) {
-	p, description, kind := call.process, r.ColumnText(5), r.ColumnText(6)
-	interval, lower := interval(r), strings.ToLower(kind)
-	interval.Correlation, interval.Lane = correlation, p.Lanes.ID(model.Lane{Device: cmp.Or(r.ColumnText(3), format.AnyDevice), Name: r.ColumnText(4)})
-	isTransfer := strings.Contains(lower, "copy") || strings.Contains(lower, "memcpy") || format.Direction(kind) != model.UnknownDirection
+	p := call.process
+	description := r.ColumnText(5)
+	kind := r.ColumnText(6)
+	interval := interval(r)
+	lower := strings.ToLower(kind)
+	interval.Correlation = correlation
+	interval.Lane = p.Lanes.ID(model.Lane{Device: cmp.Or(r.ColumnText(3), format.AnyDevice), Name: r.ColumnText(4)})
+	isTransfer := strings.Contains(lower, "copy") || strings.Contains(lower, "memcpy") ||
+		format.Direction(kind) != model.UnknownDirection
 	switch {
 	case isTransfer && interval.EndNS == 0:
 		db.file.Skip(format.BadTimes, 1)
@@ -66,23 +72,27 @@ func (db *database) readRPDCalls() map[int64]*rpdCall {
 		if !ok {
 			return
 		}
-		p, name := db.file.Process(r.ColumnInt64(3)), r.ColumnText(5)
+		p := db.file.Process(r.ColumnInt64(3))
+		name := r.ColumnText(5)
 		kind, isCall := format.KindOfCall(name)
 		switch {
 		case name == "UserMarker":
-			kind, name = model.SpanRange, r.ColumnText(6)
+			kind = model.SpanRange
+			name = r.ColumnText(6)
 		case strings.Contains(name, "::"):
 			kind = model.SpanOperator
 		case !isCall:
 			kind = model.SpanFunction
 		}
 		interval.Name, interval.Lane = p.Names.ID(name), p.Lanes.ID(model.Lane{Name: r.ColumnText(4)})
-		if p.AddSpan(interval, kind); isCall {
+		p.AddSpan(interval, kind)
+		if isCall {
 			calls[r.ColumnInt64(2)] = &rpdCall{process: p, name: interval.Name, bytes: model.None}
 		}
 	})
 	if db.has("rocpd_kernelapi") {
-		db.each(db.selection("rocpd_kernelapi", "api_ptr_id", "gridX", "gridY", "gridZ", "workgroupX", "workgroupY", "workgroupZ",
+		db.each(db.selection("rocpd_kernelapi", "api_ptr_id", "gridX", "gridY", "gridZ", "workgroupX", "workgroupY",
+			"workgroupZ",
 			"groupSegmentSize", "privateSegmentSize"), func(r row) {
 			if call, launched := calls[r.ColumnInt64(0)], shape(r, 1); call != nil {
 				launched.Grid = format.GridInWorkItems(call.process.Names.Value(call.name), launched.Grid, launched.Workgroup)

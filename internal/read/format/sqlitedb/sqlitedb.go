@@ -31,7 +31,9 @@ func Read(in *input.File, options format.Options) *format.File {
 		db.file.Problems = append(db.file.Problems, err.Error())
 		return db.file
 	}
-	db.each("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')", func(row row) { db.tables = append(db.tables, row.ColumnText(0)) })
+	db.each("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')", func(row row) {
+		db.tables = append(db.tables, row.ColumnText(0))
+	})
 	switch {
 	case db.has("rocpd_kernel_dispatch"):
 		db.readRocpd()
@@ -42,7 +44,8 @@ func Read(in *input.File, options format.Options) *format.File {
 	case db.err == nil && !db.cut:
 		return nil
 	}
-	if db.file.Settle(); db.cut {
+	db.file.Settle()
+	if db.cut {
 		db.err = io.ErrUnexpectedEOF
 	}
 	db.file.Stop(db.err)
@@ -112,12 +115,13 @@ func (db *database) connect() (*sqlite3.Conn, error) {
 	}
 	// With a writable schema, SQLite accepts a file that is shorter than its header says.
 	_, err = conn.Config(sqlite3.DBCONFIG_WRITABLE_SCHEMA, true)
-	return conn, errors.Join(err, conn.SetAuthorizer(func(action sqlite3.AuthorizerActionCode, _, _, _, _ string) sqlite3.AuthorizerReturnCode {
-		if action == sqlite3.AUTH_RECURSIVE { // a view that might never end
-			return sqlite3.AUTH_DENY
-		}
-		return sqlite3.AUTH_OK
-	}))
+	return conn, errors.Join(err,
+		conn.SetAuthorizer(func(action sqlite3.AuthorizerActionCode, _, _, _, _ string) sqlite3.AuthorizerReturnCode {
+			if action == sqlite3.AUTH_RECURSIVE { // a view that might never end
+				return sqlite3.AUTH_DENY
+			}
+			return sqlite3.AUTH_OK
+		}))
 }
 
 func (db *database) copyAside(in *input.File, journals []string) (path string, err error) {
@@ -135,7 +139,8 @@ func (db *database) copyAside(in *input.File, journals []string) (path string, e
 	if limit, is := errors.AsType[format.LimitError](err); is {
 		return "", limit
 	} else if pathErr, is := errors.AsType[*fs.PathError](err); is {
-		return "", fmt.Errorf("must be copied to be read, which failed in %s (%w); set TMPDIR to a folder with room", os.TempDir(), pathErr.Err)
+		return "", fmt.Errorf("must be copied to be read, which failed in %s (%w); set TMPDIR to a folder with room",
+			os.TempDir(), pathErr.Err)
 	}
 	db.cut = err != nil
 	return path, nil
@@ -197,7 +202,8 @@ func (db *database) columns(table string) (names []string) {
 	return names
 }
 
-// selection lists columns for a SELECT. Each entry has the spellings of one, between bars; one that the table lacks is NULL.
+// selection lists columns for a SELECT. Each entry has the spellings of one, between bars; one that the table lacks is
+// NULL.
 func (db *database) selection(table string, wanted ...string) string {
 	present := db.columns(table)
 	list := make([]string, len(wanted))

@@ -47,7 +47,8 @@ func Read(in *input.File, _ format.Options) *format.File {
 	var file *format.File
 	for range s.Members() {
 		for key := range s.Members() {
-			if component := strings.ToLower(string(key)); file == nil && slices.Contains([]string{"wall_clock", "wall", "roctracer"}, component) {
+			if component := strings.ToLower(string(key)); file == nil &&
+				slices.Contains([]string{"wall_clock", "wall", "roctracer"}, component) {
 				r := &reader{Scanner: s}
 				r.readComponent()
 				file = r.finish(component == "roctracer")
@@ -163,7 +164,8 @@ func (r *reader) readEntry(n *node) {
 var unitsPerSecond = map[string]int64{"sec": 1, "dsec": 10, "csec": 100, "msec": 1e3, "usec": 1e6, "nsec": 1e9}
 
 func (r *reader) finish(ofGPU bool) *format.File {
-	file, trees := &format.File{Tool: format.Systems, Layout: "timemory JSON"}, r.flat
+	file := &format.File{Tool: format.Systems, Layout: "timemory JSON"}
+	trees := r.flat
 	if len(trees) == 0 {
 		trees = r.branched
 	}
@@ -190,7 +192,8 @@ func (r *reader) finish(ofGPU bool) *format.File {
 
 // sums adds up the nodes by name. A recursive call's time is already in its caller's.
 func sums(nodes []node, perSecond int64, ofGPU bool) []model.Sum {
-	byName, open := map[string]model.Sum{}, map[string]int{}
+	byName := map[string]model.Sum{}
+	open := map[string]int{}
 	var callers []node
 	for _, n := range nodes {
 		for ; len(callers) > 0 && callers[len(callers)-1].depth >= n.depth; callers = callers[:len(callers)-1] {
@@ -198,27 +201,32 @@ func sums(nodes []node, perSecond int64, ofGPU bool) []model.Sum {
 		}
 		if n.laps > 0 && n.value >= 0 {
 			sum := byName[n.name]
-			if sum.Calls += n.laps; open[n.name] == 0 {
+			sum.Calls += n.laps
+			if open[n.name] == 0 {
 				sum.TotalNS += (n.value + perSecond/2) / perSecond
 			}
 			byName[n.name] = sum
-			callers, open[n.name] = append(callers, n), open[n.name]+1
+			callers = append(callers, n)
+			open[n.name]++
 		}
 	}
 	var list []model.Sum
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		sum, operation := byName[name], format.OperationNamed(name)
+		sum := byName[name]
+		operation := format.OperationNamed(name)
 		kind, isCall := format.KindOfCall(name)
 		switch {
 		case isCall:
 		case operation == format.OpTransfer, strings.HasPrefix(name, "MEMORY_COPY_"):
-			kind, name = model.SumTransfer, format.Direction(name)
+			kind = model.SumTransfer
+			name = format.Direction(name)
 		case ofGPU && operation == format.OpKernel, strings.HasSuffix(name, ".kd]"), strings.HasSuffix(name, ".kd"):
 			kind = model.SumKernel
 		default:
 			kind = model.SpanRange
 		}
-		sum.Kind, sum.Name = kind, name
+		sum.Kind = kind
+		sum.Name = name
 		list = append(list, sum)
 	}
 	return list

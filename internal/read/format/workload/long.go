@@ -43,7 +43,9 @@ type longReader struct {
 // readLong returns nil, having consumed nothing, unless the file has the long layout.
 // It keeps the counters, which take about a hundredth of the file's size.
 func readLong(in *input.File) ([]*pass, *format.File) {
-	header := csvtable.FindHeader(in.Head, func(h *csvtable.Header) bool { return h.Has("kernelname", "countername", "countervalue") })
+	header := csvtable.FindHeader(in.Head, func(h *csvtable.Header) bool {
+		return h.Has("kernelname", "countername", "countervalue")
+	})
 	if header == nil {
 		return nil, nil
 	}
@@ -60,9 +62,13 @@ func readLong(in *input.File) ([]*pass, *format.File) {
 
 func (r *longReader) scan() {
 	r.Text = r.Column("kernelname")
-	id, start, end := r.Column("dispatchid"), r.Column("starttimestamp"), r.Column("endtimestamp")
-	counter, value := r.Column("countername"), r.Column("countervalue")
-	known, names := map[model.Interval]*execution{}, map[string]*string{}
+	id := r.Column("dispatchid")
+	start := r.Column("starttimestamp")
+	end := r.Column("endtimestamp")
+	counter := r.Column("countername")
+	value := r.Column("countervalue")
+	known := map[model.Interval]*execution{}
+	names := map[string]*string{}
 	var latest *execution
 	var latestKey model.Interval
 	for r.Scan() {
@@ -76,7 +82,8 @@ func (r *longReader) scan() {
 			if known[key] == nil {
 				known[key] = r.begin(key)
 			}
-			latest, latestKey = known[key], key
+			latest = known[key]
+			latestKey = key
 		}
 		name := names[string(r.Cell(counter))]
 		if name == nil {
@@ -130,12 +137,15 @@ func (r *longReader) begin(interval model.Interval) *execution {
 	}
 	interval.Lane = r.tables.Lanes.ID(model.Lane{Device: cmp.Or(string(r.Cell(r.Column("gpuid"))), format.AnyDevice)})
 	if !format.IsStamped(interval.StartNS, interval.EndNS) {
-		interval.StartNS, interval.EndNS = 0, 0
+		interval.StartNS = 0
+		interval.EndNS = 0
 	}
 	if interval.Name == 0 {
 		interval.Name = r.tables.Names.ID(format.Unnamed)
 	}
-	r.executions = append(r.executions, &execution{kernel: model.Kernel{Interval: interval, Shape: r.tables.Shapes.ID(shape)}})
+	r.executions = append(r.executions, &execution{
+		kernel: model.Kernel{Interval: interval, Shape: r.tables.Shapes.ID(shape)},
+	})
 	return r.executions[len(r.executions)-1]
 }
 
@@ -167,16 +177,20 @@ func runsOf(executions []*execution) (runs []*run) {
 		group := bySpan[e.span]
 		if group == nil {
 			group = &run{startNS: math.MaxInt64}
-			groups, bySpan[e.span] = append(groups, group), group
+			groups = append(groups, group)
+			bySpan[e.span] = group
 		}
-		if group.executions = append(group.executions, e); e.isTimed() {
-			group.startNS, group.endNS = min(group.startNS, e.kernel.StartNS), max(group.endNS, e.kernel.EndNS)
+		group.executions = append(group.executions, e)
+		if e.isTimed() {
+			group.startNS = min(group.startNS, e.kernel.StartNS)
+			group.endNS = max(group.endNS, e.kernel.EndNS)
 		}
 	}
 	slices.SortStableFunc(groups, func(a, b *run) int { return cmp.Compare(a.startNS, b.startNS) })
 	for _, group := range groups {
 		if last := len(runs) - 1; last >= 0 && group.startNS < runs[last].endNS && !shareAnID(runs[last], group) {
-			runs[last].executions, runs[last].endNS = append(runs[last].executions, group.executions...), max(runs[last].endNS, group.endNS)
+			runs[last].executions, runs[last].endNS = append(runs[last].executions, group.executions...), max(runs[last].endNS,
+				group.endNS)
 		} else {
 			runs = append(runs, group)
 		}
@@ -191,14 +205,17 @@ func shareAnID(a, b *run) bool {
 }
 
 func (r *longReader) pass(name string, executions []*execution) *pass {
-	activity, values := r.tables, map[string][]float64{}
+	activity := r.tables
+	values := map[string][]float64{}
 	p := &pass{name: name, dispatches: &activity, noAGPRs: !r.Has("accumvgpr")}
 	activity.Untimed = r.HasLostTimes() || slices.ContainsFunc(executions, isUntimed)
 	for i, e := range executions {
 		if activity.Untimed {
-			e.kernel.StartNS, e.kernel.EndNS = 0, 0
+			e.kernel.StartNS = 0
+			e.kernel.EndNS = 0
 		}
-		activity.Kernels, p.rows = append(activity.Kernels, e.kernel), append(p.rows, e.rows)
+		activity.Kernels = append(activity.Kernels, e.kernel)
+		p.rows = append(p.rows, e.rows)
 		for _, c := range e.counts {
 			if values[*c.name] == nil {
 				values[*c.name] = slices.Repeat([]float64{math.NaN()}, len(executions))

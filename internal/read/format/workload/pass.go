@@ -41,7 +41,8 @@ type timing struct {
 func retime(first *pass, passes []*pass, combine func([]timing) int64) {
 	var join counters.Join
 	own := join.Add(first.dispatches)
-	timings, starts := make([][]timing, join.Len()), make([]int64, join.Len())
+	timings := make([][]timing, join.Len())
+	starts := make([]int64, join.Len())
 	for _, p := range passes {
 		if p.dispatches.Untimed {
 			continue
@@ -50,18 +51,21 @@ func retime(first *pass, passes []*pass, combine func([]timing) int64) {
 			if row >= len(own) {
 				continue
 			}
-			kernel, rows := &p.dispatches.Kernels[i], 1
+			kernel := &p.dispatches.Kernels[i]
+			rows := 1
 			if p.rows != nil {
 				rows = p.rows[i]
 			}
-			timings[row], starts[row] = append(timings[row], timing{kernel.DurationNS(), rows}), cmp.Or(starts[row], kernel.StartNS)
+			timings[row] = append(timings[row], timing{kernel.DurationNS(), rows})
+			starts[row] = cmp.Or(starts[row], kernel.StartNS)
 		}
 	}
 	if slices.Contains(starts, 0) {
 		return
 	}
 	for i, row := range own {
-		first.dispatches.Kernels[i].StartNS, first.dispatches.Kernels[i].EndNS = starts[row], starts[row]+combine(timings[row])
+		first.dispatches.Kernels[i].StartNS, first.dispatches.Kernels[i].EndNS = starts[row], starts[row]+
+			combine(timings[row])
 	}
 	first.dispatches.Untimed = false
 }

@@ -38,7 +38,8 @@ func (w *Workload) firstRow(name string, keys []string, read func(*csvtable.Scan
 		if header == nil {
 			w.unreadable(name, in, "rocprof-compute's "+name+".csv")
 		} else if row := csvtable.NewScanner(in, header); row.Scan() {
-			if read(row); row.NotNumbers() != "" {
+			read(row)
+			if row.NotNumbers() != "" {
 				w.damage(name, row.NotNumbers())
 			}
 		} else {
@@ -48,7 +49,8 @@ func (w *Workload) firstRow(name string, keys []string, read func(*csvtable.Scan
 }
 
 func (w *Workload) readSystem() (agent model.Agent, tool string) {
-	agent, tool = model.Agent{Device: format.AnyDevice, Properties: map[string]float64{}}, "rocprof-compute"
+	agent = model.Agent{Device: format.AnyDevice, Properties: map[string]float64{}}
+	tool = "rocprof-compute"
 	w.firstRow("sysinfo", []string{"gpuarch", "gpusoc"}, func(row *csvtable.Scanner) {
 		text := func(keys ...string) string { return string(row.Cell(row.Column(keys...))) }
 		number := func(keys ...string) float64 {
@@ -64,7 +66,8 @@ func (w *Workload) readSystem() (agent model.Agent, tool string) {
 			}
 		}
 		const bytesAChannelAndCycle = 32
-		agent.Properties[counters.PropertyHBM] = cmp.Or(number("hbmbw"), number("maxmclk", "mclk")/1000*bytesAChannelAndCycle*number("numhbmchannels"))
+		agent.Properties[counters.PropertyHBM] = cmp.Or(number("hbmbw"),
+			number("maxmclk", "mclk")/1000*bytesAChannelAndCycle*number("numhbmchannels"))
 		w.Host, w.Command = text("hostname"), strings.Fields(text("command"))
 		if release := format.BareVersion(text("rocmversion", "hostrocmver")); release != "" {
 			w.Profile.Versions = map[string]string{model.ROCmVersion: release}

@@ -25,10 +25,12 @@ func readWide(in *input.File, table string) ([]*pass, *format.File) {
 		return nil, nil
 	}
 	p := &pass{name: table, dispatches: together(file.Processes), noAGPRs: !header.Has("accumvgpr")}
-	names, path := map[string]string{}, in.Path
+	names := map[string]string{}
+	path := in.Path
 	for _, column := range file.Processes[0].CounterNames {
 		if name := counterIn(column, table, header); name != "" {
-			names[column], p.counters = name, append(p.counters, name)
+			names[column] = name
+			p.counters = append(p.counters, name)
 		}
 	}
 	p.values = func(wanted func(string) bool) (map[string][]float64, error) {
@@ -39,7 +41,9 @@ func readWide(in *input.File, table string) ([]*pass, *format.File) {
 		defer again.Close()
 		again.AsText()
 		var activity *model.Activity
-		counted := rocprofcsv.Read(again, format.Options{Counters: func(column string) bool { return names[column] != "" && wanted(names[column]) }})
+		counted := rocprofcsv.Read(again, format.Options{Counters: func(column string) bool {
+			return names[column] != "" && wanted(names[column])
+		}})
 		if counted != nil {
 			activity = together(counted.Processes)
 		}
@@ -70,7 +74,8 @@ func counterIn(column, table string, header *csvtable.Header) string {
 		return ""
 	case column == counters.Accumulator && strings.HasPrefix(table, "SQ_"):
 		return table + "_ACCUM"
-	case last > 0 && (suffix == "y" || strings.Trim(suffix, "0123456789") == "" && slices.Contains(header.Names, column[:last])):
+	case last > 0 &&
+		(suffix == "y" || strings.Trim(suffix, "0123456789") == "" && slices.Contains(header.Names, column[:last])):
 		return ""
 	}
 	return strings.TrimSuffix(column, "_x")
@@ -84,9 +89,11 @@ func together(processes []*format.Process) *model.Activity {
 	if len(processes) == 1 {
 		return &processes[0].Activity
 	}
-	all, total := &model.Activity{Counters: map[string][]float64{}}, 0
+	all := &model.Activity{Counters: map[string][]float64{}}
+	total := 0
 	for _, p := range processes {
-		total, all.Untimed = total+len(p.Kernels), all.Untimed || p.Untimed
+		total += len(p.Kernels)
+		all.Untimed = all.Untimed || p.Untimed
 	}
 	for _, p := range processes {
 		for name, values := range p.Counters {
@@ -96,9 +103,12 @@ func together(processes []*format.Process) *model.Activity {
 			copy(all.Counters[name][len(all.Kernels):], values)
 		}
 		for _, k := range p.Kernels {
-			k.Name, k.Lane, k.Shape = all.Names.ID(p.Names.Value(k.Name)), all.Lanes.ID(p.Lanes.Value(k.Lane)), all.Shapes.ID(p.Shapes.Value(k.Shape))
+			k.Name = all.Names.ID(p.Names.Value(k.Name))
+			k.Lane = all.Lanes.ID(p.Lanes.Value(k.Lane))
+			k.Shape = all.Shapes.ID(p.Shapes.Value(k.Shape))
 			if all.Untimed {
-				k.StartNS, k.EndNS = 0, 0
+				k.StartNS = 0
+				k.EndNS = 0
 			}
 			all.Kernels = append(all.Kernels, k)
 		}

@@ -54,9 +54,12 @@ func Read(dir string) *Workload {
 		agent.Properties[counters.PropertyNoAGPRs] = 1
 	}
 	w.readCeilings(agent.Properties)
-	w.Profile.Agents, w.Profile.Formats = []model.Agent{agent}, []string{tool + " " + layout + " CSV"}
+	w.Profile.Agents = []model.Agent{agent}
+	w.Profile.Formats = []string{tool + " " + layout + " CSV"}
 	for _, p := range passes {
-		w.Profile.Passes = append(w.Profile.Passes, model.Pass{Name: p.name, Kernels: len(p.dispatches.Kernels), Counters: p.counters, Read: p.read})
+		w.Profile.Passes = append(w.Profile.Passes, model.Pass{
+			Name: p.name, Kernels: len(p.dispatches.Kernels), Counters: p.counters, Read: p.read,
+		})
 	}
 	if len(passes) == 0 {
 		w.Profile.Passes = []model.Pass{{Read: (&pass{dispatches: &model.Activity{}}).read}}
@@ -92,7 +95,8 @@ func (w *Workload) named(prefixes ...string) (names []string) {
 }
 
 func (w *Workload) readPasses(passTables []string) (passes []*pass, layout string) {
-	passes, layout = w.readTables(joinedTable), "joined"
+	passes = w.readTables(joinedTable)
+	layout = "joined"
 	switch {
 	case len(passes) > 0 && passes[0].rows != nil:
 	case len(passes) > 0 && len(passes[0].counters) == 0 && len(passes[0].dispatches.Kernels) > 0:
@@ -100,7 +104,8 @@ func (w *Workload) readPasses(passTables []string) (passes []*pass, layout strin
 	case len(passes) > 0 && (len(passes[0].dispatches.Kernels) > 0 || len(passTables) == 0):
 		passes = append(passes, w.readTables(w.named("SQ_")...)...)
 	default:
-		passes, layout = w.readTables(append(passTables, w.named("SQ_")...)...), "per-pass"
+		passes = w.readTables(append(passTables, w.named("SQ_")...)...)
+		layout = "per-pass"
 	}
 	switch {
 	case len(passes) == 0:
@@ -124,13 +129,17 @@ func (w *Workload) useTimestampRun(first *pass) {
 	if len(run) == 0 || len(first.counters) == 0 {
 		return
 	}
-	ours, theirs, misplaced := first.dispatches, run[0].dispatches, false
+	ours := first.dispatches
+	theirs := run[0].dispatches
+	misplaced := false
 	for i := 0; i < len(ours.Kernels) && len(ours.Kernels) < len(theirs.Kernels) && !ours.Untimed; i++ {
-		a, b := &ours.Kernels[i], &theirs.Kernels[i]
+		a := &ours.Kernels[i]
+		b := &theirs.Kernels[i]
 		misplaced = misplaced || a.StartNS == b.StartNS && ours.Names.Value(a.Name) != theirs.Names.Value(b.Name)
 	}
 	if misplaced {
-		w.damage(joinedTable, "gives dispatches the times of other kernels, so their times were taken from timestamps.csv where it has them all")
+		w.damage(joinedTable,
+			"gives dispatches the times of other kernels, so their times were taken from timestamps.csv where it has them all")
 	}
 	if misplaced || ours.Untimed {
 		retime(first, run, meanOverPasses)
@@ -191,7 +200,9 @@ func (w *Workload) note(name string, file *format.File) {
 	w.Profile.Skipped += file.Skipped()
 	for _, problem := range file.AllProblems() {
 		// All the tables have copies of the same timestamps.
-		if !strings.Contains(problem, "timestamps") || !slices.ContainsFunc(w.Damage, func(d model.Damage) bool { return d.Problem == problem }) {
+		if !strings.Contains(problem, "timestamps") || !slices.ContainsFunc(w.Damage, func(d model.Damage) bool {
+			return d.Problem == problem
+		}) {
 			w.damage(name, problem)
 		}
 	}

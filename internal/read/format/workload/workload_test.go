@@ -46,7 +46,8 @@ func TestTimesAgreeWithRocprofCompute(t *testing.T) {
 		if len(first.Kernels) != want.Independent.Dispatches || math.Abs(total-want.Independent.TotalNS) > 2 {
 			t.Errorf("%s: %d dispatches in %v ns, want %+v", path, len(first.Kernels), total, want.Independent)
 		}
-		if damaged := strings.Contains(path, "damaged-timestamps") || strings.Contains(path, "no-counters"); damaged != (len(w.Damage) == 1) {
+		if damaged := strings.Contains(path, "damaged-timestamps") ||
+			strings.Contains(path, "no-counters"); damaged != (len(w.Damage) == 1) {
 			t.Errorf("%s: damage %v", path, w.Damage)
 		}
 	}
@@ -77,7 +78,8 @@ func outline(w *Workload) string {
 			return err.Error()
 		}
 		for k := 0; i == 0 && k < len(activity.Kernels); k++ {
-			parts = append(parts, fmt.Sprint(activity.Names.Value(activity.Kernels[k].Name), "=", activity.Kernels[k].DurationNS()))
+			parts = append(parts, fmt.Sprint(activity.Names.Value(activity.Kernels[k].Name), "=",
+				activity.Kernels[k].DurationNS()))
 		}
 		parts = append(parts, strings.TrimPrefix(fmt.Sprint(activity.Counters), "map"))
 	}
@@ -102,7 +104,8 @@ var layouts = []struct {
 		"pmc_perf_10.csv.gz": wide + "TCC_HIT_sum,TCC_HIT[0]\n0,b,64,100,300,3,9\n1,a,64,400,430,4,9\n",
 	}, "a=20 b=150 [SQ_WAVES:[1 2]] [TCC_HIT_sum:[3 4]]"},
 	{"joined, with repeated columns and a level", map[string]string{
-		"pmc_perf.csv":       wide + "SQ_WAVES,SQ_WAVES_3,SQC_DCACHE_REQ_READ_4,GRBM_COUNT_x,GRBM_COUNT_y\n0,a,64,100,110,1,2,3,4,5\n",
+		"pmc_perf.csv": wide +
+			"SQ_WAVES,SQ_WAVES_3,SQC_DCACHE_REQ_READ_4,GRBM_COUNT_x,GRBM_COUNT_y\n0,a,64,100,110,1,2,3,4,5\n",
 		"SQ_LEVEL_WAVES.csv": wide + "SQ_ACCUM_PREV_HIRES\n0,a,64,100,900,6\n",
 	}, "a=10 [GRBM_COUNT:[4] SQC_DCACHE_REQ_READ_4:[3] SQ_WAVES:[1]] [SQ_LEVEL_WAVES_ACCUM:[6]]"},
 	{"times in a run of their own, and two processes", map[string]string{
@@ -112,9 +115,11 @@ var layouts = []struct {
 	{"times that were copied by row number past a filter", map[string]string{
 		"pmc_perf.csv":   wide + "SQ_WAVES\n1,b,64,100,110,1\n",
 		"timestamps.csv": wide + "\n0,a,64,100,110\n1,b,64,200,270\n",
-	}, "b=70 [SQ_WAVES:[1]] pmc_perf.csv gives dispatches the times of other kernels, so their times were taken from timestamps.csv where it has them all"},
+	}, "b=70 [SQ_WAVES:[1]] pmc_perf.csv gives dispatches the times of other kernels, " +
+		"so their times were taken from timestamps.csv where it has them all"},
 	{"long, with dispatch ids that shift and a counter in both passes", map[string]string{
-		"pmc_perf.csv": long + "1,a,64,100,110,GRBM_COUNT,1\n1,a,64,100,110,SQ_WAVES,2\n2,a,64,200,220,GRBM_COUNT,3\n2,a,64,200,220,SQ_WAVES,4\n" +
+		"pmc_perf.csv": long +
+			"1,a,64,100,110,GRBM_COUNT,1\n1,a,64,100,110,SQ_WAVES,2\n2,a,64,200,220,GRBM_COUNT,3\n2,a,64,200,220,SQ_WAVES,4\n" +
 			"2,a,64,500,550,GRBM_COUNT,5\n2,a,64,500,550,TCC_HIT[0],6\n2,a,64,500,550,TCC_REQ_sum,7\n" +
 			"3,a,64,600,670,GRBM_COUNT,8\n3,a,64,600,670,TCC_HIT[0],9\n3,a,64,600,670,TCC_REQ_sum,10\n",
 	}, "a=50 a=70 [GRBM_COUNT:[1 3] SQ_WAVES:[2 4]] [GRBM_COUNT:[5 8] TCC_REQ_sum:[7 10]]"},
@@ -137,7 +142,8 @@ var layouts = []struct {
 	{"a spreadsheet's total, and its thousands in the description", map[string]string{
 		"pmc_perf.csv": long + "1,a,64,100,110,SQ_WAVES,#REF!\n1,a,64,100,110,SQ_INSTS,2\nTotal,,128,200,220,,2\n",
 		"sysinfo.csv":  "gpu_arch,max_sclk\ngfx90a,\"1,700\"\n",
-	}, `a=10 [SQ_INSTS:[2]] sysinfo.csv has "1,700" for max_sclk, which is no plain number, so all such values are unknown ` +
+	}, `a=10 [SQ_INSTS:[2]] sysinfo.csv has "1,700" for max_sclk, which is no plain number, ` +
+		`so all such values are unknown ` +
 		`pmc_perf.csv has "#REF!" for Counter_Value, which is no plain number, so all such values are unknown`},
 }
 
@@ -153,9 +159,12 @@ func TestLayouts(t *testing.T) {
 }
 
 func TestAWordAmongWideCountersIsNamedAndCostsOnlyItself(t *testing.T) {
-	w := Read(folder(t, map[string]string{"pmc_perf.csv": wide + "SQ_WAVES\n0,a,64,100,110,about 5\n1,a,64,200,210,7\nTotal,,128,300,320,7\n"}))
+	w := Read(folder(t, map[string]string{
+		"pmc_perf.csv": wide + "SQ_WAVES\n0,a,64,100,110,about 5\n1,a,64,200,210,7\nTotal,,128,300,320,7\n",
+	}))
 	activity, err := w.Profile.Passes[0].Read(everything)
-	if got := fmt.Sprint(activity.Counters, err); !strings.HasPrefix(got, "map[SQ_WAVES:[NaN 7]]") || !strings.Contains(got, `"about 5" for SQ_WAVES`) {
+	if got := fmt.Sprint(activity.Counters, err); !strings.HasPrefix(got, "map[SQ_WAVES:[NaN 7]]") ||
+		!strings.Contains(got, `"about 5" for SQ_WAVES`) {
 		t.Error(got)
 	}
 }

@@ -43,11 +43,14 @@ func Open(parent int, period time.Duration, cpus, allowed []int, ranksOnNode int
 	}
 	e.stackBytes = min(32<<10, e.ringBytes/4) - sampleOverhead
 	attributes := unix.PerfEventAttr{
-		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK,
+		Size:   uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
 		Sample: uint64(period), Wakeup: 1, Clockid: unix.CLOCK_MONOTONIC,
-		Sample_type:      unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER,
+		Sample_type: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_REGS_USER |
+			unix.PERF_SAMPLE_STACK_USER,
 		Sample_regs_user: registerMask, Sample_stack_user: uint32(e.stackBytes),
-		Bits: unix.PerfBitDisabled | unix.PerfBitInherit | unix.PerfBitEnableOnExec | unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv |
+		Bits: unix.PerfBitDisabled | unix.PerfBitInherit | unix.PerfBitEnableOnExec | unix.PerfBitExcludeKernel |
+			unix.PerfBitExcludeHv |
 			unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask |
 			unix.PerfBitSampleIDAll | unix.PerfBitUseClockID,
 	}
@@ -68,7 +71,8 @@ func Open(parent int, period time.Duration, cpus, allowed []int, ranksOnNode int
 	return e, nil
 }
 
-// budget leaves half of `ulimit -l` to the job, since io_uring and zero-copy sends are charged to the same count of the user's.
+// budget leaves half of `ulimit -l` to the job, since io_uring and zero-copy sends are charged to the same count of the
+// user's.
 func budget(ranksOnNode int) uint64 {
 	var limit unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) // cannot fail

@@ -53,13 +53,15 @@ func (r *ring) find(list []found, until uint64) []found {
 			break
 		}
 		// A sample's time follows its header and ids. Other records end with theirs.
-		if f.time = r.word(r.read + f.size - 8); uint32(header) == unix.PERF_RECORD_SAMPLE {
+		f.time = r.word(r.read + f.size - 8)
+		if uint32(header) == unix.PERF_RECORD_SAMPLE {
 			f.time = r.word(r.read + 16)
 		}
 		if f.time > until {
 			break
 		}
-		list, r.read = append(list, f), r.read+f.size
+		list = append(list, f)
+		r.read += f.size
 	}
 	return list
 }

@@ -33,7 +33,8 @@ func (r *registers) get(tid int) error { return r.exchange(getRegisters, tid) }
 func (r *registers) set(tid int) { _ = r.exchange(setRegisters, tid) }
 
 func (r *registers) exchange(what uintptr, tid int) error {
-	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, what, uintptr(tid), 0, uintptr(unsafe.Pointer(r)), 0, 0); errno != 0 {
+	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, what, uintptr(tid), 0, uintptr(unsafe.Pointer(r)), 0,
+		0); errno != 0 {
 		return errno
 	}
 	return nil

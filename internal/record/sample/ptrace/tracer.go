@@ -109,9 +109,12 @@ func (t *Tracer) wait(options int) (stop, bool) {
 	var info childInfo
 	err := error(unix.EINTR)
 	for errors.Is(err, unix.EINTR) {
-		err = unix.Waitid(unix.P_ALL, 0, (*unix.Siginfo)(unsafe.Pointer(&info)), options|unix.WEXITED|unix.WNOWAIT|unix.WALL|unix.WNOTHREAD, nil)
+		err = unix.Waitid(unix.P_ALL, 0, (*unix.Siginfo)(unsafe.Pointer(&info)),
+			options|unix.WEXITED|unix.WNOWAIT|unix.WALL|unix.WNOTHREAD, nil)
 	}
-	s := stop{int(info.pid), info.code == trapped || info.code == stopped, unix.Signal(info.status & 0xff), int(info.status >> 8)}
+	s := stop{
+		int(info.pid), info.code == trapped || info.code == stopped, unix.Signal(info.status & 0xff), int(info.status >> 8),
+	}
 	if err != nil {
 		clear(t.traced)
 	}

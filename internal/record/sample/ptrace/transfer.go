@@ -29,23 +29,31 @@ func cutTransfer(tid int, r registers) *transfer {
 		return nil
 	}
 	t := &transfer{original: r, next: r, rest: []span{{r.rsi, r.rdx}}}
-	t.next.rax, t.next.syscall, t.next.rip = r.syscall, noSyscall, r.rip-syscallSize
+	t.next.rax = r.syscall
+	t.next.syscall = noSyscall
+	t.next.rip = r.rip - syscallSize
 	switch r.syscall {
 	case sysRead, sysWrite, sysSendto, sysRecvfrom:
 	case sysGetrandom:
 		t.rest = []span{{r.rdi, r.rsi}}
 	case sysWritev:
-		t.next.rax, t.rest = sysWrite, readSpans(tid, span{r.rsi, r.rdx})
+		t.next.rax = sysWrite
+		t.rest = readSpans(tid, span{r.rsi, r.rdx})
 	case sysSendmsg:
 		const vectorInMessage = 16
-		t.next.rax, t.next.r10, t.next.r8, t.next.r9, t.rest = sysSendto, r.rdx, 0, 0, nil
+		t.next.rax = sysSendto
+		t.next.r10 = r.rdx
+		t.next.r8 = 0
+		t.next.r9 = 0
+		t.rest = nil
 		if vector := readSpans(tid, span{r.rsi + vectorInMessage, 1}); len(vector) == 1 {
 			t.rest = readSpans(tid, vector[0])
 		}
 	default:
 		return nil
 	}
-	if t.skip(r.rax); len(t.rest) == 0 || !wouldWait(tid, t.next) {
+	t.skip(r.rax)
+	if len(t.rest) == 0 || !wouldWait(tid, t.next) {
 		return nil
 	}
 	return t
@@ -66,7 +74,8 @@ func readSpans(tid int, array span) (spans []span) {
 
 func (t *transfer) skip(bytes uint64) {
 	for len(t.rest) > 0 && t.rest[0].size <= bytes {
-		bytes, t.rest = bytes-t.rest[0].size, t.rest[1:]
+		bytes -= t.rest[0].size
+		t.rest = t.rest[1:]
 	}
 	if len(t.rest) > 0 {
 		t.rest[0] = span{t.rest[0].address + bytes, t.rest[0].size - bytes}
@@ -108,7 +117,8 @@ func isStream(socket string) bool {
 
 // passed notes the start or the end of a call for the rest.
 func (t *transfer) passed(r registers) {
-	if t.inCall = !t.inCall; t.inCall {
+	t.inCall = !t.inCall
+	if t.inCall {
 		return
 	}
 	switch errno := r.errno(); {
@@ -134,9 +144,11 @@ func (t *transfer) proceed(tid int, giveUp bool) (more bool) {
 	}
 	call := t.next
 	if call.rax == sysGetrandom {
-		call.rdi, call.rsi = t.rest[0].address, t.rest[0].size
+		call.rdi = t.rest[0].address
+		call.rsi = t.rest[0].size
 	} else {
-		call.rsi, call.rdx = t.rest[0].address, t.rest[0].size
+		call.rsi = t.rest[0].address
+		call.rdx = t.rest[0].size
 	}
 	call.set(tid)
 	return true

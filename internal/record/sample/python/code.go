@@ -105,7 +105,9 @@ func (in *Interpreter) text(address uint64) (string, bool) {
 	if in.minor >= 14 && in.freeThreaded == 1 {
 		state = word >> 8
 	}
-	width, length, start := state&7, in.word(address+in.size), address+in.ascii
+	width := state & 7
+	length := in.word(address + in.size)
+	start := address + in.ascii
 	if state&compact == 0 || length > longest || width != 1 && width != 2 && width != 4 {
 		return "", false
 	}

@@ -41,11 +41,13 @@ func (in *Interpreter) readPublishedLayout() bool {
 	l := in.layout
 	for _, field := range l.published() {
 		var known bool
-		if *field, known = in.memory.Word(in.runtime + *field); !known {
+		*field, known = in.memory.Word(in.runtime + *field)
+		if !known {
 			return false
 		}
 	}
-	in.layout, in.ready = l, true
+	in.layout = l
+	in.ready = true
 	return true
 }
 
@@ -57,13 +59,16 @@ func (in *Interpreter) HasStarted() bool {
 // Thread is the address of a thread's state.
 type Thread uint64
 
-// Threads visits those of a started interpreter that are in Python code, with their ids as the process itself knows them.
+// Threads visits those of a started interpreter that are in Python code, with their ids as the process itself knows
+// them.
 func (in *Interpreter) Threads(visit func(thread Thread, tid int)) {
 	steps := 4096
-	for state := in.word(in.runtime + in.firstInterpreter); state != 0 && steps > 0; state = in.word(state + in.nextInterpreter) {
+	for state := in.word(in.runtime + in.firstInterpreter); state != 0 &&
+		steps > 0; state = in.word(state + in.nextInterpreter) {
 		steps--
 		for thread := in.word(state + in.firstThread); thread != 0 && steps > 0; thread = in.word(thread + in.nextThread) {
-			if steps--; in.innermost(Thread(thread)) != 0 {
+			steps--
+			if in.innermost(Thread(thread)) != 0 {
 				visit(Thread(thread), in.idOf(thread))
 			}
 		}
@@ -132,7 +137,8 @@ func (in *Interpreter) walk(thread Thread, limit int, frames []Frame) (_ []Frame
 			return nil, false
 		}
 		// Since 3.12, each entry from C leaves a frame of its own.
-		if endsInC = in.minor >= 12 && byte(in.word(frame+in.owner)) >= ownedByC; !endsInC {
+		endsInC = in.minor >= 12 && byte(in.word(frame+in.owner)) >= ownedByC
+		if !endsInC {
 			c := call{code: in.word(frame+in.code) &^ tagBits, instruction: in.word(frame + in.instruction)}
 			if in.minor >= 14 && in.freeThreaded == 1 {
 				c.copyIndex = uint64(uint32(in.word(frame + in.copyIndex)))

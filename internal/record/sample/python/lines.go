@@ -10,7 +10,8 @@ func lineOf(minor int, table []byte, line, offset int) int {
 	}
 	// Pairs of steps in offset and line; see CPython's Objects/lnotab_notes.txt.
 	for ; len(table) >= 2; table = table[2:] {
-		if offset -= int(table[0]); offset < 0 {
+		offset -= int(table[0])
+		if offset < 0 {
 			break
 		}
 		line += int(int8(table[1]))
@@ -26,7 +27,8 @@ func lineInRanges(table []byte, line, offset int) int {
 		if step != noLine {
 			line += step
 		}
-		if offset -= int(table[0]); offset < 0 && step != noLine {
+		offset -= int(table[0])
+		if offset < 0 && step != noLine {
 			return line
 		} else if offset < 0 {
 			break
@@ -49,7 +51,8 @@ func lineInLocations(table []byte, line, offset int) int {
 		case form >= firstOneLine && form < noColumns:
 			line += form - firstOneLine
 		}
-		if offset -= 2 * (int(first&7) + 1); offset < 0 && form != noLine {
+		offset -= 2 * (int(first&7) + 1)
+		if offset < 0 && form != noLine {
 			return line
 		} else if offset < 0 {
 			break
@@ -61,7 +64,8 @@ func lineInLocations(table []byte, line, offset int) int {
 func signedVarint(data []byte) int {
 	value := 0
 	for i, group := range data[:min(len(data), 6)] {
-		if value |= int(group&63) << (6 * i); group&64 == 0 {
+		value |= int(group&63) << (6 * i)
+		if group&64 == 0 {
 			break
 		}
 	}

@@ -38,9 +38,11 @@ func TestLayoutsAreThoseOfTheHeaders(t *testing.T) {
 	withEachVersion(t, func(t *testing.T, minor int, home string) {
 		program := filepath.Join(t.TempDir(), "layout")
 		output(t, "gcc", "-I", fmt.Sprint(home, "/include/python3.", minor), "testdata/layout.c", "-o", program)
-		row, ours := string(output(t, program)), reflect.ValueOf(layouts()[minor])
+		row := string(output(t, program))
+		ours := reflect.ValueOf(layouts()[minor])
 		for i := range ours.NumField() {
-			name, value := " "+ours.Type().Field(i).Name+": ", ours.Field(i).Uint()
+			name := " " + ours.Type().Field(i).Name + ": "
+			value := ours.Field(i).Uint()
 			if !strings.Contains(" "+row, fmt.Sprint(name, value, ",")) && (value != 0 || strings.Contains(" "+row, name)) {
 				t.Errorf("we have%s%d, and the headers: %s", name, value, row)
 			}

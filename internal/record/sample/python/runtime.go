@@ -38,12 +38,14 @@ func Identify(file *os.File) (Runtime, error) {
 	if err != nil || !parsed.Exports("Py_GetVersion") {
 		return Runtime{}, ErrNoRuntime
 	}
-	version, minor := "3.7 or older", 0
+	version := "3.7 or older"
+	minor := 0
 	address, hasRuntime := parsed.AddressOf("_PyRuntime")
 	switch at, published := parsed.AddressOf("Py_Version"); { // since 3.11; before, each is told by what it added
 	case published && len(parsed.At(at)) >= 4:
 		number := parsed.At(at)
-		if version = fmt.Sprintf("%d.%d", number[3], number[2]); number[3] == 3 {
+		version = fmt.Sprintf("%d.%d", number[3], number[2])
+		if number[3] == 3 {
 			minor = int(number[2])
 		}
 	case parsed.Exports("Py_NewRef"):
@@ -73,8 +75,9 @@ type layout struct {
 	objectType, typeName, size, bytes                          uint64
 	textState, ascii                                           uint64
 	freeThreaded                                               uint64 // 1 or 0
-	copies, copyIndex                                          uint64 // without the GIL, 3.14 copies the instructions for each thread
-	wideExtra                                                  uint64 // what other text has in its header beyond ASCII's
+	// without the GIL, 3.14 copies the instructions for each thread
+	copies, copyIndex uint64
+	wideExtra         uint64 // what other text has in its header beyond ASCII's
 }
 
 func (l *layout) published() []*uint64 {

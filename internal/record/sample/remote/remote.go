@@ -46,7 +46,10 @@ type Pages struct {
 }
 
 // Reset forgets what was read, and turns to a process.
-func (p *Pages) Reset(memory Memory) { p.Memory, p.numbers = memory, [len(p.numbers)]uint64{} }
+func (p *Pages) Reset(memory Memory) {
+	p.Memory = memory
+	p.numbers = [len(p.numbers)]uint64{}
+}
 
 // Word reads eight bytes.
 func (p *Pages) Word(address uint64) (uint64, bool) {
@@ -72,7 +75,8 @@ func (p *Pages) page(number uint64) []byte {
 		}
 	}
 	i := p.next
-	p.next, p.numbers[i] = (i+1)%len(p.numbers), 0
+	p.next = (i + 1) % len(p.numbers)
+	p.numbers[i] = 0
 	if _, err := p.Memory.ReadAt(p.pages[i][:], int64(number*pageSize)); err != nil {
 		return nil
 	}

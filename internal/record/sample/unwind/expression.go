@@ -24,7 +24,8 @@ const (
 // evaluate runs an expression on the given values. It fails at an unknown operation, register or word.
 func evaluate(code string, values []uint64, registers *Registers, stack Memory) (uint64, bool) {
 	for ok := true; code != ""; {
-		op, top := code[0], len(values)-1
+		op := code[0]
+		top := len(values) - 1
 		code = code[1:]
 		var operand uint64
 		switch {
@@ -33,7 +34,8 @@ func evaluate(code string, values []uint64, registers *Registers, stack Memory) 
 		case op >= opBreg0 && op <= opBreg31:
 			base, known := registers.Get(int(op - opBreg0))
 			operand, code = leb128(code, true)
-			values, ok = append(values, base+operand), known
+			values = append(values, base+operand)
+			ok = known
 		case op >= opConst1u && op <= opConst8s:
 			operand, code = fixed(code, 1<<((op-opConst1u)/2), op%2 == 1)
 			values = append(values, operand)
@@ -88,7 +90,8 @@ func combine(op byte, a, b uint64) (uint64, bool) {
 
 func leb128(code string, signed bool) (value uint64, rest string) {
 	for i := 0; i < len(code) && i < 10; i++ {
-		if value |= uint64(code[i]&0x7f) << (7 * i); code[i] < 0x80 {
+		value |= uint64(code[i]&0x7f) << (7 * i)
+		if code[i] < 0x80 {
 			return extend(value, 7*(i+1), signed), code[i+1:]
 		}
 	}

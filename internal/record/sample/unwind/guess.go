@@ -32,7 +32,9 @@ func (w *walker) withoutRules(registers Registers, pcs []uint64) ([]uint64, bool
 }
 
 // withoutFramePointer serves a blocked thread, of which Linux tells only the stack pointer and the address.
-func (w *walker) withoutFramePointer(own *Image, address uint64, r *row, registers Registers, pcs []uint64) ([]uint64, bool) {
+func (w *walker) withoutFramePointer(
+	own *Image, address uint64, r *row, registers Registers, pcs []uint64,
+) ([]uint64, bool) {
 	const reach, argumentsOnStack = 64 << 10, 64
 	start, found := own.Function(address)
 	if !found || r.cfa.kind == frame.RuleExpression {
@@ -146,9 +148,12 @@ func isStub(code []byte) bool {
 // operandSize is the length of a ModRM byte with what belongs to it; see Intel's manual, volume 2, table 2-2.
 func operandSize(operand []byte) int {
 	const hasSIB, noBase = 4, 5
-	mode, base, size := operand[0]>>6, operand[0]&7, 1
+	mode := operand[0] >> 6
+	base := operand[0] & 7
+	size := 1
 	if mode != 3 && base == hasSIB {
-		if size++; len(operand) > 1 {
+		size++
+		if len(operand) > 1 {
 			base = operand[1] & 7
 		}
 	}

@@ -84,7 +84,8 @@ func buildID(notes []byte) string {
 	const headerSize, gnuBuildID = 12, 3
 	padded := func(size uint32) uint64 { return (uint64(size) + 3) &^ 3 }
 	for len(notes) >= headerSize {
-		size, start := le.Uint32(notes[4:]), headerSize+padded(le.Uint32(notes))
+		size := le.Uint32(notes[4:])
+		start := headerSize + padded(le.Uint32(notes))
 		if start+uint64(size) > uint64(len(notes)) {
 			break
 		}
@@ -101,7 +102,9 @@ func (i *Image) Reopen(file io.ReaderAt) { i.file = file }
 
 // Forget frees what was cached.
 func (i *Image) Forget() {
-	i.functions, i.rowAt, i.rows = map[uint64]*frame.FrameDescriptionEntry{}, map[uint64]*row{}, map[row]*row{}
+	i.functions = map[uint64]*frame.FrameDescriptionEntry{}
+	i.rowAt = map[uint64]*row{}
+	i.rows = map[row]*row{}
 }
 
 // Cached counts what Forget would free, in addresses.
@@ -129,7 +132,8 @@ func (i *Image) Read(address, size uint64) []byte {
 func (i *Image) readInto(buffer []byte, address uint64) []byte {
 	for _, s := range i.segments {
 		if within := address - s.address; within < s.size {
-			if buffer = buffer[:min(uint64(len(buffer)), s.size-within)]; i.Loaded != nil {
+			buffer = buffer[:min(uint64(len(buffer)), s.size-within)]
+			if i.Loaded != nil {
 				if _, err := i.Loaded.ReadAt(buffer, int64(i.Base+address)); err == nil {
 					return buffer
 				}

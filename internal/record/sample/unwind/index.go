@@ -28,10 +28,14 @@ func (i *Image) readIndex(address uint64) bool {
 	// Version 1 with four-byte fields, which is all that linkers write.
 	const version, unsigned4, signed4InSection = 1, 0x03, 0x3b
 	header := i.Read(address, indexHeaderSize)
-	if address == 0 || len(header) < indexHeaderSize || header[0] != version || header[2] != unsigned4 || header[3] != signed4InSection {
+	if address == 0 || len(header) < indexHeaderSize || header[0] != version || header[2] != unsigned4 ||
+		header[3] != signed4InSection {
 		return false
 	}
-	i.index = index{address: address, count: int(le.Uint32(header[8:])), firsts: map[int]uint64{}, page: make([]byte, entriesPerPage*indexEntrySize)}
+	i.index = index{
+		address: address, count: int(le.Uint32(header[8:])), firsts: map[int]uint64{},
+		page: make([]byte, entriesPerPage*indexEntrySize),
+	}
 	return true
 }
 
@@ -55,7 +59,8 @@ func ignoreMalformed() { _ = recover() }
 func (x index) field(bytes []byte) uint64 { return x.address + uint64(int32(le.Uint32(bytes))) }
 
 func (i *Image) entries(first, count int) []byte {
-	return i.readInto(i.index.page[:min(count, i.index.count-first)*indexEntrySize], i.index.address+indexHeaderSize+uint64(first)*indexEntrySize)
+	return i.readInto(i.index.page[:min(count, i.index.count-first)*indexEntrySize],
+		i.index.address+indexHeaderSize+uint64(first)*indexEntrySize)
 }
 
 // Function returns the start of the function that holds an address, which even a stripped file tells.
@@ -87,7 +92,9 @@ func (i *Image) function(address uint64) *frame.FrameDescriptionEntry {
 		return nil
 	}
 	entries := i.entries(page*entriesPerPage, entriesPerPage)
-	n := sort.Search(len(entries)/indexEntrySize, func(n int) bool { return x.field(entries[n*indexEntrySize:]) > address }) - 1
+	n := sort.Search(len(entries)/indexEntrySize, func(n int) bool {
+		return x.field(entries[n*indexEntrySize:]) > address
+	}) - 1
 	if n < 0 {
 		return nil
 	}

@@ -22,7 +22,8 @@ type Registers struct {
 
 // Set makes a register known.
 func (r *Registers) Set(number int, value uint64) {
-	r.values[number], r.known = value, r.known|1<<number
+	r.values[number] = value
+	r.known |= 1 << number
 }
 
 // Get returns a register.
@@ -58,7 +59,8 @@ func (i *Image) row(address uint64) *row {
 	if !known {
 		// Most functions have the same few rows.
 		if computed, found := i.computeRow(address); found {
-			if r = i.rows[computed]; r == nil {
+			r = i.rows[computed]
+			if r == nil {
 				r = new(computed)
 				i.rows[computed] = r
 			}

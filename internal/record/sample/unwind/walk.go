@@ -74,7 +74,8 @@ func (w *walker) from(registers Registers, pc uint64, pcs []uint64) ([]uint64, b
 			return w.beyondCopy(image, address, r.caller(cfa, &registers, overlay{w.stack, w.later}), pcs)
 		}
 		registers = r.caller(cfa, &registers, w.stack)
-		if pc, known = registers.Get(RIP); !known || pc == 0 {
+		pc, known = registers.Get(RIP)
+		if !known || pc == 0 {
 			return pcs, known
 		}
 		if w.doubting && !w.followsCall(pc, anyTarget) {

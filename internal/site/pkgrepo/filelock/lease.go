@@ -27,7 +27,8 @@ func (l *lease) try(folder string) (release func(), err error) {
 	switch info, err := os.Stat(folder); {
 	case err != nil:
 	case !info.ModTime().Equal(l.seen):
-		l.seen, l.since = info.ModTime(), time.Now()
+		l.seen = info.ModTime()
+		l.since = time.Now()
 	case time.Since(l.since) > l.term:
 		_ = os.Remove(folder)
 	}
@@ -35,7 +36,8 @@ func (l *lease) try(folder string) (release func(), err error) {
 }
 
 func (l *lease) keep(folder string) (release func()) {
-	renewals, done := time.NewTicker(l.term/20), make(chan struct{})
+	renewals := time.NewTicker(l.term / 20)
+	done := make(chan struct{})
 	go func() {
 		for {
 			select {

@@ -154,7 +154,8 @@ func openInstaller(stream *bufio.Reader) (*archive, error) {
 		if match := installerName().FindSubmatch(line); match != nil {
 			name = string(match[1])
 		}
-		if magic, _ := stream.Peek(2); string(magic) == "\x1f\x8b" && (strings.HasPrefix(string(line), "#") || len(line) == 1) {
+		if magic, _ := stream.Peek(2); string(magic) == "\x1f\x8b" &&
+			(strings.HasPrefix(string(line), "#") || len(line) == 1) {
 			a, err := openTar(stream)
 			if err == nil {
 				a.Name = name

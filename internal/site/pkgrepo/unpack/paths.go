@@ -22,16 +22,19 @@ var (
 	// AMD's packages install below /opt, and a distribution's below /usr.
 	packageTop = lazy.Regexp(`^(?:opt/rocm/core-[\d.]+|opt/[^/]+|usr/local|usr)(?:/|$)`)
 	// A source release has all in one folder, such as omniperf-2.0.1.
-	archiveTop = lazy.Regexp(`^(?:[a-z][a-z-]*-v?\d+\.\d[^/]*|(?:omniperf|omnitrace|rocprofiler-(?:compute|systems))[^/]*)(?:/|$)`)
+	archiveTop = lazy.Regexp(
+		`^(?:[a-z][a-z-]*-v?\d+\.\d[^/]*|(?:omniperf|omnitrace|rocprofiler-(?:compute|systems))[^/]*)(?:/|$)`)
 )
 
-// split parts a clean path into the folder that stands for the tree, and the rest. It fails for what has no place in the tree.
+// split parts a clean path into the folder that stands for the tree, and the rest. It fails for what has no place in
+// the tree.
 func (a *archive) split(name string) (top, rest string, ok bool) {
 	if a.fromRoot {
 		top = packageTop().FindString(name)
 		ok = top != ""
 	} else {
-		top, ok = archiveTop().FindString(name), true
+		top = archiveTop().FindString(name)
+		ok = true
 	}
 	return strings.TrimSuffix(top, "/"), path.Clean(name[len(top):]), ok
 }

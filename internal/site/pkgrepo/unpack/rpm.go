@@ -26,7 +26,10 @@ func openRPM(stream io.Reader) (*archive, error) {
 		return nil, err
 	}
 	entries := &rpmEntries{payload: payload, unlinked: map[int][]string{}}
-	return &archive{Label: Label{id.Name, id.Version + "-" + id.Release, id.Arch}, fromRoot: true, next: entries.next, close: func() error { return nil }}, nil
+	return &archive{
+		Label: Label{id.Name, id.Version + "-" + id.Release, id.Arch}, fromRoot: true, next: entries.next,
+		close: func() error { return nil },
+	}, nil
 }
 
 // rpmEntries reorders hard links: cpio has the contents with the last name, and tar with the first.
@@ -58,7 +61,8 @@ func (r *rpmEntries) next() (*tar.Header, io.Reader, error) {
 				r.unlinked[file.Inode()] = append(r.unlinked[file.Inode()], file.Name())
 				continue
 			}
-			header.Typeflag, header.Size = tar.TypeReg, file.Size()
+			header.Typeflag = tar.TypeReg
+			header.Size = file.Size()
 			for _, name := range r.unlinked[file.Inode()] {
 				r.links = append(r.links, &tar.Header{Typeflag: tar.TypeLink, Name: name, Linkname: file.Name()})
 			}

@@ -58,7 +58,8 @@ func Into(ctx context.Context, folder string, files []string) (tops [][]string, 
 		return nil, err
 	}
 	defer func() { _ = root.Close() }()
-	extractions, errs := make([]extraction, len(files)), make([]error, len(files))
+	extractions := make([]extraction, len(files))
+	errs := make([]error, len(files))
 	parallel.Each(len(files), func(i int) {
 		errs[i] = withArchive(files[i], func(a *archive, size int64) error {
 			extractions[i] = extraction{archive: a, root: root}

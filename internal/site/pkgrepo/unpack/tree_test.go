@@ -40,7 +40,8 @@ func packed(entries ...string) []byte {
 // unpackBeside unpacks into a folder that lies a few levels down, beside a file of the user's.
 func unpackBeside(folder string, archive []byte) (tree string, err error) {
 	tree = filepath.Join(folder, "a/b/c/tree")
-	if err := errors.Join(os.MkdirAll(tree, 0o777), os.WriteFile(tree+"/../mine", []byte("mine"), 0o666), os.WriteFile(folder+"/archive", archive, 0o666)); err != nil {
+	if err := errors.Join(os.MkdirAll(tree, 0o777), os.WriteFile(tree+"/../mine", []byte("mine"), 0o666),
+		os.WriteFile(folder+"/archive", archive, 0o666)); err != nil {
 		return tree, err
 	}
 	_, err = Into(context.Background(), tree, []string{folder + "/archive"})
@@ -53,7 +54,8 @@ func TestWhatLeadsOutIsRefused(t *testing.T) {
 		{"x => ../mine"}, {"x => FOLDER/archive"}, {"up -> ..", "up/mine"}, {"x -> y", "z => x"}, {"tool-1.0/x -> ../mine"},
 	} {
 		folder := t.TempDir()
-		tree, err := unpackBeside(folder, packed(strings.Split(strings.ReplaceAll(strings.Join(entries, "\n"), "FOLDER", folder), "\n")...))
+		tree, err := unpackBeside(folder,
+			packed(strings.Split(strings.ReplaceAll(strings.Join(entries, "\n"), "FOLDER", folder), "\n")...))
 		if _, refused := errors.AsType[Unsafe](err); !refused {
 			t.Errorf("%q: %v", entries, err)
 		}
@@ -64,9 +66,13 @@ func TestWhatLeadsOutIsRefused(t *testing.T) {
 }
 
 func TestNoArchiveReachesOutOfItsTree(t *testing.T) {
-	path := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"x", "y", "x", "y", "mine", ".", "tool-1.0"}), 1, 3), func(parts []string) string { return strings.Join(parts, "/") })
+	path := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"x", "y", "x", "y", "mine", ".", "tool-1.0"}), 1, 3),
+		func(parts []string) string {
+			return strings.Join(parts, "/")
+		})
 	entry := rapid.Custom(func(t *rapid.T) string {
-		name, kind := path.Draw(t, "name"), rapid.SampledFrom([]string{"", "/", " -> ", " -> ", " -> ../", " => "}).Draw(t, "kind")
+		name := path.Draw(t, "name")
+		kind := rapid.SampledFrom([]string{"", "/", " -> ", " -> ", " -> ../", " => "}).Draw(t, "kind")
 		if len(kind) > 1 {
 			kind += path.Draw(t, "target") + rapid.SampledFrom([]string{"", "", "/..", "/../.."}).Draw(t, "climb")
 		}
@@ -79,7 +85,8 @@ func TestNoArchiveReachesOutOfItsTree(t *testing.T) {
 		_ = filepath.WalkDir(folder, func(path string, _ fs.DirEntry, _ error) error {
 			real, err := filepath.EvalSymlinks(path)
 			switch {
-			case !strings.HasPrefix(path, tree) && !strings.HasPrefix(tree, path) && path != folder+"/archive" && path != filepath.Dir(tree)+"/mine":
+			case !strings.HasPrefix(path, tree) && !strings.HasPrefix(tree, path) && path != folder+"/archive" &&
+				path != filepath.Dir(tree)+"/mine":
 				t.Fatalf("%s was made", path)
 			case strings.HasPrefix(path, tree) && err == nil && !strings.HasPrefix(real, tree):
 				t.Fatalf("%s leads to %s", path, real)
@@ -94,13 +101,15 @@ func TestNoArchiveReachesOutOfItsTree(t *testing.T) {
 
 func TestFilesKeepTheirLinksAndLoseSetuid(t *testing.T) {
 	for _, top := range []string{"", "./", "omniperf-2.0.1/", "omniperf/"} {
-		tree, err := unpackBeside(t.TempDir(), packed(top+"bin/tool -> ../libexec/tool", top+"libexec/tool", top+"bin/twin => "+top+"libexec/tool"))
+		tree, err := unpackBeside(t.TempDir(), packed(top+"bin/tool -> ../libexec/tool", top+"libexec/tool",
+			top+"bin/twin => "+top+"libexec/tool"))
 		if err != nil {
 			t.Fatal(err)
 		}
 		for _, name := range []string{"/bin/tool", "/bin/twin"} {
 			text, _ := os.ReadFile(tree + name)
-			if info, _ := os.Stat(tree + name); string(text) != top+"libexec/tool" || info.Mode()&^fs.ModePerm != 0 || info.Mode()&0o100 == 0 {
+			if info, _ := os.Stat(tree + name); string(text) != top+"libexec/tool" || info.Mode()&^fs.ModePerm != 0 ||
+				info.Mode()&0o100 == 0 {
 				t.Errorf("below %q, %s holds %q", top, name, text)
 			}
 		}
@@ -110,20 +119,23 @@ func TestFilesKeepTheirLinksAndLoseSetuid(t *testing.T) {
 func TestExpansionIsBounded(t *testing.T) {
 	var file bytes.Buffer
 	compressor := gzip.NewWriter(&file)
-	archive, zeros := tar.NewWriter(compressor), make([]byte, 30<<20)
+	archive := tar.NewWriter(compressor)
+	zeros := make([]byte, 30<<20)
 	for _, name := range []string{"a", "b", "c", "d"} {
 		_ = archive.WriteHeader(&tar.Header{Name: name, Size: int64(len(zeros))})
 		_, _ = archive.Write(zeros)
 	}
 	_ = errors.Join(archive.Close(), compressor.Close())
 	tree, err := unpackBeside(t.TempDir(), file.Bytes())
-	if written, _ := os.ReadDir(tree); err == nil || !strings.Contains(err.Error(), "expands to more than") || len(written) != 2 {
+	if written, _ := os.ReadDir(tree); err == nil || !strings.Contains(err.Error(), "expands to more than") ||
+		len(written) != 2 {
 		t.Errorf("wrote %v, and ended with %v", written, err)
 	}
 }
 
 func TestEveryCutIsNoticed(t *testing.T) {
-	whole, folder := packed("bin/tool", "lib/libtool.so"), t.TempDir()
+	whole := packed("bin/tool", "lib/libtool.so")
+	folder := t.TempDir()
 	for size := range len(whole) {
 		if _, err := unpackBeside(folder, whole[:size]); err == nil {
 			t.Errorf("%d of %d bytes pass for an archive", size, len(whole))
@@ -134,11 +146,13 @@ func TestEveryCutIsNoticed(t *testing.T) {
 func TestAPackagesLinksStayInItsROCm(t *testing.T) {
 	a := &archive{fromRoot: true}
 	for target, want := range map[string]string{
-		"libx.so.1": "lib/libx.so.1", "/opt/rocm/lib/libx.so.1": "lib/libx.so.1", "/opt/rocm-6.4.0/bin": "bin", "../../rocm/share": "share",
-		"/etc/passwd": "", "/usr/lib/libc.so": "", "../../../home": "", "../../../../../..": "",
+		"libx.so.1": "lib/libx.so.1", "/opt/rocm/lib/libx.so.1": "lib/libx.so.1", "/opt/rocm-6.4.0/bin": "bin",
+		"../../rocm/share": "share",
+		"/etc/passwd":      "", "/usr/lib/libc.so": "", "../../../home": "", "../../../../../..": "",
 	} {
 		const name = "opt/rocm-6.4.0/lib/libx.so"
-		if got, err := a.target(&tar.Header{Name: name, Linkname: target, Typeflag: tar.TypeSymlink}, name); got != want || (err == nil) != (want != "") {
+		if got, err := a.target(&tar.Header{Name: name, Linkname: target, Typeflag: tar.TypeSymlink}, name); got != want ||
+			(err == nil) != (want != "") {
 			t.Errorf("%s leads to %q (%v), want %q", target, got, err, want)
 		}
 	}
