@@ -56,9 +56,6 @@ type sampleKey struct {
 	blocked bool
 }
 
-// surveyNS is how often the sampler looks for blocked threads.
-const surveyNS = 500e6
-
 // workingTimes adds up the time in each stack during a shift, without communication.
 // Native code has no samples while it sleeps. There the few looks at a main thread share out the time that it was off
 // the CPU.
@@ -70,7 +67,7 @@ func workingTimes(stacks *model.Stacks, during shift) map[sampleKey]int64 {
 	endNS := during.startNS + during.lengthNS
 	wake := func(thread int, ns int64) {
 		if look, is := asleep[thread]; is && during.startNS <= look.UnixNS && look.UnixNS < endNS {
-			sleeps[sampleKey{thread, look.Stack, true}] += max(surveyNS, min(ns, endNS)-look.UnixNS)
+			sleeps[sampleKey{thread, look.Stack, true}] += max(model.SurveyNS, min(ns, endNS)-look.UnixNS)
 		}
 		delete(asleep, thread)
 	}

@@ -23,6 +23,9 @@ type Stacks struct {
 	Looks func(visit func(*Sample)) error
 }
 
+// SurveyNS is how often the sampler looks where the blocked threads are. One such look stands for at least this long.
+const SurveyNS = 1_000_000_000
+
 // SampleMethod says how running threads were sampled. Run folders store these names.
 type SampleMethod string
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 	"github.com/rankprof/rankprof/internal/rundir"
 )
@@ -13,7 +14,7 @@ import (
 const (
 	// Surveys come at growing intervals. Without perf events, they alone find new threads.
 	firstPause        = 20 * time.Millisecond
-	surveyInterval    = time.Second
+	surveyInterval    = model.SurveyNS * time.Nanosecond
 	eventlessInterval = 100 * time.Millisecond
 	// lingering keeps the threads of a rank that is being killed from counting as ended before it.
 	lingering     = 400 * time.Millisecond
