@@ -11,8 +11,8 @@ import (
 // import from its own top folder, from base and from the types.
 var mayImport = map[string][]string{
 	"cli":      {"record", "read", "analysis", "present", "site", "system", "rundir"},
-	"record":   {"rundir", "system", "read/symbols"},
-	"read":     {"rundir", "system", "record/sample"},
+	"record":   {"rundir", "system"},
+	"read":     {"rundir", "system"},
 	"analysis": {"system", "read", "rundir"},
 	"present":  {"analysis", "site", "system", "read/format"},
 	"site":     {"system", "read/format/input"},

@@ -1,12 +1,12 @@
 package symbols
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/system/symtab"
 )
 
 // readKept takes what it can. The names in a damaged file are looked up again, and the file is replaced.
@@ -21,10 +21,11 @@ func (t *Table) readKept(runFolder string) {
 			}
 			return kept.Texts[index]
 		}
-		for _, f := range kept.Functions {
-			l.functions = append(l.functions, function{f[0], f[1], text(f[2])})
+		functions := make([]symtab.Function, len(kept.Functions))
+		for i, f := range kept.Functions {
+			functions[i] = symtab.Function{Start: f[0], Size: f[1], Name: text(f[2])}
 		}
-		l.sortFunctions()
+		l.functions.Add(functions...)
 		for _, place := range kept.Places {
 			var frames []*model.Frame
 			for i := 1; i+2 < len(place) && text(place[i]) != ""; i += 3 {
@@ -41,11 +42,6 @@ func (t *Table) readKept(runFolder string) {
 	}
 }
 
-func (l *library) sortFunctions() {
-	slices.SortStableFunc(l.functions, func(a, b function) int { return cmp.Compare(a.start, b.start) })
-	l.functions = slices.CompactFunc(l.functions, func(a, b function) bool { return a.start == b.start })
-}
-
 func keep(runFolder string, libraries []*library) error {
 	var all []rundir.Symbols
 	for _, l := range libraries {
@@ -59,7 +55,7 @@ func keep(runFolder string, libraries []*library) error {
 			return indices[text]
 		}
 		for _, f := range l.functions {
-			kept.Functions = append(kept.Functions, [3]uint64{f.start, f.size, index(f.name)})
+			kept.Functions = append(kept.Functions, [3]uint64{f.Start, f.Size, index(f.Name)})
 		}
 		for _, address := range slices.Sorted(maps.Keys(l.frames)) {
 			place := []uint64{address}

@@ -17,6 +17,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/system/symtab"
 )
 
 // Table holds the names of one run. Want may be called concurrently before Resolve, and the rest after it.
@@ -33,14 +34,9 @@ type library struct {
 	// frames has nil for an address that is wanted and has no name yet.
 	frames map[uint64][]*model.Frame
 	// functions are the extents of the symbols that were met, by start. They name further addresses without the file.
-	functions []function
+	functions symtab.Functions
 	// problem says why the file could not be read.
 	problem string
-}
-
-type function struct {
-	start, size uint64
-	name        string
 }
 
 // identity leaves out the path where a build id tells more.
@@ -97,7 +93,7 @@ func (t *Table) Resolve(runFolder string, logs []string) {
 	}
 }
 
-func (l *library) isFile() bool { return !strings.HasPrefix(l.Path, "[") || l.Path == VDSO }
+func (l *library) isFile() bool { return !strings.HasPrefix(l.Path, "[") || l.Path == symtab.VDSO }
 
 func (l *library) resolve() (learnt bool) {
 	var missing []uint64
@@ -119,24 +115,11 @@ func (l *library) resolve() (learnt bool) {
 
 func (l *library) lacksNames() bool {
 	for address, frames := range l.frames {
-		if frames == nil && l.functionAt(address) == "" {
+		if frames == nil && l.functions.NameAt(address) == "" {
 			return true
 		}
 	}
 	return false
-}
-
-func (l *library) functionAt(address uint64) string {
-	i, found := slices.BinarySearchFunc(l.functions, address, func(f function, address uint64) int {
-		return cmp.Compare(f.start, address)
-	})
-	if !found {
-		i--
-	}
-	if i < 0 || address-l.functions[i].start >= l.functions[i].size {
-		return ""
-	}
-	return l.functions[i].name
 }
 
 func (l *library) frame(address uint64, name string) *model.Frame {
@@ -159,7 +142,7 @@ func (t *Table) Frames(named model.Library, address uint64) []*model.Frame {
 	case !l.isFile():
 		return []*model.Frame{{Function: l.Path}}
 	}
-	return []*model.Frame{l.frame(address, cmp.Or(l.functionAt(address), l.offsetName(address)))}
+	return []*model.Frame{l.frame(address, cmp.Or(l.functions.NameAt(address), l.offsetName(address)))}
 }
 
 // Notes says which of the libraries have addresses without a name.

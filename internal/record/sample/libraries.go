@@ -12,10 +12,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/read/symbols"
-	"github.com/rankprof/rankprof/internal/record/sample/remote"
-	"github.com/rankprof/rankprof/internal/record/sample/unwind"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/system/remote"
+	"github.com/rankprof/rankprof/internal/system/symtab"
+	"github.com/rankprof/rankprof/internal/system/unwind"
 )
 
 // Code that is from no file, or whose functions are of no interest.
@@ -35,7 +35,7 @@ type library struct {
 	home  rundir.Home
 	image *unwind.Image // nil if it cannot be read
 	file  *os.File      // nil if it is read from memory
-	names *symbols.Early
+	names *earlyNames
 }
 
 // maxReplaced bounds the descriptors for a job that keeps compiling and deleting code.
@@ -77,7 +77,7 @@ func (s *Sampler) load(m *mapping, tid int) {
 	m.library = s.libraries[id]
 	if m.library == nil {
 		m.library = openLibrary(m, tid)
-		m.library.names = symbols.NewEarly(m.library.home.Library)
+		m.library.names = newEarlyNames(m.library.home.Library)
 		s.libraries[id] = m.library
 	}
 	if m.library.image != nil {
@@ -89,8 +89,8 @@ func openLibrary(m *mapping, tid int) *library {
 	l := &library{home: rundir.Home{Library: model.Library{Path: strings.TrimSuffix(m.Path, " (deleted)")}}}
 	var contents io.ReaderAt
 	switch {
-	case m.Path == symbols.VDSO:
-		contents = symbols.OwnVDSO()
+	case m.Path == symtab.VDSO:
+		contents = symtab.OwnVDSO()
 	case m.Inode == 0:
 		return &library{home: rundir.Home{Library: generatedCode}}
 	default:
@@ -110,7 +110,7 @@ func openLibrary(m *mapping, tid int) *library {
 	case l.image.BuildID != "":
 		l.home.BuildID = l.image.BuildID
 	case l.file != nil:
-		l.home.Stamp = symbols.Stamp(l.file)
+		l.home.Stamp = symtab.Stamp(l.file)
 	}
 	// On NFS, an open file would keep the job from removing its folder.
 	var system unix.Statfs_t
@@ -178,13 +178,13 @@ func (s *Sampler) keepDueNames(now time.Time) {
 	}
 	s.namedAt = now
 	for _, l := range s.libraries {
-		if l.names.IsDue(now) {
+		if l.names.isDue(now) {
 			s.keepNames(l)
 		}
 	}
 }
 
-func (s *Sampler) keepNames(l *library) { s.log.AddSymbols(l.home.Library, l.names.Find(l.image)) }
+func (s *Sampler) keepNames(l *library) { s.log.AddSymbols(l.home.Library, l.names.find(l.image)) }
 
 // sweepLibraries closes the files that no process maps any longer, and bounds the cached rules.
 func (s *Sampler) sweepLibraries() {

@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rankprof/rankprof/internal/record/sample/perf"
-	"github.com/rankprof/rankprof/internal/record/sample/remote"
-	"github.com/rankprof/rankprof/internal/record/sample/unwind"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/system/remote"
+	"github.com/rankprof/rankprof/internal/system/unwind"
 )
 
 type mapping struct {
@@ -134,7 +134,7 @@ func (s *Sampler) unwind(t *thread, registers unwind.Registers, stack unwind.Mem
 			s.places = append(s.places, rundir.Place{Home: &m.library.home})
 		default:
 			s.places = append(s.places, rundir.Place{Home: &m.library.home, Offset: pc - m.bias})
-			m.library.names.Note(pc - m.bias)
+			m.library.names.note(pc - m.bias)
 		}
 	}
 	return rundir.Look{Places: s.places, Cut: !complete}

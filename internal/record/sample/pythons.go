@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/record/sample/python"
-	"github.com/rankprof/rankprof/internal/record/sample/remote"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/system/remote"
 )
 
 const (

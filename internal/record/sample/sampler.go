@@ -18,9 +18,9 @@ import (
 	"github.com/rankprof/rankprof/internal/record/sample/perf"
 	"github.com/rankprof/rankprof/internal/record/sample/ptrace"
 	"github.com/rankprof/rankprof/internal/record/sample/python"
-	"github.com/rankprof/rankprof/internal/record/sample/remote"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/system/remote"
 )
 
 // Rates, in samples a second. The default is no divisor of 100 or 1,000, so that it does not keep step with a program's

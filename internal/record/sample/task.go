@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rankprof/rankprof/internal/record/sample/unwind"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
+	"github.com/rankprof/rankprof/internal/system/unwind"
 )
 
 // A task reads a thread's files in /proc.

@@ -3,7 +3,7 @@ package perf
 import (
 	"golang.org/x/sys/unix"
 
-	"github.com/rankprof/rankprof/internal/record/sample/unwind"
+	"github.com/rankprof/rankprof/internal/system/unwind"
 )
 
 // Receiver takes what the kernel reports.

@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rankprof/rankprof/internal/record/sample/unwind"
+	"github.com/rankprof/rankprof/internal/system/unwind"
 )
 
 // registers is x86-64's user_regs_struct. It and the numbers below are spelled out, so that this builds anywhere.

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rankprof/rankprof/internal/record/sample/remote"
-	"github.com/rankprof/rankprof/internal/record/sample/unwind"
+	"github.com/rankprof/rankprof/internal/system/remote"
+	"github.com/rankprof/rankprof/internal/system/unwind"
 )
 
 // Tracer must be used by one goroutine, which is locked to a thread that has no children.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rankprof/rankprof/internal/record/sample/remote"
+	"github.com/rankprof/rankprof/internal/system/remote"
 )
 
 // A transfer is a blocking read or write that the stop cut short. Many programs count on all bytes being moved,

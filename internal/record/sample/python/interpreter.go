@@ -3,7 +3,7 @@ package python
 import (
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/record/sample/remote"
+	"github.com/rankprof/rankprof/internal/system/remote"
 )
 
 // Interpreter is a runtime in one process.
