@@ -15,10 +15,10 @@ var mayImport = map[string][]string{
 	"read":     {"rundir", "system"},
 	"analysis": {"system", "read", "rundir"},
 	"present":  {"analysis", "site", "system", "read/format"},
-	"site":     {"system", "read/format/input"},
-	"system":   {"site/pkgrepo"},
+	"site":     {"system"},
+	"system":   {},
 	"rundir":   {},
-	"base":     {"record/telemetry"},
+	"base":     {},
 	"model":    {},
 	"finding":  {},
 }

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankprof/rankprof/internal/base/procfs"
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/record/telemetry"
 )
 
 // A limit is one bound on the process's memory, and the bytes that it leaves just now.
@@ -18,7 +18,7 @@ type limit struct {
 }
 
 func systemLimits() (limits []limit) {
-	for _, pool := range telemetry.MemoryPools() {
+	for _, pool := range procfs.MemoryPools() {
 		name := fmt.Sprintf("the %s of its job or container (control group)", words.Bytes(pool.Size))
 		if pool.IsNode {
 			name = fmt.Sprintf("what is free of this node's %s", words.Bytes(pool.Size))
@@ -36,7 +36,7 @@ func systemLimits() (limits []limit) {
 			continue
 		}
 		var pages [data + 1]int64
-		_, _ = fmt.Sscan(string(telemetry.ReadFile("/proc/self/statm")),
+		_, _ = fmt.Sscan(string(procfs.ReadFile("/proc/self/statm")),
 			&pages[0], &pages[1], &pages[2], &pages[3], &pages[4], &pages[5])
 		limits = append(limits, limit{
 			name: fmt.Sprintf("the %s that `ulimit %s` allows", words.Bytes(int64(bound.Cur)), r.option),

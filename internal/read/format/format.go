@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/system/rocm"
@@ -140,17 +141,9 @@ func (f *File) Note(problem string) {
 	}
 }
 
-// Holes is the problem of a file with so many runs of NUL bytes, or "" for none.
-func Holes(count int) string {
-	if count == 0 {
-		return ""
-	}
-	return fmt.Sprintf("has NUL bytes in %s, where data may be missing", words.Count(count, "place"))
-}
-
 // Stop notes why reading ended before the file's end, if it did.
 func (f *File) Stop(err error) {
-	switch limit, isLimit := errors.AsType[LimitError](err); {
+	switch limit, isLimit := errors.AsType[input.LimitError](err); {
 	case err == nil, errors.Is(err, io.EOF):
 	case isLimit:
 		f.Problems = append(f.Problems, string(limit))
@@ -169,11 +162,6 @@ func (f *File) AllProblems() []string {
 	}
 	return problems
 }
-
-// LimitError says which stated limit the input exceeds, as one of a File's Problems.
-type LimitError string
-
-func (e LimitError) Error() string { return string(e) }
 
 const (
 	// latestNS is in the year 2116. It leaves room to add an offset without overflow.

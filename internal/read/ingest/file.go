@@ -8,10 +8,10 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/anyfile"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 	"github.com/rankprof/rankprof/internal/read/format/rccltests"
 	"github.com/rankprof/rankprof/internal/read/format/rocprofcsv"
 )

@@ -11,10 +11,10 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/memguard"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 )
 
 // summaryFormat rises only when an older reader would misread a summary. docs/scale.md describes the file.

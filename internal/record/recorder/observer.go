@@ -4,6 +4,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/base/procfs"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/record/supervisor"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
@@ -41,7 +42,7 @@ func (o *observer) look(pid int) {
 		return
 	}
 	if o.pointAt.IsZero() {
-		o.log.SetMemoryLimit(telemetry.MemoryLimit())
+		o.log.SetMemoryLimit(procfs.MemoryLimit())
 	}
 	o.pointAt = time.Now()
 	o.log.AddUsage(o.Point)

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankprof/rankprof/internal/base/procfs"
 	"github.com/rankprof/rankprof/internal/record/sample/perf"
-	"github.com/rankprof/rankprof/internal/record/telemetry"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/system/remote"
 	"github.com/rankprof/rankprof/internal/system/unwind"
@@ -55,7 +55,7 @@ func (p *process) readMaps(tid int) {
 	p.mapsReadAt = time.Now()
 	p.mapsInDoubt = false
 	var mappings []*mapping
-	for line := range strings.Lines(string(telemetry.ReadFile("/proc/" + strconv.Itoa(tid) + "/maps"))) {
+	for line := range strings.Lines(string(procfs.ReadFile("/proc/" + strconv.Itoa(tid) + "/maps"))) {
 		fields := strings.SplitN(line, " ", 6)
 		if len(fields) < 6 || !strings.Contains(fields[1], "x") {
 			continue

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/base/procfs"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 	"github.com/rankprof/rankprof/internal/rundir"
@@ -59,7 +60,7 @@ func (s *Sampler) surveyThread(t *thread, now time.Time) bool {
 	p := t.process
 	t.surveyed = activity
 	if s.events == nil || t.name == "" {
-		s.name(t, strings.TrimSuffix(string(telemetry.ReadFile(t.path("comm"))), "\n"))
+		s.name(t, strings.TrimSuffix(string(procfs.ReadFile(t.path("comm"))), "\n"))
 	}
 	if s.events != nil {
 		s.followAffinity(t)

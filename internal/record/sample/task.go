@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankprof/rankprof/internal/base/procfs"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 	"github.com/rankprof/rankprof/internal/system/unwind"
 )
@@ -102,7 +103,7 @@ func (t *task) blockedAt() (registers unwind.Registers, blocked bool, err error)
 
 // innerID returns the thread's id within its own PID namespace.
 func (t *task) innerID() int {
-	_, rest, _ := strings.Cut(string(telemetry.ReadFile(t.path("status"))), "\nNSpid:")
+	_, rest, _ := strings.Cut(string(procfs.ReadFile(t.path("status"))), "\nNSpid:")
 	line, _, _ := strings.Cut(rest, "\n")
 	id, _ := strconv.Atoi(line[strings.LastIndexByte(line, '\t')+1:])
 	return id

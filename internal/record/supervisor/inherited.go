@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankprof/rankprof/internal/base/procfs"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 )
 
@@ -62,7 +63,7 @@ func (in inheritance) asksToStop(signal syscall.Signal) bool {
 func mustStayOpen(fd int) bool {
 	name := strconv.Itoa(fd)
 	return name == os.Getenv("PMI_FD") || name == os.Getenv("PMI_CONTROL_FD") ||
-		bytes.Contains(telemetry.ReadFile("/proc/self/fdinfo/"+name), []byte(" POSIX "))
+		bytes.Contains(procfs.ReadFile("/proc/self/fdinfo/"+name), []byte(" POSIX "))
 }
 
 // releaseDescriptors leaves the job's descriptors to the program, so that their other ends see when it closes them.

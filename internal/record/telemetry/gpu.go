@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankprof/rankprof/internal/base/procfs"
 	"github.com/rankprof/rankprof/internal/model"
 )
 
@@ -29,11 +30,11 @@ func findGPUs(root string) (gpus []gpu) {
 	for _, card := range list(root + drmFolder) {
 		folder, err := filepath.EvalSymlinks(filepath.Join(root, drmFolder, card, "device"))
 		if err != nil || !strings.HasPrefix(card, "card") ||
-			strings.TrimSpace(string(ReadFile(folder+"/vendor"))) != amdVendor {
+			strings.TrimSpace(string(procfs.ReadFile(folder+"/vendor"))) != amdVendor {
 			continue
 		}
 		g := gpu{GPUDevice: model.GPUDevice{Address: filepath.Base(folder), Card: card}, folder: folder}
-		g.TotalBytes, _ = readNumber(folder + "/mem_info_vram_total")
+		g.TotalBytes, _ = procfs.ReadNumber(folder + "/mem_info_vram_total")
 		if monitors := list(folder + "/hwmon"); len(monitors) > 0 {
 			g.sensors = filepath.Join(folder, "hwmon", monitors[0])
 		}
@@ -53,7 +54,7 @@ func findGPUs(root string) (gpus []gpu) {
 func (g gpu) read(unixNS int64) model.GPUPoint {
 	first := func(folder string, files ...string) int64 {
 		for _, file := range files {
-			if value, known := readNumber(folder + "/" + file); known && value >= 0 {
+			if value, known := procfs.ReadNumber(folder + "/" + file); known && value >= 0 {
 				return value
 			}
 		}
@@ -80,7 +81,7 @@ func (m *Monitor) addGPUs(pid int, bytes map[string]int64) {
 		if m.addresses == nil {
 			m.addresses = addressesByID(m.Root)
 		}
-		if held, _ := readNumber(folder + name); held >= least && m.addresses[id] != "" {
+		if held, _ := procfs.ReadNumber(folder + name); held >= least && m.addresses[id] != "" {
 			bytes[m.addresses[id]] += held
 		}
 	}
@@ -90,9 +91,9 @@ func addressesByID(root string) map[string]string {
 	addresses := map[string]string{}
 	nodes := root + kfdFolder + "/topology/nodes/"
 	for _, node := range list(nodes) {
-		minor := valueAfter(ReadFile(nodes+node+"/properties"), "drm_render_minor")
+		minor := procfs.ValueAfter(procfs.ReadFile(nodes+node+"/properties"), "drm_render_minor")
 		if device, err := filepath.EvalSymlinks(fmt.Sprintf("%s%s/renderD%d/device", root, drmFolder, minor)); err == nil {
-			addresses[strings.TrimSpace(string(ReadFile(nodes+node+"/gpu_id")))] = filepath.Base(device)
+			addresses[strings.TrimSpace(string(procfs.ReadFile(nodes+node+"/gpu_id")))] = filepath.Base(device)
 		}
 	}
 	return addresses

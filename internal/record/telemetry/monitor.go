@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/base/procfs"
 	"github.com/rankprof/rankprof/internal/model"
 )
 
@@ -74,8 +75,8 @@ func (m *Monitor) addProcess(pid int, sum *tally) {
 	}
 	status := readProc(pid, "status")
 	traffic := TrafficOf(pid)
-	m.PeakBytes = max(m.PeakBytes, valueAfter(status, "\nVmHWM:")<<10)
-	sum.ResidentBytes += valueAfter(status, "\nVmRSS:") << 10
+	m.PeakBytes = max(m.PeakBytes, procfs.ValueAfter(status, "\nVmHWM:")<<10)
+	sum.ResidentBytes += procfs.ValueAfter(status, "\nVmRSS:") << 10
 	sum.ReadBytes += traffic.Read
 	sum.WrittenBytes += traffic.Written
 	m.addGPUs(pid, sum.gpuBytes)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/base/procfs"
 	"github.com/rankprof/rankprof/internal/model"
 )
 
@@ -45,7 +46,7 @@ func (n *Node) Look() (model.CPUPoint, []model.GPUPoint) {
 // idleCPUs lists those that were idle for four fifths of the time since the last call; see proc_stat(5).
 func (n *Node) idleCPUs() (idle []int) {
 	const idleField, ioWaitField, counted = 3, 4, 8
-	for line := range strings.Lines(string(ReadFile(n.root + "/proc/stat"))) {
+	for line := range strings.Lines(string(procfs.ReadFile(n.root + "/proc/stat"))) {
 		name, rest, _ := strings.Cut(line, " ")
 		cpu, err := strconv.Atoi(strings.TrimPrefix(name, "cpu"))
 		if err != nil {

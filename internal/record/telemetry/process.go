@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankprof/rankprof/internal/base/procfs"
 	"github.com/rankprof/rankprof/internal/system/launch"
 )
 
@@ -28,7 +29,7 @@ const (
 )
 
 func readProc(pid int, name string) []byte {
-	return ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name)
+	return procfs.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name)
 }
 
 func parseStat(text []byte) (stat, bool) {
@@ -95,7 +96,7 @@ func IsStopped(pid int) bool {
 
 // OnlyForebearsMayTrace reports whether Yama keeps a process from others that it has not named; see ptrace(2).
 func OnlyForebearsMayTrace() bool {
-	scope, _ := readNumber("/proc/sys/kernel/yama/ptrace_scope")
+	scope, _ := procfs.ReadNumber("/proc/sys/kernel/yama/ptrace_scope")
 	return scope == 1
 }
 
@@ -126,7 +127,7 @@ type Traffic struct{ Read, Written int64 }
 // TrafficOf includes the children that the process has waited for.
 func TrafficOf(pid int) Traffic {
 	text := readProc(pid, "io")
-	return Traffic{valueAfter(text, "rchar:"), valueAfter(text, "\nwchar:")}
+	return Traffic{procfs.ValueAfter(text, "rchar:"), procfs.ValueAfter(text, "\nwchar:")}
 }
 
 // TrafficDuring returns what a step adds to this process's traffic. If the step waits for a child, that is all of the
@@ -136,12 +137,12 @@ func TrafficDuring(step func()) Traffic {
 	step()
 	after := TrafficOf(os.Getpid())
 	return Traffic{
-		max(0, after.Read-valueAfter(before, "rchar:")-int64(len(before))), after.Written - valueAfter(before, "\nwchar:"),
+		max(0, after.Read-procfs.ValueAfter(before, "rchar:")-int64(len(before))), after.Written - procfs.ValueAfter(before, "\nwchar:"),
 	}
 }
 
 // PeakBytes returns the most resident memory that a process has had, or 0 if it has ended.
-func PeakBytes(pid int) int64 { return valueAfter(readProc(pid, "status"), "\nVmHWM:") << 10 }
+func PeakBytes(pid int) int64 { return procfs.ValueAfter(readProc(pid, "status"), "\nVmHWM:") << 10 }
 
 // Affinity lists the CPUs on which this process may run.
 func Affinity() []int { return AffinityOf(0) }

@@ -18,28 +18,6 @@ func write(t *testing.T, root string, files map[string]string) {
 	}
 }
 
-func TestMemoryLimitIsTheTightest(t *testing.T) {
-	for want, files := range map[int64]map[string]string{
-		8 << 20: {"proc/self/cgroup": "0::/\n"},
-		5000: {
-			"proc/self/cgroup": "0::/job/step\n", "sys/fs/cgroup/job/memory.max": "5000\n",
-			"sys/fs/cgroup/job/step/memory.max": "max\n",
-		},
-		7000: {
-			"proc/self/cgroup": "5:cpu,cpuacct:/\n4:memory:/job\n0::/\n",
-			"sys/fs/cgroup/memory/job/memory.limit_in_bytes": "7000\n",
-			"sys/fs/cgroup/memory/memory.limit_in_bytes":     "9223372036854771712\n",
-		},
-	} {
-		root := t.TempDir()
-		files["proc/meminfo"] = "MemTotal:       8192 kB\n"
-		write(t, root, files)
-		if memoryLimit(root) != want {
-			t.Errorf("got %d, want %d", memoryLimit(root), want)
-		}
-	}
-}
-
 func TestIdleCPUsAreThoseOfTheInterval(t *testing.T) {
 	root := t.TempDir()
 	write(t, root, map[string]string{

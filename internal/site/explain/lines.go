@@ -7,7 +7,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/rankprof/rankprof/internal/read/format/input"
+	"github.com/rankprof/rankprof/internal/base/input"
 )
 
 const (

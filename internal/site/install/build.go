@@ -35,7 +35,7 @@ func (j *job) build(ctx context.Context, p *plan) error {
 	p.install.Version = p.Packages[0].Version
 	p.install.Folders = []string{root}
 	for _, file := range p.Packages {
-		p.install.Packages = append(p.install.Packages, file.Package)
+		p.install.Packages = append(p.install.Packages, file.Stored())
 	}
 	if err := j.store.CheckRoom([]toolstore.Install{p.install}); err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/site/pkgrepo"
 	"github.com/rankprof/rankprof/internal/system/rocm"
 	"github.com/rankprof/rankprof/internal/system/toolstore"
 )
@@ -101,9 +100,9 @@ func (j *job) isAsAsked(earlier toolstore.Install, p *plan) bool {
 	return len(wanted) == 0 || sameFiles(earlier.Packages, wanted)
 }
 
-func sameFiles(stored []pkgrepo.Package, wanted []*Package) bool {
+func sameFiles(stored []toolstore.Package, wanted []*Package) bool {
 	return len(stored) == len(wanted) && !slices.ContainsFunc(wanted, func(w *Package) bool {
-		return !slices.ContainsFunc(stored, func(s pkgrepo.Package) bool { return s.SHA256 == w.SHA256 })
+		return !slices.ContainsFunc(stored, func(s toolstore.Package) bool { return s.SHA256 == w.SHA256 })
 	})
 }
 

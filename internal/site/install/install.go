@@ -54,7 +54,7 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 		return nil, err
 	}
 	err = j.findSite(ctx)
-	if _, isFailure := errors.AsType[*pkgrepo.Failure](err); err != nil && !isFailure {
+	if _, isFailure := errors.AsType[*finding.Failure](err); err != nil && !isFailure {
 		return nil, err
 	} else if err == nil {
 		err = j.run(ctx)

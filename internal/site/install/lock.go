@@ -29,9 +29,9 @@ type lockFile struct {
 }
 
 type lockedTool struct {
-	Tool     string            `json:"tool"`
-	Packages []pkgrepo.Package `json:"packages"`
-	Python   *toolstore.Python `json:"python"`
+	Tool     string              `json:"tool"`
+	Packages []toolstore.Package `json:"packages"`
+	Python   *toolstore.Python   `json:"python"`
 }
 
 // Anything else in a line could be an option for pip.
@@ -108,7 +108,8 @@ func (j *job) chooseLocked(p *plan) error {
 			j.target.Version, j.system).Cure(
 			fmt.Sprintf("To repeat it all the same, add `--rocm %s --os %s`. %s", j.lock.ROCm, j.lock.OS, relock))
 	}
-	for _, locked := range j.lock.Tools[n].Packages {
+	for _, stored := range j.lock.Tools[n].Packages {
+		locked := pkgrepo.FromStored(stored)
 		// Someone may have written a login into the lock.
 		if origin, err := j.client.Origin(cmp.Or(j.Repo, locked.Origin)); err == nil {
 			locked.Origin = origin

@@ -18,7 +18,6 @@ import (
 	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/site/doctor"
-	"github.com/rankprof/rankprof/internal/site/pkgrepo"
 	"github.com/rankprof/rankprof/internal/system/loader"
 	"github.com/rankprof/rankprof/internal/system/rocm"
 	"github.com/rankprof/rankprof/internal/system/toolstore"
@@ -101,7 +100,7 @@ func (j *job) checkLoading(install toolstore.Install) (result proof) {
 			faults[0].Evidence = append(faults[0].Evidence, "also: "+other.Summary)
 		}
 		faults[0].Severity, faults[0].Fix = finding.Error, cmp.Or(j.cureForMissing(result.missing), faults[0].Fix)
-		result.err = &pkgrepo.Failure{Finding: faults[0]}
+		result.err = &finding.Failure{Finding: faults[0]}
 		return result
 	}
 	j.checkTheRest(install, commands[1:], core, &result)
@@ -128,7 +127,7 @@ func (j *job) checkTheRest(install toolstore.Install, commands, core []string, r
 		}); n >= 0 {
 			f.Severity = finding.Error
 			f.Fix = j.cureForMissing(result.missing[n:])
-			result.err = &pkgrepo.Failure{Finding: f}
+			result.err = &finding.Failure{Finding: f}
 			return
 		}
 		f.Severity = finding.Warning

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/site/pkgrepo"
 	"github.com/rankprof/rankprof/internal/system/rocm"
 )
@@ -72,7 +73,7 @@ func (j *job) assetPlaces(name, tag, file string) []pkgrepo.Package {
 func (j *job) chooseFirst(ctx context.Context, p *plan, candidates []pkgrepo.Package) (n int, err error) {
 	var absent []string
 	for n, candidate := range candidates {
-		if candidate.Size, err = j.client.Size(ctx, candidate.Place); !pkgrepo.Is(err, pkgrepo.NotFound) {
+		if candidate.Size, err = j.client.Size(ctx, candidate.Place); !finding.Is(err, pkgrepo.NotFound) {
 			p.Packages = []*Package{newPackage(candidate, "")}
 			return n, err
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/site/pkgrepo"
 	"github.com/rankprof/rankprof/internal/system/rocm"
 )
@@ -59,7 +60,7 @@ func (j *job) trustedKeys(ctx context.Context) (pkgrepo.Keys, error) {
 	const cure = "If the mirror signs with a key of its own, or lacks AMD's, name the key with --key."
 	place := pkgrepo.Place{Origin: j.origin(amdPackages), Path: "rocm.gpg.key"}
 	file, err := j.client.Read(ctx, place)
-	if pkgrepo.Is(err, pkgrepo.NotFound) {
+	if finding.Is(err, pkgrepo.NotFound) {
 		return pkgrepo.Keys{}, fail(pkgrepo.BadSignature, "there is no key to check the index's signature with: %v",
 			err).Cure(cure)
 	} else if err != nil {
@@ -86,7 +87,7 @@ func (j *job) readIndex(ctx context.Context) (index *pkgrepo.Index, err error) {
 			} else {
 				index, err = j.client.ReadRPM(ctx, j.repository(c, version), trust)
 			}
-			if !pkgrepo.Is(err, pkgrepo.NotFound) {
+			if !finding.Is(err, pkgrepo.NotFound) {
 				j.target.accepts(version)
 				return index, err
 			}
@@ -139,7 +140,7 @@ func (j *job) noRepository(ctx context.Context, absent []string) error {
 const loadAnother = "Load a ROCm that has a build, or name another --repo. " +
 	"--os takes another system's build, which must then pass the loader check."
 
-func (j *job) whatExists(failure *pkgrepo.Failure, versions []rocm.Version, systems []string) *pkgrepo.Failure {
+func (j *job) whatExists(failure *finding.Failure, versions []rocm.Version, systems []string) *finding.Failure {
 	slices.SortFunc(versions, rocm.Version.Compare)
 	var names []string
 	for _, version := range slices.Compact(versions) {

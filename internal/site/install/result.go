@@ -93,7 +93,7 @@ func (c *Choice) show(install toolstore.Install, status Status) *Choice {
 	}
 	if len(c.Packages) == 0 {
 		for _, p := range install.Packages {
-			c.Packages = append(c.Packages, newPackage(p, ""))
+			c.Packages = append(c.Packages, newPackage(pkgrepo.FromStored(p), ""))
 		}
 	}
 	return c
@@ -115,7 +115,7 @@ const (
 	installNote    finding.ID = "install-note"
 )
 
-var fail = pkgrepo.Fail
+var fail = finding.Fail
 
 func (j *job) note(severity finding.Severity, id finding.ID, fix, format string, args ...any) {
 	f := finding.Finding{ID: id, Severity: severity, Summary: fmt.Sprintf(format, args...), Fix: fix}
@@ -131,7 +131,7 @@ func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is
 
 // findingFor gives any error its cure.
 func findingFor(err error) finding.Finding {
-	if failure, is := errors.AsType[*pkgrepo.Failure](err); is {
+	if failure, is := errors.AsType[*finding.Failure](err); is {
 		return failure.Finding
 	}
 	_, isOccupied := errors.AsType[toolstore.Occupied](err)

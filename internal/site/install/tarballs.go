@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/site/pkgrepo"
 	"github.com/rankprof/rankprof/internal/system/rocm"
 )
@@ -57,7 +58,7 @@ func (j *job) chooseTarball(ctx context.Context, p *plan) error {
 		}
 	}
 	n, err := j.chooseFirst(ctx, p, candidates)
-	if failure, is := errors.AsType[*pkgrepo.Failure](err); is && failure.ID == pkgrepo.NotFound {
+	if failure, is := errors.AsType[*finding.Failure](err); is && failure.ID == pkgrepo.NotFound {
 		failure.Evidence = append(failure.Evidence, j.otherTarballs(ctx, folders)...)
 	}
 	p.Reason = fmt.Sprintf("from 7.9 on the profilers come in a tarball of all ROCm; this is %s's for %s",

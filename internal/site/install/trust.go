@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/site/pkgrepo"
 	"github.com/rankprof/rankprof/internal/system/toolstore"
 )
 
@@ -32,7 +31,7 @@ func (j *job) needsTrust(p *plan, file *Package) string {
 }
 
 func (j *job) checkTrust(p *plan) error {
-	var refusal *pkgrepo.Failure
+	var refusal *finding.Failure
 	for _, file := range p.Packages {
 		why := j.needsTrust(p, file)
 		if why == "" {
@@ -55,7 +54,7 @@ const vouch = "Give a checksum from a source that you trust with --sha256, " +
 // mayStart reports whether an earlier install may be run as its proof. The record does not say how its
 // files were verified, but a package that lies within a repository came through the signed index.
 func (j *job) mayStart(earlier toolstore.Install) bool {
-	isUnverified := func(p pkgrepo.Package) bool {
+	isUnverified := func(p toolstore.Package) bool {
 		isIndexed := strings.Contains(p.Path, "/") && slices.Contains([]string{".deb", ".rpm"}, path.Ext(p.Path))
 		return !isIndexed && !slices.Contains(j.SHA256, p.SHA256)
 	}

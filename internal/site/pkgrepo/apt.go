@@ -9,6 +9,8 @@ import (
 	"pault.ag/go/debian/control"
 	"pault.ag/go/debian/dependency"
 	"pault.ag/go/debian/version"
+
+	"github.com/rankprof/rankprof/internal/finding"
 )
 
 // AptIndex is the file by which an apt repository is recognised.
@@ -57,9 +59,9 @@ func (c *Client) ReadApt(ctx context.Context, repository Place, suite string, tr
 
 func (c *Client) readRelease(ctx context.Context, index *Index, trust Trust) (text []byte, err error) {
 	file, err := c.Read(ctx, index.Place)
-	if Is(err, NotFound) {
+	if finding.Is(err, NotFound) {
 		older, signer, olderErr := c.readSigned(ctx, index.Place.Join("../Release"), ".gpg", trust)
-		if Is(olderErr, NotFound) {
+		if finding.Is(olderErr, NotFound) {
 			return nil, err
 		}
 		index.Place = index.Place.Join("../Release")

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/base/redact"
+	"github.com/rankprof/rankprof/internal/finding"
 )
 
 // Progress hears what a Client does.
@@ -95,7 +96,7 @@ func (c *Client) request(
 	defer timer.Stop()
 	request, err := http.NewRequestWithContext(ctx, method, c.addressOf(place), nil)
 	if err != nil {
-		return Fail(DownloadFailed, "cannot fetch %s: %v", place, errors.Unwrap(err)).Cure("Correct the address.")
+		return finding.Fail(DownloadFailed, "cannot fetch %s: %v", place, errors.Unwrap(err)).Cure("Correct the address.")
 	}
 	if header != nil {
 		request.Header = header
@@ -103,7 +104,7 @@ func (c *Client) request(
 	request.Header.Set("User-Agent", "rankprof")
 	response, err := web().Do(request)
 	if untrusted, is := errors.AsType[*tls.CertificateVerificationError](err); is {
-		return Fail(DownloadFailed, "cannot fetch %s: %v", place,
+		return finding.Fail(DownloadFailed, "cannot fetch %s: %v", place,
 			untrusted).Cure("Install ca-certificates, or name your site's certificates in SSL_CERT_FILE.")
 	} else if err != nil {
 		// It may quote a redirect's address, or a proxy's.
@@ -140,7 +141,7 @@ func (c *Client) persist(ctx context.Context, place Place, attempt func() (reach
 			return explainStatus(place, err)
 		}
 		if failures == attempts {
-			return Fail(DownloadFailed, "cannot fetch %s: %v", place,
+			return finding.Fail(DownloadFailed, "cannot fetch %s: %v", place,
 				err).Cure("Try again; what has arrived is kept. Behind a proxy, set https_proxy. "+
 				"With no network, name a mirror with --repo, or bring the files and name them with --from.",
 				fmt.Sprintf("tried %d times", attempts))
@@ -160,9 +161,9 @@ func explainStatus(place Place, err error) error {
 		return err
 	// Amazon's S3, which serves AMD's tarballs, answers 403 for a file that it lacks.
 	case status.code == http.StatusNotFound || status.code == http.StatusGone || status.code == http.StatusForbidden:
-		return Fail(NotFound, "cannot fetch %s: %v", place, status).Cure(incomplete)
+		return finding.Fail(NotFound, "cannot fetch %s: %v", place, status).Cure(incomplete)
 	default:
-		return Fail(DownloadFailed, "cannot fetch %s: %v", place,
+		return finding.Fail(DownloadFailed, "cannot fetch %s: %v", place,
 			status).Cure("Check the address, and the login that it or your proxy needs.")
 	}
 }
@@ -172,9 +173,9 @@ const incomplete = "The repository may be incomplete, or in the middle of an upd
 
 func explainLocal(place Place, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return Fail(NotFound, "%s does not exist", place).Cure(incomplete)
+		return finding.Fail(NotFound, "%s does not exist", place).Cure(incomplete)
 	} else if err != nil {
-		return Fail(DownloadFailed, "cannot read %s: %v", place,
+		return finding.Fail(DownloadFailed, "cannot read %s: %v", place,
 			cmp.Or(errors.Unwrap(err), err)).Cure("Make it readable, or use another copy.")
 	}
 	return nil

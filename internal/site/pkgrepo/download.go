@@ -14,9 +14,10 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/rankprof/rankprof/internal/base/filelock"
 	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/site/pkgrepo/filelock"
+	"github.com/rankprof/rankprof/internal/finding"
 )
 
 // maxDownload bounds a file of unknown size. A whole ROCm for one family of GPUs has about 2 GB.
@@ -30,7 +31,7 @@ const maxEdition = 4 << 10
 func (c *Client) Fetch(ctx context.Context, p *Package) (string, error) {
 	if p.IsLocal() {
 		err := p.verifyFile(p.String())
-		if !Is(err, BadChecksum) {
+		if !finding.Is(err, BadChecksum) {
 			err = explainLocal(p.Place, err)
 		}
 		return p.String(), err
@@ -64,7 +65,7 @@ func (c *Client) Fetch(ctx context.Context, p *Package) (string, error) {
 			err = os.Rename(d.part, file)
 		}
 		// What an earlier run left may be at fault, and then a whole download deserves a try.
-		if discarded := d.discard(); !Is(err, BadChecksum) || !d.inherited || discarded != nil {
+		if discarded := d.discard(); !finding.Is(err, BadChecksum) || !d.inherited || discarded != nil {
 			return file, err
 		}
 	}
@@ -111,7 +112,7 @@ func (p *Package) verify(contents io.Reader) error {
 		return err
 	}
 	if got := fmt.Sprintf("%x", checked.Sum(nil)); want != "" && !strings.EqualFold(got, want) {
-		return Fail(BadChecksum, "%s has the wrong checksum", p.Place).Cure(
+		return finding.Fail(BadChecksum, "%s has the wrong checksum", p.Place).Cure(
 			"It was damaged or changed, or the repository is in the middle of an update. "+
 				"Try again later, or name another with --repo.",
 			fmt.Sprintf("expected %s %s", algorithm, want), fmt.Sprintf("found %s in %d bytes", got, size))
@@ -167,7 +168,7 @@ func (d *download) attempt(ctx context.Context) error {
 
 func (d *download) receive(response *http.Response) error {
 	if !d.HasChecksum() && !d.IsExposed() && passedInTheOpen(response) {
-		return Fail(DownloadFailed, "%s is redirected through plain HTTP, and has no checksum", d.Place).Cure(
+		return finding.Fail(DownloadFailed, "%s is redirected through plain HTTP, and has no checksum", d.Place).Cure(
 			"Name a mirror that stays on HTTPS with --repo, or fetch the file yourself and use --from with --sha256.")
 	}
 	mode := os.O_APPEND
@@ -195,7 +196,7 @@ func (d *download) receive(response *http.Response) error {
 		return hiccup{errCut}
 	case err == nil && d.done > limit && !d.HasChecksum():
 		_ = d.discard()
-		return Fail(DownloadFailed, "%s goes on beyond %s", d.Place, words.Bytes(limit)).Cure(incomplete)
+		return finding.Fail(DownloadFailed, "%s goes on beyond %s", d.Place, words.Bytes(limit)).Cure(incomplete)
 	}
 	return err
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/rankprof/rankprof/internal/finding"
 )
 
 type silence struct{}
@@ -90,7 +92,7 @@ func TestASilentServerIsGivenUpOn(t *testing.T) {
 		<-r.Context().Done()
 	})
 	client.Patience = 20 * time.Millisecond
-	if _, err := client.Fetch(t.Context(), &Package{Place: place}); !Is(err, DownloadFailed) ||
+	if _, err := client.Fetch(t.Context(), &Package{Place: place}); !finding.Is(err, DownloadFailed) ||
 		!strings.Contains(err.Error(), "silent") {
 		t.Error(err)
 	}
@@ -103,7 +105,7 @@ func TestAnEndlessFileStopsAtItsListedSize(t *testing.T) {
 		}
 	})
 	_, err := client.Fetch(t.Context(), &Package{Place: place, Size: new(int64(100)), SHA256: strings.Repeat("0", 64)})
-	if left, _ := os.ReadDir(client.Cache); !Is(err, BadChecksum) || len(left) > 0 {
+	if left, _ := os.ReadDir(client.Cache); !finding.Is(err, BadChecksum) || len(left) > 0 {
 		t.Errorf("%v, and the cache holds %v", err, left)
 	}
 }

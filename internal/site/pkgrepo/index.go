@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/lazy"
+	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/site/pkgrepo/unpack"
 )
 
@@ -63,7 +64,7 @@ func (x *Index) Providers(name string) []Entry {
 func (x *Index) Check(e Entry) error {
 	switch {
 	case !e.HasChecksum():
-		return Fail(BadChecksum, "%s gives no SHA-256 or SHA-512 checksum for %s", x.Place,
+		return finding.Fail(BadChecksum, "%s gives no SHA-256 or SHA-512 checksum for %s", x.Place,
 			e.Name).Cure("Ask the mirror's owner to index it again with SHA-256.")
 	case !filepath.IsLocal(e.Path):
 		return damagedIndex(x.Place, fmt.Errorf("it places %s outside the repository", e.Name))
@@ -79,9 +80,9 @@ func (c *Client) readListed(ctx context.Context, index Place, files []Package) (
 			continue
 		}
 		var packed []byte
-		if packed, err = c.Read(ctx, listed.Place); Is(err, NotFound) {
+		if packed, err = c.Read(ctx, listed.Place); finding.Is(err, NotFound) {
 			// The repository exists, so this must not pass for the lack of one.
-			err = Fail(DownloadFailed, "%v", err).Cure(incomplete)
+			err = finding.Fail(DownloadFailed, "%v", err).Cure(incomplete)
 			continue
 		} else if err != nil {
 			return nil, err
@@ -111,7 +112,7 @@ func (c *Client) readSigned(
 		return nil, "", err
 	}
 	signature, err := c.Read(ctx, Place{place.Origin, place.Path + ending})
-	if Is(err, NotFound) {
+	if finding.Is(err, NotFound) {
 		return nil, "", unsigned(place)
 	} else if err != nil {
 		return nil, "", err

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/base/need"
+	"github.com/rankprof/rankprof/internal/finding"
 )
 
 func TestBuiltFor(t *testing.T) {
@@ -49,7 +50,7 @@ func TestTheBestProviderAndUnsafeEntries(t *testing.T) {
 		t.Error("only the entry outside the repository should be refused")
 	}
 	best.SHA256 = ""
-	if !Is(index.Check(best), BadChecksum) {
+	if !finding.Is(index.Check(best), BadChecksum) {
 		t.Error("an entry without a checksum passes")
 	}
 }
@@ -82,7 +83,7 @@ func TestOldExpiredAndRenewedKeys(t *testing.T) {
 		text, _, err := pinned.checkInline(Place{"/", "InRelease"}, release)
 		return strings.TrimSpace(string(text)), err
 	}
-	if _, err := check("expired"); !Is(err, BadSignature) || !strings.Contains(err.Error(), "expired") {
+	if _, err := check("expired"); !finding.Is(err, BadSignature) || !strings.Contains(err.Error(), "expired") {
 		t.Errorf("with the expired key: %v", err)
 	}
 	if text, err := check("renewed"); err != nil || text != "signed" {

@@ -11,6 +11,8 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	"github.com/ProtonMail/go-crypto/openpgp/clearsign"
 	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
+
+	"github.com/rankprof/rankprof/internal/finding"
 )
 
 // Keys are those that may sign an index.
@@ -76,7 +78,7 @@ func (k Keys) checkInline(place Place, file []byte) ([]byte, string, error) {
 }
 
 func unsigned(place Place) error {
-	return Fail(BadSignature, "%s has no signature",
+	return finding.Fail(BadSignature, "%s has no signature",
 		place).Cure("Copy AMD's signature files into the mirror too, or sign its indexes and name your key with --key.")
 }
 
@@ -86,13 +88,13 @@ func (k Keys) verdict(place Place, signer *openpgp.Entity, err error) (string, e
 	case err == nil:
 		return fingerprint(signer), nil
 	case errors.Is(err, pgperrors.ErrUnknownIssuer):
-		return "", Fail(BadSignature, "the signature of %s is not by a trusted key",
+		return "", finding.Fail(BadSignature, "the signature of %s is not by a trusted key",
 			place).Cure("If the mirror signs with a key of its own, name that with --key.", trusted)
 	case errors.Is(err, pgperrors.ErrKeyExpired):
-		return "", Fail(BadSignature, "the key that made the signature of %s has expired",
+		return "", finding.Fail(BadSignature, "the key that made the signature of %s has expired",
 			place).Cure("Get the renewed key, and put it in the mirror or name it with --key.", trusted)
 	default:
-		return "", Fail(BadSignature, "%s has a bad signature", place).Cure(
+		return "", finding.Fail(BadSignature, "%s has a bad signature", place).Cure(
 			"It was changed after it was signed. Do not use this repository until its owner has looked into that.", err.Error(),
 			trusted)
 	}

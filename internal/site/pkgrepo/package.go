@@ -2,8 +2,6 @@
 package pkgrepo
 
 import (
-	"errors"
-	"fmt"
 	"net/url"
 	"path"
 	"path/filepath"
@@ -13,6 +11,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/lazy"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/system/rocm"
+	"github.com/rankprof/rankprof/internal/system/toolstore"
 )
 
 // A Place is a file or folder in a repository. A mirror has another Origin and the same Path.
@@ -36,7 +35,7 @@ func (p Place) String() string {
 	return p.Origin + (&url.URL{Path: "/" + p.Path}).EscapedPath()
 }
 
-// Package is a file to install. Lock files and records of installs store it.
+// Package is a file to install.
 type Package struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
@@ -46,6 +45,22 @@ type Package struct {
 	// SHA256 is empty if the source publishes none, until the file has been fetched.
 	SHA256 string `json:"sha256,omitempty"`
 	sha512 string
+}
+
+// Stored gives the package as records and lock files keep it.
+func (p Package) Stored() toolstore.Package {
+	return toolstore.Package{
+		Name: p.Name, Version: p.Version, Origin: p.Origin, Path: p.Path,
+		Size: p.Size, UnpackedSize: p.UnpackedSize, SHA256: p.SHA256,
+	}
+}
+
+// FromStored undoes Stored.
+func FromStored(p toolstore.Package) Package {
+	return Package{
+		Name: p.Name, Version: p.Version, Place: Place{p.Origin, p.Path},
+		Size: p.Size, UnpackedSize: p.UnpackedSize, SHA256: p.SHA256,
+	}
 }
 
 // File is the name of the package's file.
@@ -73,33 +88,10 @@ func sizeOf(digits string, unit int64) *int64 {
 	return nil
 }
 
-// The kinds of Failure that fetching has.
+// The kinds of failure that fetching has.
 const (
 	NotFound       finding.ID = "not-found"
 	DownloadFailed finding.ID = "download-failed"
 	BadChecksum    finding.ID = "bad-checksum"
 	BadSignature   finding.ID = "bad-signature"
 )
-
-// Failure is an error that comes with its cure.
-type Failure struct{ finding.Finding }
-
-func (f *Failure) Error() string { return f.Summary }
-
-// Fail starts a Failure.
-func Fail(id finding.ID, format string, args ...any) *Failure {
-	return &Failure{finding.Finding{ID: id, Severity: finding.Error, Summary: fmt.Sprintf(format, args...)}}
-}
-
-// Cure adds what to do, and the evidence.
-func (f *Failure) Cure(fix string, evidence ...string) *Failure {
-	f.Fix = fix
-	f.Evidence = append(f.Evidence, evidence...)
-	return f
-}
-
-// Is reports whether an error is a Failure of one kind.
-func Is(err error, id finding.ID) bool {
-	failure, isOne := errors.AsType[*Failure](err)
-	return isOne && failure.ID == id
-}

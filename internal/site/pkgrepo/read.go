@@ -27,7 +27,7 @@ func readBounded(from io.Reader) ([]byte, error) {
 }
 
 func damagedIndex(place Place, err error) error {
-	return Fail(finding.DamagedInput, "%s cannot be read: %v", place, err).Cure(incomplete)
+	return finding.Fail(finding.DamagedInput, "%s cannot be read: %v", place, err).Cure(incomplete)
 }
 
 // Read returns a small file.

@@ -14,7 +14,6 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/site/pkgrepo"
 )
 
 // Format is the newest format of installs.json. Keys may be added without raising it.
@@ -111,18 +110,18 @@ func readRecord(prefix string) (stored record, err error) {
 	}
 	startAnew := "Delete " + filepath.Join(prefix, storeFolder) + ", and install again."
 	if errors.Is(err, regular.ErrSpecial) || errors.Is(err, regular.ErrTooLarge) || errors.Is(err, syscall.ELOOP) {
-		return stored, pkgrepo.Fail(finding.DamagedInput, "%s cannot be read: %v",
+		return stored, finding.Fail(finding.DamagedInput, "%s cannot be read: %v",
 			path, regular.Cause(err)).Cure(startAnew)
 	} else if err != nil {
 		return stored, err
 	}
 	err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &stored)
 	if stored.Format > Format {
-		return record{}, pkgrepo.Fail(finding.DamagedInput, "%s has format %d, and this rankprof reads up to %d", path,
+		return record{}, finding.Fail(finding.DamagedInput, "%s has format %d, and this rankprof reads up to %d", path,
 			stored.Format, Format).Cure("Use a newer rankprof.")
 	}
 	if err != nil || stored.Format < 1 {
-		return record{}, pkgrepo.Fail(finding.DamagedInput, "%s is damaged", path).Cure(startAnew)
+		return record{}, finding.Fail(finding.DamagedInput, "%s is damaged", path).Cure(startAnew)
 	}
 	for n, install := range stored.Installs {
 		install.Prefix = prefix

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/site/pkgrepo"
 	"github.com/rankprof/rankprof/internal/system/rocm"
 )
 
@@ -31,11 +30,23 @@ type Install struct {
 	Commands    map[string]string `json:"commands"`
 	Environment []Setting         `json:"environment"`
 	// Packages are the files that it came from, the tool's own first. The site's own tool has none.
-	Packages []pkgrepo.Package `json:"packages"`
-	Python   *Python           `json:"python"`
+	Packages []Package `json:"packages"`
+	Python   *Python   `json:"python"`
 	// Folders are those that we made for it. Tools from one archive share one.
 	Folders []string `json:"folders"`
 	Prefix  string   `json:"-"`
+}
+
+// Package is a file that was fetched, as records and lock files store it.
+type Package struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// Origin is a URL or an absolute folder, and Path lies below it.
+	Origin       string `json:"origin"`
+	Path         string `json:"path"`
+	Size         *int64 `json:"size"`
+	UnpackedSize *int64 `json:"unpacked_size"`
+	SHA256       string `json:"sha256,omitempty"`
 }
 
 // Python is a virtual environment.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/site/pkgrepo/filelock"
+	"github.com/rankprof/rankprof/internal/base/filelock"
 )
 
 const (

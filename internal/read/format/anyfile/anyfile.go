@@ -2,9 +2,9 @@
 package anyfile
 
 import (
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/chrometrace"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 	"github.com/rankprof/rankprof/internal/read/format/jsonscan"
 	"github.com/rankprof/rankprof/internal/read/format/perfetto"
 	"github.com/rankprof/rankprof/internal/read/format/rccltests"

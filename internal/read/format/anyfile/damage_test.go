@@ -9,8 +9,8 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/read/format"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 )
 
 func durations(file *format.File) (all []int64) {

@@ -13,8 +13,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/read/format"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 )
 
 // A layout writes records that last 1 us, 2 us and so on. %[1]d is a start, %[2]d an end and %[3]d the number.

@@ -8,8 +8,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/read/format"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 	"github.com/rankprof/rankprof/internal/read/format/jsonscan"
 )
 

@@ -9,8 +9,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/read/format"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 )
 
 // Scanner goes through the rows after a header. It passes over blank rows, repeats of the header, and a row of totals.

@@ -11,13 +11,12 @@ import (
 	"io"
 	"iter"
 
-	"github.com/rankprof/rankprof/internal/read/format"
-	"github.com/rankprof/rankprof/internal/read/format/input"
+	"github.com/rankprof/rankprof/internal/base/input"
 )
 
 const (
 	maxDepth = 1000
-	errDepth = format.LimitError("is nested more than 1000 deep, which is the limit; reading stopped there")
+	errDepth = input.LimitError("is nested more than 1000 deep, which is the limit; reading stopped there")
 )
 
 // Scanner stands before a value. After an error, all its methods give nothing.

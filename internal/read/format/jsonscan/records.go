@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/base/input"
 )
 
 // errAstray ends a record whose end may have been in a hole.
@@ -111,7 +111,7 @@ func (s *Scanner) isRecordAhead(opening []byte) bool {
 
 // resume forgets a syntax error, and moves on to the next object that may be an element and begins after start.
 func (s *Scanner) resume(start int64) bool {
-	if _, isLimit := errors.AsType[format.LimitError](s.Err); isLimit || errors.Is(s.Err, io.ErrUnexpectedEOF) {
+	if _, isLimit := errors.AsType[input.LimitError](s.Err); isLimit || errors.Is(s.Err, io.ErrUnexpectedEOF) {
 		return false
 	}
 	s.Err = nil

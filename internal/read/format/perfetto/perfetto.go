@@ -11,8 +11,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/read/format"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 )
 
 // packetTag starts every packet. It is also a line feed, so a file is not known by it alone.
@@ -57,7 +57,7 @@ func Read(in *input.File, options format.Options) *format.File {
 	if errors.Is(err, io.EOF) && len(r.file.Problems) == 0 && len(r.tracks) == 0 {
 		return nil
 	}
-	r.file.Note(format.Holes(r.holes))
+	r.file.Note(input.Holes(r.holes))
 	r.file.Stop(err)
 	return r.file
 }

@@ -12,10 +12,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/lazy"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 )
 
 // label is what srun -l and mpirun --tag-output put before each line.

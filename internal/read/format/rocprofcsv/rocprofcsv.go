@@ -5,10 +5,10 @@ package rocprofcsv
 import (
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/csvtable"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 )
 
 type layout struct {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/read/format"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 )
 
 func read(text string) *format.File {

@@ -15,9 +15,9 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/memguard"
 	"github.com/rankprof/rankprof/internal/read/format"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 )
 
 // Recognises reports whether a file starts as an SQLite database does.
@@ -136,7 +136,7 @@ func (db *database) copyAside(in *input.File, journals []string) (path string, e
 			journal.Close()
 		}
 	}
-	if limit, is := errors.AsType[format.LimitError](err); is {
+	if limit, is := errors.AsType[input.LimitError](err); is {
 		return "", limit
 	} else if pathErr, is := errors.AsType[*fs.PathError](err); is {
 		return "", fmt.Errorf("must be copied to be read, which failed in %s (%w); set TMPDIR to a folder with room",
@@ -174,7 +174,7 @@ func (db *database) each(query string, visit func(row)) {
 	}
 }
 
-const errEndless = format.LimitError("has a view that gives more rows than the file has bytes; reading stopped there")
+const errEndless = input.LimitError("has a view that gives more rows than the file has bytes; reading stopped there")
 
 func (db *database) eachOn(conn *sqlite3.Conn, query string, visit func(row)) error {
 	statement, _, err := conn.Prepare(query)

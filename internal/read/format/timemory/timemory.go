@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 	"github.com/rankprof/rankprof/internal/read/format/jsonscan"
 )
 

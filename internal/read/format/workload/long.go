@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/csvtable"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 )
 
 // An execution is one dispatch in one pass. The long layout strings passes together without marking them,

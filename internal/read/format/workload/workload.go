@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
-	"github.com/rankprof/rankprof/internal/read/format/input"
 	"github.com/rankprof/rankprof/internal/system/counters"
 )
 

@@ -10,8 +10,6 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-
-	"github.com/rankprof/rankprof/internal/read/format"
 )
 
 // HeadSize is how much of a file's start is looked at to tell its format.
@@ -21,12 +19,17 @@ const HeadSize = 256 << 10
 const (
 	freeExpansion = 128 << 20
 	maxExpansion  = 800
-	errExpansion  = format.LimitError(
+	errExpansion  = LimitError(
 		"expands to more than 800 times its size, which is the limit; if it is a recording, unpack it first")
 	maxZstdWindow = 1 << 27
 )
 
 const packedBuffer = 64 << 10
+
+// LimitError says which stated limit the input exceeds. It completes a sentence that starts with the file's name.
+type LimitError string
+
+func (e LimitError) Error() string { return string(e) }
 
 // File reads a file's content, unpacked.
 type File struct {

@@ -1,8 +1,10 @@
-package telemetry
+package procfs
 
 import (
+	"os"
 	"slices"
 	"testing"
+	"testing/fstest"
 )
 
 func TestCachedFilesCountAsFreeMemory(t *testing.T) {
@@ -29,5 +31,37 @@ func TestCachedFilesCountAsFreeMemory(t *testing.T) {
 		if got := memoryPools(root); !slices.Equal(got, want) {
 			t.Errorf("version %d: got %v, want %v", version, got, want)
 		}
+	}
+}
+
+func TestMemoryLimitIsTheTightest(t *testing.T) {
+	for want, files := range map[int64]map[string]string{
+		8 << 20: {"proc/self/cgroup": "0::/\n"},
+		5000: {
+			"proc/self/cgroup": "0::/job/step\n", "sys/fs/cgroup/job/memory.max": "5000\n",
+			"sys/fs/cgroup/job/step/memory.max": "max\n",
+		},
+		7000: {
+			"proc/self/cgroup": "5:cpu,cpuacct:/\n4:memory:/job\n0::/\n",
+			"sys/fs/cgroup/memory/job/memory.limit_in_bytes": "7000\n",
+			"sys/fs/cgroup/memory/memory.limit_in_bytes":     "9223372036854771712\n",
+		},
+	} {
+		root := t.TempDir()
+		files["proc/meminfo"] = "MemTotal:       8192 kB\n"
+		write(t, root, files)
+		if memoryLimit(root) != want {
+			t.Errorf("got %d, want %d", memoryLimit(root), want)
+		}
+	}
+}
+
+func write(t *testing.T, root string, files map[string]string) {
+	tree := fstest.MapFS{}
+	for path, text := range files {
+		tree[path] = &fstest.MapFile{Data: []byte(text)}
+	}
+	if err := os.CopyFS(root, tree); err != nil {
+		t.Fatal(err)
 	}
 }

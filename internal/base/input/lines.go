@@ -5,15 +5,13 @@ import (
 	"bytes"
 	"errors"
 	"io"
-
-	"github.com/rankprof/rankprof/internal/read/format"
 )
 
 // MaxLine bounds a line of text, and a single value in JSON.
 const MaxLine = 16 << 20
 
 // ErrLongLine is for a line over MaxLine.
-const ErrLongLine = format.LimitError(
+const ErrLongLine = LimitError(
 	"has a line or value longer than 16 MiB, which is the limit; reading stopped there")
 
 // Lines reads text a line at a time.

@@ -2,9 +2,10 @@ package input
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 
-	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/base/words"
 )
 
 // A cleaner takes colour codes and NUL bytes out of text, so that no reader has to know of either.
@@ -148,5 +149,13 @@ func (f *File) Holes() string {
 	if f.cleaner.nuls > 1 {
 		count++
 	}
-	return format.Holes(count)
+	return Holes(count)
+}
+
+// Holes is the problem of a file with so many runs of NUL bytes, or "" for none.
+func Holes(count int) string {
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("has NUL bytes in %s, where data may be missing", words.Count(count, "place"))
 }
