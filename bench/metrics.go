@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 const bareCSVPass = `
@@ -59,23 +59,23 @@ func (b *bench) metrics() []row {
 		repeatDispatches(table, filepath.Join(folder, filepath.Base(table)), dispatches)
 	}
 	command := []string{b.rankprof, "report", folder, "--format", "json"}
-	var report model.Report
+	var rep report.Report
 	var ours, python []float64
 	for range 5 {
 		result := b.run(command...)
-		must(json.Unmarshal([]byte(result.stdout), &report))
+		must(json.Unmarshal([]byte(result.stdout), &rep))
 		ours = append(ours, result.wall.Seconds())
 		python = append(python, b.run("python3", "-c", bareCSVPass, filepath.Join(folder, "pmc_perf.csv")).wall.Seconds())
 	}
-	if len(report.Metrics) == 0 || report.Metrics[0].Dispatches != dispatches {
-		log.Fatalf("the metrics do not cover %d dispatches: %+v", dispatches, report.Collection)
+	if len(rep.Metrics) == 0 || rep.Metrics[0].Dispatches != dispatches {
+		log.Fatalf("the metrics do not cover %d dispatches: %+v", dispatches, rep.Collection)
 	}
 	peak := b.peakMB(command...)
 	times := median(ours) / median(python)
 	must(os.RemoveAll(folder))
 	return []row{
 		{
-			fmt.Sprintf("%d metrics of 20,000 dispatches", len(report.Metrics)), fmt.Sprintf("%.2f s, %.2f times", median(ours),
+			fmt.Sprintf("%d metrics of 20,000 dispatches", len(rep.Metrics)), fmt.Sprintf("%.2f s, %.2f times", median(ours),
 				times),
 			fmt.Sprintf("Python's csv %.2f s", median(python)), "1.25 times", times <= 1.25,
 		},

@@ -10,7 +10,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // The interpreter's start is not counted against it.
@@ -32,10 +32,10 @@ func recording(pattern string) string {
 
 // timeReport returns the seconds of one report, which must count the given kernels.
 func (b *bench) timeReport(path string, kernels int64) float64 {
-	var report model.Report
+	var rep report.Report
 	result := b.run(b.rankprof, "report", path, "--format", "json")
-	must(json.Unmarshal([]byte(result.stdout), &report))
-	if g := report.Ranks[0].GPU; g == nil || g.KernelCount != kernels || g.SpanNS == nil {
+	must(json.Unmarshal([]byte(result.stdout), &rep))
+	if g := rep.Ranks[0].GPU; g == nil || g.KernelCount != kernels || g.SpanNS == nil {
 		log.Fatalf("%s is not reported with %d kernels: %+v", path, kernels, g)
 	}
 	return result.wall.Seconds()

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 type bench struct {
@@ -50,18 +50,18 @@ func (b *bench) profiled(args ...string) (outcome, string) {
 }
 
 // countCalls returns a run's report and its number of calls. A figure from a run that dropped events would flatter.
-func (b *bench) countCalls(folder string) (report model.Report, calls int64) {
-	must(json.Unmarshal([]byte(b.run(b.rankprof, "report", folder, "--format", "json").stdout), &report))
-	for _, rank := range report.Ranks {
+func (b *bench) countCalls(folder string) (rep report.Report, calls int64) {
+	must(json.Unmarshal([]byte(b.run(b.rankprof, "report", folder, "--format", "json").stdout), &rep))
+	for _, rank := range rep.Ranks {
 		if rank.DroppedEvents > 0 {
 			log.Fatalf("rank %d of %s dropped %d events; the machine is too busy to measure on", rank.Rank, folder,
 				rank.DroppedEvents)
 		}
 	}
-	for _, call := range report.Calls {
+	for _, call := range rep.Calls {
 		calls += call.Calls
 	}
-	return report, calls
+	return rep, calls
 }
 
 // sizeAndRemove returns the bytes of all files in a folder.

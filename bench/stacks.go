@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 func (b *bench) stacks() []row {
@@ -25,9 +25,9 @@ func inCheckout(path string) string { return value(filepath.Abs(path)) }
 
 func tool(path string) string { return filepath.Join(os.Getenv("RANKPROF_TOOLS"), path) }
 
-func (b *bench) reportOf(folder string) (report model.Report) {
-	must(json.Unmarshal([]byte(b.run(b.rankprof, "report", folder, "--format", "json").stdout), &report))
-	return report
+func (b *bench) reportOf(folder string) (rep report.Report) {
+	must(json.Unmarshal([]byte(b.run(b.rankprof, "report", folder, "--format", "json").stdout), &rep))
+	return rep
 }
 
 // costOfASample returns the nanoseconds for which the kernel holds up a thread to sample it.

@@ -7,17 +7,17 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/rundir/synthetic"
 )
 
-func (s *sandbox) plantedCause(m mpi, name string) report {
+func (s *sandbox) plantedCause(m mpi, name string) reported {
 	s.Helper()
 	s.run("rankprof run -o R -- %s -n 4 %s %s", m.run, s.mpiProgram(m, "causes.c", "-g"), name)
 	r := s.report("R").isHealthy(4)
 	s.equal("ranks at fault", r.finding(finding.Straggler).Ranks, []int{2})
 	// Rank 2 is 120 ms late in each of 5 steps, and holds up at least two others.
-	caused := column(r, func(rank model.RankReport) int64 { return *orZero(rank.CausedWaitNS) })
+	caused := column(r, func(rank report.RankReport) int64 { return *orZero(rank.CausedWaitNS) })
 	if caused[2] < 0.8e9 || 2*(caused[0]+caused[1]+caused[3]) > caused[2] || r.CriticalPath.Ranks[0].Rank != 2 {
 		r.fatalf("rank 2 does not get the blame")
 	}
@@ -36,7 +36,7 @@ func TestChainIsBlamedOnItsEnd(t *testing.T) {
 		r := s.plantedCause(m, "chain")
 		s.contains(r.text, "rank 2 sends late what others wait for in MPI_Recv",
 			"rank 0 waits for rank 1, which waits for rank 2")
-		s.equal("traffic", r.Traffic, model.Traffic{Complete: true, Pairs: []model.Flow{
+		s.equal("traffic", r.Traffic, report.Traffic{Complete: true, Pairs: []report.Flow{
 			{From: 1, To: 0, Messages: 5, Bytes: 20}, {From: 2, To: 1, Messages: 5, Bytes: 20},
 		}})
 		s.equal("waiting for senders", r.Ranks[0].LateSenderNS, r.Ranks[0].WaitNS)

@@ -53,7 +53,7 @@ func TestRanksKeepTheirNumbersInACleanContainer(t *testing.T) {
 	t.Parallel()
 	s := containerSandbox(t)
 	s.run("rankprof run -o 'R,1:' -- mpirun.mpich -n 3 %s --cleanenv --pid image sh -c 'test -z \"$PMI_RANK\"'", inImage)
-	report := s.report("'R,1:'").isHealthy(3)
-	s.equal("local ranks", column(report, localRank), []int{0, 1, 2})
-	s.contains(report.finding(finding.NoCalls).Summary, "no MPI")
+	reported := s.report("'R,1:'").isHealthy(3)
+	s.equal("local ranks", column(reported, localRank), []int{0, 1, 2})
+	s.contains(reported.finding(finding.NoCalls).Summary, "no MPI")
 }

@@ -4,16 +4,16 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
-func (r report) fatalf(format string, args ...any) {
+func (r reported) fatalf(format string, args ...any) {
 	r.sandbox.Helper()
 	r.sandbox.Fatalf(format+"; the report is:\n%s", append(args, r.text)...)
 }
 
 // hasRanks checks that exactly ranks 0 to count-1 are there.
-func (r report) hasRanks(count int) report {
+func (r reported) hasRanks(count int) reported {
 	r.sandbox.Helper()
 	if len(r.Ranks) != count || r.Ranks[count-1].Rank != count-1 {
 		r.fatalf("want ranks 0 to %d", count-1)
@@ -22,7 +22,7 @@ func (r report) hasRanks(count int) report {
 }
 
 // isHealthy checks that every rank exited with 0, and that nothing is missing or lost.
-func (r report) isHealthy(count int) report {
+func (r reported) isHealthy(count int) reported {
 	r.sandbox.Helper()
 	for _, rank := range r.hasRanks(count).Ranks {
 		if rank.ExitCode == nil || *rank.ExitCode != 0 || rank.DroppedEvents != 0 {
@@ -37,7 +37,7 @@ func (r report) isHealthy(count int) report {
 	return r
 }
 
-func (r report) finding(id finding.ID) finding.Finding {
+func (r reported) finding(id finding.ID) finding.Finding {
 	r.sandbox.Helper()
 	i := slices.IndexFunc(r.Findings, func(f finding.Finding) bool { return f.ID == id })
 	if i < 0 {
@@ -46,7 +46,7 @@ func (r report) finding(id finding.ID) finding.Finding {
 	return r.Findings[i]
 }
 
-func (r report) lacks(ids ...finding.ID) {
+func (r reported) lacks(ids ...finding.ID) {
 	r.sandbox.Helper()
 	for _, f := range r.Findings {
 		if slices.Contains(ids, f.ID) {
@@ -56,17 +56,17 @@ func (r report) lacks(ids ...finding.ID) {
 }
 
 // call returns a rank's total for a name, which is all zero if it made no such call.
-func (r report) call(rank int, name string) model.CallTotal {
+func (r reported) call(rank int, name string) report.CallTotal {
 	for _, total := range slices.Concat(r.Ranks[rank].Calls, r.Ranks[rank].Ranges) {
 		if total.Name == name {
 			return total
 		}
 	}
-	return model.CallTotal{}
+	return report.CallTotal{}
 }
 
 // everyRankCalls checks a count on all ranks.
-func (r report) everyRankCalls(name string, count int64) report {
+func (r reported) everyRankCalls(name string, count int64) reported {
 	r.sandbox.Helper()
 	for rank := range r.Ranks {
 		if got := r.call(rank, name).Calls; got != count {
@@ -76,7 +76,7 @@ func (r report) everyRankCalls(name string, count int64) report {
 	return r
 }
 
-func (r report) isFullyMatched() report {
+func (r reported) isFullyMatched() reported {
 	r.sandbox.Helper()
 	for _, rank := range r.Ranks {
 		if rank.WaitCoverage == nil || *rank.WaitCoverage != 1 {
@@ -87,7 +87,7 @@ func (r report) isFullyMatched() report {
 }
 
 // ranksKnowThemselves checks each rank's number against MPI's: the steps program makes rank+1 MPI_Iprobe calls.
-func (r report) ranksKnowThemselves(count int) report {
+func (r reported) ranksKnowThemselves(count int) reported {
 	r.sandbox.Helper()
 	r.isHealthy(count).everyRankCalls("MPI_Allreduce", 10).isFullyMatched()
 	for rank := range r.Ranks {
@@ -98,7 +98,7 @@ func (r report) ranksKnowThemselves(count int) report {
 	return r
 }
 
-func column[T any](r report, cell func(model.RankReport) T) []T {
+func column[T any](r reported, cell func(report.RankReport) T) []T {
 	var cells []T
 	for _, rank := range r.Ranks {
 		cells = append(cells, cell(rank))
@@ -106,5 +106,5 @@ func column[T any](r report, cell func(model.RankReport) T) []T {
 	return cells
 }
 
-func localRank(r model.RankReport) *int { return r.LocalRank }
-func host(r model.RankReport) *string   { return r.Host }
+func localRank(r report.RankReport) *int { return r.LocalRank }
+func host(r report.RankReport) *string   { return r.Host }

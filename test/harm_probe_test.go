@@ -15,10 +15,10 @@ func TestProbeTakesNoLockOfTheLoadersList(t *testing.T) {
 	for scenario, calls := range map[string]int64{"listing": 2, "fork": 200} {
 		t.Run(scenario, func(t *testing.T) {
 			s := newSandbox(t)
-			output, report := s.behavesAlike(fmt.Sprint(s.compile("gcc", "loader_locks.c", "-pthread"), " ", scenario, " ",
+			output, reported := s.behavesAlike(fmt.Sprint(s.compile("gcc", "loader_locks.c", "-pthread"), " ", scenario, " ",
 				s.standIn()))
 			s.equal("output", output, "0 failures\n")
-			report.everyRankCalls("hipDeviceSynchronize", calls)
+			reported.everyRankCalls("hipDeviceSynchronize", calls)
 		})
 	}
 }
@@ -46,8 +46,8 @@ int main(void) {
 	for plugin, storage := range map[string]string{"a.so": "", "b.so": "__thread"} {
 		s.run("gcc -shared -fPIC -DSTORAGE=%s -o %s plugin.c -L. -lhelper -Wl,-rpath,%s", storage, plugin, s.dir)
 	}
-	_, report := s.behavesAlike("./host")
-	report.everyRankCalls("MPI_Barrier", 200)
+	_, reported := s.behavesAlike("./host")
+	reported.everyRankCalls("MPI_Barrier", 200)
 }
 
 func TestThreadpoolctlBesideCtypes(t *testing.T) {
@@ -71,7 +71,7 @@ print("done")
 	s.equal("output", s.run("rankprof run -o R -- /usr/bin/python3 pools.py").stdout, "done\n")
 }
 
-func (s *sandbox) oddMPI(m mpi, arguments string) (string, report) {
+func (s *sandbox) oddMPI(m mpi, arguments string) (string, reported) {
 	s.Helper()
 	return s.behavesAlike(fmt.Sprint(m.run, " -n 1 ", s.mpiProgram(m, "odd_mpi.c"), " ", arguments))
 }
@@ -87,8 +87,8 @@ func TestBadHandlesRaiseNoFurtherError(t *testing.T) {
 func TestSizesFollowAReusedDatatypeHandle(t *testing.T) {
 	t.Parallel()
 	withEachMPI(t, func(s *sandbox, m mpi) {
-		_, report := s.oddMPI(m, "types")
-		s.equal("broadcasts", countsOf(report.Ranks[0])["MPI_Bcast"], counted{20, 3 * 4 * 55})
+		_, reported := s.oddMPI(m, "types")
+		s.equal("broadcasts", countsOf(reported.Ranks[0])["MPI_Bcast"], counted{20, 3 * 4 * 55})
 	})
 }
 
@@ -96,8 +96,8 @@ func TestCallsAreCountedAfterOneIsLeft(t *testing.T) {
 	t.Parallel()
 	for _, how := range []string{"setcontext", "unseen-jump", "fibre"} {
 		t.Run(how, func(t *testing.T) {
-			_, report := newSandbox(t).oddMPI(openMPI, how)
-			report.everyRankCalls("MPI_Barrier", 50).everyRankCalls("MPI_Send", 1)
+			_, reported := newSandbox(t).oddMPI(openMPI, how)
+			reported.everyRankCalls("MPI_Barrier", 50).everyRankCalls("MPI_Send", 1)
 		})
 	}
 }
@@ -115,10 +115,10 @@ func TestEachMPIKeepsItsOwnHandles(t *testing.T) {
 		}
 		for _, plugin := range plugins {
 			s.run("rm -rf R")
-			output, report := s.oddMPI(m, "plugin "+plugin)
+			output, reported := s.oddMPI(m, "plugin "+plugin)
 			s.equal("output", output, strings.Repeat("plugin gave 0\n", 3)+"0 errors\n")
-			report.everyRankCalls("MPI_Barrier", 3)
-			s.equal("the program's own calls", countsOf(report.Ranks[0])["MPI_Allreduce"], counted{3, 24})
+			reported.everyRankCalls("MPI_Barrier", 3)
+			s.equal("the program's own calls", countsOf(reported.Ranks[0])["MPI_Allreduce"], counted{3, 24})
 		}
 	})
 }

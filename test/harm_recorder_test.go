@@ -10,8 +10,8 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // recorderOf waits for a supervisor to have one.
@@ -47,10 +47,10 @@ func TestRecordersDeathCostsOnlyTheTimeline(t *testing.T) {
 	r := p.finish()
 	s.equal("the job's end", []string{r.stdout, r.status}, []string{"done\n", "7"})
 	s.contains(r.stderr, "the job goes on", "killed by SIGKILL", "for the full report")
-	report := s.report("R").everyRankCalls("hipDeviceSynchronize", 5)
-	s.equal("the recorded status", report.Ranks[0].ExitCode, 7)
-	s.contains(report.finding(finding.RecordingLost).Summary, "killed by SIGKILL", "totals are complete")
-	report.lacks(finding.RankUnfinished)
+	reported := s.report("R").everyRankCalls("hipDeviceSynchronize", 5)
+	s.equal("the recorded status", reported.Ranks[0].ExitCode, 7)
+	s.contains(reported.finding(finding.RecordingLost).Summary, "killed by SIGKILL", "totals are complete")
+	reported.lacks(finding.RankUnfinished)
 }
 
 func TestOuterRecordersDeathKeepsStatusAndOutcome(t *testing.T) {
@@ -198,10 +198,10 @@ func TestWithoutPerfEventsNoThreadIsStopped(t *testing.T) {
 	run := s.compile("gcc", "forbid.c") + " perf rankprof run --sample-rate 1000"
 	r := s.run("%s -o R -- /usr/bin/python3 %s", run, source("transfers.py"))
 	s.equal("short transfers", r.stdout, "sendfile 0\nsplice 0\nrecvmsg 0\n")
-	report := s.report("R")
-	s.equal("the method", report.Ranks[0].Sampling.Method, model.ByProc)
-	report.function(0, "splice")
-	s.contains(report.finding(finding.StacksLimited).Summary, "--stop-threads")
+	reported := s.report("R")
+	s.equal("the method", reported.Ranks[0].Sampling.Method, trace.ByProc)
+	reported.function(0, "splice")
+	s.contains(reported.finding(finding.StacksLimited).Summary, "--stop-threads")
 
 	checked := s.compile("gcc", "leak_checked.c", "-fsanitize=address", "-pthread")
 	r = s.run("%s -o L -- setarch -R sh -c 'for i in $(seq 10); do %s 2>&1 || exit; done'", run, checked)
@@ -223,7 +223,7 @@ func TestNamesSurviveAKillAndARebuild(t *testing.T) {
 	s.check(syscall.Kill(-p.Process.Pid, syscall.SIGKILL))
 	p.finish()
 	s.run("g++ -g -O0 -DN=2 app.cpp -o app")
-	report := s.report("R")
-	s.equal("the first function", report.Ranks[0].Functions[0].Name, "app::hot_loop")
-	report.function(0, "main")
+	reported := s.report("R")
+	s.equal("the first function", reported.Ranks[0].Functions[0].Name, "app::hot_loop")
+	reported.function(0, "main")
 }

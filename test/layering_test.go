@@ -20,6 +20,9 @@ var mayImport = map[string][]string{
 	"rundir":   {},
 	"base":     {},
 	"model":    {},
+	"trace":    {},
+	"report":   {},
+	"summary":  {},
 	"finding":  {},
 }
 
@@ -36,7 +39,7 @@ func TestPackagesImportOnlyWhatTheirFolderMay(t *testing.T) {
 		if !listed {
 			t.Errorf("%s is in no known folder", paths[0])
 		}
-		allowed = append(slices.Clone(allowed), top, "base", "model", "finding")
+		allowed = append(slices.Clone(allowed), top, "base", "model", "trace", "summary", "report", "finding")
 		for _, path := range paths[1:] {
 			imported, ours := strings.CutPrefix(path, prefix)
 			within := func(folder string) bool { return strings.HasPrefix(imported+"/", folder+"/") }

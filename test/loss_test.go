@@ -30,13 +30,13 @@ func TestCallsSurviveARanksDeath(t *testing.T) {
 					m.run = "srun --mpi=pmix -K -N2"
 				}
 				r := s.try("rankprof run -o R -- %s -n 3 %s %s", m.run, program, scenario)
-				report := s.report("R").hasRanks(3).everyRankCalls("MPI_Allreduce", 10)
-				f := report.finding(finding.RankFailed)
-				if r.status == "0" || f.Ranks[0] != 1 || report.Findings[0].ID != finding.RankFailed {
-					report.fatalf("want rank 1 as the first failure, but %v", r)
+				reported := s.report("R").hasRanks(3).everyRankCalls("MPI_Allreduce", 10)
+				f := reported.finding(finding.RankFailed)
+				if r.status == "0" || f.Ranks[0] != 1 || reported.Findings[0].ID != finding.RankFailed {
+					reported.fatalf("want rank 1 as the first failure, but %v", r)
 				}
 				s.contains(f.Summary, "rank 1", cause)
-				s.equal("where rank 0 was", report.Ranks[0].InCall, "MPI_Barrier")
+				s.equal("where rank 0 was", reported.Ranks[0].InCall, "MPI_Barrier")
 			})
 		}
 	}
@@ -45,10 +45,10 @@ func TestCallsSurviveARanksDeath(t *testing.T) {
 func TestEachRankKeepsItsOwnStatus(t *testing.T) {
 	s := newSandbox(t)
 	s.try("rankprof run -o R -- mpirun.mpich -n 4 %s exits", s.mpiProgram(mpich, "steps.c"))
-	report := s.report("R").hasRanks(4)
-	s.equal("failed ranks, in order", report.finding(finding.RankFailed).Ranks, []int{3, 1})
+	reported := s.report("R").hasRanks(4)
+	s.equal("failed ranks, in order", reported.finding(finding.RankFailed).Ranks, []int{3, 1})
 	for rank, code := range []int{0, 11, 0, 13} {
-		s.equal("status", report.Ranks[rank].ExitCode, code)
+		s.equal("status", reported.Ranks[rank].ExitCode, code)
 	}
 }
 
@@ -65,9 +65,9 @@ func TestKillOfTheWholeJobLosesAtMostASecond(t *testing.T) {
 	p.finish()
 	last := s.status("R").Ranks
 	s.equal("the last status", []any{last[0].State, last[0].InCall, last[1].State}, []any{"lost", "MPI_Barrier", "lost"})
-	report := s.report("R").hasRanks(2).everyRankCalls("MPI_Allreduce", 10).isFullyMatched()
-	s.equal("ranks without a status", report.finding(finding.RankUnfinished).Ranks, []int{0, 1})
-	rank := report.Ranks[0]
+	reported := s.report("R").hasRanks(2).everyRankCalls("MPI_Allreduce", 10).isFullyMatched()
+	s.equal("ranks without a status", reported.finding(finding.RankUnfinished).Ranks, []int{0, 1})
+	rank := reported.Ranks[0]
 	s.equal("rank 0", []any{rank.InCall, rank.ExitCode, rank.Signal, rank.CPUNS != nil, rank.PeakBytes != nil},
 		[]any{"MPI_Barrier", nil, nil, true, true})
 }
@@ -79,10 +79,10 @@ func TestRankKilledWithItsSupervisorIsTheFirstFailure(t *testing.T) {
 	time.Sleep(time.Second)
 	s.check(syscall.Kill(supervisor, syscall.SIGKILL))
 	p.finish()
-	report := s.report("R").hasRanks(3).everyRankCalls("MPI_Allreduce", 10)
-	if f := report.finding(finding.RankFailed); !slices.Contains(f.Ranks, 1) ||
+	reported := s.report("R").hasRanks(3).everyRankCalls("MPI_Allreduce", 10)
+	if f := reported.finding(finding.RankFailed); !slices.Contains(f.Ranks, 1) ||
 		strings.Contains(f.Summary, "stopped from outside") {
-		report.fatalf("want rank 1 at fault")
+		reported.fatalf("want rank 1 at fault")
 	}
 }
 
@@ -111,11 +111,11 @@ func TestDiskThatFillsUpCostsOnlyTheTimeline(t *testing.T) {
 	s.smallDisk("256k")
 	r := s.run("rankprof run -o disk/R -- %s paced 20000", s.gpuUser())
 	s.equal("stdout", r.stdout, "done\n")
-	report := s.report("disk/R").everyRankCalls("hipDeviceSynchronize", 20*20000)
-	s.contains(report.finding(finding.RecordingLost).Summary, "no space left")
-	report.lacks(finding.DamagedInput)
-	if rank := report.Ranks[0]; rank.DroppedEvents == 0 || rank.ExitCode == nil {
-		report.fatalf("want dropped events and an exit status")
+	reported := s.report("disk/R").everyRankCalls("hipDeviceSynchronize", 20*20000)
+	s.contains(reported.finding(finding.RecordingLost).Summary, "no space left")
+	reported.lacks(finding.DamagedInput)
+	if rank := reported.Ranks[0]; rank.DroppedEvents == 0 || rank.ExitCode == nil {
+		reported.fatalf("want dropped events and an exit status")
 	}
 }
 
@@ -135,11 +135,11 @@ func TestDiskThatIsFullFromTheStart(t *testing.T) {
 func TestMaxSizeKeepsTotalsAndCountsWhatItDrops(t *testing.T) {
 	s := newSandbox(t)
 	s.run("rankprof run -o R --max-size 300K -- %s paced 20000", s.gpuUser())
-	report := s.report("R").everyRankCalls("hipDeviceSynchronize", 20*20000)
-	s.contains(report.finding(finding.RecordingLost).Summary, "--max-size")
-	if size, dropped := len(s.read("R/rank-0.rpl")), report.Ranks[0].DroppedEvents; size > 300<<10 || dropped == 0 ||
+	reported := s.report("R").everyRankCalls("hipDeviceSynchronize", 20*20000)
+	s.contains(reported.finding(finding.RecordingLost).Summary, "--max-size")
+	if size, dropped := len(s.read("R/rank-0.rpl")), reported.Ranks[0].DroppedEvents; size > 300<<10 || dropped == 0 ||
 		dropped == 20*20000 {
-		report.fatalf("the log has %d bytes, and %d events were dropped", size, dropped)
+		reported.fatalf("the log has %d bytes, and %d events were dropped", size, dropped)
 	}
 }
 
@@ -160,15 +160,15 @@ func TestDamagedFilesAreNamedAndTheRestIsReported(t *testing.T) {
 	} {
 		s.run("cp -r whole %s", name)
 		s.write(name+"/"+c.file, c.content)
-		report := s.report(name)
-		s.contains(report.finding(finding.DamagedInput).Summary, name+"/"+c.file)
-		s.equal(name+": calls of the last rank", report.call(len(report.Ranks)-1, "MPI_Allreduce").Calls, 10)
+		reported := s.report(name)
+		s.contains(reported.finding(finding.DamagedInput).Summary, name+"/"+c.file)
+		s.equal(name+": calls of the last rank", reported.call(len(reported.Ranks)-1, "MPI_Allreduce").Calls, 10)
 	}
 	s.report("header").hasRanks(3).everyRankCalls("MPI_Allreduce", 10)
 
 	s.check(os.Remove(s.path("whole/rank-1.rpl")))
-	report := s.report("whole")
-	f := report.finding(finding.RankMissing)
+	reported := s.report("whole")
+	f := reported.finding(finding.RankMissing)
 	s.equal("rank-missing", fmt.Sprint(f.Severity, f.Ranks), "error[1]")
-	s.equal("waiting that cannot be known", []any{report.Ranks[0].WaitNS, report.Ranks[0].WaitCoverage}, []any{nil, 0})
+	s.equal("waiting that cannot be known", []any{reported.Ranks[0].WaitNS, reported.Ranks[0].WaitCoverage}, []any{nil, 0})
 }

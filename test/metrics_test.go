@@ -12,16 +12,16 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 func (s *sandbox) workload(name string) string {
 	return filepath.Join(need.Recordings(s), "counters", name)
 }
 
-func (r report) metric(panel, name string) model.Metric {
+func (r reported) metric(panel, name string) report.Metric {
 	r.sandbox.Helper()
-	i := slices.IndexFunc(r.Metrics, func(m model.Metric) bool { return m.Panel == panel && m.Name == name })
+	i := slices.IndexFunc(r.Metrics, func(m report.Metric) bool { return m.Panel == panel && m.Name == name })
 	if i < 0 {
 		r.fatalf("want the metric %s of %s", name, panel)
 	}
@@ -52,7 +52,7 @@ func TestOurPassesGiveTheMetricsOfOmniperfs(t *testing.T) {
 		}
 	}
 	s.equal("roofline", ours.Kernels[0].Roofline, theirs.Kernels[0].Roofline)
-	for source, r := range map[string]report{"theoretical": ours, "measured": theirs} {
+	for source, r := range map[string]reported{"theoretical": ours, "measured": theirs} {
 		v := r.Kernels[0].Verdict
 		s.equal("verdict", []string{v.Bound, v.Ceiling.Roof, v.Ceiling.Source}, []string{"memory", "hbm", source})
 		s.contains(r.text, v.Summary, source)
@@ -87,7 +87,7 @@ func TestWorkloadFoldersThroughReport(t *testing.T) {
 				}
 			}
 		}
-		hasVerdict := slices.ContainsFunc(r.Kernels, func(k model.KernelReport) bool { return k.Verdict != nil })
+		hasVerdict := slices.ContainsFunc(r.Kernels, func(k report.KernelReport) bool { return k.Verdict != nil })
 		saysDamaged := slices.ContainsFunc(r.Findings, func(f finding.Finding) bool { return f.ID == finding.DamagedInput })
 		s.equal(name+": compared, verdicts, damage", []bool{compared > 0, hasVerdict, saysDamaged},
 			[]bool{true, !isDamaged, isDamaged})

@@ -109,9 +109,9 @@ func TestScriptThatStartsTheLauncher(t *testing.T) {
 			" balanced\nexit 5\n")
 		r := s.expect("5", "rankprof run -o R -- bash job.sh")
 		s.equal("stdout", r.stdout, "1 ranks done\n3 ranks done\n")
-		report := s.report("R").hasRanks(3).everyRankCalls("MPI_Allreduce", 10).isFullyMatched()
-		s.contains(report.finding(finding.LauncherFailed).Summary, "status 5")
-		other := report.finding(finding.OtherLaunches).Fix
+		reported := s.report("R").hasRanks(3).everyRankCalls("MPI_Allreduce", 10).isFullyMatched()
+		s.contains(reported.finding(finding.LauncherFailed).Summary, "status 5")
+		other := reported.finding(finding.OtherLaunches).Fix
 		s.report(other[strings.Index(other, "R --launch"):]).hasRanks(1).everyRankCalls("MPI_Allreduce", 10)
 	})
 }
@@ -150,8 +150,8 @@ func TestProgramThatOnlyLooksLikeALauncher(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.run("cp %s flux-solver", s.gpuUser())
-	_, report := s.behavesAlike("sh -c './flux-solver loop 3; ./flux-solver loop 4'")
-	report.everyRankCalls("hipDeviceSynchronize", 7)
+	_, reported := s.behavesAlike("sh -c './flux-solver loop 3; ./flux-solver loop 4'")
+	reported.everyRankCalls("hipDeviceSynchronize", 7)
 }
 
 func TestLauncherMismatch(t *testing.T) {

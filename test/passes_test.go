@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/record/job"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // The texture addresser has room for two counters, so these take three passes.
@@ -24,9 +24,9 @@ func (s *sandbox) plan(format string, args ...any) (plan job.Plan) {
 }
 
 // hasMetrics checks for a metric from the last of threePasses.
-func (r report) hasMetrics() report {
+func (r reported) hasMetrics() reported {
 	r.sandbox.Helper()
-	if !slices.ContainsFunc(r.Metrics, func(m model.Metric) bool {
+	if !slices.ContainsFunc(r.Metrics, func(m report.Metric) bool {
 		return m.Name == "Global/Generic Write Instructions" && m.Value != nil
 	}) {
 		r.fatalf("want metrics from the last pass")
@@ -57,11 +57,11 @@ func TestPassesRepeatTheWholeLaunch(t *testing.T) {
 				s.kernels(c.mpi...))
 			s.contains(r.stderr[:strings.Index(r.stderr, "pass 1 of 3")], "3 passes")
 			s.equal("runs and profilers", []int{len(s.lines("runs")), len(s.lines("rocm/calls"))}, []int{3, 9})
-			report := s.report("R").isHealthy(3).hasMetrics()
-			report.lacks(finding.OtherLaunches)
-			s.equal("kernels", column(report, kernelCount), []int64{-1, 3, -1})
-			s.equal("launches", report.call(1, "hipLaunchKernel").Calls, 1)
-			s.equal("ranks without kernels", report.finding(finding.NoKernels).Ranks, []int{0, 2})
+			reported := s.report("R").isHealthy(3).hasMetrics()
+			reported.lacks(finding.OtherLaunches)
+			s.equal("kernels", column(reported, kernelCount), []int64{-1, 3, -1})
+			s.equal("launches", reported.call(1, "hipLaunchKernel").Calls, 1)
+			s.equal("ranks without kernels", reported.finding(finding.NoKernels).Ranks, []int{0, 2})
 		})
 	}
 }
@@ -93,10 +93,10 @@ func TestAFailedPassStopsTheRunAndResumeFinishesIt(t *testing.T) {
 	command := "mpirun.openmpi -n 2 " + s.kernels(openMPI)
 	s.contains(s.expect("7", "env FAILING_RUN=2 rankprof run -o R %s -- %s", threePasses, command).stderr,
 		"stopping at pass 2 of 3", "--resume")
-	report := s.report("R")
-	report.lacks(finding.PassMismatch, finding.LauncherFailed)
-	s.contains(report.finding("pass-failed").Summary, "pass-2", "status 7", "1 of 3")
-	s.equal("kernels", column(report, kernelCount), []int64{3, 3})
+	reported := s.report("R")
+	reported.lacks(finding.PassMismatch, finding.LauncherFailed)
+	s.contains(reported.finding("pass-failed").Summary, "pass-2", "status 7", "1 of 3")
+	s.equal("kernels", column(reported, kernelCount), []int64{3, 3})
 	s.equal("failed ranks of that pass", s.report("R/pass-2").finding(finding.RankFailed).Ranks, []int{0})
 
 	s.contains(s.refuses("rankprof run -o R %s -- %s", threePasses, command), "--resume")
@@ -227,9 +227,9 @@ func TestSpreadTakesOneLaunch(t *testing.T) {
 	s.contains(s.report("R").hasRanks(4).hasMetrics().text, "across ranks")
 
 	s.run("env LAUNCHING=01 mpirun.mpich -n 3 rankprof run -o inside %s --spread -- %s", threePasses, program)
-	report := s.report("inside").hasRanks(3)
-	report.lacks(finding.PassMismatch, "pass-failed")
-	s.contains(report.text, "pass 3")
+	reported := s.report("inside").hasRanks(3)
+	reported.lacks(finding.PassMismatch, "pass-failed")
+	s.contains(reported.text, "pass 3")
 	s.contains(s.refuses("rankprof run %s --spread --ranks 0-1 -- mpirun.mpich -n 4 %s", threePasses, program),
 		"3 passes for 2 ranks")
 	s.contains(s.run("rankprof run %s --spread -- mpirun.mpich -n 2 %s", threePasses, program).stderr,

@@ -21,7 +21,7 @@ func (s *sandbox) gpuUser(flags ...string) string {
 }
 
 // behavesAlike runs a line with and without rankprof, and returns the output and the report.
-func (s *sandbox) behavesAlike(line string) (string, report) {
+func (s *sandbox) behavesAlike(line string) (string, reported) {
 	s.Helper()
 	alone := s.run("%s", line)
 	s.equal("stdout under rankprof", s.run("rankprof run -o R -- %s", line).stdout, alone.stdout)
@@ -39,8 +39,8 @@ func TestEveryWayOfLinking(t *testing.T) {
 			need.Commands(t, "mold", "ld.gold", "setarch")
 			s := newSandbox(t, "ASAN_OPTIONS=detect_leaks=0")
 			// Older sanitizers cannot cope with the address randomisation of newer kernels.
-			_, report := s.behavesAlike("setarch -R " + s.gpuUser(flags) + " arguments")
-			s.equal("calls", countsOf(report.Ranks[0]), map[string]counted{
+			_, reported := s.behavesAlike("setarch -R " + s.gpuUser(flags) + " arguments")
+			s.equal("calls", countsOf(reported.Ranks[0]), map[string]counted{
 				"hipMemcpy": {1, 5 << 32}, "hipMemcpy2D": {1, 30}, "hipLaunchKernel": {1, -1}, "hipDeviceSynchronize": {2, -1},
 				"ncclCommInitRank": {1, -1}, "ncclAllReduce": {1, 2000},
 			})
@@ -55,8 +55,8 @@ func TestThreadsAndChildren(t *testing.T) {
 	} {
 		t.Run(scenario, func(t *testing.T) {
 			s := newSandbox(t)
-			_, report := s.behavesAlike(fmt.Sprint(s.gpuUser(), " ", scenario, " 50"))
-			report.everyRankCalls("hipDeviceSynchronize", want)
+			_, reported := s.behavesAlike(fmt.Sprint(s.gpuUser(), " ", scenario, " 50"))
+			reported.everyRankCalls("hipDeviceSynchronize", want)
 		})
 	}
 }
@@ -65,40 +65,40 @@ func TestMoreThreadsThanSlotsKeepExactTotals(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.run("rankprof run -o R -- %s threads 50", s.gpuUser())
-	report := s.report("R").everyRankCalls("hipDeviceSynchronize", 300*50)
-	s.equal("dropped events", report.Ranks[0].DroppedEvents, (300-256)*50)
+	reported := s.report("R").everyRankCalls("hipDeviceSynchronize", 300*50)
+	s.equal("dropped events", reported.Ranks[0].DroppedEvents, (300-256)*50)
 }
 
 func TestExceptionThroughATracedCall(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	_, report := s.behavesAlike(s.compile("g++", "thrower.cpp", s.standIn()))
-	report.everyRankCalls("hipLaunchHostFunc", 1).everyRankCalls("hipDeviceSynchronize", 1)
+	_, reported := s.behavesAlike(s.compile("g++", "thrower.cpp", s.standIn()))
+	reported.everyRankCalls("hipLaunchHostFunc", 1).everyRankCalls("hipDeviceSynchronize", 1)
 }
 
 func TestRanges(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	_, report := s.behavesAlike(s.gpuUser() + " ranges 1000")
-	report.everyRankCalls("step", 3).everyRankCalls("solve", 3).everyRankCalls("roctxRangePushA", 1006)
-	whole := report.call(0, "=whole\033[2J run")
-	step := report.call(0, "step")
-	solve := report.call(0, "solve")
+	_, reported := s.behavesAlike(s.gpuUser() + " ranges 1000")
+	reported.everyRankCalls("step", 3).everyRankCalls("solve", 3).everyRankCalls("roctxRangePushA", 1006)
+	whole := reported.call(0, "=whole\033[2J run")
+	step := reported.call(0, "step")
+	solve := reported.call(0, "solve")
 	if whole.TotalNS < step.TotalNS || step.TotalNS < solve.TotalNS || solve.TotalNS < 60e6 ||
-		whole.TotalNS > *report.Ranks[0].WallNS {
-		report.fatalf("ranges do not enclose each other")
+		whole.TotalNS > *reported.Ranks[0].WallNS {
+		reported.fatalf("ranges do not enclose each other")
 	}
-	s.equal("ranges beyond the table", report.call(0, "(other ranges)").Calls, 1000+3-255)
-	s.contains(report.text, `=whole\x1b[2J run`)
+	s.equal("ranges beyond the table", reported.call(0, "(other ranges)").Calls, 1000+3-255)
+	s.contains(reported.text, `=whole\x1b[2J run`)
 	s.contains(s.run("rankprof report R --format csv --table ranges").stdout, ",'=whole")
 }
 
 func TestAbsentLibrariesStayAbsent(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	output, report := s.behavesAlike(s.compile("gcc", "seeker.c"))
+	output, reported := s.behavesAlike(s.compile("gcc", "seeker.c"))
 	s.contains(output, "weak: 0 0, no error", "default MPI_Init: - -", "next puts: /lib")
-	report.finding(finding.NoCalls)
+	reported.finding(finding.NoCalls)
 }
 
 func TestPrivateCopiesOfALibraryStayApart(t *testing.T) {
@@ -113,10 +113,11 @@ func TestPrivateCopiesOfALibraryStayApart(t *testing.T) {
 			}
 			// The first is found by the program's RUNPATH; the last is closed and opened again.
 			seeker := s.compile("gcc", "seeker.c", "-Wl,--enable-new-dtags,-rpath,"+filepath.Dir(plugins[0]))
-			output, report := s.behavesAlike(fmt.Sprint(seeker, " libplugin.so ", plugins[1], " ", plugins[2], " ", plugins[2]))
+			output, reported := s.behavesAlike(fmt.Sprint(seeker, " libplugin.so ", plugins[1], " ", plugins[2], " ",
+				plugins[2]))
 			s.contains(output, "answer: 111", "answer: 222", "answer: 333", "libstandin.so hipDeviceSynchronize",
 				"default hipDeviceSynchronize: - -")
-			report.everyRankCalls("hipDeviceSynchronize", 4*4)
+			reported.everyRankCalls("hipDeviceSynchronize", 4*4)
 		})
 	}
 }
@@ -125,22 +126,22 @@ func TestVersionedSymbols(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	library := s.compile("gcc", "versioned.c", "-shared", "-fPIC", "-Wl,--version-script,"+source("versioned.map"))
-	output, report := s.behavesAlike(s.compile("gcc", "versioned.c", "-DUSER", library))
+	output, reported := s.behavesAlike(s.compile("gcc", "versioned.c", "-DUSER", library))
 	s.equal("output", output, "4 4 6\n")
-	report.everyRankCalls("hipDeviceSynchronize", 3)
+	reported.everyRankCalls("hipDeviceSynchronize", 3)
 }
 
 func TestRealHIP(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	library := need.Tool(t, "hip/lib/libamdhip64.so.6")
-	output, report := s.behavesAlike(s.compile("gcc", "real_gpu.c", library, "-Wl,-rpath,"+filepath.Dir(library)))
+	output, reported := s.behavesAlike(s.compile("gcc", "real_gpu.c", library, "-Wl,-rpath,"+filepath.Dir(library)))
 	s.contains(output, "number = 603")
-	s.equal("bytes asked for", report.call(0, "hipMalloc").Bytes, 64)
+	s.equal("bytes asked for", reported.call(0, "hipMalloc").Bytes, 64)
 	for _, name := range []string{
 		"hipGetDeviceCount", "hipMalloc", "hipMemcpyAsync", "hipLaunchKernel", "hipDeviceSynchronize",
 	} {
-		report.everyRankCalls(name, 1)
+		reported.everyRankCalls(name, 1)
 	}
 }
 
@@ -148,13 +149,13 @@ func TestRealNCCL(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	library := need.Tool(t, "nccl/lib/libnccl.so.2")
-	output, report := s.behavesAlike(s.compile("gcc", "real_gpu.c", "-DNCCL", library,
+	output, reported := s.behavesAlike(s.compile("gcc", "real_gpu.c", "-DNCCL", library,
 		"-Wl,-rpath,"+filepath.Dir(library)))
 	s.contains(output, "version = 22703")
 	for _, name := range []string{
 		"ncclCommInitAll", "ncclGroupStart", "ncclGroupEnd", "ncclAllReduce", "ncclCommDestroy",
 	} {
-		report.everyRankCalls(name, 1)
+		reported.everyRankCalls(name, 1)
 	}
 }
 
@@ -169,10 +170,10 @@ func TestGlibc217(t *testing.T) {
 	}
 	plugin := s.compile("gcc", "plugin.c", append(old, "-shared", "-fPIC", s.standIn(append(old, "-DANSWER=2")...),
 		"-ldl")...)
-	output, report := s.behavesAlike(
+	output, reported := s.behavesAlike(
 		s.compile("gcc", "seeker.c", append(old, "-Wl,--dynamic-linker,"+loader, "-ldl")...) + " " + plugin)
 	s.contains(output, "answer: 222", "next puts: "+lib)
-	report.everyRankCalls("hipDeviceSynchronize", 4)
+	reported.everyRankCalls("hipDeviceSynchronize", 4)
 }
 
 func TestProgramsThatCannotBeProbed(t *testing.T) {
@@ -186,9 +187,9 @@ func TestProgramsThatCannotBeProbed(t *testing.T) {
 				!strings.HasPrefix(rest, "\nrankprof: ") {
 				t.Errorf("the program printed something: %v", r)
 			}
-			report := s.report("R").isHealthy(1)
-			s.contains(report.finding(finding.NoCalls).Summary, "did not load the probe")
-			s.equal("time in MPI", report.Ranks[0].MPINS, nil)
+			reported := s.report("R").isHealthy(1)
+			s.contains(reported.finding(finding.NoCalls).Summary, "did not load the probe")
+			s.equal("time in MPI", reported.Ranks[0].MPINS, nil)
 		})
 	}
 }
@@ -200,7 +201,7 @@ func TestThreadsThatLoadAndUnloadLibraries(t *testing.T) {
 	for answer, binding := range []string{"-Wl,-z,lazy", "-Wl,-z,now", "-Wl,-z,lazy", "-fno-plt"} {
 		line += " " + s.compile("gcc", "plugin.c", "-shared", "-fPIC", binding, s.standIn(fmt.Sprint("-DANSWER=", answer+1)))
 	}
-	output, report := s.behavesAlike(line)
+	output, reported := s.behavesAlike(line)
 	s.equal("sum of the answers", output, fmt.Sprintln(200*(111+222+333+444)))
-	report.everyRankCalls("hipDeviceSynchronize", 4*200*3)
+	reported.everyRankCalls("hipDeviceSynchronize", 4*200*3)
 }

@@ -8,14 +8,15 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/base/need"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/ingest"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // counted is a call's count and bytes; bytes are -1 if it has none.
 type counted struct{ Calls, Bytes int64 }
 
-func countsOf(rank model.RankReport) map[string]counted {
+func countsOf(rank report.RankReport) map[string]counted {
 	counts := map[string]counted{}
 	for _, call := range rank.Calls {
 		counts[call.Name] = (counted{call.Calls, -1})
@@ -30,14 +31,14 @@ func TestEveryKindOfMPICall(t *testing.T) {
 	t.Parallel()
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		s.run("rankprof run -o R -- %s -n 3 %s", m.run, s.mpiProgram(m, "every_call.c", "-Wno-stringop-overread"))
-		report := s.report("R").isHealthy(3)
+		rep := s.report("R").isHealthy(3)
 		// Five messages and a put go one way round, and a get's data the other.
-		s.equal("traffic", report.Traffic.Pairs[2:4], []model.Flow{
+		s.equal("traffic", rep.Traffic.Pairs[2:4], []report.Flow{
 			{From: 2, To: 0, Messages: 6, Bytes: 117}, {From: 0, To: 2, Messages: 1, Bytes: 24},
 		})
-		for _, rank := range report.Ranks {
+		for _, rank := range rep.Ranks {
 			if coverage := *rank.WaitCoverage; coverage < 0.96 || coverage == 1 && rank.Rank == 0 {
-				report.fatalf("want all matched but the one call on an intercommunicator")
+				rep.fatalf("want all matched but the one call on an intercommunicator")
 			}
 			want := map[string]counted{}
 			for line := range strings.Lines(s.read(fmt.Sprint("expected-", rank.Rank))) {
@@ -58,8 +59,8 @@ func checkPeers(s *sandbox) {
 	s.check(err)
 	rank := run.Ranks[1]
 	got := map[string][3]int{}
-	s.check(rank.Events(func(e *model.Event) {
-		got[rank.Totals[e.Call].Name] = [3]int{int(e.Peer), int(e.Tag), rank.Comms[e.Comm].Size}
+	s.check(rank.Trace.Scan(trace.Everything, func(e *trace.Record, _ []trace.RequestEvent) {
+		got[rank.Totals[e.Name].Name] = [3]int{int(e.Peer), int(e.Tag), rank.Comms[e.Comm].Size}
 	}))
 	for name, want := range map[string][3]int{
 		"MPI_Send": {2, 7, 3}, "MPI_Irecv": {0, 7, 3}, "MPI_Recv": {0, 8, 3}, "MPI_Start": {2, 2, 3},
@@ -119,7 +120,7 @@ func TestLAMMPSCountsEqualEZTraces(t *testing.T) {
 	s := newSandbox(t)
 	lammps := "lmp -log none -in " + filepath.Join(need.Checkout(), "examples", "in.lj")
 	s.contains(s.run("rankprof run -o R -- mpirun.openmpi -n 2 %s", lammps).stdout, "Total wall time")
-	report := s.report("R").isHealthy(2).isFullyMatched()
+	reported := s.report("R").isHealthy(2).isFullyMatched()
 	s.run("mpirun.openmpi -n 2 eztrace -t openmpi %s", lammps)
 	theirs := map[string]int64{}
 	for _, match := range regexp.MustCompile(`(?m)^ENTER .*Region: "(MPI_\w+)"`).FindAllStringSubmatch(
@@ -127,7 +128,7 @@ func TestLAMMPSCountsEqualEZTraces(t *testing.T) {
 		theirs[match[1]]++
 	}
 	ours := map[string]int64{}
-	for _, call := range report.Calls {
+	for _, call := range reported.Calls {
 		ours[call.Name] = call.Calls
 	}
 	if theirs["MPI_Send"] < 1000 {

@@ -40,10 +40,10 @@ func TestTorchrunTrains(t *testing.T) {
 	s := newSandbox(t, staleVariables...).withTorch()
 	r := s.run("rankprof run -o R -- torchrun %s %s --lr 0.1 'a b'", oneNode(), source("train.py"))
 	s.contains(r.stdout, "rank 0 sum 1 args ['--lr', '0.1', 'a b'] __main__ torch", "rank 1 sum 1")
-	report := s.report("R").isHealthy(2)
-	s.equal("local ranks", column(report, localRank), []int{0, 1})
-	if peak := report.Ranks[1].PeakBytes; peak == nil || *peak < 100<<20 {
-		report.fatalf("PyTorch needs more memory than that")
+	reported := s.report("R").isHealthy(2)
+	s.equal("local ranks", column(reported, localRank), []int{0, 1})
+	if peak := reported.Ranks[1].PeakBytes; peak == nil || *peak < 100<<20 {
+		reported.fatalf("PyTorch needs more memory than that")
 	}
 }
 
@@ -92,9 +92,9 @@ func TestHorovodrun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t).withTools("horovod/bin/horovodrun")
 			s.contains(s.run("%s %s", line, source("train_horovod.py")).stdout, "mean 0.5")
-			report := s.report("R").isHealthy(2).everyRankCalls("MPI_Init_thread", 1).isFullyMatched()
-			if report.call(1, "MPI_Allreduce").Calls == 0 {
-				report.fatalf("Horovod's calls were not seen")
+			reported := s.report("R").isHealthy(2).everyRankCalls("MPI_Init_thread", 1).isFullyMatched()
+			if reported.call(1, "MPI_Allreduce").Calls == 0 {
+				reported.fatalf("Horovod's calls were not seen")
 			}
 		})
 	}
@@ -115,9 +115,9 @@ func TestMpi4py(t *testing.T) {
 			needLoopbackOnly(t)
 			s := newSandbox(t)
 			s.run("rankprof run -o R -- %s %s", line(t), source("with_mpi4py.py"))
-			report := s.report("R").isHealthy(2).everyRankCalls("MPI_Allreduce", 7).everyRankCalls("MPI_Init_thread",
+			reported := s.report("R").isHealthy(2).everyRankCalls("MPI_Allreduce", 7).everyRankCalls("MPI_Init_thread",
 				1).isFullyMatched()
-			s.equal("bytes", report.call(1, "MPI_Allreduce").Bytes, 7*8*8)
+			s.equal("bytes", reported.call(1, "MPI_Allreduce").Bytes, 7*8*8)
 		})
 	}
 }

@@ -26,8 +26,8 @@ func TestRecipeOmniperfUnderMPI(t *testing.T) {
 	s.equal("the advice", cure, "rankprof run -o RUN --counters roofline --gpu gfx90a -- mpirun.openmpi -n 3 "+app)
 
 	s.contains(s.run("%s", cure).stderr, "3 passes, so the command runs 3 times", "memory bound: HBM")
-	report := s.report("RUN").isHealthy(3).everyRankCalls("MPI_Barrier", 2)
-	idle := report.finding(finding.NoKernels)
+	reported := s.report("RUN").isHealthy(3).everyRankCalls("MPI_Barrier", 2)
+	idle := reported.finding(finding.NoKernels)
 	s.equal("ranks without kernels", []any{idle.Severity, idle.Ranks}, []any{finding.Info, []int{1, 2}})
 	s.contains(s.run("rankprof report RUN --panel roofline").stdout, "vecCopy", "AI HBM")
 }

@@ -62,9 +62,9 @@ func TestRecipeOmnitraceForAnotherROCm(t *testing.T) {
 
 	// Nothing has been sourced, and the old Omnitrace is still first on PATH.
 	s.contains(s.run("sh job.sh --with systems").stderr, "rocprof-sys-run", "installed in "+s.prefix)
-	report := s.report("RUN")
-	s.equal("ranks", len(report.Ranks), 2)
-	for _, rank := range report.Ranks {
+	reported := s.report("RUN")
+	s.equal("ranks", len(reported.Ranks), 2)
+	for _, rank := range reported.Ranks {
 		s.equal("a rank has kernels", rank.GPU != nil && rank.GPU.KernelCount > 0, true)
 	}
 }

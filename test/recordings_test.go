@@ -10,13 +10,13 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 type expectedKernels struct {
-	KernelCount   *int64              `json:"kernel_count"`
-	KernelTotalNS *int64              `json:"kernel_total_ns"`
-	TopKernels    []model.KernelTotal `json:"top_kernels"`
+	KernelCount   *int64               `json:"kernel_count"`
+	KernelTotalNS *int64               `json:"kernel_total_ns"`
+	TopKernels    []report.KernelTotal `json:"top_kernels"`
 }
 
 type expectedRecording struct {
@@ -70,7 +70,7 @@ func TestRealFormatsMatchToTheNanosecond(t *testing.T) {
 		}
 		count := int64(0)
 		total := new(int64)
-		top := []model.KernelTotal{}
+		top := []report.KernelTotal{}
 		for _, rank := range r.Ranks {
 			if rank.GPU == nil {
 				continue

@@ -13,6 +13,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/rundir/eventcode"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // checkSubset fails where got lacks or changes what want has. Later releases may add keys.
@@ -79,13 +80,13 @@ func TestCSVAndChosenRanksAgreeWithJSON(t *testing.T) {
 
 func (s *sandbox) writeLockstepRank(rank, size int, workNS, stepNS uint64) {
 	const steps = 50
-	name := rundir.Name{Text: "MPI_Allreduce", Class: model.ClassSynchronising}
+	name := rundir.Name{Text: "MPI_Allreduce", Class: trace.ClassSynchronising}
 	w, err := rundir.Create(s.path("R"), rundir.Header{
 		Key: "k", Rank: rank, Size: size, Launcher: "srun", Host: fmt.Sprint("n", rank/8),
 	},
-		1<<20, func(model.CallID) rundir.Name { return name }, func(loss string) { s.Error(loss) })
+		1<<20, func(trace.NameID) rundir.Name { return name }, func(loss string) { s.Error(loss) })
 	s.check(err)
-	w.AddComm(1, model.Comm{ID: 1, Size: size, Rank: rank})
+	w.AddComm(1, trace.Comm{ID: 1, Size: size, Rank: rank})
 	batch := eventcode.Batch{Count: steps}
 	for step := range uint64(steps) {
 		batch.Data = eventcode.Append(batch.Data, step*stepNS, eventcode.Event{

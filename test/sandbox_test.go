@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/base/need"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // A sandbox is one test's folder and environment.
@@ -231,15 +231,15 @@ func withEachMPI(t *testing.T, test func(s *sandbox, m mpi)) {
 	}
 }
 
-func (s *sandbox) report(arguments string) report {
+func (s *sandbox) report(arguments string) reported {
 	s.Helper()
-	r := report{sandbox: s, text: s.run("rankprof report %s --all", arguments).stdout}
+	r := reported{sandbox: s, text: s.run("rankprof report %s --all", arguments).stdout}
 	s.check(json.Unmarshal([]byte(s.run("rankprof report %s --format json", arguments).stdout), &r.Report))
 	return r
 }
 
-type report struct {
-	model.Report
+type reported struct {
+	report.Report
 	sandbox *sandbox
 	text    string
 }

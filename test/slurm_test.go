@@ -53,9 +53,9 @@ func TestSrun(t *testing.T) {
 			s.env = append(s.env, "RANK=7", "WORLD_SIZE=8", "MASTER_ADDR=127.0.0.1")
 			r := s.run("%s %s", c.line, s.mpiProgram(c.mpi, "steps.c"))
 			s.contains(r.stdout, "4 ranks done")
-			report := s.report("R").ranksKnowThemselves(4)
-			s.equal("hosts", column(report, host), []string{"n1", "n1", "n2", "n2"})
-			s.equal("local ranks", column(report, localRank), []int{0, 1, 0, 1})
+			reported := s.report("R").ranksKnowThemselves(4)
+			s.equal("hosts", column(reported, host), []string{"n1", "n1", "n2", "n2"})
+			s.equal("local ranks", column(reported, localRank), []int{0, 1, 0, 1})
 		})
 	}
 }

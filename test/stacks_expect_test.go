@@ -8,8 +8,9 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/base/need"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/ingest"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 func (s *sandbox) hot(flags ...string) string {
@@ -24,12 +25,12 @@ func needPerfEvents(t *testing.T) {
 }
 
 // withEachMethod gives a test the start of a line, up to the program. It runs as an ordinary user.
-func withEachMethod(t *testing.T, test func(s *sandbox, run string, method model.SampleMethod)) {
-	for _, method := range []model.SampleMethod{model.ByPerfEvents, model.ByPtrace} {
+func withEachMethod(t *testing.T, test func(s *sandbox, run string, method trace.SampleMethod)) {
+	for _, method := range []trace.SampleMethod{trace.ByPerfEvents, trace.ByPtrace} {
 		t.Run(string(method), func(t *testing.T) {
 			s := newSandbox(t)
 			run := "rankprof run -o R --sample-rate 300 --"
-			if method == model.ByPtrace {
+			if method == trace.ByPtrace {
 				run = s.compile("gcc", "forbid.c") + " perf " + strings.Replace(run, "-o R", "--stop-threads -o R", 1)
 			} else {
 				needPerfEvents(t)
@@ -44,9 +45,9 @@ func withEachMethod(t *testing.T, test func(s *sandbox, run string, method model
 	}
 }
 
-func (r report) function(rank int, name string) model.FunctionTotal {
+func (r reported) function(rank int, name string) report.FunctionTotal {
 	r.sandbox.Helper()
-	i := slices.IndexFunc(r.Ranks[rank].Functions, func(f model.FunctionTotal) bool { return f.Name == name })
+	i := slices.IndexFunc(r.Ranks[rank].Functions, func(f report.FunctionTotal) bool { return f.Name == name })
 	if i < 0 {
 		r.fatalf("rank %d has no samples in %s", rank, name)
 	}
@@ -54,7 +55,7 @@ func (r report) function(rank int, name string) model.FunctionTotal {
 }
 
 // takes allows for the samples that a busy machine loses.
-func (r report) takes(name string, seconds float64) {
+func (r reported) takes(name string, seconds float64) {
 	r.sandbox.Helper()
 	sampling := r.Ranks[0].Sampling
 	want := int64(seconds*1e9) / sampling.PeriodNS
@@ -64,14 +65,14 @@ func (r report) takes(name string, seconds float64) {
 	}
 }
 
-func (s *sandbox) stacksOf(rank int) *model.Stacks {
+func (s *sandbox) stacksOf(rank int) *trace.Stacks {
 	s.Helper()
 	run, err := ingest.Load([]string{s.path("R")}, "")
 	s.check(err)
 	return run.Ranks[rank].Stacks
 }
 
-func chainOf(stack *model.Stack) (chain string) {
+func chainOf(stack *trace.Stack) (chain string) {
 	for _, frame := range stack.Frames {
 		chain += frame.String() + " < "
 	}
@@ -82,8 +83,8 @@ func chainOf(stack *model.Stack) (chain string) {
 func (s *sandbox) callersAre(function string, parts ...string) {
 	s.Helper()
 	var found int
-	s.check(s.stacksOf(0).Samples(func(sample *model.Sample) {
-		if !slices.ContainsFunc(sample.Stack.Frames, func(f *model.Frame) bool { return f.Function == function }) {
+	s.check(s.stacksOf(0).Samples(func(sample *trace.Sample) {
+		if !slices.ContainsFunc(sample.Stack.Frames, func(f *trace.Frame) bool { return f.Function == function }) {
 			return
 		}
 		found++

@@ -7,7 +7,8 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 func (s *sandbox) checkPhases() {
@@ -16,7 +17,7 @@ func (s *sandbox) checkPhases() {
 	for _, name := range []string{"计算", "wait_for_data", "pack"} {
 		// A busy machine stretches the wall time.
 		if f := r.function(0, name); (f.PythonSamples+r.Ranks[0].Sampling.Lost)*r.Ranks[0].Sampling.PeriodNS < 250e6 ||
-			f.Language != model.Python {
+			f.Language != report.Python {
 			r.fatalf("%s took 0.4 s, and has %d samples", name, f.PythonSamples)
 		}
 	}
@@ -29,7 +30,7 @@ func (s *sandbox) checkPhases() {
 	s.callersAre("helper", "run (threading.py:")
 	s.callersAre("deflate", "pack (phases.py:")
 	var sleeping int64
-	s.check(s.stacksOf(0).Samples(func(sample *model.Sample) {
+	s.check(s.stacksOf(0).Samples(func(sample *trace.Sample) {
 		if frames := sample.Stack.Frames; sample.Blocked && !frames[0].Python && len(frames) > 3 &&
 			frames[len(frames)-3].String() == "wait_for_data ("+s.placeOf("phases.py", "sleeping")+")" {
 			sleeping += sample.Count
@@ -61,7 +62,7 @@ func TestStacksOfEachPython(t *testing.T) {
 
 func TestStacksOfTheSystemsPythonBehindAScript(t *testing.T) {
 	need.Commands(t, "/usr/bin/python3")
-	withEachMethod(t, func(s *sandbox, run string, _ model.SampleMethod) {
+	withEachMethod(t, func(s *sandbox, run string, _ trace.SampleMethod) {
 		s.run("cp %s .", source("phases.py"))
 		s.run("%s sh -c 'exec /usr/bin/python3 phases.py'", run)
 		s.checkPhases()

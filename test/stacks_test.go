@@ -10,16 +10,16 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/ingest"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 func TestStacksOfOptimisedCode(t *testing.T) {
-	withEachMethod(t, func(s *sandbox, run string, method model.SampleMethod) {
+	withEachMethod(t, func(s *sandbox, run string, method trace.SampleMethod) {
 		stderr := s.run("%s %s shares", run, s.hot()).stderr
 		r := s.report("R")
 		s.equal("the method", r.Ranks[0].Sampling.Method, method)
-		if method == model.ByPtrace {
+		if method == trace.ByPtrace {
 			s.contains(stderr, "perf events are not available (perf_event_open: operation not permitted)")
 			s.contains(r.finding(finding.StacksLimited).Summary, "sampled with ptrace")
 		} else {
@@ -39,7 +39,7 @@ func TestStacksOfOptimisedCode(t *testing.T) {
 }
 
 func TestStacksThroughSignalsLibrariesAndAssembly(t *testing.T) {
-	withEachMethod(t, func(s *sandbox, run string, _ model.SampleMethod) {
+	withEachMethod(t, func(s *sandbox, run string, _ trace.SampleMethod) {
 		s.run("%s %s awkward", run, s.hot())
 		s.callersAre("in_handler", "raise", "main")
 		s.callersAre("compare", "qsort", "main")
@@ -48,7 +48,7 @@ func TestStacksThroughSignalsLibrariesAndAssembly(t *testing.T) {
 }
 
 func TestStacksBeyondALargeFrame(t *testing.T) {
-	withEachMethod(t, func(s *sandbox, run string, _ model.SampleMethod) {
+	withEachMethod(t, func(s *sandbox, run string, _ trace.SampleMethod) {
 		s.run("%s %s roomy", run, s.hot())
 		r := s.report("R")
 		// The last few are unwound after the program has ended.
@@ -59,7 +59,7 @@ func TestStacksBeyondALargeFrame(t *testing.T) {
 }
 
 func TestStacksOfThreadsAndChildren(t *testing.T) {
-	withEachMethod(t, func(s *sandbox, run string, _ model.SampleMethod) {
+	withEachMethod(t, func(s *sandbox, run string, _ trace.SampleMethod) {
 		s.run("%s sh -c '%s family; exit $?'", run, s.hot())
 		r := s.report("R")
 		r.takes("in_child", 0.15)
@@ -135,7 +135,7 @@ func TestNamesOfAProgramThatIsRebuiltWhileItRuns(t *testing.T) {
 }
 
 func TestStacksOfStrippedAndDeletedFiles(t *testing.T) {
-	withEachMethod(t, func(s *sandbox, run string, _ model.SampleMethod) {
+	withEachMethod(t, func(s *sandbox, run string, _ trace.SampleMethod) {
 		s.run("strip -o app %s", s.hot())
 		s.run("cp %s plugin.so", s.hot("-shared", "-fPIC"))
 		s.run("%s ./app plugin ./plugin.so plugin.so", run)
@@ -150,7 +150,7 @@ func TestBlockedThreadIsFound(t *testing.T) {
 		t.Run(flags, func(t *testing.T) {
 			s := newSandbox(t)
 			s.start("rankprof run -o R -- %s blocked", s.hot(flags))
-			var thread model.SampledThread
+			var thread trace.SampledThread
 			s.waitUntil("the thread is seen in read", func() bool {
 				if run, err := ingest.Load([]string{s.path("R")}, ""); err == nil && len(run.Ranks) > 0 &&
 					run.Ranks[0].Stacks != nil && len(run.Ranks[0].Stacks.Threads) > 0 {
@@ -167,7 +167,7 @@ func TestBlockedThreadIsFound(t *testing.T) {
 
 func TestSamplingDisturbsNoCall(t *testing.T) {
 	t.Parallel()
-	withEachMethod(t, func(s *sandbox, run string, _ model.SampleMethod) {
+	withEachMethod(t, func(s *sandbox, run string, _ trace.SampleMethod) {
 		s.expect("42", "%s %s 0.4", strings.Replace(run, "300", "1000", 1), s.compile("gcc", "fragile.c", "-pthread"))
 		s.report("R").function(0, "transfers")
 	})

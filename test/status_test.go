@@ -9,17 +9,17 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
-func (s *sandbox) status(arguments string) (status model.Status) {
+func (s *sandbox) status(arguments string) (status report.Status) {
 	s.Helper()
 	s.check(json.Unmarshal([]byte(s.run("rankprof status %s --format json", arguments).stdout), &status))
 	return status
 }
 
 // awaitStatus looks at the run R until its state is the wanted one.
-func (s *sandbox) awaitStatus(wanted func(model.Status) bool) (status model.Status) {
+func (s *sandbox) awaitStatus(wanted func(report.Status) bool) (status report.Status) {
 	s.Helper()
 	s.waitUntil("the run has begun", func() bool { return strings.HasSuffix(s.read("R/run.json"), "\n") })
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
@@ -33,9 +33,9 @@ func (s *sandbox) awaitStatus(wanted func(model.Status) bool) (status model.Stat
 }
 
 // awaitHang waits for a hang finding that says all the parts. A slow start may look like another hang at first.
-func (s *sandbox) awaitHang(parts ...string) (finding.Finding, model.Status) {
+func (s *sandbox) awaitHang(parts ...string) (finding.Finding, report.Status) {
 	s.Helper()
-	status := s.awaitStatus(func(status model.Status) bool {
+	status := s.awaitStatus(func(status report.Status) bool {
 		return len(status.Findings) > 0 && status.Findings[0].ID == finding.Hang &&
 			!slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(status.Findings[0].Summary, part) })
 	})
@@ -99,7 +99,7 @@ func TestMissingRankWhileRunningAndAfterTheKill(t *testing.T) {
 	f, _ := s.awaitHang(want...)
 	s.equal("ranks at fault", f.Ranks, []int{3})
 	// A rank stands apart until a sample has shown its caller.
-	status := s.awaitStatus(func(status model.Status) bool { return len(status.Groups) == 2 })
+	status := s.awaitStatus(func(status report.Status) bool { return len(status.Groups) == 2 })
 	s.equal("rank 0", []any{status.Ranks[0].State, status.Ranks[0].InCall, status.Ranks[0].Collective},
 		[]any{"running", "MPI_Allreduce", 4})
 	s.equal("rank 3's caller", slices.Contains(status.Ranks[3].Stack, "main (hangs.c:38)"), true)
@@ -107,13 +107,13 @@ func TestMissingRankWhileRunningAndAfterTheKill(t *testing.T) {
 	s.equal("findings before a minute has passed", s.status("R").Findings, []finding.Finding{})
 
 	watcher := s.start("rankprof status R --watch --interval 0.1 --hang-after 1")
-	s.awaitStatus(func(status model.Status) bool { return *status.Ranks[0].ForNS > 3e9 })
+	s.awaitStatus(func(status report.Status) bool { return *status.Ranks[0].ForNS > 3e9 })
 	job.stop()
 	watched := watcher.finish()
 	s.equal("the watcher's status", watched.status, "0")
 	s.contains(watched.stdout, "(4 running, ", "error [hang] ranks 0-2 have waited", "in MPI_Allreduce #4")
-	s.equal("a rank still runs", slices.ContainsFunc(s.status("R").Ranks, func(r model.RankStatus) bool {
-		return r.State == model.Running
+	s.equal("a rank still runs", slices.ContainsFunc(s.status("R").Ranks, func(r report.RankStatus) bool {
+		return r.State == report.Running
 	}), false)
 
 	after := s.status("R --hang-after 1s").Findings[0]
@@ -125,11 +125,11 @@ func TestMissingRankWhileRunningAndAfterTheKill(t *testing.T) {
 func TestIdleRankBesideWorkingOnesIsNoHang(t *testing.T) {
 	s := newSandbox(t)
 	s.startHang(openMPI, "server")
-	status := s.awaitStatus(func(status model.Status) bool {
+	status := s.awaitStatus(func(status report.Status) bool {
 		return len(status.Ranks) == 4 && *orZero(status.Ranks[0].InCall) == "MPI_Allreduce" && *status.Ranks[0].ForNS > 2e9
 	})
 	s.equal("findings", s.status("R --hang-after 2s").Findings, []finding.Finding{})
-	s.equal("state", status.Ranks[1].State, model.Running)
+	s.equal("state", status.Ranks[1].State, report.Running)
 }
 
 func TestStatusOfAFinishedRunAndOfNone(t *testing.T) {

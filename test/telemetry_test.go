@@ -6,9 +6,9 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/ingest"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // withDriverFiles stands in for amdgpu's files on a node with a busy MI250, an idle MI300, and one that the job may not
@@ -68,7 +68,7 @@ for ((SECONDS = 0; SECONDS < 3; )); do :; done
 
 	run, err := ingest.Load([]string{s.path("R")}, "")
 	s.check(err)
-	var recorded [2]*model.Telemetry
+	var recorded [2]*trace.Telemetry
 	for i := range recorded {
 		recorded[i], err = run.Ranks[i].Telemetry()
 		s.check(err)

@@ -6,7 +6,7 @@ import (
 	"github.com/rankprof/rankprof/internal/finding"
 )
 
-func (s *sandbox) scenario(m mpi, name string) report {
+func (s *sandbox) scenario(m mpi, name string) reported {
 	s.Helper()
 	s.run("rankprof run -o R -- %s -n 4 %s %s", m.run, s.mpiProgram(m, "steps.c"), name)
 	return s.report("R").isHealthy(4)
@@ -23,13 +23,13 @@ func TestPlantedStragglers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withEachMPI(t, func(s *sandbox, m mpi) {
-				report := s.scenario(m, name).isFullyMatched()
-				f := report.finding(finding.Straggler)
+				reported := s.scenario(m, name).isFullyMatched()
+				f := reported.finding(finding.Straggler)
 				s.equal("ranks at fault", f.Ranks, []int{want.rank})
 				s.contains(f.Summary, "arrives last at", want.call)
 				// Each victim loses 150 ms in each of 10 steps, give or take the scheduler.
-				if caused := *report.Ranks[want.rank].CausedWaitNS; caused < int64(want.victims)*1e9 {
-					report.fatalf("too little waiting is blamed on rank %d", want.rank)
+				if caused := *reported.Ranks[want.rank].CausedWaitNS; caused < int64(want.victims)*1e9 {
+					reported.fatalf("too little waiting is blamed on rank %d", want.rank)
 				}
 			})
 		})

@@ -111,9 +111,9 @@ func TestAProfilersFilesHoldNoSecret(t *testing.T) {
 		s := newSandbox(t, "HF_TOKEN=hush1", "NOTE=hush2", "NCCL_DEBUG=WARN").withROCm("7.0", c.tool)
 		s.run("rankprof run -o R --with %s -- %s --api-key hush3", c.with, s.kernels())
 		s.equal("files with a secret", s.try("grep -rl hush R/rank-0.profile").stdout, "")
-		report := s.report("R")
-		report.lacks("profiler-failed", finding.DamagedInput)
-		s.equal("kernels", column(report, kernelCount), []int64{s.recordedKernels(c.recording)})
+		reported := s.report("R")
+		reported.lacks("profiler-failed", finding.DamagedInput)
+		s.equal("kernels", column(reported, kernelCount), []int64{s.recordedKernels(c.recording)})
 		if c.file != "" {
 			s.contains(s.read(s.glob("R/rank-0.profile/" + c.file)[0]), "NCCL_DEBUG", "--api-key")
 		}

@@ -52,7 +52,7 @@ func TestTheWindowIsBoundedWhileTheMainThreadIsBlocked(t *testing.T) {
 
 func TestTheHookDoesNoHarm(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ scenario, flags, report string }{
+	for _, c := range []struct{ scenario, flags, reported string }{
 		{"holds_locks", "--seconds 0.5-1", "cover only some seconds"},
 		{"watches_itself", "--tool-arg with_stack", "steps 5-10"},
 		{"raises_in_handler", "", "no step could be recorded"},
@@ -79,7 +79,7 @@ func TestTheHookDoesNoHarm(t *testing.T) {
 			for _, f := range s.report("R").Findings {
 				summaries += f.Summary + "\n"
 			}
-			s.contains(summaries, c.report)
+			s.contains(summaries, c.reported)
 		})
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/need"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 var toolLibraries = map[string]string{
@@ -96,7 +96,7 @@ func (s *sandbox) recordedKernels(recording string) (count int64) {
 }
 
 // kernelCount is -1 for a rank without GPU data.
-func kernelCount(r model.RankReport) int64 {
+func kernelCount(r report.RankReport) int64 {
 	if r.GPU == nil {
 		return -1
 	}

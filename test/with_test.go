@@ -11,6 +11,8 @@ import (
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/ingest"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // tracers are the tools that can run in a rank, with the recording that each one's stand-in replays.
@@ -36,10 +38,10 @@ func TestEachToolProfilesTheChosenRanksInFoldersOfTheirOwn(t *testing.T) {
 			s.equal("stdout", r.stdout, "")
 			s.equal("files beside the run", s.run("ls -A").stdout, "my\nmy run %pid% $HOME.csv\nrocm\nruns\n")
 			s.equal("scratch files", s.glob("my run*/*/.scratch"), nil)
-			report := s.report(folder).hasRanks(3).everyRankCalls("MPI_Barrier", 2)
-			report.lacks("profiler-failed", finding.DamagedInput, finding.RankFailed)
-			s.equal("kernels", column(report, kernelCount), []int64{s.recordedKernels(c.recording), -1, -1})
-			s.equal("ranks without kernels", report.finding(finding.NoKernels).Ranks, []int{1})
+			reported := s.report(folder).hasRanks(3).everyRankCalls("MPI_Barrier", 2)
+			reported.lacks("profiler-failed", finding.DamagedInput, finding.RankFailed)
+			s.equal("kernels", column(reported, kernelCount), []int64{s.recordedKernels(c.recording), -1, -1})
+			s.equal("ranks without kernels", reported.finding(finding.NoKernels).Ranks, []int{1})
 		})
 	}
 }
@@ -119,10 +121,10 @@ func TestTheJobRunsOnWhenItsProfilerFails(t *testing.T) {
 	for folder, cause := range map[string]string{
 		"early": "broke before", "late": "broke after", "node": "librocm_smi64.so.6",
 	} {
-		report := s.report(folder).everyRankCalls("hipLaunchKernel", 1)
-		s.equal("severity", report.finding("profiler-failed").Severity, finding.Error)
-		s.contains(report.finding("profiler-failed").Summary, cause)
-		report.lacks(finding.NoKernels)
+		reported := s.report(folder).everyRankCalls("hipLaunchKernel", 1)
+		s.equal("severity", reported.finding("profiler-failed").Severity, finding.Error)
+		s.contains(reported.finding("profiler-failed").Summary, cause)
+		reported.lacks(finding.NoKernels)
 	}
 }
 
@@ -133,11 +135,11 @@ func TestEmptyOutputIsExplained(t *testing.T) {
 		"without-destructors": "it wrote no file", "crash": "SIGABRT ended the rank",
 	} {
 		s.try("rankprof run -o %s --with rocprofv3 -- %s %[1]s", argument, s.kernels())
-		report := s.report(argument)
-		f := report.finding("profiler-failed")
+		reported := s.report(argument)
+		f := reported.finding("profiler-failed")
 		s.equal("finding", []any{f.Severity, f.Ranks}, []any{finding.Error, []int{0}})
 		s.contains(f.Summary, "kernels were launched", cause)
-		report.lacks(finding.NoKernels)
+		reported.lacks(finding.NoKernels)
 	}
 }
 
@@ -161,19 +163,19 @@ func TestChildrenKeepTheirOwnFilesAndLaunchersGetNone(t *testing.T) {
 func TestKernelsAndCallsAreOnOneClock(t *testing.T) {
 	s := slurmSandbox(t).withROCm("7.0", "rocprofv3")
 	s.run("env LATE_RANK=1 srun -N2 -n2 --mpi=pmi2 rankprof run -o R -- %s", s.kernels(mpich))
-	report := s.report("R").hasRanks(2)
-	if !slices.ContainsFunc(report.Ranks[0].GPU.IdleCauses.Calls, func(c model.IdleCall) bool {
+	rep := s.report("R").hasRanks(2)
+	if !slices.ContainsFunc(rep.Ranks[0].GPU.IdleCauses.Calls, func(c report.IdleCall) bool {
 		return c.Name == "MPI_Barrier"
 	}) {
-		report.fatalf("rank 0's GPU did not stand idle in its barrier")
+		rep.fatalf("rank 0's GPU did not stand idle in its barrier")
 	}
 	run, err := ingest.Load([]string{s.path("R")}, "")
 	s.check(err)
 	s.equal("ranks", len(run.Ranks), 2)
 	for _, rank := range run.Ranks {
-		var barriers []model.Event
-		s.check(rank.Events(func(e *model.Event) {
-			if rank.Totals[e.Call].Name == "MPI_Barrier" {
+		var barriers []trace.Record
+		s.check(rank.Trace.Scan(trace.Everything, func(e *trace.Record, _ []trace.RequestEvent) {
+			if rank.Totals[e.Name].Name == "MPI_Barrier" {
 				barriers = append(barriers, *e)
 			}
 		}))
@@ -185,7 +187,7 @@ func TestKernelsAndCallsAreOnOneClock(t *testing.T) {
 		first := *activity.UnixOffsetNS + slices.MinFunc(activity.Kernels, func(a, b model.Kernel) int {
 			return int(a.StartNS - b.StartNS)
 		}).StartNS
-		if first < barriers[0].StartNS+barriers[0].DurationNS || first > barriers[1].StartNS {
+		if first < barriers[0].EndNS || first > barriers[1].StartNS {
 			t.Errorf("rank %d's kernel starts at %d, outside %+v", rank.Rank, first, barriers)
 		}
 	}

@@ -7,17 +7,18 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/waits"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // addCauses fills in what the report says of the ranks together, and returns the findings on lost time.
 func addCauses(
-	report *model.Report, run *model.Run, waiting *waits.Result, gpus *gpu.Result, choice model.Choice, isHung bool,
+	rep *report.Report, run *model.Run, waiting *waits.Result, gpus *gpu.Result, choice model.Filter, isHung bool,
 ) []finding.Finding {
-	report.CriticalPath = waiting.Path
-	report.Clocks = waiting.Clocks.Report()
-	report.Traffic = waiting.Traffic
-	if report.Traffic != nil {
-		report.Traffic.Pairs = slices.DeleteFunc(report.Traffic.Pairs, func(f model.Flow) bool {
+	rep.CriticalPath = waiting.Path
+	rep.Clocks = waiting.Clocks.Report()
+	rep.Traffic = waiting.Traffic
+	if rep.Traffic != nil {
+		rep.Traffic.Pairs = slices.DeleteFunc(rep.Traffic.Pairs, func(f report.Flow) bool {
 			return !choice.Ranks.Has(f.From) && !choice.Ranks.Has(f.To)
 		})
 	}
@@ -29,7 +30,7 @@ func addCauses(
 	p := paceOf(run, waiting)
 	var found []*straggler
 	if p != nil {
-		report.Efficiency = p.efficiency()
+		rep.Efficiency = p.efficiency()
 		found = findStragglers(run, p, least)
 	}
 	switch {
@@ -44,13 +45,13 @@ func addCauses(
 		if i < maxEvidence {
 			s.excess = finder.find(s.position, s.comparablePeers(p), s.extraWorkNS())
 		}
-		entry := model.StragglerReport{
+		entry := report.StragglerReport{
 			Rank: s.Rank.Rank, GainNS: s.gainNS(), Kernel: unlessZero(s.excess.kernel), ExcessNS: unlessZero(s.excess.ns),
 		}
 		if s.excess.frame != nil {
 			entry.Function = &s.excess.frame.Function
 		}
-		report.Stragglers = append(report.Stragglers, entry)
+		rep.Stragglers = append(rep.Stragglers, entry)
 	}
 	return append([]finding.Finding{stragglerFinding(run, p, found)}, crowding...)
 }

@@ -8,12 +8,14 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // An excess is the kernel or function in which a rank spends more time than its peers. The zero value is none.
 type excess struct {
 	kernel  string
-	frame   *model.Frame
+	frame   *trace.Frame
 	ns      int64
 	blocked bool // for most of its time in the function
 }
@@ -95,7 +97,7 @@ func (x *excessFinder) inKernels(own gpu.Rank, peers []int) (largest excess) {
 func kernelTimes(rank gpu.Rank) map[string]int64 {
 	times := map[string]int64{}
 	for _, k := range rank.Kernels {
-		if k.TotalNS != nil && gpu.KindOf(k.Name) != model.CommunicationKernel {
+		if k.TotalNS != nil && gpu.KindOf(k.Name) != report.CommunicationKernel {
 			times[k.Name] = *k.TotalNS
 		}
 	}
@@ -109,7 +111,7 @@ func (x *excessFinder) inFunctions(position int, peers []int) excess {
 	if len(peers) == 0 {
 		return excess{}
 	}
-	extra := map[model.FunctionKey]int64{}
+	extra := map[trace.FunctionKey]int64{}
 	most := int64(0)
 	for key, f := range own {
 		var theirs []int64
@@ -119,7 +121,7 @@ func (x *excessFinder) inFunctions(position int, peers []int) excess {
 		extra[key] = f.ns - medianOf(theirs)
 		most = max(most, extra[key])
 	}
-	var best model.FunctionKey
+	var best trace.FunctionKey
 	for key, ns := range extra {
 		if ns > 0 && 10*ns >= 6*most &&
 			(own[best] == nil || cmp.Or(own[key].compare(own[best]), cmp.Compare(best.Name, key.Name)) > 0) {

@@ -5,7 +5,7 @@ import (
 	"maps"
 
 	"github.com/rankprof/rankprof/internal/analysis/frames"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // functionTime is one thread's time in a function and all that it calls, but for communication.
@@ -13,7 +13,7 @@ type functionTime struct {
 	ns, blockedNS int64
 	depthNS       float64 // the sum of its distances from the stack's root, weighted by time
 	isOwn         bool
-	lines         map[*model.Frame]int64
+	lines         map[*trace.Frame]int64
 }
 
 func (f *functionTime) compare(other *functionTime) int {
@@ -26,7 +26,7 @@ func (f *functionTime) compare(other *functionTime) int {
 	return cmp.Compare(f.depthNS/float64(f.ns), other.depthNS/float64(other.ns))
 }
 
-func (f *functionTime) commonestLine() (commonest *model.Frame) {
+func (f *functionTime) commonestLine() (commonest *trace.Frame) {
 	byLine := map[int]int64{}
 	for frame, ns := range f.lines {
 		byLine[frame.Line] += ns
@@ -41,9 +41,9 @@ func (f *functionTime) commonestLine() (commonest *model.Frame) {
 }
 
 // A functionProfile has each function's time on the thread that spends the most in it, since threads overlap.
-type functionProfile map[model.FunctionKey]*functionTime
+type functionProfile map[trace.FunctionKey]*functionTime
 
-func (p functionProfile) timeIn(key model.FunctionKey) int64 {
+func (p functionProfile) timeIn(key trace.FunctionKey) int64 {
 	if p[key] == nil {
 		return 0
 	}
@@ -52,26 +52,26 @@ func (p functionProfile) timeIn(key model.FunctionKey) int64 {
 
 type sampleKey struct {
 	thread  int
-	stack   *model.Stack
+	stack   *trace.Stack
 	blocked bool
 }
 
 // workingTimes adds up the time in each stack during a shift, without communication.
 // Native code has no samples while it sleeps. There the few looks at a main thread share out the time that it was off
 // the CPU.
-func workingTimes(stacks *model.Stacks, during shift) map[sampleKey]int64 {
+func workingTimes(stacks *trace.Stacks, during shift) map[sampleKey]int64 {
 	times := map[sampleKey]int64{}
 	sleeps := map[sampleKey]int64{}
-	asleep := map[int]model.Sample{}
+	asleep := map[int]trace.Sample{}
 	main := frames.MainThread(stacks)
 	endNS := during.startNS + during.lengthNS
 	wake := func(thread int, ns int64) {
 		if look, is := asleep[thread]; is && during.startNS <= look.UnixNS && look.UnixNS < endNS {
-			sleeps[sampleKey{thread, look.Stack, true}] += max(model.SurveyNS, min(ns, endNS)-look.UnixNS)
+			sleeps[sampleKey{thread, look.Stack, true}] += max(trace.SurveyNS, min(ns, endNS)-look.UnixNS)
 		}
 		delete(asleep, thread)
 	}
-	err := stacks.Looks(func(s *model.Sample) {
+	err := stacks.Looks(func(s *trace.Sample) {
 		wake(s.Thread, s.UnixNS)
 		if ns := min(s.UnixNS+s.Count*stacks.PeriodNS, endNS) - max(s.UnixNS, during.startNS); ns > 0 {
 			times[sampleKey{s.Thread, s.Stack, s.Blocked}] += ns
@@ -109,7 +109,7 @@ func workingTimes(stacks *model.Stacks, during shift) map[sampleKey]int64 {
 	return times
 }
 
-func profileOf(stacks *model.Stacks, during shift) functionProfile {
+func profileOf(stacks *trace.Stacks, during shift) functionProfile {
 	profile := functionProfile{}
 	if stacks == nil {
 		return profile
@@ -131,8 +131,8 @@ func profileOf(stacks *model.Stacks, during shift) functionProfile {
 	return profile
 }
 
-func (p functionProfile) add(stack *model.Stack, ns int64, blocked bool) {
-	seen := map[model.FunctionKey]bool{}
+func (p functionProfile) add(stack *trace.Stack, ns int64, blocked bool) {
+	seen := map[trace.FunctionKey]bool{}
 	inPython := stack.Frames[len(stack.Frames)-1].Python
 	for i, frame := range stack.Frames {
 		key := frame.Key()
@@ -141,7 +141,7 @@ func (p functionProfile) add(stack *model.Stack, ns int64, blocked bool) {
 		}
 		seen[key] = true
 		if p[key] == nil {
-			p[key] = &functionTime{isOwn: frames.IsOwn(frame) && frame.Python == inPython, lines: map[*model.Frame]int64{}}
+			p[key] = &functionTime{isOwn: frames.IsOwn(frame) && frame.Python == inPython, lines: map[*trace.Frame]int64{}}
 		}
 		f := p[key]
 		f.ns, f.depthNS = f.ns+ns, f.depthNS+float64(len(stack.Frames)-i)*float64(ns)

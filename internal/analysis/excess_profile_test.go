@@ -3,20 +3,20 @@ package analysis
 import (
 	"testing"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A thread that is found asleep at one survey in ten sleeps for about a tenth of the time, however soon it woke.
 func TestALookAtASleepingThreadStandsForOneSurvey(t *testing.T) {
-	const lengthNS, periodNS = 10 * model.SurveyNS, 10_000_000
-	asleep := &model.Stack{Frames: []*model.Frame{{Function: "pause_briefly", Library: "/app"}}}
-	running := &model.Stack{Frames: []*model.Frame{{Function: "solve", Library: "/app"}}}
-	stacks := &model.Stacks{
+	const lengthNS, periodNS = 10 * trace.SurveyNS, 10_000_000
+	asleep := &trace.Stack{Frames: []*trace.Frame{{Function: "pause_briefly", Library: "/app"}}}
+	running := &trace.Stack{Frames: []*trace.Frame{{Function: "solve", Library: "/app"}}}
+	stacks := &trace.Stacks{
 		PeriodNS: periodNS,
-		Threads:  []model.SampledThread{{PID: 1, TID: 1, Latest: running}},
-		Looks: func(visit func(*model.Sample)) error {
-			visit(&model.Sample{UnixNS: model.SurveyNS, Stack: asleep, Blocked: true})
-			visit(&model.Sample{UnixNS: model.SurveyNS + periodNS, Count: 1, Stack: running})
+		Threads:  []trace.SampledThread{{PID: 1, TID: 1, Latest: running}},
+		Looks: func(visit func(*trace.Sample)) error {
+			visit(&trace.Sample{UnixNS: trace.SurveyNS, Stack: asleep, Blocked: true})
+			visit(&trace.Sample{UnixNS: trace.SurveyNS + periodNS, Count: 1, Stack: running})
 			return nil
 		},
 	}

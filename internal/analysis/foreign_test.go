@@ -30,7 +30,7 @@ func FuzzReport(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for _, choice := range []model.Choice{{}, {Range: "ProfilerStep#5"}} {
+		for _, choice := range []model.Filter{{}, {Range: "ProfilerStep#5"}} {
 			report := Report(run, choice)
 			if _, err := json.Marshal(report); err != nil {
 				t.Fatal(err)

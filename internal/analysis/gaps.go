@@ -9,6 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 func damagedInput(run *model.Run, waiting *waits.Result) []finding.Finding {
@@ -32,7 +33,7 @@ func damagedInput(run *model.Run, waiting *waits.Result) []finding.Finding {
 	}
 	for _, d := range damage {
 		f.Evidence = append(f.Evidence, d.Path+" "+d.Problem)
-		if d.Rank != model.None {
+		if d.Rank != trace.None {
 			f.Ranks = append(f.Ranks, d.Rank)
 		}
 	}

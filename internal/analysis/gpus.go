@@ -9,15 +9,16 @@ import (
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format/rccltests"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // addGPU completes a rank's report. Our own totals of calls and waiting go before a profiler's, which may cover only a
 // part of the run.
-func addGPU(r *model.RankReport, own *model.Rank, gpus *gpu.Result, choice model.Choice, isForeign bool) {
+func addGPU(r *report.RankReport, own *model.Rank, gpus *gpu.Result, choice model.Filter, isForeign bool) {
 	rank := gpus.Find(r.Rank)
 	r.RankGPUReport = rank.Report(choice)
 	if isForeign || choice.Range != "" {
-		r.Calls = append([]model.CallTotal{}, rank.Calls...)
+		r.Calls = append([]report.CallTotal{}, rank.Calls...)
 		r.Ranges = r.Ranges[:0]
 	}
 	positions := make(map[string]int, len(r.Ranges))
@@ -31,7 +32,7 @@ func addGPU(r *model.RankReport, own *model.Rank, gpus *gpu.Result, choice model
 			r.Ranges = append(r.Ranges, total)
 		}
 	}
-	model.LargestFirst(r.Ranges)
+	report.LargestFirst(r.Ranges)
 	// The waiting of a few steps would be read against the whole run's time.
 	isPartial := len(own.Profiling) > 0 && own.Profiling[0].Window != ""
 	if w := gpus.Waiting.Ranks[r.Rank]; !isPartial && w != nil && w.Matched > 0 && r.WaitNS == nil {
@@ -55,7 +56,7 @@ func formatsOf(run *model.Run) []string {
 
 // gpuFindings adds to those made so far, and does not say again what they say.
 func gpuFindings(
-	run *model.Run, gpus *gpu.Result, choice model.Choice, earlier []finding.Finding,
+	run *model.Run, gpus *gpu.Result, choice model.Filter, earlier []finding.Finding,
 ) (findings []finding.Finding) {
 	if !slices.ContainsFunc(earlier, func(f finding.Finding) bool { return f.ID == finding.Straggler }) {
 		findings = gpus.Straggler()
@@ -106,7 +107,7 @@ func noKernels(run *model.Run, gpus *gpu.Result, earlier []finding.Finding) []fi
 	return []finding.Finding{f}
 }
 
-func wrongValues(rows []model.BenchmarkRow) []finding.Finding {
+func wrongValues(rows []report.BenchmarkRow) []finding.Finding {
 	f := finding.Finding{
 		ID: rccltests.WrongResults, Severity: finding.Error,
 		Fix: "Do not trust this set-up. `rankprof doctor` checks RCCL's plugin and settings; " +

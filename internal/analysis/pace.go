@@ -5,6 +5,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/waits"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // A shift is the time in which a rank takes part in the job.
@@ -44,7 +45,7 @@ func paceOf(run *model.Run, waiting *waits.Result) *pace {
 }
 
 // efficiency gives the POP efficiencies, with the ranks' own time as the useful time.
-func (p *pace) efficiency() *model.Efficiency {
+func (p *pace) efficiency() *report.Efficiency {
 	var sum, most, longest float64
 	for _, s := range p.shifts {
 		sum += float64(s.ownNS)
@@ -55,5 +56,5 @@ func (p *pace) efficiency() *model.Efficiency {
 		return nil
 	}
 	mean := sum / float64(len(p.shifts))
-	return &model.Efficiency{LoadBalance: mean / most, Communication: most / longest, Parallel: mean / longest}
+	return &report.Efficiency{LoadBalance: mean / most, Communication: most / longest, Parallel: mean / longest}
 }

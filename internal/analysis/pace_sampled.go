@@ -8,6 +8,7 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/waits"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // paceFromStacks serves jobs on gloo, whose calls the probe does not see. It is nil unless every rank runs Python.
@@ -84,24 +85,24 @@ func commonShift(ranks []*model.Rank) (startNS, endNS int64) {
 
 // eachPythonSample visits the samples of the main threads that are in Python. A loader's workers make no collectives.
 // A file that cannot be read is reported with the functions.
-func eachPythonSample(stacks *model.Stacks, visit func(activity frames.Activity, fromNS, toNS int64)) {
+func eachPythonSample(stacks *trace.Stacks, visit func(activity frames.Activity, fromNS, toNS int64)) {
 	type meaning struct {
 		activity frames.Activity
 		isPython bool
 	}
-	meanings := map[*model.Stack]meaning{}
-	driver := model.None
-	_ = stacks.Samples(func(s *model.Sample) {
+	meanings := map[*trace.Stack]meaning{}
+	driver := trace.None
+	_ = stacks.Samples(func(s *trace.Sample) {
 		if !stacks.Threads[s.Thread].IsMain() {
 			return
 		}
 		m, known := meanings[s.Stack]
 		if !known {
 			m.activity, _ = frames.Classify(s.Stack)
-			m.isPython = slices.ContainsFunc(s.Stack.Frames, func(f *model.Frame) bool { return f.Python })
+			m.isPython = slices.ContainsFunc(s.Stack.Frames, func(f *trace.Frame) bool { return f.Python })
 			meanings[s.Stack] = m
 		}
-		if m.isPython && driver == model.None {
+		if m.isPython && driver == trace.None {
 			driver = s.Thread
 		}
 		// A child's imports do not keep the rank from working.

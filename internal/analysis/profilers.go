@@ -10,6 +10,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // The findings about the profilers that `run` starts. docs/gpu-profiling.md says when each appears.
@@ -146,7 +147,7 @@ const problemFix = "The folders below hold what the profiler printed, and any fi
 
 func kernelLaunches(rank *model.Rank) (count int64) {
 	for _, total := range rank.Totals {
-		if total.Class == model.ClassHIP && strings.Contains(total.Name, "Launch") && total.Name != "hipLaunchHostFunc" {
+		if total.Class == trace.ClassHIP && strings.Contains(total.Name, "Launch") && total.Name != "hipLaunchHostFunc" {
 			count += total.Calls
 		}
 	}

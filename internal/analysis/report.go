@@ -10,26 +10,28 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/waits"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Report analyses a run. The tables cover the chosen ranks; waiting and findings always use all.
-func Report(run *model.Run, choice model.Choice) *model.Report {
+func Report(run *model.Run, choice model.Filter) *report.Report {
 	waiting := waits.Match(run.Ranks)
 	gpus := gpu.Analyse(run, choice)
 	run.Damage = append(run.Damage, gpus.Damage...)
-	report := &model.Report{
-		Format: model.ReportFormat, Run: summarise(run),
-		Ranks: []model.RankReport{}, GPUReport: gpus.GPUReport,
-		CauseReport: model.CauseReport{Stragglers: []model.StragglerReport{}},
+	rep := &report.Report{
+		Format: report.ReportFormat, Run: summarise(run),
+		Ranks: []report.RankReport{}, GPUReport: gpus.GPUReport,
+		CauseReport: report.CauseReport{Stragglers: []report.StragglerReport{}},
 	}
 	for i, rank := range run.Ranks {
 		if choice.Ranks.Has(rank.Rank) {
-			report.Ranks = append(report.Ranks, reportRank(rank, waiting.Ranks[i]))
-			addGPU(&report.Ranks[len(report.Ranks)-1], rank, gpus, choice, run.Foreign)
+			rep.Ranks = append(rep.Ranks, reportRank(rank, waiting.Ranks[i]))
+			addGPU(&rep.Ranks[len(rep.Ranks)-1], rank, gpus, choice, run.Foreign)
 		}
 	}
-	report.Calls = spread(report.Ranks, func(r model.RankReport) []model.CallTotal { return r.Calls })
-	report.Ranges = spread(report.Ranks, func(r model.RankReport) []model.CallTotal { return r.Ranges })
+	rep.Calls = spread(rep.Ranks, func(r report.RankReport) []report.CallTotal { return r.Calls })
+	rep.Ranges = spread(rep.Ranks, func(r report.RankReport) []report.CallTotal { return r.Ranges })
 	findings := damagedInput(run, waiting)
 	asides := otherLaunches(run)
 	if run.Foreign {
@@ -39,13 +41,13 @@ func Report(run *model.Run, choice model.Choice) *model.Report {
 		isHung := slices.ContainsFunc(ends, func(f finding.Finding) bool { return f.ID == finding.Hang })
 		findings = slices.Concat(
 			launcherMismatch(run), ends, missingRanks(run), findings, selfStartedRanks(run),
-			addCauses(report, run, waiting, gpus, choice, isHung), lostRecording(run), noCalls(run), profilerFindings(run),
+			addCauses(rep, run, waiting, gpus, choice, isHung), lostRecording(run), noCalls(run), profilerFindings(run),
 		)
 	}
-	findings = append(findings, addCounters(report, run, choice)...)
-	findings = addSampled(report, run, choice, findings)
-	report.Findings = finding.Sorted(slices.Concat(findings, gpuFindings(run, gpus, choice, findings), asides))
-	return report
+	findings = append(findings, addCounters(rep, run, choice)...)
+	findings = addSampled(rep, run, choice, findings)
+	rep.Findings = finding.Sorted(slices.Concat(findings, gpuFindings(run, gpus, choice, findings), asides))
+	return rep
 }
 
 // unlessZero makes a value that was never set unknown.
@@ -67,7 +69,7 @@ func status(exit *model.Exit) (code *int, signal *string) {
 	}
 }
 
-func summarise(run *model.Run) model.RunSummary {
+func summarise(run *model.Run) report.RunSummary {
 	var wall int64
 	hosts := map[string]bool{}
 	for _, rank := range run.Ranks {
@@ -75,7 +77,7 @@ func summarise(run *model.Run) model.RunSummary {
 		hosts[rank.Host] = true
 	}
 	delete(hosts, "")
-	summary := model.RunSummary{
+	summary := report.RunSummary{
 		Path: run.Path, Launch: run.Launch, Command: append([]string{}, run.Command...),
 		Launcher: unlessZero(run.Launcher), Size: unlessZero(run.Size), Hosts: len(hosts), WallNS: unlessZero(wall),
 		Foreign: run.Foreign, Formats: formatsOf(run),
@@ -84,14 +86,14 @@ func summarise(run *model.Run) model.RunSummary {
 	return summary
 }
 
-func reportRank(rank *model.Rank, waiting waits.Rank) model.RankReport {
-	r := model.RankReport{
+func reportRank(rank *model.Rank, waiting waits.Rank) report.RankReport {
+	r := report.RankReport{
 		Rank: rank.Rank, Host: unlessZero(rank.Host), WallNS: unlessZero(rank.WallNS), RankSource: rank.Source,
 		DroppedEvents: rank.Dropped, CPUNS: rank.CPUNS, PeakBytes: rank.PeakBytes, Threads: len(rank.Threads),
 		Calls: totals(rank, false), Ranges: totals(rank, true),
 	}
 	r.ExitCode, r.Signal = status(rank.Exit)
-	if rank.LocalRank != model.None {
+	if rank.LocalRank != trace.None {
 		r.LocalRank = &rank.LocalRank
 	}
 	if rank.Probed {
@@ -116,29 +118,29 @@ func reportRank(rank *model.Rank, waiting waits.Rank) model.RankReport {
 	return r
 }
 
-func totals(rank *model.Rank, ranges bool) []model.CallTotal {
-	list := []model.CallTotal{}
+func totals(rank *model.Rank, ranges bool) []report.CallTotal {
+	list := []report.CallTotal{}
 	for _, total := range rank.Totals {
-		if (total.Class == model.ClassRange) != ranges {
+		if (total.Class == trace.ClassRange) != ranges {
 			continue
 		}
-		call := model.CallTotal{Name: total.Name, Calls: total.Calls, TotalNS: total.NS}
+		call := report.CallTotal{Name: total.Name, Calls: total.Calls, TotalNS: total.NS}
 		// Without a known MPI, sizes could not be asked for.
 		if total.HasBytes && (rank.World != nil || !total.Class.IsMPI()) {
 			call.Bytes = &total.Bytes
 		}
 		list = append(list, call)
 	}
-	return model.LargestFirst(list)
+	return report.LargestFirst(list)
 }
 
-func spread(ranks []model.RankReport, totalsOf func(model.RankReport) []model.CallTotal) []model.CallSpread {
-	byName := map[string]*model.CallSpread{}
+func spread(ranks []report.RankReport, totalsOf func(report.RankReport) []report.CallTotal) []report.CallSpread {
+	byName := map[string]*report.CallSpread{}
 	for _, rank := range ranks {
 		for _, total := range totalsOf(rank) {
 			s := byName[total.Name]
 			if s == nil {
-				s = &model.CallSpread{MinNS: total.TotalNS, MinRank: rank.Rank, MaxNS: total.TotalNS, MaxRank: rank.Rank}
+				s = &report.CallSpread{MinNS: total.TotalNS, MinRank: rank.Rank, MaxNS: total.TotalNS, MaxRank: rank.Rank}
 				s.Name, s.Bytes, byName[total.Name] = total.Name, new(int64), s
 			}
 			s.Ranks++
@@ -163,11 +165,11 @@ func spread(ranks []model.RankReport, totalsOf func(model.RankReport) []model.Ca
 			}
 		}
 	}
-	list := []model.CallSpread{}
+	list := []report.CallSpread{}
 	for s := range maps.Values(byName) {
 		list = append(list, *s)
 	}
-	slices.SortFunc(list, func(a, b model.CallSpread) int { return a.Compare(b.CallTotal) })
+	slices.SortFunc(list, func(a, b report.CallSpread) int { return a.Compare(b.CallTotal) })
 	return list
 }
 

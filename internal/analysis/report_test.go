@@ -10,6 +10,9 @@ import (
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/summary"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const ms = int64(1e6)
@@ -25,32 +28,30 @@ func lockstep(size int, work func(rank, step int) int64) *model.Run {
 		}
 	}
 	for number := range size {
-		total := &model.Total{Name: "MPI_Allreduce", Class: model.ClassSynchronising, Calls: steps}
+		total := &model.Total{Name: "MPI_Allreduce", Class: trace.ClassSynchronising, Calls: steps}
 		rank := &model.Rank{
 			Rank: number, Host: fmt.Sprint("n", number/8), Exit: &model.Exit{}, Probed: true,
-			Totals: map[model.CallID]*model.Total{0: total},
-			Comms:  map[model.CommIndex]model.Comm{1: {ID: 1, Size: size, Rank: number}},
+			Totals: map[trace.NameID]*model.Total{0: total},
+			Comms:  map[trace.CommIndex]trace.Comm{1: {ID: 1, Size: size, Rank: number}},
 		}
 		duration := func(step int) int64 { return longest[step] - work(number, step) + 1000 }
+		calls := &trace.List{}
 		for step := range steps {
 			total.NS += duration(step)
-			rank.WorkNS = rank.WorkNS + longest[step] + 1000
+			rank.WorkNS += longest[step] + 1000
+			during := trace.Interval{StartNS: rank.WorkNS - duration(step), EndNS: rank.WorkNS}
+			calls.Add(trace.Record{Interval: during, Comm: 1, Sequence: int64(step)})
 		}
 		rank.WallNS = rank.WorkNS
 		rank.Threads = []model.Thread{{MPINS: total.NS, CommunicationNS: total.NS}}
-		rank.Events = func(visit func(*model.Event)) error {
-			for step := range steps {
-				visit(&model.Event{Comm: 1, Sequence: int64(step), DurationNS: duration(step)})
-			}
-			return nil
-		}
+		rank.Trace = calls
 		run.Ranks = append(run.Ranks, rank)
 	}
 	return run
 }
 
 func find(run *model.Run, id finding.ID) finding.Finding {
-	for _, f := range Report(run, model.Choice{}).Findings {
+	for _, f := range Report(run, model.Filter{}).Findings {
 		if f.ID == id {
 			return f
 		}
@@ -93,7 +94,7 @@ func TestExactlyThePlantedRanksAreStragglers(t *testing.T) {
 func TestCallSpreadOverChosenRanks(t *testing.T) {
 	run := lockstep(4, func(rank, _ int) int64 { return []int64{2, 1, 5, 4}[rank] * ms })
 	chosen, _ := model.ParseRankSet("0-1,3")
-	got := Report(run, model.Choice{Ranks: chosen}).Calls[0]
+	got := Report(run, model.Filter{Ranks: chosen}).Calls[0]
 	const own = 100 * 1000
 	if got.Ranks != 3 || got.Calls != 300 || got.MinRank != 3 || got.MinNS != 100*ms+own || got.MaxRank != 1 ||
 		got.MaxNS != 400*ms+own || got.MeanNS != 800*ms/3+own {
@@ -135,12 +136,12 @@ func TestFailures(t *testing.T) {
 func TestStragglersKernelIsNamed(t *testing.T) {
 	run := lockstep(4, func(rank, _ int) int64 { return []int64{10, 10, 10, 25}[rank] * ms })
 	for number, rank := range run.Ranks {
-		kernel := func(name string, usual, slow int64) model.KernelSums {
-			return model.KernelSums{
-				KernelTotal: model.KernelTotal{Name: name, Calls: 100, TotalNS: new([]int64{usual, slow}[number/3] * ms)},
+		kernel := func(name string, usual, slow int64) summary.KernelSums {
+			return summary.KernelSums{
+				KernelTotal: report.KernelTotal{Name: name, Calls: 100, TotalNS: new([]int64{usual, slow}[number/3] * ms)},
 			}
 		}
-		rank.Profile = &model.Profile{Summary: &model.GPUSummary{WindowNS: rank.WorkNS, Kernels: []model.KernelSums{
+		rank.Profile = &model.Profile{Summary: &summary.GPUSummary{WindowNS: rank.WorkNS, Kernels: []summary.KernelSums{
 			kernel("gemm", 900, 910), kernel("void stencil<double>(double*)", 50, 1500),
 			kernel("ncclDevKernel_Generic", 10, 2000),
 		}}}
@@ -158,7 +159,7 @@ func TestADelayThatSpreadsFromATeamToTheWorldCountsOnce(t *testing.T) {
 		// Rank 2 holds up its partner in their allreduce, and then the other team in the barrier.
 		team := []int64{0, 0, 0, 1500 * ms}[number]
 		world := []int64{1502 * ms, 1502 * ms, 0, 0}[number]
-		rank.Comms[2] = model.Comm{ID: uint64(2 + number/2), Size: 2, Rank: number % 2}
+		rank.Comms[2] = trace.Comm{ID: uint64(2 + number/2), Size: 2, Rank: number % 2}
 		rank.WallNS = 1700 * ms
 		rank.WorkNS = 1700 * ms
 		rank.Threads[0] = model.Thread{MPINS: team + world, CommunicationNS: team + world}
@@ -167,11 +168,10 @@ func TestADelayThatSpreadsFromATeamToTheWorldCountsOnce(t *testing.T) {
 		}
 		rank.Totals[0].Calls = 2
 		rank.Totals[0].NS = team + world
-		rank.Events = func(visit func(*model.Event)) error {
-			visit(&model.Event{Comm: 2, StartNS: 1700*ms - world - team, DurationNS: team})
-			visit(&model.Event{Comm: 1, StartNS: 1700*ms - world, DurationNS: world})
-			return nil
-		}
+		rank.Trace = &trace.List{Records: []trace.Record{
+			{Interval: trace.Interval{StartNS: 1700*ms - world - team, EndNS: 1700*ms - world}, Comm: 2},
+			{Interval: trace.Interval{StartNS: 1700*ms - world, EndNS: 1700 * ms}, Comm: 1},
+		}}
 	}
 	if got := find(run, finding.Straggler).Ranks; !slices.Equal(got, []int{2}) {
 		t.Errorf("the stragglers are %v", got)

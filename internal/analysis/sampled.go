@@ -12,17 +12,18 @@ import (
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // addSampled adds the functions and the telemetry to a report that has its ranks, and their findings to those given.
 func addSampled(
-	report *model.Report, run *model.Run, choice model.Choice, findings []finding.Finding,
+	rep *report.Report, run *model.Run, choice model.Filter, findings []finding.Finding,
 ) []finding.Finding {
 	used := usage.Analyse(run)
 	var chosen []*model.Rank
 	for i, rank := range run.Ranks {
 		if choice.Ranks.Has(rank.Rank) {
-			report.Ranks[len(chosen)].RankSampled = model.RankSampled{Functions: []model.FunctionTotal{}, Usage: used.Ranks[i]}
+			rep.Ranks[len(chosen)].RankSampled = report.RankSampled{Functions: []report.FunctionTotal{}, Usage: used.Ranks[i]}
 			chosen = append(chosen, rank)
 		}
 	}
@@ -37,8 +38,8 @@ func addSampled(
 		}
 		counted, err := functions.Count(stacks)
 		if stacks.Method != "" {
-			report.Ranks[i].Functions = counted.Functions
-			report.Ranks[i].Sampling = &counted.Sampling
+			rep.Ranks[i].Functions = counted.Functions
+			rep.Ranks[i].Sampling = &counted.Sampling
 		}
 		mutex.Lock()
 		defer mutex.Unlock()
@@ -51,7 +52,7 @@ func addSampled(
 			notes[note] = append(notes[note], number)
 		}
 	})
-	report.SampledReport = model.SampledReport{
+	rep.SampledReport = report.SampledReport{
 		Functions: spread.Sorted(), SampledNS: unlessZero(spread.SampledNS), Devices: used.Devices,
 	}
 	// Measured crowding says more than that which the affinities at the start suggest.

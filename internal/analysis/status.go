@@ -10,27 +10,28 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/waits"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // DefaultHangAfter is how long a rank must have waited for that to be called a hang.
 const DefaultHangAfter = time.Minute
 
 // Status says where each rank is, or was last seen.
-func Status(run *model.Run, hangAfter time.Duration) *model.Status {
+func Status(run *model.Run, hangAfter time.Duration) *report.Status {
 	scene := hangs.Look(run.Ranks)
-	result := &model.Status{
-		Format: model.ReportFormat, Run: summarise(run), Ranks: []model.RankStatus{}, Groups: []model.RankGroup{},
+	result := &report.Status{
+		Format: report.ReportFormat, Run: summarise(run), Ranks: []report.RankStatus{}, Groups: []report.RankGroup{},
 	}
 	groups := map[string]int{}
 	for position, rank := range run.Ranks {
-		r := model.RankStatus{Rank: rank.Rank, Host: unlessZero(rank.Host), State: stateOf(rank)}
+		r := report.RankStatus{Rank: rank.Rank, Host: unlessZero(rank.Host), State: stateOf(rank)}
 		r.ExitCode, r.Signal = status(rank.Exit)
 		place := scene.Describe(position, &r)
 		result.Ranks = append(result.Ranks, r)
 		key := fmt.Sprint(r.State, place, endingOf(rank))
 		if _, known := groups[key]; !known {
 			groups[key] = len(result.Groups)
-			result.Groups = append(result.Groups, model.RankGroup{
+			result.Groups = append(result.Groups, report.RankGroup{
 				State: r.State, ExitCode: r.ExitCode, Signal: r.Signal, Place: place, Stack: r.Stack,
 			})
 		}
@@ -40,7 +41,9 @@ func Status(run *model.Run, hangAfter time.Duration) *model.Status {
 			group.ForNS = r.ForNS
 		}
 	}
-	slices.SortStableFunc(result.Groups, func(a, b model.RankGroup) int { return cmp.Compare(len(a.Ranks), len(b.Ranks)) })
+	slices.SortStableFunc(result.Groups, func(a, b report.RankGroup) int {
+		return cmp.Compare(len(a.Ranks), len(b.Ranks))
+	})
 
 	hang := scene.Find(hangAfter.Nanoseconds())
 	findings := withHang(run, hang, failures(run))
@@ -57,14 +60,14 @@ func Status(run *model.Run, hangAfter time.Duration) *model.Status {
 	return result
 }
 
-func stateOf(rank *model.Rank) model.RankState {
+func stateOf(rank *model.Rank) report.RankState {
 	switch {
 	case rank.Exit != nil:
-		return model.Exited
+		return report.Exited
 	case rank.Living:
-		return model.Running
+		return report.Running
 	}
-	return model.Lost
+	return report.Lost
 }
 
 func endingOf(rank *model.Rank) string {

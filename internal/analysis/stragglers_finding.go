@@ -10,6 +10,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 func stragglerFinding(run *model.Run, p *pace, found []*straggler) finding.Finding {
@@ -142,7 +143,7 @@ func chainText(run *model.Run, chain []int) string {
 func whereToLook(rank *model.Rank, extraNS int64) string {
 	var largest model.Total
 	for _, total := range rank.Totals {
-		isOwnWork := total.Class == model.ClassIO || total.Class == model.ClassHIP || total.Class == model.ClassRCCL
+		isOwnWork := total.Class == trace.ClassIO || total.Class == trace.ClassHIP || total.Class == trace.ClassRCCL
 		if isOwnWork && cmp.Or(cmp.Compare(total.NS, largest.NS), cmp.Compare(largest.Name, total.Name)) > 0 {
 			largest = *total
 		}

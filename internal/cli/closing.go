@@ -15,6 +15,7 @@ import (
 	"github.com/rankprof/rankprof/internal/read/ingest"
 	"github.com/rankprof/rankprof/internal/record/supervisor"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const (
@@ -41,7 +42,7 @@ func keepNames(dir string, patience time.Duration) { printWithin(patience, dir) 
 
 func shortReport(run *model.Run) string {
 	var out bytes.Buffer
-	_ = render.Text(&out, analysis.Report(run, model.Choice{}),
+	_ = render.Text(&out, analysis.Report(run, model.Filter{}),
 		render.Style{Length: render.Short, Colour: closingWantsColour()})
 	return "\nrankprof: " + out.String() + "\n"
 }
@@ -64,7 +65,7 @@ func printWithin(patience time.Duration, path string, parts ...func(*model.Run) 
 			}
 		}()
 		debug.SetPanicOnFault(true) // a mapped library may be replaced meanwhile
-		if rundir.RankOfLog(path) == model.None {
+		if rundir.RankOfLog(path) == trace.None {
 			path = filepath.Join(path, rundir.ManifestFile) // this run alone, without further ones in its folder
 		}
 		run, err := ingest.Load([]string{path}, "")

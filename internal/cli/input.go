@@ -36,8 +36,8 @@ func (o *inputOptions) addNarrowingFlags(command *cobra.Command) {
 }
 
 // load reads the paths, and checks that the chosen ranks are among them.
-func (o *inputOptions) load(paths []string) (*model.Run, model.Choice, error) {
-	choice := model.Choice{Range: o.rangeName}
+func (o *inputOptions) load(paths []string) (*model.Run, model.Filter, error) {
+	choice := model.Filter{Range: o.rangeName}
 	var err error
 	if choice.Ranks, err = model.ParseRankSet(o.ranks); err != nil {
 		return nil, choice, fmt.Errorf("--ranks: %w", err)

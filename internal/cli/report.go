@@ -15,6 +15,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/present/render"
 	"github.com/rankprof/rankprof/internal/read/ingest"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 type reportOptions struct {
@@ -107,14 +108,14 @@ func (o *reportOptions) run(command *cobra.Command, paths []string) error {
 	return writeOutput(o.output, func(out io.Writer) error { return o.write(out, report) })
 }
 
-func checkNarrowing(report *model.Report, run *model.Run, choice model.Choice) error {
-	if choice.Kernel != nil && len(report.Kernels) == 0 {
+func checkNarrowing(rep *report.Report, run *model.Run, choice model.Filter) error {
+	if choice.Kernel != nil && len(rep.Kernels) == 0 {
 		warn(fmt.Sprintf("--kernel %s matches no kernel of %s", words.Command(choice.Kernel.String()), run.Path))
 	}
-	if choice.Range == "" || len(report.Ranges)+len(report.Steps)+len(report.Operators) > 0 {
+	if choice.Range == "" || len(rep.Ranges)+len(rep.Steps)+len(rep.Operators) > 0 {
 		return nil
 	}
-	whole := analysis.Report(run, model.Choice{Ranks: choice.Ranks})
+	whole := analysis.Report(run, model.Filter{Ranks: choice.Ranks})
 	var names []string
 	for _, r := range whole.Ranges {
 		names = append(names, r.Name)
@@ -130,19 +131,19 @@ func checkNarrowing(report *model.Report, run *model.Run, choice model.Choice) e
 		words.Printable(words.List(names, 12)))
 }
 
-func (o *reportOptions) write(out io.Writer, report *model.Report) error {
+func (o *reportOptions) write(out io.Writer, rep *report.Report) error {
 	switch o.format {
 	case "json":
-		return render.JSON(out, report)
+		return render.JSON(out, rep)
 	case "csv":
 		if o.table == "" {
-			return render.CSV(out, report, render.DefaultTable(report))
+			return render.CSV(out, rep, render.DefaultTable(rep))
 		}
-		return render.CSV(out, report, o.table)
+		return render.CSV(out, rep, o.table)
 	}
 	style := render.Style{Length: render.Screen, Colour: out == os.Stdout && wantsColour(os.Stdout), Panels: o.panels}
 	if o.all {
 		style.Length = render.Everything
 	}
-	return render.Text(out, report, style)
+	return render.Text(out, rep, style)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/present/render"
 	"github.com/rankprof/rankprof/internal/read/ingest"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // A span is a flag for a length of time. A bare number is seconds.
@@ -100,7 +101,7 @@ func hasEnded(run *model.Run, idle time.Duration) bool {
 	return run.Exit != nil || len(run.Ranks) > 0 && (idle > betweenLaunches || slices.ContainsFunc(run.Ranks, isLost))
 }
 
-func (o *statusOptions) show(status *model.Status, earlierLooks int) error {
+func (o *statusOptions) show(status *report.Status, earlierLooks int) error {
 	if o.format == "json" {
 		return render.JSON(os.Stdout, status)
 	}

@@ -12,10 +12,12 @@ import (
 	"github.com/rankprof/rankprof/internal/present/render"
 	"github.com/rankprof/rankprof/internal/read/ingest"
 	"github.com/rankprof/rankprof/internal/record/job"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/summary"
 )
 
 func summarizeCommand() *cobra.Command {
-	share := ingest.Share{Analyse: func(rank *model.Rank) (*model.GPUSummary, error) {
+	share := ingest.Share{Analyse: func(rank *model.Rank) (*summary.GPUSummary, error) {
 		return gpu.SummariseRank(rank, "")
 	}}
 	var format string
@@ -49,7 +51,7 @@ func summarizeCommand() *cobra.Command {
 			warnOfDamage(&model.Run{Damage: done.Damage})
 			if format == "json" {
 				return render.JSON(os.Stdout, map[string]any{
-					"format": model.ReportFormat, "task": share.Task, "tasks": share.Tasks, "summary": done.File, "files": done.Files,
+					"format": report.ReportFormat, "task": share.Task, "tasks": share.Tasks, "summary": done.File, "files": done.Files,
 				})
 			}
 			_, err = fmt.Printf("%s: %s\n", words.Printable(done.File), words.Count(done.Files, "file"))

@@ -1,5 +1,10 @@
 package model
 
+import (
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/summary"
+)
+
 // Profile is what GPU profilers recorded of one rank.
 type Profile struct {
 	Formats []string // of the files that are used, such as "rocprofv3 CSV"
@@ -11,11 +16,11 @@ type Profile struct {
 	RankEvidence string
 	// Skipped counts the records in Files that could not be used.
 	Skipped   int
-	Benchmark []BenchmarkRow
+	Benchmark []report.BenchmarkRow
 	// Timeline is the first pass with its Python frames and sampled stacks too. It is nil if there can be none.
 	Timeline func() (*Activity, error)
 	// Summary is set if the first pass was analysed earlier.
-	Summary *GPUSummary
+	Summary *summary.GPUSummary
 	// Passes are the replays of the rank, in order; one if it ran once. Times come from the first.
 	Passes []Pass
 }

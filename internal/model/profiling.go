@@ -53,3 +53,14 @@ type Profiling struct {
 	Folder string `json:"-"`
 	Wrote  bool   `json:"-"` // the folder holds files of the profiler's
 }
+
+// CounterSetup is what one of our runs says about how its counters were collected.
+// What other tools say of a rank's GPU is in its Profile.Agents.
+type CounterSetup struct {
+	// Arch is the architecture that the plan was made for.
+	Arch string
+	// Plan has the counters of each pass, as counters.Plan gave them.
+	Plan [][]string
+	// Spread is set if each rank ran only one pass. It maps a profiled rank to that pass's index in Plan.
+	Spread map[int]int
+}

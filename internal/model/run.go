@@ -1,4 +1,7 @@
+// Package model holds a run and its ranks: who they were, how they ended, and the ways to what was recorded of them.
 package model
+
+import "github.com/rankprof/rankprof/internal/trace"
 
 // Run is one launch of a job, as read from a recording.
 type Run struct {
@@ -94,10 +97,10 @@ type Rank struct {
 	Exit       *Exit // nil if the recording stops without one
 	World      *World
 	Abort      *Abort
-	Totals     map[CallID]*Total
+	Totals     map[trace.NameID]*Total
 	Threads    []Thread
 	Unfinished []Unfinished
-	Comms      map[CommIndex]Comm
+	Comms      map[trace.CommIndex]trace.Comm
 	Dropped    int64 // events that are in the totals but not in the timeline
 	Probed     bool  // the probe was loaded by at least one process
 	StrayRanks bool  // child processes carried another rank's variables
@@ -108,20 +111,19 @@ type Rank struct {
 	Profile         *Profile    // nil if no GPU profiler's files were found
 	Clocks          *Clocks     // nil if unknown
 	// Telemetry reads the file again. It is nil if none was recorded.
-	Telemetry func() (*Telemetry, error)
-	// Events calls visit for each stored event, in order of ending within each thread.
-	// The event is valid only during the call.
-	Events func(visit func(*Event)) error
-	// Messages is Events with each call's parts. It is nil if no messages were recorded.
-	Messages    func(visit func(*Event, []Part)) error
+	Telemetry func() (*trace.Telemetry, error)
+	// Trace is the probe's timeline, whose names are the keys of Totals. It is nil if there is none.
+	Trace trace.Source
+	// History is empty if the log has no totals.
+	History     trace.History
 	WorkStartNS int64 // Unix time
 	// Living is set if its recorder was seen to write after the recording was read.
 	Living bool
 	// Progress is known also where events were dropped. Older recordings have none.
-	Progress map[CommIndex]Progress
+	Progress map[trace.CommIndex]trace.Progress
 	// Loaded is recorded for only a few ranks of a launch. Older recordings have none.
 	Loaded []LoadedLibrary
-	Stacks *Stacks // nil if it was not sampled
+	Stacks *trace.Stacks // nil if it was not sampled
 }
 
 // NeverStarted reports whether the rank's program was not found, or the loader refused it.
@@ -133,12 +135,12 @@ func (r *Rank) NeverStarted() bool {
 // Total sums a rank's calls of one name over its threads.
 type Total struct {
 	Name     string
-	Class    Class
+	Class    trace.Class
 	Calls    int64 // finished ones
 	NS       int64 // an unfinished call's time is included
 	Bytes    int64
 	HasBytes bool
-	Role     Role
+	Role     trace.Role
 }
 
 // Thread is one thread's time in calls. Threads that never live at the same time may share one.
@@ -149,14 +151,14 @@ type Thread struct {
 }
 
 // Add counts time spent in a call.
-func (t *Thread) Add(class Class, ns int64) {
+func (t *Thread) Add(class trace.Class, ns int64) {
 	switch {
 	case class.IsCommunication():
 		t.MPINS += ns
 		t.CommunicationNS += ns
 	case class.IsMPI():
 		t.MPINS += ns
-	case class == ClassHIP, class == ClassRCCL, class == ClassMarker:
+	case class == trace.ClassHIP, class == trace.ClassRCCL, class == trace.ClassMarker:
 		t.GPUCallsNS += ns
 	}
 }
@@ -164,10 +166,10 @@ func (t *Thread) Add(class Class, ns int64) {
 // Unfinished is a call that had not returned when the recording ended.
 type Unfinished struct {
 	Name  string
-	Class Class
+	Class trace.Class
 	NS    int64
 	// Awaits is what it may be waiting for, or the first few. It is empty if that is unknown.
-	Awaits []Part
+	Awaits []trace.RequestEvent
 }
 
 // BusiestThread returns the thread that spent the most time in calls. Time is split by that one,

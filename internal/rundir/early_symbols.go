@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // symbolsBlock has the symbols of sampled functions, for a run that ends without a SymbolsFile.
@@ -18,12 +18,12 @@ type Symbol struct {
 }
 
 type earlySymbols struct {
-	model.Library
+	trace.Library
 	Symbols []Symbol `json:"symbols"`
 }
 
 // AddSymbols records some functions of a library.
-func (l *SampleLog) AddSymbols(library model.Library, symbols []Symbol) {
+func (l *SampleLog) AddSymbols(library trace.Library, symbols []Symbol) {
 	// So many of the longest names fit a block, even if all their bytes are escaped.
 	const longestName, symbolsPerBlock = 4 << 10, 32
 	l.mutex.Lock()
@@ -37,7 +37,7 @@ func (l *SampleLog) AddSymbols(library model.Library, symbols []Symbol) {
 }
 
 // ReadEarlySymbols visits what AddSymbols has recorded in a log, as far as that can be read.
-func ReadEarlySymbols(path string, visit func(model.Library, []Symbol)) {
+func ReadEarlySymbols(path string, visit func(trace.Library, []Symbol)) {
 	_, _ = scanFile(path, func(kind blockKind, payload []byte) { // ReadLog tells of damage
 		var some earlySymbols
 		if kind == symbolsBlock && json.Unmarshal(payload, &some) == nil {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/lazy"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A folder that holds a run is not given to another, which would look like one of its launches. There are two
@@ -57,7 +57,7 @@ func holdsRecording(dir, key string) bool {
 		if IsLaunchFolder(entry.Name()) {
 			return holdsRecording(path, key)
 		}
-		return RankOfLog(path) != model.None && !neverStarted(path)
+		return RankOfLog(path) != trace.None && !neverStarted(path)
 	})
 }
 

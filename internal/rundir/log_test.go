@@ -13,6 +13,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir/eventcode"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const (
@@ -38,8 +39,8 @@ func stateAfter(step uint64) State {
 
 // record writes a rank that makes one call of 300 ns in each step.
 func record(dir string, limit int64) (path string, losses []string) {
-	nameOf := func(id model.CallID) Name {
-		return Name{ID: id, Text: "MPI_Allreduce", Class: model.ClassSynchronising, HasBytes: true}
+	nameOf := func(id trace.NameID) Name {
+		return Name{ID: id, Text: "MPI_Allreduce", Class: trace.ClassSynchronising, HasBytes: true}
 	}
 	w := must(Create(dir, Header{Key: "k", Rank: 3, Host: "n1"}, limit, nameOf, func(text string) {
 		losses = append(losses, text)
@@ -57,9 +58,10 @@ func record(dir string, limit int64) (path string, losses []string) {
 
 // checkEvents fails on any event that was not written so, and returns how many there are.
 func checkEvents(t rapid.TB, rank *model.Rank) (count int64) {
-	err := rank.Events(func(e *model.Event) {
+	err := rank.Trace.Scan(trace.Everything, func(e *trace.Record, _ []trace.RequestEvent) {
 		count++
-		if rank.WallNS > 0 && (e.DurationNS != 300 || e.StartNS != startUnixNS+e.Sequence*1000+50 || e.Bytes != model.None) {
+		if rank.WallNS > 0 &&
+			(e.DurationNS() != 300 || e.StartNS != startUnixNS+e.Sequence*1000+50 || e.Bytes != trace.None) {
 			t.Fatalf("wrong event %+v", *e)
 		}
 	})
@@ -76,7 +78,7 @@ func TestAnyLimitKeepsTotalsAndExitStatus(t *testing.T) {
 		log := must(ReadLog(path))
 		rank := log.Rank()
 		want := model.Total{
-			Name: "MPI_Allreduce", Class: model.ClassSynchronising, Calls: steps, NS: 300 * steps, Bytes: 8 * steps,
+			Name: "MPI_Allreduce", Class: trace.ClassSynchronising, Calls: steps, NS: 300 * steps, Bytes: 8 * steps,
 			HasBytes: true,
 		}
 		if *rank.Totals[7] != want || rank.Exit.Code != 4 || rank.WallNS != 1000*steps || len(log.Problems) > 0 {

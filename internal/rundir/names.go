@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/lazy"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 var launchFolder = lazy.Regexp(`^(launch|restart|again|pass)-[0-9a-z-]+$`)
@@ -44,7 +44,7 @@ func LogPath(launchDir string, rank int) string {
 func RankOfLog(path string) int {
 	match := logName().FindStringSubmatch(filepath.Base(path))
 	if match == nil {
-		return model.None
+		return trace.None
 	}
 	rank, _ := strconv.Atoi(match[1])
 	return rank
@@ -56,7 +56,7 @@ const reserveEnding = ".reserve"
 func Progress(launchDir string) (started, closed int) {
 	entries, _ := os.ReadDir(launchDir)
 	for _, entry := range entries {
-		if RankOfLog(entry.Name()) == model.None {
+		if RankOfLog(entry.Name()) == trace.None {
 			continue
 		}
 		started++

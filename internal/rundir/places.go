@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // placesBlock says what running calls wait for, and how far the rank has come on its communicators.
@@ -15,15 +15,15 @@ const placesBlock blockKind = 'W'
 // Awaited is what one thread's running call waits for.
 type Awaited struct {
 	Thread int
-	Parts  []model.Part
+	Parts  []trace.RequestEvent
 }
 
 // Entry counts the collectives that a rank has entered on a communicator.
 type Entry struct {
-	Index   model.CommIndex
-	Comm    model.Comm
+	Index   trace.CommIndex
+	Comm    trace.Comm
 	Entered uint64
-	Last    model.CallID
+	Last    trace.NameID
 
 	order uint64 // in which entries changed
 }
@@ -36,13 +36,13 @@ const (
 
 // entries are those that the log does not hold yet.
 type entries struct {
-	byIndex map[model.CommIndex]Entry
+	byIndex map[trace.CommIndex]Entry
 	changes uint64
 }
 
 func (e *entries) add(entry Entry) {
 	if e.byIndex == nil {
-		e.byIndex = map[model.CommIndex]Entry{}
+		e.byIndex = map[trace.CommIndex]Entry{}
 	}
 	e.changes++
 	entry.order = e.changes
@@ -66,7 +66,7 @@ func (e *entries) appendNewest(out []byte, state State) []byte {
 	return appendPlaces(appendBlock(out, commsBlock, comms), state, list)
 }
 
-func appendComm(out []byte, index model.CommIndex, comm model.Comm) []byte {
+func appendComm(out []byte, index trace.CommIndex, comm trace.Comm) []byte {
 	return appendNumbers(out, uint64(index), comm.ID, uint64(comm.Size), uint64(comm.Rank))
 }
 
@@ -100,19 +100,19 @@ func appendPlaces(out []byte, state State, entries []Entry) []byte {
 // places is what a log's places blocks add up to.
 type places struct {
 	elapsedNS uint64 // of the state that awaited belongs to
-	awaited   map[int][]model.Part
-	progress  map[model.CommIndex]model.Progress
+	awaited   map[int][]trace.RequestEvent
+	progress  map[trace.CommIndex]trace.Progress
 }
 
 func (p *places) absorb(payload []byte) bool {
 	n := &numbers{rest: payload}
 	elapsedNS := n.next()
-	awaited := map[int][]model.Part{}
+	awaited := map[int][]trace.RequestEvent{}
 	for threads := n.next(); threads > 0 && !n.bad; threads-- {
 		thread := int(uint16(n.next()))
 		for parts := n.next(); parts > 0 && !n.bad; parts-- {
-			awaited[thread] = append(awaited[thread], model.Part{
-				Kind: model.PartKind(n.next()), Comm: model.CommIndex(n.next()),
+			awaited[thread] = append(awaited[thread], trace.RequestEvent{
+				Kind: trace.RequestKind(n.next()), Comm: trace.CommIndex(n.next()),
 				Sequence: int64(n.next()) - 1, Peer: int32(n.next()) - 1, Tag: int32(n.next()) - 1,
 			})
 		}
@@ -122,11 +122,11 @@ func (p *places) absorb(payload []byte) bool {
 		p.awaited = awaited
 	}
 	for len(n.rest) > 0 {
-		index := model.CommIndex(n.next())
-		progress := model.Progress{Entered: int64(n.next()), Last: model.CallID(n.next())}
+		index := trace.CommIndex(n.next())
+		progress := trace.Progress{Entered: int64(n.next()), Last: trace.NameID(uint16(n.next()))}
 		if !n.bad && progress.Entered > p.progress[index].Entered {
 			if p.progress == nil {
-				p.progress = map[model.CommIndex]model.Progress{}
+				p.progress = map[trace.CommIndex]trace.Progress{}
 			}
 			p.progress[index] = progress
 		}
@@ -134,7 +134,7 @@ func (p *places) absorb(payload []byte) bool {
 	return !n.bad
 }
 
-func (p *places) awaitedBy(thread int, state State) []model.Part {
+func (p *places) awaitedBy(thread int, state State) []trace.RequestEvent {
 	if p.elapsedNS != state.ElapsedNS {
 		return nil
 	}

@@ -7,17 +7,18 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Rank converts the log to the model. Without a header, the rank's number comes from the file's name.
 func (l *Log) Rank() *model.Rank {
 	clock := clockOf(l.state.Anchor)
 	rank := &model.Rank{
-		File: l.Path, Rank: RankOfLog(l.Path), LocalRank: model.None, Source: "name",
+		File: l.Path, Rank: RankOfLog(l.Path), LocalRank: trace.None, Source: "name",
 		WallNS: int64(l.state.ElapsedNS), LastSeenNS: int64(l.state.UnixNS),
 		CPUNS: known(l.state.CPUNS), PeakBytes: known(l.state.PeakBytes),
 		Exit: l.facts.Exit, World: l.facts.World, StrayRanks: l.facts.StrayRanks, Notes: l.facts.Notes,
-		Probed: l.facts.Probed || len(l.totals) > 0, Comms: l.comms, Totals: map[model.CallID]*model.Total{},
+		Probed: l.facts.Probed || len(l.totals) > 0, Comms: l.comms, Totals: map[trace.NameID]*model.Total{},
 	}
 	rank.PreloadReplaced = l.facts.PreloadReplaced
 	rank.Clocks = l.facts.Clocks
@@ -49,11 +50,10 @@ func (l *Log) Rank() *model.Rank {
 	rank.Loaded = l.libraries
 	path := l.Path
 	if l.hasUsage {
-		rank.Telemetry = func() (*model.Telemetry, error) { return readTelemetry(path) }
+		rank.Telemetry = func() (*trace.Telemetry, error) { return readTelemetry(path) }
 	}
-	rank.Events = func(visit func(*model.Event)) error { return readEvents(path, clock, visit) }
-	if names := l.messageNames(); len(names) > 0 {
-		rank.Messages = func(visit func(*model.Event, []model.Part)) error { return readMessages(path, clock, names, visit) }
+	if len(rank.Totals) > 0 {
+		rank.Trace = l.timeline(rank, clock)
 	}
 	return rank
 }
@@ -67,7 +67,7 @@ func known(value uint64) *int64 {
 
 func (l *Log) addTotals(rank *model.Rank, clock clock) {
 	threads := map[int]*model.Thread{}
-	add := func(thread int, id model.CallID, ticks uint64) *model.Total {
+	add := func(thread int, id trace.NameID, ticks uint64) *model.Total {
 		total := rank.Totals[id]
 		if total == nil {
 			name := l.names[id]

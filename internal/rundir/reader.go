@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Log is what a rank's files say, without the events.
@@ -19,8 +20,8 @@ type Log struct {
 
 	libraries []model.LoadedLibrary
 
-	names    map[model.CallID]Name
-	comms    map[model.CommIndex]model.Comm
+	names    map[trace.NameID]Name
+	comms    map[trace.CommIndex]trace.Comm
 	totals   map[totalKey]Total
 	facts    Facts
 	state    State
@@ -47,7 +48,7 @@ func (e *NewerFormatError) Error() string {
 // ReadLog reads all that can be read of a rank's log and its reserve.
 func ReadLog(path string) (*Log, error) {
 	log := &Log{
-		Path: path, names: map[model.CallID]Name{}, comms: map[model.CommIndex]model.Comm{}, totals: map[totalKey]Total{},
+		Path: path, names: map[trace.NameID]Name{}, comms: map[trace.CommIndex]trace.Comm{}, totals: map[totalKey]Total{},
 	}
 	lost, err := scanFile(path, log.absorb)
 	if err != nil {
@@ -137,8 +138,8 @@ func (l *Log) absorb(kind blockKind, payload []byte) {
 func (l *Log) absorbComms(payload []byte) bool {
 	n := &numbers{rest: payload}
 	for len(n.rest) > 0 {
-		index := model.CommIndex(n.next())
-		comm := model.Comm{ID: n.next(), Size: int(int32(n.next())), Rank: int(int32(n.next()))}
+		index := trace.CommIndex(n.next())
+		comm := trace.Comm{ID: n.next(), Size: int(int32(n.next())), Rank: int(int32(n.next()))}
 		if !n.bad {
 			l.comms[index] = comm
 		}

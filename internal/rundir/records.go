@@ -1,6 +1,9 @@
 package rundir
 
-import "github.com/rankprof/rankprof/internal/model"
+import (
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
+)
 
 // Header opens a rank's log.
 type Header struct {
@@ -20,11 +23,11 @@ type Header struct {
 
 // Name says what a number in totals and events stands for.
 type Name struct {
-	ID       model.CallID `json:"id"`
+	ID       trace.NameID `json:"id"`
 	Text     string       `json:"name"`
-	Class    model.Class  `json:"class"`
+	Class    trace.Class  `json:"class"`
 	HasBytes bool         `json:"bytes,omitempty"`
-	Role     model.Role   `json:"role,omitempty"`
+	Role     trace.Role   `json:"role,omitempty"`
 }
 
 // Facts are what changes only a few times in a rank's life. Times are ticks, and 0 until they happen.
@@ -56,14 +59,14 @@ const SlotlessThread = 0xffff
 // Total is one thread's sum for one name.
 type Total struct {
 	Thread              int
-	Name                model.CallID
+	Name                trace.NameID
 	Calls, Ticks, Bytes uint64
 }
 
 // Running is a call that has not returned.
 type Running struct {
 	Thread int
-	Name   model.CallID
+	Name   trace.NameID
 	Ticks  uint64 // so far
 }
 
@@ -106,11 +109,11 @@ func readState(payload []byte) (state State, ok bool) {
 	n := &numbers{rest: payload}
 	state = State{Anchor: readAnchor(n), CPUNS: n.next(), PeakBytes: n.next()}
 	for count := n.next(); count > 0 && !n.bad; count-- {
-		state.Running = append(state.Running, Running{int(uint16(n.next())), model.CallID(n.next()), n.next()})
+		state.Running = append(state.Running, Running{int(uint16(n.next())), trace.NameID(uint16(n.next())), n.next()})
 	}
 	for len(n.rest) > 0 {
 		state.Totals = append(state.Totals, Total{
-			int(uint16(n.next())), model.CallID(n.next()), n.next(), n.next(), n.next(),
+			int(uint16(n.next())), trace.NameID(uint16(n.next())), n.next(), n.next(), n.next(),
 		})
 	}
 	return state, !n.bad

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Thread is a thread in a SampleLog.
@@ -26,7 +26,7 @@ type SampleLog struct {
 	mutex sync.Mutex
 	tree
 	blocks   []byte
-	method   model.SampleMethod
+	method   trace.SampleMethod
 	periodNS int64
 	threads  []*Thread // those that have been seen, and have not ended
 	indices  uint64
@@ -39,7 +39,7 @@ type SampleLog struct {
 func NewThread(pid, tid int, child bool) *Thread { return &Thread{pid: pid, tid: tid, child: child} }
 
 // Begin says how the samples are taken.
-func (l *SampleLog) Begin(method model.SampleMethod, periodNS int64) {
+func (l *SampleLog) Begin(method trace.SampleMethod, periodNS int64) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.method = method

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const (
@@ -36,7 +36,7 @@ const (
 
 // Home is a library, or else a Python function in the file Library.Path.
 type Home struct {
-	model.Library
+	trace.Library
 	Function string
 }
 

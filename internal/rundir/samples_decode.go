@@ -5,7 +5,7 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A node is a place and the chain of its callers. That of a lost block has no home.
@@ -15,21 +15,21 @@ type node struct {
 	cut    bool
 	depth  int
 	hash   uint64 // equal for equal chains
-	stack  *model.Stack
+	stack  *trace.Stack
 }
 
 // maxDepth is beyond what a sampler writes.
 const maxDepth = 4096
 
 type decodedThread struct {
-	model.SampledThread
+	trace.SampledThread
 	position int
 	latest   *node
 }
 
 // A decoder reads a rank's blocks of samples in order.
 type decoder struct {
-	method         model.SampleMethod
+	method         trace.SampleMethod
 	periodNS, lost int64
 	notes          []string
 	threads        []*decodedThread
@@ -85,12 +85,12 @@ func (d *decoder) decode(payload []byte) bool {
 		switch record := n.next(); record {
 		case methodRecord:
 			d.periodNS = int64(min(n.next(), 60e9))
-			d.method = model.SampleMethod(n.text())
+			d.method = trace.SampleMethod(n.text())
 		case libraryRecord:
-			d.homes[nextHome] = &Home{Library: model.Library{Path: n.text(), BuildID: n.text(), Stamp: n.text()}}
+			d.homes[nextHome] = &Home{Library: trace.Library{Path: n.text(), BuildID: n.text(), Stamp: n.text()}}
 			nextHome++
 		case functionRecord:
-			d.homes[nextHome] = &Home{Function: n.text(), Library: model.Library{Path: n.text()}}
+			d.homes[nextHome] = &Home{Function: n.text(), Library: trace.Library{Path: n.text()}}
 			nextHome++
 		case nodeRecord:
 			d.addNode(nextNode, d.nodes[nextNode-n.next()], Place{d.homes[n.next()], n.next()})

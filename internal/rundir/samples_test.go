@@ -9,21 +9,21 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 type addressNames struct{}
 
-func (addressNames) Want(model.Library, []uint64)   {}
-func (addressNames) Notes([]model.Library) []string { return nil }
-func (addressNames) Frames(l model.Library, address uint64) []*model.Frame {
-	return []*model.Frame{{Function: l.Path, Line: int(address)}}
+func (addressNames) Want(trace.Library, []uint64)   {}
+func (addressNames) Notes([]trace.Library) []string { return nil }
+func (addressNames) Frames(l trace.Library, address uint64) []*trace.Frame {
+	return []*trace.Frame{{Function: l.Path, Line: int(address)}}
 }
 
 const testPeriod = 1e7
 
 var testHomes = []*Home{
-	{Library: model.Library{Path: "libm.so", BuildID: "ab"}}, {Library: model.Library{Path: "a.py"}, Function: "main"},
+	{Library: trace.Library{Path: "libm.so", BuildID: "ab"}}, {Library: trace.Library{Path: "a.py"}, Function: "main"},
 }
 
 func sampledLog(t rapid.TB, dir string, limit int64) *Writer {
@@ -31,12 +31,12 @@ func sampledLog(t rapid.TB, dir string, limit int64) *Writer {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.Samples().Begin(model.ByPerfEvents, testPeriod)
+	w.Samples().Begin(trace.ByPerfEvents, testPeriod)
 	return w
 }
 
 // readBack counts the samples by thread and stack.
-func readBack(t rapid.TB, dir string) (*model.Stacks, map[string]int64) {
+func readBack(t rapid.TB, dir string) (*trace.Stacks, map[string]int64) {
 	log, err := ReadLog(LogPath(dir, 0))
 	if err != nil {
 		t.Fatal(err)
@@ -44,7 +44,7 @@ func readBack(t rapid.TB, dir string) (*model.Stacks, map[string]int64) {
 	stacks := log.Stacks(addressNames{})()
 	counts := map[string]int64{}
 	if stacks != nil {
-		_ = stacks.Samples(func(s *model.Sample) {
+		_ = stacks.Samples(func(s *trace.Sample) {
 			var lines []uint64
 			for _, frame := range s.Stack.Frames {
 				lines = append(lines, uint64(frame.Line)<<1|flag(frame.Python))
@@ -108,7 +108,7 @@ func TestAnyPayloadOfSamplesIsSurvived(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d := newDecoder()
 		d.onSample = func(thread *decodedThread, _, _ int64) {
-			if len(framer{addressNames{}, map[Place]*model.Frame{}}.stackOf(thread.latest).Frames) == 0 {
+			if len(framer{addressNames{}, map[Place]*trace.Frame{}}.stackOf(thread.latest).Frames) == 0 {
 				t.Fatal("a sample has no frames")
 			}
 		}
@@ -148,24 +148,24 @@ func TestSamplesOutlastTheirTablesAndTheLimit(t *testing.T) {
 func TestTelemetryReadsBack(t *testing.T) {
 	dir := t.TempDir()
 	w := sampledLog(t, dir, 1<<20)
-	want := &model.Telemetry{
-		MemoryLimit: 1 << 40, CPUs: []model.CPUPoint{{UnixNS: 9, Idle: []int{5}}},
-		Usage: []model.UsagePoint{
+	want := &trace.Telemetry{
+		MemoryLimit: 1 << 40, CPUs: []trace.CPUPoint{{UnixNS: 9, Idle: []int{5}}},
+		Usage: []trace.UsagePoint{
 			{
-				UnixNS: 1e18, CPUNS: 2, RunQueueNS: model.None, ResidentBytes: 4, ReadBytes: 5, WrittenBytes: 6,
+				UnixNS: 1e18, CPUNS: 2, RunQueueNS: trace.None, ResidentBytes: 4, ReadBytes: 5, WrittenBytes: 6,
 				CPUs: []int{0, 1, 2, 64}, GPUs: []string{"a", "b"},
 			},
 		},
-		GPUs: []model.GPUSeries{
+		GPUs: []trace.GPUSeries{
 			{
-				GPUDevice: model.GPUDevice{Address: "a"}, Points: []model.GPUPoint{
-					{UnixNS: 9, UsedBytes: 1, Microwatts: model.None, MilliCelsius: 3},
+				GPUDevice: trace.GPUDevice{Address: "a"}, Points: []trace.GPUPoint{
+					{UnixNS: 9, UsedBytes: 1, Microwatts: trace.None, MilliCelsius: 3},
 				},
 			},
 		},
 	}
 	w.Telemetry().SetMemoryLimit(want.MemoryLimit)
-	w.Telemetry().SetGPUs([]model.GPUDevice{want.GPUs[0].GPUDevice})
+	w.Telemetry().SetGPUs([]trace.GPUDevice{want.GPUs[0].GPUDevice})
 	w.Telemetry().AddUsage(want.Usage[0])
 	w.Telemetry().AddNode(want.CPUs[0], want.GPUs[0].Points)
 	w.Close(Facts{}, State{})

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // SymbolsFile has the names of the addresses in all of a run's samples.
@@ -16,7 +16,7 @@ const SymbolsFile = "symbols.json"
 
 // Symbols are the names in one library. Names and files are indices of Texts.
 type Symbols struct {
-	model.Library
+	trace.Library
 	Texts []string `json:"texts"`
 	// Functions are each a start, a size and a name.
 	Functions [][3]uint64 `json:"functions"`

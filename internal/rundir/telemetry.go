@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 // machine is what does not change. A field is left out of the blocks that do not set it.
 type machine struct {
 	MemoryLimit int64             `json:"memory_limit,omitempty"`
-	GPUs        []model.GPUDevice `json:"gpus,omitempty"`
+	GPUs        []trace.GPUDevice `json:"gpus,omitempty"`
 }
 
 // TelemetryLog gathers telemetry for a rank's Writer. Goroutines may share it.
@@ -46,12 +46,12 @@ func (l *TelemetryLog) SetMemoryLimit(limit int64) {
 }
 
 // SetGPUs records the node's GPUs, in the order of their points.
-func (l *TelemetryLog) SetGPUs(gpus []model.GPUDevice) {
+func (l *TelemetryLog) SetGPUs(gpus []trace.GPUDevice) {
 	l.add(appendJSON(nil, machineBlock, machine{GPUs: gpus}))
 }
 
 // AddUsage records a point of the rank.
-func (l *TelemetryLog) AddUsage(p model.UsagePoint) {
+func (l *TelemetryLog) AddUsage(p trace.UsagePoint) {
 	payload := appendCPUs(appendKnown(nil, p.UnixNS, p.CPUNS, p.RunQueueNS, p.ResidentBytes, p.ReadBytes, p.WrittenBytes),
 		p.CPUs)
 	payload = appendNumbers(payload, uint64(len(p.GPUs)))
@@ -62,7 +62,7 @@ func (l *TelemetryLog) AddUsage(p model.UsagePoint) {
 }
 
 // AddNode records a point of the node.
-func (l *TelemetryLog) AddNode(cpus model.CPUPoint, gpus []model.GPUPoint) {
+func (l *TelemetryLog) AddNode(cpus trace.CPUPoint, gpus []trace.GPUPoint) {
 	payload := appendCPUs(appendKnown(nil, cpus.UnixNS), cpus.Idle)
 	for _, p := range gpus {
 		payload = appendKnown(payload, p.BusyPercent, p.UsedBytes, p.Microwatts, p.MilliCelsius)
@@ -73,12 +73,12 @@ func (l *TelemetryLog) AddNode(cpus model.CPUPoint, gpus []model.GPUPoint) {
 // appendKnown adds one to each value, so that None takes a byte.
 func appendKnown(out []byte, values ...int64) []byte {
 	for _, value := range values {
-		out = appendNumbers(out, uint64(value-model.None))
+		out = appendNumbers(out, uint64(value-trace.None))
 	}
 	return out
 }
 
-func (n *numbers) known() int64 { return int64(n.next()) + model.None }
+func (n *numbers) known() int64 { return int64(n.next()) + trace.None }
 
 // appendCPUs writes a sorted list as ranges.
 func appendCPUs(out []byte, cpus []int) []byte {
@@ -106,8 +106,8 @@ func (n *numbers) cpus(earlier []int) (cpus []int) {
 	return cpus
 }
 
-func readTelemetry(path string) (*model.Telemetry, error) {
-	t := &model.Telemetry{}
+func readTelemetry(path string) (*trace.Telemetry, error) {
+	t := &trace.Telemetry{}
 	var affinity, idle []int
 	_, err := scanFile(path, func(kind blockKind, payload []byte) {
 		n := &numbers{rest: payload}
@@ -117,10 +117,10 @@ func readTelemetry(path string) (*model.Telemetry, error) {
 			_ = json.Unmarshal(payload, &m) // what it does not set stays unknown
 			t.MemoryLimit = max(t.MemoryLimit, m.MemoryLimit)
 			for _, device := range m.GPUs {
-				t.GPUs = append(t.GPUs, model.GPUSeries{GPUDevice: device})
+				t.GPUs = append(t.GPUs, trace.GPUSeries{GPUDevice: device})
 			}
 		case usageBlock:
-			p := model.UsagePoint{
+			p := trace.UsagePoint{
 				UnixNS: n.known(), CPUNS: n.known(), RunQueueNS: n.known(), ResidentBytes: n.known(),
 				ReadBytes: n.known(), WrittenBytes: n.known(), CPUs: n.cpus(affinity),
 			}
@@ -132,13 +132,13 @@ func readTelemetry(path string) (*model.Telemetry, error) {
 				t.Usage = append(t.Usage, p)
 			}
 		case nodeBlock:
-			cpus := model.CPUPoint{UnixNS: n.known(), Idle: n.cpus(idle)}
+			cpus := trace.CPUPoint{UnixNS: n.known(), Idle: n.cpus(idle)}
 			idle = cpus.Idle
 			if !n.bad {
 				t.CPUs = append(t.CPUs, cpus)
 			}
 			for i := range t.GPUs {
-				p := model.GPUPoint{
+				p := trace.GPUPoint{
 					UnixNS: cpus.UnixNS, BusyPercent: n.known(), UsedBytes: n.known(), Microwatts: n.known(), MilliCelsius: n.known(),
 				}
 				if !n.bad {

@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/redact"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir/eventcode"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const (
@@ -28,12 +28,12 @@ const (
 type Writer struct {
 	log, reserve *os.File
 	header       Header
-	nameOf       func(model.CallID) Name
+	nameOf       func(trace.NameID) Name
 	lost         func(string)
 	size, limit  int64
 
 	pending, comms []byte
-	named          map[model.CallID]bool
+	named          map[trace.NameID]bool
 	written        map[totalKey]Total
 	writtenFacts   []byte
 	entries        entries
@@ -46,13 +46,13 @@ type Writer struct {
 
 type totalKey struct {
 	thread int
-	name   model.CallID
+	name   trace.NameID
 }
 
 // Create starts a rank's log, and fails with ErrUsed if it exists.
 // The writer calls lost with a sentence whenever it has to give something up.
 func Create(
-	launchDir string, header Header, limit int64, nameOf func(model.CallID) Name, lost func(string),
+	launchDir string, header Header, limit int64, nameOf func(trace.NameID) Name, lost func(string),
 ) (*Writer, error) {
 	if err := os.MkdirAll(launchDir, folderMode); err != nil {
 		return nil, err
@@ -78,16 +78,16 @@ func Create(
 
 const reserveFiller = '.'
 
-func newWriter(log *os.File, header Header, limit int64, nameOf func(model.CallID) Name, lost func(string)) *Writer {
+func newWriter(log *os.File, header Header, limit int64, nameOf func(trace.NameID) Name, lost func(string)) *Writer {
 	return &Writer{
 		log: log, header: header, nameOf: nameOf, lost: lost, limit: limit,
-		named: map[model.CallID]bool{}, written: map[totalKey]Total{},
+		named: map[trace.NameID]bool{}, written: map[totalKey]Total{},
 	}
 }
 
 // Reopen goes on with a log whose writer has died. It also returns the last facts and state that were written.
 func Reopen(
-	path string, limit int64, nameOf func(model.CallID) Name, lost func(string),
+	path string, limit int64, nameOf func(trace.NameID) Name, lost func(string),
 ) (*Writer, Facts, State, error) {
 	read, err := ReadLog(path)
 	if err != nil || read.Header == nil {
@@ -123,7 +123,7 @@ func appendJSON(out []byte, kind blockKind, value any) []byte {
 }
 
 // AddComm queues a communicator.
-func (w *Writer) AddComm(index model.CommIndex, comm model.Comm) {
+func (w *Writer) AddComm(index trace.CommIndex, comm trace.Comm) {
 	if _, isNoted := w.entries.byIndex[index]; !isNoted {
 		w.entries.add(Entry{Index: index, Comm: comm})
 	}
@@ -194,9 +194,9 @@ func (w *Writer) queueChanges(facts Facts, state State) {
 	}
 }
 
-func (w *Writer) appendNames(out []byte, state State, named map[model.CallID]bool) []byte {
+func (w *Writer) appendNames(out []byte, state State, named map[trace.NameID]bool) []byte {
 	var names []Name
-	add := func(id model.CallID) {
+	add := func(id trace.NameID) {
 		if !named[id] {
 			names = append(names, w.nameOf(id))
 			named[id] = true
@@ -238,7 +238,7 @@ func (w *Writer) writeReserve(facts Facts, state State) {
 	header := w.header
 	header.Env = nil
 	header.Command = header.Command[:min(1, len(header.Command))]
-	content := w.appendNames(appendJSON(nil, headerBlock, header), state, map[model.CallID]bool{})
+	content := w.appendNames(appendJSON(nil, headerBlock, header), state, map[trace.NameID]bool{})
 	content = appendJSON(w.entries.appendNewest(appendState(content, state), state), factsBlock, facts)
 	content = w.observed.appendLatest(content, state)
 	// What is too large for one half takes both, and gives up the protection against a cut write.

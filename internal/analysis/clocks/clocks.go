@@ -7,6 +7,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // AssumedErrorNS is how far a time service is taken to keep two hosts apart, where nothing measures it.
@@ -119,14 +120,14 @@ func (a *Alignment) ErrorNS(position, other int) int64 {
 }
 
 // Report is nil if all ranks share one clock.
-func (a *Alignment) Report() *model.ClockReport {
+func (a *Alignment) Report() *report.ClockReport {
 	if len(a.hosts) < 2 {
 		return nil
 	}
-	report := &model.ClockReport{Reference: a.hosts[0].name}
+	rep := &report.ClockReport{Reference: a.hosts[0].name}
 	var errors []int64
 	for i, h := range a.hosts {
-		clock := model.HostClock{Host: h.name, Collectives: h.collectives}
+		clock := report.HostClock{Host: h.name, Collectives: h.collectives}
 		switch {
 		case i == 0:
 			clock.OffsetNS = new(int64)
@@ -139,14 +140,14 @@ func (a *Alignment) Report() *model.ClockReport {
 				clock.DriftPPM = new(h.curve.slope * 1e6)
 			}
 		}
-		report.Hosts = append(report.Hosts, clock)
+		rep.Hosts = append(rep.Hosts, clock)
 		if h.aligned {
 			errors = append(errors, h.errorNS)
 		}
 	}
 	slices.Sort(errors)
 	if len(errors) == len(a.hosts) {
-		report.ErrorNS = new(errors[len(errors)-1] + errors[len(errors)-2])
+		rep.ErrorNS = new(errors[len(errors)-1] + errors[len(errors)-2])
 	}
-	return report
+	return rep
 }

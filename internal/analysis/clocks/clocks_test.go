@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const us, ms, second = int64(1e3), int64(1e6), int64(1e9)
@@ -25,7 +26,7 @@ type cluster struct {
 }
 
 func (c cluster) ranks(hosts int) (ranks []*model.Rank) {
-	events := make([][]model.Event, hosts)
+	events := make([][]trace.Record, hosts)
 	for step := range c.steps {
 		for i, members := range c.comms {
 			lastNS := int64(step)*c.stepNS + int64(i+1)*c.stepNS/int64(len(c.comms)+1)
@@ -34,8 +35,9 @@ func (c cluster) ranks(hosts int) (ranks []*model.Rank) {
 				end := lastNS + c.lagNS(host)
 				start += c.ahead(host, start)
 				end += c.ahead(host, end)
-				events[host] = append(events[host], model.Event{
-					Comm: model.CommIndex(i + 1), Sequence: int64(step), StartNS: start, DurationNS: end - start, Bytes: 8,
+				events[host] = append(events[host], trace.Record{
+					Interval: trace.Interval{StartNS: start, EndNS: end}, Comm: trace.CommIndex(i + 1), Sequence: int64(step),
+					Bytes: 8,
 				})
 			}
 		}
@@ -43,17 +45,12 @@ func (c cluster) ranks(hosts int) (ranks []*model.Rank) {
 	for host := range hosts {
 		rank := &model.Rank{
 			Machine: fmt.Sprint("n", host), WorkStartNS: c.ahead(host, 0), WorkNS: int64(c.steps) * c.stepNS,
-			Comms:  map[model.CommIndex]model.Comm{},
-			Totals: map[model.CallID]*model.Total{0: {Class: model.ClassSynchronising, Calls: int64(len(events[host]))}},
-			Events: func(visit func(*model.Event)) error {
-				for i := range events[host] {
-					visit(&events[host][i])
-				}
-				return nil
-			},
+			Comms:  map[trace.CommIndex]trace.Comm{},
+			Totals: map[trace.NameID]*model.Total{0: {Class: trace.ClassSynchronising, Calls: int64(len(events[host]))}},
+			Trace:  &trace.List{Records: events[host]},
 		}
 		for i, members := range c.comms {
-			rank.Comms[model.CommIndex(i+1)] = model.Comm{ID: uint64(i + 1), Size: len(members)}
+			rank.Comms[trace.CommIndex(i+1)] = trace.Comm{ID: uint64(i + 1), Size: len(members)}
 		}
 		ranks = append(ranks, rank)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 type meetingKey struct {
@@ -56,7 +57,7 @@ func readPassages(hosts []*host) map[meetingKey]int64 {
 
 func synchronising(rank *model.Rank) (ids []bool, calls int64) {
 	for id, total := range rank.Totals {
-		if total.Class == model.ClassSynchronising {
+		if total.Class == trace.ClassSynchronising {
 			ids = append(ids, make([]bool, max(0, int(id)+1-len(ids)))...)
 			ids[id] = true
 			calls += total.Calls
@@ -67,14 +68,14 @@ func synchronising(rank *model.Rank) (ids []bool, calls int64) {
 
 func (h *host) read(rank *model.Rank, stride uint64, limit int) {
 	ids, calls := synchronising(rank)
-	if calls == 0 || rank.Events == nil {
+	if calls == 0 || rank.Trace == nil {
 		return
 	}
-	var index model.CommIndex
-	var comm model.Comm
-	_ = rank.Events(func(e *model.Event) {
+	var index trace.CommIndex
+	var comm trace.Comm
+	_ = rank.Trace.Scan(trace.Everything, func(e *trace.Record, _ []trace.RequestEvent) {
 		// With nothing to exchange, a library may return at once.
-		if int(e.Call) >= len(ids) || !ids[e.Call] || e.Failed || e.Sequence < 0 || e.Bytes == 0 {
+		if int(e.Name) >= len(ids) || !ids[e.Name] || e.Failed || e.Sequence < 0 || e.Bytes == 0 {
 			return
 		}
 		if e.Comm != index {
@@ -87,7 +88,7 @@ func (h *host) read(rank *model.Rank, stride uint64, limit int) {
 			return
 		}
 		key := meetingKey{comm.ID, e.Sequence}
-		own := passage{e.StartNS, e.StartNS + e.DurationNS, e.DurationNS}
+		own := passage{e.StartNS, e.EndNS, e.DurationNS()}
 		if p, seen := h.passages[key]; seen {
 			own = passage{
 				max(own.lastEntryNS, p.lastEntryNS), min(own.firstExitNS, p.firstExitNS), min(own.shortestNS, p.shortestNS),

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // latencyBound is the share of a test's best bandwidth below which a size counts as tiny.
@@ -17,7 +17,7 @@ const preciseGBps = 1
 // pace is bytes a nanosecond. Unlike the printed bandwidth, it keeps its digits at small sizes.
 func (r reading) pace() float64 { return float64(r.row.Bytes) / max(1, r.ns) }
 
-func bandwidthChanges(baseRows, nextRows []model.BenchmarkRow) []BandwidthChange {
+func bandwidthChanges(baseRows, nextRows []report.BenchmarkRow) []BandwidthChange {
 	base, next := pairedReadings(baseRows, nextRows)
 	// The best is BASE's, or one absurdly fast row of NEW would make all other sizes look tiny.
 	best := map[series]float64{}

@@ -6,22 +6,23 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // sweep is an all-reduce from 8 B to 2 GiB, with 30 us of latency and 200 GB/s, whose times are stretched.
 func sweep(ranks int, test *string, stretch func(bytes int64, inPlace bool) float64) *Run {
-	report := &model.Report{}
+	rep := &report.Report{}
 	for bytes := int64(8); bytes <= 2<<30; bytes *= 4 {
 		for _, inPlace := range []bool{false, true} {
 			onBus := float64(bytes) * 2 * float64(ranks-1) / float64(ranks)
 			ns := (30e3 + onBus/200) * stretch(bytes, inPlace)
-			report.Benchmark = append(report.Benchmark, model.BenchmarkRow{
+			rep.Benchmark = append(rep.Benchmark, report.BenchmarkRow{
 				Test: test, Ranks: &ranks, Bytes: bytes, InPlace: inPlace, TimeNS: int64(ns),
 				BusGBps: new(math.Round(100*onBus/ns) / 100),
 			})
 		}
 	}
-	return Measure(&model.Run{Foreign: true}, report, model.Choice{})
+	return Measure(&model.Run{Foreign: true}, rep, model.Filter{})
 }
 
 func by(factor float64, from, to int64, placements ...bool) func(int64, bool) float64 {

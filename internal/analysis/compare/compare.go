@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // DefaultLimit is the percentage by which a verdict is reached if the user names none.
@@ -25,7 +25,7 @@ type Options struct {
 // if both have it, and named in OneSided if only one does. Without a gate, swapping them swaps Slower and Faster.
 func Compare(base, next *Run, options Options) *Result {
 	r, losses := judged(base, next, options.LimitPercent/100)
-	r.Format = model.ReportFormat
+	r.Format = report.ReportFormat
 	r.Base = base.outline
 	r.New = next.outline
 	r.LimitPercent = options.LimitPercent

@@ -10,6 +10,8 @@ import (
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 var atFivePercent = Options{LimitPercent: 5, Gate: true}
@@ -28,39 +30,39 @@ func ns(ms float64) int64 { return int64(ms * 1e6) }
 func (j job) measured() *Run {
 	ranks := int64(max(1, j.ranks))
 	run := &model.Run{Path: fmt.Sprint(j), Size: int(ranks)}
-	report := &model.Report{}
-	var row model.RankReport
+	rep := &report.Report{}
+	var row report.RankReport
 	for name, ms := range j.kernels {
 		count := 100 + j.dispatches
-		row.Kernels = append(row.Kernels, model.KernelTotal{Name: name, Calls: count, TotalNS: new(ns(ms))})
-		row.GPU = &model.GPUTime{SpanNS: new(ns(j.span)), IdleNS: new(ns(j.idle))}
-		report.Kernels = append(report.Kernels, model.KernelReport{
-			KernelTotal: model.KernelTotal{Name: name, Calls: count * ranks, TotalNS: new(ns(ms) * ranks)},
+		row.Kernels = append(row.Kernels, report.KernelTotal{Name: name, Calls: count, TotalNS: new(ns(ms))})
+		row.GPU = &report.GPUTime{SpanNS: new(ns(j.span)), IdleNS: new(ns(j.idle))}
+		rep.Kernels = append(rep.Kernels, report.KernelReport{
+			KernelTotal: report.KernelTotal{Name: name, Calls: count * ranks, TotalNS: new(ns(ms) * ranks)},
 			ShortName:   name, MaxNS: new(max(ns(j.longest[name]), ns(ms)/count)),
 		})
 	}
-	spread := func(times map[string]float64) (own []model.CallTotal, all []model.CallSpread) {
+	spread := func(times map[string]float64) (own []report.CallTotal, all []report.CallSpread) {
 		for name, ms := range times {
-			own = append(own, model.CallTotal{Name: name, Calls: 1, TotalNS: ns(ms)})
-			all = append(all, model.CallSpread{CallTotal: model.CallTotal{Name: name, Calls: ranks, TotalNS: ns(ms) * ranks}})
+			own = append(own, report.CallTotal{Name: name, Calls: 1, TotalNS: ns(ms)})
+			all = append(all, report.CallSpread{CallTotal: report.CallTotal{Name: name, Calls: ranks, TotalNS: ns(ms) * ranks}})
 		}
 		return own, all
 	}
-	row.Ranges, report.Ranges = spread(j.ranges)
-	row.Calls, report.Calls = spread(j.calls)
+	row.Ranges, rep.Ranges = spread(j.ranges)
+	row.Calls, rep.Calls = spread(j.calls)
 	for range j.steps {
-		report.Steps = append(report.Steps, model.RegionSpread{
-			Region: model.Region{Calls: ranks, TotalNS: ns(j.span) / j.steps * ranks},
+		rep.Steps = append(rep.Steps, report.RegionSpread{
+			Region: report.Region{Calls: ranks, TotalNS: ns(j.span) / j.steps * ranks},
 		})
 	}
 	for number := range int(ranks) {
-		report.Ranks = append(report.Ranks, row)
+		rep.Ranks = append(rep.Ranks, row)
 		run.Ranks = append(run.Ranks, &model.Rank{
 			Rank: number, WallNS: ns(j.wall), WorkNS: ns(j.wall - j.init),
-			Totals: map[model.CallID]*model.Total{0: {Name: "MPI_Init", NS: ns(j.init)}},
+			Totals: map[trace.NameID]*model.Total{0: {Name: "MPI_Init", NS: ns(j.init)}},
 		})
 	}
-	return Measure(run, report, model.Choice{})
+	return Measure(run, rep, model.Filter{})
 }
 
 type times = map[string]float64
@@ -180,16 +182,16 @@ func TestKernelsArePairedAcrossSpellings(t *testing.T) {
 
 func TestFunctionsArePairedAcrossFoldersAndRates(t *testing.T) {
 	sampled := func(ranks int, periodMS float64, folder string, ms ...float64) *Run {
-		report := &model.Report{Ranks: make([]model.RankReport, ranks)}
-		for i := range report.Ranks {
-			report.Ranks[i].Sampling = &model.SamplingReport{PeriodNS: ns(periodMS)}
+		rep := &report.Report{Ranks: make([]report.RankReport, ranks)}
+		for i := range rep.Ranks {
+			rep.Ranks[i].Sampling = &report.SamplingReport{PeriodNS: ns(periodMS)}
 		}
 		for i, file := range []string{"conv.py", "linear.py", "loss.py"} {
-			report.Functions = append(report.Functions, model.FunctionSpread{
-				Name: "forward", Language: model.Python, File: new(folder + file), OwnNS: ns(ms[i]) * int64(ranks),
+			rep.Functions = append(rep.Functions, report.FunctionSpread{
+				Name: "forward", Language: report.Python, File: new(folder + file), OwnNS: ns(ms[i]) * int64(ranks),
 			})
 		}
-		return Measure(&model.Run{}, report, model.Choice{})
+		return Measure(&model.Run{}, rep, model.Filter{})
 	}
 	var got []string
 	for _, c := range Compare(sampled(1, 10, "/old/", 1000, 2000, 10), sampled(4, 1, "/new/", 1000, 3000, 30),

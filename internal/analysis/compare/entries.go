@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // A kind of entry is named as its list in the result.
@@ -52,9 +52,9 @@ func countOf(entries []entry) (calls float64) {
 	return calls
 }
 
-func entriesOf(report *model.Report) map[kind][]entry {
+func entriesOf(rep *report.Report) map[kind][]entry {
 	sharers := map[kind]float64{}
-	for _, rank := range report.Ranks {
+	for _, rank := range rep.Ranks {
 		sharers[kernels] += min(1, float64(len(rank.Kernels))) * gpusOf(rank)
 		sharers[copies] += min(1, float64(len(rank.Copies))) * gpusOf(rank)
 		sharers[calls] += min(1, float64(len(rank.Calls)))
@@ -69,37 +69,37 @@ func entriesOf(report *model.Report) map[kind][]entry {
 		})
 		return &entries[kind][len(entries[kind])-1]
 	}
-	for _, k := range report.Kernels {
+	for _, k := range rep.Kernels {
 		e := add(kernels, k.Name, k.Calls, valueOf(k.TotalNS))
 		e.short = k.ShortName
 		e.untimed = k.TotalNS == nil
 		e.longestNS = float64(valueOf(k.MaxNS)) / max(1, sharers[kernels])
 	}
-	for _, c := range report.Copies {
+	for _, c := range rep.Copies {
 		add(copies, c.Direction, c.Calls, c.TotalNS)
 	}
-	for _, c := range report.Calls {
+	for _, c := range rep.Calls {
 		add(calls, c.Name, c.Calls, c.TotalNS)
 	}
-	for _, r := range report.Ranges {
+	for _, r := range rep.Ranges {
 		add(ranges, r.Name, r.Calls, r.TotalNS)
 	}
-	for _, o := range report.Operators {
+	for _, o := range rep.Operators {
 		add(operators, o.Name, o.Calls, o.SelfNS)
 	}
-	entries[functions] = functionEntries(report)
+	entries[functions] = functionEntries(rep)
 	return entries
 }
 
-func functionEntries(report *model.Report) (entries []entry) {
+func functionEntries(rep *report.Report) (entries []entry) {
 	var ranks, periodNS float64
-	for _, rank := range report.Ranks {
+	for _, rank := range rep.Ranks {
 		if rank.Sampling != nil {
 			ranks++
 			periodNS = max(periodNS, float64(rank.Sampling.PeriodNS))
 		}
 	}
-	for _, f := range report.Functions {
+	for _, f := range rep.Functions {
 		if f.OwnNS == 0 || ranks == 0 {
 			continue
 		}
@@ -108,7 +108,7 @@ func functionEntries(report *model.Report) (entries []entry) {
 			name: f.Name, source: valueOf(f.Library), ns: float64(f.OwnNS) / ranks,
 			variance: float64(f.OwnNS) * periodNS / (ranks * ranks),
 		}
-		if f.Language == model.Python && f.File != nil {
+		if f.Language == report.Python && f.File != nil {
 			e.python = true
 			e.source = *f.File
 			e.short = fmt.Sprintf("%s (%s)", f.Name, filepath.Base(*f.File))

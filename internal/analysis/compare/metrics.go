@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // metricChanges puts first what moves by the largest part of the GPU's peak. Metrics without a peak follow,
 // since a count that goes from 1 to 3 would otherwise lead.
-func metricChanges(base, next []model.Metric) []MetricChange {
+func metricChanges(base, next []report.Metric) []MetricChange {
 	type key struct{ panel, table, name, unit string }
-	before := map[key]model.Metric{}
+	before := map[key]report.Metric{}
 	for _, m := range base {
 		before[key{m.Panel, m.Table, m.Name, m.Unit}] = m
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // Run is what a comparison needs of one run. It does not grow with the ranks, so the first
@@ -14,8 +15,8 @@ type Run struct {
 	findings  []finding.Finding
 	totals    map[total]float64 // ns; only those that are known
 	entries   map[kind][]entry
-	metrics   []model.Metric
-	benchmark []model.BenchmarkRow
+	metrics   []report.Metric
+	benchmark []report.BenchmarkRow
 	libraries []model.LoadedLibrary
 	facts     map[string][]string
 	variables map[string][]string // nil if they were not recorded
@@ -55,22 +56,22 @@ var allTotals = append([]total{wallTime, workTime, stepTime, stepKernels, gpuSpa
 	hostTotals...)
 
 // Measure reduces a run and its report, which was made with the choice.
-func Measure(run *model.Run, report *model.Report, choice model.Choice) *Run {
+func Measure(run *model.Run, rep *report.Report, choice model.Filter) *Run {
 	m := &Run{
-		outline: Outline{run.Path, len(report.Ranks)}, launches: launchesOf(run), damages: kindsOfDamage(run),
-		findings: report.Findings,
+		outline: Outline{run.Path, len(rep.Ranks)}, launches: launchesOf(run), damages: kindsOfDamage(run),
+		findings: rep.Findings,
 		size:     max(0, run.Size), knowsExits: !run.Foreign,
-		totals: map[total]float64{}, entries: entriesOf(report), metrics: report.Metrics, benchmark: report.Benchmark,
+		totals: map[total]float64{}, entries: entriesOf(rep), metrics: rep.Metrics, benchmark: rep.Benchmark,
 	}
-	m.describe(run, report)
+	m.describe(run, rep)
 	// A part of a run is not judged by the times of the whole.
 	if choice.Kernel != nil {
 		m.entries = map[kind][]entry{kernels: m.entries[kernels]}
 		m.benchmark = nil
-	} else if m.measureSteps(report); choice.Range == "" {
+	} else if m.measureSteps(rep); choice.Range == "" {
 		m.measureWall(run, choice)
 	}
-	m.measureGPUs(report, choice.Kernel == nil && choice.Range == "")
+	m.measureGPUs(rep, choice.Kernel == nil && choice.Range == "")
 	m.totals[kernelTime] = sum(m.entries[kernels])
 	m.totals[copyTime] = sum(m.entries[copies])
 	m.totals[operatorTime] = sum(m.entries[operators])
@@ -90,7 +91,7 @@ func isStartUp(call string) bool {
 	return call == "MPI_Init" || call == "MPI_Init_thread" || call == "MPI_Finalize"
 }
 
-func (m *Run) measureWall(run *model.Run, choice model.Choice) {
+func (m *Run) measureWall(run *model.Run, choice model.Filter) {
 	for _, rank := range run.Ranks {
 		if !choice.Ranks.Has(rank.Rank) {
 			continue
@@ -110,9 +111,9 @@ func (m *Run) measureWall(run *model.Run, choice model.Choice) {
 }
 
 // measureSteps takes the median, since the first step warms up and the last may be cut.
-func (m *Run) measureSteps(report *model.Report) {
+func (m *Run) measureSteps(rep *report.Report) {
 	var times []float64
-	for _, step := range report.Steps {
+	for _, step := range rep.Steps {
 		if step.Calls > 0 {
 			times = append(times, float64(step.TotalNS)/float64(step.Calls))
 		}
@@ -121,8 +122,8 @@ func (m *Run) measureSteps(report *model.Report) {
 	m.totals[stepTime] = median(times)
 }
 
-func (m *Run) measureGPUs(report *model.Report, isWhole bool) {
-	for _, rank := range report.Ranks {
+func (m *Run) measureGPUs(rep *report.Report, isWhole bool) {
+	for _, rank := range rep.Ranks {
 		if rank.GPU == nil {
 			continue
 		}
@@ -135,14 +136,14 @@ func (m *Run) measureGPUs(report *model.Report, isWhole bool) {
 		}
 		m.raise(busiestGPU, float64(ns)/gpusOf(rank))
 		// Reading counters puts long gaps between kernels.
-		if span := valueOf(rank.GPU.SpanNS); isWhole && report.Collection == nil {
+		if span := valueOf(rank.GPU.SpanNS); isWhole && rep.Collection == nil {
 			m.raise(gpuSpan, float64(span)/gpusOf(rank))
 			m.busyNS = max(m.busyNS, float64(span-valueOf(rank.GPU.IdleNS))/gpusOf(rank))
 		}
 	}
 }
 
-func gpusOf(rank model.RankReport) float64 {
+func gpusOf(rank report.RankReport) float64 {
 	return float64(max(1, valueOf(valueOf(rank.GPU).Devices)))
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // A series is one test's measurements over all sizes.
@@ -25,7 +25,7 @@ type point struct {
 
 // A reading is the median of a point's measurements.
 type reading struct {
-	row      model.BenchmarkRow
+	row      report.BenchmarkRow
 	position int // of that row
 	ns, gbps float64
 }
@@ -36,15 +36,15 @@ type reading struct {
 // compared between them. Names are part of it only if both runs print them. Without names,
 // all_gather and alltoall look the same, and a median over both would hide a loss in one: such tests
 // are paired in order.
-func pairedReadings(baseRows, nextRows []model.BenchmarkRow) (base, next map[point]reading) {
-	named := func(r model.BenchmarkRow) bool { return r.Test != nil }
+func pairedReadings(baseRows, nextRows []report.BenchmarkRow) (base, next map[point]reading) {
+	named := func(r report.BenchmarkRow) bool { return r.Test != nil }
 	byRanks := variesRanks(baseRows) || variesRanks(nextRows)
 	byTest := slices.ContainsFunc(baseRows, named) && slices.ContainsFunc(nextRows, named)
 	return readings(baseRows, byTest, byRanks), readings(nextRows, byTest, byRanks)
 }
 
 // variesRanks reports whether a test was run with several rank counts.
-func variesRanks(rows []model.BenchmarkRow) bool {
+func variesRanks(rows []report.BenchmarkRow) bool {
 	ranksOf := map[string]int{}
 	for _, row := range rows {
 		if ranks, isSeen := ranksOf[valueOf(row.Test)]; isSeen && ranks != valueOf(row.Ranks) {
@@ -55,7 +55,7 @@ func variesRanks(rows []model.BenchmarkRow) bool {
 	return false
 }
 
-func pointsOf(rows []model.BenchmarkRow, byTest, byRanks bool) (points []point) {
+func pointsOf(rows []report.BenchmarkRow, byTest, byRanks bool) (points []point) {
 	tests := map[series]int{}
 	inThisTest := map[series]bool{}
 	for _, row := range rows {
@@ -84,7 +84,7 @@ func pointsOf(rows []model.BenchmarkRow, byTest, byRanks bool) (points []point) 
 	return points
 }
 
-func readings(rows []model.BenchmarkRow, byTest, byRanks bool) map[point]reading {
+func readings(rows []report.BenchmarkRow, byTest, byRanks bool) map[point]reading {
 	repeats := map[point][]int{}
 	for i, p := range pointsOf(rows, byTest, byRanks) {
 		repeats[p] = append(repeats[p], i)

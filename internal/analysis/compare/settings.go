@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // The facts of a run. Each is compared only if both runs tell it.
@@ -28,17 +29,17 @@ var factOrder = []string{
 const maxValues = 64
 
 // describe gathers the software and the settings of all ranks, whichever were chosen.
-func (m *Run) describe(run *model.Run, report *model.Report) {
+func (m *Run) describe(run *model.Run, rep *report.Report) {
 	m.facts = map[string][]string{}
 	tell := func(name, value string) {
 		if value != "" && value != "0" {
 			addValue(m.facts, name, value)
 		}
 	}
-	tell(rankFact, fmt.Sprint(len(report.Ranks)))
-	tell("hosts", fmt.Sprint(report.Run.Hosts))
+	tell(rankFact, fmt.Sprint(len(rep.Ranks)))
+	tell("hosts", fmt.Sprint(rep.Run.Hosts))
 	tell("launcher", run.Launcher)
-	for _, rank := range report.Ranks {
+	for _, rank := range rep.Ranks {
 		tell(gpusFact, fmt.Sprint(valueOf(valueOf(rank.GPU).Devices)))
 	}
 	for _, rank := range run.Ranks {
@@ -59,7 +60,7 @@ func (m *Run) describe(run *model.Run, report *model.Report) {
 		}
 		m.libraries = append(m.libraries, rank.Loaded...)
 	}
-	tell(profilerFact, strings.Join(report.Run.Formats, ", "))
+	tell(profilerFact, strings.Join(rep.Run.Formats, ", "))
 	if !run.Foreign {
 		m.readVariables(run)
 		if m.facts[profilerFact] == nil {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Activity is what a thread is doing.
@@ -27,7 +27,7 @@ const (
 )
 
 // Classify returns a stack's activity and, if that is a wait, the call to name for it.
-func Classify(stack *model.Stack) (activity Activity, call string) {
+func Classify(stack *trace.Stack) (activity Activity, call string) {
 	var caller string // the function of PyTorch that the program called
 	for _, f := range slices.Backward(stack.Frames) {
 		switch file := f.File; {
@@ -42,7 +42,7 @@ func Classify(stack *model.Stack) (activity Activity, call string) {
 			slices.Contains(connectingCalls, f.Function),
 			strings.HasSuffix(file, "/torch/distributed/utils.py") && f.Function == "_verify_param_shape_across_processes":
 			return Connecting, f.Function
-		case strings.HasSuffix(file, "/torch/distributed/distributed_c10d.py") && model.OperationIn(f.Function) != "":
+		case strings.HasSuffix(file, "/torch/distributed/distributed_c10d.py") && trace.OperationIn(f.Function) != "":
 			return InCollective, f.Function
 		case strings.HasSuffix(file, "/torch/cuda/__init__.py") && f.Function == "synchronize":
 			return WaitingForGPU, "torch.cuda.synchronize"
@@ -82,7 +82,7 @@ var runtimeLibraries = []string{
 
 // IsOwn reports whether a frame is in the program or a library of its choice, and not in the runtime or an installed
 // Python package.
-func IsOwn(f *model.Frame) bool {
+func IsOwn(f *trace.Frame) bool {
 	if f.Python {
 		return !strings.HasPrefix(f.File, "<frozen") && !strings.Contains(f.File, "/lib/python") &&
 			!strings.Contains(f.File, "/lib64/python")
@@ -97,9 +97,9 @@ func IsOwn(f *model.Frame) bool {
 
 // Place picks the frame by which a stack is best known: the innermost of the program's own, outside MPI.
 // In Python that is a Python function.
-func Place(stack *model.Stack) *model.Frame {
+func Place(stack *trace.Stack) *trace.Frame {
 	candidates := stack.Frames
-	if first := slices.IndexFunc(candidates, func(f *model.Frame) bool { return f.Python }); first >= 0 {
+	if first := slices.IndexFunc(candidates, func(f *trace.Frame) bool { return f.Python }); first >= 0 {
 		candidates = candidates[first:]
 	}
 	for i, f := range slices.Backward(candidates) {
@@ -113,8 +113,8 @@ func Place(stack *model.Stack) *model.Frame {
 
 // MainThread returns the index of the thread that drives a rank, or model.None. Behind a wrapper script, that is in a
 // child.
-func MainThread(stacks *model.Stacks) int {
-	best := model.None
+func MainThread(stacks *trace.Stacks) int {
+	best := trace.None
 	bestScore := 0
 	for i := 0; stacks != nil && i < len(stacks.Threads); i++ {
 		if score := scoreOf(stacks.Threads[i]); score > bestScore {
@@ -125,11 +125,11 @@ func MainThread(stacks *model.Stacks) int {
 	return best
 }
 
-func scoreOf(thread model.SampledThread) int {
+func scoreOf(thread trace.SampledThread) int {
 	if thread.Latest == nil || !thread.IsMain() {
 		return 0
 	}
-	waitsForChild := slices.ContainsFunc(thread.Latest.Frames, func(f *model.Frame) bool {
+	waitsForChild := slices.ContainsFunc(thread.Latest.Frames, func(f *trace.Frame) bool {
 		return slices.Contains([]string{"wait4", "wait3", "waitpid", "waitid", "wait"}, strings.TrimLeft(f.Function, "_")) &&
 			!f.Python
 	})

@@ -5,24 +5,25 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Rank is one rank's samples by function.
 type Rank struct {
-	Functions []model.FunctionTotal // by self samples
-	Sampling  model.SamplingReport
+	Functions []report.FunctionTotal // by self samples
+	Sampling  report.SamplingReport
 	// working has the samples of the threads that are not idle.
-	working        map[model.FunctionKey]*share
+	working        map[trace.FunctionKey]*share
 	workingSamples int64
 }
 
 type share struct {
-	total      *model.FunctionTotal
+	total      *report.FunctionTotal
 	own, under int64
 	lines      map[line]int64
 	// counted is the last stack that had it, since a recursive function counts once in each.
-	counted *model.Stack
+	counted *trace.Stack
 }
 
 type line struct {
@@ -31,7 +32,7 @@ type line struct {
 }
 
 type threadSamples struct {
-	stacks       map[*model.Stack]int64
+	stacks       map[*trace.Stack]int64
 	all, blocked int64
 	// stay is its present time in one blocked stack, and longest the longest such.
 	stay, longest stay
@@ -39,17 +40,17 @@ type threadSamples struct {
 }
 
 type stay struct {
-	stack   *model.Stack
+	stack   *trace.Stack
 	samples int64
 }
 
 // Count reads a rank's samples.
-func Count(stacks *model.Stacks) (*Rank, error) {
+func Count(stacks *trace.Stacks) (*Rank, error) {
 	threads := make([]threadSamples, len(stacks.Threads))
-	err := stacks.Samples(func(s *model.Sample) {
+	err := stacks.Samples(func(s *trace.Sample) {
 		t := &threads[s.Thread]
 		if t.stacks == nil {
-			t.stacks = map[*model.Stack]int64{}
+			t.stacks = map[*trace.Stack]int64{}
 		}
 		t.stacks[s.Stack] += s.Count
 		t.all += s.Count
@@ -68,8 +69,8 @@ func Count(stacks *model.Stacks) (*Rank, error) {
 		}
 	})
 	r := &Rank{
-		Functions: []model.FunctionTotal{}, working: map[model.FunctionKey]*share{},
-		Sampling: model.SamplingReport{Method: stacks.Method, PeriodNS: stacks.PeriodNS, Lost: stacks.Lost},
+		Functions: []report.FunctionTotal{}, working: map[trace.FunctionKey]*share{},
+		Sampling: report.SamplingReport{Method: stacks.Method, PeriodNS: stacks.PeriodNS, Lost: stacks.Lost},
 	}
 	main := firstInPython(threads, stacks.Threads)
 	for i, t := range threads {
@@ -86,21 +87,21 @@ func Count(stacks *model.Stacks) (*Rank, error) {
 
 // isIdleIn recognises the threads and processes that Python starts only to wait: for a queue, a signal or a progress
 // bar. They hardly ever wake, or they start up and then lie in one place.
-func (t *threadSamples) isIdleIn(stack *model.Stack) bool {
+func (t *threadSamples) isIdleIn(stack *trace.Stack) bool {
 	return 50*t.blocked > 49*t.all || stack == t.longest.stack && 2*t.longest.samples > t.all
 }
 
-func firstInPython(samples []threadSamples, threads []model.SampledThread) int {
-	first := model.None
+func firstInPython(samples []threadSamples, threads []trace.SampledThread) int {
+	first := trace.None
 	for i, t := range samples {
-		if t.firstNS != 0 && threads[i].IsMain() && (first == model.None || t.firstNS < samples[first].firstNS) {
+		if t.firstNS != 0 && threads[i].IsMain() && (first == trace.None || t.firstNS < samples[first].firstNS) {
 			first = i
 		}
 	}
 	return first
 }
 
-func (r *Rank) add(stack *model.Stack, count int64, isIdle bool) {
+func (r *Rank) add(stack *trace.Stack, count int64, isIdle bool) {
 	working := count
 	if isIdle {
 		working = 0
@@ -110,7 +111,7 @@ func (r *Rank) add(stack *model.Stack, count int64, isIdle bool) {
 	if stack.Cut {
 		r.Sampling.Cut += count
 	}
-	innermostPython := slices.IndexFunc(stack.Frames, func(f *model.Frame) bool { return f.Python })
+	innermostPython := slices.IndexFunc(stack.Frames, func(f *trace.Frame) bool { return f.Python })
 	for i, frame := range stack.Frames {
 		s := r.shareOf(frame)
 		if i == 0 {
@@ -134,12 +135,12 @@ func (r *Rank) add(stack *model.Stack, count int64, isIdle bool) {
 	}
 }
 
-func (r *Rank) shareOf(frame *model.Frame) *share {
+func (r *Rank) shareOf(frame *trace.Frame) *share {
 	key := frame.Key()
 	if r.working[key] == nil {
-		total := &model.FunctionTotal{Name: frame.Function, Language: model.Native}
+		total := &report.FunctionTotal{Name: frame.Function, Language: report.Native}
 		if frame.Python {
-			total.Language = model.Python
+			total.Language = report.Python
 		} else if frame.Library != "" {
 			total.Library = &frame.Library
 		}
@@ -165,7 +166,7 @@ func (r *Rank) finish() {
 		r.Functions = append(r.Functions, *s.total)
 		s.lines = nil
 	}
-	slices.SortFunc(r.Functions, func(a, b model.FunctionTotal) int {
+	slices.SortFunc(r.Functions, func(a, b report.FunctionTotal) int {
 		return cmp.Or(cmp.Compare(b.SelfSamples, a.SelfSamples), cmp.Compare(a.Name, b.Name),
 			compareTexts(a.Library, b.Library), compareTexts(a.File, b.File))
 	})

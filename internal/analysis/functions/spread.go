@@ -4,20 +4,21 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Spread sums functions over ranks. The order in which they are added does not matter.
 type Spread struct {
 	// SampledNS is the time of all threads that were not idle.
 	SampledNS int64
-	byKey     map[model.FunctionKey]*model.FunctionSpread
+	byKey     map[trace.FunctionKey]*report.FunctionSpread
 }
 
 // Add takes over a rank's sums, and frees what only this needs.
 func (s *Spread) Add(number int, rank *Rank) {
 	if s.byKey == nil {
-		s.byKey = map[model.FunctionKey]*model.FunctionSpread{}
+		s.byKey = map[trace.FunctionKey]*report.FunctionSpread{}
 	}
 	period := rank.Sampling.PeriodNS
 	s.SampledNS += rank.workingSamples * period
@@ -28,7 +29,7 @@ func (s *Spread) Add(number int, rank *Rank) {
 		f := s.byKey[key]
 		ownNS := share.own * period
 		if f == nil {
-			f = &model.FunctionSpread{Name: key.Name, Language: share.total.Language, MaxNS: -1}
+			f = &report.FunctionSpread{Name: key.Name, Language: share.total.Language, MaxNS: -1}
 			s.byKey[key] = f
 		}
 		f.OwnNS += ownNS
@@ -45,12 +46,12 @@ func (s *Spread) Add(number int, rank *Rank) {
 }
 
 // Sorted lists the functions by their own time.
-func (s *Spread) Sorted() []model.FunctionSpread {
-	list := make([]model.FunctionSpread, 0, len(s.byKey))
+func (s *Spread) Sorted() []report.FunctionSpread {
+	list := make([]report.FunctionSpread, 0, len(s.byKey))
 	for _, f := range s.byKey {
 		list = append(list, *f)
 	}
-	slices.SortFunc(list, func(a, b model.FunctionSpread) int {
+	slices.SortFunc(list, func(a, b report.FunctionSpread) int {
 		return cmp.Or(cmp.Compare(b.OwnNS, a.OwnNS), cmp.Compare(a.Name, b.Name), compareTexts(a.Library, b.Library),
 			compareTexts(a.File, b.File))
 	})

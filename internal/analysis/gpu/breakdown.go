@@ -1,15 +1,16 @@
 package gpu
 
 import (
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/summary"
 )
 
 // gpuTime is nil without kernels and copies. Its split is unknown without the time of every kernel.
-func (t *timeline) gpuTime(kernels []model.KernelSums, hasCopies bool) *model.GPUTime {
+func (t *timeline) gpuTime(kernels []summary.KernelSums, hasCopies bool) *report.GPUTime {
 	if len(kernels) == 0 && !hasCopies {
 		return nil
 	}
-	g := &model.GPUTime{KernelTotalNS: new(int64)}
+	g := &report.GPUTime{KernelTotalNS: new(int64)}
 	for _, k := range kernels {
 		g.KernelCount += k.Calls
 		g.KernelTotalNS = plus(g.KernelTotalNS, k.TotalNS)

@@ -7,18 +7,21 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/summary"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // collectives lists the communication kernels, and the collectives that run on the host.
-func (t *timeline) collectives() (messages []model.Message, parts []model.CollectivePart) {
-	positions := map[model.Message]int{}
+func (t *timeline) collectives() (messages []trace.Message, parts []summary.CollectivePart) {
+	positions := map[trace.Message]int{}
 	offset := orZero(t.UnixOffsetNS)
-	add := func(record *model.Interval, message model.Message) {
+	add := func(record *model.Interval, message trace.Message) {
 		if _, isKnown := positions[message]; !isKnown {
 			positions[message] = len(messages)
 			messages = append(messages, message)
 		}
-		parts = append(parts, model.CollectivePart{
+		parts = append(parts, summary.CollectivePart{
 			StartNS: record.StartNS + offset, EndNS: record.EndNS + offset, Message: positions[message],
 		})
 	}
@@ -31,44 +34,44 @@ func (t *timeline) collectives() (messages []model.Message, parts []model.Collec
 				add(&k.Interval, t.Messages.Value(id))
 			} else {
 				// RCCL runs all operations in one kernel, whose name may be that of any.
-				add(&k.Interval, model.Message{Operation: shortName(k.Name), Bytes: model.None})
+				add(&k.Interval, trace.Message{Operation: shortName(k.Name), Bytes: trace.None})
 			}
 		}
 	}
 	for _, i := range t.byStart {
-		if s := &t.Spans[i]; s.Kind == model.SpanCollective && s.Message != 0 && t.hasSpan(i) {
+		if s := &t.Spans[i]; s.Kind == trace.Collective && s.Message != 0 && t.hasSpan(i) {
 			add(&s.Interval, t.Messages.Value(s.Message))
 		}
 	}
-	slices.SortStableFunc(parts, func(a, b model.CollectivePart) int { return cmp.Compare(a.StartNS, b.StartNS) })
+	slices.SortStableFunc(parts, func(a, b summary.CollectivePart) int { return cmp.Compare(a.StartNS, b.StartNS) })
 	return messages, parts
 }
 
 // messagesAtLaunch gives each communication kernel the fullest message among the spans around its launch.
 // If one span launched several, its size is none of theirs.
-func (t *timeline) messagesAtLaunch() map[int32]model.MessageID {
-	around := t.sweep(func(s *model.Span) bool { return s.Message != 0 && s.Kind != model.SpanCollective })
+func (t *timeline) messagesAtLaunch() map[int32]trace.MessageID {
+	around := t.sweep(func(s *model.Span) bool { return s.Message != 0 && s.Kind != trace.Collective })
 	detail := func(span int32) int {
 		m := t.Messages.Value(t.Spans[span].Message)
 		return min(len(m.Group), 1) + min(m.GroupSize, 1) + int(min(m.Bytes+1, 1))
 	}
 	launchedIn := map[int32][]int32{}
 	for _, i := range t.launched {
-		if w := &t.work[i]; w.class == communication && w.launch != model.None {
+		if w := &t.work[i]; w.class == communication && w.launch != trace.None {
 			lane, ns := t.origin(w)
 			around.advance(ns)
-			best := int32(model.None)
+			best := int32(trace.None)
 			for _, open := range around.open {
-				if t.Spans[open].Lane == lane && (best == model.None || detail(open) >= detail(best)) {
+				if t.Spans[open].Lane == lane && (best == trace.None || detail(open) >= detail(best)) {
 					best = open
 				}
 			}
 			launchedIn[best] = append(launchedIn[best], w.record)
 		}
 	}
-	found := map[int32]model.MessageID{}
+	found := map[int32]trace.MessageID{}
 	for span, records := range launchedIn {
-		if span != model.None && len(records) == 1 {
+		if span != trace.None && len(records) == 1 {
 			found[records[0]] = t.Spans[span].Message
 		}
 	}
@@ -92,19 +95,19 @@ func busFactor(operation string, ranks int) float64 {
 }
 
 // kindOfMessage is what collectives are summed by: all but the group.
-func kindOfMessage(m model.Message) model.Message {
+func kindOfMessage(m trace.Message) trace.Message {
 	m.Group = ""
 	return m
 }
 
-func mergeCollectives(ranks []Rank, waiting *Waiting) []model.CollectiveReport {
-	byKind := map[model.Message]*model.CollectiveReport{}
+func mergeCollectives(ranks []Rank, waiting *Waiting) []report.CollectiveReport {
+	byKind := map[trace.Message]*report.CollectiveReport{}
 	for _, rank := range ranks {
 		for _, part := range rank.Collectives {
 			kind := kindOfMessage(rank.Messages[part.Message])
 			ns := part.EndNS - part.StartNS
 			if byKind[kind] == nil {
-				byKind[kind] = &model.CollectiveReport{
+				byKind[kind] = &report.CollectiveReport{
 					Operation: kind.Operation, GroupSize: unlessZero(kind.GroupSize), MinNS: math.MaxInt64,
 				}
 			}
@@ -114,9 +117,9 @@ func mergeCollectives(ranks []Rank, waiting *Waiting) []model.CollectiveReport {
 			c.MinNS = min(c.MinNS, ns)
 		}
 	}
-	list := []model.CollectiveReport{}
+	list := []report.CollectiveReport{}
 	for kind, c := range byKind {
-		if kind.Bytes != model.None {
+		if kind.Bytes != trace.None {
 			c.Bytes = &kind.Bytes
 		}
 		if load := busFactor(kind.Operation, kind.GroupSize) * float64(kind.Bytes); load > 0 && c.MinNS > 0 {
@@ -138,7 +141,7 @@ func mergeCollectives(ranks []Rank, waiting *Waiting) []model.CollectiveReport {
 		}
 		list = append(list, *c)
 	}
-	slices.SortFunc(list, func(a, b model.CollectiveReport) int {
+	slices.SortFunc(list, func(a, b report.CollectiveReport) int {
 		return cmp.Or(cmp.Compare(b.TotalNS, a.TotalNS), cmp.Compare(a.Operation, b.Operation),
 			cmp.Compare(orZero(a.Bytes), orZero(b.Bytes)), cmp.Compare(orZero(a.GroupSize), orZero(b.GroupSize)))
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // The findings about a GPU's time. docs/report.md says when each appears.
@@ -29,12 +30,12 @@ type sum struct {
 	ranks                          []Rank
 	spanNS, commNS, copyNS, idleNS int64
 	kernels                        int64
-	causes                         model.IdleCauses
+	causes                         report.IdleCauses
 }
 
 // Losses says what to do about the largest losses on the chosen ranks, the largest first.
 // Collecting counters runs kernels one at a time with long pauses, so those ranks' gaps mean nothing.
-func (r *Result) Losses(choice model.Choice) []finding.Finding {
+func (r *Result) Losses(choice model.Filter) []finding.Finding {
 	var s sum
 	for _, rank := range r.Ranks {
 		if g := rank.GPU; choice.Ranks.Has(rank.Number) && g != nil && g.SpanNS != nil && !rank.hasCounters() {
@@ -79,7 +80,7 @@ func (s *sum) add(rank Rank) {
 	s.commNS += *g.ExposedCommNS
 	s.copyNS += *g.ExposedCopyNS
 	s.idleNS += *g.IdleNS
-	s.causes = model.IdleCauses{
+	s.causes = report.IdleCauses{
 		LateLaunchNS: s.causes.LateLaunchNS + c.LateLaunchNS, SynchronisingNS: s.causes.SynchronisingNS + c.SynchronisingNS,
 		CommunicatingNS: s.causes.CommunicatingNS + c.CommunicatingNS, QueuedNS: s.causes.QueuedNS + c.QueuedNS,
 		Calls: append(s.causes.Calls, c.Calls...),
@@ -204,8 +205,8 @@ func (s *sum) copies(r *Result) finding.Finding {
 	return f
 }
 
-func (r *Result) largestKernel(choice model.Choice) []finding.Finding {
-	i := slices.IndexFunc(r.Kernels, func(k model.KernelReport) bool { return k.Kind == model.ComputeKernel })
+func (r *Result) largestKernel(choice model.Filter) []finding.Finding {
+	i := slices.IndexFunc(r.Kernels, func(k report.KernelReport) bool { return k.Kind == report.ComputeKernel })
 	var totalNS int64
 	for _, rank := range r.Ranks {
 		if choice.Ranks.Has(rank.Number) && rank.GPU != nil {

@@ -7,18 +7,21 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/summary"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Rank is one rank's summary.
 type Rank struct {
 	Number int
-	*model.GPUSummary
+	*summary.GPUSummary
 	Profile *model.Profile // nil if it has only our own recording
 }
 
 // Result is what GPU profilers say of a run.
 type Result struct {
-	model.GPUReport
+	report.GPUReport
 	// Ranks has those with a summary, chosen or not, in order.
 	Ranks   []Rank
 	Waiting *Waiting
@@ -26,8 +29,8 @@ type Result struct {
 }
 
 // Analyse reads the ranks in parallel, and keeps only the summary of each.
-func Analyse(run *model.Run, choice model.Choice) *Result {
-	summaries := make([]*model.GPUSummary, len(run.Ranks))
+func Analyse(run *model.Run, choice model.Filter) *Result {
+	summaries := make([]*summary.GPUSummary, len(run.Ranks))
 	failures := make([]error, len(run.Ranks))
 	parallel.Each(len(run.Ranks), func(i int) { summaries[i], failures[i] = SummariseRank(run.Ranks[i], choice.Range) })
 	result := &Result{}
@@ -42,13 +45,13 @@ func Analyse(run *model.Run, choice model.Choice) *Result {
 	}
 	result.Waiting = matchCollectives(result.Ranks)
 	chosen := slices.DeleteFunc(slices.Clone(result.Ranks), func(r Rank) bool { return !choice.Ranks.Has(r.Number) })
-	result.GPUReport = model.GPUReport{
+	result.GPUReport = report.GPUReport{
 		Kernels: mergeKernels(chosen, choice), Collectives: mergeCollectives(chosen, result.Waiting),
-		Benchmark: []model.BenchmarkRow{},
-		Operators: mergeRegions(chosen, func(r Rank) []model.Region { return r.Operators }),
-		Steps:     mergeRegions(chosen, func(r Rank) []model.Region { return r.Steps }),
+		Benchmark: []report.BenchmarkRow{},
+		Operators: mergeRegions(chosen, func(r Rank) []report.Region { return r.Operators }),
+		Steps:     mergeRegions(chosen, func(r Rank) []report.Region { return r.Steps }),
 	}
-	sortOperators(result.Operators, func(r model.RegionSpread) model.Region { return r.Region })
+	sortOperators(result.Operators, func(r report.RegionSpread) report.Region { return r.Region })
 	var copies copyList
 	for _, rank := range chosen {
 		for _, c := range rank.Copies {
@@ -64,7 +67,7 @@ func Analyse(run *model.Run, choice model.Choice) *Result {
 
 // SummariseRank joins a rank's first pass with our own calls, and analyses that. It is nil if there is nothing to
 // analyse.
-func SummariseRank(rank *model.Rank, rangeName string) (*model.GPUSummary, error) {
+func SummariseRank(rank *model.Rank, rangeName string) (*summary.GPUSummary, error) {
 	activity := &model.Activity{UnixOffsetNS: new(int64)}
 	switch p := rank.Profile; {
 	case p != nil && p.Summary != nil && rangeName == "":
@@ -77,7 +80,7 @@ func SummariseRank(rank *model.Rank, rangeName string) (*model.GPUSummary, error
 	case rangeName == "" || len(rank.Totals) == 0:
 		return nil, nil
 	}
-	activity, err := rank.WithCalls(activity, func(*model.Event) {})
+	activity, err := rank.WithCalls(activity, func(*trace.Record) {})
 	if err != nil {
 		return nil, err
 	}
@@ -91,30 +94,30 @@ func (r *Result) Find(number int) Rank {
 	}); found {
 		return r.Ranks[i]
 	}
-	return Rank{Number: number, GPUSummary: &model.GPUSummary{}}
+	return Rank{Number: number, GPUSummary: &summary.GPUSummary{}}
 }
 
 // Report is the rank's part of a report.
-func (r Rank) Report(choice model.Choice) model.RankGPUReport {
-	report := model.RankGPUReport{
-		GPU: r.GPU, Kernels: []model.KernelTotal{}, Copies: append([]model.CopyTotal{}, r.Copies...),
-		Operators: append([]model.Region{}, r.Operators...), Steps: append([]model.Region{}, r.Steps...),
+func (r Rank) Report(choice model.Filter) report.RankGPUReport {
+	rep := report.RankGPUReport{
+		GPU: r.GPU, Kernels: []report.KernelTotal{}, Copies: append([]report.CopyTotal{}, r.Copies...),
+		Operators: append([]report.Region{}, r.Operators...), Steps: append([]report.Region{}, r.Steps...),
 	}
 	for _, k := range r.Kernels {
 		if choice.HasKernel(k.Name) {
-			report.Kernels = append(report.Kernels, k.KernelTotal)
+			rep.Kernels = append(rep.Kernels, k.KernelTotal)
 		}
 	}
 	if p := r.Profile; p != nil {
-		report.Recording = &model.RecordingReport{
+		rep.Recording = &report.RecordingReport{
 			Formats: append([]string{}, p.Formats...), Files: append([]string{}, p.Files...), GPUs: []string{},
 			RankEvidence: unlessZero(p.RankEvidence), Skipped: p.Skipped, Linked: r.Linked,
 		}
 		for _, agent := range p.Agents {
-			if name := cmp.Or(agent.Product, agent.Arch); name != "" && !slices.Contains(report.Recording.GPUs, name) {
-				report.Recording.GPUs = append(report.Recording.GPUs, name)
+			if name := cmp.Or(agent.Product, agent.Arch); name != "" && !slices.Contains(rep.Recording.GPUs, name) {
+				rep.Recording.GPUs = append(rep.Recording.GPUs, name)
 			}
 		}
 	}
-	return report
+	return rep
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // idleJudge says why a GPU stood idle. A gap is the host's until it has launched the work that ends the gap.
@@ -17,7 +19,7 @@ import (
 type idleJudge struct {
 	t                             *timeline
 	blocking, messaging, launches callList
-	causes                        model.IdleCauses
+	causes                        report.IdleCauses
 	bySpan                        map[int32]int64
 }
 
@@ -62,16 +64,16 @@ func (t *timeline) newIdleJudge() *idleJudge {
 	for _, i := range t.byStart {
 		// HIP's calls make HSA's, and the runtime's own threads wait on signals all the time.
 		switch s := &t.Spans[i]; {
-		case s.Kind == model.SpanMPI, s.Kind == model.SpanCollective:
+		case s.Kind == trace.MPI, s.Kind == trace.Collective:
 			j.messaging.add(i, s)
-		case s.Kind == model.SpanHIP, s.Kind == model.SpanHSA && !t.hasKind[model.SpanHIP]:
+		case s.Kind == trace.HIP, s.Kind == trace.HSA && !t.hasKind[trace.HIP]:
 			if isSynchronising(s.Name) && t.threads[s.Lane].launches {
 				j.blocking.add(i, s)
 			}
 			if !t.isLinked && isStart(s.Name) {
 				j.launches.add(i, s)
 			}
-		case s.Kind == model.SpanRCCL && !t.isLinked:
+		case s.Kind == trace.RCCL && !t.isLinked:
 			j.launches.add(i, s)
 		}
 	}
@@ -81,7 +83,7 @@ func (t *timeline) newIdleJudge() *idleJudge {
 // launchedBy is when the host had launched the work that ends a gap. Without links, that is
 // by the first launch within the gap, and if there is none, the work was queued before it.
 func (j *idleJudge) launchedBy(gap stretch, next *work) (ns int64, isKnown bool) {
-	if next.launch != model.None {
+	if next.launch != trace.None {
 		return j.t.Spans[next.launch].EndNS, true
 	}
 	if first := j.launches.from(gap.startNS); len(first) > 0 && j.t.Spans[first[0]].StartNS <= gap.endNS {
@@ -133,33 +135,33 @@ func (j *idleJudge) charge(calls *callList, host stretch, from int64, left *int6
 	return charged
 }
 
-func (j *idleJudge) finish() *model.IdleCauses {
+func (j *idleJudge) finish() *report.IdleCauses {
 	t := j.t
 	if !t.isLinked && len(j.launches.spans)+len(j.messaging.spans) == 0 {
 		return nil
 	}
 	type culprit struct {
-		call, within  model.NameID
+		call, within  trace.NameID
 		communicating bool
 	}
 	totals := map[culprit]int64{}
-	around := t.sweep(func(s *model.Span) bool { return s.Kind == model.SpanOperator || s.Kind == model.SpanRange })
+	around := t.sweep(func(s *model.Span) bool { return s.Kind == trace.Operator || s.Kind == trace.Range })
 	for _, i := range t.byStart {
 		if s := &t.Spans[i]; j.bySpan[i] > 0 {
-			c := culprit{call: s.Name, communicating: s.Kind == model.SpanMPI || s.Kind == model.SpanCollective}
-			if within := around.innermost(s.Lane, s.StartNS); within != model.None {
+			c := culprit{call: s.Name, communicating: s.Kind == trace.MPI || s.Kind == trace.Collective}
+			if within := around.innermost(s.Lane, s.StartNS); within != trace.None {
 				c.within = t.Spans[within].Name
 			}
 			totals[c] += j.bySpan[i]
 		}
 	}
-	j.causes.Calls = []model.IdleCall{}
+	j.causes.Calls = []report.IdleCall{}
 	for c, ns := range totals {
-		j.causes.Calls = append(j.causes.Calls, model.IdleCall{
+		j.causes.Calls = append(j.causes.Calls, report.IdleCall{
 			Name: t.Names.Value(c.call), Within: unlessZero(t.Names.Value(c.within)), Communicating: c.communicating, IdleNS: ns,
 		})
 	}
-	slices.SortFunc(j.causes.Calls, func(a, b model.IdleCall) int {
+	slices.SortFunc(j.causes.Calls, func(a, b report.IdleCall) int {
 		return cmp.Or(cmp.Compare(b.IdleNS, a.IdleNS), cmp.Compare(a.Name, b.Name),
 			cmp.Compare(orZero(a.Within), orZero(b.Within)))
 	})

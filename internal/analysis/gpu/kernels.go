@@ -7,24 +7,27 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/summary"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
-func largestKernelFirst(a, b model.KernelTotal) int {
+func largestKernelFirst(a, b report.KernelTotal) int {
 	return cmp.Or(cmp.Compare(orZero(b.TotalNS), orZero(a.TotalNS)), cmp.Compare(a.Name, b.Name))
 }
 
-func (t *timeline) kernelSums() (list []model.KernelSums) {
+func (t *timeline) kernelSums() (list []summary.KernelSums) {
 	type tally struct {
-		model.Spread
+		summary.Spread
 		calls, totalNS int64
-		shapes         map[model.ShapeID]int64
+		shapes         map[trace.ShapeID]int64
 	}
 	tallies := make([]tally, t.Names.Len())
 	for i := range t.Kernels {
 		if k, s := &t.Kernels[i], &tallies[t.Kernels[i].Name]; t.hasRecord(i) {
 			if s.calls == 0 {
 				s.MinNS = math.MaxInt64
-				s.shapes = map[model.ShapeID]int64{}
+				s.shapes = map[trace.ShapeID]int64{}
 			}
 			s.calls++
 			s.totalNS += k.DurationNS()
@@ -44,40 +47,40 @@ func (t *timeline) kernelSums() (list []model.KernelSums) {
 		if s.calls == 0 {
 			continue
 		}
-		sums := model.KernelSums{KernelTotal: model.KernelTotal{Name: t.Names.Value(model.NameID(id)), Calls: s.calls}}
+		sums := summary.KernelSums{KernelTotal: report.KernelTotal{Name: t.Names.Value(trace.NameID(id)), Calls: s.calls}}
 		if !t.Untimed {
 			sums.TotalNS = new(s.totalNS)
 			sums.Spread = new(s.Spread)
 		}
 		delete(s.shapes, 0)
 		for _, shape := range slices.Sorted(maps.Keys(s.shapes)) {
-			sums.Shapes = append(sums.Shapes, model.ShapeCount{Shape: t.Shapes.Value(shape), Dispatches: s.shapes[shape]})
+			sums.Shapes = append(sums.Shapes, summary.ShapeCount{Shape: t.Shapes.Value(shape), Dispatches: s.shapes[shape]})
 		}
 		list = append(list, sums)
 	}
-	for _, total := range addUp(t.sums(is(model.SumKernel))) {
-		list = append(list, model.KernelSums{
-			KernelTotal: model.KernelTotal{Name: total.Name, Calls: total.Calls, TotalNS: new(total.TotalNS)},
+	for _, total := range addUp(t.sums(is(trace.Kernel))) {
+		list = append(list, summary.KernelSums{
+			KernelTotal: report.KernelTotal{Name: total.Name, Calls: total.Calls, TotalNS: new(total.TotalNS)},
 		})
 	}
-	slices.SortFunc(list, func(a, b model.KernelSums) int { return largestKernelFirst(a.KernelTotal, b.KernelTotal) })
+	slices.SortFunc(list, func(a, b summary.KernelSums) int { return largestKernelFirst(a.KernelTotal, b.KernelTotal) })
 	return list
 }
 
 // kernelMerger joins one kernel's sums from several ranks.
 type kernelMerger struct {
-	model.KernelReport
-	spread *model.Spread
-	shapes map[model.Shape]int64
-	usual  model.Shape
+	report.KernelReport
+	spread *summary.Spread
+	shapes map[trace.Shape]int64
+	usual  trace.Shape
 }
 
-func (m *kernelMerger) add(rank int, k model.KernelSums) {
+func (m *kernelMerger) add(rank int, k summary.KernelSums) {
 	m.Ranks++
 	if m.Ranks == 1 {
 		m.KernelTotal = k.KernelTotal
 		m.spread = k.Spread
-		m.shapes = map[model.Shape]int64{}
+		m.shapes = map[trace.Shape]int64{}
 	} else {
 		m.spread = mergedSpread(m.KernelTotal, m.spread, k)
 		m.Calls += k.Calls
@@ -96,20 +99,20 @@ func (m *kernelMerger) add(rank int, k model.KernelSums) {
 }
 
 // mergedSpread follows Chan, Golub and LeVeque: the distance between the two means adds to the squares.
-func mergedSpread(total model.KernelTotal, spread *model.Spread, other model.KernelSums) *model.Spread {
+func mergedSpread(total report.KernelTotal, spread *summary.Spread, other summary.KernelSums) *summary.Spread {
 	if spread == nil || other.Spread == nil {
 		return nil
 	}
 	n := float64(total.Calls)
 	m := float64(other.Calls)
 	distance := float64(*total.TotalNS)/n - float64(*other.TotalNS)/m
-	return &model.Spread{
+	return &summary.Spread{
 		MinNS: min(spread.MinNS, other.Spread.MinNS), MaxNS: max(spread.MaxNS, other.Spread.MaxNS),
 		Squares: spread.Squares + other.Spread.Squares + distance*distance*n*m/(n+m),
 	}
 }
 
-func (m *kernelMerger) finish() model.KernelReport {
+func (m *kernelMerger) finish() report.KernelReport {
 	m.Kind = KindOf(m.Name)
 	if m.TotalNS == nil {
 		m.MaxRank = nil
@@ -128,7 +131,7 @@ func (m *kernelMerger) finish() model.KernelReport {
 	return m.KernelReport
 }
 
-func geometryOf(shape model.Shape, dispatches int64) *model.Geometry {
+func geometryOf(shape trace.Shape, dispatches int64) *report.Geometry {
 	sizes := func(all [3]int64) []int64 {
 		switch {
 		case all[0] == 0:
@@ -145,14 +148,14 @@ func geometryOf(shape model.Shape, dispatches int64) *model.Geometry {
 		}
 		return unlessZero(n)
 	}
-	return &model.Geometry{
+	return &report.Geometry{
 		Dispatches: dispatches, Grid: sizes(shape.Grid), Workgroup: sizes(shape.Workgroup), LDSBytes: amount(shape.LDS),
 		ScratchBytes: amount(shape.Scratch), VGPRs: unlessZero(shape.VGPR), AccumVGPRs: unlessZero(shape.AccumVGPR),
 		SGPRs: unlessZero(shape.SGPR),
 	}
 }
 
-func mergeKernels(ranks []Rank, choice model.Choice) []model.KernelReport {
+func mergeKernels(ranks []Rank, choice model.Filter) []report.KernelReport {
 	mergers := map[string]*kernelMerger{}
 	for _, rank := range ranks {
 		for _, k := range rank.Kernels {
@@ -166,13 +169,13 @@ func mergeKernels(ranks []Rank, choice model.Choice) []model.KernelReport {
 			}
 		}
 	}
-	list := []model.KernelReport{}
+	list := []report.KernelReport{}
 	for _, m := range mergers {
 		if m != nil {
 			list = append(list, m.finish())
 		}
 	}
-	slices.SortFunc(list, func(a, b model.KernelReport) int { return largestKernelFirst(a.KernelTotal, b.KernelTotal) })
+	slices.SortFunc(list, func(a, b report.KernelReport) int { return largestKernelFirst(a.KernelTotal, b.KernelTotal) })
 	giveShortNames(list)
 	return list
 }

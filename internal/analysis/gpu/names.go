@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/symbols"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 type namePatterns struct{ noise, scope, word, tensile, plumbing *regexp.Regexp }
@@ -118,7 +118,7 @@ func splitTemplate(name string) (function, arguments string) {
 }
 
 // giveShortNames numbers the kernels that would otherwise look alike.
-func giveShortNames(kernels []model.KernelReport) {
+func giveShortNames(kernels []report.KernelReport) {
 	uses := map[string]int{}
 	seen := map[string]int{}
 	for i := range kernels {

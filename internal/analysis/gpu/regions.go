@@ -5,21 +5,23 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 type regionTally struct {
-	model.Region
+	report.Region
 	gpuNS, selfGPUNS int64
 	// latestWork keeps a region within another of its name from counting the same work again.
 	latestWork int
 }
 
 // regions sums the spans of one kind by name, in the order in which the names first occur.
-func (t *timeline) regions(kind model.SpanKind) (list []model.Region) {
+func (t *timeline) regions(kind trace.Kind) (list []report.Region) {
 	if !t.hasKind[kind] {
 		return nil
 	}
-	tallies := map[model.NameID]*regionTally{}
+	tallies := map[trace.NameID]*regionTally{}
 	order := t.addHostTime(kind, tallies)
 	around := t.sweep(func(s *model.Span) bool { return s.Kind == kind })
 	for n, i := range t.launched {
@@ -40,7 +42,7 @@ func (t *timeline) regions(kind model.SpanKind) (list []model.Region) {
 		}
 	}
 	// An operator returns long before its kernel starts, so there the time alone says nothing.
-	knowsGPU := len(t.work) > 0 && !t.Untimed && (t.isLinked || kind != model.SpanOperator)
+	knowsGPU := len(t.work) > 0 && !t.Untimed && (t.isLinked || kind != trace.Operator)
 	for _, r := range order {
 		if knowsGPU {
 			r.GPUNS = &r.gpuNS
@@ -52,7 +54,7 @@ func (t *timeline) regions(kind model.SpanKind) (list []model.Region) {
 }
 
 // addHostTime counts the time of a region within another of its name once.
-func (t *timeline) addHostTime(kind model.SpanKind, tallies map[model.NameID]*regionTally) (order []*regionTally) {
+func (t *timeline) addHostTime(kind trace.Kind, tallies map[trace.NameID]*regionTally) (order []*regionTally) {
 	stacks := make([][]*model.Span, t.Lanes.Len())
 	for _, i := range t.byStart {
 		s := &t.Spans[i]
@@ -61,7 +63,7 @@ func (t *timeline) addHostTime(kind model.SpanKind, tallies map[model.NameID]*re
 		}
 		r := tallies[s.Name]
 		if r == nil {
-			r = &regionTally{Region: model.Region{Name: t.Names.Value(s.Name)}}
+			r = &regionTally{Region: report.Region{Name: t.Names.Value(s.Name)}}
 			tallies[s.Name] = r
 			order = append(order, r)
 		}
@@ -88,7 +90,7 @@ func (t *timeline) addHostTime(kind model.SpanKind, tallies map[model.NameID]*re
 }
 
 // sortOperators goes by the GPU time that each launched itself, then by its own time on the host.
-func sortOperators[T any](list []T, region func(T) model.Region) {
+func sortOperators[T any](list []T, region func(T) report.Region) {
 	slices.SortFunc(list, func(x, y T) int {
 		a := region(x)
 		b := region(y)
@@ -97,15 +99,15 @@ func sortOperators[T any](list []T, region func(T) model.Region) {
 	})
 }
 
-func mergeRegions(ranks []Rank, regionsOf func(Rank) []model.Region) []model.RegionSpread {
-	list := []model.RegionSpread{}
+func mergeRegions(ranks []Rank, regionsOf func(Rank) []report.Region) []report.RegionSpread {
+	list := []report.RegionSpread{}
 	positions := map[string]int{}
 	either := func(a, b *int64) *int64 { return cmp.Or(plus(a, b), a, b) }
 	for _, rank := range ranks {
 		for _, r := range regionsOf(rank) {
 			if _, isKnown := positions[r.Name]; !isKnown {
 				positions[r.Name] = len(list)
-				list = append(list, model.RegionSpread{Region: model.Region{Name: r.Name}, MaxRank: rank.Number})
+				list = append(list, report.RegionSpread{Region: report.Region{Name: r.Name}, MaxRank: rank.Number})
 			}
 			s := &list[positions[r.Name]]
 			s.Ranks++

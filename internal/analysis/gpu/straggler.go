@@ -7,7 +7,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // A straggler delays each peer by this share of the recording more than it waits itself, and by this time.
@@ -85,7 +85,7 @@ func (r *Result) whereToLook(rank Rank, delayNS int64) string {
 	kernel, kernelNS := r.excess(rank, func(r Rank) map[string]int64 {
 		times := map[string]int64{}
 		for _, k := range r.Kernels {
-			if KindOf(k.Name) != model.CommunicationKernel {
+			if KindOf(k.Name) != report.CommunicationKernel {
 				times[k.Name] = orZero(k.TotalNS)
 			}
 		}

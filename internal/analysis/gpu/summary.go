@@ -5,12 +5,15 @@ import (
 	"math"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/summary"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Summarise analyses one rank. With a range's name, it covers what that range launched or called.
-func Summarise(activity *model.Activity, rangeName string) *model.GPUSummary {
+func Summarise(activity *model.Activity, rangeName string) *summary.GPUSummary {
 	t := newTimeline(activity)
-	s := &model.GPUSummary{
+	s := &summary.GPUSummary{
 		Linked: t.isLinked, Launches: t.launchCalls, WindowNS: t.windowNS(), OnUnixClock: activity.UnixOffsetNS != nil,
 	}
 	if rangeName != "" {
@@ -21,9 +24,9 @@ func Summarise(activity *model.Activity, rangeName string) *model.GPUSummary {
 	s.GPU = t.gpuTime(s.Kernels, len(s.Copies) > 0)
 	s.Calls = t.callTotals()
 	s.Ranges = t.rangeTotals()
-	s.Operators = t.regions(model.SpanOperator)
-	s.Steps = t.regions(model.SpanStep)
-	sortOperators(s.Operators, func(r model.Region) model.Region { return r })
+	s.Operators = t.regions(trace.Operator)
+	s.Steps = t.regions(trace.Step)
+	sortOperators(s.Operators, func(r report.Region) report.Region { return r })
 	s.Messages, s.Collectives = t.collectives()
 	return s
 }
@@ -43,7 +46,7 @@ func (t *timeline) windowNS() int64 {
 }
 
 // sums returns the rows of a profiler's statistics that are of some kinds. They cannot be narrowed to a range.
-func (t *timeline) sums(isWanted func(model.SpanKind) bool) (rows []model.Sum) {
+func (t *timeline) sums(isWanted func(trace.Kind) bool) (rows []model.Sum) {
 	for _, sum := range t.Sums {
 		if isWanted(sum.Kind) && t.narrowed == nil && !t.hasKind[sum.Kind] {
 			rows = append(rows, sum)
@@ -52,6 +55,6 @@ func (t *timeline) sums(isWanted func(model.SpanKind) bool) (rows []model.Sum) {
 	return rows
 }
 
-func is(kind model.SpanKind) func(model.SpanKind) bool {
-	return func(other model.SpanKind) bool { return other == kind }
+func is(kind trace.Kind) func(trace.Kind) bool {
+	return func(other trace.Kind) bool { return other == kind }
 }

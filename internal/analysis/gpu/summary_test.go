@@ -8,28 +8,32 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A sketch builds an activity. Launches and their work share a link.
 type sketch struct{ model.Activity }
 
-func (s *sketch) interval(name string, lane model.Lane, from, to int64, link uint64) model.Interval {
+func (s *sketch) interval(name string, lane trace.Track, from, to int64, link uint64) model.Interval {
 	return model.Interval{StartNS: from, EndNS: to, Correlation: link, Name: s.Names.ID(name), Lane: s.Lanes.ID(lane)}
 }
 
 func (s *sketch) kernel(name string, from, to int64, link uint64) *model.Kernel {
-	s.Kernels = append(s.Kernels, model.Kernel{Interval: s.interval(name, model.Lane{Device: "0"}, from, to, link)})
+	s.Kernels = append(s.Kernels, model.Kernel{Interval: s.interval(name, trace.Track{Device: "0"}, from, to, link)})
 	return &s.Kernels[len(s.Kernels)-1]
 }
 
-func (s *sketch) span(kind model.SpanKind, thread, name string, from, to int64, link uint64) *model.Span {
-	s.Spans = append(s.Spans, model.Span{Interval: s.interval(name, model.Lane{Name: thread}, from, to, link), Kind: kind})
+func (s *sketch) span(kind trace.Kind, thread, name string, from, to int64, link uint64) *model.Span {
+	s.Spans = append(s.Spans, model.Span{
+		Interval: s.interval(name, trace.Track{Name: thread}, from, to, link), Kind: kind,
+	})
 	return &s.Spans[len(s.Spans)-1]
 }
 
 func (s *sketch) launch(thread string, at int64, kernel string, from, to int64) {
 	link := uint64(len(s.Kernels) + 1)
-	s.span(model.SpanHIP, thread, "hipLaunchKernel", at, at+1, link)
+	s.span(trace.HIP, thread, "hipLaunchKernel", at, at+1, link)
 	s.kernel(kernel, from, to, link)
 }
 
@@ -54,7 +58,7 @@ func TestBreakdownAgreesWithCounting(t *testing.T) {
 			device := rapid.IntRange(0, 1).Draw(t, "device")
 			from := rapid.Int64Range(1, 150).Draw(t, "from")
 			to := from + rapid.Int64Range(0, 40).Draw(t, "length")
-			record := s.interval(names[which], model.Lane{Device: fmt.Sprint(device)}, from, to, uint64(i+1))
+			record := s.interval(names[which], trace.Track{Device: fmt.Sprint(device)}, from, to, uint64(i+1))
 			if which < 3 {
 				s.Kernels = append(s.Kernels, model.Kernel{Interval: record})
 			} else {
@@ -62,9 +66,9 @@ func TestBreakdownAgreesWithCounting(t *testing.T) {
 			}
 			call := rapid.SampledFrom([]string{"hipLaunchKernel", "hipMemcpy", "MPI_Wait"}).Draw(t, "call")
 			at := rapid.Int64Range(0, from).Draw(t, "at")
-			kind := model.SpanHIP
+			kind := trace.HIP
 			if call == "MPI_Wait" {
-				kind = model.SpanMPI
+				kind = trace.MPI
 			}
 			s.span(kind, "main", call, at, at+rapid.Int64Range(0, 30).Draw(t, "blocked"), uint64(i+1))
 			for ns := from; ns < to; ns++ {
@@ -101,12 +105,12 @@ func idleJob() *sketch {
 	var s sketch
 	s.launch("main", 0, "a", 5, 100)
 	s.launch("main", 2, "queued", 103, 200)
-	s.span(model.SpanOperator, "main", "aten::item", 9, 203, 0)
-	s.span(model.SpanHIP, "main", "hipStreamSynchronize", 10, 202, 0)
+	s.span(trace.Operator, "main", "aten::item", 9, 203, 0)
+	s.span(trace.HIP, "main", "hipStreamSynchronize", 10, 202, 0)
 	s.launch("main", 239, "after the wait", 240, 250)
-	s.span(model.SpanHIP, "watchdog", "hipEventSynchronize", 0, 900, 0)
+	s.span(trace.HIP, "watchdog", "hipEventSynchronize", 0, 900, 0)
 	s.launch("main", 319, "late", 320, 330)
-	s.span(model.SpanMPI, "main", "MPI_Allreduce", 340, 540, 0)
+	s.span(trace.MPI, "main", "MPI_Allreduce", 340, 540, 0)
 	s.launch("main", 549, "after MPI", 550, 560)
 	return &s
 }
@@ -127,17 +131,17 @@ func TestWhyTheGPUIdles(t *testing.T) {
 
 func trainingStep() *sketch {
 	var s sketch
-	s.span(model.SpanStep, "main", "ProfilerStep#1", 0, 100, 0)
-	s.span(model.SpanRange, "main", "forward", 0, 30, 0)
-	s.span(model.SpanOperator, "main", "linear", 1, 20, 0)
-	s.span(model.SpanOperator, "main", "addmm", 2, 12, 0)
+	s.span(trace.Step, "main", "ProfilerStep#1", 0, 100, 0)
+	s.span(trace.Range, "main", "forward", 0, 30, 0)
+	s.span(trace.Operator, "main", "linear", 1, 20, 0)
+	s.span(trace.Operator, "main", "addmm", 2, 12, 0)
 	s.launch("main", 3, "gemm", 200, 240)
 	s.launch("main", 15, "bias", 250, 255)
-	s.span(model.SpanRange, "loader", "load", 0, 100, 0)
-	s.span(model.SpanRange, "main", "backward", 40, 90, 0)
-	s.span(model.SpanOperator, "autograd", "autograd::engine::evaluate_function: Addmm", 41, 60, 0)
+	s.span(trace.Range, "loader", "load", 0, 100, 0)
+	s.span(trace.Range, "main", "backward", 40, 90, 0)
+	s.span(trace.Operator, "autograd", "autograd::engine::evaluate_function: Addmm", 41, 60, 0)
 	s.launch("autograd", 45, "gemm", 300, 380)
-	s.span(model.SpanRange, "main", "forward", 110, 130, 0)
+	s.span(trace.Range, "main", "forward", 110, 130, 0)
 	s.launch("main", 115, "gemm", 400, 440)
 	return &s
 }
@@ -169,11 +173,11 @@ func TestKernelsAcrossRanks(t *testing.T) {
 		var s sketch
 		for i, ns := range durations {
 			s.kernel("void ns::step<2>(double*)", 1000*int64(i), 1000*int64(i)+ns, 0).Shape =
-				s.Shapes.ID(model.Shape{Grid: [3]int64{min(ns, 400)}, Workgroup: [3]int64{64}, SGPR: 16})
+				s.Shapes.ID(trace.Shape{Grid: [3]int64{min(ns, 400)}, Workgroup: [3]int64{64}, SGPR: 16})
 		}
 		ranks = append(ranks, Rank{Number: number, GPUSummary: Summarise(&s.Activity, "")})
 	}
-	k := mergeKernels(ranks, model.Choice{})[0]
+	k := mergeKernels(ranks, model.Filter{})[0]
 	same(t, []any{k.ShortName == "step<2>", k.Calls, k.TotalNS, k.MeanNS, k.MinNS, k.MaxNS, k.StddevNS, k.MaxRank},
 		"[true,8,4000,500,200,900,200,1]")
 	same(t, k.Geometry,
@@ -182,7 +186,7 @@ func TestKernelsAcrossRanks(t *testing.T) {
 	untimed := sketch{model.Activity{Untimed: true}}
 	untimed.kernel("void ns::step<2>(double*)", 0, 0, 0)
 	ranks = append(ranks, Rank{Number: 2, GPUSummary: Summarise(&untimed.Activity, "")})
-	k = mergeKernels(ranks, model.Choice{})[0]
+	k = mergeKernels(ranks, model.Filter{})[0]
 	g := ranks[2].GPU
 	same(t, []any{k.Calls, k.TotalNS, k.StddevNS, k.MaxRank, g.KernelCount, g.KernelTotalNS, g.IdleNS},
 		"[9,null,null,null,1,null,null]")
@@ -213,7 +217,7 @@ func TestShortNames(t *testing.T) {
 func TestShortNamesDiffer(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		names := rapid.SliceOfDistinct(rapid.StringMatching(`[ab<>(): ,]{1,12}`), rapid.ID).Draw(t, "names")
-		kernels := make([]model.KernelReport, len(names))
+		kernels := make([]report.KernelReport, len(names))
 		seen := map[string]bool{"": true}
 		for i, name := range names {
 			kernels[i].Name = name

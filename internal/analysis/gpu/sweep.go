@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // maxOpen bounds the work for each record where thousands of spans overlap. The outermost are forgotten first.
@@ -51,14 +52,14 @@ func (s *sweep) advance(ns int64) {
 }
 
 // innermost returns the latest span around a moment of a thread, or model.None.
-func (s *sweep) innermost(lane model.LaneID, ns int64) int32 {
+func (s *sweep) innermost(lane trace.TrackID, ns int64) int32 {
 	s.advance(ns)
 	for _, i := range slices.Backward(s.open) {
 		if s.t.covers(&s.t.Spans[i], lane) {
 			return i
 		}
 	}
-	return model.None
+	return trace.None
 }
 
 // narrowing marks what belongs to the range that was asked for.
@@ -84,14 +85,14 @@ func (t *timeline) narrow(name string) {
 	for _, i := range t.byStart {
 		s := &t.Spans[i]
 		around := instances.innermost(s.Lane, s.StartNS)
-		n.spans[i] = isInstance(s) || around != model.None && s.EndNS <= t.Spans[around].EndNS
+		n.spans[i] = isInstance(s) || around != trace.None && s.EndNS <= t.Spans[around].EndNS
 	}
 	type place struct{ instance, device int32 }
 	extents := map[place]stretch{}
 	instances = t.sweep(isInstance)
 	for _, i := range t.launched {
 		w := &t.work[i]
-		if at := (place{instances.innermost(t.origin(w)), w.device}); at.instance != model.None {
+		if at := (place{instances.innermost(t.origin(w)), w.device}); at.instance != trace.None {
 			extent, isKnown := extents[at]
 			n.records[w.record] = true
 			if !isKnown {
@@ -108,6 +109,6 @@ func (t *timeline) narrow(name string) {
 	}
 }
 
-func isRegion(kind model.SpanKind) bool {
-	return kind == model.SpanRange || kind == model.SpanStep || kind == model.SpanOperator
+func isRegion(kind trace.Kind) bool {
+	return kind == trace.Range || kind == trace.Step || kind == trace.Operator
 }

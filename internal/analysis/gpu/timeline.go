@@ -7,6 +7,8 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // timeline indexes an activity, which it leaves unchanged.
@@ -21,9 +23,9 @@ type timeline struct {
 	devices     int
 	isLinked    bool
 	launchCalls int64
-	hasKind     [model.SumTransfer + 1]bool
+	hasKind     [trace.Copy + 1]bool
 	threads     []thread // by lane
-	mainThread  model.LaneID
+	mainThread  trace.TrackID
 	narrowed    *narrowing
 }
 
@@ -51,25 +53,26 @@ type thread struct {
 }
 
 // KindOf tells a kernel's kind by its name.
-func KindOf(name string) model.KernelKind {
+func KindOf(name string) report.KernelKind {
 	switch lower := strings.ToLower(name); {
 	case strings.Contains(lower, "nccl"), strings.Contains(lower, "rccl"), strings.Contains(lower, "cross_device_reduce"):
-		return model.CommunicationKernel
+		return report.CommunicationKernel
 	case strings.HasPrefix(name, "__amd_rocclr_copyBuffer"), strings.HasPrefix(name, "MEMORY_COPY_"):
-		return model.CopyKernel
+		return report.CopyKernel
 	}
-	return model.ComputeKernel
+	return report.ComputeKernel
 }
 
-func classOf(kind model.KernelKind) class {
-	return class(slices.Index([]model.KernelKind{model.ComputeKernel, model.CommunicationKernel, model.CopyKernel}, kind))
+func classOf(kind report.KernelKind) class {
+	return class(slices.Index([]report.KernelKind{report.ComputeKernel, report.CommunicationKernel, report.CopyKernel},
+		kind))
 }
 
 // byName derives a value from a name once, however many records have the name.
-func byName[T any](a *model.Activity, derive func(name string) T) func(model.NameID) T {
+func byName[T any](a *model.Activity, derive func(name string) T) func(trace.NameID) T {
 	values := make([]T, a.Names.Len())
 	known := make([]bool, a.Names.Len())
-	return func(id model.NameID) T {
+	return func(id trace.NameID) T {
 		if !known[id] {
 			values[id] = derive(a.Names.Value(id))
 			known[id] = true
@@ -84,8 +87,8 @@ func isLaunchCall(name string) bool {
 
 func newTimeline(a *model.Activity) *timeline {
 	t := &timeline{Activity: a, threads: make([]thread, a.Lanes.Len())}
-	t.hasKind[model.SumKernel] = len(a.Kernels) > 0
-	t.hasKind[model.SumTransfer] = len(a.Transfers) > 0
+	t.hasKind[trace.Kernel] = len(a.Kernels) > 0
+	t.hasKind[trace.Copy] = len(a.Transfers) > 0
 	t.indexSpans()
 	t.indexWork(a.Launches())
 	return t
@@ -101,12 +104,12 @@ func (t *timeline) indexSpans() {
 		t.byStart[i] = int32(i)
 		t.hasKind[s.Kind] = true
 		switch {
-		case s.Kind == model.SpanHIP && isLaunch(s.Name):
+		case s.Kind == trace.HIP && isLaunch(s.Name):
 			t.launchCalls++
 			thread.launches = true
-		case s.Kind == model.SpanOperator && isAutograd(s.Name):
+		case s.Kind == trace.Operator && isAutograd(s.Name):
 			thread.isAutograd = true
-		case s.Kind == model.SpanRange, s.Kind == model.SpanStep:
+		case s.Kind == trace.Range, s.Kind == trace.Step:
 			thread.rangeNS += s.DurationNS()
 		}
 	}
@@ -128,7 +131,7 @@ func (t *timeline) indexWork(launches map[uint64]int32) {
 			t.isLinked = true
 			t.threads[t.Spans[launch].Lane].launches = true
 		} else {
-			launch = model.None
+			launch = trace.None
 		}
 		t.work = append(t.work, work{record.StartNS, record.EndNS, int32(index), launch, devices[record.Lane], c})
 	}
@@ -158,7 +161,7 @@ func (t *timeline) numberDevices() []int32 {
 	numbers := make([]int32, t.Lanes.Len())
 	byDevice := map[string]int32{}
 	seen := make([]bool, t.Lanes.Len())
-	note := func(lane model.LaneID) {
+	note := func(lane trace.TrackID) {
 		device := t.Lanes.Value(lane).Device
 		seen[lane] = true
 		if device == "" || device == format.AnyDevice {
@@ -182,11 +185,11 @@ func (t *timeline) numberDevices() []int32 {
 }
 
 // anyThread stands for the thread that launched work, where that is not recorded.
-const anyThread = ^model.LaneID(0)
+const anyThread = ^trace.TrackID(0)
 
 // origin is where and when work was launched. In a recording without links, its own start stands in.
-func (t *timeline) origin(w *work) (lane model.LaneID, ns int64) {
-	if w.launch == model.None {
+func (t *timeline) origin(w *work) (lane trace.TrackID, ns int64) {
+	if w.launch == trace.None {
 		return anyThread, w.startNS
 	}
 	return t.Spans[w.launch].Lane, t.Spans[w.launch].StartNS
@@ -194,7 +197,7 @@ func (t *timeline) origin(w *work) (lane model.LaneID, ns int64) {
 
 func (t *timeline) orderLaunches() {
 	for i := range t.work {
-		if !t.isLinked || t.work[i].launch != model.None {
+		if !t.isLinked || t.work[i].launch != trace.None {
 			t.launched = append(t.launched, int32(i))
 		}
 	}
@@ -205,18 +208,18 @@ func (t *timeline) orderLaunches() {
 	})
 	for lane, thread := range t.threads {
 		if thread.rangeNS > t.threads[t.mainThread].rangeNS {
-			t.mainThread = model.LaneID(lane)
+			t.mainThread = trace.TrackID(lane)
 		}
 	}
 }
 
 // covers reports whether what a thread does while a span is open belongs to that span. Beside its own thread's,
 // a step has every thread's, and a range of the main thread has that of helpers, such as autograd's.
-func (t *timeline) covers(s *model.Span, lane model.LaneID) bool {
+func (t *timeline) covers(s *model.Span, lane trace.TrackID) bool {
 	switch {
-	case s.Lane == lane, s.Kind == model.SpanStep:
+	case s.Lane == lane, s.Kind == trace.Step:
 		return true
-	case s.Kind != model.SpanRange:
+	case s.Kind != trace.Range:
 		return false
 	}
 	return lane == anyThread || s.Lane == t.mainThread && (t.threads[lane].isAutograd || t.threads[lane].rangeNS == 0)

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/summary"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Waiting is what the ranks lose to each other in the collectives that a profiler recorded.
@@ -16,7 +17,7 @@ import (
 // keep step, they may not be in the same collective, and the waiting is reduced by the distance.
 type Waiting struct {
 	Ranks  map[int]*RankWaiting
-	byKind map[model.Message]*meetings
+	byKind map[trace.Message]*meetings
 }
 
 // RankWaiting is one rank's part. Waits that overlap count once.
@@ -41,20 +42,20 @@ type meetings struct {
 // member is one rank's collectives in one group.
 type member struct {
 	Rank
-	parts []model.CollectivePart
+	parts []summary.CollectivePart
 }
 
-func (m *member) message(i int) model.Message { return m.Messages[m.parts[i].Message] }
+func (m *member) message(i int) trace.Message { return m.Messages[m.parts[i].Message] }
 
 // holdsAll reports whether no rank can leave an operation before all have entered. It may be a kernel's name.
 func holdsAll(operation string) bool {
-	known := model.OperationIn(operation)
+	known := trace.OperationIn(operation)
 	return known == "" || strings.HasPrefix(operation, "negotiate_") ||
 		slices.Contains([]string{"allreduce", "allgather", "reducescatter", "alltoall", "barrier"}, known)
 }
 
 func matchCollectives(ranks []Rank) *Waiting {
-	w := &Waiting{Ranks: map[int]*RankWaiting{}, byKind: map[model.Message]*meetings{}}
+	w := &Waiting{Ranks: map[int]*RankWaiting{}, byKind: map[trace.Message]*meetings{}}
 	groups := map[string][]*member{}
 	for _, rank := range ranks {
 		own := &RankWaiting{}
@@ -185,7 +186,7 @@ func (w *Waiting) meet(members []*member, count int) {
 	}
 }
 
-func (w *Waiting) meetingsOf(message model.Message) *meetings {
+func (w *Waiting) meetingsOf(message trace.Message) *meetings {
 	kind := kindOfMessage(message)
 	if w.byKind[kind] == nil {
 		w.byKind[kind] = &meetings{last: map[int]int64{}, waitNS: map[int]int64{}}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const ms = 1_000_000
@@ -23,14 +24,14 @@ func job(computeNS func(rank, step int) int64, change func(rank int, s *sketch))
 			}
 			s.kernel("gemm", now, now+computeNS(rank, step), 0)
 			s.kernel("ncclDevKernel_Generic", now+computeNS(rank, step), now+longest+ms, 0).Message =
-				s.Messages.ID(model.Message{Operation: "allreduce", Group: "0", GroupSize: 4, Bytes: 2 * ms})
+				s.Messages.ID(trace.Message{Operation: "allreduce", Group: "0", GroupSize: 4, Bytes: 2 * ms})
 			now += longest + ms
 		}
 		change(rank, s)
 		read := func(func(string) bool) (*model.Activity, error) { return &s.Activity, nil }
 		run.Ranks = append(run.Ranks, &model.Rank{Rank: rank, Profile: &model.Profile{Passes: []model.Pass{{Read: read}}}})
 	}
-	return Analyse(run, model.Choice{})
+	return Analyse(run, model.Filter{})
 }
 
 func slowRank2(rank, _ int) int64 {
@@ -51,7 +52,7 @@ func TestTheRankThatArrivesLastIsNamedWithItsKernel(t *testing.T) {
 	if !strings.Contains(f.Fix, "80.0 ms more than its peers in gemm") {
 		t.Error(f.Fix)
 	}
-	if loss := result.Losses(model.Choice{})[0]; loss.ID != exposedCommunication ||
+	if loss := result.Losses(model.Filter{})[0]; loss.ID != exposedCommunication ||
 		!strings.Contains(loss.Fix, "waiting for the rank") {
 		t.Error(loss)
 	}
@@ -79,8 +80,8 @@ func TestSequencesThatDifferAreMatchedOnlyOnACommonClock(t *testing.T) {
 
 func TestAKernelTakesTheSizeOfTheCallThatLaunchedIt(t *testing.T) {
 	var s sketch
-	s.span(model.SpanRCCL, "main", "ncclAllReduce", 0, 10,
-		0).Message = s.Messages.ID(model.Message{Operation: "allreduce", Bytes: 4096})
+	s.span(trace.RCCL, "main", "ncclAllReduce", 0, 10,
+		0).Message = s.Messages.ID(trace.Message{Operation: "allreduce", Bytes: 4096})
 	s.launch("main", 5, "ncclDevKernel_Generic(ncclDevComm*)", 20, 30)
 	s.launch("main", 15, "ncclDevKernel_Generic(ncclDevComm*)", 40, 50)
 	same(t, Summarise(&s.Activity, "").Messages, `[{"operation":"allreduce","group":"","group_size":0,"bytes":4096},`+

@@ -9,7 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/frames"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // absence blames the ranks that are waited for, and wait for nobody. Stuck ones among them come second.
@@ -87,7 +87,7 @@ func (g *graph) whereabouts(s *spot) string {
 		return "died of " + s.Exit.Signal
 	case hasLeft:
 		return fmt.Sprintf("exited with status %d", s.Exit.Code)
-	case s.call.Class == model.ClassFinalize:
+	case s.call.Class == trace.ClassFinalize:
 		return "is in " + s.call.Name
 	case s.place() == "":
 		return "is outside any traced call"
@@ -101,7 +101,7 @@ func (g *graph) absenceCure(s *spot) string {
 		return fmt.Sprintf(
 			"Read what rank %d printed last. `srun --kill-on-bad-exit` ends a job when a rank fails, "+
 				"instead of leaving it to hang.", s.Rank.Rank)
-	case g.hasLeft(s) || s.call.Class == model.ClassFinalize:
+	case g.hasLeft(s) || s.call.Class == trace.ClassFinalize:
 		return fmt.Sprintf(
 			"Rank %d finished without making that call: look for an early return, "+
 				"or for a loop whose length differs between ranks.", s.Rank.Rank)

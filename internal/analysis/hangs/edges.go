@@ -4,23 +4,23 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // connect finds what a stuck rank waits for.
 func (g *graph) connect(s *spot) {
-	lacking := func(class model.Class) func() []int {
+	lacking := func(class trace.Class) func() []int {
 		return func() []int { return g.where(func(other *spot) bool { return !other.hasCalled(class) }) }
 	}
 	switch s.call.Class {
-	case model.ClassInit:
-		g.face(s, obstacleKey{kind: startOfMPI}, lacking(model.ClassInit))
-	case model.ClassFinalize:
-		g.face(s, obstacleKey{kind: endOfMPI}, lacking(model.ClassFinalize))
+	case trace.ClassInit:
+		g.face(s, obstacleKey{kind: startOfMPI}, lacking(trace.ClassInit))
+	case trace.ClassFinalize:
+		g.face(s, obstacleKey{kind: endOfMPI}, lacking(trace.ClassFinalize))
 	}
 	awaits := g.outstanding(s)
 	for _, part := range awaits {
-		if part.Kind != model.Delivered {
+		if part.Kind != trace.Delivered {
 			g.connectPart(s, part)
 		}
 	}
@@ -30,7 +30,7 @@ func (g *graph) connect(s *spot) {
 			g.connectPart(s, part)
 		}
 	}
-	if len(g.facing[s.position]) == 0 && (s.waitsForGPU() || s.call.Class == model.ClassRCCL) {
+	if len(g.facing[s.position]) == 0 && (s.waitsForGPU() || s.call.Class == trace.ClassRCCL) {
 		g.connectOnGPU(s)
 	}
 	if len(g.facing[s.position]) == 0 {
@@ -41,55 +41,55 @@ func (g *graph) connect(s *spot) {
 }
 
 // outstanding leaves out those of a call's several requests that the other side has served.
-func (g *graph) outstanding(s *spot) []model.Part {
+func (g *graph) outstanding(s *spot) []trace.RequestEvent {
 	if len(s.call.Awaits) < 2 {
 		return s.call.Awaits
 	}
 	own := g.pasts[s.position]
 	awaited := map[channel]int{}
-	return slices.DeleteFunc(slices.Clone(s.call.Awaits), func(part model.Part) bool {
+	return slices.DeleteFunc(slices.Clone(s.call.Awaits), func(part trace.RequestEvent) bool {
 		peer := g.peerOf(s, part)
-		if part.Kind == model.Joined || peer == model.None || part.Tag == model.None || !own.isWhole ||
+		if part.Kind == trace.Joined || peer == trace.None || part.Tag == trace.None || !own.isWhole ||
 			!g.pasts[peer].isWhole {
 			return false
 		}
 		c := g.channelOf(s, part)
 		other := g.spots[peer]
-		if part.Kind == model.Received {
+		if part.Kind == trace.Received {
 			awaited[c]++
 			return g.pasts[peer].sent[c] >= own.received[c]+awaited[c]
 		}
-		isAwaited := slices.ContainsFunc(other.call.Awaits, func(p model.Part) bool {
-			return p.Kind == model.Received && g.channelOf(other, p) == c
+		isAwaited := slices.ContainsFunc(other.call.Awaits, func(p trace.RequestEvent) bool {
+			return p.Kind == trace.Received && g.channelOf(other, p) == c
 		})
 		// A blocking call's own send is not in the timeline yet.
-		return isAwaited || s.call.Class == model.ClassCompletion && g.pasts[peer].received[c] >= own.sent[c]
+		return isAwaited || s.call.Class == trace.ClassCompletion && g.pasts[peer].received[c] >= own.sent[c]
 	})
 }
 
-func (g *graph) connectPart(s *spot, part model.Part) {
+func (g *graph) connectPart(s *spot, part trace.RequestEvent) {
 	comm := s.Comms[part.Comm]
 	peer := g.peerOf(s, part)
 	only := func() []int { return []int{peer} }
 	switch {
-	case part.Kind == model.Joined && len(g.directory.All(comm)) > 0:
+	case part.Kind == trace.Joined && len(g.directory.All(comm)) > 0:
 		g.faceCollective(s, comm, part.Sequence)
-	case part.Kind == model.Received && part.Peer == model.None && len(g.directory.All(comm)) > 0:
+	case part.Kind == trace.Received && part.Peer == trace.None && len(g.directory.All(comm)) > 0:
 		g.face(s, obstacleKey{kind: anyMessage, comm: comm.ID}, func() []int {
 			all := g.directory.All(comm)
-			if active := g.among(all, func(other *spot) bool { return !other.hasCalled(model.ClassFinalize) }); len(active) > 1 {
+			if active := g.among(all, func(other *spot) bool { return !other.hasCalled(trace.ClassFinalize) }); len(active) > 1 {
 				return active
 			}
 			return all
 		})
-	case part.Kind == model.Received && peer != model.None:
+	case part.Kind == trace.Received && peer != trace.None:
 		g.face(s, obstacleKey{kind: message, peer: peer}, only)
-	case part.Kind == model.Delivered && peer != model.None:
+	case part.Kind == trace.Delivered && peer != trace.None:
 		g.face(s, obstacleKey{kind: receipt, peer: peer}, only)
 	}
 }
 
-func (g *graph) faceCollective(s *spot, comm model.Comm, sequence int64) *obstacle {
+func (g *graph) faceCollective(s *spot, comm trace.Comm, sequence int64) *obstacle {
 	return g.face(s, obstacleKey{kind: collective, comm: comm.ID, sequence: sequence}, func() []int {
 		return g.among(g.directory.All(comm), func(other *spot) bool {
 			return g.progressOn(other, comm.ID).Entered <= sequence
@@ -102,7 +102,7 @@ func (g *graph) connectOnGPU(s *spot) {
 	for _, index := range slices.Sorted(maps.Keys(s.Progress)) {
 		comm := s.Comms[index]
 		own := s.Progress[index]
-		if total := s.Totals[own.Last]; total == nil || total.Class != model.ClassRCCL || len(g.directory.All(comm)) == 0 {
+		if total := s.Totals[own.Last]; total == nil || total.Class != trace.ClassRCCL || len(g.directory.All(comm)) == 0 {
 			continue
 		}
 		if least := g.leastEntered(comm); least < own.Entered {
@@ -113,7 +113,7 @@ func (g *graph) connectOnGPU(s *spot) {
 	}
 }
 
-func (g *graph) leastEntered(comm model.Comm) int64 {
+func (g *graph) leastEntered(comm trace.Comm) int64 {
 	least, known := g.slowest[comm.ID]
 	if !known {
 		for i, position := range g.directory.All(comm) {
@@ -133,15 +133,15 @@ const lookBack = 1 << 16
 func (g *graph) callsOn(s *spot, comm uint64, near int64) map[int64]string {
 	names := map[int64]string{}
 	index := g.indexOn(s, comm)
-	add := func(sequence int64, id model.CallID) {
+	add := func(sequence int64, id trace.NameID) {
 		if sequence >= max(0, near-lookBack) && sequence <= near && s.Totals[id] != nil {
 			names[sequence] = s.Totals[id].Name
 		}
 	}
-	if s.Events != nil {
-		_ = s.Events(func(e *model.Event) {
+	if s.Trace != nil {
+		_ = s.Trace.Scan(trace.Everything, func(e *trace.Record, _ []trace.RequestEvent) {
 			if e.Comm == index {
-				add(e.Sequence, e.Call)
+				add(e.Sequence, e.Name)
 			}
 		})
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Find returns the hang finding, if a rank has waited for afterNS and those that it waits for stand still.
@@ -69,9 +69,9 @@ func byCount(positions []int, one, many string) string {
 // waitText is a stuck rank's place, with the first message that it waits for.
 func (g *graph) waitText(s *spot) string {
 	for _, part := range g.outstanding(s) {
-		if peer := g.peerOf(s, part); part.Kind != model.Joined && peer != model.None {
+		if peer := g.peerOf(s, part); part.Kind != trace.Joined && peer != trace.None {
 			text := fmt.Sprintf("%s for rank %d", s.place(), g.spots[peer].Rank.Rank)
-			if part.Tag != model.None {
+			if part.Tag != trace.None {
 				text += fmt.Sprintf(" (tag %d)", part.Tag)
 			}
 			return text

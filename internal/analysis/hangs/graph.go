@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/parallel"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // An obstacle stands between the ranks that wait and those that they wait for. Ranks in one collective
@@ -43,7 +43,7 @@ type graph struct {
 	obstacles     []*obstacle
 	byKey         map[obstacleKey]*obstacle
 	facing        [][]*obstacle // by position
-	indexes       []map[uint64]model.CommIndex
+	indexes       []map[uint64]trace.CommIndex
 	slowest       map[uint64]int64 // the fewest collectives that a member has entered, by communicator
 }
 
@@ -54,12 +54,12 @@ func newGraph(scene *Scene, leastNS int64) *graph {
 		Scene: scene, pasts: make([]past, count), stuck: make([]bool, count), moving: make([]bool, count),
 		slowest: map[uint64]int64{},
 		byKey:   map[obstacleKey]*obstacle{}, facing: make([][]*obstacle, count),
-		indexes: make([]map[uint64]model.CommIndex, count),
+		indexes: make([]map[uint64]trace.CommIndex, count),
 	}
 	wanted := map[channel]bool{}
 	for _, s := range scene.spots {
 		for _, part := range s.call.Awaits {
-			if len(s.call.Awaits) > 1 && part.Kind != model.Joined {
+			if len(s.call.Awaits) > 1 && part.Kind != trace.Joined {
 				wanted[scene.channelOf(s, part)] = true
 			}
 		}
@@ -75,10 +75,10 @@ func newGraph(scene *Scene, leastNS int64) *graph {
 	})
 	// MPI_Finalize is where a rank that skipped a call ends up, so it is a cause before it is a wait.
 	if slices.ContainsFunc(scene.spots, func(s *spot) bool {
-		return g.stuck[s.position] && s.call.Class != model.ClassFinalize
+		return g.stuck[s.position] && s.call.Class != trace.ClassFinalize
 	}) {
 		for _, s := range scene.spots {
-			g.stuck[s.position] = g.stuck[s.position] && s.call.Class != model.ClassFinalize
+			g.stuck[s.position] = g.stuck[s.position] && s.call.Class != trace.ClassFinalize
 		}
 	}
 	for _, s := range scene.spots {
@@ -109,7 +109,7 @@ func (scene *Scene) hasLeft(s *spot) bool {
 func (s *spot) isPolling() bool {
 	for _, total := range s.Totals {
 		if total.Name == s.call.Name {
-			return total.Role == model.RolePoll
+			return total.Role == trace.RolePoll
 		}
 	}
 	return false
@@ -147,13 +147,13 @@ func (g *graph) where(keep func(*spot) bool) (positions []int) {
 }
 
 // progressOn returns how far a rank has come on a communicator.
-func (g *graph) progressOn(s *spot, comm uint64) model.Progress {
+func (g *graph) progressOn(s *spot, comm uint64) trace.Progress {
 	return s.Progress[g.indexOn(s, comm)]
 }
 
-func (g *graph) indexOn(s *spot, comm uint64) model.CommIndex {
+func (g *graph) indexOn(s *spot, comm uint64) trace.CommIndex {
 	if g.indexes[s.position] == nil {
-		g.indexes[s.position] = map[uint64]model.CommIndex{}
+		g.indexes[s.position] = map[uint64]trace.CommIndex{}
 		for index, c := range s.Comms {
 			g.indexes[s.position][c.ID] = index
 		}

@@ -9,12 +9,13 @@ import (
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const second, now = int64(1e9), int64(1000e9)
 
 const (
-	allreduce model.CallID = iota
+	allreduce trace.NameID = iota
 	bcast
 )
 
@@ -23,50 +24,50 @@ func world(size int) (ranks []*model.Rank) {
 	for number := range size {
 		ranks = append(ranks, &model.Rank{
 			Rank: number, Probed: true, LastSeenNS: now, World: &model.World{Rank: number, Size: size},
-			Comms:    map[model.CommIndex]model.Comm{1: {ID: 9, Size: size, Rank: number}},
-			Progress: map[model.CommIndex]model.Progress{1: {Entered: 811}},
-			Totals: map[model.CallID]*model.Total{
-				allreduce: {Name: "MPI_Allreduce", Class: model.ClassSynchronising},
-				bcast:     {Name: "MPI_Bcast", Class: model.ClassCollective},
+			Comms:    map[trace.CommIndex]trace.Comm{1: {ID: 9, Size: size, Rank: number}},
+			Progress: map[trace.CommIndex]trace.Progress{1: {Entered: 811}},
+			Totals: map[trace.NameID]*model.Total{
+				allreduce: {Name: "MPI_Allreduce", Class: trace.ClassSynchronising},
+				bcast:     {Name: "MPI_Bcast", Class: trace.ClassCollective},
 			},
 		})
 	}
 	return ranks
 }
 
-func enter(rank *model.Rank, call model.CallID, root int32) {
+func enter(rank *model.Rank, call trace.NameID, root int32) {
 	entered := rank.Progress[1].Entered
-	rank.Progress[1] = model.Progress{Entered: entered + 1, Last: call}
+	rank.Progress[1] = trace.Progress{Entered: entered + 1, Last: call}
 	rank.Unfinished = []model.Unfinished{{
 		Name: rank.Totals[call].Name, Class: rank.Totals[call].Class, NS: 94 * second,
-		Awaits: []model.Part{{Kind: model.Joined, Comm: 1, Sequence: entered, Peer: root}},
+		Awaits: []trace.RequestEvent{{Kind: trace.Joined, Comm: 1, Sequence: entered, Peer: root}},
 	}}
 }
 
 func receive(rank *model.Rank, from int) {
 	rank.Unfinished = []model.Unfinished{{
-		Name: "MPI_Recv", Class: model.ClassPointToPoint, NS: 94 * second,
-		Awaits: []model.Part{{Kind: model.Received, Comm: 1, Peer: int32(from)}},
+		Name: "MPI_Recv", Class: trace.ClassPointToPoint, NS: 94 * second,
+		Awaits: []trace.RequestEvent{{Kind: trace.Received, Comm: 1, Peer: int32(from)}},
 	}}
 }
 
-func sitIn(rank *model.Rank, frames ...*model.Frame) {
-	rank.Stacks = &model.Stacks{
-		Threads: []model.SampledThread{
-			{PID: 1, TID: 1, Latest: &model.Stack{Frames: frames}, Blocked: true, SinceNS: now - 94*second},
+func sitIn(rank *model.Rank, frames ...*trace.Frame) {
+	rank.Stacks = &trace.Stacks{
+		Threads: []trace.SampledThread{
+			{PID: 1, TID: 1, Latest: &trace.Stack{Frames: frames}, Blocked: true, SinceNS: now - 94*second},
 		},
-		Samples: func(func(*model.Sample)) error { return nil },
+		Samples: func(func(*trace.Sample)) error { return nil },
 	}
 }
 
 func inPython(rank *model.Rank, collective string, line int) {
 	rank.World = nil
 	rank.Totals = nil
-	sitIn(rank, &model.Frame{
+	sitIn(rank, &trace.Frame{
 		Function: collective, File: "/e/lib/python3.12/site-packages/torch/distributed/distributed_c10d.py", Line: 9,
 		Python: true,
 	},
-		&model.Frame{Function: "step", File: "/home/train.py", Line: line, Python: true})
+		&trace.Frame{Function: "step", File: "/home/train.py", Line: line, Python: true})
 }
 
 func hangOf(ranks []*model.Rank) finding.Finding {
@@ -80,8 +81,8 @@ func TestKindsOfHang(t *testing.T) {
 		ranks   []int
 	}{
 		"missing": {func(r *model.Rank, _ []*model.Rank) {
-			sitIn(r, &model.Frame{Function: "read", Library: "/lib/libc.so.6"},
-				&model.Frame{Function: "read_input", File: "src/io.c", Line: 40, Library: "/app"})
+			sitIn(r, &trace.Frame{Function: "read", Library: "/lib/libc.so.6"},
+				&trace.Frame{Function: "read_input", File: "src/io.c", Line: 40, Library: "/app"})
 		}, "ranks 0-2 have waited 94 s in MPI_Allreduce #812; rank 3 never entered it and is in read_input (io.c:40)",
 			[]int{3}},
 		"crashed": {func(r *model.Rank, _ []*model.Rank) {
@@ -98,16 +99,13 @@ func TestKindsOfHang(t *testing.T) {
 			r.LastSeenNS = now - 5*second
 		}, "rank 3 never entered it and died of SIGBUS", []int{3}},
 		"left a broadcast early": {func(r *model.Rank, _ []*model.Rank) {
-			r.Events = func(visit func(*model.Event)) error {
-				visit(&model.Event{Comm: 1, Sequence: 811, Call: bcast})
-				return nil
-			}
-			r.Progress[1] = model.Progress{Entered: 812, Last: bcast}
-			enter(r, allreduce, model.None)
+			r.Trace = &trace.List{Records: []trace.Record{{Comm: 1, Sequence: 811, Name: bcast}}}
+			r.Progress[1] = trace.Progress{Entered: 812, Last: bcast}
+			enter(r, allreduce, trace.None)
 		}, "#812 is MPI_Allreduce on ranks 0-2, but MPI_Bcast on rank 3", []int{3}},
 		"different roots": {func(r *model.Rank, others []*model.Rank) {
 			for _, rank := range append(others, r) {
-				rank.Progress[1] = model.Progress{Entered: 811}
+				rank.Progress[1] = trace.Progress{Entered: 811}
 				enter(rank, bcast, int32(rank.Rank/3))
 			}
 		}, "is MPI_Bcast with root 0 on ranks 0-2, but MPI_Bcast with root 1 on rank 3", []int{3}},
@@ -116,7 +114,7 @@ func TestKindsOfHang(t *testing.T) {
 			"rank 3 in MPI_Recv for rank 1, rank 1 in MPI_Allreduce #812 for rank 3", []int{1, 3},
 		},
 		"all there": {func(r *model.Rank, _ []*model.Rank) {
-			enter(r, allreduce, model.None)
+			enter(r, allreduce, trace.None)
 		}, "ranks 0-3 have waited 94 s in MPI_Allreduce #812, and no", nil},
 		"different lines of Python": {func(r *model.Rank, others []*model.Rank) {
 			for _, other := range others {
@@ -132,7 +130,7 @@ func TestKindsOfHang(t *testing.T) {
 	} {
 		ranks := world(4)
 		for _, rank := range ranks[:3] {
-			enter(rank, allreduce, model.None)
+			enter(rank, allreduce, trace.None)
 		}
 		c.last(ranks[3], ranks[:3:3])
 		if f := hangOf(ranks); !strings.Contains(f.Summary, c.summary) || (f.ID == "") != (c.summary == "") ||
@@ -146,17 +144,17 @@ func TestReceivesLeadToTheirEndsOrToACycle(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(2, 9).Draw(t, "size")
 		ranks := world(size)
-		sources := rapid.SliceOfN(rapid.IntRange(model.None, size-1), size, size).Draw(t, "sources")
+		sources := rapid.SliceOfN(rapid.IntRange(trace.None, size-1), size, size).Draw(t, "sources")
 		var ends []int
 		for number, source := range sources {
-			if source != model.None {
+			if source != trace.None {
 				receive(ranks[number], source)
 			} else if slices.Contains(sources, number) {
 				ends = append(ends, number)
 			}
 		}
 		f := hangOf(ranks)
-		if len(ends) > 0 || slices.Max(sources) == model.None {
+		if len(ends) > 0 || slices.Max(sources) == trace.None {
 			if !slices.Equal(f.Ranks, ends) {
 				t.Fatalf("got %+v, want %v", f, ends)
 			}

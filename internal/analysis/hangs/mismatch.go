@@ -8,7 +8,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const mismatchCure = "All members of a communicator must make the same collectives in the same order. " +
@@ -22,7 +22,7 @@ func (g *graph) mismatch() *finding.Finding {
 			continue
 		}
 		checked[o.comm] = true
-		all := g.directory.All(model.Comm{ID: o.comm})
+		all := g.directory.All(trace.Comm{ID: o.comm})
 		sequence, versions := g.firstDisagreement(o, all)
 		if len(versions) < 2 {
 			sequence = o.sequence
@@ -42,7 +42,7 @@ func (g *graph) mismatch() *finding.Finding {
 
 // callAndRoot is the same for all that wait for a request, since its call may be any of the waiting ones.
 func (s *spot) callAndRoot() string {
-	if part, _ := s.collective(); s.call.Class == model.ClassCollective && part.Peer != model.None {
+	if part, _ := s.collective(); s.call.Class == trace.ClassCollective && part.Peer != trace.None {
 		return fmt.Sprintf("%s with root %d", s.call.Name, part.Peer)
 	}
 	return ""

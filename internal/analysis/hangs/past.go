@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/rankprof/rankprof/internal/analysis/frames"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 type channel struct {
@@ -21,9 +21,9 @@ type past struct {
 	isWhole        bool
 }
 
-func (scene *Scene) channelOf(s *spot, part model.Part) channel {
+func (scene *Scene) channelOf(s *spot, part trace.RequestEvent) channel {
 	c := channel{s.Comms[part.Comm].ID, s.position, scene.peerOf(s, part), part.Tag}
-	if part.Kind == model.Received {
+	if part.Kind == trace.Received {
 		c.from, c.to = c.to, c.from
 	}
 	return c
@@ -36,34 +36,30 @@ func (scene *Scene) pastOf(s *spot, wanted map[channel]bool) past {
 	var communicates []bool
 	for id, total := range s.Totals {
 		communicates = append(communicates, make([]bool, max(0, int(id)+1-len(communicates)))...)
-		communicates[id] = total.Role != model.RolePoll && (total.Class.IsCommunication() || total.Class == model.ClassRCCL)
+		communicates[id] = total.Role != trace.RolePoll && (total.Class.IsCommunication() || total.Class == trace.ClassRCCL)
 	}
-	visit := func(e *model.Event, parts []model.Part) {
-		if int(e.Call) < len(communicates) && communicates[e.Call] || len(parts) > 0 {
-			note(e.StartNS + e.DurationNS)
+	visit := func(e *trace.Record, parts []trace.RequestEvent) {
+		if int(e.Name) < len(communicates) && communicates[e.Name] || len(parts) > 0 {
+			note(e.EndNS)
 		}
 		for _, part := range parts {
-			p.isWhole = p.isWhole && part.Kind != model.Gap
+			p.isWhole = p.isWhole && part.Kind != trace.Gap
 			if len(wanted) == 0 {
 				continue
 			}
-			if c := scene.channelOf(s, part); wanted[c] && part.Kind == model.Sent {
+			if c := scene.channelOf(s, part); wanted[c] && part.Kind == trace.Sent {
 				p.sent[c]++
-			} else if wanted[c] && part.Kind == model.Received {
+			} else if wanted[c] && part.Kind == trace.Received {
 				p.received[c]++
 			}
 		}
 	}
-	switch {
-	case s.Messages != nil:
-		if s.Messages(visit) != nil {
-			p.isWhole = false
-		}
-	case len(s.Totals) > 0 && s.Events != nil:
-		_ = s.Events(func(e *model.Event) { visit(e, nil) })
+	query := trace.Query{Kinds: trace.AllKinds, Window: trace.Always, Requests: true}
+	if s.Trace != nil && s.Trace.Scan(query, visit) != nil {
+		p.isWhole = false
 	}
 	if s.isInPython() && !s.dependsOnOthers && s.World == nil {
-		_ = s.Stacks.Samples(func(sample *model.Sample) {
+		_ = s.Stacks.Samples(func(sample *trace.Sample) {
 			if activity, _ := frames.Classify(sample.Stack); sample.Thread == s.thread && activity == frames.InCollective {
 				note(sample.UnixNS + sample.Count*s.Stacks.PeriodNS)
 			}

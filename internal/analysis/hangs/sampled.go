@@ -4,35 +4,35 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/frames"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // flushLagNS is how far a living rank's recording can be behind.
 const flushLagNS = 3e9
 
-func pythonFrames(stack *model.Stack) []*model.Frame {
+func pythonFrames(stack *trace.Stack) []*trace.Frame {
 	if stack == nil {
 		return nil
 	}
-	if first := slices.IndexFunc(stack.Frames, func(f *model.Frame) bool { return f.Python }); first >= 0 {
+	if first := slices.IndexFunc(stack.Frames, func(f *trace.Frame) bool { return f.Python }); first >= 0 {
 		return stack.Frames[first:]
 	}
 	return nil
 }
 
-func onSameLines(a, b *model.Stack) bool {
-	return a == b || slices.EqualFunc(pythonFrames(a), pythonFrames(b), func(x, y *model.Frame) bool { return *x == *y })
+func onSameLines(a, b *trace.Stack) bool {
+	return a == b || slices.EqualFunc(pythonFrames(a), pythonFrames(b), func(x, y *trace.Frame) bool { return *x == *y })
 }
 
 // A stay is a time on the same lines of Python. A call that spins changes its native frames meanwhile.
 type stay struct {
-	stack          *model.Stack
+	stack          *trace.Stack
 	startNS, endNS int64
 }
 
 func (s *spot) eachStay(visit func(stay)) {
 	var current stay
-	_ = s.Stacks.Samples(func(sample *model.Sample) {
+	_ = s.Stacks.Samples(func(sample *trace.Sample) {
 		if sample.Thread != s.thread {
 			return
 		}

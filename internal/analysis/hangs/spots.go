@@ -10,6 +10,7 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/members"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Scene is where all ranks were last seen.
@@ -24,7 +25,7 @@ type spot struct {
 	*model.Rank
 	position int
 	thread   int          // of its stacks; model.None without them
-	stack    *model.Stack // may be nil
+	stack    *trace.Stack // may be nil
 	activity frames.Activity
 
 	// The call is one that the probe timed, or else one that the stack shows. Its name is "" if there is none.
@@ -50,7 +51,7 @@ func spotOf(rank *model.Rank, position int, hasCompany bool) *spot {
 	if rank.Exit != nil && !rank.Exit.Failed() && rank.Exit.Stopped == "" {
 		return s
 	}
-	if s.thread != model.None {
+	if s.thread != trace.None {
 		s.stack = rank.Stacks.Threads[s.thread].Latest
 		s.activity, s.call.Name = frames.Classify(s.stack)
 	}
@@ -59,14 +60,14 @@ func spotOf(rank *model.Rank, position int, hasCompany bool) *spot {
 		s.call = rank.Unfinished[max(0, slices.IndexFunc(rank.Unfinished, func(u model.Unfinished) bool {
 			return u.Class.IsCommunication()
 		}))]
-		s.dependsOnOthers = s.call.Class.IsMPI() && (s.call.Class != model.ClassIO || len(s.call.Awaits) > 0) ||
-			s.call.Class == model.ClassRCCL
+		s.dependsOnOthers = s.call.Class.IsMPI() && (s.call.Class != trace.ClassIO || len(s.call.Awaits) > 0) ||
+			s.call.Class == trace.ClassRCCL
 	case s.activity == frames.InMPI && rank.Probed:
 		s.call.Name = "" // the stack is older than the probe's word
 	case s.call.Name != "":
 		s.call.NS = max(0, rank.LastSeenNS-s.enteredNS())
 		s.dependsOnOthers = s.activity != frames.WaitingForGPU
-	case s.thread != model.None && rank.World == nil && rank.Exit.Failed() && rank.Exit.Stopped == "":
+	case s.thread != trace.None && rank.World == nil && rank.Exit.Failed() && rank.Exit.Stopped == "":
 		s.goBackToTimeOut()
 	}
 	// A collective on a GPU returns at once, and the host then waits for the stream.
@@ -79,19 +80,19 @@ func spotOf(rank *model.Rank, position int, hasCompany bool) *spot {
 // isPassingOnGPU reports whether the stack shows a wait while the probe has caught only a brief call, such as a
 // watchdog's query.
 func (s *spot) isPassingOnGPU() bool {
-	return s.call.Name != "" && s.activity != frames.InMPI && s.Unfinished[0].Class == model.ClassHIP &&
+	return s.call.Name != "" && s.activity != frames.InMPI && s.Unfinished[0].Class == trace.ClassHIP &&
 		s.Unfinished[0].NS < 1e9
 }
 
 func (s *spot) waitsForGPU() bool {
-	return s.call.Class == model.ClassHIP || s.call.Class == "" && s.activity == frames.WaitingForGPU
+	return s.call.Class == trace.ClassHIP || s.call.Class == "" && s.activity == frames.WaitingForGPU
 }
 
 func (s *spot) isInPython() bool { return len(pythonFrames(s.stack)) > 0 }
 
-func (s *spot) usesRCCL() bool { return s.hasCalled(model.ClassRCCL) }
+func (s *spot) usesRCCL() bool { return s.hasCalled(trace.ClassRCCL) }
 
-func (s *spot) hasCalled(class model.Class) bool {
+func (s *spot) hasCalled(class trace.Class) bool {
 	for _, total := range s.Totals {
 		if total.Class == class {
 			return true
@@ -101,8 +102,8 @@ func (s *spot) hasCalled(class model.Class) bool {
 }
 
 // collective returns the collective that the rank's call is, or waits for.
-func (s *spot) collective() (part model.Part, is bool) {
-	i := slices.IndexFunc(s.call.Awaits, func(p model.Part) bool { return p.Kind == model.Joined })
+func (s *spot) collective() (part trace.RequestEvent, is bool) {
+	i := slices.IndexFunc(s.call.Awaits, func(p trace.RequestEvent) bool { return p.Kind == trace.Joined })
 	if i < 0 {
 		return part, false
 	}
@@ -133,7 +134,7 @@ func (s *spot) place() string {
 }
 
 // peerOf returns the position of the other side of a message, or model.None.
-func (scene *Scene) peerOf(s *spot, part model.Part) int {
+func (scene *Scene) peerOf(s *spot, part trace.RequestEvent) int {
 	return scene.directory.Peer(s.position, s.Comms[part.Comm], part.Peer)
 }
 

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Describe fills in the place of the rank at a position, and returns it in words.
-func (scene *Scene) Describe(position int, status *model.RankStatus) string {
+func (scene *Scene) Describe(position int, status *report.RankStatus) string {
 	s := scene.spots[position]
 	status.Peers = []int{}
 	status.Stack = []string{}
@@ -20,7 +21,7 @@ func (scene *Scene) Describe(position int, status *model.RankStatus) string {
 		status.Collective = new(part.Sequence + 1)
 	}
 	for _, part := range s.call.Awaits {
-		if peer := scene.peerOf(s, part); part.Kind != model.Joined && peer != model.None {
+		if peer := scene.peerOf(s, part); part.Kind != trace.Joined && peer != trace.None {
 			status.Peers = append(status.Peers, scene.spots[peer].Rank.Rank)
 		}
 	}

@@ -1,7 +1,10 @@
 // Package members finds the ranks behind a communicator's numbers. Ranks are given by their position in the run.
 package members
 
-import "github.com/rankprof/rankprof/internal/model"
+import (
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
+)
 
 type seat struct {
 	comm uint64
@@ -27,7 +30,7 @@ func Of(ranks []*model.Rank) *Directory {
 				d.seats[key] = int32(position)
 				d.lists[comm.ID] = append(d.lists[comm.ID], position)
 			} else if other != int32(position) {
-				d.seats[key] = model.None // two jobs in one launch
+				d.seats[key] = trace.None // two jobs in one launch
 			}
 		}
 	}
@@ -35,15 +38,15 @@ func Of(ranks []*model.Rank) *Directory {
 }
 
 // Peer returns the member that has a number on a communicator of the rank at own, or model.None if it is not known.
-func (d *Directory) Peer(own int, comm model.Comm, number int32) int {
+func (d *Directory) Peer(own int, comm trace.Comm, number int32) int {
 	if comm.Size == 1 && comm.ID != 0 && number == 0 {
 		return own
 	}
 	if position, known := d.seats[seat{comm.ID, int(number)}]; known {
 		return int(position)
 	}
-	return model.None
+	return trace.None
 }
 
 // All returns the recorded members of a communicator of several, in order of position.
-func (d *Directory) All(comm model.Comm) []int { return d.lists[comm.ID] }
+func (d *Directory) All(comm trace.Comm) []int { return d.lists[comm.ID] }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/system/counters"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Counters that are compared come from different passes, and each also counts what else the GPU did meanwhile.
@@ -63,7 +63,7 @@ func (e *evaluator) doubts() []string {
 }
 
 func (e *evaluator) doubtNegatives(doubts []string) {
-	faulty := map[model.NameID]string{}
+	faulty := map[trace.NameID]string{}
 	for input, name := range e.recorded {
 		// What a profiler derives is a difference at times, and may fall below 0 by chance.
 		if counters.Block(input) == "" {

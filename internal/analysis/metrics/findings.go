@@ -9,6 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/system/counters"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // The findings about counters. docs/metrics.md says when each appears.
@@ -54,7 +55,7 @@ func (t *tally) finding(id finding.ID, severity finding.Severity, summary, fix s
 
 func (t *totals) noteTroubles(s *share) {
 	name := func(id int) string {
-		name, _, _ := strings.Cut(s.kernels.Value(model.NameID(id)), "(")
+		name, _, _ := strings.Cut(s.kernels.Value(trace.NameID(id)), "(")
 		return fmt.Sprintf("%.120s", name)
 	}
 	for id, count := range s.differing {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/system/counters"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A replay is one pass of one rank.
@@ -33,8 +34,8 @@ func (t team) ranks() (ranks []int) {
 // joined is a team's dispatches, a row each, with all their counters side by side.
 type joined struct {
 	counters.Frame
-	kernels  model.Table[model.NameID, string]
-	kernelOf []model.NameID
+	kernels  trace.Table[trace.NameID, string]
+	kernelOf []trace.NameID
 	passes   []int             // in how many passes each row occurs
 	recorded map[string]string // for each column that is a counter, its name in the recording
 	target   string            // the GPU's architecture as recorded
@@ -113,7 +114,7 @@ func (j *joined) grow(rows int) {
 	if more == 0 {
 		return
 	}
-	j.kernelOf = append(j.kernelOf, make([]model.NameID, more)...)
+	j.kernelOf = append(j.kernelOf, make([]trace.NameID, more)...)
 	j.passes = append(j.passes, make([]int, more)...)
 	for name, column := range j.Columns {
 		j.Columns[name] = slices.Concat(column, missing(more))
@@ -127,7 +128,7 @@ func (j *joined) column(name string) []float64 {
 	return j.Columns[name]
 }
 
-func (j *joined) setShape(row int, shape model.Shape) {
+func (j *joined) setShape(row int, shape trace.Shape) {
 	if shape.Grid[0] > 0 {
 		j.column("grid")[row], j.column("workgroup")[row] = float64(counters.Size(shape.Grid)), float64(
 			counters.Size(shape.Workgroup))

@@ -10,12 +10,14 @@ import (
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Result is all that counters say of a run.
 type Result struct {
-	model.CounterReport
-	Kernels  map[string]model.KernelCounters // by name
+	report.CounterReport
+	Kernels  map[string]report.KernelCounters // by name
 	Findings []finding.Finding
 }
 
@@ -23,7 +25,7 @@ type Result struct {
 const teamsAtOnce = 4
 
 // Analyse covers the chosen ranks and kernels. The findings about whole passes cover all ranks.
-func Analyse(run *model.Run, choice model.Choice) *Result {
+func Analyse(run *model.Run, choice model.Filter) *Result {
 	total := &totals{kernels: map[string]*kernelSums{}, counters: map[string]ratio{}, inputs: map[string]bool{}}
 	teams := teamsOf(run, choice)
 	for batch := range slices.Chunk(teams, teamsAtOnce) {
@@ -36,7 +38,7 @@ func Analyse(run *model.Run, choice model.Choice) *Result {
 	lost := lostPasses(run)
 	result := total.finish()
 	if len(teams) > 0 || len(lost) > 0 {
-		result.Collection = &model.Collection{
+		result.Collection = &report.Collection{
 			Architectures: append([]string{}, total.targets...), Passes: total.passes, Dispatches: total.dispatches,
 			Differing: total.differing.count, Combined: run.Counters.Spread != nil,
 			LostPasses: append([]int{}, slices.Sorted(maps.Keys(lost))...),
@@ -48,7 +50,7 @@ func Analyse(run *model.Run, choice model.Choice) *Result {
 
 func hasCounters(pass model.Pass) bool { return pass.Kernels > 0 && len(pass.Counters) > 0 }
 
-func teamsOf(run *model.Run, choice model.Choice) (teams []team) {
+func teamsOf(run *model.Run, choice model.Filter) (teams []team) {
 	holders := map[int]int{} // in a spread run, how many ranks so far have each pass
 	for _, rank := range run.Ranks {
 		if rank.Profile == nil || !choice.Ranks.Has(rank.Rank) || !slices.ContainsFunc(rank.Profile.Passes, hasCounters) {
@@ -77,7 +79,7 @@ type share struct {
 	dispatches int
 	metrics    []metricSum
 	counters   map[string]ratio
-	ceilings   []model.Ceiling
+	ceilings   []report.Ceiling
 	sums       []kernelSums // by the numbers of kernels, as are doubts and differing
 	doubts     []string
 	differing  []int
@@ -85,7 +87,7 @@ type share struct {
 	window ratio
 }
 
-func evaluate(t team, setup model.CounterSetup, choice model.Choice) *share {
+func evaluate(t team, setup model.CounterSetup, choice model.Filter) *share {
 	s := &share{joined: join(t, setup), ranks: t.ranks()}
 	if s.Rows == 0 {
 		return s
@@ -116,7 +118,7 @@ type totals struct {
 	metrics            []metricSum
 	counters           map[string]ratio
 	inputs             map[string]bool
-	ceilings           []model.Ceiling
+	ceilings           []report.Ceiling
 	kernels            map[string]*kernelSums
 	window             ratio
 	failures           []readFailure
@@ -148,7 +150,7 @@ func (t *totals) add(s *share) {
 	}
 	t.noteTroubles(s)
 	for id := range s.sums {
-		name := s.kernels.Value(model.NameID(id))
+		name := s.kernels.Value(trace.NameID(id))
 		if earlier := t.kernels[name]; earlier != nil {
 			earlier.merge(&s.sums[id])
 		} else {
@@ -159,10 +161,10 @@ func (t *totals) add(s *share) {
 
 func (t *totals) finish() *Result {
 	result := &Result{
-		CounterReport: model.CounterReport{
-			Metrics: []model.Metric{}, Ceilings: []model.Ceiling{}, Counters: []model.Counter{},
+		CounterReport: report.CounterReport{
+			Metrics: []report.Metric{}, Ceilings: []report.Ceiling{}, Counters: []report.Counter{},
 		},
-		Kernels: map[string]model.KernelCounters{},
+		Kernels: map[string]report.KernelCounters{},
 	}
 	for _, sum := range t.metrics {
 		result.Metrics = append(result.Metrics, sum.finish())
@@ -173,13 +175,13 @@ func (t *totals) finish() *Result {
 		}
 	}
 	for name, sum := range t.counters {
-		result.Counters = append(result.Counters, model.Counter{
+		result.Counters = append(result.Counters, report.Counter{
 			Name: name, DispatchMean: known(sum.value()), Dispatches: sum.dispatches,
 		})
 	}
-	slices.SortFunc(result.Counters, func(a, b model.Counter) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(result.Counters, func(a, b report.Counter) int { return cmp.Compare(a.Name, b.Name) })
 	for name, sums := range t.kernels {
-		result.Kernels[name] = model.KernelCounters{Roofline: sums.roofline(), Verdict: sums.verdict()}
+		result.Kernels[name] = report.KernelCounters{Roofline: sums.roofline(), Verdict: sums.verdict()}
 	}
 	return result
 }

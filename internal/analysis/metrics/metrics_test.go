@@ -13,7 +13,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/system/counters"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 type counts = map[string]float64
@@ -29,7 +31,7 @@ func passOf(dispatches ...dispatch) model.Pass {
 	for i, d := range dispatches {
 		activity.Kernels = append(activity.Kernels, model.Kernel{
 			Interval: model.Interval{StartNS: d.start, EndNS: d.start + d.ns, Name: activity.Names.ID(d.kernel)},
-			Shape:    activity.Shapes.ID(model.Shape{Grid: [3]int64{d.grid}, Workgroup: [3]int64{64}}),
+			Shape:    activity.Shapes.ID(trace.Shape{Grid: [3]int64{d.grid}, Workgroup: [3]int64{64}}),
 		})
 		for name, value := range d.counts {
 			if activity.Counters[name] == nil {
@@ -94,8 +96,8 @@ func TestDispatchesAreJoinedByKernelGeometryAndOccurrence(t *testing.T) {
 		passes := []model.Pass{
 			passOf(rapid.Permutation(hits).Draw(t, "first")...), passOf(rapid.Permutation(misses).Draw(t, "second")...),
 		}
-		result := Analyse(runOn("gfx90a", rapid.Permutation(passes).Draw(t, "passes")), model.Choice{})
-		rate := result.Metrics[slices.IndexFunc(result.Metrics, func(m model.Metric) bool {
+		result := Analyse(runOn("gfx90a", rapid.Permutation(passes).Draw(t, "passes")), model.Filter{})
+		rate := result.Metrics[slices.IndexFunc(result.Metrics, func(m report.Metric) bool {
 			return m.Name == "L2 Cache Hit Rate"
 		})]
 		if *rate.DispatchMean != 25 || *rate.Value != 25 || rate.Dispatches != len(hits) {
@@ -111,19 +113,19 @@ func TestRanksAreJoinedApartAndCanBeChosen(t *testing.T) {
 	run := runOn("gfx90a",
 		[]model.Pass{once(counts{"TCC_HIT": 10}), once(counts{"TCC_MISS": 90})},
 		[]model.Pass{once(counts{"TCC_HIT": 150}), once(counts{"TCC_MISS": 150})})
-	both := metric(t, Analyse(run, model.Choice{}), "L2 Cache Hit Rate")
+	both := metric(t, Analyse(run, model.Filter{}), "L2 Cache Hit Rate")
 	expect(t, "value and mean", []float64{*both.Value, *both.DispatchMean}, []float64{40, 30})
 	second, _ := model.ParseRankSet("1")
-	expect(t, "rank 1", *metric(t, Analyse(run, model.Choice{Ranks: second}), "L2 Cache Hit Rate").Value, 50)
-	expect(t, "no such kernel", metric(t, Analyse(run, model.Choice{Kernel: regexp.MustCompile("other")}),
+	expect(t, "rank 1", *metric(t, Analyse(run, model.Filter{Ranks: second}), "L2 Cache Hit Rate").Value, 50)
+	expect(t, "no such kernel", metric(t, Analyse(run, model.Filter{Kernel: regexp.MustCompile("other")}),
 		"L2 Cache Hit Rate").Value, nil)
-	expect(t, "not collected", metric(t, Analyse(run, model.Choice{}), "IPC").DispatchMean, nil)
+	expect(t, "not collected", metric(t, Analyse(run, model.Filter{}), "IPC").DispatchMean, nil)
 }
 
 func TestKernelsThatWereOnlyTracedAreLeftOut(t *testing.T) {
 	counted := dispatch{"k", 64, 1, 10, counts{"SQ_WAVES": 1}}
 	traced := dispatch{"other", 64, 20, 90, nil}
-	result := Analyse(runOn("gfx90a", []model.Pass{passOf(counted, traced), passOf(counted)}), model.Choice{})
+	result := Analyse(runOn("gfx90a", []model.Pass{passOf(counted, traced), passOf(counted)}), model.Filter{})
 	expect(t, "dispatches, time and findings", []any{
 		result.Collection.Dispatches, *metric(t, result, "Kernel Time").Value, findingIDs(result),
 	}, []any{1, 10.0, ""})
@@ -133,7 +135,7 @@ func TestOnlyARankWithKernelsInSomePassesIsAMismatch(t *testing.T) {
 	full := once(counts{"SQ_WAVES": 1})
 	empty := passOf()
 	result := Analyse(runOn("gfx942", []model.Pass{full, full, full}, []model.Pass{empty, empty, empty},
-		[]model.Pass{full, empty, full}), model.Choice{})
+		[]model.Pass{full, empty, full}), model.Filter{})
 	expect(t, "findings", findingIDs(result), "pass-mismatch")
 	if f := result.Findings[0]; f.Severity != "error" || !slices.Equal(f.Ranks, []int{2}) ||
 		!strings.Contains(f.Summary, "rank 2 in pass 2") {
@@ -151,11 +153,11 @@ func TestSpreadPassesAreCombinedAcrossRanks(t *testing.T) {
 		Plan:   [][]string{{"TCC_HIT_sum"}, {"TCC_MISS_sum"}, {"TCC_REQ_sum"}},
 		Spread: map[int]int{0: 0, 1: 1, 2: 2, 3: 0, 4: 1},
 	}
-	result := Analyse(run, model.Choice{})
+	result := Analyse(run, model.Filter{})
 	expect(t, "hit rate", *metric(t, result, "L2 Cache Hit Rate").Value, 60)
 	expect(t, "time", *metric(t, result, "Kernel Time").Value, 1.5e6)
 	expect(t, "the lost pass's metric", metric(t, result, "L2 Cache BW").Value, nil)
-	expect(t, "collection", *result.Collection, model.Collection{
+	expect(t, "collection", *result.Collection, report.Collection{
 		Architectures: []string{"gfx90a"}, Passes: 2, Dispatches: 2, Combined: true, LostPasses: []int{3},
 	})
 	expect(t, "findings", findingIDs(result), "passes-lost counters-spread")
@@ -172,7 +174,7 @@ func TestMatrixKernel(t *testing.T) {
 			c[name] += 0
 		}
 	}
-	result := Analyse(runOn("gfx942", []model.Pass{once(c)}), model.Choice{})
+	result := Analyse(runOn("gfx942", []model.Pass{once(c)}), model.Filter{})
 	expect(t, "BF16", *metric(t, result, "MFMA FLOPs (BF16)").Value, 204800)
 	expect(t, "Gflop/s", *result.Kernels["k"].Roofline.GFLOPS, 307200)
 	expect(t, "intensity", *result.Kernels["k"].Roofline.AIHBM, 1500)
@@ -183,8 +185,8 @@ func TestMatrixKernel(t *testing.T) {
 
 func TestAnUncountedMatrixUnitIsNotTakenForLatency(t *testing.T) {
 	c := counts{"FETCH_SIZE": 1e3, "WRITE_SIZE": 1e3, "SQ_ACTIVE_INST_VALU": 10}
-	verdict := func(arch string) *model.Verdict {
-		return Analyse(runOn(arch, []model.Pass{once(c)}), model.Choice{}).Kernels["k"].Verdict
+	verdict := func(arch string) *report.Verdict {
+		return Analyse(runOn(arch, []model.Pass{once(c)}), model.Filter{}).Kernels["k"].Verdict
 	}
 	expect(t, "a verdict without the matrix counters", verdict("gfx90a") != nil, false)
 	expect(t, "where there are none", strings.HasPrefix(verdict("gfx908").Summary, "latency bound ("), true)
@@ -198,14 +200,14 @@ func TestALevelGivesTheSameFromEveryProfiler(t *testing.T) {
 		{"SQ_INST_LEVEL_LDS_ACCUM": 800, "SQ_INSTS_LDS": 10},
 		{"LdsLatency": 80, "SQ_INSTS_LDS": 10},
 	} {
-		expect(t, fmt.Sprint(c), *metric(t, Analyse(runOn("gfx90a", []model.Pass{once(c)}), model.Choice{}),
+		expect(t, fmt.Sprint(c), *metric(t, Analyse(runOn("gfx90a", []model.Pass{once(c)}), model.Filter{}),
 			"LDS Latency").Value, 80)
 	}
 	occupancy := once(counts{"MeanOccupancyPerCU": 8, "GRBM_GUI_ACTIVE": 16e6})
-	expect(t, "occupancy", *metric(t, Analyse(runOn("gfx942", []model.Pass{occupancy}), model.Choice{}),
+	expect(t, "occupancy", *metric(t, Analyse(runOn("gfx942", []model.Pass{occupancy}), model.Filter{}),
 		"Wavefront Occupancy").Value, 800)
 	ambiguous := once(counts{"SQ_INST_LEVEL_LDS": 0, "SQ_LEVEL_WAVES": 0, "SQ_ACCUM_PREV_HIRES": 800, "SQ_INSTS_LDS": 10})
-	expect(t, "two levels", metric(t, Analyse(runOn("gfx90a", []model.Pass{ambiguous}), model.Choice{}),
+	expect(t, "two levels", metric(t, Analyse(runOn("gfx90a", []model.Pass{ambiguous}), model.Filter{}),
 		"LDS Latency").Value, nil)
 }
 
@@ -223,7 +225,7 @@ func TestEverySetGivesItsMetricsAndAVerdict(t *testing.T) {
 			}
 			run := runOn(arch, passes)
 			run.Counters = model.CounterSetup{Arch: arch, Plan: plan}
-			result := Analyse(run, model.Choice{})
+			result := Analyse(run, model.Filter{})
 			if result.Kernels["k"].Verdict == nil || len(result.Findings) > 0 {
 				t.Errorf("%s on %s: verdict %v, findings %v", set, arch, result.Kernels["k"].Verdict, result.Findings)
 			}
@@ -249,7 +251,7 @@ func TestCountersThatCannotBeTrueGiveMetricsAndNoVerdict(t *testing.T) {
 	} {
 		all := counts{"FETCH_SIZE": 1e6, "WRITE_SIZE": 0}
 		maps.Copy(all, c)
-		result := Analyse(runOn("gfx90a", []model.Pass{once(all)}), model.Choice{})
+		result := Analyse(runOn("gfx90a", []model.Pass{once(all)}), model.Filter{})
 		damaged := findingIDs(result) == "damaged-input" && strings.Contains(result.Findings[0].Evidence[0], fault)
 		if damaged != (fault != "") || damaged != (result.Kernels["k"].Verdict == nil) ||
 			metric(t, result, "L2-Fabric Read BW").Value == nil {
@@ -259,24 +261,24 @@ func TestCountersThatCannotBeTrueGiveMetricsAndNoVerdict(t *testing.T) {
 }
 
 func TestWhatCannotBeComputedIsSaid(t *testing.T) {
-	radeon := Analyse(runOn("gfx1100", []model.Pass{once(counts{"SQ_WAVES": 7})}), model.Choice{})
+	radeon := Analyse(runOn("gfx1100", []model.Pass{once(counts{"SQ_WAVES": 7})}), model.Filter{})
 	expect(t, "a Radeon", []any{findingIDs(radeon), len(radeon.Metrics), *radeon.Counters[0].DispatchMean},
 		[]any{"unknown-gpu", 0, 7.0})
 
 	run := runOn("gfx90a", []model.Pass{once(counts{"SQ_WAVES": 7})})
 	run.Counters.Plan = [][]string{{"SQ_WAVES", "SQ_WAVS"}}
-	expect(t, "a misspelt counter", Analyse(run, model.Choice{}).Findings[0].Evidence, []string{"SQ_WAVS"})
+	expect(t, "a misspelt counter", Analyse(run, model.Filter{}).Findings[0].Evidence, []string{"SQ_WAVS"})
 
 	run.Ranks[0].Profile.Passes[0].Read = func(func(string) bool) (*model.Activity, error) {
 		return nil, errors.New("gone")
 	}
-	expect(t, "a file that went", findingIDs(Analyse(run, model.Choice{})), "damaged-input")
+	expect(t, "a file that went", findingIDs(Analyse(run, model.Filter{})), "damaged-input")
 }
 
 func TestRanksOnDifferentGPUsShareNoPeak(t *testing.T) {
 	run := runOn("gfx90a", []model.Pass{once(counts{"TCC_REQ": 1e6})}, []model.Pass{once(counts{"TCC_REQ": 3e6})})
 	run.Ranks[1].Profile.Agents = runOn("gfx950", nil).Ranks[0].Profile.Agents
-	result := Analyse(run, model.Choice{})
+	result := Analyse(run, model.Filter{})
 	bandwidth := metric(t, result, "L2 Cache BW")
 	expect(t, "value and peak", []any{*bandwidth.Value, bandwidth.Peak}, []any{256.0, (*float64)(nil)})
 	expect(t, "gfx950's own row", metric(t, result, "MFMA FLOPs (F6F4)").Panel, "System Speed-of-Light")

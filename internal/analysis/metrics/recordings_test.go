@@ -13,6 +13,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format/workload"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // peerResults is what rocprof-compute made of a recording.
@@ -26,7 +27,7 @@ type peerResults struct {
 		Ceilings map[string]map[string]float64
 		Kernels  []struct {
 			Name string
-			model.Roofline
+			report.Roofline
 		}
 	}
 }
@@ -89,7 +90,7 @@ func TestMetricsAgreeWithRocprofCompute(t *testing.T) {
 		name := filepath.Base(filepath.Dir(path))
 		run := recorded(t, name)
 		for _, view := range peer.Views {
-			var choice model.Choice
+			var choice model.Filter
 			if view.Kernel != nil {
 				choice.Kernel = regexp.MustCompile("^" + regexp.QuoteMeta(*view.Kernel) + "$")
 			}
@@ -97,7 +98,7 @@ func TestMetricsAgreeWithRocprofCompute(t *testing.T) {
 				compared += compareMetrics(t, name, Analyse(run, choice).Metrics, view.Metrics)
 			}
 		}
-		compareRoofline(t, name, Analyse(run, model.Choice{}), peer)
+		compareRoofline(t, name, Analyse(run, model.Filter{}), peer)
 	}
 	t.Logf("%d figures agree", compared)
 	if compared < 4000 {
@@ -105,7 +106,7 @@ func TestMetricsAgreeWithRocprofCompute(t *testing.T) {
 	}
 }
 
-func compareMetrics(t *testing.T, recording string, ours []model.Metric, theirs []peerMetric) (compared int) {
+func compareMetrics(t *testing.T, recording string, ours []report.Metric, theirs []peerMetric) (compared int) {
 	theirs = slices.DeleteFunc(theirs, func(m peerMetric) bool {
 		return m.Panel == "Memory Chart" || strings.Contains(m.Panel, "per Channel")
 	})
@@ -114,7 +115,7 @@ func compareMetrics(t *testing.T, recording string, ours []model.Metric, theirs 
 	}
 	for _, want := range theirs {
 		id := recording + "/" + want.Table + "/" + want.Metric
-		at := slices.IndexFunc(ours, func(m model.Metric) bool {
+		at := slices.IndexFunc(ours, func(m report.Metric) bool {
 			return m.Panel == want.Panel && m.Table == want.Table && m.Name == want.Metric
 		})
 		if at < 0 {
@@ -165,16 +166,16 @@ func compareRoofline(t *testing.T, recording string, ours *Result, peer peerResu
 		}
 	}
 	for roof, want := range peer.Roofline.Ceilings["FP64"] {
-		if !slices.ContainsFunc(ours.Ceilings, func(c model.Ceiling) bool {
-			return strings.TrimSuffix(c.Roof, "_f64") == roof && c.Value == want && c.Source == model.Measured
+		if !slices.ContainsFunc(ours.Ceilings, func(c report.Ceiling) bool {
+			return strings.TrimSuffix(c.Roof, "_f64") == roof && c.Value == want && c.Source == report.Measured
 		}) {
 			t.Errorf("%s: no measured %s of %v among %v", recording, roof, want, ours.Ceilings)
 		}
 	}
 }
 
-func metric(t testing.TB, result *Result, name string) model.Metric {
-	at := slices.IndexFunc(result.Metrics, func(m model.Metric) bool { return m.Name == name })
+func metric(t testing.TB, result *Result, name string) report.Metric {
+	at := slices.IndexFunc(result.Metrics, func(m report.Metric) bool { return m.Name == name })
 	if at < 0 {
 		t.Fatalf("no metric %s", name)
 	}
@@ -183,7 +184,7 @@ func metric(t testing.TB, result *Result, name string) model.Metric {
 
 func TestValueIsARatioOfSums(t *testing.T) {
 	// A warm-up takes most of the time and does little, so the two averages are far apart.
-	flops := metric(t, Analyse(recorded(t, "mi300a-openmp-collapse"), model.Choice{}), "VALU FLOPs")
+	flops := metric(t, Analyse(recorded(t, "mi300a-openmp-collapse"), model.Filter{}), "VALU FLOPs")
 	if math.Abs(*flops.Value-24.5) > 0.05 || math.Abs(*flops.DispatchMean-1105.8) > 0.05 {
 		t.Errorf("got %v and %v, want 24.5 and 1105.8", *flops.Value, *flops.DispatchMean)
 	}
@@ -202,7 +203,7 @@ func TestVerdictsOfKnownKernels(t *testing.T) {
 		{"mi300x-tcc-only", "", "none"},
 	} {
 		matched := 0
-		for name, kernel := range Analyse(recorded(t, c.recording), model.Choice{}).Kernels {
+		for name, kernel := range Analyse(recorded(t, c.recording), model.Filter{}).Kernels {
 			got := "none"
 			if kernel.Verdict != nil {
 				got = kernel.Verdict.Summary
@@ -228,7 +229,7 @@ func TestFindingsOfRecordings(t *testing.T) {
 		"mi300x-vcopy-rocpd": "",
 		"mi200-no-kernel":    "", "mi200-no-counters-v1": "",
 	} {
-		if got := findingIDs(Analyse(recorded(t, recording), model.Choice{})); got != want {
+		if got := findingIDs(Analyse(recorded(t, recording), model.Filter{})); got != want {
 			t.Errorf("%s has findings %q, want %q", recording, got, want)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/system/counters"
 )
 
@@ -32,7 +32,7 @@ type kernelSums struct {
 	figures [kernelFigures]ratio
 	// roofs has, for each of counters.Roofs, the time that the work needs at the ceiling over the time that it took.
 	roofs    []ratio
-	ceilings []model.Ceiling
+	ceilings []report.Ceiling
 	doubted  bool
 }
 
@@ -50,8 +50,8 @@ func (k *kernelSums) merge(other *kernelSums) {
 	k.doubted = k.doubted || other.doubted
 }
 
-func ceilingsOf(gpu *counters.GPU) []model.Ceiling {
-	ceilings := make([]model.Ceiling, len(counters.Roofs))
+func ceilingsOf(gpu *counters.GPU) []report.Ceiling {
+	ceilings := make([]report.Ceiling, len(counters.Roofs))
 	for i, roof := range counters.Roofs {
 		ceilings[i] = gpu.Ceiling(roof)
 	}
@@ -59,7 +59,7 @@ func ceilingsOf(gpu *counters.GPU) []model.Ceiling {
 }
 
 // kernelSums is indexed by the numbers of e.kernels.
-func (e *evaluator) kernelSums(ceilings []model.Ceiling) []kernelSums {
+func (e *evaluator) kernelSums(ceilings []report.Ceiling) []kernelSums {
 	sums := make([]kernelSums, e.kernels.Len())
 	for figure, formula := range kernelFormulas {
 		for id, sum := range e.byKernel(formula) {
@@ -79,12 +79,12 @@ func (e *evaluator) kernelSums(ceilings []model.Ceiling) []kernelSums {
 	return sums
 }
 
-func (k *kernelSums) roofline() *model.Roofline {
-	roofline := model.Roofline{
+func (k *kernelSums) roofline() *report.Roofline {
+	roofline := report.Roofline{
 		GFLOPS: known(k.figures[gflops].value()), AIL1: known(k.figures[intensityL1].value()),
 		AIL2: known(k.figures[intensityL2].value()), AIHBM: known(k.figures[intensityHBM].value()),
 	}
-	if roofline == (model.Roofline{}) {
+	if roofline == (report.Roofline{}) {
 		return nil
 	}
 	return &roofline
@@ -120,13 +120,13 @@ func (k *kernelSums) nearest() (roof int, share float64, shares map[string]float
 }
 
 // verdict is nil if the counters are doubted, or too few to rule out the usual bounds.
-func (k *kernelSums) verdict() *model.Verdict {
+func (k *kernelSums) verdict() *report.Verdict {
 	nearest, share, shares := k.nearest()
 	has := func(part string) bool {
 		_, found := shares[part]
 		return found
 	}
-	canCountMatrices := slices.ContainsFunc(k.ceilings, func(c model.Ceiling) bool {
+	canCountMatrices := slices.ContainsFunc(k.ceilings, func(c report.Ceiling) bool {
 		return strings.HasPrefix(c.Roof, "mfma") && !math.IsNaN(c.Value)
 	})
 	coversUsualBounds := has("hbm") && (has("valu") || has("issue")) && (has("mfma") || !canCountMatrices)
@@ -135,7 +135,7 @@ func (k *kernelSums) verdict() *model.Verdict {
 	}
 	roof := counters.Roofs[nearest]
 	ceiling := k.ceilings[nearest]
-	verdict := &model.Verdict{Bound: "latency", Ceiling: ceiling, Percent: 100 * share}
+	verdict := &report.Verdict{Bound: "latency", Ceiling: ceiling, Percent: 100 * share}
 	cause := ""
 	switch {
 	case share >= boundShare && roof.Unit == counters.Bandwidth:

@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/system/counters"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A ratio sums a quotient's two parts over the dispatches that have both.
@@ -56,13 +58,13 @@ type evaluator struct {
 	dividend, divisor []float64
 }
 
-func newEvaluator(j *joined, choice model.Choice) *evaluator {
+func newEvaluator(j *joined, choice model.Filter) *evaluator {
 	e := &evaluator{
 		joined: j, table: counters.TableOf(j.GPU.Arch), dividend: make([]float64, j.Rows), divisor: make([]float64, j.Rows),
 	}
 	isChosen := make([]bool, j.kernels.Len())
 	for id := range isChosen {
-		isChosen[id] = choice.HasKernel(j.kernels.Value(model.NameID(id)))
+		isChosen[id] = choice.HasKernel(j.kernels.Value(trace.NameID(id)))
 	}
 	var columns [][]float64
 	for input := range j.recorded {
@@ -166,7 +168,7 @@ func mergeMetrics(sums, more []metricSum) []metricSum {
 	return sums
 }
 
-func (m metricSum) finish() model.Metric {
+func (m metricSum) finish() report.Metric {
 	value := m.value()
 	mean := m.quotients / float64(m.defined)
 	if m.IdleIsZero {
@@ -176,7 +178,7 @@ func (m metricSum) finish() model.Metric {
 		value = m.gpu.ActiveCUs(value)
 		mean = m.gpu.ActiveCUs(mean)
 	}
-	return model.Metric{
+	return report.Metric{
 		Panel: m.Panel.Name, Table: m.Table, Name: m.Name, Unit: m.Unit,
 		Value: known(value), DispatchMean: known(mean), Peak: known(m.peak), Dispatches: m.dispatches,
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // sharedCores finds ranks, or one rank's threads, that queue for the CPUs to which they are bound while others are
@@ -136,7 +136,7 @@ func sharedGPUs(nodes []*node) []finding.Finding {
 
 func (r *rank) callsHIP() bool {
 	for _, total := range r.Totals {
-		if total.Class == model.ClassHIP {
+		if total.Class == trace.ClassHIP {
 			return true
 		}
 	}

@@ -10,19 +10,21 @@ import (
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Result is what a run's telemetry says.
 type Result struct {
-	Ranks    []*model.UsageReport // as in the run; nil without telemetry
-	Devices  []model.DeviceReport
+	Ranks    []*report.UsageReport // as in the run; nil without telemetry
+	Devices  []report.DeviceReport
 	Findings []finding.Finding
 }
 
 // A rank is what is kept of one's telemetry.
 type rank struct {
 	*model.Rank
-	report      model.UsageReport
+	report      report.UsageReport
 	cpuNS       int64
 	gpu         string // the one on which it mostly held the most memory
 	lastBytes   int64
@@ -36,7 +38,7 @@ type rank struct {
 }
 
 type device struct {
-	model.DeviceReport
+	report.DeviceReport
 	withheld bool
 	climb    *climb
 }
@@ -61,7 +63,7 @@ func Analyse(run *model.Run) Result {
 			}
 		}
 	})
-	result := Result{Ranks: make([]*model.UsageReport, len(ranks)), Devices: []model.DeviceReport{}}
+	result := Result{Ranks: make([]*report.UsageReport, len(ranks)), Devices: []report.DeviceReport{}}
 	byName := map[string]*node{}
 	for i, r := range ranks {
 		if r == nil {
@@ -88,12 +90,12 @@ func Analyse(run *model.Run) Result {
 	return result
 }
 
-func summarise(of *model.Rank, t *model.Telemetry) *rank {
+func summarise(of *model.Rank, t *trace.Telemetry) *rank {
 	last := t.Usage[len(t.Usage)-1]
 	r := &rank{
 		Rank: of, cpuNS: last.CPUNS, lastBytes: max(0, last.ResidentBytes), memoryLimit: t.MemoryLimit, watched: len(t.CPUs),
 	}
-	r.report = model.UsageReport{
+	r.report = report.UsageReport{
 		ReadBytes: last.ReadBytes, WrittenBytes: last.WrittenBytes, CPUs: []int{}, GPUs: []string{},
 	}
 	if last.RunQueueNS > 0 { // else the kernel does not count it
@@ -138,7 +140,7 @@ func summarise(of *model.Rank, t *model.Telemetry) *rank {
 	return r
 }
 
-func mostlyIdle(points []model.CPUPoint) (cpus []int) {
+func mostlyIdle(points []trace.CPUPoint) (cpus []int) {
 	counts := map[int]int{}
 	for _, p := range points {
 		for _, cpu := range p.Idle {
@@ -152,22 +154,22 @@ func mostlyIdle(points []model.CPUPoint) (cpus []int) {
 	return cpus
 }
 
-func summariseDevice(host string, series model.GPUSeries) device {
+func summariseDevice(host string, series trace.GPUSeries) device {
 	d := device{
-		DeviceReport: model.DeviceReport{Host: host, Address: series.Address, Card: series.Card}, withheld: series.Withheld,
+		DeviceReport: report.DeviceReport{Host: host, Address: series.Address, Card: series.Card}, withheld: series.Withheld,
 	}
 	if series.TotalBytes > 0 {
 		d.TotalBytes = &series.TotalBytes
 	}
-	d.BusyPercent = mean(series.Points, 1, func(p model.GPUPoint) int64 { return p.BusyPercent })
-	d.Watts = mean(series.Points, 1e6, func(p model.GPUPoint) int64 { return p.Microwatts })
+	d.BusyPercent = mean(series.Points, 1, func(p trace.GPUPoint) int64 { return p.BusyPercent })
+	d.Watts = mean(series.Points, 1e6, func(p trace.GPUPoint) int64 { return p.Microwatts })
 	var memory []level
 	for _, p := range series.Points {
-		if p.UsedBytes != model.None {
+		if p.UsedBytes != trace.None {
 			d.PeakBytes = new(max(p.UsedBytes, *cmp.Or(d.PeakBytes, &p.UsedBytes)))
 			memory = append(memory, level{p.UnixNS, p.UsedBytes})
 		}
-		if celsius := float64(p.MilliCelsius) / 1000; p.MilliCelsius != model.None {
+		if celsius := float64(p.MilliCelsius) / 1000; p.MilliCelsius != trace.None {
 			d.PeakCelsius = new(max(celsius, *cmp.Or(d.PeakCelsius, &celsius)))
 		}
 	}
@@ -180,14 +182,14 @@ func summariseDevice(host string, series model.GPUSeries) device {
 }
 
 // mean weighs each point by the time since the one before, and the first like the second.
-func mean(points []model.GPUPoint, unit float64, valueOf func(model.GPUPoint) int64) *float64 {
+func mean(points []trace.GPUPoint, unit float64, valueOf func(trace.GPUPoint) int64) *float64 {
 	var sum, weights float64
 	for i, p := range points {
 		weight := 1.0
 		if end := max(i, 1); end < len(points) {
 			weight = max(1, float64(points[end].UnixNS-points[end-1].UnixNS))
 		}
-		if value := valueOf(p); value != model.None {
+		if value := valueOf(p); value != trace.None {
 			sum += weight * float64(value)
 			weights += weight
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const (
@@ -28,26 +29,26 @@ type scene struct {
 func (s scene) run() *model.Run {
 	run := &model.Run{}
 	for i := range 2 {
-		t := &model.Telemetry{MemoryLimit: 64 * gib}
+		t := &trace.Telemetry{MemoryLimit: 64 * gib}
 		for g, address := range []string{"a", "b"} {
-			t.GPUs = append(t.GPUs, model.GPUSeries{GPUDevice: model.GPUDevice{Address: address, TotalBytes: 64 * gib}})
+			t.GPUs = append(t.GPUs, trace.GPUSeries{GPUDevice: trace.GPUDevice{Address: address, TotalBytes: 64 * gib}})
 			for second := range int64(seconds) {
-				t.GPUs[g].Points = append(t.GPUs[g].Points, model.GPUPoint{
+				t.GPUs[g].Points = append(t.GPUs[g].Points, trace.GPUPoint{
 					UnixNS: second * 1e9, BusyPercent: s.busy[g], UsedBytes: s.gpuMemory(second * int64(1-g)),
 				})
 			}
 		}
 		for second := range int64(seconds) {
-			t.CPUs = append(t.CPUs, model.CPUPoint{UnixNS: second * 1e9, Idle: s.idle})
-			t.Usage = append(t.Usage, model.UsagePoint{
+			t.CPUs = append(t.CPUs, trace.CPUPoint{UnixNS: second * 1e9, Idle: s.idle})
+			t.Usage = append(t.Usage, trace.UsagePoint{
 				UnixNS: second * 1e9, CPUNS: second * (1e9 - s.queued), RunQueueNS: second * s.queued,
 				ResidentBytes: s.memory(second * int64(1-i)), CPUs: s.cpus[i], GPUs: s.gpus[i],
 			})
 		}
 		run.Ranks = append(run.Ranks, &model.Rank{
 			Rank: i, Machine: "n1", WallNS: seconds * 1e9, LastSeenNS: seconds * 1e9, Exit: s.exits[i], Living: s.living,
-			Totals:    map[model.CallID]*model.Total{0: {Class: model.ClassHIP}},
-			Telemetry: func() (*model.Telemetry, error) { return t, nil },
+			Totals:    map[trace.NameID]*model.Total{0: {Class: trace.ClassHIP}},
+			Telemetry: func() (*trace.Telemetry, error) { return t, nil },
 		})
 	}
 	return run

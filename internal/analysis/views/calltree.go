@@ -3,7 +3,7 @@ package views
 import (
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A callTree sums time by chain of calls. A node's number is greater than its parent's, and the root is 0.
@@ -17,7 +17,7 @@ type callTree struct {
 
 type branch struct {
 	parent   int32
-	function model.FunctionKey
+	function trace.FunctionKey
 }
 
 type callNode struct {
@@ -30,7 +30,7 @@ func newCallTree(limit int) *callTree {
 }
 
 // child returns the parent itself if the tree is full.
-func (t *callTree) child(parent int32, function model.FunctionKey) int32 {
+func (t *callTree) child(parent int32, function trace.FunctionKey) int32 {
 	key := branch{parent, function}
 	number, isKnown := t.numbers[key]
 	switch {
@@ -46,7 +46,7 @@ func (t *callTree) child(parent int32, function model.FunctionKey) int32 {
 }
 
 // descend follows a stack from its outermost frame, as far as there is room.
-func (t *callTree) descend(node int32, stack *model.Stack) int32 {
+func (t *callTree) descend(node int32, stack *trace.Stack) int32 {
 	for _, frame := range slices.Backward(stack.Frames) {
 		parent := node
 		node = t.child(parent, frame.Key())

@@ -7,6 +7,7 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/clocks"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // An extent is a stretch of time. It is empty if it ends before it starts.
@@ -37,8 +38,8 @@ type clock struct {
 }
 
 // alignment is the one that the report's critical path rests on.
-func alignment(run *model.Run, report *model.Report) *clocks.Alignment {
-	if report.Clocks == nil {
+func alignment(run *model.Run, rep *report.Report) *clocks.Alignment {
+	if rep.Clocks == nil {
 		return nil
 	}
 	return clocks.Align(run.Ranks)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Flame is the tree of all ranks' sampled stacks, column by column. Each node follows its parent; the root is node 0.
@@ -103,14 +103,14 @@ func samplerNotes(sampled []*member) (notes []string) {
 }
 
 // treeOf keeps helper threads apart, since a sleeping Python thread has as many samples as a working one.
-func treeOf(stacks *model.Stacks) (*callTree, error) {
+func treeOf(stacks *trace.Stacks) (*callTree, error) {
 	type place struct {
-		stack  *model.Stack
+		stack  *trace.Stack
 		isMain bool
 	}
 	tree := newCallTree(maxNodes)
 	known := map[place]int32{}
-	err := stacks.Samples(func(s *model.Sample) {
+	err := stacks.Samples(func(s *trace.Sample) {
 		key := place{s.Stack, stacks.Threads[s.Thread].IsMain()}
 		node, isKnown := known[key]
 		if !isKnown {
@@ -118,9 +118,9 @@ func treeOf(stacks *model.Stacks) (*callTree, error) {
 			if key.isMain {
 				group = "main thread"
 			}
-			node = tree.child(0, model.FunctionKey{Name: group})
+			node = tree.child(0, trace.FunctionKey{Name: group})
 			if s.Stack.Cut {
-				node = tree.child(node, model.FunctionKey{Name: "(callers unknown)"})
+				node = tree.child(node, trace.FunctionKey{Name: "(callers unknown)"})
 			}
 			if len(known) >= maxNodes {
 				clear(known)
@@ -158,7 +158,7 @@ func heaviest(tree *callTree, profiles []map[int32]int64, limit int) []bool {
 // lay fills the columns, and returns where each of the tree's nodes is counted.
 func (f *Flame) lay(tree *callTree, isKept []bool) []int32 {
 	numbers := make([]int32, len(tree.nodes))
-	functions := map[model.FunctionKey]int{}
+	functions := map[trace.FunctionKey]int{}
 	for i, node := range tree.nodes {
 		numbers[i] = numbers[node.parent]
 		if isKept[i] {

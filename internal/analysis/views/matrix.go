@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // Matrix is who sends to whom, column by column and in order of sender. If there are too many pairs,
@@ -20,7 +20,7 @@ type Matrix struct {
 	Complete bool    `json:"complete"`
 }
 
-func matrixOf(traffic *model.Traffic, limit int) *Matrix {
+func matrixOf(traffic *report.Traffic, limit int) *Matrix {
 	if traffic == nil || len(traffic.Pairs) == 0 {
 		return nil
 	}
@@ -33,7 +33,7 @@ func matrixOf(traffic *model.Traffic, limit int) *Matrix {
 		matrix.Group *= 2
 		flows = grouped(flows, matrix.Group)
 	}
-	slices.SortFunc(flows, func(a, b model.Flow) int { return cmp.Or(a.From-b.From, a.To-b.To) })
+	slices.SortFunc(flows, func(a, b report.Flow) int { return cmp.Or(a.From-b.From, a.To-b.To) })
 	for _, f := range flows {
 		matrix.From = append(matrix.From, f.From)
 		matrix.To = append(matrix.To, f.To)
@@ -43,11 +43,11 @@ func matrixOf(traffic *model.Traffic, limit int) *Matrix {
 	return matrix
 }
 
-func grouped(flows []model.Flow, group int) []model.Flow {
-	sums := map[[2]int]model.Flow{}
+func grouped(flows []report.Flow, group int) []report.Flow {
+	sums := map[[2]int]report.Flow{}
 	for _, f := range flows {
 		key := [2]int{f.From - f.From%group, f.To - f.To%group}
-		sums[key] = model.Flow{
+		sums[key] = report.Flow{
 			From: key[0], To: key[1], Messages: sums[key].Messages + f.Messages, Bytes: sums[key].Bytes + f.Bytes,
 		}
 	}

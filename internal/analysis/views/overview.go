@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Overview says where the time went.
@@ -41,13 +42,13 @@ type Entry struct {
 	Share float64 `json:"share"`
 }
 
-func overviewOf(members []*member, report *model.Report) *Overview {
+func overviewOf(members []*member, rep *report.Report) *Overview {
 	overview := &Overview{Splits: []Split{}, Rankings: []Ranking{}}
 	overview.addSplit("On the GPU", members, gpuParts,
 		Name{Text: "computing", Kind: Compute}, Name{Text: "exposed communication", Kind: Communication},
 		Name{Text: "exposed copies", Kind: Copy}, Name{Text: "idle", Kind: Idle})
 	waiting := Name{Text: "waiting for other ranks", Kind: Communication}
-	if len(report.Calls) == 0 && slices.ContainsFunc(members, func(m *member) bool { return m.sampledWaitNS > 0 }) {
+	if len(rep.Calls) == 0 && slices.ContainsFunc(members, func(m *member) bool { return m.sampledWaitNS > 0 }) {
 		overview.addSplit("On the host, by samples", members, sampledParts, Name{Text: "its own work", Kind: Compute},
 			waiting)
 	} else {
@@ -56,27 +57,27 @@ func overviewOf(members []*member, report *model.Report) *Overview {
 	}
 
 	var kernels, calls, functions, operators []Entry
-	for _, k := range report.Kernels {
-		kind, _ := meaning(model.SumKernel, k.Name)
+	for _, k := range rep.Kernels {
+		kind, _ := meaning(trace.Kernel, k.Name)
 		kernels = append(kernels, Entry{Name: Name{cmp.Or(k.ShortName, k.Name), k.Name, kind}, NS: value(k.TotalNS)})
 	}
 	kinds := kindsOfCalls(members)
-	for _, c := range report.Calls {
+	for _, c := range rep.Calls {
 		calls = append(calls, Entry{Name: Name{Text: c.Name, Kind: cmp.Or(kinds[c.Name], Runtime)}, NS: c.TotalNS})
 	}
 	// The time of a Python function is also that of the native code beneath it, so one language is ranked.
-	language := model.Native
-	if slices.ContainsFunc(report.Functions, func(f model.FunctionSpread) bool {
-		return f.Language == model.Python && 10*f.OwnNS > value(report.SampledNS)
+	language := report.Native
+	if slices.ContainsFunc(rep.Functions, func(f report.FunctionSpread) bool {
+		return f.Language == report.Python && 10*f.OwnNS > value(rep.SampledNS)
 	}) {
-		language = model.Python
+		language = report.Python
 	}
-	for _, f := range report.Functions {
+	for _, f := range rep.Functions {
 		if f.Language == language && f.OwnNS > 0 {
 			functions = append(functions, Entry{Name: Name{Text: f.Name, Kind: Operator}, NS: f.OwnNS})
 		}
 	}
-	for _, o := range report.Operators {
+	for _, o := range rep.Operators {
 		operators = append(operators, Entry{Name: Name{Text: o.Name, Kind: Operator}, NS: o.SelfNS})
 	}
 	summed := ""
@@ -85,7 +86,7 @@ func overviewOf(members []*member, report *model.Report) *Overview {
 	}
 	overview.addRanking("Largest kernels"+summed, "kernels", kernels, 0)
 	overview.addRanking("Longest calls"+summed, "calls", calls, 0)
-	overview.addRanking("Functions' own time, by samples"+summed, "functions", functions, value(report.SampledNS))
+	overview.addRanking("Functions' own time, by samples"+summed, "functions", functions, value(rep.SampledNS))
 	overview.addRanking("Operators' own time on the host"+summed, "operators", operators, 0)
 	// One screen has room for three pictures.
 	overview.Rankings = first(overview.Rankings, 3-len(overview.Splits))

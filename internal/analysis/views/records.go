@@ -8,29 +8,31 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A record is a profiler's kernel, transfer or span.
 type record struct {
 	*model.Interval
-	kind  model.SpanKind // SumKernel for a kernel, SumTransfer for a transfer
+	kind  trace.Kind // SumKernel for a kernel, SumTransfer for a transfer
 	bytes int64
 }
 
-func (r record) isOnGPU() bool { return r.kind == model.SumKernel || r.kind == model.SumTransfer }
+func (r record) isOnGPU() bool { return r.kind == trace.Kernel || r.kind == trace.Copy }
 
 func eachRecord(a *model.Activity, visit func(record)) {
-	bytesOf := func(id model.MessageID) int64 {
+	bytesOf := func(id trace.MessageID) int64 {
 		if id == 0 {
-			return model.None
+			return trace.None
 		}
 		return a.Messages.Value(id).Bytes
 	}
 	for i := 0; i < len(a.Kernels) && !a.Untimed; i++ {
-		visit(record{&a.Kernels[i].Interval, model.SumKernel, bytesOf(a.Kernels[i].Message)})
+		visit(record{&a.Kernels[i].Interval, trace.Kernel, bytesOf(a.Kernels[i].Message)})
 	}
 	for i := range a.Transfers {
-		visit(record{&a.Transfers[i].Interval, model.SumTransfer, a.Transfers[i].Bytes})
+		visit(record{&a.Transfers[i].Interval, trace.Copy, a.Transfers[i].Bytes})
 	}
 	for i := range a.Spans {
 		visit(record{&a.Spans[i].Interval, a.Spans[i].Kind, bytesOf(a.Spans[i].Message)})
@@ -38,30 +40,30 @@ func eachRecord(a *model.Activity, visit func(record)) {
 }
 
 // meaning counts kernels and fills under the same heads as the report does.
-func meaning(kind model.SpanKind, text string) (Kind, quantity) {
+func meaning(kind trace.Kind, text string) (Kind, quantity) {
 	switch kind {
-	case model.SumKernel:
+	case trace.Kernel:
 		switch gpu.KindOf(text) {
-		case model.CommunicationKernel:
+		case report.CommunicationKernel:
 			return Communication, gpuCommunicating
-		case model.CopyKernel:
+		case report.CopyKernel:
 			return Copy, unmeasured
 		}
 		return Compute, gpuComputing
-	case model.SumTransfer:
+	case trace.Copy:
 		if text == model.Fill {
 			return Compute, gpuComputing
 		}
 		return Copy, unmeasured
-	case model.SpanMPI:
+	case trace.MPI:
 		return Messages, inMPI
-	case model.SpanCollective:
+	case trace.Collective:
 		return Communication, inHostCollectives
-	case model.SpanHIP, model.SpanHSA, model.SpanRCCL:
+	case trace.HIP, trace.HSA, trace.RCCL:
 		return Runtime, inGPUCalls
-	case model.SpanOperator:
+	case trace.Operator:
 		return Operator, inOperators
-	case model.SpanFunction:
+	case trace.Function:
 		return Function, unmeasured
 	}
 	return Range, unmeasured
@@ -72,14 +74,14 @@ type profileReader struct {
 	*tracing
 	activity *model.Activity
 	labels   map[labelKey]label
-	lanes    map[model.LaneID]*lane
+	lanes    map[trace.TrackID]*lane
 	// firstDevice takes the work that names no GPU.
 	firstDevice string
 }
 
 type labelKey struct {
-	kind model.SpanKind
-	name model.NameID
+	kind trace.Kind
+	name trace.NameID
 }
 
 type label struct {
@@ -92,7 +94,7 @@ func (t *tracing) readProfile() error {
 	if activity == nil || err != nil {
 		return err
 	}
-	p := profileReader{tracing: t, activity: activity, labels: map[labelKey]label{}, lanes: map[model.LaneID]*lane{}}
+	p := profileReader{tracing: t, activity: activity, labels: map[labelKey]label{}, lanes: map[trace.TrackID]*lane{}}
 	records := make([]record, 0, len(activity.Kernels)+len(activity.Transfers)+len(activity.Spans))
 	eachRecord(activity, func(r record) {
 		records = append(records, r)
@@ -166,7 +168,7 @@ func (p *profileReader) labelOf(r record) label {
 	name := Name{Text: p.activity.Names.Value(r.Name)}
 	name.Kind, l.quantity = meaning(r.kind, name.Text)
 	if p.sketch != nil {
-		if r.kind == model.SumKernel {
+		if r.kind == trace.Kernel {
 			name.Text, name.Full = "", name.Text // shortened once for all ranks
 		}
 		l.name = p.names.ID(name)
@@ -175,7 +177,7 @@ func (p *profileReader) labelOf(r record) label {
 	return l
 }
 
-func titleOf(l model.Lane, isGPU bool) string {
+func titleOf(l trace.Track, isGPU bool) string {
 	if !isGPU {
 		return strings.TrimSpace("thread " + strings.TrimPrefix(l.Name, "thread "))
 	}

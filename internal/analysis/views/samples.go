@@ -2,7 +2,7 @@ package views
 
 import (
 	"github.com/rankprof/rankprof/internal/analysis/frames"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 func (m *member) likelySamples() int64 {
@@ -17,22 +17,22 @@ func (m *member) likelySamples() int64 {
 func (t *tracing) readSamples() error {
 	thread := frames.MainThread(t.Stacks)
 	hasCalls := value(t.report.MPINS) > 0
-	if thread == model.None || t.sketch == nil && hasCalls {
+	if thread == trace.None || t.sketch == nil && hasCalls {
 		return nil
 	}
 	var target *lane
 	var openName nameID
 	open := nowhere
-	names := map[*model.Stack]nameID{}
+	names := map[*trace.Stack]nameID{}
 	flush := func() {
 		if open.isEmpty() || t.sketch == nil {
 			return
 		} else if target == nil {
 			target = t.newLane(lane{title: "samples"})
 		}
-		t.draw(target, open, openName, model.None)
+		t.draw(target, open, openName, trace.None)
 	}
-	err := t.Stacks.Samples(func(s *model.Sample) {
+	err := t.Stacks.Samples(func(s *trace.Sample) {
 		if s.Thread != thread {
 			return
 		}
@@ -75,7 +75,7 @@ func (t *tracing) measureSample(e extent, isWaiting bool) {
 	}
 }
 
-func nameOfStack(stack *model.Stack) Name {
+func nameOfStack(stack *trace.Stack) Name {
 	place := frames.Place(stack)
 	switch activity, call := frames.Classify(stack); activity {
 	case frames.InMPI, frames.InCollective, frames.Connecting:

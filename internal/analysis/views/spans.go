@@ -1,6 +1,6 @@
 package views
 
-import "github.com/rankprof/rankprof/internal/model"
+import "github.com/rankprof/rankprof/internal/trace"
 
 // A span is one call, kernel or range, or a block of several short ones that follow each other.
 type span struct {
@@ -63,8 +63,8 @@ func (s *sketch) append(r *row, next span) {
 	block.cover(next.extent)
 	block.count += next.count
 	block.busyNS += next.busyNS
-	if block.bytes == model.None || next.bytes == model.None {
-		block.bytes = model.None
+	if block.bytes == trace.None || next.bytes == trace.None {
+		block.bytes = trace.None
 	} else {
 		block.bytes += next.bytes
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // Timeline is the heat map of all ranks, and the calls and kernels of as many as fit. Times count from the first rank's
@@ -22,8 +22,8 @@ type Timeline struct {
 	// Tracks are in the order in which they are of interest.
 	Tracks []Track `json:"tracks"`
 	// Path is the critical path.
-	Path  []model.PathSegment `json:"path"`
-	Notes []string            `json:"notes"`
+	Path  []report.PathSegment `json:"path"`
+	Notes []string             `json:"notes"`
 }
 
 // Track is one rank's timeline.
@@ -49,13 +49,13 @@ type Row struct {
 	IdleNS []int64 `json:"idleNS"`
 }
 
-func timelineOf(members []*member, c clock, report *model.Report, limits budget) *Timeline {
+func timelineOf(members []*member, c clock, rep *report.Report, limits budget) *Timeline {
 	if c.lengthNS <= 0 {
 		return nil
 	}
 	timeline := &Timeline{
 		LengthNS: c.lengthNS, Ranks: numbersOf(members), Bins: binsFor(len(members), likelyLayers(members), limits.cells),
-		Layers: []Layer{}, Names: []Name{}, Tracks: []Track{}, Path: pathOf(report.CriticalPath, c),
+		Layers: []Layer{}, Names: []Name{}, Tracks: []Track{}, Path: pathOf(rep.CriticalPath, c),
 	}
 	tracings := make([]*tracing, len(members))
 	sketches := shareSpans(members, limits.spans)
@@ -68,7 +68,7 @@ func timelineOf(members []*member, c clock, report *model.Report, limits budget)
 			timeline.Layers = append(timeline.Layers, *layer)
 		}
 	}
-	names := newNamer(timeline, report.Kernels)
+	names := newNamer(timeline, rep.Kernels)
 	for _, m := range byInterest(members) {
 		if t := tracings[m.row]; len(t.lanes) > 0 {
 			timeline.Tracks = append(timeline.Tracks, t.track(names))
@@ -136,7 +136,7 @@ type namer struct {
 	short    map[string]string
 }
 
-func newNamer(timeline *Timeline, kernels []model.KernelReport) *namer {
+func newNamer(timeline *Timeline, kernels []report.KernelReport) *namer {
 	n := &namer{timeline: timeline, numbers: map[Name]int{}, short: map[string]string{}}
 	for _, k := range kernels {
 		n.short[k.Name] = k.ShortName
@@ -200,11 +200,11 @@ func (t *tracing) track(names *namer) Track {
 	return track
 }
 
-func pathOf(path *model.CriticalPath, c clock) []model.PathSegment {
-	segments := []model.PathSegment{}
+func pathOf(path *report.CriticalPath, c clock) []report.PathSegment {
+	segments := []report.PathSegment{}
 	for _, s := range value(path).Segments {
 		shift := path.StartUnixNS - c.originNS
-		segments = append(segments, model.PathSegment{Rank: s.Rank, StartNS: s.StartNS + shift, EndNS: s.EndNS + shift})
+		segments = append(segments, report.PathSegment{Rank: s.Rank, StartNS: s.StartNS + shift, EndNS: s.EndNS + shift})
 	}
 	return segments
 }

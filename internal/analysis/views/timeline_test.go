@@ -13,39 +13,39 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/ingest"
 	"github.com/rankprof/rankprof/internal/rundir/synthetic"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const epochNS = 1_700_000_000e9
 
 const (
-	barrier model.CallID = iota
+	barrier trace.NameID = iota
 	step
 )
 
 // rankWith lives for wallNS from the epoch, from which the events' times count too.
-func rankWith(number int, wallNS int64, events ...model.Event) *model.Rank {
-	totals := map[model.CallID]*model.Total{
-		barrier: {Name: "MPI_Barrier", Class: model.ClassSynchronising}, step: {Name: "step", Class: model.ClassRange},
+func rankWith(number int, wallNS int64, events ...trace.Record) *model.Rank {
+	totals := map[trace.NameID]*model.Total{
+		barrier: {Name: "MPI_Barrier", Class: trace.ClassSynchronising}, step: {Name: "step", Class: trace.ClassRange},
 	}
+	calls := &trace.List{}
 	for _, e := range events {
-		totals[e.Call].Calls++
+		totals[e.Name].Calls++
+		e.StartNS += epochNS
+		e.EndNS += epochNS
+		e.Kind = totals[e.Name].Class.Kind()
+		calls.Add(e)
 	}
 	return &model.Rank{
 		Rank: number, WallNS: wallNS, LastSeenNS: epochNS + wallNS, Probed: true, Exit: &model.Exit{}, Totals: totals,
 		Threads: make([]model.Thread, 1),
-		Events: func(visit func(*model.Event)) error {
-			for _, e := range events {
-				e.StartNS += epochNS
-				visit(&e)
-			}
-			return nil
-		},
+		Trace:   calls,
 	}
 }
 
 func viewsOf(limits budget, ranks ...*model.Rank) *Views {
 	run := &model.Run{Ranks: ranks, Size: len(ranks)}
-	return build(run, analysis.Report(run, model.Choice{}), limits)
+	return build(run, analysis.Report(run, model.Filter{}), limits)
 }
 
 func same[T comparable](t *testing.T, what string, got []T, want ...T) {
@@ -67,13 +67,13 @@ var sixteenBins = budget{cells: 1, spans: 10_000, frames: 1000, frameEntries: 10
 
 func TestCellsAreSharesOfTheRecordedTime(t *testing.T) {
 	const x = NotRecorded
-	whole := rankWith(0, 1600, model.Event{StartNS: 50, DurationNS: 175},
-		model.Event{StartNS: 60, DurationNS: 40, Thread: 1})
-	short := rankWith(1, 250, model.Event{StartNS: 225, DurationNS: 25})
-	dropped := rankWith(2, 1600, model.Event{StartNS: 100, DurationNS: 100})
-	hung := rankWith(3, 1600, model.Event{StartNS: 1400, DurationNS: 20})
+	whole := rankWith(0, 1600, trace.Record{Interval: trace.Interval{StartNS: 50, EndNS: 225}},
+		trace.Record{Interval: trace.Interval{StartNS: 60, EndNS: 100}, Track: 1})
+	short := rankWith(1, 250, trace.Record{Interval: trace.Interval{StartNS: 225, EndNS: 250}})
+	dropped := rankWith(2, 1600, trace.Record{Interval: trace.Interval{StartNS: 100, EndNS: 200}})
+	hung := rankWith(3, 1600, trace.Record{Interval: trace.Interval{StartNS: 1400, EndNS: 1420}})
 	dropped.Dropped = 5
-	hung.Unfinished = []model.Unfinished{{Name: "MPI_Recv", Class: model.ClassPointToPoint, NS: 150}}
+	hung.Unfinished = []model.Unfinished{{Name: "MPI_Recv", Class: trace.ClassPointToPoint, NS: 150}}
 
 	timeline := viewsOf(sixteenBins, whole, short, dropped, hung).Timeline
 	rows := slices.Collect(slices.Chunk(timeline.Layers[0].Cells, 16))
@@ -95,7 +95,7 @@ func TestHostsClocksAreCorrected(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	timeline := Build(run, analysis.Report(run, model.Choice{})).Timeline
+	timeline := Build(run, analysis.Report(run, model.Filter{})).Timeline
 	// All ranks leave the last MPI_Allreduce together, as the run ends.
 	const toleranceNS = 10 * synthetic.LatencyNS
 	for _, track := range timeline.Tracks {
@@ -116,8 +116,9 @@ func TestHostsClocksAreCorrected(t *testing.T) {
 
 func TestEnclosingRangesAreAboveThoseWithin(t *testing.T) {
 	rank := rankWith(0, 1000,
-		model.Event{Call: step, StartNS: 110, DurationNS: 20}, model.Event{Call: step, StartNS: 140, DurationNS: 30},
-		model.Event{Call: step, StartNS: 100, DurationNS: 100})
+		trace.Record{Interval: trace.Interval{StartNS: 110, EndNS: 130}, Name: step},
+		trace.Record{Interval: trace.Interval{StartNS: 140, EndNS: 170}, Name: step},
+		trace.Record{Interval: trace.Interval{StartNS: 100, EndNS: 200}, Name: step})
 	rows := viewsOf(sixteenBins, rank).Timeline.Tracks[0].Lanes[0].Rows
 	same(t, "the outer row", rows[0].LengthNS, 100)
 	same(t, "the inner row", rows[1].LengthNS, 20, 30)
@@ -155,16 +156,16 @@ func TestASketchKeepsItsLimitAndAllSums(t *testing.T) {
 }
 
 func TestWhatDoesNotFitIsNamed(t *testing.T) {
-	var events []model.Event
+	var events []trace.Record
 	for i := range int64(1000) {
-		events = append(events, model.Event{StartNS: 1000 * i, DurationNS: 500})
+		events = append(events, trace.Record{Interval: trace.Interval{StartNS: 1000 * i, EndNS: 1000*i + 500}})
 	}
 	var ranks []*model.Rank
 	for number := range 100 {
 		ranks = append(ranks, rankWith(number, 1e6, events...))
 	}
 	ranks[77].Exit = &model.Exit{Code: 1}
-	ranks[5].Events = func(func(*model.Event)) error { return errors.New("the file is gone") }
+	ranks[5].Trace = &goneFile{}
 
 	timeline := viewsOf(sixteenBins, ranks...).Timeline
 	same(t, "the first track, and the rows", []int{timeline.Tracks[0].Rank, len(timeline.Ranks)}, 77, 100)
@@ -179,7 +180,7 @@ func profiled(
 ) *model.Rank {
 	a := &model.Activity{}
 	fill(a, func(name, device, queue string, startNS, endNS int64) {
-		lane := a.Lanes.ID(model.Lane{Device: device, Name: queue})
+		lane := a.Lanes.ID(trace.Track{Device: device, Name: queue})
 		a.Kernels = append(a.Kernels, model.Kernel{
 			Interval: model.Interval{StartNS: startNS, EndNS: endNS, Name: a.Names.ID(name), Lane: lane},
 		})
@@ -215,4 +216,10 @@ func TestAProfilersWindowLeavesTheRestUnknown(t *testing.T) {
 		kernel("gemm", "0", "1", 7300, 7400)
 	}).Profile
 	same(t, "computing", viewsOf(sixteenBins, rank).Timeline.Layers[0].Cells[:5], NotRecorded, 100, 0, 100, NotRecorded)
+}
+
+type goneFile struct{ trace.List }
+
+func (*goneFile) Scan(trace.Query, func(*trace.Record, []trace.RequestEvent)) error {
+	return errors.New("the file is gone")
 }

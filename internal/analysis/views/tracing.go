@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Kind says what a span or a part of a bar is. The page has a colour for each.
@@ -46,7 +46,7 @@ type tracing struct {
 
 	sketch *sketch
 	lanes  []*lane
-	names  model.Table[nameID, Name]
+	names  trace.Table[nameID, Name]
 	// hidden counts the spans for which there was no lane or row.
 	hidden int64
 	err    error
@@ -105,13 +105,13 @@ func (t *tracing) draw(l *lane, e extent, name nameID, bytes int64) {
 	}
 }
 
-func kindOfClass(class model.Class) (Kind, quantity) {
+func kindOfClass(class trace.Class) (Kind, quantity) {
 	switch {
 	case class.IsMatched():
 		return Communication, inMPI
 	case class.IsMPI():
 		return Messages, inMPI
-	case class == model.ClassRange:
+	case class == trace.ClassRange:
 		return Range, unmeasured
 	}
 	return Runtime, inGPUCalls
@@ -119,7 +119,7 @@ func kindOfClass(class model.Class) (Kind, quantity) {
 
 // readCalls streams what our probe recorded.
 func (t *tracing) readCalls() error {
-	if len(t.Totals) == 0 || t.Events == nil {
+	if len(t.Totals) == 0 || t.Trace == nil {
 		return nil
 	}
 	type call struct {
@@ -131,8 +131,8 @@ func (t *tracing) readCalls() error {
 		meters        [quantities]*meter
 		calls, ranges *lane
 	}
-	calls := map[model.CallID]call{}
-	threads := map[uint16]*thread{}
+	calls := map[trace.NameID]call{}
+	threads := map[trace.TrackID]*thread{}
 	for id, total := range t.Totals {
 		kind, q := kindOfClass(total.Class)
 		calls[id] = call{
@@ -141,21 +141,21 @@ func (t *tracing) readCalls() error {
 	}
 	life := t.clock.extentOf(t.position, t.life)
 	known := extent{life.startNS, life.startNS}
-	err := t.Events(func(event *model.Event) {
-		c, isNamed := calls[event.Call]
+	err := t.Trace.Scan(trace.Everything, func(event *trace.Record, _ []trace.RequestEvent) {
+		c, isNamed := calls[event.Name]
 		if !isNamed {
 			return
 		}
-		if threads[event.Thread] == nil {
-			threads[event.Thread] = &thread{}
+		if threads[event.Track] == nil {
+			threads[event.Track] = &thread{}
 		}
-		e := t.clock.extentOf(t.position, extent{event.StartNS, event.StartNS + event.DurationNS})
-		own := threads[event.Thread]
+		e := t.clock.extentOf(t.position, extent{event.StartNS, event.EndNS})
+		own := threads[event.Track]
 		known.cover(e)
 		target := &own.ranges
 		if c.quantity != unmeasured {
 			if own.meters[c.quantity] == nil {
-				own.meters[c.quantity] = t.meter(c.quantity, fmt.Sprint("#", event.Thread))
+				own.meters[c.quantity] = t.meter(c.quantity, fmt.Sprint("#", event.Track))
 				t.isUsed[c.quantity] = true
 			}
 			own.meters[c.quantity].add(e)
@@ -164,9 +164,9 @@ func (t *tracing) readCalls() error {
 		if t.sketch == nil {
 			return
 		} else if *target == nil {
-			*target = t.newLane(t.ownLane(event.Thread, c.quantity == unmeasured))
+			*target = t.newLane(t.ownLane(event.Track, c.quantity == unmeasured))
 		}
-		bytes := int64(model.None)
+		bytes := int64(trace.None)
 		if c.hasBytes {
 			bytes = event.Bytes
 		}
@@ -182,7 +182,7 @@ func (t *tracing) readCalls() error {
 	return err
 }
 
-func (t *tracing) ownLane(thread uint16, isOfRanges bool) lane {
+func (t *tracing) ownLane(thread trace.TrackID, isOfRanges bool) lane {
 	title := "calls"
 	if isOfRanges {
 		title = "ranges"
@@ -211,7 +211,7 @@ func (t *tracing) addUnfinished(known extent) {
 			unfinished = t.newLane(lane{title: "did not return"})
 		}
 		if t.sketch != nil {
-			t.draw(unfinished, e, t.names.ID(Name{Text: call.Name, Kind: kind}), model.None)
+			t.draw(unfinished, e, t.names.ID(Name{Text: call.Name, Kind: kind}), trace.None)
 		}
 	}
 }

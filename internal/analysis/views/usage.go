@@ -8,6 +8,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Usage is the telemetry over time, on the timeline's clock.
@@ -61,28 +62,28 @@ const usageBins, maxCurves = 200, 64
 // A rankQuantity is a level, or else a sum since the start, whose rate is drawn.
 type rankQuantity struct {
 	title, unit string
-	of          func(*model.UsagePoint) int64
+	of          func(*trace.UsagePoint) int64
 	// perNS is 0 for a level. Otherwise it turns the growth in a nanosecond into the unit.
 	perNS float64
 }
 
 var rankQuantities = []rankQuantity{
-	{"CPU in use", "cores", func(p *model.UsagePoint) int64 { return p.CPUNS }, 1},
-	{"Waiting for a core", "threads", func(p *model.UsagePoint) int64 { return p.RunQueueNS }, 1},
-	{"Resident memory", "B", func(p *model.UsagePoint) int64 { return p.ResidentBytes }, 0},
-	{"Read", "B/s", func(p *model.UsagePoint) int64 { return p.ReadBytes }, 1e9},
-	{"Written", "B/s", func(p *model.UsagePoint) int64 { return p.WrittenBytes }, 1e9},
+	{"CPU in use", "cores", func(p *trace.UsagePoint) int64 { return p.CPUNS }, 1},
+	{"Waiting for a core", "threads", func(p *trace.UsagePoint) int64 { return p.RunQueueNS }, 1},
+	{"Resident memory", "B", func(p *trace.UsagePoint) int64 { return p.ResidentBytes }, 0},
+	{"Read", "B/s", func(p *trace.UsagePoint) int64 { return p.ReadBytes }, 1e9},
+	{"Written", "B/s", func(p *trace.UsagePoint) int64 { return p.WrittenBytes }, 1e9},
 }
 
 var gpuQuantities = []struct {
 	title, unit string
-	of          func(*model.GPUPoint) int64
+	of          func(*trace.GPUPoint) int64
 	scale       float64
 }{
-	{"GPU busy", "%", func(p *model.GPUPoint) int64 { return p.BusyPercent }, 1},
-	{"GPU memory", "B", func(p *model.GPUPoint) int64 { return p.UsedBytes }, 1},
-	{"GPU power", "W", func(p *model.GPUPoint) int64 { return p.Microwatts }, 1e-6},
-	{"GPU temperature", "°C", func(p *model.GPUPoint) int64 { return p.MilliCelsius }, 1e-3},
+	{"GPU busy", "%", func(p *trace.GPUPoint) int64 { return p.BusyPercent }, 1},
+	{"GPU memory", "B", func(p *trace.GPUPoint) int64 { return p.UsedBytes }, 1},
+	{"GPU power", "W", func(p *trace.GPUPoint) int64 { return p.Microwatts }, 1e-6},
+	{"GPU temperature", "°C", func(p *trace.GPUPoint) int64 { return p.MilliCelsius }, 1e-3},
 }
 
 // usageOf reads all of the run's ranks, since one that is not shown may have recorded the GPUs of one that is.
@@ -150,14 +151,14 @@ func curvesOf(rank *model.Rank, position int, isShown bool, c clock) ([][]Curve,
 	}
 	curves := make([][]Curve, len(rankQuantities)+len(gpuQuantities))
 	// All sums are 0 as the rank starts.
-	points := append([]model.UsagePoint{{UnixNS: rank.LastSeenNS - rank.WallNS}}, telemetry.Usage...)
+	points := append([]trace.UsagePoint{{UnixNS: rank.LastSeenNS - rank.WallNS}}, telemetry.Usage...)
 	for chart, q := range rankQuantities {
 		mean := newTimeMean(c.lengthNS)
 		for i := 1; i < len(points) && isShown; i++ {
 			before := &points[i-1]
 			now := &points[i]
 			x := float64(q.of(now))
-			if q.of(now) == model.None || q.perNS > 0 && q.of(before) == model.None {
+			if q.of(now) == trace.None || q.perNS > 0 && q.of(before) == trace.None {
 				continue
 			} else if q.perNS > 0 {
 				x = float64(max(0, q.of(now)-q.of(before))) * q.perNS / float64(max(1, now.UnixNS-before.UnixNS))
@@ -171,7 +172,7 @@ func curvesOf(rank *model.Rank, position int, isShown bool, c clock) ([][]Curve,
 			chart := len(rankQuantities) + k
 			mean := newTimeMean(c.lengthNS)
 			for i := 1; i < len(gpu.Points) && !gpu.Withheld; i++ {
-				if x := q.of(&gpu.Points[i]); x != model.None {
+				if x := q.of(&gpu.Points[i]); x != trace.None {
 					mean.add(c.extentOf(position, extent{gpu.Points[i-1].UnixNS, gpu.Points[i].UnixNS}), float64(x)*q.scale)
 				}
 			}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Views are the pictures of a run. One without data is nil.
@@ -29,7 +31,7 @@ var pageBudget = budget{cells: 4_000_000, spans: 300_000, frames: 30_000, frameE
 // A member is one of the ranks shown.
 type member struct {
 	*model.Rank
-	report *model.RankReport
+	report *report.RankReport
 	// position is its place in the run, and row among the members.
 	position, row int
 	// interest is its place in the order in which ranks get a view of their own.
@@ -40,45 +42,45 @@ type member struct {
 }
 
 // Build covers the report's ranks. It reads them in parallel, and holds few of them at a time.
-func Build(run *model.Run, report *model.Report) *Views { return build(run, report, pageBudget) }
+func Build(run *model.Run, rep *report.Report) *Views { return build(run, rep, pageBudget) }
 
-func build(run *model.Run, report *model.Report, limits budget) *Views {
-	members := membersOf(run, report)
-	clock := place(members, alignment(run, report))
-	timeline := timelineOf(members, clock, report, limits)
+func build(run *model.Run, rep *report.Report, limits budget) *Views {
+	members := membersOf(run, rep)
+	clock := place(members, alignment(run, rep))
+	timeline := timelineOf(members, clock, rep, limits)
 	return &Views{
 		Timeline: timeline,
-		Overview: overviewOf(members, report),
+		Overview: overviewOf(members, rep),
 		Flame:    flameOf(members, limits),
-		Matrix:   matrixOf(report.Traffic, limits.pairs),
+		Matrix:   matrixOf(rep.Traffic, limits.pairs),
 		Usage:    usageOf(members, run, clock),
 	}
 }
 
-func membersOf(run *model.Run, report *model.Report) []*member {
-	reports := map[int]*model.RankReport{}
-	for i := range report.Ranks {
-		reports[report.Ranks[i].Rank] = &report.Ranks[i]
+func membersOf(run *model.Run, rep *report.Report) []*member {
+	reports := map[int]*report.RankReport{}
+	for i := range rep.Ranks {
+		reports[rep.Ranks[i].Rank] = &rep.Ranks[i]
 	}
 	var members []*member
 	for position, rank := range run.Ranks {
 		if own := reports[rank.Rank]; own != nil {
 			members = append(members, &member{
-				Rank: rank, report: own, position: position, row: len(members), interest: model.None,
+				Rank: rank, report: own, position: position, row: len(members), interest: trace.None,
 			})
 		}
 	}
-	rankByInterest(members, AtFault(report))
+	rankByInterest(members, AtFault(rep))
 	return members
 }
 
 // AtFault returns the ranks that warnings and errors name, those of the worst first.
 // A finding that names most of the ranks singles out none.
-func AtFault(report *model.Report) []int {
+func AtFault(rep *report.Report) []int {
 	ranks := []int{}
 	seen := map[int]bool{}
-	size := max(len(report.Ranks), value(report.Run.Size))
-	for _, f := range report.Findings {
+	size := max(len(rep.Ranks), value(rep.Run.Size))
+	for _, f := range rep.Findings {
 		if f.Severity == finding.Info || 2*len(f.Ranks) > size {
 			continue
 		}
@@ -102,7 +104,7 @@ func rankByInterest(members []*member, atFault []int) {
 	next := 0
 	take := func(rows ...int) {
 		for _, row := range rows {
-			if row >= 0 && row < len(members) && members[row].interest == model.None {
+			if row >= 0 && row < len(members) && members[row].interest == trace.None {
 				members[row].interest = next
 				next++
 			}

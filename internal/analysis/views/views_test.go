@@ -9,22 +9,24 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // sampled has a sample of 100 ns for each stack, in turn. A stack is written as "main solve".
 func sampled(number int, stacks ...string) *model.Rank {
 	rank := rankWith(number, 100*int64(len(stacks)))
-	parsed := make([]*model.Stack, len(stacks))
+	parsed := make([]*trace.Stack, len(stacks))
 	for i, text := range stacks {
-		parsed[i] = &model.Stack{}
+		parsed[i] = &trace.Stack{}
 		for _, function := range slices.Backward(strings.Fields(text)) {
-			parsed[i].Frames = append(parsed[i].Frames, &model.Frame{Function: function, Library: "/opt/app"})
+			parsed[i].Frames = append(parsed[i].Frames, &trace.Frame{Function: function, Library: "/opt/app"})
 		}
 	}
-	rank.Stacks = &model.Stacks{PeriodNS: 100, Threads: []model.SampledThread{{PID: 9, TID: 9, Latest: parsed[0]}}}
-	rank.Stacks.Samples = func(visit func(*model.Sample)) error {
+	rank.Stacks = &trace.Stacks{PeriodNS: 100, Threads: []trace.SampledThread{{PID: 9, TID: 9, Latest: parsed[0]}}}
+	rank.Stacks.Samples = func(visit func(*trace.Sample)) error {
 		for i, stack := range parsed {
-			visit(&model.Sample{UnixNS: epochNS + 100*int64(i), Count: 1, Stack: stack})
+			visit(&trace.Sample{UnixNS: epochNS + 100*int64(i), Count: 1, Stack: stack})
 		}
 		return nil
 	}
@@ -108,10 +110,10 @@ func TestSamplesShowWaitingWhereNoCallsAreTraced(t *testing.T) {
 }
 
 func TestALargeMatrixIsGroupedAndKeepsItsSums(t *testing.T) {
-	traffic := &model.Traffic{}
+	traffic := &report.Traffic{}
 	for from := range 6 {
 		for to := range 6 {
-			traffic.Pairs = append(traffic.Pairs, model.Flow{From: from, To: to, Messages: 1, Bytes: int64(from)})
+			traffic.Pairs = append(traffic.Pairs, report.Flow{From: from, To: to, Messages: 1, Bytes: int64(from)})
 		}
 	}
 	matrix := matrixOf(traffic, 5)
@@ -124,20 +126,20 @@ func TestALargeMatrixIsGroupedAndKeepsItsSums(t *testing.T) {
 func TestSumsBecomeRatesAndUnknownReadingsStayUnknown(t *testing.T) {
 	var ranks []*model.Rank
 	for number := range int64(3) {
-		telemetry := &model.Telemetry{
-			Usage: []model.UsagePoint{{UnixNS: epochNS}, {UnixNS: epochNS + 1e9, CPUNS: number * 1e9}},
+		telemetry := &trace.Telemetry{
+			Usage: []trace.UsagePoint{{UnixNS: epochNS}, {UnixNS: epochNS + 1e9, CPUNS: number * 1e9}},
 		}
-		for _, busy := range []int64{0, 40, model.None} {
+		for _, busy := range []int64{0, 40, trace.None} {
 			if telemetry.GPUs == nil {
-				telemetry.GPUs = []model.GPUSeries{{GPUDevice: model.GPUDevice{Card: "card1", Withheld: number > 0}}}
+				telemetry.GPUs = []trace.GPUSeries{{GPUDevice: trace.GPUDevice{Card: "card1", Withheld: number > 0}}}
 			}
 			points := &telemetry.GPUs[0].Points
-			*points = append(*points, model.GPUPoint{
-				UnixNS: epochNS + 1e9*int64(len(*points)), BusyPercent: busy, Microwatts: model.None,
+			*points = append(*points, trace.GPUPoint{
+				UnixNS: epochNS + 1e9*int64(len(*points)), BusyPercent: busy, Microwatts: trace.None,
 			})
 		}
 		rank := rankWith(int(number), 2e9)
-		rank.Telemetry = func() (*model.Telemetry, error) { return telemetry, nil }
+		rank.Telemetry = func() (*trace.Telemetry, error) { return telemetry, nil }
 		ranks = append(ranks, rank)
 	}
 	charts := viewsOf(sixteenBins, ranks...).Usage.Charts

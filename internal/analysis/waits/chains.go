@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/rankprof/rankprof/internal/base/parallel"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A link is one wait of one rank.
@@ -60,8 +60,8 @@ func (c chains) findParents(position int) {
 	c.inherited[position] = make([]float32, len(own.waits))
 	for i := range own.waits {
 		w := &own.waits[i]
-		w.parent = model.None
-		w.root = model.None
+		w.parent = trace.None
+		w.root = trace.None
 		other := &c.histories[w.cause]
 		metNS := w.endNS - int64(w.reach)
 		count := other.endedBefore(w.endNS)
@@ -79,7 +79,7 @@ func (c chains) findParents(position int) {
 
 // findRoot follows waits that are mostly inherited. A parent ends before its child, so there is no cycle.
 func (c chains) findRoot(l link, pending []link) []link {
-	for w := c.at(l); w.root == model.None; w = c.at(l) {
+	for w := c.at(l); w.root == trace.None; w = c.at(l) {
 		if c.inherited[l.position][l.index] <= 0.5 {
 			w.root = w.cause
 			break
@@ -130,7 +130,7 @@ func (c chains) debtsTo(position int) []debt {
 		direct := of(w.cause)
 		l := link{position, i}
 		direct.directNS += own.length(i)
-		if w.parent == model.None || c.origin(l) == w.cause {
+		if w.parent == trace.None || c.origin(l) == w.cause {
 			continue
 		}
 		ns := int64(float64(c.inherited[position][i]) * float64(own.length(i)))

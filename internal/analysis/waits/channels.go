@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/members"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // An endpoint is one side of a message. MPI keeps the order within a channel, which is a communicator,
@@ -67,12 +68,12 @@ func (list endpoints) on(channel uint64) (endpoints, int) {
 }
 
 // postedBefore counts the endpoints of one channel that were posted before a part.
-func (list endpoints) postedBefore(part *model.Part) int {
+func (list endpoints) postedBefore(part *trace.RequestEvent) int {
 	return sort.Search(len(list), func(i int) bool { return list[i].order >= part.Order })
 }
 
 type routeKey struct {
-	comm      model.CommIndex
+	comm      trace.CommIndex
 	peer, tag int32
 	receives  bool
 }
@@ -98,8 +99,8 @@ type router struct {
 }
 
 // routeOf returns a route that is valid until the next call.
-func (r *router) routeOf(part *model.Part) *route {
-	key := routeKey{part.Comm, part.Peer, part.Tag, part.Kind == model.Received || part.Kind == model.Seen}
+func (r *router) routeOf(part *trace.RequestEvent) *route {
+	key := routeKey{part.Comm, part.Peer, part.Tag, part.Kind == trace.Received || part.Kind == trace.Seen}
 	var side uint64
 	if key.receives {
 		side = 1

@@ -3,6 +3,7 @@ package waits
 import (
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A shard is the share of all chunks that one round matches.
@@ -29,7 +30,7 @@ func matchCollectives(l *ledger, chunkLimit int) {
 	ids := map[string]uint16{}
 	for position, rank := range l.ranks {
 		for id, total := range rank.Totals {
-			if !total.Class.IsMatched() || rank.Events == nil {
+			if !total.Class.IsMatched() || rank.Trace == nil {
 				continue
 			}
 			l.result.Ranks[position].Expected += total.Calls
@@ -39,7 +40,7 @@ func matchCollectives(l *ledger, chunkLimit int) {
 			}
 			c.templates[position] = withRoomFor(c.templates[position], id)
 			c.templates[position][id] = &arrival{
-				position: int32(position), name: ids[total.Name], synchronising: total.Class == model.ClassSynchronising,
+				position: int32(position), name: ids[total.Name], synchronising: total.Class == trace.ClassSynchronising,
 			}
 		}
 	}
@@ -52,7 +53,7 @@ func matchCollectives(l *ledger, chunkLimit int) {
 	}
 }
 
-func withRoomFor[T any](list []T, id model.CallID) []T {
+func withRoomFor[T any](list []T, id trace.NameID) []T {
 	return append(list, make([]T, max(0, int(id)+1-len(list)))...)
 }
 
@@ -131,7 +132,7 @@ func (c *collectives) blame(m *meeting) {
 
 // A cursor is one rank's place on one communicator.
 type cursor struct {
-	comm   model.Comm
+	comm   trace.Comm
 	number int64
 	chunk  *chunk // nil if chunk number is not in this round
 	// When it last left a synchronising call, and a call of each name.
@@ -144,20 +145,20 @@ type cursor struct {
 // eachArrival visits a rank's collective calls in the shard, with their meeting locked.
 func (c *collectives) eachArrival(
 	position int, s shard, create bool, visit func(*cursor, *meeting, arrival),
-) map[model.CommIndex]*cursor {
+) map[trace.CommIndex]*cursor {
 	rank := c.ranks[position]
 	templates := c.templates[position]
-	cursors := map[model.CommIndex]*cursor{}
+	cursors := map[trace.CommIndex]*cursor{}
 	if len(templates) == 0 || c.calendar.overflowed.Load() {
 		return nil
 	}
-	err := rank.Events(func(e *model.Event) {
-		if e.Sequence < 0 || e.Failed || int(e.Call) >= len(templates) || templates[e.Call] == nil {
+	err := rank.Trace.Scan(trace.Everything, func(e *trace.Record, _ []trace.RequestEvent) {
+		if e.Sequence < 0 || e.Failed || int(e.Name) >= len(templates) || templates[e.Name] == nil {
 			return
 		}
 		at := cursors[e.Comm]
 		if at == nil {
-			at = &cursor{comm: commOf(rank, position, e.Comm), number: model.None, leftNS: make([]int64, len(c.names))}
+			at = &cursor{comm: commOf(rank, position, e.Comm), number: trace.None, leftNS: make([]int64, len(c.names))}
 			cursors[e.Comm] = at
 		}
 		if key := (chunkKey{at.comm.ID, e.Sequence / chunkSize}); key.number != at.number {
@@ -167,9 +168,9 @@ func (c *collectives) eachArrival(
 				at.chunk = c.calendar.chunkFor(key, create)
 			}
 		}
-		a := *templates[e.Call]
+		a := *templates[e.Name]
 		a.startNS = c.clocks.Correct(position, e.StartNS)
-		a.durationNS = e.DurationNS
+		a.durationNS = e.DurationNS()
 		a.isRoot = int(e.Peer) == at.comm.Rank
 		if at.chunk != nil {
 			at.chunk.Lock()
@@ -188,7 +189,7 @@ func (c *collectives) eachArrival(
 }
 
 // commOf gives a communicator of one rank an id that is that rank's own.
-func commOf(rank *model.Rank, position int, index model.CommIndex) model.Comm {
+func commOf(rank *model.Rank, position int, index trace.CommIndex) trace.Comm {
 	comm := rank.Comms[index]
 	if comm.Size == 1 {
 		comm.ID = scramble(uint64(position)<<32 | uint64(index))

@@ -1,6 +1,9 @@
 package waits
 
-import "github.com/rankprof/rankprof/internal/model"
+import (
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
+)
 
 const (
 	// spinGapNS is the longest pause between polls that is taken for waiting, not for work.
@@ -17,7 +20,7 @@ type encounter struct{ earlierNS, latestNS int64 }
 
 type blameKey struct {
 	cause  int
-	call   model.CallID
+	call   trace.NameID
 	reason Reason
 }
 
@@ -33,7 +36,7 @@ type completer struct {
 	spins      []spin         // by thread
 	encounters map[pairKey]encounter
 	// synchronisedNS is when it last left a synchronising call.
-	synchronisedNS map[model.CommIndex]int64
+	synchronisedNS map[trace.CommIndex]int64
 
 	commWaits map[uint64]int64
 	caused    map[blameKey]int64
@@ -43,7 +46,7 @@ type completer struct {
 func (m *messages) chargeRank(position int) {
 	c := &completer{
 		messages: m, position: position, taken: make([]bool, len(m.endpoints[position])), encounters: map[pairKey]encounter{},
-		synchronisedNS: map[model.CommIndex]int64{}, commWaits: map[uint64]int64{}, caused: map[blameKey]int64{},
+		synchronisedNS: map[trace.CommIndex]int64{}, commWaits: map[uint64]int64{}, caused: map[blameKey]int64{},
 	}
 	rank := m.ranks[position]
 	for id, total := range rank.Totals {
@@ -72,19 +75,19 @@ type need struct {
 	metNS  int64
 }
 
-func (c *completer) charge(e *model.Event, parts []model.Part, routes *router) {
-	if int(e.Call) >= len(c.totals) || c.totals[e.Call] == nil {
+func (c *completer) charge(e *trace.Record, parts []trace.RequestEvent, routes *router) {
+	if int(e.Name) >= len(c.totals) || c.totals[e.Name] == nil {
 		return
 	}
-	before := c.spinBefore(e, c.totals[e.Call].Role == model.RolePoll && len(parts) == 0)
-	if c.totals[e.Call].Class == model.ClassSynchronising {
-		c.synchronisedNS[e.Comm] = c.clocks.Correct(c.position, e.StartNS+e.DurationNS)
+	before := c.spinBefore(e, c.totals[e.Name].Role == trace.RolePoll && len(parts) == 0)
+	if c.totals[e.Name].Class == trace.ClassSynchronising {
+		c.synchronisedNS[e.Comm] = c.clocks.Correct(c.position, e.EndNS)
 	}
 	if len(parts) == 0 {
 		return
 	}
 	s := stay{position: c.position, startNS: c.clocks.Correct(c.position, e.StartNS) - before.ns}
-	s.endNS = s.startNS + before.ns + e.DurationNS
+	s.endNS = s.startNS + before.ns + e.DurationNS()
 	var longest, longestSend need
 	for i := range parts {
 		switch n := c.needOf(s, e, &parts[i], routes); {
@@ -99,26 +102,26 @@ func (c *completer) charge(e *model.Event, parts []model.Part, routes *router) {
 		longest = longestSend
 	}
 	if longest.ns > 0 {
-		c.book(longest, e.Call, before.pausedNS)
+		c.book(longest, e.Name, before.pausedNS)
 	}
 }
 
 // spinBefore returns the polling that led up to a call.
-func (c *completer) spinBefore(e *model.Event, goesOn bool) spin {
-	c.spins = withRoomFor(c.spins, model.CallID(e.Thread))
-	s := c.spins[e.Thread]
+func (c *completer) spinBefore(e *trace.Record, goesOn bool) spin {
+	c.spins = withRoomFor(c.spins, trace.NameID(e.Track))
+	s := c.spins[e.Track]
 	if pause := e.StartNS - s.endNS; s.ns > 0 && 0 < pause && pause <= spinGapNS {
 		s.ns += pause
 		s.pausedNS += pause
 	}
-	c.spins[e.Thread] = (spin{})
+	c.spins[e.Track] = (spin{})
 	if goesOn {
-		c.spins[e.Thread] = spin{s.ns + e.DurationNS, s.pausedNS, e.StartNS + e.DurationNS}
+		c.spins[e.Track] = spin{s.ns + e.DurationNS(), s.pausedNS, e.EndNS}
 	}
 	return s
 }
 
-func (c *completer) book(n need, call model.CallID, pausedNS int64) {
+func (c *completer) book(n need, call trace.NameID, pausedNS int64) {
 	rank := &c.result.Ranks[c.position]
 	rank.WaitNS += n.ns
 	rank.SpinNS += min(n.ns, pausedNS)

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // An arrival is one rank's entry into a collective call.
@@ -36,7 +36,7 @@ func (m *meeting) add(a arrival, size int32) {
 	if m.arrivals == 0 {
 		m.name = a.name
 		m.size = size
-		m.root = model.None
+		m.root = trace.None
 	}
 	if m.arrivals == 0 || lead > 0 || lead == 0 && a.position < m.latest {
 		m.latestNS = a.startNS
@@ -77,7 +77,7 @@ func (l *ledger) delayUntil(s stay, other int, untilNS int64) delay {
 
 // delayAt is the wait in a collective that a rank may leave early: for the last member, or else for the root.
 func (l *ledger) delayAt(s stay, m *meeting) delay {
-	if d := l.delayUntil(s, int(m.latest), m.latestNS); d.ns > 0 || m.root == model.None {
+	if d := l.delayUntil(s, int(m.latest), m.latestNS); d.ns > 0 || m.root == trace.None {
 		return d
 	}
 	return l.delayUntil(s, int(m.root), m.rootNS)

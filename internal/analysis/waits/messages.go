@@ -9,6 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/members"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // messages matches sends with receives, and non-blocking collectives with each other.
@@ -25,7 +26,7 @@ type messages struct {
 }
 
 func matchMessages(l *ledger, limit limits) {
-	if !slices.ContainsFunc(l.ranks, func(r *model.Rank) bool { return r.Messages != nil }) {
+	if !slices.ContainsFunc(l.ranks, func(r *model.Rank) bool { return r.Trace != nil }) {
 		return
 	}
 	m := &messages{
@@ -75,18 +76,20 @@ func (m *messages) round(first, end int) {
 }
 
 // collect keeps a rank's endpoints with the wanted partners, by its own clock. also, if not nil, sees each call first.
-func (m *messages) collect(position int, also func(*model.Event, []model.Part, *router), wanted func(other int) bool) {
+func (m *messages) collect(
+	position int, also func(*trace.Record, []trace.RequestEvent, *router), wanted func(other int) bool,
+) {
 	buffer := m.buffers.Get().(*endpoints)
 	defer m.buffers.Put(buffer)
 	list := (*buffer)[:0]
-	m.read(position, func(e *model.Event, parts []model.Part, routes *router) {
+	m.read(position, func(e *trace.Record, parts []trace.RequestEvent, routes *router) {
 		if also != nil {
 			also(e, parts, routes)
 		}
 		for i := 0; i < len(parts) && e.StartNS < m.surveys[position].countedUntilNS; i++ {
 			// One-sided calls and RCCL's have no tag, and no receive to match.
-			if part := &parts[i]; (part.Kind == model.Sent || part.Kind == model.Received) && part.Tag != model.None {
-				if r := routes.routeOf(part); r.other != model.None && wanted(r.other) {
+			if part := &parts[i]; (part.Kind == trace.Sent || part.Kind == trace.Received) && part.Tag != trace.None {
+				if r := routes.routeOf(part); r.other != trace.None && wanted(r.other) {
 					list = append(list, endpoint{r.channel, part.Order, part.PostedNS, e.StartNS})
 				}
 			}
@@ -96,13 +99,16 @@ func (m *messages) collect(position int, also func(*model.Event, []model.Part, *
 	m.endpoints[position] = list.sorted()
 }
 
-func (m *messages) read(position int, visit func(*model.Event, []model.Part, *router)) {
+func (m *messages) read(position int, visit func(*trace.Record, []trace.RequestEvent, *router)) {
 	rank := m.ranks[position]
-	if rank.Messages == nil {
+	if rank.Trace == nil {
 		return
 	}
 	routes := &router{rank: rank, position: position, directory: m.directory}
-	if err := rank.Messages(func(e *model.Event, parts []model.Part) { visit(e, parts, routes) }); err != nil {
+	if err := rank.Trace.Scan(trace.Query{Kinds: trace.AllKinds, Window: trace.Always, Requests: true},
+		func(e *trace.Record, parts []trace.RequestEvent) {
+			visit(e, parts, routes)
+		}); err != nil {
 		m.errors[position] = err
 	}
 }

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const ms = int64(1e6)
@@ -15,58 +15,50 @@ const ms = int64(1e6)
 // A play acts out a job on one communicator, with a clock for each rank.
 type play struct {
 	*job
-	now   []int64
-	parts [][][]model.Part // by rank and event
+	now []int64
 }
 
 func newPlay(size int) *play {
-	p := &play{job: newJob(size), now: make([]int64, size), parts: make([][][]model.Part, size)}
+	p := &play{job: newJob(size), now: make([]int64, size)}
 	var all []int
-	for number, rank := range p.ranks {
+	for number := range p.ranks {
 		all = append(all, number)
-		rank.Messages = func(visit func(*model.Event, []model.Part)) error {
-			for i := range p.events[number] {
-				visit(&p.events[number][i], p.parts[number][i])
-			}
-			return nil
-		}
 	}
 	p.join(1, all)
 	return p
 }
 
 // do makes a call that lasts until endNS, or at least a nanosecond.
-func (p *play) do(rank int, e model.Event, endNS int64, parts ...model.Part) {
+func (p *play) do(rank int, e trace.Record, endNS int64, parts ...trace.RequestEvent) {
 	e.StartNS = p.now[rank]
-	e.DurationNS = max(1, endNS-p.now[rank])
-	p.call(rank, 1, e)
-	p.parts[rank] = append(p.parts[rank], parts)
-	p.now[rank] = e.StartNS + e.DurationNS
+	e.EndNS = max(e.StartNS+1, endNS)
+	p.call(rank, 1, e, parts...)
+	p.now[rank] = e.EndNS
 	p.ranks[rank].WorkNS = p.now[rank]
 }
 
-func (p *play) post(rank int, kind model.PartKind, peer, tag int) model.Part {
+func (p *play) post(rank int, kind trace.RequestKind, peer, tag int) trace.RequestEvent {
 	p.now[rank]++
-	return model.Part{
-		Kind: kind, Comm: model.CommIndex(1 + rank), Peer: int32(peer), Tag: int32(tag), Bytes: 8, PostedNS: p.now[rank],
+	return trace.RequestEvent{
+		Kind: kind, Comm: trace.CommIndex(1 + rank), Peer: int32(peer), Tag: int32(tag), Bytes: 8, PostedNS: p.now[rank],
 		Order: uint64(p.now[rank]),
 	}
 }
 
 func (p *play) send(from, to, tag int) (sentNS int64) {
-	part := p.post(from, model.Sent, to, tag)
-	p.do(from, model.Event{Call: send}, 0, part)
+	part := p.post(from, trace.Sent, to, tag)
+	p.do(from, trace.Record{Name: send}, 0, part)
 	return part.PostedNS
 }
 
 func (p *play) pass(from, to int) {
-	p.do(to, model.Event{Call: receive}, p.send(from, to, 0), p.post(to, model.Received, from, 0))
+	p.do(to, trace.Record{Name: receive}, p.send(from, to, 0), p.post(to, trace.Received, from, 0))
 }
 
 func (p *play) barrier(sequence int) {
 	endNS := slices.Max(p.now) + 1
 	for rank := range p.ranks {
-		p.do(rank, model.Event{Call: barrier, Sequence: int64(sequence), Bytes: model.None}, endNS)
+		p.do(rank, trace.Record{Name: barrier, Sequence: int64(sequence), Bytes: trace.None}, endNS)
 	}
 }
 
@@ -84,7 +76,7 @@ func TestReceivesCompletedInAnyOrderFindTheirSends(t *testing.T) {
 		want := make([]int64, size)
 		bytes := int64(0)
 		type pending struct {
-			part   model.Part
+			part   trace.RequestEvent
 			sentNS int64
 		}
 		open := make([][]pending, size)
@@ -92,7 +84,7 @@ func TestReceivesCompletedInAnyOrderFindTheirSends(t *testing.T) {
 			r := open[rank][i]
 			want[rank] += max(0, r.sentNS-p.now[rank])
 			open[rank] = slices.Delete(open[rank], i, i+1)
-			p.do(rank, model.Event{Call: receive}, r.sentNS, r.part)
+			p.do(rank, trace.Record{Name: receive}, r.sentNS, r.part)
 		}
 		for range rapid.IntRange(1, 80).Draw(t, "moves") {
 			rank := rapid.IntRange(0, size-1).Draw(t, "rank")
@@ -103,7 +95,7 @@ func TestReceivesCompletedInAnyOrderFindTheirSends(t *testing.T) {
 			}
 			to := (rank + rapid.IntRange(1, size-1).Draw(t, "distance")) % size
 			tag := rapid.IntRange(0, 1).Draw(t, "tag")
-			open[to] = append(open[to], pending{p.post(to, model.Received, rank, tag), p.send(rank, to, tag)})
+			open[to] = append(open[to], pending{p.post(to, trace.Received, rank, tag), p.send(rank, to, tag)})
 			bytes += 8
 		}
 		for rank := range size {
@@ -180,7 +172,7 @@ func TestCriticalPathChangesRanksWhereOneWaits(t *testing.T) {
 	p.now[1] += 30 * ms
 	p.pass(1, 0)
 	p.now[0] += 5 * ms
-	p.do(0, model.Event{Call: poll}, 0)
+	p.do(0, trace.Record{Name: poll}, 0)
 	var got [][]int64
 	for _, s := range Match(p.ranks).Path.Segments {
 		got = append(got, inMilliseconds([]int64{int64(s.Rank) * ms, s.StartNS, s.EndNS}))
@@ -208,12 +200,12 @@ func TestPollingIsWaitingUnlessThereIsWorkBetween(t *testing.T) {
 	for pauseNS, want := range map[int64]int64{1000: 10, ms: 0} {
 		p := newPlay(2)
 		p.now[1] += 10 * ms
-		part := p.post(0, model.Received, 1, 0)
+		part := p.post(0, trace.Received, 1, 0)
 		sentNS := p.send(1, 0, 0)
 		for ; p.now[0] < sentNS; p.now[0] += pauseNS {
-			p.do(0, model.Event{Call: poll}, p.now[0]+1000)
+			p.do(0, trace.Record{Name: poll}, p.now[0]+1000)
 		}
-		p.do(0, model.Event{Call: poll}, 0, part)
+		p.do(0, trace.Record{Name: poll}, 0, part)
 		if waited, _ := waitsOf(Match(p.ranks)); inMilliseconds(waited)[0] != want {
 			t.Errorf("with pauses of %d ns: got %v", pauseNS, waited)
 		}
@@ -226,9 +218,18 @@ func TestMessagesAfterAGapAreNotGuessed(t *testing.T) {
 		p.now[1] += 10 * ms
 		p.pass(1, 0)
 	}
-	p.events[1] = slices.Delete(p.events[1], 1, 2)
-	p.parts[1] = slices.Delete(p.parts[1], 1, 2)
-	p.parts[1][1] = slices.Insert(p.parts[1][1], 0, model.Part{Kind: model.Gap})
+	var kept trace.List
+	_ = p.lists[1].Scan(trace.Query{Kinds: trace.AllKinds, Window: trace.Always, Requests: true},
+		func(e *trace.Record, requests []trace.RequestEvent) {
+			switch e.StartNS / (10 * ms) {
+			case 2:
+			case 3:
+				kept.Add(*e, slices.Insert(requests, 0, trace.RequestEvent{Kind: trace.Gap})...)
+			default:
+				kept.Add(*e, requests...)
+			}
+		})
+	p.lists[1] = kept
 	result := Match(p.ranks)
 	if got := result.Ranks[0]; got.Matched != 1 || got.Expected != 4 || inMilliseconds([]int64{got.WaitNS})[0] != 10 ||
 		result.Traffic.Complete {

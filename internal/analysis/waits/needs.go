@@ -1,20 +1,20 @@
 package waits
 
-import "github.com/rankprof/rankprof/internal/model"
+import "github.com/rankprof/rankprof/internal/trace"
 
 // needOf finds the other side of a part, and how long the call waited for it.
-func (c *completer) needOf(s stay, e *model.Event, part *model.Part, routes *router) need {
-	if part.Kind == model.Joined {
+func (c *completer) needOf(s stay, e *trace.Record, part *trace.RequestEvent, routes *router) need {
+	if part.Kind == trace.Joined {
 		return c.needOfCollective(s, part)
 	}
-	if part.Kind == model.Received {
+	if part.Kind == trace.Received {
 		c.needs++
 	}
-	if part.Kind == model.Gap || part.Tag == model.None || e.StartNS >= c.surveys[c.position].countedUntilNS {
+	if part.Kind == trace.Gap || part.Tag == trace.None || e.StartNS >= c.surveys[c.position].countedUntilNS {
 		return need{}
 	}
 	r := routes.routeOf(part)
-	if r.other == model.None {
+	if r.other == trace.None {
 		return need{}
 	}
 	if !r.lookedUp {
@@ -26,7 +26,7 @@ func (c *completer) needOf(s stay, e *model.Event, part *model.Part, routes *rou
 			c.result.Ranks[c.position].HasMessages = true
 		}
 	}
-	if part.Kind == model.Sent {
+	if part.Kind == trace.Sent {
 		return need{}
 	}
 	number := c.numberOf(part, r)
@@ -36,7 +36,7 @@ func (c *completer) needOf(s stay, e *model.Event, part *model.Part, routes *rou
 	n := need{reason: LateSender, comm: r.comm}
 	other := r.theirs[number]
 	postedNS := c.clocks.Correct(r.other, other.postedNS)
-	if part.Kind == model.Delivered {
+	if part.Kind == trace.Delivered {
 		// Many networks move a large message only while its receiver is in MPI.
 		n.reason = LateReceiver
 		n.delay = c.delayUntil(s, r.other, c.clocks.Correct(r.other, other.enteredNS))
@@ -45,7 +45,7 @@ func (c *completer) needOf(s stay, e *model.Event, part *model.Part, routes *rou
 		}
 	} else if postedNS <= s.endNS+c.clocks.ErrorNS(c.position, r.other)+stampErrorNS {
 		n.delay = c.delayUntil(s, r.other, min(postedNS, s.endNS))
-		if part.Kind == model.Received {
+		if part.Kind == trace.Received {
 			c.result.Ranks[c.position].Matched++
 		}
 	}
@@ -53,9 +53,9 @@ func (c *completer) needOf(s stay, e *model.Event, part *model.Part, routes *rou
 }
 
 // numberOf says which of its channel's messages a part is about.
-func (c *completer) numberOf(part *model.Part, r *route) int {
+func (c *completer) numberOf(part *trace.RequestEvent, r *route) int {
 	number := r.ours.postedBefore(part)
-	if part.Kind == model.Seen {
+	if part.Kind == trace.Seen {
 		return number
 	}
 	// MPI_Startall posts several at one moment.
@@ -68,7 +68,7 @@ func (c *completer) numberOf(part *model.Part, r *route) int {
 	return number
 }
 
-func (c *completer) needOfCollective(s stay, part *model.Part) need {
+func (c *completer) needOfCollective(s stay, part *trace.RequestEvent) need {
 	c.needs++
 	comm := commOf(c.ranks[c.position], c.position, part.Comm)
 	chunk := c.started.chunkFor(chunkKey{comm.ID, part.Sequence / chunkSize}, false)
@@ -85,7 +85,7 @@ func (c *completer) needOfCollective(s stay, part *model.Part) need {
 }
 
 // met fills in when the rank last met the other, for which a communicator's negated index may stand.
-func (c *completer) met(n need, other int, comm model.CommIndex, s stay) need {
+func (c *completer) met(n need, other int, comm trace.CommIndex, s stay) need {
 	key := pairKey{int32(other), int32(n.reason)}
 	e := c.encounters[key]
 	if e.latestNS != s.endNS {

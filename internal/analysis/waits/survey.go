@@ -4,7 +4,8 @@ import (
 	"hash/maphash"
 	"math"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A survey is what the first reading of a rank finds.
@@ -14,7 +15,7 @@ type survey struct {
 	countedUntilNS int64
 	// recorded is the share of its calls, polls aside, that the timeline holds.
 	recorded float64
-	flows    []model.Flow
+	flows    []report.Flow
 	allFlows bool
 }
 
@@ -27,32 +28,32 @@ func (m *messages) survey(position int) {
 	var calls, seen int64
 	for id, total := range rank.Totals {
 		polls = withRoomFor(polls, id)
-		polls[id] = total.Role == model.RolePoll
+		polls[id] = total.Role == trace.RolePoll
 		if !polls[id] {
 			calls += total.Calls
 		}
-		if total.Role == model.RoleStartCollective {
+		if total.Role == trace.RoleStartCollective {
 			starts = withRoomFor(starts, id)
 			starts[id] = uint16(maphash.String(m.seed, total.Name)) | 1
 		}
 	}
 	s.countedUntilNS = math.MaxInt64
-	m.collect(position, func(e *model.Event, parts []model.Part, routes *router) {
-		if int(e.Call) >= len(polls) || !polls[e.Call] {
+	m.collect(position, func(e *trace.Record, parts []trace.RequestEvent, routes *router) {
+		if int(e.Name) >= len(polls) || !polls[e.Name] {
 			seen++
 		}
-		if int(e.Call) < len(starts) && starts[e.Call] != 0 && e.Sequence >= 0 && !e.Failed {
-			m.noteStart(position, e, starts[e.Call])
+		if int(e.Name) < len(starts) && starts[e.Name] != 0 && e.Sequence >= 0 && !e.Failed {
+			m.noteStart(position, e, starts[e.Name])
 		}
 		for i := range parts {
 			part := &parts[i]
 			flows.add(part, routes)
-			if part.Kind == model.Sent || part.Kind == model.Received {
+			if part.Kind == trace.Sent || part.Kind == trace.Received {
 				s.endpoints++
 			}
 			// A receive whose sender was not noted may have been on any channel.
-			isLost := part.Kind == model.Gap ||
-				part.Kind == model.Received && (part.Peer == model.None || part.Tag == model.None)
+			isLost := part.Kind == trace.Gap ||
+				part.Kind == trace.Received && (part.Peer == trace.None || part.Tag == trace.None)
 			if isLost || s.endpoints > maxEndpointsOfARank {
 				s.countedUntilNS = min(s.countedUntilNS, e.StartNS)
 			}
@@ -69,7 +70,7 @@ func (m *messages) survey(position int) {
 
 const maxEndpointsOfARank = 4 << 20
 
-func (m *messages) noteStart(position int, e *model.Event, name uint16) {
+func (m *messages) noteStart(position int, e *trace.Record, name uint16) {
 	comm := commOf(m.ranks[position], position, e.Comm)
 	if chunk := m.started.chunkFor(chunkKey{comm.ID, e.Sequence / chunkSize}, true); chunk != nil {
 		a := arrival{

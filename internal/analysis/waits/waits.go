@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/clocks"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // Result is the waiting in one launch.
@@ -17,8 +18,8 @@ type Result struct {
 	Groups []*Group
 	Clocks *clocks.Alignment
 	// Path and Traffic are nil if nothing was matched, or sent.
-	Path    *model.CriticalPath
-	Traffic *model.Traffic
+	Path    *report.CriticalPath
+	Traffic *report.Traffic
 	// Unreadable holds the error of each rank whose events could not be read again.
 	Unreadable map[int]error
 }
@@ -74,7 +75,7 @@ func Match(ranks []*model.Rank) *Result {
 }
 
 func match(ranks []*model.Rank, limit limits) *Result {
-	l := newLedger(keepingCollectives(ranks), limit.waits)
+	l := newLedger(ranks, limit.waits)
 	matchMessages(l, limit)
 	matchCollectives(l, limit.chunks)
 	l.close()

@@ -8,10 +8,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const (
-	barrier model.CallID = iota
+	barrier trace.NameID = iota
 	bcast
 	send
 	receive
@@ -19,28 +20,23 @@ const (
 )
 
 type job struct {
-	ranks  []*model.Rank
-	events [][]model.Event
+	ranks []*model.Rank
+	lists []trace.List
 }
 
 func newJob(size int) *job {
-	j := &job{events: make([][]model.Event, size)}
+	j := &job{lists: make([]trace.List, size)}
 	for number := range size {
 		j.ranks = append(j.ranks, &model.Rank{
-			Rank: number, Comms: map[model.CommIndex]model.Comm{},
-			Totals: map[model.CallID]*model.Total{
-				barrier: {Name: "MPI_Barrier", Class: model.ClassSynchronising},
-				bcast:   {Name: "MPI_Bcast", Class: model.ClassCollective},
-				send:    {Name: "MPI_Isend", Class: model.ClassPointToPoint},
-				receive: {Name: "MPI_Wait", Class: model.ClassCompletion},
-				poll:    {Name: "MPI_Test", Class: model.ClassCompletion, Role: model.RolePoll},
+			Rank: number, Comms: map[trace.CommIndex]trace.Comm{},
+			Totals: map[trace.NameID]*model.Total{
+				barrier: {Name: "MPI_Barrier", Class: trace.ClassSynchronising},
+				bcast:   {Name: "MPI_Bcast", Class: trace.ClassCollective},
+				send:    {Name: "MPI_Isend", Class: trace.ClassPointToPoint},
+				receive: {Name: "MPI_Wait", Class: trace.ClassCompletion},
+				poll:    {Name: "MPI_Test", Class: trace.ClassCompletion, Role: trace.RolePoll},
 			},
-			Events: func(visit func(*model.Event)) error {
-				for _, event := range j.events[number] {
-					visit(&event)
-				}
-				return nil
-			},
+			Trace: &j.lists[number],
 		})
 	}
 	return j
@@ -49,14 +45,14 @@ func newJob(size int) *job {
 // join gives a communicator a different index on each member.
 func (j *job) join(id uint64, members []int) {
 	for own, rank := range members {
-		j.ranks[rank].Comms[model.CommIndex(id)+model.CommIndex(rank)] = model.Comm{ID: id, Size: len(members), Rank: own}
+		j.ranks[rank].Comms[trace.CommIndex(id)+trace.CommIndex(rank)] = trace.Comm{ID: id, Size: len(members), Rank: own}
 	}
 }
 
-func (j *job) call(rank int, id uint64, event model.Event) {
-	event.Comm = model.CommIndex(id) + model.CommIndex(rank)
-	j.ranks[rank].Totals[event.Call].Calls++
-	j.events[rank] = append(j.events[rank], event)
+func (j *job) call(rank int, id uint64, event trace.Record, requests ...trace.RequestEvent) {
+	event.Comm = trace.CommIndex(id) + trace.CommIndex(rank)
+	j.ranks[rank].Totals[event.Name].Calls++
+	j.lists[rank].Add(event, requests...)
 }
 
 func waitsOf(result *Result) (waited, caused []int64) {
@@ -108,8 +104,10 @@ func TestWaitsEqualThoseOfASimulatedJob(t *testing.T) {
 			arrival := now[last]
 			end := now[last] + 7
 			for _, rank := range members {
-				j.call(rank, uint64(i+1), model.Event{
-					Call: barrier, Sequence: sequences[i], StartNS: now[rank] + clockErrors[rank], DurationNS: end - now[rank],
+				j.call(rank, uint64(i+1), trace.Record{
+					Interval: trace.Interval{
+						StartNS: now[rank] + clockErrors[rank], EndNS: now[rank] + clockErrors[rank] + end - now[rank],
+					}, Name: barrier, Sequence: sequences[i],
 				})
 				wantWaited[rank] = wantWaited[rank] + arrival - now[rank]
 				wantCaused[last] = wantCaused[last] + arrival - now[rank]
@@ -153,8 +151,10 @@ func TestCollectivesThatRanksMayLeaveEarly(t *testing.T) {
 			if c.onOwnHosts {
 				j.ranks[rank].Machine = string(rune('a' + rank))
 			}
-			j.call(rank, 1, model.Event{
-				Call: bcast, StartNS: c.starts[rank] * ms, DurationNS: (c.ends[rank] - c.starts[rank]) * ms,
+			j.call(rank, 1, trace.Record{
+				Interval: trace.Interval{
+					StartNS: c.starts[rank] * ms, EndNS: c.starts[rank]*ms + (c.ends[rank]-c.starts[rank])*ms,
+				}, Name: bcast,
 			})
 			c.waited[rank] *= ms
 			c.caused[rank] *= ms
@@ -168,14 +168,14 @@ func TestCollectivesThatRanksMayLeaveEarly(t *testing.T) {
 func TestWhatCannotBeMatchedIsNotCounted(t *testing.T) {
 	j := newJob(2)
 	j.join(1, []int{0, 1})
-	for sequence, other := range []model.Event{{Call: barrier}, {Call: bcast}, {Call: barrier, Failed: true}} {
+	for sequence, other := range []trace.Record{{Call: barrier}, {Call: bcast}, {Call: barrier, Failed: true}} {
 		other.Sequence = int64(sequence)
 		other.DurationNS = 10
-		j.call(0, 1, model.Event{Call: barrier, Sequence: int64(sequence), DurationNS: 110})
+		j.call(0, 1, trace.Record{Interval: trace.Interval{StartNS: 0, EndNS: 110}, Name: barrier, Sequence: int64(sequence)})
 		j.call(1, 1, other)
 	}
-	j.call(0, 1, model.Event{Call: barrier, Sequence: 3, DurationNS: 110})
-	j.call(0, 9, model.Event{Call: barrier, DurationNS: 110})
+	j.call(0, 1, trace.Record{Interval: trace.Interval{StartNS: 0, EndNS: 110}, Name: barrier, Sequence: 3})
+	j.call(0, 9, trace.Record{Interval: trace.Interval{StartNS: 0, EndNS: 110}, Name: barrier})
 	if got := Match(j.ranks).Ranks[0]; got.WaitNS != 100 || got.Matched != 1 || got.Expected != 5 {
 		t.Errorf("got %+v", got)
 	}

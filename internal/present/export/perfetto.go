@@ -11,6 +11,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/perfetto"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Perfetto writes one trace with a process for each rank, and a track for each of its threads and GPU queues.
@@ -42,11 +43,11 @@ type traceWriter struct {
 // An item is a kernel, transfer or span, by its kind and index.
 type item struct {
 	*model.Interval
-	kind  model.SpanKind
+	kind  trace.Kind
 	index int32
 }
 
-func (i item) isWork() bool { return i.kind == model.SumKernel || i.kind == model.SumTransfer }
+func (i item) isWork() bool { return i.kind == trace.Kernel || i.kind == trace.Copy }
 
 func (w *traceWriter) writeRank(t *timeline) error {
 	name := fmt.Sprint("rank ", t.rank.Rank)
@@ -55,13 +56,13 @@ func (w *traceWriter) writeRank(t *timeline) error {
 	}
 	w.timeline, w.process, w.flows = t, w.Process(t.rank.Rank+1, name), map[int32][]uint64{}
 	type trackKey struct {
-		lane        model.LaneID
+		lane        trace.TrackID
 		isTransfers bool
 	}
 	byTrack := map[trackKey][]item{}
 	names := map[trackKey]string{}
 	add := func(i item) {
-		key := trackKey{i.Lane, i.kind == model.SumTransfer}
+		key := trackKey{i.Lane, i.kind == trace.Copy}
 		byTrack[key] = append(byTrack[key], i)
 		if names[key] == "" {
 			names[key] = trackName(t.Lanes.Value(i.Lane), i.kind)
@@ -71,10 +72,10 @@ func (w *traceWriter) writeRank(t *timeline) error {
 		}
 	}
 	for i := 0; i < len(t.Kernels) && !t.Untimed; i++ {
-		add(item{&t.Kernels[i].Interval, model.SumKernel, int32(i)})
+		add(item{&t.Kernels[i].Interval, trace.Kernel, int32(i)})
 	}
 	for i := range t.Transfers {
-		add(item{&t.Transfers[i].Interval, model.SumTransfer, int32(i)})
+		add(item{&t.Transfers[i].Interval, trace.Copy, int32(i)})
 	}
 	for i := range t.Spans {
 		add(item{&t.Spans[i].Interval, t.Spans[i].Kind, int32(i)})
@@ -94,7 +95,7 @@ func (w *traceWriter) writeRank(t *timeline) error {
 	})
 }
 
-func trackName(lane model.Lane, kind model.SpanKind) string {
+func trackName(lane trace.Track, kind trace.Kind) string {
 	name := "GPU"
 	if lane.Device != "" && lane.Device != format.AnyDevice {
 		name += " " + lane.Device
@@ -103,9 +104,9 @@ func trackName(lane model.Lane, kind model.SpanKind) string {
 		name += " queue " + lane.Name
 	}
 	switch kind {
-	case model.SumTransfer:
+	case trace.Copy:
 		return name + " copies"
-	case model.SumKernel:
+	case trace.Kernel:
 		return name
 	default:
 		return "thread " + cmp.Or(lane.Name, "?")
@@ -113,7 +114,7 @@ func trackName(lane model.Lane, kind model.SpanKind) string {
 }
 
 func (w *traceWriter) flowTo(work item) uint64 {
-	if work.kind == model.SumTransfer {
+	if work.kind == trace.Copy {
 		return w.firstFlow + 1 + uint64(len(w.Kernels)) + uint64(work.index)
 	}
 	return w.firstFlow + 1 + uint64(work.index)
@@ -178,9 +179,9 @@ func (w *traceWriter) describe(s *perfetto.Slice, i item) {
 	number("corr_id", int64(i.Correlation), 0)
 	if !i.isWork() {
 		s.Flows = w.flows[i.index]
-		number("bytes", w.bytesOf(int(i.index)), model.None)
+		number("bytes", w.bytesOf(int(i.index)), trace.None)
 		if w.event(int(i.index)) != nil {
-			number("peer", int64(w.event(int(i.index)).Peer), model.None)
+			number("peer", int64(w.event(int(i.index)).Peer), trace.None)
 		}
 		return
 	}
@@ -189,8 +190,8 @@ func (w *traceWriter) describe(s *perfetto.Slice, i item) {
 	}
 	text("agent", w.Lanes.Value(i.Lane).Device)
 	text("queue", w.Lanes.Value(i.Lane).Name)
-	if i.kind == model.SumTransfer {
-		number("copy_bytes", w.Transfers[i.index].Bytes, model.None)
+	if i.kind == trace.Copy {
+		number("copy_bytes", w.Transfers[i.index].Bytes, trace.None)
 		return
 	}
 	k := &w.Kernels[i.index]
@@ -204,7 +205,7 @@ func (w *traceWriter) describe(s *perfetto.Slice, i item) {
 	number("sgpr_count", shape.SGPR, 0)
 	if k.Message != 0 {
 		text("collective", w.Messages.Value(k.Message).Operation)
-		number("bytes", w.Messages.Value(k.Message).Bytes, model.None)
+		number("bytes", w.Messages.Value(k.Message).Bytes, trace.None)
 	}
 }
 

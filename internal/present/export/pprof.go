@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Pprof writes the stack samples of all ranks as one profile, with the labels rank, host, thread and state.
@@ -18,8 +19,8 @@ func Pprof(out io.Writer, source *Source) error {
 			SampleType: []*profile.ValueType{{Type: "samples", Unit: "count"}, {Type: "time", Unit: "nanoseconds"}},
 			PeriodType: &profile.ValueType{Type: "time", Unit: "nanoseconds"}, DefaultSampleType: "time",
 		},
-		locations: map[model.Frame]*profile.Location{}, functions: map[functionKey]*profile.Function{},
-		mappings: map[model.Library]*profile.Mapping{},
+		locations: map[trace.Frame]*profile.Location{}, functions: map[functionKey]*profile.Function{},
+		mappings: map[trace.Library]*profile.Mapping{},
 	}
 	var unsampled []int
 	for _, rank := range source.chosen() {
@@ -40,13 +41,13 @@ func Pprof(out io.Writer, source *Source) error {
 
 type profileWriter struct {
 	profile.Profile
-	locations map[model.Frame]*profile.Location
+	locations map[trace.Frame]*profile.Location
 	functions map[functionKey]*profile.Function
-	mappings  map[model.Library]*profile.Mapping
+	mappings  map[trace.Library]*profile.Mapping
 }
 
 type functionKey struct {
-	model.FunctionKey
+	trace.FunctionKey
 	file string
 }
 
@@ -57,7 +58,7 @@ func (w *profileWriter) addRank(rank *model.Rank) error {
 	}
 	type key struct {
 		labels
-		stack *model.Stack
+		stack *trace.Stack
 	}
 	if w.Period == 0 {
 		w.Period = rank.Stacks.PeriodNS
@@ -69,7 +70,7 @@ func (w *profileWriter) addRank(rank *model.Rank) error {
 	// -tagfocus=rank=2 matches only a label that is a number, and a 0 without a unit is not stored.
 	number := map[string][]int64{"rank": {int64(rank.Rank)}}
 	unit := map[string][]string{"rank": {"count"}}
-	return rank.Stacks.Samples(func(s *model.Sample) {
+	return rank.Stacks.Samples(func(s *trace.Sample) {
 		k := key{labels{rank.Stacks.Threads[s.Thread].Name, s.Blocked}, s.Stack}
 		if shared[k.labels] == nil {
 			state := "running"
@@ -90,7 +91,7 @@ func (w *profileWriter) addRank(rank *model.Rank) error {
 }
 
 // locationsOf gives a function and those inlined into it one location, as pprof has them.
-func (w *profileWriter) locationsOf(stack *model.Stack) (locations []*profile.Location) {
+func (w *profileWriter) locationsOf(stack *trace.Stack) (locations []*profile.Location) {
 	first := 0
 	for i, frame := range stack.Frames {
 		if !frame.Inlined {
@@ -99,12 +100,12 @@ func (w *profileWriter) locationsOf(stack *model.Stack) (locations []*profile.Lo
 		}
 	}
 	if stack.Cut {
-		locations = append(locations, w.location([]*model.Frame{{Function: "[callers unknown]"}}))
+		locations = append(locations, w.location([]*trace.Frame{{Function: "[callers unknown]"}}))
 	}
 	return locations
 }
 
-func (w *profileWriter) location(frames []*model.Frame) *profile.Location {
+func (w *profileWriter) location(frames []*trace.Frame) *profile.Location {
 	innermost := *frames[0]
 	if w.locations[innermost] == nil {
 		l := &profile.Location{ID: uint64(len(w.Location) + 1), Address: innermost.Address, Mapping: w.mapping(innermost)}
@@ -117,7 +118,7 @@ func (w *profileWriter) location(frames []*model.Frame) *profile.Location {
 	return w.locations[innermost]
 }
 
-func (w *profileWriter) function(frame *model.Frame) *profile.Function {
+func (w *profileWriter) function(frame *trace.Frame) *profile.Function {
 	key := functionKey{frame.Key(), frame.File}
 	if w.functions[key] == nil {
 		// With a system name equal to the name, pprof would cut out whatever stands in angle brackets, such as <module>.
@@ -128,8 +129,8 @@ func (w *profileWriter) function(frame *model.Frame) *profile.Function {
 }
 
 // mapping says that all names are there, so that pprof looks for no binary.
-func (w *profileWriter) mapping(frame model.Frame) *profile.Mapping {
-	key := model.Library{Path: frame.Library, BuildID: frame.BuildID}
+func (w *profileWriter) mapping(frame trace.Frame) *profile.Mapping {
+	key := trace.Library{Path: frame.Library, BuildID: frame.BuildID}
 	if w.mappings[key] == nil {
 		w.mappings[key] = &profile.Mapping{
 			ID: uint64(len(w.Mapping) + 1), File: key.Path, BuildID: key.BuildID, Limit: 1 << 48,

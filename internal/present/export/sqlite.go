@@ -14,16 +14,17 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 //go:embed schema.sql
 var schema string
 
 var kindNames = [...]string{
-	model.SpanHIP: "hip", model.SpanHSA: "hsa", model.SpanRCCL: "rccl", model.SpanMPI: "mpi", model.SpanRange: "range",
-	model.SpanStep:     "step",
-	model.SpanOperator: "operator", model.SpanFunction: "function", model.SpanCollective: "collective",
-	model.SumKernel: "kernel", model.SumTransfer: "copy",
+	trace.HIP: "hip", trace.HSA: "hsa", trace.RCCL: "rccl", trace.MPI: "mpi", trace.Range: "range",
+	trace.Step:     "step",
+	trace.Operator: "operator", trace.Function: "function", trace.Collective: "collective",
+	trace.Kernel: "kernel", trace.Copy: "copy",
 }
 
 // SQLite writes a new database at a path where there is no file.
@@ -108,16 +109,16 @@ func (db *database) writeRank(t *timeline) error {
 	db.writeWork(t, db.calls+1)
 	for i := range t.Spans {
 		s := &t.Spans[i]
-		e := cmp.Or(t.event(i), &model.Event{Peer: model.None, Tag: model.None})
+		e := cmp.Or(t.event(i), &trace.Record{Peer: trace.None, Tag: trace.None})
 		db.calls++
 		db.insert("call_records", db.calls, rank.Rank, unless("", t.Lanes.Value(s.Lane).Name), kindNames[s.Kind],
 			db.nameID(t.Names.Value(s.Name)),
-			t.at(s.StartNS), t.at(s.StartNS)+s.DurationNS(), unless(model.None, t.bytesOf(i)),
-			unless(model.None, int64(e.Peer)), unless(model.None, int64(e.Tag)))
+			t.at(s.StartNS), t.at(s.StartNS)+s.DurationNS(), unless(trace.None, t.bytesOf(i)),
+			unless(trace.None, int64(e.Peer)), unless(trace.None, int64(e.Tag)))
 	}
 	for _, id := range slices.Sorted(maps.Keys(rank.Totals)) {
 		total := rank.Totals[id]
-		db.insert("call_totals", rank.Rank, kindNames[total.Class.SpanKind()], total.Name, total.Calls, total.NS)
+		db.insert("call_totals", rank.Rank, kindNames[total.Class.Kind()], total.Name, total.Calls, total.NS)
 	}
 	for _, sum := range t.Sums {
 		db.insert("call_totals", rank.Rank, kindNames[sum.Kind], sum.Name, sum.Calls, sum.TotalNS)
@@ -147,7 +148,7 @@ func (db *database) writeWork(t *timeline, firstCall int64) {
 			row[6] = t.at(k.StartNS) + k.DurationNS()
 		}
 		shape := t.Shapes.Value(k.Shape)
-		message := model.Message{Bytes: model.None}
+		message := trace.Message{Bytes: trace.None}
 		for _, n := range slices.Concat(shape.Grid[:], shape.Workgroup[:],
 			[]int64{shape.LDS, shape.Scratch, shape.VGPR, shape.AccumVGPR, shape.SGPR}) {
 			row = append(row, unless(0, n))
@@ -155,13 +156,13 @@ func (db *database) writeWork(t *timeline, firstCall int64) {
 		if k.Message != 0 {
 			message = t.Messages.Value(k.Message)
 		}
-		db.insert("kernel_records", append(row, unless("", message.Operation), unless(model.None, message.Bytes))...)
+		db.insert("kernel_records", append(row, unless("", message.Operation), unless(trace.None, message.Bytes))...)
 	}
 	for i := range t.Transfers {
 		c := &t.Transfers[i]
 		db.insert("copies", t.rank.Rank, device(&c.Interval), t.Names.Value(c.Name), t.at(c.StartNS),
 			t.at(c.StartNS)+c.DurationNS(),
-			launch(&c.Interval), unless(model.None, c.Bytes))
+			launch(&c.Interval), unless(trace.None, c.Bytes))
 	}
 }
 

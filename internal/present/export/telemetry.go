@@ -1,8 +1,6 @@
 package export
 
-import (
-	"github.com/rankprof/rankprof/internal/model"
-)
+import "github.com/rankprof/rankprof/internal/trace"
 
 // A reading is one point of a measure's line. It holds from its time to the next one's.
 type reading struct {
@@ -24,7 +22,7 @@ func (t *timeline) eachReading(visit func(reading)) error {
 		visit(reading{measure, unit, t.atUnix(unixNS), value})
 	}
 	for i, point := range telemetry.Usage {
-		if point.ResidentBytes != model.None {
+		if point.ResidentBytes != trace.None {
 			add("memory", "bytes", point.UnixNS, float64(point.ResidentBytes))
 		}
 		if len(point.CPUs) > 0 {
@@ -40,7 +38,7 @@ func (t *timeline) eachReading(visit func(reading)) error {
 	for _, gpu := range telemetry.GPUs {
 		for _, point := range gpu.Points {
 			ifKnown := func(measure, unit string, value int64, per float64) {
-				if value != model.None {
+				if value != trace.None {
 					add("GPU "+gpu.Address+" "+measure, unit, point.UnixNS, float64(value)/per)
 				}
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/clocks"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Source is what to export.
@@ -30,13 +31,13 @@ type timeline struct {
 	rank     *model.Rank
 	launches map[uint64]int32
 	// own has our events, which are the last of Spans.
-	own []model.Event
+	own []trace.Record
 	// at and atUnix bring a time of the records, or a Unix time, to the clock that all ranks share.
 	at, atUnix func(ns int64) int64
 }
 
 // event returns what we recorded of a span, or nil if it is a profiler's.
-func (t *timeline) event(span int) *model.Event {
+func (t *timeline) event(span int) *trace.Record {
 	if i := span - (len(t.Spans) - len(t.own)); i >= 0 {
 		return &t.own[i]
 	}
@@ -44,12 +45,12 @@ func (t *timeline) event(span int) *model.Event {
 }
 
 func (t *timeline) bytesOf(span int) int64 {
-	if e := t.event(span); e != nil && t.rank.Totals[e.Call].HasBytes {
+	if e := t.event(span); e != nil && t.rank.Totals[e.Name].HasBytes {
 		return e.Bytes
 	} else if id := t.Spans[span].Message; id != 0 {
 		return t.Messages.Value(id).Bytes
 	}
-	return model.None
+	return trace.None
 }
 
 func (t *timeline) window() (first, last int64) {
@@ -94,7 +95,7 @@ func (s *Source) timelineOf(rank *model.Rank) (*timeline, error) {
 		}
 		activity = &placed
 	}
-	t.Activity, err = rank.WithCalls(activity, func(e *model.Event) { t.own = append(t.own, *e) })
+	t.Activity, err = rank.WithCalls(activity, func(e *trace.Record) { t.own = append(t.own, *e) })
 	t.launches = t.Launches()
 	return t, err
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 func starts(t *testing.T, ranks []*model.Rank) (first []int64, warnings int) {
@@ -26,16 +27,16 @@ func TestHostsClocksAreCorrected(t *testing.T) {
 	var ranks []*model.Rank
 	for number, host := range []string{"n1", "n2"} {
 		own := start + int64(number)*aheadNS
+		calls := &trace.List{}
+		for i := range int64(100) {
+			during := trace.Interval{StartNS: own + i*1e7, EndNS: own + i*1e7 + 5000}
+			calls.Add(trace.Record{Interval: during, Kind: trace.MPI, Comm: 1, Sequence: i, Bytes: trace.None})
+		}
 		ranks = append(ranks, &model.Rank{
 			Rank: number, Host: host, WorkStartNS: own, WorkNS: 1e9,
-			Comms:  map[model.CommIndex]model.Comm{1: {ID: 7, Size: 2, Rank: number}},
-			Totals: map[model.CallID]*model.Total{0: {Name: "MPI_Barrier", Class: model.ClassSynchronising, Calls: 100}},
-			Events: func(visit func(*model.Event)) error {
-				for i := range int64(100) {
-					visit(&model.Event{StartNS: own + i*1e7, DurationNS: 5000, Comm: 1, Sequence: i, Bytes: model.None})
-				}
-				return nil
-			},
+			Comms:  map[trace.CommIndex]trace.Comm{1: {ID: 7, Size: 2, Rank: number}},
+			Totals: map[trace.NameID]*model.Total{0: {Name: "MPI_Barrier", Class: trace.ClassSynchronising, Calls: 100}},
+			Trace:  calls,
 		})
 	}
 	if first, _ := starts(t, ranks); first[0] != start || max(first[1]-start, start-first[1]) > 5000 {
@@ -57,19 +58,19 @@ func TestUnrelatedBootClocksStartTogether(t *testing.T) {
 }
 
 func TestSumsBecomeRatesAndWhatIsUnknownIsLeftOut(t *testing.T) {
-	telemetry := &model.Telemetry{
-		Usage: []model.UsagePoint{
+	telemetry := &trace.Telemetry{
+		Usage: []trace.UsagePoint{
 			{UnixNS: 1e9, CPUNS: 1e9, ResidentBytes: 7}, {UnixNS: 3e9, CPUNS: 4e9, ResidentBytes: 9, WrittenBytes: 10},
 		},
-		GPUs: []model.GPUSeries{{
-			GPUDevice: model.GPUDevice{Address: "c1"},
-			Points: []model.GPUPoint{
-				{UnixNS: 2e9, BusyPercent: model.None, UsedBytes: model.None, Microwatts: 250e6, MilliCelsius: model.None},
+		GPUs: []trace.GPUSeries{{
+			GPUDevice: trace.GPUDevice{Address: "c1"},
+			Points: []trace.GPUPoint{
+				{UnixNS: 2e9, BusyPercent: trace.None, UsedBytes: trace.None, Microwatts: 250e6, MilliCelsius: trace.None},
 			},
 		}},
 	}
 	one := &timeline{
-		rank:   &model.Rank{Telemetry: func() (*model.Telemetry, error) { return telemetry, nil }},
+		rank:   &model.Rank{Telemetry: func() (*trace.Telemetry, error) { return telemetry, nil }},
 		atUnix: func(ns int64) int64 { return ns / 1e9 },
 	}
 	var got []reading

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/system/counters"
 )
 
@@ -17,24 +17,24 @@ type roofline struct {
 }
 
 type roof struct {
-	model.Ceiling
+	report.Ceiling
 	Name        string `json:"name"`
 	IsBandwidth bool   `json:"isBandwidth"`
 }
 
 type placedKernel struct {
-	model.Roofline
+	report.Roofline
 	Name    string `json:"name"`
 	TotalNS *int64 `json:"totalNS"`
 	Verdict string `json:"verdict"`
 }
 
 // rooflineOf names in a note the kernels without floating-point work, which have no place on its axes.
-func rooflineOf(report *model.Report) *roofline {
+func rooflineOf(rep *report.Report) *roofline {
 	const maxKernels = 500
 	r := &roofline{Roofs: []roof{}, Kernels: []placedKernel{}, Notes: []string{}}
 	idle := []string{}
-	for _, k := range report.Kernels {
+	for _, k := range rep.Kernels {
 		name := cmp.Or(k.ShortName, k.Name)
 		switch point := value(k.Roofline); {
 		case point.GFLOPS == nil:
@@ -45,9 +45,9 @@ func rooflineOf(report *model.Report) *roofline {
 		}
 	}
 	for _, known := range counters.Roofs {
-		i := slices.IndexFunc(report.Ceilings, func(c model.Ceiling) bool { return c.Roof == known.Key && c.Value > 0 })
+		i := slices.IndexFunc(rep.Ceilings, func(c report.Ceiling) bool { return c.Roof == known.Key && c.Value > 0 })
 		if isBandwidth := known.Unit == counters.Bandwidth; i >= 0 && (isBandwidth || known.Unit == "Gflop/s") {
-			r.Roofs = append(r.Roofs, roof{report.Ceilings[i], known.Name, isBandwidth})
+			r.Roofs = append(r.Roofs, roof{rep.Ceilings[i], known.Name, isBandwidth})
 		}
 	}
 	if len(r.Kernels) == 0 && (len(idle) == 0 || len(r.Roofs) == 0) {
@@ -64,8 +64,8 @@ func rooflineOf(report *model.Report) *roofline {
 	return r
 }
 
-func boundTable(kernels []model.KernelReport) *table {
-	type kernel = model.KernelReport
+func boundTable(kernels []report.KernelReport) *table {
+	type kernel = report.KernelReport
 	placed := slices.DeleteFunc(slices.Clone(kernels), func(k kernel) bool {
 		return k.Verdict == nil && k.Roofline == nil
 	})
@@ -85,14 +85,14 @@ type speedOfLight struct {
 }
 
 type lightShare struct {
-	model.Metric
+	report.Metric
 	Share float64 `json:"share"`
 }
 
-func speedOfLightOf(report *model.Report) *speedOfLight {
+func speedOfLightOf(rep *report.Report) *speedOfLight {
 	light := &speedOfLight{}
-	collection := value(report.Collection)
-	for _, m := range report.Metrics {
+	collection := value(rep.Collection)
+	for _, m := range rep.Metrics {
 		if m.Panel == counters.Panels()[0].Name && m.Value != nil && value(m.Peak) > 0 {
 			light.Bars = append(light.Bars, lightShare{m, *m.Value / *m.Peak})
 		}
@@ -108,8 +108,8 @@ func speedOfLightOf(report *model.Report) *speedOfLight {
 	return light
 }
 
-func metricTable(metrics []model.Metric) *table {
-	type row = model.Metric
+func metricTable(metrics []report.Metric) *table {
+	type row = report.Metric
 	known := slices.DeleteFunc(slices.Clone(metrics), func(m row) bool { return m.Value == nil && m.DispatchMean == nil })
 	return tableOf(
 		"A value is a ratio of sums, so long dispatches weigh more. The dispatch mean is what rocprof-compute prints.",
@@ -124,8 +124,8 @@ func metricTable(metrics []model.Metric) *table {
 		})
 }
 
-func counterTable(list []model.Counter) *table {
-	type row = model.Counter
+func counterTable(list []report.Counter) *table {
+	type row = report.Counter
 	return tableOf("As they were recorded.", list, []column[row]{
 		{"counter", asName, func(c row) any { return c.Name }},
 		{"dispatch mean", asNumber, func(c row) any { return c.DispatchMean }},

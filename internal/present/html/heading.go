@@ -9,30 +9,31 @@ import (
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 type fact struct{ Name, Value string }
 
-func titleOf(report *model.Report) string {
-	if len(report.Run.Command) > 0 {
-		return words.Printable(words.Command(report.Run.Command...))
+func titleOf(rep *report.Report) string {
+	if len(rep.Run.Command) > 0 {
+		return words.Printable(words.Command(rep.Run.Command...))
 	}
-	return words.Printable(report.Run.Path)
+	return words.Printable(rep.Run.Path)
 }
 
-func factsOf(report *model.Report) (facts []fact) {
+func factsOf(rep *report.Report) (facts []fact) {
 	add := func(applies bool, name, value string) {
 		if applies && value != "" {
 			facts = append(facts, fact{name, words.Printable(value)})
 		}
 	}
-	run := report.Run
-	ranks := fmt.Sprint(len(report.Ranks))
-	if run.Size != nil && *run.Size != len(report.Ranks) {
+	run := rep.Run
+	ranks := fmt.Sprint(len(rep.Ranks))
+	if run.Size != nil && *run.Size != len(rep.Ranks) {
 		ranks += fmt.Sprint(" of ", *run.Size)
 	}
 	var gpus []string
-	for _, r := range report.Ranks {
+	for _, r := range rep.Ranks {
 		gpus = append(gpus, value(r.Recording).GPUs...)
 	}
 	add(true, "Ranks", ranks)
@@ -47,7 +48,7 @@ func factsOf(report *model.Report) (facts []fact) {
 	return facts
 }
 
-func narrowingOf(choice model.Choice) string {
+func narrowingOf(choice model.Filter) string {
 	var parts []string
 	if choice.Kernel != nil {
 		parts = append(parts, "--kernel "+words.Command(choice.Kernel.String()))
@@ -58,8 +59,8 @@ func narrowingOf(choice model.Choice) string {
 	return words.Printable(strings.Join(parts, " "))
 }
 
-func noFindings(report *model.Report) string {
-	if report.Run.Foreign {
+func noFindings(rep *report.Report) string {
+	if rep.Run.Foreign {
 		return "No findings."
 	}
 	return "No findings: no rank failed, and none holds up the others."
@@ -123,9 +124,9 @@ var evidence = map[finding.ID][]string{
 // aboutOneRank has the sections that can turn to a rank.
 var aboutOneRank = []string{"timeline", "flame", "ranks", "telemetry"}
 
-func shownFindings(report *model.Report, sections []*section) (shown []shownFinding) {
+func shownFindings(rep *report.Report, sections []*section) (shown []shownFinding) {
 	const unfolded = 3
-	for i, f := range report.Findings {
+	for i, f := range rep.Findings {
 		lines := slices.DeleteFunc(slices.Clone(f.Evidence), func(line string) bool {
 			return strings.Contains(f.Summary, line)
 		})
@@ -134,26 +135,26 @@ func shownFindings(report *model.Report, sections []*section) (shown []shownFind
 			split = 0
 		}
 		s := shownFinding{Finding: f, FixParts: fixParts(f.Fix), First: lines[:split], More: lines[split:]}
-		s.Links = linksTo(evidence[f.ID], f, report, sections)
+		s.Links = linksTo(evidence[f.ID], f, rep, sections)
 		if len(s.Links) == 0 {
-			s.Links = linksTo([]string{"ranks"}, f, report, sections)
+			s.Links = linksTo([]string{"ranks"}, f, rep, sections)
 		}
 		shown = append(shown, s)
 	}
 	return shown
 }
 
-func linksTo(ids []string, f finding.Finding, report *model.Report, sections []*section) (links []link) {
+func linksTo(ids []string, f finding.Finding, rep *report.Report, sections []*section) (links []link) {
 	const most = 3
-	isShown := len(f.Ranks) > 0 && 2*len(f.Ranks) <= max(len(report.Ranks), value(report.Run.Size)) &&
-		slices.ContainsFunc(report.Ranks, func(r model.RankReport) bool { return r.Rank == f.Ranks[0] })
+	isShown := len(f.Ranks) > 0 && 2*len(f.Ranks) <= max(len(rep.Ranks), value(rep.Run.Size)) &&
+		slices.ContainsFunc(rep.Ranks, func(r report.RankReport) bool { return r.Rank == f.Ranks[0] })
 	for _, id := range ids {
 		i := slices.IndexFunc(sections, func(s *section) bool { return s.ID == id })
 		if i < 0 || len(links) == most {
 			continue
 		}
 		l := link{"#" + id, sections[i].Title}
-		if isShown && len(report.Ranks) > 1 && slices.Contains(aboutOneRank, id) {
+		if isShown && len(rep.Ranks) > 1 && slices.Contains(aboutOneRank, id) {
 			l = link{fmt.Sprintf("%s/%d", l.Target, f.Ranks[0]), fmt.Sprintf("%s: rank %d", l.Text, f.Ranks[0])}
 		}
 		links = append(links, l)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/views"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 //go:embed assets/*.js assets/*.css assets/page.html
@@ -48,18 +49,18 @@ type page struct {
 }
 
 // Write writes the page. The choice is the one that the report was made with.
-func Write(out io.Writer, report *model.Report, pictures *views.Views, choice model.Choice) error {
+func Write(out io.Writer, rep *report.Report, pictures *views.Views, choice model.Filter) error {
 	style := joined("assets/*.css")
 	script := joinedScripts()
 	p := page{
-		Title: titleOf(report), Facts: factsOf(report), Narrowing: narrowingOf(choice), NoFindings: noFindings(report),
-		Overview: overviewSection(report, pictures.Overview), Sections: sectionsOf(report, pictures),
+		Title: titleOf(rep), Facts: factsOf(rep), Narrowing: narrowingOf(choice), NoFindings: noFindings(rep),
+		Overview: overviewSection(rep, pictures.Overview), Sections: sectionsOf(rep, pictures),
 		Style: template.CSS(style), Script: template.JS(script),
 		Policy: fmt.Sprintf(
 			"default-src 'none'; script-src '%s'; style-src '%s'; img-src data:; base-uri 'none'; form-action 'none'; "+
 				"require-trusted-types-for 'script'", digest(script), digest(style)),
 	}
-	p.Findings = shownFindings(report, p.Sections)
+	p.Findings = shownFindings(rep, p.Sections)
 	for _, s := range append([]*section{p.Overview}, p.Sections...) {
 		if err := s.encode(); err != nil {
 			return err

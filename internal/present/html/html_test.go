@@ -13,11 +13,12 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/views"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
-func pageOf(t rapid.TB, report *model.Report) string {
+func pageOf(t rapid.TB, rep *report.Report) string {
 	var page strings.Builder
-	if err := Write(&page, report, &views.Views{Overview: &views.Overview{}}, model.Choice{}); err != nil {
+	if err := Write(&page, rep, &views.Views{Overview: &views.Overview{}}, model.Filter{}); err != nil {
 		t.Fatal(err)
 	}
 	return page.String()
@@ -27,11 +28,11 @@ func TestAnyWordsStayText(t *testing.T) {
 	pieces := []string{
 		"</script>", "<!--", "<script>", "-->", "</h3>", "&amp;", `"`, "'", `\`, "{{.}}", "\u2028", "é", "a b",
 	}
-	reportWith := func(text string) *model.Report {
-		report := &model.Report{Findings: []finding.Finding{{Summary: text, Fix: text, Evidence: []string{"see " + text}}}}
-		report.Run.Path = text
-		report.Kernels = []model.KernelReport{{KernelTotal: model.KernelTotal{Name: text}}}
-		return report
+	reportWith := func(text string) *report.Report {
+		rep := &report.Report{Findings: []finding.Finding{{Summary: text, Fix: text, Evidence: []string{"see " + text}}}}
+		rep.Run.Path = text
+		rep.Kernels = []report.KernelReport{{KernelTotal: report.KernelTotal{Name: text}}}
+		return rep
 	}
 	tags := strings.Count(pageOf(t, reportWith("plain")), "<")
 	parts := regexp.MustCompile(`(?s)<h3>(.*?)</h3>.*?<script type="application/json">(.*?)</script>`)
@@ -51,14 +52,14 @@ func TestAnyWordsStayText(t *testing.T) {
 }
 
 func TestFindingsLinkOnlyToWhatThePageHas(t *testing.T) {
-	report := &model.Report{Ranks: []model.RankReport{{Rank: 4}, {Rank: 5}}, Findings: []finding.Finding{
+	rep := &report.Report{Ranks: []report.RankReport{{Rank: 4}, {Rank: 5}}, Findings: []finding.Finding{
 		{ID: finding.Straggler, Ranks: []int{5}},
 		{ID: finding.Straggler, Ranks: []int{9}},
 		{ID: finding.SharedCores, Ranks: []int{4, 5}},
 		{ID: "top-kernel"},
 	}}
 	var got []string
-	for _, f := range shownFindings(report, []*section{{ID: "ranks"}, {ID: "timeline"}}) {
+	for _, f := range shownFindings(rep, []*section{{ID: "ranks"}, {ID: "timeline"}}) {
 		var targets []string
 		for _, l := range f.Links {
 			targets = append(targets, l.Target)
@@ -71,7 +72,7 @@ func TestFindingsLinkOnlyToWhatThePageHas(t *testing.T) {
 }
 
 func TestALongTableSaysWhatItLeavesOut(t *testing.T) {
-	cut := callTable("range", make([]model.CallSpread, maxRows+1), 1)
+	cut := callTable("range", make([]report.CallSpread, maxRows+1), 1)
 	if len(cut.Columns[0].Cells) != maxRows || len(cut.Notes) != 1 || !strings.Contains(cut.Notes[0], "10000 of 10001") {
 		t.Errorf("%d rows, with the notes %q", len(cut.Columns[0].Cells), cut.Notes)
 	}

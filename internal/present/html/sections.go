@@ -4,36 +4,36 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/views"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // sectionsOf lists the sections that have data.
-func sectionsOf(report *model.Report, pictures *views.Views) []*section {
-	atFault := views.AtFault(report)
-	ranks := len(report.Ranks)
+func sectionsOf(rep *report.Report, pictures *views.Views) []*section {
+	atFault := views.AtFault(rep)
+	ranks := len(rep.Ranks)
 	return slices.DeleteFunc([]*section{
 		withRanks("timeline", "Timeline", pictures.Timeline, atFault),
-		sectionOf("kernels", "Kernels", "table", kernelTable(report)),
-		sectionOf("calls", "Calls", "table", callTable("call", report.Calls, ranks)),
-		sectionOf("ranks", "Ranks", "table", rankTable(report, atFault)),
+		sectionOf("kernels", "Kernels", "table", kernelTable(rep)),
+		sectionOf("calls", "Calls", "table", callTable("call", rep.Calls, ranks)),
+		sectionOf("ranks", "Ranks", "table", rankTable(rep, atFault)),
 		withRanks("flame", "Flame graph", pictures.Flame, atFault),
-		sectionOf("functions", "Functions", "table", functionTable(report)),
+		sectionOf("functions", "Functions", "table", functionTable(rep)),
 		sectionOf("matrix", "Communication", "matrix", pictures.Matrix),
-		sectionOf("roofline", "Roofline", "roofline", rooflineOf(report)),
-		sectionOf("bounds", "Bounds", "table", boundTable(report.Kernels)),
-		sectionOf("light", "Speed of light", "light", speedOfLightOf(report)),
+		sectionOf("roofline", "Roofline", "roofline", rooflineOf(rep)),
+		sectionOf("bounds", "Bounds", "table", boundTable(rep.Kernels)),
+		sectionOf("light", "Speed of light", "light", speedOfLightOf(rep)),
 		withRanks("telemetry", "Telemetry", pictures.Usage, atFault),
-		sectionOf("devices", "GPUs", "table", deviceTable(report.Devices)),
-		sectionOf("idle", "Idle GPUs", "table", idleTable(report)),
-		sectionOf("collectives", "Collectives", "table", collectiveTable(report.Collectives)),
-		sectionOf("operators", "Operators", "table", regionTable("operator", report.Operators, ranks)),
-		sectionOf("steps", "Steps", "table", regionTable("step", report.Steps, ranks)),
-		sectionOf("ranges", "Ranges", "table", callTable("range", report.Ranges, ranks)),
-		sectionOf("copies", "Copies", "table", copyTable(report.Copies)),
-		sectionOf("benchmark", "Benchmark", "table", benchmarkTable(report.Benchmark)),
-		sectionOf("metrics", "Metrics", "table", metricTable(report.Metrics)),
-		sectionOf("counters", "Counters", "table", counterTable(report.Counters)),
-		sectionOf("clocks", "Clocks", "table", clockTable(report.Clocks)),
+		sectionOf("devices", "GPUs", "table", deviceTable(rep.Devices)),
+		sectionOf("idle", "Idle GPUs", "table", idleTable(rep)),
+		sectionOf("collectives", "Collectives", "table", collectiveTable(rep.Collectives)),
+		sectionOf("operators", "Operators", "table", regionTable("operator", rep.Operators, ranks)),
+		sectionOf("steps", "Steps", "table", regionTable("step", rep.Steps, ranks)),
+		sectionOf("ranges", "Ranges", "table", callTable("range", rep.Ranges, ranks)),
+		sectionOf("copies", "Copies", "table", copyTable(rep.Copies)),
+		sectionOf("benchmark", "Benchmark", "table", benchmarkTable(rep.Benchmark)),
+		sectionOf("metrics", "Metrics", "table", metricTable(rep.Metrics)),
+		sectionOf("counters", "Counters", "table", counterTable(rep.Counters)),
+		sectionOf("clocks", "Clocks", "table", clockTable(rep.Clocks)),
 	}, func(s *section) bool { return s == nil })
 }
 
@@ -52,12 +52,12 @@ func withRanks[View any](id, title string, view *View, atFault []int) *section {
 	return sectionOf(id, title, id, &map[string]any{"view": view, "atFault": atFault})
 }
 
-func overviewSection(report *model.Report, overview *views.Overview) *section {
+func overviewSection(rep *report.Report, overview *views.Overview) *section {
 	if len(overview.Splits)+len(overview.Rankings) == 0 {
 		return nil
 	}
 	return sectionOf("time", "Where the time went", "overview", &map[string]any{
-		"view": overview, "efficiency": report.Efficiency,
-		"atFault": views.AtFault(report),
+		"view": overview, "efficiency": rep.Efficiency,
+		"atFault": views.AtFault(rep),
 	})
 }

@@ -6,28 +6,28 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
-func kernelName(k model.KernelReport) any {
+func kernelName(k report.KernelReport) any {
 	if k.ShortName == "" || k.ShortName == k.Name {
 		return k.Name
 	}
 	return []string{k.ShortName, k.Name}
 }
 
-func kernelTable(report *model.Report) *table {
-	type kernel = model.KernelReport
-	totalNS := sumOf(report.Kernels, func(k kernel) int64 { return value(k.TotalNS) })
-	several := len(report.Ranks) > 1
+func kernelTable(rep *report.Report) *table {
+	type kernel = report.KernelReport
+	totalNS := sumOf(rep.Kernels, func(k kernel) int64 { return value(k.TotalNS) })
+	several := len(rep.Ranks) > 1
 	sizes := func(list []int64) string { return strings.ReplaceAll(strings.Trim(fmt.Sprint(list), "[]"), " ", "×") }
-	ifSome := func(title string, u unit, of func(model.Geometry) *int64) column[kernel] {
-		isUsed := slices.ContainsFunc(report.Kernels, func(k kernel) bool { return value(of(value(k.Geometry))) > 0 })
+	ifSome := func(title string, u unit, of func(report.Geometry) *int64) column[kernel] {
+		isUsed := slices.ContainsFunc(rep.Kernels, func(k kernel) bool { return value(of(value(k.Geometry))) > 0 })
 		return column[kernel]{title, u, func(k kernel) any { return onlyIf(isUsed, of(value(k.Geometry))) }}
 	}
 	return tableOf(
 		"Summed over ranks. Sizes are in work-items, for the most frequent shape. Choose a name to see all of it.",
-		report.Kernels, []column[kernel]{
+		rep.Kernels, []column[kernel]{
 			{"kernel", asName, kernelName},
 			{"calls", asCount, func(k kernel) any { return k.Calls }},
 			{"total", asTime, func(k kernel) any { return k.TotalNS }},
@@ -39,17 +39,17 @@ func kernelTable(report *model.Report) *table {
 			{"most on", asRank, func(k kernel) any { return onlyIf(several, k.MaxRank) }},
 			{"grid", asText, func(k kernel) any { return sizes(value(k.Geometry).Grid) }},
 			{"group", asText, func(k kernel) any { return sizes(value(k.Geometry).Workgroup) }},
-			ifSome("VGPRs", asCount, func(g model.Geometry) *int64 { return g.VGPRs }),
-			ifSome("LDS", asBytes, func(g model.Geometry) *int64 { return g.LDSBytes }),
-			ifSome("scratch", asBytes, func(g model.Geometry) *int64 { return g.ScratchBytes }),
+			ifSome("VGPRs", asCount, func(g report.Geometry) *int64 { return g.VGPRs }),
+			ifSome("LDS", asBytes, func(g report.Geometry) *int64 { return g.LDSBytes }),
+			ifSome("scratch", asBytes, func(g report.Geometry) *int64 { return g.ScratchBytes }),
 			{"bound by", asText, func(k kernel) any { return value(k.Verdict).Bound }},
 		})
 }
 
-func idleTable(report *model.Report) *table {
+func idleTable(rep *report.Report) *table {
 	type cause struct{ text, call, within string }
 	sums := map[cause]int64{}
-	for _, r := range report.Ranks {
+	for _, r := range rep.Ranks {
 		c := value(value(r.GPU).IdleCauses)
 		sums[cause{text: "the host launches work late"}] += c.LateLaunchNS
 		sums[cause{text: "launched work waits to start"}] += c.QueuedNS
@@ -87,8 +87,8 @@ func idleTable(report *model.Report) *table {
 		})
 }
 
-func regionTable(noun string, regions []model.RegionSpread, ranks int) *table {
-	type region = model.RegionSpread
+func regionTable(noun string, regions []report.RegionSpread, ranks int) *table {
+	type region = report.RegionSpread
 	nests := slices.ContainsFunc(regions, func(r region) bool { return r.SelfNS != r.TotalNS })
 	caption := "Summed over ranks."
 	if nests {
@@ -105,8 +105,8 @@ func regionTable(noun string, regions []model.RegionSpread, ranks int) *table {
 	})
 }
 
-func collectiveTable(collectives []model.CollectiveReport) *table {
-	type row = model.CollectiveReport
+func collectiveTable(collectives []report.CollectiveReport) *table {
+	type row = report.CollectiveReport
 	return tableOf(
 		"Each rank's part counts as a call. The mean bandwidth includes waiting; the best is that of the shortest call.",
 		collectives, []column[row]{
@@ -124,8 +124,8 @@ func collectiveTable(collectives []model.CollectiveReport) *table {
 		})
 }
 
-func copyTable(copies []model.CopyTotal) *table {
-	type row = model.CopyTotal
+func copyTable(copies []report.CopyTotal) *table {
+	type row = report.CopyTotal
 	return tableOf("", copies, []column[row]{
 		{"direction", asName, func(c row) any { return c.Direction }},
 		{"calls", asCount, func(c row) any { return c.Calls }},
@@ -135,8 +135,8 @@ func copyTable(copies []model.CopyTotal) *table {
 	})
 }
 
-func benchmarkTable(rows []model.BenchmarkRow) *table {
-	type row = model.BenchmarkRow
+func benchmarkTable(rows []report.BenchmarkRow) *table {
+	type row = report.BenchmarkRow
 	return tableOf("", rows, []column[row]{
 		{"test", asName, func(r row) any { return r.Test }},
 		{"ranks", asCount, func(r row) any { return r.Ranks }},

@@ -5,33 +5,33 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
-func rankTable(report *model.Report, atFault []int) *table {
-	type rank = model.RankReport
+func rankTable(rep *report.Report, atFault []int) *table {
+	type rank = report.RankReport
 	ifSome := func(title string, u unit, of func(rank) *int64) column[rank] {
-		isUsed := slices.ContainsFunc(report.Ranks, func(r rank) bool { return value(of(r)) > 0 })
+		isUsed := slices.ContainsFunc(rep.Ranks, func(r rank) bool { return value(of(r)) > 0 })
 		return column[rank]{title, u, func(r rank) any { return onlyIf(isUsed, of(r)) }}
 	}
 	onPath := map[int]int64{}
-	pathNS := value(report.CriticalPath).TotalNS
-	for _, share := range value(report.CriticalPath).Ranks {
+	pathNS := value(rep.CriticalPath).TotalNS
+	for _, share := range value(rep.CriticalPath).Ranks {
 		onPath[share.Rank] = share.TotalNS
 	}
-	allWell := report.Run.Foreign || !slices.ContainsFunc(report.Ranks, func(r rank) bool {
+	allWell := rep.Run.Foreign || !slices.ContainsFunc(rep.Ranks, func(r rank) bool {
 		return r.ExitCode == nil || *r.ExitCode != 0
 	})
-	isPartly := slices.ContainsFunc(report.Ranks, func(r rank) bool {
+	isPartly := slices.ContainsFunc(rep.Ranks, func(r rank) bool {
 		return r.WaitCoverage != nil && *r.WaitCoverage < 1
 	})
-	t := tableOf("", report.Ranks, []column[rank]{
+	t := tableOf("", rep.Ranks, []column[rank]{
 		{"rank", asRank, func(r rank) any { return r.Rank }},
-		{"host", asText, func(r rank) any { return onlyIf(report.Run.Hosts > 1, r.Host) }},
+		{"host", asText, func(r rank) any { return onlyIf(rep.Run.Hosts > 1, r.Host) }},
 		{"exit", asText, func(r rank) any { return onlyIf(!allWell, exitOf(r)) }},
 		{"last seen in", asText, func(r rank) any { return r.InCall }},
 		ifSome("wall", asTime, func(r rank) *int64 { return r.WallNS }),
-		{"outside calls", asTime, func(r rank) any { return onlyIf(len(report.Calls) > 0, r.OutsideNS) }},
+		{"outside calls", asTime, func(r rank) any { return onlyIf(len(rep.Calls) > 0, r.OutsideNS) }},
 		ifSome("in MPI", asTime, func(r rank) *int64 { return r.MPINS }),
 		ifSome("in HIP, RCCL", asTime, func(r rank) *int64 { return r.GPUCallsNS }),
 		ifSome("waiting", asTime, func(r rank) *int64 { return r.WaitNS }),
@@ -49,27 +49,27 @@ func rankTable(report *model.Report, atFault []int) *table {
 		ifSome("without a core", asTime, func(r rank) *int64 { return value(r.Usage).RunQueueNS }),
 		ifSome("peak memory", asBytes, func(r rank) *int64 { return r.PeakBytes }),
 		ifSome("dropped calls", asCount, func(r rank) *int64 { return &r.DroppedEvents }),
-		{"rank told by", asText, func(r rank) any { return onlyIf(report.Run.Foreign, value(r.Recording).RankEvidence) }},
+		{"rank told by", asText, func(r rank) any { return onlyIf(rep.Run.Foreign, value(r.Recording).RankEvidence) }},
 	})
 	if t == nil {
 		return nil
 	}
 	t.AtFault = atFault
-	if slices.ContainsFunc(report.Ranks, func(r rank) bool { return r.Threads > 1 }) {
+	if slices.ContainsFunc(rep.Ranks, func(r rank) bool { return r.Threads > 1 }) {
 		t.Notes = append(t.Notes, "Time is split by each rank's busiest thread; waiting and calls sum all threads.")
 	}
 	return t
 }
 
-func exitOf(r model.RankReport) string {
+func exitOf(r report.RankReport) string {
 	if r.ExitCode != nil {
 		return fmt.Sprint(*r.ExitCode)
 	}
 	return cmp.Or(value(r.Signal), "unknown")
 }
 
-func callTable(noun string, calls []model.CallSpread, ranks int) *table {
-	type call = model.CallSpread
+func callTable(noun string, calls []report.CallSpread, ranks int) *table {
+	type call = report.CallSpread
 	totalNS := sumOf(calls, func(c call) int64 { return c.TotalNS })
 	several := ranks > 1
 	caption := ""
@@ -92,8 +92,8 @@ func callTable(noun string, calls []model.CallSpread, ranks int) *table {
 	})
 }
 
-func clockTable(clocks *model.ClockReport) *table {
-	type host = model.HostClock
+func clockTable(clocks *report.ClockReport) *table {
+	type host = report.HostClock
 	caption := "How far each host's clock is ahead of that of " + value(clocks).Reference +
 		", as measured by the job's own collectives."
 	return tableOf(caption, value(clocks).Hosts, []column[host]{

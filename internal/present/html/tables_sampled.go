@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
-func functionTable(report *model.Report) *table {
-	type function = model.FunctionSpread
-	sampledNS := value(report.SampledNS)
-	several := len(report.Ranks) > 1
+func functionTable(rep *report.Report) *table {
+	type function = report.FunctionSpread
+	sampledNS := value(rep.SampledNS)
+	several := len(rep.Ranks) > 1
 	caption := "From samples, summed over ranks. A Python function's own time includes the native code that it calls."
-	return tableOf(caption, report.Functions, []column[function]{
+	return tableOf(caption, rep.Functions, []column[function]{
 		{"function", asName, func(f function) any { return f.Name }},
 		{"own", asTime, func(f function) any { return f.OwnNS }},
 		{"share", asShare, func(f function) any { return shareOf(&f.OwnNS, sampledNS) }},
@@ -23,7 +23,7 @@ func functionTable(report *model.Report) *table {
 	})
 }
 
-func placeOf(f model.FunctionSpread) any {
+func placeOf(f report.FunctionSpread) any {
 	path := value(f.Library)
 	line := ""
 	if f.File != nil {
@@ -35,8 +35,8 @@ func placeOf(f model.FunctionSpread) any {
 	return onlyIf(path != "", []string{filepath.Base(path) + line, path + line})
 }
 
-func deviceTable(devices []model.DeviceReport) *table {
-	type device = model.DeviceReport
+func deviceTable(devices []report.DeviceReport) *table {
+	type device = report.DeviceReport
 	return tableOf("As their driver saw them, with other jobs' use.", devices, []column[device]{
 		{"host", asName, func(d device) any { return d.Host }},
 		{"card", asText, func(d device) any { return d.Card }},

@@ -6,33 +6,33 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // causeLines says in a line each what the ranks do together.
-func causeLines(report *model.Report) (lines []string) {
+func causeLines(rep *report.Report) (lines []string) {
 	percent := func(share float64) string { return words.Percent(int64(share*1e9), 1e9) }
-	if e := report.Efficiency; e != nil {
+	if e := rep.Efficiency; e != nil {
 		lines = append(lines, fmt.Sprintf("Parallel efficiency %s = load balance %s x communication %s",
 			percent(e.Parallel), percent(e.LoadBalance), percent(e.Communication)))
 	}
-	if path := report.CriticalPath; path != nil {
+	if path := rep.CriticalPath; path != nil {
 		var shares []string
 		for _, share := range path.Ranks {
 			shares = append(shares, fmt.Sprintf("%s on rank %d", words.Percent(share.TotalNS, path.TotalNS), share.Rank))
 		}
 		lines = append(lines, fmt.Sprintf("Critical path %s: %s", words.Duration(path.TotalNS), words.List(shares, 3)))
 	}
-	if clocks := report.Clocks; clocks != nil && clocks.ErrorNS != nil {
+	if clocks := rep.Clocks; clocks != nil && clocks.ErrorNS != nil {
 		lines = append(lines, fmt.Sprintf("The clocks of %d hosts are aligned to within %s, and no smaller skew is claimed",
 			len(clocks.Hosts), words.Duration(*clocks.ErrorNS)))
-	} else if clocks != nil && report.CriticalPath != nil {
+	} else if clocks != nil && rep.CriticalPath != nil {
 		lines = append(lines, "No collective relates all hosts' clocks; they are taken to agree within 2 ms")
 	}
 	return lines
 }
 
-func trafficLines(traffic *model.Traffic, limit int) []string {
+func trafficLines(traffic *report.Traffic, limit int) []string {
 	if traffic == nil || len(traffic.Pairs) == 0 || limit == 0 {
 		return nil
 	}
@@ -45,27 +45,27 @@ func trafficLines(traffic *model.Traffic, limit int) []string {
 		remarks = append(remarks, "some are missing")
 	}
 	title := "Messages: who sends how much to whom" + onlyIf(len(remarks) > 0, " ("+strings.Join(remarks, "; ")+")")
-	return slices.Concat([]string{title}, tableLines([]column[model.Flow]{
-		{"from", false, func(f model.Flow) string { return fmt.Sprint(f.From) }},
-		{"to", false, func(f model.Flow) string { return fmt.Sprint(f.To) }},
-		{"count", false, func(f model.Flow) string { return fmt.Sprint(f.Messages) }},
-		{"bytes", false, func(f model.Flow) string { return words.Bytes(f.Bytes) }},
+	return slices.Concat([]string{title}, tableLines([]column[report.Flow]{
+		{"from", false, func(f report.Flow) string { return fmt.Sprint(f.From) }},
+		{"to", false, func(f report.Flow) string { return fmt.Sprint(f.To) }},
+		{"count", false, func(f report.Flow) string { return fmt.Sprint(f.Messages) }},
+		{"bytes", false, func(f report.Flow) string { return words.Bytes(f.Bytes) }},
 	}, shown))
 }
 
 var causeTables = []csvTable{
-	{"traffic", "from to messages bytes", func(report *model.Report, add func(...any)) {
-		for _, f := range value(report.Traffic).Pairs {
+	{"traffic", "from to messages bytes", func(rep *report.Report, add func(...any)) {
+		for _, f := range value(rep.Traffic).Pairs {
 			add(f.From, f.To, f.Messages, f.Bytes)
 		}
 	}},
-	{"critical-path", "rank total_ns", func(report *model.Report, add func(...any)) {
-		for _, share := range value(report.CriticalPath).Ranks {
+	{"critical-path", "rank total_ns", func(rep *report.Report, add func(...any)) {
+		for _, share := range value(rep.CriticalPath).Ranks {
 			add(share.Rank, share.TotalNS)
 		}
 	}},
-	{"clocks", "host offset_ns drift_ppm error_ns collectives", func(report *model.Report, add func(...any)) {
-		for _, h := range value(report.Clocks).Hosts {
+	{"clocks", "host offset_ns drift_ppm error_ns collectives", func(rep *report.Report, add func(...any)) {
+		for _, h := range value(rep.Clocks).Hosts {
 			add(h.Host, h.OffsetNS, h.DriftPPM, h.ErrorNS, h.Collectives)
 		}
 	}},

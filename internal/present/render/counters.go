@@ -7,24 +7,24 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/system/counters"
 )
 
 var counterTables = []csvTable{
 	{
 		"metrics", "panel table name unit value dispatch_mean peak dispatches",
-		func(report *model.Report, add func(...any)) {
-			for _, m := range report.Metrics {
+		func(rep *report.Report, add func(...any)) {
+			for _, m := range rep.Metrics {
 				add(m.Panel, m.Table, m.Name, m.Unit, m.Value, m.DispatchMean, m.Peak, m.Dispatches)
 			}
 		},
 	},
 	{
 		"roofline", "name gflops ai_l1 ai_l2 ai_hbm bound roof percent ceiling unit source",
-		func(report *model.Report, add func(...any)) {
-			for _, k := range placedKernels(report) {
-				r := cmp.Or(k.Roofline, &model.Roofline{})
+		func(rep *report.Report, add func(...any)) {
+			for _, k := range placedKernels(rep) {
+				r := cmp.Or(k.Roofline, &report.Roofline{})
 				verdict := make([]any, 6)
 				if v := k.Verdict; v != nil {
 					verdict = []any{v.Bound, v.Ceiling.Roof, v.Percent, v.Ceiling.Value, v.Ceiling.Unit, v.Ceiling.Source}
@@ -35,16 +35,16 @@ var counterTables = []csvTable{
 	},
 	{
 		"counters", "name dispatch_mean dispatches",
-		func(report *model.Report, add func(...any)) {
-			for _, c := range report.Counters {
+		func(rep *report.Report, add func(...any)) {
+			for _, c := range rep.Counters {
 				add(c.Name, c.DispatchMean, c.Dispatches)
 			}
 		},
 	},
 }
 
-func placedKernels(report *model.Report) []model.KernelReport {
-	return slices.DeleteFunc(slices.Clone(report.Kernels), func(k model.KernelReport) bool {
+func placedKernels(rep *report.Report) []report.KernelReport {
+	return slices.DeleteFunc(slices.Clone(rep.Kernels), func(k report.KernelReport) bool {
 		return k.Roofline == nil && k.Verdict == nil
 	})
 }
@@ -56,8 +56,8 @@ const (
 )
 
 // counterLines gives the verdicts and the speed of light, and then any panels that were asked for.
-func counterLines(report *model.Report, style Style) []string {
-	if report.Collection == nil || report.Collection.Dispatches == 0 {
+func counterLines(rep *report.Report, style Style) []string {
+	if rep.Collection == nil || rep.Collection.Dispatches == 0 {
 		if len(style.Panels) > 0 {
 			return []string{
 				"No panel can be shown: the chosen ranks and kernels have no counters. `run --counters sol` collects some.",
@@ -65,25 +65,25 @@ func counterLines(report *model.Report, style Style) []string {
 		}
 		return nil
 	}
-	lines := []string{collectionLine(report.Collection)}
+	lines := []string{collectionLine(rep.Collection)}
 	panels := style.Panels
 	verdicts := screenVerdicts
 	rows := screenRows
 	switch style.Length {
 	case Everything:
-		verdicts = len(report.Kernels)
+		verdicts = len(rep.Kernels)
 		panels = append([]string{"sol"}, panels...)
 	case Short:
 		rows = 0
 	}
-	lines = append(lines, verdictLines(report, verdicts)...)
+	lines = append(lines, verdictLines(rep, verdicts)...)
 	if len(panels) == 0 {
-		return append(lines, headlineLines(report, rows)...)
+		return append(lines, headlineLines(rep, rows)...)
 	}
-	return append(lines, panelLines(report, panels)...)
+	return append(lines, panelLines(rep, panels)...)
 }
 
-func collectionLine(c *model.Collection) string {
+func collectionLine(c *report.Collection) string {
 	line := fmt.Sprintf("Counters: %d dispatches", c.Dispatches)
 	if c.Dispatches == 1 {
 		line = "Counters: 1 dispatch"
@@ -97,12 +97,12 @@ func collectionLine(c *model.Collection) string {
 	return line + " (`--panel` shows more)"
 }
 
-func kernelName(k model.KernelReport, width int) string {
+func kernelName(k report.KernelReport, width int) string {
 	return shorten(words.Printable(cmp.Or(k.ShortName, k.Name)), width)
 }
 
-func verdictLines(report *model.Report, limit int) []string {
-	top := slices.DeleteFunc(slices.Clone(report.Kernels), func(k model.KernelReport) bool { return k.Verdict == nil })
+func verdictLines(rep *report.Report, limit int) []string {
+	top := slices.DeleteFunc(slices.Clone(rep.Kernels), func(k report.KernelReport) bool { return k.Verdict == nil })
 	if len(top) == 0 {
 		return []string{"  No verdict: it takes times, the GPU's peaks, and sound counters of `run --counters roofline`."}
 	}
@@ -111,9 +111,9 @@ func verdictLines(report *model.Report, limit int) []string {
 	for _, k := range top {
 		longest = max(longest, len(k.Verdict.Summary))
 	}
-	return tableLines([]column[model.KernelReport]{
-		{"", true, func(k model.KernelReport) string { return kernelName(k, screenWidth-longest-4) }},
-		{"", true, func(k model.KernelReport) string { return k.Verdict.Summary }},
+	return tableLines([]column[report.KernelReport]{
+		{"", true, func(k report.KernelReport) string { return kernelName(k, screenWidth-longest-4) }},
+		{"", true, func(k report.KernelReport) string { return k.Verdict.Summary }},
 	}, top)[1:]
 }
 
@@ -128,11 +128,11 @@ var headlines = []string{
 type figure struct{ name, value, share string }
 
 // headlineLines falls back on the counters themselves where too few were collected for the speed of light.
-func headlineLines(report *model.Report, rows int) []string {
+func headlineLines(rep *report.Report, rows int) []string {
 	var figures []figure
-	speedOfLight := metricsOf(report, counters.Panels()[0])
+	speedOfLight := metricsOf(rep, counters.Panels()[0])
 	for _, name := range headlines {
-		var best *model.Metric
+		var best *report.Metric
 		for i, m := range speedOfLight {
 			matches := m.Name == name || name == "MFMA" && strings.HasPrefix(m.Name, "MFMA ") && strings.Contains(m.Name, "OPs")
 			if matches && m.Value != nil && (name != "MFMA" || *m.Value > 0) && (best == nil || *m.Value > *best.Value) {
@@ -149,7 +149,7 @@ func headlineLines(report *model.Report, rows int) []string {
 	title := "  Speed of light, with the share of each theoretical peak:"
 	if len(figures) == 0 {
 		title = "  Too few for the speed of light; the mean for a dispatch:"
-		for _, c := range report.Counters {
+		for _, c := range rep.Counters {
 			figures = append(figures, figure{shorten(c.Name, 34), optional(c.DispatchMean, quantity), ""})
 		}
 	}
@@ -179,7 +179,7 @@ func shortUnit(unit string) string {
 	return ""
 }
 
-func shareOfPeak(m model.Metric) string {
+func shareOfPeak(m report.Metric) string {
 	if m.Value == nil || m.Peak == nil || shortUnit(m.Unit) == "%" {
 		return ""
 	}

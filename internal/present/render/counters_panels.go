@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/system/counters"
 )
 
@@ -16,11 +16,11 @@ func Panels() []counters.Panel {
 		counters.Panel{Key: "counters", Name: "Counters as recorded"})
 }
 
-func metricsOf(report *model.Report, panel counters.Panel) []model.Metric {
-	return slices.DeleteFunc(slices.Clone(report.Metrics), func(m model.Metric) bool { return m.Panel != panel.Name })
+func metricsOf(rep *report.Report, panel counters.Panel) []report.Metric {
+	return slices.DeleteFunc(slices.Clone(rep.Metrics), func(m report.Metric) bool { return m.Panel != panel.Name })
 }
 
-func panelLines(report *model.Report, keys []string) (lines []string) {
+func panelLines(rep *report.Report, keys []string) (lines []string) {
 	for _, panel := range Panels() {
 		if !slices.Contains(keys, panel.Key) {
 			continue
@@ -28,15 +28,15 @@ func panelLines(report *model.Report, keys []string) (lines []string) {
 		var body []string
 		switch panel.Key {
 		case "roofline":
-			body = rooflineLines(report)
+			body = rooflineLines(rep)
 		case "counters":
-			body = tableLines([]column[model.Counter]{
-				{"counter", true, func(c model.Counter) string { return c.Name }},
-				{"dispatch mean", false, func(c model.Counter) string { return optional(c.DispatchMean, quantity) }},
-				{"dispatches", false, func(c model.Counter) string { return fmt.Sprint(c.Dispatches) }},
-			}, report.Counters)
+			body = tableLines([]column[report.Counter]{
+				{"counter", true, func(c report.Counter) string { return c.Name }},
+				{"dispatch mean", false, func(c report.Counter) string { return optional(c.DispatchMean, quantity) }},
+				{"dispatches", false, func(c report.Counter) string { return fmt.Sprint(c.Dispatches) }},
+			}, rep.Counters)
 		default:
-			body = metricLines(metricsOf(report, panel))
+			body = metricLines(metricsOf(rep, panel))
 		}
 		if len(body) == 0 {
 			body = []string{"  Its counters were not collected; `run --counters all` collects them."}
@@ -47,7 +47,7 @@ func panelLines(report *model.Report, keys []string) (lines []string) {
 }
 
 // metricLines writes a panel's tables, but for those in which nothing is known.
-func metricLines(metrics []model.Metric) (lines []string) {
+func metricLines(metrics []report.Metric) (lines []string) {
 	for len(metrics) > 0 {
 		length := 1
 		for length < len(metrics) && metrics[length].Table == metrics[0].Table {
@@ -55,7 +55,7 @@ func metricLines(metrics []model.Metric) (lines []string) {
 		}
 		table := metrics[:length]
 		metrics = metrics[length:]
-		if !slices.ContainsFunc(table, func(m model.Metric) bool { return m.Dispatches > 0 }) {
+		if !slices.ContainsFunc(table, func(m report.Metric) bool { return m.Dispatches > 0 }) {
 			continue
 		}
 		title := table[0].Table
@@ -65,26 +65,26 @@ func metricLines(metrics []model.Metric) (lines []string) {
 		if len(lines) > 0 {
 			lines = append(lines, "")
 		}
-		lines = append(lines, tableLines([]column[model.Metric]{
-			{title, true, func(m model.Metric) string { return m.Name }},
-			{"value", false, func(m model.Metric) string { return optional(m.Value, quantity) }},
-			{"dispatch mean", false, func(m model.Metric) string { return optional(m.DispatchMean, quantity) }},
-			{"unit", true, func(m model.Metric) string { return m.Unit }},
-			{"peak", false, func(m model.Metric) string { return optional(m.Peak, quantity) }},
+		lines = append(lines, tableLines([]column[report.Metric]{
+			{title, true, func(m report.Metric) string { return m.Name }},
+			{"value", false, func(m report.Metric) string { return optional(m.Value, quantity) }},
+			{"dispatch mean", false, func(m report.Metric) string { return optional(m.DispatchMean, quantity) }},
+			{"unit", true, func(m report.Metric) string { return m.Unit }},
+			{"peak", false, func(m report.Metric) string { return optional(m.Peak, quantity) }},
 			{"of peak", false, shareOfPeak},
 		}, table)...)
 	}
 	return lines
 }
 
-func rooflineLines(report *model.Report) []string {
-	kernels := placedKernels(report)
+func rooflineLines(rep *report.Report) []string {
+	kernels := placedKernels(rep)
 	if len(kernels) == 0 {
 		return nil
 	}
-	type kernel = model.KernelReport
-	point := func(k kernel) *model.Roofline { return cmp.Or(k.Roofline, &model.Roofline{}) }
-	verdict := func(k kernel) *model.Verdict { return cmp.Or(k.Verdict, &model.Verdict{}) }
+	type kernel = report.KernelReport
+	point := func(k kernel) *report.Roofline { return cmp.Or(k.Roofline, &report.Roofline{}) }
+	verdict := func(k kernel) *report.Verdict { return cmp.Or(k.Verdict, &report.Verdict{}) }
 	lines := tableLines([]column[kernel]{
 		{"kernel", true, func(k kernel) string { return kernelName(k, 32) }},
 		{"Gflop/s", false, func(k kernel) string { return optional(point(k).GFLOPS, quantity) }},
@@ -93,19 +93,19 @@ func rooflineLines(report *model.Report) []string {
 		{"AI HBM", false, func(k kernel) string { return optional(point(k).AIHBM, quantity) }},
 		{"bound", true, func(k kernel) string { return verdict(k).Bound }},
 		{"nearest roof", true, func(k kernel) string {
-			return optional(k.Verdict, func(v model.Verdict) string {
+			return optional(k.Verdict, func(v report.Verdict) string {
 				return words.Percent(int64(v.Percent*1e10), 1e12) + " " + v.Ceiling.Roof
 			})
 		}},
 	}, kernels)
 	lines = append(lines, "  AI is floating-point operations for each byte.")
-	if len(report.Ceilings) == 0 {
+	if len(rep.Ceilings) == 0 {
 		return lines
 	}
-	return slices.Concat(lines, []string{""}, tableLines([]column[model.Ceiling]{
-		{"roof", true, func(c model.Ceiling) string { return c.Roof }},
-		{"ceiling", false, func(c model.Ceiling) string { return quantity(c.Value) }},
-		{"unit", true, func(c model.Ceiling) string { return c.Unit }},
-		{"source", true, func(c model.Ceiling) string { return c.Source }},
-	}, report.Ceilings))
+	return slices.Concat(lines, []string{""}, tableLines([]column[report.Ceiling]{
+		{"roof", true, func(c report.Ceiling) string { return c.Roof }},
+		{"ceiling", false, func(c report.Ceiling) string { return quantity(c.Value) }},
+		{"unit", true, func(c report.Ceiling) string { return c.Unit }},
+		{"source", true, func(c report.Ceiling) string { return c.Source }},
+	}, rep.Ceilings))
 }

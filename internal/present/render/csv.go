@@ -9,12 +9,12 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 type csvTable struct {
 	name, header string
-	rows         func(report *model.Report, add func(cells ...any))
+	rows         func(rep *report.Report, add func(cells ...any))
 }
 
 // Columns are named as the JSON keys are. New ones go last.
@@ -29,8 +29,8 @@ var callTables = []csvTable{
 	{
 		"ranks", `rank local_rank host exit_code signal wall_ns outside_ns mpi_ns gpu_calls_ns wait_ns caused_wait_ns
 			wait_coverage cpu_ns peak_memory_bytes dropped_events in_call rank_source late_sender_ns late_receiver_ns`,
-		func(report *model.Report, add func(...any)) {
-			for _, r := range report.Ranks {
+		func(rep *report.Report, add func(...any)) {
+			for _, r := range rep.Ranks {
 				add(r.Rank, r.LocalRank, r.Host, r.ExitCode, r.Signal, r.WallNS, r.OutsideNS, r.MPINS, r.GPUCallsNS, r.WaitNS,
 					r.CausedWaitNS, r.WaitCoverage, r.CPUNS, r.PeakBytes, r.DroppedEvents, r.InCall, r.RankSource, r.LateSenderNS,
 					r.LateReceiverNS)
@@ -39,8 +39,8 @@ var callTables = []csvTable{
 	},
 	{
 		"spread", "name calls total_ns bytes rank_count min_ns min_rank mean_ns max_ns max_rank",
-		func(report *model.Report, add func(...any)) {
-			for _, c := range report.Calls {
+		func(rep *report.Report, add func(...any)) {
+			for _, c := range rep.Calls {
 				add(c.Name, c.Calls, c.TotalNS, c.Bytes, c.Ranks, c.MinNS, c.MinRank, c.MeanNS, c.MaxNS, c.MaxRank)
 			}
 		},
@@ -52,8 +52,8 @@ var callTables = []csvTable{
 	})},
 	{
 		"findings", "id severity summary fix evidence ranks",
-		func(report *model.Report, add func(...any)) {
-			for _, f := range report.Findings {
+		func(rep *report.Report, add func(...any)) {
+			for _, f := range rep.Findings {
 				add(f.ID, f.Severity, f.Summary, f.Fix, strings.Join(f.Evidence, "\n"), strings.Trim(fmt.Sprint(f.Ranks), "[]"))
 			}
 		},
@@ -70,10 +70,10 @@ func CSVTables() []string {
 }
 
 // CSV writes one of CSVTables. An unknown value is an empty cell.
-func CSV(out io.Writer, report *model.Report, name string) error {
+func CSV(out io.Writer, rep *report.Report, name string) error {
 	table := csvTables[slices.Index(CSVTables(), name)]
 	records := [][]string{strings.Fields(table.header)}
-	table.rows(report, func(cells ...any) {
+	table.rows(rep, func(cells ...any) {
 		record := make([]string, len(cells))
 		for i, cell := range cells {
 			record[i] = csvCell(cell)

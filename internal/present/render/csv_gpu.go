@@ -1,13 +1,13 @@
 package render
 
-import "github.com/rankprof/rankprof/internal/model"
+import "github.com/rankprof/rankprof/internal/report"
 
 var gpuTables = []csvTable{
 	{
 		"kernels", `name short_name kind calls total_ns mean_ns min_ns max_ns stddev_ns rank_count max_rank max_rank_ns
 			grid workgroup lds_bytes scratch_bytes vgprs accum_vgprs sgprs`,
-		func(report *model.Report, add func(...any)) {
-			for _, k := range report.Kernels {
+		func(rep *report.Report, add func(...any)) {
+			for _, k := range rep.Kernels {
 				g := value(k.Geometry)
 				add(k.Name, k.ShortName, k.Kind, k.Calls, k.TotalNS, k.MeanNS, k.MinNS, k.MaxNS, k.StddevNS, k.Ranks, k.MaxRank,
 					k.MaxRankNS,
@@ -45,14 +45,14 @@ var gpuTables = []csvTable{
 			}
 		}),
 	},
-	regionTable("operators", func(r rankRow) []model.Region { return r.Operators }),
-	regionTable("steps", func(r rankRow) []model.Region { return r.Steps }),
+	regionTable("operators", func(r rankRow) []report.Region { return r.Operators }),
+	regionTable("steps", func(r rankRow) []report.Region { return r.Steps }),
 	{
 		"collectives",
 		"operation bytes group_size calls total_ns min_ns bus_gb_per_s best_bus_gb_per_s matched wait_ns " +
 			"last_rank last_count",
-		func(report *model.Report, add func(...any)) {
-			for _, c := range report.Collectives {
+		func(rep *report.Report, add func(...any)) {
+			for _, c := range rep.Collectives {
 				add(c.Operation, c.Bytes, c.GroupSize, c.Calls, c.TotalNS, c.MinNS, c.BusGBps, c.BestBusGBps, c.Matched, c.WaitNS,
 					c.LastRank, c.LastCount)
 			}
@@ -60,8 +60,8 @@ var gpuTables = []csvTable{
 	},
 	{
 		"benchmark", "test rank_count bytes type reduction in_place time_ns algorithm_gb_per_s bus_gb_per_s wrong",
-		func(report *model.Report, add func(...any)) {
-			for _, r := range report.Benchmark {
+		func(rep *report.Report, add func(...any)) {
+			for _, r := range rep.Benchmark {
 				add(r.Test, r.Ranks, r.Bytes, r.Type, r.Reduction, r.InPlace, r.TimeNS, r.AlgGBps, r.BusGBps, r.Wrong)
 			}
 		},
@@ -69,15 +69,15 @@ var gpuTables = []csvTable{
 }
 
 // eachRank puts the rank's number before each row.
-func eachRank(rows func(r rankRow, add func(...any))) func(*model.Report, func(...any)) {
-	return func(report *model.Report, add func(...any)) {
-		for _, r := range report.Ranks {
+func eachRank(rows func(r rankRow, add func(...any))) func(*report.Report, func(...any)) {
+	return func(rep *report.Report, add func(...any)) {
+		for _, r := range rep.Ranks {
 			rows(r, func(cells ...any) { add(append([]any{r.Rank}, cells...)...) })
 		}
 	}
 }
 
-func regionTable(name string, regionsOf func(rankRow) []model.Region) csvTable {
+func regionTable(name string, regionsOf func(rankRow) []report.Region) csvTable {
 	return csvTable{name, "rank name calls total_ns self_ns gpu_ns self_gpu_ns",
 		eachRank(func(r rankRow, add func(...any)) {
 			for _, region := range regionsOf(r) {
@@ -87,13 +87,13 @@ func regionTable(name string, regionsOf func(rankRow) []model.Region) csvTable {
 }
 
 // DefaultTable is the one that CSV writes unless another is named: for other tools' files, the one that holds the most.
-func DefaultTable(report *model.Report) string {
+func DefaultTable(rep *report.Report) string {
 	switch {
-	case !report.Run.Foreign:
+	case !rep.Run.Foreign:
 		return "calls"
-	case len(report.Benchmark) > 0:
+	case len(rep.Benchmark) > 0:
 		return "benchmark"
-	case len(report.Kernels) == 0 && len(report.Calls) > 0:
+	case len(rep.Kernels) == 0 && len(rep.Calls) > 0:
 		return "calls"
 	}
 	return "kernels"

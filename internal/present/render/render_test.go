@@ -11,48 +11,48 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // crowded fills every section and column, with text from name.
-func crowded(size int, name string) *model.Report {
+func crowded(size int, name string) *report.Report {
 	long := new(int64(888e9))
-	report := &model.Report{
-		Run: model.RunSummary{Command: []string{name, strings.Repeat("x", 300)}, Hosts: size, WallNS: long},
+	rep := &report.Report{
+		Run: report.RunSummary{Command: []string{name, strings.Repeat("x", 300)}, Hosts: size, WallNS: long},
 	}
 	for rank := range size {
-		report.Ranks = append(report.Ranks, model.RankReport{
+		rep.Ranks = append(rep.Ranks, report.RankReport{
 			Rank: rank, Host: &name, Signal: new("SIGSEGV"), WallNS: long, OutsideNS: new(*long - int64(rank)), MPINS: long,
 			GPUCallsNS: long,
 			WaitNS:     long, CausedWaitNS: long, CPUNS: long, PeakBytes: long, WaitCoverage: new(0.5), Threads: 2,
-			Calls: []model.CallTotal{{Name: name, Calls: 1}},
+			Calls: []report.CallTotal{{Name: name, Calls: 1}},
 		})
 	}
-	report.Efficiency = &model.Efficiency{}
-	report.Clocks = &model.ClockReport{Hosts: make([]model.HostClock, size), ErrorNS: long}
-	report.CriticalPath = &model.CriticalPath{TotalNS: *long}
-	report.Traffic = &model.Traffic{}
+	rep.Efficiency = &report.Efficiency{}
+	rep.Clocks = &report.ClockReport{Hosts: make([]report.HostClock, size), ErrorNS: long}
+	rep.CriticalPath = &report.CriticalPath{TotalNS: *long}
+	rep.Traffic = &report.Traffic{}
 	for range 50 {
-		report.CriticalPath.Ranks = append(report.CriticalPath.Ranks, model.PathShare{Rank: size - 1, TotalNS: *long / 5})
-		report.Traffic.Pairs = append(report.Traffic.Pairs, model.Flow{From: size - 1, Messages: 1e10, Bytes: *long})
-		call := model.CallSpread{
-			CallTotal: model.CallTotal{Name: name, Calls: 1e10, Bytes: long}, MinNS: *long, MeanNS: *long, MaxNS: *long,
+		rep.CriticalPath.Ranks = append(rep.CriticalPath.Ranks, report.PathShare{Rank: size - 1, TotalNS: *long / 5})
+		rep.Traffic.Pairs = append(rep.Traffic.Pairs, report.Flow{From: size - 1, Messages: 1e10, Bytes: *long})
+		call := report.CallSpread{
+			CallTotal: report.CallTotal{Name: name, Calls: 1e10, Bytes: long}, MinNS: *long, MeanNS: *long, MaxNS: *long,
 			MaxRank: size - 1,
 		}
-		report.Calls = append(report.Calls, call)
-		report.Ranges = append(report.Ranges, call)
+		rep.Calls = append(rep.Calls, call)
+		rep.Ranges = append(rep.Ranges, call)
 		text := strings.Repeat("word ", 30) + name
-		report.Findings = append(report.Findings, finding.Finding{
+		rep.Findings = append(rep.Findings, finding.Finding{
 			ID: finding.Straggler, Severity: finding.Warning, Summary: text, Fix: text, Evidence: []string{name + "."},
 			Ranks: []int{size / 3},
 		})
 	}
-	return report
+	return rep
 }
 
-func text(report *model.Report, style Style) string {
+func text(rep *report.Report, style Style) string {
 	var out strings.Builder
-	_ = Text(&out, report, style)
+	_ = Text(&out, rep, style)
 	return out.String()
 }
 

@@ -8,20 +8,20 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // leastSamples is the number below which shares say nothing.
 const leastSamples = 10
 
 // functionLines lists the functions of one language in which time was spent.
-func functionLines(report *model.Report, language string, limit int) []string {
-	type function = model.FunctionSpread
-	all := slices.DeleteFunc(slices.Clone(report.Functions), func(f function) bool {
+func functionLines(rep *report.Report, language string, limit int) []string {
+	type function = report.FunctionSpread
+	all := slices.DeleteFunc(slices.Clone(rep.Functions), func(f function) bool {
 		return f.Language != language || f.OwnNS == 0
 	})
 	var ranks, samples, lost int64
-	for _, r := range report.Ranks {
+	for _, r := range rep.Ranks {
 		if r.Sampling != nil {
 			ranks++
 			samples += r.Sampling.Samples
@@ -33,7 +33,7 @@ func functionLines(report *model.Report, language string, limit int) []string {
 		return nil
 	}
 	title := "Functions: self time a rank, from " + words.Count(samples, "sample")
-	if language == model.Python {
+	if language == report.Python {
 		title = "Python functions: wall time a rank, with the native code that they call"
 	}
 	if 20*lost > samples {
@@ -50,8 +50,8 @@ func functionLines(report *model.Report, language string, limit int) []string {
 	}
 	return append([]string{title}, tableLines([]column[function]{
 		{"function", true, func(f function) string { return shortenStart(words.Printable(f.Name), nameWidth) }},
-		{"self", false, func(f function) string { return words.Percent(f.OwnNS, value(report.SampledNS)) }},
-		{"total", false, func(f function) string { return words.Percent(f.TotalNS, value(report.SampledNS)) }},
+		{"self", false, func(f function) string { return words.Percent(f.OwnNS, value(rep.SampledNS)) }},
+		{"total", false, func(f function) string { return words.Percent(f.TotalNS, value(rep.SampledNS)) }},
 		{"mean", false, func(f function) string { return words.Duration(f.OwnNS / max(1, ranks)) }},
 		{"max", false, func(f function) string { return onlyIf(ranks > 1, words.Duration(f.MaxNS)) }},
 		{"rank", false, func(f function) string { return onlyIf(ranks > 1, fmt.Sprint(f.MaxRank)) }},
@@ -67,7 +67,7 @@ func shortenStart(text string, width int) string {
 	return text
 }
 
-func placeOf(f model.FunctionSpread) string {
+func placeOf(f report.FunctionSpread) string {
 	if f.File == nil {
 		return optional(f.Library, filepath.Base)
 	}
@@ -75,8 +75,8 @@ func placeOf(f model.FunctionSpread) string {
 }
 
 // deviceLines shows the busiest and the least busy GPUs.
-func deviceLines(devices []model.DeviceReport, limit int) []string {
-	type device = model.DeviceReport
+func deviceLines(devices []report.DeviceReport, limit int) []string {
+	type device = report.DeviceReport
 	if len(devices) == 0 || limit == 0 {
 		return nil
 	}
@@ -123,8 +123,8 @@ func usageLines(ranks []rankRow, limit int) []string {
 var sampledTables = []csvTable{
 	{
 		"functions", "rank name self_samples total_samples python_samples idle_samples period_ns language library file line",
-		func(report *model.Report, add func(...any)) {
-			for _, r := range report.Ranks {
+		func(rep *report.Report, add func(...any)) {
+			for _, r := range rep.Ranks {
 				for _, f := range r.Functions {
 					add(r.Rank, f.Name, f.SelfSamples, f.TotalSamples, f.PythonSamples, f.IdleSamples, value(r.Sampling).PeriodNS,
 						f.Language, f.Library, f.File, f.Line)
@@ -134,8 +134,8 @@ var sampledTables = []csvTable{
 	},
 	{
 		"usage", "rank run_queue_ns read_bytes written_bytes cpus gpus",
-		func(report *model.Report, add func(...any)) {
-			for _, r := range report.Ranks {
+		func(rep *report.Report, add func(...any)) {
+			for _, r := range rep.Ranks {
 				if u := r.Usage; u != nil {
 					add(r.Rank, u.RunQueueNS, u.ReadBytes, u.WrittenBytes, strings.Trim(fmt.Sprint(u.CPUs), "[]"),
 						strings.Join(u.GPUs, " "))
@@ -145,8 +145,8 @@ var sampledTables = []csvTable{
 	},
 	{
 		"devices", "host address card mean_busy_percent peak_memory_bytes total_memory_bytes mean_watts peak_celsius",
-		func(report *model.Report, add func(...any)) {
-			for _, d := range report.Devices {
+		func(rep *report.Report, add func(...any)) {
+			for _, d := range rep.Devices {
 				add(d.Host, d.Address, d.Card, d.BusyPercent, d.PeakBytes, d.TotalBytes, d.Watts, d.PeakCelsius)
 			}
 		},

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // Status writes findings, and then the ranks grouped by where they are, the odd ones first.
-func Status(out io.Writer, status *model.Status, style Style) error {
+func Status(out io.Writer, status *report.Status, style Style) error {
 	var findings []string
 	if len(status.Findings) > 0 {
 		findings = findingLines(status.Findings, style)
@@ -30,13 +30,13 @@ func Status(out io.Writer, status *model.Status, style Style) error {
 	}, style.Length.height))
 }
 
-func statusHeading(status *model.Status) []string {
-	counts := map[model.RankState]int{}
+func statusHeading(status *report.Status) []string {
+	counts := map[report.RankState]int{}
 	for _, rank := range status.Ranks {
 		counts[rank.State]++
 	}
 	var facts []string
-	for _, state := range []model.RankState{model.Running, model.Exited, model.Lost} {
+	for _, state := range []report.RankState{report.Running, report.Exited, report.Lost} {
 		if counts[state] > 0 {
 			facts = append(facts, fmt.Sprintf("%d %s", counts[state], state))
 		}
@@ -53,7 +53,7 @@ func statusHeading(status *model.Status) []string {
 }
 
 // groupLines shows the smallest groups and, in any case, the largest.
-func groupLines(groups []model.RankGroup, limit, frames int) (lines []string) {
+func groupLines(groups []report.RankGroup, limit, frames int) (lines []string) {
 	for i, g := range groups {
 		switch hidden := len(groups) - limit; {
 		case hidden > 0 && i == limit-1:
@@ -68,7 +68,7 @@ func groupLines(groups []model.RankGroup, limit, frames int) (lines []string) {
 	return lines
 }
 
-func groupHeading(g model.RankGroup) []string {
+func groupHeading(g report.RankGroup) []string {
 	text := words.Ranks(g.Ranks) + ": " + string(g.State)
 	if g.Signal != nil {
 		text += " by " + *g.Signal

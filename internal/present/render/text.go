@@ -9,7 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // Length says how much a text report shows.
@@ -33,42 +33,42 @@ type Style struct {
 }
 
 // Text writes the report for a person. What is least needed stands last, and is the first to be left out.
-func Text(out io.Writer, report *model.Report, style Style) error {
+func Text(out io.Writer, rep *report.Report, style Style) error {
 	l := style.Length
 	if len(style.Panels) > 0 {
 		l.height = math.MaxInt
 	}
-	findings := findingLines(report.Findings, style)
-	if report.Run.Foreign && len(report.Findings) == 0 {
+	findings := findingLines(rep.Findings, style)
+	if rep.Run.Foreign && len(rep.Findings) == 0 {
 		findings = []string{"No findings."}
 	}
 	// In another tool's trace, calls are mostly launches, and say less than the operators that make them.
-	ownCalls := section{"calls", l.calls, 3, func(n int) []string { return callLines("Calls", "call", report.Calls, n) }}
+	ownCalls := section{"calls", l.calls, 3, func(n int) []string { return callLines("Calls", "call", rep.Calls, n) }}
 	tracedCalls := fixed(nil)
-	if report.Run.Foreign {
+	if rep.Run.Foreign {
 		ownCalls, tracedCalls = tracedCalls, ownCalls
 	}
 	return writeParagraphs(out, fit([]section{
-		fixed(append(heading(report), sourceLines(report)...)),
+		fixed(append(heading(rep), sourceLines(rep)...)),
 		fixed(findings),
-		{"", l.ranks, 4, func(n int) []string { return rankLines(report, n) }},
-		{"efficiency", 0, 0, func(int) []string { return causeLines(report) }},
-		{"GPU time", l.ranks, 4, func(n int) []string { return gpuLines(report, n) }},
-		{"kernels", max(l.calls, l.ranks), 3, func(n int) []string { return kernelLines(report, n) }},
-		fixed(counterLines(report, style)),
-		{"benchmark", max(l.rows, 36), 3, func(n int) []string { return benchmarkLines(report.Benchmark, n) }},
+		{"", l.ranks, 4, func(n int) []string { return rankLines(rep, n) }},
+		{"efficiency", 0, 0, func(int) []string { return causeLines(rep) }},
+		{"GPU time", l.ranks, 4, func(n int) []string { return gpuLines(rep, n) }},
+		{"kernels", max(l.calls, l.ranks), 3, func(n int) []string { return kernelLines(rep, n) }},
+		fixed(counterLines(rep, style)),
+		{"benchmark", max(l.rows, 36), 3, func(n int) []string { return benchmarkLines(rep.Benchmark, n) }},
 		ownCalls,
-		{"Python functions", l.calls, 3, func(n int) []string { return functionLines(report, model.Python, n) }},
-		{"functions", l.calls, 3, func(n int) []string { return functionLines(report, model.Native, n) }},
-		{"collectives", l.rows, 2, func(n int) []string { return collectiveLines(report.Collectives, n) }},
-		{"operators", l.rows, 3, func(n int) []string { return regionLines("Operators", "operator", report.Operators, n) }},
-		{"ranges", l.rows, 2, func(n int) []string { return callLines("Ranges", "range", report.Ranges, n) }},
-		{"messages", l.rows, 2, func(n int) []string { return trafficLines(report.Traffic, n) }},
-		{"steps", l.rows, 2, func(n int) []string { return regionLines("Steps", "step", report.Steps, n) }},
+		{"Python functions", l.calls, 3, func(n int) []string { return functionLines(rep, report.Python, n) }},
+		{"functions", l.calls, 3, func(n int) []string { return functionLines(rep, report.Native, n) }},
+		{"collectives", l.rows, 2, func(n int) []string { return collectiveLines(rep.Collectives, n) }},
+		{"operators", l.rows, 3, func(n int) []string { return regionLines("Operators", "operator", rep.Operators, n) }},
+		{"ranges", l.rows, 2, func(n int) []string { return callLines("Ranges", "range", rep.Ranges, n) }},
+		{"messages", l.rows, 2, func(n int) []string { return trafficLines(rep.Traffic, n) }},
+		{"steps", l.rows, 2, func(n int) []string { return regionLines("Steps", "step", rep.Steps, n) }},
 		tracedCalls,
-		{"copies", l.rows, 2, func(n int) []string { return copyLines(report.Copies, n) }},
-		{"GPUs", l.rows, 2, func(n int) []string { return deviceLines(report.Devices, n) }},
-		fixed(usageLines(report.Ranks, l.ranks)),
+		{"copies", l.rows, 2, func(n int) []string { return copyLines(rep.Copies, n) }},
+		{"GPUs", l.rows, 2, func(n int) []string { return deviceLines(rep.Devices, n) }},
+		fixed(usageLines(rep.Ranks, l.ranks)),
 	}, l.height))
 }
 
@@ -83,11 +83,11 @@ func writeParagraphs(out io.Writer, sections [][]string) error {
 	return err
 }
 
-func heading(report *model.Report) []string {
-	run := report.Run
-	facts := words.Count(len(report.Ranks), "rank")
-	if run.Size != nil && *run.Size != len(report.Ranks) {
-		facts = fmt.Sprintf("%d of %s", len(report.Ranks), words.Count(*run.Size, "rank"))
+func heading(rep *report.Report) []string {
+	run := rep.Run
+	facts := words.Count(len(rep.Ranks), "rank")
+	if run.Size != nil && *run.Size != len(rep.Ranks) {
+		facts = fmt.Sprintf("%d of %s", len(rep.Ranks), words.Count(*run.Size, "rank"))
 	}
 	if run.Hosts > 1 {
 		facts += fmt.Sprintf(", %d hosts", run.Hosts)
@@ -154,8 +154,8 @@ func findingLines(findings []finding.Finding, style Style) []string {
 	return lines
 }
 
-func callLines(title, noun string, calls []model.CallSpread, limit int) []string {
-	type call = model.CallSpread
+func callLines(title, noun string, calls []report.CallSpread, limit int) []string {
+	type call = report.CallSpread
 	columns := []column[call]{
 		{noun, true, func(c call) string { return c.Name }},
 		{"count", false, func(c call) string { return fmt.Sprint(c.Calls) }},

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // topTable writes the first rows under a title. The first column is cut to the room that the others leave.
@@ -33,38 +33,38 @@ func duration(ns *int64) string { return optional(ns, words.Duration) }
 
 func number[N int | int64](n N) string { return fmt.Sprint(n) }
 
-func gpuLines(report *model.Report, limit int) []string {
-	ranks := slices.DeleteFunc(slices.Clone(report.Ranks), func(r rankRow) bool { return r.GPU == nil })
+func gpuLines(rep *report.Report, limit int) []string {
+	ranks := slices.DeleteFunc(slices.Clone(rep.Ranks), func(r rankRow) bool { return r.GPU == nil })
 	if len(ranks) == 0 {
 		return nil
 	}
 	title := "GPU time, from the first work to the last; communication and copies where nothing hides them"
 	shown := ranks
 	if len(ranks) > limit {
-		shown = tellingGPUs(report, ranks, limit)
+		shown = tellingGPUs(rep, ranks, limit)
 		title = fmt.Sprintf("GPU time of %d of %d ranks; communication and copies where nothing hides them", len(shown),
 			len(ranks))
 	}
 	if !slices.ContainsFunc(ranks, func(r rankRow) bool { return r.GPU.SpanNS != nil }) {
 		title = "GPU time: the recording does not say when kernels ran"
 	}
-	share := func(title string, part func(*model.GPUTime) *int64) column[rankRow] {
+	share := func(title string, part func(*report.GPUTime) *int64) column[rankRow] {
 		return column[rankRow]{title, false, func(r rankRow) string {
 			return optional(part(r.GPU), func(ns int64) string { return words.Percent(ns, *r.GPU.SpanNS) })
 		}}
 	}
 	several := slices.ContainsFunc(ranks, func(r rankRow) bool { return value(r.GPU.Devices) > 1 })
-	isForeign := report.Run.Foreign
+	isForeign := rep.Run.Foreign
 	lines := append([]string{title}, tableLines([]column[rankRow]{
 		{"rank", false, func(r rankRow) string { return number(r.Rank) }},
 		{"GPUs", false, func(r rankRow) string { return onlyIf(several, optional(r.GPU.Devices, number)) }},
 		{"kernels", false, func(r rankRow) string { return number(r.GPU.KernelCount) }},
 		{"in kernels", false, func(r rankRow) string { return duration(r.GPU.KernelTotalNS) }},
 		{"span", false, func(r rankRow) string { return duration(r.GPU.SpanNS) }},
-		share("compute", func(g *model.GPUTime) *int64 { return g.ComputeNS }),
-		share("comm", func(g *model.GPUTime) *int64 { return g.ExposedCommNS }),
-		share("copies", func(g *model.GPUTime) *int64 { return g.ExposedCopyNS }),
-		share("idle", func(g *model.GPUTime) *int64 { return g.IdleNS }),
+		share("compute", func(g *report.GPUTime) *int64 { return g.ComputeNS }),
+		share("comm", func(g *report.GPUTime) *int64 { return g.ExposedCommNS }),
+		share("copies", func(g *report.GPUTime) *int64 { return g.ExposedCopyNS }),
+		share("idle", func(g *report.GPUTime) *int64 { return g.IdleNS }),
 		{"waiting", false, func(r rankRow) string { return onlyIf(isForeign, duration(r.WaitNS)) }},
 		{"caused", false, func(r rankRow) string { return onlyIf(isForeign, duration(r.CausedWaitNS)) }},
 	}, shown)...)
@@ -95,17 +95,17 @@ func idleLine(ranks []rankRow) []string {
 }
 
 // tellingGPUs picks those at fault, a typical one, and the extremes.
-func tellingGPUs(report *model.Report, ranks []rankRow, limit int) []rankRow {
-	wanted := ranksAtFault(report, limit)
+func tellingGPUs(rep *report.Report, ranks []rankRow, limit int) []rankRow {
+	wanted := ranksAtFault(rep, limit)
 	last := len(ranks) - 1
-	by := func(key func(*model.GPUTime) *int64) []rankRow {
+	by := func(key func(*report.GPUTime) *int64) []rankRow {
 		return slices.SortedStableFunc(slices.Values(ranks), func(a, b rankRow) int {
 			return cmp.Compare(value(key(b.GPU)), value(key(a.GPU)))
 		})
 	}
-	compute := by(func(g *model.GPUTime) *int64 { return cmp.Or(g.ComputeNS, &g.KernelCount) })
-	idle := by(func(g *model.GPUTime) *int64 { return g.IdleNS })
-	comm := by(func(g *model.GPUTime) *int64 { return g.ExposedCommNS })
+	compute := by(func(g *report.GPUTime) *int64 { return cmp.Or(g.ComputeNS, &g.KernelCount) })
+	idle := by(func(g *report.GPUTime) *int64 { return g.IdleNS })
+	comm := by(func(g *report.GPUTime) *int64 { return g.ExposedCommNS })
 	for _, r := range slices.Concat([]rankRow{
 		compute[last/2], compute[0], idle[0], comm[0], compute[last], idle[last], comm[last],
 	}, ranks[:limit]) {
@@ -121,14 +121,14 @@ func sizes(list []int64) string {
 	return strings.Trim(strings.ReplaceAll(fmt.Sprint(list), " ", "x"), "[]")
 }
 
-func kernelLines(report *model.Report, limit int) []string {
+func kernelLines(rep *report.Report, limit int) []string {
 	var totalNS int64
-	for _, r := range report.Ranks {
+	for _, r := range rep.Ranks {
 		totalNS += value(value(r.GPU).KernelTotalNS)
 	}
-	type kernel = model.KernelReport
+	type kernel = report.KernelReport
 	title := "Kernels"
-	if len(report.Ranks) > 1 {
+	if len(rep.Ranks) > 1 {
 		title = "Kernels, summed over ranks"
 	}
 	lines := topTable(title, []column[kernel]{
@@ -146,25 +146,25 @@ func kernelLines(report *model.Report, limit int) []string {
 			return onlyIf(g.Grid != nil && g.Workgroup != nil && (len(text) <= 18 || limit == Everything.rows),
 				text+onlyIf(g.Dispatches < k.Calls, "*"))
 		}},
-	}, report.Kernels, limit)
+	}, rep.Kernels, limit)
 	if slices.ContainsFunc(lines, func(line string) bool { return strings.HasSuffix(line, "*") }) {
 		lines[0] += "; * the most frequent of several"
 	}
 	return lines
 }
 
-func copyLines(copies []model.CopyTotal, limit int) []string {
-	return topTable("Copies and fills", []column[model.CopyTotal]{
-		{"direction", true, func(c model.CopyTotal) string { return c.Direction }},
-		{"calls", false, func(c model.CopyTotal) string { return number(c.Calls) }},
-		{"total", false, func(c model.CopyTotal) string { return words.Duration(c.TotalNS) }},
-		{"bytes", false, func(c model.CopyTotal) string { return optional(c.Bytes, words.Bytes) }},
-		{"GB/s", false, func(c model.CopyTotal) string { return optional(c.GBps, quantity) }},
+func copyLines(copies []report.CopyTotal, limit int) []string {
+	return topTable("Copies and fills", []column[report.CopyTotal]{
+		{"direction", true, func(c report.CopyTotal) string { return c.Direction }},
+		{"calls", false, func(c report.CopyTotal) string { return number(c.Calls) }},
+		{"total", false, func(c report.CopyTotal) string { return words.Duration(c.TotalNS) }},
+		{"bytes", false, func(c report.CopyTotal) string { return optional(c.Bytes, words.Bytes) }},
+		{"GB/s", false, func(c report.CopyTotal) string { return optional(c.GBps, quantity) }},
 	}, copies, limit)
 }
 
-func regionLines(title, noun string, regions []model.RegionSpread, limit int) []string {
-	type region = model.RegionSpread
+func regionLines(title, noun string, regions []report.RegionSpread, limit int) []string {
+	type region = report.RegionSpread
 	nests := slices.ContainsFunc(regions, func(r region) bool { return r.SelfNS != r.TotalNS })
 	return topTable(title, []column[region]{
 		{noun, true, func(r region) string { return r.Name }},
@@ -177,8 +177,8 @@ func regionLines(title, noun string, regions []model.RegionSpread, limit int) []
 	}, regions, limit)
 }
 
-func collectiveLines(collectives []model.CollectiveReport, limit int) []string {
-	type row = model.CollectiveReport
+func collectiveLines(collectives []report.CollectiveReport, limit int) []string {
+	type row = report.CollectiveReport
 	return topTable("Collectives, each rank's part as a call", []column[row]{
 		{"operation", true, func(c row) string { return c.Operation }},
 		{"size", false, func(c row) string { return optional(c.Bytes, words.Bytes) }},
@@ -197,8 +197,8 @@ func collectiveLines(collectives []model.CollectiveReport, limit int) []string {
 }
 
 // benchmarkLines shows sizes at even distances from the smallest to the largest, if not all fit.
-func benchmarkLines(rows []model.BenchmarkRow, limit int) []string {
-	type row = model.BenchmarkRow
+func benchmarkLines(rows []report.BenchmarkRow, limit int) []string {
+	type row = report.BenchmarkRow
 	title := "Benchmark"
 	shown := rows
 	if len(rows) == 0 {
@@ -229,20 +229,20 @@ func benchmarkLines(rows []model.BenchmarkRow, limit int) []string {
 }
 
 // sourceLines says what was read of other tools' files, and how the ranks were told.
-func sourceLines(report *model.Report) []string {
-	if !report.Run.Foreign || len(report.Ranks) == 0 {
+func sourceLines(rep *report.Report) []string {
+	if !rep.Run.Foreign || len(rep.Ranks) == 0 {
 		return nil
 	}
 	files := map[string]bool{}
 	skipped := 0
-	for _, r := range report.Ranks {
+	for _, r := range rep.Ranks {
 		skipped += value(r.Recording).Skipped
 		for _, file := range value(r.Recording).Files {
 			files[file] = true
 		}
 	}
-	lead := report.Ranks[0]
-	text := words.List(report.Run.Formats, 4) + ", " + words.Count(len(files), "file") +
+	lead := rep.Ranks[0]
+	text := words.List(rep.Run.Formats, 4) + ", " + words.Count(len(files), "file") +
 		onlyIf(skipped > 0, ", "+words.Count(skipped, "record")+" skipped")
 	if gpus := value(lead.Recording).GPUs; len(gpus) > 0 {
 		text += "; " + shorten(gpus[0], 30)

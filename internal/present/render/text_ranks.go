@@ -7,35 +7,35 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
-type rankRow = model.RankReport
+type rankRow = report.RankReport
 
-func rankLines(report *model.Report, limit int) []string {
+func rankLines(rep *report.Report, limit int) []string {
 	// Other tools record no times of whole ranks. Their waiting stands with the GPU's time, where there is one.
-	if len(report.Ranks) == 0 || report.Run.Foreign && !slices.ContainsFunc(report.Ranks, func(r rankRow) bool {
+	if len(rep.Ranks) == 0 || rep.Run.Foreign && !slices.ContainsFunc(rep.Ranks, func(r rankRow) bool {
 		return r.WaitNS != nil && r.GPU == nil
 	}) {
 		return nil
 	}
 	title := "Ranks: waiting is the time spent on late ranks; caused is what began with this one"
-	shown := report.Ranks
+	shown := rep.Ranks
 	if len(shown) > limit {
-		shown = tellingRanks(report, limit)
+		shown = tellingRanks(rep, limit)
 		title = fmt.Sprintf("Ranks: %d of %d (those at fault, a typical one, and the extremes)", len(shown),
-			len(report.Ranks))
+			len(rep.Ranks))
 	}
-	anyRank := func(test func(rankRow) bool) bool { return slices.ContainsFunc(report.Ranks, test) }
+	anyRank := func(test func(rankRow) bool) bool { return slices.ContainsFunc(rep.Ranks, test) }
 	ifSome := func(title string, ns func(rankRow) *int64) column[rankRow] {
 		used := anyRank(func(r rankRow) bool { return value(ns(r)) > 0 })
 		return column[rankRow]{title, false, func(r rankRow) string { return onlyIf(used, optional(ns(r), words.Duration)) }}
 	}
-	allWell := report.Run.Foreign || !anyRank(func(r rankRow) bool { return r.ExitCode == nil || *r.ExitCode != 0 })
-	hasCalls := len(report.Calls) > 0
+	allWell := rep.Run.Foreign || !anyRank(func(r rankRow) bool { return r.ExitCode == nil || *r.ExitCode != 0 })
+	hasCalls := len(rep.Calls) > 0
 	lines := append([]string{title}, tableLines([]column[rankRow]{
 		{"rank", false, func(r rankRow) string { return fmt.Sprint(r.Rank) }},
-		{"host", true, func(r rankRow) string { return onlyIf(report.Run.Hosts > 1, shorten(value(r.Host), 12)) }},
+		{"host", true, func(r rankRow) string { return onlyIf(rep.Run.Hosts > 1, shorten(value(r.Host), 12)) }},
 		ifSome("wall", func(r rankRow) *int64 { return r.WallNS }),
 		{"outside", false, func(r rankRow) string { return onlyIf(hasCalls, optional(r.OutsideNS, words.Duration)) }},
 		ifSome("in MPI", func(r rankRow) *int64 { return r.MPINS }),
@@ -46,10 +46,10 @@ func rankLines(report *model.Report, limit int) []string {
 		{"peak mem", false, func(r rankRow) string { return optional(r.PeakBytes, words.Bytes) }},
 		{"exit", true, func(r rankRow) string { return onlyIf(!allWell, exitText(r)) }},
 	}, shown)...)
-	if !anyRank(func(r rankRow) bool { return r.WaitNS != nil }) && len(shown) == len(report.Ranks) {
+	if !anyRank(func(r rankRow) bool { return r.WaitNS != nil }) && len(shown) == len(rep.Ranks) {
 		lines[0] = "Ranks"
 	}
-	return append(lines, caveats(report.Ranks)...)
+	return append(lines, caveats(rep.Ranks)...)
 }
 
 func caveats(ranks []rankRow) []string {
@@ -86,8 +86,8 @@ func onlyIf(condition bool, text string) string {
 
 func value[T any](pointer *T) T { return *cmp.Or(pointer, new(T)) }
 
-func ranksAtFault(report *model.Report, limit int) (wanted []int) {
-	for _, f := range report.Findings {
+func ranksAtFault(rep *report.Report, limit int) (wanted []int) {
+	for _, f := range rep.Findings {
 		if f.Severity != finding.Info {
 			wanted = append(wanted, f.Ranks[:min(len(f.Ranks), limit/4)]...)
 		}
@@ -96,15 +96,15 @@ func ranksAtFault(report *model.Report, limit int) (wanted []int) {
 }
 
 // tellingRanks picks the rows from which a reader can judge all others.
-func tellingRanks(report *model.Report, limit int) []rankRow {
-	wanted := ranksAtFault(report, limit)
+func tellingRanks(rep *report.Report, limit int) []rankRow {
+	wanted := ranksAtFault(rep, limit)
 	by := func(key func(rankRow) *int64) []rankRow {
-		return slices.SortedStableFunc(slices.Values(report.Ranks), func(a, b rankRow) int {
+		return slices.SortedStableFunc(slices.Values(rep.Ranks), func(a, b rankRow) int {
 			return cmp.Compare(value(key(b)), value(key(a)))
 		})
 	}
 	byOutside := by(func(r rankRow) *int64 { return r.OutsideNS })
-	last := len(report.Ranks) - 1
+	last := len(rep.Ranks) - 1
 	wanted = append(wanted, byOutside[last/2].Rank, byOutside[0].Rank, byOutside[last].Rank)
 	for _, key := range []func(rankRow) *int64{
 		func(r rankRow) *int64 { return r.WaitNS }, func(r rankRow) *int64 { return r.CausedWaitNS },
@@ -113,7 +113,7 @@ func tellingRanks(report *model.Report, limit int) []rankRow {
 	} {
 		wanted = append(wanted, by(key)[0].Rank)
 	}
-	return rowsOf(report.Ranks, wanted, limit)
+	return rowsOf(rep.Ranks, wanted, limit)
 }
 
 // rowsOf returns the rows of the first few ranks that are wanted, in order of rank.

@@ -12,7 +12,9 @@ import (
 	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/system/rocm"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Options say what a reader keeps beyond the usual.
@@ -38,7 +40,7 @@ type File struct {
 	// Tool is equal for all files that one run of a profiler may write; Layout tells them apart.
 	Tool, Layout string
 	Processes    []*Process
-	Benchmark    []model.BenchmarkRow
+	Benchmark    []report.BenchmarkRow
 	// Versions are as in model.Profile.
 	Versions map[string]string
 	// Problems each complete a sentence that starts with the file's name.
@@ -88,7 +90,7 @@ func (f *File) Identify(pid int64) {
 
 // Add starts a further process, even if one on another host has the same id.
 func (f *File) Add(pid int64) *Process {
-	f.Processes = append(f.Processes, &Process{PID: pid, Rank: model.None})
+	f.Processes = append(f.Processes, &Process{PID: pid, Rank: trace.None})
 	return f.Processes[len(f.Processes)-1]
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Unnamed stands for a kernel whose name was not recorded.
@@ -59,43 +60,43 @@ func OperationNamed(name string) Operation {
 }
 
 // KindOfCall tells a library's call by its name, for formats that do not say.
-func KindOfCall(name string) (kind model.SpanKind, isCall bool) {
+func KindOfCall(name string) (kind trace.Kind, isCall bool) {
 	has := func(prefix string) bool {
 		rest, found := strings.CutPrefix(name, prefix)
 		return found && rest != "" && 'A' <= rest[0] && rest[0] <= 'Z' && !strings.ContainsAny(rest, "(< ")
 	}
 	switch {
 	case has("hip"), has("__hip"), has("cuda"):
-		return model.SpanHIP, true
+		return trace.HIP, true
 	case strings.HasPrefix(name, "hsa_"):
-		return model.SpanHSA, true
+		return trace.HSA, true
 	case has("nccl") && !strings.Contains(name, "Kernel"):
-		return model.SpanRCCL, true
+		return trace.RCCL, true
 	case has("MPI_"), has("PMPI_"):
-		return model.SpanMPI, true
+		return trace.MPI, true
 	}
 	return 0, false
 }
 
 // KindOfDomain maps the domains and categories of AMD's tools, such as HIP_RUNTIME_API or rocm_marker_api.
-func KindOfDomain(domain string) model.SpanKind {
+func KindOfDomain(domain string) trace.Kind {
 	domain = strings.ToLower(domain)
 	switch {
 	case strings.Contains(domain, "marker") && (strings.Contains(domain, "control") || strings.Contains(domain, "name")):
-		return model.SpanFunction
+		return trace.Function
 	case strings.Contains(domain, "marker"), strings.Contains(domain, "roctx"),
 		slices.Contains([]string{"user", "host", "python", "kokkos"}, domain):
-		return model.SpanRange
+		return trace.Range
 	case strings.Contains(domain, "rccl"):
-		return model.SpanRCCL
+		return trace.RCCL
 	case strings.Contains(domain, "hsa"):
-		return model.SpanHSA
+		return trace.HSA
 	case strings.Contains(domain, "hip"):
-		return model.SpanHIP
+		return trace.HIP
 	case domain == "mpi":
-		return model.SpanMPI
+		return trace.MPI
 	}
-	return model.SpanFunction
+	return trace.Function
 }
 
 // Device drops the "Agent " that later releases of rocprofv3 put before a device's number.

@@ -5,10 +5,11 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // TransferLane puts a copy on the GPU that takes part in it, given the agents at its two ends.
-func (p *Process) TransferLane(direction, from, to string) model.LaneID {
+func (p *Process) TransferLane(direction, from, to string) trace.TrackID {
 	device := from
 	if direction == model.HostToDevice {
 		device = to
@@ -16,19 +17,19 @@ func (p *Process) TransferLane(direction, from, to string) model.LaneID {
 	if direction == model.HostToHost || device == "" {
 		device = AnyDevice
 	}
-	return p.Lanes.ID(model.Lane{Device: Device(device)})
+	return p.Lanes.ID(trace.Track{Device: Device(device)})
 }
 
 // AddSpan appends a span. A range that PyTorch made for an operator or a step becomes one of those.
-func (p *Process) AddSpan(interval model.Interval, kind model.SpanKind) *model.Span {
-	if name := p.Names.Value(interval.Name); kind == model.SpanRange || kind == model.SpanOperator {
+func (p *Process) AddSpan(interval model.Interval, kind trace.Kind) *model.Span {
+	if name := p.Names.Value(interval.Name); kind == trace.Range || kind == trace.Operator {
 		switch {
 		case strings.HasPrefix(name, "ProfilerStep#"):
-			kind = model.SpanStep
-		case kind == model.SpanRange && (strings.HasPrefix(name, "aten::") || strings.HasPrefix(name, "autograd::")):
+			kind = trace.Step
+		case kind == trace.Range && (strings.HasPrefix(name, "aten::") || strings.HasPrefix(name, "autograd::")):
 			// emit_nvtx adds ", seq = 12, op_id = 34".
 			operator, _, _ := strings.Cut(name, ", ")
-			kind = model.SpanOperator
+			kind = trace.Operator
 			interval.Name = p.Names.ID(operator)
 		}
 	}
@@ -72,8 +73,8 @@ var rcclTypeSizes = []int64{1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1}
 
 // MessageOfCall describes an RCCL call from its arguments. The type is a name or a number.
 // Calls whose count is for one peer are left without a size, since the number of peers is not recorded.
-func MessageOfCall(call string, count int64, elementType string) model.Message {
-	message := model.Message{Operation: model.OperationIn(call), Bytes: model.None}
+func MessageOfCall(call string, count int64, elementType string) trace.Message {
+	message := trace.Message{Operation: trace.OperationIn(call), Bytes: trace.None}
 	size := ElementSize(elementType)
 	if n, isNumber := Whole([]byte(elementType)); isNumber && n < int64(len(rcclTypeSizes)) {
 		size = rcclTypeSizes[n]

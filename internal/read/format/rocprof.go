@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // BytesInCall finds a copy's size in the arguments of its call as rocprof prints them, or gives model.None.
@@ -18,7 +19,7 @@ func BytesInCall(call string, arguments []byte) int64 {
 	if n, ok := Whole(size); ok {
 		return n
 	}
-	return model.None
+	return trace.None
 }
 
 // SettleRocprofCopies mends two things in rocprof's records. With HIP and HSA both traced it may list a copy
@@ -36,7 +37,7 @@ func (p *Process) SettleRocprofCopies() {
 	}
 	for i := range p.Transfers {
 		if t := &p.Transfers[i]; !hasKernels[p.Lanes.Value(t.Lane).Device] {
-			t.Lane = p.Lanes.ID(model.Lane{Device: AnyDevice})
+			t.Lane = p.Lanes.ID(trace.Track{Device: AnyDevice})
 		}
 	}
 }

@@ -9,11 +9,11 @@ import (
 	"sync/atomic"
 
 	"github.com/rankprof/rankprof/internal/base/input"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/anyfile"
 	"github.com/rankprof/rankprof/internal/read/format/rccltests"
 	"github.com/rankprof/rankprof/internal/read/format/rocprofcsv"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // file is one that another tool may have written.
@@ -27,7 +27,7 @@ type file struct {
 	problem      string
 	skipped      int
 	parts        []*part
-	benchmark    []model.BenchmarkRow
+	benchmark    []report.BenchmarkRow
 	versions     map[string]string
 
 	lock    sync.Mutex

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // foreignRun sorts other tools' files into processes, passes, ranks and recordings, and models one recording.
@@ -73,8 +74,8 @@ func membersOf(found *scanned) (members []*member) {
 	}
 	// A lone process may have its rank from the folder that was named: OUT/rank3.
 	lead := members[0].lead
-	if len(members) == 1 && lead.rank == model.None && shared > 0 && !lead.isAnonymous() {
-		if wider := nameOf(paths[0], shared-1); wider.rank != model.None {
+	if len(members) == 1 && lead.rank == trace.None && shared > 0 && !lead.isAnonymous() {
+		if wider := nameOf(paths[0], shared-1); wider.rank != trace.None {
 			lead.rank = wider.rank
 			lead.word = wider.word
 		}
@@ -85,8 +86,7 @@ func membersOf(found *scanned) (members []*member) {
 
 func (r *reading) addRank(run *model.Run, m *member) {
 	rank := &model.Rank{
-		File: m.lead.path, Rank: m.rank, LocalRank: model.None, Source: m.source, Host: m.host, Command: m.lead.command,
-		Events: func(func(*model.Event)) error { return nil },
+		File: m.lead.path, Rank: m.rank, LocalRank: trace.None, Source: m.source, Host: m.host, Command: m.lead.command,
 	}
 	var damage []model.Damage
 	if m.workload != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A batch job's further runs lie in subfolders of its first. To a reader, their launches are launches of that folder.
@@ -19,7 +20,7 @@ func (s *storedRun) withFurtherRuns() []*storedRun {
 	for _, path := range s.found.further {
 		further, err := readRun([]string{path})
 		if err != nil {
-			s.Damage = append(s.Damage, model.Damage{Path: path, Problem: "holds no run that can be read", Rank: model.None})
+			s.Damage = append(s.Damage, model.Damage{Path: path, Problem: "holds no run that can be read", Rank: trace.None})
 			continue
 		}
 		further.folder = filepath.Base(path)

@@ -14,6 +14,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Progress says how far the reading of other tools' files has come. It may be read meanwhile.
@@ -117,7 +118,7 @@ func cureOf(problem string) string {
 func isOurs(path string) bool {
 	info, err := os.Stat(path)
 	if err != nil || !info.IsDir() {
-		return rundir.RankOfLog(path) != model.None || rundir.IsOwnFile(filepath.Base(path)) && isOurs(filepath.Dir(path))
+		return rundir.RankOfLog(path) != trace.None || rundir.IsOwnFile(filepath.Base(path)) && isOurs(filepath.Dir(path))
 	}
 	var manifest rundir.Manifest
 	if rundir.ReadJSON(filepath.Join(path, rundir.ManifestFile), &manifest) == nil && manifest.Format > 0 {
@@ -130,7 +131,7 @@ func isOurs(path string) bool {
 				started, _ := rundir.Progress(filepath.Join(path, entry.Name()))
 				return rundir.IsLaunchFolder(entry.Name()) && started > 0
 			}
-			return rundir.RankOfLog(entry.Name()) != model.None
+			return rundir.RankOfLog(entry.Name()) != trace.None
 		})
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/symbols"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 type launch struct {
@@ -22,7 +23,7 @@ type launch struct {
 
 type readResult struct {
 	rank     *model.Rank // nil if the file holds no data
-	stacks   func() *model.Stacks
+	stacks   func() *trace.Stacks
 	header   rundir.Header
 	problems []string
 	err      error
@@ -37,7 +38,7 @@ func readLog(path string, names *symbols.Table) readResult {
 	if log.Header != nil {
 		result.header, result.header.Env = *log.Header, nil
 	}
-	if result.header.Rank != model.None && (log.HasData() || log.Header != nil) {
+	if result.header.Rank != trace.None && (log.HasData() || log.Header != nil) {
 		result.rank = log.Rank()
 		result.stacks = log.Stacks(names)
 	}
@@ -55,7 +56,7 @@ func readLaunches(run *model.Run, found *files, key string) (map[string]*launch,
 		if key != "" {
 			path := filepath.Join(found.root, rundir.ManifestFile)
 			run.Damage = append(run.Damage, model.Damage{
-				Path: path, Problem: "names another run than all the ranks' logs do", Rank: model.None,
+				Path: path, Problem: "names another run than all the ranks' logs do", Rank: trace.None,
 			})
 			run.Command = nil
 		}

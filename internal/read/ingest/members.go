@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // member is what may become a rank: a process with its replays, or a workload folder.
@@ -28,7 +28,7 @@ type member struct {
 
 func memberOf(p process) *member {
 	return &member{
-		replays: []replay{{processes: []process{p}}}, lead: p[0], rank: model.None, tool: p.tool(), host: p.host(),
+		replays: []replay{{processes: []process{p}}}, lead: p[0], rank: trace.None, tool: p.tool(), host: p.host(),
 		window:       p.window(),
 		unixOffsetNS: p.unixOffset(nil), size: first(p, 0, func(p *part) int { return p.total }),
 	}
@@ -36,14 +36,14 @@ func memberOf(p process) *member {
 
 func workloadMember(found foundWorkload, shared int) *member {
 	lead := &part{
-		file: &file{place: found.place}, naming: nameOf(found.path+"/.", shared), toldRank: model.None,
+		file: &file{place: found.place}, naming: nameOf(found.path+"/.", shared), toldRank: trace.None,
 		command: found.command,
 	}
 	if len(found.profile.Passes) > 0 {
-		lead.summed[model.SumKernel] = found.profile.Passes[0].Kernels
+		lead.summed[trace.Kernel] = found.profile.Passes[0].Kernels
 	}
 	return &member{
-		replays: []replay{{processes: []process{{lead}}}}, workload: found.workload, lead: lead, rank: model.None,
+		replays: []replay{{processes: []process{{lead}}}}, workload: found.workload, lead: lead, rank: trace.None,
 		tool: "rocprof-compute", host: found.host,
 	}
 }
@@ -58,7 +58,7 @@ func tellRanks(members []*member) {
 	for _, m := range members {
 		p := m.process()
 		pid := first(p, 0, func(p *part) int64 { return p.pid })
-		if rank := first(p, model.None, func(p *part) int { return p.toldRank }); rank != model.None {
+		if rank := first(p, trace.None, func(p *part) int { return p.toldRank }); rank != trace.None {
 			m.rank = rank
 			m.source = "content"
 			m.evidence = "the recording names its rank"
@@ -68,7 +68,7 @@ func tellRanks(members []*member) {
 			m.source = "name"
 			m.evidence = fmt.Sprintf("its path has %q", named.word)
 			m.sure = true
-		} else if number := m.lead.number; number != model.None && (int64(number) != pid || pid == 0) {
+		} else if number := m.lead.number; number != trace.None && (int64(number) != pid || pid == 0) {
 			numbered = append(numbered, m)
 			lowest = min(lowest, number)
 		}
@@ -84,7 +84,7 @@ func tellRanks(members []*member) {
 }
 
 func withRankWord(p *part) *part {
-	if p.rank == model.None {
+	if p.rank == trace.None {
 		return nil
 	}
 	return p
@@ -135,8 +135,8 @@ func tellPassesByCounters(family []*member, passOf map[*member]string) bool {
 	}
 	if len(names) == len(family) && len(names) > 1 {
 		for _, m := range family {
-			if m.source == "name" && m.lead.rank == model.None {
-				m.rank = model.None
+			if m.source == "name" && m.lead.rank == trace.None {
+				m.rank = trace.None
 				m.source = "" // the number counts passes
 			}
 		}
@@ -159,7 +159,7 @@ func joinFamily(family []*member, passOf map[*member]string, joined map[*member]
 	for _, m := range family {
 		key := fmt.Sprint("rank ", m.rank)
 		p := m.process()
-		if m.rank == model.None {
+		if m.rank == trace.None {
 			key = ""
 			if !isEven {
 				key = m.lead.devices

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // source is a part, and the kinds of record that are taken from it.
@@ -29,20 +30,20 @@ func (p process) sources(withCounters bool) []source {
 	var list []source
 	for kind := range kinds {
 		best := slices.MinFunc(p, func(a, b *part) int {
-			if kind == model.SumKernel {
+			if kind == trace.Kernel {
 				if order := cmp.Or(trueFirst(withCounters && len(a.counters) > 0, withCounters && len(b.counters) > 0),
 					trueFirst(a.counts[kind] > 0 && !a.untimed, b.counts[kind] > 0 && !b.untimed)); order != 0 {
 					return order
 				}
 			}
 			return cmp.Or(cmp.Compare(b.counts[kind], a.counts[kind]), cmp.Compare(b.summed[kind], a.summed[kind]),
-				trueFirst(kind == model.SumTransfer && a.sized, kind == model.SumTransfer && b.sized),
+				trueFirst(kind == trace.Copy && a.sized, kind == trace.Copy && b.sized),
 				cmp.Compare(a.layoutPlace(), b.layoutPlace()), cmp.Compare(len(a.counters), len(b.counters)))
 		})
 		// Functions were not read, so any part with spans may have some.
-		if best.counts[kind]+best.summed[kind] == 0 && kind != model.SpanFunction {
+		if best.counts[kind]+best.summed[kind] == 0 && kind != trace.Function {
 			continue
-		} else if kind == model.SpanFunction && best.counts[kind] == 0 {
+		} else if kind == trace.Function && best.counts[kind] == 0 {
 			best = p[0]
 		}
 		i := slices.IndexFunc(list, func(s source) bool { return s.part == best })
@@ -139,13 +140,13 @@ type copier struct {
 	from, to *model.Activity
 	link     uint64
 	shiftNS  int64
-	names    []model.NameID
-	lanes    []model.LaneID
-	shapes   []model.ShapeID
-	messages []model.MessageID
+	names    []trace.NameID
+	lanes    []trace.TrackID
+	shapes   []trace.ShapeID
+	messages []trace.MessageID
 }
 
-func renumbering[ID ~uint32, Value comparable](from, to *model.Table[ID, Value]) []ID {
+func renumbering[ID ~uint32, Value comparable](from, to *trace.Table[ID, Value]) []ID {
 	ids := make([]ID, from.Len())
 	for id := range ids {
 		ids[id] = to.ID(from.Value(ID(id)))
@@ -173,11 +174,11 @@ func (c *copier) copy(takes [kinds]bool) {
 	c.lanes = renumbering(&from.Lanes, &to.Lanes)
 	c.shapes = renumbering(&from.Shapes, &to.Shapes)
 	c.messages = renumbering(&from.Messages, &to.Messages)
-	if takes[model.SumKernel] {
+	if takes[trace.Kernel] {
 		c.copyKernels()
 	}
 	for _, t := range from.Transfers {
-		if takes[model.SumTransfer] {
+		if takes[trace.Copy] {
 			to.Transfers = append(to.Transfers, model.Transfer{Interval: c.interval(t.Interval), Bytes: t.Bytes})
 		}
 	}

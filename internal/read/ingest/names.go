@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // naming is what a file's path says about it.
@@ -60,7 +60,7 @@ func mayBeRecording(path string) bool {
 		return slices.Contains([]string{".json", ".csv", ".db", ".rpd", ".pftrace", ".proto"}, ending)
 	}
 	rank, _ := rankIn(name)
-	return rank != model.None
+	return rank != trace.None
 }
 
 // isAnonymous reports whether a path says nothing of its content: that of a pipe, or a descriptor's number.
@@ -81,7 +81,7 @@ func stemOf(name string) string {
 func nameOf(path string, shared int) naming {
 	p := patterns()
 	all := strings.Split(path, "/")
-	n := naming{stem: stemOf(all[len(all)-1]), rank: model.None, number: model.None}
+	n := naming{stem: stemOf(all[len(all)-1]), rank: trace.None, number: trace.None}
 	all[len(all)-1] = n.stem
 	for i := len(all) - 1; i >= min(shared, len(all)-1); i-- {
 		word := all[i]
@@ -89,16 +89,16 @@ func nameOf(path string, shared int) naming {
 			n.pass = word
 			n.passes = strings.Join(all[:i], "/")
 			all[i] = ""
-		} else if rank, rest := rankIn(word); rank != model.None && n.rank == model.None {
+		} else if rank, rest := rankIn(word); rank != trace.None && n.rank == trace.None {
 			n.rank = rank
 			n.word = word
 			all[i] = rest
 		} else if match := p.number.FindStringSubmatch(word); match != nil && !p.counting.MatchString(word) &&
-			(n.number == model.None || n.number >= smallestPID) {
-			if number, _ := strconv.Atoi(match[1]); n.number == model.None || number < smallestPID {
+			(n.number == trace.None || n.number >= smallestPID) {
+			if number, _ := strconv.Atoi(match[1]); n.number == trace.None || number < smallestPID {
 				n.number = number
 				all[i] = strings.TrimSuffix(word, match[1])
-				if n.rank == model.None {
+				if n.rank == trace.None {
 					n.word = word
 				}
 			}
@@ -118,7 +118,7 @@ func rankIn(word string) (rank int, rest string) {
 			return rank, word[:match[4]] + word[match[5]:]
 		}
 	}
-	return model.None, word
+	return trace.None, word
 }
 
 // sharedFolders counts the leading folders that all paths have in common. They cannot tell ranks apart.

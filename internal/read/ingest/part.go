@@ -8,10 +8,11 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // kinds counts the kinds of record: those of spans, then kernels and transfers.
-const kinds = model.SumTransfer + 1
+const kinds = trace.Copy + 1
 
 // part outlines what one file holds of one process.
 type part struct {
@@ -90,8 +91,8 @@ func outlineOf(f *file, index int, p *format.Process) *part {
 		o.note(&p.Spans[i].Interval, p.Spans[i].Kind)
 	}
 	for i := range p.Transfers {
-		o.note(&p.Transfers[i].Interval, model.SumTransfer)
-		o.sized = o.sized || p.Transfers[i].Bytes != model.None
+		o.note(&p.Transfers[i].Interval, trace.Copy)
+		o.sized = o.sized || p.Transfers[i].Bytes != trace.None
 	}
 	for _, sum := range p.Sums {
 		o.summed[sum.Kind] += int(sum.Calls)
@@ -102,7 +103,7 @@ func outlineOf(f *file, index int, p *format.Process) *part {
 	return o
 }
 
-func (p *part) note(record *model.Interval, kind model.SpanKind) {
+func (p *part) note(record *model.Interval, kind trace.Kind) {
 	p.counts[kind]++
 	if record.Correlation != 0 {
 		p.links.cover(int64(record.Correlation), int64(record.Correlation))
@@ -121,14 +122,14 @@ func (p *part) outlineKernels(process *format.Process) {
 	lanes := make([]bool, process.Lanes.Len())
 	for i := range process.Kernels {
 		k := &process.Kernels[i]
-		p.note(&k.Interval, model.SumKernel)
+		p.note(&k.Interval, trace.Kernel)
 		calls[k.Name]++
 		lanes[k.Lane] = true
 	}
 	for id, count := range calls {
 		if count > 0 {
 			// Views of one run spell a kernel's ending in different ways.
-			name, _, _ := strings.Cut(process.Names.Value(model.NameID(id)), "(")
+			name, _, _ := strings.Cut(process.Names.Value(trace.NameID(id)), "(")
 			hash := hashOf(strings.TrimSuffix(name, ".kd"))
 			p.kernelNames = append(p.kernelNames, hash)
 			p.sequence += hash * count
@@ -138,14 +139,14 @@ func (p *part) outlineKernels(process *format.Process) {
 	var devices []string
 	for id, isUsed := range lanes {
 		if isUsed {
-			devices = append(devices, process.Lanes.Value(model.LaneID(id)).Device)
+			devices = append(devices, process.Lanes.Value(trace.TrackID(id)).Device)
 		}
 	}
 	slices.Sort(devices)
 	p.devices = strings.Join(slices.Compact(devices), " ")
 }
 
-func (p *part) kernels() int { return max(p.counts[model.SumKernel], p.summed[model.SumKernel]) }
+func (p *part) kernels() int { return max(p.counts[trace.Kernel], p.summed[trace.Kernel]) }
 
 func (p *part) recordCount() (count int) {
 	for kind := range kinds {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // process is the parts that describe one process: its files of different kinds, and several views of the same records.
@@ -24,7 +24,7 @@ func (p *part) layoutPlace() int {
 }
 
 func richestFirst(a, b *part) int {
-	return cmp.Or(cmp.Compare(b.counts[model.SumKernel], a.counts[model.SumKernel]),
+	return cmp.Or(cmp.Compare(b.counts[trace.Kernel], a.counts[trace.Kernel]),
 		cmp.Compare(b.recordCount(), a.recordCount()))
 }
 
@@ -32,10 +32,10 @@ func differ[T comparable](a, b, unknown T) bool { return a != b && a != unknown 
 
 // areApart reports whether content or names show two parts to be of different processes.
 func areApart(a, b *part) bool {
-	return a.file == b.file || differ(a.pid, b.pid, 0) || differ(a.toldRank, b.toldRank, model.None) ||
+	return a.file == b.file || differ(a.pid, b.pid, 0) || differ(a.toldRank, b.toldRank, trace.None) ||
 		differ(a.host, b.host, "") ||
-		a.pass != b.pass || (a.toldRank == model.None || b.toldRank == model.None) && differ(a.rank, b.rank, model.None) ||
-		a.toldRank == model.None && b.toldRank == model.None && differ(a.number, b.number, model.None)
+		a.pass != b.pass || (a.toldRank == trace.None || b.toldRank == trace.None) && differ(a.rank, b.rank, trace.None) ||
+		a.toldRank == trace.None && b.toldRank == trace.None && differ(a.number, b.number, trace.None)
 }
 
 // areContemporary tests two files with one stem, which a later run may have overwritten only in part.
@@ -47,7 +47,7 @@ func areContemporary(a, b *part) bool {
 	switch gap := time.Duration(a.window.gap(b.window)); {
 	case !a.window.isSet || !b.window.isSet, gap == 0:
 		return true
-	case a.counts[model.SumKernel] > 0 && b.counts[model.SumKernel] > 0:
+	case a.counts[trace.Kernel] > 0 && b.counts[trace.Kernel] > 0:
 		return false
 	case a.links.isSet && b.links.isSet && gap > time.Second:
 		return b.links.first > a.links.last && gap < 24*time.Hour
@@ -119,7 +119,7 @@ func groupProcesses(parts []*part) []process {
 				return other.admits(p) && areContemporary(other.nearest(p), p)
 			})
 		}
-		if len(homes) == 0 && p.rank == model.None && p.number == model.None && len(byFolder[key.folder]) == 1 {
+		if len(homes) == 0 && p.rank == trace.None && p.number == trace.None && len(byFolder[key.folder]) == 1 {
 			homes = home(byFolder[key.folder], func(other process) bool { return other.isCompletedBy(p) })
 		}
 		if len(homes) == 0 {
@@ -160,7 +160,7 @@ func (p process) isCopiedBy(other *part) bool {
 func (p process) isCompletedBy(other *part) bool {
 	own := p.window()
 	if !other.window.isSet {
-		return p.admits(other) && other.counts[model.SumKernel] == 0 &&
+		return p.admits(other) && other.counts[trace.Kernel] == 0 &&
 			(other.kernels() == 0 || other.kernels() == p[0].kernels())
 	}
 	for kind := range kinds {
@@ -173,7 +173,7 @@ func (p process) isCompletedBy(other *part) bool {
 
 // nearest is the member that is closest in time to a part; if that has kernels, one that has kernels too.
 func (p process) nearest(to *part) *part {
-	if to.counts[model.SumKernel] > 0 {
+	if to.counts[trace.Kernel] > 0 {
 		return p[0]
 	}
 	return slices.MinFunc(p, func(a, b *part) int { return cmp.Compare(a.window.gap(to.window), b.window.gap(to.window)) })

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // replay is one execution of a rank: a process and its children, or none if the profiler left nothing.
@@ -48,7 +49,7 @@ func profileOf(replays []replay, rank int, clocks *model.Clocks) (*model.Profile
 		for _, p := range r.processes {
 			pass.Counters = appendNew(pass.Counters, p.counters()...)
 			for _, from := range p.sources(false) {
-				if from.takes[model.SumKernel] {
+				if from.takes[trace.Kernel] {
 					pass.Kernels += from.kernels()
 				}
 			}
@@ -82,7 +83,7 @@ func describe(profile *model.Profile, p *part, tool string, rank int) []model.Da
 		return nil
 	}
 	if len(p.parts) > 1 {
-		rank = model.None
+		rank = trace.None
 	}
 	return []model.Damage{{Path: p.path, Problem: p.problem, Rank: rank}}
 }
@@ -96,8 +97,8 @@ func name(parts []*part, shared int) {
 		}
 		// One name cannot be the rank of several processes.
 		if len(p.parts) > 1 && p.tool == format.Systems || p.isAnonymous() {
-			p.rank = model.None
-			p.number = model.None
+			p.rank = trace.None
+			p.number = trace.None
 		}
 	}
 }

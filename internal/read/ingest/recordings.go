@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // recording is the members that were recorded together, as far as that can be told.
@@ -42,7 +42,7 @@ func (r *recording) add(m *member) {
 		return
 	}
 	r.members = append(r.members, m)
-	if m.rank != model.None {
+	if m.rank != trace.None {
 		r.byRank[m.rank] = m
 	}
 }
@@ -76,11 +76,11 @@ func (r *recording) admits(m *member) bool {
 		return true
 	case onOneClock:
 		return false
-	case m.rank != model.None && lead.rank != model.None:
+	case m.rank != trace.None && lead.rank != trace.None:
 		return m.lead.pattern == lead.lead.pattern
 	}
 	// Hosts' boot clocks say nothing about each other. What is left is names that differ by a pid, and kernels in common.
-	return m.workload == nil && m.lead.number != model.None && lead.lead.number != model.None &&
+	return m.workload == nil && m.lead.number != trace.None && lead.lead.number != trace.None &&
 		(m.lead.pattern == lead.lead.pattern || m.host != "" && lead.host != "") &&
 		(len(r.kernels) == 0 || len(m.lead.kernelNames) == 0 ||
 			slices.ContainsFunc(m.lead.kernelNames, func(hash uint64) bool {
@@ -139,7 +139,7 @@ func groupRecordings(members []*member) (recordings []*recording) {
 func (r *recording) numberTheRest() {
 	next := 0
 	for _, m := range r.members {
-		if m.rank != model.None {
+		if m.rank != trace.None {
 			continue
 		}
 		for r.byRank[next] != nil {
@@ -149,7 +149,7 @@ func (r *recording) numberTheRest() {
 		switch {
 		case len(r.members) == 1:
 			m.evidence = "the only process"
-		case m.lead.number != model.None:
+		case m.lead.number != trace.None:
 			m.evidence = "numbered in the order of hosts and process ids"
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // loadRunFolder reads a run folder, a launch's subfolder, or rank logs of one run.
@@ -150,7 +151,7 @@ func (f *files) walk(folder string) {
 	}
 	for _, entry := range entries {
 		switch path := filepath.Join(folder, entry.Name()); {
-		case rundir.RankOfLog(path) != model.None:
+		case rundir.RankOfLog(path) != trace.None:
 			f.logs = append(f.logs, path)
 		case entry.Name() == rundir.UnwrappedFile:
 			f.unwrapped = append(f.unwrapped, path)
@@ -167,7 +168,7 @@ func unreadable(path string, err error) model.Damage {
 	if pathErr, is := errors.AsType[*fs.PathError](err); is {
 		problem = fmt.Sprintf("cannot be read (%v)", pathErr.Err)
 	}
-	return model.Damage{Path: path, Problem: problem, Rank: model.None}
+	return model.Damage{Path: path, Problem: problem, Rank: trace.None}
 }
 
 func readRunFiles(run *model.Run, found *files) (manifest rundir.Manifest, ok bool) {

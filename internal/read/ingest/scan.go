@@ -13,6 +13,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
 	workloadformat "github.com/rankprof/rankprof/internal/read/format/workload"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // scanned is what other tools left under some paths.
@@ -74,7 +75,7 @@ func (r *reading) survey(s *scanned, isAll bool) {
 		// Any log may tell of a crash. Only among a benchmark's logs does it stand for a test that is missing.
 		isUnrelated := strings.HasPrefix(f.problem, onlyCrash) && !hasBenchmarks[f.family()]
 		if len(f.parts) == 0 && !isUnrelated {
-			s.damage = append(s.damage, model.Damage{Path: f.path, Problem: f.problem, Rank: model.None})
+			s.damage = append(s.damage, model.Damage{Path: f.path, Problem: f.problem, Rank: trace.None})
 		}
 	}
 }
@@ -145,7 +146,7 @@ func (s *scanned) passOver(at place, err error) {
 		return
 	}
 	if problem := at.whyUnopened(err); problem != "" {
-		s.damage = append(s.damage, model.Damage{Path: at.path, Problem: problem, Rank: model.None})
+		s.damage = append(s.damage, model.Damage{Path: at.path, Problem: problem, Rank: trace.None})
 	}
 }
 

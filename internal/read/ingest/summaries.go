@@ -16,6 +16,8 @@ import (
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/summary"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // summaries stand in for the files that `summarize` has read. Whatever they do not cover is read as usual, and named.
@@ -23,7 +25,7 @@ type summaries struct {
 	dir string
 	summaryHeader
 	files             map[string]*storedFile
-	analyses          map[string]*model.GPUSummary
+	analyses          map[string]*summary.GPUSummary
 	damage            []model.Damage
 	isWhole, ofOurRun bool
 	gone              []*storedFile // by path
@@ -52,7 +54,7 @@ func openSummaries(dir string) (*summaries, error) {
 	read := make([]*summaryFile, len(names))
 	failures := make([]error, len(names))
 	parallel.Each(len(names), func(i int) { read[i], failures[i] = readSummary(filepath.Join(dir, names[i]), true) })
-	s := &summaries{dir: dir, files: map[string]*storedFile{}, analyses: map[string]*model.GPUSummary{}}
+	s := &summaries{dir: dir, files: map[string]*storedFile{}, analyses: map[string]*summary.GPUSummary{}}
 	for i, one := range read {
 		if _, isNewer := errors.AsType[newerSummaryError](failures[i]); isNewer {
 			return nil, fmt.Errorf("%s %w", filepath.Join(dir, names[i]), failures[i])
@@ -96,7 +98,7 @@ func (s *summaries) add(one *summaryFile, path string) {
 }
 
 func (s *summaries) name(path, problem string) {
-	s.damage = append(s.damage, model.Damage{Path: path, Problem: problem, Rank: model.None})
+	s.damage = append(s.damage, model.Damage{Path: path, Problem: problem, Rank: trace.None})
 }
 
 // paths spells the inputs as they were typed, where that still leads to them.
@@ -132,7 +134,7 @@ func (s *summaries) compare() {
 	isAnyLeft := false
 	for _, path := range slices.Sorted(maps.Keys(s.files)) {
 		f := s.files[path]
-		isLog := rundir.RankOfLog(path) != model.None
+		isLog := rundir.RankOfLog(path) != trace.None
 		s.ofOurRun = s.ofOurRun || isLog
 		if len(f.Parts) == 0 && f.Problem == "" && !isLog {
 			continue

@@ -15,6 +15,8 @@ import (
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/summary"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A Share is one task's part in summarising. The tasks do not talk: each lists all files, and divides them in the same
@@ -23,7 +25,7 @@ type Share struct {
 	Paths       []string
 	Launch, Dir string
 	Task, Tasks int
-	Analyse     func(*model.Rank) (*model.GPUSummary, error)
+	Analyse     func(*model.Rank) (*summary.GPUSummary, error)
 }
 
 // Summarised says what a task did.
@@ -78,22 +80,22 @@ func (s *Share) Summarise(progress *Progress) (*Summarised, error) {
 		return nil, err
 	}
 	ranks := slices.DeleteFunc(run.Ranks, func(rank *model.Rank) bool { return r.gathered.keys[rank.Profile] == "" })
-	analyses := make([]*model.GPUSummary, len(ranks))
+	analyses := make([]*summary.GPUSummary, len(ranks))
 	failures := make([]error, len(ranks))
 	parallel.Each(len(ranks), func(i int) { analyses[i], failures[i] = s.Analyse(ranks[i]) })
 	if err := cmp.Or(failures...); err != nil {
 		return nil, fmt.Errorf("%w; summarise again when the job has ended", err)
 	}
 	header.UnixNS = time.Now().UnixNano()
-	summary := summaryFile{header, summaryBody{r.gathered.files, map[string]*model.GPUSummary{}}}
+	sums := summaryFile{header, summaryBody{r.gathered.files, map[string]*summary.GPUSummary{}}}
 	for i, rank := range ranks {
-		summary.Analyses[r.gathered.keys[rank.Profile]] = analyses[i]
+		sums.Analyses[r.gathered.keys[rank.Profile]] = analyses[i]
 	}
-	if err := summary.write(s.Dir); err != nil {
+	if err := sums.write(s.Dir); err != nil {
 		return nil, fmt.Errorf("cannot write a summary: %w; name a folder with room that all nodes share", err)
 	}
 	return &Summarised{
-		filepath.Join(s.Dir, fmt.Sprintf(summaryName, s.Task, s.Tasks)), len(summary.Files), run.Damage,
+		filepath.Join(s.Dir, fmt.Sprintf(summaryName, s.Task, s.Tasks)), len(sums.Files), run.Damage,
 	}, nil
 }
 
@@ -154,7 +156,7 @@ func (s *Share) readForeign(r *reading) (*model.Run, error) {
 	run := &model.Run{Damage: found.damage}
 	name(found.parts, 0)
 	for _, p := range groupProcesses(found.parts) {
-		rank := &model.Rank{Rank: model.None}
+		rank := &model.Rank{Rank: trace.None}
 		run.Ranks = append(run.Ranks, rank)
 		run.Damage = append(run.Damage, r.setProfile(rank, []replay{{processes: []process{p}}})...)
 	}

@@ -15,6 +15,8 @@ import (
 	"github.com/rankprof/rankprof/internal/base/memguard"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/summary"
 )
 
 // summaryFormat rises only when an older reader would misread a summary. docs/scale.md describes the file.
@@ -40,7 +42,7 @@ type summaryHeader struct {
 type summaryBody struct {
 	Files []*storedFile `json:"files"`
 	// Analyses are by analysisKey.
-	Analyses map[string]*model.GPUSummary `json:"analyses"`
+	Analyses map[string]*summary.GPUSummary `json:"analyses"`
 }
 
 // stamp tells whether a file is still the one that was read.
@@ -63,13 +65,13 @@ func absolute(path string) string {
 
 type storedFile struct {
 	stamp
-	Tool      string               `json:"tool,omitempty"`
-	Layout    string               `json:"layout,omitempty"`
-	Problem   string               `json:"problem,omitempty"`
-	Skipped   int                  `json:"skipped,omitempty"`
-	Benchmark []model.BenchmarkRow `json:"benchmark,omitempty"`
-	Versions  map[string]string    `json:"versions,omitempty"`
-	Parts     []storedPart         `json:"parts,omitempty"`
+	Tool      string                `json:"tool,omitempty"`
+	Layout    string                `json:"layout,omitempty"`
+	Problem   string                `json:"problem,omitempty"`
+	Skipped   int                   `json:"skipped,omitempty"`
+	Benchmark []report.BenchmarkRow `json:"benchmark,omitempty"`
+	Versions  map[string]string     `json:"versions,omitempty"`
+	Parts     []storedPart          `json:"parts,omitempty"`
 
 	summary string // the file that holds it
 }

@@ -6,9 +6,9 @@ import (
 	"sync"
 
 	"github.com/rankprof/rankprof/internal/base/parallel"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/system/symtab"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // readEarly takes from the ranks' logs the symbols of the libraries whose files are gone.
@@ -16,7 +16,7 @@ func (t *Table) readEarly(logs []string) {
 	var mutex sync.Mutex
 	found := map[*library]map[symtab.Function]bool{}
 	parallel.Each(len(logs), func(i int) {
-		rundir.ReadEarlySymbols(logs[i], func(named model.Library, symbols []rundir.Symbol) {
+		rundir.ReadEarlySymbols(logs[i], func(named trace.Library, symbols []rundir.Symbol) {
 			l := t.libraries[identity(named)]
 			if l == nil || l.problem == "" {
 				return

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"encoding/binary"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/system/symtab"
 	"github.com/rankprof/rankprof/internal/system/unwind"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // readFile names sorted addresses.
@@ -39,11 +39,11 @@ func (l *library) name(addresses []uint64, own, full *symtab.Binary) {
 	l.functions.Add(named...)
 }
 
-func (l *library) framesOf(address uint64, f symtab.Function, sources []source) []*model.Frame {
+func (l *library) framesOf(address uint64, f symtab.Function, sources []source) []*trace.Frame {
 	if len(sources) == 0 {
-		return []*model.Frame{l.frame(address, f.Name)}
+		return []*trace.Frame{l.frame(address, f.Name)}
 	}
-	frames := make([]*model.Frame, len(sources))
+	frames := make([]*trace.Frame, len(sources))
 	for i, s := range sources {
 		frames[i] = l.frame(address, cmp.Or(s.name, f.Name))
 		frames[i].File = s.file

@@ -4,9 +4,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/system/symtab"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // readKept takes what it can. The names in a damaged file are looked up again, and the file is replaced.
@@ -27,7 +27,7 @@ func (t *Table) readKept(runFolder string) {
 		}
 		l.functions.Add(functions...)
 		for _, place := range kept.Places {
-			var frames []*model.Frame
+			var frames []*trace.Frame
 			for i := 1; i+2 < len(place) && text(place[i]) != ""; i += 3 {
 				frame := l.frame(place[0], text(place[i]))
 				frame.File = text(place[i+1])

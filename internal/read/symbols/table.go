@@ -15,24 +15,24 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/system/symtab"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Table holds the names of one run. Want may be called concurrently before Resolve, and the rest after it.
 type Table struct {
 	mutex         sync.Mutex
-	libraries     map[model.Library]*library
+	libraries     map[trace.Library]*library
 	keptIsDamaged bool
 }
 
 type library struct {
-	model.Library
+	trace.Library
 	// paths are all under which ranks had it.
 	paths []string
 	// frames has nil for an address that is wanted and has no name yet.
-	frames map[uint64][]*model.Frame
+	frames map[uint64][]*trace.Frame
 	// functions are the extents of the symbols that were met, by start. They name further addresses without the file.
 	functions symtab.Functions
 	// problem says why the file could not be read.
@@ -40,20 +40,20 @@ type library struct {
 }
 
 // identity leaves out the path where a build id tells more.
-func identity(l model.Library) model.Library {
+func identity(l trace.Library) trace.Library {
 	if l.BuildID != "" {
 		l.Path = ""
 	}
 	return l
 }
 
-func (t *Table) library(l model.Library) *library {
+func (t *Table) library(l trace.Library) *library {
 	if t.libraries == nil {
-		t.libraries = map[model.Library]*library{}
+		t.libraries = map[trace.Library]*library{}
 	}
 	found := t.libraries[identity(l)]
 	if found == nil {
-		found = &library{Library: l, frames: map[uint64][]*model.Frame{}}
+		found = &library{Library: l, frames: map[uint64][]*trace.Frame{}}
 		t.libraries[identity(l)] = found
 	}
 	if !slices.Contains(found.paths, l.Path) {
@@ -64,7 +64,7 @@ func (t *Table) library(l model.Library) *library {
 }
 
 // Want announces addresses.
-func (t *Table) Want(l model.Library, addresses []uint64) {
+func (t *Table) Want(l trace.Library, addresses []uint64) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	frames := t.library(l).frames
@@ -122,8 +122,8 @@ func (l *library) lacksNames() bool {
 	return false
 }
 
-func (l *library) frame(address uint64, name string) *model.Frame {
-	return &model.Frame{Function: name, Library: l.Path, BuildID: l.BuildID, Address: address}
+func (l *library) frame(address uint64, name string) *trace.Frame {
+	return &trace.Frame{Function: name, Library: l.Path, BuildID: l.BuildID, Address: address}
 }
 
 func (l *library) offsetName(address uint64) string {
@@ -131,7 +131,7 @@ func (l *library) offsetName(address uint64) string {
 }
 
 // Frames returns the function at an address, after those that were inlined into it.
-func (t *Table) Frames(named model.Library, address uint64) []*model.Frame {
+func (t *Table) Frames(named trace.Library, address uint64) []*trace.Frame {
 	l := t.libraries[identity(named)]
 	if l == nil {
 		l = &library{Library: named} // a running rank has loaded it since
@@ -140,13 +140,13 @@ func (t *Table) Frames(named model.Library, address uint64) []*model.Frame {
 	case frames != nil:
 		return frames
 	case !l.isFile():
-		return []*model.Frame{{Function: l.Path}}
+		return []*trace.Frame{{Function: l.Path}}
 	}
-	return []*model.Frame{l.frame(address, cmp.Or(l.functions.NameAt(address), l.offsetName(address)))}
+	return []*trace.Frame{l.frame(address, cmp.Or(l.functions.NameAt(address), l.offsetName(address)))}
 }
 
 // Notes says which of the libraries have addresses without a name.
-func (t *Table) Notes(libraries []model.Library) []string {
+func (t *Table) Notes(libraries []trace.Library) []string {
 	var problems []string
 	for _, named := range libraries {
 		if l := t.libraries[identity(named)]; l != nil && l.problem != "" {

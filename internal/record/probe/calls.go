@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A row describes functions that are traced alike.
@@ -24,10 +24,10 @@ import (
 type row struct {
 	names     string
 	signature string
-	class     model.Class
+	class     trace.Class
 	action    action
 	rule      rule
-	role      model.Role
+	role      trace.Role
 	request   request
 	// sequenced calls are made by all members of their communicator, in the same order.
 	sequenced   bool
@@ -134,7 +134,7 @@ func variants(name string, r row) []string {
 		return []string{
 			name, "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j",
 		}
-	case r.class == model.ClassHIP:
+	case r.class == trace.ClassHIP:
 		return []string{name, name + "_spt"} // a default stream for each thread
 	default:
 		return []string{name}
@@ -148,7 +148,7 @@ func callNames() []rundir.Name {
 		hasBytes := r.action == startRequests || r.action != createRequest && strings.ContainsAny(r.signature, "ntw")
 		for name := range strings.FieldsSeq(r.names) {
 			names = append(names, rundir.Name{
-				ID: model.CallID(len(names)), Text: name, Class: r.class, HasBytes: hasBytes, Role: r.role,
+				ID: trace.NameID(len(names)), Text: name, Class: r.class, HasBytes: hasBytes, Role: r.role,
 			})
 		}
 	}

@@ -4,11 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 var gpuRows = slices.Concat(
-	ofClass(model.ClassHIP, hipRows), ofClass(model.ClassRCCL, ncclRows), ofClass(model.ClassMarker, roctxRows))
+	ofClass(trace.ClassHIP, hipRows), ofClass(trace.ClassRCCL, ncclRows), ofClass(trace.ClassMarker, roctxRows))
 
 // A dim3 passed by value takes two words.
 var hipRows = []row{
@@ -69,7 +69,7 @@ var ncclRows = []row{
 	{names: "ncclBroadcast ncclGather ncclScatter", signature: "..ntrc.", sequenced: true},
 	{names: "ncclBcast", signature: ".ntrc.", sequenced: true},
 	{names: "ncclReduce", signature: "..nt.rc.", sequenced: true},
-	{names: "ncclSend", signature: ".ntpc.", role: model.RoleStartSend},
+	{names: "ncclSend", signature: ".ntpc.", role: trace.RoleStartSend},
 	{names: "ncclRecv", signature: ".ntpc."},
 }
 

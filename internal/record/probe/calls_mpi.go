@@ -4,24 +4,24 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Local queries such as MPI_Comm_rank are left out: timing them would cost more than they do.
 func mpiRows() []row {
 	rows := slices.Concat(
 		[]row{
-			{names: "Init", signature: "..", class: model.ClassInit, action: initialise},
-			{names: "Init_thread", signature: "....", class: model.ClassInit, action: initialise},
-			{names: "Finalize", class: model.ClassFinalize, action: finalize},
-			{names: "Abort", signature: "..", class: model.ClassFinalize, action: abort},
+			{names: "Init", signature: "..", class: trace.ClassInit, action: initialise},
+			{names: "Init_thread", signature: "....", class: trace.ClassInit, action: initialise},
+			{names: "Finalize", class: trace.ClassFinalize, action: finalize},
+			{names: "Abort", signature: "..", class: trace.ClassFinalize, action: abort},
 		},
-		ofClass(model.ClassPointToPoint, pointToPointRows),
-		ofClass(model.ClassCompletion, completionRows),
+		ofClass(trace.ClassPointToPoint, pointToPointRows),
+		ofClass(trace.ClassCompletion, completionRows),
 		withNonBlockingForms(collectiveRows),
-		ofClass(model.ClassCommunicator, communicatorRows),
-		ofClass(model.ClassOneSided, oneSidedRows),
-		ofClass(model.ClassIO, fileRows),
+		ofClass(trace.ClassCommunicator, communicatorRows),
+		ofClass(trace.ClassOneSided, oneSidedRows),
+		ofClass(trace.ClassIO, fileRows),
 	)
 	for i, r := range rows {
 		rows[i].names = "MPI_" + strings.Join(strings.Fields(r.names), " MPI_")
@@ -29,7 +29,7 @@ func mpiRows() []row {
 	return rows
 }
 
-func ofClass(class model.Class, rows []row) []row {
+func ofClass(class trace.Class, rows []row) []row {
 	rows = slices.Clone(rows)
 	for i := range rows {
 		rows[i].class = class
@@ -52,11 +52,11 @@ func withNonBlockingForms(blocking []row) []row {
 			persistent.names = name + "_init"
 			persistent.signature = r.signature + ".o"
 			persistent.action = createRequest
-			immediate.class = model.ClassNonBlocking
-			persistent.class = model.ClassNonBlocking
+			immediate.class = trace.ClassNonBlocking
+			persistent.class = trace.ClassNonBlocking
 			if r.class.IsMatched() {
 				immediate.signature = r.signature + "o"
-				immediate.role = model.RoleStartCollective
+				immediate.role = trace.RoleStartCollective
 				immediate.request = toJoin
 			}
 			rows = append(rows, plain, immediate, persistent)
@@ -66,22 +66,22 @@ func withNonBlockingForms(blocking []row) []row {
 }
 
 var pointToPointRows = []row{
-	{names: "Send Rsend", signature: ".ntpgc", role: model.RoleSend},
-	{names: "Bsend", signature: ".ntpgc", role: model.RoleStartSend},
-	{names: "Ssend", signature: ".ntpgc", role: model.RoleSynchronousSend},
-	{names: "Isend Irsend", signature: ".ntpgco", role: model.RoleStartSend, request: toSend},
-	{names: "Ibsend", signature: ".ntpgc.", role: model.RoleStartSend},
-	{names: "Issend", signature: ".ntpgco", role: model.RoleStartSend, request: toSendSynchronously},
+	{names: "Send Rsend", signature: ".ntpgc", role: trace.RoleSend},
+	{names: "Bsend", signature: ".ntpgc", role: trace.RoleStartSend},
+	{names: "Ssend", signature: ".ntpgc", role: trace.RoleSynchronousSend},
+	{names: "Isend Irsend", signature: ".ntpgco", role: trace.RoleStartSend, request: toSend},
+	{names: "Ibsend", signature: ".ntpgc.", role: trace.RoleStartSend},
+	{names: "Issend", signature: ".ntpgco", role: trace.RoleStartSend, request: toSendSynchronously},
 	{names: "Irecv", signature: ".ntpgco", request: toReceive},
-	{names: "Recv", signature: ".ntpgcs", role: model.RoleReceive},
-	{names: "Sendrecv", signature: ".ntpg...PGcz", role: model.RoleSend, action: receive},
-	{names: "Isendrecv", signature: ".ntpg...PGco", role: model.RoleStartSend, request: toReceive},
-	{names: "Sendrecv_replace", signature: ".ntpgPGcz", role: model.RoleSend, action: receive},
-	{names: "Isendrecv_replace", signature: ".ntpgPGco", role: model.RoleStartSend, request: toReceive},
-	{names: "Probe", signature: "pgcs", role: model.RoleProbe},
-	{names: "Iprobe", signature: "pgc..", role: model.RolePoll},
-	{names: "Mprobe", signature: "pgc.s", role: model.RoleReceive},
-	{names: "Improbe", signature: "pgcf.z", role: model.RolePoll, action: receive},
+	{names: "Recv", signature: ".ntpgcs", role: trace.RoleReceive},
+	{names: "Sendrecv", signature: ".ntpg...PGcz", role: trace.RoleSend, action: receive},
+	{names: "Isendrecv", signature: ".ntpg...PGco", role: trace.RoleStartSend, request: toReceive},
+	{names: "Sendrecv_replace", signature: ".ntpgPGcz", role: trace.RoleSend, action: receive},
+	{names: "Isendrecv_replace", signature: ".ntpgPGco", role: trace.RoleStartSend, request: toReceive},
+	{names: "Probe", signature: "pgcs", role: trace.RoleProbe},
+	{names: "Iprobe", signature: "pgc..", role: trace.RolePoll},
+	{names: "Mprobe", signature: "pgc.s", role: trace.RoleReceive},
+	{names: "Improbe", signature: "pgcf.z", role: trace.RolePoll, action: receive},
 	{names: "Mrecv Imrecv", signature: ".nt.."},
 	{names: "Send_init Rsend_init", signature: ".ntpgco", action: createRequest, request: toSend},
 	{names: "Bsend_init", signature: ".ntpgco", action: createRequest, request: toSendBuffered},
@@ -96,35 +96,35 @@ var completionRows = []row{
 	{names: "Waitall", signature: "khz", action: complete},
 	{names: "Waitany", signature: "khiz", action: complete},
 	{names: "Waitsome", signature: "khuiz", action: complete},
-	{names: "Test", signature: "hfz", action: complete, role: model.RolePoll},
-	{names: "Testall", signature: "khfz", action: complete, role: model.RolePoll},
-	{names: "Testany", signature: "khifz", action: complete, role: model.RolePoll},
-	{names: "Testsome", signature: "khuiz", action: complete, role: model.RolePoll},
-	{names: "Request_get_status", signature: "...", role: model.RolePoll},
+	{names: "Test", signature: "hfz", action: complete, role: trace.RolePoll},
+	{names: "Testall", signature: "khfz", action: complete, role: trace.RolePoll},
+	{names: "Testany", signature: "khifz", action: complete, role: trace.RolePoll},
+	{names: "Testsome", signature: "khuiz", action: complete, role: trace.RolePoll},
+	{names: "Request_get_status", signature: "...", role: trace.RolePoll},
 	{names: "Cancel", signature: "h", action: cancel},
 	{names: "Request_free", signature: "h", action: freeRequest},
 }
 
 // The forms with arrays of counts do not synchronise: a rank that expects nothing may leave at once.
 var collectiveRows = []row{
-	{names: "Barrier", signature: "c", class: model.ClassSynchronising},
-	{names: "Allreduce Reduce_scatter_block", signature: "..nt.c", class: model.ClassSynchronising},
-	{names: "Allgather Alltoall", signature: "bnt.NTc", class: model.ClassSynchronising},
-	{names: "Bcast", signature: ".ntrc", class: model.ClassCollective},
-	{names: "Reduce", signature: "..nt.rc", class: model.ClassCollective},
-	{names: "Scan Exscan", signature: "..nt.c", class: model.ClassCollective},
-	{names: "Gather", signature: "bnt.NTrc", class: model.ClassCollective},
-	{names: "Gatherv", signature: "bnt.V.Trc", class: model.ClassCollective, rule: ownEntry},
-	{names: "Scatter", signature: ".nt.NTrc", class: model.ClassCollective, rule: scatter},
-	{names: "Scatterv", signature: ".v.t.NTrc", class: model.ClassCollective, rule: scatter},
-	{names: "Allgatherv", signature: "bnt.V.Tc", class: model.ClassCollective, rule: ownEntry},
-	{names: "Alltoallv", signature: "bv.t.V.Tc", class: model.ClassCollective},
-	{names: "Alltoallw", signature: "bv.w.V.Wc", class: model.ClassCollective},
-	{names: "Reduce_scatter", signature: "..vt.c", class: model.ClassCollective, rule: localGroup},
-	{names: "Neighbor_allgather Neighbor_alltoall", signature: ".nt...c", class: model.ClassNonBlocking},
-	{names: "Neighbor_allgatherv", signature: ".nt....c", class: model.ClassNonBlocking},
-	{names: "Neighbor_alltoallv", signature: ".v.t....c", class: model.ClassNonBlocking, rule: neighbours},
-	{names: "Neighbor_alltoallw", signature: ".v.w....c", class: model.ClassNonBlocking, rule: neighbours},
+	{names: "Barrier", signature: "c", class: trace.ClassSynchronising},
+	{names: "Allreduce Reduce_scatter_block", signature: "..nt.c", class: trace.ClassSynchronising},
+	{names: "Allgather Alltoall", signature: "bnt.NTc", class: trace.ClassSynchronising},
+	{names: "Bcast", signature: ".ntrc", class: trace.ClassCollective},
+	{names: "Reduce", signature: "..nt.rc", class: trace.ClassCollective},
+	{names: "Scan Exscan", signature: "..nt.c", class: trace.ClassCollective},
+	{names: "Gather", signature: "bnt.NTrc", class: trace.ClassCollective},
+	{names: "Gatherv", signature: "bnt.V.Trc", class: trace.ClassCollective, rule: ownEntry},
+	{names: "Scatter", signature: ".nt.NTrc", class: trace.ClassCollective, rule: scatter},
+	{names: "Scatterv", signature: ".v.t.NTrc", class: trace.ClassCollective, rule: scatter},
+	{names: "Allgatherv", signature: "bnt.V.Tc", class: trace.ClassCollective, rule: ownEntry},
+	{names: "Alltoallv", signature: "bv.t.V.Tc", class: trace.ClassCollective},
+	{names: "Alltoallw", signature: "bv.w.V.Wc", class: trace.ClassCollective},
+	{names: "Reduce_scatter", signature: "..vt.c", class: trace.ClassCollective, rule: localGroup},
+	{names: "Neighbor_allgather Neighbor_alltoall", signature: ".nt...c", class: trace.ClassNonBlocking},
+	{names: "Neighbor_allgatherv", signature: ".nt....c", class: trace.ClassNonBlocking},
+	{names: "Neighbor_alltoallv", signature: ".v.t....c", class: trace.ClassNonBlocking, rule: neighbours},
+	{names: "Neighbor_alltoallw", signature: ".v.w....c", class: trace.ClassNonBlocking, rule: neighbours},
 }
 
 var communicatorRows = []row{
@@ -154,14 +154,14 @@ var oneSidedRows = []row{
 	{names: "Win_allocate Win_allocate_shared", signature: "...c.o", action: createWindow, sequenced: true},
 	{names: "Win_create_dynamic", signature: ".co", action: createWindow, sequenced: true},
 	{names: "Win_free", signature: "."},
-	{names: "Put", signature: ".ntp...x", role: model.RoleStartSend},
-	{names: "Get", signature: ".ntp...x", role: model.RoleFetch},
-	{names: "Rput", signature: ".ntp...x.", role: model.RoleStartSend},
-	{names: "Rget", signature: ".ntp...x.", role: model.RoleFetch},
-	{names: "Accumulate", signature: ".ntp....x", role: model.RoleStartSend},
-	{names: "Raccumulate", signature: ".ntp....x.", role: model.RoleStartSend},
-	{names: "Get_accumulate", signature: "....ntp....x", role: model.RoleFetch},
-	{names: "Rget_accumulate", signature: "....ntp....x.", role: model.RoleFetch},
+	{names: "Put", signature: ".ntp...x", role: trace.RoleStartSend},
+	{names: "Get", signature: ".ntp...x", role: trace.RoleFetch},
+	{names: "Rput", signature: ".ntp...x.", role: trace.RoleStartSend},
+	{names: "Rget", signature: ".ntp...x.", role: trace.RoleFetch},
+	{names: "Accumulate", signature: ".ntp....x", role: trace.RoleStartSend},
+	{names: "Raccumulate", signature: ".ntp....x.", role: trace.RoleStartSend},
+	{names: "Get_accumulate", signature: "....ntp....x", role: trace.RoleFetch},
+	{names: "Rget_accumulate", signature: "....ntp....x.", role: trace.RoleFetch},
 	{names: "Fetch_and_op", signature: "..tp..x"},
 	{names: "Compare_and_swap", signature: "...tp.x"},
 	{names: "Win_fence Win_lock_all", signature: ".x"},

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/lazy"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir/eventcode"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // roles maps the letters of a signature to the fields of the C table.
@@ -50,11 +50,11 @@ func constantsHeader(symbols []Symbol) string {
 		"FIELD_SEQUENCE": eventcode.HasSequence, "FIELD_PEER": eventcode.HasPeer, "FIELD_TAG": eventcode.HasTag,
 		"FIELD_FAILED": eventcode.Failed, "FIELD_PART": eventcode.IsPart,
 		"PART_KINDS": eventcode.PartKinds, "MAX_BACK": eventcode.MaxBack, "MAX_AWAITED": maxAwaited,
-		"LARGE_MESSAGE": model.LargeMessage,
+		"LARGE_MESSAGE": trace.LargeMessage,
 	}
-	for name, kind := range map[string]model.PartKind{
-		"SENT": model.Sent, "DELIVERED": model.Delivered, "RECEIVED": model.Received, "JOINED": model.Joined,
-		"GAP": model.Gap,
+	for name, kind := range map[string]trace.RequestKind{
+		"SENT": trace.Sent, "DELIVERED": trace.Delivered, "RECEIVED": trace.Received, "JOINED": trace.Joined,
+		"GAP": trace.Gap,
 	} {
 		constants["PART_"+name] = int(kind)
 	}
@@ -90,7 +90,7 @@ func (s Symbol) cLibrary() string {
 	if s.class.IsMPI() {
 		return "LIBRARY_MPI"
 	}
-	libraries := map[model.Class]string{model.ClassHIP: "HIP", model.ClassRCCL: "NCCL", model.ClassMarker: "ROCTX"}
+	libraries := map[trace.Class]string{trace.ClassHIP: "HIP", trace.ClassRCCL: "NCCL", trace.ClassMarker: "ROCTX"}
 	return "LIBRARY_" + cmp.Or(libraries[s.class], "WATCHED")
 }
 
@@ -115,7 +115,7 @@ func callTable(symbols []Symbol) string {
 	for _, s := range symbols {
 		fmt.Fprintf(&out, "    {%q, %d, %s, %s, %s, %s, %d, %d, %t, %t, %t, %t, %t", s.Symbol, ids[s.Name],
 			s.cLibrary(), s.cAction(), s.cRule(), s.cRequest(), max(0, len(s.signature)-registerWords), max(1, s.elementSize),
-			s.sequenced, s.Symbol == s.Name+"_c", s.class == model.ClassIO, s.hasRequests(), s.role != model.RolePoll)
+			s.sequenced, s.Symbol == s.Name+"_c", s.class == trace.ClassIO, s.hasRequests(), s.role != trace.RolePoll)
 		for _, role := range roles {
 			fmt.Fprintf(&out, ", %d", strings.IndexByte(s.signature, role.letter))
 		}

@@ -3,27 +3,27 @@ package probe
 import (
 	"sync/atomic"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/rundir/eventcode"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Awaited lists what a running call waits for. It is empty if that is unknown, or the call has ended meanwhile.
-func (m *Memory) Awaited(call Running) []model.Part {
+func (m *Memory) Awaited(call Running) []trace.RequestEvent {
 	s := m.slots[call.Thread]
 	name := m.Name(call.Name)
-	var parts []model.Part
+	var parts []trace.RequestEvent
 	for _, p := range s.awaited[:min(atomic.LoadUint32(&s.awaitedCount), maxAwaited)] {
-		parts = append(parts, p.part(model.PartKind(p.name)))
+		parts = append(parts, p.part(trace.RequestKind(p.name)))
 	}
 	switch own := s.arguments; {
 	case len(parts) > 0:
 	case own.fields&eventcode.HasSequence != 0:
-		parts = append(parts, own.part(model.Joined))
-	case name.Role == model.RoleReceive || name.Role == model.RoleProbe:
-		parts = append(parts, own.part(model.Received))
-	case name.Role == model.RoleSend || name.Role == model.RoleSynchronousSend:
-		parts = append(parts, own.part(model.Delivered))
+		parts = append(parts, own.part(trace.Joined))
+	case name.Role == trace.RoleReceive || name.Role == trace.RoleProbe:
+		parts = append(parts, own.part(trace.Received))
+	case name.Role == trace.RoleSend || name.Role == trace.RoleSynchronousSend:
+		parts = append(parts, own.part(trace.Delivered))
 	}
 	if atomic.LoadUint64(&s.call) == 0 || atomic.LoadUint64(&s.callStart) != call.Start {
 		return nil
@@ -31,10 +31,10 @@ func (m *Memory) Awaited(call Running) []model.Part {
 	return parts
 }
 
-func (p partners) part(kind model.PartKind) model.Part {
-	part := model.Part{Kind: kind, Sequence: model.None, Peer: model.None, Tag: model.None}
+func (p partners) part(kind trace.RequestKind) trace.RequestEvent {
+	part := trace.RequestEvent{Kind: kind, Sequence: trace.None, Peer: trace.None, Tag: trace.None}
 	if p.fields&eventcode.HasComm != 0 {
-		part.Comm = model.CommIndex(p.comm)
+		part.Comm = trace.CommIndex(p.comm)
 	}
 	if p.fields&eventcode.HasSequence != 0 {
 		part.Sequence = int64(p.sequence)
@@ -57,8 +57,8 @@ func (m *Memory) Progress() (changed []rundir.Entry) {
 		if now := atomic.LoadUint64(&c.progress); now != before {
 			m.progress[i] = now
 			changed = append(changed, rundir.Entry{
-				Index: model.CommIndex(i + 1), Comm: model.Comm{ID: c.id, Size: int(c.sizePlusOne) - 1, Rank: int(c.rank)},
-				Entered: now >> 16, Last: model.CallID(now),
+				Index: trace.CommIndex(i + 1), Comm: trace.Comm{ID: c.id, Size: int(c.sizePlusOne) - 1, Rank: int(c.rank)},
+				Entered: now >> 16, Last: trace.NameID(now),
 			})
 		}
 	}

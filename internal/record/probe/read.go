@@ -9,6 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/rundir/eventcode"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // The program can overwrite shared memory by accident, so every index read from it is checked.
@@ -22,7 +23,7 @@ type slotReader struct {
 
 // Running is a call in progress.
 type Running struct {
-	Name  model.CallID
+	Name  trace.NameID
 	Start uint64
 	// Thread is the slot in which it runs.
 	Thread int
@@ -47,7 +48,7 @@ func (m *Memory) Totals(visit func(rundir.Total)) {
 			t := &totals[name]
 			if calls := atomic.LoadUint64(&t.calls); calls != 0 {
 				visit(rundir.Total{
-					Thread: thread, Name: model.CallID(name),
+					Thread: thread, Name: trace.NameID(name),
 					Calls: calls, Ticks: atomic.LoadUint64(&t.ticks), Bytes: atomic.LoadUint64(&t.bytes),
 				})
 			}
@@ -66,7 +67,7 @@ func (m *Memory) Running() []Running {
 		call := atomic.LoadUint64(&s.call)
 		start := atomic.LoadUint64(&s.callStart)
 		if call != 0 && call <= firstRange {
-			running = append(running, Running{Name: model.CallID(call - 1), Start: start, Thread: thread})
+			running = append(running, Running{Name: trace.NameID(call - 1), Start: start, Thread: thread})
 		}
 	}
 	return running
@@ -79,16 +80,16 @@ func (m *Memory) IsAlive(thread int) bool {
 }
 
 // Name says what an id stands for.
-func (m *Memory) Name(id model.CallID) rundir.Name {
+func (m *Memory) Name(id trace.NameID) rundir.Name {
 	switch {
 	case int(id) < len(m.names):
 		return m.names[id]
 	case id >= firstRange && id < maxNames-1:
 		return rundir.Name{
-			ID: id, Text: unix.ByteSliceToString(m.shared.ranges[id-firstRange].text[:]), Class: model.ClassRange,
+			ID: id, Text: unix.ByteSliceToString(m.shared.ranges[id-firstRange].text[:]), Class: trace.ClassRange,
 		}
 	default:
-		return rundir.Name{ID: id, Text: "(other ranges)", Class: model.ClassRange}
+		return rundir.Name{ID: id, Text: "(other ranges)", Class: trace.ClassRange}
 	}
 }
 
@@ -115,14 +116,14 @@ func (m *Memory) Drain(scratch []byte, visit func(eventcode.Batch)) {
 }
 
 // NewComms visits the communicators that were made since the last call.
-func (m *Memory) NewComms(visit func(model.CommIndex, model.Comm)) {
+func (m *Memory) NewComms(visit func(trace.CommIndex, trace.Comm)) {
 	for used := min(atomic.LoadUint32(&m.shared.commsUsed), maxComms); m.commsRead < used; m.commsRead++ {
 		c := &m.shared.comms[m.commsRead]
 		size := atomic.LoadUint32(&c.sizePlusOne)
 		if size == 0 {
 			return
 		}
-		visit(model.CommIndex(m.commsRead+1), model.Comm{ID: c.id, Size: int(size - 1), Rank: int(c.rank)})
+		visit(trace.CommIndex(m.commsRead+1), trace.Comm{ID: c.id, Size: int(size - 1), Rank: int(c.rank)})
 	}
 }
 

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/base/procfs"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/record/supervisor"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // driverRootVariable names a folder that stands in for / where the GPU driver's files are read.
@@ -58,8 +58,8 @@ func (o *observer) finish(ending supervisor.Ending) {
 	p.WrittenBytes = max(p.WrittenBytes, ending.Traffic.Written)
 	o.PeakBytes = max(o.PeakBytes, ending.PeakBytes)
 	if p.ResidentBytes == 0 {
-		p.ResidentBytes = model.None
-		p.RunQueueNS = model.None
+		p.ResidentBytes = trace.None
+		p.RunQueueNS = trace.None
 		p.CPUs = telemetry.Affinity()
 	}
 	if ending.StartError == "" {

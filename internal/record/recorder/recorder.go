@@ -9,6 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/record/sample"
 	"github.com/rankprof/rankprof/internal/record/supervisor"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const (
@@ -69,7 +70,7 @@ func (r *recorder) guarded(step func()) {
 	step()
 }
 
-func (r *recorder) nameOf(id model.CallID) rundir.Name { return r.memory.Name(id) }
+func (r *recorder) nameOf(id trace.NameID) rundir.Name { return r.memory.Name(id) }
 
 func (r *recorder) begin() {
 	r.start = r.now()

@@ -11,18 +11,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/system/remote"
 	"github.com/rankprof/rankprof/internal/system/symtab"
 	"github.com/rankprof/rankprof/internal/system/unwind"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Code that is from no file, or whose functions are of no interest.
 var (
-	unknownCode   = model.Library{Path: "[unknown]"}
-	generatedCode = model.Library{Path: "[generated code]"}
-	probeCode     = model.Library{Path: "[rankprof]"}
+	unknownCode   = trace.Library{Path: "[unknown]"}
+	generatedCode = trace.Library{Path: "[generated code]"}
+	probeCode     = trace.Library{Path: "[rankprof]"}
 )
 
 type fileID struct {
@@ -86,7 +86,7 @@ func (s *Sampler) load(m *mapping, tid int) {
 }
 
 func openLibrary(m *mapping, tid int) *library {
-	l := &library{home: rundir.Home{Library: model.Library{Path: strings.TrimSuffix(m.Path, " (deleted)")}}}
+	l := &library{home: rundir.Home{Library: trace.Library{Path: strings.TrimSuffix(m.Path, " (deleted)")}}}
 	var contents io.ReaderAt
 	switch {
 	case m.Path == symtab.VDSO:

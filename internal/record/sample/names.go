@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/system/symtab"
 	"github.com/rankprof/rankprof/internal/system/unwind"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A job that is killed never gets to keep its names, and by the time that someone reads the run, the program may have
@@ -17,7 +17,7 @@ import (
 
 // earlyNames finds the symbols of one library for a running rank.
 type earlyNames struct {
-	library  model.Library
+	library  trace.Library
 	known    symtab.Functions
 	seen     map[uint64]bool
 	pending  []uint64
@@ -25,7 +25,7 @@ type earlyNames struct {
 	dueAt    time.Time
 }
 
-func newEarlyNames(l model.Library) *earlyNames {
+func newEarlyNames(l trace.Library) *earlyNames {
 	return &earlyNames{library: l, seen: map[uint64]bool{}, nameless: map[uint64]bool{}}
 }
 

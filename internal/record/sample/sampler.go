@@ -14,13 +14,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/record/sample/perf"
 	"github.com/rankprof/rankprof/internal/record/sample/ptrace"
 	"github.com/rankprof/rankprof/internal/record/sample/python"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/system/remote"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Rates, in samples a second. The default is no divisor of 100 or 1,000, so that it does not keep step with a program's
@@ -87,14 +87,14 @@ func Prepare(settings Settings, parent, ranksOnNode int, log *rundir.SampleLog, 
 	s.events, err = perf.Open(parent, s.period, telemetry.UsableCPUs(), telemetry.Affinity(), ranksOnNode)
 	switch {
 	case err == nil:
-		log.Begin(model.ByPerfEvents, int64(s.period))
+		log.Begin(trace.ByPerfEvents, int64(s.period))
 	case settings.MayStop:
 		s.stopsThreads = true
-		log.Begin(model.ByPtrace, int64(s.period))
+		log.Begin(trace.ByPtrace, int64(s.period))
 		s.note("perf events are not available (%v), so running threads are sampled with ptrace, "+
 			"which stops each for a moment", err)
 	default:
-		log.Begin(model.ByProc, int64(s.period))
+		log.Begin(trace.ByProc, int64(s.period))
 		s.note("perf events are not available (%v), so only Python code and blocked threads have stacks. "+
 			"--stop-threads adds running native code, but can cut some system calls short", err)
 	}

@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/base/procfs"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const (
 	// Surveys come at growing intervals. Without perf events, they alone find new threads.
 	firstPause        = 20 * time.Millisecond
-	surveyInterval    = model.SurveyNS * time.Nanosecond
+	surveyInterval    = trace.SurveyNS * time.Nanosecond
 	eventlessInterval = 100 * time.Millisecond
 	// lingering keeps the threads of a rank that is being killed from counting as ended before it.
 	lingering     = 400 * time.Millisecond

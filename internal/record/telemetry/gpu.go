@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rankprof/rankprof/internal/base/procfs"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // The amdgpu driver's files; see "GPU Power/Thermal Controls and Monitoring" in the kernel's documentation.
@@ -22,7 +22,7 @@ const (
 )
 
 type gpu struct {
-	model.GPUDevice
+	trace.GPUDevice
 	folder, sensors string
 }
 
@@ -33,7 +33,7 @@ func findGPUs(root string) (gpus []gpu) {
 			strings.TrimSpace(string(procfs.ReadFile(folder+"/vendor"))) != amdVendor {
 			continue
 		}
-		g := gpu{GPUDevice: model.GPUDevice{Address: filepath.Base(folder), Card: card}, folder: folder}
+		g := gpu{GPUDevice: trace.GPUDevice{Address: filepath.Base(folder), Card: card}, folder: folder}
 		g.TotalBytes, _ = procfs.ReadNumber(folder + "/mem_info_vram_total")
 		if monitors := list(folder + "/hwmon"); len(monitors) > 0 {
 			g.sensors = filepath.Join(folder, "hwmon", monitors[0])
@@ -51,16 +51,16 @@ func findGPUs(root string) (gpus []gpu) {
 	return gpus
 }
 
-func (g gpu) read(unixNS int64) model.GPUPoint {
+func (g gpu) read(unixNS int64) trace.GPUPoint {
 	first := func(folder string, files ...string) int64 {
 		for _, file := range files {
 			if value, known := procfs.ReadNumber(folder + "/" + file); known && value >= 0 {
 				return value
 			}
 		}
-		return model.None
+		return trace.None
 	}
-	return model.GPUPoint{
+	return trace.GPUPoint{
 		UnixNS: unixNS, BusyPercent: first(g.folder, "gpu_busy_percent"), UsedBytes: first(g.folder, "mem_info_vram_used"),
 		// The MI300 has no averaged power, and no sensor at the edge. Sensor 2 is at the hottest spot.
 		Microwatts: first(g.sensors, "power1_average", "power1_input"), MilliCelsius: first(g.sensors, "temp2_input",

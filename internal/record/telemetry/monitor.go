@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/base/procfs"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Monitor follows a process and its descendants.
@@ -17,7 +17,7 @@ type Monitor struct {
 	// Root is put before the paths of the GPU driver's files.
 	Root string
 	// Point is the latest. Its sums never fall, though a process that ends unnoticed takes its part with it.
-	Point model.UsagePoint
+	Point trace.UsagePoint
 	// PeakBytes is that of the largest process.
 	PeakBytes int64
 
@@ -34,7 +34,7 @@ type threadTimes struct {
 }
 
 type tally struct {
-	model.UsagePoint
+	trace.UsagePoint
 	gpuBytes map[string]int64
 }
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/base/procfs"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Node follows a node's CPUs and GPUs.
@@ -26,7 +26,7 @@ func OpenNode(root string) *Node {
 }
 
 // Devices lists the GPUs in the order of Look.
-func (n *Node) Devices() (devices []model.GPUDevice) {
+func (n *Node) Devices() (devices []trace.GPUDevice) {
 	for _, g := range n.gpus {
 		devices = append(devices, g.GPUDevice)
 	}
@@ -34,9 +34,9 @@ func (n *Node) Devices() (devices []model.GPUDevice) {
 }
 
 // Look may block for as long as a GPU is being reset.
-func (n *Node) Look() (model.CPUPoint, []model.GPUPoint) {
-	cpus := model.CPUPoint{UnixNS: time.Now().UnixNano(), Idle: n.idleCPUs()}
-	var points []model.GPUPoint
+func (n *Node) Look() (trace.CPUPoint, []trace.GPUPoint) {
+	cpus := trace.CPUPoint{UnixNS: time.Now().UnixNano(), Idle: n.idleCPUs()}
+	var points []trace.GPUPoint
 	for _, g := range n.gpus {
 		points = append(points, g.read(cpus.UnixNS))
 	}

@@ -3,9 +3,9 @@ package synthetic
 import (
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/rundir/eventcode"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const (
@@ -19,10 +19,10 @@ const (
 )
 
 var names = []rundir.Name{
-	{ID: allreduce, Text: "MPI_Allreduce", Class: model.ClassSynchronising, HasBytes: true},
-	{ID: irecv, Text: "MPI_Irecv", Class: model.ClassPointToPoint, HasBytes: true},
-	{ID: isend, Text: "MPI_Isend", Class: model.ClassPointToPoint, HasBytes: true, Role: model.RoleStartSend},
-	{ID: waitall, Text: "MPI_Waitall", Class: model.ClassCompletion},
+	{ID: allreduce, Text: "MPI_Allreduce", Class: trace.ClassSynchronising, HasBytes: true},
+	{ID: irecv, Text: "MPI_Irecv", Class: trace.ClassPointToPoint, HasBytes: true},
+	{ID: isend, Text: "MPI_Isend", Class: trace.ClassPointToPoint, HasBytes: true, Role: trace.RoleStartSend},
+	{ID: waitall, Text: "MPI_Waitall", Class: trace.ClassCompletion},
 }
 
 // A timeline encodes one rank's calls. Its ticks are true nanoseconds since the job's start.
@@ -42,7 +42,7 @@ func (t *timeline) add(e eventcode.Event) {
 	t.end = e.End(t.end)
 	if e.Flags&eventcode.IsPart == 0 {
 		total := &t.totals[e.Name]
-		total.Name = model.CallID(e.Name)
+		total.Name = trace.NameID(e.Name)
 		total.Calls++
 		total.Ticks += e.Duration
 		total.Bytes += e.Bytes
@@ -98,7 +98,7 @@ func (j Job) addExchange(t *timeline, rank, step int, start int64) int64 {
 			e.Start = now
 			e.Duration = postNS
 			t.add(e)
-			kind := [2]model.PartKind{model.Received, model.Delivered}[i]
+			kind := [2]trace.RequestKind{trace.Received, trace.Delivered}[i]
 			parts[2*side+i] = eventcode.Event{
 				Name: uint64(kind), Flags: described | eventcode.IsPart, Comm: world, Peer: e.Peer, Tag: e.Tag, Start: now,
 			}

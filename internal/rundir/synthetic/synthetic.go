@@ -10,6 +10,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Job is a loop in which each rank works, exchanges halos, and joins an MPI_Allreduce.
@@ -97,14 +98,14 @@ func (j Job) writeRank(dir string, rank int, starts []int64) (err error) {
 		Key: key, Rank: rank, LocalRank: rank % j.RanksPerHost, Size: j.Ranks, Launcher: "srun",
 		Host: fmt.Sprint("n", host), Machine: fmt.Sprint("n", host), Command: []string{program},
 	}
-	w, err := rundir.Create(dir, header, math.MaxInt64, func(id model.CallID) rundir.Name { return names[id] },
+	w, err := rundir.Create(dir, header, math.MaxInt64, func(id trace.NameID) rundir.Name { return names[id] },
 		func(loss string) {
 			err = errors.New(loss)
 		})
 	if err != nil {
 		return err
 	}
-	w.AddComm(world, model.Comm{ID: 1, Size: j.Ranks, Rank: rank})
+	w.AddComm(world, trace.Comm{ID: 1, Size: j.Ranks, Rank: rank})
 	t := newTimeline(w)
 	for step := range j.Steps {
 		j.addStep(t, rank, step, starts[step], starts[step+1])

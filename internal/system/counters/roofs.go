@@ -3,7 +3,7 @@ package counters
 import (
 	"math"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // Roof is one thing that can bound a kernel. Work and Peak are formulas: its operations or bytes
@@ -43,11 +43,11 @@ var Roofs = []Roof{
 }
 
 // Ceiling returns a roof's measured height, or else its theoretical one. The Value is NaN if it has neither.
-func (g *GPU) Ceiling(roof Roof) model.Ceiling {
-	ceiling := model.Ceiling{Roof: roof.Key, Unit: roof.Unit, Value: g.Measured[roof.Key], Source: model.Measured}
+func (g *GPU) Ceiling(roof Roof) report.Ceiling {
+	ceiling := report.Ceiling{Roof: roof.Key, Unit: roof.Unit, Value: g.Measured[roof.Key], Source: report.Measured}
 	if ceiling.Value == 0 {
 		ceiling.Value = g.TheoreticalPeak(roof)
-		ceiling.Source = model.Theoretical
+		ceiling.Source = report.Theoretical
 	}
 	return ceiling
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 func agent(arch string, cus, engines, dies, mhz float64) model.Agent {
@@ -72,7 +73,7 @@ func TestPeaksAreThoseOfTheDataSheets(t *testing.T) {
 		}
 		for _, roof := range Roofs {
 			got := gpu.Ceiling(roof)
-			if want := c.peaks[roof.Key]; want > 0 && !(math.Abs(got.Value/want-1) < 0.01 && got.Source == model.Theoretical) {
+			if want := c.peaks[roof.Key]; want > 0 && !(math.Abs(got.Value/want-1) < 0.01 && got.Source == report.Theoretical) {
 				t.Errorf("%s: got %+v, want %v", c.product, got, want)
 			}
 		}

@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/system/remote"
 	"github.com/rankprof/rankprof/internal/system/unwind"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // VDSO is the path of the library that the kernel maps into every process.
@@ -54,7 +54,7 @@ func (b *Binary) close() {
 }
 
 // open accepts only the build that ran, since another would give wrong names.
-func open(path string, wanted model.Library) (*Binary, error) {
+func open(path string, wanted trace.Library) (*Binary, error) {
 	b := &Binary{}
 	contents := OwnVDSO()
 	var err error
@@ -79,7 +79,7 @@ func open(path string, wanted model.Library) (*Binary, error) {
 }
 
 // openHeld looks among this process's descriptors, since a recorder holds on to what was replaced while its rank ran.
-func openHeld(wanted model.Library) *Binary {
+func openHeld(wanted trace.Library) *Binary {
 	paths, _ := filepath.Glob("/proc/self/fd/*")
 	for _, path := range paths {
 		if target, _ := os.Readlink(path); strings.HasPrefix(target, filepath.Dir(wanted.Path)) {
@@ -92,7 +92,7 @@ func openHeld(wanted model.Library) *Binary {
 }
 
 // debugFile finds separate debug information where gdb does.
-func (b *Binary) debugFile(path string, l model.Library) *Binary {
+func (b *Binary) debugFile(path string, l trace.Library) *Binary {
 	const system = "/usr/lib/debug"
 	if len(l.BuildID) < 3 {
 		return nil
@@ -118,7 +118,7 @@ func (b *Binary) debugFile(path string, l model.Library) *Binary {
 
 // WithFiles looks for a library under each of the paths. It calls read with its own file, and with the one that has the
 // most debug information, which may be the same.
-func WithFiles(l model.Library, paths []string, read func(own, full *Binary)) (err error) {
+func WithFiles(l trace.Library, paths []string, read func(own, full *Binary)) (err error) {
 	defer func() {
 		if fault := recover(); fault != nil { // debug/elf is not hardened against damaged files
 			err = fmt.Errorf("cannot be read (%v)", fault)

@@ -13,9 +13,9 @@ import (
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/rankprof/rankprof/internal/base/input"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/perfetto"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 var everything = format.Options{Functions: true, Counters: func(string) bool { return true }}
@@ -34,7 +34,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func trace() []byte {
+func perfettoTrace() []byte {
 	var out bytes.Buffer
 	w := perfetto.NewWriter(&out)
 	track := w.Track(w.Process(41, "./app"), "queue")
@@ -53,7 +53,7 @@ func trace() []byte {
 func fixture(t testing.TB, name string) []byte {
 	t.Helper()
 	if name == "perfetto" {
-		return trace()
+		return perfettoTrace()
 	}
 	content, err := os.ReadFile(filepath.Join("testdata", name))
 	check(t, err)
@@ -82,7 +82,7 @@ func outline(file *format.File) string {
 	parts := []string{strings.TrimSpace(file.Tool + " " + file.Layout)}
 	add := func(layout string, values ...any) { parts = append(parts, fmt.Sprintf(layout, values...)) }
 	for _, p := range file.Processes {
-		if p.Rank != model.None || p.Host != "" {
+		if p.Rank != trace.None || p.Host != "" {
 			add("rank %d/%d %s", p.Rank, p.Size, p.Host)
 		}
 		launches := p.Launches()

@@ -1,8 +1,8 @@
 package chrometrace
 
 import (
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format/jsonscan"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // category is one of PyTorch's. Events of the other two tools have none.
@@ -58,7 +58,7 @@ type arguments struct {
 	correlation                     uint64
 	beginNS, endNS                  int64
 	realPID, bytes                  int64
-	shape                           model.Shape
+	shape                           trace.Shape
 	collective
 }
 
@@ -75,7 +75,7 @@ func (e *event) reset() {
 	*e = event{
 		name: e.name[:0], pid: e.pid[:0], tid: e.tid[:0], startNS: -1, durNS: -1,
 		arguments: arguments{
-			label: e.label[:0], device: e.device[:0], stream: e.stream[:0], callText: e.callText[:0], bytes: model.None,
+			label: e.label[:0], device: e.device[:0], stream: e.stream[:0], callText: e.callText[:0], bytes: trace.None,
 			collective: collective{
 				operation: e.operation[:0], elementType: e.elementType[:0], group: e.group[:0], inputType: e.inputType[:0],
 			},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // horovodTimeline gathers what rank 0 writes for a whole Horovod job. Each tensor is a pid. While it is
@@ -98,22 +99,22 @@ func (h *horovodTimeline) close(t *tensor, endNS int64) {
 		h.file.Skip(format.BadTimes, 1)
 		return
 	}
-	span := func(p *format.Process, startNS int64, kind model.SpanKind) *model.Span {
+	span := func(p *format.Process, startNS int64, kind trace.Kind) *model.Span {
 		return p.AddSpan(model.Interval{
-			StartNS: startNS, EndNS: endNS, Name: p.Names.ID(closed.name), Lane: p.Lanes.ID(model.Lane{Name: t.name}),
+			StartNS: startNS, EndNS: endNS, Name: p.Names.ID(closed.name), Lane: p.Lanes.ID(trace.Track{Name: t.name}),
 		}, kind)
 	}
 	if !strings.HasPrefix(closed.name, negotiation) || len(arrivals) == 0 {
-		span(h.rank(0), closed.startNS, model.SpanRange)
+		span(h.rank(0), closed.startNS, trace.Range)
 		return
 	}
 	h.negotiations++
-	message := model.Message{
-		Operation: strings.ToLower(closed.name), Group: strconv.Itoa(h.negotiations), Bytes: model.None,
+	message := trace.Message{
+		Operation: strings.ToLower(closed.name), Group: strconv.Itoa(h.negotiations), Bytes: trace.None,
 	}
 	for _, a := range arrivals {
 		if p := h.rank(a.rank); format.IsSpan(a.ns, endNS) {
-			span(p, a.ns, model.SpanCollective).Message = p.Messages.ID(message)
+			span(p, a.ns, trace.Collective).Message = p.Messages.ID(message)
 		} else {
 			h.file.Skip(format.BadTimes, 1)
 		}

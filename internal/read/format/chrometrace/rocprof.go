@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // rocprofTrace gathers rocprof's results.json. Its pids are made up, one for each kind of record, and
@@ -89,14 +90,14 @@ func (t *rocprofTrace) takeRecord(e *event) {
 	}
 	device, onGPU := strings.CutPrefix(section, "GPU")
 	if !onGPU && section != "COPY" {
-		interval.Name, interval.Lane = p.Names.ID(name), p.Lanes.ID(model.Lane{Name: string(e.tid)})
-		if bytes := format.BytesInCall(name, e.callText); bytes != model.None {
+		interval.Name, interval.Lane = p.Names.ID(name), p.Lanes.ID(trace.Track{Name: string(e.tid)})
+		if bytes := format.BytesInCall(name, e.callText); bytes != trace.None {
 			t.callBytes[callAt{p, len(p.Spans)}] = bytes
 		}
 		p.AddSpan(interval, format.KindOfDomain(section))
 		return
 	}
-	lane := model.Lane{Device: cmp.Or(string(e.device), format.AnyDevice)}
+	lane := trace.Track{Device: cmp.Or(string(e.device), format.AnyDevice)}
 	at := moment{string(e.pid), interval.StartNS / 1000}
 	switch operation := format.OperationNamed(name); {
 	case operation == format.OpBarrier, strings.HasPrefix(device, " Barriers"):
@@ -104,9 +105,9 @@ func (t *rocprofTrace) takeRecord(e *event) {
 		interval.Name = p.Names.ID(format.Direction(name))
 		interval.Lane = p.Lanes.ID(lane)
 		t.work = append(t.work, linkedWork{p, len(p.Transfers), true, at})
-		p.Transfers = append(p.Transfers, model.Transfer{Interval: interval, Bytes: model.None})
+		p.Transfers = append(p.Transfers, model.Transfer{Interval: interval, Bytes: trace.None})
 	default:
-		interval.Name, interval.Lane = p.Names.ID(cmp.Or(name, format.Unnamed)), p.Lanes.ID(model.Lane{
+		interval.Name, interval.Lane = p.Names.ID(cmp.Or(name, format.Unnamed)), p.Lanes.ID(trace.Track{
 			Device: cmp.Or(string(e.device), device), Name: string(e.stream),
 		})
 		t.work = append(t.work, linkedWork{p, len(p.Kernels), false, at})
@@ -159,7 +160,7 @@ func launchingCalls(p *format.Process) map[string][]int {
 	byThread := map[string][]int{}
 	for i, span := range p.Spans {
 		name := p.Names.Value(span.Name)
-		if span.Kind == model.SpanHIP &&
+		if span.Kind == trace.HIP &&
 			(strings.Contains(name, "Launch") || strings.Contains(name, "Memcpy") || strings.Contains(name, "Memset")) {
 			thread := p.Lanes.Value(span.Lane).Name
 			byThread[thread] = append(byThread[thread], i)

@@ -8,6 +8,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/jsonscan"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // torchTrace gathers what PyTorch's profiler, Kineto, wrote of one process.
@@ -23,8 +24,8 @@ type torchTrace struct {
 
 // launch is what a runtime call says about the work that it started. Older releases note it only there.
 type launch struct {
-	call  model.NameID
-	shape model.ShapeID
+	call  trace.NameID
+	shape trace.ShapeID
 	bytes int64
 }
 
@@ -116,13 +117,13 @@ func (t *torchTrace) take(e *event) {
 		interval.Lane = t.gpuLane(e)
 		p.Transfers = append(p.Transfers, model.Transfer{Interval: interval, Bytes: e.bytes})
 	default:
-		interval.Name, interval.Lane = p.NameOf(e.name), p.Lanes.ID(model.Lane{Name: string(e.tid)})
+		interval.Name, interval.Lane = p.NameOf(e.name), p.Lanes.ID(trace.Track{Name: string(e.tid)})
 		t.takeSpan(e, interval)
 	}
 }
 
-func (t *torchTrace) gpuLane(e *event) model.LaneID {
-	return t.process.Lanes.ID(model.Lane{
+func (t *torchTrace) gpuLane(e *event) trace.TrackID {
+	return t.process.Lanes.ID(trace.Track{
 		Device: cmp.Or(string(e.device), string(e.pid), format.AnyDevice), Name: cmp.Or(string(e.stream), string(e.tid)),
 	})
 }
@@ -134,16 +135,16 @@ func (t *torchTrace) takeSpan(e *event, interval model.Interval) {
 	}
 	switch e.category {
 	case runtime:
-		p.AddSpan(interval, model.SpanHIP)
-		if e.shape != (model.Shape{}) || e.bytes != model.None {
+		p.AddSpan(interval, trace.HIP)
+		if e.shape != (trace.Shape{}) || e.bytes != trace.None {
 			t.launches[e.correlation] = launch{interval.Name, p.Shapes.ID(e.shape), e.bytes}
 		}
 	case operator:
-		p.AddSpan(interval, model.SpanOperator).Message = t.message(e)
+		p.AddSpan(interval, trace.Operator).Message = t.message(e)
 	case pythonFunction:
-		p.AddSpan(interval, model.SpanFunction)
+		p.AddSpan(interval, trace.Function)
 	default:
-		t.takeAnnotation(e, p.AddSpan(interval, model.SpanRange))
+		t.takeAnnotation(e, p.AddSpan(interval, trace.Range))
 	}
 }
 
@@ -153,12 +154,12 @@ func (t *torchTrace) takeAnnotation(e *event, span *model.Span) {
 	if !onHost && string(backend) != "nccl" {
 		return
 	}
-	message := model.Message{Operation: model.OperationIn(string(rest)), Bytes: sizeOf(e.inputElements, e.inputType)}
+	message := trace.Message{Operation: trace.OperationIn(string(rest)), Bytes: sizeOf(e.inputElements, e.inputType)}
 	if message.Operation == "" {
 		return
 	}
 	if onHost {
-		span.Kind = model.SpanCollective
+		span.Kind = trace.Collective
 	}
 	span.Message = t.process.Messages.ID(message)
 	t.annotated = append(t.annotated, len(t.process.Spans)-1)
@@ -168,15 +169,15 @@ func sizeOf(elements int64, elementType []byte) int64 {
 	if size := format.ElementSize(string(elementType)); size > 0 && elements > 0 && elements < 1<<48 {
 		return elements * size
 	}
-	return model.None
+	return trace.None
 }
 
-func (t *torchTrace) message(e *event) model.MessageID {
+func (t *torchTrace) message(e *event) trace.MessageID {
 	if len(e.operation) == 0 {
 		return 0
 	}
-	message := model.Message{
-		Operation: model.OperationIn(string(e.operation)), Group: string(e.group), Bytes: sizeOf(e.elements, e.elementType),
+	message := trace.Message{
+		Operation: trace.OperationIn(string(e.operation)), Group: string(e.group), Bytes: sizeOf(e.elements, e.elementType),
 	}
 	if format.IsRank(e.groupSize) {
 		message.GroupSize = int(e.groupSize)
@@ -193,7 +194,7 @@ func (t *torchTrace) finish() *format.File {
 		p.Kernels[i].Shape = t.shapeOf(&p.Kernels[i])
 	}
 	for i := range p.Transfers {
-		if call, known := t.launches[p.Transfers[i].Correlation]; known && p.Transfers[i].Bytes == model.None &&
+		if call, known := t.launches[p.Transfers[i].Correlation]; known && p.Transfers[i].Bytes == trace.None &&
 			p.Transfers[i].Correlation != 0 {
 			p.Transfers[i].Bytes = call.bytes
 		}
@@ -205,7 +206,7 @@ func (t *torchTrace) finish() *format.File {
 }
 
 // shapeOf converts a kernel's grid, which is a copy of its launch call's, to work-items.
-func (t *torchTrace) shapeOf(k *model.Kernel) model.ShapeID {
+func (t *torchTrace) shapeOf(k *model.Kernel) trace.ShapeID {
 	p := t.process
 	shape := p.Shapes.Value(k.Shape)
 	call := ""
@@ -225,18 +226,18 @@ func (t *torchTrace) shapeOf(k *model.Kernel) model.ShapeID {
 }
 
 // completed adds the group where there is only one. The input of a gather is the smaller buffer.
-func (t *torchTrace) completed(message model.Message) model.Message {
+func (t *torchTrace) completed(message trace.Message) trace.Message {
 	if t.groups == 1 {
 		message.Group = "0"
 		message.GroupSize = t.process.Size
 	}
 	switch {
-	case message.Bytes == model.None:
+	case message.Bytes == trace.None:
 	case message.Operation == "allgather" && message.GroupSize > 0:
 		message.Bytes *= int64(message.GroupSize)
 	case message.Operation == "allgather", message.Operation == "gather", message.Operation == "scatter",
 		message.Operation == "barrier":
-		message.Bytes = model.None
+		message.Bytes = trace.None
 	}
 	return message
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // event is a track event with the annotations that are used.
@@ -21,7 +22,7 @@ type event struct {
 	operation                     string
 	bytes, count                  int64
 	elementType                   string
-	shape                         model.Shape
+	shape                         trace.Shape
 }
 
 type role uint8
@@ -38,9 +39,9 @@ type openSlice struct {
 	writer  *sequence
 	process *format.Process
 	role    role
-	kind    model.SpanKind
-	shape   model.ShapeID
-	message model.MessageID
+	kind    trace.Kind
+	shape   trace.ShapeID
+	message trace.MessageID
 	bytes   int64
 	// endNS is from an annotation. rocprofv3 moves the events of kernels that overlap, but not their annotations.
 	endNS int64
@@ -48,7 +49,7 @@ type openSlice struct {
 
 func (r *reader) readEvent(s *sequence, message []byte, ns int64) {
 	e := &r.event
-	*e = event{track: s.track, bytes: model.None}
+	*e = event{track: s.track, bytes: trace.None}
 	for f := range fields(message, &r.malformed) {
 		switch f.number {
 		case eventType:
@@ -124,7 +125,7 @@ func (e *event) note(name string, number int64, text []byte) {
 	case "op":
 		e.operation = asText()
 	case "copy_bytes", "bytes":
-		e.bytes = max(number, model.None)
+		e.bytes = max(number, trace.None)
 	case "count":
 		e.count = number
 	case "datatype":
@@ -193,21 +194,21 @@ func (r *reader) begin(t *track, s *sequence, ns int64) openSlice {
 	case asKernel:
 		open.Name = p.Names.ID(cmp.Or(e.name, format.Unnamed))
 		open.shape = p.Shapes.ID(e.shape)
-		open.Lane = p.Lanes.ID(model.Lane{Device: cmp.Or(e.device, format.AnyDevice), Name: e.queue})
+		open.Lane = p.Lanes.ID(trace.Track{Device: cmp.Or(e.device, format.AnyDevice), Name: e.queue})
 	case asTransfer:
 		direction := format.Direction(strings.ReplaceAll(e.name, "-", ""))
 		open.Name = p.Names.ID(direction)
 		open.Lane = p.TransferLane(direction, cmp.Or(e.source, e.device), cmp.Or(e.target, e.device))
 	case asSpan:
 		open.kind = kindOf(e.category)
-		if open.kind == model.SpanFunction && !r.options.Functions {
+		if open.kind == trace.Function && !r.options.Functions {
 			open.role = ignored
 			break
 		}
-		open.Name, open.Lane = p.Names.ID(e.name), p.Lanes.ID(model.Lane{
+		open.Name, open.Lane = p.Names.ID(e.name), p.Lanes.ID(trace.Track{
 			Name: cmp.Or(t.name, strconv.FormatUint(e.track, 10)),
 		})
-		if open.kind == model.SpanRCCL && e.count > 0 {
+		if open.kind == trace.RCCL && e.count > 0 {
 			open.message = p.Messages.ID(format.MessageOfCall(e.name, e.count, e.elementType))
 		}
 	case ignored:
@@ -216,9 +217,9 @@ func (r *reader) begin(t *track, s *sequence, ns int64) openSlice {
 }
 
 // kindOf knows our own categories too.
-func kindOf(category string) model.SpanKind {
+func kindOf(category string) trace.Kind {
 	if kind := slices.Index(categories[:], category); kind >= 0 {
-		return model.SpanKind(kind)
+		return trace.Kind(kind)
 	}
 	return format.KindOfDomain(category)
 }

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 type track struct {
@@ -113,7 +113,7 @@ func (r *reader) closeTracks() {
 		for _, open := range r.tracks[uuid].open {
 			if open.endNS != 0 {
 				r.finish(open, open.endNS)
-			} else if open.role == asKernel || open.role == asTransfer || open.role == asSpan && open.kind < model.SpanRange {
+			} else if open.role == asKernel || open.role == asTransfer || open.role == asSpan && open.kind < trace.Range {
 				r.file.Skip(format.Unpaired, 1)
 			}
 		}

@@ -7,20 +7,20 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // categories are by model.SpanKind. Where rocprofv3 has a name for the same thing, they use it.
 var categories = [...]string{
-	model.SpanHIP: "hip_api", model.SpanHSA: "hsa_api", model.SpanRCCL: "rccl_api", model.SpanMPI: "mpi",
-	model.SpanRange: "marker_api",
-	model.SpanStep:  "step", model.SpanOperator: "operator", model.SpanFunction: "function",
-	model.SpanCollective: "collective",
-	model.SumKernel:      "kernel_dispatch", model.SumTransfer: "memory_copy",
+	trace.HIP: "hip_api", trace.HSA: "hsa_api", trace.RCCL: "rccl_api", trace.MPI: "mpi",
+	trace.Range: "marker_api",
+	trace.Step:  "step", trace.Operator: "operator", trace.Function: "function",
+	trace.Collective: "collective",
+	trace.Kernel:     "kernel_dispatch", trace.Copy: "memory_copy",
 }
 
 // Category names a kind of record in a trace that we write.
-func Category(kind model.SpanKind) string { return categories[kind] }
+func Category(kind trace.Kind) string { return categories[kind] }
 
 // Writer writes a trace as one sequence of packets, whose times are all on the trace's own clock.
 type Writer struct {

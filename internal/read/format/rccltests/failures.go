@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // The findings that a test's own output gives.
@@ -82,8 +82,8 @@ func Crash(head []byte) string {
 }
 
 // Failures gives the first failure that the output names, unless the rows' counts of wrong values say the same.
-func Failures(rows []model.BenchmarkRow) []finding.Finding {
-	hasCounts := slices.ContainsFunc(rows, func(row model.BenchmarkRow) bool {
+func Failures(rows []report.BenchmarkRow) []finding.Finding {
+	hasCounts := slices.ContainsFunc(rows, func(row report.BenchmarkRow) bool {
 		return row.Wrong != nil && *row.Wrong > 0
 	})
 	for _, row := range rows {

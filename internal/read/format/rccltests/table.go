@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // readTableLine puts a size's line together. The test prints it in three pieces, and with NCCL_DEBUG
@@ -55,7 +55,7 @@ func (r *reader) readRow(words []string) {
 		r.file.Skip(format.Malformed, 1)
 		return
 	}
-	common := model.BenchmarkRow{Test: r.test.name, InPlace: r.test.onlyInPlace}
+	common := report.BenchmarkRow{Test: r.test.name, InPlace: r.test.onlyInPlace}
 	common.Bytes, _ = format.Whole([]byte(words[0]))
 	if len(r.test.ranks) > 0 {
 		common.Ranks = new(len(r.test.ranks))
@@ -74,7 +74,7 @@ func (r *reader) readRow(words []string) {
 }
 
 // readMeasurement reads a time and the three figures after it.
-func (r *reader) readMeasurement(row model.BenchmarkRow, columns, words []string) {
+func (r *reader) readMeasurement(row report.BenchmarkRow, columns, words []string) {
 	cell := func(column string) string {
 		if i := slices.Index(columns, column); i >= 0 {
 			return words[i]

@@ -8,6 +8,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/csvtable"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // describing are the columns of a wide table that are not counters.
@@ -33,8 +34,8 @@ type counterColumns struct {
 type dispatchKey struct {
 	process *format.Process
 	id      int64
-	name    model.NameID
-	lane    model.LaneID
+	name    trace.NameID
+	lane    trace.TrackID
 }
 
 func (r *reader) counterColumns() *counterColumns {

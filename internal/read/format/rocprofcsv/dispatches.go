@@ -4,6 +4,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/csvtable"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 type shapeColumns struct {
@@ -25,8 +26,8 @@ func (r *reader) shapeColumns() shapeColumns {
 	}
 }
 
-func (r *reader) shape(c *shapeColumns) model.Shape {
-	shape := model.Shape{
+func (r *reader) shape(c *shapeColumns) trace.Shape {
+	shape := trace.Shape{
 		LDS: r.Int(c.lds), Scratch: r.Int(c.scratch), VGPR: r.Int(c.vgpr), AccumVGPR: r.Int(c.accumVGPR), SGPR: r.Int(c.sgpr),
 	}
 	for axis := range shape.Grid {
@@ -71,7 +72,7 @@ func (r *reader) operations() {
 	operation := r.Column("operation")
 	for r.Scan() {
 		p, interval := r.interval(timing)
-		interval.Lane = p.Lanes.ID(model.Lane{Device: format.AnyDevice})
+		interval.Lane = p.Lanes.ID(trace.Track{Device: format.AnyDevice})
 		name := string(r.Cell(operation))
 		switch kind := format.OperationNamed(name); {
 		case kind == format.OpBarrier:
@@ -82,7 +83,7 @@ func (r *reader) operations() {
 			interval.Name = p.Names.ID(format.Unnamed)
 			p.Kernels = append(p.Kernels, model.Kernel{Interval: interval})
 		default:
-			r.addTransfer(p, interval, format.Direction(name), model.None)
+			r.addTransfer(p, interval, format.Direction(name), trace.None)
 		}
 	}
 }
@@ -105,7 +106,7 @@ func (r *reader) copies() {
 	for r.Scan() {
 		p, interval := r.interval(timing)
 		direction := format.Direction(string(r.Cell(directionColumn)))
-		bytes := int64(model.None)
+		bytes := int64(trace.None)
 		interval.Lane = p.TransferLane(direction, string(r.Cell(from)), string(r.Cell(to)))
 		if len(r.Cell(size)) > 0 {
 			bytes = r.Int(size)

@@ -6,6 +6,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/csvtable"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // calls reads a trace of HIP, HSA or RCCL calls, or of roctx ranges.
@@ -49,7 +50,7 @@ func (r *reader) marks() {
 		case len(r.Cell(r.Text)) > 0:
 			open[id] = append(stack, len(p.Spans))
 			p.Spans = append(p.Spans, model.Span{
-				Interval: model.Interval{StartNS: ns, EndNS: ns, Name: p.NameOf(r.Cell(r.Text))}, Kind: model.SpanRange,
+				Interval: model.Interval{StartNS: ns, EndNS: ns, Name: p.NameOf(r.Cell(r.Text))}, Kind: trace.Range,
 			})
 		case len(stack) == 0 || !format.IsSpan(p.Spans[stack[len(stack)-1]].StartNS, ns):
 			r.file.Skip(format.Unpaired, 1)

@@ -9,6 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/csvtable"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 type layout struct {
@@ -129,18 +130,18 @@ type lanes struct {
 	device, name csvtable.Column
 	onGPU        bool
 	process      *format.Process
-	latest       model.Lane
+	latest       trace.Track
 	latestDevice string
-	id           model.LaneID
+	id           trace.TrackID
 }
 
-func (l *lanes) of(r *reader, p *format.Process) model.LaneID {
+func (l *lanes) of(r *reader, p *format.Process) trace.TrackID {
 	device := r.Cell(l.device)
 	name := r.Cell(l.name)
 	if p != l.process || string(device) != l.latestDevice || string(name) != l.latest.Name {
 		l.process = p
 		l.latestDevice = string(device)
-		l.latest = (model.Lane{Device: format.Device(l.latestDevice), Name: string(name)})
+		l.latest = (trace.Track{Device: format.Device(l.latestDevice), Name: string(name)})
 		if l.onGPU && len(device) == 0 {
 			l.latest.Device = format.AnyDevice
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 func propertyName(column string) string { return strings.ReplaceAll(strings.ToLower(column), " ", "_") }
@@ -42,19 +43,19 @@ func (r *reader) statistics() {
 	for i := range p.Sums {
 		sum := &p.Sums[i]
 		sum.Kind = kind
-		if kind == model.SumKernel && format.OperationNamed(sum.Name) == format.OpTransfer {
-			sum.Kind = model.SumTransfer
+		if kind == trace.Kernel && format.OperationNamed(sum.Name) == format.OpTransfer {
+			sum.Kind = trace.Copy
 		}
-		if sum.Kind == model.SumTransfer {
+		if sum.Kind == trace.Copy {
 			sum.Name = format.Direction(sum.Name)
 		}
 	}
 	p.Sums = slices.DeleteFunc(p.Sums, func(s model.Sum) bool {
-		return s.Kind == model.SumKernel && format.OperationNamed(s.Name) == format.OpBarrier
+		return s.Kind == trace.Kernel && format.OperationNamed(s.Name) == format.OpBarrier
 	})
 }
 
-func kindOfSums(sums []model.Sum, fileName string) (kind model.SpanKind, known bool) {
+func kindOfSums(sums []model.Sum, fileName string) (kind trace.Kind, known bool) {
 	all := func(test func(name string) bool) bool {
 		return !slices.ContainsFunc(sums, func(s model.Sum) bool { return !test(s.Name) })
 	}
@@ -63,17 +64,17 @@ func kindOfSums(sums []model.Sum, fileName string) (kind model.SpanKind, known b
 	case len(sums) == 0:
 		return 0, false
 	case strings.Contains(fileName, "kernel_stats"):
-		return model.SumKernel, true
+		return trace.Kernel, true
 	case strings.Contains(fileName, "marker_"), strings.Contains(fileName, "roctx_stats"):
-		return model.SpanRange, true
+		return trace.Range, true
 	case all(func(name string) bool { return strings.HasPrefix(name, "MEMORY_COPY_") }):
-		return model.SumTransfer, true
+		return trace.Copy, true
 	case all(isConstant), strings.Contains(fileName, "_api_stats") && !all(isCall):
 		return 0, false // totals by domain, of allocations, or of a library that is not reported
 	case all(isCall):
 		return format.KindOfCall(sums[0].Name)
 	}
-	return model.SumKernel, true
+	return trace.Kernel, true
 }
 
 func isCall(name string) bool {

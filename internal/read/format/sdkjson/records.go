@@ -7,6 +7,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // record has the fields of all kinds of record.
@@ -17,7 +18,7 @@ type record struct {
 	// For a call, lane is its thread; for a dispatch, its queue.
 	lane, agent, target     int64
 	bytes, kernel, dispatch int64
-	shape                   model.ShapeID
+	shape                   trace.ShapeID
 	counts                  []count
 }
 
@@ -45,7 +46,7 @@ func (r *reader) readList(list *[]record) {
 	var next record
 	var own *[]record
 	r.Records(func() bool {
-		next = record{bytes: model.None}
+		next = record{bytes: trace.None}
 		own = r.readRecord(&next)
 		return own != nil
 	}, func() {
@@ -84,7 +85,7 @@ func (r *reader) readRecord(into *record) (list *[]record) {
 			into.target = r.member("handle")
 			list = &r.copies
 		case "bytes":
-			into.bytes = max(r.Int(), model.None)
+			into.bytes = max(r.Int(), trace.None)
 		case "dispatch_data":
 			r.readRecord(into)
 			list = &r.counted
@@ -99,7 +100,7 @@ func (r *reader) readRecord(into *record) (list *[]record) {
 }
 
 func (r *reader) readDispatch(into *record) {
-	var shape model.Shape
+	var shape trace.Shape
 	into.lane = 0 // not its thread
 	for key := range r.Members() {
 		switch string(key) {
@@ -180,10 +181,10 @@ func (r *reader) resolve() {
 			r.file.Skip(format.BadTimes, 1)
 			continue
 		}
-		if kind == model.SpanRange {
+		if kind == trace.Range {
 			name = cmp.Or(r.markers[call.correlation], name)
 		}
-		interval.Name, interval.Lane = p.Names.ID(name), p.Lanes.ID(model.Lane{Name: strconv.FormatInt(call.lane, 10)})
+		interval.Name, interval.Lane = p.Names.ID(name), p.Lanes.ID(trace.Track{Name: strconv.FormatInt(call.lane, 10)})
 		p.AddSpan(interval, kind)
 	}
 }
@@ -220,7 +221,7 @@ func (r *reader) addKernel(dispatch *record) {
 	shape.AccumVGPR = symbol.accumVGPR
 	shape.SGPR = symbol.sgpr
 	interval.Name = p.Names.ID(cmp.Or(symbol.name, format.Unnamed))
-	interval.Lane = p.Lanes.ID(model.Lane{
+	interval.Lane = p.Lanes.ID(trace.Track{
 		Device: cmp.Or(r.devices[dispatch.agent], format.AnyDevice), Name: strconv.FormatInt(dispatch.lane, 10),
 	})
 	p.Kernels = append(p.Kernels, model.Kernel{Interval: interval, Shape: p.Shapes.ID(shape)})

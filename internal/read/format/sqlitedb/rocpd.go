@@ -10,6 +10,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/system/launch"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // session is one process's tables. They end in its uuid; a merged database has several sets.
@@ -175,6 +176,6 @@ func (o *owner) readCounters(dispatches []int64) {
 	})
 }
 
-func (o *owner) kernelName(name string) model.NameID {
+func (o *owner) kernelName(name string) trace.NameID {
 	return o.p.Names.ID(cmp.Or(name, format.Unnamed))
 }

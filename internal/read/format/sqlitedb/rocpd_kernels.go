@@ -10,6 +10,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 type symbol struct {
@@ -20,13 +21,13 @@ type symbol struct {
 // setting is all of a dispatch but its times. Few differ, so they are numbered as they come and looked up once.
 type setting struct {
 	kernel, agent, queue int64
-	shape                model.Shape
+	shape                trace.Shape
 }
 
 // slice is a range of the table's rows. Until they are resolved, a kernel's Shape is the number of its setting.
 type slice struct {
 	kernels    []model.Kernel
-	settings   model.Table[model.ShapeID, setting]
+	settings   trace.Table[trace.ShapeID, setting]
 	dispatches []int64
 	err        error
 }
@@ -113,7 +114,7 @@ func (o *owner) resolve(part *slice, symbols map[int64]symbol) {
 	p := o.p
 	resolved := make([]model.Kernel, part.settings.Len())
 	for id := range resolved {
-		setting := part.settings.Value(model.ShapeID(id))
+		setting := part.settings.Value(trace.ShapeID(id))
 		symbol := symbols[setting.kernel]
 		k := &resolved[id]
 		setting.shape.VGPR = symbol.vgpr
@@ -121,7 +122,7 @@ func (o *owner) resolve(part *slice, symbols map[int64]symbol) {
 		setting.shape.SGPR = symbol.sgpr
 		k.Name = o.kernelName(symbol.name)
 		k.Shape = p.Shapes.ID(setting.shape)
-		k.Lane = p.Lanes.ID(model.Lane{
+		k.Lane = p.Lanes.ID(trace.Track{
 			Device: cmp.Or(o.devices[setting.agent], format.AnyDevice), Name: strconv.FormatInt(setting.queue, 10),
 		})
 	}
@@ -147,7 +148,7 @@ func (o *owner) readKernelsView() (dispatches []int64) {
 		shape.AccumVGPR = r.ColumnInt64(16)
 		shape.SGPR = r.ColumnInt64(17)
 		interval.Name = o.kernelName(r.ColumnText(3))
-		interval.Lane = o.p.Lanes.ID(model.Lane{Device: cmp.Or(r.ColumnText(4), format.AnyDevice), Name: r.ColumnText(5)})
+		interval.Lane = o.p.Lanes.ID(trace.Track{Device: cmp.Or(r.ColumnText(4), format.AnyDevice), Name: r.ColumnText(5)})
 		o.p.Kernels = append(o.p.Kernels, model.Kernel{Interval: interval, Shape: o.p.Shapes.ID(shape)})
 		dispatches = append(dispatches, r.ColumnInt64(14))
 	})

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // readRegions reads host calls and ranges. A call and its kernel share a stack id; the correlation id is another thing.
@@ -14,14 +14,14 @@ func (o *owner) readRegions() {
 		return
 	}
 	texts := map[int64]string{}
-	threads := map[int64]model.LaneID{}
+	threads := map[int64]trace.TrackID{}
 	o.each(fmt.Sprintf("SELECT id, string FROM %s WHERE guid = %s", o.table("string"), literal(o.guid)), func(r row) {
 		texts[r.ColumnInt64(0)] = r.ColumnText(1)
 	})
 	o.each("SELECT id, tid FROM "+o.table("info_thread")+" T"+o.where("T"), func(r row) {
-		threads[r.ColumnInt64(0)] = o.p.Lanes.ID(model.Lane{Name: r.ColumnText(1)})
+		threads[r.ColumnInt64(0)] = o.p.Lanes.ID(trace.Track{Name: r.ColumnText(1)})
 	})
-	kinds := map[int64]model.SpanKind{}
+	kinds := map[int64]trace.Kind{}
 	calls := map[int64]int{}
 	o.each(fmt.Sprintf(`SELECT R.start, R."end", E.stack_id, R.name_id, R.tid, E.category_id, E.extdata, R.event_id
 		FROM %s R LEFT JOIN %s E ON E.id = R.event_id AND E.guid = R.guid %s`, o.table("region"), o.table("event"),
@@ -32,7 +32,7 @@ func (o *owner) readRegions() {
 			kind = format.KindOfDomain(texts[category])
 			kinds[category] = format.KindOfDomain(texts[category])
 		}
-		if o.addRegion(r, kind, texts[r.ColumnInt64(3)], threads[r.ColumnInt64(4)]) && kind == model.SpanRCCL {
+		if o.addRegion(r, kind, texts[r.ColumnInt64(3)], threads[r.ColumnInt64(4)]) && kind == trace.RCCL {
 			calls[r.ColumnInt64(7)] = len(o.p.Spans) - 1
 		}
 	})
@@ -43,13 +43,13 @@ func (o *owner) readRegionsView() {
 	o.each(o.selection("regions", "start", "end", "stack_id", "name", "tid", "category", "extdata")+o.whereInView(),
 		func(r row) {
 			o.addRegion(r, format.KindOfDomain(r.ColumnText(5)), r.ColumnText(3),
-				o.p.Lanes.ID(model.Lane{Name: r.ColumnText(4)}))
+				o.p.Lanes.ID(trace.Track{Name: r.ColumnText(4)}))
 		})
 }
 
 // addRegion names a roctx range by its message, since its name is that of the roctx function.
-func (o *owner) addRegion(r row, kind model.SpanKind, name string, thread model.LaneID) (added bool) {
-	if kind == model.SpanFunction && !o.options.Functions {
+func (o *owner) addRegion(r row, kind trace.Kind, name string, thread trace.TrackID) (added bool) {
+	if kind == trace.Function && !o.options.Functions {
 		return false
 	}
 	interval, ok := o.timed(r)
@@ -57,7 +57,7 @@ func (o *owner) addRegion(r row, kind model.SpanKind, name string, thread model.
 		return false
 	}
 	var extra struct{ Message string }
-	if kind == model.SpanRange && json.Unmarshal(r.ColumnRawText(6), &extra) == nil && extra.Message != "" {
+	if kind == trace.Range && json.Unmarshal(r.ColumnRawText(6), &extra) == nil && extra.Message != "" {
 		name = extra.Message
 	}
 	interval.Name = o.p.Names.ID(name)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 func (db *database) isRocprofTable(name string) bool {
@@ -60,10 +61,10 @@ func (db *database) readRocprofCalls(table string, sizes map[uint64]int64) {
 	db.each(db.selection(table, "BeginNs", "EndNs", "Index", "pid", "tid", "Name", "args"), func(r row) {
 		if interval, ok := db.timed(r); ok {
 			p := db.file.Process(r.ColumnInt64(3))
-			interval.Name, interval.Lane = p.NameOf(r.ColumnRawText(5)), p.Lanes.ID(model.Lane{Name: r.ColumnText(4)})
-			if bytes := format.BytesInCall(p.Names.Value(interval.Name), r.ColumnRawText(6)); kind == model.SpanRange {
+			interval.Name, interval.Lane = p.NameOf(r.ColumnRawText(5)), p.Lanes.ID(trace.Track{Name: r.ColumnText(4)})
+			if bytes := format.BytesInCall(p.Names.Value(interval.Name), r.ColumnRawText(6)); kind == trace.Range {
 				interval.Correlation = 0
-			} else if bytes != model.None {
+			} else if bytes != trace.None {
 				sizes[interval.Correlation] = bytes
 			}
 			p.AddSpan(interval, kind)
@@ -89,8 +90,8 @@ func (db *database) readRocprofKernels(table string) {
 		p := db.file.Process(r.ColumnInt64(3))
 		interval := interval(r)
 		interval.Name = cmp.Or(p.NameOf(bytes.Trim(r.ColumnRawText(4), `"`)), p.Names.ID(format.Unnamed))
-		interval.Lane = p.Lanes.ID(model.Lane{Device: cmp.Or(r.ColumnText(5), format.AnyDevice), Name: r.ColumnText(6)})
-		shape := model.Shape{
+		interval.Lane = p.Lanes.ID(trace.Track{Device: cmp.Or(r.ColumnText(5), format.AnyDevice), Name: r.ColumnText(6)})
+		shape := trace.Shape{
 			Grid: [3]int64{r.ColumnInt64(7)}, Workgroup: [3]int64{r.ColumnInt64(8)}, LDS: r.ColumnInt64(9),
 			Scratch: r.ColumnInt64(10),
 			VGPR:    r.ColumnInt64(11), AccumVGPR: r.ColumnInt64(12), SGPR: r.ColumnInt64(13),
@@ -111,7 +112,7 @@ func (db *database) readRocprofOperations(table string, sizes map[uint64]int64) 
 		name := r.ColumnText(4)
 		interval := interval(r)
 		operation := format.OperationNamed(name)
-		interval.Lane = p.Lanes.ID(model.Lane{Device: cmp.Or(r.ColumnText(5), format.AnyDevice), Name: r.ColumnText(6)})
+		interval.Lane = p.Lanes.ID(trace.Track{Device: cmp.Or(r.ColumnText(5), format.AnyDevice), Name: r.ColumnText(6)})
 		switch {
 		case operation == format.OpBarrier:
 		case operation == format.OpKernel && table == "OPS":
@@ -122,7 +123,7 @@ func (db *database) readRocprofOperations(table string, sizes map[uint64]int64) 
 		default:
 			interval.Name = p.Names.ID(format.Direction(name))
 			p.Transfers = append(p.Transfers, model.Transfer{
-				Interval: interval, Bytes: cmp.Or(sizes[interval.Correlation], model.None),
+				Interval: interval, Bytes: cmp.Or(sizes[interval.Correlation], trace.None),
 			})
 		}
 	})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // interval reads a row's first three columns: start, end and correlation id. It has no times if they cannot be used.
@@ -27,8 +28,8 @@ func (db *database) timed(r row) (model.Interval, bool) {
 }
 
 // shape reads eight columns: the grid, the workgroup, LDS and scratch.
-func shape(r row, first int) model.Shape {
-	return model.Shape{
+func shape(r row, first int) trace.Shape {
+	return trace.Shape{
 		Grid:      [3]int64{r.ColumnInt64(first), r.ColumnInt64(first + 1), r.ColumnInt64(first + 2)},
 		Workgroup: [3]int64{r.ColumnInt64(first + 3), r.ColumnInt64(first + 4), r.ColumnInt64(first + 5)},
 		LDS:       r.ColumnInt64(first + 6), Scratch: r.ColumnInt64(first + 7),
@@ -37,7 +38,7 @@ func shape(r row, first int) model.Shape {
 
 func size(r row, column int) int64 {
 	if r.ColumnType(column) != sqlite3.INTEGER {
-		return model.None
+		return trace.None
 	}
-	return max(r.ColumnInt64(column), model.None)
+	return max(r.ColumnInt64(column), trace.None)
 }

@@ -6,13 +6,14 @@ import (
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // rpdCall is what an op learns from the call that started it.
 type rpdCall struct {
 	process *format.Process
-	name    model.NameID
-	shape   model.ShapeID
+	name    trace.NameID
+	shape   trace.ShapeID
 	bytes   int64
 }
 
@@ -35,7 +36,7 @@ func (db *database) readRPD() {
 	}
 	db.each(`SELECT start, "end", id, gpuId, queueId, description, opType FROM op`, func(r row) {
 		id := callOf[r.ColumnInt64(2)]
-		call := cmp.Or(calls[id], &rpdCall{process: cmp.Or(users[r.ColumnText(3)], db.file.Processes[0]), bytes: model.None})
+		call := cmp.Or(calls[id], &rpdCall{process: cmp.Or(users[r.ColumnText(3)], db.file.Processes[0]), bytes: trace.None})
 		db.addRPDOp(r, call, uint64(id))
 	})
 	for _, p := range db.file.Processes {
@@ -50,7 +51,7 @@ func (db *database) addRPDOp(r row, call *rpdCall, correlation uint64) {
 	interval := interval(r)
 	lower := strings.ToLower(kind)
 	interval.Correlation = correlation
-	interval.Lane = p.Lanes.ID(model.Lane{Device: cmp.Or(r.ColumnText(3), format.AnyDevice), Name: r.ColumnText(4)})
+	interval.Lane = p.Lanes.ID(trace.Track{Device: cmp.Or(r.ColumnText(3), format.AnyDevice), Name: r.ColumnText(4)})
 	isTransfer := strings.Contains(lower, "copy") || strings.Contains(lower, "memcpy") ||
 		format.Direction(kind) != model.UnknownDirection
 	switch {
@@ -77,17 +78,17 @@ func (db *database) readRPDCalls() map[int64]*rpdCall {
 		kind, isCall := format.KindOfCall(name)
 		switch {
 		case name == "UserMarker":
-			kind = model.SpanRange
+			kind = trace.Range
 			name = r.ColumnText(6)
 		case strings.Contains(name, "::"):
-			kind = model.SpanOperator
+			kind = trace.Operator
 		case !isCall:
-			kind = model.SpanFunction
+			kind = trace.Function
 		}
-		interval.Name, interval.Lane = p.Names.ID(name), p.Lanes.ID(model.Lane{Name: r.ColumnText(4)})
+		interval.Name, interval.Lane = p.Names.ID(name), p.Lanes.ID(trace.Track{Name: r.ColumnText(4)})
 		p.AddSpan(interval, kind)
 		if isCall {
-			calls[r.ColumnInt64(2)] = &rpdCall{process: p, name: interval.Name, bytes: model.None}
+			calls[r.ColumnInt64(2)] = &rpdCall{process: p, name: interval.Name, bytes: trace.None}
 		}
 	})
 	if db.has("rocpd_kernelapi") {

@@ -13,6 +13,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/jsonscan"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Recognises reports whether a file starts as this format does.
@@ -218,12 +219,12 @@ func sums(nodes []node, perSecond int64, ofGPU bool) []model.Sum {
 		switch {
 		case isCall:
 		case operation == format.OpTransfer, strings.HasPrefix(name, "MEMORY_COPY_"):
-			kind = model.SumTransfer
+			kind = trace.Copy
 			name = format.Direction(name)
 		case ofGPU && operation == format.OpKernel, strings.HasSuffix(name, ".kd]"), strings.HasSuffix(name, ".kd"):
-			kind = model.SumKernel
+			kind = trace.Kernel
 		default:
-			kind = model.SpanRange
+			kind = trace.Range
 		}
 		sum.Kind = kind
 		sum.Name = name

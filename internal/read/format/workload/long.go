@@ -14,6 +14,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/csvtable"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // An execution is one dispatch in one pass. The long layout strings passes together without marking them,
@@ -131,11 +132,11 @@ func (r *longReader) skipUntimed() {
 
 func (r *longReader) begin(interval model.Interval) *execution {
 	number := func(key string) int64 { return r.Int(r.Column(key)) }
-	shape := model.Shape{
+	shape := trace.Shape{
 		Grid: [3]int64{number("gridsize")}, Workgroup: [3]int64{number("workgroupsize")}, LDS: number("ldsperworkgroup"),
 		Scratch: number("scratchperworkitem"), VGPR: number("archvgpr"), AccumVGPR: number("accumvgpr"), SGPR: number("sgpr"),
 	}
-	interval.Lane = r.tables.Lanes.ID(model.Lane{Device: cmp.Or(string(r.Cell(r.Column("gpuid"))), format.AnyDevice)})
+	interval.Lane = r.tables.Lanes.ID(trace.Track{Device: cmp.Or(string(r.Cell(r.Column("gpuid"))), format.AnyDevice)})
 	if !format.IsStamped(interval.StartNS, interval.EndNS) {
 		interval.StartNS = 0
 		interval.EndNS = 0

@@ -16,6 +16,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/system/counters"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Workload is one profiled process.
@@ -209,5 +210,5 @@ func (w *Workload) note(name string, file *format.File) {
 }
 
 func (w *Workload) damage(name, problem string) {
-	w.Damage = append(w.Damage, model.Damage{Path: w.tables[name], Problem: problem, Rank: model.None})
+	w.Damage = append(w.Damage, model.Damage{Path: w.tables[name], Problem: problem, Rank: trace.None})
 }

@@ -1,4 +1,5 @@
-package model
+// Package report holds the results that commands print. Their JSON keys are a contract with users' scripts.
+package report
 
 import (
 	"cmp"

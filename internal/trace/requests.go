@@ -1,4 +1,4 @@
-package model
+package trace
 
 // A Role says what a call has to do with messages. Run folders store these names; older ones have none.
 type Role string
@@ -19,13 +19,13 @@ const (
 // header.
 const LargeMessage = 4000
 
-// PartKind says what a Part is. Run folders store these numbers.
-type PartKind uint8
+// RequestKind says what a RequestEvent is. Run folders store these numbers.
+type RequestKind uint8
 
 // The kinds of parts.
 const (
-	Sent      PartKind = iota // a message was handed over
-	Delivered                 // a send that may have needed its receiver is complete
+	Sent      RequestKind = iota // a message was handed over
+	Delivered                    // a send that may have needed its receiver is complete
 	Received
 	Joined // a non-blocking collective is complete
 	// Gap says that parts are missing before this one, so that messages can no longer be counted off.
@@ -34,8 +34,8 @@ const (
 	Fetched
 )
 
-// Part is one message, or one request, that a call dealt with.
-type Part struct {
+// RequestEvent is one message, or one request, that a call dealt with.
+type RequestEvent struct {
 	PostedNS int64 // when the call that began it started
 	// Order rises with the time of posting, and is exactly equal for the parts of one request.
 	Order    uint64
@@ -44,11 +44,11 @@ type Part struct {
 	Comm     CommIndex
 	Peer     int32 // None for any
 	Tag      int32
-	Kind     PartKind
+	Kind     RequestKind
 }
 
 // Progress is how far a rank has come on a communicator.
 type Progress struct {
 	Entered int64 // collectives
-	Last    CallID
+	Last    NameID
 }

@@ -1,5 +1,4 @@
-// Package model holds what was recorded (runs, ranks, events) and what is reported about it.
-package model
+package trace
 
 // Class says what a call is for, and so how its time is counted. Run folders store these names.
 type Class string
@@ -45,32 +44,30 @@ func (c Class) IsCommunication() bool {
 // IsMatched reports whether calls of this class are matched across ranks to measure waiting.
 func (c Class) IsMatched() bool { return c == ClassSynchronising || c == ClassCollective }
 
-// CallID is a rank's own number for a call's name.
-type CallID uint16
-
 // CommIndex is a rank's own number for a communicator. 0 is none.
 type CommIndex uint32
 
-// None stands in an Event's field that does not apply to the call.
+// None stands in a Record's field that does not apply to the call.
 const None = -1
-
-// Event is one finished call or range. It has no pointers, so millions cost the collector nothing.
-type Event struct {
-	StartNS    int64 // Unix time by the rank's host
-	DurationNS int64
-	Bytes      int64
-	Sequence   int64 // how many collectives came before it on the communicator
-	Comm       CommIndex
-	Peer       int32 // the other side or the root, as a rank of the communicator
-	Tag        int32
-	Call       CallID
-	Thread     uint16
-	Failed     bool
-}
 
 // Comm is a communicator as one member sees it.
 type Comm struct {
 	ID   uint64 // equal on all members; 0 if that could not be arranged
 	Size int
 	Rank int
+}
+
+// Kind is the kind of the records of this class.
+func (c Class) Kind() Kind {
+	switch {
+	case c.IsMPI():
+		return MPI
+	case c == ClassHIP:
+		return HIP
+	case c == ClassRCCL:
+		return RCCL
+	case c == ClassRange:
+		return Range
+	}
+	return Function
 }

@@ -1,16 +1,22 @@
-package model
+// Package summary holds what is kept of a rank once its records have been read.
+package summary
+
+import (
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
+)
 
 // GPUSummary is all that the analysis across ranks needs of one rank's Activity.
 // `summarize` stores it with these keys.
 type GPUSummary struct {
-	GPU       *GPUTime     `json:"gpu"`
-	Kernels   []KernelSums `json:"kernels"`
-	Copies    []CopyTotal  `json:"copies"`
-	Calls     []CallTotal  `json:"calls"`
-	Ranges    []CallTotal  `json:"ranges"`
-	Operators []Region     `json:"operators"`
-	Steps     []Region     `json:"steps"`
-	Messages  []Message    `json:"messages"`
+	GPU       *report.GPUTime    `json:"gpu"`
+	Kernels   []KernelSums       `json:"kernels"`
+	Copies    []report.CopyTotal `json:"copies"`
+	Calls     []report.CallTotal `json:"calls"`
+	Ranges    []report.CallTotal `json:"ranges"`
+	Operators []report.Region    `json:"operators"`
+	Steps     []report.Region    `json:"steps"`
+	Messages  []trace.Message    `json:"messages"`
 	// Collectives are in order of starting.
 	Collectives []CollectivePart `json:"collectives"`
 	// OnUnixClock is set if the times of Collectives are Unix times.
@@ -23,7 +29,7 @@ type GPUSummary struct {
 
 // KernelSums is a kernel's dispatches on one rank.
 type KernelSums struct {
-	KernelTotal
+	report.KernelTotal
 	// Spread is nil if there are only totals, or no times.
 	Spread *Spread      `json:"spread"`
 	Shapes []ShapeCount `json:"shapes"`
@@ -38,8 +44,8 @@ type Spread struct {
 
 // ShapeCount is how many dispatches had a shape.
 type ShapeCount struct {
-	Shape      Shape `json:"shape"`
-	Dispatches int64 `json:"dispatches"`
+	Shape      trace.Shape `json:"shape"`
+	Dispatches int64       `json:"dispatches"`
 }
 
 // CollectivePart is one rank's part in a collective. Message is an index of GPUSummary.Messages.

@@ -1,4 +1,4 @@
-package model
+package report
 
 import "github.com/rankprof/rankprof/internal/finding"
 

@@ -1,4 +1,4 @@
-package model
+package report
 
 // CauseReport is what a Report says of the ranks together. Each part is nil if the recording does not support it.
 type CauseReport struct {

@@ -1,4 +1,4 @@
-package model
+package report
 
 // GPUReport is the part of a Report that comes from GPU profilers, summed over the chosen ranks.
 // Its keys join the report's own in JSON.

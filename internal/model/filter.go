@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Choice narrows a report. The zero value chooses everything.
-type Choice struct {
+// Filter narrows a report. The zero value chooses everything.
+type Filter struct {
 	Ranks  RankSet
 	Kernel *regexp.Regexp
 	Range  string
@@ -15,4 +15,4 @@ type Choice struct {
 }
 
 // HasKernel reports whether a kernel is chosen by its name.
-func (c Choice) HasKernel(name string) bool { return c.Kernel == nil || c.Kernel.MatchString(name) }
+func (f Filter) HasKernel(name string) bool { return f.Kernel == nil || f.Kernel.MatchString(name) }

@@ -1,0 +1,86 @@
+// Package trace holds what was recorded of a rank over time: calls, kernels, stacks and telemetry. The probe's log
+// and other profilers' files are both a Source of the same records, so an analysis is written once for both.
+package trace
+
+// Kind says what a record stands for.
+type Kind uint8
+
+// The kinds of records. Summaries store counts in this order.
+const (
+	HIP Kind = iota
+	HSA
+	RCCL
+	MPI
+	Range
+	Step
+	Operator
+	Function
+	// Collective is a collective that runs on the host, from this rank's arrival to its end.
+	Collective
+	Kernel
+	Copy
+	// Kinds counts the kinds.
+	Kinds
+)
+
+// KindSet is a choice of kinds.
+type KindSet uint16
+
+// AllKinds chooses every record.
+const AllKinds KindSet = 1<<Kinds - 1
+
+// KindsOf returns the set of some kinds.
+func KindsOf(kinds ...Kind) (set KindSet) {
+	for _, kind := range kinds {
+		set |= 1 << kind
+	}
+	return set
+}
+
+// Has reports whether a kind is chosen.
+func (s KindSet) Has(kind Kind) bool { return s&(1<<kind) != 0 }
+
+// Record is one finished call, range, kernel or copy. It has no pointers, so millions cost the collector nothing.
+// Its numbers are those of its Source. Bytes, Sequence, Peer and Tag are None where they do not apply.
+type Record struct {
+	Interval
+	Bytes    int64
+	Sequence int64 // how many collectives came before it on the communicator
+	Name     NameID
+	Track    TrackID
+	Comm     CommIndex
+	Peer     int32 // the other side or the root, as a rank of the communicator
+	Tag      int32
+	Kind     Kind
+	Failed   bool
+}
+
+// Query says which records a Scan visits.
+type Query struct {
+	Kinds KindSet
+	// Window takes the records that end in it.
+	Window Interval
+	// Requests asks for the messages and requests that each call dealt with.
+	Requests bool
+}
+
+// Everything is the query for all records, without their requests.
+var Everything = Query{Kinds: AllKinds, Window: Always}
+
+// Source is one rank's timeline. All its times are on the Unix clock of the rank's host.
+type Source interface {
+	// Scan visits records in order of ending within each track. The arguments are valid only during the visit.
+	// Several scans may run at once.
+	Scan(query Query, visit func(*Record, []RequestEvent)) error
+	// Coverage is the time in which every record of a kind that ended was kept. Outside it, an absent record means
+	// nothing.
+	Coverage(kind Kind) Intervals
+	// Extents tell how the records are spread over time, without reading them.
+	Extents() []Extent
+}
+
+// Extent counts some records, and bounds the times at which they end. The extents of a Source may overlap.
+type Extent struct {
+	Interval
+	Records int64
+}
