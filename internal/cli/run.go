@@ -20,9 +20,8 @@ import (
 
 func runCommand() *cobra.Command {
 	options := job.Options{Report: printShortReport, Diagnose: printDiagnosis, KeepNames: keepNames}
-	maxSize := byteSize(256 << 20)
+	options.MaxSize = 256 << 20
 	var dryRun bool
-	var sampleRate int
 	var format, standBy string
 	command := &cobra.Command{
 		Use:   "run [flags] -- [LAUNCHER ...] PROGRAM [ARG ...]",
@@ -45,13 +44,11 @@ func runCommand() *cobra.Command {
 				return err
 			}
 			options.Command = args
-			options.MaxSize = int64(maxSize)
 			options.Flags = typedFlags(args)
-			if sampleRate < 0 || sampleRate > sample.MaxRate {
-				return usageError(command, "--sample-rate is %d; give 1 to %d samples a second, or 0 for none", sampleRate,
+			options.Sampling.IsFixed = command.Flags().Changed("sample-rate")
+			if rate := options.Sampling.Rate; rate < 0 || rate > sample.MaxRate {
+				return usageError(command, "--sample-rate is %d; give 1 to %d samples a second, or 0 for none", rate,
 					sample.MaxRate)
-			} else if command.Flags().Changed("sample-rate") {
-				options.SampleRate = &sampleRate
 			}
 			if err := checkProfilerFlags(command, &options); err != nil {
 				return err
@@ -70,10 +67,10 @@ func runCommand() *cobra.Command {
 	flags.SetInterspersed(false)
 	flags.StringVarP(&options.Output, "output", "o", "",
 		"`FOLDER` for the run, shared by all nodes: new, empty, or of this batch job (default rankprof-DATE-TIME)")
-	flags.Var(&maxSize, "max-size", "most timeline to keep for a rank; totals stay complete beyond it")
-	flags.IntVar(&sampleRate, "sample-rate", sample.DefaultRate,
+	flags.Var((*byteSize)(&options.MaxSize), "max-size", "most timeline to keep for a rank; totals stay complete beyond it")
+	flags.IntVar(&options.Sampling.Rate, "sample-rate", sample.DefaultRate,
 		"stack samples a second for each thread, as a `NUMBER`; 0 for none")
-	flags.BoolVar(&options.StopThreads, "stop-threads", false,
+	flags.BoolVar(&options.Sampling.MayStop, "stop-threads", false,
 		"where perf events are forbidden, sample running threads with ptrace, which can cut some system calls short")
 	addProfilerFlags(command, &options)
 	flags.BoolVar(&dryRun, "dry-run", false, "print the passes and the commands that would be started, and stop")

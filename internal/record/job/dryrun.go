@@ -115,7 +115,7 @@ func (j *job) profilerCommand(t ticket, counters []string) []string {
 	if t.tool.Path == "" {
 		return nil
 	}
-	in := t.tool.Invoke(t.request, counters, filepath.Join(t.dir, t.folder, "rank-N.profile"), j.env)
+	in := t.tool.Invoke(t.Request, counters, filepath.Join(t.dir, t.folder, "rank-N.profile"), j.env)
 	programs, _ := innermost(j.Command, j.line)
 	if len(in.Settings) > 0 {
 		in.Command = slices.Concat([]string{"env"}, in.Settings, in.Command)

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/rankprof/rankprof/internal/record/sample"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/system/launch"
 )
@@ -77,16 +76,9 @@ func (j *job) claim(dir, key string) (ticket, error) {
 
 func (j *job) newTicket(dir, key string) (ticket, error) {
 	absolute, err := filepath.Abs(dir)
-	t := ticket{
-		dir: absolute, key: key, maxSize: j.MaxSize, sampling: j.sampling(sample.Settings{Rate: sample.DefaultRate}),
-	}
+	t := ticket{dir: absolute, key: key, Settings: j.Settings}
 	j.profiling.writeOn(&t)
 	return t, err
-}
-
-// sampling lets this line's flags go before those of an outer run.
-func (j *job) sampling(outer sample.Settings) sample.Settings {
-	return sample.Settings{Rate: *cmp.Or(j.SampleRate, &outer.Rate), MayStop: j.StopThreads || outer.MayStop}
 }
 
 func usedFolder(dir string) error {

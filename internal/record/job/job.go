@@ -10,6 +10,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/redact"
 	"github.com/rankprof/rankprof/internal/record/probe"
 	"github.com/rankprof/rankprof/internal/record/profiler"
+	"github.com/rankprof/rankprof/internal/record/recorder"
 	"github.com/rankprof/rankprof/internal/record/supervisor"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 	"github.com/rankprof/rankprof/internal/rundir"
@@ -20,11 +21,7 @@ import (
 type Options struct {
 	Command []string
 	Output  string // "" for a new folder in the current one
-	MaxSize int64
-	// SampleRate is nil unless the user gave one.
-	SampleRate  *int
-	StopThreads bool
-	Request     profiler.Request
+	recorder.Settings
 	// Counters are sets, blocks and names, to be planned for GPU.
 	Counters       []string
 	GPU            string

@@ -18,7 +18,7 @@ const namingPatience = 10 * time.Second
 // there is none, they are in a container, or they were replaced meanwhile.
 // Rank 0 does it for all, and the last rank again if it ends much later.
 func (j *job) keepNames(t ticket, id launch.Identity, ending supervisor.Ending, recording *recorder.Recording) {
-	if t.sampling.Rate == 0 || !t.reports && !j.isInContainer(t) && !recording.HoldsReplacedFiles() {
+	if t.Sampling.Rate == 0 || !t.reports && !j.isInContainer(t) && !recording.HoldsReplacedFiles() {
 		return
 	}
 	patience := namingPatience

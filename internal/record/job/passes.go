@@ -86,7 +86,7 @@ func (j *job) missingPasses(dir string) (missing []int) {
 func (j *job) forPass(t ticket, index int) ticket {
 	t.folder = rundir.PassFolder(index)
 	if !j.profiling.plan.Spread {
-		t.request.Passes = t.request.Passes[index : index+1]
+		t.Request.Passes = t.Request.Passes[index : index+1]
 	}
 	return t
 }

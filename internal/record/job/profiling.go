@@ -20,8 +20,8 @@ type profiling struct {
 	// targets are the ranks' programs. There are none if this process cannot see them.
 	targets []*profiler.Target
 	tool    profiler.Tool
-	// settled spares each rank the search for the tool.
-	settled bool
+	// toolResolved spares each rank the search for the tool.
+	toolResolved bool
 	// toolReplays is set if the tool runs a lone program several times by itself.
 	toolReplays bool
 	wanted      []string         // the sets, blocks and counters behind plan, if it is ours
@@ -31,9 +31,9 @@ type profiling struct {
 }
 
 func (p *profiling) writeOn(t *ticket) {
-	t.request = p.request
+	t.Request = p.request
 	t.tool = p.tool
-	t.settled = p.settled
+	t.toolResolved = p.toolResolved
 	t.announced = len(p.targets) > 0
 }
 
@@ -139,7 +139,7 @@ func (j *job) chooseTool() error {
 	}
 	changesPaths := func(arg string) bool { return strings.Contains(arg, "PATH") || strings.HasPrefix(arg, "--export") }
 	p.tool = first.Tool
-	p.settled = len(p.targets) == 1 &&
+	p.toolResolved = len(p.targets) == 1 &&
 		(j.line == nil || !p.targets[0].Unclear && !slices.ContainsFunc(j.Command, changesPaths))
 	p.notes = slices.Concat([]string{describe(first, p.request)}, first.Tool.Caveats(p.request), p.notes)
 	return nil
@@ -166,7 +166,7 @@ func describe(choice profiler.Choice, request profiler.Request) string {
 func (j *job) mergeOwnRequest(t *ticket, id launch.Identity) error {
 	switch {
 	case j.Request.IsDefault() && len(j.Counters) == 0:
-	case !t.request.IsDefault():
+	case !t.Request.IsDefault():
 		if id.Rank == 0 {
 			supervisor.Warn("the outer run's choice of profiler and counters applies, not this line's")
 		}
@@ -184,19 +184,19 @@ func (j *job) mergeOwnRequest(t *ticket, id launch.Identity) error {
 
 // profilerFor returns a rank's profiler, or nil. It is too late to refuse: a rank without its tool runs all the same.
 func (j *job) profilerFor(t ticket, id launch.Identity) (p *recorder.Profiler) {
-	if !t.request.Has(id.Rank) {
-		if id.Rank == 0 && id.Size > 1 && t.request.Chosen(id.Size) == 0 {
-			supervisor.Warn("--ranks %s names none of the %d ranks, so no GPU is profiled", t.request.Ranks, id.Size)
+	if !t.Request.Has(id.Rank) {
+		if id.Rank == 0 && id.Size > 1 && t.Request.Chosen(id.Size) == 0 {
+			supervisor.Warn("--ranks %s names none of the %d ranks, so no GPU is profiled", t.Request.Ranks, id.Size)
 		}
 		return nil
 	}
 	p = &recorder.Profiler{
-		Tool: t.tool, Request: t.request, Counters: t.request.CountersOf(id.Rank), MayReplay: j.profiling.toolReplays,
+		Tool: t.tool, Request: t.Request, Counters: t.Request.CountersOf(id.Rank), MayReplay: j.profiling.toolReplays,
 	}
 	// One rank speaks for all; the report has each rank's own story.
-	speaks := t.request.Chosen(id.Rank) == 0
+	speaks := t.Request.Chosen(id.Rank) == 0
 	// A launcher may give its ranks a profiler's variables, which the outer run has not seen.
-	if !t.settled || t.tool.Name != "" && profiler.PreloadedProfiler(j.env) != "" {
+	if !t.toolResolved || t.tool.Name != "" && profiler.PreloadedProfiler(j.env) != "" {
 		p.Tool = profiler.Tool{}
 		unlessFaulty(func() { j.chooseAsRank(t, p, speaks) })
 	}
@@ -208,32 +208,32 @@ func (j *job) profilerFor(t ticket, id launch.Identity) (p *recorder.Profiler) {
 		return nil
 	case p.Fault == nil && len(p.Counters) > 0:
 		gpus := localGPUs()
-		p.GPU, p.Fault = describeGPU(gpus), checkGPU(t.request.GPU, gpus)
+		p.GPU, p.Fault = describeGPU(gpus), checkGPU(t.Request.GPU, gpus)
 	}
 	if p.Fault != nil && speaks {
 		supervisor.Warn("rank %d runs without a GPU profiler: %v", id.Rank, p.Fault)
 	}
-	if speaks && id.Size > 1 && t.request.Chosen(id.Size) < len(t.request.Passes) {
-		supervisor.Warn("%s", tooFewRanks(t.request, id.Size))
+	if speaks && id.Size > 1 && t.Request.Chosen(id.Size) < len(t.Request.Passes) {
+		supervisor.Warn("%s", tooFewRanks(t.Request, id.Size))
 	}
 	return p
 }
 
 func (j *job) chooseAsRank(t ticket, p *recorder.Profiler, speaks bool) {
 	target := profiler.Examine(j.Command, j.env)
-	choice, err := profiler.Choose(t.request, target, t.tool)
+	choice, err := profiler.Choose(t.Request, target, t.tool)
 	switch {
 	case err != nil && !target.StartsLauncher:
-		p.Tool = profiler.Tool{Name: t.request.With}
+		p.Tool = profiler.Tool{Name: t.Request.With}
 		p.Fault = errors.New(strings.ReplaceAll(err.Error(), "\n", " "))
-		if t.request.IsAuto() {
+		if t.Request.IsAuto() {
 			p.Tool.Name = "the profiler"
 		}
 	case err != nil:
 	default:
 		p.Tool = choice.Tool
 		if speaks && !target.StartsLauncher && (!t.announced || p.Tool.Name != t.tool.Name || p.Tool.Path != t.tool.Path) {
-			for _, note := range append([]string{describe(choice, t.request)}, p.Tool.Caveats(t.request)...) {
+			for _, note := range append([]string{describe(choice, t.Request)}, p.Tool.Caveats(t.Request)...) {
 				supervisor.Warn("%s", note)
 			}
 		}

@@ -37,7 +37,7 @@ func (j *job) runAsRank(id launch.Identity) (supervisor.Ending, error) {
 // join runs this process's part of an outer run.
 func (j *job) join(t ticket) (supervisor.Ending, error) {
 	id := j.identify(t.launcher)
-	t.sampling = j.sampling(t.sampling)
+	t.Sampling = j.Sampling.Within(t.Sampling)
 	switch {
 	case t.open:
 		key := cmp.Or(j.rendezvous(), id.Key, freshKey())
@@ -64,8 +64,8 @@ func (j *job) join(t ticket) (supervisor.Ending, error) {
 // supervise runs a plain program as a rank. If the folder holds that rank already,
 // mayRepeat allows a subfolder for this further launch.
 func (j *job) supervise(t ticket, id launch.Identity, mayRepeat bool) (supervisor.Ending, error) {
-	if t.apart != "" && (id.LocalSize == launch.Unknown || id.Size <= id.LocalSize) {
-		t.folder = t.apart
+	if t.perNodeFolder != "" && (id.LocalSize == launch.Unknown || id.Size <= id.LocalSize) {
+		t.folder = t.perNodeFolder
 	}
 	if id.Restart > 0 {
 		t.folder = filepath.Join(t.folder, fmt.Sprintf("restart-%d", id.Restart))
@@ -104,20 +104,15 @@ func (j *job) parent() string {
 func (j *job) rank(t ticket, id launch.Identity, gpu *recorder.Profiler) recorder.Rank {
 	// The program's own children may join the run, each launch of them in a subfolder.
 	children := ticket{
-		dir: t.dir, key: t.key, maxSize: t.maxSize, probe: t.probe, folder: t.folder, open: true, identity: &id,
+		dir: t.dir, key: t.key, Settings: t.Settings, probe: t.probe, folder: t.folder, open: true, identity: &id,
+		fingerprints: j.fingerprints, tool: t.tool, announced: t.announced && t.tool.Name != "",
 	}
-	children.request = t.request
-	children.tool = t.tool
-	children.sampling = t.sampling
-	children.fingerprints = j.fingerprints
-	children.announced = t.announced && t.tool.Name != ""
 	return recorder.Rank{
 		Command: supervisor.Command{
 			Args: j.Command, Env: withTicket(j.env, children), Launcher: id.Launcher, Repeats: j.repeats,
 		},
-		Identity: id, Key: t.key, Parent: j.parent(), MaxSize: t.maxSize, Executable: j.self, ProbeHint: t.probe,
-		Profiler: gpu,
-		Sampling: t.sampling,
+		Identity: id, Key: t.key, Parent: j.parent(), Executable: j.self, ProbeHint: t.probe,
+		Settings: t.Settings, Profiler: gpu,
 	}
 }
 
@@ -139,7 +134,7 @@ func (j *job) reportAsRankZero(t ticket, id launch.Identity, ending supervisor.E
 	case othersEndSoon(t, id):
 		j.Report(t.dir)
 		return
-	case t.sampling.Rate > 0:
+	case t.Sampling.Rate > 0:
 		j.KeepNames(t.dir, namingPatience)
 	}
 	supervisor.Warn("when all ranks have ended, run: %s", words.Command("rankprof", "report", t.dir))

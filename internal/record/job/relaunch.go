@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/rankprof/rankprof/internal/base/environ"
 	"github.com/rankprof/rankprof/internal/base/redact"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
@@ -45,7 +46,7 @@ func (j *job) wrapped(t ticket, own launch.Identity) supervisor.Command {
 	}
 	args, settings := j.line.Wrap(inner)
 	command.Args = args
-	command.Env = overridden(withoutTicket(j.env), settings)
+	command.Env = environ.With(withoutTicket(j.env), settings...)
 	return command
 }
 
@@ -57,13 +58,13 @@ func (j *job) relaunch(t ticket, own launch.Identity, number int) supervisor.End
 		t.folder = filepath.Join(parent, fmt.Sprintf("launch-%d", number))
 	}
 	if own.Size != 1 {
-		apart := filepath.Join(parent, fmt.Sprintf("launch-%d-of-rank-%d", max(number, 1), own.Rank))
+		ownFolder := filepath.Join(parent, fmt.Sprintf("launch-%d-of-rank-%d", max(number, 1), own.Rank))
 		switch j.line.Kind {
 		case launch.Ranks:
-			t.folder = apart
+			t.folder = ownFolder
 			t.reports = t.reports && own.Rank == 0
 		case launch.Agent:
-			t.apart = apart
+			t.perNodeFolder = ownFolder
 		case launch.Container:
 		}
 	}

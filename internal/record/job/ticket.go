@@ -7,8 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/environ"
 	"github.com/rankprof/rankprof/internal/record/profiler"
-	"github.com/rankprof/rankprof/internal/record/sample"
+	"github.com/rankprof/rankprof/internal/record/recorder"
 	"github.com/rankprof/rankprof/internal/system/launch"
 )
 
@@ -18,14 +19,13 @@ const ticketVariable = "RANKPROF_JOIN"
 // A ticket lets a process join a run. It travels as an argument, since launchers drop variables.
 type ticket struct {
 	dir, key string
-	maxSize  int64
-	sampling sample.Settings
-	probe    string // a compiled probe
+	recorder.Settings
+	probe string // a compiled probe
 	// launcher is the launcher that starts the holder.
 	launcher string
-	// folder is the launch's subfolder. apart replaces it for ranks that an agent keeps to one
-	// node, where several such agents would otherwise collide.
-	folder, apart string
+	// folder is the launch's subfolder. perNodeFolder replaces it for ranks that an agent keeps to
+	// one node, where several such agents would otherwise collide.
+	folder, perNodeFolder string
 	// open says that the holder belongs to a launch that has no folder yet; it gets one below folder.
 	open bool
 	// reports says that there is no outer run, so that rank 0 prints the report.
@@ -35,27 +35,31 @@ type ticket struct {
 	// fingerprints point out the secrets on the holder's line, whose variables a launcher may drop.
 	fingerprints []string
 
-	request profiler.Request
-	// tool is what the issuer found. If settled, the holder need not look for itself.
-	tool    profiler.Tool
-	settled bool
+	// tool is what the issuer found. If toolResolved is set, the holder need not look for itself.
+	tool         profiler.Tool
+	toolResolved bool
 	// announced says that the user has been told of tool.
 	announced bool
 }
 
 // fields lists what is encoded, under keys that a running job's other nodes must understand.
+// A test fails if a field of the settings has no key.
 func (t *ticket) fields(id *launch.Identity) []ticketField {
 	return []ticketField{
-		{"dir", &t.dir}, {"key", &t.key}, {"max-size", &t.maxSize}, {"probe", &t.probe}, {"launcher", &t.launcher},
-		{"folder", &t.folder}, {"apart", &t.apart}, {"open", &t.open}, {"reports", &t.reports},
+		{"dir", &t.dir}, {"key", &t.key}, {"probe", &t.probe}, {"launcher", &t.launcher}, {"folder", &t.folder},
+		{"per-node-folder", &t.perNodeFolder}, {"open", &t.open}, {"reports", &t.reports}, {"hide", &t.fingerprints},
+
 		{"by", &id.Launcher}, {"rank", &id.Rank}, {"local-rank", &id.LocalRank}, {"size", &id.Size},
 		{"local-size", &id.LocalSize}, {"restart", &id.Restart}, {"node", &id.Node},
-		{"with", &t.request.With}, {"ranks", &t.request.Ranks}, {"kernel", &t.request.Kernel}, {"steps", &t.request.Steps},
-		{"seconds", &t.request.Seconds}, {"tool-arg", &t.request.ToolArgs}, {"filter", &t.request.Filters},
-		{"gpu", &t.request.GPU},
+
+		{"max-size", &t.MaxSize}, {"sample-rate", &t.Sampling.Rate}, {"fixed-rate", &t.Sampling.IsFixed},
+		{"stop-threads", &t.Sampling.MayStop}, {"with", &t.Request.With}, {"ranks", &t.Request.Ranks},
+		{"kernel", &t.Request.Kernel}, {"steps", &t.Request.Steps}, {"seconds", &t.Request.Seconds},
+		{"tool-arg", &t.Request.ToolArgs}, {"pmc", &t.Request.Passes}, {"filter", &t.Request.Filters},
+		{"gpu", &t.Request.GPU},
+
 		{"tool", &t.tool.Name}, {"tool-path", &t.tool.Path}, {"tool-prefix", &t.tool.Prefix}, {"feature", &t.tool.Features},
-		{"settled", &t.settled}, {"announced", &t.announced}, {"pmc", &t.request.Passes},
-		{"sample-rate", &t.sampling.Rate}, {"stop-threads", &t.sampling.MayStop}, {"hide", &t.fingerprints},
+		{"tool-resolved", &t.toolResolved}, {"announced", &t.announced},
 	}
 }
 
@@ -139,20 +143,8 @@ func parseTicket(text string) (ticket, error) {
 	return t, nil
 }
 
-func without(env []string, name string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(setting string) bool { return strings.HasPrefix(setting, name+"=") })
-}
-
-func overridden(env, settings []string) []string {
-	for _, setting := range settings {
-		name, _, _ := strings.Cut(setting, "=")
-		env = append(without(env, name), setting)
-	}
-	return env
-}
-
-func withoutTicket(env []string) []string { return without(env, ticketVariable) }
+func withoutTicket(env []string) []string { return environ.Without(env, ticketVariable) }
 
 func withTicket(env []string, t ticket) []string {
-	return overridden(env, []string{ticketVariable + "=" + t.String()})
+	return environ.With(env, ticketVariable+"="+t.String())
 }

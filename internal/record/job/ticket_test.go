@@ -7,22 +7,26 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/record/recorder"
 	"github.com/rankprof/rankprof/internal/system/launch"
 )
 
-func TestTicketSurvivesAnyPathAndNeedsNoQuoting(t *testing.T) {
+func TestTicketCarriesAllSettingsAndAnyPathAndNeedsNoQuoting(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := ticket{
 			dir: "/" + string(rapid.SliceOf(rapid.Byte()).Draw(t, "dir")), key: "k", folder: rapid.String().Draw(t, "folder"),
-			maxSize: rapid.Int64().Draw(t, "size"), open: rapid.Bool().Draw(t, "open"),
+			open: rapid.Bool().Draw(t, "open"),
 		}
 		if rapid.Bool().Draw(t, "identified") {
 			want.identity = &launch.Identity{Launcher: "pals", Rank: rapid.IntMin(0).Draw(t, "rank"), Size: launch.Unknown}
 		}
-		for range rapid.IntRange(0, 3).Draw(t, "arguments") {
-			want.request.ToolArgs = append(want.request.ToolArgs, rapid.String().Draw(t, "argument"))
-		}
-		want.request.Kernel = rapid.String().Draw(t, "kernel")
+		emptyAsNil := rapid.Map(rapid.SliceOf(rapid.String()), func(list []string) []string {
+			return append([]string(nil), list...)
+		})
+		config := rapid.MakeConfig{Types: map[reflect.Type]*rapid.Generator[any]{
+			reflect.TypeFor[[]string](): emptyAsNil.AsAny(),
+		}}
+		want.Settings = rapid.MakeCustom[recorder.Settings](config).Draw(t, "settings")
 		text := want.String()
 		got, err := parseTicket(text + ",from-a-later-release=1")
 		if err != nil || !reflect.DeepEqual(got, want) || words.Command("x", text) != "x "+text {

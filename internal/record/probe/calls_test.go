@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rankprof/rankprof/internal/base/environ"
 	"github.com/rankprof/rankprof/internal/base/need"
 )
 
@@ -92,7 +93,7 @@ func TestUnloadUndoesPreload(t *testing.T) {
 	memory := &Memory{path: "/proc/1/fd/254", libraryPath: "/proc/1/fd/253"}
 	for _, env := range [][]string{{"A=1"}, {"A=1", "ASAN_OPTIONS=detect_leaks=0", "LD_PRELOAD=/a.so /b.so"}} {
 		preloaded := memory.Preload(memory.Preload(env))
-		if value, _ := lookup(preloaded, "LD_PRELOAD"); strings.Count(value, memory.libraryPath) != 1 ||
+		if value := environ.Get(preloaded, "LD_PRELOAD"); strings.Count(value, memory.libraryPath) != 1 ||
 			!strings.HasSuffix(value, memory.libraryPath) {
 			t.Errorf("the probe must be last, and there once: %q", value)
 		}

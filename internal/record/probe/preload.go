@@ -3,6 +3,8 @@ package probe
 import (
 	"slices"
 	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/environ"
 )
 
 const (
@@ -24,46 +26,33 @@ func (m *Memory) Preload(env []string) []string {
 
 // Unload returns env without the probe, whose paths mean nothing on another node or in a later job.
 func Unload(env []string) []string {
-	library, loaded := lookup(env, libraryVariable)
+	library, loaded := environ.Lookup(env, libraryVariable)
 	if !loaded {
 		return env
 	}
 	env = retract(env, "LD_PRELOAD", library)
 	env = retract(env, "ASAN_OPTIONS", "verify_asan_link_order=0")
-	return without(without(env, libraryVariable), sharedVariable)
+	return environ.Without(env, libraryVariable, sharedVariable)
 }
 
 // Examined returns env for a process that the probe took for a launcher, and that is none.
 func Examined(env []string) []string { return append(slices.Clone(env), examinedVariable+"=1") }
 
-func lookup(env []string, name string) (string, bool) {
-	for _, setting := range env {
-		if value, found := strings.CutPrefix(setting, name+"="); found {
-			return value, true
-		}
-	}
-	return "", false
-}
-
-func without(env []string, name string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(setting string) bool { return strings.HasPrefix(setting, name+"=") })
-}
-
 func extend(env []string, name, item string) []string {
-	if value, _ := lookup(env, name); value != "" {
+	if value := environ.Get(env, name); value != "" {
 		item = value + ":" + item
 	}
-	return append(without(env, name), name+"="+item)
+	return environ.With(env, name+"="+item)
 }
 
 func retract(env []string, name, item string) []string {
-	value, _ := lookup(env, name)
+	value := environ.Get(env, name)
 	if !strings.Contains(value, item) {
 		return env
 	}
 	value = strings.Trim(strings.Replace(value, item, "", 1), ": ")
 	if value == "" {
-		return without(env, name)
+		return environ.Without(env, name)
 	}
-	return append(without(env, name), name+"="+value)
+	return environ.With(env, name+"="+value)
 }

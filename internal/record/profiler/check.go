@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/base/environ"
 	"github.com/rankprof/rankprof/internal/base/redact"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/record/supervisor"
@@ -69,14 +70,15 @@ func mentions(help, word string) bool {
 func (t *Target) checkLibraries(tool Tool) error {
 	root := tool.root()
 	env := tool.environ(t.env)
-	if front, err := loader.NewSystem("", getter(env)).Start(tool.Path); err == nil {
+	if front, err := loader.NewSystem("", environ.Getter(env)).Start(tool.Path); err == nil {
 		if err := unloadable(front, front.Main); err != nil {
 			return err
 		}
 	}
 	// Every tool adds its own folder to the search path.
+	folders := strings.TrimPrefix(environ.Get(env, "LD_LIBRARY_PATH")+":"+root+"/lib", ":")
 	system := loader.NewSystem("",
-		getter(set(env, "LD_LIBRARY_PATH="+strings.TrimPrefix(getter(env)("LD_LIBRARY_PATH")+":"+root+"/lib", ":"))))
+		environ.Getter(environ.With(env, "LD_LIBRARY_PATH="+folders)))
 	process := startAny(system, t.program)
 	if process == nil {
 		return nil
@@ -102,11 +104,11 @@ func (t *Target) checkLibraries(tool Tool) error {
 
 // CheckPreloads finds what would stop a program from starting with the settings that its profiler gave.
 func CheckPreloads(program string, before, after []string) error {
-	added := addedEntries(getter(before)("LD_PRELOAD"), getter(after)("LD_PRELOAD"))
+	added := addedEntries(environ.Get(before, "LD_PRELOAD"), environ.Get(after, "LD_PRELOAD"))
 	if len(added) == 0 {
 		return nil
 	}
-	t := &Target{env: after, system: loader.NewSystem("", getter(after))}
+	t := &Target{env: after, system: loader.NewSystem("", environ.Getter(after))}
 	process := startAny(t.system, t.lookPath(program))
 	if process == nil {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/base/environ"
 	"github.com/rankprof/rankprof/internal/system/counters"
 )
 
@@ -71,7 +72,7 @@ func (t Tool) Invoke(r Request, pass []string, folder string, env []string) Invo
 	add := func(args ...string) { in.Command = append(in.Command, args...) }
 	// The user's own settings win where they do not move the output.
 	byDefault := func(name, value string) {
-		if getter(env)(name) == "" {
+		if environ.Get(env, name) == "" {
 			in.Settings = append(in.Settings, name+"="+value)
 		}
 	}

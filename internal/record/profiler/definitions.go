@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/environ"
 	"github.com/rankprof/rankprof/internal/system/counters"
 )
 
@@ -42,7 +43,7 @@ func (t Tool) definitions(arch string, env []string) map[string]bool {
 	case t.Name == Rocprofv2:
 		return definedInXML(arch, read("libexec/rocprofiler/counters/basic_counters.xml"),
 			read("libexec/rocprofiler/counters/derived_counters.xml"))
-	case t.Name != Rocprofv3 || getter(env)("ROCPROFILER_METRICS_PATH") != "":
+	case t.Name != Rocprofv3 || environ.Get(env, "ROCPROFILER_METRICS_PATH") != "":
 		return nil
 	}
 	if text := read("share/rocprofiler-sdk/counter_defs.yaml"); text != "" {

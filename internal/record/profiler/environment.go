@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/environ"
 )
 
 // undoVariable holds what a profiler changed in the environment, so that a launcher which the program starts can be
@@ -13,34 +15,12 @@ const undoVariable = "RANKPROF_PROFILER_CHANGES"
 
 type change struct{ Was, Is *string }
 
-func lookup(env []string, name string) *string {
-	for _, setting := range env {
-		if value, found := strings.CutPrefix(setting, name+"="); found {
-			return &value
-		}
+// valueOrNil tells a variable that is not set from an empty one.
+func valueOrNil(env []string, name string) *string {
+	if value, isSet := environ.Lookup(env, name); isSet {
+		return &value
 	}
 	return nil
-}
-
-func getter(env []string) func(string) string {
-	return func(name string) string {
-		if value := lookup(env, name); value != nil {
-			return *value
-		}
-		return ""
-	}
-}
-
-func unset(env []string, name string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(setting string) bool { return strings.HasPrefix(setting, name+"=") })
-}
-
-func set(env []string, settings ...string) []string {
-	for _, setting := range settings {
-		name, _, _ := strings.Cut(setting, "=")
-		env = append(unset(env, name), setting)
-	}
-	return env
 }
 
 func listEntries(list string) []string {
@@ -58,12 +38,12 @@ func (t Tool) environ(env []string) []string {
 	if install, found := t.install(); found {
 		env = install.Environ(env)
 	}
-	return set(env, "PATH="+strings.TrimPrefix(getter(env)("PATH")+":"+filepath.Dir(t.Path), ":"))
+	return environ.With(env, "PATH="+strings.TrimPrefix(environ.Get(env, "PATH")+":"+filepath.Dir(t.Path), ":"))
 }
 
 // Environ returns the environment of the tool's command.
 func (t Tool) Environ(in Invocation, env []string) []string {
-	return set(t.environ(env), in.Settings...)
+	return environ.With(t.environ(env), in.Settings...)
 }
 
 // isBookkeeping recognises what shells, Python and Python's version managers set for themselves on the way through a
@@ -89,34 +69,34 @@ func Load(env, settings []string) []string {
 	changes := map[string]change{}
 	for _, setting := range settings {
 		if name, value, _ := strings.Cut(setting, "="); !slices.Contains(env, setting) {
-			changes[name] = change{lookup(env, name), &value}
+			changes[name] = change{valueOrNil(env, name), &value}
 		}
 	}
 	text, _ := json.Marshal(changes)
-	return set(set(env, settings...), undoVariable+"="+string(text))
+	return environ.With(environ.With(env, settings...), undoVariable+"="+string(text))
 }
 
 // Unload returns env without an enclosing rank's profiler. What the program has changed since then stays.
 func Unload(env []string) []string {
 	var changes map[string]change
-	if json.Unmarshal([]byte(getter(env)(undoVariable)), &changes) != nil {
+	if json.Unmarshal([]byte(environ.Get(env, undoVariable)), &changes) != nil {
 		return env
 	}
-	env = unset(env, undoVariable)
+	env = environ.Without(env, undoVariable)
 	for name, c := range changes {
-		switch now := lookup(env, name); {
+		switch now := valueOrNil(env, name); {
 		case now == nil || c.Is == nil:
 		case *now == *c.Is && c.Was == nil:
-			env = unset(env, name)
+			env = environ.Without(env, name)
 		case *now == *c.Is:
-			env = set(env, name+"="+*c.Was)
+			env = environ.With(env, name+"="+*c.Was)
 		default:
 			ours := listEntries(*c.Is)
 			if c.Was != nil {
 				ours = addedEntries(*c.Was, *c.Is)
 			}
 			kept := slices.DeleteFunc(strings.Split(*now, ":"), func(entry string) bool { return slices.Contains(ours, entry) })
-			env = unset(env, name)
+			env = environ.Without(env, name)
 			if len(kept) > 0 {
 				env = append(env, name+"="+strings.Join(kept, ":"))
 			}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/environ"
 	"github.com/rankprof/rankprof/internal/system/rocm"
 	"github.com/rankprof/rankprof/internal/system/toolstore"
 )
@@ -104,7 +105,7 @@ func (t *Target) site() rocm.Install {
 	if t.ROCm.Root != "" {
 		return t.ROCm
 	}
-	getenv := getter(t.env)
+	getenv := environ.Getter(t.env)
 	for _, prefix := range []string{getenv("ROCM_PATH"), getenv("ROCM_HOME"), "/opt/rocm"} {
 		if prefix == "" {
 			continue
@@ -144,7 +145,7 @@ func (t *Target) candidates(name string, fallback Tool) (found []candidate) {
 			add(candidate{Tool{Name: name, Path: filepath.Join(folder, command)}, "of " + site.String(), site.Version, true})
 		}
 	}
-	installs, _ := toolstore.Find(name, getter(t.env)) // `install` and `doctor` tell of a damaged store
+	installs, _ := toolstore.Find(name, environ.Getter(t.env)) // `install` and `doctor` tell of a damaged store
 	slices.SortStableFunc(installs, func(a, b toolstore.Install) int {
 		return distance(a.ROCm, site.Version) - distance(b.ROCm, site.Version)
 	})
@@ -157,7 +158,7 @@ func (t *Target) candidates(name string, fallback Tool) (found []candidate) {
 		}
 	}
 	var paths []string
-	for _, folder := range filepath.SplitList(getter(t.env)("PATH")) {
+	for _, folder := range filepath.SplitList(environ.Get(t.env, "PATH")) {
 		for _, command := range commandsOf(name) {
 			paths = append(paths, t.system.Abs(filepath.Join(folder, command)))
 		}

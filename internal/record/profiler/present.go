@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/environ"
 	"github.com/rankprof/rankprof/internal/base/lazy"
 	"github.com/rankprof/rankprof/internal/system/launch"
 )
@@ -28,7 +29,7 @@ var (
 // PreloadedProfiler looks at the variables through which profilers get into a program.
 func PreloadedProfiler(env []string) string {
 	for _, name := range []string{"LD_PRELOAD", "HSA_TOOLS_LIB", "ROCP_TOOL_LIBRARIES", "ROCP_TOOL_LIB"} {
-		for _, entry := range listEntries(getter(env)(name)) {
+		for _, entry := range listEntries(environ.Get(env, name)) {
 			// The first two also load other things, such as a debugger's agent.
 			isProfiler := strings.HasPrefix(name, "ROCP_") || strings.Contains(entry, "librocprofiler64.so")
 			if isProfiler || profilerLibrary().MatchString(entry) {
@@ -87,7 +88,7 @@ func (t *Target) withProfilerVariables(text string) string {
 	expand := func(use string) string {
 		parts := variable().FindStringSubmatch(use)
 		name := parts[1] + parts[2]
-		return cmp.Or(held[name], profilerIn(getter(t.env)(name)), profilerIn(parts[3]), use)
+		return cmp.Or(held[name], profilerIn(environ.Get(t.env, name)), profilerIn(parts[3]), use)
 	}
 	for _, parts := range assignment().FindAllStringSubmatch(text, -1) {
 		value := variable().ReplaceAllStringFunc(parts[2], expand)

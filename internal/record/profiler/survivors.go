@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/rankprof/rankprof/internal/base/environ"
 )
 
 // Outlives reports whether a process that was given the profiler for a folder is still there after some patience.
@@ -39,7 +41,7 @@ func isInUse(folder string) bool {
 	processes, _ := filepath.Glob("/proc/[0-9]*")
 	for _, process := range processes {
 		env, _ := os.ReadFile(process + "/environ")
-		if strings.Contains(getter(strings.Split(string(env), "\x00"))(undoVariable), folder) {
+		if strings.Contains(environ.Get(strings.Split(string(env), "\x00"), undoVariable), folder) {
 			return true
 		}
 	}

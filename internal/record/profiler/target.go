@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/environ"
 	"github.com/rankprof/rankprof/internal/system/launch"
 	"github.com/rankprof/rankprof/internal/system/loader"
 	"github.com/rankprof/rankprof/internal/system/pyenv"
@@ -39,7 +40,7 @@ type Target struct {
 
 // Examine looks at a rank's command, as it would start with these settings.
 func Examine(command, env []string) *Target {
-	t := &Target{Name: filepath.Base(command[0]), env: env, system: loader.NewSystem("", getter(env))}
+	t := &Target{Name: filepath.Base(command[0]), env: env, system: loader.NewSystem("", environ.Getter(env))}
 	t.Profiler = cmp.Or(profilerCommand(command), PreloadedProfiler(env))
 	path := t.lookPath(command[0])
 	head := readHead(path)
@@ -72,7 +73,7 @@ func Examine(command, env []string) *Target {
 	t.Profiler = cmp.Or(t.Profiler, t.profilerInScript(text))
 	// A script may load modules of its own. Only PyTorch's profiler fits whatever it then starts.
 	if i := slices.IndexFunc(script, launch.IsPython); i >= 0 && t.ROCm.Root == "" && t.python == nil {
-		_, t.Torch = t.findTorch(pyenv.SearchPath(t.system, t.lookPath(script[i]), getter(env)))
+		_, t.Torch = t.findTorch(pyenv.SearchPath(t.system, t.lookPath(script[i]), environ.Getter(env)))
 	}
 	return t
 }
@@ -132,7 +133,7 @@ func (t *Target) findTorch(searchPath []string) (folder string, torch rocm.Torch
 }
 
 func (t *Target) followImports(process *loader.Process) {
-	searchPath := pyenv.SearchPath(t.system, t.python[0], getter(t.env))
+	searchPath := pyenv.SearchPath(t.system, t.python[0], environ.Getter(t.env))
 	var torch string
 	torch, t.Torch = t.findTorch(searchPath)
 	roots := []string{torch}
@@ -172,7 +173,7 @@ func (t *Target) IsNative() bool { return !t.Unclear && t.python == nil }
 
 // lookPath finds a command as a launcher would, or returns "".
 func (t *Target) lookPath(name string) string {
-	folders := append(filepath.SplitList(cmp.Or(getter(t.env)("PATH"), "/usr/local/bin:/bin:/usr/bin")), ".")
+	folders := append(filepath.SplitList(cmp.Or(environ.Get(t.env, "PATH"), "/usr/local/bin:/bin:/usr/bin")), ".")
 	if strings.Contains(name, "/") {
 		folders = []string{""}
 	}

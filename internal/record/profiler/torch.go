@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/environ"
 	"github.com/rankprof/rankprof/internal/base/words"
 )
 
@@ -54,7 +55,7 @@ func invokeTorch(r Request, folder string, env []string) Invocation {
 		settings.FirstStep, settings.LastStep, _ = parseSteps(r.Steps)
 	}
 	text, _ := json.Marshal(settings)
-	searchPath := strings.TrimSuffix(scratch+":"+getter(env)("PYTHONPATH"), ":")
+	searchPath := strings.TrimSuffix(scratch+":"+environ.Get(env, "PYTHONPATH"), ":")
 	in := Invocation{
 		Settings: []string{hookVariable + "=" + string(text), "PYTHONPATH=" + searchPath},
 		Files:    map[string]string{},

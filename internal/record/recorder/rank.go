@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/record/probe"
+	"github.com/rankprof/rankprof/internal/record/profiler"
 	"github.com/rankprof/rankprof/internal/record/sample"
 	"github.com/rankprof/rankprof/internal/record/supervisor"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
@@ -16,14 +17,20 @@ import (
 	"github.com/rankprof/rankprof/internal/system/launch"
 )
 
+// Settings are what the user asks of a recording. They travel whole from the command line to each rank's recorder.
+type Settings struct {
+	MaxSize  int64 // of a rank's log
+	Sampling sample.Settings
+	Request  profiler.Request
+}
+
 // Rank is one rank to run and record.
 type Rank struct {
+	Settings
 	Command    supervisor.Command
 	Identity   launch.Identity
 	Key        string // of the run
 	Parent     string
-	MaxSize    int64
-	Sampling   sample.Settings
 	Executable string    // rankprof
 	ProbeHint  string    // a compiled probe, for a binary that holds none
 	Profiler   *Profiler // nil if its GPUs are not profiled

@@ -64,8 +64,20 @@ type Sampler struct {
 // Settings say how a rank is sampled.
 type Settings struct {
 	Rate int // a second; 0 for none
+	// IsFixed is set if the user gave the rate.
+	IsFixed bool
 	// MayStop allows ptrace where perf events are forbidden. A stop can cut some system calls short.
 	MayStop bool
+}
+
+// Within lets what the user gave on an inner line go before the settings of an outer run.
+func (s Settings) Within(outer Settings) Settings {
+	if !s.IsFixed {
+		s.Rate = outer.Rate
+		s.IsFixed = outer.IsFixed
+	}
+	s.MayStop = s.MayStop || outer.MayStop
+	return s
 }
 
 // Prepare is called before the thread parent starts the rank. It returns nil if it cannot sample.

@@ -78,7 +78,7 @@ func (s *supervisor) start(command Command) {
 	case isShortage(err) && s.last == nil:
 		s.warn("the job runs unrecorded: there is no room for a further process (%v)", err)
 		s.become(s.plain())
-	case err == syscall.E2BIG && s.last == nil:
+	case errors.Is(err, syscall.E2BIG) && s.last == nil:
 		s.warn("the job runs unrecorded: its arguments and environment leave no room for rankprof's variables")
 		s.become(s.plain())
 	case err != nil:
@@ -189,7 +189,7 @@ func (p *program) reap() Ending {
 	var status syscall.WaitStatus
 	var usage syscall.Rusage
 	ending.Traffic = telemetry.TrafficDuring(func() {
-		for err := error(syscall.EINTR); err == syscall.EINTR; {
+		for err := error(syscall.EINTR); errors.Is(err, syscall.EINTR); {
 			_, err = syscall.Wait4(p.pid, &status, 0, &usage)
 		}
 	})

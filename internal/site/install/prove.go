@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/base/environ"
 	"github.com/rankprof/rankprof/internal/base/redact"
 	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/finding"
@@ -41,8 +42,8 @@ func (j *job) prove(ctx context.Context, install toolstore.Install) proof {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	name := filepath.Base(productIn(install.Root, install.Tool).commandsIn(install.Root)[0])
-	environ := append(install.Environ(j.environ()), "PYTHONDONTWRITEBYTECODE=1")
-	output, err := runQuietly(ctx, environ, install.Commands[name], "--version")
+	env := append(install.Environ(j.environ()), "PYTHONDONTWRITEBYTECODE=1")
+	output, err := runQuietly(ctx, env, install.Commands[name], "--version")
 	if err != nil {
 		output = redact.Text(output)
 		result.err = fail(pythonPackages, "`%s --version` fails: %s", name, cmp.Or(lastLines(output, 1)...)).Cure(
@@ -60,15 +61,8 @@ func (j *job) environ() []string {
 			return other.Root == root && other.Version != j.target.Version
 		})
 	})
-	return append(without(os.Environ(), "LD_LIBRARY_PATH", "LD_PRELOAD", "HSA_TOOLS_LIB"),
+	return append(environ.Without(os.Environ(), "LD_LIBRARY_PATH", "LD_PRELOAD", "HSA_TOOLS_LIB"),
 		"LD_LIBRARY_PATH="+strings.Join(folders, ":"))
-}
-
-func without(environ []string, names ...string) []string {
-	return slices.DeleteFunc(environ, func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(names, name)
-	})
 }
 
 // checkLoading runs doctor on the main command and the core libraries, which must pass, and then on the rest.
@@ -146,13 +140,7 @@ func (j *job) askDoctor(install toolstore.Install, paths []string, result *proof
 	if len(paths) == 0 {
 		return nil
 	}
-	environ := install.Environ(j.environ())
-	getenv := func(name string) string {
-		if n := slices.IndexFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }); n >= 0 {
-			return environ[n][len(name)+1:]
-		}
-		return ""
-	}
+	getenv := environ.Getter(install.Environ(j.environ()))
 	checked, err := doctor.Run(doctor.Options{Targets: paths, OnlyLoader: true, Getenv: getenv})
 	if err != nil {
 		return []finding.Finding{

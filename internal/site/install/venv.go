@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/environ"
 	"github.com/rankprof/rankprof/internal/base/redact"
 	"github.com/rankprof/rankprof/internal/site/pkgrepo"
 	"github.com/rankprof/rankprof/internal/system/toolstore"
@@ -143,12 +144,12 @@ func (v venv) copyPip(ctx context.Context, packages string) error {
 func (v venv) run(ctx context.Context, failed string, command ...string) error {
 	// These would send packages elsewhere, or let others stand in for them.
 	unwanted := []string{"PYTHONPATH", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_REQUIRE_VIRTUALENV", "PIP_PYTHON"}
-	environ := append(without(os.Environ(), unwanted...),
+	env := append(environ.Without(os.Environ(), unwanted...),
 		"PIP_USER=0", "PIP_NO_INPUT=1", "PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_PROGRESS_BAR=off", "TMPDIR="+v.scratch)
 	if v.NoCache {
-		environ = append(environ, "PIP_NO_CACHE_DIR=1")
+		env = append(env, "PIP_NO_CACHE_DIR=1")
 	}
-	output, err := runQuietly(ctx, environ, command...)
+	output, err := runQuietly(ctx, env, command...)
 	output = redact.Text(output) // pip quotes its index's and its proxy's addresses
 	cure := "pip goes by its own settings, such as PIP_INDEX_URL. With no network, " +
 		"bring the wheels and name their folder with --wheels."
