@@ -101,13 +101,14 @@ func TestWhatIsNoFileIsNamedAndNotOpened(t *testing.T) {
 		ln -s rank4.db rank4.db && ln -s . again && ln -s gone latest'`)
 	s.check(syscall.Mknod(s.path("in/rank5.csv"), syscall.S_IFSOCK|0o600, 0))
 	s.equal("what is named", s.report("in").finding(finding.DamagedInput).Evidence, []string{
-		"in/rank1.csv cannot be read (it is a pipe)", "in/rank2.json cannot be read (it is a device)",
+		"in/rank1.csv cannot be read (it is a FIFO, not a regular file)",
+		"in/rank2.json cannot be read (it is a device, not a regular file)",
 		"in/rank3 cannot be read (no such file or directory)",
 		"in/rank4.db cannot be read (too many levels of symbolic links)",
-		"in/rank5.csv cannot be read (it is a socket)",
+		"in/rank5.csv cannot be read (it is a socket, not a regular file)",
 	})
-	s.contains(s.report("workload").finding(finding.DamagedInput).Summary, "sysinfo.csv cannot be read (it is a pipe)")
-	s.contains(s.expect("2", "rankprof report S").stderr, "summary-0-of-1.json.gz cannot be read (it is a pipe)")
+	s.contains(s.report("workload").finding(finding.DamagedInput).Summary, "sysinfo.csv cannot be read (it is a FIFO")
+	s.contains(s.expect("2", "rankprof report S").stderr, "summary-0-of-1.json.gz cannot be read (it is a FIFO")
 	s.contains(s.expect("2", "rankprof report /dev/zero").stderr, "it is a device")
 	s.contains(s.expect("2", "rankprof report in/control").stderr, "in/control is a pipe to which no program wrote")
 	s.contains(s.run("rankprof summarize in -o S").stderr, "in/rank1.csv cannot be read")

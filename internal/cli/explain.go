@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/present/render"
@@ -36,29 +37,25 @@ func explainCommand() *cobra.Command {
 	return command
 }
 
-// openLog waits only a moment for a FIFO's writer. Once there is one, it may take as long as it likes.
-func openLog(path string) (*os.File, error) {
-	const patience = 2 * time.Second
+func openLog(path string) (*input.File, error) {
+	info, err := os.Stat(path)
 	if path == "-" {
-		return os.Stdin, nil
+		info, err = os.Stdin.Stat()
 	}
-	if info, err := os.Stat(path); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
-		return os.Open(path)
+	null, _ := os.Stat(os.DevNull)
+	switch {
+	case err != nil:
+		return nil, err
+	case os.SameFile(info, null):
+		return input.From(strings.NewReader(""), nil), nil
+	case info.Mode()&fs.ModeDevice != 0: // it would never end
+		return nil, errors.New("it is a device; name the job's or the build's output, or pipe it in")
+	case path == "-":
+		return input.From(os.Stdin, nil), nil
+	case info.Mode()&fs.ModeNamedPipe != 0:
+		return input.OpenPipe(path, nil)
 	}
-	var log *os.File
-	opened := make(chan error, 1)
-	go func() {
-		var err error
-		log, err = os.Open(path)
-		opened <- err
-	}()
-	select {
-	case err := <-opened:
-		return log, err
-	case <-time.After(patience):
-		return nil, fmt.Errorf("it is a FIFO that nothing writes to; to wait for a writer, use `rankprof explain <%s`",
-			words.Command(path))
-	}
+	return input.Open(path, nil)
 }
 
 func readLog(path string) (*explain.Result, error) {
@@ -66,14 +63,10 @@ func readLog(path string) (*explain.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = log.Close() }()
-	info, err := log.Stat()
-	if err != nil {
-		return nil, err
-	}
-	// Any other device would never end.
-	if null, _ := os.Stat(os.DevNull); info.Mode()&fs.ModeDevice != 0 && !os.SameFile(info, null) {
-		return nil, errors.New("it is a device; name the job's or the build's output, or pipe it in")
+	defer log.Close()
+	if log.HadNoWriter {
+		return nil, fmt.Errorf("it is a FIFO that nothing writes to; to wait for a writer, use `rankprof explain <%s`",
+			words.Command(path))
 	}
 	return explain.Read(log)
 }

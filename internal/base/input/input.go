@@ -1,15 +1,12 @@
-// Package input opens a file for reading whether it is plain, gzip or zstd. It never writes to one.
+// Package input opens a file for reading whether it is plain or compressed, and turns its bytes into text.
+// It never writes to one.
 package input
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"io"
 	"sync/atomic"
-
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 )
 
 // HeadSize is how much of a file's start is looked at to tell its format.
@@ -21,12 +18,10 @@ const (
 	maxExpansion  = 800
 	errExpansion  = LimitError(
 		"expands to more than 800 times its size, which is the limit; if it is a recording, unpack it first")
-	maxZstdWindow = 1 << 27
 )
 
-const packedBuffer = 64 << 10
-
-// LimitError says which stated limit the input exceeds. It completes a sentence that starts with the file's name.
+// LimitError says which stated limit the input exceeds, or which form of it is not read.
+// It completes a sentence that starts with the file's name.
 type LimitError string
 
 func (e LimitError) Error() string { return string(e) }
@@ -41,6 +36,8 @@ type File struct {
 	Head []byte
 	// HeadErr is what ended the content within Head; nil if that is its proper end.
 	HeadErr error
+	// HadNoWriter is set for a named pipe that is empty because no program opened it for writing.
+	HadNoWriter bool
 
 	rest    io.Reader // the content after Head
 	cleaner cleaner
@@ -50,40 +47,18 @@ type File struct {
 // From is Open for content that is not in a file.
 func From(source io.Reader, consumed *atomic.Int64) *File {
 	raw := &counter{source: source, shared: consumed}
-	// The buffer is small, since a folder may hold very many small files. Larger reads go past it.
-	buffered := bufio.NewReader(raw)
-	f := &File{Reader: buffered}
-	switch magic, _ := buffered.Peek(4); {
-	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
-		unpacker, err := gzip.NewReader(bufio.NewReaderSize(buffered, packedBuffer))
-		f.unpack(unpacker, err, raw)
-	case isZstd(magic):
-		unpacker, err := zstd.NewReader(bufio.NewReaderSize(buffered, packedBuffer),
-			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
-		f.unpack(unpacker, err, raw)
-		if err == nil {
-			f.closers = append(f.closers, unpacker.Close)
-		}
+	content, isPacked, err := Decompress(raw)
+	f := &File{Reader: content, Packed: isPacked}
+	switch {
+	case err != nil:
+		f.Reader = failing{err}
+	case isPacked:
+		ahead := readAhead(&bounded{source: content, raw: raw})
+		f.Reader = ahead
+		f.closers = append(f.closers, ahead.stop, func() { _ = content.Close() })
 	}
 	f.readHead()
 	return f
-}
-
-// pzstd starts a file with a frame that is to be skipped.
-func isZstd(magic []byte) bool {
-	return bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}) ||
-		len(magic) == 4 && magic[0]&0xf0 == 0x50 && string(magic[1:]) == "\x2a\x4d\x18"
-}
-
-func (f *File) unpack(unpacker io.Reader, err error, raw *counter) {
-	f.Packed = true
-	if err != nil {
-		f.Reader = failing{err}
-		return
-	}
-	ahead := readAhead(&bounded{source: unpacker, raw: raw})
-	f.Reader = ahead
-	f.closers = append(f.closers, ahead.stop)
 }
 
 func (f *File) readHead() {

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rankprof/rankprof/internal/base/regular"
 )
 
 // writerPatience is how long a named pipe may be without a writer. One that has a writer may be silent for any time.
@@ -31,43 +34,32 @@ func open(path string, kind fs.FileMode, consumed *atomic.Int64) (*File, error) 
 	}
 	info, err := file.Stat()
 	if err == nil && info.Mode().Type() != kind {
-		err = &fs.PathError{Op: "open", Path: path, Err: NotRegular(info.Mode())}
+		err = &fs.PathError{Op: "open", Path: path, Err: cmp.Or(regular.Check(info), errors.New("it is no longer a pipe"))}
 	}
 	if err != nil {
 		_ = file.Close()
 		return nil, err
 	}
-	if kind == fs.ModeNamedPipe {
-		awaitWriter(file)
+	isPipe := kind == fs.ModeNamedPipe
+	if isPipe {
+		isReadable(file, writerPatience)
 	}
 	f := From(file, consumed)
 	f.Path = path
-	f.Packed = f.Packed || kind == fs.ModeNamedPipe
+	f.Packed = f.Packed || isPipe
+	f.HadNoWriter = isPipe && len(f.Head) == 0 && !isReadable(file, 0)
 	f.closers = append(f.closers, func() { _ = file.Close() })
 	return f, nil
 }
 
-// awaitWriter returns when there is something to read, or the patience is spent.
-func awaitWriter(pipe *os.File) {
+// isReadable waits until a pipe holds something, or a writer has come and gone.
+func isReadable(pipe *os.File, patience time.Duration) bool {
 	descriptors := []unix.PollFd{{Fd: int32(pipe.Fd()), Events: unix.POLLIN}}
-	for deadline := time.Now().Add(writerPatience); time.Now().Before(deadline); {
-		if _, err := unix.Poll(descriptors, int(time.Until(deadline).Abs().Milliseconds())); err != unix.EINTR {
-			return
+	deadline := time.Now().Add(patience)
+	for {
+		ready, err := unix.Poll(descriptors, int(max(0, time.Until(deadline).Milliseconds())))
+		if !errors.Is(err, unix.EINTR) {
+			return ready > 0
 		}
 	}
-}
-
-// NotRegular says what a file is instead.
-func NotRegular(mode fs.FileMode) error {
-	switch {
-	case mode.IsDir():
-		return errors.New("it is a folder")
-	case mode&fs.ModeNamedPipe != 0:
-		return errors.New("it is a pipe")
-	case mode&fs.ModeSocket != 0:
-		return errors.New("it is a socket")
-	case mode&fs.ModeDevice != 0:
-		return errors.New("it is a device")
-	}
-	return errors.New("it has changed its kind")
 }

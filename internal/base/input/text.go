@@ -2,40 +2,54 @@ package input
 
 import (
 	"bytes"
-	"io"
+	"slices"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// AsText undoes what editors, spreadsheets, terminals and crashes do to a text file: a byte order mark, UTF-16,
-// lines that end in CR alone, colour codes and NUL bytes. Where NULs may stand for lost text, the file has a hole.
-// It must come before any Read, and reports whether the file is text at all.
+const (
+	errUnmarked = LimitError("has a NUL in every second byte, as UTF-16 without a byte order mark has; " +
+		"convert it, as with `iconv -f UTF-16LE -t UTF-8`")
+	errCarriageReturns = LimitError("has lines that end in CR alone; convert it, as with `tr '\\r' '\\n'`")
+)
+
+// AsText undoes what editors, spreadsheets, terminals and crashes do to a text file: a byte order mark, the UTF-16
+// that one announces, colour codes and NUL bytes. Where NULs may stand for lost text, the file has a hole.
+// It must come before any Read, and reports whether the file is text. If it is text that cannot be read, HeadErr says why.
 func (f *File) AsText() (isText bool) {
-	switch head := f.Head; {
-	case bytes.HasPrefix(head, []byte(byteOrderMark)):
-		f.setContent(head[len(byteOrderMark):], f.rest)
-	case bytes.HasPrefix(head, []byte("\xff\xfe")), len(head) > 3 && isASCII(head[0], head[2]) && head[1] == 0 &&
-		head[3] == 0:
-		f.decode(unicode.LittleEndian)
-	case bytes.HasPrefix(head, []byte("\xfe\xff")), len(head) > 3 && isASCII(head[1], head[3]) && head[0] == 0 &&
-		head[2] == 0:
-		f.decode(unicode.BigEndian)
+	// Every mark starts with such a byte. Other files are spared the decoder's copying.
+	if len(f.Head) > 0 && f.Head[0] >= utf8.RuneSelf {
+		f.Reader = transform.NewReader(f.Reader, unicode.BOMOverride(transform.Nop))
+		f.readHead()
 	}
 	if isBinary(f.Head) {
 		return false
 	}
-	if bytes.IndexByte(f.Head, '\r') >= 0 && bytes.IndexByte(f.Head, '\n') < 0 {
-		f.Reader = carriageReturns{f.Reader}
-		f.readHead()
+	if hasAlternateNULs(f.Head) {
+		f.refuse(errUnmarked)
+		return false
 	}
 	f.cleaner = cleaner{source: f.rest, previous: '\n'}
-	isAll := len(f.Head) < HeadSize-len(byteOrderMark)
+	isAll := len(f.Head) < HeadSize
 	f.setContent(f.cleaner.clean(f.Head, isAll), &f.cleaner)
 	return true
 }
 
-const byteOrderMark = "\xef\xbb\xbf"
+// HasLines is for readers of lines, after AsText. It refuses text that would be one long line to them.
+func (f *File) HasLines() bool {
+	if bytes.IndexByte(f.Head, '\n') < 0 && bytes.IndexByte(bytes.TrimRight(f.Head, "\r"), '\r') >= 0 {
+		f.refuse(errCarriageReturns)
+		return false
+	}
+	return true
+}
+
+func (f *File) refuse(cause error) {
+	f.HeadErr = cause
+	f.setContent(nil, failing{cause})
+}
 
 // isBinary tells programs and archives, which may have a recording's text in them, from text with NUL bytes.
 // Tar's first block has no control character but NUL, so its mark is looked for.
@@ -46,21 +60,14 @@ func isBinary(head []byte) bool {
 	return bytes.IndexByte(start, 0) >= 0 && (isTar || bytes.ContainsAny(start, controls))
 }
 
-func isASCII(a, b byte) bool { return '\t' <= min(a, b) && max(a, b) < 0x7f }
-
-func (f *File) decode(order unicode.Endianness) {
-	f.Reader = transform.NewReader(f.Reader, unicode.UTF16(order, unicode.UseBOM).NewDecoder())
-	f.readHead()
-}
-
-type carriageReturns struct{ source io.Reader }
-
-func (c carriageReturns) Read(p []byte) (int, error) {
-	n, err := c.source.Read(p)
-	for i, b := range p[:n] {
-		if b == '\r' {
-			p[i] = '\n'
+// hasAlternateNULs tells wide characters from holes, which are runs of NULs.
+func hasAlternateNULs(head []byte) bool {
+	start := head[:min(len(head), 1024)]
+	wide := 0
+	for pair := range slices.Chunk(start, 2) {
+		if len(pair) == 2 && (pair[0] == 0) != (pair[1] == 0) {
+			wide++
 		}
 	}
-	return n, err
+	return wide >= 4 && wide >= len(start)/4
 }

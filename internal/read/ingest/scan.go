@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/parallel"
+	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/model"
 	workloadformat "github.com/rankprof/rankprof/internal/read/format/workload"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -136,7 +136,7 @@ func (s *scanned) visit(at place, identity string) {
 			s.readListed(false)
 		}
 	default:
-		s.passOver(at, &fs.PathError{Path: at.path, Err: input.NotRegular(info.Mode())})
+		s.passOver(at, &fs.PathError{Path: at.path, Err: regular.Check(info)})
 	}
 }
 

@@ -3,12 +3,13 @@ package explain
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 )
@@ -26,9 +27,12 @@ type Result struct {
 const UnknownFailure finding.ID = "unknown-failure"
 
 // Read explains a log, in constant memory.
-func Read(log io.Reader) (*Result, error) {
+func Read(log *input.File) (*Result, error) {
 	s := newScanner()
 	lines, err := eachLine(log, s.scan)
+	if limit, isRefused := errors.AsType[input.LimitError](err); isRefused && lines == 0 {
+		return nil, fmt.Errorf("it %w", limit)
+	}
 	if err != nil && lines == 0 {
 		return nil, err
 	}

@@ -12,11 +12,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/finding"
 )
 
 func read(t rapid.TB, log string) *Result {
-	result, err := Read(strings.NewReader(log))
+	result, err := Read(opened(log))
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
@@ -176,7 +177,7 @@ func TestEachFailure(t *testing.T) {
 			t.Errorf("%s: got line %d of %d, %+v", c.log, *result.Line, result.Lines, f)
 		}
 		s := newScanner()
-		_, _ = eachLine(strings.NewReader(c.log), s.scan)
+		_, _ = eachLine(opened(c.log), s.scan)
 		for i, h := range s.hits {
 			hit[i] = hit[i] || h != nil
 		}
@@ -257,6 +258,9 @@ func TestSeesThroughPrefixesColoursLineEndsAndInterleaving(t *testing.T) {
 			}
 		}
 		result := read(t, strings.Join(lines, end)+end)
+		if end == "\r" { // as in a progress bar, which starts no new line
+			firstOfLast = 1
+		}
 		if len(result.Findings) != 1 || result.Findings[0].ID != c.id || *result.Line != int64(firstOfLast) {
 			t.Fatalf("got %+v, want line %d", result.Findings, firstOfLast)
 		}
@@ -276,7 +280,7 @@ func gzipped(text string) string {
 
 func TestALogThatBreaksOffIsNotCalledHealthy(t *testing.T) {
 	packed := gzipped(strings.Repeat("step 1\n", 1000))
-	if result, err := Read(strings.NewReader(packed[:len(packed)-9])); err == nil {
+	if result, err := Read(opened(packed[:len(packed)-9])); err == nil {
 		t.Errorf("got %+v", result)
 	}
 }
@@ -320,7 +324,7 @@ func TestEncodingsAndLongLines(t *testing.T) {
 			t.Errorf("log %d: got %+v", i, r)
 		}
 	}
-	if _, err := Read(strings.NewReader("\x7fELF\x02\x01")); err == nil {
+	if _, err := Read(opened("\x7fELF\x02\x01")); err == nil {
 		t.Error("a binary was taken for a log")
 	}
 }
@@ -341,4 +345,17 @@ func TestKeyFinderAgreesWithPlainSearch(t *testing.T) {
 			}
 		}
 	})
+}
+
+func opened(log string) *input.File { return input.From(strings.NewReader(log), nil) }
+
+func TestWideTextWithoutAMarkIsRefusedByName(t *testing.T) {
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		wide, _ := unicode.UTF16(order, unicode.IgnoreBOM).NewEncoder().String("étape 1\nKeyError: 1\n")
+		for _, log := range []string{wide, gzipped(wide)} {
+			if result, err := Read(opened(log)); !strings.Contains(fmt.Sprint(err), "UTF-16 without a byte order mark") {
+				t.Errorf("got %+v, %v", result, err)
+			}
+		}
+	}
 }

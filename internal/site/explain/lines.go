@@ -34,9 +34,7 @@ func checkText(head []byte) error {
 
 // eachLine visits each line without its colour codes and NULs. The parts of a line that carriage returns
 // separate are visited apart, under one number.
-func eachLine(source io.Reader, visit func(number int64, line []byte)) (lines int64, err error) {
-	in := input.From(source, nil)
-	defer in.Close()
+func eachLine(in *input.File, visit func(number int64, line []byte)) (lines int64, err error) {
 	in.AsText()
 	if err := checkText(in.Head); err != nil {
 		return 0, err

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/lazy"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/site/pkgrepo/unpack"
 )
 
 // Entry is a package in an index.
@@ -91,7 +91,7 @@ func (c *Client) readListed(ctx context.Context, index Place, files []Package) (
 			return nil, err
 		}
 		var text []byte
-		stream, err := unpack.Decompress(bytes.NewReader(packed))
+		stream, _, err := input.Decompress(bytes.NewReader(packed))
 		if err == nil {
 			text, err = readBounded(stream)
 			_ = stream.Close()

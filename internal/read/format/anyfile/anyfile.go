@@ -21,34 +21,44 @@ type reader struct {
 
 var (
 	binaryReaders = []reader{{sqlitedb.Recognises, sqlitedb.Read}, {perfetto.Recognises, perfetto.Read}}
-	textReaders   = []reader{
+	jsonReaders   = []reader{
 		{sdkjson.Recognises, sdkjson.Read},
 		{timemory.Recognises, timemory.Read},
 		{chrometrace.Recognises, chrometrace.Read},
+	}
+	lineReaders = []reader{
 		{rccltests.Recognises, rccltests.Read},
 		{func(head []byte) bool { return !jsonscan.Starts(head) }, rocprofcsv.Read},
 	}
 )
 
-// Read returns nil if the file is no recording.
+// Read returns nil if the file is no recording, or is text in a form that is not read; in.HeadErr then says which.
 func Read(in *input.File, options format.Options) *format.File {
-	for _, r := range binaryReaders {
-		if r.recognises(in.Head) {
-			return r.read(in, options)
-		}
+	if r := readerAmong(binaryReaders, in); r != nil {
+		return r.read(in, options)
 	}
 	if !in.AsText() {
 		return nil
 	}
-	for _, r := range textReaders {
-		if !r.recognises(in.Head) {
-			continue
+	r := readerAmong(jsonReaders, in)
+	if r == nil && in.HasLines() {
+		r = readerAmong(lineReaders, in)
+	}
+	if r == nil {
+		return nil
+	}
+	file := r.read(in, options)
+	if file != nil {
+		file.Note(in.Holes())
+	}
+	return file
+}
+
+func readerAmong(readers []reader, in *input.File) *reader {
+	for i, r := range readers {
+		if r.recognises(in.Head) {
+			return &readers[i]
 		}
-		file := r.read(in, options)
-		if file != nil {
-			file.Note(in.Holes())
-		}
-		return file
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package anyfile
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -96,6 +97,21 @@ func TestTablesThatPassedThroughASpreadsheet(t *testing.T) {
 		file := read([]byte(regexp.MustCompile(`812\d+`).ReplaceAllString(plain, time)))
 		if p := file.Processes[0]; !p.Untimed || len(p.Kernels) != 2 || !strings.Contains(outline(file), problem) {
 			t.Errorf("with times of %s: %s", time, outline(file))
+		}
+	}
+}
+
+func TestTextThatIsNotReadIsNamedWithItsCure(t *testing.T) {
+	for _, name := range []string{"rocprofv3_kernels.csv", "rccl-tests.txt"} {
+		plain := string(fixture(t, name))
+		for cure, text := range map[string]string{
+			"tr ":    strings.ReplaceAll(plain, "\n", "\r"),
+			"iconv ": strings.Join(strings.Split(plain, ""), "\x00") + "\x00",
+		} {
+			in := input.From(strings.NewReader(text), nil)
+			if file := Read(in, everything); file != nil || !strings.Contains(fmt.Sprint(in.HeadErr), cure) {
+				t.Errorf("%s: got %v and %v, want the cure %q", name, file, in.HeadErr, cure)
+			}
 		}
 	}
 }

@@ -6,6 +6,7 @@ package workload
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -176,7 +177,12 @@ func (w *Workload) open(name string, read func(*input.File)) {
 		return
 	}
 	defer in.Close()
-	in.AsText()
+	if !in.AsText() || !in.HasLines() {
+		if limit, isRefused := errors.AsType[input.LimitError](in.HeadErr); isRefused {
+			w.damage(name, string(limit))
+			return
+		}
+	}
 	w.Profile.Files = append(w.Profile.Files, w.tables[name])
 	read(in)
 	if holes := in.Holes(); holes != "" {

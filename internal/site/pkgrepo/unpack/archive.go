@@ -5,18 +5,13 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
-	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
-	"pault.ag/go/debian/deb"
-
+	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/lazy"
 )
 
@@ -33,27 +28,6 @@ type archive struct {
 }
 
 var errUnknownFormat = errors.New("it is no .deb, .rpm, CPack installer or tar file")
-
-// Decompress undoes gzip, xz, zstd or bzip2, whichever the stream starts with, and passes others through.
-func Decompress(packed io.Reader) (io.ReadCloser, error) {
-	buffered := bufio.NewReaderSize(packed, 1<<16)
-	switch magic, _ := buffered.Peek(6); {
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-		return gzip.NewReader(buffered)
-	case bytes.HasPrefix(magic, []byte("\xfd7zXZ")):
-		reader, err := xz.NewReader(buffered)
-		return io.NopCloser(reader), err
-	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")):
-		reader, err := zstd.NewReader(buffered)
-		if err != nil {
-			return nil, err
-		}
-		return reader.IOReadCloser(), nil
-	case bytes.HasPrefix(magic, []byte("BZh")):
-		return io.NopCloser(bzip2.NewReader(buffered)), nil
-	}
-	return io.NopCloser(buffered), nil
-}
 
 // withArchive opens a file by its contents, whatever its name.
 func withArchive(path string, use func(a *archive, size int64) error) (err error) {
@@ -76,7 +50,7 @@ func withArchive(path string, use func(a *archive, size int64) error) (err error
 	stream := bufio.NewReaderSize(file, 1<<16)
 	switch magic, _ := stream.Peek(8); {
 	case bytes.HasPrefix(magic, []byte("!<arch>\n")):
-		a, err = openDeb(file)
+		a, err = openDeb(stream)
 	case bytes.HasPrefix(magic, []byte("\xed\xab\xee\xdb")):
 		a, err = openRPM(stream)
 	case bytes.HasPrefix(magic, []byte("#!")):
@@ -116,7 +90,7 @@ func tarEntries(entries *tar.Reader, stream io.Reader) func() (*tar.Header, io.R
 }
 
 func openTar(packed io.Reader) (*archive, error) {
-	stream, err := Decompress(packed)
+	stream, _, err := input.Decompress(packed)
 	if err != nil {
 		return nil, err
 	}
@@ -127,16 +101,6 @@ func openTar(packed io.Reader) (*archive, error) {
 		return nil, errUnknownFormat
 	}
 	return &archive{next: tarEntries(tar.NewReader(buffered), buffered), close: stream.Close}, nil
-}
-
-func openDeb(file *os.File) (*archive, error) {
-	p, err := deb.Load(file, file.Name())
-	if err != nil {
-		return nil, err
-	}
-	decompressor, _ := p.Closer.(io.Reader)
-	label := Label{p.Control.Package, p.Control.Version.String(), p.Control.Values["Architecture"]}
-	return &archive{Label: label, fromRoot: true, next: tarEntries(p.Data, decompressor), close: p.Close}, nil
 }
 
 // CPack's header names the file as it was made, whatever it is called now.
