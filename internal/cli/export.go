@@ -32,10 +32,6 @@ func exportSQLite(path string, source *export.Source) error {
 		return fmt.Errorf("-o %s: a database needs a plain file; name one", path)
 	}
 	return replaceFile(path, func(scratch string) error {
-		// SQLite's own errors do not say why a file cannot be made.
-		if err := os.WriteFile(scratch, nil, 0o666); err != nil {
-			return err
-		}
 		return export.SQLite(scratch, source)
 	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis"
 	"github.com/rankprof/rankprof/internal/base/memguard"
+	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
@@ -160,15 +161,14 @@ func replaceFile(path string, write func(scratch string) error) (err error) {
 	if info, statErr := os.Stat(path); statErr == nil && !info.Mode().IsRegular() {
 		err = write(path)
 	} else {
-		scratch := filepath.Join(filepath.Dir(target), fmt.Sprintf(".rankprof-%d.tmp", os.Getpid()))
-		defer memguard.RemoveIfExhausted(scratch)()
-		defer func() { _ = os.Remove(scratch) }()
-		if err = write(scratch); err == nil {
+		err = regular.Replace(target, 0o666, func(scratch *os.File) error {
+			defer memguard.RemoveIfExhausted(scratch.Name())()
+			err := write(scratch.Name())
 			if statErr == nil {
-				_ = os.Chmod(scratch, info.Mode())
+				_ = scratch.Chmod(info.Mode())
 			}
-			err = os.Rename(scratch, target)
-		}
+			return err
+		})
 	}
 	if failure, isPath := err.(*os.PathError); isPath { //nolint:errorlint // only an unwrapped one names the scratch file alone
 		err = failure.Err

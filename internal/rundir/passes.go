@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/rankprof/rankprof/internal/base/redact"
 	"github.com/rankprof/rankprof/internal/base/regular"
@@ -120,13 +119,6 @@ func SetAside(dir, pass string) error {
 			return os.Rename(filepath.Join(dir, pass), aside)
 		}
 	}
-}
-
-// Lock keeps a second process from running the same passes, for as long as this one lives.
-// It reports false only if another does; not all file systems have locks.
-func Lock(dir string) bool {
-	descriptor, err := syscall.Open(filepath.Join(dir, ManifestFile), syscall.O_RDWR|syscall.O_CLOEXEC, 0)
-	return err != nil || !errors.Is(syscall.Flock(descriptor, syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
 
 // ProfilerFailures counts the ranks below a folder that were given a profiler, and lists why it failed where it did.

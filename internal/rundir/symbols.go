@@ -1,13 +1,13 @@
 package rundir
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 
+	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -37,16 +37,7 @@ func WriteSymbols(dir string, all []Symbols) error {
 	if _, err := os.Stat(filepath.Join(dir, ManifestFile)); err != nil {
 		return err
 	}
-	path := filepath.Join(dir, SymbolsFile)
-	file, err := createNew(path + "." + rand.Text()[:8])
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(json.NewEncoder(file).Encode(all), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
-	}
-	return err
+	return regular.Replace(filepath.Join(dir, SymbolsFile), fileMode, func(file *os.File) error {
+		return json.NewEncoder(file).Encode(all)
+	})
 }

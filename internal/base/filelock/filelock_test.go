@@ -23,7 +23,7 @@ func TestHoldersTakeTurnsWithAndWithoutFlock(t *testing.T) {
 			var all sync.WaitGroup
 			for range 3 {
 				all.Go(func() {
-					taker := taker{flock, lease{term: time.Second}}
+					taker := taker{flock, lease{term: time.Second}, true}
 					lock, err := taker.take(t.Context(), filepath.Join(folder, "lock"), func() { waiters.Add(1) })
 					if err != nil {
 						t.Error(name, err)
@@ -45,13 +45,35 @@ func TestHoldersTakeTurnsWithAndWithoutFlock(t *testing.T) {
 	}
 }
 
+func TestALivingHolderIsReportedWithAndWithoutFlock(t *testing.T) {
+	for name, flock := range map[string]func(int, int) error{"flock": syscall.Flock, "lease": withoutFlock} {
+		path := filepath.Join(t.TempDir(), "lock")
+		synctest.Test(t, func(t *testing.T) {
+			take := func() (*Lock, error) {
+				taker := taker{flock: flock, lease: lease{term: LeaseTerm}}
+				return taker.take(t.Context(), path, func() {})
+			}
+			for range 2 {
+				lock, err := take()
+				if err != nil {
+					t.Fatal(name, err)
+				}
+				if _, err := take(); !errors.Is(err, ErrHeld) {
+					t.Errorf("%s: the second got %v", name, err)
+				}
+				lock.Release()
+			}
+		})
+	}
+}
+
 func TestTheLeaseOfAKilledHolderRunsOut(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "lock")
 	if err := os.Mkdir(path+".lease", 0o777); err != nil {
 		t.Fatal(err)
 	}
 	synctest.Test(t, func(t *testing.T) {
-		taker := taker{withoutFlock, lease{term: 2 * time.Second}}
+		taker := taker{withoutFlock, lease{term: 2 * time.Second}, false}
 		soon, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		if _, err := taker.take(soon, path, func() {}); !errors.Is(err, context.DeadlineExceeded) {

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// leaseTerm is twice as long as NFS caches a file's attributes by default.
-const leaseTerm = 2 * time.Minute
+// LeaseTerm is how long the lease of a killed holder lasts: twice as long as NFS caches a file's attributes by default.
+const LeaseTerm = 2 * time.Minute
 
 // A lease is the lock where flock fails, as on Lustre with noflock, Cray's DVS, and NFS without lockd.
 // It is a folder whose time its holder keeps changing. A waiter goes by its own clock, since nodes' clocks differ.
@@ -27,12 +27,16 @@ func (l *lease) try(folder string) (release func(), err error) {
 	switch info, err := os.Stat(folder); {
 	case err != nil:
 	case !info.ModTime().Equal(l.seen):
+		isRenewed := !l.seen.IsZero()
 		l.seen = info.ModTime()
 		l.since = time.Now()
+		if isRenewed {
+			return nil, ErrHeld
+		}
 	case time.Since(l.since) > l.term:
 		_ = os.Remove(folder)
 	}
-	return nil, nil
+	return nil, errUndecided
 }
 
 func (l *lease) keep(folder string) (release func()) {

@@ -1,4 +1,4 @@
-// Package regular opens a path only if it leads to a regular file.
+// Package regular replaces files in one step, and opens a path only if it leads to a regular file.
 // Opening a FIFO waits for a writer, and reading a device may never end.
 package regular
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/memguard"
+	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/report"
@@ -166,20 +167,12 @@ func taskOfSummary(name string) (task, tasks int, isSummary bool) {
 // write gives the file its name only when it is whole.
 func (s *summaryFile) write(dir string) error {
 	path := filepath.Join(dir, fmt.Sprintf(summaryName, s.Task, s.Tasks))
-	scratch := filepath.Join(dir, fmt.Sprintf(".%s.%d", filepath.Base(path), os.Getpid()))
-	defer memguard.RemoveIfExhausted(scratch)()
-	file, err := os.Create(scratch)
-	if err != nil {
-		return err
-	}
-	packed := gzip.NewWriter(file)
-	encoder := json.NewEncoder(packed)
-	if err = errors.Join(encoder.Encode(s.summaryHeader), encoder.Encode(s.summaryBody), packed.Close(),
-		file.Close()); err == nil {
-		err = os.Rename(scratch, path)
-	}
-	_ = os.Remove(scratch)
-	return err
+	return regular.Replace(path, 0o666, func(file *os.File) error {
+		defer memguard.RemoveIfExhausted(file.Name())()
+		packed := gzip.NewWriter(file)
+		encoder := json.NewEncoder(packed)
+		return errors.Join(encoder.Encode(s.summaryHeader), encoder.Encode(s.summaryBody), packed.Close())
+	})
 }
 
 type newerSummaryError struct{ format int }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,7 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/base/filelock"
 	"github.com/rankprof/rankprof/internal/base/redact"
+	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/record/supervisor"
@@ -94,10 +97,11 @@ func (j *job) forPass(t ticket, index int) ticket {
 // runPasses repeats the whole command, and stops at the first pass that fails. An error means that nothing was
 // launched.
 func (j *job) runPasses(t ticket) (supervisor.Ending, error) {
-	if j.rendezvous() == "" && !rundir.Lock(t.dir) {
-		return supervisor.Ending{},
-			fmt.Errorf("cannot resume %s: another rankprof is running its passes. Wait for that one, or end it", j.Output)
+	unlock, err := j.lockPasses(t.dir)
+	if err != nil {
+		return supervisor.Ending{}, err
 	}
+	defer unlock()
 	missing := j.missingPasses(t.dir)
 	total := j.profiling.plan.Launches()
 	if j.profiling.resumed != nil {
@@ -119,7 +123,6 @@ func (j *job) runPasses(t ticket) (supervisor.Ending, error) {
 			supervisor.Warn("pass %d of %d", index+1, total)
 		}
 		pass := j.forPass(t, index)
-		var err error
 		if ending, err = j.launch(pass); err != nil {
 			return ending, err
 		}
@@ -132,6 +135,27 @@ func (j *job) runPasses(t ticket) (supervisor.Ending, error) {
 		}
 	}
 	return ending, nil
+}
+
+// lockPasses keeps a second rankprof from running the same passes. The agents of one job's nodes share them.
+func (j *job) lockPasses(dir string) (unlock func(), err error) {
+	if j.rendezvous() != "" {
+		return func() {}, nil
+	}
+	lock, err := filelock.TakeIfFree(context.Background(), filepath.Join(dir, rundir.ManifestFile), func() {
+		supervisor.Warn("waiting up to %v to see whether another rankprof is still running %s", filelock.LeaseTerm, j.Output)
+		supervisor.Expect(filelock.LeaseTerm + supervisor.Patience)
+	})
+	supervisor.Expect(0)
+	switch {
+	case errors.Is(err, filelock.ErrHeld):
+		return nil, fmt.Errorf("cannot resume %s: another rankprof is running its passes. Wait for that one, or end it",
+			j.Output)
+	case err != nil:
+		supervisor.Warn("cannot lock %s (%v); start no other --resume on it meanwhile", j.Output, regular.Cause(err))
+		return func() {}, nil
+	}
+	return lock.Release, nil
 }
 
 func reopen(dir string, missing []int) error {

@@ -16,6 +16,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/rankprof/rankprof/internal/base/regular"
 )
 
 //go:embed c built build.go calls.go calls_gpu.go calls_mpi.go generate.go layout.go preload.go
@@ -143,14 +145,5 @@ func Save(path string, library []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), "partial-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	_, err = file.Write(library)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return regular.WriteFile(path, library, 0o600)
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -34,11 +33,7 @@ func SaveNode(dir, node string, result *Result) (path string, err error) {
 	}
 	text, _ := json.Marshal(nodeFile{node, time.Now().UnixNano(), result}) // of plain structs
 	path = filepath.Join(dir, url.PathEscape(node)+nodeFileEnding)
-	partial := fmt.Sprintf("%s.%d.partial", path, os.Getpid())
-	if err := os.WriteFile(partial, text, 0o666); err != nil {
-		return "", errors.Join(err, os.RemoveAll(partial))
-	}
-	return path, os.Rename(partial, path)
+	return path, regular.WriteFile(path, text, 0o666)
 }
 
 // readNode takes the earlier of the result's own time and its file's. A copy makes the file's too late,

@@ -136,10 +136,8 @@ func (j *job) writeLock(plans []*plan) error {
 	if err != nil {
 		return err
 	}
-	pending := fmt.Sprint(j.Lock, ".", os.Getpid())
-	defer func() { _ = os.Remove(pending) }()
-	if err = toolstore.WriteFile(pending, string(text)+"\n"); err == nil {
-		err = os.Rename(pending, j.Lock)
+	if err = os.MkdirAll(filepath.Dir(j.Lock), 0o777); err == nil {
+		err = regular.WriteFile(j.Lock, append(text, '\n'), 0o666)
 	}
 	if err != nil && !isFull(err) {
 		return fail(installFailed, "cannot write the lock file: %v", err).Cure("Name a file in a folder that you may write.")

@@ -11,9 +11,10 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/net/http/httpproxy"
 
 	"github.com/rankprof/rankprof/internal/base/redact"
 	"github.com/rankprof/rankprof/internal/finding"
@@ -43,15 +44,19 @@ func NewClient(cache string, progress Progress) *Client {
 	}
 }
 
+// proxyFor reads the usual variables, and ALL_PROXY, which is all that some sites set.
+func proxyFor() func(*url.URL) (*url.URL, error) {
+	config := httpproxy.FromEnvironment()
+	all := cmp.Or(os.Getenv("all_proxy"), os.Getenv("ALL_PROXY"))
+	config.HTTPProxy = cmp.Or(config.HTTPProxy, all)
+	config.HTTPSProxy = cmp.Or(config.HTTPSProxy, all)
+	return config.ProxyFunc()
+}
+
 var web = sync.OnceValue(func() *http.Client {
-	// Go knows no ALL_PROXY, which is all that some sites set.
-	for _, name := range []string{"http_proxy", "https_proxy"} {
-		if all := cmp.Or(os.Getenv("all_proxy"), os.Getenv("ALL_PROXY")); all != "" &&
-			os.Getenv(name)+os.Getenv(strings.ToUpper(name)) == "" {
-			_ = os.Setenv(name, all)
-		}
-	}
+	proxy := proxyFor()
 	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.Proxy = func(request *http.Request) (*url.URL, error) { return proxy(request.URL) }
 	transport.DisableCompression = true // checksums are of the bytes as stored
 	return &http.Client{Transport: transport}
 })
@@ -137,7 +142,7 @@ func (c *Client) persist(ctx context.Context, place Place, attempt func() (reach
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if _, mayPass := err.(hiccup); !mayPass {
+		if _, mayPass := errors.AsType[hiccup](err); !mayPass {
 			return explainStatus(place, err)
 		}
 		if failures == attempts {
@@ -155,7 +160,7 @@ func (c *Client) persist(ctx context.Context, place Place, attempt func() (reach
 }
 
 func explainStatus(place Place, err error) error {
-	status, answered := err.(statusError)
+	status, answered := errors.AsType[statusError](err)
 	switch {
 	case !answered:
 		return err

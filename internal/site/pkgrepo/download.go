@@ -160,7 +160,7 @@ func (d *download) attempt(ctx context.Context) error {
 	}
 	d.attempts++
 	err := d.client.request(ctx, http.MethodGet, d.Place, header, d.receive)
-	if err == (statusError{http.StatusRequestedRangeNotSatisfiable}) {
+	if errors.Is(err, statusError{http.StatusRequestedRangeNotSatisfiable}) {
 		return cmp.Or(d.discard(), error(hiccup{err}))
 	}
 	return err

@@ -2,6 +2,7 @@ package pkgrepo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -42,7 +43,7 @@ func (c *Client) Read(ctx context.Context, place Place) (contents []byte, err er
 			return err
 		})
 	})
-	if err == errTooLarge {
+	if errors.Is(err, errTooLarge) {
 		err = damagedIndex(place, err)
 	}
 	return contents, err
@@ -57,16 +58,19 @@ func (c *Client) Size(ctx context.Context, place Place) (size *int64, err error)
 		}
 		return new(info.Size()), nil
 	}
-	note := func(response *http.Response) error {
-		if response.ContentLength >= 0 {
-			size = &response.ContentLength
-		}
-		return nil
+	ask := func(method string) error {
+		return c.request(ctx, method, place, nil, func(response *http.Response) error {
+			if response.ContentLength >= 0 {
+				size = &response.ContentLength
+			}
+			return nil
+		})
 	}
 	err = c.persist(ctx, place, func() (int64, error) {
-		err := c.request(ctx, http.MethodHead, place, nil, note)
-		if err == (statusError{http.StatusMethodNotAllowed}) || err == (statusError{http.StatusNotImplemented}) {
-			err = c.request(ctx, http.MethodGet, place, nil, note)
+		err := ask(http.MethodHead)
+		if errors.Is(err, statusError{http.StatusMethodNotAllowed}) ||
+			errors.Is(err, statusError{http.StatusNotImplemented}) {
+			err = ask(http.MethodGet)
 		}
 		return 0, err
 	})

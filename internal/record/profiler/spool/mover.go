@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/rankprof/rankprof/internal/base/regular"
 )
 
 const (
@@ -165,18 +167,8 @@ func Copy(from, to string, read func(source *os.File) io.Reader) (fs.FileInfo, e
 }
 
 func writeWhole(path string, content io.Reader, mode fs.FileMode) error {
-	partial := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".partial")
-	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode.Perm())
-	if err != nil {
+	return regular.Replace(path, mode, func(file *os.File) error {
+		_, err := io.Copy(file, content)
 		return err
-	}
-	_, err = io.Copy(file, content)
-	err = errors.Join(err, file.Sync(), file.Close())
-	if err == nil {
-		err = os.Rename(partial, path)
-	}
-	if err != nil {
-		_ = os.Remove(partial)
-	}
-	return err
+	})
 }

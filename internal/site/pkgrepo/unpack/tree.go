@@ -82,7 +82,7 @@ func (x *extraction) run(ctx context.Context, limit int64) error {
 	left := limit
 	for range maxEntries {
 		header, contents, err := x.next()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // one that is wrapped tells of an archive that is cut
 			return nil
 		} else if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
