@@ -2,14 +2,14 @@ import { canvasFont, onPointer, penFor } from "./canvas.js";
 import { colour, rampTable } from "./colours.js";
 import { el, hideTip, onKeys, showTip } from "./dom.js";
 import { clamp, formatMoment, formatTime, multiples, roundStep } from "./format.js";
-import { gutter } from "./timeline.js";
+import { gutter } from "./scene.js";
 
 const axisHeight = 20;
 const notRecorded = 255;
 
 /** Ranks by time. It also draws the time axis that the tracks below share. */
 export class HeatMap {
-  /** @param {import("./timeline.js").Scene} scene */
+  /** @param {import("./scene.js").Scene} scene */
   constructor(scene) {
     this.scene = scene;
     this.canvas = el("canvas", { class: "heat", tabindex: 0, role: "application", "aria-label": "Heat map of ranks by time" });

@@ -1,7 +1,7 @@
 import { fitted } from "./canvas.js";
 import { colour, inkOn, mixed } from "./colours.js";
 import { firstWhere, formatBytes, formatCount, formatMoment, formatShare, formatTime } from "./format.js";
-import { gutter } from "./timeline.js";
+import { gutter } from "./scene.js";
 
 /** @typedef {{gapNS: number[], lengthNS: number[], name: number[], bytes: number[], count: number[], idleNS: number[]}} PackedRow */
 /** @typedef {{rank: number, lanes: {title: string, rows: PackedRow[]}[]}} PackedTrack */
@@ -10,7 +10,7 @@ export const spanHeight = 17;
 
 /** One row of a track: spans that follow each other. */
 export class SpanRow {
-  /** @param {import("./timeline.js").Scene} scene @param {number} rank @param {string} lane @param {number} depth @param {PackedRow} packed */
+  /** @param {import("./scene.js").Scene} scene @param {number} rank @param {string} lane @param {number} depth @param {PackedRow} packed */
   constructor(scene, rank, lane, depth, packed) {
     this.scene = scene;
     this.rank = rank;

@@ -3,7 +3,7 @@ import { colour } from "./colours.js";
 import { el, hideTip, note, onKeys, showTip, swatch } from "./dom.js";
 import { clamp, counted, formatCount } from "./format.js";
 import { SpanRow, spanHeight } from "./spans.js";
-import { gutter } from "./timeline.js";
+import { gutter } from "./scene.js";
 
 const headingHeight = 20;
 
@@ -15,7 +15,7 @@ const kindNames = {
 
 /** The timelines of the ranks that the heat map has in view. */
 export class Tracks {
-  /** @param {import("./timeline.js").Scene} scene */
+  /** @param {import("./scene.js").Scene} scene */
   constructor(scene) {
     this.scene = scene;
     this.canvas = el("canvas", { tabindex: 0, role: "application", "aria-label": "Timeline of calls and kernels" });
