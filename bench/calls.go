@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"log"
 	"path/filepath"
+
+	"github.com/rankprof/rankprof/internal/base/scalar"
 )
 
 // costOfACall returns the CPU time that a call adds to its thread.
@@ -27,18 +29,18 @@ func (b *bench) costOfACall(mpi string) (float64, []row) {
 		ratios = append(ratios, ours[len(ours)-1]/theirs[len(theirs)-1])
 		theirBytes = append(theirBytes, sizeAndRemove(filepath.Join(b.dir, "traces"))/calls)
 	}
-	added := median(ours)
-	theirAdded := median(theirs)
+	added := scalar.HighMedian(ours)
+	theirAdded := scalar.HighMedian(theirs)
 	return added, []row{
 		{
-			"time added to a call, " + mpi, fmt.Sprintf("%.0f ns, ratio %.2f", added, median(ratios)),
+			"time added to a call, " + mpi, fmt.Sprintf("%.0f ns, ratio %.2f", added, scalar.HighMedian(ratios)),
 			fmt.Sprintf("EZTrace %.0f ns", theirAdded),
-			"1/3 of EZTrace's", median(ratios) <= 1.0/3,
+			"1/3 of EZTrace's", scalar.HighMedian(ratios) <= 1.0/3,
 		},
 		{
-			"bytes a call on disk, " + mpi, fmt.Sprintf("%.1f", median(ourBytes)),
-			fmt.Sprintf("EZTrace %.1f", median(theirBytes)),
-			"16", median(ourBytes) <= 16,
+			"bytes a call on disk, " + mpi, fmt.Sprintf("%.1f", scalar.HighMedian(ourBytes)),
+			fmt.Sprintf("EZTrace %.1f", scalar.HighMedian(theirBytes)),
+			"16", scalar.HighMedian(ourBytes) <= 16,
 		},
 	}
 }

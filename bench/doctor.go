@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/site/doctor"
 )
 
@@ -37,9 +38,9 @@ func (b *bench) doctor() []row {
 	peak := b.peakMB(b.rankprof, "doctor", "--gpu", "gfx1201", largeLibrary)
 	return []row{
 		{
-			fmt.Sprintf("doctor on %d files", len(files)), fmt.Sprintf("%.2f s", median(ours)),
+			fmt.Sprintf("doctor on %d files", len(files)), fmt.Sprintf("%.2f s", scalar.HighMedian(ours)),
 			fmt.Sprintf("ldd -r %.1f s", ldd.Seconds()),
-			"1/5 of ldd's", len(files) >= 500 && median(ours) <= ldd.Seconds()/5,
+			"1/5 of ldd's", len(files) >= 500 && scalar.HighMedian(ours) <= ldd.Seconds()/5,
 		},
 		{
 			fmt.Sprintf("doctor's memory for %.1f GB", float64(value(os.Stat(largeLibrary)).Size())/1e9),

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+
+	"github.com/rankprof/rankprof/internal/base/scalar"
 )
 
 // Each line takes a rank and three numbers.
@@ -55,8 +57,9 @@ func (b *bench) explain() (rows []row) {
 		large := b.peakMB(b.rankprof, "explain", path)
 		rows = append(rows,
 			row{
-				"explain, " + kind.name, fmt.Sprintf("%.0f MB/s", median(ours)), fmt.Sprintf("grep %.0f MB/s", median(grep)),
-				"100 MB/s", median(ours) >= 100,
+				"explain, " + kind.name, fmt.Sprintf("%.0f MB/s", scalar.HighMedian(ours)),
+				fmt.Sprintf("grep %.0f MB/s", scalar.HighMedian(grep)),
+				"100 MB/s", scalar.HighMedian(ours) >= 100,
 			},
 			row{
 				"its memory for 400 MB", fmt.Sprintf("%.0f MB", large), fmt.Sprintf("%.0f MB for 40 MB", small), "constant",

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"log"
+
+	"github.com/rankprof/rankprof/internal/base/scalar"
 )
 
 // startUp times a whole run of a program that loads MPI and exits, its short report included.
@@ -14,9 +16,10 @@ func (b *bench) startUp() row {
 		alone = append(alone, b.run("./calls.openmpi").wall.Seconds()*1e3)
 		ours = append(ours, result.wall.Seconds()*1e3)
 	}
-	added := median(ours) - median(alone)
+	added := scalar.HighMedian(ours) - scalar.HighMedian(alone)
 	return row{
-		"start-up and exit added to a rank", fmt.Sprintf("%.0f ms", added), fmt.Sprintf("%.0f ms alone", median(alone)),
+		"start-up and exit added to a rank", fmt.Sprintf("%.0f ms", added),
+		fmt.Sprintf("%.0f ms alone", scalar.HighMedian(alone)),
 		"50 ms", added <= 50,
 	}
 }
@@ -33,9 +36,10 @@ func (b *bench) privateMemory() row {
 		alone = append(alone, number(b.run(command...).stdout)/1e6)
 		ours = append(ours, number(result.stdout)/1e6)
 	}
-	added := median(ours) - median(alone)
+	added := scalar.HighMedian(ours) - scalar.HighMedian(alone)
 	return row{
-		"private memory added to a rank", fmt.Sprintf("%.1f MB", added), fmt.Sprintf("%.1f MB alone", median(alone)),
+		"private memory added to a rank", fmt.Sprintf("%.1f MB", added),
+		fmt.Sprintf("%.1f MB alone", scalar.HighMedian(alone)),
 		"20 MB", added <= 20,
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"log"
 	"slices"
 	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/scalar"
 )
 
 var twoRanks = []string{"mpirun.openmpi", "-n", "2"}
@@ -32,15 +34,21 @@ func (b *bench) lammps(nsPerCall float64) []row {
 	longRun := b.recordLAMMPS(long, nsPerCall, nsPerSample)
 	return []row{
 		{what: "time that a stack sample takes from its thread", ours: fmt.Sprintf("%.1f us", nsPerSample/1e3)},
-		{"CPU time added to LAMMPS", fmt.Sprintf("%.2f%%", median(shares)), "", "2%", median(shares) <= 2},
+		{
+			"CPU time added to LAMMPS", fmt.Sprintf("%.2f%%", scalar.HighMedian(shares)), "", "2%",
+			scalar.HighMedian(shares) <= 2,
+		},
 		{
 			"CPU time added to LAMMPS, ten times the steps", fmt.Sprintf("%.2f%%", longRun.percent), "", "2%",
 			longRun.percent <= 2,
 		},
-		{"bytes a call on disk, LAMMPS", fmt.Sprintf("%.1f", median(sizes)), "", "16", median(sizes) <= 16},
 		{
-			what: "wall time of LAMMPS", ours: fmt.Sprintf("%.2f s", median(ours)),
-			beside: fmt.Sprintf("%.2f s alone, %.2f s alone again", median(alone), median(control)),
+			"bytes a call on disk, LAMMPS", fmt.Sprintf("%.1f", scalar.HighMedian(sizes)), "", "16",
+			scalar.HighMedian(sizes) <= 16,
+		},
+		{
+			what: "wall time of LAMMPS", ours: fmt.Sprintf("%.2f s", scalar.HighMedian(ours)),
+			beside: fmt.Sprintf("%.2f s alone, %.2f s alone again", scalar.HighMedian(alone), scalar.HighMedian(control)),
 		},
 	}
 }

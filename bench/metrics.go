@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
@@ -71,13 +72,14 @@ func (b *bench) metrics() []row {
 		log.Fatalf("the metrics do not cover %d dispatches: %+v", dispatches, rep.Collection)
 	}
 	peak := b.peakMB(command...)
-	times := median(ours) / median(python)
+	times := scalar.HighMedian(ours) / scalar.HighMedian(python)
 	must(os.RemoveAll(folder))
 	return []row{
 		{
-			fmt.Sprintf("%d metrics of 20,000 dispatches", len(rep.Metrics)), fmt.Sprintf("%.2f s, %.2f times", median(ours),
+			fmt.Sprintf("%d metrics of 20,000 dispatches", len(rep.Metrics)),
+			fmt.Sprintf("%.2f s, %.2f times", scalar.HighMedian(ours),
 				times),
-			fmt.Sprintf("Python's csv %.2f s", median(python)), "1.25 times", times <= 1.25,
+			fmt.Sprintf("Python's csv %.2f s", scalar.HighMedian(python)), "1.25 times", times <= 1.25,
 		},
 		{"their memory", fmt.Sprintf("%.0f MB", peak), "", "200 MB", peak <= 200},
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/rundir/synthetic"
 )
 
@@ -25,7 +26,7 @@ func (b *bench) page() []row {
 			cpus = append(cpus, user+system)
 			peaks = append(peaks, kibibytes*1024/1e6)
 		}
-		return fmt.Sprintf("%.1f s of CPU, %.0f MB", median(cpus), median(peaks))
+		return fmt.Sprintf("%.1f s of CPU, %.0f MB", scalar.HighMedian(cpus), scalar.HighMedian(peaks))
 	}
 	html := describe("html")
 	text := describe("text")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
@@ -55,12 +56,12 @@ func (b *bench) torchTrace(packing, path string) []row {
 		ours = append(ours, b.timeReport(path, 7830))
 		python = append(python, number(b.run("python3", "-c", timeJSONLoad, path).stdout))
 	}
-	share := median(ours) / median(python)
+	share := scalar.HighMedian(ours) / scalar.HighMedian(python)
 	peak := b.peakMB(b.rankprof, "report", path, "--format", "json")
 	return []row{
 		{
-			"PyTorch trace of 63 MB, " + packing, fmt.Sprintf("%.3f s, %.2f times", median(ours), share),
-			fmt.Sprintf("json.load %.2f s", median(python)), "0.2 times", share <= 0.2,
+			"PyTorch trace of 63 MB, " + packing, fmt.Sprintf("%.3f s, %.2f times", scalar.HighMedian(ours), share),
+			fmt.Sprintf("json.load %.2f s", scalar.HighMedian(python)), "0.2 times", share <= 0.2,
 		},
 		{
 			"its memory", fmt.Sprintf("%.0f MB", peak),
@@ -103,8 +104,8 @@ func (b *bench) rocpd() []row {
 		short = append(short, b.timeReport(small, few))
 		long = append(long, b.timeReport(large, many))
 	}
-	rate := many / median(long) / 1e6
-	growth := median(long) / median(short)
+	rate := many / scalar.HighMedian(long) / 1e6
+	growth := scalar.HighMedian(long) / scalar.HighMedian(short)
 	peak := b.peakMB(b.rankprof, "report", large, "--format", "json")
 	must(cmp.Or(os.Remove(small), os.Remove(large)))
 	return []row{
@@ -113,7 +114,8 @@ func (b *bench) rocpd() []row {
 			rate >= 1,
 		},
 		{
-			"ten times the dispatches", fmt.Sprintf("%.1f times", growth), fmt.Sprintf("300,000 in %.2f s", median(short)),
+			"ten times the dispatches", fmt.Sprintf("%.1f times", growth),
+			fmt.Sprintf("300,000 in %.2f s", scalar.HighMedian(short)),
 			"12 times", growth <= 12,
 		},
 	}

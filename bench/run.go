@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/report"
@@ -81,8 +80,6 @@ func (b *bench) peakMB(args ...string) float64 {
 	b.runUpTo(1, append([]string{"/usr/bin/time", "-q", "-f", "%M", "-o", "peak"}, args...)...)
 	return number(string(value(os.ReadFile(filepath.Join(b.dir, "peak"))))) * 1024 / 1e6
 }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func number(text string) (n float64) {
 	value(fmt.Sscan(text, &n))

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/rundir/synthetic"
 )
 
@@ -67,5 +68,5 @@ func (b *bench) reportCost(ranks int, halo bool) cost {
 		peaks = append(peaks, kibibytes*1024/1e6)
 	}
 	must(os.RemoveAll(folder))
-	return cost{median(walls), median(cpus), median(peaks)}
+	return cost{scalar.HighMedian(walls), scalar.HighMedian(cpus), scalar.HighMedian(peaks)}
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
@@ -42,7 +43,7 @@ func (b *bench) costOfASample() float64 {
 		costs = append(costs, (number(result.stdout)-alone)/float64(sampling.Samples+sampling.Lost))
 		sizeAndRemove(folder)
 	}
-	return median(costs)
+	return scalar.HighMedian(costs)
 }
 
 // shares are samples by function.

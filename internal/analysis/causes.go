@@ -5,6 +5,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
 	"github.com/rankprof/rankprof/internal/analysis/waits"
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
@@ -46,7 +47,8 @@ func addCauses(
 			s.excess = finder.find(s.position, s.comparablePeers(p), s.extraWorkNS())
 		}
 		entry := report.StragglerReport{
-			Rank: s.Rank.Rank, GainNS: s.gainNS(), Kernel: unlessZero(s.excess.kernel), ExcessNS: unlessZero(s.excess.ns),
+			Rank: s.Rank.Rank, GainNS: s.gainNS(), Kernel: scalar.UnlessZero(s.excess.kernel),
+			ExcessNS: scalar.UnlessZero(s.excess.ns),
 		}
 		if s.excess.frame != nil {
 			entry.Function = &s.excess.frame.Function

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -69,11 +70,6 @@ func (x *excessFinder) find(position int, peers []int, extraNS int64) excess {
 	return excess{}
 }
 
-func medianOf(values []int64) int64 {
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
-}
-
 func (x *excessFinder) inKernels(own gpu.Rank, peers []int) (largest excess) {
 	var others []map[string]int64
 	for _, peer := range peers {
@@ -87,8 +83,8 @@ func (x *excessFinder) inKernels(own gpu.Rank, peers []int) (largest excess) {
 		for _, other := range others {
 			theirs = append(theirs, other[name])
 		}
-		if len(theirs) > 0 && times[name]-medianOf(theirs) > largest.ns {
-			largest = excess{kernel: name, ns: times[name] - medianOf(theirs)}
+		if len(theirs) > 0 && times[name]-scalar.Median(theirs) > largest.ns {
+			largest = excess{kernel: name, ns: times[name] - scalar.Median(theirs)}
 		}
 	}
 	return largest
@@ -118,7 +114,7 @@ func (x *excessFinder) inFunctions(position int, peers []int) excess {
 		for _, peer := range peers {
 			theirs = append(theirs, x.profile(peer).timeIn(key))
 		}
-		extra[key] = f.ns - medianOf(theirs)
+		extra[key] = f.ns - scalar.Median(theirs)
 		most = max(most, extra[key])
 	}
 	var best trace.FunctionKey

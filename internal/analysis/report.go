@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
 	"github.com/rankprof/rankprof/internal/analysis/waits"
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
@@ -51,12 +52,6 @@ func Report(run *model.Run, choice model.Filter) *report.Report {
 }
 
 // unlessZero makes a value that was never set unknown.
-func unlessZero[T comparable](value T) *T {
-	if value == *new(T) {
-		return nil
-	}
-	return &value
-}
 
 func status(exit *model.Exit) (code *int, signal *string) {
 	switch {
@@ -79,7 +74,8 @@ func summarise(run *model.Run) report.RunSummary {
 	delete(hosts, "")
 	summary := report.RunSummary{
 		Path: run.Path, Launch: run.Launch, Command: append([]string{}, run.Command...),
-		Launcher: unlessZero(run.Launcher), Size: unlessZero(run.Size), Hosts: len(hosts), WallNS: unlessZero(wall),
+		Launcher: scalar.UnlessZero(run.Launcher), Size: scalar.UnlessZero(run.Size), Hosts: len(hosts),
+		WallNS:  scalar.UnlessZero(wall),
 		Foreign: run.Foreign, Formats: formatsOf(run),
 	}
 	summary.ExitCode, summary.Signal = status(run.Exit)
@@ -88,7 +84,7 @@ func summarise(run *model.Run) report.RunSummary {
 
 func reportRank(rank *model.Rank, waiting waits.Rank) report.RankReport {
 	r := report.RankReport{
-		Rank: rank.Rank, Host: unlessZero(rank.Host), WallNS: unlessZero(rank.WallNS), RankSource: rank.Source,
+		Rank: rank.Rank, Host: scalar.UnlessZero(rank.Host), WallNS: scalar.UnlessZero(rank.WallNS), RankSource: rank.Source,
 		DroppedEvents: rank.Dropped, CPUNS: rank.CPUNS, PeakBytes: rank.PeakBytes, Threads: len(rank.Threads),
 		Calls: totals(rank, false), Ranges: totals(rank, true),
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/functions"
 	"github.com/rankprof/rankprof/internal/analysis/usage"
 	"github.com/rankprof/rankprof/internal/base/parallel"
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
@@ -53,7 +54,7 @@ func addSampled(
 		}
 	})
 	rep.SampledReport = report.SampledReport{
-		Functions: spread.Sorted(), SampledNS: unlessZero(spread.SampledNS), Devices: used.Devices,
+		Functions: spread.Sorted(), SampledNS: scalar.UnlessZero(spread.SampledNS), Devices: used.Devices,
 	}
 	// Measured crowding says more than that which the affinities at the start suggest.
 	if slices.ContainsFunc(used.Findings, isSharedCores) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/hangs"
 	"github.com/rankprof/rankprof/internal/analysis/waits"
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
@@ -24,7 +25,7 @@ func Status(run *model.Run, hangAfter time.Duration) *report.Status {
 	}
 	groups := map[string]int{}
 	for position, rank := range run.Ranks {
-		r := report.RankStatus{Rank: rank.Rank, Host: unlessZero(rank.Host), State: stateOf(rank)}
+		r := report.RankStatus{Rank: rank.Rank, Host: scalar.UnlessZero(rank.Host), State: stateOf(rank)}
 		r.ExitCode, r.Signal = status(rank.Exit)
 		place := scene.Describe(position, &r)
 		result.Ranks = append(result.Ranks, r)

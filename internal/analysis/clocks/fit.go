@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/rankprof/rankprof/internal/base/scalar"
 )
 
 // A reading is what one collective says of how far a host's clock is ahead.
@@ -154,12 +156,12 @@ func fitStretch(readings []reading, slope float64) (k knot, errorNS int64) {
 		least = max(least, r.leastNS-drift)
 		most = min(most, r.mostNS-drift)
 	}
-	k.offsetNS = median(offsets)
+	k.offsetNS = scalar.HighMedian(offsets)
 	for i := range offsets {
 		offsets[i] = abs(offsets[i] - k.offsetNS)
 	}
 	// Ranks leave no further apart than the call takes for the last to arrive, give or take the scatter.
-	likelyNS := median(durations) + latencyNS + median(offsets)
+	likelyNS := scalar.HighMedian(durations) + latencyNS + scalar.HighMedian(offsets)
 	if least > most {
 		return k, likelyNS
 	}
@@ -170,11 +172,6 @@ func fitStretch(readings []reading, slope float64) (k knot, errorNS int64) {
 		return k, certainNS // the scheduler may have held up any of so few exits
 	}
 	return k, min(certainNS, likelyNS)
-}
-
-func median(values []int64) int64 {
-	slices.Sort(values)
-	return values[len(values)/2]
 }
 
 func abs(ns int64) int64 { return max(ns, -ns) }

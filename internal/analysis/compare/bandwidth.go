@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
@@ -53,7 +54,7 @@ func bandwidthChange(b, n reading, bestPace float64) BandwidthChange {
 		InPlace: n.row.InPlace,
 		BaseNS:  int64(b.ns), NewNS: int64(n.ns), BaseGBps: b.row.BusGBps, NewGBps: n.row.BusGBps,
 	}
-	sameRanks := valueOf(b.row.Ranks) == valueOf(n.row.Ranks)
+	sameRanks := scalar.OrZero(b.row.Ranks) == scalar.OrZero(n.row.Ranks)
 	if sameRanks {
 		c.Ranks = n.row.Ranks
 	}
@@ -68,9 +69,9 @@ func bandwidthChange(b, n reading, bestPace float64) BandwidthChange {
 	}
 	if bestPace > 0 {
 		c.reach = max(b.pace(), n.pace()) / bestPace
-		c.ofPeak = valueOf(c.Percent) / 100 * b.pace() / bestPace
+		c.ofPeak = scalar.OrZero(c.Percent) / 100 * b.pace() / bestPace
 	}
-	c.Minor = size(valueOf(c.Percent)) < 100*minorOfItself
+	c.Minor = size(scalar.OrZero(c.Percent)) < 100*minorOfItself
 	return c
 }
 
@@ -79,10 +80,10 @@ func bandwidthChange(b, n reading, bestPace float64) BandwidthChange {
 func bandwidthLosses(list []BandwidthChange, limit float64) (losses []loss) {
 	lostBySize := map[point]float64{}
 	for _, c := range list {
-		lostBySize[c.size] -= min(limit, valueOf(c.Percent)/100) / c.placements
+		lostBySize[c.size] -= min(limit, scalar.OrZero(c.Percent)/100) / c.placements
 	}
 	for i, c := range list {
-		list[i].Regressed = c.reach >= latencyBound && -valueOf(c.Percent)/100 > limit && lostBySize[c.size] > limit
+		list[i].Regressed = c.reach >= latencyBound && -scalar.OrZero(c.Percent)/100 > limit && lostBySize[c.size] > limit
 		if list[i].Regressed {
 			losses = append(losses, list[i])
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/read/symbols"
 )
 
@@ -24,7 +25,7 @@ func changes(base, next *Run, kind kind) []Change {
 	}
 	whole := max(base.whole(kind), next.whole(kind))
 	for _, c := range paired(base.entries[kind], next.entries[kind], keysOf(kind)) {
-		if valueOf(c.ChangeNS) == 0 && c.base.calls == c.new.calls {
+		if scalar.OrZero(c.ChangeNS) == 0 && c.base.calls == c.new.calls {
 			continue
 		}
 		chance := 3 * math.Sqrt(c.base.variance+c.new.variance)
@@ -148,7 +149,7 @@ func (e entry) wholeNS() *int64 {
 	return new(int64(math.Round(e.ns)))
 }
 
-func (c Change) grownNS() float64 { return float64(valueOf(c.ChangeNS)) }
+func (c Change) grownNS() float64 { return float64(scalar.OrZero(c.ChangeNS)) }
 
 func (c Change) languageOrder() int {
 	if c.base.python || c.new.python {

@@ -2,10 +2,10 @@
 package compare
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/report"
 )
@@ -75,7 +75,7 @@ func Compare(base, next *Run, options Options) *Result {
 // whySame accounts for a total that is beyond the limit and does not count.
 func whySame(r *Result) string {
 	for _, c := range r.Totals {
-		if size(valueOf(c.Percent)) <= r.LimitPercent {
+		if size(scalar.OrZero(c.Percent)) <= r.LimitPercent {
 			continue
 		}
 		switch total(c.Name) {
@@ -143,7 +143,5 @@ func percentChange(from, to float64) *float64 {
 	}
 	return new(100 * (to - from) / max(from, -from))
 }
-
-func valueOf[T any](pointer *T) T { return *cmp.Or(pointer, new(T)) }
 
 func size(x float64) float64 { return max(x, -x) }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
@@ -70,10 +71,10 @@ func entriesOf(rep *report.Report) map[kind][]entry {
 		return &entries[kind][len(entries[kind])-1]
 	}
 	for _, k := range rep.Kernels {
-		e := add(kernels, k.Name, k.Calls, valueOf(k.TotalNS))
+		e := add(kernels, k.Name, k.Calls, scalar.OrZero(k.TotalNS))
 		e.short = k.ShortName
 		e.untimed = k.TotalNS == nil
-		e.longestNS = float64(valueOf(k.MaxNS)) / max(1, sharers[kernels])
+		e.longestNS = float64(scalar.OrZero(k.MaxNS)) / max(1, sharers[kernels])
 	}
 	for _, c := range rep.Copies {
 		add(copies, c.Direction, c.Calls, c.TotalNS)
@@ -105,7 +106,7 @@ func functionEntries(rep *report.Report) (entries []entry) {
 		}
 		// A count of samples has its own size as its variance.
 		e := entry{
-			name: f.Name, source: valueOf(f.Library), ns: float64(f.OwnNS) / ranks,
+			name: f.Name, source: scalar.OrZero(f.Library), ns: float64(f.OwnNS) / ranks,
 			variance: float64(f.OwnNS) * periodNS / (ranks * ranks),
 		}
 		if f.Language == report.Python && f.File != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
@@ -23,14 +24,14 @@ func metricChanges(base, next []report.Metric) []MetricChange {
 		}
 		c := MetricChange{Panel: n.Panel, Table: n.Table, Name: n.Name, Unit: n.Unit, Base: *b.Value, New: *n.Value}
 		c.Percent, c.Minor = percentChange(c.Base, c.New), c.relative() < minorOfItself
-		if peak := max(valueOf(b.Peak), valueOf(n.Peak)); peak > 0 {
+		if peak := max(scalar.OrZero(b.Peak), scalar.OrZero(n.Peak)); peak > 0 {
 			c.PeakPercent = new(100 * (c.New - c.Base) / peak)
 			c.Minor = c.Minor || size(*c.PeakPercent) < 100*minorOfWhole
 		}
 		list = append(list, c)
 	}
 	slices.SortStableFunc(list, func(a, b MetricChange) int {
-		return cmp.Or(cmp.Compare(size(valueOf(b.PeakPercent)), size(valueOf(a.PeakPercent))),
+		return cmp.Or(cmp.Compare(size(scalar.OrZero(b.PeakPercent)), size(scalar.OrZero(a.PeakPercent))),
 			cmp.Compare(b.relative(), a.relative()))
 	})
 	return list

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 )
@@ -37,14 +38,14 @@ func (l timeLoss) describe(swapped bool) string {
 
 func (c BandwidthChange) describe(swapped bool) string {
 	times := []int64{c.BaseNS, c.NewNS}
-	rates := []float64{valueOf(c.BaseGBps), valueOf(c.NewGBps)}
+	rates := []float64{scalar.OrZero(c.BaseGBps), scalar.OrZero(c.NewGBps)}
 	percent := c.Percent
 	if swapped {
 		slices.Reverse(times)
 		slices.Reverse(rates)
-		percent = percentChange(100+valueOf(percent), 100)
+		percent = percentChange(100+scalar.OrZero(percent), 100)
 	}
-	if min(rates[0], rates[1]) == 0 && valueOf(c.Percent) != -100 {
+	if min(rates[0], rates[1]) == 0 && scalar.OrZero(c.Percent) != -100 {
 		return fmt.Sprintf("the time at %s went from %s to %s",
 			c.label, words.Duration(times[0]), words.Duration(times[1]))
 	}

@@ -3,6 +3,7 @@ package compare
 import (
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
@@ -119,7 +120,7 @@ func (m *Run) measureSteps(rep *report.Report) {
 		}
 	}
 	m.steps = len(times)
-	m.totals[stepTime] = median(times)
+	m.totals[stepTime] = scalar.Median(times)
 }
 
 func (m *Run) measureGPUs(rep *report.Report, isWhole bool) {
@@ -129,30 +130,22 @@ func (m *Run) measureGPUs(rep *report.Report, isWhole bool) {
 		}
 		var ns int64
 		for _, kernel := range rank.Kernels {
-			ns += valueOf(kernel.TotalNS)
+			ns += scalar.OrZero(kernel.TotalNS)
 		}
 		if ns > 0 {
 			m.ranksWithKernels++
 		}
 		m.raise(busiestGPU, float64(ns)/gpusOf(rank))
 		// Reading counters puts long gaps between kernels.
-		if span := valueOf(rank.GPU.SpanNS); isWhole && rep.Collection == nil {
+		if span := scalar.OrZero(rank.GPU.SpanNS); isWhole && rep.Collection == nil {
 			m.raise(gpuSpan, float64(span)/gpusOf(rank))
-			m.busyNS = max(m.busyNS, float64(span-valueOf(rank.GPU.IdleNS))/gpusOf(rank))
+			m.busyNS = max(m.busyNS, float64(span-scalar.OrZero(rank.GPU.IdleNS))/gpusOf(rank))
 		}
 	}
 }
 
 func gpusOf(rank report.RankReport) float64 {
-	return float64(max(1, valueOf(valueOf(rank.GPU).Devices)))
-}
-
-func median(values []float64) float64 {
-	if len(values) == 0 {
-		return 0
-	}
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+	return float64(max(1, scalar.OrZero(scalar.OrZero(rank.GPU).Devices)))
 }
 
 func (m *Run) has(names ...total) bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/report"
 )
@@ -47,10 +48,10 @@ func pairedReadings(baseRows, nextRows []report.BenchmarkRow) (base, next map[po
 func variesRanks(rows []report.BenchmarkRow) bool {
 	ranksOf := map[string]int{}
 	for _, row := range rows {
-		if ranks, isSeen := ranksOf[valueOf(row.Test)]; isSeen && ranks != valueOf(row.Ranks) {
+		if ranks, isSeen := ranksOf[scalar.OrZero(row.Test)]; isSeen && ranks != scalar.OrZero(row.Ranks) {
 			return true
 		}
-		ranksOf[valueOf(row.Test)] = valueOf(row.Ranks)
+		ranksOf[scalar.OrZero(row.Test)] = scalar.OrZero(row.Ranks)
 	}
 	return false
 }
@@ -59,15 +60,15 @@ func pointsOf(rows []report.BenchmarkRow, byTest, byRanks bool) (points []point)
 	tests := map[series]int{}
 	inThisTest := map[series]bool{}
 	for _, row := range rows {
-		s := series{dataType: valueOf(row.Type), reduction: valueOf(row.Reduction)}
+		s := series{dataType: scalar.OrZero(row.Type), reduction: scalar.OrZero(row.Reduction)}
 		if s.reduction == "none" {
 			s.reduction = ""
 		}
 		if byTest {
-			s.test = valueOf(row.Test)
+			s.test = scalar.OrZero(row.Test)
 		}
 		if byRanks {
-			s.ranks = valueOf(row.Ranks)
+			s.ranks = scalar.OrZero(row.Ranks)
 		}
 		if row.StartsTest {
 			clear(inThisTest)
@@ -98,7 +99,7 @@ func readings(rows []report.BenchmarkRow, byTest, byRanks bool) map[point]readin
 				rates = append(rates, *rows[i].BusGBps)
 			}
 		}
-		r := reading{row: rows[positions[0]], position: positions[0], ns: median(times), gbps: median(rates)}
+		r := reading{row: rows[positions[0]], position: positions[0], ns: scalar.Median(times), gbps: scalar.Median(rates)}
 		if len(rates) > 0 {
 			r.row.BusGBps = &r.gbps
 		}
@@ -109,7 +110,7 @@ func readings(rows []report.BenchmarkRow, byTest, byRanks bool) map[point]readin
 
 // describe takes the test's name apart, since it may be known to only one of the runs.
 func (s series) describe(test *string, inPlace bool) string {
-	parts := []string{valueOf(test), s.dataType, s.reduction}
+	parts := []string{scalar.OrZero(test), s.dataType, s.reduction}
 	if s.ranks > 0 {
 		parts = append(parts, words.Count(s.ranks, "rank"))
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
@@ -40,15 +41,15 @@ func (m *Run) describe(run *model.Run, rep *report.Report) {
 	tell("hosts", fmt.Sprint(rep.Run.Hosts))
 	tell("launcher", run.Launcher)
 	for _, rank := range rep.Ranks {
-		tell(gpusFact, fmt.Sprint(valueOf(valueOf(rank.GPU).Devices)))
+		tell(gpusFact, fmt.Sprint(scalar.OrZero(scalar.OrZero(rank.GPU).Devices)))
 	}
 	for _, rank := range run.Ranks {
-		tell("MPI", valueOf(rank.World).Library)
+		tell("MPI", scalar.OrZero(rank.World).Library)
 		tell("CPUs a rank", fmt.Sprint(len(rank.CPUs)))
 		if len(rank.Command) > 0 {
 			tell("program", words.Command(rank.Command...))
 		}
-		profile := valueOf(rank.Profile)
+		profile := scalar.OrZero(rank.Profile)
 		for software, version := range profile.Versions {
 			tell(software, version)
 		}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 )
@@ -92,7 +93,7 @@ func lackingMeasurements(base, next *Run) (reasons []string) {
 	before, after := pairedReadings(base.benchmark, next.benchmark)
 	ranksAfter := map[series]int{}
 	for p, n := range after {
-		ranksAfter[p.series] = valueOf(n.row.Ranks)
+		ranksAfter[p.series] = scalar.OrZero(n.row.Ranks)
 	}
 	told := map[series]bool{}
 	largestFirst := func(a, b point) int {
@@ -109,10 +110,10 @@ func lackingMeasurements(base, next *Run) (reasons []string) {
 		switch {
 		case !hasTest:
 			reasons = append(reasons, "NEW lacks a test that BASE has: "+test)
-		case 0 < ranks && ranks < valueOf(row.Ranks):
+		case 0 < ranks && ranks < scalar.OrZero(row.Ranks):
 			reasons = append(reasons, fmt.Sprintf("NEW has %s where BASE has %d: %s",
 				words.Count(ranks, "rank"), *row.Ranks, test))
-		case !hasSize && !isRoundedAway(p.bytes, valueOf(row.Ranks), ranks):
+		case !hasSize && !isRoundedAway(p.bytes, scalar.OrZero(row.Ranks), ranks):
 			reasons = append(reasons, "NEW lacks a size that BASE has: "+p.label(row.Test))
 		default:
 			continue

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
@@ -15,7 +16,7 @@ import (
 // collectives lists the communication kernels, and the collectives that run on the host.
 func (t *timeline) collectives() (messages []trace.Message, parts []summary.CollectivePart) {
 	positions := map[trace.Message]int{}
-	offset := orZero(t.UnixOffsetNS)
+	offset := scalar.OrZero(t.UnixOffsetNS)
 	add := func(record *model.Interval, message trace.Message) {
 		if _, isKnown := positions[message]; !isKnown {
 			positions[message] = len(messages)
@@ -108,7 +109,7 @@ func mergeCollectives(ranks []Rank, waiting *Waiting) []report.CollectiveReport 
 			ns := part.EndNS - part.StartNS
 			if byKind[kind] == nil {
 				byKind[kind] = &report.CollectiveReport{
-					Operation: kind.Operation, GroupSize: unlessZero(kind.GroupSize), MinNS: math.MaxInt64,
+					Operation: kind.Operation, GroupSize: scalar.UnlessZero(kind.GroupSize), MinNS: math.MaxInt64,
 				}
 			}
 			c := byKind[kind]
@@ -143,7 +144,8 @@ func mergeCollectives(ranks []Rank, waiting *Waiting) []report.CollectiveReport 
 	}
 	slices.SortFunc(list, func(a, b report.CollectiveReport) int {
 		return cmp.Or(cmp.Compare(b.TotalNS, a.TotalNS), cmp.Compare(a.Operation, b.Operation),
-			cmp.Compare(orZero(a.Bytes), orZero(b.Bytes)), cmp.Compare(orZero(a.GroupSize), orZero(b.GroupSize)))
+			cmp.Compare(scalar.OrZero(a.Bytes), scalar.OrZero(b.Bytes)),
+			cmp.Compare(scalar.OrZero(a.GroupSize), scalar.OrZero(b.GroupSize)))
 	})
 	return list
 }

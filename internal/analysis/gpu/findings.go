@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
@@ -73,7 +74,7 @@ func (r Rank) hasCounters() bool {
 
 func (s *sum) add(rank Rank) {
 	g := rank.GPU
-	c := orZero(rank.GPU.IdleCauses)
+	c := scalar.OrZero(rank.GPU.IdleCauses)
 	s.ranks = append(s.ranks, rank)
 	s.kernels += g.KernelCount
 	s.spanNS += *g.SpanNS
@@ -210,13 +211,13 @@ func (r *Result) largestKernel(choice model.Filter) []finding.Finding {
 	var totalNS int64
 	for _, rank := range r.Ranks {
 		if choice.Ranks.Has(rank.Number) && rank.GPU != nil {
-			totalNS += orZero(rank.GPU.KernelTotalNS)
+			totalNS += scalar.OrZero(rank.GPU.KernelTotalNS)
 			if rank.hasCounters() {
 				return nil // its verdict says more
 			}
 		}
 	}
-	if i < 0 || orZero(r.Kernels[i].TotalNS) == 0 {
+	if i < 0 || scalar.OrZero(r.Kernels[i].TotalNS) == 0 {
 		return nil
 	}
 	k := r.Kernels[i]

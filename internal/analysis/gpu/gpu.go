@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/parallel"
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
@@ -111,7 +112,7 @@ func (r Rank) Report(choice model.Filter) report.RankGPUReport {
 	if p := r.Profile; p != nil {
 		rep.Recording = &report.RecordingReport{
 			Formats: append([]string{}, p.Formats...), Files: append([]string{}, p.Files...), GPUs: []string{},
-			RankEvidence: unlessZero(p.RankEvidence), Skipped: p.Skipped, Linked: r.Linked,
+			RankEvidence: scalar.UnlessZero(p.RankEvidence), Skipped: p.Skipped, Linked: r.Linked,
 		}
 		for _, agent := range p.Agents {
 			if name := cmp.Or(agent.Product, agent.Arch); name != "" && !slices.Contains(rep.Recording.GPUs, name) {

@@ -6,6 +6,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -158,21 +159,13 @@ func (j *idleJudge) finish() *report.IdleCauses {
 	j.causes.Calls = []report.IdleCall{}
 	for c, ns := range totals {
 		j.causes.Calls = append(j.causes.Calls, report.IdleCall{
-			Name: t.Names.Value(c.call), Within: unlessZero(t.Names.Value(c.within)), Communicating: c.communicating, IdleNS: ns,
+			Name: t.Names.Value(c.call), Within: scalar.UnlessZero(t.Names.Value(c.within)), Communicating: c.communicating,
+			IdleNS: ns,
 		})
 	}
 	slices.SortFunc(j.causes.Calls, func(a, b report.IdleCall) int {
 		return cmp.Or(cmp.Compare(b.IdleNS, a.IdleNS), cmp.Compare(a.Name, b.Name),
-			cmp.Compare(orZero(a.Within), orZero(b.Within)))
+			cmp.Compare(scalar.OrZero(a.Within), scalar.OrZero(b.Within)))
 	})
 	return &j.causes
 }
-
-func unlessZero[T comparable](value T) *T {
-	if value == *new(T) {
-		return nil
-	}
-	return &value
-}
-
-func orZero[T any](pointer *T) T { return *cmp.Or(pointer, new(T)) }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
@@ -13,7 +14,7 @@ import (
 )
 
 func largestKernelFirst(a, b report.KernelTotal) int {
-	return cmp.Or(cmp.Compare(orZero(b.TotalNS), orZero(a.TotalNS)), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(cmp.Compare(scalar.OrZero(b.TotalNS), scalar.OrZero(a.TotalNS)), cmp.Compare(a.Name, b.Name))
 }
 
 func (t *timeline) kernelSums() (list []summary.KernelSums) {
@@ -146,12 +147,13 @@ func geometryOf(shape trace.Shape, dispatches int64) *report.Geometry {
 		if shape.SGPR > 0 {
 			return &n
 		}
-		return unlessZero(n)
+		return scalar.UnlessZero(n)
 	}
 	return &report.Geometry{
 		Dispatches: dispatches, Grid: sizes(shape.Grid), Workgroup: sizes(shape.Workgroup), LDSBytes: amount(shape.LDS),
-		ScratchBytes: amount(shape.Scratch), VGPRs: unlessZero(shape.VGPR), AccumVGPRs: unlessZero(shape.AccumVGPR),
-		SGPRs: unlessZero(shape.SGPR),
+		ScratchBytes: amount(shape.Scratch), VGPRs: scalar.UnlessZero(shape.VGPR),
+		AccumVGPRs: scalar.UnlessZero(shape.AccumVGPR),
+		SGPRs:      scalar.UnlessZero(shape.SGPR),
 	}
 }
 

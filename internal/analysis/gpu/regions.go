@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -94,7 +95,7 @@ func sortOperators[T any](list []T, region func(T) report.Region) {
 	slices.SortFunc(list, func(x, y T) int {
 		a := region(x)
 		b := region(y)
-		return cmp.Or(cmp.Compare(orZero(b.SelfGPUNS), orZero(a.SelfGPUNS)), cmp.Compare(b.SelfNS, a.SelfNS),
+		return cmp.Or(cmp.Compare(scalar.OrZero(b.SelfGPUNS), scalar.OrZero(a.SelfGPUNS)), cmp.Compare(b.SelfNS, a.SelfNS),
 			cmp.Compare(a.Name, b.Name))
 	})
 }

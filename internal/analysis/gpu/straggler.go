@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/report"
@@ -86,14 +87,16 @@ func (r *Result) whereToLook(rank Rank, delayNS int64) string {
 		times := map[string]int64{}
 		for _, k := range r.Kernels {
 			if KindOf(k.Name) != report.CommunicationKernel {
-				times[k.Name] = orZero(k.TotalNS)
+				times[k.Name] = scalar.OrZero(k.TotalNS)
 			}
 		}
 		return times
 	})
 	part, partNS := r.excess(rank, func(r Rank) map[string]int64 {
-		g := orZero(r.GPU)
-		return map[string]int64{"computes": orZero(g.ComputeNS), "copies": orZero(g.ExposedCopyNS), "idles": orZero(g.IdleNS)}
+		g := scalar.OrZero(r.GPU)
+		return map[string]int64{
+			"computes": scalar.OrZero(g.ComputeNS), "copies": scalar.OrZero(g.ExposedCopyNS), "idles": scalar.OrZero(g.IdleNS),
+		}
 	})
 	switch {
 	case kernelNS >= delayNS/2:

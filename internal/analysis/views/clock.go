@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/clocks"
 	"github.com/rankprof/rankprof/internal/base/parallel"
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 )
@@ -73,7 +74,7 @@ func place(members []*member, alignment *clocks.Alignment) clock {
 			m.life = extent{m.LastSeenNS - m.WallNS, m.LastSeenNS}
 		} else if activity, err := m.activity(); err == nil && activity != nil && !windowOf(activity).isEmpty() {
 			window := windowOf(activity)
-			offset := value(activity.UnixOffsetNS)
+			offset := scalar.OrZero(activity.UnixOffsetNS)
 			m.life = extent{window.startNS + offset, window.endNS + offset}
 			isUnplaced[i] = activity.UnixOffsetNS == nil
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -59,7 +60,7 @@ func overviewOf(members []*member, rep *report.Report) *Overview {
 	var kernels, calls, functions, operators []Entry
 	for _, k := range rep.Kernels {
 		kind, _ := meaning(trace.Kernel, k.Name)
-		kernels = append(kernels, Entry{Name: Name{cmp.Or(k.ShortName, k.Name), k.Name, kind}, NS: value(k.TotalNS)})
+		kernels = append(kernels, Entry{Name: Name{cmp.Or(k.ShortName, k.Name), k.Name, kind}, NS: scalar.OrZero(k.TotalNS)})
 	}
 	kinds := kindsOfCalls(members)
 	for _, c := range rep.Calls {
@@ -68,7 +69,7 @@ func overviewOf(members []*member, rep *report.Report) *Overview {
 	// The time of a Python function is also that of the native code beneath it, so one language is ranked.
 	language := report.Native
 	if slices.ContainsFunc(rep.Functions, func(f report.FunctionSpread) bool {
-		return f.Language == report.Python && 10*f.OwnNS > value(rep.SampledNS)
+		return f.Language == report.Python && 10*f.OwnNS > scalar.OrZero(rep.SampledNS)
 	}) {
 		language = report.Python
 	}
@@ -86,7 +87,7 @@ func overviewOf(members []*member, rep *report.Report) *Overview {
 	}
 	overview.addRanking("Largest kernels"+summed, "kernels", kernels, 0)
 	overview.addRanking("Longest calls"+summed, "calls", calls, 0)
-	overview.addRanking("Functions' own time, by samples"+summed, "functions", functions, value(rep.SampledNS))
+	overview.addRanking("Functions' own time, by samples"+summed, "functions", functions, scalar.OrZero(rep.SampledNS))
 	overview.addRanking("Operators' own time on the host"+summed, "operators", operators, 0)
 	// One screen has room for three pictures.
 	overview.Rankings = first(overview.Rankings, 3-len(overview.Splits))
@@ -108,7 +109,10 @@ func gpuParts(m *member) []int64 {
 	if r.GPU == nil || r.GPU.SpanNS == nil {
 		return nil
 	}
-	return []int64{value(r.GPU.ComputeNS), value(r.GPU.ExposedCommNS), value(r.GPU.ExposedCopyNS), value(r.GPU.IdleNS)}
+	return []int64{
+		scalar.OrZero(r.GPU.ComputeNS), scalar.OrZero(r.GPU.ExposedCommNS), scalar.OrZero(r.GPU.ExposedCopyNS),
+		scalar.OrZero(r.GPU.IdleNS),
+	}
 }
 
 func sampledParts(m *member) []int64 {
@@ -125,10 +129,10 @@ func hostParts(m *member) []int64 {
 	}
 	// Waiting is summed over threads and GPU collectives, so only without those is it a part of the time in MPI.
 	var waitNS int64
-	if r.Threads <= 1 && value(value(r.GPU).ExposedCommNS) == 0 {
-		waitNS = min(value(r.WaitNS), value(r.MPINS))
+	if r.Threads <= 1 && scalar.OrZero(scalar.OrZero(r.GPU).ExposedCommNS) == 0 {
+		waitNS = min(scalar.OrZero(r.WaitNS), scalar.OrZero(r.MPINS))
 	}
-	return []int64{*r.OutsideNS, waitNS, value(r.MPINS) - waitNS, value(r.GPUCallsNS)}
+	return []int64{*r.OutsideNS, waitNS, scalar.OrZero(r.MPINS) - waitNS, scalar.OrZero(r.GPUCallsNS)}
 }
 
 func (o *Overview) addSplit(title string, members []*member, partsOf func(*member) []int64, parts ...Name) {

@@ -2,6 +2,7 @@ package views
 
 import (
 	"github.com/rankprof/rankprof/internal/analysis/frames"
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -16,7 +17,7 @@ func (m *member) likelySamples() int64 {
 // it also tells the waiting.
 func (t *tracing) readSamples() error {
 	thread := frames.MainThread(t.Stacks)
-	hasCalls := value(t.report.MPINS) > 0
+	hasCalls := scalar.OrZero(t.report.MPINS) > 0
 	if thread == trace.None || t.sketch == nil && hasCalls {
 		return nil
 	}

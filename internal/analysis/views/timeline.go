@@ -7,6 +7,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
 	"github.com/rankprof/rankprof/internal/base/parallel"
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/report"
 )
@@ -86,7 +87,7 @@ func likelyLayers(members []*member) int {
 	count := 1
 	if slices.ContainsFunc(members, func(m *member) bool { return m.Profile != nil }) {
 		count += 4
-	} else if slices.ContainsFunc(members, func(m *member) bool { return value(m.report.GPUCallsNS) > 0 }) {
+	} else if slices.ContainsFunc(members, func(m *member) bool { return scalar.OrZero(m.report.GPUCallsNS) > 0 }) {
 		count += 2
 	}
 	return count
@@ -116,7 +117,7 @@ func shareSpans(members []*member, spans int) []*sketch {
 }
 
 func (m *member) likelySpans() int {
-	count := value(m.report.GPU).KernelCount + int64(len(m.Unfinished))
+	count := scalar.OrZero(m.report.GPU).KernelCount + int64(len(m.Unfinished))
 	for _, call := range slices.Concat(m.report.Calls, m.report.Ranges) {
 		count += call.Calls
 	}
@@ -202,7 +203,7 @@ func (t *tracing) track(names *namer) Track {
 
 func pathOf(path *report.CriticalPath, c clock) []report.PathSegment {
 	segments := []report.PathSegment{}
-	for _, s := range value(path).Segments {
+	for _, s := range scalar.OrZero(path).Segments {
 		shift := path.StartUnixNS - c.originNS
 		segments = append(segments, report.PathSegment{Rank: s.Rank, StartNS: s.StartNS + shift, EndNS: s.EndNS + shift})
 	}
@@ -221,11 +222,11 @@ func notesOn(tracings []*tracing, tracks int) []string {
 			}
 		}
 		note(&leftOut, t.sketch == nil)
-		note(&coarse, value(t.sketch).grainNS > 0)
+		note(&coarse, scalar.OrZero(t.sketch).grainNS > 0)
 		note(&gaps, t.Dropped > 0)
 		note(&moved, t.isMoved)
 		note(&unread, t.err != nil)
-		grainNS = max(grainNS, value(t.sketch).grainNS)
+		grainNS = max(grainNS, scalar.OrZero(t.sketch).grainNS)
 		hidden += t.hidden
 		firstError = cmp.Or(firstError, t.err)
 	}

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
@@ -79,7 +80,7 @@ func membersOf(run *model.Run, rep *report.Report) []*member {
 func AtFault(rep *report.Report) []int {
 	ranks := []int{}
 	seen := map[int]bool{}
-	size := max(len(rep.Ranks), value(rep.Run.Size))
+	size := max(len(rep.Ranks), scalar.OrZero(rep.Run.Size))
 	for _, f := range rep.Findings {
 		if f.Severity == finding.Info || 2*len(f.Ranks) > size {
 			continue
@@ -138,9 +139,9 @@ func rankByInterest(members []*member, atFault []int) {
 
 func (m *member) workNS() int64 {
 	if m.report.GPU != nil {
-		return value(m.report.GPU.ComputeNS)
+		return scalar.OrZero(m.report.GPU.ComputeNS)
 	}
-	return value(m.report.OutsideNS)
+	return scalar.OrZero(m.report.OutsideNS)
 }
 
 func byInterest(members []*member) []*member {
@@ -160,5 +161,3 @@ func numbersOf(members []*member) []int {
 }
 
 func first[T any](list []T, count int) []T { return list[:min(len(list), count)] }
-
-func value[T any](pointer *T) T { return *cmp.Or(pointer, new(T)) }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/system/counters"
@@ -36,12 +37,12 @@ func rooflineOf(rep *report.Report) *roofline {
 	idle := []string{}
 	for _, k := range rep.Kernels {
 		name := cmp.Or(k.ShortName, k.Name)
-		switch point := value(k.Roofline); {
+		switch point := scalar.OrZero(k.Roofline); {
 		case point.GFLOPS == nil:
 		case *point.GFLOPS <= 0:
 			idle = append(idle, name)
-		case max(value(point.AIHBM), value(point.AIL2), value(point.AIL1)) > 0:
-			r.Kernels = append(r.Kernels, placedKernel{point, name, k.TotalNS, value(k.Verdict).Summary})
+		case max(scalar.OrZero(point.AIHBM), scalar.OrZero(point.AIL2), scalar.OrZero(point.AIL1)) > 0:
+			r.Kernels = append(r.Kernels, placedKernel{point, name, k.TotalNS, scalar.OrZero(k.Verdict).Summary})
 		}
 	}
 	for _, known := range counters.Roofs {
@@ -72,10 +73,10 @@ func boundTable(kernels []report.KernelReport) *table {
 	return tableOf("What limits each kernel, and how near it comes to that roof.", placed, []column[kernel]{
 		{"kernel", asName, kernelName},
 		{"total", asTime, func(k kernel) any { return k.TotalNS }},
-		{"Gflop/s", asNumber, func(k kernel) any { return value(k.Roofline).GFLOPS }},
-		{"flop/B of HBM", asNumber, func(k kernel) any { return value(k.Roofline).AIHBM }},
-		{"of roof", asShare, func(k kernel) any { return onlyIf(k.Verdict != nil, value(k.Verdict).Percent/100) }},
-		{"verdict", asText, func(k kernel) any { return value(k.Verdict).Summary }},
+		{"Gflop/s", asNumber, func(k kernel) any { return scalar.OrZero(k.Roofline).GFLOPS }},
+		{"flop/B of HBM", asNumber, func(k kernel) any { return scalar.OrZero(k.Roofline).AIHBM }},
+		{"of roof", asShare, func(k kernel) any { return onlyIf(k.Verdict != nil, scalar.OrZero(k.Verdict).Percent/100) }},
+		{"verdict", asText, func(k kernel) any { return scalar.OrZero(k.Verdict).Summary }},
 	})
 }
 
@@ -91,9 +92,9 @@ type lightShare struct {
 
 func speedOfLightOf(rep *report.Report) *speedOfLight {
 	light := &speedOfLight{}
-	collection := value(rep.Collection)
+	collection := scalar.OrZero(rep.Collection)
 	for _, m := range rep.Metrics {
-		if m.Panel == counters.Panels()[0].Name && m.Value != nil && value(m.Peak) > 0 {
+		if m.Panel == counters.Panels()[0].Name && m.Value != nil && scalar.OrZero(m.Peak) > 0 {
 			light.Bars = append(light.Bars, lightShare{m, *m.Value / *m.Peak})
 		}
 	}

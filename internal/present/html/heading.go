@@ -1,11 +1,11 @@
 package html
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
@@ -34,13 +34,13 @@ func factsOf(rep *report.Report) (facts []fact) {
 	}
 	var gpus []string
 	for _, r := range rep.Ranks {
-		gpus = append(gpus, value(r.Recording).GPUs...)
+		gpus = append(gpus, scalar.OrZero(r.Recording).GPUs...)
 	}
 	add(true, "Ranks", ranks)
 	add(run.Hosts > 1, "Hosts", fmt.Sprint(run.Hosts))
-	add(run.WallNS != nil, "Wall time", words.Duration(value(run.WallNS)))
-	add(run.ExitCode != nil, "Exit status", fmt.Sprint(value(run.ExitCode)))
-	add(true, "Ended by", value(run.Signal))
+	add(run.WallNS != nil, "Wall time", words.Duration(scalar.OrZero(run.WallNS)))
+	add(run.ExitCode != nil, "Exit status", fmt.Sprint(scalar.OrZero(run.ExitCode)))
+	add(true, "Ended by", scalar.OrZero(run.Signal))
 	add(true, "GPU", words.List(slices.Compact(slices.Sorted(slices.Values(gpus))), 3))
 	add(true, "Format", words.List(run.Formats, 4))
 	add(len(run.Command) > 0, "Recording", run.Path)
@@ -146,7 +146,7 @@ func shownFindings(rep *report.Report, sections []*section) (shown []shownFindin
 
 func linksTo(ids []string, f finding.Finding, rep *report.Report, sections []*section) (links []link) {
 	const most = 3
-	isShown := len(f.Ranks) > 0 && 2*len(f.Ranks) <= max(len(rep.Ranks), value(rep.Run.Size)) &&
+	isShown := len(f.Ranks) > 0 && 2*len(f.Ranks) <= max(len(rep.Ranks), scalar.OrZero(rep.Run.Size)) &&
 		slices.ContainsFunc(rep.Ranks, func(r report.RankReport) bool { return r.Rank == f.Ranks[0] })
 	for _, id := range ids {
 		i := slices.IndexFunc(sections, func(s *section) bool { return s.ID == id })
@@ -161,5 +161,3 @@ func linksTo(ids []string, f finding.Finding, rep *report.Report, sections []*se
 	}
 	return links
 }
-
-func value[T any](pointer *T) T { return *cmp.Or(pointer, new(T)) }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
@@ -18,12 +19,14 @@ func kernelName(k report.KernelReport) any {
 
 func kernelTable(rep *report.Report) *table {
 	type kernel = report.KernelReport
-	totalNS := sumOf(rep.Kernels, func(k kernel) int64 { return value(k.TotalNS) })
+	totalNS := sumOf(rep.Kernels, func(k kernel) int64 { return scalar.OrZero(k.TotalNS) })
 	several := len(rep.Ranks) > 1
 	sizes := func(list []int64) string { return strings.ReplaceAll(strings.Trim(fmt.Sprint(list), "[]"), " ", "×") }
 	ifSome := func(title string, u unit, of func(report.Geometry) *int64) column[kernel] {
-		isUsed := slices.ContainsFunc(rep.Kernels, func(k kernel) bool { return value(of(value(k.Geometry))) > 0 })
-		return column[kernel]{title, u, func(k kernel) any { return onlyIf(isUsed, of(value(k.Geometry))) }}
+		isUsed := slices.ContainsFunc(rep.Kernels, func(k kernel) bool {
+			return scalar.OrZero(of(scalar.OrZero(k.Geometry))) > 0
+		})
+		return column[kernel]{title, u, func(k kernel) any { return onlyIf(isUsed, of(scalar.OrZero(k.Geometry))) }}
 	}
 	return tableOf(
 		"Summed over ranks. Sizes are in work-items, for the most frequent shape. Choose a name to see all of it.",
@@ -37,12 +40,12 @@ func kernelTable(rep *report.Report) *table {
 			{"max", asTime, func(k kernel) any { return k.MaxNS }},
 			{"stddev", asTime, func(k kernel) any { return onlyIf(k.Calls > 1, k.StddevNS) }},
 			{"most on", asRank, func(k kernel) any { return onlyIf(several, k.MaxRank) }},
-			{"grid", asText, func(k kernel) any { return sizes(value(k.Geometry).Grid) }},
-			{"group", asText, func(k kernel) any { return sizes(value(k.Geometry).Workgroup) }},
+			{"grid", asText, func(k kernel) any { return sizes(scalar.OrZero(k.Geometry).Grid) }},
+			{"group", asText, func(k kernel) any { return sizes(scalar.OrZero(k.Geometry).Workgroup) }},
 			ifSome("VGPRs", asCount, func(g report.Geometry) *int64 { return g.VGPRs }),
 			ifSome("LDS", asBytes, func(g report.Geometry) *int64 { return g.LDSBytes }),
 			ifSome("scratch", asBytes, func(g report.Geometry) *int64 { return g.ScratchBytes }),
-			{"bound by", asText, func(k kernel) any { return value(k.Verdict).Bound }},
+			{"bound by", asText, func(k kernel) any { return scalar.OrZero(k.Verdict).Bound }},
 		})
 }
 
@@ -50,7 +53,7 @@ func idleTable(rep *report.Report) *table {
 	type cause struct{ text, call, within string }
 	sums := map[cause]int64{}
 	for _, r := range rep.Ranks {
-		c := value(value(r.GPU).IdleCauses)
+		c := scalar.OrZero(scalar.OrZero(r.GPU).IdleCauses)
 		sums[cause{text: "the host launches work late"}] += c.LateLaunchNS
 		sums[cause{text: "launched work waits to start"}] += c.QueuedNS
 		sums[cause{text: "unknown"}] += c.UnknownNS
@@ -64,7 +67,7 @@ func idleTable(rep *report.Report) *table {
 				text = communicating
 			}
 			sums[cause{text: text}] -= call.IdleNS
-			sums[cause{text, call.Name, value(call.Within)}] += call.IdleNS
+			sums[cause{text, call.Name, scalar.OrZero(call.Within)}] += call.IdleNS
 		}
 	}
 	var causes []cause

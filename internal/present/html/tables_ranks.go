@@ -5,18 +5,19 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
 func rankTable(rep *report.Report, atFault []int) *table {
 	type rank = report.RankReport
 	ifSome := func(title string, u unit, of func(rank) *int64) column[rank] {
-		isUsed := slices.ContainsFunc(rep.Ranks, func(r rank) bool { return value(of(r)) > 0 })
+		isUsed := slices.ContainsFunc(rep.Ranks, func(r rank) bool { return scalar.OrZero(of(r)) > 0 })
 		return column[rank]{title, u, func(r rank) any { return onlyIf(isUsed, of(r)) }}
 	}
 	onPath := map[int]int64{}
-	pathNS := value(rep.CriticalPath).TotalNS
-	for _, share := range value(rep.CriticalPath).Ranks {
+	pathNS := scalar.OrZero(rep.CriticalPath).TotalNS
+	for _, share := range scalar.OrZero(rep.CriticalPath).Ranks {
 		onPath[share.Rank] = share.TotalNS
 	}
 	allWell := rep.Run.Foreign || !slices.ContainsFunc(rep.Ranks, func(r rank) bool {
@@ -40,16 +41,18 @@ func rankTable(rep *report.Report, atFault []int) *table {
 		ifSome("made others wait", asTime, func(r rank) *int64 { return r.CausedWaitNS }),
 		{"calls matched", asShare, func(r rank) any { return onlyIf(isPartly, r.WaitCoverage) }},
 		{"critical path", asShare, func(r rank) any { return shareOf(new(onPath[r.Rank]), pathNS) }},
-		{"kernels", asCount, func(r rank) any { return onlyIf(r.GPU != nil, value(r.GPU).KernelCount) }},
-		ifSome("GPU computing", asTime, func(r rank) *int64 { return value(r.GPU).ComputeNS }),
-		ifSome("exposed comm.", asTime, func(r rank) *int64 { return value(r.GPU).ExposedCommNS }),
-		ifSome("exposed copies", asTime, func(r rank) *int64 { return value(r.GPU).ExposedCopyNS }),
-		ifSome("GPU idle", asTime, func(r rank) *int64 { return value(r.GPU).IdleNS }),
+		{"kernels", asCount, func(r rank) any { return onlyIf(r.GPU != nil, scalar.OrZero(r.GPU).KernelCount) }},
+		ifSome("GPU computing", asTime, func(r rank) *int64 { return scalar.OrZero(r.GPU).ComputeNS }),
+		ifSome("exposed comm.", asTime, func(r rank) *int64 { return scalar.OrZero(r.GPU).ExposedCommNS }),
+		ifSome("exposed copies", asTime, func(r rank) *int64 { return scalar.OrZero(r.GPU).ExposedCopyNS }),
+		ifSome("GPU idle", asTime, func(r rank) *int64 { return scalar.OrZero(r.GPU).IdleNS }),
 		ifSome("CPU", asTime, func(r rank) *int64 { return r.CPUNS }),
-		ifSome("without a core", asTime, func(r rank) *int64 { return value(r.Usage).RunQueueNS }),
+		ifSome("without a core", asTime, func(r rank) *int64 { return scalar.OrZero(r.Usage).RunQueueNS }),
 		ifSome("peak memory", asBytes, func(r rank) *int64 { return r.PeakBytes }),
 		ifSome("dropped calls", asCount, func(r rank) *int64 { return &r.DroppedEvents }),
-		{"rank told by", asText, func(r rank) any { return onlyIf(rep.Run.Foreign, value(r.Recording).RankEvidence) }},
+		{"rank told by", asText, func(r rank) any {
+			return onlyIf(rep.Run.Foreign, scalar.OrZero(r.Recording).RankEvidence)
+		}},
 	})
 	if t == nil {
 		return nil
@@ -65,7 +68,7 @@ func exitOf(r report.RankReport) string {
 	if r.ExitCode != nil {
 		return fmt.Sprint(*r.ExitCode)
 	}
-	return cmp.Or(value(r.Signal), "unknown")
+	return cmp.Or(scalar.OrZero(r.Signal), "unknown")
 }
 
 func callTable(noun string, calls []report.CallSpread, ranks int) *table {
@@ -94,9 +97,9 @@ func callTable(noun string, calls []report.CallSpread, ranks int) *table {
 
 func clockTable(clocks *report.ClockReport) *table {
 	type host = report.HostClock
-	caption := "How far each host's clock is ahead of that of " + value(clocks).Reference +
+	caption := "How far each host's clock is ahead of that of " + scalar.OrZero(clocks).Reference +
 		", as measured by the job's own collectives."
-	return tableOf(caption, value(clocks).Hosts, []column[host]{
+	return tableOf(caption, scalar.OrZero(clocks).Hosts, []column[host]{
 		{"host", asName, func(h host) any { return h.Host }},
 		{"offset", asTime, func(h host) any { return h.OffsetNS }},
 		{"drift, ppm", asNumber, func(h host) any { return h.DriftPPM }},

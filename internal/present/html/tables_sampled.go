@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
 func functionTable(rep *report.Report) *table {
 	type function = report.FunctionSpread
-	sampledNS := value(rep.SampledNS)
+	sampledNS := scalar.OrZero(rep.SampledNS)
 	several := len(rep.Ranks) > 1
 	caption := "From samples, summed over ranks. A Python function's own time includes the native code that it calls."
 	return tableOf(caption, rep.Functions, []column[function]{
@@ -24,7 +25,7 @@ func functionTable(rep *report.Report) *table {
 }
 
 func placeOf(f report.FunctionSpread) any {
-	path := value(f.Library)
+	path := scalar.OrZero(f.Library)
 	line := ""
 	if f.File != nil {
 		path = *f.File
@@ -41,7 +42,7 @@ func deviceTable(devices []report.DeviceReport) *table {
 		{"host", asName, func(d device) any { return d.Host }},
 		{"card", asText, func(d device) any { return d.Card }},
 		{"address", asText, func(d device) any { return d.Address }},
-		{"busy", asShare, func(d device) any { return onlyIf(d.BusyPercent != nil, value(d.BusyPercent)/100) }},
+		{"busy", asShare, func(d device) any { return onlyIf(d.BusyPercent != nil, scalar.OrZero(d.BusyPercent)/100) }},
 		{"peak memory", asBytes, func(d device) any { return d.PeakBytes }},
 		{"of", asBytes, func(d device) any { return d.TotalBytes }},
 		{"mean power, W", asNumber, func(d device) any { return d.Watts }},

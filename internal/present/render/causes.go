@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/report"
 )
@@ -55,17 +56,17 @@ func trafficLines(traffic *report.Traffic, limit int) []string {
 
 var causeTables = []csvTable{
 	{"traffic", "from to messages bytes", func(rep *report.Report, add func(...any)) {
-		for _, f := range value(rep.Traffic).Pairs {
+		for _, f := range scalar.OrZero(rep.Traffic).Pairs {
 			add(f.From, f.To, f.Messages, f.Bytes)
 		}
 	}},
 	{"critical-path", "rank total_ns", func(rep *report.Report, add func(...any)) {
-		for _, share := range value(rep.CriticalPath).Ranks {
+		for _, share := range scalar.OrZero(rep.CriticalPath).Ranks {
 			add(share.Rank, share.TotalNS)
 		}
 	}},
 	{"clocks", "host offset_ns drift_ppm error_ns collectives", func(rep *report.Report, add func(...any)) {
-		for _, h := range value(rep.Clocks).Hosts {
+		for _, h := range scalar.OrZero(rep.Clocks).Hosts {
 			add(h.Host, h.OffsetNS, h.DriftPPM, h.ErrorNS, h.Collectives)
 		}
 	}},

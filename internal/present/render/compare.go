@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/analysis/compare"
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 )
@@ -74,7 +75,7 @@ func changeTables(r *compare.Result, rows int) (paragraphs [][]string) {
 		tables[i].changes = telling(tables[i].changes, rows, func(c compare.Change) bool { return c.Minor && !c.Regressed })
 	}
 	tables = slices.DeleteFunc(tables, func(t table) bool { return len(t.changes) == 0 })
-	largest := func(t table) float64 { return math.Abs(float64(value(t.changes[0].ChangeNS))) }
+	largest := func(t table) float64 { return math.Abs(float64(scalar.OrZero(t.changes[0].ChangeNS))) }
 	slices.SortStableFunc(tables, func(a, b table) int { return cmp.Compare(largest(b), largest(a)) })
 	for _, t := range tables {
 		paragraphs = append(paragraphs, changeLines(t.title, t.noun, t.changes, rows))
@@ -105,9 +106,9 @@ func changeLines(title, noun string, changes []compare.Change, rows int) []strin
 		{"change", false, func(c row) string { return optional(c.ChangeNS, signedDuration) }},
 		{"", false, func(c row) string {
 			switch {
-			case c.BaseNS != nil && *c.BaseNS == 0 && value(c.BaseCalls) == 0:
+			case c.BaseNS != nil && *c.BaseNS == 0 && scalar.OrZero(c.BaseCalls) == 0:
 				return "new  "
-			case c.NewNS != nil && *c.NewNS == 0 && value(c.NewCalls) == 0:
+			case c.NewNS != nil && *c.NewNS == 0 && scalar.OrZero(c.NewCalls) == 0:
 				return "gone  "
 			case c.Percent == nil:
 				return ""
@@ -126,10 +127,12 @@ func bandwidthLines(changes []compare.BandwidthChange, rows int) []string {
 	type row = compare.BandwidthChange
 	rate := func(gbps float64) string { return fmt.Sprintf("%.2f", gbps) }
 	shown := telling(changes, rows, func(c row) bool { return c.Minor && !c.Regressed })
-	ranksVary := slices.ContainsFunc(changes, func(c row) bool { return value(c.Ranks) != value(changes[0].Ranks) })
+	ranksVary := slices.ContainsFunc(changes, func(c row) bool {
+		return scalar.OrZero(c.Ranks) != scalar.OrZero(changes[0].Ranks)
+	})
 	return topTable("Bus bandwidth by size", []column[row]{
 		{"test", true, func(c row) string {
-			parts := []string{value(c.Test), value(c.Type), value(c.Reduction)}
+			parts := []string{scalar.OrZero(c.Test), scalar.OrZero(c.Type), scalar.OrZero(c.Reduction)}
 			return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" || part == "none" }), " ")
 		}},
 		{"ranks", false, func(c row) string { return onlyIf(ranksVary, optional(c.Ranks, number)) }},

@@ -1,6 +1,9 @@
 package render
 
-import "github.com/rankprof/rankprof/internal/report"
+import (
+	"github.com/rankprof/rankprof/internal/base/scalar"
+	"github.com/rankprof/rankprof/internal/report"
+)
 
 var gpuTables = []csvTable{
 	{
@@ -8,7 +11,7 @@ var gpuTables = []csvTable{
 			grid workgroup lds_bytes scratch_bytes vgprs accum_vgprs sgprs`,
 		func(rep *report.Report, add func(...any)) {
 			for _, k := range rep.Kernels {
-				g := value(k.Geometry)
+				g := scalar.OrZero(k.Geometry)
 				add(k.Name, k.ShortName, k.Kind, k.Calls, k.TotalNS, k.MeanNS, k.MinNS, k.MaxNS, k.StddevNS, k.Ranks, k.MaxRank,
 					k.MaxRankNS,
 					sizes(g.Grid), sizes(g.Workgroup), g.LDSBytes, g.ScratchBytes, g.VGPRs, g.AccumVGPRs, g.SGPRs)

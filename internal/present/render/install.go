@@ -6,12 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/site/install"
 )
 
 func titleOf(c *install.Choice) string {
-	return words.Printable(fmt.Sprintf("%s for ROCm %s", strings.TrimSpace(c.Product+" "+value(c.Version)), c.ROCm))
+	return words.Printable(fmt.Sprintf("%s for ROCm %s", strings.TrimSpace(c.Product+" "+scalar.OrZero(c.Version)),
+		c.ROCm))
 }
 
 // Install writes what was found, and what was or would be installed. Findings are not part of it.
@@ -138,8 +140,8 @@ func Installs(out io.Writer, result *install.Result) error {
 		{"tool", true, func(c *install.Choice) string { return c.Tool }},
 		{"ROCm", true, func(c *install.Choice) string { return c.ROCm.String() }},
 		{"product", true, func(c *install.Choice) string { return c.Product }},
-		{"version", true, func(c *install.Choice) string { return value(c.Version) }},
-		{"prefix", true, func(c *install.Choice) string { return value(c.Prefix) }},
+		{"version", true, func(c *install.Choice) string { return scalar.OrZero(c.Version) }},
+		{"prefix", true, func(c *install.Choice) string { return scalar.OrZero(c.Prefix) }},
 	}, result.Tools)})
 }
 

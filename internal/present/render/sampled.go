@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/report"
 )
@@ -50,8 +51,8 @@ func functionLines(rep *report.Report, language string, limit int) []string {
 	}
 	return append([]string{title}, tableLines([]column[function]{
 		{"function", true, func(f function) string { return shortenStart(words.Printable(f.Name), nameWidth) }},
-		{"self", false, func(f function) string { return words.Percent(f.OwnNS, value(rep.SampledNS)) }},
-		{"total", false, func(f function) string { return words.Percent(f.TotalNS, value(rep.SampledNS)) }},
+		{"self", false, func(f function) string { return words.Percent(f.OwnNS, scalar.OrZero(rep.SampledNS)) }},
+		{"total", false, func(f function) string { return words.Percent(f.TotalNS, scalar.OrZero(rep.SampledNS)) }},
 		{"mean", false, func(f function) string { return words.Duration(f.OwnNS / max(1, ranks)) }},
 		{"max", false, func(f function) string { return onlyIf(ranks > 1, words.Duration(f.MaxNS)) }},
 		{"rank", false, func(f function) string { return onlyIf(ranks > 1, fmt.Sprint(f.MaxRank)) }},
@@ -84,7 +85,7 @@ func deviceLines(devices []report.DeviceReport, limit int) []string {
 	shown := devices
 	if len(devices) > limit {
 		shown = slices.SortedStableFunc(slices.Values(devices), func(a, b device) int {
-			return int(100 * (value(b.BusyPercent) - value(a.BusyPercent)))
+			return int(100 * (scalar.OrZero(b.BusyPercent) - scalar.OrZero(a.BusyPercent)))
 		})
 		shown = slices.Delete(shown, limit-limit/2, len(shown)-limit/2)
 		title += fmt.Sprintf(" (the %d most and least busy of %d)", limit, len(devices))
@@ -126,7 +127,8 @@ var sampledTables = []csvTable{
 		func(rep *report.Report, add func(...any)) {
 			for _, r := range rep.Ranks {
 				for _, f := range r.Functions {
-					add(r.Rank, f.Name, f.SelfSamples, f.TotalSamples, f.PythonSamples, f.IdleSamples, value(r.Sampling).PeriodNS,
+					add(r.Rank, f.Name, f.SelfSamples, f.TotalSamples, f.PythonSamples, f.IdleSamples,
+						scalar.OrZero(r.Sampling).PeriodNS,
 						f.Language, f.Library, f.File, f.Line)
 				}
 			}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/report"
 )
@@ -41,7 +42,7 @@ func statusHeading(status *report.Status) []string {
 			facts = append(facts, fmt.Sprintf("%d %s", counts[state], state))
 		}
 	}
-	if absent := value(status.Run.Size) - len(status.Ranks); absent > 0 {
+	if absent := scalar.OrZero(status.Run.Size) - len(status.Ranks); absent > 0 {
 		facts = append(facts, fmt.Sprintf("%d not seen", absent))
 	}
 	if status.Run.WallNS != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/report"
 )
@@ -53,7 +54,7 @@ func gpuLines(rep *report.Report, limit int) []string {
 			return optional(part(r.GPU), func(ns int64) string { return words.Percent(ns, *r.GPU.SpanNS) })
 		}}
 	}
-	several := slices.ContainsFunc(ranks, func(r rankRow) bool { return value(r.GPU.Devices) > 1 })
+	several := slices.ContainsFunc(ranks, func(r rankRow) bool { return scalar.OrZero(r.GPU.Devices) > 1 })
 	isForeign := rep.Run.Foreign
 	lines := append([]string{title}, tableLines([]column[rankRow]{
 		{"rank", false, func(r rankRow) string { return number(r.Rank) }},
@@ -100,7 +101,7 @@ func tellingGPUs(rep *report.Report, ranks []rankRow, limit int) []rankRow {
 	last := len(ranks) - 1
 	by := func(key func(*report.GPUTime) *int64) []rankRow {
 		return slices.SortedStableFunc(slices.Values(ranks), func(a, b rankRow) int {
-			return cmp.Compare(value(key(b.GPU)), value(key(a.GPU)))
+			return cmp.Compare(scalar.OrZero(key(b.GPU)), scalar.OrZero(key(a.GPU)))
 		})
 	}
 	compute := by(func(g *report.GPUTime) *int64 { return cmp.Or(g.ComputeNS, &g.KernelCount) })
@@ -124,7 +125,7 @@ func sizes(list []int64) string {
 func kernelLines(rep *report.Report, limit int) []string {
 	var totalNS int64
 	for _, r := range rep.Ranks {
-		totalNS += value(value(r.GPU).KernelTotalNS)
+		totalNS += scalar.OrZero(scalar.OrZero(r.GPU).KernelTotalNS)
 	}
 	type kernel = report.KernelReport
 	title := "Kernels"
@@ -141,7 +142,7 @@ func kernelLines(rep *report.Report, limit int) []string {
 		{"mean", false, func(k kernel) string { return duration(k.MeanNS) }},
 		{"stddev", false, func(k kernel) string { return onlyIf(k.Calls > 1, duration(k.StddevNS)) }},
 		{"grid/group", false, func(k kernel) string {
-			g := value(k.Geometry)
+			g := scalar.OrZero(k.Geometry)
 			text := sizes(g.Grid) + "/" + sizes(g.Workgroup)
 			return onlyIf(g.Grid != nil && g.Workgroup != nil && (len(text) <= 18 || limit == Everything.rows),
 				text+onlyIf(g.Dispatches < k.Calls, "*"))
@@ -217,10 +218,10 @@ func benchmarkLines(rows []report.BenchmarkRow, limit int) []string {
 		title += fmt.Sprintf(" (%d of %d measurements)", count, len(rows))
 	}
 	return append([]string{title}, tableLines([]column[row]{
-		{"test", true, func(r row) string { return shorten(value(r.Test), 22) }},
+		{"test", true, func(r row) string { return shorten(scalar.OrZero(r.Test), 22) }},
 		{"ranks", false, func(r row) string { return optional(r.Ranks, number) }},
 		{"size", false, func(r row) string { return words.Bytes(r.Bytes) }},
-		{"type", true, func(r row) string { return shorten(value(r.Type), 10) }},
+		{"type", true, func(r row) string { return shorten(scalar.OrZero(r.Type), 10) }},
 		{"in place", true, func(r row) string { return onlyIf(r.InPlace, "yes") }},
 		{"time", false, func(r row) string { return words.Duration(r.TimeNS) }},
 		{"GB/s", false, func(r row) string { return optional(r.AlgGBps, quantity) }},
@@ -236,17 +237,18 @@ func sourceLines(rep *report.Report) []string {
 	files := map[string]bool{}
 	skipped := 0
 	for _, r := range rep.Ranks {
-		skipped += value(r.Recording).Skipped
-		for _, file := range value(r.Recording).Files {
+		skipped += scalar.OrZero(r.Recording).Skipped
+		for _, file := range scalar.OrZero(r.Recording).Files {
 			files[file] = true
 		}
 	}
 	lead := rep.Ranks[0]
 	text := words.List(rep.Run.Formats, 4) + ", " + words.Count(len(files), "file") +
 		onlyIf(skipped > 0, ", "+words.Count(skipped, "record")+" skipped")
-	if gpus := value(lead.Recording).GPUs; len(gpus) > 0 {
+	if gpus := scalar.OrZero(lead.Recording).GPUs; len(gpus) > 0 {
 		text += "; " + shorten(gpus[0], 30)
 	}
-	return wrap("  ", fmt.Sprintf("%s; rank %d: %s", text, lead.Rank, shorten(value(value(lead.Recording).RankEvidence),
-		60)))
+	return wrap("  ", fmt.Sprintf("%s; rank %d: %s", text, lead.Rank,
+		shorten(scalar.OrZero(scalar.OrZero(lead.Recording).RankEvidence),
+			60)))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/report"
@@ -28,14 +29,14 @@ func rankLines(rep *report.Report, limit int) []string {
 	}
 	anyRank := func(test func(rankRow) bool) bool { return slices.ContainsFunc(rep.Ranks, test) }
 	ifSome := func(title string, ns func(rankRow) *int64) column[rankRow] {
-		used := anyRank(func(r rankRow) bool { return value(ns(r)) > 0 })
+		used := anyRank(func(r rankRow) bool { return scalar.OrZero(ns(r)) > 0 })
 		return column[rankRow]{title, false, func(r rankRow) string { return onlyIf(used, optional(ns(r), words.Duration)) }}
 	}
 	allWell := rep.Run.Foreign || !anyRank(func(r rankRow) bool { return r.ExitCode == nil || *r.ExitCode != 0 })
 	hasCalls := len(rep.Calls) > 0
 	lines := append([]string{title}, tableLines([]column[rankRow]{
 		{"rank", false, func(r rankRow) string { return fmt.Sprint(r.Rank) }},
-		{"host", true, func(r rankRow) string { return onlyIf(rep.Run.Hosts > 1, shorten(value(r.Host), 12)) }},
+		{"host", true, func(r rankRow) string { return onlyIf(rep.Run.Hosts > 1, shorten(scalar.OrZero(r.Host), 12)) }},
 		ifSome("wall", func(r rankRow) *int64 { return r.WallNS }),
 		{"outside", false, func(r rankRow) string { return onlyIf(hasCalls, optional(r.OutsideNS, words.Duration)) }},
 		ifSome("in MPI", func(r rankRow) *int64 { return r.MPINS }),
@@ -74,7 +75,7 @@ func caveats(ranks []rankRow) []string {
 }
 
 func exitText(r rankRow) string {
-	return cmp.Or(value(r.Signal), optional(r.ExitCode, func(code int) string { return fmt.Sprint(code) }), "?")
+	return cmp.Or(scalar.OrZero(r.Signal), optional(r.ExitCode, func(code int) string { return fmt.Sprint(code) }), "?")
 }
 
 func onlyIf(condition bool, text string) string {
@@ -83,8 +84,6 @@ func onlyIf(condition bool, text string) string {
 	}
 	return ""
 }
-
-func value[T any](pointer *T) T { return *cmp.Or(pointer, new(T)) }
 
 func ranksAtFault(rep *report.Report, limit int) (wanted []int) {
 	for _, f := range rep.Findings {
@@ -100,7 +99,7 @@ func tellingRanks(rep *report.Report, limit int) []rankRow {
 	wanted := ranksAtFault(rep, limit)
 	by := func(key func(rankRow) *int64) []rankRow {
 		return slices.SortedStableFunc(slices.Values(rep.Ranks), func(a, b rankRow) int {
-			return cmp.Compare(value(key(b)), value(key(a)))
+			return cmp.Compare(scalar.OrZero(key(b)), scalar.OrZero(key(a)))
 		})
 	}
 	byOutside := by(func(r rankRow) *int64 { return r.OutsideNS })

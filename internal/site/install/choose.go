@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/system/rocm"
 	"github.com/rankprof/rankprof/internal/system/toolstore"
@@ -52,7 +53,7 @@ func (j *job) choose(ctx context.Context, r request) (*plan, error) {
 	}
 	if err == nil {
 		p.ROCm = j.target.Version
-		p.Version = orNil(p.Packages[0].Version)
+		p.Version = scalar.UnlessZero(p.Packages[0].Version)
 		p.Prefix = &j.Prefix
 	}
 	return p, err

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/site/pkgrepo"
 	"github.com/rankprof/rankprof/internal/system/rocm"
@@ -62,14 +63,7 @@ type Package struct {
 }
 
 func newPackage(p pkgrepo.Package, verifiedBy string) *Package {
-	return &Package{Package: p, URL: p.String(), VerifiedBy: orNil(verifiedBy)}
-}
-
-func orNil(text string) *string {
-	if text == "" {
-		return nil
-	}
-	return &text
+	return &Package{Package: p, URL: p.String(), VerifiedBy: scalar.UnlessZero(verifiedBy)}
 }
 
 func newChoice(tool, product string, version rocm.Version) *Choice {
@@ -83,10 +77,10 @@ func newChoice(tool, product string, version rocm.Version) *Choice {
 func (c *Choice) show(install toolstore.Install, status Status) *Choice {
 	c.Status = status
 	c.Product = install.Product
-	c.Version = orNil(install.Version)
+	c.Version = scalar.UnlessZero(install.Version)
 	c.ROCm = install.ROCm
 	c.Root = &install.Root
-	c.Prefix = orNil(install.Prefix)
+	c.Prefix = scalar.UnlessZero(install.Prefix)
 	c.Commands = slices.Sorted(maps.Keys(install.Commands))
 	if install.Prefix != "" {
 		c.Module = new(install.Module())

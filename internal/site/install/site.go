@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/site/doctor"
@@ -54,7 +55,9 @@ func (j *job) findSite(ctx context.Context) (err error) {
 	if j.python, err = j.findPython(ctx); err != nil {
 		return err
 	}
-	j.result.Site = &Site{OS: j.system.String(), Python: orNil(j.python.path), PythonVersion: orNil(j.python.version)}
+	j.result.Site = &Site{
+		OS: j.system.String(), Python: scalar.UnlessZero(j.python.path), PythonVersion: scalar.UnlessZero(j.python.version),
+	}
 	folder := j.ROCm
 	if versionForm().MatchString(j.ROCm) {
 		folder = ""
@@ -144,7 +147,7 @@ func (j *job) reportSite() {
 		return
 	}
 	j.result.Site.ROCm = &j.target.Version
-	j.result.Site.ROCmRoot = orNil(j.target.Root)
+	j.result.Site.ROCmRoot = scalar.UnlessZero(j.target.Root)
 	j.result.Site.ROCmSource = j.target.Source
 	if j.Python == "" && len(j.inView) > 0 && j.inView[0].Version.IsKnown() && j.inView[0].Version != j.target.Version &&
 		!finding.HasError(j.result.Findings) {

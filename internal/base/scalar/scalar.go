@@ -1,0 +1,42 @@
+// Package scalar has the few helpers for single values that the standard library lacks: values that may be unknown,
+// which results hold as pointers, and medians.
+package scalar
+
+import "slices"
+
+// OrZero returns the value, or zero if it is unknown.
+func OrZero[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
+}
+
+// UnlessZero returns the value as known, unless it is zero.
+func UnlessZero[T comparable](value T) *T {
+	if value == *new(T) {
+		return nil
+	}
+	return &value
+}
+
+// Median returns the middle value, or the mean of the two middle ones. It is 0 if there are none.
+func Median[T ~int | ~int64 | ~float64](values []T) T {
+	low, high := middles(values)
+	return (low + high) / 2
+}
+
+// HighMedian is Median, but takes the larger of two middle values, so that the result is one that was measured.
+func HighMedian[T ~int | ~int64 | ~float64](values []T) T {
+	_, high := middles(values)
+	return high
+}
+
+func middles[T ~int | ~int64 | ~float64](values []T) (low, high T) {
+	if len(values) == 0 {
+		return 0, 0
+	}
+	sorted := slices.Clone(values)
+	slices.Sort(sorted)
+	return sorted[(len(sorted)-1)/2], sorted[len(sorted)/2]
+}
