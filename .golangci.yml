@@ -5,6 +5,8 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+      # These are numbers in files, of which a reader passes over all that it does not need.
+      ignore-enum-types: 'protowire\.Number$|^debug/elf\.'
     lll:
       line-length: 120
     nolintlint:

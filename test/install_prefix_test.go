@@ -9,6 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/site/install"
+	"github.com/rankprof/rankprof/internal/system/rocm"
 	"github.com/rankprof/rankprof/internal/system/toolstore"
 )
 
@@ -59,7 +60,7 @@ func TestInstallListsAndRemovesOnlyItsOwn(t *testing.T) {
 	})
 	s.equal("some", listed("systems --prefix mine --rocm 6.4.0"), []string{"systems 6.4.0 mine"})
 	s.contains(s.run("%s", s.line("--list")).stdout, "rocprofv3  6.4.0  rocprofiler-sdk ")
-	found, err := toolstore.Find(toolstore.Rocprofv3, func(name string) string {
+	found, err := toolstore.Find(rocm.Rocprofv3, func(name string) string {
 		return map[string]string{"HOME": s.dir}[name]
 	})
 	s.check(err)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,23 +17,6 @@ import (
 	"github.com/rankprof/rankprof/internal/system/loader"
 	"github.com/rankprof/rankprof/internal/system/rocm"
 )
-
-// librariesOf lists what a tool puts into the program, below the tool's root.
-func librariesOf(name string) []string {
-	switch name {
-	case Rocprofv3:
-		return []string{"lib*/rocprofiler-sdk/librocprofiler-sdk-tool.so", "lib*/librocprofiler-sdk.so"}
-	case Rocprofv2:
-		return []string{"lib*/rocprofiler/librocprofiler_tool.so", "lib*/librocprofiler64.so.2"}
-	case Rocprof:
-		return []string{"lib*/librocprofiler64.so.1", "lib*/roctracer/libroctracer_tool.so"}
-	case Systems:
-		return []string{
-			"lib*/librocprof-sys-dl.so", "lib*/librocprof-sys.so", "lib*/libomnitrace-dl.so", "lib*/libomnitrace.so",
-		}
-	}
-	return nil
-}
 
 // check finds why a candidate cannot serve. If it can, it fills in its features, and returns its help.
 func (t *Target) check(c *candidate, mustMatch bool) (help string, err error) {
@@ -68,38 +50,16 @@ func mentions(help, word string) bool {
 }
 
 func (t *Target) checkLibraries(tool Tool) error {
-	root := tool.root()
-	env := tool.environ(t.env)
-	if front, err := loader.NewSystem("", environ.Getter(env)).Start(tool.Path); err == nil {
-		if err := unloadable(front, front.Main); err != nil {
-			return err
-		}
-	}
-	// Every tool adds its own folder to the search path.
-	folders := strings.TrimPrefix(environ.Get(env, "LD_LIBRARY_PATH")+":"+root+"/lib", ":")
-	system := loader.NewSystem("",
-		environ.Getter(environ.With(env, "LD_LIBRARY_PATH="+folders)))
-	process := startAny(system, t.program)
-	if process == nil {
-		return nil
-	}
-	var links []*loader.Link
-	for _, pattern := range librariesOf(tool.Name) {
-		folders := system.List(root, pattern[:strings.Index(pattern, "/")])
-		for _, folder := range folders {
-			if path := folder + pattern[strings.Index(pattern, "/"):]; system.Stat(path) != nil {
-				links = append(links, process.Open(path, process.Main, true))
-			}
-		}
-	}
+	var bundled []string
 	if t.Wheel != "" {
 		for _, pattern := range []string{"libamdhip64*.so*", "libhsa-runtime64*.so*", "libamd_comgr*.so*"} {
-			for _, path := range system.List(t.ROCm.Root+"/lib", pattern) {
-				process.Open(path, process.Main, true)
-			}
+			bundled = append(bundled, t.system.List(t.ROCm.Root+"/lib", pattern)...)
 		}
 	}
-	return checkLinks(process, links)
+	return rocm.Trial{
+		Tool: tool.Name, Command: tool.Path, Root: tool.root(), Getenv: environ.Getter(tool.environ(t.env)),
+		Program: t.program, Opens: bundled,
+	}.Check()
 }
 
 // CheckPreloads finds what would stop a program from starting with the settings that its profiler gave.
@@ -109,65 +69,13 @@ func CheckPreloads(program string, before, after []string) error {
 		return nil
 	}
 	t := &Target{env: after, system: loader.NewSystem("", environ.Getter(after))}
-	process := startAny(t.system, t.lookPath(program))
+	process := rocm.StartAny(t.system, t.lookPath(program))
 	if process == nil {
 		return nil
 	}
-	return checkLinks(process, slices.DeleteFunc(slices.Clone(process.Preloads), func(l *loader.Link) bool {
+	return rocm.CheckLinks(process, slices.DeleteFunc(slices.Clone(process.Preloads), func(l *loader.Link) bool {
 		return !slices.Contains(added, l.Name)
 	}))
-}
-
-func startAny(system *loader.System, program string) *loader.Process {
-	for _, path := range []string{program, "/bin/sh"} {
-		if process, err := system.Start(path); err == nil {
-			return process
-		}
-	}
-	return nil
-}
-
-func checkLinks(process *loader.Process, links []*loader.Link) error {
-	for _, link := range links {
-		if link.Object == nil {
-			return fmt.Errorf("%s is missing, or is no library", link.Name)
-		}
-		if err := unloadable(process, link.Object); err != nil {
-			return err
-		}
-	}
-	first := map[string]string{}
-	for _, o := range process.Objects {
-		stem, _ := rocm.SplitName(o.Path)
-		if other := first[stem]; other != "" && rocm.IsLibrary(o.Path) && len(links) > 0 {
-			return fmt.Errorf("it would bring a second ROCm into the process, with both %s and %s", other, o.Path)
-		}
-		first[stem] = o.Path
-	}
-	return nil
-}
-
-// unloadable names the first library or version that is missing among all that an object needs.
-func unloadable(process *loader.Process, top *loader.Object) error {
-	for queue, i := []*loader.Object{top}, 0; i < len(queue); i++ {
-		o := queue[i]
-		for _, link := range o.Links {
-			switch {
-			case link.Object == nil && rocm.ReleasesOf(link.Name) != "":
-				return fmt.Errorf("%s needs %s of ROCm %s, which is not found", filepath.Base(o.Path), link.Name,
-					rocm.ReleasesOf(link.Name))
-			case link.Object == nil:
-				return fmt.Errorf("%s needs %s, which is not found", filepath.Base(o.Path), link.Name)
-			case !slices.Contains(queue, link.Object):
-				queue = append(queue, link.Object)
-			}
-		}
-		if missing := process.MissingVersions(o); len(missing) > 0 {
-			return fmt.Errorf("%s needs version %s, which %s lacks", filepath.Base(o.Path), missing[0].Version,
-				missing[0].Library.Path)
-		}
-	}
-	return nil
 }
 
 func (t *Target) helpOf(tool Tool) (string, error) {

@@ -69,18 +69,6 @@ func IsPlainPath(path string) bool {
 func (t Tool) Invoke(r Request, pass []string, folder string, env []string) Invocation {
 	in := Invocation{Command: []string{t.Path}, Files: map[string]string{}}
 	scratch := filepath.Join(folder, Scratch)
-	add := func(args ...string) { in.Command = append(in.Command, args...) }
-	// The user's own settings win where they do not move the output.
-	byDefault := func(name, value string) {
-		if environ.Get(env, name) == "" {
-			in.Settings = append(in.Settings, name+"="+value)
-		}
-	}
-	counterFile := func(lines ...string) string {
-		in.Files[scratch+"/counters.txt"] = strings.Join(slices.Concat([]string{"pmc: " + strings.Join(pass, " ")}, lines),
-			"\n") + "\n"
-		return scratch + "/counters.txt"
-	}
 	if t.CanLimit(r) {
 		in.Kernel = r.Kernel
 	}
@@ -91,86 +79,55 @@ func (t Tool) Invoke(r Request, pass []string, folder string, env []string) Invo
 	case Torch:
 		return invokeTorch(r, folder, env)
 	case Rocprofv3:
-		if r.GPU != "" {
-			pass = counters.ForSDK(pass, r.GPU)
-		}
-		if t.has(signalsOption) {
-			add(signalsOption)
-		}
-		formats := []string{"csv"}
-		switch {
-		case len(pass) > 0 && t.has("--pmc"):
-			add(append([]string{"--pmc"}, pass...)...)
-		case len(pass) > 0:
-			add("-i", counterFile())
-		default:
-			add(t.traceOptions(r)...)
-			formats = t.traceFormats(r)
-			// At its usual level it prints the program's arguments into the job's output.
-			byDefault("ROCPROF_LOG_LEVEL", "error")
-		}
-		add("--kernel-trace")
-		if strings.HasPrefix(in.Kernel, "-") {
-			add("--kernel-include-regex=" + in.Kernel)
-		} else if in.Kernel != "" {
-			add("--kernel-include-regex", in.Kernel)
-		}
-		if !hasOption(r.ToolArgs, "-f", "--output-format") {
-			add(append([]string{"--output-format"}, formats...)...)
-		}
-		add(r.ToolArgs...)
-		in.limitToWindow(r)
-		// With a fixed name, the program's children would overwrite its files.
-		add("-d", folder, "-o", "%pid%", "--")
-		byDefault("ROCPROF_TMPDIR", scratch)
-		in.KeepsArguments = true
+		t.invokeRocprofv3(&in, r, pass, folder, env)
 	case Rocprofv2:
 		if len(pass) > 0 {
-			add("-i", counterFile())
+			in.add("-i", in.counterFile(scratch, pass))
 		} else {
-			add("--kernel-trace", "--hip-trace", "--roctx-trace")
+			in.add("--kernel-trace", "--hip-trace", "--roctx-trace")
 		}
-		add(slices.Concat([]string{"--plugin", "file", "-d", folder}, r.ToolArgs)...)
+		in.add(slices.Concat([]string{"--plugin", "file", "-d", folder}, r.ToolArgs)...)
 	case Rocprof:
 		switch {
 		case len(pass) == 0 && !r.NamesCounters():
-			add("--hip-trace", "--roctx-trace")
+			in.add("--hip-trace", "--roctx-trace")
 		case len(pass) == 0:
 		case in.Kernel != "":
-			add("-i", counterFile(append(slices.Clone(r.Filters), "kernel: "+strings.Join(literals(in.Kernel), " "))...))
+			filters := append(slices.Clone(r.Filters), "kernel: "+strings.Join(literals(in.Kernel), " "))
+			in.add("-i", in.counterFile(scratch, pass, filters...))
 		default:
-			add("-i", counterFile(r.Filters...))
+			in.add("-i", in.counterFile(scratch, pass, r.Filters...))
 		}
-		add(slices.Concat([]string{"--timestamp", "on", "-d", scratch, "-o", folder + "/results.csv"}, r.ToolArgs)...)
+		in.add(slices.Concat([]string{"--timestamp", "on", "-d", scratch, "-o", folder + "/results.csv"}, r.ToolArgs)...)
 	case Systems:
 		prefix := "ROCPROFSYS_"
 		if strings.HasPrefix(t.Label(), "omnitrace") {
 			prefix = "OMNITRACE_"
-			byDefault(prefix+"USE_ROCTX", "ON")
+			in.byDefault(env, prefix+"USE_ROCTX", "ON")
 		}
 		in.Settings = append(in.Settings, prefix+"OUTPUT_PATH="+folder, prefix+"TIME_OUTPUT=OFF", prefix+"USE_PID=ON")
 		// Its MPI wrappers would displace the probe's, and wait for ranks that it is not in.
-		byDefault(prefix+"USE_MPIP", "OFF")
-		byDefault(prefix+"ENABLE_SIGNAL_HANDLER", "OFF")
-		add(append(slices.Clone(r.ToolArgs), "--")...)
+		in.byDefault(env, prefix+"USE_MPIP", "OFF")
+		in.byDefault(env, prefix+"ENABLE_SIGNAL_HANDLER", "OFF")
+		in.add(append(slices.Clone(r.ToolArgs), "--")...)
 		in.KeepsArguments = true
 	case Compute:
-		add("profile")
+		in.add("profile")
 		if !hasOption(r.ToolArgs, "-n", "--name") {
-			add("-n", "rankprof")
+			in.add("-n", "rankprof")
 		}
 		if in.Kernel != "" {
-			add(append([]string{"-k"}, literals(in.Kernel)...)...)
+			in.add(append([]string{"-k"}, literals(in.Kernel)...)...)
 		}
 		// It deletes the folder that it is given, so that is one which does not exist yet.
 		option := "-p"
 		if t.has("--output-directory") {
 			option = "--output-directory"
 		}
-		add(slices.Concat(r.ToolArgs, []string{option, folder + "/workload", "--"})...)
+		in.add(slices.Concat(r.ToolArgs, []string{option, folder + "/workload", "--"})...)
 		// This is what rocprofv3, which it drives, makes of signalsOption.
-		byDefault("ROCPROF_SIGNAL_HANDLERS", "0")
-		byDefault("ROCPROF_TMPDIR", scratch)
+		in.byDefault(env, "ROCPROF_SIGNAL_HANDLERS", "0")
+		in.byDefault(env, "ROCPROF_TMPDIR", scratch)
 	}
 	return in
 }
@@ -224,4 +181,57 @@ func (t Tool) Caveats(r Request) (caveats []string) {
 		caveats = append(caveats, "only rocprof reads the range:, gpu: and kernel: lines of a counter file")
 	}
 	return caveats
+}
+
+func (t Tool) invokeRocprofv3(in *Invocation, r Request, pass []string, folder string, env []string) {
+	scratch := filepath.Join(folder, Scratch)
+	if r.GPU != "" {
+		pass = counters.ForSDK(pass, r.GPU)
+	}
+	if t.has(signalsOption) {
+		in.add(signalsOption)
+	}
+	formats := []string{"csv"}
+	switch {
+	case len(pass) > 0 && t.has("--pmc"):
+		in.add(append([]string{"--pmc"}, pass...)...)
+	case len(pass) > 0:
+		in.add("-i", in.counterFile(scratch, pass))
+	default:
+		in.add(t.traceOptions(r)...)
+		formats = t.traceFormats(r)
+		// At its usual level it prints the program's arguments into the job's output.
+		in.byDefault(env, "ROCPROF_LOG_LEVEL", "error")
+	}
+	in.add("--kernel-trace")
+	if strings.HasPrefix(in.Kernel, "-") {
+		in.add("--kernel-include-regex=" + in.Kernel)
+	} else if in.Kernel != "" {
+		in.add("--kernel-include-regex", in.Kernel)
+	}
+	if !hasOption(r.ToolArgs, "-f", "--output-format") {
+		in.add(append([]string{"--output-format"}, formats...)...)
+	}
+	in.add(r.ToolArgs...)
+	in.limitToWindow(r)
+	// With a fixed name, the program's children would overwrite its files.
+	in.add("-d", folder, "-o", "%pid%", "--")
+	in.byDefault(env, "ROCPROF_TMPDIR", scratch)
+	in.KeepsArguments = true
+}
+
+func (in *Invocation) add(args ...string) { in.Command = append(in.Command, args...) }
+
+// byDefault lets the user's own settings win. It is for those that do not move the output.
+func (in *Invocation) byDefault(env []string, name, value string) {
+	if environ.Get(env, name) == "" {
+		in.Settings = append(in.Settings, name+"="+value)
+	}
+}
+
+// counterFile plans the file that names a pass's counters, and returns its path.
+func (in *Invocation) counterFile(scratch string, pass []string, lines ...string) string {
+	path := scratch + "/counters.txt"
+	in.Files[path] = strings.Join(slices.Concat([]string{"pmc: " + strings.Join(pass, " ")}, lines), "\n") + "\n"
+	return path
 }

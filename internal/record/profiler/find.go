@@ -105,16 +105,10 @@ func (t *Target) site() rocm.Install {
 	if t.ROCm.Root != "" {
 		return t.ROCm
 	}
-	getenv := environ.Getter(t.env)
-	for _, prefix := range []string{getenv("ROCM_PATH"), getenv("ROCM_HOME"), "/opt/rocm"} {
-		if prefix == "" {
-			continue
-		}
-		if install, found := rocm.At(t.system, prefix); found {
-			return install
-		}
+	if t.selected == nil {
+		t.selected = new(toolstore.SiteROCm(t.system, environ.Getter(t.env)))
 	}
-	return rocm.Install{}
+	return *t.selected
 }
 
 func (t *Target) ownFolders() (folders []string) {
@@ -211,10 +205,12 @@ func (t *Target) alternative(r Request, fault error) string {
 	if r.With == Systems || r.With == Compute {
 		wanted = r.With
 	}
-	profiler, _ := rocm.ProfilerIn(commandsOf(wanted)[0])
-	_, byFormerName := rocm.ProfilerIn(fault.Error())
+	profiler := rocm.ProfilerNamed(wanted)
+	if named := rocm.ProfilerIn(fault.Error()); named != nil && named.Tool == wanted {
+		profiler = named
+	}
 	site := t.site().Version
-	cure := profiler.Replacement(site, byFormerName)
+	cure := profiler.Replacement(site)
 	if profiler.Tool == Rocprofv3 && site.Before(6, 2, 0) {
 		cure = "ROCm " + site.Short() + " has no rocprofv3: use --with rocprof, from the site's rocprofiler package."
 	}

@@ -70,7 +70,8 @@ func readCounterFile(path string) (passes, filters []string, err error) {
 	text := strings.NewReplacer("\uFEFF", "", "\r\n", "\n", "\r", "\n").Replace(string(data))
 	switch filepath.Ext(path) {
 	case ".json":
-		return readJobs(path, text)
+		passes, err = readJobs(path, text)
+		return passes, nil, err
 	case ".yaml", ".yml":
 		if jobs := yamlJobs(text); jobs > 1 {
 			return nil, nil, tooManyJobs(path, jobs)
@@ -100,10 +101,10 @@ func readCounterFile(path string) (passes, filters []string, err error) {
 	return passes, filters, nil
 }
 
-func readJobs(path, text string) (passes, filters []string, err error) {
+func readJobs(path, text string) (passes []string, err error) {
 	var file struct{ Jobs, Metrics []map[string]json.RawMessage }
 	if err := json.Unmarshal([]byte(text), &file); err != nil {
-		return nil, nil, fmt.Errorf("%s is not the JSON that rocprofv3 takes: %w", path, err)
+		return nil, fmt.Errorf("%s is not the JSON that rocprofv3 takes: %w", path, err)
 	}
 	jobs := append(file.Jobs, file.Metrics...)
 	for _, job := range jobs {
@@ -114,11 +115,11 @@ func readJobs(path, text string) (passes, filters []string, err error) {
 	}
 	switch {
 	case len(passes) == len(jobs):
-		return passes, nil, nil
+		return passes, nil
 	case len(jobs) > 1:
-		return nil, nil, tooManyJobs(path, len(jobs))
+		return nil, tooManyJobs(path, len(jobs))
 	}
-	return nil, nil, nil
+	return nil, nil
 }
 
 // yamlJobs counts the outermost list's items, or else the lists of counters.

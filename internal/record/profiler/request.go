@@ -10,17 +10,18 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/system/rocm"
 )
 
 // The values of --with.
 const (
 	Auto      = "auto"
 	None      = "none"
-	Rocprofv3 = "rocprofv3"
-	Rocprofv2 = "rocprofv2"
-	Rocprof   = "rocprof"
-	Systems   = "systems"
-	Compute   = "compute"
+	Rocprofv3 = rocm.Rocprofv3
+	Rocprofv2 = rocm.Rocprofv2
+	Rocprof   = rocm.Rocprof
+	Systems   = rocm.Systems
+	Compute   = rocm.Compute
 	Torch     = "torch"
 )
 
@@ -31,11 +32,8 @@ func Names() []string {
 
 // CurrentName returns the value of --with for any of the names under which a tool has been known.
 func CurrentName(name string) string {
-	switch name {
-	case "omnitrace", "rocprof-sys", "rocprofiler-systems":
-		return Systems
-	case "omniperf", "rocprof-compute", "rocprofiler-compute":
-		return Compute
+	if p := rocm.ProfilerNamed(name); p != nil {
+		return p.Tool
 	}
 	return name
 }

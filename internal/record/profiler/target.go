@@ -32,10 +32,11 @@ type Target struct {
 	// Profiler says in a clause which profiler the program has already, if it has one.
 	Profiler string
 
-	env     []string
-	system  *loader.System
-	program string   // the ELF file that uses the ROCm
-	python  []string // the interpreter and its arguments
+	env      []string
+	system   *loader.System
+	program  string        // the ELF file that uses the ROCm
+	python   []string      // the interpreter and its arguments
+	selected *rocm.Install // the ROCm that the environment selects, once it has been looked for
 }
 
 // Examine looks at a rank's command, as it would start with these settings.

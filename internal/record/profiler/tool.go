@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/system/rocm"
 	"github.com/rankprof/rankprof/internal/system/toolstore"
 )
 
@@ -29,14 +30,11 @@ func (t Tool) Label() string {
 func (t Tool) has(feature string) bool { return slices.Contains(t.Features, feature) }
 
 // commandsOf lists a tool's commands, the current generation's first.
-func commandsOf(name string) []string {
-	switch name {
-	case Systems:
-		return []string{"rocprof-sys-run", "omnitrace-run"}
-	case Compute:
-		return []string{"rocprof-compute", "omniperf"}
+func commandsOf(name string) (commands []string) {
+	for _, p := range rocm.Generations(name) {
+		commands = append(commands, p.Commands[0])
 	}
-	return []string{name}
+	return commands
 }
 
 // root returns the folder above the tool's bin, below which it looks for its libraries.

@@ -180,13 +180,7 @@ func (c *checkup) lookPath(name string) string {
 		}
 		return ""
 	}
-	for _, folder := range filepath.SplitList(c.Getenv("PATH")) {
-		path := c.system.Abs(filepath.Join(folder, name))
-		if info := c.system.Stat(path); info != nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-			return path
-		}
-	}
-	return ""
+	return c.system.LookPath(name, c.Getenv("PATH"))
 }
 
 // inside accepts a path in the root as seen from either side.

@@ -59,36 +59,19 @@ func Installs(options Options) ([]rocm.Install, error) {
 }
 
 func (c *checkup) findInstalls() error {
-	var prefixes []string
 	if c.ROCm != "" {
-		if _, found := rocm.At(c.system, c.inside(c.ROCm)); !found {
+		named, found := rocm.At(c.system, c.inside(c.ROCm))
+		if !found {
 			return fmt.Errorf("--rocm %s holds no ROCm; name the folder above its lib folder, such as /opt/rocm", c.ROCm)
 		}
-		prefixes = append(prefixes, c.inside(c.ROCm))
+		c.installs = append(c.installs, named)
 	}
-	prefixes = append(prefixes, c.Getenv("ROCM_PATH"), c.Getenv("ROCM_HOME"))
-	for _, folder := range filepath.SplitList(c.Getenv("LD_LIBRARY_PATH")) {
-		prefixes = append(prefixes, filepath.Dir(filepath.Clean(folder)))
-	}
+	var targets []string
 	for _, name := range c.Targets {
-		prefixes = append(prefixes, c.inside(name))
+		targets = append(targets, c.inside(name))
 	}
-	for _, command := range []string{"hipcc", "rocminfo"} {
-		prefixes = append(prefixes, filepath.Dir(filepath.Dir(c.lookPath(command))))
-	}
-	prefixes = slices.Concat(prefixes, []string{c.Getenv("CONDA_PREFIX"), "/opt/rocm"},
-		c.system.List("/opt/rocm", "core-*"),
-		c.system.List("/opt", "rocm-*"), c.system.List("/user-environment/env", "*"))
-	// A distribution's own comes last, even if its commands are on PATH.
-	for _, prefix := range append(slices.DeleteFunc(prefixes, func(p string) bool {
-		return p == "/usr" || p == "/"
-	}), "/usr") {
-		// env.sh puts an installed tool's libraries on the search path, and some of them are ROCm's.
-		isTool := toolstore.IsOurs(prefix) && (c.ROCm == "" || prefix != c.inside(c.ROCm))
-		if prefix == "" || prefix == "." || isTool || !c.once("prefix "+c.system.Real(prefix)) {
-			continue
-		}
-		if install, found := rocm.At(c.system, prefix); found {
+	for install := range toolstore.ROCmsInView(c.system, c.Getenv, targets...) {
+		if !slices.Contains(c.installs, install) {
 			c.installs = append(c.installs, install)
 		}
 	}
@@ -168,7 +151,7 @@ func (c *checkup) addInstalledProfilers(in *Inventory) {
 		})
 	}
 	for _, install := range installs {
-		profiler, _ := rocm.ProfilerIn(install.Product)
+		profiler := rocm.ProfilerNamed(install.Product)
 		if profiler == nil || len(install.Packages) == 0 {
 			continue
 		}

@@ -159,22 +159,22 @@ func (c *checkup) explainMissingROCm(f *finding.Finding, o *loader.Object, name,
 		f.Fix = fmt.Sprintf("Cray's GPU transport library needs %s: load that, or a cray-mpich made for this ROCm; "+
 			"or relink without -lmpi_gtl_hsa and set MPICH_GPU_SUPPORT_ENABLED=0.", builtFor)
 	}
-	if profiler, byFormerName := profilerOf(o); profiler != nil {
-		f.Fix = profiler.Replacement(site.Version, byFormerName)
+	if profiler := profilerOf(o); profiler != nil {
+		f.Fix = profiler.Replacement(site.Version)
 	}
 }
 
 // profilerOf finds the profiler that an object is, or that brought it in. Folders count only right above lib or bin.
-func profilerOf(o *loader.Object) (*rocm.Profiler, bool) {
+func profilerOf(o *loader.Object) *rocm.Profiler {
 	for ; o != nil; o = o.Parent {
 		folder := filepath.Dir(o.Path)
 		for _, name := range []string{o.Path, folder, filepath.Dir(folder)} {
-			if profiler, byFormerName := rocm.ProfilerIn(filepath.Base(name)); profiler != nil {
-				return profiler, byFormerName
+			if profiler := rocm.ProfilerIn(filepath.Base(name)); profiler != nil {
+				return profiler
 			}
 		}
 	}
-	return nil, false
+	return nil
 }
 
 func (c *checkup) searchEvidence(process *loader.Process, o *loader.Object, link *loader.Link) []string {

@@ -112,17 +112,14 @@ func (v values) deriveFromLibrary(line string, site rocm.Version) {
 			v["releases"] = "" // the right ROCm is there, but is not found
 		}
 	}
-	profiler, byFormerName := rocm.ProfilerIn(line)
+	profiler := rocm.ProfilerIn(line)
 	// Of ROCm's libraries, only the tracers are tied to this one; a program rarely links it.
 	if profiler == nil && strings.HasPrefix(library, "librocm_smi64") {
-		profiler, byFormerName = rocm.ProfilerIn(v["tracer"])
+		profiler = rocm.ProfilerIn(v["tracer"])
 	}
 	if profiler != nil {
-		v["profiler"] = profiler.Current
-		v["profilerFix"] = profiler.Replacement(site, byFormerName)
-		if byFormerName {
-			v["profiler"] = profiler.Former
-		}
+		v["profiler"] = profiler.Title
+		v["profilerFix"] = profiler.Replacement(site)
 	}
 	v["rewritten"] = ifTrue(dyninstsOwn().MatchString(library) &&
 		(v["tracer"] != "" || strings.HasSuffix(v["file"], ".inst")))

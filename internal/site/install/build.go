@@ -23,7 +23,7 @@ func (j *job) build(ctx context.Context, p *plan) error {
 	found := productIn(root, p.Tool)
 	if found == nil {
 		return fail(wrongBuild, "%s holds no %s", p.Packages[0].URL,
-			filepath.Base(p.product.commands[0])).Cure(j.bringTheRightOne())
+			filepath.Base(p.product.Files[0])).Cure(j.bringTheRightOne())
 	}
 	if err := j.checkRelease(p, found, root); err != nil {
 		return err
@@ -43,7 +43,7 @@ func (j *job) build(ctx context.Context, p *plan) error {
 	if err := j.checkTrust(p); err != nil {
 		return err
 	}
-	if p.Tool == toolstore.Compute {
+	if p.Tool == rocm.Compute {
 		if err := j.addVirtualEnvironment(ctx, p); err != nil {
 			return err
 		}
@@ -100,7 +100,7 @@ func (j *job) unpack(ctx context.Context, root string, packages []*Package) erro
 }
 
 // checkRelease reads what the unpacked files say of their ROCm, since a file's name can be changed.
-func (j *job) checkRelease(p *plan, found *product, root string) error {
+func (j *job) checkRelease(p *plan, found *rocm.Profiler, root string) error {
 	what := p.Packages[0].URL
 	version := j.target.Version
 	if err := j.checkBuiltFor(what, rocm.ParseVersion(string(j.files.ReadFile(root+"/.info/version")))); err != nil {
@@ -108,14 +108,14 @@ func (j *job) checkRelease(p *plan, found *product, root string) error {
 	}
 	series := strings.TrimSpace(string(j.files.ReadFile(root + "/VERSION")))
 	for _, r := range sourceReleases {
-		if p.Tool == toolstore.Compute && strings.HasPrefix(series, r.series) && !isWithin(version, r.from, r.before) {
-			return fail(wrongBuild, "%s is %s %s, which does not support ROCm %s", what, found.name, series,
+		if p.Tool == rocm.Compute && strings.HasPrefix(series, r.series) && !isWithin(version, r.from, r.before) {
+			return fail(wrongBuild, "%s is %s %s, which does not support ROCm %s", what, found.Package, series,
 				version).Cure(j.bringTheRightOne())
 		}
 	}
-	if found.since.Compare(p.product.since) < 0 {
-		return fail(wrongBuild, "%s is %s, and ROCm %s needs its successor, %s", what, found.name, version,
-			p.product.name).Cure(j.bringTheRightOne())
+	if found.Since.Compare(p.product.Since) < 0 {
+		return fail(wrongBuild, "%s is %s, and ROCm %s needs its successor, %s", what, found.Package, version,
+			p.product.Package).Cure(j.bringTheRightOne())
 	}
 	return nil
 }
@@ -148,12 +148,12 @@ func (j *job) completeLibraries(ctx context.Context, p *plan, root string) error
 
 // describe lists the commands in a root, and the environment that they need. AMD's files expect to lie in their ROCm,
 // so the site's libraries go on the search path: last, so that the user's own choices hold.
-func (j *job) describe(p *product, root string) toolstore.Install {
+func (j *job) describe(p *rocm.Profiler, root string) toolstore.Install {
 	install := toolstore.Install{
-		Tool: p.tool, Product: p.name, ROCm: j.target.Version, OS: j.system.builds(), Root: root,
+		Tool: p.Tool, Product: p.Package, ROCm: j.target.Version, OS: j.system.builds(), Root: root,
 		Commands: map[string]string{},
 	}
-	for _, path := range slices.Backward(p.commandsIn(root)) {
+	for _, path := range slices.Backward(commandsIn(p, root)) {
 		install.Commands[filepath.Base(path)] = path
 	}
 	add := func(name string, how toolstore.How, inShell bool, paths ...string) {
@@ -167,7 +167,7 @@ func (j *job) describe(p *product, root string) toolstore.Install {
 	}
 	site := j.target.Root
 	own := toolstore.Prepend
-	isSystems := p.tool == toolstore.Systems
+	isSystems := p.Tool == rocm.Systems
 	if isWholeROCm := j.target.Version.Compare(firstTheRock) >= 0; isWholeROCm || root == site {
 		site = ""
 		own = toolstore.Append
@@ -176,12 +176,12 @@ func (j *job) describe(p *product, root string) toolstore.Install {
 	if site != "" {
 		add("LD_LIBRARY_PATH", toolstore.Append, isSystems, rocm.LibraryFolders(site)...)
 	}
-	switch p.tool {
-	case toolstore.Systems:
-		add("PATH", toolstore.Append, false, filepath.Join(root, "libexec", p.name))
+	switch p.Tool {
+	case rocm.Systems:
+		add("PATH", toolstore.Append, false, filepath.Join(root, "libexec", p.Package))
 		add("PYTHONPATH", toolstore.Prepend, true, j.pythonFolder(root))
-		add(strings.ReplaceAll(p.name, "-", "_")+"_ROOT", toolstore.Set, true, root)
-	case toolstore.Compute:
+		add(strings.ReplaceAll(p.Package, "-", "_")+"_ROOT", toolstore.Set, true, root)
+	case rocm.Compute:
 		// It runs rocprof and rocminfo from PATH, and reads ROCM_PATH/.info/version.
 		add("PATH", own, false, root+"/bin")
 		if site != "" {

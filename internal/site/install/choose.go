@@ -24,10 +24,10 @@ func (j *job) choose(ctx context.Context, r request) (*plan, error) {
 		return nil, fail(noBuild, "rocprofv3 does not exist for ROCm %s; it begins with 6.2", version).Cure(
 			"Use that ROCm's own rocprof, or `rankprof install systems`, or load a newer ROCm.")
 	}
-	p.Choice = newChoice(r.tool, p.product.name, version)
-	if r.name != r.tool && r.name != p.product.name {
-		j.note(finding.Info, renamed, fmt.Sprintf("Its command is %s.", filepath.Base(p.product.commands[0])),
-			"for ROCm %s, %s is called %s; the name changed with ROCm 6.3", version.Short(), r.name, p.product.name)
+	p.Choice = newChoice(r.tool, p.product.Package, version)
+	if r.name != r.tool && r.name != p.product.Package {
+		j.note(finding.Info, renamed, fmt.Sprintf("Its command is %s.", filepath.Base(p.product.Files[0])),
+			"for ROCm %s, %s is called %s; the name changed with ROCm 6.3", version.Short(), r.name, p.product.Package)
 	}
 	err := j.inspectBrought(ctx)
 	if err == nil && j.lock != nil {
@@ -46,7 +46,7 @@ func (j *job) choose(ctx context.Context, r request) (*plan, error) {
 		err = j.chooseTarball(ctx, p)
 	case version.Compare(firstPackaged) >= 0:
 		err = j.choosePackages(ctx, p)
-	case r.tool == toolstore.Systems:
+	case r.tool == rocm.Systems:
 		err = j.chooseInstaller(ctx, p)
 	default:
 		err = j.chooseSource(ctx, p)
@@ -119,14 +119,14 @@ func (j *job) useSites(ctx context.Context, p *plan) bool {
 		}
 	}
 	for n, root := range roots {
-		commands := p.product.commandsIn(root)
+		commands := commandsIn(p.product, root)
 		if root == "" || len(commands) == 0 || slices.Contains(roots[:n], root) ||
 			toolstore.IsOurs(j.files.Real(commands[0])) {
 			continue
 		}
 		// On PATH there may be only a link to it.
 		if home := filepath.Dir(filepath.Dir(j.files.Real(commands[0]))); root != j.target.Root &&
-			len(p.product.commandsIn(home)) > 0 {
+			len(commandsIn(p.product, home)) > 0 {
 			root = home
 		}
 		theirs := j.describe(p.product, root)
@@ -138,7 +138,7 @@ func (j *job) useSites(ctx context.Context, p *plan) bool {
 		}
 		// Elsewhere than in the ROCm itself, it could be for another, or a build without GPU support.
 		if owner, _ := rocm.At(j.files, root); root == j.target.Root || owner.Version == j.target.Version ||
-			!owner.Version.IsKnown() && (proof.loadsROCm || p.Tool == toolstore.Compute) {
+			!owner.Version.IsKnown() && (proof.loadsROCm || p.Tool == rocm.Compute) {
 			p.install = theirs
 			p.Reason = "the site already has a working one, " + commands[0]
 			p.show(theirs, AtSite)

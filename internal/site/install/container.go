@@ -10,6 +10,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/site/pkgrepo"
+	"github.com/rankprof/rankprof/internal/system/rocm"
 	"github.com/rankprof/rankprof/internal/system/toolstore"
 )
 
@@ -113,7 +114,7 @@ func RecipeFor(o Options) (*Recipe, error) {
 			}
 		}
 	}
-	r.Environment = imageEnvironment(r.Prefix, slices.Contains(r.Command[:2+len(requests)], toolstore.Systems))
+	r.Environment = imageEnvironment(r.Prefix, slices.Contains(r.Command[:2+len(requests)], rocm.Systems))
 	return r, nil
 }
 
@@ -159,7 +160,7 @@ func imageEnvironment(prefix string, hasSystems bool) []toolstore.Setting {
 		{Name: "PATH", How: toolstore.Prepend, Path: prefix + "/bin"},
 		{Name: toolstore.PathVariable, How: toolstore.Prepend, Path: prefix},
 	}
-	if root := toolstore.InUse(prefix, toolstore.Systems); hasSystems {
+	if root := toolstore.InUse(prefix, rocm.Systems); hasSystems {
 		settings = append(settings,
 			toolstore.Setting{Name: "PYTHONPATH", How: toolstore.Append, Path: toolstore.PythonPath(prefix)},
 			toolstore.Setting{Name: "LD_LIBRARY_PATH", How: toolstore.Append, Path: root + "/lib:/opt/rocm/lib"})

@@ -8,7 +8,6 @@ import (
 
 	"github.com/rankprof/rankprof/internal/site/pkgrepo"
 	"github.com/rankprof/rankprof/internal/system/rocm"
-	"github.com/rankprof/rankprof/internal/system/toolstore"
 )
 
 // libraryPackages pairs a library with its package, where the names differ. An apt index does not tell.
@@ -53,11 +52,11 @@ func (j *job) addWithDependencies(p *plan, entry pkgrepo.Entry) error {
 	}
 	needs := slices.Clone(entry.Needs)
 	if len(p.Packages) == 0 {
-		for _, name := range p.product.undeclared {
+		for _, name := range p.product.Undeclared {
 			needs = append(needs, []string{name})
 		}
 		// From 7.0 on, rocprof-compute drives rocprofv3.
-		if p.Tool == toolstore.Compute && j.target.Version.AtLeast(7, 0, 0) {
+		if p.Tool == rocm.Compute && j.target.Version.AtLeast(7, 0, 0) {
 			needs = append(needs, []string{"rocprofiler-sdk"})
 		}
 	}

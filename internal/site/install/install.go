@@ -40,7 +40,7 @@ type job struct {
 // A plan is one tool on its way.
 type plan struct {
 	*Choice
-	product *product
+	product *rocm.Profiler
 	// index is where further dependencies may come from, if anywhere.
 	index   *pkgrepo.Index
 	pins    *toolstore.Python

@@ -36,12 +36,12 @@ type proof struct {
 // prove is the loader check, and for rocprof-compute, whose faults lie in Python's imports, a start with --version.
 func (j *job) prove(ctx context.Context, install toolstore.Install) proof {
 	result := j.checkLoading(install)
-	if result.err != nil || install.Tool != toolstore.Compute {
+	if result.err != nil || install.Tool != rocm.Compute {
 		return result
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	name := filepath.Base(productIn(install.Root, install.Tool).commandsIn(install.Root)[0])
+	name := filepath.Base(commandsIn(productIn(install.Root, install.Tool), install.Root)[0])
 	env := append(install.Environ(j.environ()), "PYTHONDONTWRITEBYTECODE=1")
 	output, err := runQuietly(ctx, env, install.Commands[name], "--version")
 	if err != nil {
@@ -66,6 +66,7 @@ func (j *job) environ() []string {
 }
 
 // checkLoading runs doctor on the main command and the core libraries, which must pass, and then on the rest.
+// Doctor goes before the trial of `run`, since it also binds symbols, and tells more of each cause.
 func (j *job) checkLoading(install toolstore.Install) (result proof) {
 	p := productIn(install.Root, install.Tool)
 	for _, path := range install.Commands {
@@ -73,21 +74,29 @@ func (j *job) checkLoading(install toolstore.Install) (result proof) {
 			return proof{err: fmt.Errorf("%s is gone", path)}
 		}
 	}
-	commands := p.commandsIn(install.Root)
+	commands := commandsIn(p, install.Root)
 	core := commands[:1:1]
 	for _, folder := range rocm.LibraryFolders(install.Root) {
-		core = append(core, below(folder, p.libraries...)...)
+		for _, library := range p.Libraries {
+			core = append(core, below(folder, library+"*")...)
+		}
+		if install.Tool == rocm.Rocprofv3 {
+			core = append(core, below(folder, "librocprofiler-sdk-roctx.so*")...)
+		}
 	}
 	faults := j.askDoctor(install, core, &result)
-	if interpreter := interpreterOf(commands[0]); interpreter != "" && install.Tool != toolstore.Compute {
+	if interpreter := interpreterOf(commands[0]); interpreter != "" && install.Tool != rocm.Compute {
 		if _, err := exec.LookPath(interpreter); err != nil {
 			faults = append(faults, fail(brokenTool, "%s needs %s, which is missing", filepath.Base(commands[0]),
 				interpreter).Cure("Load or install that.").Finding)
 		}
 	}
-	if install.Tool == toolstore.Rocprofv3 && j.lacksRoctx(install.Root) {
+	if install.Tool == rocm.Rocprofv3 && j.lacksRoctx(install.Root) {
 		result.missing = append(result.missing, roctx)
 		faults = append(faults, fail(finding.MissingLibrary, "rocprofv3 needs %s in its own lib", roctx).Finding)
+	}
+	if len(faults) == 0 {
+		faults = j.askRun(install, commands[0])
 	}
 	if len(faults) > 0 {
 		for _, other := range faults[1:] {
@@ -100,6 +109,20 @@ func (j *job) checkLoading(install toolstore.Install) (result proof) {
 	j.checkTheRest(install, commands[1:], core, &result)
 	return result
 }
+
+// askRun returns the fault for which `run` would refuse the tool.
+func (j *job) askRun(install toolstore.Install, command string) []finding.Finding {
+	getenv := environ.Getter(install.Environ(j.environ()))
+	trial := rocm.Trial{Tool: install.Tool, Command: command, Root: install.Root, Getenv: getenv}
+	if err := trial.Check(); err != nil {
+		cause := inOwnTerms(install, err.Error())
+		return []finding.Finding{fail(brokenTool, "%s cannot load: %s", install.Product, cause).Cure(builtElsewhere).Finding}
+	}
+	return nil
+}
+
+const builtElsewhere = "It was built for another system or ROCm than this one. " +
+	"Check what --os and --rocm say, and run install where the jobs run."
 
 // checkTheRest only warns, unless a file shows that the build is for another ROCm.
 func (j *job) checkTheRest(install toolstore.Install, commands, core []string, result *proof) {
@@ -172,8 +195,7 @@ func (j *job) askDoctor(install toolstore.Install, paths []string, result *proof
 			for n := range f.Evidence {
 				f.Evidence[n] = inOwnTerms(install, f.Evidence[n])
 			}
-			f.Fix = "It was built for another system or ROCm than this one. " +
-				"Check what --os and --rocm say, and run install where the jobs run."
+			f.Fix = builtElsewhere
 			faults = append(faults, f)
 		}
 	}

@@ -160,15 +160,15 @@ func (j *job) choosePackages(ctx context.Context, p *plan) (err error) {
 		}
 	}
 	p.index = j.index
-	entry, found := j.provider(p.product.name)
-	if !found || pkgrepo.PlainName(entry.Name) != p.product.name {
+	entry, found := j.provider(p.product.Package)
+	if !found || pkgrepo.PlainName(entry.Name) != p.product.Package {
 		var others []string
 		for _, e := range j.index.Entries {
-			if slices.ContainsFunc(products, func(other product) bool { return other.name == e.Name }) {
+			if slices.ContainsFunc(rocm.Profilers, func(other rocm.Profiler) bool { return other.Package == e.Name }) {
 				others = append(others, e.Name+" "+e.Version)
 			}
 		}
-		return fail(noBuild, "%s lists no %s for ROCm %s", j.index.Place, p.product.name, j.target.Version).Cure(
+		return fail(noBuild, "%s lists no %s for ROCm %s", j.index.Place, p.product.Package, j.target.Version).Cure(
 			"Name a complete mirror with --repo, or bring the package and name it with --from.",
 			"its profilers: "+cmp.Or(words.List(others, 8), "none"))
 	}

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/system/rocm"
 	"github.com/rankprof/rankprof/internal/system/toolstore"
 )
 
@@ -22,7 +23,7 @@ func (j *job) needsTrust(p *plan, file *Package) string {
 	switch {
 	case j.AllowUnverified || file.VerifiedBy != nil:
 		return ""
-	case p.Tool == toolstore.Compute:
+	case p.Tool == rocm.Compute:
 		return "setting up " + p.Product + " would run it"
 	case file.IsExposed():
 		return "it comes over plain HTTP"

@@ -30,7 +30,7 @@ func (v venv) interpreter() string { return filepath.Join(v.folder, "bin/python"
 // addVirtualEnvironment gives rocprof-compute Python packages of its own. The environment is never put on PATH,
 // where the profiled program would take it for its own Python.
 func (j *job) addVirtualEnvironment(ctx context.Context, p *plan) (err error) {
-	script := p.product.commandsIn(p.install.Root)[0]
+	script := commandsIn(p.product, p.install.Root)[0]
 	if !strings.Contains(interpreterOf(script), "python") {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (j *job) addVirtualEnvironment(ctx context.Context, p *plan) (err error) {
 			p.pins.Version).Cure("Name such a Python with --python, or delete the file to lock anew.")
 	case !j.python.isRecent():
 		return fail(pythonPackages, "%s needs Python 3.8 or newer",
-			p.product.name).Cure("Load one, or name one with --python.", "found: "+j.python.String())
+			p.product.Package).Cure("Load one, or name one with --python.", "found: "+j.python.String())
 	}
 	v := venv{job: j}
 	if v.folder, err = j.store.NewFolder("python" + j.python.version); err != nil {
@@ -51,7 +51,7 @@ func (j *job) addVirtualEnvironment(ctx context.Context, p *plan) (err error) {
 	}
 	j.Progress.Say("setting up a virtual environment with Python %s", j.python.version)
 	lists := below(filepath.Dir(j.files.Real(script)), "requirements.txt", "../requirements.txt",
-		"../libexec/"+p.product.name+"/requirements.txt")
+		"../libexec/"+p.product.Package+"/requirements.txt")
 	p.install.Python = &toolstore.Python{Version: j.python.version, Requirements: []string{}}
 	if err := v.fill(ctx, lists, p.pins, p.install.Python); err != nil {
 		return err

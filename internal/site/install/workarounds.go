@@ -57,7 +57,7 @@ func (j *job) borrowEnumerator(root string) error {
 
 // checkCollector warns if rocprof-compute has nothing to read counters with. It can still analyse.
 func (j *job) checkCollector(install toolstore.Install) {
-	if install.Tool != toolstore.Compute || j.Getenv("ROCPROF") != "" {
+	if install.Tool != rocm.Compute || j.Getenv("ROCPROF") != "" {
 		return
 	}
 	for _, folder := range append(filepath.SplitList(j.Getenv("PATH")), install.Root+"/bin", j.target.Root+"/bin") {
@@ -123,7 +123,7 @@ func (j *job) checkBindings(install toolstore.Install) {
 			versions = append(versions, version)
 		}
 	}
-	if install.Tool == toolstore.Systems && len(versions) > 0 && j.python.version != "" &&
+	if install.Tool == rocm.Systems && len(versions) > 0 && j.python.version != "" &&
 		!slices.Contains(versions, j.python.version) {
 		j.note(finding.Warning, pythonPackages, "Its commands work with any Python; for the module, use one of those.",
 			"%s has its Python module for %s, and not for your %s", install.Product, strings.Join(versions, ", "),
@@ -135,7 +135,7 @@ func (j *job) checkBindings(install toolstore.Install) {
 // new one.
 func (j *job) checkToolsVariable(install toolstore.Install) {
 	for _, library := range strings.Fields(j.Getenv("HSA_TOOLS_LIB")) {
-		profiler, _ := rocm.ProfilerIn(filepath.Base(library))
+		profiler := rocm.ProfilerIn(filepath.Base(library))
 		if profiler != nil && profiler.Tool == install.Tool && !strings.HasPrefix(library, install.Root+"/") {
 			j.note(finding.Warning, installNote, "Take it out of your job script and shell set-up: `unset HSA_TOOLS_LIB`.",
 				"HSA_TOOLS_LIB still names %s, which every rank would try to load", library)

@@ -100,6 +100,17 @@ func (s *System) IsDir(path string) bool {
 	return info != nil && info.IsDir()
 }
 
+// LookPath finds a command in the folders of a PATH, as a shell would, or returns "".
+func (s *System) LookPath(name, folders string) string {
+	for _, folder := range filepath.SplitList(folders) {
+		path := s.Abs(filepath.Join(folder, name))
+		if info := s.Stat(path); info != nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return path
+		}
+	}
+	return ""
+}
+
 // Read returns a regular file's contents.
 func (s *System) Read(path string) ([]byte, error) {
 	const reasonable = 64 << 20

@@ -1,10 +1,8 @@
 package rocm
 
 import (
-	"fmt"
 	"math"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/rankprof/rankprof/internal/base/lazy"
@@ -82,63 +80,4 @@ func Ships(v Version, soname string) bool {
 	r := releasesOf(soname)
 	release := v.Major*100 + v.Minor
 	return r.first <= release && release <= r.last
-}
-
-// Profiler is one of AMD's profilers, through its changes of name.
-type Profiler struct {
-	Tool     string // its name for `rankprof install`
-	Commands []string
-	// Former and Current are the project's names before and from ROCm 6.3.
-	Former, Current string
-	marks           []string
-}
-
-// Profilers lists them.
-var Profilers = []Profiler{
-	{
-		"systems", []string{"rocprof-sys-run", "rocprof-sys-avail", "omnitrace-run", "omnitrace-avail", "omnitrace"},
-		"Omnitrace", "rocprofiler-systems", []string{"omnitrace", "rocprof-sys", "rocprofiler-systems", "rocprofsys"},
-	},
-	{
-		"compute", []string{"rocprof-compute", "omniperf"},
-		"Omniperf", "rocprofiler-compute", []string{"omniperf", "rocprof-compute", "rocprofiler-compute"},
-	},
-	{
-		"rocprofv3", []string{"rocprofv3", "rocprofv2", "rocprof"}, "rocprofv3", "rocprofv3",
-		[]string{"rocprofiler-sdk", "rocprofv3"},
-	},
-}
-
-// ProfilerIn finds the profiler that a path or a line names, and says whether by its former name.
-func ProfilerIn(text string) (found *Profiler, byFormerName bool) {
-	text = strings.ToLower(text)
-	for i, p := range Profilers {
-		for _, mark := range p.marks {
-			if strings.Contains(text, mark) {
-				return &Profilers[i], p.Former != p.Current && mark == strings.ToLower(p.Former)
-			}
-		}
-	}
-	return nil, false
-}
-
-// Replacement tells how to get the profiler for a site's ROCm, which may be unknown.
-func (p *Profiler) Replacement(site Version, byFormerName bool) string {
-	command := "rankprof install " + p.Tool
-	release := "the site's ROCm"
-	if site.IsKnown() {
-		// Packages are made for one patch level.
-		command = command + " --rocm " + strings.TrimSuffix(site.String(), ".0")
-		release = "ROCm " + site.Short()
-	}
-	switch {
-	case p.Tool == "rocprofv3" && site.Before(6, 2, 0):
-		return fmt.Sprintf("rocprofv3 begins with ROCm 6.2: on %s, use its own rocprof.", release)
-	case !byFormerName || site.Before(6, 3, 0):
-		return fmt.Sprintf("Get the build for %s: `%s`.", release, command)
-	case site.IsKnown():
-		return fmt.Sprintf("On %s, %s's successor is %s: `%s` gets it.", release, p.Former, p.Current, command)
-	default:
-		return fmt.Sprintf("From ROCm 6.3 on, %s's successor is %s: `%s` gets the right one.", p.Former, p.Current, command)
-	}
 }

@@ -12,7 +12,7 @@ func TestTheFirstFormatStillOpens(t *testing.T) {
 	prefix, _ := filepath.Abs("testdata/format1")
 	environment := map[string]string{"HOME": t.TempDir(), PathVariable: "/no/such/prefix:" + prefix}
 	getenv := func(name string) string { return environment[name] }
-	found, err := Find(Systems, getenv)
+	found, err := Find(rocm.Systems, getenv)
 	if err != nil || len(found) != 1 {
 		t.Fatalf("found %v, %v", found, err)
 	}
@@ -29,7 +29,7 @@ func TestTheFirstFormatStillOpens(t *testing.T) {
 		got, want) {
 		t.Errorf("environment %q, want %q", got, want)
 	}
-	if others, _ := Find(Compute, getenv); len(others) > 0 {
+	if others, _ := Find(rocm.Compute, getenv); len(others) > 0 {
 		t.Errorf("found %v for another tool", others)
 	}
 }

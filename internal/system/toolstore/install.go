@@ -9,13 +9,6 @@ import (
 	"github.com/rankprof/rankprof/internal/system/rocm"
 )
 
-// The tools, by their names for `rankprof install`.
-const (
-	Rocprofv3 = "rocprofv3"
-	Systems   = "systems"
-	Compute   = "compute"
-)
-
 // Install is one tool, set up for one ROCm. All its paths are absolute.
 type Install struct {
 	Tool    string `json:"tool"`

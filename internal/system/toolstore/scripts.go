@@ -36,8 +36,9 @@ func (h How) syntax() syntax {
 		return syntax{unlessListed + `export %[1]s="${%[1]s:+$%[1]s:}"%[2]s ;; esac`, "append-path", "append_path"}
 	case Default:
 		return syntax{`[ -n "${%[1]s-}" ] || export %[1]s=%[2]s`, "setenv", "setenv"}
+	default:
+		return syntax{"export %[1]s=%[2]s", "setenv", "setenv"}
 	}
-	return syntax{"export %[1]s=%[2]s", "setenv", "setenv"}
 }
 
 // shellLines does what Environ does. It leaves no empty entry in a list, which would stand for the working folder.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"testing"
+
+	"github.com/rankprof/rankprof/internal/system/rocm"
 )
 
 func TestAStoreThatWasOvertakenChangesNothing(t *testing.T) {
@@ -16,9 +18,9 @@ func TestAStoreThatWasOvertakenChangesNothing(t *testing.T) {
 		root, _ := store.NewFolder(tool)
 		return store, []Install{{Tool: tool, Product: tool, Root: root, Folders: []string{root}}}
 	}
-	slow, ofSlow := begin(Systems)
+	slow, ofSlow := begin(rocm.Systems)
 	slow.lock.Release() // as another node sees it, where locks hold on one only
-	fast, ofFast := begin(Compute)
+	fast, ofFast := begin(rocm.Compute)
 	if err := fast.Replace(ofFast); err != nil {
 		t.Fatal(err)
 	}
@@ -28,7 +30,7 @@ func TestAStoreThatWasOvertakenChangesNothing(t *testing.T) {
 	}
 	slow.Close()
 	installs, err := Read(prefix)
-	if _, gone := os.Stat(ofFast[0].Root); err != nil || gone != nil || len(installs) != 1 || installs[0].Tool != Compute {
+	if _, gone := os.Stat(ofFast[0].Root); err != nil || gone != nil || len(installs) != 1 || installs[0].Tool != rocm.Compute {
 		t.Errorf("left %v, %v, %v", installs, err, gone)
 	}
 }

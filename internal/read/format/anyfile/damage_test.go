@@ -157,30 +157,34 @@ func fuzz(f *testing.F, names ...string) {
 			return
 		}
 		for _, p := range file.Processes {
-			isSound := func(start, end int64) {
-				if !format.IsSpan(start, end) {
-					t.Fatalf("a record from %d to %d", start, end)
-				}
-			}
-			for _, k := range p.Kernels {
-				isSound(k.StartNS, k.EndNS)
-				if p.Untimed && k.EndNS != 0 || p.Names.Value(k.Name) == "" {
-					t.Fatalf("a kernel without a name, or with a time among the untimed: %v", k)
-				}
-			}
-			for _, c := range p.Transfers {
-				isSound(c.StartNS, c.EndNS)
-			}
-			for _, s := range p.Spans {
-				isSound(s.StartNS, s.EndNS)
-			}
-			for name, values := range p.Counters {
-				if len(values) != len(p.Kernels) {
-					t.Fatalf("%d values of %s for %d kernels", len(values), name, len(p.Kernels))
-				}
-			}
+			checkSound(t, p)
 		}
 	})
+}
+
+func checkSound(t *testing.T, p *format.Process) {
+	isSound := func(start, end int64) {
+		if !format.IsSpan(start, end) {
+			t.Fatalf("a record from %d to %d", start, end)
+		}
+	}
+	for _, k := range p.Kernels {
+		isSound(k.StartNS, k.EndNS)
+		if p.Untimed && k.EndNS != 0 || p.Names.Value(k.Name) == "" {
+			t.Fatalf("a kernel without a name, or with a time among the untimed: %v", k)
+		}
+	}
+	for _, c := range p.Transfers {
+		isSound(c.StartNS, c.EndNS)
+	}
+	for _, s := range p.Spans {
+		isSound(s.StartNS, s.EndNS)
+	}
+	for name, values := range p.Counters {
+		if len(values) != len(p.Kernels) {
+			t.Fatalf("%d values of %s for %d kernels", len(values), name, len(p.Kernels))
+		}
+	}
 }
 
 func FuzzCSV(f *testing.F) {
