@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lazy"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -71,14 +72,12 @@ func classifyNative(function string) Activity {
 	return Working
 }
 
-// runtimeLibraries are where a program's time shows, but never what its author would change.
-var runtimeLibraries = []string{
-	"libc.", "libc-", "libm.", "libm-", "libmvec", "libpthread", "librt", "libdl", "ld-", "linux-vdso", "[vdso]",
-	"libstdc++", "libc++", "libgcc",
-	"libgfortran", "libgomp", "libomp", "libiomp", "libpython", "python", "libmpi", "libopen-", "libamdhip", "libhsa",
-	"librccl", "libnccl",
-	"memfd:", "rankprof",
-}
+// runtimeLibrary matches the files in which a program's time shows, but which its author would never change. A name
+// must end where a version or a variant begins, so that a user's librtm.so is not taken for librt.
+var runtimeLibrary = lazy.Regexp(`^(lib(c|m|mvec|pthread|rt|dl|stdc\+\+|c\+\+(abi)?|gcc_s|gfortran|gomp|i?omp|` +
+	`omptarget|amdhip|hsakmt|hsa-runtime|[rn]ccl(-net)?|open-(pal|rte)|mpi(ch)?(fort|cxx)?)[\d.-]*` +
+	`(-[0-9a-f]{8}[\d.]*)?\.so|libmpi(fort)?_\w+\.so|libomptarget\.|(lib)?python[\d.]*[dmt]?(\.so|$)|` +
+	`ld-(linux|musl|\d)|linux-vdso|\[vdso\]|memfd:|rankprof)`)
 
 // IsOwn reports whether a frame is in the program or a library of its choice, and not in the runtime or an installed
 // Python package.
@@ -87,12 +86,8 @@ func IsOwn(f *trace.Frame) bool {
 		return !strings.HasPrefix(f.File, "<frozen") && !strings.Contains(f.File, "/lib/python") &&
 			!strings.Contains(f.File, "/lib64/python")
 	}
-	library := filepath.Base(f.Library)
-	isRuntime := slices.ContainsFunc(runtimeLibraries, func(prefix string) bool {
-		return strings.HasPrefix(library, prefix)
-	})
-	return !isRuntime && f.Function != "_start" && !strings.Contains(f.Function, "+0x") &&
-		!strings.HasPrefix(f.File, "/usr/include/")
+	return !runtimeLibrary().MatchString(filepath.Base(f.Library)) && f.Function != "_start" &&
+		!strings.Contains(f.Function, "+0x") && !strings.HasPrefix(f.File, "/usr/include/")
 }
 
 // Place picks the frame by which a stack is best known: the innermost of the program's own, outside MPI.

@@ -168,9 +168,9 @@ func TestCollectivesThatRanksMayLeaveEarly(t *testing.T) {
 func TestWhatCannotBeMatchedIsNotCounted(t *testing.T) {
 	j := newJob(2)
 	j.join(1, []int{0, 1})
-	for sequence, other := range []trace.Record{{Call: barrier}, {Call: bcast}, {Call: barrier, Failed: true}} {
+	for sequence, other := range []trace.Record{{Name: barrier}, {Name: bcast}, {Name: barrier, Failed: true}} {
 		other.Sequence = int64(sequence)
-		other.DurationNS = 10
+		other.EndNS = 10
 		j.call(0, 1, trace.Record{Interval: trace.Interval{StartNS: 0, EndNS: 110}, Name: barrier, Sequence: int64(sequence)})
 		j.call(1, 1, other)
 	}
