@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/ingest"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -184,7 +183,7 @@ func TestKernelsAndCallsAreOnOneClock(t *testing.T) {
 		}
 		activity, err := rank.Profile.Passes[0].Read(nil)
 		s.check(err)
-		first := *activity.UnixOffsetNS + slices.MinFunc(activity.Kernels, func(a, b model.Kernel) int {
+		first := *activity.UnixOffsetNS + slices.MinFunc(activity.Kernels, func(a, b trace.Dispatch) int {
 			return int(a.StartNS - b.StartNS)
 		}).StartNS
 		if first < barriers[0].EndNS || first > barriers[1].StartNS {

@@ -11,6 +11,7 @@ import (
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
+	"github.com/rankprof/rankprof/internal/trace/kernelname"
 )
 
 // An excess is the kernel or function in which a rank spends more time than its peers. The zero value is none.
@@ -24,7 +25,7 @@ type excess struct {
 func (e excess) place() string {
 	switch {
 	case e.kernel != "":
-		return "the kernel " + gpu.ShortName(e.kernel)
+		return "the kernel " + kernelname.Short(e.kernel)
 	case e.frame != nil:
 		return e.frame.String()
 	}
@@ -93,7 +94,7 @@ func (x *excessFinder) inKernels(own gpu.Rank, peers []int) (largest excess) {
 func kernelTimes(rank gpu.Rank) map[string]int64 {
 	times := map[string]int64{}
 	for _, k := range rank.Kernels {
-		if k.TotalNS != nil && gpu.KindOf(k.Name) != report.CommunicationKernel {
+		if k.TotalNS != nil && kernelname.Kind(k.Name) != report.CommunicationKernel {
 			times[k.Name] = *k.TotalNS
 		}
 	}

@@ -3,6 +3,7 @@ package model
 import (
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Profile is what GPU profilers recorded of one rank.
@@ -18,7 +19,7 @@ type Profile struct {
 	Skipped   int
 	Benchmark []report.BenchmarkRow
 	// Timeline is the first pass with its Python frames and sampled stacks too. It is nil if there can be none.
-	Timeline func() (*Activity, error)
+	Timeline func() (*trace.Activity, error)
 	// Summary is set if the first pass was analysed earlier.
 	Summary *summary.GPUSummary
 	// Passes are the replays of the rank, in order; one if it ran once. Times come from the first.
@@ -32,11 +33,20 @@ type Pass struct {
 	Counters []string // the names that it holds
 	// Read returns the activity, with those counters that wanted accepts; nil wants none.
 	// It may read files again, so keep the result only while it is needed. Do not change it.
-	Read func(wanted func(counter string) bool) (*Activity, error)
+	Read func(wanted func(counter string) bool) (*trace.Activity, error)
 }
 
 // Clocks relate a host's other clocks to Unix time: add the offset to a reading.
 type Clocks struct {
 	BootOffsetNS      int64 `json:"boot_offset_ns"`
 	MonotonicOffsetNS int64 `json:"monotonic_offset_ns"`
+}
+
+// Agent is a GPU as a recording describes it.
+type Agent struct {
+	Device  string `json:"device"` // as in trace.Track
+	Arch    string `json:"arch"`   // "gfx90a"
+	Product string `json:"product"`
+	// Properties are under rocprofv3's names in lower case, such as "cu_count".
+	Properties map[string]float64 `json:"properties"`
 }

@@ -35,6 +35,9 @@ type Track struct {
 	Name   string // of the stream, queue or thread
 }
 
+// AnyDevice is the device of a record that names none.
+const AnyDevice = "?"
+
 // Message describes a collective, as far as it was recorded.
 type Message struct {
 	Operation string `json:"operation"` // "allreduce"

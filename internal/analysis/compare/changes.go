@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/analysis/gpu"
+	"github.com/rankprof/rankprof/internal/base/mangled"
 	"github.com/rankprof/rankprof/internal/base/scalar"
-	"github.com/rankprof/rankprof/internal/read/symbols"
+	"github.com/rankprof/rankprof/internal/trace/kernelname"
 )
 
 // A change is minor if it is below these shares of the entry itself, or of the whole run.
@@ -61,7 +61,7 @@ func keysOf(kind kind) []key {
 	case kernels:
 		return []key{byName, func(e entry) string {
 			return plainSignature(e.name)
-		}, func(e entry) string { return gpu.ShortName(e.name) }}
+		}, func(e entry) string { return kernelname.Short(e.name) }}
 	case functions:
 		// The runs may have the same code in other folders, or in a program of another name.
 		return []key{
@@ -119,7 +119,7 @@ func plainSignature(name string) string {
 	for _, descriptor := range []string{" [clone .kd]", " (.kd)", ".kd"} {
 		name = strings.TrimSuffix(name, descriptor)
 	}
-	name = symbols.Demangle(name, 16)
+	name = mangled.Demangle(name, 16)
 	return strings.ReplaceAll(strings.TrimPrefix(name, "void "), " ", "")
 }
 

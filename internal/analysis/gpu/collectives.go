@@ -7,17 +7,17 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/scalar"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
 	"github.com/rankprof/rankprof/internal/trace"
+	"github.com/rankprof/rankprof/internal/trace/kernelname"
 )
 
 // collectives lists the communication kernels, and the collectives that run on the host.
 func (t *timeline) collectives() (messages []trace.Message, parts []summary.CollectivePart) {
 	positions := map[trace.Message]int{}
 	offset := scalar.OrZero(t.UnixOffsetNS)
-	add := func(record *model.Interval, message trace.Message) {
+	add := func(record *trace.Timed, message trace.Message) {
 		if _, isKnown := positions[message]; !isKnown {
 			positions[message] = len(messages)
 			messages = append(messages, message)
@@ -27,21 +27,21 @@ func (t *timeline) collectives() (messages []trace.Message, parts []summary.Coll
 		})
 	}
 	inherited := t.messagesAtLaunch()
-	shortName := byName(t.Activity, ShortName)
+	shortName := byName(t.Activity, kernelname.Short)
 	for i := range t.work {
 		if w := &t.work[i]; w.class == communication && t.hasRecord(int(w.record)) {
 			k := &t.Kernels[w.record]
 			if id := cmp.Or(k.Message, inherited[w.record]); id != 0 && t.Messages.Value(id).Operation != "" {
-				add(&k.Interval, t.Messages.Value(id))
+				add(&k.Timed, t.Messages.Value(id))
 			} else {
 				// RCCL runs all operations in one kernel, whose name may be that of any.
-				add(&k.Interval, trace.Message{Operation: shortName(k.Name), Bytes: trace.None})
+				add(&k.Timed, trace.Message{Operation: shortName(k.Name), Bytes: trace.None})
 			}
 		}
 	}
 	for _, i := range t.byStart {
 		if s := &t.Spans[i]; s.Kind == trace.Collective && s.Message != 0 && t.hasSpan(i) {
-			add(&s.Interval, t.Messages.Value(s.Message))
+			add(&s.Timed, t.Messages.Value(s.Message))
 		}
 	}
 	slices.SortStableFunc(parts, func(a, b summary.CollectivePart) int { return cmp.Compare(a.StartNS, b.StartNS) })
@@ -51,7 +51,7 @@ func (t *timeline) collectives() (messages []trace.Message, parts []summary.Coll
 // messagesAtLaunch gives each communication kernel the fullest message among the spans around its launch.
 // If one span launched several, its size is none of theirs.
 func (t *timeline) messagesAtLaunch() map[int32]trace.MessageID {
-	around := t.sweep(func(s *model.Span) bool { return s.Message != 0 && s.Kind != trace.Collective })
+	around := t.sweep(func(s *trace.Span) bool { return s.Message != 0 && s.Kind != trace.Collective })
 	detail := func(span int32) int {
 		m := t.Messages.Value(t.Spans[span].Message)
 		return min(len(m.Group), 1) + min(m.GroupSize, 1) + int(min(m.Bytes+1, 1))
@@ -63,7 +63,7 @@ func (t *timeline) messagesAtLaunch() map[int32]trace.MessageID {
 			around.advance(ns)
 			best := int32(trace.None)
 			for _, open := range around.open {
-				if t.Spans[open].Lane == lane && (best == trace.None || detail(open) >= detail(best)) {
+				if t.Spans[open].Track == lane && (best == trace.None || detail(open) >= detail(best)) {
 					best = open
 				}
 			}

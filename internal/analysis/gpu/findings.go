@@ -10,6 +10,7 @@ import (
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // The findings about a GPU's time. docs/report.md says when each appears.
@@ -199,7 +200,7 @@ func (s *sum) copies(r *Result) finding.Finding {
 		if c.GBps != nil {
 			text += fmt.Sprintf(", at %.3g GB/s", *c.GBps)
 		}
-		if c.Direction != model.Fill {
+		if c.Direction != trace.Fill {
 			f.Evidence = append(f.Evidence, text)
 		}
 	}

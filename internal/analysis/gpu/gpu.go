@@ -69,7 +69,7 @@ func Analyse(run *model.Run, choice model.Filter) *Result {
 // SummariseRank joins a rank's first pass with our own calls, and analyses that. It is nil if there is nothing to
 // analyse.
 func SummariseRank(rank *model.Rank, rangeName string) (*summary.GPUSummary, error) {
-	activity := &model.Activity{UnixOffsetNS: new(int64)}
+	activity := &trace.Activity{UnixOffsetNS: new(int64)}
 	switch p := rank.Profile; {
 	case p != nil && p.Summary != nil && rangeName == "":
 		return p.Summary, nil

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/scalar"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -30,7 +29,7 @@ type callList struct {
 	reach []int64
 }
 
-func (l *callList) add(index int32, s *model.Span) {
+func (l *callList) add(index int32, s *trace.Span) {
 	reach := s.EndNS
 	if n := len(l.reach); n > 0 {
 		reach = max(reach, l.reach[n-1])
@@ -68,7 +67,7 @@ func (t *timeline) newIdleJudge() *idleJudge {
 		case s.Kind == trace.MPI, s.Kind == trace.Collective:
 			j.messaging.add(i, s)
 		case s.Kind == trace.HIP, s.Kind == trace.HSA && !t.hasKind[trace.HIP]:
-			if isSynchronising(s.Name) && t.threads[s.Lane].launches {
+			if isSynchronising(s.Name) && t.threads[s.Track].launches {
 				j.blocking.add(i, s)
 			}
 			if !t.isLinked && isStart(s.Name) {
@@ -146,11 +145,11 @@ func (j *idleJudge) finish() *report.IdleCauses {
 		communicating bool
 	}
 	totals := map[culprit]int64{}
-	around := t.sweep(func(s *model.Span) bool { return s.Kind == trace.Operator || s.Kind == trace.Range })
+	around := t.sweep(func(s *trace.Span) bool { return s.Kind == trace.Operator || s.Kind == trace.Range })
 	for _, i := range t.byStart {
 		if s := &t.Spans[i]; j.bySpan[i] > 0 {
 			c := culprit{call: s.Name, communicating: s.Kind == trace.MPI || s.Kind == trace.Collective}
-			if within := around.innermost(s.Lane, s.StartNS); within != trace.None {
+			if within := around.innermost(s.Track, s.StartNS); within != trace.None {
 				c.within = t.Spans[within].Name
 			}
 			totals[c] += j.bySpan[i]

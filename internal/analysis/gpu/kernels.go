@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
 	"github.com/rankprof/rankprof/internal/trace"
+	"github.com/rankprof/rankprof/internal/trace/kernelname"
 )
 
 func largestKernelFirst(a, b report.KernelTotal) int {
@@ -114,7 +116,7 @@ func mergedSpread(total report.KernelTotal, spread *summary.Spread, other summar
 }
 
 func (m *kernelMerger) finish() report.KernelReport {
-	m.Kind = KindOf(m.Name)
+	m.Kind = kernelname.Kind(m.Name)
 	if m.TotalNS == nil {
 		m.MaxRank = nil
 		m.MaxRankNS = nil
@@ -180,4 +182,25 @@ func mergeKernels(ranks []Rank, choice model.Filter) []report.KernelReport {
 	slices.SortFunc(list, func(a, b report.KernelReport) int { return largestKernelFirst(a.KernelTotal, b.KernelTotal) })
 	giveShortNames(list)
 	return list
+}
+
+// giveShortNames numbers the kernels that would otherwise look alike.
+func giveShortNames(kernels []report.KernelReport) {
+	uses := map[string]int{}
+	seen := map[string]int{}
+	for i := range kernels {
+		kernels[i].ShortName = kernelname.Short(kernels[i].Name)
+		uses[kernels[i].ShortName]++
+	}
+	for i := range kernels {
+		short := kernels[i].ShortName
+		if uses[short] > 1 {
+			short = kernelname.Telling(kernels[i].Name)
+		}
+		seen[short]++
+		if seen[short] > 1 {
+			short = fmt.Sprintf("%s #%d", short, seen[short])
+		}
+		kernels[i].ShortName = short
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/scalar"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -24,7 +23,7 @@ func (t *timeline) regions(kind trace.Kind) (list []report.Region) {
 	}
 	tallies := map[trace.NameID]*regionTally{}
 	order := t.addHostTime(kind, tallies)
-	around := t.sweep(func(s *model.Span) bool { return s.Kind == kind })
+	around := t.sweep(func(s *trace.Span) bool { return s.Kind == kind })
 	for n, i := range t.launched {
 		w := &t.work[i]
 		lane, ns := t.origin(w)
@@ -56,7 +55,7 @@ func (t *timeline) regions(kind trace.Kind) (list []report.Region) {
 
 // addHostTime counts the time of a region within another of its name once.
 func (t *timeline) addHostTime(kind trace.Kind, tallies map[trace.NameID]*regionTally) (order []*regionTally) {
-	stacks := make([][]*model.Span, t.Lanes.Len())
+	stacks := make([][]*trace.Span, t.Tracks.Len())
 	for _, i := range t.byStart {
 		s := &t.Spans[i]
 		if s.Kind != kind || !t.hasSpan(i) {
@@ -68,7 +67,7 @@ func (t *timeline) addHostTime(kind trace.Kind, tallies map[trace.NameID]*region
 			tallies[s.Name] = r
 			order = append(order, r)
 		}
-		stack := stacks[s.Lane]
+		stack := stacks[s.Track]
 		for len(stack) > 0 && stack[len(stack)-1].EndNS < s.EndNS {
 			stack = stack[:len(stack)-1]
 		}
@@ -77,12 +76,12 @@ func (t *timeline) addHostTime(kind trace.Kind, tallies map[trace.NameID]*region
 		if len(stack) > 0 {
 			tallies[stack[len(stack)-1].Name].SelfNS -= s.DurationNS()
 		}
-		if !slices.ContainsFunc(stack[max(0, len(stack)-maxOpen):], func(outer *model.Span) bool {
+		if !slices.ContainsFunc(stack[max(0, len(stack)-maxOpen):], func(outer *trace.Span) bool {
 			return outer.Name == s.Name
 		}) {
 			r.TotalNS += s.DurationNS()
 		}
-		stacks[s.Lane] = append(stack, s)
+		stacks[s.Track] = append(stack, s)
 	}
 	for _, r := range order {
 		r.SelfNS = max(0, r.SelfNS) // children that overlap each other

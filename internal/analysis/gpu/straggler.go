@@ -9,6 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace/kernelname"
 )
 
 // A straggler delays each peer by this share of the recording more than it waits itself, and by this time.
@@ -86,7 +87,7 @@ func (r *Result) whereToLook(rank Rank, delayNS int64) string {
 	kernel, kernelNS := r.excess(rank, func(r Rank) map[string]int64 {
 		times := map[string]int64{}
 		for _, k := range r.Kernels {
-			if KindOf(k.Name) != report.CommunicationKernel {
+			if kernelname.Kind(k.Name) != report.CommunicationKernel {
 				times[k.Name] = scalar.OrZero(k.TotalNS)
 			}
 		}
@@ -101,7 +102,7 @@ func (r *Result) whereToLook(rank Rank, delayNS int64) string {
 	switch {
 	case kernelNS >= delayNS/2:
 		return fmt.Sprintf("It spends %s more than its peers in %s: give it less of that work, or suspect its GPU.",
-			words.Duration(kernelNS), ShortName(kernel))
+			words.Duration(kernelNS), kernelname.Short(kernel))
 	case partNS >= delayNS/2 && part == "idles":
 		return fmt.Sprintf("Its GPU idles %s longer than its peers': look at its host (data loading, I/O, CPU binding).",
 			words.Duration(partNS))

@@ -4,14 +4,13 @@ package gpu
 import (
 	"math"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Summarise analyses one rank. With a range's name, it covers what that range launched or called.
-func Summarise(activity *model.Activity, rangeName string) *summary.GPUSummary {
+func Summarise(activity *trace.Activity, rangeName string) *summary.GPUSummary {
 	t := newTimeline(activity)
 	s := &summary.GPUSummary{
 		Linked: t.isLinked, Launches: t.launchCalls, WindowNS: t.windowNS(), OnUnixClock: activity.UnixOffsetNS != nil,
@@ -46,7 +45,7 @@ func (t *timeline) windowNS() int64 {
 }
 
 // sums returns the rows of a profiler's statistics that are of some kinds. They cannot be narrowed to a range.
-func (t *timeline) sums(isWanted func(trace.Kind) bool) (rows []model.Sum) {
+func (t *timeline) sums(isWanted func(trace.Kind) bool) (rows []trace.Sum) {
 	for _, sum := range t.Sums {
 		if isWanted(sum.Kind) && t.narrowed == nil && !t.hasKind[sum.Kind] {
 			rows = append(rows, sum)

@@ -13,20 +13,20 @@ import (
 )
 
 // A sketch builds an activity. Launches and their work share a link.
-type sketch struct{ model.Activity }
+type sketch struct{ trace.Activity }
 
-func (s *sketch) interval(name string, lane trace.Track, from, to int64, link uint64) model.Interval {
-	return model.Interval{StartNS: from, EndNS: to, Correlation: link, Name: s.Names.ID(name), Lane: s.Lanes.ID(lane)}
+func (s *sketch) interval(name string, lane trace.Track, from, to int64, link uint64) trace.Timed {
+	return trace.Timed{StartNS: from, EndNS: to, Correlation: link, Name: s.Names.ID(name), Track: s.Tracks.ID(lane)}
 }
 
-func (s *sketch) kernel(name string, from, to int64, link uint64) *model.Kernel {
-	s.Kernels = append(s.Kernels, model.Kernel{Interval: s.interval(name, trace.Track{Device: "0"}, from, to, link)})
+func (s *sketch) kernel(name string, from, to int64, link uint64) *trace.Dispatch {
+	s.Kernels = append(s.Kernels, trace.Dispatch{Timed: s.interval(name, trace.Track{Device: "0"}, from, to, link)})
 	return &s.Kernels[len(s.Kernels)-1]
 }
 
-func (s *sketch) span(kind trace.Kind, thread, name string, from, to int64, link uint64) *model.Span {
-	s.Spans = append(s.Spans, model.Span{
-		Interval: s.interval(name, trace.Track{Name: thread}, from, to, link), Kind: kind,
+func (s *sketch) span(kind trace.Kind, thread, name string, from, to int64, link uint64) *trace.Span {
+	s.Spans = append(s.Spans, trace.Span{
+		Timed: s.interval(name, trace.Track{Name: thread}, from, to, link), Kind: kind,
 	})
 	return &s.Spans[len(s.Spans)-1]
 }
@@ -46,7 +46,7 @@ func same(t *testing.T, got any, want string) {
 
 // The reference looks at every nanosecond of every device.
 func TestBreakdownAgreesWithCounting(t *testing.T) {
-	names := []string{"gemm", "RCCLGenericKernel", "__amd_rocclr_copyBuffer.kd", model.HostToDevice, model.Fill}
+	names := []string{"gemm", "RCCLGenericKernel", "__amd_rocclr_copyBuffer.kd", trace.HostToDevice, trace.Fill}
 	classOfName := []class{compute, communication, copying, copying, compute}
 	rapid.Check(t, func(t *rapid.T) {
 		var s sketch
@@ -60,9 +60,9 @@ func TestBreakdownAgreesWithCounting(t *testing.T) {
 			to := from + rapid.Int64Range(0, 40).Draw(t, "length")
 			record := s.interval(names[which], trace.Track{Device: fmt.Sprint(device)}, from, to, uint64(i+1))
 			if which < 3 {
-				s.Kernels = append(s.Kernels, model.Kernel{Interval: record})
+				s.Kernels = append(s.Kernels, trace.Dispatch{Timed: record})
 			} else {
-				s.Transfers = append(s.Transfers, model.Transfer{Interval: record})
+				s.Transfers = append(s.Transfers, trace.Transfer{Timed: record})
 			}
 			call := rapid.SampledFrom([]string{"hipLaunchKernel", "hipMemcpy", "MPI_Wait"}).Draw(t, "call")
 			at := rapid.Int64Range(0, from).Draw(t, "at")
@@ -183,35 +183,13 @@ func TestKernelsAcrossRanks(t *testing.T) {
 	same(t, k.Geometry,
 		`{"dispatches":7,"grid":[400],"workgroup":[64],"lds_bytes":0,"scratch_bytes":0,"vgprs":null,"accum_vgprs":null,"sgprs":16}`)
 
-	untimed := sketch{model.Activity{Untimed: true}}
+	untimed := sketch{trace.Activity{Untimed: true}}
 	untimed.kernel("void ns::step<2>(double*)", 0, 0, 0)
 	ranks = append(ranks, Rank{Number: 2, GPUSummary: Summarise(&untimed.Activity, "")})
 	k = mergeKernels(ranks, model.Filter{})[0]
 	g := ranks[2].GPU
 	same(t, []any{k.Calls, k.TotalNS, k.StddevNS, k.MaxRank, g.KernelCount, g.KernelTotalNS, g.IdleNS},
 		"[9,null,null,null,1,null,null]")
-}
-
-func TestShortNames(t *testing.T) {
-	for full, want := range map[string]string{
-		"mat_mult(float*, unsigned long) [clone .kd]": "mat_mult",
-		"_Z5scalePfi.kd":                     "scale",
-		"triton_poi_fused_add_0.kd":          "triton_poi_fused_add_0",
-		"scale(float*) (.kd)":                "scale",
-		"Memcpy HtoD (Pinned -> Device)":     "Memcpy HtoD (Pinned -> Device)",
-		"(unnamed)":                          "(unnamed)",
-		"void (anonymous namespace)::f(int)": "f",
-		"Cijk_Ailk_Bljk_BBS_BH_Bias_UserArgs_MT256x128x64_MI16x16x1_SN":               "Cijk_Ailk_Bljk_BBS_MT256x128x64",
-		"std::enable_if<(((8)>(0))), void>::type lib::norm<c10::Half, 8>(c10::Half*)": "norm<Half, 8>",
-		"void at::each<4, at::BinaryFunctor<float, float, at::MulFunctor<float> >, " +
-			"std::array<char*> >(i)": "each<MulFunctor>",
-		"void Kokkos::Impl::launch<Kokkos::Impl::ParallelFor<MD::PairForce<Kokkos::HIP>, " +
-			"Kokkos::RangePolicy<Kokkos::HIP> > >()": "launch<PairForce>",
-	} {
-		if got := ShortName(full); got != want {
-			t.Errorf("%s is shortened to %s, want %s", full, got, want)
-		}
-	}
 }
 
 func TestShortNamesDiffer(t *testing.T) {

@@ -3,7 +3,6 @@ package gpu
 import (
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -17,7 +16,7 @@ type sweep struct {
 	open  []int32 // the innermost last
 }
 
-func (t *timeline) sweep(isWanted func(*model.Span) bool) *sweep {
+func (t *timeline) sweep(isWanted func(*trace.Span) bool) *sweep {
 	s := &sweep{t: t}
 	for _, i := range t.byStart {
 		if isWanted(&t.Spans[i]) {
@@ -76,7 +75,7 @@ func (t *timeline) hasSpan(index int32) bool { return t.narrowed == nil || t.nar
 // narrow keeps what the ranges, steps or operators of one name launched or called.
 func (t *timeline) narrow(name string) {
 	isIt := byName(t.Activity, func(other string) bool { return other == name })
-	isInstance := func(s *model.Span) bool { return isRegion(s.Kind) && isIt(s.Name) }
+	isInstance := func(s *trace.Span) bool { return isRegion(s.Kind) && isIt(s.Name) }
 	n := &narrowing{
 		make([]bool, len(t.Kernels)+len(t.Transfers)), make([]bool, len(t.Spans)), make([]stretches, t.devices),
 	}
@@ -84,7 +83,7 @@ func (t *timeline) narrow(name string) {
 	t.narrowed = n
 	for _, i := range t.byStart {
 		s := &t.Spans[i]
-		around := instances.innermost(s.Lane, s.StartNS)
+		around := instances.innermost(s.Track, s.StartNS)
 		n.spans[i] = isInstance(s) || around != trace.None && s.EndNS <= t.Spans[around].EndNS
 	}
 	type place struct{ instance, device int32 }

@@ -6,14 +6,14 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
+	"github.com/rankprof/rankprof/internal/trace/kernelname"
 )
 
 // timeline indexes an activity, which it leaves unchanged.
 type timeline struct {
-	*model.Activity
+	*trace.Activity
 	// work has the timed kernels and transfers, in order of starting.
 	work []work
 	// byStart has the indexes of the spans, the enclosing before the enclosed.
@@ -52,24 +52,13 @@ type thread struct {
 	rangeNS              int64
 }
 
-// KindOf tells a kernel's kind by its name.
-func KindOf(name string) report.KernelKind {
-	switch lower := strings.ToLower(name); {
-	case strings.Contains(lower, "nccl"), strings.Contains(lower, "rccl"), strings.Contains(lower, "cross_device_reduce"):
-		return report.CommunicationKernel
-	case strings.HasPrefix(name, "__amd_rocclr_copyBuffer"), strings.HasPrefix(name, "MEMORY_COPY_"):
-		return report.CopyKernel
-	}
-	return report.ComputeKernel
-}
-
 func classOf(kind report.KernelKind) class {
 	return class(slices.Index([]report.KernelKind{report.ComputeKernel, report.CommunicationKernel, report.CopyKernel},
 		kind))
 }
 
 // byName derives a value from a name once, however many records have the name.
-func byName[T any](a *model.Activity, derive func(name string) T) func(trace.NameID) T {
+func byName[T any](a *trace.Activity, derive func(name string) T) func(trace.NameID) T {
 	values := make([]T, a.Names.Len())
 	known := make([]bool, a.Names.Len())
 	return func(id trace.NameID) T {
@@ -85,12 +74,12 @@ func isLaunchCall(name string) bool {
 	return strings.Contains(name, "Launch") && !strings.HasSuffix(name, "LaunchHostFunc")
 }
 
-func newTimeline(a *model.Activity) *timeline {
-	t := &timeline{Activity: a, threads: make([]thread, a.Lanes.Len())}
+func newTimeline(a *trace.Activity) *timeline {
+	t := &timeline{Activity: a, threads: make([]thread, a.Tracks.Len())}
 	t.hasKind[trace.Kernel] = len(a.Kernels) > 0
 	t.hasKind[trace.Copy] = len(a.Transfers) > 0
 	t.indexSpans()
-	t.indexWork(a.Launches())
+	t.indexWork(model.Launches(a))
 	return t
 }
 
@@ -100,7 +89,7 @@ func (t *timeline) indexSpans() {
 	t.byStart = make([]int32, len(t.Spans))
 	for i := range t.Spans {
 		s := &t.Spans[i]
-		thread := &t.threads[t.Spans[i].Lane]
+		thread := &t.threads[t.Spans[i].Track]
 		t.byStart[i] = int32(i)
 		t.hasKind[s.Kind] = true
 		switch {
@@ -123,23 +112,23 @@ func (t *timeline) indexSpans() {
 
 func (t *timeline) indexWork(launches map[uint64]int32) {
 	devices := t.numberDevices()
-	classFor := byName(t.Activity, func(name string) class { return classOf(KindOf(name)) })
+	classFor := byName(t.Activity, func(name string) class { return classOf(kernelname.Kind(name)) })
 	t.work = make([]work, 0, len(t.Kernels)+len(t.Transfers))
-	add := func(record *model.Interval, index int, c class) {
+	add := func(record *trace.Timed, index int, c class) {
 		launch, isKnown := launches[record.Correlation]
 		if isKnown {
 			t.isLinked = true
-			t.threads[t.Spans[launch].Lane].launches = true
+			t.threads[t.Spans[launch].Track].launches = true
 		} else {
 			launch = trace.None
 		}
-		t.work = append(t.work, work{record.StartNS, record.EndNS, int32(index), launch, devices[record.Lane], c})
+		t.work = append(t.work, work{record.StartNS, record.EndNS, int32(index), launch, devices[record.Track], c})
 	}
 	for i := 0; i < len(t.Kernels) && !t.Untimed; i++ {
-		add(&t.Kernels[i].Interval, i, classFor(t.Kernels[i].Name))
+		add(&t.Kernels[i].Timed, i, classFor(t.Kernels[i].Name))
 	}
 	for i := range t.Transfers {
-		if transfer := &t.Transfers[i].Interval; t.Names.Value(transfer.Name) == model.Fill {
+		if transfer := &t.Transfers[i].Timed; t.Names.Value(transfer.Name) == trace.Fill {
 			add(transfer, len(t.Kernels)+i, compute)
 		} else {
 			add(transfer, len(t.Kernels)+i, copying)
@@ -158,13 +147,13 @@ func (t *timeline) indexWork(launches map[uint64]int32) {
 
 // numberDevices gives each lane's device a number. Work that names no device goes to the first that runs kernels.
 func (t *timeline) numberDevices() []int32 {
-	numbers := make([]int32, t.Lanes.Len())
+	numbers := make([]int32, t.Tracks.Len())
 	byDevice := map[string]int32{}
-	seen := make([]bool, t.Lanes.Len())
+	seen := make([]bool, t.Tracks.Len())
 	note := func(lane trace.TrackID) {
-		device := t.Lanes.Value(lane).Device
+		device := t.Tracks.Value(lane).Device
 		seen[lane] = true
-		if device == "" || device == format.AnyDevice {
+		if device == "" || device == trace.AnyDevice {
 			return
 		}
 		if _, isKnown := byDevice[device]; !isKnown {
@@ -173,12 +162,12 @@ func (t *timeline) numberDevices() []int32 {
 		numbers[lane] = byDevice[device]
 	}
 	for i := range t.Kernels {
-		if !seen[t.Kernels[i].Lane] {
-			note(t.Kernels[i].Lane)
+		if !seen[t.Kernels[i].Track] {
+			note(t.Kernels[i].Track)
 		}
 	}
 	for i := range t.Transfers {
-		note(t.Transfers[i].Lane)
+		note(t.Transfers[i].Track)
 	}
 	t.devices = max(1, len(byDevice))
 	return numbers
@@ -192,7 +181,7 @@ func (t *timeline) origin(w *work) (lane trace.TrackID, ns int64) {
 	if w.launch == trace.None {
 		return anyThread, w.startNS
 	}
-	return t.Spans[w.launch].Lane, t.Spans[w.launch].StartNS
+	return t.Spans[w.launch].Track, t.Spans[w.launch].StartNS
 }
 
 func (t *timeline) orderLaunches() {
@@ -215,12 +204,12 @@ func (t *timeline) orderLaunches() {
 
 // covers reports whether what a thread does while a span is open belongs to that span. Beside its own thread's,
 // a step has every thread's, and a range of the main thread has that of helpers, such as autograd's.
-func (t *timeline) covers(s *model.Span, lane trace.TrackID) bool {
+func (t *timeline) covers(s *trace.Span, lane trace.TrackID) bool {
 	switch {
-	case s.Lane == lane, s.Kind == trace.Step:
+	case s.Track == lane, s.Kind == trace.Step:
 		return true
 	case s.Kind != trace.Range:
 		return false
 	}
-	return lane == anyThread || s.Lane == t.mainThread && (t.threads[lane].isAutograd || t.threads[lane].rangeNS == 0)
+	return lane == anyThread || s.Track == t.mainThread && (t.threads[lane].isAutograd || t.threads[lane].rangeNS == 0)
 }

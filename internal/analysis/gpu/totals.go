@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // addUp joins rows of one name, and sorts them.
-func addUp(rows []model.Sum) (totals []report.CallTotal) {
+func addUp(rows []trace.Sum) (totals []report.CallTotal) {
 	positions := map[string]int{}
 	for _, row := range rows {
 		if _, isKnown := positions[row.Name]; !isKnown {
@@ -30,15 +29,15 @@ func isCall(kind trace.Kind) bool {
 }
 
 func (t *timeline) callTotals() []report.CallTotal {
-	rows := make([]model.Sum, t.Names.Len())
+	rows := make([]trace.Sum, t.Names.Len())
 	for i := range t.Spans {
 		if s := &t.Spans[i]; isCall(s.Kind) && t.hasSpan(int32(i)) {
-			rows[s.Name] = model.Sum{
+			rows[s.Name] = trace.Sum{
 				Name: t.Names.Value(s.Name), Calls: rows[s.Name].Calls + 1, TotalNS: rows[s.Name].TotalNS + s.DurationNS(),
 			}
 		}
 	}
-	return addUp(append(slices.DeleteFunc(rows, func(row model.Sum) bool { return row.Calls == 0 }), t.sums(isCall)...))
+	return addUp(append(slices.DeleteFunc(rows, func(row trace.Sum) bool { return row.Calls == 0 }), t.sums(isCall)...))
 }
 
 func (t *timeline) rangeTotals() []report.CallTotal {

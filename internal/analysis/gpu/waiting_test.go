@@ -28,7 +28,7 @@ func job(computeNS func(rank, step int) int64, change func(rank int, s *sketch))
 			now += longest + ms
 		}
 		change(rank, s)
-		read := func(func(string) bool) (*model.Activity, error) { return &s.Activity, nil }
+		read := func(func(string) bool) (*trace.Activity, error) { return &s.Activity, nil }
 		run.Ranks = append(run.Ranks, &model.Rank{Rank: rank, Profile: &model.Profile{Passes: []model.Pass{{Read: read}}}})
 	}
 	return Analyse(run, model.Filter{})

@@ -64,7 +64,7 @@ func join(t team, setup model.CounterSetup) *joined {
 		}
 		j.read++
 		if j.GPU == nil {
-			j.describeGPU(r.rank.Profile.Agents, activity.Lanes.Value(activity.Kernels[0].Lane).Device, setup.Arch)
+			j.describeGPU(r.rank.Profile.Agents, activity.Tracks.Value(activity.Kernels[0].Track).Device, setup.Arch)
 		}
 		rows := identities.Add(activity)
 		j.grow(identities.Len())
@@ -143,7 +143,7 @@ func (j *joined) setShape(row int, shape trace.Shape) {
 	}
 }
 
-func (j *joined) addCounters(activity *model.Activity, names []string, rows []int) {
+func (j *joined) addCounters(activity *trace.Activity, names []string, rows []int) {
 	inOrder := len(rows) == j.Rows && slices.IsSorted(rows)
 	for input, name := range counters.Inputs(names) {
 		values := activity.Counters[name]

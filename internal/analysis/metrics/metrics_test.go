@@ -27,11 +27,11 @@ type dispatch struct {
 }
 
 func passOf(dispatches ...dispatch) model.Pass {
-	activity := &model.Activity{Counters: map[string][]float64{}}
+	activity := &trace.Activity{Counters: map[string][]float64{}}
 	for i, d := range dispatches {
-		activity.Kernels = append(activity.Kernels, model.Kernel{
-			Interval: model.Interval{StartNS: d.start, EndNS: d.start + d.ns, Name: activity.Names.ID(d.kernel)},
-			Shape:    activity.Shapes.ID(trace.Shape{Grid: [3]int64{d.grid}, Workgroup: [3]int64{64}}),
+		activity.Kernels = append(activity.Kernels, trace.Dispatch{
+			Timed: trace.Timed{StartNS: d.start, EndNS: d.start + d.ns, Name: activity.Names.ID(d.kernel)},
+			Shape: activity.Shapes.ID(trace.Shape{Grid: [3]int64{d.grid}, Workgroup: [3]int64{64}}),
 		})
 		for name, value := range d.counts {
 			if activity.Counters[name] == nil {
@@ -42,7 +42,7 @@ func passOf(dispatches ...dispatch) model.Pass {
 	}
 	return model.Pass{
 		Kernels: len(dispatches), Counters: slices.Sorted(maps.Keys(activity.Counters)),
-		Read: func(func(string) bool) (*model.Activity, error) { return activity, nil },
+		Read: func(func(string) bool) (*trace.Activity, error) { return activity, nil },
 	}
 }
 
@@ -269,7 +269,7 @@ func TestWhatCannotBeComputedIsSaid(t *testing.T) {
 	run.Counters.Plan = [][]string{{"SQ_WAVES", "SQ_WAVS"}}
 	expect(t, "a misspelt counter", Analyse(run, model.Filter{}).Findings[0].Evidence, []string{"SQ_WAVS"})
 
-	run.Ranks[0].Profile.Passes[0].Read = func(func(string) bool) (*model.Activity, error) {
+	run.Ranks[0].Profile.Passes[0].Read = func(func(string) bool) (*trace.Activity, error) {
 		return nil, errors.New("gone")
 	}
 	expect(t, "a file that went", findingIDs(Analyse(run, model.Filter{})), "damaged-input")

@@ -9,6 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // An extent is a stretch of time. It is empty if it ends before it starts.
@@ -98,7 +99,7 @@ func place(members []*member, alignment *clocks.Alignment) clock {
 }
 
 // activity is nil if no profiler recorded the rank.
-func (m *member) activity() (*model.Activity, error) {
+func (m *member) activity() (*trace.Activity, error) {
 	if m.Profile == nil || len(m.Profile.Passes) == 0 {
 		return nil, nil
 	}
@@ -106,7 +107,7 @@ func (m *member) activity() (*model.Activity, error) {
 }
 
 // offsetOf returns what turns a profiler's times into those of the rank's host.
-func (m *member) offsetOf(activity *model.Activity) int64 {
+func (m *member) offsetOf(activity *trace.Activity) int64 {
 	if activity.UnixOffsetNS != nil {
 		return *activity.UnixOffsetNS
 	}
@@ -117,7 +118,7 @@ func (m *member) offsetOf(activity *model.Activity) int64 {
 	return m.shiftNS
 }
 
-func windowOf(activity *model.Activity) extent {
+func windowOf(activity *trace.Activity) extent {
 	window := nowhere
 	eachRecord(activity, func(r record) { window.cover(extent{r.StartNS, r.EndNS}) })
 	return window

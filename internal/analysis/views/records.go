@@ -5,23 +5,21 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/analysis/gpu"
-	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
+	"github.com/rankprof/rankprof/internal/trace/kernelname"
 )
 
 // A record is a profiler's kernel, transfer or span.
 type record struct {
-	*model.Interval
+	*trace.Timed
 	kind  trace.Kind // SumKernel for a kernel, SumTransfer for a transfer
 	bytes int64
 }
 
 func (r record) isOnGPU() bool { return r.kind == trace.Kernel || r.kind == trace.Copy }
 
-func eachRecord(a *model.Activity, visit func(record)) {
+func eachRecord(a *trace.Activity, visit func(record)) {
 	bytesOf := func(id trace.MessageID) int64 {
 		if id == 0 {
 			return trace.None
@@ -29,13 +27,13 @@ func eachRecord(a *model.Activity, visit func(record)) {
 		return a.Messages.Value(id).Bytes
 	}
 	for i := 0; i < len(a.Kernels) && !a.Untimed; i++ {
-		visit(record{&a.Kernels[i].Interval, trace.Kernel, bytesOf(a.Kernels[i].Message)})
+		visit(record{&a.Kernels[i].Timed, trace.Kernel, bytesOf(a.Kernels[i].Message)})
 	}
 	for i := range a.Transfers {
-		visit(record{&a.Transfers[i].Interval, trace.Copy, a.Transfers[i].Bytes})
+		visit(record{&a.Transfers[i].Timed, trace.Copy, a.Transfers[i].Bytes})
 	}
 	for i := range a.Spans {
-		visit(record{&a.Spans[i].Interval, a.Spans[i].Kind, bytesOf(a.Spans[i].Message)})
+		visit(record{&a.Spans[i].Timed, a.Spans[i].Kind, bytesOf(a.Spans[i].Message)})
 	}
 }
 
@@ -43,7 +41,7 @@ func eachRecord(a *model.Activity, visit func(record)) {
 func meaning(kind trace.Kind, text string) (Kind, quantity) {
 	switch kind {
 	case trace.Kernel:
-		switch gpu.KindOf(text) {
+		switch kernelname.Kind(text) {
 		case report.CommunicationKernel:
 			return Communication, gpuCommunicating
 		case report.CopyKernel:
@@ -51,7 +49,7 @@ func meaning(kind trace.Kind, text string) (Kind, quantity) {
 		}
 		return Compute, gpuComputing
 	case trace.Copy:
-		if text == model.Fill {
+		if text == trace.Fill {
 			return Compute, gpuComputing
 		}
 		return Copy, unmeasured
@@ -72,7 +70,7 @@ func meaning(kind trace.Kind, text string) (Kind, quantity) {
 // A profileReader brings one activity into a tracing.
 type profileReader struct {
 	*tracing
-	activity *model.Activity
+	activity *trace.Activity
 	labels   map[labelKey]label
 	lanes    map[trace.TrackID]*lane
 	// firstDevice takes the work that names no GPU.
@@ -131,7 +129,7 @@ func (t *tracing) readProfile() error {
 }
 
 func (p *profileReader) deviceOf(r record) string {
-	if device := p.activity.Lanes.Value(r.Lane).Device; device != "" && device != format.AnyDevice {
+	if device := p.activity.Tracks.Value(r.Track).Device; device != "" && device != trace.AnyDevice {
 		return device
 	}
 	return p.firstDevice
@@ -139,7 +137,7 @@ func (p *profileReader) deviceOf(r record) string {
 
 func (p *profileReader) add(r record, e extent) quantity {
 	l := p.labelOf(r)
-	owner := p.activity.Lanes.Value(r.Lane).Name
+	owner := p.activity.Tracks.Value(r.Track).Name
 	if r.isOnGPU() {
 		// A GPU that never communicates counts in the mean all the same.
 		owner = p.deviceOf(r)
@@ -150,10 +148,10 @@ func (p *profileReader) add(r record, e extent) quantity {
 		p.meter(l.quantity, owner).add(e)
 	}
 	if p.sketch != nil {
-		target, isKnown := p.lanes[r.Lane]
+		target, isKnown := p.lanes[r.Track]
 		if !isKnown {
-			target = p.newLane(lane{title: titleOf(p.activity.Lanes.Value(r.Lane), r.isOnGPU()), isGPU: r.isOnGPU()})
-			p.lanes[r.Lane] = target
+			target = p.newLane(lane{title: titleOf(p.activity.Tracks.Value(r.Track), r.isOnGPU()), isGPU: r.isOnGPU()})
+			p.lanes[r.Track] = target
 		}
 		p.draw(target, e, l.name, r.bytes)
 	}
@@ -182,7 +180,7 @@ func titleOf(l trace.Track, isGPU bool) string {
 		return strings.TrimSpace("thread " + strings.TrimPrefix(l.Name, "thread "))
 	}
 	title := "GPU"
-	if l.Device != "" && l.Device != format.AnyDevice {
+	if l.Device != "" && l.Device != trace.AnyDevice {
 		title += " " + l.Device
 	}
 	if l.Name != "" {

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/analysis/gpu"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace/kernelname"
 )
 
 // Timeline is the heat map of all ranks, and the calls and kernels of as many as fit. Times count from the first rank's
@@ -154,7 +154,7 @@ func (n *namer) number(name Name) int {
 	if name.Text == "" && name.Full != "" {
 		name.Text = n.short[name.Full]
 		if name.Text == "" {
-			name.Text = gpu.ShortName(name.Full)
+			name.Text = kernelname.Short(name.Full)
 		}
 	}
 	if name.Full == name.Text {

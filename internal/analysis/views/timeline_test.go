@@ -176,26 +176,26 @@ func TestWhatDoesNotFitIsNamed(t *testing.T) {
 }
 
 func profiled(
-	number int, fill func(a *model.Activity, kernel func(name, device, queue string, startNS, endNS int64)),
+	number int, fill func(a *trace.Activity, kernel func(name, device, queue string, startNS, endNS int64)),
 ) *model.Rank {
-	a := &model.Activity{}
+	a := &trace.Activity{}
 	fill(a, func(name, device, queue string, startNS, endNS int64) {
-		lane := a.Lanes.ID(trace.Track{Device: device, Name: queue})
-		a.Kernels = append(a.Kernels, model.Kernel{
-			Interval: model.Interval{StartNS: startNS, EndNS: endNS, Name: a.Names.ID(name), Lane: lane},
+		lane := a.Tracks.ID(trace.Track{Device: device, Name: queue})
+		a.Kernels = append(a.Kernels, trace.Dispatch{
+			Timed: trace.Timed{StartNS: startNS, EndNS: endNS, Name: a.Names.ID(name), Track: lane},
 		})
 	})
-	pass := model.Pass{Kernels: len(a.Kernels), Read: func(func(string) bool) (*model.Activity, error) { return a, nil }}
+	pass := model.Pass{Kernels: len(a.Kernels), Read: func(func(string) bool) (*trace.Activity, error) { return a, nil }}
 	return &model.Rank{Rank: number, Profile: &model.Profile{Passes: []model.Pass{pass}}}
 }
 
 func TestGPUsAreAveragedAndTheirQueuesOverlap(t *testing.T) {
-	two := profiled(0, func(_ *model.Activity, kernel func(string, string, string, int64, int64)) {
+	two := profiled(0, func(_ *trace.Activity, kernel func(string, string, string, int64, int64)) {
 		kernel("void gemm<float>(float*)", "0", "1", 1000, 1150)
 		kernel("axpy", "0", "2", 1050, 1200)
 		kernel("ncclDevKernel", "1", "1", 1100, 2600)
 	})
-	rebooted := profiled(1, func(_ *model.Activity, kernel func(string, string, string, int64, int64)) {
+	rebooted := profiled(1, func(_ *trace.Activity, kernel func(string, string, string, int64, int64)) {
 		kernel("axpy", "0", "1", 9e12, 9e12+100)
 	})
 	timeline := viewsOf(sixteenBins, two, rebooted).Timeline
@@ -210,7 +210,7 @@ func TestGPUsAreAveragedAndTheirQueuesOverlap(t *testing.T) {
 
 func TestAProfilersWindowLeavesTheRestUnknown(t *testing.T) {
 	rank := rankWith(0, 1600)
-	rank.Profile = profiled(0, func(a *model.Activity, kernel func(string, string, string, int64, int64)) {
+	rank.Profile = profiled(0, func(a *trace.Activity, kernel func(string, string, string, int64, int64)) {
 		a.UnixOffsetNS = new(int64(epochNS - 7000))
 		kernel("gemm", "0", "1", 7100, 7200)
 		kernel("gemm", "0", "1", 7300, 7400)

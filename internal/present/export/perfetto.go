@@ -8,8 +8,6 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/perfetto"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -42,7 +40,7 @@ type traceWriter struct {
 
 // An item is a kernel, transfer or span, by its kind and index.
 type item struct {
-	*model.Interval
+	*trace.Timed
 	kind  trace.Kind
 	index int32
 }
@@ -62,23 +60,23 @@ func (w *traceWriter) writeRank(t *timeline) error {
 	byTrack := map[trackKey][]item{}
 	names := map[trackKey]string{}
 	add := func(i item) {
-		key := trackKey{i.Lane, i.kind == trace.Copy}
+		key := trackKey{i.Track, i.kind == trace.Copy}
 		byTrack[key] = append(byTrack[key], i)
 		if names[key] == "" {
-			names[key] = trackName(t.Lanes.Value(i.Lane), i.kind)
+			names[key] = trackName(t.Tracks.Value(i.Track), i.kind)
 		}
 		if launch, isKnown := t.launches[i.Correlation]; isKnown && i.isWork() {
 			w.flows[launch] = append(w.flows[launch], w.flowTo(i))
 		}
 	}
 	for i := 0; i < len(t.Kernels) && !t.Untimed; i++ {
-		add(item{&t.Kernels[i].Interval, trace.Kernel, int32(i)})
+		add(item{&t.Kernels[i].Timed, trace.Kernel, int32(i)})
 	}
 	for i := range t.Transfers {
-		add(item{&t.Transfers[i].Interval, trace.Copy, int32(i)})
+		add(item{&t.Transfers[i].Timed, trace.Copy, int32(i)})
 	}
 	for i := range t.Spans {
-		add(item{&t.Spans[i].Interval, t.Spans[i].Kind, int32(i)})
+		add(item{&t.Spans[i].Timed, t.Spans[i].Kind, int32(i)})
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(names), func(a, b trackKey) int {
 		return cmp.Or(cmp.Compare(names[a], names[b]), cmp.Compare(a.lane, b.lane))
@@ -97,7 +95,7 @@ func (w *traceWriter) writeRank(t *timeline) error {
 
 func trackName(lane trace.Track, kind trace.Kind) string {
 	name := "GPU"
-	if lane.Device != "" && lane.Device != format.AnyDevice {
+	if lane.Device != "" && lane.Device != trace.AnyDevice {
 		name += " " + lane.Device
 	}
 	if lane.Name != "" {
@@ -172,7 +170,7 @@ func (w *traceWriter) describe(s *perfetto.Slice, i item) {
 		}
 	}
 	text := func(name, value string) {
-		if value != "" && value != format.AnyDevice {
+		if value != "" && value != trace.AnyDevice {
 			s.Notes = append(s.Notes, perfetto.Note{Name: name, Text: value})
 		}
 	}
@@ -188,8 +186,8 @@ func (w *traceWriter) describe(s *perfetto.Slice, i item) {
 	if _, isKnown := w.launches[i.Correlation]; isKnown {
 		s.EndsFlow = w.flowTo(i)
 	}
-	text("agent", w.Lanes.Value(i.Lane).Device)
-	text("queue", w.Lanes.Value(i.Lane).Name)
+	text("agent", w.Tracks.Value(i.Track).Device)
+	text("queue", w.Tracks.Value(i.Track).Name)
 	if i.kind == trace.Copy {
 		number("copy_bytes", w.Transfers[i.index].Bytes, trace.None)
 		return

@@ -11,10 +11,9 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/rankprof/rankprof/internal/analysis/gpu"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/trace"
+	"github.com/rankprof/rankprof/internal/trace/kernelname"
 )
 
 //go:embed schema.sql
@@ -91,7 +90,7 @@ func unless[T comparable](unknown, value T) any {
 func (db *database) nameID(name string) int64 {
 	if db.names[name] == 0 {
 		db.names[name] = int64(len(db.names) + 1)
-		db.insert("names", db.names[name], name, gpu.ShortName(name))
+		db.insert("names", db.names[name], name, kernelname.Short(name))
 	}
 	return db.names[name]
 }
@@ -111,7 +110,7 @@ func (db *database) writeRank(t *timeline) error {
 		s := &t.Spans[i]
 		e := cmp.Or(t.event(i), &trace.Record{Peer: trace.None, Tag: trace.None})
 		db.calls++
-		db.insert("call_records", db.calls, rank.Rank, unless("", t.Lanes.Value(s.Lane).Name), kindNames[s.Kind],
+		db.insert("call_records", db.calls, rank.Rank, unless("", t.Tracks.Value(s.Track).Name), kindNames[s.Kind],
 			db.nameID(t.Names.Value(s.Name)),
 			t.at(s.StartNS), t.at(s.StartNS)+s.DurationNS(), unless(trace.None, t.bytesOf(i)),
 			unless(trace.None, int64(e.Peer)), unless(trace.None, int64(e.Tag)))
@@ -128,20 +127,20 @@ func (db *database) writeRank(t *timeline) error {
 }
 
 func (db *database) writeWork(t *timeline, firstCall int64) {
-	launch := func(work *model.Interval) any {
+	launch := func(work *trace.Timed) any {
 		if span, isKnown := t.launches[work.Correlation]; isKnown {
 			return firstCall + int64(span)
 		}
 		return nil
 	}
-	device := func(work *model.Interval) any {
-		return unless(format.AnyDevice, cmp.Or(t.Lanes.Value(work.Lane).Device, format.AnyDevice))
+	device := func(work *trace.Timed) any {
+		return unless(trace.AnyDevice, cmp.Or(t.Tracks.Value(work.Track).Device, trace.AnyDevice))
 	}
 	for i := range t.Kernels {
 		k := &t.Kernels[i]
 		row := []any{
-			nil, t.rank.Rank, device(&k.Interval), unless("", t.Lanes.Value(k.Lane).Name), db.nameID(t.Names.Value(k.Name)),
-			nil, nil, launch(&k.Interval),
+			nil, t.rank.Rank, device(&k.Timed), unless("", t.Tracks.Value(k.Track).Name), db.nameID(t.Names.Value(k.Name)),
+			nil, nil, launch(&k.Timed),
 		}
 		if !t.Untimed {
 			row[5] = t.at(k.StartNS)
@@ -160,9 +159,9 @@ func (db *database) writeWork(t *timeline, firstCall int64) {
 	}
 	for i := range t.Transfers {
 		c := &t.Transfers[i]
-		db.insert("copies", t.rank.Rank, device(&c.Interval), t.Names.Value(c.Name), t.at(c.StartNS),
+		db.insert("copies", t.rank.Rank, device(&c.Timed), t.Names.Value(c.Name), t.at(c.StartNS),
 			t.at(c.StartNS)+c.DurationNS(),
-			launch(&c.Interval), unless(trace.None, c.Bytes))
+			launch(&c.Timed), unless(trace.None, c.Bytes))
 	}
 }
 

@@ -27,7 +27,7 @@ func (s *Source) chosen() []*model.Rank {
 
 // timeline is one rank's records, a profiler's and ours together.
 type timeline struct {
-	*model.Activity
+	*trace.Activity
 	rank     *model.Rank
 	launches map[uint64]int32
 	// own has our events, which are the last of Spans.
@@ -55,24 +55,24 @@ func (t *timeline) bytesOf(span int) int64 {
 
 func (t *timeline) window() (first, last int64) {
 	first = math.MaxInt64
-	cover := func(i *model.Interval) {
+	cover := func(i *trace.Timed) {
 		first = min(first, i.StartNS)
 		last = max(last, i.EndNS)
 	}
 	for i := 0; i < len(t.Kernels) && !t.Untimed; i++ {
-		cover(&t.Kernels[i].Interval)
+		cover(&t.Kernels[i].Timed)
 	}
 	for i := range t.Transfers {
-		cover(&t.Transfers[i].Interval)
+		cover(&t.Transfers[i].Timed)
 	}
 	for i := range t.Spans {
-		cover(&t.Spans[i].Interval)
+		cover(&t.Spans[i].Timed)
 	}
 	return first, last
 }
 
 func (s *Source) timelineOf(rank *model.Rank) (*timeline, error) {
-	activity := &model.Activity{UnixOffsetNS: new(int64)}
+	activity := &trace.Activity{UnixOffsetNS: new(int64)}
 	t := &timeline{rank: rank}
 	var err error
 	if p := rank.Profile; p != nil && p.Timeline != nil {
@@ -96,7 +96,7 @@ func (s *Source) timelineOf(rank *model.Rank) (*timeline, error) {
 		activity = &placed
 	}
 	t.Activity, err = rank.WithCalls(activity, func(e *trace.Record) { t.own = append(t.own, *e) })
-	t.launches = t.Launches()
+	t.launches = model.Launches(t.Activity)
 	return t, err
 }
 

@@ -47,9 +47,9 @@ func TestHostsClocksAreCorrected(t *testing.T) {
 func TestUnrelatedBootClocksStartTogether(t *testing.T) {
 	var ranks []*model.Rank
 	for number, ns := range []int64{50e9, 51e9, 9000e9} {
-		activity := &model.Activity{Kernels: []model.Kernel{{Interval: model.Interval{StartNS: ns, EndNS: ns + 10}}}}
+		activity := &trace.Activity{Kernels: []trace.Dispatch{{Timed: trace.Timed{StartNS: ns, EndNS: ns + 10}}}}
 		ranks = append(ranks, &model.Rank{
-			Rank: number, Profile: &model.Profile{Timeline: func() (*model.Activity, error) { return activity, nil }},
+			Rank: number, Profile: &model.Profile{Timeline: func() (*trace.Activity, error) { return activity, nil }},
 		})
 	}
 	if first, warnings := starts(t, ranks); [3]int64(first) != [3]int64{50e9, 51e9, 50e9} || warnings != 1 {

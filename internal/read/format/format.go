@@ -54,7 +54,7 @@ type File struct {
 
 // Process is one process's part of a file. What the file does not tell is zero, or model.None for Rank.
 type Process struct {
-	model.Activity
+	trace.Activity
 	PID          int64
 	Rank, Size   int
 	Host         string

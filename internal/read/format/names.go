@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -15,11 +14,11 @@ var directions = []struct {
 	name      string
 	spellings []string
 }{
-	{model.HostToDevice, []string{"hosttodevice", "htod", "h2d", "htoa"}},
-	{model.DeviceToHost, []string{"devicetohost", "dtoh", "d2h", "atoh"}},
-	{model.DeviceToDevice, []string{"devicetodevice", "dtod", "d2d", "ptop", "peertopeer", "atod", "dtoa"}},
-	{model.HostToHost, []string{"hosttohost", "htoh"}},
-	{model.Fill, []string{"fill", "memset"}},
+	{trace.HostToDevice, []string{"hosttodevice", "htod", "h2d", "htoa"}},
+	{trace.DeviceToHost, []string{"devicetohost", "dtoh", "d2h", "atoh"}},
+	{trace.DeviceToDevice, []string{"devicetodevice", "dtod", "d2d", "ptop", "peertopeer", "atod", "dtoa"}},
+	{trace.HostToHost, []string{"hosttohost", "htoh"}},
+	{trace.Fill, []string{"fill", "memset"}},
 }
 
 // Direction names a transfer by any tool's spelling, such as MEMORY_COPY_HOST_TO_DEVICE or "Memcpy HtoD".
@@ -32,7 +31,7 @@ func Direction(spelling string) string {
 			}
 		}
 	}
-	return model.UnknownDirection
+	return trace.UnknownDirection
 }
 
 // Operation is what a record of the GPU's activity stands for.
@@ -106,9 +105,6 @@ func Device(text string) string {
 	}
 	return text
 }
-
-// AnyDevice is the device of a record that names none.
-const AnyDevice = "?"
 
 // Export is the Tool for a trace that we wrote.
 const Export = "rankprof"

@@ -4,24 +4,23 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// TransferLane puts a copy on the GPU that takes part in it, given the agents at its two ends.
-func (p *Process) TransferLane(direction, from, to string) trace.TrackID {
+// TransferTrack puts a copy on the GPU that takes part in it, given the agents at its two ends.
+func (p *Process) TransferTrack(direction, from, to string) trace.TrackID {
 	device := from
-	if direction == model.HostToDevice {
+	if direction == trace.HostToDevice {
 		device = to
 	}
-	if direction == model.HostToHost || device == "" {
-		device = AnyDevice
+	if direction == trace.HostToHost || device == "" {
+		device = trace.AnyDevice
 	}
-	return p.Lanes.ID(trace.Track{Device: Device(device)})
+	return p.Tracks.ID(trace.Track{Device: Device(device)})
 }
 
 // AddSpan appends a span. A range that PyTorch made for an operator or a step becomes one of those.
-func (p *Process) AddSpan(interval model.Interval, kind trace.Kind) *model.Span {
+func (p *Process) AddSpan(interval trace.Timed, kind trace.Kind) *trace.Span {
 	if name := p.Names.Value(interval.Name); kind == trace.Range || kind == trace.Operator {
 		switch {
 		case strings.HasPrefix(name, "ProfilerStep#"):
@@ -33,7 +32,7 @@ func (p *Process) AddSpan(interval model.Interval, kind trace.Kind) *model.Span 
 			interval.Name = p.Names.ID(operator)
 		}
 	}
-	p.Spans = append(p.Spans, model.Span{Interval: interval, Kind: kind})
+	p.Spans = append(p.Spans, trace.Span{Timed: interval, Kind: kind})
 	return &p.Spans[len(p.Spans)-1]
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -25,19 +24,19 @@ func BytesInCall(call string, arguments []byte) int64 {
 // SettleRocprofCopies mends two things in rocprof's records. With HIP and HSA both traced it may list a copy
 // twice, the second time without a direction; and its kernel table may number devices in another way than its copies.
 func (p *Process) SettleRocprofCopies() {
-	undirected := func(t model.Transfer) bool { return p.Names.Value(t.Name) == model.UnknownDirection }
-	if slices.ContainsFunc(p.Transfers, func(t model.Transfer) bool {
-		return !undirected(t) && p.Names.Value(t.Name) != model.Fill
+	undirected := func(t trace.Transfer) bool { return p.Names.Value(t.Name) == trace.UnknownDirection }
+	if slices.ContainsFunc(p.Transfers, func(t trace.Transfer) bool {
+		return !undirected(t) && p.Names.Value(t.Name) != trace.Fill
 	}) {
 		p.Transfers = slices.DeleteFunc(p.Transfers, undirected)
 	}
 	hasKernels := map[string]bool{}
 	for i := range p.Kernels {
-		hasKernels[p.Lanes.Value(p.Kernels[i].Lane).Device] = true
+		hasKernels[p.Tracks.Value(p.Kernels[i].Track).Device] = true
 	}
 	for i := range p.Transfers {
-		if t := &p.Transfers[i]; !hasKernels[p.Lanes.Value(t.Lane).Device] {
-			t.Lane = p.Lanes.ID(trace.Track{Device: AnyDevice})
+		if t := &p.Transfers[i]; !hasKernels[p.Tracks.Value(t.Track).Device] {
+			t.Track = p.Tracks.ID(trace.Track{Device: trace.AnyDevice})
 		}
 	}
 }

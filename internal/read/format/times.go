@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const (
@@ -19,15 +19,15 @@ const (
 // It skips those, and those with absurd times. If no kernel of a process has times, they all stay and are untimed.
 func (f *File) Settle() {
 	for _, p := range f.Processes {
-		kernels := IntervalsOf(p.Kernels, func(k *model.Kernel) *model.Interval { return &k.Interval })
-		transfers := IntervalsOf(p.Transfers, func(t *model.Transfer) *model.Interval { return &t.Interval })
-		spans := IntervalsOf(p.Spans, func(s *model.Span) *model.Interval { return &s.Interval })
-		hadTimes := slices.ContainsFunc(p.Kernels, func(k model.Kernel) bool { return k.EndNS != 0 })
+		kernels := TimesOf(p.Kernels, func(k *trace.Dispatch) *trace.Timed { return &k.Timed })
+		transfers := TimesOf(p.Transfers, func(t *trace.Transfer) *trace.Timed { return &t.Timed })
+		spans := TimesOf(p.Spans, func(s *trace.Span) *trace.Timed { return &s.Timed })
+		hadTimes := slices.ContainsFunc(p.Kernels, func(k trace.Dispatch) bool { return k.EndNS != 0 })
 		ClearAbsurdTimes(f.StartsAtZero, kernels, transfers, spans)
 
 		count := len(p.Transfers) + len(p.Spans)
-		p.Transfers = slices.DeleteFunc(p.Transfers, func(t model.Transfer) bool { return t.EndNS == 0 })
-		p.Spans = slices.DeleteFunc(p.Spans, func(s model.Span) bool { return s.EndNS == 0 })
+		p.Transfers = slices.DeleteFunc(p.Transfers, func(t trace.Transfer) bool { return t.EndNS == 0 })
+		p.Spans = slices.DeleteFunc(p.Spans, func(s trace.Span) bool { return s.EndNS == 0 })
 		f.Skip(BadTimes, count-len(p.Transfers)-len(p.Spans))
 		f.Skip(BadTimes, p.settleKernels())
 		const untimed = "has no usable timestamp on any kernel, so their times are unknown"
@@ -37,12 +37,12 @@ func (f *File) Settle() {
 	}
 }
 
-// Intervals are the records of one kind.
-type Intervals = iter.Seq[*model.Interval]
+// Times are the records of one kind.
+type Times = iter.Seq[*trace.Timed]
 
-// IntervalsOf goes through the intervals of some records.
-func IntervalsOf[Record any](records []Record, interval func(*Record) *model.Interval) Intervals {
-	return func(yield func(*model.Interval) bool) {
+// TimesOf goes through the intervals of some records.
+func TimesOf[Record any](records []Record, interval func(*Record) *trace.Timed) Times {
+	return func(yield func(*trace.Timed) bool) {
 		for i := 0; i < len(records) && yield(interval(&records[i])); i++ {
 		}
 	}
@@ -54,8 +54,8 @@ func IntervalsOf[Record any](records []Record, interval func(*Record) *model.Int
 // only two cases count. A few records are days away from all others, as when a timestamp has lost or gained a
 // digit. Or records lie in the clock's first second and the others long after, as when a clock was never read.
 // Records that all lie within a minute, as most do, take one pass and no memory.
-func ClearAbsurdTimes(clockStartsAtZero bool, kinds ...Intervals) {
-	all := extentOf(kinds, func(*model.Interval) bool { return true })
+func ClearAbsurdTimes(clockStartsAtZero bool, kinds ...Times) {
+	all := boundsOf(kinds, func(*trace.Timed) bool { return true })
 	if all.lastNS-all.firstNS < minuteNS {
 		return
 	}
@@ -67,15 +67,15 @@ func ClearAbsurdTimes(clockStartsAtZero bool, kinds ...Intervals) {
 	}
 }
 
-// An extent is the number of some timed records, and the time from the first start to the last end.
-type extent struct {
+// bounds are the number of some timed records, and the time from the first start to the last end.
+type bounds struct {
 	count           int
 	firstNS, lastNS int64
 }
 
-func extentOf(kinds []Intervals, counts func(*model.Interval) bool) extent {
-	e := extent{firstNS: math.MaxInt64}
-	eachTimed(kinds, func(record *model.Interval) {
+func boundsOf(kinds []Times, counts func(*trace.Timed) bool) bounds {
+	e := bounds{firstNS: math.MaxInt64}
+	eachTimed(kinds, func(record *trace.Timed) {
 		if counts(record) {
 			e.count++
 			e.firstNS = min(e.firstNS, record.StartNS)
@@ -85,7 +85,7 @@ func extentOf(kinds []Intervals, counts func(*model.Interval) bool) extent {
 	return e
 }
 
-func eachTimed(kinds []Intervals, visit func(*model.Interval)) {
+func eachTimed(kinds []Times, visit func(*trace.Timed)) {
 	for _, records := range kinds {
 		for record := range records {
 			if record.EndNS != 0 {
@@ -95,8 +95,8 @@ func eachTimed(kinds []Intervals, visit func(*model.Interval)) {
 	}
 }
 
-func clearTimes(kinds []Intervals, isAbsurd func(*model.Interval) bool) {
-	eachTimed(kinds, func(record *model.Interval) {
+func clearTimes(kinds []Times, isAbsurd func(*trace.Timed) bool) {
+	eachTimed(kinds, func(record *trace.Timed) {
 		if isAbsurd(record) {
 			record.StartNS = 0
 			record.EndNS = 0
@@ -105,9 +105,9 @@ func clearTimes(kinds []Intervals, isAbsurd func(*model.Interval) bool) {
 }
 
 // clearDaysAway takes the consecutive days with the most timestamps for the time of the process.
-func clearDaysAway(kinds []Intervals, count int) {
+func clearDaysAway(kinds []Times, count int) {
 	stampsByDay := map[int64]int{}
-	eachTimed(kinds, func(record *model.Interval) {
+	eachTimed(kinds, func(record *trace.Timed) {
 		stampsByDay[record.StartNS/dayNS]++
 		stampsByDay[record.EndNS/dayNS]++
 	})
@@ -122,7 +122,7 @@ func clearDaysAway(kinds []Intervals, count int) {
 		}
 		// Each record has two, so these days have more than half of them.
 		if stamps > count {
-			clearFew(kinds, count, func(record *model.Interval) bool {
+			clearFew(kinds, count, func(record *trace.Timed) bool {
 				return record.StartNS/dayNS < firstDay || record.EndNS/dayNS >= endDay
 			})
 		}
@@ -130,31 +130,31 @@ func clearDaysAway(kinds []Intervals, count int) {
 }
 
 // clearFew leaves a kind alone if all its records are away: the GPU's may be on another clock than the host's.
-func clearFew(kinds []Intervals, count int, isAway func(*model.Interval) bool) {
-	isDoubtful := func(record *model.Interval) bool { return isAway(record) && !isInFirstSecond(record) }
-	if extentOf(kinds, isDoubtful).count > max(1, count/10) {
+func clearFew(kinds []Times, count int, isAway func(*trace.Timed) bool) {
+	isDoubtful := func(record *trace.Timed) bool { return isAway(record) && !isInFirstSecond(record) }
+	if boundsOf(kinds, isDoubtful).count > max(1, count/10) {
 		return
 	}
 	for kind := range slices.Chunk(kinds, 1) {
-		near := extentOf(kind, func(record *model.Interval) bool { return !isAway(record) })
-		if near.count > 0 || extentOf(kind, isAway).count == 1 {
+		near := boundsOf(kind, func(record *trace.Timed) bool { return !isAway(record) })
+		if near.count > 0 || boundsOf(kind, isAway).count == 1 {
 			clearTimes(kind, isAway)
 		}
 	}
 }
 
-func isInFirstSecond(record *model.Interval) bool { return record.StartNS < firstSecondNS }
+func isInFirstSecond(record *trace.Timed) bool { return record.StartNS < firstSecondNS }
 
 // clearFirstSecond acts if the silence after the first second lasts a minute, and longer than all that follows.
 // Where most records are in that second, they are the process's own, unless they start at 0 exactly.
-func clearFirstSecond(kinds []Intervals) {
+func clearFirstSecond(kinds []Times) {
 	isEarly := isInFirstSecond
-	later := extentOf(kinds, func(record *model.Interval) bool { return !isEarly(record) })
+	later := boundsOf(kinds, func(record *trace.Timed) bool { return !isEarly(record) })
 	if later.count == 0 || later.firstNS < max(minuteNS, later.lastNS-later.firstNS) {
 		return
 	}
-	if extentOf(kinds, isEarly).count > later.count {
-		isEarly = func(record *model.Interval) bool { return record.StartNS == 0 }
+	if boundsOf(kinds, isEarly).count > later.count {
+		isEarly = func(record *trace.Timed) bool { return record.StartNS == 0 }
 	}
 	clearTimes(kinds, isEarly)
 }

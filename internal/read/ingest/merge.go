@@ -57,8 +57,8 @@ func (p process) sources(withCounters bool) []source {
 }
 
 // activityOf joins a rank's processes: itself and its children.
-func activityOf(processes []process, options format.Options, clocks *model.Clocks) (*model.Activity, error) {
-	merged := &model.Activity{}
+func activityOf(processes []process, options format.Options, clocks *model.Clocks) (*trace.Activity, error) {
+	merged := &trace.Activity{}
 	for n, p := range processes {
 		sources := p.sources(options.Counters != nil)
 		offset := p.unixOffset(clocks)
@@ -96,16 +96,16 @@ func activityOf(processes []process, options format.Options, clocks *model.Clock
 }
 
 // borrowTimes gives counted dispatches the times of the kernel trace beside them. ROCm 6.2's counter files have none.
-func borrowTimes(counted *model.Activity, processes []process, clocks *model.Clocks) error {
+func borrowTimes(counted *trace.Activity, processes []process, clocks *model.Clocks) error {
 	traced, err := activityOf(processes, format.Options{}, clocks)
 	if err != nil || traced.Untimed {
 		return err
 	}
-	byLink := make(map[uint64][]model.Interval, len(traced.Kernels))
+	byLink := make(map[uint64][]trace.Timed, len(traced.Kernels))
 	for _, k := range traced.Kernels {
-		byLink[k.Correlation] = append(byLink[k.Correlation], k.Interval)
+		byLink[k.Correlation] = append(byLink[k.Correlation], k.Timed)
 	}
-	if slices.ContainsFunc(counted.Kernels, func(k model.Kernel) bool { return len(byLink[k.Correlation]) != 1 }) {
+	if slices.ContainsFunc(counted.Kernels, func(k trace.Dispatch) bool { return len(byLink[k.Correlation]) != 1 }) {
 		return nil
 	}
 	for i := range counted.Kernels {
@@ -137,7 +137,7 @@ func (p process) unixOffset(clocks *model.Clocks) *int64 {
 
 // copier moves records from one activity's tables to another's.
 type copier struct {
-	from, to *model.Activity
+	from, to *trace.Activity
 	link     uint64
 	shiftNS  int64
 	names    []trace.NameID
@@ -154,9 +154,9 @@ func renumbering[ID ~uint32, Value comparable](from, to *trace.Table[ID, Value])
 	return ids
 }
 
-func (c *copier) interval(i model.Interval) model.Interval {
+func (c *copier) interval(i trace.Timed) trace.Timed {
 	i.Name = c.names[i.Name]
-	i.Lane = c.lanes[i.Lane]
+	i.Track = c.lanes[i.Track]
 	if i.Correlation != 0 {
 		i.Correlation += c.link
 	}
@@ -171,7 +171,7 @@ func (c *copier) copy(takes [kinds]bool) {
 	from := c.from
 	to := c.to
 	c.names = renumbering(&from.Names, &to.Names)
-	c.lanes = renumbering(&from.Lanes, &to.Lanes)
+	c.lanes = renumbering(&from.Tracks, &to.Tracks)
 	c.shapes = renumbering(&from.Shapes, &to.Shapes)
 	c.messages = renumbering(&from.Messages, &to.Messages)
 	if takes[trace.Kernel] {
@@ -179,13 +179,13 @@ func (c *copier) copy(takes [kinds]bool) {
 	}
 	for _, t := range from.Transfers {
 		if takes[trace.Copy] {
-			to.Transfers = append(to.Transfers, model.Transfer{Interval: c.interval(t.Interval), Bytes: t.Bytes})
+			to.Transfers = append(to.Transfers, trace.Transfer{Timed: c.interval(t.Timed), Bytes: t.Bytes})
 		}
 	}
 	for _, s := range from.Spans {
 		if takes[s.Kind] {
-			to.Spans = append(to.Spans, model.Span{
-				Interval: c.interval(s.Interval), Kind: s.Kind, Message: c.messages[s.Message],
+			to.Spans = append(to.Spans, trace.Span{
+				Timed: c.interval(s.Timed), Kind: s.Kind, Message: c.messages[s.Message],
 			})
 		}
 	}
@@ -208,8 +208,8 @@ func (c *copier) copyKernels() {
 	to.Kernels = slices.Grow(to.Kernels, len(from.Kernels))
 	to.Untimed = to.Untimed || from.Untimed
 	for _, k := range from.Kernels {
-		to.Kernels = append(to.Kernels, model.Kernel{
-			Interval: c.interval(k.Interval), Shape: c.shapes[k.Shape], Message: c.messages[k.Message],
+		to.Kernels = append(to.Kernels, trace.Dispatch{
+			Timed: c.interval(k.Timed), Shape: c.shapes[k.Shape], Message: c.messages[k.Message],
 		})
 	}
 }

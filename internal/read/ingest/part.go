@@ -88,10 +88,10 @@ func outlineOf(f *file, index int, p *format.Process) *part {
 		o.life.cover(p.BornNS, p.DiedNS)
 	}
 	for i := range p.Spans {
-		o.note(&p.Spans[i].Interval, p.Spans[i].Kind)
+		o.note(&p.Spans[i].Timed, p.Spans[i].Kind)
 	}
 	for i := range p.Transfers {
-		o.note(&p.Transfers[i].Interval, trace.Copy)
+		o.note(&p.Transfers[i].Timed, trace.Copy)
 		o.sized = o.sized || p.Transfers[i].Bytes != trace.None
 	}
 	for _, sum := range p.Sums {
@@ -103,7 +103,7 @@ func outlineOf(f *file, index int, p *format.Process) *part {
 	return o
 }
 
-func (p *part) note(record *model.Interval, kind trace.Kind) {
+func (p *part) note(record *trace.Timed, kind trace.Kind) {
 	p.counts[kind]++
 	if record.Correlation != 0 {
 		p.links.cover(int64(record.Correlation), int64(record.Correlation))
@@ -119,12 +119,12 @@ func (p *part) note(record *model.Interval, kind trace.Kind) {
 func (p *part) outlineKernels(process *format.Process) {
 	p.fingerprint = fingerprint{}
 	calls := make([]uint64, process.Names.Len())
-	lanes := make([]bool, process.Lanes.Len())
+	lanes := make([]bool, process.Tracks.Len())
 	for i := range process.Kernels {
 		k := &process.Kernels[i]
-		p.note(&k.Interval, trace.Kernel)
+		p.note(&k.Timed, trace.Kernel)
 		calls[k.Name]++
-		lanes[k.Lane] = true
+		lanes[k.Track] = true
 	}
 	for id, count := range calls {
 		if count > 0 {
@@ -139,7 +139,7 @@ func (p *part) outlineKernels(process *format.Process) {
 	var devices []string
 	for id, isUsed := range lanes {
 		if isUsed {
-			devices = append(devices, process.Lanes.Value(trace.TrackID(id)).Device)
+			devices = append(devices, process.Tracks.Value(trace.TrackID(id)).Device)
 		}
 	}
 	slices.Sort(devices)

@@ -38,12 +38,12 @@ func (r *reading) setProfile(rank *model.Rank, replays []replay) (damage []model
 }
 
 func profileOf(replays []replay, rank int, clocks *model.Clocks) (*model.Profile, []model.Damage) {
-	profile := &model.Profile{Timeline: func() (*model.Activity, error) {
+	profile := &model.Profile{Timeline: func() (*trace.Activity, error) {
 		return activityOf(replays[0].processes, format.Options{Functions: true}, clocks)
 	}}
 	var damage []model.Damage
 	for _, r := range replays {
-		pass := model.Pass{Name: r.name, Read: func(wanted func(string) bool) (*model.Activity, error) {
+		pass := model.Pass{Name: r.name, Read: func(wanted func(string) bool) (*trace.Activity, error) {
 			return activityOf(r.processes, format.Options{Counters: wanted}, clocks)
 		}}
 		for _, p := range r.processes {

@@ -8,6 +8,7 @@ import (
 	"github.com/ianlancetaylor/demangle"
 
 	"github.com/rankprof/rankprof/internal/base/lazy"
+	"github.com/rankprof/rankprof/internal/base/mangled"
 )
 
 // fortranMain is a Fortran program's own name where no debug information tells a better one.
@@ -39,35 +40,17 @@ var spellings = sync.OnceValue(func() []spelling {
 var partEnding = lazy.Regexp(
 	`(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq|_omp_fn|_omp_cpyfn|omp_outlined\w*|\.omp_par|[0-9]+))+$`)
 
-// longestSymbol bounds the demangler, which recurses once for each level of a name and takes quadratic time.
-// The longest kernel names in real recordings have 2,000 bytes; the worst of 8,192 take about half a second.
-const longestSymbol = 8 << 10
-
-// Demangle is the only way to the demangler. It returns a symbol that it cannot read, or that is too long, as it is.
-// The result is cut at 2^lengthPower bytes, since a short symbol can stand for an exponentially long name.
-func Demangle(symbol string, lengthPower int, options ...demangle.Option) (name string) {
-	if len(symbol) > longestSymbol {
-		return symbol
-	}
-	defer func() {
-		if recover() != nil {
-			name = symbol
-		}
-	}()
-	return demangle.Filter(symbol, append(options, demangle.MaxLength(lengthPower))...)
-}
-
 // readable turns a symbol into the name that the source has.
 func readable(symbol string) string {
-	if len(symbol) > longestSymbol {
+	if len(symbol) > mangled.Longest {
 		return symbol
 	}
 	if whole := partEnding().ReplaceAllString(symbol, ""); whole != "" {
 		symbol = whole
 	}
-	if name := Demangle(symbol, 14, demangle.NoParams); name != symbol {
+	if name := mangled.Demangle(symbol, 14, demangle.NoParams); name != symbol {
 		if len(name) > longName {
-			name = Demangle(symbol, 10, demangle.NoParams, demangle.NoTemplateParams, demangle.NoEnclosingParams)
+			name = mangled.Demangle(symbol, 10, demangle.NoParams, demangle.NoTemplateParams, demangle.NoEnclosingParams)
 		}
 		return strings.ReplaceAll(name, "[abi:cxx11]", "")
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Join finds the same dispatch in each pass of a program: the nth launch of a kernel with one geometry.
@@ -27,7 +27,7 @@ func Size(sizes [3]int64) int64 { return sizes[0] * max(1, sizes[1]) * max(1, si
 func (j *Join) Len() int { return j.count }
 
 // Add returns the row of each of a pass's kernels. Dispatches that are new get the next rows, in order of starting.
-func (j *Join) Add(pass *model.Activity) []int {
+func (j *Join) Add(pass *trace.Activity) []int {
 	if j.rows == nil {
 		j.rows = map[launch][]int{}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/rankprof/rankprof/internal/base/input"
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/perfetto"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -85,10 +86,10 @@ func outline(file *format.File) string {
 		if p.Rank != trace.None || p.Host != "" {
 			add("rank %d/%d %s", p.Rank, p.Size, p.Host)
 		}
-		launches := p.Launches()
+		launches := model.Launches(&p.Activity)
 		for _, k := range p.Kernels {
 			_, isLinked := launches[k.Correlation]
-			add("%s %d on %s grid %d linked %t", p.Names.Value(k.Name), k.DurationNS(), p.Lanes.Value(k.Lane).Device,
+			add("%s %d on %s grid %d linked %t", p.Names.Value(k.Name), k.DurationNS(), p.Tracks.Value(k.Track).Device,
 				p.Shapes.Value(k.Shape).Grid[0], isLinked)
 		}
 		for _, c := range p.Transfers {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -99,9 +98,9 @@ func (h *horovodTimeline) close(t *tensor, endNS int64) {
 		h.file.Skip(format.BadTimes, 1)
 		return
 	}
-	span := func(p *format.Process, startNS int64, kind trace.Kind) *model.Span {
-		return p.AddSpan(model.Interval{
-			StartNS: startNS, EndNS: endNS, Name: p.Names.ID(closed.name), Lane: p.Lanes.ID(trace.Track{Name: t.name}),
+	span := func(p *format.Process, startNS int64, kind trace.Kind) *trace.Span {
+		return p.AddSpan(trace.Timed{
+			StartNS: startNS, EndNS: endNS, Name: p.Names.ID(closed.name), Track: p.Tracks.ID(trace.Track{Name: t.name}),
 		}, kind)
 	}
 	if !strings.HasPrefix(closed.name, negotiation) || len(arrivals) == 0 {

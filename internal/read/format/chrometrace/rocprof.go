@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -73,7 +72,7 @@ func (t *rocprofTrace) take(e *event) bool {
 }
 
 func (t *rocprofTrace) takeRecord(e *event) {
-	interval := model.Interval{StartNS: e.beginNS, EndNS: e.endNS}
+	interval := trace.Timed{StartNS: e.beginNS, EndNS: e.endNS}
 	if e.beginNS == 0 && e.durNS >= 0 {
 		interval.StartNS = e.startNS
 		interval.EndNS = e.startNS + e.durNS
@@ -90,28 +89,28 @@ func (t *rocprofTrace) takeRecord(e *event) {
 	}
 	device, onGPU := strings.CutPrefix(section, "GPU")
 	if !onGPU && section != "COPY" {
-		interval.Name, interval.Lane = p.Names.ID(name), p.Lanes.ID(trace.Track{Name: string(e.tid)})
+		interval.Name, interval.Track = p.Names.ID(name), p.Tracks.ID(trace.Track{Name: string(e.tid)})
 		if bytes := format.BytesInCall(name, e.callText); bytes != trace.None {
 			t.callBytes[callAt{p, len(p.Spans)}] = bytes
 		}
 		p.AddSpan(interval, format.KindOfDomain(section))
 		return
 	}
-	lane := trace.Track{Device: cmp.Or(string(e.device), format.AnyDevice)}
+	lane := trace.Track{Device: cmp.Or(string(e.device), trace.AnyDevice)}
 	at := moment{string(e.pid), interval.StartNS / 1000}
 	switch operation := format.OperationNamed(name); {
 	case operation == format.OpBarrier, strings.HasPrefix(device, " Barriers"):
 	case operation == format.OpTransfer, !onGPU:
 		interval.Name = p.Names.ID(format.Direction(name))
-		interval.Lane = p.Lanes.ID(lane)
+		interval.Track = p.Tracks.ID(lane)
 		t.work = append(t.work, linkedWork{p, len(p.Transfers), true, at})
-		p.Transfers = append(p.Transfers, model.Transfer{Interval: interval, Bytes: trace.None})
+		p.Transfers = append(p.Transfers, trace.Transfer{Timed: interval, Bytes: trace.None})
 	default:
-		interval.Name, interval.Lane = p.Names.ID(cmp.Or(name, format.Unnamed)), p.Lanes.ID(trace.Track{
+		interval.Name, interval.Track = p.Names.ID(cmp.Or(name, format.Unnamed)), p.Tracks.ID(trace.Track{
 			Device: cmp.Or(string(e.device), device), Name: string(e.stream),
 		})
 		t.work = append(t.work, linkedWork{p, len(p.Kernels), false, at})
-		p.Kernels = append(p.Kernels, model.Kernel{Interval: interval, Shape: p.Shapes.ID(e.shape)})
+		p.Kernels = append(p.Kernels, trace.Dispatch{Timed: interval, Shape: p.Shapes.ID(e.shape)})
 	}
 }
 
@@ -162,7 +161,7 @@ func launchingCalls(p *format.Process) map[string][]int {
 		name := p.Names.Value(span.Name)
 		if span.Kind == trace.HIP &&
 			(strings.Contains(name, "Launch") || strings.Contains(name, "Memcpy") || strings.Contains(name, "Memset")) {
-			thread := p.Lanes.Value(span.Lane).Name
+			thread := p.Tracks.Value(span.Track).Name
 			byThread[thread] = append(byThread[thread], i)
 		}
 	}

@@ -102,33 +102,33 @@ func (t *torchTrace) take(e *event) {
 		t.file.Skip(format.BadTimes, 1)
 		return
 	}
-	interval := model.Interval{StartNS: e.startNS, EndNS: e.startNS + e.durNS, Correlation: e.correlation}
+	interval := trace.Timed{StartNS: e.startNS, EndNS: e.startNS + e.durNS, Correlation: e.correlation}
 	switch e.category {
 	case kernel:
 		interval.Name = cmp.Or(p.NameOf(e.name), p.Names.ID(format.Unnamed))
-		interval.Lane = t.gpuLane(e)
-		p.Kernels = append(p.Kernels, model.Kernel{Interval: interval, Shape: p.Shapes.ID(e.shape), Message: t.message(e)})
+		interval.Track = t.gpuLane(e)
+		p.Kernels = append(p.Kernels, trace.Dispatch{Timed: interval, Shape: p.Shapes.ID(e.shape), Message: t.message(e)})
 	case memcpy, memset:
-		direction := model.Fill
+		direction := trace.Fill
 		if e.category == memcpy {
 			direction = format.Direction(string(e.name))
 		}
 		interval.Name = p.Names.ID(direction)
-		interval.Lane = t.gpuLane(e)
-		p.Transfers = append(p.Transfers, model.Transfer{Interval: interval, Bytes: e.bytes})
+		interval.Track = t.gpuLane(e)
+		p.Transfers = append(p.Transfers, trace.Transfer{Timed: interval, Bytes: e.bytes})
 	default:
-		interval.Name, interval.Lane = p.NameOf(e.name), p.Lanes.ID(trace.Track{Name: string(e.tid)})
+		interval.Name, interval.Track = p.NameOf(e.name), p.Tracks.ID(trace.Track{Name: string(e.tid)})
 		t.takeSpan(e, interval)
 	}
 }
 
 func (t *torchTrace) gpuLane(e *event) trace.TrackID {
-	return t.process.Lanes.ID(trace.Track{
-		Device: cmp.Or(string(e.device), string(e.pid), format.AnyDevice), Name: cmp.Or(string(e.stream), string(e.tid)),
+	return t.process.Tracks.ID(trace.Track{
+		Device: cmp.Or(string(e.device), string(e.pid), trace.AnyDevice), Name: cmp.Or(string(e.stream), string(e.tid)),
 	})
 }
 
-func (t *torchTrace) takeSpan(e *event, interval model.Interval) {
+func (t *torchTrace) takeSpan(e *event, interval trace.Timed) {
 	p := t.process
 	if p.PID == 0 {
 		p.PID, _ = format.Whole(e.pid)
@@ -148,7 +148,7 @@ func (t *torchTrace) takeSpan(e *event, interval model.Interval) {
 	}
 }
 
-func (t *torchTrace) takeAnnotation(e *event, span *model.Span) {
+func (t *torchTrace) takeAnnotation(e *event, span *trace.Span) {
 	backend, rest, _ := bytes.Cut(e.name, []byte(":"))
 	onHost := string(backend) == "gloo" || string(backend) == "mpi"
 	if !onHost && string(backend) != "nccl" {
@@ -206,7 +206,7 @@ func (t *torchTrace) finish() *format.File {
 }
 
 // shapeOf converts a kernel's grid, which is a copy of its launch call's, to work-items.
-func (t *torchTrace) shapeOf(k *model.Kernel) trace.ShapeID {
+func (t *torchTrace) shapeOf(k *trace.Dispatch) trace.ShapeID {
 	p := t.process
 	shape := p.Shapes.Value(k.Shape)
 	call := ""

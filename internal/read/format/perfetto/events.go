@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -35,7 +34,7 @@ const (
 )
 
 type openSlice struct {
-	model.Interval
+	trace.Timed
 	writer  *sequence
 	process *format.Process
 	role    role
@@ -194,18 +193,18 @@ func (r *reader) begin(t *track, s *sequence, ns int64) openSlice {
 	case asKernel:
 		open.Name = p.Names.ID(cmp.Or(e.name, format.Unnamed))
 		open.shape = p.Shapes.ID(e.shape)
-		open.Lane = p.Lanes.ID(trace.Track{Device: cmp.Or(e.device, format.AnyDevice), Name: e.queue})
+		open.Track = p.Tracks.ID(trace.Track{Device: cmp.Or(e.device, trace.AnyDevice), Name: e.queue})
 	case asTransfer:
 		direction := format.Direction(strings.ReplaceAll(e.name, "-", ""))
 		open.Name = p.Names.ID(direction)
-		open.Lane = p.TransferLane(direction, cmp.Or(e.source, e.device), cmp.Or(e.target, e.device))
+		open.Track = p.TransferTrack(direction, cmp.Or(e.source, e.device), cmp.Or(e.target, e.device))
 	case asSpan:
 		open.kind = kindOf(e.category)
 		if open.kind == trace.Function && !r.options.Functions {
 			open.role = ignored
 			break
 		}
-		open.Name, open.Lane = p.Names.ID(e.name), p.Lanes.ID(trace.Track{
+		open.Name, open.Track = p.Names.ID(e.name), p.Tracks.ID(trace.Track{
 			Name: cmp.Or(t.name, strconv.FormatUint(e.track, 10)),
 		})
 		if open.kind == trace.RCCL && e.count > 0 {
@@ -248,10 +247,10 @@ func (r *reader) finish(open openSlice, endNS int64) {
 	case !format.IsStamped(open.StartNS, endNS):
 		r.file.Skip(format.BadTimes, 1)
 	case open.role == asKernel:
-		open.process.Kernels = append(open.process.Kernels, model.Kernel{Interval: open.Interval, Shape: open.shape})
+		open.process.Kernels = append(open.process.Kernels, trace.Dispatch{Timed: open.Timed, Shape: open.shape})
 	case open.role == asTransfer:
-		open.process.Transfers = append(open.process.Transfers, model.Transfer{Interval: open.Interval, Bytes: open.bytes})
+		open.process.Transfers = append(open.process.Transfers, trace.Transfer{Timed: open.Timed, Bytes: open.bytes})
 	default:
-		open.process.AddSpan(open.Interval, open.kind).Message = open.message
+		open.process.AddSpan(open.Timed, open.kind).Message = open.message
 	}
 }

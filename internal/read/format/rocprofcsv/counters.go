@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/csvtable"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -64,11 +63,11 @@ func (r *reader) counterColumns() *counterColumns {
 }
 
 // dispatchOf returns the index among the process's kernels that the row is about, or their count if it is a new one.
-func (c *counterColumns) dispatchOf(r *reader, p *format.Process, row model.Interval) int {
+func (c *counterColumns) dispatchOf(r *reader, p *format.Process, row trace.Timed) int {
 	if c.name == csvtable.Absent {
 		return len(p.Kernels)
 	}
-	key := dispatchKey{p, r.Int(c.dispatch), row.Name, row.Lane}
+	key := dispatchKey{p, r.Int(c.dispatch), row.Name, row.Track}
 	if c.dispatch == csvtable.Absent {
 		key.id = row.StartNS
 	}

@@ -1,7 +1,6 @@
 package rocprofcsv
 
 import (
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/csvtable"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -51,14 +50,14 @@ func (r *reader) dispatches() {
 			continue
 		}
 		p, interval := r.interval(timing)
-		interval.Lane = queues.of(r, p)
+		interval.Track = queues.of(r, p)
 		interval.Name = p.NameOf(r.Cell(r.Text))
 		if interval.Name == 0 {
 			interval.Name = p.Names.ID(format.Unnamed)
 		}
 		index := counters.dispatchOf(r, p, interval)
 		if index == len(p.Kernels) {
-			p.Kernels = append(p.Kernels, model.Kernel{Interval: interval, Shape: p.Shapes.ID(r.shape(&shape))})
+			p.Kernels = append(p.Kernels, trace.Dispatch{Timed: interval, Shape: p.Shapes.ID(r.shape(&shape))})
 		}
 		counters.read(r, p, index)
 	}
@@ -72,29 +71,29 @@ func (r *reader) operations() {
 	operation := r.Column("operation")
 	for r.Scan() {
 		p, interval := r.interval(timing)
-		interval.Lane = p.Lanes.ID(trace.Track{Device: format.AnyDevice})
+		interval.Track = p.Tracks.ID(trace.Track{Device: trace.AnyDevice})
 		name := string(r.Cell(operation))
 		switch kind := format.OperationNamed(name); {
 		case kind == format.OpBarrier:
 		case kind == format.OpKernel && len(r.Cell(r.Text)) > 0:
 			interval.Name = p.NameOf(r.Cell(r.Text))
-			p.Kernels = append(p.Kernels, model.Kernel{Interval: interval})
+			p.Kernels = append(p.Kernels, trace.Dispatch{Timed: interval})
 		case name == "KernelExecution":
 			interval.Name = p.Names.ID(format.Unnamed)
-			p.Kernels = append(p.Kernels, model.Kernel{Interval: interval})
+			p.Kernels = append(p.Kernels, trace.Dispatch{Timed: interval})
 		default:
 			r.addTransfer(p, interval, format.Direction(name), trace.None)
 		}
 	}
 }
 
-func (r *reader) addTransfer(p *format.Process, interval model.Interval, direction string, bytes int64) {
+func (r *reader) addTransfer(p *format.Process, interval trace.Timed, direction string, bytes int64) {
 	interval.Name = p.Names.ID(direction)
 	if interval.EndNS == 0 {
 		r.file.Skip(format.BadTimes, 1)
 		return
 	}
-	p.Transfers = append(p.Transfers, model.Transfer{Interval: interval, Bytes: bytes})
+	p.Transfers = append(p.Transfers, trace.Transfer{Timed: interval, Bytes: bytes})
 }
 
 func (r *reader) copies() {
@@ -107,7 +106,7 @@ func (r *reader) copies() {
 		p, interval := r.interval(timing)
 		direction := format.Direction(string(r.Cell(directionColumn)))
 		bytes := int64(trace.None)
-		interval.Lane = p.TransferLane(direction, string(r.Cell(from)), string(r.Cell(to)))
+		interval.Track = p.TransferTrack(direction, string(r.Cell(from)), string(r.Cell(to)))
 		if len(r.Cell(size)) > 0 {
 			bytes = r.Int(size)
 		}

@@ -28,7 +28,7 @@ func (r *reader) calls() {
 			kind = format.KindOfDomain(string(cell))
 		}
 		interval.Name = p.NameOf(r.Cell(r.Text))
-		interval.Lane = threads.of(r, p)
+		interval.Track = threads.of(r, p)
 		p.AddSpan(interval, kind)
 	}
 }
@@ -49,8 +49,8 @@ func (r *reader) marks() {
 			r.file.Skip(format.BadTimes, 1)
 		case len(r.Cell(r.Text)) > 0:
 			open[id] = append(stack, len(p.Spans))
-			p.Spans = append(p.Spans, model.Span{
-				Interval: model.Interval{StartNS: ns, EndNS: ns, Name: p.NameOf(r.Cell(r.Text))}, Kind: trace.Range,
+			p.Spans = append(p.Spans, trace.Span{
+				Timed: trace.Timed{StartNS: ns, EndNS: ns, Name: p.NameOf(r.Cell(r.Text))}, Kind: trace.Range,
 			})
 		case len(stack) == 0 || !format.IsSpan(p.Spans[stack[len(stack)-1]].StartNS, ns):
 			r.file.Skip(format.Unpaired, 1)

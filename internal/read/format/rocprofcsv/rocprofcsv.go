@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/input"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/csvtable"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -109,8 +108,8 @@ func (r *reader) timing() timing {
 }
 
 // interval has no times if the row has none that can be used.
-func (r *reader) interval(t timing) (*format.Process, model.Interval) {
-	interval := model.Interval{Correlation: uint64(r.Int(t.correlation))}
+func (r *reader) interval(t timing) (*format.Process, trace.Timed) {
+	interval := trace.Timed{Correlation: uint64(r.Int(t.correlation))}
 	if start, end := r.Time(t.start), r.Time(t.end); format.IsStamped(start, end) {
 		interval.StartNS = start
 		interval.EndNS = end
@@ -143,9 +142,9 @@ func (l *lanes) of(r *reader, p *format.Process) trace.TrackID {
 		l.latestDevice = string(device)
 		l.latest = (trace.Track{Device: format.Device(l.latestDevice), Name: string(name)})
 		if l.onGPU && len(device) == 0 {
-			l.latest.Device = format.AnyDevice
+			l.latest.Device = trace.AnyDevice
 		}
-		l.id = p.Lanes.ID(l.latest)
+		l.id = p.Tracks.ID(l.latest)
 	}
 	return l.id
 }

@@ -26,7 +26,7 @@ func TestCountersOfWideAndLongTablesAreTheSame(t *testing.T) {
 		file := read(text)
 		p := file.Processes[0]
 		got := fmt.Sprintf("%s %d %v %v %q", p.Names.Value(p.Kernels[0].Name), p.Kernels[1].DurationNS(),
-			p.Lanes.Value(p.Kernels[1].Lane), p.Counters, file.AllProblems())
+			p.Tracks.Value(p.Kernels[1].Track), p.Counters, file.AllProblems())
 		if want := "f(int, int) 7 {2 } map[A:[3 1.5] B:[NaN 7]] []"; got != want {
 			t.Errorf("got %s, want %s, from\n%s", got, want, text)
 		}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -30,7 +29,7 @@ func (r *reader) statistics() {
 		if unwritten > 0 {
 			rounded = string(r.Cell(total))
 		}
-		p.Sums = append(p.Sums, model.Sum{Name: string(r.Cell(r.Text)), Calls: r.Int(calls), TotalNS: ns})
+		p.Sums = append(p.Sums, trace.Sum{Name: string(r.Cell(r.Text)), Calls: r.Int(calls), TotalNS: ns})
 	}
 	if rounded != "" {
 		r.file.Problems = append(r.file.Problems, fmt.Sprintf("has lost digits of its totals (%s), as in a spreadsheet",
@@ -50,14 +49,14 @@ func (r *reader) statistics() {
 			sum.Name = format.Direction(sum.Name)
 		}
 	}
-	p.Sums = slices.DeleteFunc(p.Sums, func(s model.Sum) bool {
+	p.Sums = slices.DeleteFunc(p.Sums, func(s trace.Sum) bool {
 		return s.Kind == trace.Kernel && format.OperationNamed(s.Name) == format.OpBarrier
 	})
 }
 
-func kindOfSums(sums []model.Sum, fileName string) (kind trace.Kind, known bool) {
+func kindOfSums(sums []trace.Sum, fileName string) (kind trace.Kind, known bool) {
 	all := func(test func(name string) bool) bool {
-		return !slices.ContainsFunc(sums, func(s model.Sum) bool { return !test(s.Name) })
+		return !slices.ContainsFunc(sums, func(s trace.Sum) bool { return !test(s.Name) })
 	}
 	isConstant := func(name string) bool { return name == strings.ToUpper(name) && strings.Contains(name, "_") }
 	switch {

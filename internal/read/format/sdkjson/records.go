@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -169,8 +168,8 @@ func (r *reader) resolve() {
 			continue
 		}
 		interval.Name = p.Names.ID(direction)
-		interval.Lane = p.TransferLane(direction, r.devices[copied.agent], r.devices[copied.target])
-		p.Transfers = append(p.Transfers, model.Transfer{Interval: interval, Bytes: copied.bytes})
+		interval.Track = p.TransferTrack(direction, r.devices[copied.agent], r.devices[copied.target])
+		p.Transfers = append(p.Transfers, trace.Transfer{Timed: interval, Bytes: copied.bytes})
 	}
 	for i := range r.calls {
 		call := &r.calls[i]
@@ -184,7 +183,7 @@ func (r *reader) resolve() {
 		if kind == trace.Range {
 			name = cmp.Or(r.markers[call.correlation], name)
 		}
-		interval.Name, interval.Lane = p.Names.ID(name), p.Lanes.ID(trace.Track{Name: strconv.FormatInt(call.lane, 10)})
+		interval.Name, interval.Track = p.Names.ID(name), p.Tracks.ID(trace.Track{Name: strconv.FormatInt(call.lane, 10)})
 		p.AddSpan(interval, kind)
 	}
 }
@@ -221,8 +220,8 @@ func (r *reader) addKernel(dispatch *record) {
 	shape.AccumVGPR = symbol.accumVGPR
 	shape.SGPR = symbol.sgpr
 	interval.Name = p.Names.ID(cmp.Or(symbol.name, format.Unnamed))
-	interval.Lane = p.Lanes.ID(trace.Track{
-		Device: cmp.Or(r.devices[dispatch.agent], format.AnyDevice), Name: strconv.FormatInt(dispatch.lane, 10),
+	interval.Track = p.Tracks.ID(trace.Track{
+		Device: cmp.Or(r.devices[dispatch.agent], trace.AnyDevice), Name: strconv.FormatInt(dispatch.lane, 10),
 	})
-	p.Kernels = append(p.Kernels, model.Kernel{Interval: interval, Shape: p.Shapes.ID(shape)})
+	p.Kernels = append(p.Kernels, trace.Dispatch{Timed: interval, Shape: p.Shapes.ID(shape)})
 }

@@ -6,9 +6,9 @@ import (
 	"bytes"
 
 	"github.com/rankprof/rankprof/internal/base/input"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/jsonscan"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const rootKey = "rocprofiler-sdk-tool"
@@ -255,9 +255,9 @@ func (r *reader) names(of *record) (domain, operation string) {
 	return domain, operation
 }
 
-func (r *reader) interval(of *record) model.Interval {
+func (r *reader) interval(of *record) trace.Timed {
 	if !format.IsStamped(of.startNS, of.endNS) {
-		return model.Interval{Correlation: of.correlation}
+		return trace.Timed{Correlation: of.correlation}
 	}
-	return model.Interval{StartNS: of.startNS, EndNS: of.endNS, Correlation: of.correlation}
+	return trace.Timed{StartNS: of.startNS, EndNS: of.endNS, Correlation: of.correlation}
 }

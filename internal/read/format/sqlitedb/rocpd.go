@@ -144,8 +144,8 @@ func (o *owner) readCopies() {
 		if interval, ok := o.timed(r); ok {
 			direction := format.Direction(r.ColumnText(3))
 			interval.Name = o.p.Names.ID(direction)
-			interval.Lane = o.p.TransferLane(direction, r.ColumnText(5), r.ColumnText(6))
-			o.p.Transfers = append(o.p.Transfers, model.Transfer{Interval: interval, Bytes: size(r, 4)})
+			interval.Track = o.p.TransferTrack(direction, r.ColumnText(5), r.ColumnText(6))
+			o.p.Transfers = append(o.p.Transfers, trace.Transfer{Timed: interval, Bytes: size(r, 4)})
 		}
 	})
 }

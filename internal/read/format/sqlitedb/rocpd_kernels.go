@@ -8,8 +8,6 @@ import (
 	"strconv"
 
 	"github.com/rankprof/rankprof/internal/base/parallel"
-	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -26,7 +24,7 @@ type setting struct {
 
 // slice is a range of the table's rows. Until they are resolved, a kernel's Shape is the number of its setting.
 type slice struct {
-	kernels    []model.Kernel
+	kernels    []trace.Dispatch
 	settings   trace.Table[trace.ShapeID, setting]
 	dispatches []int64
 	err        error
@@ -58,7 +56,7 @@ func (o *owner) readKernels(withIDs bool) (dispatches []int64) {
 			}
 			defer func() { _ = conn.Close() }()
 			query += fmt.Sprintf(" AND K.id BETWEEN %d AND %d", first+int64(i)*step, first+int64(i+1)*step-1)
-			parts[i].kernels = make([]model.Kernel, 0, step)
+			parts[i].kernels = make([]trace.Dispatch, 0, step)
 		}
 		parts[i].err = o.eachOn(conn, query, func(r row) { parts[i].add(r, withIDs) })
 	})
@@ -92,7 +90,7 @@ func (o *owner) kernelQuery() string {
 
 func (s *slice) add(r row, withID bool) {
 	id := s.settings.ID(setting{r.ColumnInt64(3), r.ColumnInt64(4), r.ColumnInt64(5), shape(r, 6)})
-	s.kernels = append(s.kernels, model.Kernel{Interval: interval(r), Shape: id})
+	s.kernels = append(s.kernels, trace.Dispatch{Timed: interval(r), Shape: id})
 	if withID {
 		s.dispatches = append(s.dispatches, r.ColumnInt64(14))
 	}
@@ -112,7 +110,7 @@ func (o *owner) readSymbols() map[int64]symbol {
 
 func (o *owner) resolve(part *slice, symbols map[int64]symbol) {
 	p := o.p
-	resolved := make([]model.Kernel, part.settings.Len())
+	resolved := make([]trace.Dispatch, part.settings.Len())
 	for id := range resolved {
 		setting := part.settings.Value(trace.ShapeID(id))
 		symbol := symbols[setting.kernel]
@@ -122,14 +120,14 @@ func (o *owner) resolve(part *slice, symbols map[int64]symbol) {
 		setting.shape.SGPR = symbol.sgpr
 		k.Name = o.kernelName(symbol.name)
 		k.Shape = p.Shapes.ID(setting.shape)
-		k.Lane = p.Lanes.ID(trace.Track{
-			Device: cmp.Or(o.devices[setting.agent], format.AnyDevice), Name: strconv.FormatInt(setting.queue, 10),
+		k.Track = p.Tracks.ID(trace.Track{
+			Device: cmp.Or(o.devices[setting.agent], trace.AnyDevice), Name: strconv.FormatInt(setting.queue, 10),
 		})
 	}
 	for _, k := range part.kernels {
 		known := &resolved[k.Shape]
 		k.Name = known.Name
-		k.Lane = known.Lane
+		k.Track = known.Track
 		k.Shape = known.Shape
 		p.Kernels = append(p.Kernels, k)
 	}
@@ -148,8 +146,8 @@ func (o *owner) readKernelsView() (dispatches []int64) {
 		shape.AccumVGPR = r.ColumnInt64(16)
 		shape.SGPR = r.ColumnInt64(17)
 		interval.Name = o.kernelName(r.ColumnText(3))
-		interval.Lane = o.p.Lanes.ID(trace.Track{Device: cmp.Or(r.ColumnText(4), format.AnyDevice), Name: r.ColumnText(5)})
-		o.p.Kernels = append(o.p.Kernels, model.Kernel{Interval: interval, Shape: o.p.Shapes.ID(shape)})
+		interval.Track = o.p.Tracks.ID(trace.Track{Device: cmp.Or(r.ColumnText(4), trace.AnyDevice), Name: r.ColumnText(5)})
+		o.p.Kernels = append(o.p.Kernels, trace.Dispatch{Timed: interval, Shape: o.p.Shapes.ID(shape)})
 		dispatches = append(dispatches, r.ColumnInt64(14))
 	})
 	return dispatches

@@ -19,7 +19,7 @@ func (o *owner) readRegions() {
 		texts[r.ColumnInt64(0)] = r.ColumnText(1)
 	})
 	o.each("SELECT id, tid FROM "+o.table("info_thread")+" T"+o.where("T"), func(r row) {
-		threads[r.ColumnInt64(0)] = o.p.Lanes.ID(trace.Track{Name: r.ColumnText(1)})
+		threads[r.ColumnInt64(0)] = o.p.Tracks.ID(trace.Track{Name: r.ColumnText(1)})
 	})
 	kinds := map[int64]trace.Kind{}
 	calls := map[int64]int{}
@@ -43,7 +43,7 @@ func (o *owner) readRegionsView() {
 	o.each(o.selection("regions", "start", "end", "stack_id", "name", "tid", "category", "extdata")+o.whereInView(),
 		func(r row) {
 			o.addRegion(r, format.KindOfDomain(r.ColumnText(5)), r.ColumnText(3),
-				o.p.Lanes.ID(trace.Track{Name: r.ColumnText(4)}))
+				o.p.Tracks.ID(trace.Track{Name: r.ColumnText(4)}))
 		})
 }
 
@@ -61,7 +61,7 @@ func (o *owner) addRegion(r row, kind trace.Kind, name string, thread trace.Trac
 		name = extra.Message
 	}
 	interval.Name = o.p.Names.ID(name)
-	interval.Lane = thread
+	interval.Track = thread
 	o.p.AddSpan(interval, kind)
 	return true
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -34,7 +33,7 @@ func (db *database) readRocprof() {
 			db.readRocprofKernels(table)
 		}
 	}
-	profiled := map[*format.Process][]model.Kernel{}
+	profiled := map[*format.Process][]trace.Dispatch{}
 	for _, p := range db.file.Processes {
 		profiled[p] = p.Kernels
 		p.Kernels = nil
@@ -61,7 +60,7 @@ func (db *database) readRocprofCalls(table string, sizes map[uint64]int64) {
 	db.each(db.selection(table, "BeginNs", "EndNs", "Index", "pid", "tid", "Name", "args"), func(r row) {
 		if interval, ok := db.timed(r); ok {
 			p := db.file.Process(r.ColumnInt64(3))
-			interval.Name, interval.Lane = p.NameOf(r.ColumnRawText(5)), p.Lanes.ID(trace.Track{Name: r.ColumnText(4)})
+			interval.Name, interval.Track = p.NameOf(r.ColumnRawText(5)), p.Tracks.ID(trace.Track{Name: r.ColumnText(4)})
 			if bytes := format.BytesInCall(p.Names.Value(interval.Name), r.ColumnRawText(6)); kind == trace.Range {
 				interval.Correlation = 0
 			} else if bytes != trace.None {
@@ -90,7 +89,7 @@ func (db *database) readRocprofKernels(table string) {
 		p := db.file.Process(r.ColumnInt64(3))
 		interval := interval(r)
 		interval.Name = cmp.Or(p.NameOf(bytes.Trim(r.ColumnRawText(4), `"`)), p.Names.ID(format.Unnamed))
-		interval.Lane = p.Lanes.ID(trace.Track{Device: cmp.Or(r.ColumnText(5), format.AnyDevice), Name: r.ColumnText(6)})
+		interval.Track = p.Tracks.ID(trace.Track{Device: cmp.Or(r.ColumnText(5), trace.AnyDevice), Name: r.ColumnText(6)})
 		shape := trace.Shape{
 			Grid: [3]int64{r.ColumnInt64(7)}, Workgroup: [3]int64{r.ColumnInt64(8)}, LDS: r.ColumnInt64(9),
 			Scratch: r.ColumnInt64(10),
@@ -101,7 +100,7 @@ func (db *database) readRocprofKernels(table string) {
 				p.AddCount(name, len(p.Kernels), r.ColumnFloat(firstCounter+i))
 			}
 		}
-		p.Kernels = append(p.Kernels, model.Kernel{Interval: interval, Shape: p.Shapes.ID(shape)})
+		p.Kernels = append(p.Kernels, trace.Dispatch{Timed: interval, Shape: p.Shapes.ID(shape)})
 		p.CounterNames = counters
 	})
 }
@@ -112,18 +111,18 @@ func (db *database) readRocprofOperations(table string, sizes map[uint64]int64) 
 		name := r.ColumnText(4)
 		interval := interval(r)
 		operation := format.OperationNamed(name)
-		interval.Lane = p.Lanes.ID(trace.Track{Device: cmp.Or(r.ColumnText(5), format.AnyDevice), Name: r.ColumnText(6)})
+		interval.Track = p.Tracks.ID(trace.Track{Device: cmp.Or(r.ColumnText(5), trace.AnyDevice), Name: r.ColumnText(6)})
 		switch {
 		case operation == format.OpBarrier:
 		case operation == format.OpKernel && table == "OPS":
 			interval.Name = p.Names.ID(cmp.Or(name, format.Unnamed))
-			p.Kernels = append(p.Kernels, model.Kernel{Interval: interval})
+			p.Kernels = append(p.Kernels, trace.Dispatch{Timed: interval})
 		case interval.EndNS == 0:
 			db.file.Skip(format.BadTimes, 1)
 		default:
 			interval.Name = p.Names.ID(format.Direction(name))
-			p.Transfers = append(p.Transfers, model.Transfer{
-				Interval: interval, Bytes: cmp.Or(sizes[interval.Correlation], trace.None),
+			p.Transfers = append(p.Transfers, trace.Transfer{
+				Timed: interval, Bytes: cmp.Or(sizes[interval.Correlation], trace.None),
 			})
 		}
 	})

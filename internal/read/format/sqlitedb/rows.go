@@ -3,14 +3,13 @@ package sqlitedb
 import (
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // interval reads a row's first three columns: start, end and correlation id. It has no times if they cannot be used.
-func interval(r row) model.Interval {
-	interval := model.Interval{Correlation: uint64(r.ColumnInt64(2))}
+func interval(r row) trace.Timed {
+	interval := trace.Timed{Correlation: uint64(r.ColumnInt64(2))}
 	if start, end := r.ColumnInt64(0), r.ColumnInt64(1); format.IsStamped(start, end) {
 		interval.StartNS = start
 		interval.EndNS = end
@@ -19,7 +18,7 @@ func interval(r row) model.Interval {
 }
 
 // timed is interval for a record that is of no use without times.
-func (db *database) timed(r row) (model.Interval, bool) {
+func (db *database) timed(r row) (trace.Timed, bool) {
 	interval := interval(r)
 	if interval.EndNS == 0 {
 		db.file.Skip(format.BadTimes, 1)

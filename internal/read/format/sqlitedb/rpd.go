@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -51,18 +50,18 @@ func (db *database) addRPDOp(r row, call *rpdCall, correlation uint64) {
 	interval := interval(r)
 	lower := strings.ToLower(kind)
 	interval.Correlation = correlation
-	interval.Lane = p.Lanes.ID(trace.Track{Device: cmp.Or(r.ColumnText(3), format.AnyDevice), Name: r.ColumnText(4)})
+	interval.Track = p.Tracks.ID(trace.Track{Device: cmp.Or(r.ColumnText(3), trace.AnyDevice), Name: r.ColumnText(4)})
 	isTransfer := strings.Contains(lower, "copy") || strings.Contains(lower, "memcpy") ||
-		format.Direction(kind) != model.UnknownDirection
+		format.Direction(kind) != trace.UnknownDirection
 	switch {
 	case isTransfer && interval.EndNS == 0:
 		db.file.Skip(format.BadTimes, 1)
 	case isTransfer:
 		interval.Name = p.Names.ID(format.Direction(kind + description))
-		p.Transfers = append(p.Transfers, model.Transfer{Interval: interval, Bytes: call.bytes})
+		p.Transfers = append(p.Transfers, trace.Transfer{Timed: interval, Bytes: call.bytes})
 	case strings.Contains(lower, "kernel"), lower == "task" && description != "":
 		interval.Name = p.Names.ID(cmp.Or(description, format.Unnamed))
-		p.Kernels = append(p.Kernels, model.Kernel{Interval: interval, Shape: call.shape})
+		p.Kernels = append(p.Kernels, trace.Dispatch{Timed: interval, Shape: call.shape})
 	}
 }
 
@@ -85,7 +84,7 @@ func (db *database) readRPDCalls() map[int64]*rpdCall {
 		case !isCall:
 			kind = trace.Function
 		}
-		interval.Name, interval.Lane = p.Names.ID(name), p.Lanes.ID(trace.Track{Name: r.ColumnText(4)})
+		interval.Name, interval.Track = p.Names.ID(name), p.Tracks.ID(trace.Track{Name: r.ColumnText(4)})
 		p.AddSpan(interval, kind)
 		if isCall {
 			calls[r.ColumnInt64(2)] = &rpdCall{process: p, name: interval.Name, bytes: trace.None}

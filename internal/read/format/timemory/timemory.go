@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/input"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/jsonscan"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -192,8 +191,8 @@ func (r *reader) finish(ofGPU bool) *format.File {
 }
 
 // sums adds up the nodes by name. A recursive call's time is already in its caller's.
-func sums(nodes []node, perSecond int64, ofGPU bool) []model.Sum {
-	byName := map[string]model.Sum{}
+func sums(nodes []node, perSecond int64, ofGPU bool) []trace.Sum {
+	byName := map[string]trace.Sum{}
 	open := map[string]int{}
 	var callers []node
 	for _, n := range nodes {
@@ -211,7 +210,7 @@ func sums(nodes []node, perSecond int64, ofGPU bool) []model.Sum {
 			open[n.name]++
 		}
 	}
-	var list []model.Sum
+	var list []trace.Sum
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		sum := byName[name]
 		operation := format.OperationNamed(name)

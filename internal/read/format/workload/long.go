@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/input"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/csvtable"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -20,7 +19,7 @@ import (
 // An execution is one dispatch in one pass. The long layout strings passes together without marking them,
 // but each has its own times and its own counters.
 type execution struct {
-	kernel model.Kernel
+	kernel trace.Dispatch
 	span   counterSpan
 	rows   int
 	counts []count
@@ -37,7 +36,7 @@ type count struct {
 type longReader struct {
 	*csvtable.Scanner
 	file       format.File
-	tables     model.Activity
+	tables     trace.Activity
 	executions []*execution
 }
 
@@ -68,16 +67,16 @@ func (r *longReader) scan() {
 	end := r.Column("endtimestamp")
 	counter := r.Column("countername")
 	value := r.Column("countervalue")
-	known := map[model.Interval]*execution{}
+	known := map[trace.Timed]*execution{}
 	names := map[string]*string{}
 	var latest *execution
-	var latestKey model.Interval
+	var latestKey trace.Timed
 	for r.Scan() {
 		if r.IsSummary(id) {
 			r.Malformed++
 			continue
 		}
-		key := model.Interval{Correlation: uint64(r.Int(id)), StartNS: r.Time(start), EndNS: r.Time(end)}
+		key := trace.Timed{Correlation: uint64(r.Int(id)), StartNS: r.Time(start), EndNS: r.Time(end)}
 		key.Name = r.tables.NameOf(r.Cell(r.Text))
 		if latest == nil || key != latestKey {
 			if known[key] == nil {
@@ -109,7 +108,7 @@ func isUntimed(e *execution) bool { return !e.isTimed() }
 // skipUntimed drops the executions without usable times, so that they do not cost their pass all its times.
 // One stays if it has a counter that no timed one has, since its whole pass may be untimed.
 func (r *longReader) skipUntimed() {
-	intervals := format.IntervalsOf(r.executions, func(e **execution) *model.Interval { return &(*e).kernel.Interval })
+	intervals := format.TimesOf(r.executions, func(e **execution) *trace.Timed { return &(*e).kernel.Timed })
 	format.ClearAbsurdTimes(false, intervals)
 	hasBoth := slices.ContainsFunc(r.executions, isUntimed) && slices.ContainsFunc(r.executions, (*execution).isTimed)
 	if !hasBoth || r.HasLostTimes() {
@@ -130,13 +129,13 @@ func (r *longReader) skipUntimed() {
 	})
 }
 
-func (r *longReader) begin(interval model.Interval) *execution {
+func (r *longReader) begin(interval trace.Timed) *execution {
 	number := func(key string) int64 { return r.Int(r.Column(key)) }
 	shape := trace.Shape{
 		Grid: [3]int64{number("gridsize")}, Workgroup: [3]int64{number("workgroupsize")}, LDS: number("ldsperworkgroup"),
 		Scratch: number("scratchperworkitem"), VGPR: number("archvgpr"), AccumVGPR: number("accumvgpr"), SGPR: number("sgpr"),
 	}
-	interval.Lane = r.tables.Lanes.ID(trace.Track{Device: cmp.Or(string(r.Cell(r.Column("gpuid"))), format.AnyDevice)})
+	interval.Track = r.tables.Tracks.ID(trace.Track{Device: cmp.Or(string(r.Cell(r.Column("gpuid"))), trace.AnyDevice)})
 	if !format.IsStamped(interval.StartNS, interval.EndNS) {
 		interval.StartNS = 0
 		interval.EndNS = 0
@@ -145,7 +144,7 @@ func (r *longReader) begin(interval model.Interval) *execution {
 		interval.Name = r.tables.Names.ID(format.Unnamed)
 	}
 	r.executions = append(r.executions, &execution{
-		kernel: model.Kernel{Interval: interval, Shape: r.tables.Shapes.ID(shape)},
+		kernel: trace.Dispatch{Timed: interval, Shape: r.tables.Shapes.ID(shape)},
 	})
 	return r.executions[len(r.executions)-1]
 }
@@ -153,7 +152,7 @@ func (r *longReader) begin(interval model.Interval) *execution {
 func (r *longReader) passes(file string) (passes []*pass) {
 	runs := runsOf(r.executions)
 	if len(runs) == 0 {
-		return []*pass{{name: file, dispatches: &model.Activity{}, rows: []int{}}}
+		return []*pass{{name: file, dispatches: &trace.Activity{}, rows: []int{}}}
 	}
 	// The fullest comes first, since the table of kernels is made from that one.
 	slices.SortStableFunc(runs, func(a, b *run) int { return cmp.Compare(len(b.executions), len(a.executions)) })

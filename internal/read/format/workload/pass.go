@@ -5,14 +5,14 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/system/counters"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A pass keeps its dispatches in memory, and fetches their counters when they are asked for.
 type pass struct {
 	name       string
-	dispatches *model.Activity
+	dispatches *trace.Activity
 	counters   []string
 	// values may return some along with an error.
 	values func(wanted func(string) bool) (map[string][]float64, error)
@@ -21,7 +21,7 @@ type pass struct {
 	noAGPRs bool
 }
 
-func (p *pass) read(wanted func(string) bool) (*model.Activity, error) {
+func (p *pass) read(wanted func(string) bool) (*trace.Activity, error) {
 	if wanted == nil || !slices.ContainsFunc(p.counters, wanted) {
 		return p.dispatches, nil
 	}

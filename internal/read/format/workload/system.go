@@ -11,6 +11,7 @@ import (
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/csvtable"
 	"github.com/rankprof/rankprof/internal/system/counters"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // systemColumns has each property's column in sysinfo.csv from release 2 on, and then in Omniperf 1.
@@ -49,7 +50,7 @@ func (w *Workload) firstRow(name string, keys []string, read func(*csvtable.Scan
 }
 
 func (w *Workload) readSystem() (agent model.Agent, tool string) {
-	agent = model.Agent{Device: format.AnyDevice, Properties: map[string]float64{}}
+	agent = model.Agent{Device: trace.AnyDevice, Properties: map[string]float64{}}
 	tool = "rocprof-compute"
 	w.firstRow("sysinfo", []string{"gpuarch", "gpusoc"}, func(row *csvtable.Scanner) {
 		text := func(keys ...string) string { return string(row.Cell(row.Column(keys...))) }

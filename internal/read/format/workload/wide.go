@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/input"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/csvtable"
 	"github.com/rankprof/rankprof/internal/read/format/rocprofcsv"
 	"github.com/rankprof/rankprof/internal/system/counters"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // readWide reads a table with a column for each counter. It returns nil if the file is not one.
@@ -40,7 +40,7 @@ func readWide(in *input.File, table string) ([]*pass, *format.File) {
 		}
 		defer again.Close()
 		again.AsText()
-		var activity *model.Activity
+		var activity *trace.Activity
 		counted := rocprofcsv.Read(again, format.Options{Counters: func(column string) bool {
 			return names[column] != "" && wanted(names[column])
 		}})
@@ -85,11 +85,11 @@ func counterIn(column, table string, header *csvtable.Header) string {
 func isPerChannel(counter string) bool { return strings.HasSuffix(counter, "]") }
 
 // together makes one activity of a program and its children.
-func together(processes []*format.Process) *model.Activity {
+func together(processes []*format.Process) *trace.Activity {
 	if len(processes) == 1 {
 		return &processes[0].Activity
 	}
-	all := &model.Activity{Counters: map[string][]float64{}}
+	all := &trace.Activity{Counters: map[string][]float64{}}
 	total := 0
 	for _, p := range processes {
 		total += len(p.Kernels)
@@ -104,7 +104,7 @@ func together(processes []*format.Process) *model.Activity {
 		}
 		for _, k := range p.Kernels {
 			k.Name = all.Names.ID(p.Names.Value(k.Name))
-			k.Lane = all.Lanes.ID(p.Lanes.Value(k.Lane))
+			k.Track = all.Tracks.ID(p.Tracks.Value(k.Track))
 			k.Shape = all.Shapes.ID(p.Shapes.Value(k.Shape))
 			if all.Untimed {
 				k.StartNS = 0

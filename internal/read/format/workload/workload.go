@@ -64,7 +64,7 @@ func Read(dir string) *Workload {
 		})
 	}
 	if len(passes) == 0 {
-		w.Profile.Passes = []model.Pass{{Read: (&pass{dispatches: &model.Activity{}}).read}}
+		w.Profile.Passes = []model.Pass{{Read: (&pass{dispatches: &trace.Activity{}}).read}}
 	}
 	return w
 }

@@ -14,7 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rankprof/rankprof/internal/base/need"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 func everything(string) bool { return true }
@@ -188,7 +188,7 @@ func TestFilesCutAnywhereStayConsistent(t *testing.T) {
 	})
 }
 
-func checkColumns(r *rapid.T, activity *model.Activity) {
+func checkColumns(r *rapid.T, activity *trace.Activity) {
 	for name, values := range activity.Counters {
 		if len(values) != len(activity.Kernels) {
 			r.Errorf("%s has %d values for %d dispatches", name, len(values), len(activity.Kernels))

@@ -1,20 +1,18 @@
-package model
-
-import "github.com/rankprof/rankprof/internal/trace"
+package trace
 
 // Activity is what a GPU profiler recorded of one process. Its records hold numbers from the
 // tables in place of pointers, so the collector never scans them.
 type Activity struct {
-	Kernels   []Kernel
+	Kernels   []Dispatch
 	Transfers []Transfer
 	Spans     []Span
 	// Sums stand in for records where a recording has only totals.
 	Sums []Sum
 
-	Names    trace.Table[trace.NameID, string]
-	Shapes   trace.Table[trace.ShapeID, trace.Shape]
-	Lanes    trace.Table[trace.TrackID, trace.Track]
-	Messages trace.Table[trace.MessageID, trace.Message]
+	Names    Table[NameID, string]
+	Shapes   Table[ShapeID, Shape]
+	Tracks   Table[TrackID, Track]
+	Messages Table[MessageID, Message]
 
 	// Counters has, for each counter that was asked for, a value for each of Kernels: the sum
 	// over the hardware's instances, or NaN if that dispatch has none.
@@ -25,29 +23,29 @@ type Activity struct {
 	UnixOffsetNS *int64
 }
 
-// Interval is the part that all timed records have.
-type Interval struct {
+// Timed is the part that all timed records have.
+type Timed struct {
 	StartNS, EndNS int64
 	// Correlation is shared by a host call and the GPU work that it launched. 0 is none.
 	Correlation uint64
-	Name        trace.NameID
-	Lane        trace.TrackID
+	Name        NameID
+	Track       TrackID
 }
 
 // DurationNS is how long it took.
-func (i *Interval) DurationNS() int64 { return i.EndNS - i.StartNS }
+func (i *Timed) DurationNS() int64 { return i.EndNS - i.StartNS }
 
-// Kernel is one dispatch.
-type Kernel struct {
-	Interval
-	Shape   trace.ShapeID
-	Message trace.MessageID
+// Dispatch is one dispatch.
+type Dispatch struct {
+	Timed
+	Shape   ShapeID
+	Message MessageID
 }
 
 // Transfer is a copy or fill that the runtime recorded as such, not as a kernel.
 // Its name is a Direction.
 type Transfer struct {
-	Interval
+	Timed
 	Bytes int64 // None if unknown
 }
 
@@ -63,26 +61,17 @@ const (
 
 // Sum is a row of a profiler's statistics.
 type Sum struct {
-	Kind           trace.Kind
+	Kind           Kind
 	Name           string
 	Calls, TotalNS int64
 }
 
 // Span is a stretch of one host thread's time.
 type Span struct {
-	Interval
-	Message trace.MessageID
-	Kind    trace.Kind
-}
-
-// Agent is a GPU as a recording describes it.
-type Agent struct {
-	Device  string `json:"device"` // as in Lane
-	Arch    string `json:"arch"`   // "gfx90a"
-	Product string `json:"product"`
-	// Properties are under rocprofv3's names in lower case, such as "cu_count".
-	Properties map[string]float64 `json:"properties"`
+	Timed
+	Message MessageID
+	Kind    Kind
 }
 
 // NameOf is Names.ID for text in a reader's buffer.
-func (a *Activity) NameOf(text []byte) trace.NameID { return trace.IDOf(&a.Names, text) }
+func (a *Activity) NameOf(text []byte) NameID { return IDOf(&a.Names, text) }

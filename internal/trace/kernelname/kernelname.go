@@ -1,13 +1,13 @@
-package gpu
+// Package kernelname reads the names of GPU kernels: what a reader needs of one, and what kind of work it is.
+package kernelname
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/rankprof/rankprof/internal/read/symbols"
+	"github.com/rankprof/rankprof/internal/base/mangled"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
@@ -36,9 +36,12 @@ const (
 	tellingArguments = 64
 )
 
-// ShortName drops what a reader can do without: the return type, namespaces and parameters.
+// Short drops what a reader can do without: the return type, namespaces and parameters.
 // Of long template arguments it keeps the first name that says what the kernel does.
-func ShortName(full string) string { return shortened(full, usualArguments) }
+func Short(full string) string { return shortened(full, usualArguments) }
+
+// Telling is Short with longer template arguments, for kernels that would otherwise look alike.
+func Telling(full string) string { return shortened(full, tellingArguments) }
 
 // A name may have megabytes. Only its start is looked at, and no short name is longer than a few lines.
 const (
@@ -58,7 +61,7 @@ func essenceOf(full string, maxArguments int) string {
 	p := patterns()
 	name := p.noise.ReplaceAllString(full, "")
 	if strings.HasPrefix(name, "_Z") {
-		name = p.noise.ReplaceAllString(symbols.Demangle(name, 12), "")
+		name = p.noise.ReplaceAllString(mangled.Demangle(name, 12), "")
 	}
 	if match := p.tensile.FindStringSubmatch(name); match != nil {
 		return match[1] + "_" + match[2]
@@ -117,23 +120,13 @@ func splitTemplate(name string) (function, arguments string) {
 	return name[start:end], arguments
 }
 
-// giveShortNames numbers the kernels that would otherwise look alike.
-func giveShortNames(kernels []report.KernelReport) {
-	uses := map[string]int{}
-	seen := map[string]int{}
-	for i := range kernels {
-		kernels[i].ShortName = ShortName(kernels[i].Name)
-		uses[kernels[i].ShortName]++
+// Kind tells a kernel's kind by its name.
+func Kind(name string) report.KernelKind {
+	switch lower := strings.ToLower(name); {
+	case strings.Contains(lower, "nccl"), strings.Contains(lower, "rccl"), strings.Contains(lower, "cross_device_reduce"):
+		return report.CommunicationKernel
+	case strings.HasPrefix(name, "__amd_rocclr_copyBuffer"), strings.HasPrefix(name, "MEMORY_COPY_"):
+		return report.CopyKernel
 	}
-	for i := range kernels {
-		short := kernels[i].ShortName
-		if uses[short] > 1 {
-			short = shortened(kernels[i].Name, tellingArguments)
-		}
-		seen[short]++
-		if seen[short] > 1 {
-			short = fmt.Sprintf("%s #%d", short, seen[short])
-		}
-		kernels[i].ShortName = short
-	}
+	return report.ComputeKernel
 }
