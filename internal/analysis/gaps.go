@@ -47,7 +47,7 @@ func lostRecording(run *model.Run) []finding.Finding {
 	ranksByNote := map[string][]int{}
 	for _, rank := range run.Ranks {
 		notes := rank.Notes
-		if len(notes) == 0 && rank.Dropped > 0 && !slices.ContainsFunc(run.Damage, func(d model.Damage) bool {
+		if len(notes) == 0 && rank.Dropped > rank.Thinned && !slices.ContainsFunc(run.Damage, func(d model.Damage) bool {
 			return d.Path == rank.File
 		}) {
 			notes = []string{"calls came faster than they could be written, so the timeline has gaps; totals are complete"}

@@ -102,6 +102,7 @@ type Rank struct {
 	Unfinished []Unfinished
 	Comms      map[trace.CommIndex]trace.Comm
 	Dropped    int64 // events that are in the totals but not in the timeline
+	Thinned    int64 // those among them that --max-size left out, which is no loss
 	Probed     bool  // the probe was loaded by at least one process
 	StrayRanks bool  // child processes carried another rank's variables
 	// PreloadReplaced is set if one of its processes started a program without the probe.

@@ -25,8 +25,9 @@ const (
 	namesBlock  blockKind = 'N'
 	factsBlock  blockKind = 'F'
 	commsBlock  blockKind = 'C'
-	eventsBlock blockKind = 'E'
 	stateBlock  blockKind = 'S'
+	// anchorBlock stands for a state that was thinned out, where events still need its anchor.
+	anchorBlock blockKind = 'A'
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -43,40 +44,36 @@ func appendBlock(out []byte, kind blockKind, parts ...[]byte) []byte {
 	return out
 }
 
-// losses describes the bytes of a file that belong to no whole block.
-type losses struct {
-	bytes       int64
-	firstOffset int64
-	inMiddle    bool // a whole block follows some of them
+// A block is one that was read whole.
+type block struct {
+	kind    blockKind
+	payload []byte
+	offset  int64
 }
+
+func (b block) end() int64 { return b.offset + blockHeaderSize + int64(len(b.payload)) }
 
 var blockReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, maxBlockSize) }}
 
-// scanBlocks visits every whole block. After damage it goes on at the next one.
-// A payload is valid only during the visit.
-func scanBlocks(source io.Reader, visit func(blockKind, []byte)) (losses, error) {
+// scanBlocks visits every whole block in a part of a file. After damage it goes on at the next one, so damage shows
+// as a block that does not start where the previous one ended. A payload is valid only during the visit.
+func scanBlocks(file io.ReaderAt, part span, visit func(block)) error {
 	reader := blockReaders.Get().(*bufio.Reader)
 	defer blockReaders.Put(reader)
-	reader.Reset(source)
-	var lost losses
-	for offset := int64(0); ; {
-		block, err := peekBlock(reader)
+	reader.Reset(io.NewSectionReader(file, part.start, part.end-part.start))
+	for offset := part.start; ; {
+		whole, err := peekBlock(reader)
 		if err != nil && !errors.Is(err, io.EOF) {
-			return lost, err
+			return err
 		}
-		size := len(block)
-		if block != nil {
-			lost.inMiddle = lost.bytes > 0
-			visit(blockKind(block[blockHeaderSize-1]), block[blockHeaderSize:])
+		size := len(whole)
+		if whole != nil {
+			visit(block{blockKind(whole[blockHeaderSize-1]), whole[blockHeaderSize:], offset})
 		} else {
 			size = distanceToMagic(reader)
-			if size == 0 {
-				return lost, nil
-			}
-			if lost.bytes == 0 {
-				lost.firstOffset = offset
-			}
-			lost.bytes += int64(size)
+		}
+		if size == 0 {
+			return nil
 		}
 		offset += int64(size)
 		_, _ = reader.Discard(size) // these bytes are buffered

@@ -37,10 +37,10 @@ func (l *SampleLog) AddSymbols(library trace.Library, symbols []Symbol) {
 }
 
 // ReadEarlySymbols visits what AddSymbols has recorded in a log, as far as that can be read.
-func ReadEarlySymbols(path string, visit func(trace.Library, []Symbol)) {
-	_, _ = scanFile(path, func(kind blockKind, payload []byte) { // ReadLog tells of damage
+func ReadEarlySymbols(path string, visit func(trace.Library, []Symbol)) error {
+	return scanFile(path, func(b block) {
 		var some earlySymbols
-		if kind == symbolsBlock && json.Unmarshal(payload, &some) == nil {
+		if b.kind == symbolsBlock && json.Unmarshal(b.payload, &some) == nil {
 			visit(some.Library, some.Symbols)
 		}
 	})

@@ -16,7 +16,7 @@ import (
 )
 
 // Format is the version of the run folders that this release writes.
-const Format = 1
+const Format = 2
 
 // The files of a run folder, besides those of its ranks.
 const (

@@ -25,7 +25,7 @@ func IsFurtherRun(name string) bool { return furtherRun().MatchString(name) }
 // AdmitsFurtherRun reports whether a folder that holds another run may take the one with this key.
 func AdmitsFurtherRun(dir, batchJob, key string) bool {
 	manifest, err := ReadManifest(dir)
-	if err != nil || manifest.Format != Format {
+	if err != nil || manifest.Format < 1 || manifest.Format > Format {
 		return false
 	}
 	return IsOfBatchJob(dir, batchJob) || !holdsRecording(dir, key)

@@ -1,7 +1,6 @@
 package rundir
 
 import (
-	"encoding/json"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/model"
@@ -11,21 +10,22 @@ const librariesBlock blockKind = 'D'
 
 // AddLibraries queues libraries that the rank has loaded.
 func (w *Writer) AddLibraries(libraries []model.LoadedLibrary) {
-	// Even with the longest paths, all escaped, this many fit a block.
-	const librariesPerBlock = 32
-	if w.stopped != "" {
-		return
-	}
-	for some := range slices.Chunk(libraries, librariesPerBlock) {
-		w.pending = appendJSON(w.pending, librariesBlock, some)
+	if w.stopped == "" {
+		w.pending = appendLibraries(w.pending, libraries)
 	}
 }
 
-func (l *Log) absorbLibraries(payload []byte) bool {
-	var some []model.LoadedLibrary
-	if json.Unmarshal(payload, &some) != nil {
-		return false
+func appendLibraries(out []byte, libraries []model.LoadedLibrary) []byte {
+	// Even with the longest paths, all escaped, this many fit a block.
+	const librariesPerBlock = 32
+	for some := range slices.Chunk(libraries, librariesPerBlock) {
+		out = appendJSON(out, librariesBlock, some)
 	}
+	return out
+}
+
+func (l *Log) absorbLibraries(payload []byte) bool {
+	some, ok := sharedLibraries.decode(payload)
 	l.libraries = append(l.libraries, some...)
-	return true
+	return ok
 }

@@ -49,7 +49,8 @@ func record(dir string, limit int64) (path string, losses []string) {
 		event := eventcode.Event{
 			Name: 7, Start: step*stepTicks + 100, Duration: 600, Flags: eventcode.HasSequence, Sequence: step,
 		}
-		w.AddEvents(eventcode.Batch{Count: 1, Data: eventcode.Append(nil, 0, event)})
+		batch, _ := eventcode.Measure(0, 0, eventcode.Append(nil, 0, event))
+		w.AddEvents(batch)
 		w.Flush(Facts{Probed: true}, stateAfter(step+1))
 	}
 	w.Close(Facts{Probed: true, Exit: &model.Exit{Code: 4}}, stateAfter(steps))

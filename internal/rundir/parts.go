@@ -22,14 +22,9 @@ type threadParts struct {
 	end    uint64 // of the last call, which is the base of the next batch unless one is lost
 }
 
-func (l *Log) messageNames() (names []Name) {
-	for id, name := range l.names {
-		if name.Role != "" || name.Class == trace.ClassCompletion || name.Class == trace.ClassPointToPoint {
-			names = append(names, make([]Name, max(0, int(id)+1-len(names)))...)
-			names[id] = name
-		}
-	}
-	return names
+// dealsWithMessages reports whether a partReader needs to know the name.
+func (n Name) dealsWithMessages() bool {
+	return n.Role != "" || n.Class == trace.ClassCompletion || n.Class == trace.ClassPointToPoint
 }
 
 func (r *partReader) beginBatch(batch eventcode.Batch) {

@@ -48,12 +48,14 @@ func (l *Log) Rank() *model.Rank {
 	}
 	l.addTotals(rank, clock)
 	rank.Loaded = l.libraries
-	path := l.Path
-	if l.hasUsage {
-		rank.Telemetry = func() (*trace.Telemetry, error) { return readTelemetry(path) }
+	if l.index.hasUsage {
+		file := l.file
+		spans := slices.Clone(l.index.telemetry)
+		rank.Telemetry = func() (*trace.Telemetry, error) { return readTelemetry(file, spans) }
 	}
 	if len(rank.Totals) > 0 {
-		rank.Trace = l.timeline(rank, clock)
+		rank.Trace = l.timeline()
+		rank.History = l.checkpoints()
 	}
 	return rank
 }
@@ -87,10 +89,10 @@ func (l *Log) addTotals(rank *model.Rank, clock clock) {
 		}
 		return total
 	}
-	var counted int64
 	for _, t := range l.totals {
 		total := add(t.Thread, t.Name, t.Ticks)
-		total.Calls, total.Bytes, counted = total.Calls+int64(t.Calls), total.Bytes+int64(t.Bytes), counted+int64(t.Calls)
+		total.Calls += int64(t.Calls)
+		total.Bytes += int64(t.Bytes)
 	}
 	for _, r := range l.state.Running {
 		total := add(r.Thread, r.Name, r.Ticks)
@@ -102,5 +104,6 @@ func (l *Log) addTotals(rank *model.Rank, clock clock) {
 	for _, thread := range slices.Sorted(maps.Keys(threads)) {
 		rank.Threads = append(rank.Threads, *threads[thread])
 	}
-	rank.Dropped = max(0, counted-l.stored)
+	rank.Dropped = l.ledger.absent()
+	rank.Thinned = min(rank.Dropped, l.ledger.thinned)
 }

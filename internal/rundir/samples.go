@@ -25,6 +25,10 @@ const (
 	endedRecord
 	lostRecord
 	noteRecord
+	// latestRecord says where a thread was last, and since when, in place of the records that told so.
+	latestRecord
+	// addressesRecord lists sampled addresses of a library, in place of the nodes that have them.
+	addressesRecord
 )
 
 // Stacks are paths in a tree of nodes, which has two roots.
@@ -128,12 +132,16 @@ func (t *tree) node(look Look) uint64 {
 	return node
 }
 
-func (t *tree) addLook(record byte, thread *Thread, unixNS, count int64) {
+func (t *tree) announce(thread *Thread) {
 	if !thread.announced {
 		t.add(threadRecord, thread.index, uint64(thread.pid), uint64(thread.tid), flag(thread.child))
 		t.addTexts(thread.name)
 		thread.announced = true
 	}
+}
+
+func (t *tree) addLook(record byte, thread *Thread, unixNS, count int64) {
+	t.announce(thread)
 	t.add(record, thread.index, t.node(thread.latest), uint64(count)<<1|flag(thread.latest.Blocked))
 	t.out = binary.AppendVarint(t.out, unixNS/1000-t.timeUS)
 	t.timeUS = unixNS / 1000

@@ -23,8 +23,8 @@ const maxDepth = 4096
 
 type decodedThread struct {
 	trace.SampledThread
-	position int
-	latest   *node
+	index  uint64
+	latest *node
 }
 
 // A decoder reads a rank's blocks of samples in order.
@@ -101,14 +101,16 @@ func (d *decoder) decode(payload []byte) bool {
 			t.TID = int(int32(n.next()))
 			t.Child = n.next() != 0
 			t.Name = n.text()
-		case sampleRecord, seenRecord:
+		case sampleRecord, seenRecord, latestRecord:
 			t := d.thread(n.next())
 			at := d.nodes[n.next()]
 			countAndBlocked := n.next()
 			timeUS += n.signed()
 			if !n.bad {
-				d.addLook(t, at, timeUS*1000, int64(uint32(countAndBlocked>>1)), countAndBlocked&1 == 1)
+				d.addLook(record, t, at, timeUS*1000, countAndBlocked)
 			}
+		case addressesRecord:
+			d.addAddresses(n)
 		case endedRecord:
 			d.thread(n.next()).Ended = true
 		case lostRecord:
@@ -126,7 +128,7 @@ func (d *decoder) decode(payload []byte) bool {
 
 func (d *decoder) thread(index uint64) *decodedThread {
 	if d.byIndex[index] == nil {
-		d.byIndex[index] = &decodedThread{position: len(d.threads)}
+		d.byIndex[index] = &decodedThread{index: index}
 		d.threads = append(d.threads, d.byIndex[index])
 	}
 	return d.byIndex[index]
@@ -150,18 +152,30 @@ func (d *decoder) addNode(id uint64, parent *node, place Place) {
 	}
 }
 
-func (d *decoder) addLook(t *decodedThread, at *node, unixNS, count int64, blocked bool) {
+func (d *decoder) addAddresses(n *numbers) {
+	place := Place{Home: d.homes[n.next()]}
+	for count := n.next(); count > 0 && !n.bad; count-- {
+		place.Offset += n.next()
+		if place.Home != nil && d.onPlace != nil {
+			d.onPlace(place)
+		}
+	}
+}
+
+func (d *decoder) addLook(record uint64, t *decodedThread, at *node, unixNS int64, countAndBlocked uint64) {
+	count := int64(uint32(countAndBlocked >> 1))
+	blocked := countAndBlocked&1 == 1
 	if at == nil || at.Home == nil {
 		t.latest = nil
 		d.lost += count
 		return
 	}
-	if t.latest == nil || t.latest.hash != at.hash {
+	if t.latest == nil || t.latest.hash != at.hash || record == latestRecord {
 		t.SinceNS = unixNS
 	}
 	t.latest = at
 	t.Blocked = blocked
-	if (count > 0 || blocked) && d.onSample != nil {
+	if (count > 0 || blocked) && record != latestRecord && d.onSample != nil {
 		d.onSample(t, unixNS, count)
 	}
 }

@@ -25,15 +25,29 @@ type sampled struct {
 	latestNS  uint64
 }
 
+func (s *sampled) want(place Place) {
+	if place.Home.Function != "" {
+		return
+	}
+	list := s.addresses[place.Home.Library]
+	if len(list) == cap(list) {
+		// An address recurs with each chain of callers, and in each generation.
+		list = distinct(list)
+		list = slices.Grow(list, len(list))
+	}
+	s.addresses[place.Home.Library] = append(list, place.Offset)
+}
+
+func distinct(list []uint64) []uint64 {
+	slices.Sort(list)
+	return slices.Compact(list)
+}
+
 func (s *sampled) absorb(kind blockKind, payload []byte) bool {
 	if s.decoder == nil {
 		s.decoder = newDecoder()
 		s.addresses = map[trace.Library][]uint64{}
-		s.decoder.onPlace = func(place Place) {
-			if place.Home.Function == "" {
-				s.addresses[place.Home.Library] = append(s.addresses[place.Home.Library], place.Offset)
-			}
-		}
+		s.decoder.onPlace = s.want
 	}
 	if kind == samplesBlock {
 		return s.decoder.decode(payload)
@@ -46,68 +60,86 @@ func (s *sampled) absorb(kind blockKind, payload []byte) bool {
 	return !n.bad
 }
 
+// applyLatest takes the threads' stacks from the reserve, if it has them. What the log says is then out of date.
+func (s *sampled) applyLatest() {
+	if s.latest == nil {
+		return
+	}
+	for _, t := range s.decoder.threads {
+		t.latest = nil
+	}
+	s.decoder.nodes = nil
+	s.decoder.decode(s.latest)
+	s.latest = nil
+}
+
 // Stacks tells names what the rank's samples need. The result is called once names has looked them up,
-// and gives nil if the rank was not sampled.
+// and gives nil if the rank was not sampled. It does not keep the Log alive.
 func (l *Log) Stacks(names Names) func() *trace.Stacks {
 	d := l.sampled.decoder
-	path := l.Path
 	if d == nil {
 		return func() *trace.Stacks { return nil }
 	}
-	logged := len(d.threads)
-	if l.sampled.latest != nil {
-		// What the log says of a thread is out of date.
-		for _, t := range d.threads {
-			t.latest = nil
-		}
-		d.nodes = nil
-		d.decode(l.sampled.latest)
-	}
 	var libraries []trace.Library
 	for library, addresses := range l.sampled.addresses {
-		names.Want(library, addresses)
+		names.Want(library, slices.Clone(addresses))
 		libraries = append(libraries, library)
 	}
-	d.homes = nil
-	d.nodes = nil
-	d.onPlace = nil
-	l.sampled = sampled{}
+	source := &sampleSource{file: l.file, spans: slices.Clone(l.index.samples), names: names}
+	stacks := &trace.Stacks{
+		Method: d.method, PeriodNS: d.periodNS, Lost: d.lost, Notes: slices.Clone(d.notes),
+		Looks:   func(visit func(*trace.Sample)) error { return source.read(0, visit) },
+		Samples: func(visit func(*trace.Sample)) error { return source.read(1, visit) },
+	}
+	var latest []*node
+	for _, t := range d.threads {
+		source.threads = append(source.threads, t.index)
+		stacks.Threads = append(stacks.Threads, t.SampledThread)
+		latest = append(latest, t.latest)
+	}
 	return func() *trace.Stacks {
-		stacks := &trace.Stacks{
-			Method: d.method, PeriodNS: d.periodNS, Lost: d.lost, Notes: slices.Concat(d.notes, names.Notes(libraries)),
-		}
+		stacks.Notes = append(stacks.Notes, names.Notes(libraries)...)
 		frames := framer{names: names, python: map[Place]*trace.Frame{}}
-		for _, t := range d.threads {
-			if t.latest != nil {
-				t.Latest = frames.stackOf(t.latest)
+		for i, at := range latest {
+			if at != nil {
+				at.stack = nil // an earlier look at a running rank had other names
+				stacks.Threads[i].Latest = frames.stackOf(at)
 			}
-			stacks.Threads = append(stacks.Threads, t.SampledThread)
 		}
-		stacks.Looks = func(visit func(*trace.Sample)) error { return readSamples(path, names, logged, 0, visit) }
-		stacks.Samples = func(visit func(*trace.Sample)) error { return readSamples(path, names, logged, 1, visit) }
 		return stacks
 	}
 }
 
-func readSamples(path string, names Names, threads int, leastCount int64, visit func(*trace.Sample)) error {
+// A sampleSource reads a rank's samples again.
+type sampleSource struct {
+	file    *logFile
+	spans   spans
+	names   Names
+	threads []uint64 // the log's index of each of Stacks.Threads
+}
+
+func (s *sampleSource) read(leastCount int64, visit func(*trace.Sample)) error {
+	positions := map[uint64]int{}
+	for position, index := range s.threads {
+		positions[index] = position
+	}
 	d := newDecoder()
-	frames := framer{names: names, python: map[Place]*trace.Frame{}}
+	frames := framer{names: s.names, python: map[Place]*trace.Frame{}}
 	var sample trace.Sample
 	d.onSample = func(t *decodedThread, unixNS, count int64) {
 		// A running rank may have got further threads since its log was first read.
-		if t.position < threads && count >= leastCount {
+		if position, known := positions[t.index]; known && count >= leastCount {
 			sample = trace.Sample{
-				UnixNS: unixNS, Count: count, Thread: t.position, Stack: frames.stackOf(t.latest), Blocked: t.Blocked,
+				UnixNS: unixNS, Count: count, Thread: position, Stack: frames.stackOf(t.latest), Blocked: t.Blocked,
 			}
 			visit(&sample)
 		}
 	}
-	_, err := scanFile(path, func(kind blockKind, payload []byte) {
-		if kind == samplesBlock {
-			d.decode(payload)
+	return s.file.scanAnyEdition(s.spans, func(b block) {
+		if b.kind == samplesBlock {
+			d.decode(b.payload) // ReadLog has counted the malformed ones
 		}
 	})
-	return err
 }
 
 type framer struct {

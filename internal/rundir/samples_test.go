@@ -169,7 +169,7 @@ func TestTelemetryReadsBack(t *testing.T) {
 	w.Telemetry().AddUsage(want.Usage[0])
 	w.Telemetry().AddNode(want.CPUs[0], want.GPUs[0].Points)
 	w.Close(Facts{}, State{})
-	if got, err := readTelemetry(LogPath(dir, 0)); err != nil || !reflect.DeepEqual(got, want) {
+	if got, err := must(ReadLog(LogPath(dir, 0))).Rank().Telemetry(); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v (%v), want %+v", got, err, want)
 	}
 }

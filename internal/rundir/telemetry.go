@@ -106,15 +106,15 @@ func (n *numbers) cpus(earlier []int) (cpus []int) {
 	return cpus
 }
 
-func readTelemetry(path string) (*trace.Telemetry, error) {
+func readTelemetry(file *logFile, spans spans) (*trace.Telemetry, error) {
 	t := &trace.Telemetry{}
 	var affinity, idle []int
-	_, err := scanFile(path, func(kind blockKind, payload []byte) {
-		n := &numbers{rest: payload}
-		switch kind {
+	err := file.scanAnyEdition(spans, func(b block) {
+		n := &numbers{rest: b.payload}
+		switch b.kind {
 		case machineBlock:
 			var m machine
-			_ = json.Unmarshal(payload, &m) // what it does not set stays unknown
+			_ = json.Unmarshal(b.payload, &m) // what it does not set stays unknown
 			t.MemoryLimit = max(t.MemoryLimit, m.MemoryLimit)
 			for _, device := range m.GPUs {
 				t.GPUs = append(t.GPUs, trace.GPUSeries{GPUDevice: device})

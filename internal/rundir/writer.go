@@ -149,8 +149,7 @@ func (w *Writer) AddEvents(batch eventcode.Batch) {
 		return
 	}
 	w.queueComms()
-	prefix := appendNumbers(nil, uint64(batch.Thread), batch.Base, uint64(batch.Count))
-	w.pending = appendBlock(w.pending, eventsBlock, prefix, batch.Data)
+	w.pending = appendBatch(w.pending, batch)
 	if len(w.pending) > writeAtOnce {
 		w.writePending()
 	}

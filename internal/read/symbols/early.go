@@ -16,7 +16,8 @@ func (t *Table) readEarly(logs []string) {
 	var mutex sync.Mutex
 	found := map[*library]map[symtab.Function]bool{}
 	parallel.Each(len(logs), func(i int) {
-		rundir.ReadEarlySymbols(logs[i], func(named trace.Library, symbols []rundir.Symbol) {
+		// ReadLog has told of a log that cannot be read, and a library without names keeps its problem.
+		_ = rundir.ReadEarlySymbols(logs[i], func(named trace.Library, symbols []rundir.Symbol) {
 			l := t.libraries[identity(named)]
 			if l == nil || l.problem == "" {
 				return

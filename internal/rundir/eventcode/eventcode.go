@@ -51,6 +51,8 @@ type Batch struct {
 	Base   uint64 // when the event before the first one ended
 	Count  int    // without parts
 	Data   []byte
+	// FirstEnd and LastEnd are the earliest and the latest time at which one of its calls ended.
+	FirstEnd, LastEnd uint64
 }
 
 // Measure returns the batch of whole events at the start of data, and when its last one ended.
@@ -68,13 +70,17 @@ func Measure(thread int, base uint64, data []byte) (batch Batch, end uint64) {
 		size += n
 		end = event.End(end)
 		if event.Flags&IsPart == 0 {
+			if batch.Count == 0 || end < batch.FirstEnd {
+				batch.FirstEnd = end
+			}
+			batch.LastEnd = max(batch.LastEnd, end)
 			batch.Count++
 		}
 	}
 }
 
-// Each visits the batch's events. It reports whether all its data was valid.
-func (b Batch) Each(visit func(*Event)) bool {
+// Each visits the batch's events for as long as visit returns true. It reports whether the data was valid so far.
+func (b Batch) Each(visit func(*Event) bool) bool {
 	var event Event
 	for data, end := b.Data, b.Base; len(data) > 0; {
 		n := decode(data, end, &event)
@@ -83,7 +89,9 @@ func (b Batch) Each(visit func(*Event)) bool {
 		}
 		data = data[n:]
 		end = event.End(end)
-		visit(&event)
+		if !visit(&event) {
+			break
+		}
 	}
 	return true
 }

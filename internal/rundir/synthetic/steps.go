@@ -46,7 +46,6 @@ func (t *timeline) add(e eventcode.Event) {
 		total.Calls++
 		total.Ticks += e.Duration
 		total.Bytes += e.Bytes
-		t.batch.Count++
 	}
 	if len(t.batch.Data) > 64<<10 {
 		t.flush()
@@ -54,7 +53,8 @@ func (t *timeline) add(e eventcode.Event) {
 }
 
 func (t *timeline) flush() {
-	t.writer.AddEvents(t.batch)
+	batch, _ := eventcode.Measure(0, t.batch.Base, t.batch.Data)
+	t.writer.AddEvents(batch)
 	t.batch = eventcode.Batch{Base: t.end, Data: t.batch.Data[:0]}
 }
 

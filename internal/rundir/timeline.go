@@ -1,0 +1,211 @@
+package rundir
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/rundir/eventcode"
+	"github.com/rankprof/rankprof/internal/trace"
+)
+
+// A timeline is the trace.Source of a rank's log.
+type timeline struct {
+	file  *logFile
+	clock clock
+	spans []eventSpan
+	gaps  []gap
+	names *nameTable
+}
+
+// A nameTable is what a scan must know of each name, by id. Ranks that made the same calls share one.
+type nameTable struct {
+	kinds    []trace.Kind
+	messages []Name // only of calls that have to do with messages
+}
+
+func (l *Log) timeline() *timeline {
+	return &timeline{
+		file: l.file, clock: clockOf(l.state.Anchor), spans: slices.Clone(l.index.events),
+		gaps: l.ledger.allGaps(), names: l.nameTable(),
+	}
+}
+
+func (l *Log) nameTable() *nameTable {
+	used := map[trace.NameID]bool{}
+	for key := range l.totals {
+		used[key.name] = true
+	}
+	for _, running := range l.state.Running {
+		used[running.Name] = true
+	}
+	ids := slices.Sorted(maps.Keys(used))
+	key := make([]byte, 0, 512)
+	for _, id := range ids {
+		name := l.names[id]
+		key = appendNumbers(key, uint64(id), uint64(len(name.Class)+len(name.Role)))
+		key = append(append(key, name.Class...), name.Role...)
+	}
+	shared, _ := sharedTables.get(key, func() (*nameTable, bool) {
+		table := &nameTable{}
+		for _, id := range ids {
+			name := l.names[id]
+			table.kinds = append(table.kinds, make([]trace.Kind, int(id)+1-len(table.kinds))...)
+			table.kinds[id] = name.Class.Kind()
+			if name.dealsWithMessages() {
+				table.messages = append(table.messages, make([]Name, int(id)+1-len(table.messages))...)
+				table.messages[id] = Name{ID: id, Class: name.Class, Role: name.Role}
+			}
+		}
+		return table, true
+	})
+	return shared
+}
+
+func (t *timeline) Coverage(kind trace.Kind) trace.Intervals {
+	var missing []trace.Interval
+	for _, gap := range t.gaps {
+		if gap.kinds.Has(kind) {
+			missing = append(missing, gap.Interval)
+		}
+	}
+	return trace.Union(missing).Complement()
+}
+
+func (t *timeline) Extents() (extents []trace.Extent) {
+	const most = 4096
+	for some := range slices.Chunk(t.spans, len(t.spans)/most+1) {
+		extent := trace.Extent{Interval: some[0].ends(t.clock)}
+		for i := range some {
+			extent.Interval = extent.Join(some[i].ends(t.clock))
+			extent.Records += some[i].calls
+		}
+		extents = append(extents, extent)
+	}
+	return extents
+}
+
+func (t *timeline) Scan(query trace.Query, visit func(*trace.Record, []trace.RequestEvent)) error {
+	kinds := t.names.kinds
+	choose := func(record *trace.Record, requests []trace.RequestEvent) {
+		// A call that a killed rank made after its last state may have no name yet.
+		if int(record.Name) >= len(kinds) {
+			return
+		}
+		record.Kind = kinds[record.Name]
+		if query.Kinds.Has(record.Kind) && query.Window.Has(record.EndNS) {
+			visit(record, requests)
+		}
+	}
+	var parts *partReader
+	if query.Requests && len(t.names.messages) > 0 {
+		parts = &partReader{names: t.names.messages, threads: map[uint16]*threadParts{}, visit: choose}
+	}
+	var record trace.Record
+	read := func(batch eventcode.Batch, clock clock) bool {
+		record.Track = trace.TrackID(batch.Thread)
+		if parts != nil {
+			parts.beginBatch(batch)
+		}
+		return batch.Each(func(e *eventcode.Event) bool {
+			convert(&record, e, &clock)
+			isPart := e.Flags&eventcode.IsPart != 0
+			if parts != nil {
+				parts.add(&record, e)
+			} else if !isPart {
+				choose(&record, nil)
+			}
+			return isPart || record.EndNS < query.Window.EndNS+stepNS
+		})
+	}
+	return t.file.use(func(file io.ReaderAt) error { return t.scanBatches(file, query.Window, parts != nil, read) })
+}
+
+var errMalformed = errors.New("it has malformed events")
+
+// A timedBatch is a batch with the clock by which its times count.
+type timedBatch struct {
+	eventcode.Batch
+	clock clock
+}
+
+// scanBatches visits the batches that have calls which end in a window. visit reports whether the batch was valid.
+// With leadIn, a thread's first batch comes after the earlier ones to which its parts may point.
+func (t *timeline) scanBatches(
+	file io.ReaderAt, window trace.Interval, leadIn bool, visit func(eventcode.Batch, clock) bool,
+) error {
+	var fault error
+	pass := func(batch timedBatch) {
+		if !visit(batch.Batch, batch.clock) {
+			fault = errMalformed
+		}
+	}
+	begun := map[int]bool{}
+	for i := range t.spans {
+		if t.spans[i].ends(t.clock).Clip(window).DurationNS() == 0 {
+			continue
+		}
+		err := t.eachBatch(file, &t.spans[i], func(b block, batch timedBatch) {
+			// Format 1 does not tell the times. Parts without a call belong to the next batch.
+			isTimed := b.kind == eventsBlock && batch.Count > 0
+			if isTimed && batch.clock.endsOf(batch.Batch).Clip(window).DurationNS() == 0 {
+				return
+			}
+			if leadIn && !begun[batch.Thread] {
+				begun[batch.Thread] = true
+				earlier, err := t.batchesBefore(file, i, b.offset, batch.Thread)
+				fault = errors.Join(fault, err)
+				for _, one := range earlier {
+					pass(one)
+				}
+			}
+			pass(batch)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return fault
+}
+
+func (t *timeline) eachBatch(file io.ReaderAt, s *eventSpan, visit func(block, timedBatch)) error {
+	clock := t.clock.from(s.origin)
+	return scanSpan(file, s.span, func(b block) {
+		switch b.kind {
+		case stateBlock, anchorBlock:
+			clock = clock.from(readAnchor(&numbers{rest: b.payload}).origin())
+		case eventsBlock, untimedEventsBlock:
+			if batch, ok := readBatch(b); ok { // ReadLog has counted the others
+				visit(b, timedBatch{batch, clock})
+			}
+		default:
+		}
+	})
+}
+
+// batchesBefore returns a thread's last batches before an offset in a span, with more calls than a part can point back.
+func (t *timeline) batchesBefore(file io.ReaderAt, last int, offset int64, thread int) ([]timedBatch, error) {
+	var found []timedBatch
+	for calls := 0; last >= 0 && calls <= eventcode.MaxBack; last-- {
+		s := t.spans[last]
+		if s.threads&threadBit(thread) == 0 {
+			continue
+		}
+		s.end = min(s.end, offset)
+		var some []timedBatch
+		err := t.eachBatch(file, &s, func(_ block, batch timedBatch) {
+			if batch.Thread == thread {
+				batch.Data = bytes.Clone(batch.Data)
+				some = append(some, batch)
+				calls += batch.Count
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+		found = append(some, found...)
+	}
+	return found, nil
+}
