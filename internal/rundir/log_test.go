@@ -59,6 +59,9 @@ func record(dir string, limit int64) (path string, losses []string) {
 
 // checkEvents fails on any event that was not written so, and returns how many there are.
 func checkEvents(t rapid.TB, rank *model.Rank) (count int64) {
+	if rank.Trace == nil {
+		return 0
+	}
 	err := rank.Trace.Scan(trace.Everything, func(e *trace.Record, _ []trace.RequestEvent) {
 		count++
 		if rank.WallNS > 0 &&

@@ -39,7 +39,10 @@ func TestDataCutAnywhereYieldsItsWholeEvents(t *testing.T) {
 		first, middle := Measure(0, base, data[:rapid.IntRange(0, len(data)).Draw(t, "cut")])
 		second, last := Measure(0, middle, data[len(first.Data):])
 		for _, batch := range []Batch{first, second} {
-			batch.Each(func(e *Event) { got = append(got, *e) })
+			batch.Each(func(e *Event) bool {
+				got = append(got, *e)
+				return true
+			})
 		}
 		if !slices.Equal(got, events) || first.Count+second.Count != calls || last != end {
 			t.Fatalf("got %v", got)
@@ -51,10 +54,11 @@ func TestArbitraryBytesAreMeasuredAsTheyAreRead(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		batch, _ := Measure(0, 0, rapid.SliceOf(rapid.Byte()).Draw(t, "data"))
 		count := 0
-		if !batch.Each(func(e *Event) {
+		if !batch.Each(func(e *Event) bool {
 			if e.Flags&IsPart == 0 {
 				count++
 			}
+			return true
 		}) || count != batch.Count {
 			t.Fatalf("read %d events of %d", count, batch.Count)
 		}
