@@ -11,7 +11,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/memguard"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/present/text"
 	"github.com/rankprof/rankprof/internal/read/ingest"
 	"github.com/rankprof/rankprof/internal/record/supervisor"
 	"github.com/rankprof/rankprof/internal/rundir"
@@ -42,8 +42,8 @@ func keepNames(dir string, patience time.Duration) { printWithin(patience, dir) 
 
 func shortReport(run *model.Run) string {
 	var out bytes.Buffer
-	_ = render.Text(&out, analysis.Report(run, model.Filter{}),
-		render.Style{Length: render.Short, Colour: closingWantsColour()})
+	_ = text.Report(&out, analysis.Report(run, model.Filter{}),
+		text.Style{Length: text.Short, Colour: closingWantsColour()})
 	return "\nrankprof: " + out.String() + "\n"
 }
 

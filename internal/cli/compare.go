@@ -14,7 +14,9 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/compare"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/present/json"
+	"github.com/rankprof/rankprof/internal/present/junit"
+	"github.com/rankprof/rankprof/internal/present/text"
 )
 
 type compareOptions struct {
@@ -133,9 +135,9 @@ func (o *compareOptions) run(command *cobra.Command, paths []string) error {
 func (o *compareOptions) write(out io.Writer, result *compare.Result) error {
 	switch o.format {
 	case "json":
-		return render.JSON(out, result)
+		return json.Write(out, result)
 	case "junit":
-		return render.JUnit(out, "rankprof.compare", result.Findings)
+		return junit.Write(out, "rankprof.compare", result.Findings)
 	}
-	return render.Comparison(out, result, o.all, out == os.Stdout && wantsColour(os.Stdout))
+	return text.Comparison(out, result, o.all, out == os.Stdout && wantsColour(os.Stdout))
 }

@@ -10,7 +10,9 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/redact"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/present/json"
+	"github.com/rankprof/rankprof/internal/present/junit"
+	"github.com/rankprof/rankprof/internal/present/text"
 	"github.com/rankprof/rankprof/internal/site/doctor"
 )
 
@@ -88,11 +90,11 @@ func (o *doctorOptions) print(result *doctor.Result) error {
 	}
 	switch o.format {
 	case "json":
-		return render.JSON(os.Stdout, result)
+		return json.Write(os.Stdout, result)
 	case "junit":
-		return render.JUnit(os.Stdout, "rankprof.doctor", result.Findings)
+		return junit.Write(os.Stdout, "rankprof.doctor", result.Findings)
 	default:
-		return render.Doctor(os.Stdout, result, len(o.Targets) == 0 && o.Python == "" && o.Build == "",
+		return text.Doctor(os.Stdout, result, len(o.Targets) == 0 && o.Python == "" && o.Build == "",
 			wantsColour(os.Stdout))
 	}
 }

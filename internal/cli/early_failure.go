@@ -7,7 +7,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/present/text"
 	"github.com/rankprof/rankprof/internal/site/doctor"
 	"github.com/rankprof/rankprof/internal/system/launch"
 )
@@ -55,6 +55,6 @@ func diagnoseEarlyFailure(run *model.Run) string {
 		return suggestion
 	}
 	out := bytes.NewBufferString("rankprof: as seen from this node, the loader check finds:\n")
-	_ = render.Findings(out, faults[:min(len(faults), 3)], closingWantsColour())
+	_ = text.Findings(out, faults[:min(len(faults), 3)], closingWantsColour())
 	return out.String() + "\n" + suggestion
 }

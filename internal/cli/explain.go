@@ -12,7 +12,8 @@ import (
 	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/present/json"
+	"github.com/rankprof/rankprof/internal/present/text"
 	"github.com/rankprof/rankprof/internal/site/explain"
 )
 
@@ -85,11 +86,11 @@ func explainLog(path, format string) error {
 	}
 	switch {
 	case format == "json":
-		err = render.JSON(os.Stdout, result)
+		err = json.Write(os.Stdout, result)
 	case len(result.Findings) == 0:
 		_, err = fmt.Printf("No failure found in %s.\n", words.Count(result.Lines, "line"))
 	default:
-		err = render.Findings(os.Stdout, result.Findings, wantsColour(os.Stdout))
+		err = text.Findings(os.Stdout, result.Findings, wantsColour(os.Stdout))
 	}
 	if err != nil {
 		return err

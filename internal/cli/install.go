@@ -11,7 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/present/json"
+	"github.com/rankprof/rankprof/internal/present/text"
 	"github.com/rankprof/rankprof/internal/site/install"
 )
 
@@ -78,14 +79,14 @@ func (o *installOptions) run(command *cobra.Command, tools []string) error {
 	defer stop()
 	var result *install.Result
 	var err error
-	text := render.Install
+	write := text.Install
 	switch {
 	case o.list:
 		result, err = install.List(o.Options)
-		text = render.Installs
+		write = text.Installs
 	case o.remove:
 		result, err = install.Remove(ctx, o.Options)
-		text = render.Removals
+		write = text.Removals
 	default:
 		result, err = install.Run(ctx, o.Options)
 	}
@@ -93,23 +94,23 @@ func (o *installOptions) run(command *cobra.Command, tools []string) error {
 	if err != nil {
 		return err
 	}
-	if err := o.print(result, text); err != nil {
+	if err := o.print(result, write); err != nil {
 		return err
 	}
 	return statusOf(result.Findings)
 }
 
-func (o *installOptions) print(result *install.Result, text func(io.Writer, *install.Result) error) (err error) {
+func (o *installOptions) print(result *install.Result, write func(io.Writer, *install.Result) error) (err error) {
 	if o.format == "json" {
-		return render.JSON(os.Stdout, result)
+		return json.Write(os.Stdout, result)
 	}
 	if !finding.HasError(result.Findings) || o.list {
-		err = text(os.Stdout, result)
+		err = write(os.Stdout, result)
 	}
 	if len(result.Findings) > 0 && !finding.HasError(result.Findings) {
 		fmt.Fprintln(os.Stderr)
 	}
-	return errors.Join(err, render.Findings(os.Stderr, result.Findings, wantsColour(os.Stderr)))
+	return errors.Join(err, text.Findings(os.Stderr, result.Findings, wantsColour(os.Stderr)))
 }
 
 func (o *installOptions) printRecipe() error {
@@ -117,17 +118,17 @@ func (o *installOptions) printRecipe() error {
 	if err != nil {
 		return err
 	}
-	text := render.Dockerfile(recipe)
+	script := text.Dockerfile(recipe)
 	if o.apptainer {
-		text = render.ApptainerDefinition(recipe)
+		script = text.ApptainerDefinition(recipe)
 	}
 	if o.format == "json" {
-		return render.JSON(os.Stdout, struct {
+		return json.Write(os.Stdout, struct {
 			Format   int               `json:"format"`
 			Recipe   string            `json:"recipe"`
 			Findings []finding.Finding `json:"findings"`
-		}{1, text, finding.Sorted(nil)})
+		}{1, script, finding.Sorted(nil)})
 	}
-	_, err = fmt.Print(text)
+	_, err = fmt.Print(script)
 	return err
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/present/text"
 )
 
 // blockPanels lets a panel be named by its hardware block, as `run --counters` names those.
@@ -15,7 +15,7 @@ var blockPanels = map[string]string{
 	"compute": "wavefront mix pipeline", "memory": "lds l1i sl1d ta vl1d l2", "fabric": "l2",
 }
 
-// panelList is the value of --panel: the keys of render.Panels.
+// panelList is the value of --panel: the keys of text.Panels.
 type panelList struct{ keys *[]string }
 
 func (p panelList) String() string { return strings.Join(*p.keys, ",") }
@@ -27,7 +27,7 @@ func (p panelList) Set(list string) error {
 	for name := range strings.SplitSeq(list, ",") {
 		name = strings.TrimSpace(name)
 		keys := strings.Fields(blockPanels[strings.ToLower(name)])
-		for _, panel := range render.Panels() {
+		for _, panel := range text.Panels() {
 			if strings.EqualFold(name, panel.Key) || strings.EqualFold(name, panel.Name) || strings.EqualFold(name, "all") {
 				keys = append(keys, panel.Key)
 			}
@@ -41,7 +41,7 @@ func (p panelList) Set(list string) error {
 }
 
 func panelKeys() (keys []string) {
-	for _, panel := range render.Panels() {
+	for _, panel := range text.Panels() {
 		keys = append(keys, panel.Key)
 	}
 	return keys

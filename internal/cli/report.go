@@ -13,7 +13,9 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/present/csv"
+	"github.com/rankprof/rankprof/internal/present/json"
+	"github.com/rankprof/rankprof/internal/present/text"
 	"github.com/rankprof/rankprof/internal/read/ingest"
 	"github.com/rankprof/rankprof/internal/report"
 )
@@ -44,7 +46,7 @@ func reportCommand() *cobra.Command {
 		"`FORMAT`: text, json, csv, or html for one page that opens offline")
 	flags.StringVarP(&options.output, "output", "o", "", "write to `FILE` instead of stdout")
 	flags.StringVar(&options.table, "table", "", "`TABLE` for csv (default calls, or kernels for other tools' files): "+
-		strings.Join(render.CSVTables(), ", "))
+		strings.Join(csv.Tables(), ", "))
 	flags.BoolVar(&options.all, "all", false, "in text, show everything instead of one screen")
 	flags.Var(&options.hangAfter, "hang-after",
 		"call it a hang if a rank waited for `TIME` (default 60s, or less if the job was killed in it)")
@@ -62,7 +64,7 @@ func (o *reportOptions) check(command *cobra.Command, paths []string) error {
 		if o.format != "csv" {
 			return usageError(command, "--table needs --format csv")
 		}
-		if err := checkChoice(command, "table", o.table, render.CSVTables()...); err != nil {
+		if err := checkChoice(command, "table", o.table, csv.Tables()...); err != nil {
 			return err
 		}
 	}
@@ -134,16 +136,16 @@ func checkNarrowing(rep *report.Report, run *model.Run, choice model.Filter) err
 func (o *reportOptions) write(out io.Writer, rep *report.Report) error {
 	switch o.format {
 	case "json":
-		return render.JSON(out, rep)
+		return json.Write(out, rep)
 	case "csv":
 		if o.table == "" {
-			return render.CSV(out, rep, render.DefaultTable(rep))
+			return csv.Write(out, rep, csv.DefaultTable(rep))
 		}
-		return render.CSV(out, rep, o.table)
+		return csv.Write(out, rep, o.table)
 	}
-	style := render.Style{Length: render.Screen, Colour: out == os.Stdout && wantsColour(os.Stdout), Panels: o.panels}
+	style := text.Style{Length: text.Screen, Colour: out == os.Stdout && wantsColour(os.Stdout), Panels: o.panels}
 	if o.all {
-		style.Length = render.Everything
+		style.Length = text.Everything
 	}
-	return render.Text(out, rep, style)
+	return text.Report(out, rep, style)
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/present/json"
 	"github.com/rankprof/rankprof/internal/record/job"
 	"github.com/rankprof/rankprof/internal/record/profiler"
 	"github.com/rankprof/rankprof/internal/record/recorder"
@@ -67,7 +67,8 @@ func runCommand() *cobra.Command {
 	flags.SetInterspersed(false)
 	flags.StringVarP(&options.Output, "output", "o", "",
 		"`FOLDER` for the run, shared by all nodes: new, empty, or of this batch job (default rankprof-DATE-TIME)")
-	flags.Var((*byteSize)(&options.MaxSize), "max-size", "most timeline to keep for a rank; totals stay complete beyond it")
+	flags.Var((*byteSize)(&options.MaxSize), "max-size",
+		"most timeline to keep for a rank; totals stay complete beyond it")
 	flags.IntVar(&options.Sampling.Rate, "sample-rate", sample.DefaultRate,
 		"stack samples a second for each thread, as a `NUMBER`; 0 for none")
 	flags.BoolVar(&options.Sampling.MayStop, "stop-threads", false,
@@ -105,7 +106,7 @@ func printPlan(options job.Options, format string) error {
 		return err
 	}
 	if format == "json" {
-		return render.JSON(os.Stdout, plan)
+		return json.Write(os.Stdout, plan)
 	}
 	var text strings.Builder
 	for _, pass := range plan.Passes {

@@ -13,7 +13,8 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/present/json"
+	"github.com/rankprof/rankprof/internal/present/text"
 	"github.com/rankprof/rankprof/internal/read/ingest"
 	"github.com/rankprof/rankprof/internal/report"
 )
@@ -103,21 +104,21 @@ func hasEnded(run *model.Run, idle time.Duration) bool {
 
 func (o *statusOptions) show(status *report.Status, earlierLooks int) error {
 	if o.format == "json" {
-		return render.JSON(os.Stdout, status)
+		return json.Write(os.Stdout, status)
 	}
-	var text bytes.Buffer
+	var screen bytes.Buffer
 	if o.watch && isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb" {
-		text.WriteString("\x1b[H\x1b[2J")
+		screen.WriteString("\x1b[H\x1b[2J")
 	} else if earlierLooks > 0 {
-		text.WriteString("\n")
+		screen.WriteString("\n")
 	}
-	style := render.Style{Length: render.Screen, Colour: wantsColour(os.Stdout)}
+	style := text.Style{Length: text.Screen, Colour: wantsColour(os.Stdout)}
 	if o.all {
-		style.Length = render.Everything
+		style.Length = text.Everything
 	}
-	if err := render.Status(&text, status, style); err != nil {
+	if err := text.Status(&screen, status, style); err != nil {
 		return err
 	}
-	_, err := text.WriteTo(os.Stdout)
+	_, err := screen.WriteTo(os.Stdout)
 	return err
 }

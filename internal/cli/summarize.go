@@ -9,7 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/present/render"
+	"github.com/rankprof/rankprof/internal/present/json"
 	"github.com/rankprof/rankprof/internal/read/ingest"
 	"github.com/rankprof/rankprof/internal/record/job"
 	"github.com/rankprof/rankprof/internal/report"
@@ -50,7 +50,7 @@ func summarizeCommand() *cobra.Command {
 			}
 			warnOfDamage(&model.Run{Damage: done.Damage})
 			if format == "json" {
-				return render.JSON(os.Stdout, map[string]any{
+				return json.Write(os.Stdout, map[string]any{
 					"format": report.ReportFormat, "task": share.Task, "tasks": share.Tasks, "summary": done.File, "files": done.Files,
 				})
 			}

@@ -30,7 +30,7 @@ onPage("one slow rank among 10,000 can be seen, reached and sorted to the top", 
 
   await control(page, "ranks", "rank").click();
   assert.equal((await column(page, "ranks", 0))[0], "0");
-  await control(page, "ranks", "made others wait").click();
+  await control(page, "ranks", "caused").click();
   assert.equal((await column(page, "ranks", 0))[0], "6363 ◀");
 
   await shows(page, "#matrix .note", "Each cell sums 100 senders by 100 receivers");

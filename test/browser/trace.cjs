@@ -6,7 +6,7 @@ const markup = process.env.MARKUP;
 const view = "#timeline .controls [aria-live]";
 
 onPage("names stay text, and sections without data are left out", async (page) => {
-  assert.deepEqual(await sections(page), ["findings", "time", "timeline", "kernels", "ranks", "operators", "ranges"]);
+  assert.deepEqual(await sections(page), ["findings", "time", "timeline", "kernels", "ranks", "gpu", "operators", "ranges"]);
   assert.equal(await page.textContent("h1"), "<b>traces");
   await page.locator("#kernels tbody button").first().click();
   assert.equal((await column(page, "kernels", 0))[0], `Cijk ${markup}`);

@@ -85,7 +85,7 @@ func overviewOf(members []*member, rep *report.Report) *Overview {
 	if len(members) > 1 {
 		summed = ", summed over ranks"
 	}
-	overview.addRanking("Largest kernels"+summed, "kernels", kernels, 0)
+	overview.addRanking("Largest kernels"+summed, "kernels", kernels, rep.KernelNS())
 	overview.addRanking("Longest calls"+summed, "calls", calls, 0)
 	overview.addRanking("Functions' own time, by samples"+summed, "functions", functions, scalar.OrZero(rep.SampledNS))
 	overview.addRanking("Operators' own time on the host"+summed, "operators", operators, 0)

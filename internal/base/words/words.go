@@ -59,13 +59,18 @@ func Percent(part, whole int64) string {
 	if whole <= 0 {
 		return "-"
 	}
-	switch share := 100 * float64(part) / float64(whole); {
-	case part > 0 && share <= 0.5:
+	return Share(float64(part) / float64(whole))
+}
+
+// Share is Percent for a number from 0 to 1.
+func Share(share float64) string {
+	switch {
+	case share > 0 && share <= 0.005:
 		return "<1%"
-	case part < whole && share >= 99.5:
+	case share < 1 && share >= 0.995:
 		return ">99%"
 	default:
-		return fmt.Sprintf("%.0f%%", share)
+		return fmt.Sprintf("%.0f%%", 100*share)
 	}
 }
 

@@ -65,21 +65,6 @@ func rooflineOf(rep *report.Report) *roofline {
 	return r
 }
 
-func boundTable(kernels []report.KernelReport) *table {
-	type kernel = report.KernelReport
-	placed := slices.DeleteFunc(slices.Clone(kernels), func(k kernel) bool {
-		return k.Verdict == nil && k.Roofline == nil
-	})
-	return tableOf("What limits each kernel, and how near it comes to that roof.", placed, []column[kernel]{
-		{"kernel", asName, kernelName},
-		{"total", asTime, func(k kernel) any { return k.TotalNS }},
-		{"Gflop/s", asNumber, func(k kernel) any { return scalar.OrZero(k.Roofline).GFLOPS }},
-		{"flop/B of HBM", asNumber, func(k kernel) any { return scalar.OrZero(k.Roofline).AIHBM }},
-		{"of roof", asShare, func(k kernel) any { return onlyIf(k.Verdict != nil, scalar.OrZero(k.Verdict).Percent/100) }},
-		{"verdict", asText, func(k kernel) any { return scalar.OrZero(k.Verdict).Summary }},
-	})
-}
-
 type speedOfLight struct {
 	Caption string       `json:"caption"`
 	Bars    []lightShare `json:"bars"`
@@ -94,8 +79,8 @@ func speedOfLightOf(rep *report.Report) *speedOfLight {
 	light := &speedOfLight{}
 	collection := scalar.OrZero(rep.Collection)
 	for _, m := range rep.Metrics {
-		if m.Panel == counters.Panels()[0].Name && m.Value != nil && scalar.OrZero(m.Peak) > 0 {
-			light.Bars = append(light.Bars, lightShare{m, *m.Value / *m.Peak})
+		if share := m.ShareOfPeak(); share != nil && m.Panel == counters.Panels()[0].Name {
+			light.Bars = append(light.Bars, lightShare{m, *share})
 		}
 	}
 	if len(light.Bars) == 0 {
@@ -107,29 +92,4 @@ func speedOfLightOf(rep *report.Report) *speedOfLight {
 	}
 	light.Caption += ". `report --kernel` narrows it to one."
 	return light
-}
-
-func metricTable(metrics []report.Metric) *table {
-	type row = report.Metric
-	known := slices.DeleteFunc(slices.Clone(metrics), func(m row) bool { return m.Value == nil && m.DispatchMean == nil })
-	return tableOf(
-		"A value is a ratio of sums, so long dispatches weigh more. The dispatch mean is what rocprof-compute prints.",
-		known, []column[row]{
-			{"metric", asName, func(m row) any { return m.Name }},
-			{"panel", asText, func(m row) any { return m.Panel }},
-			{"table", asText, func(m row) any { return m.Table }},
-			{"value", asNumber, func(m row) any { return m.Value }},
-			{"dispatch mean", asNumber, func(m row) any { return m.DispatchMean }},
-			{"peak", asNumber, func(m row) any { return m.Peak }},
-			{"unit", asText, func(m row) any { return m.Unit }},
-		})
-}
-
-func counterTable(list []report.Counter) *table {
-	type row = report.Counter
-	return tableOf("As they were recorded.", list, []column[row]{
-		{"counter", asName, func(c row) any { return c.Name }},
-		{"dispatch mean", asNumber, func(c row) any { return c.DispatchMean }},
-		{"dispatches", asCount, func(c row) any { return c.Dispatches }},
-	})
 }

@@ -14,13 +14,6 @@ import (
 
 type fact struct{ Name, Value string }
 
-func titleOf(rep *report.Report) string {
-	if len(rep.Run.Command) > 0 {
-		return words.Printable(words.Command(rep.Run.Command...))
-	}
-	return words.Printable(rep.Run.Path)
-}
-
 func factsOf(rep *report.Report) (facts []fact) {
 	add := func(applies bool, name, value string) {
 		if applies && value != "" {
@@ -59,13 +52,6 @@ func narrowingOf(choice model.Filter) string {
 	return words.Printable(strings.Join(parts, " "))
 }
 
-func noFindings(rep *report.Report) string {
-	if rep.Run.Foreign {
-		return "No findings."
-	}
-	return "No findings: no rank failed, and none holds up the others."
-}
-
 type shownFinding struct {
 	finding.Finding
 	// Evidence beyond the first few lines is folded away.
@@ -94,7 +80,7 @@ type link struct{ Target, Text string }
 
 // evidence names the sections that bear a finding out, the best first. Any other finding leads to its ranks.
 var evidence = map[finding.ID][]string{
-	finding.Straggler:          {"timeline", "flame", "ranks", "collectives"},
+	finding.Straggler:          {"timeline", "flame", "gpu", "ranks", "collectives"},
 	finding.LoadImbalance:      {"timeline", "flame", "ranks"},
 	finding.CommunicationBound: {"calls", "matrix", "timeline"},
 	finding.SharedCores:        {"telemetry", "ranks"},
@@ -107,7 +93,7 @@ var evidence = map[finding.ID][]string{
 	finding.NoCalls:            {"flame", "ranks"},
 	finding.PassMismatch:       {"kernels", "metrics"},
 	finding.Hang:               {"timeline", "ranks", "flame"},
-	"gpu-idle":                 {"idle", "timeline"},
+	"gpu-idle":                 {"idle", "timeline", "gpu"},
 	"exposed-communication":    {"collectives", "timeline", "kernels"},
 	"exposed-copies":           {"copies", "timeline"},
 	"top-kernel":               {"kernels", "bounds", "roofline", "operators"},
@@ -122,7 +108,7 @@ var evidence = map[finding.ID][]string{
 }
 
 // aboutOneRank has the sections that can turn to a rank.
-var aboutOneRank = []string{"timeline", "flame", "ranks", "telemetry"}
+var aboutOneRank = []string{"timeline", "flame", "ranks", "gpu", "telemetry"}
 
 func shownFindings(rep *report.Report, sections []*section) (shown []shownFinding) {
 	const unfolded = 3

@@ -15,6 +15,7 @@ import (
 	"html/template"
 	"io"
 	"io/fs"
+	"math"
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/analysis/views"
@@ -52,9 +53,10 @@ type page struct {
 func Write(out io.Writer, rep *report.Report, pictures *views.Views, choice model.Filter) error {
 	style := joined("assets/*.css")
 	script := joinedScripts()
+	atFault := rep.AtFault(math.MaxInt)
 	p := page{
-		Title: titleOf(rep), Facts: factsOf(rep), Narrowing: narrowingOf(choice), NoFindings: noFindings(rep),
-		Overview: overviewSection(rep, pictures.Overview), Sections: sectionsOf(rep, pictures),
+		Title: rep.Run.Title(), Facts: factsOf(rep), Narrowing: narrowingOf(choice), NoFindings: rep.NoFindings(),
+		Overview: overviewSection(rep, pictures.Overview, atFault), Sections: sectionsOf(rep, pictures, atFault),
 		Style: template.CSS(style), Script: template.JS(script),
 		Policy: fmt.Sprintf(
 			"default-src 'none'; script-src '%s'; style-src '%s'; img-src data:; base-uri 'none'; form-action 'none'; "+

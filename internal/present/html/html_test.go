@@ -13,6 +13,7 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/views"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/present/text"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
@@ -72,8 +73,28 @@ func TestFindingsLinkOnlyToWhatThePageHas(t *testing.T) {
 }
 
 func TestALongTableSaysWhatItLeavesOut(t *testing.T) {
-	cut := callTable("range", make([]report.CallSpread, maxRows+1), 1)
+	cut := tableOf(&report.Table{
+		Rows:    report.RowsOf(make([]report.CallSpread, maxRows+1)),
+		Columns: []report.Column{report.Field("calls", "count", report.Count, report.Page)},
+	}, nil)
 	if len(cut.Columns[0].Cells) != maxRows || len(cut.Notes) != 1 || !strings.Contains(cut.Notes[0], "10000 of 10001") {
 		t.Errorf("%d rows, with the notes %q", len(cut.Columns[0].Cells), cut.Notes)
+	}
+}
+
+func TestAKernelsShareIsOfAllKernelsInTextAndOnThePage(t *testing.T) {
+	// As after --kernel, which leaves one of the kernels that make up the rank's 1000 ns.
+	rep := &report.Report{Ranks: make([]report.RankReport, 1)}
+	rep.Ranks[0].GPU = &report.GPUTime{KernelTotalNS: new(int64(1000))}
+	rep.Kernels = []report.KernelReport{{KernelTotal: report.KernelTotal{Name: "gemm", TotalNS: new(int64(220))}}}
+	var screen strings.Builder
+	if err := text.Report(&screen, rep, text.Style{Length: text.Screen}); err != nil {
+		t.Fatal(err)
+	}
+	if !regexp.MustCompile(`gemm .* 22%`).MatchString(screen.String()) {
+		t.Errorf("the text:\n%s", &screen)
+	}
+	if !strings.Contains(pageOf(t, rep), `{"title":"share","unit":"share","cells":[0.22]}`) {
+		t.Error("the page has another share")
 	}
 }

@@ -1,40 +1,43 @@
 package html
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/views"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
+// leading lists the sections that stand first. The other tables follow in the report's order.
+var leading = []string{
+	"timeline", "kernels", "calls", "ranks", "gpu", "flame", "python", "functions", "matrix", "roofline", "bounds",
+	"light", "telemetry", "devices", "idle",
+}
+
 // sectionsOf lists the sections that have data.
-func sectionsOf(rep *report.Report, pictures *views.Views) []*section {
-	atFault := views.AtFault(rep)
-	ranks := len(rep.Ranks)
-	return slices.DeleteFunc([]*section{
+func sectionsOf(rep *report.Report, pictures *views.Views, atFault []int) []*section {
+	sections := []*section{
 		withRanks("timeline", "Timeline", pictures.Timeline, atFault),
-		sectionOf("kernels", "Kernels", "table", kernelTable(rep)),
-		sectionOf("calls", "Calls", "table", callTable("call", rep.Calls, ranks)),
-		sectionOf("ranks", "Ranks", "table", rankTable(rep, atFault)),
 		withRanks("flame", "Flame graph", pictures.Flame, atFault),
-		sectionOf("functions", "Functions", "table", functionTable(rep)),
 		sectionOf("matrix", "Communication", "matrix", pictures.Matrix),
 		sectionOf("roofline", "Roofline", "roofline", rooflineOf(rep)),
-		sectionOf("bounds", "Bounds", "table", boundTable(rep.Kernels)),
 		sectionOf("light", "Speed of light", "light", speedOfLightOf(rep)),
 		withRanks("telemetry", "Telemetry", pictures.Usage, atFault),
-		sectionOf("devices", "GPUs", "table", deviceTable(rep.Devices)),
-		sectionOf("idle", "Idle GPUs", "table", idleTable(rep)),
-		sectionOf("collectives", "Collectives", "table", collectiveTable(rep.Collectives)),
-		sectionOf("operators", "Operators", "table", regionTable("operator", rep.Operators, ranks)),
-		sectionOf("steps", "Steps", "table", regionTable("step", rep.Steps, ranks)),
-		sectionOf("ranges", "Ranges", "table", callTable("range", rep.Ranges, ranks)),
-		sectionOf("copies", "Copies", "table", copyTable(rep.Copies)),
-		sectionOf("benchmark", "Benchmark", "table", benchmarkTable(rep.Benchmark)),
-		sectionOf("metrics", "Metrics", "table", metricTable(rep.Metrics)),
-		sectionOf("counters", "Counters", "table", counterTable(rep.Counters)),
-		sectionOf("clocks", "Clocks", "table", clockTable(rep.Clocks)),
-	}, func(s *section) bool { return s == nil })
+	}
+	// A metric without a value would fill the page with rows that say nothing.
+	measured := *rep
+	measured.Metrics = slices.DeleteFunc(slices.Clone(rep.Metrics), func(m report.Metric) bool {
+		return m.Value == nil && m.DispatchMean == nil
+	})
+	for _, t := range measured.Tables() {
+		if t.ID != "" {
+			sections = append(sections, sectionOf(t.ID, t.Title, "table", tableOf(t, atFault)))
+		}
+	}
+	sections = slices.DeleteFunc(sections, func(s *section) bool { return s == nil })
+	place := func(s *section) uint { return uint(slices.Index(leading, s.ID)) }
+	slices.SortStableFunc(sections, func(a, b *section) int { return cmp.Compare(place(a), place(b)) })
+	return sections
 }
 
 func sectionOf[Data any](id, title, widget string, data *Data) *section {
@@ -52,12 +55,11 @@ func withRanks[View any](id, title string, view *View, atFault []int) *section {
 	return sectionOf(id, title, id, &map[string]any{"view": view, "atFault": atFault})
 }
 
-func overviewSection(rep *report.Report, overview *views.Overview) *section {
+func overviewSection(rep *report.Report, overview *views.Overview, atFault []int) *section {
 	if len(overview.Splits)+len(overview.Rankings) == 0 {
 		return nil
 	}
 	return sectionOf("time", "Where the time went", "overview", &map[string]any{
-		"view": overview, "efficiency": rep.Efficiency,
-		"atFault": views.AtFault(rep),
+		"view": overview, "efficiency": rep.Efficiency, "atFault": atFault,
 	})
 }

@@ -1,32 +1,12 @@
 package html
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
-	"reflect"
 	"slices"
+
+	"github.com/rankprof/rankprof/internal/report"
 )
-
-// A unit says how the script writes a column's values. Values stay numbers, so that they sort as such.
-type unit string
-
-const (
-	asName   unit = "name" // a string, or a short and a full name
-	asText   unit = "text"
-	asRank   unit = "rank"
-	asCount  unit = "count"
-	asNumber unit = "number"
-	asTime   unit = "time"
-	asBytes  unit = "bytes"
-	asShare  unit = "share" // from 0 to 1, drawn with a bar
-)
-
-type column[Row any] struct {
-	title string
-	unit  unit
-	// cell returns nil, a nil pointer or "" for what is unknown.
-	cell func(Row) any
-}
 
 type table struct {
 	Caption string        `json:"caption"`
@@ -36,76 +16,59 @@ type table struct {
 }
 
 type tableColumn struct {
-	Title string `json:"title"`
-	Unit  unit   `json:"unit"`
-	Cells []any  `json:"cells"`
+	Title string      `json:"title"`
+	Unit  report.Unit `json:"unit"`
+	Cells []any       `json:"cells"`
 }
 
-// What a table other than that of the ranks may hold. Kernels' names can be kilobytes long.
+// What a table other than one of the ranks may hold. Kernels' names can be kilobytes long.
 const maxRows, maxNameBytes = 10_000, 4 << 20
 
-// tableOf leaves out the columns in which nothing is known. It is nil without rows.
-func tableOf[Row any](caption string, rows []Row, columns []column[Row]) *table {
+// tableOf is nil without rows.
+func tableOf(from *report.Table, atFault []int) *table {
+	rows := slices.Collect(from.Rows)
 	if len(rows) == 0 {
 		return nil
 	}
-	t := &table{Caption: caption, Notes: []string{}, AtFault: []int{}}
-	shown := rows
-	if columns[0].unit != asRank {
-		shown = fitting(rows, columns[0].cell)
-	}
-	if len(shown) < len(rows) {
-		t.Notes = append(t.Notes, fmt.Sprintf("These are the first %d of %d rows. `--format csv` has them all.", len(shown),
-			len(rows)))
-	}
-	for _, c := range columns {
-		cells := make([]any, len(shown))
-		for i, row := range shown {
-			cells[i] = knownOrNil(c.cell(row))
+	t := &table{Caption: cmp.Or(from.Caption, from.Heading), Notes: append([]string{}, from.Notes...), AtFault: atFault}
+	if first := from.Columns[0]; first.Unit != report.Rank {
+		shown := fitting(rows, first)
+		if len(shown) < len(rows) {
+			t.Notes = append(t.Notes,
+				fmt.Sprintf("These are the first %d of %d rows. `--format csv` has them all.", len(shown), len(rows)))
 		}
-		if slices.ContainsFunc(cells, func(cell any) bool { return cell != nil }) {
-			t.Columns = append(t.Columns, tableColumn{c.title, c.unit, cells})
+		rows = shown
+	}
+	for _, c := range from.Cells(rows, report.Page) {
+		for i, value := range c.Values {
+			c.Values[i] = briefly(value, c.Unit)
 		}
+		if c.Unit == report.Shape {
+			t.Notes = append(t.Notes, c.Label+": "+report.ShapeNote)
+		}
+		t.Columns = append(t.Columns, tableColumn{c.Label, c.Unit, c.Values})
 	}
 	return t
 }
 
-func fitting[Row any](rows []Row, name func(Row) any) []Row {
+// briefly leaves out what would only make the page larger.
+func briefly(value any, unit report.Unit) any {
+	if share, isKnown := value.(float64); isKnown && unit == report.Share {
+		return float32(share)
+	}
+	if name, isName := value.(report.Abbreviation); isName && name[0] == name[1] {
+		return name[0]
+	}
+	return value
+}
+
+func fitting(rows []report.Row, name report.Column) []report.Row {
 	size := 0
 	for i, row := range rows {
-		text, _ := json.Marshal(name(row))
-		size += len(text)
+		size += len(fmt.Sprint(name.Value(row)))
 		if i == maxRows || i > 0 && size > maxNameBytes {
 			return rows[:i]
 		}
 	}
 	return rows
-}
-
-func knownOrNil(cell any) any {
-	if v := reflect.ValueOf(cell); cell == "" || v.Kind() == reflect.Pointer && v.IsNil() {
-		return nil
-	}
-	return cell
-}
-
-func onlyIf(applies bool, cell any) any {
-	if !applies {
-		return nil
-	}
-	return cell
-}
-
-func shareOf(part *int64, whole int64) any {
-	if part == nil || whole <= 0 {
-		return nil
-	}
-	return float32(float64(*part) / float64(whole))
-}
-
-func sumOf[Row any](rows []Row, of func(Row) int64) (sum int64) {
-	for _, row := range rows {
-		sum += of(row)
-	}
-	return sum
 }

@@ -9,15 +9,20 @@ import { rankLink } from "./overview.js";
 const firstRows = 12;
 const furtherRows = 200;
 
+/** @param {string} unit */
+function isName(unit) {
+  return unit === "name" || unit === "symbol";
+}
+
 /** @param {Cell} cell @param {string} unit @param {number[]} atFault @returns {(Node | string)[]} */
 function cellContent(cell, unit, atFault) {
   if (cell === null) return ["–"];
-  if (typeof cell !== "number") return [unit === "name" ? nameCell(cell) : String(cell)];
+  if (typeof cell !== "number") return [isName(unit) ? nameCell(cell) : String(cell)];
   if (unit === "rank") return [rankLink(cell, String(cell), atFault)];
   if (unit === "share") return [formatShare(cell), thinBar(cell)];
   /** @type {Record<string, (x: number) => string>} */
   const formats = { time: formatTime, bytes: formatBytes, count: formatCount, number: formatNumber };
-  return [formats[unit](cell)];
+  return [formats[unit]?.(cell) ?? `${formatNumber(cell)} ${unit}`];
 }
 
 /** @param {string | [string, string]} cell */
@@ -47,7 +52,7 @@ function sortRows(rows, cells, direction) {
 export function showTable(section, { caption, columns, notes, atFault }) {
   const all = [...columns[0].cells.keys()];
   const isOfRanks = columns[0].unit === "rank";
-  const searched = columns.filter((column, i) => i === 0 || column.unit === "name" || column.unit === "text");
+  const searched = columns.filter((column, i) => i === 0 || isName(column.unit) || column.unit === "text");
   const [body, count] = [el("tbody"), el("span", { class: "caption", "aria-live": "polite" })];
   const filter = el("input", { type: "search", class: "last", placeholder: "Filter", "aria-label": "Filter" });
   let limit = all.length <= firstRows + 4 ? all.length : firstRows;
@@ -80,7 +85,7 @@ export function showTable(section, { caption, columns, notes, atFault }) {
   });
   const headings = columns.map(({ title, unit, cells }, index) => el("th", { class: unit, scope: "col" }, button(title, () => {
     const before = headings[index].getAttribute("aria-sort");
-    const ascends = before ? before === "descending" : ["name", "text", "rank"].includes(unit);
+    const ascends = before ? before === "descending" : ["name", "symbol", "text", "rank"].includes(unit);
     for (const heading of headings) heading.removeAttribute("aria-sort");
     headings[index].setAttribute("aria-sort", ascends ? "ascending" : "descending");
     sortRows(all, cells, ascends ? 1 : -1);

@@ -1,4 +1,4 @@
-package render
+package text
 
 import (
 	"encoding/csv"
@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rankprof/rankprof/internal/finding"
+	ourcsv "github.com/rankprof/rankprof/internal/present/csv"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
@@ -52,7 +53,7 @@ func crowded(size int, name string) *report.Report {
 
 func text(rep *report.Report, style Style) string {
 	var out strings.Builder
-	_ = Text(&out, rep, style)
+	_ = Report(&out, rep, style)
 	return out.String()
 }
 
@@ -95,9 +96,9 @@ func TestUsersTextStaysText(t *testing.T) {
 		}) {
 			t.Fatalf("a control character in %q", got)
 		}
-		for _, table := range CSVTables() {
+		for _, table := range ourcsv.Tables() {
 			var out strings.Builder
-			_ = CSV(&out, report, table)
+			_ = ourcsv.Write(&out, report, table)
 			records, err := csv.NewReader(strings.NewReader(out.String())).ReadAll()
 			if err != nil {
 				t.Fatal(err)

@@ -1,4 +1,4 @@
-package render
+package text
 
 import (
 	"cmp"
@@ -14,10 +14,6 @@ import (
 
 // Status writes findings, and then the ranks grouped by where they are, the odd ones first.
 func Status(out io.Writer, status *report.Status, style Style) error {
-	var findings []string
-	if len(status.Findings) > 0 {
-		findings = findingLines(status.Findings, style)
-	}
 	groups := 12
 	frames := 6
 	if style.Length == Everything {
@@ -26,7 +22,7 @@ func Status(out io.Writer, status *report.Status, style Style) error {
 	}
 	return writeParagraphs(out, fit([]section{
 		fixed(statusHeading(status)),
-		fixed(findings),
+		fixed(findingLines(status.Findings, style)),
 		{"", groups, 2, func(n int) []string { return groupLines(status.Groups, n, frames) }},
 	}, style.Length.height))
 }
@@ -48,9 +44,7 @@ func statusHeading(status *report.Status) []string {
 	if status.Run.WallNS != nil {
 		facts = append(facts, words.Duration(*status.Run.WallNS))
 	}
-	text := cmp.Or(strings.Join(facts, ", "), "no rank has started")
-	title := cmp.Or(words.Command(status.Run.Command...), status.Run.Path)
-	return []string{fmt.Sprintf("%s  (%s)", shorten(words.Printable(title), screenWidth-len(text)-4), text)}
+	return runHeading(status.Run, cmp.Or(strings.Join(facts, ", "), "no rank has started"))
 }
 
 // groupLines shows the smallest groups and, in any case, the largest.

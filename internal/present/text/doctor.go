@@ -1,7 +1,6 @@
-package render
+package text
 
 import (
-	"encoding/xml"
 	"fmt"
 	"io"
 	"slices"
@@ -74,53 +73,4 @@ func branchLines(branches []doctor.Branch, indent string) (lines []string) {
 		lines = append(append(lines, indent+joint+words.Printable(text)), branchLines(b.Branches, indent+below)...)
 	}
 	return lines
-}
-
-type junitSuite struct {
-	XMLName  xml.Name    `xml:"testsuite"`
-	Name     string      `xml:"name,attr"`
-	Tests    int         `xml:"tests,attr"`
-	Failures int         `xml:"failures,attr"`
-	Cases    []junitCase `xml:"testcase"`
-}
-
-type junitCase struct {
-	Class   string        `xml:"classname,attr"`
-	Name    string        `xml:"name,attr"`
-	Failure *junitFailure `xml:"failure"`
-	Output  string        `xml:"system-out,omitempty"`
-}
-
-type junitFailure struct {
-	Type    string `xml:"type,attr"`
-	Message string `xml:"message,attr"`
-	Text    string `xml:",chardata"`
-}
-
-// JUnit writes a test case for each finding, which fails if it is an error. Without findings, one case passes.
-func JUnit(out io.Writer, command string, findings []finding.Finding) error {
-	suite := junitSuite{Name: command}
-	for _, f := range findings {
-		c := junitCase{Class: command + "." + string(f.ID), Name: f.Summary}
-		details := strings.Join(append([]string{"fix: " + f.Fix}, f.Evidence...), "\n")
-		if f.Severity == finding.Error {
-			c.Failure = &junitFailure{string(f.ID), f.Summary, details}
-			suite.Failures++
-		} else {
-			c.Output = string(f.Severity) + "\n" + details
-		}
-		suite.Cases = append(suite.Cases, c)
-	}
-	if len(findings) == 0 {
-		suite.Cases = []junitCase{{Class: command, Name: "no findings"}}
-	}
-	suite.Tests = len(suite.Cases)
-	text, err := xml.MarshalIndent(struct {
-		XMLName xml.Name `xml:"testsuites"`
-		Suite   junitSuite
-	}{Suite: suite}, "", "  ")
-	if err == nil {
-		_, err = fmt.Fprintf(out, "%s%s\n", xml.Header, text)
-	}
-	return err
 }

@@ -1,4 +1,4 @@
-package render
+package text
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 // comparisonRows is how many rows of each table are shown without --all.
@@ -97,30 +98,45 @@ func regressionMark(regressed bool) string {
 	return " "
 }
 
+// field and derived are columns of the tables that only text has.
+func field(key, label string, unit report.Unit) report.Column {
+	return report.Field(key, label, unit, report.Always)
+}
+
+func derived[Entry any](label string, unit report.Unit, of func(*Entry) any) report.Column {
+	return report.Derived(label, unit, report.Always, of)
+}
+
+func differenceTable[Entry any](title string, list []Entry, rows int, columns ...report.Column) []string {
+	priority := report.Screen
+	if rows == Everything.rows {
+		priority = report.Full
+	}
+	return headedLines(&report.Table{Title: title, Columns: columns}, slices.Collect(report.RowsOf(list)), rows, priority)
+}
+
 func changeLines(title, noun string, changes []compare.Change, rows int) []string {
-	type row = compare.Change
-	return topTable(title, []column[row]{
-		{noun, true, func(c row) string { return c.ShortName }},
-		{"base", false, func(c row) string { return duration(c.BaseNS) }},
-		{"new", false, func(c row) string { return duration(c.NewNS) }},
-		{"change", false, func(c row) string { return optional(c.ChangeNS, signedDuration) }},
-		{"", false, func(c row) string {
+	return differenceTable(title, changes, rows,
+		field("short_name", noun, report.Name),
+		field("base_ns", "base", report.Time),
+		field("new_ns", "new", report.Time),
+		derived("change", report.Number, func(c *compare.Change) any { return optional(c.ChangeNS, signedDuration) }),
+		derived("", report.Number, func(c *compare.Change) any {
 			switch {
 			case c.BaseNS != nil && *c.BaseNS == 0 && scalar.OrZero(c.BaseCalls) == 0:
 				return "new  "
 			case c.NewNS != nil && *c.NewNS == 0 && scalar.OrZero(c.NewCalls) == 0:
 				return "gone  "
 			case c.Percent == nil:
-				return ""
+				return nil
 			}
 			return compare.Percent(*c.Percent) + " " + regressionMark(c.Regressed)
-		}},
-		{"count", false, func(c row) string {
+		}),
+		derived("count", report.Number, func(c *compare.Change) any {
 			from := optional(c.BaseCalls, compare.Count)
 			to := optional(c.NewCalls, compare.Count)
 			return from + onlyIf(from != to, " -> "+to)
-		}},
-	}, changes, rows)
+		}))
 }
 
 func bandwidthLines(changes []compare.BandwidthChange, rows int) []string {
@@ -130,30 +146,30 @@ func bandwidthLines(changes []compare.BandwidthChange, rows int) []string {
 	ranksVary := slices.ContainsFunc(changes, func(c row) bool {
 		return scalar.OrZero(c.Ranks) != scalar.OrZero(changes[0].Ranks)
 	})
-	return topTable("Bus bandwidth by size", []column[row]{
-		{"test", true, func(c row) string {
+	return differenceTable("Bus bandwidth by size", shown, rows,
+		derived("test", report.Name, func(c *row) any {
 			parts := []string{scalar.OrZero(c.Test), scalar.OrZero(c.Type), scalar.OrZero(c.Reduction)}
 			return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" || part == "none" }), " ")
-		}},
-		{"ranks", false, func(c row) string { return onlyIf(ranksVary, optional(c.Ranks, number)) }},
-		{"size", false, func(c row) string { return words.Bytes(c.Bytes) }},
-		{"in place", true, func(c row) string { return onlyIf(c.InPlace, "yes") }},
-		{"base", false, func(c row) string { return words.Duration(c.BaseNS) }},
-		{"new", false, func(c row) string { return words.Duration(c.NewNS) }},
-		{"base GB/s", false, func(c row) string { return optional(c.BaseGBps, rate) }},
-		{"new GB/s", false, func(c row) string { return optional(c.NewGBps, rate) }},
-		{"", false, func(c row) string { return optional(c.Percent, compare.Percent) + " " + regressionMark(c.Regressed) }},
-	}, shown, rows)
+		}),
+		field("rank_count", "ranks", report.Count).When(ranksVary),
+		field("bytes", "size", report.Bytes),
+		derived("in place", report.Text, func(c *row) any { return onlyIf(c.InPlace, "yes") }),
+		field("base_time_ns", "base", report.Time),
+		field("new_time_ns", "new", report.Time),
+		derived("base GB/s", report.Number, func(c *row) any { return optional(c.BaseGBps, rate) }),
+		derived("new GB/s", report.Number, func(c *row) any { return optional(c.NewGBps, rate) }),
+		derived("", report.Number, func(c *row) any {
+			return optional(c.Percent, compare.Percent) + " " + regressionMark(c.Regressed)
+		}))
 }
 
 func metricChangeLines(changes []compare.MetricChange, rows int) []string {
 	type row = compare.MetricChange
-	return topTable("Metrics", []column[row]{
-		{"metric", true, func(c row) string { return c.Name + " (" + c.Table + ")" }},
-		{"unit", true, func(c row) string { return c.Unit }},
-		{"base", false, func(c row) string { return quantity(c.Base) }},
-		{"new", false, func(c row) string { return quantity(c.New) }},
-		{"change", false, func(c row) string { return optional(c.Percent, compare.Percent) }},
-		{"of peak", false, func(c row) string { return optional(c.PeakPercent, compare.Percent) }},
-	}, telling(changes, rows, func(c row) bool { return c.Minor }), rows)
+	return differenceTable("Metrics", telling(changes, rows, func(c row) bool { return c.Minor }), rows,
+		derived("metric", report.Name, func(c *row) any { return c.Name + " (" + c.Table + ")" }),
+		field("unit", "unit", report.Text),
+		field("base", "base", report.Number),
+		field("new", "new", report.Number),
+		derived("change", report.Number, func(c *row) any { return optional(c.Percent, compare.Percent) }),
+		derived("of peak", report.Number, func(c *row) any { return optional(c.PeakPercent, compare.Percent) }))
 }

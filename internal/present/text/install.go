@@ -1,4 +1,4 @@
-package render
+package text
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/site/install"
 )
 
@@ -81,12 +82,12 @@ func choiceLines(c *install.Choice) []string {
 		lines = append(lines, wrap("  site has: ", strings.Join(c.SiteHas, ", "))...)
 	}
 	lines = append(lines, checkedLines(c)...)
-	return append(lines, tableLines([]column[*install.Package]{
-		{"package", true, func(p *install.Package) string { return p.Name }},
-		{"size", false, func(p *install.Package) string { return optional(p.Size, words.Bytes) }},
-		{"unpacked", false, func(p *install.Package) string { return optional(p.UnpackedSize, words.Bytes) }},
-		{"from", true, func(p *install.Package) string { return p.URL }},
-	}, withTotal(c.Packages))...)
+	return append(lines, tableLines(&report.Table{Rows: report.RowsOf(withTotal(c.Packages)), Columns: []report.Column{
+		field("name", "package", report.Name),
+		field("size", "size", report.Bytes),
+		field("unpacked_size", "unpacked", report.Bytes),
+		field("url", "from", report.Text),
+	}})...)
 }
 
 // checkedLines says how the files were verified, which need not be the same for all.
@@ -136,13 +137,14 @@ func Installs(out io.Writer, result *install.Result) error {
 	if len(result.Tools) == 0 {
 		return writeParagraphs(out, [][]string{{"Nothing is installed."}})
 	}
-	return writeParagraphs(out, [][]string{tableLines([]column[*install.Choice]{
-		{"tool", true, func(c *install.Choice) string { return c.Tool }},
-		{"ROCm", true, func(c *install.Choice) string { return c.ROCm.String() }},
-		{"product", true, func(c *install.Choice) string { return c.Product }},
-		{"version", true, func(c *install.Choice) string { return scalar.OrZero(c.Version) }},
-		{"prefix", true, func(c *install.Choice) string { return scalar.OrZero(c.Prefix) }},
-	}, result.Tools)})
+	return writeParagraphs(out,
+		[][]string{tableLines(&report.Table{Rows: report.RowsOf(result.Tools), Columns: []report.Column{
+			field("tool", "tool", report.Name),
+			field("rocm", "ROCm", report.Text),
+			field("product", "product", report.Text),
+			field("version", "version", report.Text),
+			field("prefix", "prefix", report.Text),
+		}})})
 }
 
 // Removals writes what --remove did or would do.

@@ -1,4 +1,4 @@
-package render
+package text
 
 import (
 	"slices"
@@ -17,14 +17,18 @@ type section struct {
 func fixed(lines []string) section { return section{lines: func(int) []string { return lines }} }
 
 // fit brings sections within a height. It shortens the longest first, and then leaves out the last.
-func fit(sections []section, height int) [][]string {
-	sections = slices.DeleteFunc(slices.Clone(sections), func(s section) bool { return len(s.lines(s.rows)) == 0 })
+func fit(all []section, height int) [][]string {
+	var sections []section
+	var longest [][]string
+	for _, s := range all {
+		if lines := s.lines(s.rows); len(lines) > 0 {
+			sections = append(sections, s)
+			longest = append(longest, lines)
+		}
+	}
 	var leftOut []string
 	for {
-		paragraphs := make([][]string, len(sections))
-		for i, s := range sections {
-			paragraphs[i] = s.lines(s.rows)
-		}
+		paragraphs := slices.Clone(longest)
 		if len(leftOut) > 0 {
 			paragraphs = append(paragraphs, wrap("", "`report --all` also shows: "+strings.Join(leftOut, ", ")))
 		}
@@ -40,6 +44,7 @@ func fit(sections []section, height int) [][]string {
 		}
 		leftOut = slices.Insert(leftOut, 0, sections[last].name)
 		sections = slices.Delete(sections, last, last+1)
+		longest = slices.Delete(longest, last, last+1)
 	}
 }
 

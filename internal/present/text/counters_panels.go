@@ -1,0 +1,73 @@
+package text
+
+import (
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/system/counters"
+)
+
+// Panels lists what Style.Panels may hold, in the order in which they are shown.
+func Panels() []counters.Panel {
+	return append(counters.Panels(), counters.Panel{Key: "roofline", Name: "Roofline"},
+		counters.Panel{Key: "counters", Name: "Counters as recorded"})
+}
+
+func metricsOf(rep *report.Report, panel counters.Panel) []report.Metric {
+	return slices.DeleteFunc(slices.Clone(rep.Metrics), func(m report.Metric) bool { return m.Panel != panel.Name })
+}
+
+func panelLines(rep *report.Report, keys []string) (lines []string) {
+	for _, panel := range Panels() {
+		if !slices.Contains(keys, panel.Key) {
+			continue
+		}
+		var body []string
+		switch panel.Key {
+		case "roofline":
+			body = rooflineLines(rep)
+		case "counters":
+			body = tableLines(rep.CounterTable())
+		default:
+			body = metricLines(metricsOf(rep, panel))
+		}
+		if len(body) == 0 {
+			body = []string{"  Its counters were not collected; `run --counters all` collects them."}
+		}
+		lines = slices.Concat(lines, []string{"", panel.Name}, body)
+	}
+	return lines
+}
+
+// metricLines writes a panel's tables, but for those in which nothing is known.
+func metricLines(metrics []report.Metric) (lines []string) {
+	for len(metrics) > 0 {
+		length := 1
+		for length < len(metrics) && metrics[length].Table == metrics[0].Table {
+			length++
+		}
+		table := metrics[:length]
+		metrics = metrics[length:]
+		if !slices.ContainsFunc(table, func(m report.Metric) bool { return m.Dispatches > 0 }) {
+			continue
+		}
+		t := report.MetricTable(table)
+		if table[0].Table != table[0].Panel {
+			t.Columns[0].Label = table[0].Table
+		}
+		if len(lines) > 0 {
+			lines = append(lines, "")
+		}
+		lines = append(lines, tableLines(t)...)
+	}
+	return lines
+}
+
+func rooflineLines(rep *report.Report) []string {
+	kernels := rep.RooflineTable()
+	lines := rowLines(kernels, slices.Collect(kernels.Rows), report.Screen)
+	if len(lines) == 0 || len(rep.Ceilings) == 0 {
+		return lines
+	}
+	return slices.Concat(lines, []string{""}, tableLines(rep.CeilingTable()))
+}

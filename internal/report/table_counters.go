@@ -1,0 +1,92 @@
+package report
+
+import (
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/scalar"
+)
+
+// RooflineTable has the kernels of which counters tell something.
+func (rep *Report) RooflineTable() *Table {
+	return &Table{
+		ID: "bounds", CSV: "roofline", Title: "Bounds", Priority: Page,
+		Caption: "What limits each kernel, and how near it comes to that roof.",
+		Rows:    RowsWhere(rep.Kernels, func(k *KernelReport) bool { return k.Roofline != nil || k.Verdict != nil }),
+		Notes:   []string{"AI is floating-point operations for each byte."},
+		Columns: []Column{
+			Derived("kernel", Name, Always, kernelName).cutTo(32),
+			data("name"),
+			shown("total_ns", "total", Time, Page),
+			Field("roofline.gflops", "Gflop/s", Number, Always),
+			Field("roofline.ai_l1", "AI L1", Number, Always),
+			Field("roofline.ai_l2", "AI L2", Number, Always),
+			Field("roofline.ai_hbm", "AI HBM", Number, Always),
+			Field("verdict.bound", "bound", Text, Always),
+			Field("verdict.ceiling.roof", "nearest roof", Text, Always),
+			data("verdict.percent"),
+			Derived("of it", Share, Always, func(k *KernelReport) any {
+				return onlyIf[any](k.Verdict != nil, scalar.OrZero(k.Verdict).Percent/100)
+			}),
+			data("verdict.ceiling.value").keyed("ceiling"),
+			data("verdict.ceiling.unit"),
+			data("verdict.ceiling.source"),
+			shown("verdict.summary", "verdict", Text, Page),
+		},
+	}
+}
+
+// MetricTable takes all metrics, or those of one of a panel's tables.
+func MetricTable(metrics []Metric) *Table {
+	return &Table{
+		ID: "metrics", CSV: "metrics", Title: "Metrics", Priority: Page, Rows: RowsOf(metrics),
+		Caption: "A value is a ratio of sums, so long dispatches weigh more. " +
+			"The dispatch mean is what rocprof-compute prints.",
+		Columns: []Column{
+			shown("name", "metric", Name, Always),
+			Field("panel", "panel", Text, Page),
+			Field("table", "table", Text, Page),
+			data("name"),
+			data("unit"),
+			Field("value", "value", Number, Always),
+			Field("dispatch_mean", "dispatch mean", Number, Always),
+			shown("unit", "unit", Text, Always),
+			Field("peak", "peak", Number, Always),
+			Derived("of peak", Share, Always, func(m *Metric) any { return onlyIf(!m.IsPercentage(), m.ShareOfPeak()) }),
+			data("dispatches"),
+		},
+	}
+}
+
+// IsPercentage reports whether the value is a share by itself.
+func (m *Metric) IsPercentage() bool { return strings.HasPrefix(m.Unit, "Pct") }
+
+// ShareOfPeak is nil unless the value and the peak are known.
+func (m *Metric) ShareOfPeak() *float64 {
+	if m.Value == nil || scalar.OrZero(m.Peak) <= 0 {
+		return nil
+	}
+	return new(*m.Value / *m.Peak)
+}
+
+// CounterTable has the counters as they were recorded.
+func (rep *Report) CounterTable() *Table {
+	return &Table{
+		ID: "counters", CSV: "counters", Title: "Counters", Caption: "As they were recorded.", Priority: Page,
+		Rows: RowsOf(rep.Counters),
+		Columns: []Column{
+			Field("name", "counter", Name, Always),
+			Field("dispatch_mean", "dispatch mean", Number, Always),
+			Field("dispatches", "dispatches", Count, Always),
+		},
+	}
+}
+
+// CeilingTable has the roofs of the roofline.
+func (rep *Report) CeilingTable() *Table {
+	return &Table{Rows: RowsOf(rep.Ceilings), Columns: []Column{
+		Field("roof", "roof", Name, Always),
+		Field("value", "ceiling", Number, Always),
+		Field("unit", "unit", Text, Always),
+		Field("source", "source", Text, Always),
+	}}
+}

@@ -1,0 +1,270 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/scalar"
+	"github.com/rankprof/rankprof/internal/base/words"
+)
+
+// KernelNS is the time of which a kernel has a share: that of all kernels, also those that --kernel leaves out.
+func (rep *Report) KernelNS() (totalNS int64) {
+	for _, r := range rep.Ranks {
+		totalNS += scalar.OrZero(scalar.OrZero(r.GPU).KernelTotalNS)
+	}
+	return totalNS
+}
+
+func kernelName(k *KernelReport) any { return Abbreviation{cmp.Or(k.ShortName, k.Name), k.Name} }
+
+func (rep *Report) kernelTable() *Table {
+	rows := RowsOf(rep.Kernels)
+	totalNS := rep.KernelNS()
+	several := len(rep.Ranks) > 1
+	return &Table{
+		ID: "kernels", CSV: "kernels", Title: "Kernels", Heading: onlyIf(several, "Kernels, summed over ranks"),
+		Caption:  "Summed over ranks. Sizes are in work-items. Choose a name to see all of it.",
+		Priority: Always, Least: 3, Most: 8, Rows: rows,
+		Columns: []Column{
+			Derived("kernel", Name, Always, kernelName),
+			data("name"),
+			data("short_name"),
+			data("kind"),
+			Field("calls", "calls", Count, Always),
+			Field("total_ns", "total", Time, Always),
+			Derived("share", Share, Always, func(k *KernelReport) any { return shareOf(k.TotalNS, totalNS) }),
+			Field("mean_ns", "mean", Time, Always),
+			Field("min_ns", "min", Time, Page),
+			Field("max_ns", "max", Time, Page),
+			data("stddev_ns"),
+			Derived("stddev", Time, Always, func(k *KernelReport) any { return onlyIf(k.Calls > 1, k.StddevNS) }),
+			data("rank_count"),
+			Field("max_rank", "most on", Rank, Page).When(several),
+			data("max_rank_ns"),
+			Derived("", Text, Data, func(k *KernelReport) any { return sizes(scalar.OrZero(k.Geometry).Grid) }).keyed("grid"),
+			Derived("", Text, Data, func(k *KernelReport) any {
+				return sizes(scalar.OrZero(k.Geometry).Workgroup)
+			}).keyed("workgroup"),
+			Derived("grid/group", Shape, Always, shapeOf).cutTo(19),
+			Field("geometry.lds_bytes", "LDS", Bytes, Page).unlessZero(rows),
+			Field("geometry.scratch_bytes", "scratch", Bytes, Page).unlessZero(rows),
+			Field("geometry.vgprs", "VGPRs", Count, Page).unlessZero(rows),
+			data("geometry.accum_vgprs"),
+			data("geometry.sgprs"),
+			shown("verdict.bound", "bound by", Text, Page),
+		},
+	}
+}
+
+func sizes(list []int64) string {
+	for len(list) > 1 && list[len(list)-1] == 1 {
+		list = list[:len(list)-1]
+	}
+	return strings.Trim(strings.ReplaceAll(fmt.Sprint(list), " ", "x"), "[]")
+}
+
+// A Shape that ends in a star needs ShapeNote.
+const ShapeNote = "* the most frequent of several"
+
+func shapeOf(k *KernelReport) any {
+	g := scalar.OrZero(k.Geometry)
+	return onlyIf(g.Grid != nil && g.Workgroup != nil,
+		sizes(g.Grid)+"/"+sizes(g.Workgroup)+onlyIf(g.Dispatches < k.Calls, "*"))
+}
+
+// An idleCause is the idle time of all GPUs that has one cause, within one call if that is known.
+type idleCause struct {
+	Cause  string `json:"cause"`
+	Call   string `json:"call"`
+	Within string `json:"within"`
+	IdleNS int64  `json:"idle_ns"`
+}
+
+const (
+	synchronises = "host synchronises"
+	communicates = "host communicates"
+)
+
+var idleReasons = []string{"launched late", synchronises, communicates, "queued", "unknown"}
+
+// idleSums has a time for each of idleReasons.
+func (rep *Report) idleSums() (sums [5]int64, totalNS int64) {
+	for _, r := range rep.Ranks {
+		c := scalar.OrZero(scalar.OrZero(r.GPU).IdleCauses)
+		for i, ns := range []int64{c.LateLaunchNS, c.SynchronisingNS, c.CommunicatingNS, c.QueuedNS, c.UnknownNS} {
+			sums[i] += ns
+			totalNS += ns
+		}
+	}
+	return sums, totalNS
+}
+
+func (rep *Report) whyIdle() []string {
+	sums, totalNS := rep.idleSums()
+	var parts []string
+	for i, reason := range idleReasons {
+		if 100*sums[i] > totalNS {
+			parts = append(parts, words.Percent(sums[i], totalNS)+" "+reason)
+		}
+	}
+	return onlyIf(len(parts) > 0, []string{"why idle: " + strings.Join(parts, ", ")})
+}
+
+func (rep *Report) idleTable() *Table {
+	sums, totalNS := rep.idleSums()
+	times := map[idleCause]int64{}
+	for i, reason := range idleReasons {
+		times[idleCause{Cause: reason}] = sums[i]
+	}
+	for _, r := range rep.Ranks {
+		for _, call := range scalar.OrZero(scalar.OrZero(r.GPU).IdleCauses).Calls {
+			reason := cmp.Or(onlyIf(call.Communicating, communicates), synchronises)
+			times[idleCause{Cause: reason}] -= call.IdleNS
+			times[idleCause{Cause: reason, Call: call.Name, Within: scalar.OrZero(call.Within)}] += call.IdleNS
+		}
+	}
+	var causes []idleCause
+	for c, ns := range times {
+		c.IdleNS = ns
+		causes = append(causes, c)
+	}
+	slices.SortFunc(causes, func(a, b idleCause) int {
+		return cmp.Or(cmp.Compare(b.IdleNS, a.IdleNS), cmp.Compare(a.Cause+a.Call+a.Within, b.Cause+b.Call+b.Within))
+	})
+	return &Table{
+		ID: "idle", Title: "Idle GPUs", Priority: Page,
+		Caption: "Why the GPUs stand idle between their first work and their last, summed over ranks.",
+		Rows:    RowsWhere(causes, func(c *idleCause) bool { return c.IdleNS > 0 }),
+		Columns: []Column{
+			Field("cause", "cause", Name, Always),
+			Field("call", "in the call", Name, Always),
+			Field("within", "within", Name, Always),
+			Field("idle_ns", "idle", Time, Always),
+			Derived("share", Share, Always, func(c *idleCause) any { return shareOf(&c.IdleNS, totalNS) }),
+		},
+	}
+}
+
+func regionTable(noun string, regions []RegionSpread, least int) *Table {
+	nests := slices.ContainsFunc(regions, func(r RegionSpread) bool { return r.SelfNS != r.TotalNS })
+	return &Table{
+		ID: noun + "s", Title: strings.ToUpper(noun[:1]) + noun[1:] + "s", Priority: Screen, Least: least, Most: 5,
+		Caption: "Summed over ranks." + onlyIf(nests, " Own times leave out the "+noun+"s inside."), Rows: RowsOf(regions),
+		Columns: []Column{
+			Field("name", noun, Name, Always),
+			Field("calls", "calls", Count, Always),
+			Field("self_gpu_ns", "own GPU", Time, Always).When(nests),
+			Field("gpu_ns", "GPU", Time, Always),
+			Field("self_ns", "own host", Time, Always).When(nests),
+			Field("total_ns", "host", Time, Always),
+			Derived("longest on", Count, Always, func(r *RegionSpread) any {
+				return onlyIf(r.Ranks > 1, fmt.Sprint("rank ", r.MaxRank))
+			}),
+		},
+	}
+}
+
+func (rep *Report) collectiveTable() *Table {
+	return &Table{
+		ID: "collectives", CSV: "collectives", Title: "Collectives", Heading: "Collectives, each rank's part as a call",
+		Caption: "Each rank's part counts as a call. " +
+			"The mean bandwidth includes waiting; the best is that of the shortest call.",
+		Priority: Screen, Least: 2, Most: 5, Rows: RowsOf(rep.Collectives),
+		Columns: []Column{
+			Field("operation", "operation", Name, Always),
+			Field("bytes", "size", Bytes, Always),
+			Field("group_size", "ranks", Count, Always),
+			Field("calls", "calls", Count, Always),
+			Field("total_ns", "total", Time, Always),
+			Field("min_ns", "shortest", Time, Page),
+			Field("bus_gb_per_s", "bus GB/s", Number, Always),
+			Field("best_bus_gb_per_s", "at best", Number, Always),
+			data("matched"),
+			Field("wait_ns", "waiting", Time, Always),
+			data("last_rank"),
+			data("last_count"),
+			Derived("arrives last", Text, Always, func(c *CollectiveReport) any {
+				return onlyIf(c.LastRank != nil, fmt.Sprintf("rank %d, %d of %d", scalar.OrZero(c.LastRank), c.LastCount,
+					c.Matched))
+			}),
+		},
+	}
+}
+
+func (rep *Report) copyTable() *Table {
+	return &Table{
+		ID: "copies", Title: "Copies", Heading: "Copies and fills", Priority: Screen, Least: 2, Most: 5,
+		Rows: RowsOf(rep.Copies),
+		Columns: []Column{
+			Field("direction", "direction", Name, Always),
+			Field("calls", "calls", Count, Always),
+			Field("total_ns", "total", Time, Always),
+			Field("bytes", "bytes", Bytes, Always),
+			Field("gb_per_s", "GB/s", Number, Always),
+		},
+	}
+}
+
+func (rep *Report) benchmarkTable() *Table {
+	return &Table{
+		ID: "benchmark", CSV: "benchmark", Title: "Benchmark", Priority: Always, Least: 3, Most: 36,
+		Rows: RowsOf(rep.Benchmark), Pick: pickSizes,
+		Columns: []Column{
+			Field("test", "test", Name, Always).cutTo(22),
+			Field("rank_count", "ranks", Count, Always),
+			Field("bytes", "size", Bytes, Always),
+			Field("type", "type", Text, Always).cutTo(10),
+			Field("reduction", "reduction", Text, Page),
+			data("in_place"),
+			Derived("in place", Text, Always, func(r *BenchmarkRow) any { return onlyIf(r.InPlace, "yes") }),
+			Field("time_ns", "time", Time, Always),
+			Field("algorithm_gb_per_s", "GB/s", Number, Always),
+			Field("bus_gb_per_s", "bus GB/s", Number, Always),
+			Field("wrong", "wrong values", Count, Page),
+		},
+	}
+}
+
+// pickSizes takes sizes at even distances from the smallest to the largest.
+func pickSizes(rows []Row, limit int) ([]Row, string) {
+	from := slices.DeleteFunc(slices.Clone(rows), func(row Row) bool { return row.Entry.(*BenchmarkRow).InPlace })
+	if len(from) == 0 {
+		from = rows
+	}
+	last := len(from) - 1
+	picked := make([]Row, min(limit, len(from)))
+	for i := range picked {
+		picked[i] = from[last-(len(picked)-1-i)*last/max(1, len(picked)-1)]
+	}
+	return picked, fmt.Sprintf("Benchmark (%d of %d measurements)", len(picked), len(rows))
+}
+
+func (rep *Report) deviceTable() *Table {
+	const heading = "GPUs: as their driver saw them, with other jobs' use"
+	busy := func(row Row) float64 { return scalar.OrZero(row.Entry.(*DeviceReport).BusyPercent) }
+	return &Table{
+		ID: "devices", CSV: "devices", Title: "GPUs", Heading: heading, Priority: Screen, Least: 2, Most: 5,
+		Rows: RowsOf(rep.Devices),
+		Pick: func(rows []Row, limit int) ([]Row, string) {
+			byUse := slices.SortedStableFunc(slices.Values(rows), func(a, b Row) int { return cmp.Compare(busy(b), busy(a)) })
+			return slices.Delete(byUse, limit-limit/2, len(rows)-limit/2),
+				fmt.Sprintf("%s (the %d most and least busy of %d)", heading, limit, len(rows))
+		},
+		Columns: []Column{
+			Field("host", "host", Name, Always).cutTo(20),
+			Field("address", "address", Text, Always),
+			Field("card", "card", Text, Page),
+			data("mean_busy_percent"),
+			Derived("busy", Share, Always, func(d *DeviceReport) any {
+				return onlyIf[any](d.BusyPercent != nil, scalar.OrZero(d.BusyPercent)/100)
+			}),
+			Field("peak_memory_bytes", "peak mem", Bytes, Always),
+			Field("total_memory_bytes", "of", Bytes, Always),
+			Field("mean_watts", "power", Watts, Always),
+			Field("peak_celsius", "peak temp", Celsius, Always),
+		},
+	}
+}

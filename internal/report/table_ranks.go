@@ -1,0 +1,226 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/rankprof/rankprof/internal/base/scalar"
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
+)
+
+func (rep *Report) anyRank(test func(*RankReport) bool) bool {
+	for range RowsWhere(rep.Ranks, test) {
+		return true
+	}
+	return false
+}
+
+func (rep *Report) rankTable() *Table {
+	rows := RowsOf(rep.Ranks)
+	time := func(key, label string, priority Priority) Column {
+		return Field(key, label, Time, priority).unlessZero(rows)
+	}
+	onPath := map[int]int64{}
+	for _, share := range scalar.OrZero(rep.CriticalPath).Ranks {
+		onPath[share.Rank] = share.TotalNS
+	}
+	coverage := 1.0
+	for _, r := range rep.Ranks {
+		coverage = min(coverage, *cmp.Or(r.WaitCoverage, &coverage))
+	}
+	isForeign := rep.Run.Foreign
+	failed := !isForeign && rep.anyRank(func(r *RankReport) bool { return r.ExitCode == nil || *r.ExitCode != 0 })
+	t := &Table{
+		ID: "ranks", CSV: "ranks", Title: "Ranks", Priority: Always, Least: 4, Most: 8, Rows: rows,
+		Pick: rep.pickRanks("Ranks: %d of %d (those at fault, a typical one, and the extremes)", rows,
+			"outside_ns", "wait_ns", "caused_wait_ns", "peak_memory_bytes", "cpu_ns", "wall_ns"),
+		Columns: []Column{
+			Field("rank", "rank", Rank, Always),
+			data("local_rank"),
+			Field("host", "host", Text, Always).cutTo(12).When(rep.Run.Hosts > 1),
+			data("exit_code"),
+			data("signal"),
+			time("wall_ns", "wall", Always),
+			Field("outside_ns", "outside", Time, Always).When(len(rep.Calls) > 0),
+			time("mpi_ns", "in MPI", Always),
+			time("gpu_calls_ns", "HIP/RCCL", Always),
+			time("wait_ns", "waiting", Always),
+			time("caused_wait_ns", "caused", Always),
+			Field("wait_coverage", "calls matched", Share, Page).When(coverage < 1),
+			time("cpu_ns", "CPU", Always),
+			Field("peak_memory_bytes", "peak mem", Bytes, Always),
+			Derived("exit", Text, Always, exitOf).When(failed),
+			Field("dropped_events", "dropped calls", Count, Page).unlessZero(rows),
+			Field("in_call", "last seen in", Text, Page),
+			data("rank_source"),
+			time("late_sender_ns", "for senders", Page),
+			time("late_receiver_ns", "for receivers", Page),
+			Derived("critical path", Share, Page, func(r *RankReport) any {
+				return shareOf(new(onPath[r.Rank]), scalar.OrZero(rep.CriticalPath).TotalNS)
+			}),
+			shown("recording.rank_evidence", "rank told by", Text, Page).When(isForeign),
+		},
+	}
+	if rep.anyRank(func(r *RankReport) bool { return r.WaitNS != nil }) {
+		t.Heading = "Ranks: waiting is the time spent on late ranks; caused is what began with this one"
+	}
+	// Other tools record no times of whole ranks. Their waiting stands with the GPU's time, where there is one.
+	if isForeign && !rep.anyRank(func(r *RankReport) bool { return r.WaitNS != nil && r.GPU == nil }) {
+		t.Priority = Page
+	}
+	if coverage < 1 {
+		t.Notes = append(t.Notes, "As few as "+words.Share(coverage)+
+			" of a rank's collectives and receives could be matched; waiting covers only those.")
+	}
+	if rep.anyRank(func(r *RankReport) bool { return r.Threads > 1 }) {
+		t.Notes = append(t.Notes, "Time is split by each rank's busiest thread; waiting and calls sum all threads.")
+	}
+	return t
+}
+
+func exitOf(r *RankReport) any {
+	if r.Signal == nil && r.ExitCode != nil {
+		return fmt.Sprint(*r.ExitCode)
+	}
+	return cmp.Or(scalar.OrZero(r.Signal), "?")
+}
+
+func (rep *Report) gpuTable() *Table {
+	const hidden = "; communication and copies where nothing hides them"
+	rows := RowsWhere(rep.Ranks, func(r *RankReport) bool { return r.GPU != nil })
+	share := func(label string, part func(*GPUTime) *int64) Column {
+		return Derived(label, Share, Always, func(r *RankReport) any {
+			return shareOf(part(r.GPU), scalar.OrZero(r.GPU.SpanNS))
+		})
+	}
+	t := &Table{
+		ID: "gpu", CSV: "gpu", Title: "GPU time", Heading: "GPU time, from the first work to the last" + hidden,
+		Priority: Always, Least: 4, Most: 8, Rows: rows, Notes: rep.whyIdle(),
+		Pick: rep.pickRanks("GPU time of %d of %d ranks"+hidden, rows, "gpu.compute_ns", "gpu.idle_ns",
+			"gpu.exposed_comm_ns"),
+		Columns: []Column{
+			Field("rank", "rank", Rank, Always),
+			shown("gpu.devices", "GPUs", Count, Always).
+				When(rep.anyRank(func(r *RankReport) bool { return scalar.OrZero(scalar.OrZero(r.GPU).Devices) > 1 })),
+			Field("gpu.kernel_count", "kernels", Count, Always),
+			Field("gpu.kernel_total_ns", "in kernels", Time, Always),
+			Field("gpu.span_ns", "span", Time, Always),
+			share("compute", func(g *GPUTime) *int64 { return g.ComputeNS }),
+			share("comm", func(g *GPUTime) *int64 { return g.ExposedCommNS }),
+			share("copies", func(g *GPUTime) *int64 { return g.ExposedCopyNS }),
+			share("idle", func(g *GPUTime) *int64 { return g.IdleNS }),
+			Field("gpu.compute_ns", "computing", Time, Page),
+			Field("gpu.exposed_comm_ns", "in comm", Time, Page).unlessZero(rows),
+			Field("gpu.exposed_copy_ns", "in copies", Time, Page).unlessZero(rows),
+			Field("gpu.idle_ns", "idle for", Time, Page),
+			data("gpu.devices"),
+			data("gpu.idle_causes.late_launch_ns"),
+			data("gpu.idle_causes.synchronising_ns"),
+			data("gpu.idle_causes.communicating_ns"),
+			data("gpu.idle_causes.queued_ns"),
+			data("gpu.idle_causes.unknown_ns"),
+			shown("wait_ns", "waiting", Time, Always).When(rep.Run.Foreign),
+			shown("caused_wait_ns", "caused", Time, Always).When(rep.Run.Foreign),
+		},
+	}
+	if !rep.anyRank(func(r *RankReport) bool { return scalar.OrZero(r.GPU).SpanNS != nil }) {
+		t.Heading = "GPU time: the recording does not say when kernels ran"
+		t.Pick = rep.pickRanks("GPU time of %d of %d ranks: the recording does not say when kernels ran", rows,
+			"gpu.kernel_count")
+	}
+	return t
+}
+
+func (rep *Report) usageTable() *Table {
+	return &Table{
+		ID: "usage", CSV: "usage", Title: "Usage", Priority: Full,
+		Heading: "Usage: queued is the time in which a thread was ready and had no core",
+		Rows:    RowsWhere(rep.Ranks, func(r *RankReport) bool { return r.Usage != nil }),
+		Columns: []Column{
+			Field("rank", "rank", Rank, Always),
+			Field("usage.run_queue_ns", "queued", Time, Always),
+			Field("usage.read_bytes", "read", Bytes, Always),
+			Field("usage.written_bytes", "written", Bytes, Always),
+			data("usage.cpus"),
+			Derived("CPUs", Text, Always, func(r *RankReport) any { return words.Ranges(r.Usage.CPUs) }),
+			Derived("GPUs", Text, Always, func(r *RankReport) any { return strings.Join(r.Usage.GPUs, " ") }).keyed("gpus"),
+		},
+	}
+}
+
+// AtFault lists the ranks that warnings and errors name, the gravest first. It takes at most `each` from a
+// finding, and none from one that names most ranks.
+func (rep *Report) AtFault(each int) []int {
+	ranks := []int{}
+	seen := map[int]bool{}
+	for _, f := range rep.Findings {
+		if f.Severity == finding.Info || 2*len(f.Ranks) > max(len(rep.Ranks), scalar.OrZero(rep.Run.Size)) {
+			continue
+		}
+		for _, rank := range f.Ranks[:min(len(f.Ranks), each)] {
+			if !seen[rank] {
+				ranks = append(ranks, rank)
+				seen[rank] = true
+			}
+		}
+	}
+	return ranks
+}
+
+// RepresentativeRanks lists the ranks from which a reader can judge all others, the most telling first: by the
+// first measure a typical one, the highest and the lowest; then the highest, and then the lowest, by each other.
+// The rows are those of ranks, and a measure is the JSON path of an int64. A rank may be listed twice.
+func RepresentativeRanks(rows iter.Seq[Row], measures ...string) (ranks []int) {
+	type point struct {
+		value int64
+		rank  int
+	}
+	var lowest []int
+	for i, path := range measures {
+		var points []point
+		measure := data(path)
+		for row := range rows {
+			number, _ := measure.Value(row).(int64)
+			points = append(points, point{number, row.Entry.(*RankReport).Rank})
+		}
+		if len(points) == 0 {
+			return nil
+		}
+		slices.SortFunc(points, func(a, b point) int { return cmp.Or(cmp.Compare(b.value, a.value), a.rank-b.rank) })
+		last := len(points) - 1
+		if i == 0 {
+			ranks = []int{points[last/2].rank, points[0].rank, points[last].rank}
+		} else {
+			ranks = append(ranks, points[0].rank)
+			lowest = append(lowest, points[last].rank)
+		}
+	}
+	return append(ranks, lowest...)
+}
+
+// pickRanks gives half the rows to ranks at fault, and the others to representative ones.
+func (rep *Report) pickRanks(heading string, all iter.Seq[Row], measures ...string) func([]Row, int) ([]Row, string) {
+	representative := sync.OnceValue(func() []int { return RepresentativeRanks(all, measures...) })
+	return func(rows []Row, limit int) (picked []Row, _ string) {
+		atFault := rep.AtFault(limit / 4)
+		var places []int
+		for _, rank := range slices.Concat(atFault[:min(len(atFault), limit/2)], representative()) {
+			i, found := slices.BinarySearchFunc(rows, rank, func(row Row, rank int) int {
+				return row.Entry.(*RankReport).Rank - rank
+			})
+			if found && len(places) < limit && !slices.Contains(places, i) {
+				places = append(places, i)
+			}
+		}
+		slices.Sort(places)
+		for _, i := range places {
+			picked = append(picked, rows[i])
+		}
+		return picked, fmt.Sprintf(heading, len(picked), len(rows))
+	}
+}
