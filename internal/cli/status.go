@@ -17,6 +17,7 @@ import (
 	"github.com/rankprof/rankprof/internal/present/text"
 	"github.com/rankprof/rankprof/internal/read/ingest"
 	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/rundir"
 )
 
 // A span is a flag for a length of time. A bare number is seconds.
@@ -76,9 +77,13 @@ func (o *statusOptions) run(command *cobra.Command, paths []string) error {
 	if err := checkChoice(command, "format", o.format, "text", "json"); err != nil {
 		return err
 	}
+	var follower *rundir.Follower
+	if o.watch {
+		follower = &rundir.Follower{}
+	}
 	for idleSince, looks := time.Now(), 0; ; looks++ {
 		start := time.Now()
-		run, err := ingest.LoadLatest(paths[0], o.launch)
+		run, err := ingest.LoadLatest(paths[0], o.launch, follower)
 		if err != nil {
 			return err
 		}

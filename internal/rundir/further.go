@@ -54,7 +54,7 @@ func holdsRecording(dir, key string) bool {
 			manifest, _ := ReadManifest(path)
 			return manifest.Key != key && holdsRecording(path, key)
 		}
-		if IsLaunchFolder(entry.Name()) {
+		if IsLaunchFolder(entry.Name()) || IsRankFolder(entry.Name()) {
 			return holdsRecording(path, key)
 		}
 		return RankOfLog(path) != trace.None && !neverStarted(path)

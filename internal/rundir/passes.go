@@ -24,10 +24,8 @@ const (
 
 const profileEnding = ".profile"
 
-// ProfilePath is the folder of a rank's GPU profiler.
-func ProfilePath(launchDir string, rank int) string {
-	return filepath.Join(launchDir, fmt.Sprintf("rank-%d%s", rank, profileEnding))
-}
+// ProfilePath is the folder of a rank's GPU profiler, which lies beside its log.
+func ProfilePath(log string) string { return strings.TrimSuffix(log, logEnding) + profileEnding }
 
 // HoldsProfile reports whether a profiler has written a file in a rank's profile folder.
 func HoldsProfile(folder string) bool {
@@ -124,10 +122,10 @@ func SetAside(dir, pass string) error {
 // ProfilerFailures counts the ranks below a folder that were given a profiler, and lists why it failed where it did.
 // A script that only starts launchers does not count.
 func ProfilerFailures(dir string) (profiled int, failures []string) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if entry.IsDir() && IsLaunchFolder(entry.Name()) {
-			count, below := ProfilerFailures(filepath.Join(dir, entry.Name()))
+	paths := launchFiles(dir)
+	for _, path := range paths {
+		if IsLaunchFolder(filepath.Base(path)) {
+			count, below := ProfilerFailures(path)
 			profiled += count
 			failures = append(failures, below...)
 		}
@@ -135,10 +133,10 @@ func ProfilerFailures(dir string) (profiled int, failures []string) {
 	if profiled > 0 {
 		return profiled, failures
 	}
-	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), profileEnding) {
+	for _, path := range paths {
+		if strings.HasSuffix(path, profileEnding) {
 			profiled++
-			if reason, err := regular.ReadFile(filepath.Join(dir, entry.Name(), ProfilerFailure), 1<<20); err == nil {
+			if reason, err := regular.ReadFile(filepath.Join(path, ProfilerFailure), 1<<20); err == nil {
 				failures = append(failures, strings.TrimSpace(string(reason)))
 			}
 		}

@@ -177,7 +177,8 @@ func TestUpdatesAndDigestsGiveWhatTheLogGives(t *testing.T) {
 	dir := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawnSimulation(t, dir)
-		followed := must(ReadLog(s.Path()))
+		var follower Follower
+		followed := must(follower.Read(s.Path()))
 		s.Samples().Begin(trace.ByPerfEvents, testPeriod)
 		s.Samples().Add(NewThread(7, 7, false), startUnixNS, 3, lookOf(1, 2, 4))
 		s.Telemetry().AddUsage(trace.UsagePoint{UnixNS: startUnixNS})
@@ -187,7 +188,7 @@ func TestUpdatesAndDigestsGiveWhatTheLogGives(t *testing.T) {
 			s.exit()
 		}
 		log := must(ReadLog(s.Path()))
-		if err := followed.Update(); err != nil || !reflect.DeepEqual(contentOf(followed), contentOf(log)) {
+		if again, err := follower.Read(s.Path()); again != followed || !reflect.DeepEqual(contentOf(followed), contentOf(log)) {
 			t.Fatalf("the update differs (%v)", err)
 		}
 		checkDigest(t, log)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/redact"
@@ -54,10 +55,11 @@ type totalKey struct {
 func Create(
 	launchDir string, header Header, limit int64, nameOf func(trace.NameID) Name, lost func(string),
 ) (*Writer, error) {
-	if err := os.MkdirAll(launchDir, folderMode); err != nil {
+	path := LogPath(launchDir, header.Rank)
+	if err := os.MkdirAll(filepath.Dir(path), folderMode); err != nil {
 		return nil, err
 	}
-	log, err := createNew(LogPath(launchDir, header.Rank))
+	log, err := createNew(path)
 	if errors.Is(err, fs.ErrExist) {
 		return nil, ErrUsed
 	} else if err != nil {

@@ -14,11 +14,11 @@ import (
 // A batch job's further runs lie in subfolders of its first. To a reader, their launches are launches of that folder.
 
 // withFurtherRuns returns the run, and after it those in its folder.
-func (s *storedRun) withFurtherRuns() []*storedRun {
+func (r *reading) withFurtherRuns(s *storedRun) []*storedRun {
 	runs := []*storedRun{s}
 	slices.SortFunc(s.found.further, naturalOrder)
 	for _, path := range s.found.further {
-		further, err := readRun([]string{path})
+		further, err := r.readRun([]string{path})
 		if err != nil {
 			s.Damage = append(s.Damage, model.Damage{Path: path, Problem: "holds no run that can be read", Rank: trace.None})
 			continue

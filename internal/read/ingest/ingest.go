@@ -75,8 +75,9 @@ func LoadWithProgress(paths []string, launch string, progress *Progress) (*model
 // reading is one Load, or one task's Share.
 type reading struct {
 	*Progress
-	summaries *summaries // nil unless a folder of them is reported
-	gathered  *gathering // nil unless one is being made
+	follower  *rundir.Follower // nil unless the run is read again and again
+	summaries *summaries       // nil unless a folder of them is reported
+	gathered  *gathering       // nil unless one is being made
 }
 
 func checkPaths(paths []string) error {
@@ -129,7 +130,7 @@ func isOurs(path string) bool {
 		slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
 			if entry.IsDir() {
 				started, _ := rundir.Progress(filepath.Join(path, entry.Name()))
-				return rundir.IsLaunchFolder(entry.Name()) && started > 0
+				return holdsLogs(entry.Name()) && started > 0
 			}
 			return rundir.RankOfLog(entry.Name()) != trace.None
 		})

@@ -29,8 +29,8 @@ type readResult struct {
 	err      error
 }
 
-func readLog(path string, names *symbols.Table) readResult {
-	log, err := rundir.ReadLog(path)
+func (r *reading) readLog(path string, names *symbols.Table) readResult {
+	log, err := r.follower.Read(path)
 	if err != nil {
 		return readResult{err: err}
 	}
@@ -45,10 +45,10 @@ func readLog(path string, names *symbols.Table) readResult {
 	return result
 }
 
-func readLaunches(run *model.Run, found *files, key string) (map[string]*launch, error) {
+func (r *reading) readLaunches(run *model.Run, found *files, key string) (map[string]*launch, error) {
 	results := make([]readResult, len(found.logs))
 	names := &symbols.Table{}
-	parallel.Each(len(results), func(i int) { results[i] = readLog(found.logs[i], names) })
+	parallel.Each(len(results), func(i int) { results[i] = r.readLog(found.logs[i], names) })
 	names.Resolve(found.root, found.logs)
 	if commonest := commonestKey(results); commonest != "" && !slices.ContainsFunc(results, func(r readResult) bool {
 		return r.header.Key == key && key != ""
@@ -68,7 +68,7 @@ func readLaunches(run *model.Run, found *files, key string) (map[string]*launch,
 			return nil, result.err
 		}
 		path := found.logs[i]
-		name, _ := filepath.Rel(found.root, filepath.Dir(path))
+		name, _ := filepath.Rel(found.root, rundir.LaunchOf(path))
 		l := cmp.Or(launches[name], &launch{name: name, ranks: map[int]*model.Rank{}})
 		switch rank := result.rank; {
 		case rank == nil:

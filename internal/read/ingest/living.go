@@ -13,15 +13,15 @@ import (
 )
 
 // LoadLatest reads a run folder, and finds out which ranks still run. Without a name it takes the launch that wrote
-// last.
-func LoadLatest(path, name string) (*model.Run, error) {
+// last. The follower may be nil.
+func LoadLatest(path, name string, follower *rundir.Follower) (*model.Run, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, fmt.Errorf("%s %s; name a folder that `rankprof run` made", path, unreadable(path, err).Problem)
 	}
 	if !isOurs(path) {
 		return nil, nothingReadable(path, nil)
 	}
-	r := &reading{Progress: &Progress{}}
+	r := &reading{Progress: &Progress{}, follower: follower}
 	run, err := r.loadChosenLaunch([]string{path}, func(launches map[string]*launch) string {
 		if name == "" {
 			return latestLaunch(launches)

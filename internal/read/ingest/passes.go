@@ -97,7 +97,7 @@ func (r *reading) attachProfiles(run *model.Run, replays []*launch) {
 			}
 			record := same.Profiling[0]
 			record.Pass, _ = rundir.SplitPass(l.name)
-			record.Folder = rundir.ProfilePath(filepath.Dir(same.File), rank.Rank)
+			record.Folder = rundir.ProfilePath(same.File)
 			record.Wrote = rundir.HoldsProfile(record.Folder)
 			records = append(records, record)
 			folders = append(folders, passFolder{name: record.Pass, dir: record.Folder})

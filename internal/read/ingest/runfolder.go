@@ -22,11 +22,11 @@ func (r *reading) loadRunFolder(paths []string, name string) (*model.Run, error)
 
 // loadChosenLaunch lets pick name a launch. Those of further runs have their run's subfolder in front.
 func (r *reading) loadChosenLaunch(paths []string, pick func(map[string]*launch) string) (*model.Run, error) {
-	first, err := readRun(paths)
+	first, err := r.readRun(paths)
 	if err != nil {
 		return nil, err
 	}
-	runs := first.withFurtherRuns()
+	runs := r.withFurtherRuns(first)
 	chosen, name, err := chooseRun(runs, pick)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ type storedRun struct {
 	folder string
 }
 
-func readRun(paths []string) (*storedRun, error) {
+func (r *reading) readRun(paths []string) (*storedRun, error) {
 	found, err := gather(paths)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func readRun(paths []string) (*storedRun, error) {
 	if manifest.Format > rundir.Format {
 		return nil, &rundir.NewerFormatError{Path: found.root, Format: manifest.Format}
 	}
-	launches, err := readLaunches(run, found, manifest.Key)
+	launches, err := r.readLaunches(run, found, manifest.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func gather(paths []string) (*files, error) {
 		below, _ := filepath.Rel(root, folder)
 		folder = filepath.Join(found.root, below)
 		if info.IsDir() || filepath.Base(path) == rundir.ManifestFile {
-			found.onlySomeLogs = false
+			found.onlySomeLogs = found.onlySomeLogs && rundir.IsRankFolder(filepath.Base(folder))
 			found.walk(folder)
 			if !info.IsDir() {
 				found.further = nil // a manifest stands for its own run alone
@@ -126,13 +126,16 @@ func gather(paths []string) (*files, error) {
 	return found, nil
 }
 
+// holdsLogs reports whether a subfolder's name is one under which the same run has further logs.
+func holdsLogs(name string) bool { return rundir.IsLaunchFolder(name) || rundir.IsRankFolder(name) }
+
 // rootOf returns the run folder that holds a launch's folder.
 func rootOf(folder string) string {
 	for dir := folder; ; dir = filepath.Join(dir, "..") {
 		if _, err := os.Stat(filepath.Join(dir, rundir.ManifestFile)); err == nil {
 			return dir
 		}
-		if absolute, err := filepath.Abs(dir); err != nil || !rundir.IsLaunchFolder(filepath.Base(absolute)) {
+		if absolute, err := filepath.Abs(dir); err != nil || !holdsLogs(filepath.Base(absolute)) {
 			return folder
 		}
 	}
@@ -155,7 +158,7 @@ func (f *files) walk(folder string) {
 			f.logs = append(f.logs, path)
 		case entry.Name() == rundir.UnwrappedFile:
 			f.unwrapped = append(f.unwrapped, path)
-		case entry.IsDir() && rundir.IsLaunchFolder(entry.Name()):
+		case entry.IsDir() && holdsLogs(entry.Name()):
 			f.walk(path)
 		case entry.IsDir() && rundir.IsFurtherRun(entry.Name()):
 			f.further = append(f.further, path)

@@ -135,7 +135,7 @@ func (s *Share) readOwn(r *reading) (*model.Run, error) {
 			r.gathered.files = append(r.gathered.files, &storedFile{stamp: stampOf(log, info)})
 		}
 	}
-	hasLaunch := func(log string) bool { return filepath.Dir(log) == filepath.Join(found.root, s.Launch) }
+	hasLaunch := func(log string) bool { return rundir.LaunchOf(log) == filepath.Join(found.root, s.Launch) }
 	if len(mine) == 0 || s.Launch != "" && !slices.ContainsFunc(mine, hasLaunch) {
 		return &model.Run{}, nil
 	}

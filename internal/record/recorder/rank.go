@@ -38,9 +38,8 @@ type Rank struct {
 
 // Recording is a rank whose log has been opened.
 type Recording struct {
-	rank      Rank
-	recorder  *recorder
-	launchDir string
+	rank     Rank
+	recorder *recorder
 }
 
 // Open starts the rank's log in a launch's folder. It fails with rundir.ErrUsed if that holds the rank already.
@@ -55,7 +54,7 @@ func (r Rank) Open(launchDir string) (*Recording, error) {
 	rec := &recorder{warn: warnAs(id.Rank)}
 	var err error
 	rec.writer, err = rundir.Create(launchDir, header, r.MaxSize, rec.nameOf, rec.warn)
-	return &Recording{rank: r, recorder: rec, launchDir: launchDir}, err
+	return &Recording{rank: r, recorder: rec}, err
 }
 
 func warnAs(rank int) func(string) {
@@ -72,7 +71,7 @@ func (r *Recording) Run() supervisor.Ending {
 	var gpu *session
 	if r.rank.Profiler != nil {
 		gpu = &session{
-			Profiler: *r.rank.Profiler, command: command, folder: rundir.ProfilePath(r.launchDir, r.rank.Identity.Rank),
+			Profiler: *r.rank.Profiler, command: command, folder: rundir.ProfilePath(rec.writer.Path()),
 			warn: rec.warn,
 		}
 		rec.guarded(func() { command = gpu.start() })
