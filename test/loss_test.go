@@ -108,7 +108,7 @@ func (s *sandbox) smallDisk(size string) {
 
 func TestDiskThatFillsUpCostsOnlyTheTimeline(t *testing.T) {
 	s := newSandbox(t)
-	s.smallDisk("256k")
+	s.smallDisk("160k")
 	r := s.run("rankprof run -o disk/R -- %s paced 20000", s.gpuUser())
 	s.equal("stdout", r.stdout, "done\n")
 	reported := s.report("disk/R").everyRankCalls("hipDeviceSynchronize", 20*20000)
@@ -134,10 +134,10 @@ func TestDiskThatIsFullFromTheStart(t *testing.T) {
 
 func TestMaxSizeKeepsTotalsAndCountsWhatItDrops(t *testing.T) {
 	s := newSandbox(t)
-	s.run("rankprof run -o R --max-size 300K -- %s paced 20000", s.gpuUser())
+	s.run("rankprof run -o R --max-size 100K -- %s paced 20000", s.gpuUser())
 	reported := s.report("R").everyRankCalls("hipDeviceSynchronize", 20*20000)
 	s.contains(reported.finding(finding.RecordingLost).Summary, "--max-size")
-	if size, dropped := len(s.read("R/rank-0.rpl")), reported.Ranks[0].DroppedEvents; size > 300<<10 || dropped == 0 ||
+	if size, dropped := len(s.read("R/rank-0.rpl")), reported.Ranks[0].DroppedEvents; size > 100<<10 || dropped == 0 ||
 		dropped == 20*20000 {
 		reported.fatalf("the log has %d bytes, and %d events were dropped", size, dropped)
 	}

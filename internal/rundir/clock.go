@@ -38,11 +38,6 @@ func (c clock) span(ticks int64) int64 { return int64(math.Floor(float64(ticks)*
 
 func (c clock) unixNS(ticks uint64) int64 { return int64(c.ns) + c.span(int64(ticks-c.ticks)) }
 
-func (c clock) intervalOf(e *eventcode.Event) trace.Interval {
-	start := c.unixNS(e.Start)
-	return trace.Interval{StartNS: start, EndNS: start + c.span(int64(e.Duration))}
-}
-
 // roundingNS covers the rounding of an event's start and of its duration.
 const roundingNS = 2
 

@@ -6,44 +6,113 @@ import (
 )
 
 const (
-	// eventsBlock starts with the times at which its calls end, so that a reader need not decode it to index it.
+	// eventsBlock is packed. It starts with the times at which its calls end, so it is indexed without being decoded.
 	eventsBlock blockKind = 'T'
-	// untimedEventsBlock is that of format 1.
+	// untimedEventsBlock is that of format 1, in the plain encoding.
 	untimedEventsBlock blockKind = 'E'
 )
 
-func appendBatch(out []byte, batch eventcode.Batch) []byte {
-	prefix := appendNumbers(nil, uint64(batch.Thread), batch.Base, uint64(batch.Count),
-		batch.FirstEnd-batch.Base, batch.LastEnd-batch.FirstEnd)
-	return appendBlock(out, eventsBlock, prefix, batch.Data)
-}
-
 // readBatch takes either kind of block. That of format 1 lacks FirstEnd and LastEnd.
 func readBatch(b block) (eventcode.Batch, bool) {
+	if b.kind == eventsBlock {
+		return eventcode.ReadPacked(b.payload)
+	}
 	n := &numbers{rest: b.payload}
 	batch := eventcode.Batch{Thread: int(uint16(n.next())), Base: n.next(), Count: int(uint32(n.next()))}
-	if b.kind == eventsBlock {
-		batch.FirstEnd = batch.Base + n.next()
-		batch.LastEnd = batch.FirstEnd + n.next()
-	}
 	batch.Data = n.rest
 	return batch, !n.bad
 }
 
-// convert fills in all of a record but its track and its kind.
-func convert(record *trace.Record, e *eventcode.Event, clock *clock) {
-	optional := func(flag byte, value uint64) int64 {
-		if e.Flags&flag == 0 {
-			return trace.None
-		}
-		return int64(value)
+// A nameUse is what a scan must know of a name.
+type nameUse struct {
+	kind trace.Kind
+	implied
+}
+
+func (n Name) use() nameUse { return nameUse{n.Class.Kind(), impliedBy(n)} }
+
+// A recordReader turns batches into the records that a query asks for.
+type recordReader struct {
+	query trace.Query
+	names []nameUse // by id
+	visit func(*trace.Record, []trace.RequestEvent)
+
+	events  *eventcode.Reader
+	threads map[int]*threadParts // nil unless the query asks for requests
+	record  trace.Record
+
+	// The rest is of the batch at hand.
+	clock     clock
+	isRounded bool
+	thread    *threadParts
+}
+
+// newRecordReader returns a reader that must be closed.
+func newRecordReader(
+	query trace.Query, names []nameUse, visit func(*trace.Record, []trace.RequestEvent),
+) *recordReader {
+	r := &recordReader{query: query, names: names, visit: visit, events: eventcode.NewReader()}
+	if query.Requests {
+		r.threads = map[int]*threadParts{}
 	}
-	record.Interval = clock.intervalOf(e)
-	record.Name = trace.NameID(e.Name)
-	record.Comm = trace.CommIndex(e.Comm)
-	record.Failed = e.Flags&eventcode.Failed != 0
-	record.Bytes = optional(eventcode.HasBytes, e.Bytes)
-	record.Sequence = optional(eventcode.HasSequence, e.Sequence)
-	record.Peer = int32(optional(eventcode.HasPeer, e.Peer))
-	record.Tag = int32(optional(eventcode.HasTag, e.Tag))
+	return r
+}
+
+func (r *recordReader) close() { r.events.Release() }
+
+// read reports whether the batch was valid.
+func (r *recordReader) read(batch eventcode.Batch, clock clock) bool {
+	r.clock = clock
+	r.isRounded = batch.Grain > 0
+	r.record.Track = trace.TrackID(batch.Thread)
+	if r.query.Requests {
+		r.beginParts(batch)
+	}
+	return r.events.Each(batch, r.add)
+}
+
+// add reports whether later events may be in the query's window.
+func (r *recordReader) add(e *eventcode.Event) bool {
+	if e.Flags&eventcode.IsPart != 0 {
+		if r.thread != nil {
+			r.addStoredPart(e)
+		}
+		return true
+	}
+	record := &r.record
+	record.StartNS = r.clock.unixNS(e.Start)
+	record.EndNS = record.StartNS + r.clock.span(int64(e.Duration))
+	if r.isRounded {
+		// One call often ends at the very tick at which the next starts, and must not overlap it by a nanosecond.
+		record.EndNS = r.clock.unixNS(e.Start + e.Duration)
+	}
+	// A call that a killed rank made after its last state may have no name yet.
+	if e.Name < uint64(len(r.names)) && r.query.Kinds.Has(r.names[e.Name].kind) && r.query.Window.Has(record.EndNS) {
+		record.Kind = r.names[e.Name].kind
+		record.Name = trace.NameID(e.Name)
+		record.Comm = trace.CommIndex(e.Comm)
+		record.Failed = e.Flags&eventcode.Failed != 0
+		record.Bytes = optional(e, eventcode.HasBytes, e.Bytes)
+		record.Sequence = optional(e, eventcode.HasSequence, e.Sequence)
+		record.Peer = int32(optional(e, eventcode.HasPeer, e.Peer))
+		record.Tag = int32(optional(e, eventcode.HasTag, e.Tag))
+		if r.thread == nil {
+			r.visit(record, nil)
+		} else {
+			r.addImpliedParts(e.Start, r.names[e.Name].implied)
+			r.visit(record, r.thread.parts)
+		}
+	}
+	if r.thread != nil {
+		r.thread.parts = r.thread.parts[:0]
+		r.thread.end = e.Start + e.Duration
+	}
+	return record.EndNS < r.query.Window.EndNS+stepNS
+}
+
+func optional(e *eventcode.Event, flag eventcode.Flags, value uint64) int64 {
+	if e.Flags&flag == 0 {
+		return trace.None
+	}
+	return int64(value)
 }

@@ -5,95 +5,93 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// A partReader gives each event its parts: those stored before it, and those that follow from its role.
-type partReader struct {
-	names      []Name // by id; only of calls that have to do with messages
-	threads    map[uint16]*threadParts
-	current    *threadParts
-	startTicks uint64 // of the record at hand
-	visit      func(*trace.Record, []trace.RequestEvent)
-}
+// A call's parts are those that are stored before it, and those that follow from its name.
 
 type threadParts struct {
-	parts []trace.RequestEvent
-	// recent holds the last calls as parts, at their number modulo its length.
-	recent [eventcode.MaxBack]trace.RequestEvent
-	calls  uint64 // since the last loss
-	end    uint64 // of the last call, which is the base of the next batch unless one is lost
+	parts []trace.RequestEvent // of the next call
+	end   uint64               // of the last call, which is the base of the next batch unless one is lost
 }
 
-// dealsWithMessages reports whether a partReader needs to know the name.
-func (n Name) dealsWithMessages() bool {
-	return n.Role != "" || n.Class == trace.ClassCompletion || n.Class == trace.ClassPointToPoint
+// maxParts is more than a ring of the probe's is likely to hold, and bounds the memory that a damaged log takes.
+const maxParts = 1 << 19
+
+// implied says which parts follow from a call's name.
+type implied struct {
+	hasPart bool
+	part    trace.RequestKind
+	// waitsAlways and waitsIfLarge say when a send is also delivered.
+	waitsAlways, waitsIfLarge bool
+	// takesMessages is set if the call may have done so even though it failed, as with one that is too long.
+	takesMessages bool
 }
 
-func (r *partReader) beginBatch(batch eventcode.Batch) {
-	thread := uint16(batch.Thread)
-	if r.threads[thread] == nil {
-		r.threads[thread] = &threadParts{}
-	}
-	r.current = r.threads[thread]
-	if r.current.end != batch.Base {
-		r.current.parts = append(r.current.parts[:0], trace.RequestEvent{Kind: trace.Gap})
-		r.current.end = batch.Base
-		r.current.calls = 0
+var partOfRole = map[trace.Role]trace.RequestKind{
+	trace.RoleSend: trace.Sent, trace.RoleSynchronousSend: trace.Sent, trace.RoleStartSend: trace.Sent,
+	trace.RoleReceive: trace.Received, trace.RoleProbe: trace.Seen, trace.RoleFetch: trace.Fetched,
+}
+
+func impliedBy(name Name) implied {
+	part, hasPart := partOfRole[name.Role]
+	return implied{
+		hasPart: hasPart, part: part,
+		waitsAlways: name.Role == trace.RoleSynchronousSend, waitsIfLarge: name.Role == trace.RoleSend,
+		takesMessages: name.Class == trace.ClassCompletion || name.Role == trace.RoleReceive,
 	}
 }
 
-func (r *partReader) partOf(e *trace.Record, kind trace.RequestKind) trace.RequestEvent {
-	return trace.RequestEvent{
-		Kind: kind, PostedNS: e.StartNS, Order: r.startTicks, Bytes: e.Bytes, Sequence: e.Sequence, Comm: e.Comm,
-		Peer: e.Peer, Tag: e.Tag,
+func (r *recordReader) beginParts(batch eventcode.Batch) {
+	r.thread = r.threads[batch.Thread]
+	if r.thread == nil {
+		r.thread = &threadParts{}
+		r.threads[batch.Thread] = r.thread
+	}
+	if r.thread.end != batch.Base || len(r.thread.parts) > maxParts {
+		r.thread.parts = append(r.thread.parts[:0], trace.RequestEvent{Kind: trace.Gap})
+		r.thread.end = batch.Base
 	}
 }
 
-func (r *partReader) add(e *trace.Record, encoded *eventcode.Event) {
-	t := r.current
-	r.startTicks = encoded.Start
-	t.end = encoded.End(t.end)
-	if encoded.Flags&eventcode.IsPart != 0 {
-		kind := trace.RequestKind(encoded.Name % eventcode.PartKinds)
-		back := encoded.Name / eventcode.PartKinds
-		part := r.partOf(e, kind)
-		if back > min(t.calls, eventcode.MaxBack) {
-			part.Kind = trace.Gap
-		} else if back > 0 {
-			part = t.recent[(t.calls-back)%eventcode.MaxBack]
-			part.Kind = kind
-			part.Bytes = trace.None
-		}
-		t.parts = append(t.parts, part)
-		return
-	}
-	t.recent[t.calls%eventcode.MaxBack] = r.partOf(e, trace.Gap)
-	t.calls++
-	if int(e.Name) < len(r.names) {
-		t.parts = r.appendImplied(t.parts, e, &r.names[e.Name])
-	}
-	r.visit(e, t.parts)
-	t.parts = t.parts[:0]
+// next returns a new part, in which every field is still to be set.
+func (t *threadParts) next() *trace.RequestEvent {
+	t.parts = append(t.parts, trace.RequestEvent{})
+	return &t.parts[len(t.parts)-1]
 }
 
-func (r *partReader) appendImplied(parts []trace.RequestEvent, e *trace.Record, name *Name) []trace.RequestEvent {
+func (r *recordReader) addStoredPart(e *eventcode.Event) {
+	part := r.thread.next()
+	part.Kind = trace.RequestKind(e.Name % eventcode.PartKinds)
+	part.PostedNS = r.clock.unixNS(e.Start)
+	part.Order = e.Start
+	part.Comm = trace.CommIndex(e.Comm)
+	part.Bytes = optional(e, eventcode.HasBytes, e.Bytes)
+	part.Sequence = optional(e, eventcode.HasSequence, e.Sequence)
+	part.Peer = int32(optional(e, eventcode.HasPeer, e.Peer))
+	part.Tag = int32(optional(e, eventcode.HasTag, e.Tag))
+}
+
+func (r *recordReader) addImpliedParts(start uint64, name implied) {
+	call := &r.record
 	switch {
-	case e.Failed && (name.Class == trace.ClassCompletion || name.Role == trace.RoleReceive):
-		// It may have taken messages, such as one that was too long.
-		return append(parts, trace.RequestEvent{Kind: trace.Gap})
-	case e.Failed || e.Peer == trace.None:
-		return parts
+	case call.Failed && name.takesMessages:
+		r.thread.next().Kind = trace.Gap
+	case call.Failed || call.Peer == trace.None || !name.hasPart:
+	case name.waitsAlways || name.waitsIfLarge && call.Bytes >= trace.LargeMessage:
+		r.addOwnPart(start, name.part)
+		r.addOwnPart(start, trace.Delivered)
+	default:
+		r.addOwnPart(start, name.part)
 	}
-	switch name.Role {
-	case trace.RoleSend, trace.RoleSynchronousSend, trace.RoleStartSend:
-		parts = append(parts, r.partOf(e, trace.Sent))
-		if name.Role == trace.RoleSynchronousSend || name.Role == trace.RoleSend && e.Bytes >= trace.LargeMessage {
-			parts = append(parts, r.partOf(e, trace.Delivered))
-		}
-	case trace.RoleReceive:
-		parts = append(parts, r.partOf(e, trace.Received))
-	case trace.RoleProbe:
-		parts = append(parts, r.partOf(e, trace.Seen))
-	case trace.RoleFetch:
-		parts = append(parts, r.partOf(e, trace.Fetched))
-	}
-	return parts
+}
+
+func (r *recordReader) addOwnPart(start uint64, kind trace.RequestKind) {
+	call := &r.record
+	part := r.thread.next()
+	part.Kind = kind
+	part.PostedNS = call.StartNS
+	part.Order = start
+	part.Comm = call.Comm
+	part.Bytes = call.Bytes
+	part.Sequence = call.Sequence
+	part.Peer = call.Peer
+	part.Tag = call.Tag
 }

@@ -22,8 +22,7 @@ type timeline struct {
 
 // A nameTable is what a scan must know of each name, by id. Ranks that made the same calls share one.
 type nameTable struct {
-	kinds    []trace.Kind
-	messages []Name // only of calls that have to do with messages
+	uses []nameUse
 }
 
 func (l *Log) timeline() *timeline {
@@ -51,13 +50,8 @@ func (l *Log) nameTable() *nameTable {
 	shared, _ := sharedTables.get(key, func() (*nameTable, bool) {
 		table := &nameTable{}
 		for _, id := range ids {
-			name := l.names[id]
-			table.kinds = append(table.kinds, make([]trace.Kind, int(id)+1-len(table.kinds))...)
-			table.kinds[id] = name.Class.Kind()
-			if name.dealsWithMessages() {
-				table.messages = append(table.messages, make([]Name, int(id)+1-len(table.messages))...)
-				table.messages[id] = Name{ID: id, Class: name.Class, Role: name.Role}
-			}
+			table.uses = append(table.uses, make([]nameUse, int(id)+1-len(table.uses))...)
+			table.uses[id] = l.names[id].use()
 		}
 		return table, true
 	})
@@ -88,39 +82,11 @@ func (t *timeline) Extents() (extents []trace.Extent) {
 }
 
 func (t *timeline) Scan(query trace.Query, visit func(*trace.Record, []trace.RequestEvent)) error {
-	kinds := t.names.kinds
-	choose := func(record *trace.Record, requests []trace.RequestEvent) {
-		// A call that a killed rank made after its last state may have no name yet.
-		if int(record.Name) >= len(kinds) {
-			return
-		}
-		record.Kind = kinds[record.Name]
-		if query.Kinds.Has(record.Kind) && query.Window.Has(record.EndNS) {
-			visit(record, requests)
-		}
-	}
-	var parts *partReader
-	if query.Requests && len(t.names.messages) > 0 {
-		parts = &partReader{names: t.names.messages, threads: map[uint16]*threadParts{}, visit: choose}
-	}
-	var record trace.Record
-	read := func(batch eventcode.Batch, clock clock) bool {
-		record.Track = trace.TrackID(batch.Thread)
-		if parts != nil {
-			parts.beginBatch(batch)
-		}
-		return batch.Each(func(e *eventcode.Event) bool {
-			convert(&record, e, &clock)
-			isPart := e.Flags&eventcode.IsPart != 0
-			if parts != nil {
-				parts.add(&record, e)
-			} else if !isPart {
-				choose(&record, nil)
-			}
-			return isPart || record.EndNS < query.Window.EndNS+stepNS
-		})
-	}
-	return t.file.use(func(file io.ReaderAt) error { return t.scanBatches(file, query.Window, parts != nil, read) })
+	reader := newRecordReader(query, t.names.uses, visit)
+	defer reader.close()
+	return t.file.use(func(file io.ReaderAt) error {
+		return t.scanBatches(file, query.Window, query.Requests, reader.read)
+	})
 }
 
 var errMalformed = errors.New("it has malformed events")

@@ -33,6 +33,9 @@ type Writer struct {
 	lost         func(string)
 	size, limit  int64
 
+	packer eventcode.Packer
+	packed []byte
+
 	pending, comms []byte
 	named          map[trace.NameID]bool
 	written        map[totalKey]Total
@@ -145,13 +148,14 @@ func (w *Writer) queueComms() {
 	}
 }
 
-// AddEvents queues a batch, which must be smaller than 512 KiB.
+// AddEvents queues a batch, which is plain and within eventcode.MaxBatchSize.
 func (w *Writer) AddEvents(batch eventcode.Batch) {
 	if w.stopped != "" {
 		return
 	}
 	w.queueComms()
-	w.pending = appendBatch(w.pending, batch)
+	w.packed = w.packer.Pack(w.packed[:0], batch)
+	w.pending = appendBlock(w.pending, eventsBlock, w.packed)
 	if len(w.pending) > writeAtOnce {
 		w.writePending()
 	}

@@ -50,7 +50,7 @@ func constantsHeader(symbols []Symbol) string {
 		"FIELD_SEQUENCE": eventcode.HasSequence, "FIELD_PEER": eventcode.HasPeer, "FIELD_TAG": eventcode.HasTag,
 		"FIELD_FAILED": eventcode.Failed, "FIELD_PART": eventcode.IsPart,
 		"PART_KINDS": eventcode.PartKinds, "MAX_BACK": eventcode.MaxBack, "MAX_AWAITED": maxAwaited,
-		"LARGE_MESSAGE": trace.LargeMessage,
+		"LARGE_MESSAGE": trace.LargeMessage, "GRAIN": grain,
 	}
 	for name, kind := range map[string]trace.RequestKind{
 		"SENT": trace.Sent, "DELIVERED": trace.Delivered, "RECEIVED": trace.Received, "JOINED": trace.Joined,
@@ -97,7 +97,7 @@ func (s Symbol) cLibrary() string {
 func callStruct() string {
 	text := "struct call {\n    const char *symbol;\n    uint16_t name;\n" +
 		"    uint8_t library, action, rule, request, stack_words, element_size;\n" +
-		"    bool sequenced, wide_counts, on_file, has_requests, blocks;\n"
+		"    bool sequenced, wide_counts, on_file, has_requests, blocks, posts;\n"
 	for _, role := range roles {
 		text += "    int8_t " + role.field + ";\n"
 	}
@@ -113,9 +113,10 @@ func callTable(symbols []Symbol) string {
 	fmt.Fprintf(&out, "#include \"probe.h\"\n_Static_assert(%d <= FIRST_RANGE, \"too many calls\");\n", len(ids))
 	out.WriteString("const struct call calls[SYMBOL_COUNT] = {\n")
 	for _, s := range symbols {
-		fmt.Fprintf(&out, "    {%q, %d, %s, %s, %s, %s, %d, %d, %t, %t, %t, %t, %t", s.Symbol, ids[s.Name],
+		fmt.Fprintf(&out, "    {%q, %d, %s, %s, %s, %s, %d, %d, %t, %t, %t, %t, %t, %t", s.Symbol, ids[s.Name],
 			s.cLibrary(), s.cAction(), s.cRule(), s.cRequest(), max(0, len(s.signature)-registerWords), max(1, s.elementSize),
-			s.sequenced, s.Symbol == s.Name+"_c", s.class == trace.ClassIO, s.hasRequests(), s.role != trace.RolePoll)
+			s.sequenced, s.Symbol == s.Name+"_c", s.class == trace.ClassIO, s.hasRequests(), s.role != trace.RolePoll,
+			s.class == trace.ClassPointToPoint)
 		for _, role := range roles {
 			fmt.Fprintf(&out, ", %d", strings.IndexByte(s.signature, role.letter))
 		}

@@ -3,6 +3,8 @@ package probe
 import (
 	"time"
 	"unsafe"
+
+	"github.com/rankprof/rankprof/internal/rundir/eventcode"
 )
 
 // The layout of the memory that a rank's processes share with their recorder.
@@ -23,6 +25,10 @@ const (
 	pageSize        = 4096
 	firstSlotOffset = (int(unsafe.Sizeof(shared{})) + pageSize - 1) / pageSize * pageSize
 	ringOffset      = (int(unsafe.Sizeof(slot{})) + pageSize - 1) / pageSize * pageSize
+
+	// grain is how many low bits of a time are not stored. 128 ticks are some 50 ns, which is about what timing a call
+	// costs, and each further bit saves a quarter of a byte a call.
+	grain = 7
 
 	registerWords = 6
 	maxAwaited    = 32
@@ -47,8 +53,9 @@ type comm struct {
 
 // partners are the arguments of a running call, or of a request that it waits for, as in an event.
 type partners struct {
-	fields, name, comm, peer, tag uint32
-	sequence                      uint64
+	fields                eventcode.Flags
+	name, comm, peer, tag uint32
+	sequence              uint64
 }
 
 type rangeName struct {

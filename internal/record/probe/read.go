@@ -108,6 +108,7 @@ func (m *Memory) Drain(scratch []byte, visit func(eventcode.Batch)) {
 			} else {
 				s.position += uint64(len(batch.Data))
 				s.previousEnd = end
+				batch.Grain = grain
 				visit(batch)
 			}
 			atomic.StoreUint64(&s.tail, s.position)

@@ -9,6 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/record/sample"
 	"github.com/rankprof/rankprof/internal/record/supervisor"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/rundir/eventcode"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -16,7 +17,7 @@ const (
 	// slowInterval paces what matters only if the rank is killed: usage, and the state of an idle rank.
 	// It falls between flushes, so that every third one is due.
 	slowInterval = 3*probe.FlushInterval - probe.FlushInterval/2
-	batchSize    = 64 << 10
+	batchSize    = eventcode.MaxBatchSize
 )
 
 // A recorder copies from the probe's memory to the rank's log, in a goroutine of its own.

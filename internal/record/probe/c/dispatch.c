@@ -63,7 +63,7 @@ static struct outcome forward(const struct binding *binding, struct frame *frame
     visit.comm = NULL;
     visit.described = false;
     visit.returned = false;
-    visit.event = (struct event){.name = call->name, .polls = !call->blocks};
+    visit.event = (struct event){.name = call->name, .polls = !call->blocks, .posts = call->posts};
     memcpy(visit.arguments, frame->registers, sizeof frame->registers);
     for (unsigned i = 0; i < call->stack_words; i++)
         visit.arguments[REGISTER_WORDS + i] = frame->stack[i];

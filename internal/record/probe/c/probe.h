@@ -154,7 +154,7 @@ void before_exec(const struct call *call, const struct frame *frame);
 /* record.c */
 struct event {
     uint32_t fields, name, comm, peer, tag, awaited;
-    bool polls;
+    bool polls, posts;
     uint64_t start, end, bytes, sequence;
 };
 enum { SCRATCH_SIZE = 1 << 20 };

@@ -1,5 +1,5 @@
 /* Writes totals and events into the calling thread's slot of shared memory. A slot has one writer,
- * so there are no locks. docs/run-folder.md describes the encoding, which the recorder stores as it is. */
+ * so there are no locks. docs/run-folder.md describes the plain encoding, which the recorder packs. */
 #include "probe.h"
 
 #include <linux/futex.h>
@@ -9,7 +9,8 @@
 static __thread struct {
     struct slot *slot;
     uint64_t ring_size;
-    uint64_t start; /* of the call in progress */
+    uint64_t start;  /* of the call in progress */
+    uint64_t posted; /* when the last call started that may have posted a message */
     /* Bytes written past the ring's head. A call's parts and its event are published together, or not at all. */
     uint64_t staged;
     uint32_t name, index;
@@ -195,6 +196,16 @@ void record_awaited(struct event *event, const struct event *part) {
         describe(&self.slot->awaited[event->awaited++], part);
 }
 
+/* Messages are matched in the order of their calls' starts, which are stored without their last GRAIN bits. So two
+ * such calls must not start within one grain, which only the fastest machines can do. A coarse clock is left alone. */
+static inline uint64_t time_of_posting(void) {
+    uint64_t time;
+    do
+        time = now();
+    while (time != self.posted && (time ^ self.posted) >> GRAIN == 0);
+    return self.posted = time;
+}
+
 void record_begin(struct event *event) {
     if (own_slot()) {
         describe(&self.slot->arguments, event);
@@ -204,7 +215,7 @@ void record_begin(struct event *event) {
         STORE(shared->comms[event->comm - 1].progress, (event->sequence + 1) << 16 | event->name);
     self.in_call = true;
     self.name = event->name;
-    self.start = event->start = now();
+    self.start = event->start = event->posts ? time_of_posting() : now();
     if (self.slot) {
         STORE(self.slot->call_start, event->start);
         STORE(self.slot->call, event->name + 1);
