@@ -141,6 +141,15 @@ var fixtures = map[string]string{
 		"hip_api hipLaunchKernel 200; marker_api solve 8500; map[SQ_WAVES:[64]]",
 	"rpd.sql": "rpd database; " + scale +
 		" 1001 on 2 grid 0 linked true; host-to-device 500 bytes -1; hip_api hipLaunchKernel 200; marker_api solve 8500",
+	"rocprofv2_operations.csv": "rocprofv2 CSV; " + scale + " 1001 on ? grid 0 linked false; host-to-device 500 bytes -1",
+	"rocprofv2_ranges.csv":     "rocprofv2 CSV; marker_api solve 8500; marker_api halo 300",
+	"rocprofv3_counters.json": "rocprofv3 JSON; " + scale +
+		" 1001 on 2 grid 4096 linked false; marker_api solve 8500; map[SQ_WAVES:[64]]",
+	"wall_clock_tree.json": "rocprof-sys timemory JSON; 4 x mpi MPI_Barrier 1000500000; 1 x marker_api main 2500000000",
+	"rocprof_trace.sql": "rocprof database; " + scale +
+		" 1001 on 2 grid 0 linked true; host-to-device 500 bytes 4096; hip_api hipMemcpy 700; hip_api hipLaunchKernel 200",
+	"rocpd_views.sql": "rocprofv3 rocpd; rank -1/0 n1; " + scale +
+		" 1001 on 2 grid 4096 linked true; hip_api hipLaunchKernel 200",
 	"rocprof.sql": "rocprof database; " + scale + " [clone .kd] 1001 on 2 grid 4096 linked false",
 }
 
@@ -167,6 +176,14 @@ func TestEveryFormatPlainAndPacked(t *testing.T) {
 				t.Errorf("%s, %s:\n got %s\nwant %s", name, packing, got, want)
 			}
 		}
+	}
+}
+
+func TestTheTableOfAgentsGivesTheGPUs(t *testing.T) {
+	agents := read(fixture(t, "rocprofv3_agents.csv")).Processes[0].Agents
+	if len(agents) != 1 || agents[0].Device != "2" || agents[0].Arch != "gfx90a" ||
+		agents[0].Properties["cu_count"] != 110 {
+		t.Errorf("got %+v", agents)
 	}
 }
 

@@ -42,7 +42,7 @@ func TestCutAtEveryByte(t *testing.T) {
 			}
 			isNamed := len(file.AllProblems()) > 0
 			for i, ns := range durations(file) {
-				if ns != whole[i] && (ns != 0 || !isNamed) {
+				if i >= len(whole) || ns != whole[i] && (ns != 0 || !isNamed) {
 					t.Fatalf("%s cut to %d bytes: %s", name, size, outline(file))
 				}
 			}

@@ -3,6 +3,7 @@ package sqlitedb
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -14,9 +15,12 @@ import (
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/util/ioutil"
+	"github.com/ncruces/go-sqlite3/vfs/readervfs"
 
 	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/memguard"
+	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/read/format"
 )
 
@@ -63,7 +67,7 @@ type database struct {
 	tables  []string
 	err     error // the first; later queries are still tried
 
-	forgetScratch func()
+	forgetScratch, closeView func()
 }
 
 type row = *sqlite3.Stmt
@@ -92,6 +96,12 @@ func (db *database) open(in *input.File) error {
 	}
 	db.size += info.Size()
 	db.cut = db.cut || len(journals) == 0 && info.Size() < declaredSize(in.Head)
+	if rest := info.Size() % pageSize(in.Head); rest > 0 && len(journals) == 0 {
+		if path, err = db.viewOf(path, info.Size()-rest); err != nil {
+			return fmt.Errorf("cannot be read (%w)", regular.Cause(err))
+		}
+		query = "immutable=1&mode=ro&vfs=reader"
+	}
 	db.uri = (&url.URL{Scheme: "file", Path: path, RawQuery: query}).String()
 	if db.conn, err = db.connect(); err != nil {
 		return fmt.Errorf("is damaged (%w)", err)
@@ -99,13 +109,40 @@ func (db *database) open(in *input.File) error {
 	return nil
 }
 
+// viewOf gives a name under which SQLite sees only the start of a file. It would fill a page that is cut with zeros,
+// and so make up names and times.
+func (db *database) viewOf(path string, size int64) (name string, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	name = "/" + rand.Text()
+	readervfs.Create(name, ioutil.NewSizeReaderAt(io.NewSectionReader(file, 0, size)))
+	db.closeView = func() {
+		readervfs.Delete(name)
+		_ = file.Close()
+	}
+	return name, nil
+}
+
+const (
+	headerSize   = 100
+	smallestPage = 512
+)
+
+func pageSize(head []byte) int64 {
+	if len(head) < headerSize {
+		return smallestPage
+	}
+	return max(smallestPage, int64(head[16])<<8|int64(head[17])<<16)
+}
+
 // declaredSize is the page size times the page count in a database's header.
 func declaredSize(head []byte) int64 {
-	if len(head) < 100 {
-		return 100
+	if len(head) < headerSize {
+		return headerSize
 	}
-	pageSize := int64(head[16])<<8 | int64(head[17])<<16
-	return pageSize * (int64(head[28])<<24 | int64(head[29])<<16 | int64(head[30])<<8 | int64(head[31]))
+	return pageSize(head) * (int64(head[28])<<24 | int64(head[29])<<16 | int64(head[30])<<8 | int64(head[31]))
 }
 
 func (db *database) connect() (*sqlite3.Conn, error) {
@@ -158,6 +195,9 @@ func (db *database) copyTo(path string, from io.Reader) error {
 
 func (db *database) close() {
 	_ = db.conn.Close()
+	if db.closeView != nil {
+		db.closeView()
+	}
 	if db.scratch != "" {
 		_ = os.RemoveAll(db.scratch)
 		db.forgetScratch()
