@@ -2,6 +2,8 @@ package test
 
 import (
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/report"
@@ -21,8 +23,42 @@ func (r reported) hasRanks(count int) reported {
 	return r
 }
 
-// isHealthy checks that every rank exited with 0, and that nothing is missing or lost.
+// isHealthy is isComplete, and checks that no rank is called slow unless it was. On a crowded machine any rank may
+// be, so the test goes by the raw totals: a peer must have spent longer in MPI.
 func (r reported) isHealthy(count int) reported {
+	r.sandbox.Helper()
+	for _, f := range r.isComplete(count).Findings {
+		if blamesARank(f) && (len(f.Ranks) == 0 || slices.ContainsFunc(f.Ranks, r.heldUpNobody)) {
+			r.fatalf("the totals do not bear out the %s", f.ID)
+		}
+	}
+	return r
+}
+
+func blamesARank(f finding.Finding) bool {
+	return f.ID == finding.Straggler || f.ID == finding.LoadImbalance
+}
+
+func (r reported) heldUpNobody(rank int) bool {
+	const leastWait = 50 * time.Millisecond // of docs/causes.md
+	for _, peer := range r.Ranks {
+		var longerNS int64
+		for _, total := range peer.Calls {
+			if strings.HasPrefix(total.Name, "MPI_") && !strings.HasPrefix(total.Name, "MPI_Init") &&
+				total.Name != "MPI_Finalize" {
+				longerNS += max(0, total.TotalNS-r.call(rank, total.Name).TotalNS)
+			}
+		}
+		if longerNS >= leastWait.Nanoseconds() {
+			return false
+		}
+	}
+	return true
+}
+
+// isComplete checks that every rank exited with 0, and that nothing is missing or lost. It stands for isHealthy
+// where ranks wait for each other outside MPI, as in Gloo.
+func (r reported) isComplete(count int) reported {
 	r.sandbox.Helper()
 	for _, rank := range r.hasRanks(count).Ranks {
 		if rank.ExitCode == nil || *rank.ExitCode != 0 || rank.DroppedEvents != 0 {
@@ -30,7 +66,7 @@ func (r reported) isHealthy(count int) reported {
 		}
 	}
 	for _, f := range r.Findings {
-		if f.Severity != finding.Info && f.ID != finding.Straggler && f.ID != finding.LoadImbalance {
+		if f.Severity != finding.Info && !blamesARank(f) {
 			r.fatalf("unexpected %s", f.ID)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/finding"
@@ -94,7 +93,10 @@ func TestJobThatTakesTheLastThread(t *testing.T) {
 		s.check(p.Process.Signal(syscall.SIGWINCH))
 	}
 	s.check(p.Process.Signal(syscall.SIGUSR1))
-	time.Sleep(2 * settle)
+	s.waitUntil("the signal has arrived", func() bool {
+		_, err := os.Stat(s.path("signalled"))
+		return err == nil
+	})
 	s.write("stop", "")
 	r := p.finish()
 	s.equal("the job's end", []string{r.stdout, r.status}, []string{"finished after signal 10\n", "7"})

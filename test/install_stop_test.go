@@ -70,11 +70,18 @@ func TestInstallKilledAtAnyMomentLeavesOneWholeState(t *testing.T) {
 	const steps = 12
 	step := time.Since(start) / steps
 	for n := range steps {
-		s.install("%s", old)
-		p := s.start("%s", s.line(next))
-		time.Sleep(time.Duration(n+1) * step)
-		_ = p.Process.Kill()
-		p.finish()
+		// An install that was quicker than the kill shows nothing, so the kill comes sooner the next time.
+		for ; ; step = step * 3 / 4 {
+			s.install("%s", old)
+			p := s.start("%s", s.line(next))
+			time.Sleep(time.Duration(n+1) * step)
+			_ = p.Process.Kill()
+			r := p.finish()
+			if r.status == "killed" {
+				break
+			}
+			s.equal(r.String(), r.status, "0")
+		}
 		version := strings.TrimSpace(strings.TrimPrefix(s.run("%s/bin/rocprofv3", s.prefix).stdout, "rocprofv3 on ROCm "))
 		s.runsSystems(s.prefix, version)
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/report"
 )
 
 func TestCallsSurviveARanksDeath(t *testing.T) {
@@ -52,11 +52,28 @@ func TestEachRankKeepsItsOwnStatus(t *testing.T) {
 	}
 }
 
-func TestKillOfTheWholeJobLosesAtMostASecond(t *testing.T) {
+// awaitSteps waits until the run R of the steps program holds each rank's ten steps and rank 0's barrier.
+func (s *sandbox) awaitSteps(ranks int) {
+	s.Helper()
+	s.awaitStatus(func(status report.Status) bool {
+		return len(status.Ranks) == ranks && *orZero(status.Ranks[0].InCall) == "MPI_Barrier"
+	})
+	s.waitUntil("the steps are on disk", func() bool {
+		r := s.report("R")
+		for rank := range ranks {
+			if r.call(rank, "MPI_Allreduce").Calls < 10 {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func TestKillOfTheWholeJobKeepsWhatItsRanksHadDone(t *testing.T) {
 	s := newSandbox(t)
 	p := s.start("rankprof run -o R -- mpirun.mpich -n 2 %s hang", s.mpiProgram(mpich, "steps.c"))
 	supervisors := []int{s.pidIn("pids-0"), s.pidIn("pids-1")}
-	time.Sleep(time.Second)
+	s.awaitSteps(2)
 	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
 		for _, pid := range append(supervisors, -p.Process.Pid) {
 			_ = syscall.Kill(pid, signal)
@@ -76,7 +93,7 @@ func TestRankKilledWithItsSupervisorIsTheFirstFailure(t *testing.T) {
 	s := newSandbox(t)
 	p := s.start("rankprof run -o R -- mpirun.openmpi -n 3 %s hang", s.mpiProgram(openMPI, "steps.c"))
 	supervisor := s.pidIn("pids-1")
-	time.Sleep(time.Second)
+	s.awaitSteps(3)
 	s.check(syscall.Kill(supervisor, syscall.SIGKILL))
 	p.finish()
 	reported := s.report("R").hasRanks(3).everyRankCalls("MPI_Allreduce", 10)

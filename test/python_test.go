@@ -40,7 +40,7 @@ func TestTorchrunTrains(t *testing.T) {
 	s := newSandbox(t, staleVariables...).withTorch()
 	r := s.run("rankprof run -o R -- torchrun %s %s --lr 0.1 'a b'", oneNode(), source("train.py"))
 	s.contains(r.stdout, "rank 0 sum 1 args ['--lr', '0.1', 'a b'] __main__ torch", "rank 1 sum 1")
-	reported := s.report("R").isHealthy(2)
+	reported := s.report("R").isComplete(2)
 	s.equal("local ranks", column(reported, localRank), []int{0, 1})
 	if peak := reported.Ranks[1].PeakBytes; peak == nil || *peak < 100<<20 {
 		reported.fatalf("PyTorch needs more memory than that")
@@ -67,7 +67,7 @@ func TestTorchrunForms(t *testing.T) {
 			agent := "rankprof run -o R -- torchrun --nnodes 2 --master-addr 127.0.0.1 --master-port 29512 --node-rank "
 			s.write("nodes.sh", agent+"0 ranks.py & "+agent+"1 ranks.py && wait $!\n")
 			s.contains(s.run("%s", c.line).stdout, c.output)
-			s.report("R").isHealthy(2)
+			s.report("R").isComplete(2)
 		})
 	}
 }
@@ -92,7 +92,7 @@ func TestHorovodrun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t).withTools("horovod/bin/horovodrun")
 			s.contains(s.run("%s %s", line, source("train_horovod.py")).stdout, "mean 0.5")
-			reported := s.report("R").isHealthy(2).everyRankCalls("MPI_Init_thread", 1).isFullyMatched()
+			reported := s.report("R").isComplete(2).everyRankCalls("MPI_Init_thread", 1).isFullyMatched()
 			if reported.call(1, "MPI_Allreduce").Calls == 0 {
 				reported.fatalf("Horovod's calls were not seen")
 			}

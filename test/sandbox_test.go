@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/report"
 )
@@ -171,13 +173,22 @@ func (s *sandbox) contains(text string, parts ...string) {
 	}
 }
 
+// equal compares values as their JSON, so that a pointer equals what it points to, and all integers are alike.
 func (s *sandbox) equal(what string, got, want any) {
 	s.Helper()
-	gotText, _ := json.Marshal(got)
-	wantText, _ := json.Marshal(want)
-	if !bytes.Equal(gotText, wantText) {
-		s.Errorf("%s is %s, want %s", what, gotText, wantText)
+	if difference := cmp.Diff(s.asJSON(want), s.asJSON(got)); difference != "" {
+		s.Errorf("%s differs (-want +got):\n%s", what, difference)
 	}
+}
+
+func (s *sandbox) asJSON(value any) (plain any) {
+	s.Helper()
+	text, err := json.Marshal(value)
+	s.check(err)
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber() // a float64 would round nanoseconds
+	s.check(decoder.Decode(&plain))
+	return plain
 }
 
 func source(name string) string { return filepath.Join(need.Checkout(), "test", "testdata", name) }

@@ -10,8 +10,42 @@ import (
 	"time"
 )
 
-// settle outlasts the supervisor's wait before it forwards a signal, so that a duplicate would have come.
-const settle = 400 * time.Millisecond
+// procStat gives a process's name, state and parent. The name is "" if it is gone.
+func procStat(pid int) (name, state string, parent int) {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	_, rest, _ := strings.Cut(string(stat), "(")
+	name, rest, _ = strings.Cut(rest, ") ")
+	_, _ = fmt.Sscan(rest, &state, &parent)
+	return name, state, parent
+}
+
+// supervisorOf returns the parent of a rank of the signals program.
+func (s *sandbox) supervisorOf(rank int) int {
+	s.Helper()
+	_, _, parent := procStat(s.pidIn(fmt.Sprint("pid-", rank)))
+	if name, _, _ := procStat(parent); name != "rankprof" {
+		s.Fatalf("the parent of rank %d is %q", rank, name)
+	}
+	return parent
+}
+
+// awaitRelay returns when a rank's supervisor has passed on all signals that it had got. It takes them in order,
+// so it is sent one more, which the signals program notes apart.
+func (s *sandbox) awaitRelay(ranks ...int) {
+	s.Helper()
+	for _, rank := range ranks {
+		s.awaitMark(rank, s.supervisorOf(rank))
+	}
+}
+
+func (s *sandbox) awaitMark(rank, target int) {
+	s.Helper()
+	const mark = syscall.Signal(38)
+	file := fmt.Sprint("marks-", rank)
+	before := s.read(file)
+	s.check(syscall.Kill(target, mark))
+	s.waitUntil("the mark has arrived", func() bool { return s.read(file) != before })
+}
 
 func (s *sandbox) gotExactly(rank int, signals ...syscall.Signal) {
 	s.Helper()
@@ -21,7 +55,7 @@ func (s *sandbox) gotExactly(rank int, signals ...syscall.Signal) {
 	}
 	file := fmt.Sprint("got-", rank)
 	s.waitUntil("the signals have arrived", func() bool { return len(s.read(file)) >= want.Len() })
-	time.Sleep(settle)
+	s.awaitRelay(rank)
 	s.equal("signals received by rank "+fmt.Sprint(rank), s.read(file), want.String())
 }
 
@@ -38,12 +72,13 @@ func TestEachSignalArrivesOnce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t)
 			p := s.start("rankprof run -o R -- %s %s", s.compile("gcc", "signals.c"), c.arguments)
-			s.pidIn("pid-0")
-			time.Sleep(settle)
+			s.awaitRelay(0)
 			for i, signal := range signals {
+				if i > 0 && signal == signals[i-1] {
+					s.awaitRelay(0) // two of a kind merge while they are pending
+				}
 				s.check(syscall.Kill(c.sign*p.Process.Pid, signal))
 				s.waitUntil("the signal has arrived", func() bool { return strings.Count(s.read("got-0"), "\n") > i })
-				time.Sleep(20 * time.Millisecond)
 			}
 			s.gotExactly(0, signals...)
 			s.write("stop", "")
@@ -56,11 +91,13 @@ func TestEachSignalArrivesOnce(t *testing.T) {
 func TestSignalToTheChildrenDoesNotSwallowALaterOne(t *testing.T) {
 	s := newSandbox(t)
 	p := s.start("rankprof run -o R -- %s", s.compile("gcc", "signals.c"))
-	s.pidIn("pid-0")
+	s.awaitRelay(0)
 	children, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", p.Process.Pid))
 	s.check(err)
 	s.run("bash -c 'kill -USR1 %s'", children)
-	time.Sleep(5 * settle)
+	// Nothing shows when the supervisor forgets its witness's signal, which it does after half a second.
+	time.Sleep(time.Second)
+	s.awaitRelay(0)
 	s.check(p.Process.Signal(syscall.SIGUSR1))
 	s.gotExactly(0, syscall.SIGUSR1, syscall.SIGUSR1)
 	s.write("stop", "")
@@ -86,10 +123,12 @@ func TestFloodOfRealTimeSignalsArrivesWhole(t *testing.T) {
 
 func TestGroupsSignalReachesTheChildrenOfAProgramThatLeft(t *testing.T) {
 	s := newSandbox(t)
-	p := s.start("rankprof run -o R -- setsid sh -c 'trap : USR1; %s; exit 0'", s.compile("gcc", "signals.c"))
+	p := s.start("rankprof run -o R -- setsid sh -c 'trap : USR1 38; %s; exit 0'", s.compile("gcc", "signals.c"))
 	s.pidIn("pid-0")
 	s.check(syscall.Kill(-p.Process.Pid, syscall.SIGUSR1))
-	s.gotExactly(0, syscall.SIGUSR1)
+	s.awaitMark(0, -p.Process.Pid)
+	s.waitUntil("the signal has arrived", func() bool { return s.read("got-0") != "" })
+	s.equal("signals received", s.read("got-0"), "10\n")
 	s.write("stop", "")
 	s.equal("status", p.finish().status, "0")
 }
@@ -115,9 +154,7 @@ func TestLaunchersSignalEachRankOnce(t *testing.T) {
 				s.needMPI(map[string]mpi{"openmpi": openMPI, "mpich": mpich}[name])
 			}
 			p := s.start("rankprof run -o R -- %s %s", c.line, s.compile("gcc", "signals.c"))
-			s.pidIn("pid-0")
-			s.pidIn("pid-1")
-			time.Sleep(settle)
+			s.awaitRelay(0, 1)
 			s.check(p.Process.Signal(c.signal))
 			s.gotExactly(0, c.signal)
 			s.gotExactly(1, c.signal)
@@ -130,18 +167,22 @@ func TestLaunchersSignalEachRankOnce(t *testing.T) {
 func TestStoppedJobIsContinuedThroughItsSupervisor(t *testing.T) {
 	s := newSandbox(t)
 	p := s.start("rankprof run -o R -- %s", s.compile("gcc", "signals.c"))
-	s.pidIn("pid-0")
-	time.Sleep(settle)
+	s.awaitRelay(0)
 	s.check(syscall.Kill(-p.Process.Pid, syscall.SIGSTOP))
-	time.Sleep(settle)
+	for _, pid := range []int{s.pidIn("pid-0"), p.Process.Pid} {
+		s.waitUntil("the job has stopped", func() bool {
+			_, state, _ := procStat(pid)
+			return state == "T"
+		})
+	}
 	s.write("stop", "")
 	s.check(p.Process.Signal(syscall.SIGCONT))
 	s.equal("status", p.finish().status, "0")
 }
 
 func isRunning(pid int) bool {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	return err == nil && !strings.Contains(string(stat), ") Z ")
+	name, state, _ := procStat(pid)
+	return name != "" && state != "Z"
 }
 
 func TestKilledSupervisorLeavesNoOrphan(t *testing.T) {

@@ -109,7 +109,7 @@ func TestTorchrunWithinSrun(t *testing.T) {
 			s := slurmSandbox(t).withTorch()
 			s.write("node.sh", agent+" ranks.py\ntrue\n")
 			s.run("%s", line)
-			s.equal("local ranks", column(s.report("R").isHealthy(4), localRank), []int{0, 1, 0, 1})
+			s.equal("local ranks", column(s.report("R").isComplete(4), localRank), []int{0, 1, 0, 1})
 		})
 	}
 }
@@ -118,7 +118,7 @@ func TestIndependentTorchrunsWithinSrun(t *testing.T) {
 	t.Parallel()
 	s := slurmSandbox(t).withTorch()
 	s.run("rankprof run -o R -- srun -N2 -n2 torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node 2 ranks.py")
-	s.report("R").isHealthy(2).finding(finding.OtherLaunches)
-	s.report("R/launch-1-of-rank-0").isHealthy(2)
-	s.report("R --launch launch-1-of-rank-1").isHealthy(2)
+	s.report("R").isComplete(2).finding(finding.OtherLaunches)
+	s.report("R/launch-1-of-rank-0").isComplete(2)
+	s.report("R --launch launch-1-of-rank-1").isComplete(2)
 }

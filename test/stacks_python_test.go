@@ -82,7 +82,7 @@ func TestStacksOfTorchrun(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t).withTorch()
 	s.run("rankprof run -o R -- torchrun %s %s slow", oneNode(), source("uneven.py"))
-	r := s.report("R").isHealthy(2)
+	r := s.report("R").isComplete(2)
 	s.equal("where rank 1 is slow", *r.function(1, "augment").File, source("uneven.py"))
 	// Rank 0 waits meanwhile, blocked in PyTorch's C++ beneath Python's backward.
 	if waiting := r.function(0,

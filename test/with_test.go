@@ -6,7 +6,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/read/ingest"
@@ -76,9 +75,7 @@ func TestSignalsReachTheProgramOnceAndSpareItsProfiler(t *testing.T) {
 	s := slurmSandbox(t).withROCm("5.4", "rocprof")
 	s.write("rank.sh", fmt.Sprintf("#!/bin/sh\n%s && exec %s\n", s.kernels(), s.compile("gcc", "signals.c")))
 	p := s.start("rankprof run -o R --with rocprof -- srun -N2 -n2 ./rank.sh")
-	s.pidIn("pid-0")
-	s.pidIn("pid-1")
-	time.Sleep(settle)
+	s.awaitRelay(0, 1)
 	s.check(p.Process.Signal(syscall.SIGUSR1))
 	s.gotExactly(0, syscall.SIGUSR1)
 	s.gotExactly(1, syscall.SIGUSR1)

@@ -63,7 +63,7 @@ func TestWithTorchRecordsWholeStepsOfAnyOptimizer(t *testing.T) {
 	}
 	s.equal("collectives", s.eventsIn(traceOf(0))["c10d::allreduce_"], 6)
 	s.equal("the hook's thread among the functions", strings.Contains(s.report("R").text, "watch_the_clock"), false)
-	s.contains(s.report("R").isHealthy(4).finding("profile-window").Summary, "ranks 0-3", "steps 5-10")
+	s.contains(s.report("R").isComplete(4).finding("profile-window").Summary, "ranks 0-3", "steps 5-10")
 }
 
 func TestWithTorchGivesWayToTheScriptsOwnProfiler(t *testing.T) {
@@ -77,7 +77,7 @@ func TestWithTorchGivesWayToTheScriptsOwnProfiler(t *testing.T) {
 		s.equal("the script's own trace", s.batchesIn(fmt.Sprintf("own-%d.json", rank)), want.theirs)
 		s.equal(fmt.Sprint("our trace of rank ", rank), s.batchesIn(traceOf(rank)), want.ours)
 	}
-	s.report("R").isHealthy(3)
+	s.report("R").isComplete(3)
 }
 
 func TestWithTorchWritesWhenTheWindowClosesAndOnlyInChosenRanks(t *testing.T) {

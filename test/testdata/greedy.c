@@ -1,4 +1,5 @@
-/* Starts threads until its user may have no more, works on until the file "stop" exists, and counts SIGUSR1. */
+/* Starts threads until its user may have no more, works on until the file "stop" exists, and notes SIGUSR1 in the file "signalled". */
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -8,7 +9,10 @@ int hipDeviceSynchronize(void);
 
 static volatile sig_atomic_t signalled;
 
-static void note(int number) { signalled = number; }
+static void note(int number) {
+    signalled = number;
+    close(open("signalled", O_WRONLY | O_CREAT, 0666));
+}
 
 static void *idle(void *unused) {
     for (;;)
