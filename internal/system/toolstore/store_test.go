@@ -30,7 +30,8 @@ func TestAStoreThatWasOvertakenChangesNothing(t *testing.T) {
 	}
 	slow.Close()
 	installs, err := Read(prefix)
-	if _, gone := os.Stat(ofFast[0].Root); err != nil || gone != nil || len(installs) != 1 || installs[0].Tool != rocm.Compute {
+	if _, gone := os.Stat(ofFast[0].Root); err != nil || gone != nil || len(installs) != 1 ||
+		installs[0].Tool != rocm.Compute {
 		t.Errorf("left %v, %v, %v", installs, err, gone)
 	}
 }
