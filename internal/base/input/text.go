@@ -17,7 +17,8 @@ const (
 
 // AsText undoes what editors, spreadsheets, terminals and crashes do to a text file: a byte order mark, the UTF-16
 // that one announces, colour codes and NUL bytes. Where NULs may stand for lost text, the file has a hole.
-// It must come before any Read, and reports whether the file is text. If it is text that cannot be read, HeadErr says why.
+// It must come before any Read, and reports whether the file is text. If it is text that cannot be read, HeadErr says
+// why.
 func (f *File) AsText() (isText bool) {
 	// Every mark starts with such a byte. Other files are spared the decoder's copying.
 	if len(f.Head) > 0 && f.Head[0] >= utf8.RuneSelf {

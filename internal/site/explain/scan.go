@@ -7,6 +7,12 @@ import (
 	"sync"
 )
 
+// A log may have gigabytes, and trying every rule's pattern on every line would take hours. The scan therefore goes in
+// three stages. One pass over a line finds the matchers whose keywords it holds, and most lines end there. The rest are
+// looked up by shape, which is their text without the values of its numbers. Only a new shape meets the patterns.
+// This assumes that a pattern matches only where one of its keywords occurs, and that lines of one shape match alike;
+// noteHit matches a line again before it quotes it. All that is kept is bounded, whatever the log's length.
+
 // The matchers are numbered: rules, then clues, then these.
 var (
 	harmlessIndex = len(rules) + len(clues)

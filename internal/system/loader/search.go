@@ -11,6 +11,12 @@ import (
 	"github.com/rankprof/rankprof/internal/system/elf"
 )
 
+// The search must end at the very file that ld.so would load, and say why, since the cure depends on the rule.
+// It assumes glibc, and a program that is not setuid. A name without a slash is tried in each step of SearchOrder,
+// and within a folder first in the subfolders for this CPU. The first file of the right class and machine ends the
+// search, even if it then fails to load. The order depends only on who asks and on who brought that one in, so it
+// is worked out once for each object.
+
 // Rule says how a library was found.
 type Rule string
 

@@ -20,9 +20,8 @@ const (
 
 // Store is a prefix that one process may change.
 //
-// A tool's files never change once written, and count only when a view names them. A view is a folder with the record,
-// the commands, env.sh and the modulefiles. All that users see links through .rankprof/current, so one rename makes
-// a whole change, and whatever a failure or a kill leaves is unused and is swept away later.
+// A tool's files never change once written, and count only when a view names them. Whatever a failure or a kill
+// leaves is therefore unused, and is swept away later.
 type Store struct {
 	Prefix string
 	record record

@@ -9,6 +9,12 @@ import (
 	"strings"
 )
 
+// An install changes many files that users and running jobs read, and it may be killed at any moment. So these files
+// are never changed in place. Each change writes a whole new view: a folder with the record, the commands, env.sh, the
+// modulefiles, and a link to each tool's root. The prefix's own bin, env.sh and modulefiles are links through
+// .rankprof/current, which one rename turns to the new view. This assumes only that a rename is atomic. At all times
+// current names a complete view or none, and all that this view names exists.
+
 // InUse is a path to the root of a tool's latest install. It stays the same whatever is installed.
 func InUse(prefix, tool string) string { return filepath.Join(prefix, currentLink, tool) }
 

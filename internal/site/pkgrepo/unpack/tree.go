@@ -18,6 +18,12 @@ import (
 	"github.com/rankprof/rankprof/internal/base/words"
 )
 
+// Several archives are unpacked into one tree at once, and none of them is trusted: a name or a link may lead out of
+// the tree, and the contents may be endless. So every file is written through an os.Root, within a budget of bytes and
+// entries. While files are written the tree holds no link of these archives, so that none can be written through.
+// Links come last, and each leads to a place inside the tree. If two archives have a file of the same name, either
+// copy is kept.
+
 // An archive may expand to slack plus maxRatio times its size, up to maxBytes. GPU code packs unusually well:
 // Debian's librocsparse0 grows fourteenfold.
 const (
