@@ -172,10 +172,19 @@ func (rep *Report) AtFault(each int) []int {
 	return ranks
 }
 
-// RepresentativeRanks lists the ranks from which a reader can judge all others, the most telling first: by the
+// RepresentativeRanks lists a typical rank, the busiest and the least busy: on the GPU, if that is known of any.
+func (rep *Report) RepresentativeRanks() []int {
+	timed := RowsWhere(rep.Ranks, func(r *RankReport) bool { return scalar.OrZero(r.GPU).ComputeNS != nil })
+	if ranks := representativeRanks(timed, "gpu.compute_ns"); ranks != nil {
+		return ranks
+	}
+	return representativeRanks(RowsOf(rep.Ranks), "outside_ns")
+}
+
+// representativeRanks lists the ranks from which a reader can judge all others, the most telling first: by the
 // first measure a typical one, the highest and the lowest; then the highest, and then the lowest, by each other.
 // The rows are those of ranks, and a measure is the JSON path of an int64. A rank may be listed twice.
-func RepresentativeRanks(rows iter.Seq[Row], measures ...string) (ranks []int) {
+func representativeRanks(rows iter.Seq[Row], measures ...string) (ranks []int) {
 	type point struct {
 		value int64
 		rank  int
@@ -205,7 +214,7 @@ func RepresentativeRanks(rows iter.Seq[Row], measures ...string) (ranks []int) {
 
 // pickRanks gives half the rows to ranks at fault, and the others to representative ones.
 func (rep *Report) pickRanks(heading string, all iter.Seq[Row], measures ...string) func([]Row, int) ([]Row, string) {
-	representative := sync.OnceValue(func() []int { return RepresentativeRanks(all, measures...) })
+	representative := sync.OnceValue(func() []int { return representativeRanks(all, measures...) })
 	return func(rows []Row, limit int) (picked []Row, _ string) {
 		atFault := rep.AtFault(limit / 4)
 		var places []int

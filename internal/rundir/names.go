@@ -17,15 +17,6 @@ var launchFolder = lazy.Regexp(`^(launch|restart|again|pass)-[0-9a-z-]+$`)
 // IsLaunchFolder reports whether a subfolder's name is one that holds a further launch.
 func IsLaunchFolder(name string) bool { return launchFolder().MatchString(name) }
 
-// Restart returns the launch that a launch repeats, and the restart's number. The first attempt has 0.
-func Restart(launch string) (first string, number int) {
-	if digits, is := strings.CutPrefix(filepath.Base(launch), "restart-"); is {
-		number, _ = strconv.Atoi(digits)
-		return filepath.Dir(launch), number
-	}
-	return launch, 0
-}
-
 // IsOwnFile reports whether a name is one of those that a run folder's files have.
 func IsOwnFile(name string) bool {
 	return slices.Contains([]string{ManifestFile, OutcomeFile, SymbolsFile, UnwrappedFile}, name) ||

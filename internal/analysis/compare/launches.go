@@ -7,7 +7,6 @@ import (
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/rundir"
 )
 
 // A Loader measures one of an input's launches; for "", the largest.
@@ -74,11 +73,11 @@ func launchesOf(run *model.Run) []model.Launch {
 	all := append([]model.Launch{own}, run.Others...)
 	latest := map[string]int{}
 	for _, launch := range all {
-		first, attempt := rundir.Restart(launch.Name)
+		first, attempt := model.Restart(launch.Name)
 		latest[first] = max(latest[first], attempt)
 	}
 	return append(all[:1], slices.DeleteFunc(all[1:], func(launch model.Launch) bool {
-		first, attempt := rundir.Restart(launch.Name)
+		first, attempt := model.Restart(launch.Name)
 		return launch.IsScript || attempt < latest[first]
 	})...)
 }

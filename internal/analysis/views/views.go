@@ -4,11 +4,9 @@
 package views
 
 import (
-	"cmp"
+	"math"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/base/scalar"
-	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -71,33 +69,13 @@ func membersOf(run *model.Run, rep *report.Report) []*member {
 			})
 		}
 	}
-	rankByInterest(members, AtFault(rep))
+	rankByInterest(members, rep)
 	return members
-}
-
-// AtFault returns the ranks that warnings and errors name, those of the worst first.
-// A finding that names most of the ranks singles out none.
-func AtFault(rep *report.Report) []int {
-	ranks := []int{}
-	seen := map[int]bool{}
-	size := max(len(rep.Ranks), scalar.OrZero(rep.Run.Size))
-	for _, f := range rep.Findings {
-		if f.Severity == finding.Info || 2*len(f.Ranks) > size {
-			continue
-		}
-		for _, rank := range f.Ranks {
-			if !seen[rank] {
-				ranks = append(ranks, rank)
-				seen[rank] = true
-			}
-		}
-	}
-	return ranks
 }
 
 // rankByInterest puts first a few ranks at fault, a typical one and the extremes; then further ranks at fault
 // and the neighbours of the first; then ranks at ever smaller even distances.
-func rankByInterest(members []*member, atFault []int) {
+func rankByInterest(members []*member, rep *report.Report) {
 	const firstAtFault, allAtFault, neighbours = 3, 16, 4
 	if len(members) == 0 {
 		return
@@ -111,19 +89,18 @@ func rankByInterest(members []*member, atFault []int) {
 			}
 		}
 	}
-	var faulty []int
-	for _, rank := range atFault {
-		if row, found := slices.BinarySearchFunc(members, rank, func(m *member, rank int) int {
-			return m.Rank.Rank - rank
-		}); found {
-			faulty = append(faulty, row)
+	rowsOf := func(ranks []int) (rows []int) {
+		for _, rank := range ranks {
+			row, found := slices.BinarySearchFunc(members, rank, func(m *member, rank int) int { return m.Rank.Rank - rank })
+			if found {
+				rows = append(rows, row)
+			}
 		}
+		return rows
 	}
+	faulty := rowsOf(rep.AtFault(math.MaxInt))
 	take(first(faulty, firstAtFault)...)
-	byWork := slices.SortedStableFunc(slices.Values(members), func(a, b *member) int {
-		return cmp.Compare(a.workNS(), b.workNS())
-	})
-	take(byWork[len(byWork)/2].row, byWork[len(byWork)-1].row, byWork[0].row)
+	take(rowsOf(rep.RepresentativeRanks())...)
 	take(first(faulty, allAtFault)...)
 	for _, row := range first(faulty, firstAtFault) {
 		for distance := 1; distance <= neighbours; distance++ {
@@ -135,13 +112,6 @@ func rankByInterest(members []*member, atFault []int) {
 			take(row)
 		}
 	}
-}
-
-func (m *member) workNS() int64 {
-	if m.report.GPU != nil {
-		return scalar.OrZero(m.report.GPU.ComputeNS)
-	}
-	return scalar.OrZero(m.report.OutsideNS)
 }
 
 func byInterest(members []*member) []*member {

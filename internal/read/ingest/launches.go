@@ -178,10 +178,10 @@ func mainLaunch(launches map[string]*launch, names []string) *launch {
 	latest := map[string]*launch{}
 	for _, name := range names {
 		if l := launches[name]; !l.isScript(names) {
-			first, number := rundir.Restart(name)
+			first, number := model.Restart(name)
 			if other := latest[first]; other == nil {
 				latest[first] = l
-			} else if _, otherNumber := rundir.Restart(other.name); number > otherNumber {
+			} else if _, otherNumber := model.Restart(other.name); number > otherNumber {
 				latest[first] = l
 			}
 		}

@@ -78,8 +78,8 @@ func replaysOf(run *model.Run, chosen *launch, launches map[string]*launch) []*l
 
 // isSibling tells another launcher's ranks from a restart of the same ones.
 func isSibling(main, same *launch) bool {
-	first, _ := rundir.Restart(main.name)
-	sameFirst, _ := rundir.Restart(same.name)
+	first, _ := model.Restart(main.name)
+	sameFirst, _ := model.Restart(same.name)
 	return first != sameFirst
 }
 
