@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"github.com/rankprof/rankprof/internal/base/progress"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/system/launch"
 )
@@ -70,7 +71,9 @@ func fail(err error) int {
 }
 
 // warn prints one line.
-func warn(text string) { fmt.Fprintf(os.Stderr, "rankprof: %s\n", words.Printable(text)) }
+func warn(text string) {
+	progress.Above(func() { fmt.Fprintf(os.Stderr, "rankprof: %s\n", words.Printable(text)) })
+}
 
 // release is set by `make dist`.
 var release string

@@ -127,7 +127,7 @@ func (o *compareOptions) run(command *cobra.Command, paths []string) error {
 	}
 	// A CI's log should say why its step failed.
 	if o.output != "" && o.output != "-" && finding.HasError(result.Findings) {
-		fmt.Fprintf(os.Stderr, "rankprof: [%s] %s\n", result.Findings[0].ID, words.Printable(result.Findings[0].Summary))
+		warn(fmt.Sprintf("[%s] %s", result.Findings[0].ID, result.Findings[0].Summary))
 	}
 	return statusOf(result.Findings)
 }

@@ -9,17 +9,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rankprof/rankprof/internal/base/memguard"
+	"github.com/rankprof/rankprof/internal/base/progress"
 	"github.com/rankprof/rankprof/internal/base/words"
 )
 
-// guarded makes commands that read recordings stop with a message when memory runs short. Their arguments are
-// the recordings. `run` must not be among them: nothing of ours may end a job.
+// guarded makes commands that read recordings show their progress, and stop with a message when memory runs short.
+// Their arguments are the recordings. `run` must not be among them: nothing of ours may end a job.
 func guarded(commands ...*cobra.Command) []*cobra.Command {
 	for _, command := range commands {
 		run := command.RunE
 		command.RunE = func(command *cobra.Command, paths []string) (err error) {
+			if isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" {
+				progress.Start(os.Stderr)
+				defer progress.Stop()
+			}
 			defer memguard.Watch(func(limit string) {
-				fmt.Fprint(os.Stderr, eraseLine())
+				progress.Stop()
 				os.Exit(fail(outOfMemory(paths, limit)))
 			})()
 			// SQLite maps its memory by itself, and panics if it cannot.

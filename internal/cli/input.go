@@ -7,13 +7,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rankprof/rankprof/internal/analysis"
 	"github.com/rankprof/rankprof/internal/base/memguard"
+	"github.com/rankprof/rankprof/internal/base/progress"
 	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
@@ -48,9 +47,8 @@ func (o *inputOptions) load(paths []string) (*model.Run, model.Filter, error) {
 			return nil, choice, fmt.Errorf("--kernel: %w; put \\ before a bracket that belongs to the name", err)
 		}
 	}
-	progress, stop := showProgress(paths)
-	run, err := ingest.LoadWithProgress(paths, o.launch, progress)
-	stop()
+	progress.Phase("reading")
+	run, err := ingest.LoadWithProgress(paths, o.launch, warnOfManyFiles(paths))
 	if err != nil {
 		return nil, choice, err
 	}
@@ -60,49 +58,16 @@ func (o *inputOptions) load(paths []string) (*model.Run, model.Filter, error) {
 		return nil, choice, fmt.Errorf("--ranks %s matches none of the ranks in %s, which go from %d to %d",
 			o.ranks, run.Path, run.Ranks[0].Rank, run.Ranks[len(run.Ranks)-1].Rank)
 	}
+	progress.Phase("analysing")
 	return run, choice, nil
 }
 
-// eraseLine takes back the line that showProgress may have left on a terminal.
-func eraseLine() string {
-	if !isTerminal(os.Stderr) || os.Getenv("TERM") == "dumb" {
-		return ""
-	}
-	return "\r\x1b[K"
-}
-
-// showProgress keeps one line of a terminal up to date, if reading takes long enough to notice.
-// Of very many files it also tells a log, since they may be the wrong folder's.
-func showProgress(paths []string) (progress *ingest.Progress, stop func()) {
-	progress = &ingest.Progress{OnManyFiles: func(count int64) {
-		fmt.Fprint(os.Stderr, eraseLine())
+// warnOfManyFiles tells a log too, since they may be the wrong folder's.
+func warnOfManyFiles(paths []string) *ingest.Progress {
+	return &ingest.Progress{OnManyFiles: func(count int64) {
 		warn(fmt.Sprintf("looking at %d files or more under %s; if few are recordings, name those or their folder",
 			count, words.List(paths, 3)))
 	}}
-	if eraseLine() == "" {
-		return progress, func() {}
-	}
-	done := make(chan struct{})
-	var shower sync.WaitGroup
-	shower.Go(func() {
-		for erase := ""; ; {
-			select {
-			case <-done:
-				fmt.Fprint(os.Stderr, erase)
-				return
-			case <-time.After(300 * time.Millisecond):
-				if files := progress.Files.Load(); files > 0 {
-					erase = eraseLine()
-					fmt.Fprintf(os.Stderr, "%srankprof: read %d of %s, %s", erase, progress.FilesDone.Load(),
-						words.Count(files, "file"), words.Bytes(progress.BytesDone.Load()))
-				}
-			}
-		}
-	})
-	return progress, func() {
-		close(done)
-		shower.Wait()
-	}
 }
 
 // warnOfDamage is for results that have no place for findings, or whose readers might not look at them.
@@ -137,6 +102,11 @@ func checkOutput(path string, inputs []string) error {
 // writeOutput writes to stdout, or to a file that appears only when it is whole.
 func writeOutput(path string, write func(out io.Writer) error) error {
 	if path == "" || path == "-" {
+		progress.Phase("writing")
+		// What goes into a pipe may reach the terminal too.
+		if info, err := os.Stdout.Stat(); err != nil || !info.Mode().IsRegular() {
+			progress.Stop()
+		}
 		return write(os.Stdout)
 	}
 	return replaceFile(path, func(scratch string) error {
@@ -154,6 +124,7 @@ func writeOutput(path string, write func(out io.Writer) error) error {
 
 // replaceFile has write fill a scratch file, which then takes the path's place. A device or pipe is written directly.
 func replaceFile(path string, write func(scratch string) error) (err error) {
+	progress.Phase("writing")
 	target, linkErr := filepath.EvalSymlinks(path)
 	if linkErr != nil {
 		target = path

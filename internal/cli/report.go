@@ -11,9 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rankprof/rankprof/internal/analysis"
+	"github.com/rankprof/rankprof/internal/analysis/views"
+	"github.com/rankprof/rankprof/internal/base/progress"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/present/csv"
+	"github.com/rankprof/rankprof/internal/present/html"
 	"github.com/rankprof/rankprof/internal/present/json"
 	"github.com/rankprof/rankprof/internal/present/text"
 	"github.com/rankprof/rankprof/internal/read/ingest"
@@ -105,7 +108,9 @@ func (o *reportOptions) run(command *cobra.Command, paths []string) error {
 		warnOfDamage(run)
 	}
 	if o.format == "html" {
-		return writePage(o.output, run, report, choice)
+		progress.Phase("drawing")
+		pictures := views.Build(run, report)
+		return writeOutput(o.output, func(out io.Writer) error { return html.Write(out, report, pictures, choice) })
 	}
 	return writeOutput(o.output, func(out io.Writer) error { return o.write(out, report) })
 }

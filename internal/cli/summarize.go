@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
+	"github.com/rankprof/rankprof/internal/base/progress"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/present/json"
@@ -42,9 +43,9 @@ func summarizeCommand() *cobra.Command {
 			share.Paths = paths
 			share.Task = id.Rank
 			share.Tasks = id.Size
-			progress, stop := showProgress(paths)
-			done, err := share.Summarise(progress)
-			stop()
+			progress.Phase("summarising")
+			done, err := share.Summarise(warnOfManyFiles(paths))
+			progress.Stop()
 			if err != nil {
 				return err
 			}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/rankprof/rankprof/internal/base/progress"
 )
 
 // maxHelpers is for all calls together, since they nest. It bounds open files and buffers, and spares a login node's
@@ -25,6 +27,8 @@ var helpers atomic.Int64
 // Each calls work for every index below count, and returns when all have returned.
 // After a panic no further work is begun, and the first is raised again in the caller, where it can be recovered.
 func Each(count int, work func(index int)) {
+	pass := progress.Begin(count)
+	defer pass.End()
 	var next atomic.Int64
 	var fault atomic.Pointer[any]
 	takeAll := func() {
@@ -36,6 +40,7 @@ func Each(count int, work func(index int)) {
 		}()
 		for index := int(next.Add(1)) - 1; index < count; index = int(next.Add(1)) - 1 {
 			work(index)
+			pass.Step()
 		}
 	}
 	var started sync.WaitGroup
