@@ -2,186 +2,104 @@
 package analysis
 
 import (
-	"cmp"
-	"maps"
+	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/rankprof/rankprof/internal/analysis/clocks"
+	"github.com/rankprof/rankprof/internal/analysis/communication"
+	"github.com/rankprof/rankprof/internal/analysis/functions"
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
+	"github.com/rankprof/rankprof/internal/analysis/metrics"
+	"github.com/rankprof/rankprof/internal/analysis/outcome"
+	"github.com/rankprof/rankprof/internal/analysis/stragglers"
+	"github.com/rankprof/rankprof/internal/analysis/usage"
 	"github.com/rankprof/rankprof/internal/analysis/waits"
-	"github.com/rankprof/rankprof/internal/base/scalar"
+	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
-	"github.com/rankprof/rankprof/internal/trace"
 )
+
+// hides says which findings make others needless or untrue. A hang swamps the totals by which ranks are compared.
+var hides = map[finding.ID][]finding.ID{
+	finding.Hang:          {finding.Straggler, finding.LoadImbalance, finding.CommunicationBound, finding.PartialTimeline},
+	finding.Straggler:     {finding.CommunicationBound},
+	finding.LoadImbalance: {finding.CommunicationBound},
+}
 
 // Report analyses a run. The tables cover the chosen ranks; waiting and findings always use all.
 func Report(run *model.Run, choice model.Filter) *report.Report {
-	waiting := waits.Match(run.Ranks)
+	parallel.Each(len(run.Ranks), func(i int) { Summarise(run.Ranks[i]) })
+	alignment := clocks.Align(run.Ranks)
+	waiting := waits.Match(run.Ranks, alignment)
 	gpus := gpu.Analyse(run, choice)
-	run.Damage = append(run.Damage, gpus.Damage...)
-	rep := &report.Report{
-		Format: report.ReportFormat, Run: summarise(run),
-		Ranks: []report.RankReport{}, GPUReport: gpus.GPUReport,
-		CauseReport: report.CauseReport{Stragglers: []report.StragglerReport{}},
+	used := usage.Analyse(run)
+	counters := metrics.Analyse(run, choice)
+	crowding := usage.Crowding(run.Ranks)
+	slow := stragglers.Analyse(&stragglers.Input{
+		Ranks: run.Ranks, Waiting: waiting, GPUWaiting: gpus.Waiting, GPUs: gpus.Summaries, SharesCores: len(crowding) > 0,
+	})
+	run.Damage = slices.Concat(run.Damage, gpus.Damage, unreadable(run, waiting))
+
+	result := &report.Report{
+		Format: report.ReportFormat, Run: describeRun(run), GPUReport: gpus.GPUReport, CounterReport: counters.CounterReport,
+		CauseReport: report.CauseReport{
+			Efficiency: slow.Efficiency, CriticalPath: waiting.Path, Traffic: chosenTraffic(waiting.Traffic, choice.Ranks),
+			Clocks: alignment.Report(), Stragglers: []report.StragglerReport{},
+			Coverage: communication.Coverage(run.Ranks, waiting, alignment),
+			OverTime: communication.OverTime(run.Ranks, choice.Ranks, waiting, alignment),
+		},
 	}
-	for i, rank := range run.Ranks {
-		if choice.Ranks.Has(rank.Rank) {
-			rep.Ranks = append(rep.Ranks, reportRank(rank, waiting.Ranks[i]))
-			addGPU(&rep.Ranks[len(rep.Ranks)-1], rank, gpus, choice, run.Foreign)
+	addRanks(result, run, choice, waiting, gpus)
+	result.Devices = used.Devices
+	for i := range result.Kernels {
+		result.Kernels[i].KernelCounters = counters.Kernels[result.Kernels[i].Name]
+	}
+
+	// Measured crowding says more than that which the affinities at the start suggest.
+	if finding.Has(used.Findings, finding.SharedCores) {
+		crowding = nil
+	}
+	findings := slices.Concat(outcome.Failures(run, choice.HangAfter), slow.Findings, crowding,
+		communication.Bound(run.Ranks, waiting), communication.Sampled(result.Coverage), outcome.Unrecorded(run),
+		counters.Findings, used.Findings, functions.Limits(model.Where(run.Ranks, choice.HasRank)))
+	findings = slices.Concat(findings, outcome.OnGPUs(run, gpus.Summaries, gpus.Benchmark, findings), gpus.Losses(choice),
+		outcome.Scope(run))
+	result.Findings = finding.Sorted(withoutHidden(findings))
+	if finding.Has(result.Findings, finding.Straggler) {
+		result.Stragglers = slow.Stragglers
+	}
+	return result
+}
+
+func withoutHidden(findings []finding.Finding) []finding.Finding {
+	var hidden []finding.ID
+	for _, f := range findings {
+		hidden = append(hidden, hides[f.ID]...)
+	}
+	return slices.DeleteFunc(findings, func(f finding.Finding) bool { return slices.Contains(hidden, f.ID) })
+}
+
+// unreadable lists the logs that could be read once, and not again.
+func unreadable(run *model.Run, waiting *waits.Result) (damage []model.Damage) {
+	for position, rank := range run.Ranks {
+		problems := rank.Summary.Problems
+		if err := waiting.Ranks[position].Unreadable; err != nil {
+			problems = []string{fmt.Sprintf("could not be read again (%v)", err)}
+		}
+		if len(problems) > 0 {
+			damage = append(damage, model.Damage{Path: rank.File, Rank: rank.Rank, Problem: strings.Join(problems, " and ")})
 		}
 	}
-	rep.Calls = spread(rep.Ranks, func(r report.RankReport) []report.CallTotal { return r.Calls })
-	rep.Ranges = spread(rep.Ranks, func(r report.RankReport) []report.CallTotal { return r.Ranges })
-	findings := damagedInput(run, waiting)
-	asides := otherLaunches(run)
-	if run.Foreign {
-		asides = append(asides, foreignFindings(run)...)
-	} else {
-		ends := hangAndFailures(run, choice.HangAfter)
-		isHung := slices.ContainsFunc(ends, func(f finding.Finding) bool { return f.ID == finding.Hang })
-		findings = slices.Concat(
-			launcherMismatch(run), ends, missingRanks(run), findings, selfStartedRanks(run),
-			addCauses(rep, run, waiting, gpus, choice, isHung), lostRecording(run), noCalls(run), profilerFindings(run),
-		)
-	}
-	findings = append(findings, addCounters(rep, run, choice)...)
-	findings = addSampled(rep, run, choice, findings)
-	rep.Findings = finding.Sorted(slices.Concat(findings, gpuFindings(run, gpus, choice, findings), asides))
-	return rep
+	return damage
 }
 
-// unlessZero makes a value that was never set unknown.
-
-func status(exit *model.Exit) (code *int, signal *string) {
-	switch {
-	case exit == nil:
-		return nil, nil
-	case exit.Signal != "":
-		return nil, &exit.Signal
-	default:
-		return &exit.Code, nil
+func chosenTraffic(traffic *report.Traffic, chosen model.RankSet) *report.Traffic {
+	if traffic != nil {
+		traffic.Pairs = slices.DeleteFunc(traffic.Pairs, func(f report.Flow) bool {
+			return !chosen.Has(f.From) && !chosen.Has(f.To)
+		})
 	}
+	return traffic
 }
-
-func summarise(run *model.Run) report.RunSummary {
-	var wall int64
-	hosts := map[string]bool{}
-	for _, rank := range run.Ranks {
-		wall = max(wall, rank.WallNS)
-		hosts[rank.Host] = true
-	}
-	delete(hosts, "")
-	summary := report.RunSummary{
-		Path: run.Path, Launch: run.Launch, Command: append([]string{}, run.Command...),
-		Launcher: scalar.UnlessZero(run.Launcher), Size: scalar.UnlessZero(run.Size), Hosts: len(hosts),
-		WallNS:  scalar.UnlessZero(wall),
-		Foreign: run.Foreign, Formats: formatsOf(run),
-	}
-	summary.ExitCode, summary.Signal = status(run.Exit)
-	return summary
-}
-
-func reportRank(rank *model.Rank, waiting waits.Rank) report.RankReport {
-	r := report.RankReport{
-		Rank: rank.Rank, Host: scalar.UnlessZero(rank.Host), WallNS: scalar.UnlessZero(rank.WallNS), RankSource: rank.Source,
-		DroppedEvents: rank.Dropped, CPUNS: rank.CPUNS, PeakBytes: rank.PeakBytes, Threads: len(rank.Threads),
-		Calls: totals(rank, false), Ranges: totals(rank, true),
-	}
-	r.ExitCode, r.Signal = status(rank.Exit)
-	if rank.LocalRank != trace.None {
-		r.LocalRank = &rank.LocalRank
-	}
-	if rank.Probed {
-		thread := rank.BusiestThread()
-		r.MPINS, r.GPUCallsNS, r.OutsideNS = &thread.MPINS, &thread.GPUCallsNS, new(max(0,
-			rank.WallNS-thread.MPINS-thread.GPUCallsNS))
-	}
-	if waiting.Expected > 0 {
-		r.WaitCoverage = new(min(1, float64(waiting.Matched)/float64(waiting.Expected)))
-	}
-	if waiting.HasMessages {
-		r.LateSenderNS = &waiting.LateSenderNS
-		r.LateReceiverNS = &waiting.LateReceiverNS
-	}
-	if waiting.Matched > 0 || waiting.HasMessages {
-		r.WaitNS = &waiting.WaitNS
-		r.CausedWaitNS = &waiting.CausedNS
-	}
-	if len(rank.Unfinished) > 0 {
-		r.InCall = &rank.Unfinished[0].Name
-	}
-	return r
-}
-
-func totals(rank *model.Rank, ranges bool) []report.CallTotal {
-	list := []report.CallTotal{}
-	for _, total := range rank.Totals {
-		if (total.Class == trace.ClassRange) != ranges {
-			continue
-		}
-		call := report.CallTotal{Name: total.Name, Calls: total.Calls, TotalNS: total.NS}
-		// Without a known MPI, sizes could not be asked for.
-		if total.HasBytes && (rank.World != nil || !total.Class.IsMPI()) {
-			call.Bytes = &total.Bytes
-		}
-		list = append(list, call)
-	}
-	return report.LargestFirst(list)
-}
-
-func spread(ranks []report.RankReport, totalsOf func(report.RankReport) []report.CallTotal) []report.CallSpread {
-	byName := map[string]*report.CallSpread{}
-	for _, rank := range ranks {
-		for _, total := range totalsOf(rank) {
-			s := byName[total.Name]
-			if s == nil {
-				s = &report.CallSpread{MinNS: total.TotalNS, MinRank: rank.Rank, MaxNS: total.TotalNS, MaxRank: rank.Rank}
-				s.Name, s.Bytes, byName[total.Name] = total.Name, new(int64), s
-			}
-			s.Ranks++
-			s.Calls += total.Calls
-			s.TotalNS += total.TotalNS
-			s.MeanNS = s.TotalNS / int64(s.Ranks)
-			if s.Bytes != nil && total.Bytes != nil {
-				*s.Bytes += *total.Bytes
-			} else {
-				s.Bytes = nil
-			}
-			if total.GPUNS != nil {
-				s.GPUNS = new(*total.GPUNS + *cmp.Or(s.GPUNS, new(int64)))
-			}
-			if total.TotalNS < s.MinNS {
-				s.MinNS = total.TotalNS
-				s.MinRank = rank.Rank
-			}
-			if total.TotalNS > s.MaxNS {
-				s.MaxNS = total.TotalNS
-				s.MaxRank = rank.Rank
-			}
-		}
-	}
-	list := []report.CallSpread{}
-	for s := range maps.Values(byName) {
-		list = append(list, *s)
-	}
-	slices.SortFunc(list, func(a, b report.CallSpread) int { return a.Compare(b.CallTotal) })
-	return list
-}
-
-// maxEvidence keeps a finding about thousands of ranks readable.
-const maxEvidence = 20
-
-func numbersOf(ranks []*model.Rank) []int {
-	numbers := make([]int, len(ranks))
-	for i, rank := range ranks {
-		numbers[i] = rank.Rank
-	}
-	return numbers
-}
-
-func where(ranks []*model.Rank, keep func(*model.Rank) bool) []*model.Rank {
-	return slices.DeleteFunc(slices.Clone(ranks), func(r *model.Rank) bool { return !keep(r) })
-}
-
-func firstFew[T any](list []T) []T { return list[:min(len(list), maxEvidence)] }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rankprof/rankprof/internal/analysis"
+	"github.com/rankprof/rankprof/internal/analysis/outcome"
 	"github.com/rankprof/rankprof/internal/present/export"
 )
 
@@ -65,7 +65,7 @@ func exportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			options.warnOfGaps(run, analysis.RecordingFindings(run))
+			options.warnOfGaps(run, outcome.RecordingFindings(run))
 			return exporters[to](output, &export.Source{Run: run, Ranks: choice.Ranks, Warn: warn})
 		},
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rankprof/rankprof/internal/analysis"
+	"github.com/rankprof/rankprof/internal/analysis/outcome"
 	"github.com/rankprof/rankprof/internal/base/memguard"
 	"github.com/rankprof/rankprof/internal/base/progress"
 	"github.com/rankprof/rankprof/internal/base/regular"
@@ -80,7 +80,7 @@ func warnOfDamage(run *model.Run) {
 // warnOfGaps adds to warnOfDamage all else that a table or an export lacks.
 func (o *inputOptions) warnOfGaps(run *model.Run, findings []finding.Finding) {
 	warnOfDamage(run)
-	for _, f := range analysis.Gaps(run, findings) {
+	for _, f := range outcome.Gaps(run, findings) {
 		if f.ID != finding.OtherLaunches || o.launch == "" {
 			warn(fmt.Sprintf("[%s] %s", f.ID, f.Summary))
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rankprof/rankprof/internal/analysis"
+	"github.com/rankprof/rankprof/internal/analysis/outcome"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/present/json"
 	"github.com/rankprof/rankprof/internal/present/text"
@@ -51,7 +52,7 @@ type statusOptions struct {
 }
 
 func statusCommand() *cobra.Command {
-	options := statusOptions{hangAfter: span(analysis.DefaultHangAfter), interval: span(2 * time.Second)}
+	options := statusOptions{hangAfter: span(outcome.DefaultHangAfter), interval: span(2 * time.Second)}
 	command := &cobra.Command{
 		Use:   "status RUN",
 		Short: "Say where each rank is now, or was when it died",

@@ -38,6 +38,7 @@ const (
 	LauncherMismatch   ID = "launcher-mismatch"
 	DamagedInput       ID = "damaged-input"
 	RecordingLost      ID = "recording-lost"
+	PartialTimeline    ID = "partial-timeline"
 	NoCalls            ID = "no-calls"
 	SelfStartedRanks   ID = "self-started-ranks"
 	NoKernels          ID = "no-kernels"
@@ -104,4 +105,15 @@ func Sorted(findings []Finding) []Finding {
 		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
 	})
 	return sorted
+}
+
+// MaxEvidence keeps a finding about thousands of ranks readable.
+const MaxEvidence = 20
+
+// FirstFew returns as much of a list as a finding shows.
+func FirstFew[T any](list []T) []T { return list[:min(len(list), MaxEvidence)] }
+
+// Has reports whether there is a finding of a kind.
+func Has(findings []Finding, id ID) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.ID == id })
 }

@@ -16,3 +16,6 @@ type Filter struct {
 
 // HasKernel reports whether a kernel is chosen by its name.
 func (f Filter) HasKernel(name string) bool { return f.Kernel == nil || f.Kernel.MatchString(name) }
+
+// HasRank reports whether a rank is chosen.
+func (f Filter) HasRank(rank *Rank) bool { return f.Ranks.Has(rank.Rank) }

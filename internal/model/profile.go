@@ -50,3 +50,8 @@ type Agent struct {
 	// Properties are under rocprofv3's names in lower case, such as "cu_count".
 	Properties map[string]float64 `json:"properties"`
 }
+
+// HasCounters reports whether there is a profile whose first pass, and so whose times, are of collecting counters.
+func (p *Profile) HasCounters() bool {
+	return p != nil && len(p.Passes) > 0 && len(p.Passes[0].Counters) > 0
+}

@@ -1,7 +1,12 @@
 // Package model holds a run and its ranks: who they were, how they ended, and the ways to what was recorded of them.
 package model
 
-import "github.com/rankprof/rankprof/internal/trace"
+import (
+	"fmt"
+
+	"github.com/rankprof/rankprof/internal/summary"
+	"github.com/rankprof/rankprof/internal/trace"
+)
 
 // Run is one launch of a job, as read from a recording.
 type Run struct {
@@ -125,6 +130,8 @@ type Rank struct {
 	// Loaded is recorded for only a few ranks of a launch. Older recordings have none.
 	Loaded []LoadedLibrary
 	Stacks *trace.Stacks // nil if it was not sampled
+	// Summary is nil until its samples and telemetry have been read.
+	Summary *summary.Rank
 }
 
 // NeverStarted reports whether the rank's program was not found, or the loader refused it.
@@ -184,3 +191,19 @@ func (r *Rank) BusiestThread() Thread {
 	}
 	return busiest
 }
+
+// Work runs from the end of MPI_Init to the start of MPI_Finalize, or as near as is known, by the rank's own clock.
+func (r *Rank) Work() trace.Interval {
+	return trace.Interval{StartNS: r.WorkStartNS, EndNS: r.WorkStartNS + r.WorkNS}
+}
+
+// OnHost gives "rank 3 on n1", or the rank alone.
+func (r *Rank) OnHost() string {
+	if r.Host == "" {
+		return fmt.Sprintf("rank %d", r.Rank)
+	}
+	return fmt.Sprintf("rank %d on %s", r.Rank, r.Host)
+}
+
+// Crashed reports whether the rank failed with no signal from outside to stop it.
+func (r *Rank) Crashed() bool { return r.Abort != nil || r.Exit.Failed() && r.Exit.Stopped == "" }

@@ -1,5 +1,7 @@
 package report
 
+import "github.com/rankprof/rankprof/internal/trace"
+
 // CauseReport is what a Report says of the ranks together. Each part is nil if the recording does not support it.
 type CauseReport struct {
 	Efficiency   *Efficiency   `json:"efficiency"`
@@ -8,6 +10,8 @@ type CauseReport struct {
 	Clocks       *ClockReport  `json:"clocks"`
 	// Stragglers are the ranks of the straggler finding, the costliest first.
 	Stragglers []StragglerReport `json:"stragglers"`
+	Coverage   *Coverage         `json:"coverage"`
+	OverTime   []Period          `json:"over_time"`
 }
 
 // StragglerReport says where a slow rank spends its extra time. What could not be told is nil.
@@ -18,12 +22,18 @@ type StragglerReport struct {
 	Function *string `json:"function"`
 	Kernel   *string `json:"kernel"`
 	ExcessNS *int64  `json:"excess_ns"` // in the kernel, or else the function, over a typical peer
+	// Basis is what told working from waiting: "calls", "gpu" or "stacks".
+	Basis string `json:"basis"`
+	// SinceNS is how long into the run it began to lag, if it kept pace before.
+	SinceNS *int64 `json:"since_ns"`
 }
 
-// RankCauses is the part of a rank's waiting that is for messages. It is nil if none was matched.
+// RankCauses are parts of a rank's waiting. Those for messages are nil if none was matched.
 type RankCauses struct {
 	LateSenderNS   *int64 `json:"late_sender_ns"`
 	LateReceiverNS *int64 `json:"late_receiver_ns"`
+	// EstimatedWaitNS is the part of the waiting that lies outside the timeline, and is judged from the totals.
+	EstimatedWaitNS *int64 `json:"estimated_wait_ns"`
 }
 
 // Efficiency holds the POP efficiencies, from 0 to 1. Parallel is the product of the other two.
@@ -85,4 +95,26 @@ type HostClock struct {
 	DriftPPM    *float64 `json:"drift_ppm"`
 	ErrorNS     *int64   `json:"error_ns"`
 	Collectives int      `json:"collectives"`
+}
+
+// Coverage says of which time the run has a timeline. Totals and stacks cover all of it in any case.
+type Coverage struct {
+	// StartUnixNS is when the first rank began to work. The times of Windows and of the report's OverTime count from it.
+	StartUnixNS int64 `json:"start_unix_ns"`
+	TotalNS     int64 `json:"total_ns"`
+	// Timeline is the share that all ranks recorded, in Windows. Matched is the share in which waiting was measured.
+	Timeline float64          `json:"timeline"`
+	Matched  float64          `json:"matched"`
+	Windows  []trace.Interval `json:"windows"`
+}
+
+// Period sums all ranks over one of the equal parts of the run.
+type Period struct {
+	trace.Interval
+	Calls           int64 `json:"calls"`
+	CommunicationNS int64 `json:"communication_ns"`
+	// WaitNS is the part of CommunicationNS that the calls' usual transfer does not explain.
+	WaitNS *int64 `json:"wait_ns"`
+	// Timeline is the share of it that all ranks recorded.
+	Timeline float64 `json:"timeline"`
 }

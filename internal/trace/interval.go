@@ -89,3 +89,20 @@ func (all Intervals) Complement() (others Intervals) {
 	}
 	return others
 }
+
+// ShareOf is how much of an interval they cover, from 0 to 1.
+func (all Intervals) ShareOf(whole Interval) float64 {
+	if whole.DurationNS() <= 0 {
+		return 1
+	}
+	return float64(all.Intersect(Intervals{whole}).DurationNS()) / float64(whole.DurationNS())
+}
+
+// Part returns the nth of count equal parts.
+func (i Interval) Part(n, count int) Interval {
+	at := func(n int) int64 { return i.StartNS + int64(float64(i.DurationNS())*float64(n)/float64(count)) }
+	return Interval{at(n), at(n + 1)}
+}
+
+// Shift moves it in time.
+func (i Interval) Shift(ns int64) Interval { return Interval{i.StartNS + ns, i.EndNS + ns} }

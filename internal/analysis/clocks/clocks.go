@@ -8,6 +8,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // AssumedErrorNS is how far a time service is taken to keep two hosts apart, where nothing measures it.
@@ -150,4 +151,39 @@ func (a *Alignment) Report() *report.ClockReport {
 		rep.ErrorNS = new(errors[len(errors)-1] + errors[len(errors)-2])
 	}
 	return rep
+}
+
+// CorrectInterval is Correct for both ends. An end of trace.Always stays as it is.
+func (a *Alignment) CorrectInterval(position int, local trace.Interval) trace.Interval {
+	return moved(local, func(ns int64) int64 { return a.Correct(position, ns) })
+}
+
+// LocalInterval undoes CorrectInterval. Offsets change so slowly that two steps find the time.
+func (a *Alignment) LocalInterval(position int, corrected trace.Interval) trace.Interval {
+	return moved(corrected, func(ns int64) int64 {
+		local := 2*ns - a.Correct(position, ns)
+		return local + ns - a.Correct(position, local)
+	})
+}
+
+func moved(interval trace.Interval, move func(int64) int64) trace.Interval {
+	if interval.StartNS > trace.Always.StartNS {
+		interval.StartNS = move(interval.StartNS)
+	}
+	if interval.EndNS < trace.Always.EndNS {
+		interval.EndNS = move(interval.EndNS)
+	}
+	return interval
+}
+
+// Work runs from the earliest start of a rank's work to the latest end, by the corrected clock.
+func (a *Alignment) Work(ranks []*model.Rank) (work trace.Interval) {
+	for position, rank := range ranks {
+		if own := a.CorrectInterval(position, rank.Work()); work.DurationNS() == 0 {
+			work = own
+		} else if rank.WorkNS > 0 {
+			work = work.Join(own)
+		}
+	}
+	return work
 }

@@ -3,23 +3,25 @@ package functions
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/summary"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// Rank is one rank's samples by function.
-type Rank struct {
-	Functions []report.FunctionTotal // by self samples
-	Sampling  report.SamplingReport
-	// working has the samples of the threads that are not idle.
-	working        map[trace.FunctionKey]*share
-	workingSamples int64
+// Counter sums one rank's samples.
+type Counter struct {
+	summary.Functions
+	stacks  *trace.Stacks
+	threads []threadSamples
+	shares  map[trace.FunctionKey]*share
 }
 
 type share struct {
 	total      *report.FunctionTotal
+	home       string
 	own, under int64
 	lines      map[line]int64
 	// counted is the last stack that had it, since a recursive function counts once in each.
@@ -44,45 +46,51 @@ type stay struct {
 	samples int64
 }
 
-// Count reads a rank's samples.
-func Count(stacks *trace.Stacks) (*Rank, error) {
-	threads := make([]threadSamples, len(stacks.Threads))
-	err := stacks.Samples(func(s *trace.Sample) {
-		t := &threads[s.Thread]
-		if t.stacks == nil {
-			t.stacks = map[*trace.Stack]int64{}
-		}
-		t.stacks[s.Stack] += s.Count
-		t.all += s.Count
-		if s.Blocked {
-			t.blocked += s.Count
-		}
-		if !s.Blocked || s.Stack != t.stay.stack {
-			t.stay = stay{stack: s.Stack}
-		}
-		t.stay.samples += s.Count
-		if s.Blocked && t.stay.samples > t.longest.samples {
-			t.longest = t.stay
-		}
-		if t.firstNS == 0 && s.Stack.Frames[len(s.Stack.Frames)-1].Python {
-			t.firstNS = s.UnixNS
-		}
-	})
-	r := &Rank{
-		Functions: []report.FunctionTotal{}, working: map[trace.FunctionKey]*share{},
-		Sampling: report.SamplingReport{Method: stacks.Method, PeriodNS: stacks.PeriodNS, Lost: stacks.Lost},
+// NewCounter is for a rank that has stacks.
+func NewCounter(stacks *trace.Stacks) *Counter {
+	c := &Counter{
+		stacks: stacks, threads: make([]threadSamples, len(stacks.Threads)), shares: map[trace.FunctionKey]*share{},
 	}
-	main := firstInPython(threads, stacks.Threads)
-	for i, t := range threads {
+	c.Sampling = report.SamplingReport{Method: stacks.Method, PeriodNS: stacks.PeriodNS, Lost: stacks.Lost}
+	return c
+}
+
+// Add takes the next sample.
+func (c *Counter) Add(s *trace.Sample) {
+	t := &c.threads[s.Thread]
+	if t.stacks == nil {
+		t.stacks = map[*trace.Stack]int64{}
+	}
+	t.stacks[s.Stack] += s.Count
+	t.all += s.Count
+	if s.Blocked {
+		t.blocked += s.Count
+	}
+	if !s.Blocked || s.Stack != t.stay.stack {
+		t.stay = stay{stack: s.Stack}
+	}
+	t.stay.samples += s.Count
+	if s.Blocked && t.stay.samples > t.longest.samples {
+		t.longest = t.stay
+	}
+	if t.firstNS == 0 && s.Stack.Frames[len(s.Stack.Frames)-1].Python {
+		t.firstNS = s.UnixNS
+	}
+}
+
+// Result sums the samples by function.
+func (c *Counter) Result() *summary.Functions {
+	main := firstInPython(c.threads, c.stacks.Threads)
+	for i, t := range c.threads {
 		for stack, count := range t.stacks {
-			r.add(stack, count, i != main && t.isIdleIn(stack))
+			c.add(stack, count, i != main && t.isIdleIn(stack))
 		}
-		for _, s := range r.working {
+		for _, s := range c.shares {
 			s.counted = nil
 		}
 	}
-	r.finish()
-	return r, err
+	c.finish()
+	return new(c.Functions)
 }
 
 // isIdleIn recognises the threads and processes that Python starts only to wait: for a queue, a signal or a progress
@@ -101,19 +109,19 @@ func firstInPython(samples []threadSamples, threads []trace.SampledThread) int {
 	return first
 }
 
-func (r *Rank) add(stack *trace.Stack, count int64, isIdle bool) {
+func (c *Counter) add(stack *trace.Stack, count int64, isIdle bool) {
 	working := count
 	if isIdle {
 		working = 0
 	}
-	r.Sampling.Samples += count
-	r.workingSamples += working
+	c.Sampling.Samples += count
+	c.WorkingSamples += working
 	if stack.Cut {
-		r.Sampling.Cut += count
+		c.Sampling.Cut += count
 	}
 	innermostPython := slices.IndexFunc(stack.Frames, func(f *trace.Frame) bool { return f.Python })
 	for i, frame := range stack.Frames {
-		s := r.shareOf(frame)
+		s := c.shareOf(frame)
 		if i == 0 {
 			s.total.SelfSamples += count
 			s.total.IdleSamples = s.total.IdleSamples + count - working
@@ -135,22 +143,22 @@ func (r *Rank) add(stack *trace.Stack, count int64, isIdle bool) {
 	}
 }
 
-func (r *Rank) shareOf(frame *trace.Frame) *share {
+func (c *Counter) shareOf(frame *trace.Frame) *share {
 	key := frame.Key()
-	if r.working[key] == nil {
+	if c.shares[key] == nil {
 		total := &report.FunctionTotal{Name: frame.Function, Language: report.Native}
 		if frame.Python {
 			total.Language = report.Python
 		} else if frame.Library != "" {
 			total.Library = &frame.Library
 		}
-		r.working[key] = &share{total: total, lines: map[line]int64{}}
+		c.shares[key] = &share{total: total, home: key.Home, lines: map[line]int64{}}
 	}
-	return r.working[key]
+	return c.shares[key]
 }
 
-func (r *Rank) finish() {
-	for _, s := range r.working {
+func (c *Counter) finish() {
+	for _, s := range c.shares {
 		var best line
 		for l, count := range s.lines {
 			if cmp.Or(cmp.Compare(s.lines[best], count), cmp.Compare(l.file, best.file), l.number-best.number) < 0 {
@@ -163,13 +171,19 @@ func (r *Rank) finish() {
 		if best.number > 0 {
 			s.total.Line = &best.number
 		}
-		r.Functions = append(r.Functions, *s.total)
-		s.lines = nil
 	}
-	slices.SortFunc(r.Functions, func(a, b report.FunctionTotal) int {
+	sorted := slices.SortedFunc(maps.Values(c.shares), func(x, y *share) int {
+		a := x.total
+		b := y.total
 		return cmp.Or(cmp.Compare(b.SelfSamples, a.SelfSamples), cmp.Compare(a.Name, b.Name),
 			compareTexts(a.Library, b.Library), compareTexts(a.File, b.File))
 	})
+	c.Totals = make([]report.FunctionTotal, len(sorted))
+	c.Working = make([]summary.WorkingSamples, len(sorted))
+	for i, s := range sorted {
+		c.Totals[i] = *s.total
+		c.Working[i] = summary.WorkingSamples{Home: s.home, Own: s.own, Under: s.under}
+	}
 }
 
 func compareTexts(a, b *string) int {

@@ -2,58 +2,69 @@ package functions
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// Spread sums functions over ranks. The order in which they are added does not matter.
-type Spread struct {
-	// SampledNS is the time of all threads that were not idle.
-	SampledNS int64
-	byKey     map[trace.FunctionKey]*report.FunctionSpread
-}
-
-// Add takes over a rank's sums, and frees what only this needs.
-func (s *Spread) Add(number int, rank *Rank) {
-	if s.byKey == nil {
-		s.byKey = map[trace.FunctionKey]*report.FunctionSpread{}
-	}
-	period := rank.Sampling.PeriodNS
-	s.SampledNS += rank.workingSamples * period
-	for key, share := range rank.working {
-		if share.under == 0 {
-			continue
+// Spread sums the ranks' functions, without their idle threads, and lists them by their own time.
+func Spread(ranks []*model.Rank) report.SampledReport {
+	var sampledNS int64
+	places := map[trace.FunctionKey]int{}
+	list := []report.FunctionSpread{}
+	for _, rank := range ranks {
+		own := scalar.OrZero(rank.Summary.Functions)
+		period := own.Sampling.PeriodNS
+		sampledNS += own.WorkingSamples * period
+		for i, working := range own.Working {
+			total := &own.Totals[i]
+			key := trace.FunctionKey{Name: total.Name, Home: working.Home, Python: total.Language == report.Python}
+			if working.Under == 0 {
+				continue
+			} else if _, known := places[key]; !known {
+				places[key] = len(list)
+				list = append(list, report.FunctionSpread{Name: total.Name, Language: total.Language, MaxNS: -1})
+			}
+			f := &list[places[key]]
+			f.OwnNS += working.Own * period
+			f.TotalNS += working.Under * period
+			if working.Own*period > f.MaxNS {
+				f.MaxNS = working.Own * period
+				f.MaxRank = rank.Rank
+				f.Library = total.Library
+				f.File = total.File
+				f.Line = total.Line
+			}
 		}
-		f := s.byKey[key]
-		ownNS := share.own * period
-		if f == nil {
-			f = &report.FunctionSpread{Name: key.Name, Language: share.total.Language, MaxNS: -1}
-			s.byKey[key] = f
-		}
-		f.OwnNS += ownNS
-		f.TotalNS += share.under * period
-		if ownNS > f.MaxNS || ownNS == f.MaxNS && number < f.MaxRank {
-			f.MaxNS = ownNS
-			f.MaxRank = number
-			f.Library = share.total.Library
-			f.File = share.total.File
-			f.Line = share.total.Line
-		}
-	}
-	rank.working = nil
-}
-
-// Sorted lists the functions by their own time.
-func (s *Spread) Sorted() []report.FunctionSpread {
-	list := make([]report.FunctionSpread, 0, len(s.byKey))
-	for _, f := range s.byKey {
-		list = append(list, *f)
 	}
 	slices.SortFunc(list, func(a, b report.FunctionSpread) int {
 		return cmp.Or(cmp.Compare(b.OwnNS, a.OwnNS), cmp.Compare(a.Name, b.Name), compareTexts(a.Library, b.Library),
 			compareTexts(a.File, b.File))
 	})
-	return list
+	return report.SampledReport{Functions: list, SampledNS: scalar.UnlessZero(sampledNS)}
+}
+
+// Limits repeats what the samplers said they could not do.
+func Limits(ranks []*model.Rank) (findings []finding.Finding) {
+	byNote := map[string][]int{}
+	for _, rank := range ranks {
+		for _, note := range scalar.OrZero(rank.Stacks).Notes {
+			byNote[note] = append(byNote[note], rank.Rank)
+		}
+	}
+	for _, note := range finding.FirstFew(slices.Sorted(maps.Keys(byNote))) {
+		findings = append(findings, finding.Finding{
+			ID: finding.StacksLimited, Severity: finding.Info, Ranks: byNote[note],
+			Summary: fmt.Sprintf("on %s, %s", words.Ranks(byNote[note]), note),
+			Fix:     "Calls and waiting are not affected. `rankprof run --sample-rate 0` runs without stacks.",
+		})
+	}
+	return findings
 }

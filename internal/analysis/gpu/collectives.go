@@ -2,10 +2,10 @@ package gpu
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/analysis/waits"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
@@ -101,7 +101,7 @@ func kindOfMessage(m trace.Message) trace.Message {
 	return m
 }
 
-func mergeCollectives(ranks []Rank, waiting *Waiting) []report.CollectiveReport {
+func (r *Result) mergeCollectives(ranks []Rank) []report.CollectiveReport {
 	byKind := map[trace.Message]*report.CollectiveReport{}
 	for _, rank := range ranks {
 		for _, part := range rank.Collectives {
@@ -127,19 +127,7 @@ func mergeCollectives(ranks []Rank, waiting *Waiting) []report.CollectiveReport 
 			c.BusGBps = new(load * float64(c.Calls) / float64(c.TotalNS))
 			c.BestBusGBps = new(load / float64(c.MinNS))
 		}
-		if met := waiting.byKind[kind]; met != nil {
-			c.Matched = met.count
-			c.WaitNS = new(int64)
-			for _, rank := range ranks {
-				*c.WaitNS += met.waitNS[rank.Number]
-			}
-			for _, rank := range slices.Sorted(maps.Keys(met.last)) {
-				if met.last[rank] > c.LastCount {
-					c.LastRank = &rank
-					c.LastCount = met.last[rank]
-				}
-			}
-		}
+		r.addWaiting(c, waits.NameOf(kind), ranks)
 		list = append(list, *c)
 	}
 	slices.SortFunc(list, func(a, b report.CollectiveReport) int {
@@ -148,4 +136,22 @@ func mergeCollectives(ranks []Rank, waiting *Waiting) []report.CollectiveReport 
 			cmp.Compare(scalar.OrZero(a.GroupSize), scalar.OrZero(b.GroupSize)))
 	})
 	return list
+}
+
+// addWaiting sums the waiting of the chosen ranks. The one that came last may be any.
+func (r *Result) addWaiting(c *report.CollectiveReport, name string, chosen []Rank) {
+	c.Matched = r.Waiting.Instances[name]
+	if c.Matched == 0 {
+		return
+	}
+	c.WaitNS = new(int64)
+	for _, rank := range chosen {
+		*c.WaitNS += rank.waiting.Call(name).WaitNS
+	}
+	for _, rank := range r.Ranks {
+		if last := rank.waiting.Call(name).Last; last > c.LastCount {
+			c.LastRank = &rank.Number
+			c.LastCount = last
+		}
+	}
 }

@@ -40,7 +40,7 @@ type sum struct {
 func (r *Result) Losses(choice model.Filter) []finding.Finding {
 	var s sum
 	for _, rank := range r.Ranks {
-		if g := rank.GPU; choice.Ranks.Has(rank.Number) && g != nil && g.SpanNS != nil && !rank.hasCounters() {
+		if g := rank.GPU; choice.Ranks.Has(rank.Number) && g != nil && g.SpanNS != nil && !rank.Profile.HasCounters() {
 			s.add(rank)
 		}
 	}
@@ -64,13 +64,6 @@ func (r *Result) Losses(choice model.Filter) []finding.Finding {
 		}
 	}
 	return append(findings, r.largestKernel(choice)...)
-}
-
-func (r Rank) hasCounters() bool {
-	return r.Profile != nil && slices.ContainsFunc(r.Profile.Passes[:min(1, len(r.Profile.Passes))],
-		func(p model.Pass) bool {
-			return len(p.Counters) > 0
-		})
 }
 
 func (s *sum) add(rank Rank) {
@@ -174,7 +167,7 @@ func (s *sum) communication(r *Result) finding.Finding {
 	}
 	var waitNS int64
 	for _, rank := range s.ranks {
-		waitNS += r.Waiting.Ranks[rank.Number].WaitNS
+		waitNS += rank.waiting.WaitNS
 	}
 	if 2*waitNS > s.commNS {
 		f.Fix = "Much of it is waiting for the rank that arrives last: even out the ranks' work before tuning the network."
@@ -213,7 +206,7 @@ func (r *Result) largestKernel(choice model.Filter) []finding.Finding {
 	for _, rank := range r.Ranks {
 		if choice.Ranks.Has(rank.Number) && rank.GPU != nil {
 			totalNS += scalar.OrZero(rank.GPU.KernelTotalNS)
-			if rank.hasCounters() {
+			if rank.Profile.HasCounters() {
 				return nil // its verdict says more
 			}
 		}

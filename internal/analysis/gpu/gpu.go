@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/analysis/waits"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/model"
@@ -18,15 +19,18 @@ type Rank struct {
 	Number int
 	*summary.GPUSummary
 	Profile *model.Profile // nil if it has only our own recording
+	waiting *waits.Rank
 }
 
 // Result is what GPU profilers say of a run.
 type Result struct {
 	report.GPUReport
 	// Ranks has those with a summary, chosen or not, in order.
-	Ranks   []Rank
-	Waiting *Waiting
-	Damage  []model.Damage
+	Ranks []Rank
+	// Summaries and Waiting are by position in the run. A rank without a summary has nil.
+	Summaries []*summary.GPUSummary
+	Waiting   *waits.Result
+	Damage    []model.Damage
 }
 
 // Analyse reads the ranks in parallel, and keeps only the summary of each.
@@ -34,20 +38,19 @@ func Analyse(run *model.Run, choice model.Filter) *Result {
 	summaries := make([]*summary.GPUSummary, len(run.Ranks))
 	failures := make([]error, len(run.Ranks))
 	parallel.Each(len(run.Ranks), func(i int) { summaries[i], failures[i] = SummariseRank(run.Ranks[i], choice.Range) })
-	result := &Result{}
+	result := &Result{Summaries: summaries, Waiting: waits.MatchProfiled(summaries)}
 	for i, rank := range run.Ranks {
 		if failures[i] != nil {
 			result.Damage = append(result.Damage, model.Damage{
 				Path: rank.File, Rank: rank.Rank, Problem: fmt.Sprintf("has no GPU figures: %v", failures[i]),
 			})
 		} else if summaries[i] != nil {
-			result.Ranks = append(result.Ranks, Rank{rank.Rank, summaries[i], rank.Profile})
+			result.Ranks = append(result.Ranks, Rank{rank.Rank, summaries[i], rank.Profile, &result.Waiting.Ranks[i]})
 		}
 	}
-	result.Waiting = matchCollectives(result.Ranks)
 	chosen := slices.DeleteFunc(slices.Clone(result.Ranks), func(r Rank) bool { return !choice.Ranks.Has(r.Number) })
 	result.GPUReport = report.GPUReport{
-		Kernels: mergeKernels(chosen, choice), Collectives: mergeCollectives(chosen, result.Waiting),
+		Kernels: mergeKernels(chosen, choice), Collectives: result.mergeCollectives(chosen),
 		Benchmark: []report.BenchmarkRow{},
 		Operators: mergeRegions(chosen, func(r Rank) []report.Region { return r.Operators }),
 		Steps:     mergeRegions(chosen, func(r Rank) []report.Region { return r.Steps }),

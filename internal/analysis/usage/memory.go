@@ -9,25 +9,18 @@ import (
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/summary"
 )
 
 type level struct{ unixNS, bytes int64 }
 
-// A climb is steady growth to a peak at which the memory stayed.
-type climb struct {
-	from, to level
-	// lasted is set if it went on to the end. At its limit, a process may linger while the kernel looks for pages.
-	lasted bool
-}
-
-func (c *climb) String() string {
-	ns := c.to.unixNS - c.from.unixNS
-	return fmt.Sprintf("grew from %s to %s in %s (%s a second)", words.Bytes(c.from.bytes), words.Bytes(c.to.bytes),
-		words.Duration(ns), words.Bytes(int64(float64(c.to.bytes-c.from.bytes)/float64(ns)*1e9)))
+func describe(c *summary.Climb) string {
+	return fmt.Sprintf("grew from %s to %s in %s (%s a second)", words.Bytes(c.FromBytes), words.Bytes(c.ToBytes),
+		words.Duration(c.NS), words.Bytes(int64(float64(c.ToBytes-c.FromBytes)/float64(c.NS)*1e9)))
 }
 
 // finalClimb tries the last three quarters of the points, and then shorter ends.
-func finalClimb(levels []level) *climb {
+func finalClimb(levels []level) *summary.Climb {
 	const leastBytes, leastPoints = 32 << 20, 4
 	if len(levels) < leastPoints {
 		return nil
@@ -39,9 +32,11 @@ func finalClimb(levels []level) *climb {
 	}
 	for count := max(leastPoints, 3*(top+1)/4); count >= leastPoints && count <= top+1; count /= 2 {
 		part := levels[top+1-count : top+1]
-		c := &climb{from: part[0], to: part[count-1], lasted: len(levels)-1-top <= 1+count/5}
-		if growth := c.to.bytes - c.from.bytes; growth >= max(leastBytes, peak/6) && c.to.unixNS > c.from.unixNS &&
-			isSteady(part) {
+		c := &summary.Climb{
+			FromBytes: part[0].bytes, ToBytes: part[count-1].bytes, NS: part[count-1].unixNS - part[0].unixNS,
+			Lasted: len(levels)-1-top <= 1+count/5,
+		}
+		if c.ToBytes-c.FromBytes >= max(leastBytes, peak/6) && c.NS > 0 && isSteady(part) {
 			return c
 		}
 	}
@@ -74,42 +69,48 @@ func memoryGrowth(run *model.Run, nodes []*node) []finding.Finding {
 	}
 	// A launcher kills the other ranks when one fails, whatever their memory does.
 	isCollateral := slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool {
-		return r.Abort != nil || r.Exit.Failed() && r.Exit.Stopped == "" && !wasKilled(r)
+		return r.Abort != nil || r.Crashed() && !wasKilled(r)
 	})
 	for _, n := range nodes {
 		var bytes int64
 		for _, r := range n.ranks {
-			bytes += r.lastBytes
+			bytes += r.usage.LastBytes
 		}
 		for _, r := range slices.SortedStableFunc(slices.Values(n.ranks), func(a, b *rank) int {
-			return cmp.Compare(b.lastBytes, a.lastBytes)
+			return cmp.Compare(b.usage.LastBytes, a.usage.LastBytes)
 		}) {
 			killed := wasKilled(r.Rank)
-			isFull := r.memoryLimit > 0 && bytes >= r.memoryLimit/10*7
-			isCause := r.climb != nil && (isFull && (killed || r.Exit.Failed()) || killed && r.climb.lasted && !isCollateral)
+			isFull := r.usage.MemoryLimit > 0 && bytes >= r.usage.MemoryLimit/10*7
+			isCause := r.usage.Climb != nil &&
+				(isFull && (killed || r.Exit.Failed()) || killed && r.usage.Climb.Lasted && !isCollateral)
 			if !isCause {
 				continue
 			}
-			text := fmt.Sprintf("the memory of rank %d %s until it %s", r.Rank.Rank, r.climb, fate(killed))
-			if r.memoryLimit > 0 {
+			text := fmt.Sprintf("the memory of rank %d %s until it %s", r.Rank.Rank, describe(r.usage.Climb), fate(killed))
+			if r.usage.MemoryLimit > 0 {
 				text += fmt.Sprintf("; the ranks on %s then held %s, of a limit of %s", n.name, words.Bytes(bytes),
-					words.Bytes(r.memoryLimit))
+					words.Bytes(r.usage.MemoryLimit))
 			}
 			addCase(&f, []*rank{r}, text)
 		}
-		for _, d := range n.watcher.devices {
-			if d.climb == nil || d.TotalBytes == nil || d.climb.to.bytes < *d.TotalBytes/10*8 {
-				continue
-			}
-			for _, r := range n.ranks {
-				if killed := wasKilled(r.Rank); r.gpu == d.Address && (killed || r.Exit.Failed() && r.Exit.Stopped == "") {
-					addCase(&f, []*rank{r}, fmt.Sprintf("the memory in use on GPU %s of %s %s, of %s, until rank %d %s",
-						d.Address, n.name, d.climb, words.Bytes(*d.TotalBytes), r.Rank.Rank, fate(killed)))
-				}
+		n.addFullGPUs(&f)
+	}
+	return ifAny(f)
+}
+
+// addFullGPUs finds the ranks that ended while the memory of their GPU grew to nearly all.
+func (n *node) addFullGPUs(f *finding.Finding) {
+	for _, d := range n.watcher.usage.Devices {
+		if d.Climb == nil || d.TotalBytes == nil || d.Climb.ToBytes < *d.TotalBytes/10*8 {
+			continue
+		}
+		for _, r := range n.ranks {
+			if killed := wasKilled(r.Rank); r.usage.GPU == d.Address && (killed || r.Exit.Failed() && r.Exit.Stopped == "") {
+				addCase(f, []*rank{r}, fmt.Sprintf("the memory in use on GPU %s of %s %s, of %s, until rank %d %s",
+					d.Address, n.name, describe(d.Climb), words.Bytes(*d.TotalBytes), r.Rank.Rank, fate(killed)))
 			}
 		}
 	}
-	return ifAny(f)
 }
 
 func fate(killed bool) string {

@@ -23,15 +23,15 @@ func sharedCores(nodes []*node) []finding.Finding {
 		done := map[*rank]bool{}
 		// The widest affinity first, so that a group takes in the ranks that are bound to a part of it.
 		for _, r := range slices.SortedStableFunc(slices.Values(n.ranks), func(a, b *rank) int {
-			return len(b.report.CPUs) - len(a.report.CPUs)
+			return len(b.usage.CPUs) - len(a.usage.CPUs)
 		}) {
-			cpus := r.report.CPUs
+			cpus := r.usage.CPUs
 			if done[r] || !r.queues() {
 				continue
 			}
-			idle := without(n.watcher.idleCPUs, cpus)
+			idle := without(n.watcher.usage.IdleCPUs, cpus)
 			group := slices.DeleteFunc(slices.Clone(n.ranks), func(other *rank) bool {
-				return done[other] || !other.queues() || len(without(other.report.CPUs, cpus)) > 0
+				return done[other] || !other.queues() || len(without(other.usage.CPUs, cpus)) > 0
 			})
 			if len(idle) == 0 || !fills(group, len(cpus)) {
 				continue
@@ -41,7 +41,7 @@ func sharedCores(nodes []*node) []finding.Finding {
 				who = "the threads of " + who
 			}
 			addCase(&f, group, fmt.Sprintf("%s share %s on %s while %s idle; rank %d waited %s for a core",
-				who, cpuList(cpus), n.name, stand(cpuList(idle), len(idle)), r.Rank.Rank, words.Duration(*r.report.RunQueueNS)))
+				who, cpuList(cpus), n.name, stand(cpuList(idle), len(idle)), r.Rank.Rank, words.Duration(*r.usage.RunQueueNS)))
 			for _, member := range group {
 				done[member] = true
 			}
@@ -53,15 +53,15 @@ func sharedCores(nodes []*node) []finding.Finding {
 // queues reports whether the rank's threads waited for a CPU for a notable part of its time.
 func (r *rank) queues() bool {
 	const least = 100e6
-	queued := r.report.RunQueueNS
-	return queued != nil && *queued >= least && *queued >= r.WallNS/6 && len(r.report.CPUs) > 0
+	queued := r.usage.RunQueueNS
+	return queued != nil && *queued >= least && *queued >= r.WallNS/6 && len(r.usage.CPUs) > 0
 }
 
 // fills reports whether the ranks want more CPUs than they have, so that other jobs alone are not the cause.
 func fills(ranks []*rank, cpus int) bool {
 	var wanted float64
 	for _, r := range ranks {
-		wanted += float64(r.cpuNS+*r.report.RunQueueNS) / float64(max(1, r.WallNS))
+		wanted += float64(r.usage.CPUNS+*r.usage.RunQueueNS) / float64(max(1, r.WallNS))
 	}
 	return wanted > 1.2*float64(cpus)
 }
@@ -101,16 +101,16 @@ func sharedGPUs(nodes []*node) []finding.Finding {
 	for _, n := range nodes {
 		users := map[string][]*rank{}
 		for _, r := range n.ranks {
-			if r.gpu != "" {
-				users[r.gpu] = append(users[r.gpu], r)
+			if r.usage.GPU != "" {
+				users[r.usage.GPU] = append(users[r.usage.GPU], r)
 			}
 		}
 		var idle, busy []string
-		for _, d := range n.watcher.devices {
+		for _, d := range n.watcher.usage.Devices {
 			switch {
 			case d.BusyPercent != nil && *d.BusyPercent >= idlePercent:
 				busy = append(busy, d.Address)
-			case !d.withheld && users[d.Address] == nil && d.BusyPercent != nil:
+			case !d.Withheld && users[d.Address] == nil && d.BusyPercent != nil:
 				idle = append(idle, d.Address)
 			}
 		}

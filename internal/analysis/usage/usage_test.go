@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/summary"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -122,7 +123,12 @@ func TestFindings(t *testing.T) {
 			memory: steady, gpuMemory: steady, exits: [2]*model.Exit{{}, {}},
 		}
 		c.change(&s)
-		switch found := Analyse(s.run()).Findings; {
+		run := s.run()
+		for _, rank := range run.Ranks {
+			telemetry, _ := rank.Telemetry()
+			rank.Summary = &summary.Rank{Usage: Summarise(rank, telemetry)}
+		}
+		switch found := Analyse(run).Findings; {
 		case c.want == "" && len(found) == 0:
 		case c.want == "" || len(found) != 1 || !strings.Contains(found[0].Summary, c.want):
 			t.Errorf("%s: got %+v, want %q", name, found, c.want)

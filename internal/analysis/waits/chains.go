@@ -9,78 +9,91 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
+// A rank may be late only because it had to wait itself. Since two ranks last synchronised, the late one has worked
+// longer than the other, or waited longer. What it has waited longer is inherited, and is blamed on the root of the
+// wait in the middle of that time. A parent ends before its child, so there is no cycle, and the blame over all ranks
+// still adds up to the waiting.
+
 // A link is one wait of one rank.
 type link struct{ position, index int }
 
-type chains struct {
-	*ledger
-	// inherited has, for each wait, the share that its cause spent waiting in turn.
-	inherited [][]float32
+// chains are the histories of all ranks.
+type chains []history
+
+// An example is the wait with the most time that was inherited from one rank.
+type example struct {
+	link
+	ns int64
+}
+
+// A share is what one rank has to do with another's waiting.
+type share struct {
+	position                          int
+	directNS, passedOnNS, inheritedNS int64
+	example                           example
 }
 
 // followChains moves blame from ranks that were late because they had waited to where the delay began.
-func followChains(l *ledger) {
-	c := chains{l, make([][]float32, len(l.ranks))}
-	parallel.Each(len(l.ranks), c.findParents)
+func (m *matcher) followChains(c chains) {
+	parallel.Each(len(c), c.findParents)
 	var pending []link
-	for position := range l.ranks {
-		for index := range l.histories[position].waits {
+	for position := range c {
+		for index := range c[position] {
 			pending = c.findRoot(link{position, index}, pending[:0])
 		}
 	}
 	var mutex sync.Mutex
-	examples := make([]example, len(l.ranks))
-	parallel.Each(len(l.ranks), func(position int) {
-		debts := c.debtsTo(position)
+	examples := make([]example, len(c))
+	worstVictimNS := make([]int64, len(c))
+	parallel.Each(len(c), func(position int) {
+		shares := c.sharesIn(position)
 		mutex.Lock()
 		defer mutex.Unlock()
-		for _, d := range debts {
-			rank := &l.result.Ranks[d.position]
-			rank.CausedNS = rank.CausedNS + d.inheritedNS - d.passedOnNS
-			rank.PassedOnNS += d.passedOnNS
-			rank.WorstVictimNS = max(rank.WorstVictimNS, d.directNS+d.inheritedNS-d.passedOnNS)
-			if e := &examples[d.position]; d.example.ns > e.ns || d.example.ns == e.ns && position < e.position {
-				*e = d.example
+		for _, s := range shares {
+			m.Ranks[s.position].CausedNS += s.inheritedNS - s.passedOnNS
+			m.Ranks[s.position].InheritedNS += s.inheritedNS
+			worstVictimNS[s.position] = max(worstVictimNS[s.position], s.directNS+s.inheritedNS-s.passedOnNS)
+			if e := &examples[s.position]; s.example.ns > e.ns || s.example.ns == e.ns && position < e.position {
+				*e = s.example
 			}
 		}
 	})
 	for root, e := range examples {
-		if e.ns > 0 {
-			l.result.Ranks[root].Chain = c.trace(e.link)
+		m.Ranks[root].WorstVictimNS += worstVictimNS[root]
+		if e.ns > m.accounts[root].chainNS {
+			m.accounts[root].chainNS = e.ns
+			m.Ranks[root].Chain = c.trace(e.link)
 		}
 	}
 }
 
-func (c chains) at(l link) *wait { return &c.histories[l.position].waits[l.index] }
+func (c chains) at(l link) *wait { return &c[l.position][l.index] }
 
-// findParents splits each wait. Since two ranks last met, the late one has worked longer than the other,
-// or waited longer, and what it has waited longer is inherited. The wait in the middle of that is the parent.
 func (c chains) findParents(position int) {
-	own := &c.histories[position]
-	c.inherited[position] = make([]float32, len(own.waits))
-	for i := range own.waits {
-		w := &own.waits[i]
+	own := c[position]
+	for i := range own {
+		w := &own[i]
 		w.parent = trace.None
 		w.root = trace.None
-		other := &c.histories[w.cause]
-		metNS := w.endNS - int64(w.reach)
+		other := c[w.cause]
+		lastSyncNS := w.endNS - int64(w.reach)
 		count := other.endedBefore(w.endNS)
-		first, theirs := other.waitedSince(metNS, count)
+		first, theirs := other.waitedSince(lastSyncNS, count)
 		if theirs == 0 {
 			continue
 		}
-		if _, ours := own.waitedSince(metNS, i); theirs > ours {
+		if _, ours := own.waitedSince(lastSyncNS, i); theirs > ours {
 			middle := other.sumBefore(count) - theirs/2
-			w.parent = int32(first + sort.Search(count-1-first, func(k int) bool { return other.waits[first+k].ns >= middle }))
-			c.inherited[position][i] = min(1, float32(theirs-ours)/float32(own.length(i)))
+			w.parent = int32(first + sort.Search(count-1-first, func(k int) bool { return other[first+k].ns >= middle }))
+			w.inherited = min(1, float32(theirs-ours)/float32(own.length(i)))
 		}
 	}
 }
 
-// findRoot follows waits that are mostly inherited. A parent ends before its child, so there is no cycle.
+// findRoot follows waits that are mostly inherited.
 func (c chains) findRoot(l link, pending []link) []link {
 	for w := c.at(l); w.root == trace.None; w = c.at(l) {
-		if c.inherited[l.position][l.index] <= 0.5 {
+		if w.inherited <= 0.5 {
 			w.root = w.cause
 			break
 		}
@@ -102,38 +115,26 @@ func (c chains) origin(l link) int32 {
 	return w.cause
 }
 
-// An example is the wait with the most time that was inherited from one rank.
-type example struct {
-	link
-	ns int64
-}
-
-// A debt is what one rank has to do with another's waiting.
-type debt struct {
-	position                          int
-	directNS, passedOnNS, inheritedNS int64
-	example                           example
-}
-
-func (c chains) debtsTo(position int) []debt {
-	own := &c.histories[position]
+func (c chains) sharesIn(position int) (shares []share) {
+	own := c[position]
 	places := map[int32]int{}
-	var debts []debt
-	of := func(other int32) *debt {
-		if _, known := places[other]; !known {
-			places[other] = len(debts)
-			debts = append(debts, debt{position: int(other)})
+	of := func(other int32) *share {
+		place, known := places[other]
+		if !known {
+			place = len(shares)
+			places[other] = place
+			shares = append(shares, share{position: int(other)})
 		}
-		return &debts[places[other]]
+		return &shares[place]
 	}
-	for i, w := range own.waits {
+	for i, w := range own {
 		direct := of(w.cause)
 		l := link{position, i}
 		direct.directNS += own.length(i)
 		if w.parent == trace.None || c.origin(l) == w.cause {
 			continue
 		}
-		ns := int64(float64(c.inherited[position][i]) * float64(own.length(i)))
+		ns := int64(float64(w.inherited) * float64(own.length(i)))
 		direct.passedOnNS += ns
 		root := of(c.origin(l))
 		root.inheritedNS += ns
@@ -141,7 +142,7 @@ func (c chains) debtsTo(position int) []debt {
 			root.example = example{l, ns}
 		}
 	}
-	return debts
+	return shares
 }
 
 // trace lists the ranks from a wait's owner to its origin, without detours.

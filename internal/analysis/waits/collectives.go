@@ -1,198 +1,190 @@
 package waits
 
 import (
-	"github.com/rankprof/rankprof/internal/base/parallel"
-	"github.com/rankprof/rankprof/internal/model"
+	"math"
+
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// A shard is the share of all chunks that one round matches.
-type shard struct{ modulus, remainder uint64 }
+// The members of a communicator number its collectives alike, so a communicator's id and a sequence number name one
+// instance. A window has a table of them for each communicator, in which every member notes its arrival.
 
-func (s shard) has(key chunkKey) bool {
-	return scramble(key.comm+scramble(uint64(key.number)))%s.modulus == s.remainder
-}
-
-func (s shard) halves() []shard {
-	return []shard{{2 * s.modulus, s.remainder}, {2 * s.modulus, s.remainder + s.modulus}}
-}
-
-// collectives matches blocking collectives by their communicator and their number on it.
-type collectives struct {
-	*ledger
-	names     []string
-	templates [][]*arrival // by position and the rank's own call id; nil for a call that is not matched
-	calendar  *calendar
-}
-
-func matchCollectives(l *ledger, chunkLimit int) {
-	c := &collectives{ledger: l, templates: make([][]*arrival, len(l.ranks))}
-	ids := map[string]uint16{}
-	for position, rank := range l.ranks {
-		for id, total := range rank.Totals {
-			if !total.Class.IsMatched() || rank.Trace == nil {
-				continue
-			}
-			l.result.Ranks[position].Expected += total.Calls
-			if _, seen := ids[total.Name]; !seen {
-				ids[total.Name] = uint16(len(c.names))
-				c.names = append(c.names, total.Name)
-			}
-			c.templates[position] = withRoomFor(c.templates[position], id)
-			c.templates[position][id] = &arrival{
-				position: int32(position), name: ids[total.Name], synchronising: total.Class == trace.ClassSynchronising,
-			}
-		}
-	}
-	for shards := []shard{{modulus: 1}}; len(shards) > 0; {
-		next := shards[0]
-		shards = shards[1:]
-		if !c.round(next, chunkLimit) {
-			shards = append(shards, next.halves()...)
-		}
-	}
-}
-
-func withRoomFor[T any](list []T, id trace.NameID) []T {
-	return append(list, make([]T, max(0, int(id)+1-len(list)))...)
-}
-
-// round matches one shard. If that needs too much memory, it changes nothing and returns false.
-func (c *collectives) round(s shard, chunkLimit int) bool {
-	c.calendar = newCalendar(chunkLimit)
-	parallel.Each(len(c.ranks), func(position int) {
-		c.eachArrival(position, s, true, func(at *cursor, m *meeting, a arrival) { m.add(a, int32(at.comm.Size)) })
-	})
-	if c.calendar.overflowed.Load() {
-		return false
-	}
-	parallel.Each(len(c.ranks), func(position int) { c.chargeRank(position, s) })
-	for _, chunk := range c.calendar.chunks {
-		for i := range chunk.meetings {
-			c.blame(&chunk.meetings[i])
-		}
-	}
-	return true
-}
-
-func (c *collectives) chargeRank(position int, s shard) {
-	rank := &c.result.Ranks[position]
-	matched := make([]int64, len(c.names))
-	cursors := c.eachArrival(position, s, false, func(at *cursor, m *meeting, a arrival) {
-		if !m.isComplete() {
-			return
-		}
-		rank.Matched++
-		if m.size == 1 {
-			return
-		}
-		d := delay{a.durationNS - m.shortestNS, m.latestNS, int(m.latest)}
-		if !a.synchronising {
-			d = c.delayAt(stay{position, a.startNS, a.startNS + a.durationNS}, m)
-		}
-		if d.cause == int(m.latest) {
-			m.causedByLatest += d.ns
-		} else {
-			m.causedByRoot += d.ns
-		}
-		matched[a.name]++
-		at.waitNS += d.ns
-		at.met = true
-		c.histories[position].add(d.untilNS, d.ns, max(at.synchronisedNS, at.leftNS[a.name]), d.cause)
-	})
-	for _, at := range cursors {
-		if at.met {
-			rank.WaitNS += at.waitNS
-			c.groupWaits[position][c.members[at.comm.ID]] += at.waitNS
-		}
-	}
-	for name, count := range matched {
-		if count > 0 {
-			rank.call(c.names[name]).Matched += count
-		}
-	}
-}
-
-func (c *collectives) blame(m *meeting) {
-	if !m.isComplete() || m.size == 1 {
-		return
-	}
-	add := func(position int32, ns int64) *Call {
-		rank := &c.result.Ranks[position]
-		call := rank.call(c.names[m.name])
-		rank.CausedNS += ns
-		call.CausedNS[LateArrival] += ns
-		return call
-	}
-	add(m.latest, m.causedByLatest).Last++
-	if m.causedByRoot > 0 {
-		add(m.root, m.causedByRoot)
-	}
-}
-
-// A cursor is one rank's place on one communicator.
-type cursor struct {
-	comm   trace.Comm
-	number int64
-	chunk  *chunk // nil if chunk number is not in this round
-	// When it last left a synchronising call, and a call of each name.
+// A commUse is a communicator as one rank uses it in one window.
+type commUse struct {
+	trace.Comm
+	// The sequence numbers from first to last are those of its collectives, of which it made count.
+	first, last, count int64
+	table              *instanceTable
+	// aheadNS is how far the rank's clock is ahead, where only the collectives themselves tell.
+	aheadNS int64
+	// synchronisedNS is when the rank last left a synchronising call on it.
 	synchronisedNS int64
-	leftNS         []int64
 	waitNS         int64
-	met            bool
+	isMatched      bool
 }
 
-// eachArrival visits a rank's collective calls in the shard, with their meeting locked.
-func (c *collectives) eachArrival(
-	position int, s shard, create bool, visit func(*cursor, *meeting, arrival),
-) map[trace.CommIndex]*cursor {
-	rank := c.ranks[position]
-	templates := c.templates[position]
-	cursors := map[trace.CommIndex]*cursor{}
-	if len(templates) == 0 || c.calendar.overflowed.Load() {
+// An arrival is one rank's entry into a collective.
+type arrival struct {
+	startNS, durationNS, sequence int64
+	comm                          int32
+	name                          callName
+	synchronising, isRoot         bool
+}
+
+// A collectiveInstance is one collective, as all its members made it. It has no pointers.
+type collectiveInstance struct {
+	latestNS, rootNS int64 // when they arrived
+	shortestNS       int64
+	latest, root     int32 // positions of ranks
+	arrivals, size   int32
+	name             callName
+	mismatched       bool
+	// isWaitedFor is set if another member waited for the latest.
+	isWaitedFor bool
+}
+
+type instanceTable struct {
+	first, last, arrivals int64
+	instances             []collectiveInstance
+}
+
+func (l *loader) commOf(index trace.CommIndex) int32 {
+	own, known := l.commIndex[index]
+	if !known {
+		own = int32(len(l.comms))
+		l.commIndex[index] = own
+		use := commUse{Comm: l.ranks[l.position].Comms[index], first: math.MaxInt64}
+		if l.endOffsets != nil {
+			use.aheadNS = l.endOffsets[l.position][index]
+		}
+		l.comms = append(l.comms, use)
+	}
+	return own
+}
+
+func (l *loader) addCollective(record *trace.Record, t *tally, startNS int64) {
+	index := l.commOf(record.Comm)
+	use := &l.comms[index]
+	use.first = min(use.first, record.Sequence)
+	use.last = max(use.last, record.Sequence)
+	use.count++
+	isRoot := int(record.Peer) == use.Rank
+	if t.Class.IsMatched() {
+		l.dependencies = append(l.dependencies, dependency{record.Sequence, index, trace.Joined, true, isRoot})
+	} else if t.Role == trace.RoleStartCollective {
+		l.starts = append(l.starts, arrival{
+			startNS: startNS, sequence: record.Sequence, comm: index, name: t.name, isRoot: isRoot,
+		})
+	}
+}
+
+// gatherInstances notes all ranks' arrivals, and returns the tables by communicator.
+func (w *windowMatcher) gatherInstances() map[uint64]*instanceTable {
+	tables := map[uint64]*instanceTable{}
+	for _, own := range w.timelines {
+		for i := range own.comms {
+			if use := &own.comms[i]; use.ID != 0 && use.Size > 1 && use.count > 0 {
+				if tables[use.ID] == nil {
+					tables[use.ID] = &instanceTable{first: use.first}
+				}
+				use.table = tables[use.ID]
+				use.table.first = min(use.table.first, use.first)
+				use.table.last = max(use.table.last, use.last)
+				use.table.arrivals += use.count
+			}
+		}
+	}
+	for _, table := range tables {
+		// A wild sequence number must not decide the size.
+		table.instances = make([]collectiveInstance, min(table.last-table.first, 2*table.arrivals)+1)
+	}
+	for position := range w.timelines {
+		w.noteArrivals(position)
+	}
+	return tables
+}
+
+func (w *windowMatcher) noteArrivals(position int) {
+	own := &w.timelines[position]
+	note := func(a arrival) {
+		use := &own.comms[a.comm]
+		if instance := use.instance(a.sequence); instance != nil {
+			a.startNS -= use.aheadNS
+			instance.add(a, int32(position), int32(use.Size), w.endOffsets == nil)
+		}
+	}
+	for _, a := range own.starts {
+		note(a)
+	}
+	next := int32(0)
+	for i := range own.calls {
+		c := &own.calls[i]
+		if d := &own.dependencies[next]; d.blocks {
+			t := &w.accounts[position].tallies[c.tally]
+			during := c.withoutPolls()
+			note(arrival{
+				during.StartNS, during.DurationNS(), d.number, d.index, t.name, t.Class == trace.ClassSynchronising, d.isRoot,
+			})
+		}
+		next += c.dependencies
+	}
+}
+
+func (c *call) withoutPolls() trace.Interval {
+	return trace.Interval{StartNS: min(c.StartNS+int64(c.polledNS), c.EndNS), EndNS: c.EndNS}
+}
+
+// instance is nil if there is no table, or no place in it.
+func (use *commUse) instance(sequence int64) *collectiveInstance {
+	if use.table == nil || sequence < use.table.first || sequence-use.table.first >= int64(len(use.table.instances)) {
 		return nil
 	}
-	err := rank.Trace.Scan(trace.Everything, func(e *trace.Record, _ []trace.RequestEvent) {
-		if e.Sequence < 0 || e.Failed || int(e.Name) >= len(templates) || templates[e.Name] == nil {
-			return
-		}
-		at := cursors[e.Comm]
-		if at == nil {
-			at = &cursor{comm: commOf(rank, position, e.Comm), number: trace.None, leftNS: make([]int64, len(c.names))}
-			cursors[e.Comm] = at
-		}
-		if key := (chunkKey{at.comm.ID, e.Sequence / chunkSize}); key.number != at.number {
-			at.number = key.number
-			at.chunk = nil
-			if s.has(key) {
-				at.chunk = c.calendar.chunkFor(key, create)
-			}
-		}
-		a := *templates[e.Name]
-		a.startNS = c.clocks.Correct(position, e.StartNS)
-		a.durationNS = e.DurationNS()
-		a.isRoot = int(e.Peer) == at.comm.Rank
-		if at.chunk != nil {
-			at.chunk.Lock()
-			visit(at, &at.chunk.meetings[e.Sequence%chunkSize], a)
-			at.chunk.Unlock()
-		}
-		at.leftNS[a.name] = a.startNS + a.durationNS
-		if a.synchronising {
-			at.synchronisedNS = a.startNS + a.durationNS
-		}
-	})
-	if err != nil {
-		c.errors[position] = err
-	}
-	return cursors
+	return &use.table.instances[sequence-use.table.first]
 }
 
-// commOf gives a communicator of one rank an id that is that rank's own.
-func commOf(rank *model.Rank, position int, index trace.CommIndex) trace.Comm {
-	comm := rank.Comms[index]
-	if comm.Size == 1 {
-		comm.ID = scramble(uint64(position)<<32 | uint64(index))
+func (in *collectiveInstance) add(a arrival, position, size int32, namesMustAgree bool) {
+	// All leave a synchronising call together, so the last to arrive is the quickest by any clock.
+	lead := a.startNS - in.latestNS
+	if a.synchronising {
+		lead = in.shortestNS - a.durationNS
 	}
-	return comm
+	if in.arrivals == 0 {
+		*in = collectiveInstance{name: a.name, size: size, root: trace.None}
+	}
+	in.mismatched = in.mismatched || namesMustAgree && in.name != a.name || in.size != size
+	if in.arrivals == 0 || lead > 0 {
+		in.latestNS = a.startNS
+		in.shortestNS = a.durationNS
+		in.latest = position
+		in.name = a.name
+	}
+	if a.isRoot {
+		in.rootNS = a.startNS
+		in.root = position
+	}
+	in.arrivals++
+}
+
+func (in *collectiveInstance) isComplete() bool {
+	return in != nil && in.arrivals > 0 && in.arrivals == in.size && !in.mismatched
+}
+
+// countInstances leaves those of the margins to the next window.
+func (w *windowMatcher) countInstances(tables map[uint64]*instanceTable) {
+	counts := make([]int64, w.names.Len())
+	for _, table := range tables {
+		for i := range table.instances {
+			if in := &table.instances[i]; in.isComplete() && w.window.Has(in.latestNS+in.shortestNS) {
+				counts[in.name]++
+				if in.isWaitedFor {
+					w.accounts[in.latest].blameIn(in.name).last++
+				}
+			}
+		}
+	}
+	for name, count := range counts {
+		if count > 0 {
+			w.Instances[w.names.Value(callName(name))] += count
+		}
+	}
 }

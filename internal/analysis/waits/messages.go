@@ -1,114 +1,189 @@
 package waits
 
 import (
-	"hash/maphash"
+	"cmp"
+	"math"
 	"slices"
-	"sync"
-	"sync/atomic"
+	"sort"
 
-	"github.com/rankprof/rankprof/internal/analysis/members"
-	"github.com/rankprof/rankprof/internal/base/parallel"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// messages matches sends with receives, and non-blocking collectives with each other.
-type messages struct {
-	*ledger
-	directory *members.Directory
-	started   *calendar
-	seed      maphash.Seed
-	limit     int
-	endpoints []endpoints // by position; those that the present round needs
-	surveys   []survey
-	buffers   sync.Pool
-	blaming   sync.Mutex
+// MPI keeps the order within a channel, which is a communicator, a sender, a receiver and a tag, so its nth send
+// belongs to the nth receive that was posted. A window that begins in mid-run does not know how many messages were in
+// flight at its start. No receive can end before its send was posted, and in a program whose ranks keep step, some
+// receive ends before the next send is posted. So the sends are shifted as far as causality allows. Where a sender
+// runs far ahead this picks later sends than the true ones, but such receives do not wait, whichever is picked.
+
+type routeKey struct {
+	comm      trace.CommIndex
+	peer, tag int32
+	// receives is 1 or 0. With no padding, the key is quick to hash.
+	receives uint32
 }
 
-func matchMessages(l *ledger, limit limits) {
-	if !slices.ContainsFunc(l.ranks, func(r *model.Rank) bool { return r.Trace != nil }) {
-		return
+// A route is one rank's side of a channel.
+type route struct {
+	// channel is a hash; its lowest bit is set on the receiving side.
+	channel uint64
+	comm    int32 // an index of comms
+	other   int32 // trace.None if the other side is unknown
+	// The route has count endpoints from first on.
+	first, count int32
+	// messages and bytes are those that it sent or fetched in the window.
+	messages, bytes int64
+}
+
+// An endpoint is one side of a message.
+type endpoint struct {
+	order, postedNS int64
+	// enteredNS is when the call that completed a receive began, and lastedNS how long it took.
+	enteredNS int64
+	lastedNS  float32
+	route     int32
+}
+
+func (l *loader) routeOf(request *trace.RequestEvent) int32 {
+	key := routeKey{comm: request.Comm, peer: request.Peer, tag: request.Tag}
+	if request.Kind == trace.Received || request.Kind == trace.Seen || request.Kind == trace.Fetched {
+		key.receives = 1
 	}
-	m := &messages{
-		ledger: l, directory: members.Of(l.ranks), started: newCalendar(limit.chunks), seed: maphash.MakeSeed(),
-		limit:     limit.endpoints,
-		endpoints: make([]endpoints, len(l.ranks)), surveys: make([]survey, len(l.ranks)),
-		buffers: sync.Pool{New: func() any { return new(endpoints) }},
+	if index, known := l.routeIndex[key]; known {
+		return index
 	}
-	var held atomic.Int64
-	parallel.Each(len(l.ranks), func(position int) {
-		m.survey(position)
-		if held.Add(int64(len(m.endpoints[position]))) > int64(m.limit) {
-			m.endpoints[position] = nil
-		}
-	})
-	l.result.Traffic = traffic(m.surveys)
-	if held.Load() <= int64(m.limit) {
-		parallel.Each(len(l.ranks), m.chargeRank)
-		return
+	r := route{comm: l.commOf(request.Comm)}
+	comm := l.comms[r.comm].Comm
+	r.other = int32(l.directory.Peer(l.position, comm, request.Peer))
+	pair := uint64(l.position)<<32 + uint64(r.other)
+	if key.receives == 1 {
+		pair = uint64(r.other)<<32 + uint64(l.position)
 	}
-	for first, end := 0, 0; first < len(l.ranks); first = end {
-		// The other sides take as much room again.
-		for size := 0; end < len(l.ranks) && (end == first || 2*(size+m.surveys[end].endpoints) <= m.limit); end++ {
-			size += m.surveys[end].endpoints
-		}
-		m.round(first, end)
+	r.channel = scramble(scramble(comm.ID+uint64(key.tag))+pair)<<1 | uint64(key.receives)
+	l.routeIndex[key] = int32(len(l.routes))
+	l.routes = append(l.routes, r)
+	return int32(len(l.routes) - 1)
+}
+
+// noteLoss ignores a loss that lies before the window's messages, since their numbering is found anew.
+func (l *loader) noteLoss(isLost bool) {
+	if isLost {
+		l.account.flows.missed = true
+		l.lostMessages = l.lostMessages || len(l.endpoints) > 0 || l.window.isFromStart()
 	}
 }
 
-// round charges some of the ranks. Of the others it reads only their partners.
-func (m *messages) round(first, end int) {
-	clear(m.endpoints)
-	isPartner := make([]atomic.Bool, len(m.ranks))
-	parallel.Each(end-first, func(i int) {
-		m.collect(first+i, nil, func(other int) bool {
-			isPartner[other].Store(true)
-			return true
+func (w window) isFromStart() bool { return w.read.StartNS == trace.Always.StartNS }
+
+func (l *loader) addRequest(request *trace.RequestEvent, during trace.Interval, isCharged bool) {
+	switch request.Kind {
+	case trace.Gap:
+		l.noteLoss(true)
+		return
+	case trace.Joined:
+		l.dependencies = append(l.dependencies,
+			dependency{number: request.Sequence, index: l.commOf(request.Comm), kind: trace.Joined})
+		return
+	case trace.Received:
+		// A receive whose sender was not noted may have been on any channel.
+		l.lostMessages = l.lostMessages || request.Peer == trace.None || request.Tag == trace.None
+	default:
+	}
+	index := l.routeOf(request)
+	r := &l.routes[index]
+	if isCharged && (request.Kind == trace.Sent || request.Kind == trace.Fetched) {
+		r.messages++
+		r.bytes += max(0, request.Bytes)
+	}
+	// One-sided calls and RCCL's have no tag, and no receive to match.
+	if l.lostMessages || r.other == trace.None || request.Tag == trace.None {
+		return
+	}
+	if request.Kind == trace.Sent || request.Kind == trace.Received {
+		r.count++
+		l.endpoints = append(l.endpoints, endpoint{
+			int64(request.Order), l.clocks.Correct(l.position, request.PostedNS), during.StartNS,
+			float32(during.DurationNS()), index,
 		})
-	})
-	isCharged := func(position int) bool { return first <= position && position < end }
-	parallel.Each(len(m.ranks), func(position int) {
-		if isPartner[position].Load() && !isCharged(position) {
-			m.collect(position, nil, isCharged)
-		}
-	})
-	parallel.Each(end-first, func(i int) { m.chargeRank(first + i) })
+	}
+	if request.Kind != trace.Sent {
+		l.dependencies = append(l.dependencies, dependency{number: int64(request.Order), index: index, kind: request.Kind})
+	}
 }
 
-// collect keeps a rank's endpoints with the wanted partners, by its own clock. also, if not nil, sees each call first.
-func (m *messages) collect(
-	position int, also func(*trace.Record, []trace.RequestEvent, *router), wanted func(other int) bool,
-) {
-	buffer := m.buffers.Get().(*endpoints)
-	defer m.buffers.Put(buffer)
-	list := (*buffer)[:0]
-	m.read(position, func(e *trace.Record, parts []trace.RequestEvent, routes *router) {
-		if also != nil {
-			also(e, parts, routes)
+// sortEndpoints keeps the routes in order of channel, and the endpoints in order of route and posting.
+func (t *timeline) sortEndpoints(routes []route, endpoints []endpoint) {
+	for i := range routes {
+		routes[i].first = int32(i)
+	}
+	t.routes = slices.Clone(routes)
+	slices.SortFunc(t.routes, func(a, b route) int { return cmp.Compare(a.channel, b.channel) })
+	// The old list now says where each route has gone.
+	first := int32(0)
+	for i := range t.routes {
+		r := &t.routes[i]
+		routes[r.first].first = int32(i)
+		r.first = first
+		first += r.count
+		r.count = 0
+	}
+	for i := range t.dependencies {
+		if d := &t.dependencies[i]; d.kind != trace.Joined {
+			d.index = routes[d.index].first
 		}
-		for i := 0; i < len(parts) && e.StartNS < m.surveys[position].countedUntilNS; i++ {
-			// One-sided calls and RCCL's have no tag, and no receive to match.
-			if part := &parts[i]; (part.Kind == trace.Sent || part.Kind == trace.Received) && part.Tag != trace.None {
-				if r := routes.routeOf(part); r.other != trace.None && wanted(r.other) {
-					list = append(list, endpoint{r.channel, part.Order, part.PostedNS, e.StartNS})
-				}
-			}
-		}
-	})
-	*buffer = list
-	m.endpoints[position] = list.sorted()
+	}
+	t.endpoints = make([]endpoint, len(endpoints))
+	for _, e := range endpoints {
+		r := &t.routes[routes[e.route].first]
+		t.endpoints[r.first+r.count] = e
+		r.count++
+	}
+	for i := range t.routes {
+		slices.SortStableFunc(t.on(&t.routes[i]), func(a, b endpoint) int { return cmp.Compare(a.order, b.order) })
+	}
 }
 
-func (m *messages) read(position int, visit func(*trace.Record, []trace.RequestEvent, *router)) {
-	rank := m.ranks[position]
-	if rank.Trace == nil {
-		return
+func (t *timeline) on(r *route) []endpoint { return t.endpoints[r.first : r.first+r.count] }
+
+// A pairing has the other side's endpoints. The nth of a route's own belongs to theirs[n+shift].
+type pairing struct {
+	theirs []endpoint
+	shift  int
+}
+
+func (w *windowMatcher) pair(position int, r *route) pairing {
+	if r.other == trace.None {
+		return pairing{}
 	}
-	routes := &router{rank: rank, position: position, directory: m.directory}
-	if err := rank.Trace.Scan(trace.Query{Kinds: trace.AllKinds, Window: trace.Always, Requests: true},
-		func(e *trace.Record, parts []trace.RequestEvent) {
-			visit(e, parts, routes)
-		}); err != nil {
-		m.errors[position] = err
+	other := &w.timelines[r.other]
+	i, found := slices.BinarySearchFunc(other.routes, r.channel^1, func(theirs route, channel uint64) int {
+		return cmp.Compare(theirs.channel, channel)
+	})
+	if !found {
+		return pairing{}
 	}
+	p := pairing{theirs: other.on(&other.routes[i])}
+	ours := w.timelines[position].on(r)
+	toleranceNS := w.clocks.ErrorNS(position, int(r.other)) + shortestWaitNS
+	switch {
+	case w.window.isFromStart():
+	case r.channel&1 == 1:
+		p.shift = causalShift(p.theirs, ours, toleranceNS)
+	default:
+		p.shift = -causalShift(ours, p.theirs, toleranceNS)
+	}
+	return p
+}
+
+// causalShift is the largest number that can be added to a receive's index so that its send comes before its end.
+func causalShift(sends, receives []endpoint, toleranceNS int64) int {
+	shift := math.MaxInt32
+	for i, receive := range receives {
+		endNS := receive.enteredNS + int64(receive.lastedNS) + toleranceNS
+		posted := sort.Search(len(sends), func(k int) bool { return sends[k].postedNS > endNS })
+		shift = min(shift, posted-1-i)
+		if posted == len(sends) {
+			break // the sends of later receives may lie beyond the window
+		}
+	}
+	return shift
 }

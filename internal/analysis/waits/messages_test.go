@@ -32,6 +32,9 @@ func newPlay(size int) *play {
 func (p *play) do(rank int, e trace.Record, endNS int64, parts ...trace.RequestEvent) {
 	e.StartNS = p.now[rank]
 	e.EndNS = max(e.StartNS+1, endNS)
+	if e.Name != barrier {
+		e.Sequence = trace.None
+	}
 	p.call(rank, 1, e, parts...)
 	p.now[rank] = e.EndNS
 	p.ranks[rank].WorkNS = p.now[rank]
@@ -103,7 +106,7 @@ func TestReceivesCompletedInAnyOrderFindTheirSends(t *testing.T) {
 				complete(rank, 0)
 			}
 		}
-		result := Match(p.ranks)
+		result := p.match()
 		if waited, caused := waitsOf(result); !slices.Equal(waited, want) || sum(caused) != sum(want) {
 			t.Fatalf("got %v and %v, want %v", waited, caused, want)
 		}
@@ -112,13 +115,6 @@ func TestReceivesCompletedInAnyOrderFindTheirSends(t *testing.T) {
 		}
 		if bytes != 0 || !result.Traffic.Complete {
 			t.Fatalf("the traffic is off by %d bytes: %+v", bytes, result.Traffic)
-		}
-		if inRounds := match(p.ranks, limits{1, 1, 1 << 20}); !reflect.DeepEqual(inRounds, result) {
-			t.Fatalf("with little memory: got %+v, want %+v", inRounds, result)
-		}
-		if waited, caused := waitsOf(match(p.ranks, limits{1, 1, 1})); !slices.Equal(waited, want) ||
-			sum(caused) != sum(want) {
-			t.Fatalf("with no room for waits: got %v and %v, want %v", waited, caused, want)
 		}
 	})
 }
@@ -152,7 +148,7 @@ func TestWaitingIsFollowedToItsRoot(t *testing.T) {
 			c.step(p)
 			p.barrier(step)
 		}
-		result := Match(p.ranks)
+		result := p.match()
 		_, caused := waitsOf(result)
 		for i := range caused {
 			caused[i] /= steps
@@ -174,7 +170,7 @@ func TestCriticalPathChangesRanksWhereOneWaits(t *testing.T) {
 	p.now[0] += 5 * ms
 	p.do(0, trace.Record{Name: poll}, 0)
 	var got [][]int64
-	for _, s := range Match(p.ranks).Path.Segments {
+	for _, s := range p.match().Path.Segments {
 		got = append(got, inMilliseconds([]int64{int64(s.Rank) * ms, s.StartNS, s.EndNS}))
 	}
 	if want := [][]int64{{2, 0, 100}, {1, 100, 130}, {0, 130, 135}}; !reflect.DeepEqual(got, want) {
@@ -189,7 +185,7 @@ func TestLongPathKeepsExactShares(t *testing.T) {
 		p.now[i%2] += int64(1+2*(i%2)) * ms
 		p.pass(i%2, 1-i%2)
 	}
-	path := Match(p.ranks).Path
+	path := p.match().Path
 	got := inMilliseconds([]int64{path.Ranks[0].TotalNS, path.Ranks[1].TotalNS, path.Segments[len(path.Segments)-1].EndNS})
 	if !slices.Equal(got, []int64{passes / 2 * 3, passes / 2, 2 * passes}) || len(path.Segments) > maxSegments {
 		t.Errorf("got %v in %d segments", got, len(path.Segments))
@@ -206,7 +202,7 @@ func TestPollingIsWaitingUnlessThereIsWorkBetween(t *testing.T) {
 			p.do(0, trace.Record{Name: poll}, p.now[0]+1000)
 		}
 		p.do(0, trace.Record{Name: poll}, 0, part)
-		if waited, _ := waitsOf(Match(p.ranks)); inMilliseconds(waited)[0] != want {
+		if waited, _ := waitsOf(p.match()); inMilliseconds(waited)[0] != want {
 			t.Errorf("with pauses of %d ns: got %v", pauseNS, waited)
 		}
 	}
@@ -230,7 +226,7 @@ func TestMessagesAfterAGapAreNotGuessed(t *testing.T) {
 			}
 		})
 	p.lists[1] = kept
-	result := Match(p.ranks)
+	result := p.match()
 	if got := result.Ranks[0]; got.Matched != 1 || got.Expected != 4 || inMilliseconds([]int64{got.WaitNS})[0] != 10 ||
 		result.Traffic.Complete {
 		t.Errorf("got %+v and %+v", got, result.Traffic)

@@ -9,61 +9,93 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-const maxSegments = 1000
+const (
+	maxSegments = 1000
+	// leastPathCoverage is the share of the path that must have been read. In a gap, nothing tells who was waited for.
+	leastPathCoverage = 0.98
+)
 
-// criticalPath walks back from the last rank to finish. Wherever the rank waited, it goes on with the one waited for.
-func criticalPath(l *ledger) *report.CriticalPath {
-	position := trace.None
-	endNS := int64(0)
-	for i, rank := range l.ranks {
-		if ns := l.clocks.Correct(i, workEndNS(rank)); l.result.Ranks[i].Expected+l.result.Ranks[i].CausedNS > 0 &&
-			(position == trace.None || ns > endNS) {
-			position = i
-			endNS = ns
+// A pathFinder walks back from the last rank to finish. Wherever that rank waited, it goes on with the one waited for.
+type pathFinder struct {
+	*matcher
+	position int
+	// whole runs from the earliest start to the path's end. The path is known from nowNS on.
+	whole    trace.Interval
+	nowNS    int64
+	shares   map[int]int64
+	segments []report.PathSegment // the latest first
+}
+
+func (m *matcher) newPathFinder() *pathFinder {
+	p := &pathFinder{matcher: m, position: trace.None, shares: map[int]int64{}}
+	p.whole = trace.Interval{StartNS: trace.Always.EndNS, EndNS: trace.Always.StartNS}
+	for position, rank := range m.ranks {
+		work := m.clocks.CorrectInterval(position, workOf(rank))
+		if len(m.accounts[position].tallies) > 0 {
+			if work.EndNS > p.whole.EndNS {
+				p.position = position
+			}
+			p.whole = p.whole.Join(work)
 		}
 	}
-	var segments []report.PathSegment
-	for now := endNS; position != trace.None; {
-		rank := l.ranks[position]
-		h := &l.histories[position]
-		segment := report.PathSegment{Rank: rank.Rank, EndNS: now}
-		if count := h.endedBefore(now); count > 0 {
-			position = int(h.waits[count-1].cause)
-			now = h.waits[count-1].endNS
-		} else {
-			position, now = trace.None, min(now, l.clocks.Correct(position, rank.WorkStartNS))
-		}
-		segment.StartNS = now
-		segments = append(segments, segment)
+	p.nowNS = p.whole.EndNS
+	return p
+}
+
+// workOf ends when a rank reached MPI_Finalize, or else the wait in which it was killed.
+func workOf(rank *model.Rank) trace.Interval {
+	work := rank.Work()
+	if len(rank.Unfinished) > 0 && rank.Unfinished[0].Class.IsCommunication() {
+		work.EndNS = max(work.StartNS, work.EndNS-rank.Unfinished[0].NS)
 	}
-	if len(segments) == 0 {
+	return work
+}
+
+// walk goes back through one window.
+func (p *pathFinder) walk(histories []history) {
+	for p.position != trace.None {
+		count := histories[p.position].endedBefore(p.nowNS)
+		if count == 0 {
+			break
+		}
+		w := &histories[p.position][count-1]
+		p.goBackTo(w.endNS)
+		p.position = int(w.cause)
+	}
+	if len(p.segments) > maxSegments {
+		p.coarsen()
+	}
+}
+
+func (p *pathFinder) goBackTo(ns int64) {
+	rank := p.ranks[p.position].Rank
+	p.segments = append(p.segments, report.PathSegment{Rank: rank, StartNS: ns, EndNS: p.nowNS})
+	p.shares[rank] += p.nowNS - ns
+	p.nowNS = ns
+}
+
+// finish is nil if nobody waited, or if too little was read.
+func (p *pathFinder) finish() *report.CriticalPath {
+	if p.position == trace.None || !slices.ContainsFunc(p.Ranks, func(r Rank) bool { return r.WaitNS > 0 }) ||
+		p.Matched.ShareOf(p.whole) < leastPathCoverage {
 		return nil
 	}
-	slices.Reverse(segments)
-	path := &report.CriticalPath{StartUnixNS: segments[0].StartNS, TotalNS: endNS - segments[0].StartNS}
-	for i := range segments {
-		segments[i].StartNS, segments[i].EndNS = segments[i].StartNS-path.StartUnixNS, segments[i].EndNS-path.StartUnixNS
+	p.goBackTo(min(p.nowNS, p.clocks.Correct(p.position, p.ranks[p.position].WorkStartNS)))
+	if len(p.segments) > maxSegments {
+		p.coarsen()
 	}
-	path.Ranks = shares(segments)
-	path.Segments = coarsen(segments, path.TotalNS/maxSegments+1)
-	return path
+	slices.Reverse(p.segments)
+	for i := range p.segments {
+		p.segments[i].StartNS -= p.nowNS
+		p.segments[i].EndNS -= p.nowNS
+	}
+	return &report.CriticalPath{
+		StartUnixNS: p.nowNS, TotalNS: p.whole.EndNS - p.nowNS, Ranks: largestFirst(p.shares), Segments: p.segments,
+	}
 }
 
-// workEndNS is when a rank reached MPI_Finalize, or else the wait in which it was killed.
-func workEndNS(rank *model.Rank) int64 {
-	if len(rank.Unfinished) > 0 && rank.Unfinished[0].Class.IsCommunication() {
-		return rank.WorkStartNS + max(0, rank.WorkNS-rank.Unfinished[0].NS)
-	}
-	return rank.WorkStartNS + rank.WorkNS
-}
-
-func shares(segments []report.PathSegment) []report.PathShare {
-	byRank := map[int]int64{}
-	for _, s := range segments {
-		byRank[s.Rank] += s.EndNS - s.StartNS
-	}
-	var list []report.PathShare
-	for rank, ns := range byRank {
+func largestFirst(shares map[int]int64) (list []report.PathShare) {
+	for rank, ns := range shares {
 		list = append(list, report.PathShare{Rank: rank, TotalNS: ns})
 	}
 	slices.SortFunc(list, func(a, b report.PathShare) int {
@@ -72,24 +104,25 @@ func shares(segments []report.PathSegment) []report.PathShare {
 	return list
 }
 
-// coarsen joins segments until each is leastNS long, under the rank that has most of it.
-func coarsen(segments []report.PathSegment, leastNS int64) []report.PathSegment {
-	if len(segments) <= maxSegments {
-		return segments
-	}
+// coarsen joins segments until each has its share of the whole, under the rank that has most of it.
+func (p *pathFinder) coarsen() {
+	leastNS := p.whole.DurationNS()/(maxSegments-1) + 1
 	var coarse []report.PathSegment
-	for first, last := 0, 0; first < len(segments); first = last + 1 {
-		for last = first; last+1 < len(segments) && segments[last].EndNS-segments[first].StartNS < leastNS; {
-			last++
+	shares := map[int]int64{}
+	endNS := p.segments[0].EndNS
+	for i, s := range p.segments {
+		shares[s.Rank] += s.EndNS - s.StartNS
+		if endNS-s.StartNS < leastNS && i+1 < len(p.segments) {
+			continue
 		}
-		joined := report.PathSegment{
-			Rank: shares(segments[first : last+1])[0].Rank, StartNS: segments[first].StartNS, EndNS: segments[last].EndNS,
-		}
-		if n := len(coarse); n > 0 && coarse[n-1].Rank == joined.Rank {
-			coarse[n-1].EndNS = joined.EndNS
+		rank := largestFirst(shares)[0].Rank
+		if last := len(coarse) - 1; last >= 0 && coarse[last].Rank == rank {
+			coarse[last].StartNS = s.StartNS
 		} else {
-			coarse = append(coarse, joined)
+			coarse = append(coarse, report.PathSegment{Rank: rank, StartNS: s.StartNS, EndNS: endNS})
 		}
+		endNS = s.StartNS
+		clear(shares)
 	}
-	return coarse
+	p.segments = coarse
 }

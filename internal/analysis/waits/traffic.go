@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -14,70 +13,59 @@ const maxPairs, fewestPairs = 1 << 18, 8
 
 // flows sums what one rank sends, and what it fetches from others' memory.
 type flows struct {
-	ranks    []*model.Rank
-	position int
-	byPair   map[[2]int32]*report.Flow
-	missed   bool
+	pairs  []report.Flow
+	missed bool
 }
 
-func newFlows(ranks []*model.Rank, position int) *flows {
-	return &flows{ranks: ranks, position: position, byPair: map[[2]int32]*report.Flow{}}
-}
-
-func (f *flows) add(part *trace.RequestEvent, routes *router) {
-	f.missed = f.missed || part.Kind == trace.Gap
-	if part.Kind != trace.Sent && part.Kind != trace.Fetched {
-		return
+// add takes the messages of one window.
+func (f *flows) add(m *matcher, position int, routes []route) {
+	for _, r := range routes {
+		if r.messages == 0 {
+			continue
+		}
+		if r.other == trace.None {
+			f.missed = true
+			continue
+		}
+		flow := report.Flow{From: m.ranks[position].Rank, To: m.ranks[r.other].Rank, Messages: r.messages, Bytes: r.bytes}
+		if r.channel&1 == 1 {
+			flow.From, flow.To = flow.To, flow.From
+		}
+		f.pairs = append(f.pairs, flow)
 	}
-	pair := [2]int32{int32(f.position), int32(routes.routeOf(part).other)}
-	if pair[1] == trace.None {
-		f.missed = true
-		return
-	}
-	if part.Kind == trace.Fetched {
-		pair[0], pair[1] = pair[1], pair[0]
-	}
-	flow := f.byPair[pair]
-	if flow == nil {
-		flow = &report.Flow{From: f.ranks[pair[0]].Rank, To: f.ranks[pair[1]].Rank}
-		f.byPair[pair] = flow
-	}
-	flow.Messages++
-	flow.Bytes += max(0, part.Bytes)
-}
-
-func (f *flows) largest() (list []report.Flow, isAll bool) {
-	for _, flow := range f.byPair {
-		list = append(list, *flow)
-	}
-	slices.SortFunc(list, mostBytesFirst)
-	limit := max(fewestPairs, maxPairs/len(f.ranks))
-	return slices.Clone(list[:min(len(list), limit)]), !f.missed && len(list) <= limit
+	all := sumByPair(f.pairs)
+	limit := max(fewestPairs, maxPairs/len(m.ranks))
+	f.missed = f.missed || len(all) > limit
+	f.pairs = slices.Clone(all[:min(len(all), limit)])
 }
 
 func byPair(a, b report.Flow) int { return cmp.Or(a.From-b.From, a.To-b.To) }
 
-func mostBytesFirst(a, b report.Flow) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), byPair(a, b)) }
-
-func traffic(surveys []survey) *report.Traffic {
-	var all []report.Flow
-	t := &report.Traffic{Complete: true}
-	for _, s := range surveys {
-		all = append(all, s.flows...)
-		t.Complete = t.Complete && s.allFlows
-	}
-	if len(all) == 0 {
-		return nil
-	}
+// sumByPair works in place, and puts the most bytes first.
+func sumByPair(all []report.Flow) []report.Flow {
 	slices.SortFunc(all, byPair)
+	sums := all[:0]
 	for _, flow := range all {
-		if n := len(t.Pairs); n > 0 && byPair(t.Pairs[n-1], flow) == 0 {
-			t.Pairs[n-1].Messages += flow.Messages
-			t.Pairs[n-1].Bytes += flow.Bytes
+		if last := len(sums) - 1; last >= 0 && byPair(sums[last], flow) == 0 {
+			sums[last].Messages += flow.Messages
+			sums[last].Bytes += flow.Bytes
 		} else {
-			t.Pairs = append(t.Pairs, flow)
+			sums = append(sums, flow)
 		}
 	}
-	slices.SortFunc(t.Pairs, mostBytesFirst)
+	slices.SortStableFunc(sums, func(a, b report.Flow) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	return sums
+}
+
+func (m *matcher) traffic() *report.Traffic {
+	t := &report.Traffic{Complete: slices.Equal(m.Matched, trace.Intervals{trace.Always})}
+	for position, a := range m.accounts {
+		t.Pairs = append(t.Pairs, a.flows.pairs...)
+		t.Complete = t.Complete && !a.flows.missed && m.ranks[position].Dropped == 0
+	}
+	if len(t.Pairs) == 0 {
+		return nil
+	}
+	t.Pairs = sumByPair(t.Pairs)
 	return t
 }

@@ -1,37 +1,48 @@
-// Package waits measures who waits for whom, by matching collectives and messages across ranks,
-// and follows the waiting back to where it began. docs/causes.md gives the rules.
-// Ranks are known by their position in the list that Match is given.
+// Package waits measures who waits for whom, by matching collectives and messages across ranks, and follows the
+// waiting back to where it began. docs/causes.md gives the rules. Ranks are known by their position in the run.
+//
+// The run is cut into windows of time that all ranks recorded, each with a bounded number of calls. A window is read
+// once, matched in memory, and forgotten, so time grows as the calls do and memory does not grow. What no window
+// holds is estimated from the ranks' totals.
 package waits
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/rankprof/rankprof/internal/analysis/clocks"
+	"github.com/rankprof/rankprof/internal/analysis/members"
+	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Result is the waiting in one launch.
 type Result struct {
 	Ranks  []Rank
-	Groups []*Group
-	Clocks *clocks.Alignment
-	// Path and Traffic are nil if nothing was matched, or sent.
+	Groups []Group
+	// Instances counts the matched collectives by name.
+	Instances map[string]int64
+	// Recorded is the time of which every rank has its timeline, and Matched the part of it that was read.
+	// Both are by the corrected clock.
+	Recorded, Matched trace.Intervals
+	// Path and Traffic are nil if nothing was matched, or sent. Path is nil too if the timeline has long gaps.
 	Path    *report.CriticalPath
 	Traffic *report.Traffic
-	// Unreadable holds the error of each rank whose events could not be read again.
-	Unreadable map[int]error
 }
 
 // Rank is one rank's part in the waiting.
 type Rank struct {
-	WaitNS                       int64
-	LateSenderNS, LateReceiverNS int64 // parts of WaitNS
+	WaitNS int64
+	// LateSenderNS, LateReceiverNS and EstimatedNS are parts of WaitNS.
+	LateSenderNS, LateReceiverNS, EstimatedNS int64
 	// SpinNS is the part of WaitNS that passed between two polls, and so outside any call.
 	SpinNS int64
-	// CausedNS is the waiting that began with this rank, and PassedOnNS what it only handed on.
-	CausedNS, PassedOnNS int64
+	// CausedNS is the waiting that began with this rank. InheritedNS is the part of it that came by way of others.
+	CausedNS, InheritedNS int64
 	// WorstVictimNS is the most of CausedNS that fell on one rank.
 	WorstVictimNS int64
 	// Chain shows how its delay spreads: each of these ranks waits for the next, and it is the last.
@@ -39,8 +50,10 @@ type Rank struct {
 	// Matched of the Expected collectives and receives were found on the other side too.
 	Matched, Expected int64
 	HasMessages       bool // some of them were matched
-	// Calls are those in which others waited for this rank itself, by name.
-	Calls map[string]*Call
+	// Calls are its own, and those in which others waited for it. They are by name, and hold only what was measured.
+	Calls []Call
+	// Unreadable says why its timeline could not be read.
+	Unreadable error
 }
 
 // Reason says why a call waited.
@@ -54,58 +67,135 @@ const (
 	LateStart // of a non-blocking collective
 )
 
-// Call is one rank's part in the matched calls of one name.
+// Call is one rank's part in the calls of one name.
 type Call struct {
-	Matched, Last int64 // blocking collectives, and those at which it arrived last
-	CausedNS      [LateStart + 1]int64
+	Name string
+	// Matched counts blocking collectives, and Last those at which the others waited for it.
+	Matched, Last int64
+	// WaitNS is set for a profiler's collectives, which go by the name that their last arrival has.
+	WaitNS   int64
+	CausedNS [LateStart + 1]int64
+}
+
+// Call returns the rank's part in the calls of a name, which is empty if it has none.
+func (r *Rank) Call(name string) Call {
+	if i, found := slices.BinarySearchFunc(r.Calls, name, func(c Call, name string) int {
+		return cmp.Compare(c.Name, name)
+	}); found {
+		return r.Calls[i]
+	}
+	return Call{}
 }
 
 // Group is a set of ranks that communicate with each other, on any number of communicators.
-type Group struct {
-	WaitNS map[int]int64 // has an entry for each member
+type Group []Member
+
+// Member is a rank with its waiting in one group.
+type Member struct {
+	Position int
+	WaitNS   int64
 }
 
-// limits bound memory, each to about 300 MB. Beyond the first two, matching takes several rounds.
-// Beyond the third, the shortest waits are blamed on the rank that was waited for, and not followed.
-type limits struct{ chunks, endpoints, waits int }
-
-// Match reads the ranks' events twice for messages, and up to three times for clocks and collectives.
-func Match(ranks []*model.Rank) *Result {
-	return match(ranks, limits{chunks: 1 << 16, endpoints: 9 << 20, waits: 8 << 20})
+// A matcher holds what lasts from one window to the next.
+type matcher struct {
+	Result
+	ranks     []*model.Rank
+	clocks    *clocks.Alignment
+	directory *members.Directory
+	names     trace.Table[callName, string]
+	accounts  []account
+	// groupOf has a hash of each communicator's members.
+	groupOf map[uint64]uint64
+	// blaming guards the blame of the ranks whose position has that remainder.
+	blaming [64]sync.Mutex
+	// endOffsets is set for a profiler's collectives. It has how far a rank's clock is ahead, by communicator.
+	endOffsets [][]int64
 }
 
-func match(ranks []*model.Rank, limit limits) *Result {
-	l := newLedger(ranks, limit.waits)
-	matchMessages(l, limit)
-	matchCollectives(l, limit.chunks)
-	l.close()
-	followChains(l)
-	if slices.ContainsFunc(l.result.Ranks, func(r Rank) bool { return r.WaitNS > 0 }) {
-		l.result.Path = criticalPath(l)
+// callName numbers the calls' names across ranks.
+type callName uint32
+
+// Match reads each rank's timeline once, or a sample of it if there are very many ranks with few calls each.
+func Match(ranks []*model.Rank, alignment *clocks.Alignment) *Result {
+	return newMatcher(ranks, alignment).match(limitsFor(len(ranks)))
+}
+
+func newMatcher(ranks []*model.Rank, alignment *clocks.Alignment) *matcher {
+	m := &matcher{
+		Result:    Result{Ranks: make([]Rank, len(ranks)), Instances: map[string]int64{}},
+		ranks:     ranks,
+		clocks:    alignment,
+		directory: members.Of(ranks),
+		accounts:  make([]account, len(ranks)),
+		groupOf:   map[uint64]uint64{},
 	}
-	groups := map[uint64]*Group{}
-	for position, waits := range l.groupWaits {
-		for members, ns := range waits {
-			if groups[members] == nil {
-				groups[members] = &Group{WaitNS: map[int]int64{}}
+	for position, rank := range ranks {
+		m.openAccount(position)
+		for _, comm := range rank.Comms {
+			if comm.Size > 1 {
+				m.groupOf[comm.ID] += scramble(uint64(position))
 			}
-			groups[members].WaitNS[position] = ns
+		}
+	}
+	return m
+}
+
+func (m *matcher) match(limit limits) *Result {
+	windows := m.planWindows(limit)
+	path := m.newPathFinder()
+	// The critical path is found from its end.
+	for _, w := range slices.Backward(windows) {
+		histories := m.matchWindow(w)
+		m.followChains(histories)
+		path.walk(histories)
+	}
+	isWhole := len(windows) == 1 && windows[0].Interval == trace.Always
+	if !isWhole {
+		m.estimateTheRest()
+	}
+	m.Path = path.finish()
+	m.Traffic = m.traffic()
+	return m.closeAccounts()
+}
+
+// matchWindow charges the calls that end in a window, and returns each rank's waits.
+func (m *matcher) matchWindow(bounds window) []history {
+	w := &windowMatcher{matcher: m, window: bounds, timelines: make([]timeline, len(m.ranks))}
+	parallel.Each(len(m.ranks), w.load)
+	tables := w.gatherInstances()
+	histories := make([]history, len(m.ranks))
+	parallel.Each(len(m.ranks), func(position int) { histories[position] = w.charge(position) })
+	w.countInstances(tables)
+	return histories
+}
+
+// A windowMatcher holds what is forgotten after a window.
+type windowMatcher struct {
+	*matcher
+	window    window
+	timelines []timeline
+}
+
+// closeAccounts returns a result that keeps nothing else of the matcher alive.
+func (m *matcher) closeAccounts() *Result {
+	groups := map[uint64]Group{}
+	for position := range m.accounts {
+		m.Ranks[position].Calls = m.accounts[position].calls(&m.names)
+		m.Ranks[position].Expected = m.accounts[position].expected()
+		for _, g := range m.accounts[position].groups {
+			groups[g.members] = append(groups[g.members], Member{position, g.waitNS})
 		}
 	}
 	for _, members := range slices.Sorted(maps.Keys(groups)) {
-		l.result.Groups = append(l.result.Groups, groups[members])
+		m.Groups = append(m.Groups, groups[members])
 	}
-	for position, err := range l.errors {
-		if err != nil {
-			l.result.Unreadable[position] = err
-		}
-	}
-	return l.result
+	return new(m.Result)
 }
 
-func (r *Rank) call(name string) *Call {
-	if r.Calls[name] == nil {
-		r.Calls[name] = &Call{}
-	}
-	return r.Calls[name]
+// scramble is SplitMix64.
+func scramble(x uint64) uint64 {
+	x += 0x9e3779b97f4a7c15
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
 }

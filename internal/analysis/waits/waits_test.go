@@ -1,12 +1,12 @@
 package waits
 
 import (
-	"reflect"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/rankprof/rankprof/internal/analysis/clocks"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -52,8 +52,11 @@ func (j *job) join(id uint64, members []int) {
 func (j *job) call(rank int, id uint64, event trace.Record, requests ...trace.RequestEvent) {
 	event.Comm = trace.CommIndex(id) + trace.CommIndex(rank)
 	j.ranks[rank].Totals[event.Name].Calls++
+	j.ranks[rank].Totals[event.Name].NS += event.DurationNS()
 	j.lists[rank].Add(event, requests...)
 }
+
+func (j *job) match() *Result { return Match(j.ranks, clocks.Align(j.ranks)) }
 
 func waitsOf(result *Result) (waited, caused []int64) {
 	for _, rank := range result.Ranks {
@@ -115,16 +118,13 @@ func TestWaitsEqualThoseOfASimulatedJob(t *testing.T) {
 			}
 			sequences[i]++
 		}
-		result := Match(j.ranks)
+		result := j.match()
 		waited, caused := waitsOf(result)
 		if direct := directBlame(result); !slices.Equal(waited, wantWaited) || !slices.Equal(direct, wantCaused) {
 			t.Fatalf("got %v and %v, want %v and %v", waited, direct, wantWaited, wantCaused)
 		}
 		if sum(caused) != sum(waited) || slices.Min(caused) < 0 {
 			t.Fatalf("%v was waited, and %v caused", waited, caused)
-		}
-		if inRounds := match(j.ranks, limits{1, 1, 1 << 20}); !reflect.DeepEqual(inRounds, result) {
-			t.Fatalf("with little memory: got %+v, want %+v", inRounds, result)
 		}
 	})
 }
@@ -159,7 +159,7 @@ func TestCollectivesThatRanksMayLeaveEarly(t *testing.T) {
 			c.waited[rank] *= ms
 			c.caused[rank] *= ms
 		}
-		if waited, caused := waitsOf(Match(j.ranks)); !slices.Equal(waited, c.waited) || !slices.Equal(caused, c.caused) {
+		if waited, caused := waitsOf(j.match()); !slices.Equal(waited, c.waited) || !slices.Equal(caused, c.caused) {
 			t.Errorf("%s: got %v and %v", name, waited, caused)
 		}
 	}
@@ -176,7 +176,7 @@ func TestWhatCannotBeMatchedIsNotCounted(t *testing.T) {
 	}
 	j.call(0, 1, trace.Record{Interval: trace.Interval{StartNS: 0, EndNS: 110}, Name: barrier, Sequence: 3})
 	j.call(0, 9, trace.Record{Interval: trace.Interval{StartNS: 0, EndNS: 110}, Name: barrier})
-	if got := Match(j.ranks).Ranks[0]; got.WaitNS != 100 || got.Matched != 1 || got.Expected != 5 {
+	if got := j.match().Ranks[0]; got.WaitNS != 100 || got.Matched != 1 || got.Expected != 5 {
 		t.Errorf("got %+v", got)
 	}
 }

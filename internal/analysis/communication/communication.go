@@ -1,0 +1,138 @@
+// Package communication describes the ranks' communication as a whole: how much of the run it takes, when, and how
+// much of it the timeline holds.
+package communication
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/analysis/clocks"
+	"github.com/rankprof/rankprof/internal/analysis/waits"
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
+)
+
+// Bound finds a job that spends much of its time communicating. Ranks that wait for one that has died are no such job.
+func Bound(ranks []*model.Rank, waiting *waits.Result) []finding.Finding {
+	const notableShare, notableNS = 0.3, 100e6
+	var workNS, communicationNS, waitNS int64
+	byName := map[string]model.Total{}
+	for position, rank := range ranks {
+		workNS += rank.WorkNS
+		communicationNS += rank.BusiestThread().CommunicationNS
+		waitNS += waiting.Ranks[position].WaitNS
+		for _, total := range rank.Totals {
+			if sum := byName[total.Name]; total.Class.IsCommunication() {
+				byName[total.Name] = model.Total{Calls: sum.Calls + total.Calls, NS: sum.NS + total.NS}
+			}
+		}
+	}
+	count := int64(len(ranks))
+	if count < 2 || communicationNS/count < notableNS || float64(communicationNS) < notableShare*float64(workNS) ||
+		slices.ContainsFunc(ranks, (*model.Rank).Crashed) {
+		return nil
+	}
+	name := slices.MaxFunc(slices.Sorted(maps.Keys(byName)), func(a, b string) int {
+		return cmp.Compare(byName[a].NS, byName[b].NS)
+	})
+	f := finding.Finding{
+		ID: finding.CommunicationBound, Severity: finding.Info,
+		Summary: fmt.Sprintf(
+			"the ranks spend %s of their working time communicating, most of all in %s, and no single rank stands out",
+			words.Percent(min(communicationNS, workNS), workNS), name),
+		Fix: "Try fewer ranks for this problem size, or fewer and larger messages.",
+		Evidence: []string{
+			fmt.Sprintf("%s took %s over all ranks", words.Count(byName[name].Calls, name+" call"),
+				words.Duration(byName[name].NS)),
+		},
+	}
+	if waitNS > communicationNS/2 {
+		f.Fix = "Most of it is waiting, for a different rank each time or for many: " +
+			"even out the work of each step, or synchronise less often."
+	}
+	return []finding.Finding{f}
+}
+
+// Coverage says how much of the ranks' working time the timeline holds. It is nil if they made no calls.
+func Coverage(ranks []*model.Rank, waiting *waits.Result, alignment *clocks.Alignment) *report.Coverage {
+	if !slices.ContainsFunc(ranks, func(r *model.Rank) bool { return r.Trace != nil }) {
+		return nil
+	}
+	work := alignment.Work(ranks)
+	coverage := &report.Coverage{
+		StartUnixNS: work.StartNS, TotalNS: work.DurationNS(), Windows: []trace.Interval{},
+		Timeline: waiting.Recorded.ShareOf(work), Matched: waiting.Matched.ShareOf(work),
+	}
+	for window := range waiting.Recorded.Within(work) {
+		coverage.Windows = append(coverage.Windows, window.Shift(-work.StartNS))
+	}
+	return coverage
+}
+
+// Sampled tells of a report whose waiting is in good part an estimate.
+func Sampled(coverage *report.Coverage) []finding.Finding {
+	const nearlyAll = 0.98
+	if coverage == nil || coverage.Matched >= nearlyAll {
+		return nil
+	}
+	percent := func(share float64) string { return words.Percent(int64(share*1e9), 1e9) }
+	f := finding.Finding{
+		ID: finding.PartialTimeline, Severity: finding.Info,
+		Summary: fmt.Sprintf("waiting is measured in %s of the run, and estimated from the totals in the rest",
+			percent(coverage.Matched)),
+		Fix: "Totals and stacks cover the whole run. For the critical path and all traffic, ",
+		Evidence: []string{fmt.Sprintf("all ranks have a timeline of %s of the run, in %s", percent(coverage.Timeline),
+			words.Count(len(coverage.Windows), "window"))},
+	}
+	if coverage.Timeline < nearlyAll {
+		f.Fix += "raise `run --max-size`, or run fewer steps."
+	} else {
+		f.Fix += "run on fewer ranks: with so many, only a sample of the timeline is read."
+	}
+	return []finding.Finding{f}
+}
+
+// OverTime sums the chosen ranks over equal parts of the run, as finely as their totals were noted. A rank's waiting
+// in a part is what its calls there took beyond its mean transfer.
+func OverTime(
+	ranks []*model.Rank, chosen model.RankSet, waiting *waits.Result, alignment *clocks.Alignment,
+) []report.Period {
+	const mostPeriods = 50
+	count := 0
+	for _, rank := range ranks {
+		if rank.Trace != nil {
+			count = max(count, min(len(rank.History)-1, mostPeriods))
+		}
+	}
+	work := alignment.Work(ranks)
+	periods := make([]report.Period, count)
+	for i := range periods {
+		part := work.Part(i, count)
+		periods[i] = report.Period{Interval: part.Shift(-work.StartNS), Timeline: waiting.Recorded.ShareOf(part)}
+		if len(waiting.Groups) > 0 {
+			periods[i].WaitNS = new(int64)
+		}
+	}
+	for position, rank := range ranks {
+		if len(rank.History) == 0 || !chosen.Has(rank.Rank) {
+			continue
+		}
+		local := alignment.LocalInterval(position, work)
+		whole := rank.History.Between(local)
+		transferNS := float64(max(0, whole.CommunicationNS-waiting.Ranks[position].WaitNS)) / float64(max(1, whole.Calls))
+		for i := range periods {
+			done := rank.History.Between(local.Part(i, count))
+			periods[i].Calls += done.Calls
+			periods[i].CommunicationNS += done.CommunicationNS
+			if periods[i].WaitNS != nil {
+				*periods[i].WaitNS += max(0, done.CommunicationNS-int64(transferNS*float64(done.Calls)))
+			}
+		}
+	}
+	return periods
+}

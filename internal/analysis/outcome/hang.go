@@ -1,0 +1,49 @@
+package outcome
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/analysis/hangs"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// DefaultHangAfter is how long a rank must have waited for that to be called a hang.
+const DefaultHangAfter = time.Minute
+
+func isLiving(run *model.Run) bool {
+	return slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.Living })
+}
+
+// withHang puts a hang before the failures that ended it, and after one that led to it.
+func withHang(run *model.Run, hang, failed []finding.Finding) []finding.Finding {
+	if len(hang) > 0 && len(failed) > 0 && failed[0].ID == finding.RankFailed {
+		i := slices.IndexFunc(run.Ranks, func(r *model.Rank) bool { return r.Rank == failed[0].Ranks[0] })
+		if exit := run.Ranks[i].Exit; exit != nil && exit.Stopped == "" && exit.Signal != "SIGKILL" &&
+			slices.Contains(hang[0].Ranks, failed[0].Ranks[0]) {
+			return append(failed, hang...)
+		}
+	}
+	return append(hang, failed...)
+}
+
+// hangAndFailures is for the report. Unless told otherwise, it also calls a shorter wait a hang
+// if the job was then killed, and had spent half its working time in it.
+func hangAndFailures(run *model.Run, hangAfter time.Duration) []finding.Finding {
+	const shortest = 2 * time.Second
+	if hangAfter == 0 {
+		hangAfter = DefaultHangAfter
+		crashed := slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool {
+			return r.Crashed() && (r.Abort != nil || r.Exit.Signal != "SIGKILL")
+		})
+		if !crashed && !isLiving(run) {
+			var workNS int64
+			for _, rank := range run.Ranks {
+				workNS = max(workNS, rank.WorkNS)
+			}
+			hangAfter = min(hangAfter, max(shortest, time.Duration(workNS/2)))
+		}
+	}
+	return withHang(run, hangs.Look(run.Ranks).Find(hangAfter.Nanoseconds()), failures(run))
+}

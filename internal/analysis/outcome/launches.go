@@ -1,0 +1,137 @@
+package outcome
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+)
+
+// pythonLaunchers promise no MPI world, so a lone MPI_Init under them is no mistake.
+var pythonLaunchers = []string{"torchrun", "deepspeed", "horovod", "env"}
+
+func launcherMismatch(run *model.Run) []finding.Finding {
+	alone := model.Where(run.Ranks, func(r *model.Rank) bool { return r.World != nil && r.World.Size == 1 })
+	if len(alone) < 2 || slices.Contains(pythonLaunchers, run.Launcher) {
+		return nil
+	}
+	library := alone[0].World.Library
+	var fix string
+	switch {
+	case run.Launcher == "srun" && library == "MPICH":
+		fix = "Add --mpi=pmi2 to srun (on a Cray, --mpi=cray_shasta); `srun --mpi=list` shows what the site has."
+	case run.Launcher == "srun":
+		fix = "Add --mpi=pmix to srun, or start the job with Open MPI's own mpirun; " +
+			"`srun --mpi=list` shows what the site has."
+	default:
+		fix = fmt.Sprintf(
+			"Use the mpirun of the %s that the program is linked with (`ldd PROGRAM | grep mpi` shows where that is).", library)
+	}
+	return []finding.Finding{{
+		ID: finding.LauncherMismatch, Severity: finding.Error, Ranks: model.Numbers(alone), Fix: fix,
+		Summary: fmt.Sprintf(
+			"%d ranks each believe they are rank 0 of 1, so the same job ran %d times instead of once in parallel",
+			len(alone), len(alone)),
+		Evidence: []string{fmt.Sprintf("the launcher is %s; the program's MPI is of the %s family", run.Launcher, library)},
+	}}
+}
+
+// plausibleSize keeps a wild size from a launcher's variable from exhausting memory.
+const plausibleSize = 1 << 22
+
+func missingRanks(run *model.Run) []finding.Finding {
+	f := finding.Finding{
+		ID: finding.RankMissing, Severity: finding.Error,
+		Fix: "Read the job's output for ranks that never started. The run folder (-o) and rankprof itself must be on a " +
+			"file system that all nodes share.",
+	}
+	if len(run.Ranks) == 0 {
+		f.Summary = "no rank was recorded in " + run.Path
+		return []finding.Finding{f}
+	}
+	size := max(run.Size, 0)
+	present := make([]bool, min(size, plausibleSize))
+	for _, rank := range run.Ranks {
+		if rank.Rank < len(present) {
+			present[rank.Rank] = true
+		}
+	}
+	for rank, isPresent := range present {
+		if !isPresent {
+			f.Ranks = append(f.Ranks, rank)
+		}
+	}
+	if len(f.Ranks) == 0 {
+		return nil
+	}
+	f.Summary = fmt.Sprintf("%s of %d left no recording, so not all collectives can be matched", words.Ranks(f.Ranks),
+		size)
+	f.Evidence = []string{fmt.Sprintf("%s holds %s", run.Path, words.Count(len(run.Ranks), "rank"))}
+	return []finding.Finding{f}
+}
+
+func selfStartedRanks(run *model.Run) []finding.Finding {
+	var findings []finding.Finding
+	for _, launch := range finding.FirstFew(run.Unwrapped) {
+		findings = append(findings, finding.Finding{
+			ID: finding.SelfStartedRanks, Severity: finding.Warning,
+			Summary:  "the job started a launcher whose ranks could not be recorded: " + launch.Reason,
+			Fix:      "Change that line to: " + launch.InnerForm,
+			Evidence: []string{words.Command(launch.Command...)},
+		})
+	}
+	parents := model.Where(run.Ranks, func(r *model.Rank) bool { return r.StrayRanks })
+	if len(parents) > 0 {
+		findings = append(findings, finding.Finding{
+			ID: finding.SelfStartedRanks, Severity: finding.Warning, Ranks: model.Numbers(parents),
+			Summary: fmt.Sprintf(
+				"%s started processes that have rank numbers of their own; their calls are counted as their parent's",
+				words.Ranks(model.Numbers(parents))),
+			Fix: "Put `rankprof run --` right before the program in the line that starts those ranks, " +
+				"or start them with torchrun, srun or mpirun.",
+			Evidence: []string{words.Command(parents[0].Command...)},
+		})
+	}
+	return findings
+}
+
+func otherLaunches(run *model.Run) []finding.Finding {
+	others := slices.DeleteFunc(slices.Clone(run.Others), func(l model.Launch) bool { return l.IsScript })
+	if len(others) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(others, func(a, b model.Launch) int { return min(b.Failed, 1) - min(a.Failed, 1) })
+	folder := run.Path
+	own := run.Launch
+	if run.Within != "" {
+		folder = run.Within
+		own = filepath.Join(filepath.Base(run.Path), run.Launch)
+	}
+	f := finding.Finding{
+		ID: finding.OtherLaunches, Severity: finding.Info,
+		Summary: fmt.Sprintf("the run holds %d launches, and this report is of %q", len(others)+1, own),
+		Fix:     "For another: " + words.Command("rankprof", "report", folder, "--launch", others[0].Name),
+	}
+	if run.Foreign {
+		f.Summary = fmt.Sprintf("the files are of %d unrelated runs, and this report is of the one with %s", len(others)+1,
+			run.Launch)
+	}
+	if others[0].Failed > 0 {
+		f.Severity = finding.Warning
+		f.Summary += fmt.Sprintf("; ranks failed in %q", others[0].Name)
+	}
+	for _, other := range finding.FirstFew(others) {
+		parts := []string{
+			words.Count(other.Ranks, "rank"), fmt.Sprintf("%d failed", other.Failed), words.Command(other.Command...),
+		}
+		if run.Foreign {
+			parts = parts[:1]
+		}
+		f.Evidence = append(f.Evidence, other.Name+": "+strings.Join(parts, ", "))
+	}
+	return []finding.Finding{f}
+}

@@ -1,0 +1,127 @@
+package waits
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
+)
+
+// An account sums what the windows have shown of one rank. Only work on that rank changes it, but for its blame.
+type account struct {
+	tallies []tally // in order of id
+	groups  []groupWait
+	blame   []blame
+	byName  []nameWait
+	flows   flows
+	// chainNS is the time that was inherited along the rank's Chain.
+	chainNS int64
+}
+
+// A tally sums one rank's calls of one name.
+type tally struct {
+	*model.Total
+	id   trace.NameID
+	name callName
+	// read counts the calls in the windows, and dependencies their receives and non-blocking collectives.
+	read, dependencies int64
+	// measured counts the calls for which all other sides were found. They took measuredNS.
+	measured, measuredNS, measuredWaitNS int64
+	matched                              int64
+}
+
+type nameWait struct {
+	name   callName
+	waitNS int64
+}
+
+type groupWait struct {
+	members uint64
+	waitNS  int64
+}
+
+// A blame is the others' waiting for one rank in their calls of one name.
+type blame struct {
+	name     callName
+	last     int64
+	causedNS [LateStart + 1]int64
+}
+
+func (m *matcher) openAccount(position int) {
+	a := &m.accounts[position]
+	for id, total := range m.ranks[position].Totals {
+		if m.ranks[position].Trace != nil && (total.Class.IsCommunication() || total.Role != "") {
+			a.tallies = append(a.tallies, tally{Total: total, id: id, name: m.names.ID(total.Name)})
+		}
+	}
+	slices.SortFunc(a.tallies, func(x, y tally) int { return cmp.Compare(x.id, y.id) })
+	a.tallies = slices.Clone(a.tallies)
+}
+
+// entry returns the element of a short list that is wanted, and adds fresh if there is none.
+func entry[T any](list *[]T, fresh T, isWanted func(*T) bool) *T {
+	for i := range *list {
+		if isWanted(&(*list)[i]) {
+			return &(*list)[i]
+		}
+	}
+	*list = append(*list, fresh)
+	return &(*list)[len(*list)-1]
+}
+
+func (a *account) blameIn(name callName) *blame {
+	return entry(&a.blame, blame{name: name}, func(b *blame) bool { return b.name == name })
+}
+
+func (a *account) waitIn(name callName) *nameWait {
+	return entry(&a.byName, nameWait{name: name}, func(w *nameWait) bool { return w.name == name })
+}
+
+func (a *account) group(members uint64) *groupWait {
+	return entry(&a.groups, groupWait{members: members}, func(g *groupWait) bool { return g.members == members })
+}
+
+// expected counts the collectives and receives of the whole run. Calls that were not read are taken to complete as
+// many as the others of their name.
+func (a *account) expected() (count int64) {
+	for _, t := range a.tallies {
+		switch {
+		case t.Class.IsMatched(), t.read == 0 && t.Role == trace.RoleReceive:
+			count += t.Calls
+		case t.read > 0:
+			count += scale(t.dependencies, max(t.Calls, t.read), t.read)
+		}
+	}
+	return count
+}
+
+func (a *account) calls(names *trace.Table[callName, string]) (calls []Call) {
+	callOf := func(id callName) *Call {
+		name := names.Value(id)
+		return entry(&calls, Call{Name: name}, func(c *Call) bool { return c.Name == name })
+	}
+	for _, t := range a.tallies {
+		if t.matched > 0 {
+			callOf(t.name).Matched += t.matched
+		}
+	}
+	for _, w := range a.byName {
+		callOf(w.name).WaitNS = w.waitNS
+	}
+	for _, b := range a.blame {
+		call := callOf(b.name)
+		call.Last = b.last
+		call.CausedNS = b.causedNS
+	}
+	slices.SortFunc(calls, func(x, y Call) int { return cmp.Compare(x.Name, y.Name) })
+	return calls
+}
+
+// scale returns value × part ÷ whole, or 0 if there is no whole.
+func scale(value, part, whole int64) int64 {
+	if whole <= 0 {
+		return 0
+	}
+	return int64(float64(value) * float64(part) / float64(whole))
+}

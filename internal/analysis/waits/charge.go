@@ -1,0 +1,264 @@
+package waits
+
+import (
+	"sort"
+
+	"github.com/rankprof/rankprof/internal/trace"
+)
+
+// stampErrorNS allows for two processes that tie their counters to one clock at different moments.
+const stampErrorNS = 100_000
+
+// A delay is how long a call waited for one rank. The zero value is none.
+type delay struct {
+	ns, untilNS int64
+	// lastSyncNS is when the two ranks last synchronised. Blame is traced back only that far.
+	lastSyncNS int64
+	cause      int
+	reason     Reason
+	comm       *commUse
+	instance   *collectiveInstance // of a blocking collective
+}
+
+// A syncKey names whom a rank synchronises with: a peer, or the calls of one name on a communicator.
+type syncKey struct {
+	peerOrComm int32
+	kind       uint32
+}
+
+// lastSyncs holds when the last two calls with one syncKey ended.
+type lastSyncs struct{ earlierNS, latestNS int64 }
+
+// A charger measures the waiting in one rank's calls.
+type charger struct {
+	*windowMatcher
+	*timeline
+	position int
+	rank     *Rank
+	account  *account
+	pairings []pairing // by route
+	taken    []bool    // by endpoint
+	syncs    map[syncKey]lastSyncs
+	history  history
+	// call is the one at hand, and isCharged whether it ends in the window rather than in a margin.
+	call      *call
+	isCharged bool
+	// waitedUntilNS is the end of the last wait in a profiler's collective.
+	waitedUntilNS int64
+}
+
+func (w *windowMatcher) charge(position int) history {
+	own := &w.timelines[position]
+	c := &charger{
+		windowMatcher: w, timeline: own, position: position, rank: &w.Ranks[position], account: &w.accounts[position],
+		pairings: make([]pairing, len(own.routes)), taken: make([]bool, len(own.endpoints)),
+		syncs: map[syncKey]lastSyncs{}, history: make(history, 0, len(own.calls)),
+	}
+	for i := range own.routes {
+		r := &own.routes[i]
+		c.pairings[i] = w.pair(position, r)
+		if len(c.pairings[i].theirs) > 0 && int(r.other) != position {
+			own.comms[r.comm].isMatched = true
+			c.rank.HasMessages = true
+		}
+	}
+	dependencies := own.dependencies
+	for i := range own.calls {
+		c.call = &own.calls[i]
+		c.isCharged = w.window.Has(c.call.EndNS)
+		c.chargeCall(dependencies[:c.call.dependencies])
+		dependencies = dependencies[c.call.dependencies:]
+	}
+	for _, use := range own.comms {
+		if use.isMatched {
+			c.account.group(w.groupOf[use.ID]).waitNS += use.waitNS
+		}
+	}
+	return c.history.closed()
+}
+
+// chargeCall books the longest of a call's delays.
+func (c *charger) chargeCall(dependencies []dependency) {
+	var longest, longestSend delay
+	isMeasured := true
+	for i := range dependencies {
+		d, isFound := c.delayOf(&dependencies[i])
+		isMeasured = isMeasured && isFound
+		if d.reason == LateReceiver && d.ns > longestSend.ns {
+			longestSend = d
+		} else if d.reason != LateReceiver && d.ns > longest.ns {
+			longest = d
+		}
+	}
+	// A send may not have needed its receiver, so it is blamed only where nothing else explains the wait.
+	if longestSend.ns > 2*longest.ns {
+		longest = longestSend
+	}
+	t := &c.account.tallies[c.call.tally]
+	if c.isCharged && (isMeasured || longest.ns > 0) {
+		ownNS := c.call.withoutPolls().DurationNS()
+		t.measured++
+		t.measuredNS += ownNS
+		t.measuredWaitNS += min(longest.ns, ownNS)
+	}
+	if c.isCharged && longest.ns > 0 {
+		c.book(longest, t)
+	}
+}
+
+func (c *charger) book(d delay, t *tally) {
+	if c.endOffsets != nil {
+		c.account.waitIn(d.instance.name).waitNS += d.ns
+		// A GPU waits on several streams at once, and that time counts once.
+		d.untilNS = c.call.StartNS + d.ns
+		d.ns = max(0, min(d.ns, d.untilNS-c.waitedUntilNS))
+		c.waitedUntilNS = max(c.waitedUntilNS, d.untilNS)
+	} else {
+		c.history = c.history.with(d)
+	}
+	c.rank.WaitNS += d.ns
+	c.rank.SpinNS += min(d.ns, int64(c.call.pausedNS))
+	d.comm.waitNS += d.ns
+	if d.reason == LateSender {
+		c.rank.LateSenderNS += d.ns
+	} else if d.reason == LateReceiver {
+		c.rank.LateReceiverNS += d.ns
+	}
+	lock := &c.blaming[d.cause%len(c.blaming)]
+	lock.Lock()
+	defer lock.Unlock()
+	c.Ranks[d.cause].CausedNS += d.ns
+	c.accounts[d.cause].blameIn(t.name).causedNS[d.reason] += d.ns
+	if d.instance != nil && int(d.instance.latest) == d.cause {
+		d.instance.isWaitedFor = true
+	}
+}
+
+// delayOf finds the other side of a dependency, and how long the call waited for it.
+func (c *charger) delayOf(d *dependency) (result delay, isFound bool) {
+	if d.kind == trace.Joined {
+		result, isFound = c.delayInCollective(d)
+	} else {
+		result, isFound = c.delayInMessage(d)
+	}
+	if isFound && c.isCharged && (d.kind == trace.Joined || d.kind == trace.Received) {
+		c.rank.Matched++
+	}
+	return result, isFound
+}
+
+func (c *charger) delayInCollective(d *dependency) (result delay, isFound bool) {
+	use := &c.comms[d.index]
+	t := &c.account.tallies[c.call.tally]
+	synchronises := d.blocks && t.Class == trace.ClassSynchronising
+	lastSyncNS := use.synchronisedNS
+	if synchronises {
+		use.synchronisedNS = c.call.EndNS
+	} else {
+		lastSyncNS = max(lastSyncNS, c.noteSync(syncKey{d.index, uint32(t.name) + uint32(LateStart)}))
+	}
+	instance := use.instance(d.number)
+	if !instance.isComplete() {
+		return delay{}, use.Size == 1
+	}
+	during := c.call.Interval
+	if d.blocks {
+		during = c.call.withoutPolls()
+	}
+	if synchronises {
+		result = delay{ns: during.DurationNS() - instance.shortestNS, untilNS: instance.latestNS, cause: int(instance.latest)}
+	} else if result = c.delayUntil(during, int(instance.latest), instance.latestNS); result.ns == 0 {
+		// A rank may leave such a collective early. It then waited at most for the root.
+		result = c.delayUntil(during, int(instance.root), instance.rootNS)
+	}
+	if c.endOffsets != nil {
+		// Where the ranks' ends do not keep step, they may not be in the same collective.
+		apartNS := during.EndNS - use.aheadNS - instance.latestNS - instance.shortestNS
+		result.ns -= max(apartNS, -apartNS)
+	}
+	if d.blocks {
+		result.instance = instance
+	} else {
+		result.reason = LateStart
+	}
+	if d.blocks && c.isCharged {
+		t.matched++
+	}
+	use.isMatched = true
+	result.comm = use
+	result.lastSyncNS = lastSyncNS
+	return result, true
+}
+
+func (c *charger) delayInMessage(d *dependency) (result delay, isFound bool) {
+	r := &c.routes[d.index]
+	other := int(r.other)
+	p := &c.pairings[d.index]
+	use := &c.comms[r.comm]
+	number, isPosted := c.numberOf(d, r)
+	number += p.shift
+	if !isPosted || number < 0 || number >= len(p.theirs) {
+		return delay{}, false
+	}
+	theirs := &p.theirs[number]
+	during := c.call.Interval
+	switch {
+	case d.kind == trace.Delivered:
+		// Many networks move a large message only while its receiver is in MPI.
+		result = c.delayUntil(during, other, theirs.enteredNS)
+		if result.ns == 0 {
+			result = c.delayUntil(during, other, theirs.postedNS)
+		}
+		result.reason = LateReceiver
+	case theirs.postedNS > during.EndNS+c.clocks.ErrorNS(c.position, other)+stampErrorNS:
+		return delay{}, false
+	default:
+		result = c.delayUntil(during, other, min(theirs.postedNS, during.EndNS))
+		result.reason = LateSender
+	}
+	result.comm = use
+	result.lastSyncNS = max(use.synchronisedNS, c.noteSync(syncKey{r.other, uint32(result.reason)}))
+	return result, true
+}
+
+// numberOf says which of its route's messages a dependency is about. A send may have been posted before the window.
+func (c *charger) numberOf(d *dependency, r *route) (number int, isPosted bool) {
+	ours := c.on(r)
+	number = sort.Search(len(ours), func(i int) bool { return ours[i].order >= d.number })
+	if d.kind == trace.Seen {
+		return number, true
+	}
+	// MPI_Startall posts several at one moment.
+	taken := c.taken[r.first:][:len(ours)]
+	for number < len(ours) && taken[number] {
+		number++
+	}
+	if number == len(ours) || number == 0 && ours[0].order > d.number && !c.window.isFromStart() {
+		return 0, false
+	}
+	taken[number] = true
+	return number, true
+}
+
+// noteSync records that the call synchronises, and returns when the one before it did.
+func (c *charger) noteSync(key syncKey) int64 {
+	syncs := c.syncs[key]
+	if syncs.latestNS != c.call.EndNS {
+		syncs = lastSyncs{syncs.latestNS, c.call.EndNS}
+		c.syncs[key] = syncs
+	}
+	return syncs.earlierNS
+}
+
+// delayUntil is the wait for another rank's coming. There is none if the call had ended by then, or if the clocks
+// cannot tell.
+func (c *charger) delayUntil(during trace.Interval, other int, untilNS int64) delay {
+	if other == c.position || other == trace.None {
+		return delay{}
+	}
+	skew := c.clocks.ErrorNS(c.position, other)
+	if untilNS-during.StartNS <= skew || untilNS > during.EndNS+skew {
+		return delay{}
+	}
+	return delay{ns: min(untilNS, during.EndNS) - during.StartNS, untilNS: untilNS, cause: other}
+}
