@@ -156,7 +156,8 @@ func TestCompareNamesLibrariesAndSettings(t *testing.T) {
 func TestCompareNamesTheFunctionThatGrew(t *testing.T) {
 	s := doctorSandbox(t)
 	const program = `#include <time.h>
-		#define BURN(name) void name(double s) { for (clock_t end = clock() + s * CLOCKS_PER_SEC; clock() < end;) for (volatile int i = 0; i < 999999; i++); }
+		#define BURN(name) void name(double s) { \
+			for (clock_t end = clock() + s * CLOCKS_PER_SEC; clock() < end;) for (volatile int i = 0; i < 999999; i++); }
 		BURN(assemble) BURN(solve)
 		int main(void) { assemble(0.1); solve(SECONDS); return 0; }`
 	for name, seconds := range map[string]string{"before": "0.1", "after": "0.8"} {

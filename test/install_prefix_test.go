@@ -169,7 +169,8 @@ func TestInstallOmniperfFromSourceWithAPythonThatLacksEnsurepip(t *testing.T) {
 	// A Python as in Debian's and Ubuntu's images: pip is there, and ensurepip is not.
 	s.run("bash -c %s",
 		words.Command(
-			`lib=$(python3 -c 'import os; print(os.path.dirname(os.__file__))'); mkdir -p py/bin py/lib/${lib##*/} py/lib/python3/dist-packages
+			`lib=$(python3 -c 'import os; print(os.path.dirname(os.__file__))')
+			mkdir -p py/bin py/lib/${lib##*/} py/lib/python3/dist-packages
 		cp -L /usr/bin/python3 py/bin; ln -s $lib/* py/lib/${lib##*/}; rm py/lib/*/ensurepip
 		python3 -m zipfile -e /usr/share/python-wheels/pip-*.whl py/lib/python3/dist-packages`))
 	s.expect("1", "py/bin/python3 -c 'import ensurepip'")

@@ -79,7 +79,8 @@ shell, terminal = pty.fork()
 if not shell:
     os.execvpe("bash", ["bash", "--norc", "-i"], dict(os.environ, HISTFILE="/dev/null", PS1="prompt>"))
 for keys, answer in [
-    ("", "prompt>"), ("rankprof run -o R -- timeout 600 sh job.sh\n", "ready"), ("one\n", "got one"), ("\x1a", "prompt>"),
+    ("", "prompt>"), ("rankprof run -o R -- timeout 600 sh job.sh\n", "ready"),
+    ("one\n", "got one"), ("\x1a", "prompt>"),
     ("fg\n", "job.sh"), ("two\n", "got two"), ("\x03", "prompt>"), ("echo status $?\n", "status 130"),
 ]:
     os.write(terminal, keys.encode())

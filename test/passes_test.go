@@ -14,7 +14,8 @@ import (
 )
 
 // The texture addresser has room for two counters, so these take three passes.
-const threePasses = "--gpu gfx90a --counters SQ_WAVES,GRBM_GUI_ACTIVE,TA_TA_BUSY_sum,TA_FLAT_WAVEFRONTS_sum,TA_BUFFER_WAVEFRONTS_sum," +
+const threePasses = "--gpu gfx90a --counters SQ_WAVES,GRBM_GUI_ACTIVE,TA_TA_BUSY_sum," +
+	"TA_FLAT_WAVEFRONTS_sum,TA_BUFFER_WAVEFRONTS_sum," +
 	"TA_FLAT_READ_WAVEFRONTS_sum,TA_FLAT_WRITE_WAVEFRONTS_sum"
 
 func (s *sandbox) plan(format string, args ...any) (plan job.Plan) {

@@ -145,7 +145,8 @@ var completionScripts = map[string]string{
 	// zsh completes only at a terminal.
 	"zsh": `zmodload zsh/zpty; zpty shell zsh -f
 		zpty -w shell 'fpath=($SHARE/zsh/site-functions $fpath); autoload compinit; compinit -u -D; PS1=RE""ADY'
-		zpty -r shell seen '*READY*'; zpty -w shell $LINE$'\t\C-aecho DO""NE '; zpty -r shell seen $'*DONE *\n'; print -r -- ${seen##*DONE}`,
+		zpty -r shell seen '*READY*'; zpty -w shell $LINE$'\t\C-aecho DO""NE '
+		zpty -r shell seen $'*DONE *\n'; print -r -- ${seen##*DONE}`,
 }
 
 func (s *sandbox) completesInEachShell(share string) {

@@ -128,7 +128,8 @@ func TestWithTorchCountsHorovodsOptimizerOnce(t *testing.T) {
 	s.write("train.py", `import torch, horovod.torch as hvd
 hvd.init()
 model = torch.nn.Linear(8, 2)
-optimizer = hvd.DistributedOptimizer(torch.optim.SGD(model.parameters(), lr=0.1), named_parameters=model.named_parameters())
+optimizer = hvd.DistributedOptimizer(torch.optim.SGD(model.parameters(), lr=0.1),
+    named_parameters=model.named_parameters())
 for step in range(1, 13):
     with torch.profiler.record_function(f"batch {step}"):
         model(torch.ones(4, 8)).sum().backward()

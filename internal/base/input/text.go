@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	errUnmarked = LimitError("has a NUL in every second byte, as UTF-16 without a byte order mark has; " +
-		"convert it, as with `iconv -f UTF-16LE -t UTF-8`")
-	errCarriageReturns = LimitError("has lines that end in CR alone; convert it, as with `tr '\\r' '\\n'`")
+	errUnmarked = LimitError("has a NUL in every second byte, as UTF-16 without a byte order mark has " +
+		"(`iconv -f UTF-16LE -t UTF-8` converts the usual kind)")
+	errCarriageReturns = LimitError("has lines that end in CR alone (`tr '\\r' '\\n'` converts them)")
 )
 
 // AsText undoes what editors, spreadsheets, terminals and crashes do to a text file: a byte order mark, the UTF-16

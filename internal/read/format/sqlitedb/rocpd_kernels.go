@@ -84,7 +84,8 @@ func (o *owner) kernelQuery() string {
 	}
 	return `SELECT K.start, K."end", ` + link +
 		`, K.kernel_id, K.agent_id, K.queue_id, K.grid_size_x, K.grid_size_y, K.grid_size_z,
-		K.workgroup_size_x, K.workgroup_size_y, K.workgroup_size_z, K.group_segment_size, K.private_segment_size, K.dispatch_id
+		K.workgroup_size_x, K.workgroup_size_y, K.workgroup_size_z, K.group_segment_size, K.private_segment_size,
+		K.dispatch_id
 		FROM ` + o.table("kernel_dispatch") + " K" + join + o.where("K")
 }
 
