@@ -149,15 +149,24 @@ func TestDiskThatIsFullFromTheStart(t *testing.T) {
 	}
 }
 
-func TestMaxSizeKeepsTotalsAndCountsWhatItDrops(t *testing.T) {
+func TestMaxSizeThinsTheTimelineOutAndLosesNothingElse(t *testing.T) {
 	s := newSandbox(t)
-	s.run("rankprof run -o R --max-size 100K -- %s paced 20000", s.gpuUser())
-	reported := s.report("R").everyRankCalls("hipDeviceSynchronize", 20*20000)
-	s.contains(reported.finding(finding.RecordingLost).Summary, "--max-size")
-	if size, dropped := len(s.read("R/rank-0.rpl")), reported.Ranks[0].DroppedEvents; size > 100<<10 || dropped == 0 ||
-		dropped == 20*20000 {
-		reported.fatalf("the log has %d bytes, and %d events were dropped", size, dropped)
+	s.smallDisk("320k") // the run's own files take three pages, and each of the rank's part of one
+	r := s.run("rankprof run -o disk/R --max-size 280K -- %s paced 20000", s.gpuUser())
+	s.equal("warnings", strings.Contains(r.stderr, "timeline stops"), false)
+	reported := s.report("disk/R").everyRankCalls("hipDeviceSynchronize", 20*20000)
+	reported.lacks(finding.RecordingLost, finding.DamagedInput)
+	s.equal("the rank's files", s.glob("disk/R/rank-*"), []string{"disk/R/rank-0.rpl"})
+	if dropped := reported.Ranks[0].DroppedEvents; dropped == 0 || dropped == 20*20000 {
+		reported.fatalf("%d events were left out", dropped)
 	}
+}
+
+func TestMaxSizeBelowTheLeastKeepsTotals(t *testing.T) {
+	s := newSandbox(t)
+	s.run("rankprof run -o R --max-size 1K -- %s paced 2000", s.gpuUser())
+	reported := s.report("R").everyRankCalls("hipDeviceSynchronize", 20*2000)
+	s.contains(reported.finding(finding.RecordingLost).Summary, "--max-size", "too small")
 }
 
 func TestDamagedFilesAreNamedAndTheRestIsReported(t *testing.T) {

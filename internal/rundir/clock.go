@@ -38,6 +38,11 @@ func (c clock) span(ticks int64) int64 { return int64(math.Floor(float64(ticks)*
 
 func (c clock) unixNS(ticks uint64) int64 { return int64(c.ns) + c.span(int64(ticks-c.ticks)) }
 
+// ticksAt is for a time near the origin's.
+func (c clock) ticksAt(unixNS int64) uint64 {
+	return uint64(max(0, int64(c.ticks)+int64(float64(unixNS-int64(c.ns))/c.nsPerTick)))
+}
+
 // roundingNS covers the rounding of an event's start and of its duration.
 const roundingNS = 2
 

@@ -156,7 +156,7 @@ func createJSON(path string, value any) error {
 }
 
 func createNew(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
+	return os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, fileMode)
 }
 
 // ReadJSON reads one of the folder's JSON files.

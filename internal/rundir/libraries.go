@@ -10,7 +10,7 @@ const librariesBlock blockKind = 'D'
 
 // AddLibraries queues libraries that the rank has loaded.
 func (w *Writer) AddLibraries(libraries []model.LoadedLibrary) {
-	if w.stopped == "" {
+	if w.stopped == "" && !w.log.droppedLibraries {
 		w.pending = appendLibraries(w.pending, libraries)
 	}
 }

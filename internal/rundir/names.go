@@ -20,7 +20,7 @@ func IsLaunchFolder(name string) bool { return launchFolder().MatchString(name) 
 // IsOwnFile reports whether a name is one of those that a run folder's files have.
 func IsOwnFile(name string) bool {
 	return slices.Contains([]string{ManifestFile, OutcomeFile, SymbolsFile, UnwrappedFile}, name) ||
-		logName().MatchString(strings.TrimSuffix(name, reserveEnding))
+		logName().MatchString(strings.TrimSuffix(strings.TrimSuffix(name, reserveEnding), editionEnding))
 }
 
 var logName = lazy.Regexp(`^rank-([0-9]{1,9})\.rpl$`)

@@ -28,11 +28,7 @@ type Entry struct {
 	order uint64 // in which entries changed
 }
 
-const (
-	entriesPerBlock = 8192
-	// entriesInReserve take some 6 KiB with their communicators.
-	entriesInReserve = 256
-)
+const entriesPerBlock = 8192
 
 // entries are those that the log does not hold yet.
 type entries struct {
@@ -54,9 +50,9 @@ func (e *entries) sorted() []Entry {
 }
 
 // appendNewest serves the reserve. It forgets those that changed longest ago, since a hang is in the latest.
-func (e *entries) appendNewest(out []byte, state State) []byte {
+func (e *entries) appendNewest(out []byte, state State, most int) []byte {
 	list := e.sorted()
-	for ; len(list) > entriesInReserve; list = list[1:] {
+	for ; len(list) > most; list = list[1:] {
 		delete(e.byIndex, list[0].Index)
 	}
 	var comms []byte
@@ -74,6 +70,9 @@ func appendComm(out []byte, index trace.CommIndex, comm trace.Comm) []byte {
 func (w *Writer) AddEntries(changed []Entry) {
 	for _, entry := range changed {
 		w.entries.add(entry)
+		if w.mayLackComms && w.stopped == "" {
+			w.queueComm(entry.Index, entry.Comm)
+		}
 	}
 }
 

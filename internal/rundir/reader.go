@@ -257,7 +257,7 @@ func (l *Log) absorbState(payload []byte) bool {
 		l.history.add(l.snapshot())
 	}
 	for _, total := range state.Totals {
-		key := totalKey{total.Thread, total.Name}
+		key := total.key()
 		if before := l.totals[key]; total.Calls >= before.Calls {
 			l.totals[key] = total
 			l.ledger.count(total.Thread, l.names[total.Name].Class, int64(total.Calls-before.Calls))

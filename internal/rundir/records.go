@@ -19,6 +19,8 @@ type Header struct {
 	Command   []string `json:"command"`
 	CPUs      []int    `json:"cpus,omitempty"`
 	Env       []string `json:"env,omitempty"`
+	// Edition counts how often the log has been thinned out.
+	Edition int `json:"edition,omitempty"`
 }
 
 // Name says what a number in totals and events stands for.
@@ -62,6 +64,13 @@ type Total struct {
 	Name                trace.NameID
 	Calls, Ticks, Bytes uint64
 }
+
+type totalKey struct {
+	thread int
+	name   trace.NameID
+}
+
+func (t Total) key() totalKey { return totalKey{t.Thread, t.Name} }
 
 // Running is a call that has not returned.
 type Running struct {

@@ -165,16 +165,21 @@ func (l *SampleLog) Note(text string) bool {
 }
 
 // take hands over the blocks so far, and counts their samples.
-func (l *SampleLog) take() (blocks []byte, samples int64) {
+// With startAnew, no later block depends on these or on earlier ones, which may then be thinned out.
+func (l *SampleLog) take(startAnew bool) (blocks []byte, samples int64) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	for _, thread := range l.threads {
 		l.endRow(thread)
+		thread.announced = thread.announced && !startAnew
 	}
 	if l.lost != l.lostWritten {
 		l.add(lostRecord, uint64(l.lost))
 	}
 	l.closeBlock()
+	if startAnew {
+		l.nodes = nil
+	}
 	blocks = l.blocks
 	samples = l.queued
 	l.blocks = nil

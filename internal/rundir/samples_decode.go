@@ -31,6 +31,7 @@ type decodedThread struct {
 type decoder struct {
 	method         trace.SampleMethod
 	periodNS, lost int64
+	rows           int64 // of those that onSample is told of
 	notes          []string
 	threads        []*decodedThread
 	byIndex        map[uint64]*decodedThread
@@ -175,7 +176,11 @@ func (d *decoder) addLook(record uint64, t *decodedThread, at *node, unixNS int6
 	}
 	t.latest = at
 	t.Blocked = blocked
-	if (count > 0 || blocked) && record != latestRecord && d.onSample != nil {
+	if count == 0 && !blocked || record == latestRecord {
+		return
+	}
+	d.rows++
+	if d.onSample != nil {
 		d.onSample(t, unixNS, count)
 	}
 }

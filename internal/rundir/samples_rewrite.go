@@ -79,7 +79,7 @@ func (s *sampled) digest() []byte {
 			r.closeIfLarge()
 		}
 	}
-	blocks, _ := r.take()
+	blocks, _ := r.take(false)
 	return blocks
 }
 

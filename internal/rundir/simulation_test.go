@@ -62,17 +62,20 @@ func simulate(dir string, rank int, limit int64, threads int, startNS int64) *si
 	}
 	s.Writer = must(Create(dir, Header{Key: "k", Rank: rank}, limit, func(id trace.NameID) Name { return simNames[id] },
 		func(loss string) { s.losses = append(s.losses, loss) }))
+	s.Now = func() Anchor { return s.state().Anchor }
 	s.AddComm(1, trace.Comm{ID: 1, Size: 2, Rank: rank})
 	return s
 }
 
 // run makes calls for a while, and flushes.
 func (s *simulation) run(ns uint64, calls int) {
+	start := s.now
 	for i := range uint64(calls) {
 		step := ns / uint64(calls)
-		s.call(s.random.IntN(len(s.threads)), s.now+i*step, 1+s.random.Uint64N(step/2))
+		s.now = start + (i+1)*step
+		s.call(s.random.IntN(len(s.threads)), start+i*step, 1+s.random.Uint64N(step/2))
 	}
-	s.now += ns
+	s.now = start + ns
 	for thread := range s.threads {
 		s.drain(thread)
 	}

@@ -106,6 +106,17 @@ func (n *numbers) cpus(earlier []int) (cpus []int) {
 	return cpus
 }
 
+func (n *numbers) usage(earlierCPUs []int) trace.UsagePoint {
+	p := trace.UsagePoint{
+		UnixNS: n.known(), CPUNS: n.known(), RunQueueNS: n.known(), ResidentBytes: n.known(),
+		ReadBytes: n.known(), WrittenBytes: n.known(), CPUs: n.cpus(earlierCPUs),
+	}
+	for count := n.next(); count > 0 && !n.bad; count-- {
+		p.GPUs = append(p.GPUs, n.text())
+	}
+	return p
+}
+
 func readTelemetry(file *logFile, spans spans) (*trace.Telemetry, error) {
 	t := &trace.Telemetry{}
 	var affinity, idle []int
@@ -120,13 +131,7 @@ func readTelemetry(file *logFile, spans spans) (*trace.Telemetry, error) {
 				t.GPUs = append(t.GPUs, trace.GPUSeries{GPUDevice: device})
 			}
 		case usageBlock:
-			p := trace.UsagePoint{
-				UnixNS: n.known(), CPUNS: n.known(), RunQueueNS: n.known(), ResidentBytes: n.known(),
-				ReadBytes: n.known(), WrittenBytes: n.known(), CPUs: n.cpus(affinity),
-			}
-			for count := n.next(); count > 0 && !n.bad; count-- {
-				p.GPUs = append(p.GPUs, n.text())
-			}
+			p := n.usage(affinity)
 			affinity = p.CPUs
 			if !n.bad {
 				t.Usage = append(t.Usage, p)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,43 +18,41 @@ import (
 )
 
 const (
-	// reserveHalf holds the totals of some 400 names. The halves are written in turn,
-	// so that a kill during one write leaves the other whole.
-	reserveHalf  = 32 << 10
 	writeAtOnce  = 256 << 10
 	maxListBytes = 64 << 10 // of a header's command, and of its settings
 )
 
-// Writer records one rank. It appends to the rank's log for as long as it can. When the disk is full
-// or the log has reached its limit, it keeps the totals up to date in a file reserved at the start.
+// Writer records one rank. It appends to the rank's log, and thins that out whenever it has filled its room. If that
+// cannot be done, or the disk is full, it keeps the totals up to date in a file reserved at the start.
 type Writer struct {
-	log, reserve *os.File
-	header       Header
-	nameOf       func(trace.NameID) Name
-	lost         func(string)
-	size, limit  int64
+	// Now is asked when the log is thinned out, which may be long before the next Flush. It may be nil.
+	Now func() Anchor
+
+	log     store
+	reserve reserve
+	header  Header
+	nameOf  func(trace.NameID) Name
+	lost    func(string)
 
 	packer eventcode.Packer
 	packed []byte
 
 	pending, comms []byte
-	named          map[trace.NameID]bool
+	named, logged  map[trace.NameID]bool // logged are those that are safely in the log
 	written        map[totalKey]Total
 	writtenFacts   []byte
+	flushed        Anchor
 	entries        entries
 	observed       observations
+	commCount      int
+	// mayLackComms is set once thinning may have dropped communicators that are still in use.
+	mayLackComms bool
 
-	stopped       string // why the log no longer grows
-	reserveWrites int
-	reserveFailed bool
+	stopped string // why the timeline no longer grows
 }
 
-type totalKey struct {
-	thread int
-	name   trace.NameID
-}
-
-// Create starts a rank's log, and fails with ErrUsed if it exists.
+// Create starts a rank's log, and fails with ErrUsed if it exists. All the rank's files together stay within limit,
+// unless that is less than its totals take.
 // The writer calls lost with a sentence whenever it has to give something up.
 func Create(
 	launchDir string, header Header, limit int64, nameOf func(trace.NameID) Name, lost func(string),
@@ -69,24 +68,23 @@ func Create(
 		return nil, err
 	}
 	header.Format = Format
-	header.Command = bounded(redact.Command(header.Command))
-	header.Env = bounded(redact.Settings(header.Env))
+	listBytes := int(min(max(limit/32, 1<<10), maxListBytes))
+	header.Command = bounded(redact.Command(header.Command), listBytes)
+	header.Env = bounded(redact.Settings(header.Env), listBytes)
 	w := newWriter(log, header, limit, nameOf, lost)
 	w.pending = appendJSON(nil, headerBlock, header)
 	w.writePending()
-	if w.reserve, err = createNew(log.Name() + reserveEnding); err == nil {
-		// Real bytes, since some file systems set nothing aside for fallocate or for zeros.
-		_, _ = w.reserve.Write(bytes.Repeat([]byte{reserveFiller}, 2*reserveHalf))
+	if w.reserve.file, err = createNew(path + reserveEnding); err == nil {
+		w.reserve.grow(min(max(limit/16, reserveHalf/2), reserveHalf))
 	}
+	w.log.room -= 2 * w.reserve.half
 	return w, nil
 }
 
-const reserveFiller = '.'
-
 func newWriter(log *os.File, header Header, limit int64, nameOf func(trace.NameID) Name, lost func(string)) *Writer {
 	return &Writer{
-		log: log, header: header, nameOf: nameOf, lost: lost, limit: limit,
-		named: map[trace.NameID]bool{}, written: map[totalKey]Total{},
+		log: store{path: log.Name(), file: log, room: limit, limit: limit}, header: header, nameOf: nameOf, lost: lost,
+		named: map[trace.NameID]bool{}, logged: map[trace.NameID]bool{}, written: map[totalKey]Total{},
 	}
 }
 
@@ -98,24 +96,29 @@ func Reopen(
 	if err != nil || read.Header == nil {
 		return nil, Facts{}, State{}, fmt.Errorf("%s cannot be read", path)
 	}
-	log, err := os.OpenFile(path, os.O_WRONLY, 0)
+	log, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return nil, Facts{}, State{}, err
 	}
 	w := newWriter(log, *read.Header, limit, nameOf, lost)
-	w.size, err = log.Seek(0, io.SeekEnd)
-	w.reserve, _ = os.OpenFile(path+reserveEnding, os.O_WRONLY, 0) // without one, its writes say that they fail
+	_ = os.Remove(path + editionEnding) // if it died while thinning
+	if w.reserve.file, err = os.OpenFile(path+reserveEnding, os.O_WRONLY, 0); err == nil {
+		size, _ := w.reserve.file.Seek(0, io.SeekEnd)
+		w.reserve.half = size / 2
+		w.log.room -= size
+	}
+	w.log.size, err = log.Seek(0, io.SeekEnd)
 	return w, read.facts, read.state, err
 }
 
 // Path is that of the log.
-func (w *Writer) Path() string { return w.log.Name() }
+func (w *Writer) Path() string { return w.log.path }
 
-func bounded(list []string) []string {
+func bounded(list []string, limit int) []string {
 	size := 0
 	for i, item := range list {
 		size += len(item) + 1
-		if size > maxListBytes {
+		if size > limit {
 			return append(list[:i:i], "...")
 		}
 	}
@@ -132,9 +135,13 @@ func (w *Writer) AddComm(index trace.CommIndex, comm trace.Comm) {
 	if _, isNoted := w.entries.byIndex[index]; !isNoted {
 		w.entries.add(Entry{Index: index, Comm: comm})
 	}
-	if w.stopped != "" {
-		return
+	w.commCount++
+	if w.stopped == "" {
+		w.queueComm(index, comm)
 	}
+}
+
+func (w *Writer) queueComm(index trace.CommIndex, comm trace.Comm) {
 	w.comms = appendComm(w.comms, index, comm)
 	if len(w.comms) > writeAtOnce {
 		w.queueComms()
@@ -168,8 +175,10 @@ func (w *Writer) Flush(facts Facts, state State) {
 		clear(w.named)
 		clear(w.written)
 	}
+	w.flushed = state.Anchor
 	w.writeObservations()
 	if w.stopped == "" {
+		w.growReserve(state)
 		w.queueComms()
 		w.queueChanges(facts, state)
 		w.writePending()
@@ -179,6 +188,9 @@ func (w *Writer) Flush(facts Facts, state State) {
 		w.writeReserve(facts, state)
 	} else {
 		clear(w.entries.byIndex)
+		if len(w.logged) < len(w.named) {
+			maps.Copy(w.logged, w.named)
+		}
 	}
 }
 
@@ -186,7 +198,7 @@ func (w *Writer) queueChanges(facts Facts, state State) {
 	w.pending = w.appendNames(w.pending, state, w.named)
 	var changed []Total
 	for _, total := range state.Totals {
-		if key := (totalKey{total.Thread, total.Name}); w.written[key] != total {
+		if key := total.key(); w.written[key] != total {
 			changed = append(changed, total)
 			w.written[key] = total
 		}
@@ -222,9 +234,45 @@ func (w *Writer) appendNames(out []byte, state State, named map[trace.NameID]boo
 func (w *Writer) writePending() {
 	pending := w.pending
 	w.pending = w.pending[:0]
-	if reason := w.appendToLog(pending, w.limit-w.limit/observationsPart); reason != "" {
-		w.stop(reason)
+	w.store(pending, func() {
+		if reason := w.log.append(pending); reason != "" {
+			w.stop(reason)
+		}
+	})
+}
+
+// store calls appendThem, unless the blocks have no room and go into a thinned edition at once.
+// An edition numbers the stacks anew. So it must get all samples so far, and later ones must not point back.
+func (w *Writer) store(blocks []byte, appendThem func()) {
+	if w.log.fits(blocks) || w.stopped != "" || w.log.cannotThin != nil {
+		appendThem()
+	} else {
+		observed, samples := w.observed.take(true)
+		w.beginThinning(slices.Concat(blocks, observed))
+		if w.log.cannotThin = w.log.adopt(); w.log.cannotThin != nil {
+			appendThem()
+			w.appendObservations(observed, samples)
+		}
+		w.log.hasFailed = false
 	}
+	if w.log.isDue() && w.stopped == "" {
+		observed, samples := w.observed.take(true)
+		if w.log.fits(observed) {
+			w.appendObservations(observed, samples)
+			w.beginThinning(nil)
+		} else {
+			w.store(observed, func() { w.appendObservations(observed, samples) })
+		}
+	}
+}
+
+func (w *Writer) beginThinning(beyond []byte) {
+	now := w.flushed
+	if w.Now != nil {
+		now = w.Now()
+	}
+	w.mayLackComms = int64(w.commCount)*commBytes*commsPart > w.log.editionBytes()
+	w.log.begin(now, len(w.written), beyond)
 }
 
 func cause(err error) error {
@@ -235,26 +283,9 @@ func cause(err error) error {
 }
 
 func (w *Writer) stop(reason string) {
-	w.stopped = reason
-	w.lost(reason)
-}
-
-func (w *Writer) writeReserve(facts Facts, state State) {
-	header := w.header
-	header.Env = nil
-	header.Command = header.Command[:min(1, len(header.Command))]
-	content := w.appendNames(appendJSON(nil, headerBlock, header), state, map[trace.NameID]bool{})
-	content = appendJSON(w.entries.appendNewest(appendState(content, state), state), factsBlock, facts)
-	content = w.observed.appendLatest(content, state)
-	// What is too large for one half takes both, and gives up the protection against a cut write.
-	offset := int64(w.reserveWrites%2) * reserveHalf
-	if len(content) > reserveHalf {
-		offset = 0
-	}
-	w.reserveWrites++
-	if _, err := w.reserve.WriteAt(content, offset); err != nil && !w.reserveFailed {
-		w.reserveFailed = true
-		w.lost("totals cannot be saved either")
+	if w.stopped == "" {
+		w.stopped = reason
+		w.lost(reason)
 	}
 }
 
@@ -262,14 +293,14 @@ func (w *Writer) writeReserve(facts Facts, state State) {
 func (w *Writer) Close(facts Facts, state State) {
 	w.Flush(facts, state)
 	// Network file systems may report a full disk only now.
-	if err := w.log.Close(); err != nil && w.stopped == "" {
+	if err := w.log.close(); err != nil && w.stopped == "" {
 		w.stop(fmt.Sprintf("part of the timeline could not be written (%v)", cause(err)))
 		w.Flush(facts, state)
 	}
-	if w.reserve != nil {
-		_ = w.reserve.Close()
+	if w.reserve.file != nil {
+		_ = w.reserve.file.Close()
 		if w.stopped == "" {
-			_ = os.Remove(w.reserve.Name())
+			_ = os.Remove(w.reserve.file.Name())
 		}
 	}
 }

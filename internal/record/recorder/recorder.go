@@ -75,6 +75,7 @@ func (r *recorder) nameOf(id trace.NameID) rundir.Name { return r.memory.Name(id
 
 func (r *recorder) begin() {
 	r.start = r.now()
+	r.writer.Now = func() rundir.Anchor { return r.anchorAt(r.now()) }
 	r.scratch = make([]byte, batchSize)
 	r.running = map[int]runningCall{}
 	r.ended = make(chan end, 1)
@@ -210,10 +211,7 @@ func (r *recorder) collect(at *moment) (rundir.Facts, rundir.State) {
 		at = new(r.now())
 	}
 	r.collectedAt = at.time
-	state.Anchor = rundir.Anchor{
-		Ticks: at.ticks, UnixNS: uint64(at.time.UnixNano()),
-		ElapsedTicks: at.ticks - r.start.ticks, ElapsedNS: uint64(at.time.Sub(r.start.time)),
-	}
+	state.Anchor = r.anchorAt(*at)
 	for _, call := range running {
 		state.Running = append(state.Running, rundir.Running{
 			Thread: call.Thread, Name: call.Name, Ticks: r.timeIn(call, at.ticks),
@@ -227,6 +225,13 @@ func (r *recorder) collect(at *moment) (rundir.Facts, rundir.State) {
 		r.recordLibraries(isLast)
 	}
 	return facts, state
+}
+
+func (r *recorder) anchorAt(at moment) rundir.Anchor {
+	return rundir.Anchor{
+		Ticks: at.ticks, UnixNS: uint64(at.time.UnixNano()),
+		ElapsedTicks: at.ticks - r.start.ticks, ElapsedNS: uint64(at.time.Sub(r.start.time)),
+	}
 }
 
 // timeIn stops the clock of a call whose thread has died in it.

@@ -53,13 +53,16 @@ func (t *timeline) add(e eventcode.Event) {
 }
 
 func (t *timeline) flush() {
+	if len(t.batch.Data) == 0 {
+		return
+	}
 	batch, _ := eventcode.Measure(0, t.batch.Base, t.batch.Data)
 	t.writer.AddEvents(batch)
 	t.batch = eventcode.Batch{Base: t.end, Data: t.batch.Data[:0]}
 }
 
 func (t *timeline) usedTotals() []rundir.Total {
-	return slices.DeleteFunc(t.totals, func(total rundir.Total) bool { return total.Calls == 0 })
+	return slices.DeleteFunc(slices.Clone(t.totals), func(total rundir.Total) bool { return total.Calls == 0 })
 }
 
 func (j Job) exchangeNS() int64 {

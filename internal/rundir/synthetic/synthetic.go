@@ -3,6 +3,7 @@
 package synthetic
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -21,6 +22,11 @@ type Job struct {
 	WorkNS func(rank, step int) int64
 	// Clocks has an entry for each host whose clock is wrong.
 	Clocks map[int]Clock
+	// MaxSize is each rank's --max-size; 0 for no limit.
+	MaxSize int64
+	// FlushNS is the least time between two states of a rank, from which its history is known. With 0 it has only
+	// the last, unless there is a MaxSize: then it flushes as often as a recorder.
+	FlushNS int64
 }
 
 // Clock is how far a host's clock is ahead at the start, and how fast it gains.
@@ -98,31 +104,40 @@ func (j Job) writeRank(dir string, rank int, starts []int64) (err error) {
 		Key: key, Rank: rank, LocalRank: rank % j.RanksPerHost, Size: j.Ranks, Launcher: "srun",
 		Host: fmt.Sprint("n", host), Machine: fmt.Sprint("n", host), Command: []string{program},
 	}
-	w, err := rundir.Create(dir, header, math.MaxInt64, func(id trace.NameID) rundir.Name { return names[id] },
-		func(loss string) {
-			err = errors.New(loss)
-		})
+	w, err := rundir.Create(dir, header, cmp.Or(j.MaxSize, math.MaxInt64),
+		func(id trace.NameID) rundir.Name { return names[id] }, func(loss string) { err = errors.New(loss) })
 	if err != nil {
 		return err
 	}
 	w.AddComm(world, trace.Comm{ID: 1, Size: j.Ranks, Rank: rank})
 	t := newTimeline(w)
+	clock := j.Clocks[host]
+	w.Now = func() rundir.Anchor { return clock.anchorAt(int64(t.end)) }
+	facts := rundir.Facts{Probed: true, World: &model.World{Rank: rank, Size: j.Ranks, Library: "MPICH"}}
+	flushNS := j.FlushNS
+	if flushNS == 0 && j.MaxSize > 0 {
+		flushNS = 250e6
+	}
+	var flushed int64
 	for step := range j.Steps {
+		if flushNS > 0 && starts[step]-flushed >= flushNS {
+			flushed = starts[step]
+			t.flush()
+			w.Flush(facts, rundir.State{Anchor: clock.anchorAt(flushed), Totals: t.usedTotals()})
+		}
 		j.addStep(t, rank, step, starts[step], starts[step+1])
 	}
 	t.flush()
-	clock := j.Clocks[host]
-	ticks := starts[j.Steps]
-	elapsed := ticks + int64(float64(ticks)*clock.DriftPPM/1e6)
-	end := StartUnixNS + clock.OffsetNS + elapsed
-	facts := rundir.Facts{
-		Probed: true, World: &model.World{Rank: rank, Size: j.Ranks, Library: "MPICH"}, Exit: &model.Exit{UnixNS: end},
-	}
-	w.Close(facts, rundir.State{
-		Anchor: rundir.Anchor{
-			Ticks: uint64(ticks), UnixNS: uint64(end), ElapsedTicks: uint64(ticks), ElapsedNS: uint64(elapsed),
-		},
-		Totals: t.usedTotals(),
-	})
+	end := clock.anchorAt(starts[j.Steps])
+	facts.Exit = &model.Exit{UnixNS: int64(end.UnixNS)}
+	w.Close(facts, rundir.State{Anchor: end, Totals: t.usedTotals()})
 	return err
+}
+
+func (c Clock) anchorAt(ticks int64) rundir.Anchor {
+	elapsed := ticks + int64(float64(ticks)*c.DriftPPM/1e6)
+	return rundir.Anchor{
+		Ticks: uint64(ticks), UnixNS: uint64(StartUnixNS + c.OffsetNS + elapsed),
+		ElapsedTicks: uint64(ticks), ElapsedNS: uint64(elapsed),
+	}
 }
