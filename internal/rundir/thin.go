@@ -60,8 +60,9 @@ type output interface {
 
 // write returns the edition's size. The file never grows beyond the limit.
 func (t *thinner) write(file output) (int64, error) {
-	if t.now.ElapsedTicks == 0 {
-		return 0, errTooSmall // not even the first state has fitted, and the ticks have no rate yet
+	// Without an anchor not even the first state has fitted, and the ticks have no rate yet.
+	if t.limit < leastWindowBytes || t.now.ElapsedTicks == 0 {
+		return 0, errTooSmall
 	}
 	t.events = eventcode.NewReader()
 	defer t.events.Release()

@@ -191,7 +191,7 @@ func TestWindowsKeepTheirCommunicators(t *testing.T) {
 
 func TestThinnedSamplesKeepTheirSharesOverTime(t *testing.T) {
 	const looks, phases = 120_000, 4
-	for _, limit := range []int64{100 << 10, 1 << 20} {
+	for _, limit := range []int64{100 << 10, 512 << 10} {
 		s := simulate(t.TempDir(), 0, limit, 1, startUnixNS)
 		s.Samples().Begin(trace.ByPerfEvents, testPeriod)
 		busy := NewThread(7, 7, false)
