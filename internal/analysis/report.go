@@ -30,6 +30,12 @@ var hides = map[finding.ID][]finding.ID{
 
 // Report analyses a run. The tables cover the chosen ranks; waiting and findings always use all.
 func Report(run *model.Run, choice model.Filter) *report.Report {
+	result, _ := ReportWithClock(run, choice)
+	return result
+}
+
+// ReportWithClock also returns the alignment of the hosts' clocks on which the report's times rest.
+func ReportWithClock(run *model.Run, choice model.Filter) (*report.Report, model.Clock) {
 	parallel.Each(len(run.Ranks), func(i int) { Summarise(run.Ranks[i]) })
 	alignment := clocks.Align(run.Ranks)
 	waiting := waits.Match(run.Ranks, alignment)
@@ -70,7 +76,7 @@ func Report(run *model.Run, choice model.Filter) *report.Report {
 	if finding.Has(result.Findings, finding.Straggler) {
 		result.Stragglers = slow.Stragglers
 	}
-	return result
+	return result, alignment
 }
 
 func withoutHidden(findings []finding.Finding) []finding.Finding {

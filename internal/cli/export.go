@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rankprof/rankprof/internal/analysis/clocks"
 	"github.com/rankprof/rankprof/internal/analysis/outcome"
 	"github.com/rankprof/rankprof/internal/present/export"
 )
@@ -66,7 +67,9 @@ func exportCommand() *cobra.Command {
 				return err
 			}
 			options.warnOfGaps(run, outcome.RecordingFindings(run))
-			return exporters[to](output, &export.Source{Run: run, Ranks: choice.Ranks, Warn: warn})
+			return exporters[to](output, &export.Source{
+				Run: run, Ranks: choice.Ranks, Clock: clocks.Align(run.Ranks), Warn: warn,
+			})
 		},
 	}
 	command.Flags().StringVar(&to, "to", "", "`FORMAT`: "+strings.Join(formats, ", "))

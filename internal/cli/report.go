@@ -97,7 +97,7 @@ func (o *reportOptions) run(command *cobra.Command, paths []string) error {
 	}
 	ingest.MarkLiving(run)
 	choice.HangAfter = time.Duration(o.hangAfter)
-	report := analysis.Report(run, choice)
+	report, clock := analysis.ReportWithClock(run, choice)
 	if err := checkNarrowing(report, run, choice); err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (o *reportOptions) run(command *cobra.Command, paths []string) error {
 	}
 	if o.format == "html" {
 		progress.Phase("drawing")
-		pictures := views.Build(run, report)
+		pictures := views.Build(run, report, clock)
 		return writeOutput(o.output, func(out io.Writer) error { return html.Write(out, report, pictures, choice) })
 	}
 	return writeOutput(o.output, func(out io.Writer) error { return o.write(out, report) })

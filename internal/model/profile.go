@@ -18,8 +18,12 @@ type Profile struct {
 	// Skipped counts the records in Files that could not be used.
 	Skipped   int
 	Benchmark []report.BenchmarkRow
-	// Timeline is the first pass with its Python frames and sampled stacks too. It is nil if there can be none.
-	Timeline func() (*trace.Activity, error)
+	// Window is the time of the first pass's records, on the clock of Rank.Timeline with Guess.
+	Window trace.Interval
+	// GuessedOffsetNS is set if the profiler's clock is unknown, and its records are moved to be seen with the others.
+	GuessedOffsetNS *int64
+	// WithFunctions is the first pass with its Python frames and sampled stacks too. It is nil if there can be none.
+	WithFunctions func() (*trace.Activity, error)
 	// Summary is set if the first pass was analysed earlier.
 	Summary *summary.GPUSummary
 	// Passes are the replays of the rank, in order; one if it ran once. Times come from the first.

@@ -54,7 +54,7 @@ func (l *Log) Rank() *model.Rank {
 		rank.Telemetry = func() (*trace.Telemetry, error) { return readTelemetry(file, spans) }
 	}
 	if len(rank.Totals) > 0 {
-		rank.Trace = l.timeline()
+		rank.Trace = l.timeline(rank.Totals)
 		rank.History = l.checkpoints()
 	}
 	return rank

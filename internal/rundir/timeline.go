@@ -13,6 +13,7 @@ import (
 
 // A timeline is the trace.Source of a rank's log.
 type timeline struct {
+	labels
 	file  *logFile
 	clock clock
 	spans []eventSpan
@@ -25,9 +26,9 @@ type nameTable struct {
 	uses []nameUse
 }
 
-func (l *Log) timeline() *timeline {
+func (l *Log) timeline(totals labels) *timeline {
 	return &timeline{
-		file: l.file, clock: clockOf(l.state.Anchor), spans: slices.Clone(l.index.events),
+		labels: totals, file: l.file, clock: clockOf(l.state.Anchor), spans: slices.Clone(l.index.events),
 		gaps: l.ledger.allGaps(), names: l.nameTable(),
 	}
 }

@@ -34,6 +34,26 @@ func (i Interval) Join(other Interval) Interval {
 	return Interval{min(i.StartNS, other.StartNS), max(i.EndNS, other.EndNS)}
 }
 
+// IsZero reports whether it is the zero Interval, which stands for no time at all.
+func (i Interval) IsZero() bool { return i == Interval{} }
+
+// Extend makes it hold another too. The zero Interval holds nothing, on either side.
+func (i *Interval) Extend(other Interval) {
+	if i.IsZero() {
+		*i = other
+	} else if !other.IsZero() {
+		*i = i.Join(other)
+	}
+}
+
+// Shift returns it later by some time. The zero Interval stays as it is.
+func (i Interval) Shift(ns int64) Interval {
+	if i.IsZero() {
+		return i
+	}
+	return Interval{i.StartNS + ns, i.EndNS + ns}
+}
+
 // Intervals are in order and apart. Union makes them so.
 type Intervals []Interval
 
@@ -103,6 +123,3 @@ func (i Interval) Part(n, count int) Interval {
 	at := func(n int) int64 { return i.StartNS + int64(float64(i.DurationNS())*float64(n)/float64(count)) }
 	return Interval{at(n), at(n + 1)}
 }
-
-// Shift moves it in time.
-func (i Interval) Shift(ns int64) Interval { return Interval{i.StartNS + ns, i.EndNS + ns} }

@@ -2,6 +2,7 @@ package trace
 
 // List is a Source in memory. Its records must be added in order of ending within each track.
 type List struct {
+	Tables
 	Records []Record
 	// Gaps are the times in which records were lost, in order.
 	Gaps     Intervals
@@ -32,6 +33,14 @@ func (l *List) Scan(query Query, visit func(*Record, []RequestEvent)) error {
 		}
 	}
 	return nil
+}
+
+// Kinds implements Source.
+func (l *List) Kinds() (kinds KindSet) {
+	for i := range l.Records {
+		kinds |= 1 << l.Records[i].Kind
+	}
+	return kinds
 }
 
 // Coverage implements Source.

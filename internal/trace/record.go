@@ -23,6 +23,12 @@ const (
 	Kinds
 )
 
+// IsOnGPU reports whether records of this kind are a GPU's work. All others are the host's.
+func (k Kind) IsOnGPU() bool { return k == Kernel || k == Copy }
+
+// IsRegion reports whether records of this kind are parts of the program, which own the calls made within them.
+func (k Kind) IsRegion() bool { return k == Range || k == Step || k == Operator }
+
 // KindSet is a choice of kinds.
 type KindSet uint16
 
@@ -46,13 +52,20 @@ type Record struct {
 	Interval
 	Bytes    int64
 	Sequence int64 // how many collectives came before it on the communicator
-	Name     NameID
-	Track    TrackID
-	Comm     CommIndex
-	Peer     int32 // the other side or the root, as a rank of the communicator
-	Tag      int32
-	Kind     Kind
-	Failed   bool
+	// Correlation is shared by a call and the GPU work that it launched. 0 is none.
+	Correlation uint64
+	Name        NameID
+	Site        SiteID
+	Shape       ShapeID   // of a kernel
+	Message     MessageID // of a collective that a profiler described
+	Track       TrackID
+	Comm        CommIndex
+	Peer        int32 // the other side or the root, as a rank of the communicator
+	Tag         int32
+	Kind        Kind
+	Failed      bool
+	// Untimed is set for a kernel whose times were not recorded. Its interval means nothing.
+	Untimed bool
 }
 
 // Query says which records a Scan visits.
@@ -69,6 +82,9 @@ var Everything = Query{Kinds: AllKinds, Window: Always}
 
 // Source is one rank's timeline. All its times are on the Unix clock of the rank's host.
 type Source interface {
+	Labels
+	// Kinds has at least the kinds of which there are records.
+	Kinds() KindSet
 	// Scan visits records in order of ending within each track. The arguments are valid only during the visit.
 	// Several scans may run at once.
 	Scan(query Query, visit func(*Record, []RequestEvent)) error
@@ -77,6 +93,14 @@ type Source interface {
 	Coverage(kind Kind) Intervals
 	// Extents tell how the records are spread over time, without reading them.
 	Extents() []Extent
+}
+
+// Labels say what the numbers in a Source's records stand for.
+type Labels interface {
+	Name(NameID) string
+	Track(TrackID) Track
+	Shape(ShapeID) Shape
+	Message(MessageID) Message
 }
 
 // Extent counts some records, and bounds the times at which they end. The extents of a Source may overlap.

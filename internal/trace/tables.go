@@ -1,11 +1,6 @@
 package trace
 
-import (
-	"maps"
-	"slices"
-)
-
-// The numbers in an Activity's tables. 0 is none.
+// The numbers in records.
 type (
 	// NameID stands for the name of a kernel, call, operator or range.
 	NameID uint32
@@ -15,6 +10,8 @@ type (
 	TrackID uint32
 	// MessageID stands for a Message.
 	MessageID uint32
+	// SiteID stands for the place in the program that made a call. 0 is unknown.
+	SiteID uint32
 )
 
 // Shape is a dispatch's geometry and resources. What is unknown is 0.
@@ -34,6 +31,17 @@ type Track struct {
 	Device string // as the recording numbers it; "" on the host
 	Name   string // of the stream, queue or thread
 }
+
+// GPU is the track's device, or "" if it names none.
+func (t Track) GPU() string {
+	if t.Device == AnyDevice {
+		return ""
+	}
+	return t.Device
+}
+
+// ProbeThread starts the name of a thread that the probe numbered, where a profiler gives the system's id.
+const ProbeThread = "#"
 
 // AnyDevice is the device of a record that names none.
 const AnyDevice = "?"
@@ -83,15 +91,44 @@ func (t *Table[ID, Value]) Value(id ID) Value {
 // Len is more than any number in use.
 func (t *Table[ID, Value]) Len() int { return max(1, len(t.values)) }
 
-// IDOf is ID for text in a reader's buffer. It copies only a name that is new.
-func IDOf(names *Table[NameID, string], text []byte) NameID {
-	if id, known := names.ids[string(text)]; known {
-		return id
-	}
-	return names.ID(string(text))
+// Tables are Labels that a reader fills.
+type Tables struct {
+	Names    Table[NameID, string]
+	Shapes   Table[ShapeID, Shape]
+	Tracks   Table[TrackID, Track]
+	Messages Table[MessageID, Message]
 }
 
-// Clone returns a table that can grow without changing this one.
-func (t *Table[ID, Value]) Clone() Table[ID, Value] {
-	return Table[ID, Value]{slices.Clone(t.values), maps.Clone(t.ids), t.latest}
+// Name implements Labels.
+func (t *Tables) Name(id NameID) string { return t.Names.Value(id) }
+
+// Track implements Labels.
+func (t *Tables) Track(id TrackID) Track { return t.Tracks.Value(id) }
+
+// Shape implements Labels.
+func (t *Tables) Shape(id ShapeID) Shape { return t.Shapes.Value(id) }
+
+// Message implements Labels.
+func (t *Tables) Message(id MessageID) Message { return t.Messages.Value(id) }
+
+// NameOf is Names.ID for text in a reader's buffer. It copies only a name that is new.
+func (t *Tables) NameOf(text []byte) NameID {
+	if id, known := t.Names.ids[string(text)]; known {
+		return id
+	}
+	return t.Names.ID(string(text))
+}
+
+// Memo derives a value from a number once, however many records have the number.
+func Memo[ID ~uint32, Value any](derive func(ID) *Value) func(ID) *Value {
+	var values []*Value
+	return func(id ID) *Value {
+		if int(id) >= len(values) {
+			values = append(values, make([]*Value, int(id)+1-len(values))...)
+		}
+		if values[id] == nil {
+			values[id] = derive(id)
+		}
+		return values[id]
+	}
 }

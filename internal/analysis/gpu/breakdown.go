@@ -3,10 +3,11 @@ package gpu
 import (
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // gpuTime is nil without kernels and copies. Its split is unknown without the time of every kernel.
-func (t *timeline) gpuTime(kernels []summary.KernelSums, hasCopies bool) *report.GPUTime {
+func (a *analyser) gpuTime(kernels []summary.KernelSums, hasCopies bool) *report.GPUTime {
 	if len(kernels) == 0 && !hasCopies {
 		return nil
 	}
@@ -15,61 +16,58 @@ func (t *timeline) gpuTime(kernels []summary.KernelSums, hasCopies bool) *report
 		g.KernelCount += k.Calls
 		g.KernelTotalNS = plus(g.KernelTotalNS, k.TotalNS)
 	}
-	if len(t.work) == 0 || len(kernels) > 0 && kernels[0].Spread == nil {
+	if !a.hasTimedWork || len(kernels) > 0 && kernels[0].Spread == nil {
 		return g
 	}
-	idle := t.newIdleJudge()
-	busy, idleNS := t.occupancy(idle)
-	g.SpanNS = new(busy[copying] + idleNS)
-	g.IdleNS = &idleNS
-	g.Devices = &t.devices
-	g.IdleCauses = idle.finish()
-	g.ComputeNS = &busy[compute]
-	g.ExposedCommNS = new(busy[communication] - busy[compute])
-	g.ExposedCopyNS = new(busy[copying] - busy[communication])
+	o := a.occupancy
+	g.SpanNS = new(o.busyNS[copying] + o.idleNS)
+	g.IdleNS = new(o.idleNS)
+	g.Devices = new(a.devices)
+	g.IdleCauses = a.idleCauses()
+	g.ComputeNS = new(o.busyNS[compute])
+	g.ExposedCommNS = new(o.busyNS[communication] - o.busyNS[compute])
+	g.ExposedCopyNS = new(o.busyNS[copying] - o.busyNS[communication])
 	return g
 }
 
-// occupancy gives, for each class, the time in which work of that class or an earlier one runs.
-func (t *timeline) occupancy(idle *idleJudge) (busy [classes]int64, idleNS int64) {
-	type device struct {
-		isStarted bool
-		coveredTo [classes]int64
-		busyFrom  int64
-	}
-	devices := make([]device, t.devices)
-	for i := range t.work {
-		w := &t.work[i]
-		d := &devices[w.device]
-		if !d.isStarted {
-			*d = device{true, [classes]int64{w.startNS, w.startNS, w.startNS}, w.startNS}
-		}
-		if gap := (stretch{d.coveredTo[copying], w.startNS}); gap.endNS > gap.startNS {
-			idleNS += t.eachCounted(w.device, gap, func(part stretch) { idle.judge(part, d.busyFrom, w) })
-			d.busyFrom = w.startNS
-		}
-		for c := w.class; c < classes; c++ {
-			if w.endNS > d.coveredTo[c] {
-				busy[c] += t.eachCounted(w.device, stretch{max(w.startNS, d.coveredTo[c]), w.endNS}, func(stretch) {})
-				d.coveredTo[c] = w.endNS
-			}
-		}
-	}
-	return busy, idleNS
+// occupancy has, for each class, the time in which work of that class or an earlier one runs.
+type occupancy struct {
+	busyNS [classes]int64
+	idleNS int64
+	gpus   []gpuState
+	idleJudge
 }
 
-// eachCounted visits the parts of a stretch that the report covers, and sums them. Within a range's windows
-// all work counts, so that a GPU that is busy with something else is not called idle.
-func (t *timeline) eachCounted(device int32, s stretch, visit func(stretch)) (ns int64) {
-	if t.narrowed == nil {
-		visit(s)
-		return s.endNS - s.startNS
+type gpuState struct {
+	isStarted bool
+	coveredTo [classes]int64
+	busyFrom  int64
+}
+
+// occupy takes work in order of starting. Within a range's windows all work counts, so that a GPU that is busy with
+// something else is not called idle.
+func (a *analyser) occupy(device int, own class, work trace.Interval, by *launch) {
+	o := a.occupancy
+	d := &o.gpus[device]
+	if !d.isStarted {
+		*d = gpuState{true, [classes]int64{work.StartNS, work.StartNS, work.StartNS}, work.StartNS}
 	}
-	for part := range t.narrowed.windows[device].within(s) {
-		visit(part)
-		ns += part.endNS - part.startNS
+	if gap := (trace.Interval{StartNS: d.coveredTo[copying], EndNS: work.StartNS}); gap.DurationNS() > 0 {
+		for part := range a.windows[device].Within(gap) {
+			o.idleNS += part.DurationNS()
+			o.judge(part, d.busyFrom, by)
+		}
+		d.busyFrom = work.StartNS
 	}
-	return ns
+	for c := own; c < classes; c++ {
+		if work.EndNS > d.coveredTo[c] {
+			fresh := trace.Interval{StartNS: max(work.StartNS, d.coveredTo[c]), EndNS: work.EndNS}
+			for part := range a.windows[device].Within(fresh) {
+				o.busyNS[c] += part.DurationNS()
+			}
+			d.coveredTo[c] = work.EndNS
+		}
+	}
 }
 
 // plus is unknown if either is.

@@ -13,70 +13,55 @@ import (
 	"github.com/rankprof/rankprof/internal/trace/kernelname"
 )
 
-// collectives lists the communication kernels, and the collectives that run on the host.
-func (t *timeline) collectives() (messages []trace.Message, parts []summary.CollectivePart) {
+// A collective is a communication kernel, or one that runs on the host.
+type collective struct {
+	trace.Interval
+	kernel  *name
+	call    *region // nil unless one around the kernel's launch has a message
+	message trace.MessageID
+}
+
+// callWithMessage finds the fullest message among the regions around a communication kernel's launch.
+func (a *analyser) callWithMessage(origin launch) (best *region) {
+	detail := func(r *region) int {
+		m := a.Message(r.message)
+		return min(len(m.Group), 1) + min(m.GroupSize, 1) + int(min(m.Bytes+1, 1))
+	}
+	for _, r := range origin.around {
+		if r.message != 0 && r.track == origin.track && (best == nil || detail(r) >= detail(best)) {
+			best = r
+		}
+	}
+	if best != nil {
+		best.collectives++
+	}
+	return best
+}
+
+func (a *analyser) collectiveParts() (messages []trace.Message, parts []summary.CollectivePart) {
 	positions := map[trace.Message]int{}
-	offset := scalar.OrZero(t.UnixOffsetNS)
-	add := func(record *trace.Timed, message trace.Message) {
+	shortNames := map[*name]string{}
+	for _, c := range a.collectives {
+		// If one call launched several kernels, its size is none of theirs.
+		if c.message == 0 && c.call != nil && c.call.collectives == 1 {
+			c.message = c.call.message
+		}
+		message := a.Message(c.message)
+		if c.kernel != nil && message.Operation == "" {
+			// RCCL runs all operations in one kernel, whose name may be that of any.
+			if shortNames[c.kernel] == "" {
+				shortNames[c.kernel] = kernelname.Short(c.kernel.text)
+			}
+			message = trace.Message{Operation: shortNames[c.kernel], Bytes: trace.None}
+		}
 		if _, isKnown := positions[message]; !isKnown {
 			positions[message] = len(messages)
 			messages = append(messages, message)
 		}
-		parts = append(parts, summary.CollectivePart{
-			StartNS: record.StartNS + offset, EndNS: record.EndNS + offset, Message: positions[message],
-		})
-	}
-	inherited := t.messagesAtLaunch()
-	shortName := byName(t.Activity, kernelname.Short)
-	for i := range t.work {
-		if w := &t.work[i]; w.class == communication && t.hasRecord(int(w.record)) {
-			k := &t.Kernels[w.record]
-			if id := cmp.Or(k.Message, inherited[w.record]); id != 0 && t.Messages.Value(id).Operation != "" {
-				add(&k.Timed, t.Messages.Value(id))
-			} else {
-				// RCCL runs all operations in one kernel, whose name may be that of any.
-				add(&k.Timed, trace.Message{Operation: shortName(k.Name), Bytes: trace.None})
-			}
-		}
-	}
-	for _, i := range t.byStart {
-		if s := &t.Spans[i]; s.Kind == trace.Collective && s.Message != 0 && t.hasSpan(i) {
-			add(&s.Timed, t.Messages.Value(s.Message))
-		}
+		parts = append(parts, summary.CollectivePart{StartNS: c.StartNS, EndNS: c.EndNS, Message: positions[message]})
 	}
 	slices.SortStableFunc(parts, func(a, b summary.CollectivePart) int { return cmp.Compare(a.StartNS, b.StartNS) })
 	return messages, parts
-}
-
-// messagesAtLaunch gives each communication kernel the fullest message among the spans around its launch.
-// If one span launched several, its size is none of theirs.
-func (t *timeline) messagesAtLaunch() map[int32]trace.MessageID {
-	around := t.sweep(func(s *trace.Span) bool { return s.Message != 0 && s.Kind != trace.Collective })
-	detail := func(span int32) int {
-		m := t.Messages.Value(t.Spans[span].Message)
-		return min(len(m.Group), 1) + min(m.GroupSize, 1) + int(min(m.Bytes+1, 1))
-	}
-	launchedIn := map[int32][]int32{}
-	for _, i := range t.launched {
-		if w := &t.work[i]; w.class == communication && w.launch != trace.None {
-			lane, ns := t.origin(w)
-			around.advance(ns)
-			best := int32(trace.None)
-			for _, open := range around.open {
-				if t.Spans[open].Track == lane && (best == trace.None || detail(open) >= detail(best)) {
-					best = open
-				}
-			}
-			launchedIn[best] = append(launchedIn[best], w.record)
-		}
-	}
-	found := map[int32]trace.MessageID{}
-	for span, records := range launchedIn {
-		if span != trace.None && len(records) == 1 {
-			found[records[0]] = t.Spans[span].Message
-		}
-	}
-	return found
 }
 
 // busFactor turns bytes a second into the load on the busiest link, as rccl-tests does. It is 0 if unknown.

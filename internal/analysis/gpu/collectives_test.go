@@ -74,6 +74,6 @@ func TestAKernelTakesTheSizeOfTheCallThatLaunchedIt(t *testing.T) {
 		0).Message = s.Messages.ID(trace.Message{Operation: "allreduce", Bytes: 4096})
 	s.launch("main", 5, "ncclDevKernel_Generic(ncclDevComm*)", 20, 30)
 	s.launch("main", 15, "ncclDevKernel_Generic(ncclDevComm*)", 40, 50)
-	same(t, Summarise(&s.Activity, "").Messages, `[{"operation":"allreduce","group":"","group_size":0,"bytes":4096},`+
+	same(t, s.summarise("").Messages, `[{"operation":"allreduce","group":"","group_size":0,"bytes":4096},`+
 		`{"operation":"ncclDevKernel_Generic","group":"","group_size":0,"bytes":-1}]`)
 }

@@ -69,26 +69,21 @@ func Analyse(run *model.Run, choice model.Filter) *Result {
 	return result
 }
 
-// SummariseRank joins a rank's first pass with our own calls, and analyses that. It is nil if there is nothing to
-// analyse.
+// SummariseRank is nil if the rank has neither a profiler's records nor GPU work, and no range is asked for.
 func SummariseRank(rank *model.Rank, rangeName string) (*summary.GPUSummary, error) {
-	activity := &trace.Activity{UnixOffsetNS: new(int64)}
-	switch p := rank.Profile; {
-	case p != nil && p.Summary != nil && rangeName == "":
+	p := scalar.OrZero(rank.Profile)
+	hasWork := rank.Trace != nil && rank.Trace.Kinds()&trace.KindsOf(trace.Kernel, trace.Copy) != 0
+	switch {
+	case p.Summary != nil && rangeName == "":
 		return p.Summary, nil
-	case p != nil && len(p.Passes) > 0:
-		var err error
-		if activity, err = p.Passes[0].Read(nil); err != nil {
-			return nil, err
-		}
-	case rangeName == "" || len(rank.Totals) == 0:
+	case len(p.Passes) == 0 && !hasWork && (rangeName == "" || rank.Trace == nil):
 		return nil, nil
 	}
-	activity, err := rank.WithCalls(activity, func(*trace.Record) {})
+	timeline, err := rank.Timeline(model.TimelineOptions{})
 	if err != nil {
 		return nil, err
 	}
-	return Summarise(activity, rangeName), nil
+	return Summarise(timeline, rangeName)
 }
 
 // Find returns a rank's summary, which is empty if it has none.

@@ -19,49 +19,49 @@ func largestKernelFirst(a, b report.KernelTotal) int {
 	return cmp.Or(cmp.Compare(scalar.OrZero(b.TotalNS), scalar.OrZero(a.TotalNS)), cmp.Compare(a.Name, b.Name))
 }
 
-func (t *timeline) kernelSums() (list []summary.KernelSums) {
-	type tally struct {
-		summary.Spread
-		calls, totalNS int64
-		shapes         map[trace.ShapeID]int64
+type kernelTally struct {
+	summary.Spread
+	calls, totalNS int64
+	meanNS         float64
+	shapes         map[trace.ShapeID]int64
+}
+
+// add follows Welford, so the squares need no second pass.
+func (k *kernelTally) add(r *trace.Record) {
+	ns := r.DurationNS()
+	if k.calls == 0 {
+		k.MinNS = ns
+		k.shapes = map[trace.ShapeID]int64{}
 	}
-	tallies := make([]tally, t.Names.Len())
-	for i := range t.Kernels {
-		if k, s := &t.Kernels[i], &tallies[t.Kernels[i].Name]; t.hasRecord(i) {
-			if s.calls == 0 {
-				s.MinNS = math.MaxInt64
-				s.shapes = map[trace.ShapeID]int64{}
-			}
-			s.calls++
-			s.totalNS += k.DurationNS()
-			s.MinNS = min(s.MinNS, k.DurationNS())
-			s.MaxNS = max(s.MaxNS, k.DurationNS())
-			s.shapes[k.Shape]++
-		}
+	k.calls++
+	k.totalNS += ns
+	k.MinNS = min(k.MinNS, ns)
+	k.MaxNS = max(k.MaxNS, ns)
+	distance := float64(ns) - k.meanNS
+	k.meanNS += distance / float64(k.calls)
+	k.Squares += distance * (float64(ns) - k.meanNS)
+	if r.Shape != 0 {
+		k.shapes[r.Shape]++
 	}
-	for i := range t.Kernels {
-		if k, s := &t.Kernels[i], &tallies[t.Kernels[i].Name]; t.hasRecord(i) {
-			distance := float64(k.DurationNS()) - float64(s.totalNS)/float64(s.calls)
-			s.Squares += distance * distance
-		}
-	}
-	for id := range tallies {
-		s := &tallies[id]
-		if s.calls == 0 {
+}
+
+func (a *analyser) kernelSums(statistics []trace.Sum) (list []summary.KernelSums) {
+	for _, n := range a.names.all {
+		k := &n.kernel
+		if k.calls == 0 {
 			continue
 		}
-		sums := summary.KernelSums{KernelTotal: report.KernelTotal{Name: t.Names.Value(trace.NameID(id)), Calls: s.calls}}
-		if !t.Untimed {
-			sums.TotalNS = new(s.totalNS)
-			sums.Spread = new(s.Spread)
+		sums := summary.KernelSums{KernelTotal: report.KernelTotal{Name: n.text, Calls: k.calls}}
+		if !a.hasUntimedKernels {
+			sums.TotalNS = new(k.totalNS)
+			sums.Spread = new(k.Spread)
 		}
-		delete(s.shapes, 0)
-		for _, shape := range slices.Sorted(maps.Keys(s.shapes)) {
-			sums.Shapes = append(sums.Shapes, summary.ShapeCount{Shape: t.Shapes.Value(shape), Dispatches: s.shapes[shape]})
+		for _, shape := range slices.Sorted(maps.Keys(k.shapes)) {
+			sums.Shapes = append(sums.Shapes, summary.ShapeCount{Shape: a.Shape(shape), Dispatches: k.shapes[shape]})
 		}
 		list = append(list, sums)
 	}
-	for _, total := range addUp(t.sums(is(trace.Kernel))) {
+	for _, total := range addUp(nil, statistics, trace.KindsOf(trace.Kernel).Has) {
 		list = append(list, summary.KernelSums{
 			KernelTotal: report.KernelTotal{Name: total.Name, Calls: total.Calls, TotalNS: new(total.TotalNS)},
 		})

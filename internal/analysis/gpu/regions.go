@@ -9,6 +9,59 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
+// A region is a range, step or operator, or a call that describes a collective.
+type region struct {
+	trace.Interval
+	name    *name
+	tally   *regionTally // nil unless it is summed
+	track   trace.TrackID
+	message trace.MessageID
+	// collectives counts the communication kernels for which it has the fullest message.
+	collectives int32
+	kind        trace.Kind
+}
+
+// maxOpen bounds the work for each record where thousands of regions overlap. The outermost are forgotten first.
+const maxOpen = 256
+
+// openRegions are those of all threads around one moment, the innermost last.
+type openRegions struct {
+	list []*region
+	// shared is a copy of the list for launches to keep, until the list changes.
+	shared []*region
+}
+
+func (o *openRegions) closeBefore(ns int64) {
+	before := len(o.list)
+	o.list = slices.DeleteFunc(o.list, func(r *region) bool { return r.EndNS < ns })
+	if len(o.list) < before {
+		o.shared = nil
+	}
+}
+
+func (o *openRegions) snapshot() []*region {
+	if o.shared == nil {
+		o.shared = slices.Clone(o.list)
+	}
+	return o.shared
+}
+
+// innermost returns the latest of some regions that is wanted and owns what a thread does, or nil.
+func (v *survey) innermost(around []*region, track trace.TrackID, isWanted func(*region) bool) *region {
+	for _, r := range slices.Backward(around) {
+		if isWanted(r) && v.covers(r, track) {
+			return r
+		}
+	}
+	return nil
+}
+
+func (a *analyser) instanceAround(around []*region, track trace.TrackID) *region {
+	return a.innermost(around, track, func(r *region) bool {
+		return a.rangeName != "" && r.kind.IsRegion() && r.name.text == a.rangeName
+	})
+}
+
 type regionTally struct {
 	report.Region
 	gpuNS, selfGPUNS int64
@@ -16,34 +69,62 @@ type regionTally struct {
 	latestWork int
 }
 
-// regions sums the spans of one kind by name, in the order in which the names first occur.
-func (t *timeline) regions(kind trace.Kind) (list []report.Region) {
-	if !t.hasKind[kind] {
-		return nil
+// Regions nest in those of their own kind and thread.
+type nestingKey struct {
+	track trace.TrackID
+	kind  trace.Kind
+}
+
+// enter opens a region, and adds its time on the host. That of a region within another of its name counts once.
+func (a *analyser) enter(r *region, isChosen bool) {
+	if len(a.open.list) == maxOpen {
+		a.open.list = slices.Delete(a.open.list, 0, 1)
 	}
-	tallies := map[trace.NameID]*regionTally{}
-	order := t.addHostTime(kind, tallies)
-	around := t.sweep(func(s *trace.Span) bool { return s.Kind == kind })
-	for n, i := range t.launched {
-		w := &t.work[i]
-		lane, ns := t.origin(w)
-		around.advance(ns)
-		isInnermost := true
-		for _, open := range slices.Backward(around.open) {
-			s := &t.Spans[open]
-			if r := tallies[s.Name]; t.hasRecord(int(w.record)) && t.hasSpan(open) && t.covers(s, lane) && r.latestWork != n+1 {
-				r.gpuNS = r.gpuNS + w.endNS - w.startNS
-				r.latestWork = n + 1
-				if isInnermost {
-					r.selfGPUNS = r.selfGPUNS + w.endNS - w.startNS
-					isInnermost = false
-				}
+	a.open = openRegions{list: append(a.open.list, r)}
+	if !isChosen || !r.kind.IsRegion() {
+		return
+	}
+	if r.name.regions[r.kind] == nil {
+		r.name.regions[r.kind] = &regionTally{Region: report.Region{Name: r.name.text}}
+		a.regions[r.kind] = append(a.regions[r.kind], r.name.regions[r.kind])
+	}
+	r.tally = r.name.regions[r.kind]
+	stack := a.nesting[nestingKey{r.track, r.kind}]
+	for len(stack) > 0 && stack[len(stack)-1].EndNS < r.EndNS {
+		stack = stack[:len(stack)-1]
+	}
+	r.tally.Calls++
+	r.tally.SelfNS += r.DurationNS()
+	if len(stack) > 0 {
+		stack[len(stack)-1].tally.SelfNS -= r.DurationNS()
+	}
+	if !slices.ContainsFunc(stack[max(0, len(stack)-maxOpen):], func(outer *region) bool { return outer.name == r.name }) {
+		r.tally.TotalNS += r.DurationNS()
+	}
+	a.nesting[nestingKey{r.track, r.kind}] = append(stack, r)
+}
+
+// chargeRegions gives work to the regions around its launch. It is the own work of the innermost of each kind.
+func (a *analyser) chargeRegions(origin launch, ns int64) {
+	a.workCount++
+	var charged trace.KindSet
+	for _, r := range slices.Backward(origin.around) {
+		if r.tally != nil && r.tally.latestWork != a.workCount && a.covers(r, origin.track) {
+			r.tally.latestWork = a.workCount
+			r.tally.gpuNS += ns
+			if !charged.Has(r.kind) {
+				r.tally.selfGPUNS += ns
 			}
+			charged |= trace.KindsOf(r.kind)
 		}
 	}
+}
+
+func (a *analyser) regionTotals(kind trace.Kind) (list []report.Region) {
 	// An operator returns long before its kernel starts, so there the time alone says nothing.
-	knowsGPU := len(t.work) > 0 && !t.Untimed && (t.isLinked || kind != trace.Operator)
-	for _, r := range order {
+	knowsGPU := a.hasTimedWork && !a.hasUntimedKernels && (a.IsLinked() || kind != trace.Operator)
+	for _, r := range a.regions[kind] {
+		r.SelfNS = max(0, r.SelfNS) // children that overlap each other
 		if knowsGPU {
 			r.GPUNS = &r.gpuNS
 			r.SelfGPUNS = &r.selfGPUNS
@@ -51,42 +132,6 @@ func (t *timeline) regions(kind trace.Kind) (list []report.Region) {
 		list = append(list, r.Region)
 	}
 	return list
-}
-
-// addHostTime counts the time of a region within another of its name once.
-func (t *timeline) addHostTime(kind trace.Kind, tallies map[trace.NameID]*regionTally) (order []*regionTally) {
-	stacks := make([][]*trace.Span, t.Tracks.Len())
-	for _, i := range t.byStart {
-		s := &t.Spans[i]
-		if s.Kind != kind || !t.hasSpan(i) {
-			continue
-		}
-		r := tallies[s.Name]
-		if r == nil {
-			r = &regionTally{Region: report.Region{Name: t.Names.Value(s.Name)}}
-			tallies[s.Name] = r
-			order = append(order, r)
-		}
-		stack := stacks[s.Track]
-		for len(stack) > 0 && stack[len(stack)-1].EndNS < s.EndNS {
-			stack = stack[:len(stack)-1]
-		}
-		r.Calls++
-		r.SelfNS += s.DurationNS()
-		if len(stack) > 0 {
-			tallies[stack[len(stack)-1].Name].SelfNS -= s.DurationNS()
-		}
-		if !slices.ContainsFunc(stack[max(0, len(stack)-maxOpen):], func(outer *trace.Span) bool {
-			return outer.Name == s.Name
-		}) {
-			r.TotalNS += s.DurationNS()
-		}
-		stacks[s.Track] = append(stack, s)
-	}
-	for _, r := range order {
-		r.SelfNS = max(0, r.SelfNS) // children that overlap each other
-	}
-	return order
 }
 
 // sortOperators goes by the GPU time that each launched itself, then by its own time on the host.

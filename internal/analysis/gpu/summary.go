@@ -2,58 +2,151 @@
 package gpu
 
 import (
-	"math"
+	"cmp"
+	"slices"
 
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
+// An analyser sums one rank's records as they pass in order of starting. It keeps totals, the regions that are open,
+// and the calls that may yet explain a GPU's idleness, so its memory does not grow with the run.
+type analyser struct {
+	*survey
+	names *nameTable
+	// rangeName is "" unless only what that range launched or called is summed.
+	rangeName string
+	// instances has the time from each instance's first work on a device to its last. windows has the time that counts
+	// on each device: with a range, the union of those from an earlier pass.
+	instances map[instanceKey]trace.Interval
+	windows   []trace.Intervals
+
+	open        openRegions
+	regions     [trace.Kinds][]*regionTally // in the order in which their names first occur
+	nesting     map[nestingKey][]*region
+	workCount   int
+	copies      copyList
+	collectives []collective
+	occupancy   *occupancy
+}
+
+type instanceKey struct {
+	instance *region
+	device   int
+}
+
+// A launch is the call that started some work, with the regions around it.
+type launch struct {
+	trace.Interval
+	track  trace.TrackID
+	around []*region
+}
+
 // Summarise analyses one rank. With a range's name, it covers what that range launched or called.
-func Summarise(activity *trace.Activity, rangeName string) *summary.GPUSummary {
-	t := newTimeline(activity)
-	s := &summary.GPUSummary{
-		Linked: t.isLinked, Launches: t.launchCalls, WindowNS: t.windowNS(), OnUnixClock: activity.UnixOffsetNS != nil,
-	}
-	if rangeName != "" {
-		t.narrow(rangeName)
-	}
-	s.Kernels = t.kernelSums()
-	s.Copies = t.copyTotals()
-	s.GPU = t.gpuTime(s.Kernels, len(s.Copies) > 0)
-	s.Calls = t.callTotals()
-	s.Ranges = t.rangeTotals()
-	s.Operators = t.regions(trace.Operator)
-	s.Steps = t.regions(trace.Step)
-	sortOperators(s.Operators, func(r report.Region) report.Region { return r })
-	s.Messages, s.Collectives = t.collectives()
-	return s
-}
-
-func (t *timeline) windowNS() int64 {
-	first := int64(math.MaxInt64)
-	last := int64(0)
-	for i := range t.work {
-		first = min(first, t.work[i].startNS)
-		last = max(last, t.work[i].endNS)
-	}
-	for i := range t.Spans {
-		first = min(first, t.Spans[i].StartNS)
-		last = max(last, t.Spans[i].EndNS)
-	}
-	return max(0, last-first)
-}
-
-// sums returns the rows of a profiler's statistics that are of some kinds. They cannot be narrowed to a range.
-func (t *timeline) sums(isWanted func(trace.Kind) bool) (rows []trace.Sum) {
-	for _, sum := range t.Sums {
-		if isWanted(sum.Kind) && t.narrowed == nil && !t.hasKind[sum.Kind] {
-			rows = append(rows, sum)
+func Summarise(timeline *model.Timeline, rangeName string) (*summary.GPUSummary, error) {
+	v, surveyErr := surveyOf(timeline)
+	windows := slices.Repeat([]trace.Intervals{{trace.Always}}, v.devices)
+	if rangeName != "" && v.hasTimedWork {
+		first, _ := v.analyse(rangeName, windows) // the second pass meets the same error
+		clear(windows)
+		for key, window := range first.instances {
+			windows[key.device] = append(windows[key.device], window)
+		}
+		for device := range windows {
+			windows[device] = trace.Union(windows[device])
 		}
 	}
-	return rows
+	a, err := v.analyse(rangeName, windows)
+	// A profiler's statistics stand in for the kinds without records. They cannot be narrowed to a range.
+	sums := slices.DeleteFunc(slices.Clone(timeline.Sums), func(sum trace.Sum) bool {
+		return rangeName != "" || v.Found.Has(sum.Kind)
+	})
+	s := &summary.GPUSummary{
+		Linked: v.IsLinked(), Launches: v.launchCalls, WindowNS: v.Window.DurationNS(), OnUnixClock: timeline.OnUnixClock,
+		Kernels: a.kernelSums(sums), Copies: a.copyTotals(sums), Calls: a.callTotals(sums), Ranges: a.rangeTotals(sums),
+		Operators: a.regionTotals(trace.Operator), Steps: a.regionTotals(trace.Step),
+	}
+	s.GPU = a.gpuTime(s.Kernels, len(s.Copies) > 0)
+	sortOperators(s.Operators, func(r report.Region) report.Region { return r })
+	s.Messages, s.Collectives = a.collectiveParts()
+	return s, cmp.Or(surveyErr, err)
 }
 
-func is(kind trace.Kind) func(trace.Kind) bool {
-	return func(other trace.Kind) bool { return other == kind }
+func (v *survey) analyse(rangeName string, windows []trace.Intervals) (*analyser, error) {
+	a := &analyser{
+		survey: v, names: newNameTable(v.Source), rangeName: rangeName, windows: windows,
+		instances: map[instanceKey]trace.Interval{}, nesting: map[nestingKey][]*region{},
+		occupancy: &occupancy{gpus: make([]gpuState, v.devices), idleJudge: newIdleJudge(v)},
+	}
+	return a, trace.Each(v.Walk, a.onHost, a.onGPU)
+}
+
+func isCall(kind trace.Kind) bool {
+	return !kind.IsRegion() && !kind.IsOnGPU() && kind != trace.Function
+}
+
+func (a *analyser) onHost(r *trace.Record, launched int) launch {
+	own := a.names.of(r.Name)
+	a.open.closeBefore(r.StartNS)
+	isChosen := a.rangeName == "" || r.Kind.IsRegion() && own.text == a.rangeName
+	if !isChosen {
+		instance := a.instanceAround(a.open.list, r.Track)
+		isChosen = instance != nil && r.EndNS <= instance.EndNS
+	}
+	if r.Kind.IsRegion() || r.Message != 0 && r.Kind != trace.Collective {
+		a.enter(&region{Interval: r.Interval, name: own, track: r.Track, message: r.Message, kind: r.Kind}, isChosen)
+	}
+	if isCall(r.Kind) && isChosen {
+		own.calls.Calls++
+		own.calls.TotalNS += r.DurationNS()
+		if r.Kind == trace.Collective && r.Message != 0 {
+			a.collectives = append(a.collectives, collective{Interval: r.Interval, message: r.Message})
+		}
+	}
+	if a.hasTimedWork {
+		a.noteCall(r, own)
+	}
+	if launched == 0 {
+		return launch{}
+	}
+	return launch{r.Interval, r.Track, a.open.snapshot()}
+}
+
+func (a *analyser) onGPU(r *trace.Record, by *launch) {
+	own := a.names.of(r.Name)
+	// In a recording without links, work is taken to be launched as it starts, by any thread.
+	origin := launch{track: anyThread}
+	if by != nil {
+		origin = *by
+	} else if !a.IsLinked() && !r.Untimed {
+		a.open.closeBefore(r.StartNS)
+		origin.around = a.open.list
+	}
+	device := *a.deviceOf(r.Track)
+	instance := a.instanceAround(origin.around, origin.track)
+	if instance != nil && !r.Untimed {
+		window := a.instances[instanceKey{instance, device}]
+		window.Extend(r.Interval)
+		a.instances[instanceKey{instance, device}] = window
+	}
+	isChosen := a.rangeName == "" || instance != nil
+	class := own.classAs(r.Kind)
+	if isChosen {
+		a.count(r, own)
+	}
+	if r.Untimed {
+		return
+	}
+	if isChosen {
+		a.chargeRegions(origin, r.DurationNS())
+	}
+	if class == communication {
+		call := a.callWithMessage(origin)
+		if isChosen {
+			a.collectives = append(a.collectives, collective{r.Interval, own, call, r.Message})
+		}
+	}
+	a.occupy(device, class, r.Interval, by)
 }

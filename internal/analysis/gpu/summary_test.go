@@ -7,8 +7,10 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/summary"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -35,6 +37,15 @@ func (s *sketch) launch(thread string, at int64, kernel string, from, to int64) 
 	link := uint64(len(s.Kernels) + 1)
 	s.span(trace.HIP, thread, "hipLaunchKernel", at, at+1, link)
 	s.kernel(kernel, from, to, link)
+}
+
+func (s *sketch) summarise(rangeName string) *summary.GPUSummary {
+	sums, err := Summarise(&model.Timeline{Source: s.Source(scalar.OrZero(s.UnixOffsetNS))}, rangeName)
+	if err != nil {
+		panic(err)
+	}
+	sums.OnUnixClock = s.UnixOffsetNS != nil
+	return sums
 }
 
 func same(t *testing.T, got any, want string) {
@@ -87,7 +98,7 @@ func TestBreakdownAgreesWithCounting(t *testing.T) {
 				want[c]++
 			}
 		}
-		g := Summarise(&s.Activity, "").GPU
+		g := s.summarise("").GPU
 		if got := [...]int64{
 			*g.ComputeNS, *g.ExposedCommNS, *g.ExposedCopyNS, *g.IdleNS,
 		}; got != want || *g.SpanNS != want[0]+want[1]+want[2]+want[3] {
@@ -120,13 +131,13 @@ func TestWhyTheGPUIdles(t *testing.T) {
 		`{"name":"MPI_Allreduce","within":null,"communicating":true,"idle_ns":200},` +
 		`{"name":"hipStreamSynchronize","within":"aten::item","communicating":false,"idle_ns":40}]}`
 	s := idleJob()
-	same(t, Summarise(&s.Activity, "").GPU.IdleCauses, want)
+	same(t, s.summarise("").GPU.IdleCauses, want)
 	for i := range s.Spans { // as our probe records them
 		s.Spans[i].Correlation = 0
 	}
-	same(t, Summarise(&s.Activity, "").GPU.IdleCauses, want)
+	same(t, s.summarise("").GPU.IdleCauses, want)
 	s.Spans = nil
-	same(t, Summarise(&s.Activity, "").GPU.IdleCauses, "null")
+	same(t, s.summarise("").GPU.IdleCauses, "null")
 }
 
 func trainingStep() *sketch {
@@ -147,7 +158,7 @@ func trainingStep() *sketch {
 }
 
 func TestWorkBelongsToTheRegionsThatLaunchedIt(t *testing.T) {
-	summary := Summarise(&trainingStep().Activity, "")
+	summary := trainingStep().summarise("")
 	same(t, summary.Operators[1:], `[{"name":"addmm","calls":1,"total_ns":10,"self_ns":10,"gpu_ns":40,"self_gpu_ns":40},`+
 		`{"name":"linear","calls":1,"total_ns":19,"self_ns":9,"gpu_ns":45,"self_gpu_ns":5}]`)
 	same(t, summary.Steps,
@@ -160,11 +171,11 @@ func TestWorkBelongsToTheRegionsThatLaunchedIt(t *testing.T) {
 }
 
 func TestARangeLeavesOutTheTimeBetweenItsInstances(t *testing.T) {
-	summary := Summarise(&trainingStep().Activity, "forward")
+	summary := trainingStep().summarise("forward")
 	g := summary.GPU
 	same(t, []any{g.KernelCount, g.KernelTotalNS, g.SpanNS, g.IdleNS, summary.Calls[0].Calls, len(summary.Operators)},
 		"[3,85,95,10,3,2]")
-	same(t, Summarise(&trainingStep().Activity, "absent").GPU, "null")
+	same(t, trainingStep().summarise("absent").GPU, "null")
 }
 
 func TestKernelsAcrossRanks(t *testing.T) {
@@ -175,7 +186,7 @@ func TestKernelsAcrossRanks(t *testing.T) {
 			s.kernel("void ns::step<2>(double*)", 1000*int64(i), 1000*int64(i)+ns, 0).Shape =
 				s.Shapes.ID(trace.Shape{Grid: [3]int64{min(ns, 400)}, Workgroup: [3]int64{64}, SGPR: 16})
 		}
-		ranks = append(ranks, Rank{Number: number, GPUSummary: Summarise(&s.Activity, "")})
+		ranks = append(ranks, Rank{Number: number, GPUSummary: s.summarise("")})
 	}
 	k := mergeKernels(ranks, model.Filter{})[0]
 	same(t, []any{k.ShortName == "step<2>", k.Calls, k.TotalNS, k.MeanNS, k.MinNS, k.MaxNS, k.StddevNS, k.MaxRank},
@@ -185,7 +196,7 @@ func TestKernelsAcrossRanks(t *testing.T) {
 
 	untimed := sketch{trace.Activity{Untimed: true}}
 	untimed.kernel("void ns::step<2>(double*)", 0, 0, 0)
-	ranks = append(ranks, Rank{Number: 2, GPUSummary: Summarise(&untimed.Activity, "")})
+	ranks = append(ranks, Rank{Number: 2, GPUSummary: untimed.summarise("")})
 	k = mergeKernels(ranks, model.Filter{})[0]
 	g := ranks[2].GPU
 	same(t, []any{k.Calls, k.TotalNS, k.StddevNS, k.MaxRank, g.KernelCount, g.KernelTotalNS, g.IdleNS},

@@ -8,63 +8,61 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// addUp joins rows of one name, and sorts them.
-func addUp(rows []trace.Sum) (totals []report.CallTotal) {
+// addUp adds to some totals the rows of a profiler's statistics that are wanted, by name, and sorts them.
+func addUp(totals []report.CallTotal, sums []trace.Sum, isWanted func(trace.Kind) bool) []report.CallTotal {
 	positions := map[string]int{}
-	for _, row := range rows {
-		if _, isKnown := positions[row.Name]; !isKnown {
-			positions[row.Name] = len(totals)
-			totals = append(totals, report.CallTotal{Name: row.Name})
+	for i, total := range totals {
+		positions[total.Name] = i
+	}
+	for _, sum := range sums {
+		if !isWanted(sum.Kind) {
+			continue
 		}
-		total := &totals[positions[row.Name]]
-		total.Calls += row.Calls
-		total.TotalNS += row.TotalNS
+		if _, isKnown := positions[sum.Name]; !isKnown {
+			positions[sum.Name] = len(totals)
+			totals = append(totals, report.CallTotal{Name: sum.Name})
+		}
+		totals[positions[sum.Name]].Calls += sum.Calls
+		totals[positions[sum.Name]].TotalNS += sum.TotalNS
 	}
 	return report.LargestFirst(totals)
 }
 
-func isCall(kind trace.Kind) bool {
-	return kind == trace.HIP || kind == trace.HSA || kind == trace.RCCL || kind == trace.MPI ||
-		kind == trace.Collective
-}
-
-func (t *timeline) callTotals() []report.CallTotal {
-	rows := make([]trace.Sum, t.Names.Len())
-	for i := range t.Spans {
-		if s := &t.Spans[i]; isCall(s.Kind) && t.hasSpan(int32(i)) {
-			rows[s.Name] = trace.Sum{
-				Name: t.Names.Value(s.Name), Calls: rows[s.Name].Calls + 1, TotalNS: rows[s.Name].TotalNS + s.DurationNS(),
-			}
+func (a *analyser) callTotals(sums []trace.Sum) (totals []report.CallTotal) {
+	for _, n := range a.names.all {
+		if n.calls.Calls > 0 {
+			totals = append(totals, n.calls)
 		}
 	}
-	return addUp(append(slices.DeleteFunc(rows, func(row trace.Sum) bool { return row.Calls == 0 }), t.sums(isCall)...))
+	return addUp(totals, sums, isCall)
 }
 
-func (t *timeline) rangeTotals() []report.CallTotal {
-	totals := addUp(t.sums(func(kind trace.Kind) bool {
-		return kind == trace.Range || kind == trace.Function
-	}))
-	for _, r := range t.regions(trace.Range) {
+func (a *analyser) rangeTotals(sums []trace.Sum) []report.CallTotal {
+	totals := addUp(nil, sums, trace.KindsOf(trace.Range, trace.Function).Has)
+	for _, r := range a.regionTotals(trace.Range) {
 		totals = append(totals, report.CallTotal{Name: r.Name, Calls: r.Calls, TotalNS: r.TotalNS, GPUNS: r.GPUNS})
 	}
 	return report.LargestFirst(totals)
 }
 
-func (t *timeline) copyTotals() []report.CopyTotal {
-	var copies copyList
-	for i := range t.Transfers {
-		if transfer := &t.Transfers[i]; t.hasRecord(len(t.Kernels) + i) {
-			one := report.CopyTotal{Direction: t.Names.Value(transfer.Name), Calls: 1, TotalNS: transfer.DurationNS()}
-			if transfer.Bytes != trace.None {
-				one.Bytes = new(transfer.Bytes)
-			}
-			copies.add(one)
-		}
+// count adds a kernel or a copy to the totals of its name.
+func (a *analyser) count(r *trace.Record, own *name) {
+	if r.Kind == trace.Kernel {
+		own.kernel.add(r)
+		return
 	}
-	for _, sum := range t.sums(is(trace.Copy)) {
-		copies.add(report.CopyTotal{Direction: sum.Name, Calls: sum.Calls, TotalNS: sum.TotalNS})
+	one := report.CopyTotal{Direction: own.text, Calls: 1, TotalNS: r.DurationNS()}
+	if r.Bytes != trace.None {
+		one.Bytes = new(r.Bytes)
 	}
-	return copies.finish()
+	a.copies.add(one)
+}
+
+func (a *analyser) copyTotals(sums []trace.Sum) []report.CopyTotal {
+	for _, sum := range addUp(nil, sums, trace.KindsOf(trace.Copy).Has) {
+		a.copies.add(report.CopyTotal{Direction: sum.Name, Calls: sum.Calls, TotalNS: sum.TotalNS})
+	}
+	return a.copies.finish()
 }
 
 type copyList []report.CopyTotal

@@ -45,8 +45,8 @@ const (
 	treesAtOnce = 16
 )
 
-func flameOf(members []*member, limits budget) *Flame {
-	sampled := byInterest(where(members, func(m *member) bool { return m.Stacks != nil }))
+func flameOf(ranks []*shownRank, limits budget) *Flame {
+	sampled := byInterest(where(ranks, func(m *shownRank) bool { return m.Stacks != nil }))
 	all := newCallTree(maxNodes)
 	flame := &Flame{RankCount: len(sampled), Profiles: []FlameProfile{}, Notes: []string{}}
 	var profiles []map[int32]int64
@@ -89,7 +89,7 @@ func flameOf(members []*member, limits budget) *Flame {
 	return flame
 }
 
-func samplerNotes(sampled []*member) (notes []string) {
+func samplerNotes(sampled []*shownRank) (notes []string) {
 	ranks := map[string][]int{}
 	for _, m := range sampled {
 		for _, note := range m.Stacks.Notes {

@@ -1,8 +1,12 @@
 package views
 
 import (
+	"maps"
 	"math"
 	"slices"
+
+	"github.com/rankprof/rankprof/internal/base/scalar"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Layer is one quantity of the heat map.
@@ -14,6 +18,9 @@ type Layer struct {
 	// Oddness is how far each rank's mean is from the median rank's, in tenths of a percent; -1 without data.
 	// Where ranks share a line of pixels the oddest is drawn, so that one slow rank shows among thousands.
 	Oddness []int `json:"oddness"`
+
+	// kinds are those of the records that measure it.
+	kinds trace.KindSet
 }
 
 // NotRecorded stands in a cell of which nothing is known.
@@ -35,13 +42,15 @@ const (
 )
 
 var layers = [quantities]Layer{
-	gpuComputing:      {Title: "GPU computing"},
-	inMPI:             {Title: "In MPI", IsCommunication: true},
-	gpuCommunicating:  {Title: "GPU communicating", IsCommunication: true},
-	inHostCollectives: {Title: "In collectives on the host", IsCommunication: true},
-	sampledWaiting:    {Title: "Waiting for ranks, by samples", IsCommunication: true},
-	inGPUCalls:        {Title: "In GPU runtime calls"},
-	inOperators:       {Title: "In operators"},
+	gpuComputing:     {Title: "GPU computing", kinds: trace.KindsOf(trace.Kernel, trace.Copy)},
+	inMPI:            {Title: "In MPI", IsCommunication: true, kinds: trace.KindsOf(trace.MPI)},
+	gpuCommunicating: {Title: "GPU communicating", IsCommunication: true, kinds: trace.KindsOf(trace.Kernel, trace.Copy)},
+	inHostCollectives: {
+		Title: "In collectives on the host", IsCommunication: true, kinds: trace.KindsOf(trace.Collective),
+	},
+	sampledWaiting: {Title: "Waiting for ranks, by samples", IsCommunication: true},
+	inGPUCalls:     {Title: "In GPU runtime calls", kinds: trace.KindsOf(trace.HIP, trace.HSA, trace.RCCL)},
+	inOperators:    {Title: "In operators", kinds: trace.KindsOf(trace.Operator)},
 }
 
 func (q quantity) isOfGPU() bool { return q == gpuComputing || q == gpuCommunicating }
@@ -57,11 +66,11 @@ func newMeter(bins int, lengthNS int64) *meter {
 	return &meter{busyNS: make([]float64, bins), binNS: float64(lengthNS) / float64(bins)}
 }
 
-// add takes stretches in order of starting.
-func (m *meter) add(e extent) {
-	start := float64(max(e.startNS, m.untilNS))
-	end := float64(e.endNS)
-	m.untilNS = max(m.untilNS, e.endNS)
+// add takes intervals in order of starting.
+func (m *meter) add(e trace.Interval) {
+	start := float64(max(e.StartNS, m.untilNS))
+	end := float64(e.EndNS)
+	m.untilNS = max(m.untilNS, e.EndNS)
 	for bin := int(start / m.binNS); start < end && bin < len(m.busyNS); bin++ {
 		stop := min(end, float64(bin+1)*m.binNS)
 		m.busyNS[bin] += max(0, stop-start)
@@ -71,18 +80,33 @@ func (m *meter) add(e extent) {
 
 // A gauge measures one quantity of a rank.
 type gauge struct {
-	meters map[string]*meter // by thread or GPU
-	known  extent            // the time in which it was recorded
+	meters map[int]*meter   // by thread or GPU
+	known  []trace.Interval // the times in which it was recorded
 }
+
+// freeOwner finds a thread whose meter has nothing after a time.
+func (g *gauge) freeOwner(ns int64, otherwise int) int {
+	for _, owner := range slices.Sorted(maps.Keys(g.meters)) {
+		if g.meters[owner].untilNS <= ns {
+			return owner
+		}
+	}
+	return otherwise
+}
+
+func percent(part, whole float64) byte { return byte(max(0, min(100, math.Round(100*part/whole)))) }
 
 // cells gives each bin's share of the time that was recorded in it: of the busiest thread, or the mean of the GPUs.
 func (g *gauge) cells(q quantity, bins int, lengthNS int64) []byte {
 	recorded := newMeter(bins, lengthNS)
 	cells := make([]byte, bins)
-	recorded.add(g.known)
+	for _, known := range trace.Union(g.known) {
+		recorded.add(known)
+	}
+	meters := slices.Collect(maps.Values(g.meters))
 	for bin := range cells {
 		var most, sum float64
-		for _, m := range g.meters {
+		for _, m := range meters {
 			most = max(most, m.busyNS[bin])
 			sum += m.busyNS[bin]
 		}
@@ -91,7 +115,7 @@ func (g *gauge) cells(q quantity, bins int, lengthNS int64) []byte {
 		}
 		cells[bin] = NotRecorded
 		if recorded.busyNS[bin] > 0 {
-			cells[bin] = byte(min(100, math.Round(100*most/recorded.busyNS[bin])))
+			cells[bin] = percent(most, recorded.busyNS[bin])
 		}
 	}
 	return cells
@@ -112,12 +136,13 @@ func layerOf(q quantity, tracings []*tracing, bins int) *Layer {
 		copy(layer.Cells[row*bins:], t.cells[q])
 		means[row] = meanOf(t.cells[q])
 	}
-	known := slices.DeleteFunc(slices.Sorted(slices.Values(means)), func(mean int) bool { return mean < 0 })
+	known := slices.DeleteFunc(slices.Clone(means), func(mean int) bool { return mean < 0 })
 	if len(known) == 0 {
 		return nil
 	}
+	median := scalar.HighMedian(known)
 	for row, mean := range means {
-		if median := known[len(known)/2]; mean >= 0 {
+		if mean >= 0 {
 			means[row] = max(mean-median, median-mean)
 		}
 	}

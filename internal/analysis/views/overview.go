@@ -43,26 +43,26 @@ type Entry struct {
 	Share float64 `json:"share"`
 }
 
-func overviewOf(members []*member, rep *report.Report) *Overview {
+func overviewOf(ranks []*shownRank, rep *report.Report) *Overview {
 	overview := &Overview{Splits: []Split{}, Rankings: []Ranking{}}
-	overview.addSplit("On the GPU", members, gpuParts,
+	overview.addSplit("On the GPU", ranks, gpuParts,
 		Name{Text: "computing", Kind: Compute}, Name{Text: "exposed communication", Kind: Communication},
 		Name{Text: "exposed copies", Kind: Copy}, Name{Text: "idle", Kind: Idle})
 	waiting := Name{Text: "waiting for other ranks", Kind: Communication}
-	if len(rep.Calls) == 0 && slices.ContainsFunc(members, func(m *member) bool { return m.sampledWaitNS > 0 }) {
-		overview.addSplit("On the host, by samples", members, sampledParts, Name{Text: "its own work", Kind: Compute},
+	if len(rep.Calls) == 0 && slices.ContainsFunc(ranks, func(m *shownRank) bool { return m.sampledWaitNS > 0 }) {
+		overview.addSplit("On the host, by samples", ranks, sampledParts, Name{Text: "its own work", Kind: Compute},
 			waiting)
 	} else {
-		overview.addSplit("On the host", members, hostParts, Name{Text: "outside calls", Kind: Compute}, waiting,
+		overview.addSplit("On the host", ranks, hostParts, Name{Text: "outside calls", Kind: Compute}, waiting,
 			Name{Text: "in MPI otherwise", Kind: Messages}, Name{Text: "in HIP and RCCL", Kind: Runtime})
 	}
 
 	var kernels, calls, functions, operators []Entry
 	for _, k := range rep.Kernels {
-		kind, _ := meaning(trace.Kernel, k.Name)
+		kind, _ := meaning(trace.Kernel, k.Name, "")
 		kernels = append(kernels, Entry{Name: Name{cmp.Or(k.ShortName, k.Name), k.Name, kind}, NS: scalar.OrZero(k.TotalNS)})
 	}
-	kinds := kindsOfCalls(members)
+	kinds := kindsOfCalls(ranks)
 	for _, c := range rep.Calls {
 		calls = append(calls, Entry{Name: Name{Text: c.Name, Kind: cmp.Or(kinds[c.Name], Runtime)}, NS: c.TotalNS})
 	}
@@ -82,7 +82,7 @@ func overviewOf(members []*member, rep *report.Report) *Overview {
 		operators = append(operators, Entry{Name: Name{Text: o.Name, Kind: Operator}, NS: o.SelfNS})
 	}
 	summed := ""
-	if len(members) > 1 {
+	if len(ranks) > 1 {
 		summed = ", summed over ranks"
 	}
 	overview.addRanking("Largest kernels"+summed, "kernels", kernels, rep.KernelNS())
@@ -94,17 +94,17 @@ func overviewOf(members []*member, rep *report.Report) *Overview {
 	return overview
 }
 
-func kindsOfCalls(members []*member) map[string]Kind {
+func kindsOfCalls(ranks []*shownRank) map[string]Kind {
 	kinds := map[string]Kind{}
-	for _, m := range members {
+	for _, m := range ranks {
 		for _, total := range m.Totals {
-			kinds[total.Name], _ = kindOfClass(total.Class)
+			kinds[total.Name], _ = meaning(total.Class.Kind(), total.Name, total.Class)
 		}
 	}
 	return kinds
 }
 
-func gpuParts(m *member) []int64 {
+func gpuParts(m *shownRank) []int64 {
 	r := m.report
 	if r.GPU == nil || r.GPU.SpanNS == nil {
 		return nil
@@ -115,14 +115,14 @@ func gpuParts(m *member) []int64 {
 	}
 }
 
-func sampledParts(m *member) []int64 {
+func sampledParts(m *shownRank) []int64 {
 	if m.Stacks == nil {
 		return nil
 	}
 	return []int64{max(0, m.WallNS-m.sampledWaitNS), m.sampledWaitNS}
 }
 
-func hostParts(m *member) []int64 {
+func hostParts(m *shownRank) []int64 {
 	r := m.report
 	if r.OutsideNS == nil {
 		return nil
@@ -135,28 +135,28 @@ func hostParts(m *member) []int64 {
 	return []int64{*r.OutsideNS, waitNS, scalar.OrZero(r.MPINS) - waitNS, scalar.OrZero(r.GPUCallsNS)}
 }
 
-func (o *Overview) addSplit(title string, members []*member, partsOf func(*member) []int64, parts ...Name) {
+func (o *Overview) addSplit(title string, ranks []*shownRank, partsOf func(*shownRank) []int64, parts ...Name) {
 	const allUpTo, telling = 8, 5
-	members = where(members, func(m *member) bool { return partsOf(m) != nil })
-	if len(members) == 0 {
+	ranks = where(ranks, func(m *shownRank) bool { return partsOf(m) != nil })
+	if len(ranks) == 0 {
 		return
 	}
 	split := Split{Title: title, Parts: parts}
-	shown := members
-	if len(members) > allUpTo {
+	shown := ranks
+	if len(ranks) > allUpTo {
 		mean := make([]int64, len(parts))
-		for _, m := range members {
+		for _, m := range ranks {
 			for i, ns := range partsOf(m) {
 				mean[i] += ns
 			}
 		}
 		for i := range mean {
-			mean[i] /= int64(len(members))
+			mean[i] /= int64(len(ranks))
 		}
 		split.Bars = []Bar{{NS: mean}}
-		shown = first(byInterest(members), telling)
-		split.Title = fmt.Sprintf("%s: the mean of %d ranks, and the %d that tell the most", title, len(members), len(shown))
-		slices.SortFunc(shown, func(a, b *member) int { return a.row - b.row })
+		shown = first(byInterest(ranks), telling)
+		split.Title = fmt.Sprintf("%s: the mean of %d ranks, and the %d that tell the most", title, len(ranks), len(shown))
+		slices.SortFunc(shown, func(a, b *shownRank) int { return a.row - b.row })
 	}
 	for _, m := range shown {
 		split.Bars = append(split.Bars, Bar{&m.report.Rank, partsOf(m)})

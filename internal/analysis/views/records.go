@@ -2,43 +2,18 @@ package views
 
 import (
 	"cmp"
-	"slices"
+	"fmt"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
 	"github.com/rankprof/rankprof/internal/trace/kernelname"
 )
 
-// A record is a profiler's kernel, transfer or span.
-type record struct {
-	*trace.Timed
-	kind  trace.Kind // SumKernel for a kernel, SumTransfer for a transfer
-	bytes int64
-}
-
-func (r record) isOnGPU() bool { return r.kind == trace.Kernel || r.kind == trace.Copy }
-
-func eachRecord(a *trace.Activity, visit func(record)) {
-	bytesOf := func(id trace.MessageID) int64 {
-		if id == 0 {
-			return trace.None
-		}
-		return a.Messages.Value(id).Bytes
-	}
-	for i := 0; i < len(a.Kernels) && !a.Untimed; i++ {
-		visit(record{&a.Kernels[i].Timed, trace.Kernel, bytesOf(a.Kernels[i].Message)})
-	}
-	for i := range a.Transfers {
-		visit(record{&a.Transfers[i].Timed, trace.Copy, a.Transfers[i].Bytes})
-	}
-	for i := range a.Spans {
-		visit(record{&a.Spans[i].Timed, a.Spans[i].Kind, bytesOf(a.Spans[i].Message)})
-	}
-}
-
-// meaning counts kernels and fills under the same heads as the report does.
-func meaning(kind trace.Kind, text string) (Kind, quantity) {
+// meaning counts kernels and fills under the same heads as the report does. class is "" unless the probe knows the
+// name.
+func meaning(kind trace.Kind, text string, class trace.Class) (Kind, quantity) {
 	switch kind {
 	case trace.Kernel:
 		switch kernelname.Kind(text) {
@@ -46,14 +21,18 @@ func meaning(kind trace.Kind, text string) (Kind, quantity) {
 			return Communication, gpuCommunicating
 		case report.CopyKernel:
 			return Copy, unmeasured
+		default:
+			return Compute, gpuComputing
 		}
-		return Compute, gpuComputing
 	case trace.Copy:
 		if text == trace.Fill {
 			return Compute, gpuComputing
 		}
 		return Copy, unmeasured
 	case trace.MPI:
+		if class.IsMatched() {
+			return Communication, inMPI
+		}
 		return Messages, inMPI
 	case trace.Collective:
 		return Communication, inHostCollectives
@@ -62,24 +41,23 @@ func meaning(kind trace.Kind, text string) (Kind, quantity) {
 	case trace.Operator:
 		return Operator, inOperators
 	case trace.Function:
+		if class == trace.ClassMarker {
+			return Runtime, inGPUCalls
+		}
 		return Function, unmeasured
+	default:
+		return Range, unmeasured
 	}
-	return Range, unmeasured
 }
 
-// A profileReader brings one activity into a tracing.
-type profileReader struct {
+// A recordReader brings a rank's records into its tracing.
+type recordReader struct {
 	*tracing
-	activity *trace.Activity
-	labels   map[labelKey]label
-	lanes    map[trace.TrackID]*lane
-	// firstDevice takes the work that names no GPU.
-	firstDevice string
-}
-
-type labelKey struct {
-	kind trace.Kind
-	name trace.NameID
+	source  trace.Source
+	classes map[string]trace.Class
+	labels  func(trace.NameID) *[trace.Kinds]*label
+	tracks  func(trace.TrackID) *trackState
+	devices map[trace.TrackID]int
 }
 
 type label struct {
@@ -87,104 +65,129 @@ type label struct {
 	quantity quantity
 }
 
-func (t *tracing) readProfile() error {
-	activity, err := t.activity()
-	if activity == nil || err != nil {
-		return err
+type trackState struct {
+	meters [quantities]*meter
+	// lanes has the probe's ranges second, apart from its calls.
+	lanes   [2]*lane
+	hasLane [2]bool
+	// isProbes is set for a thread that the probe recorded.
+	isProbes bool
+}
+
+func (t *tracing) readRecords() error {
+	timeline, err := t.Timeline(model.TimelineOptions{Guess: true})
+	r := &recordReader{tracing: t, source: timeline, classes: map[string]trace.Class{}}
+	for _, total := range t.Totals {
+		r.classes[total.Name] = total.Class
 	}
-	p := profileReader{tracing: t, activity: activity, labels: map[labelKey]label{}, lanes: map[trace.TrackID]*lane{}}
-	records := make([]record, 0, len(activity.Kernels)+len(activity.Transfers)+len(activity.Spans))
-	eachRecord(activity, func(r record) {
-		records = append(records, r)
-		if r.isOnGPU() && p.firstDevice == "" {
-			p.firstDevice = p.deviceOf(r)
-		}
+	r.labels = trace.Memo(func(trace.NameID) *[trace.Kinds]*label { return new([trace.Kinds]*label) })
+	r.tracks = trace.Memo(func(id trace.TrackID) *trackState {
+		return &trackState{isProbes: strings.HasPrefix(timeline.Track(id).Name, trace.ProbeThread)}
 	})
-	slices.SortStableFunc(records, func(a, b record) int {
-		if a.StartNS != b.StartNS {
-			return cmp.Compare(a.StartNS, b.StartNS)
-		}
-		return cmp.Compare(b.EndNS, a.EndNS)
-	})
-	offset := t.offsetOf(activity)
-	window := nowhere
-	hasGPU := false
-	var isSeen [quantities]bool
-	for _, r := range records {
-		e := t.clock.extentOf(t.position, extent{r.StartNS + offset, max(r.StartNS, r.EndNS) + offset})
-		window.cover(e)
-		if q := p.add(r, e); q != unmeasured {
-			isSeen[q] = true
-			t.isUsed[q] = true
-		}
-		hasGPU = hasGPU || r.isOnGPU()
+	walk := trace.NewWalk(timeline, nil)
+	r.devices, _ = walk.Devices()
+	err = cmp.Or(err, trace.Each(walk, func(record *trace.Record, _ int) (none struct{}) {
+		r.add(record)
+		return none
+	}, func(record *trace.Record, _ *struct{}) { r.add(record) }))
+	// After an error, the lack of records says nothing.
+	bounds := t.Life()
+	if err != nil {
+		bounds = walk.Window
 	}
-	// A profiler may record only some steps, and then knows nothing of the rest of the run.
+	t.noteKnown(walk, bounds)
+	return err
+}
+
+func (t *tracing) noteKnown(walk *trace.Walk, bounds trace.Interval) {
 	for q := range quantities {
-		if isSeen[q] || hasGPU && q.isOfGPU() {
-			t.gauges[q].known.cover(window)
+		for kind := range trace.Kinds {
+			// The probe sees every such call, so that none means none. A profiler may not have been looking.
+			isProbed := t.Trace != nil && (q == inMPI || q == inGPUCalls)
+			if !layers[q].kinds.Has(kind) || !walk.Found.Has(kind) && !isProbed {
+				continue
+			}
+			for known := range walk.Coverage(kind).Within(bounds) {
+				t.gauges[q].known = append(t.gauges[q].known, t.place(known))
+			}
 		}
 	}
-	return nil
 }
 
-func (p *profileReader) deviceOf(r record) string {
-	if device := p.activity.Tracks.Value(r.Track).Device; device != "" && device != trace.AnyDevice {
-		return device
+func (r *recordReader) add(record *trace.Record) {
+	if record.Untimed {
+		return
 	}
-	return p.firstDevice
-}
-
-func (p *profileReader) add(r record, e extent) quantity {
-	l := p.labelOf(r)
-	owner := p.activity.Tracks.Value(r.Track).Name
-	if r.isOnGPU() {
+	during := r.place(record.Interval)
+	track := r.tracks(record.Track)
+	l := r.labelOf(record)
+	if record.Kind.IsOnGPU() && track.meters[gpuComputing] == nil {
 		// A GPU that never communicates counts in the mean all the same.
-		owner = p.deviceOf(r)
-		p.meter(gpuComputing, owner)
-		p.meter(gpuCommunicating, owner)
+		track.meters[gpuComputing] = r.meter(gpuComputing, r.devices[record.Track])
+		track.meters[gpuCommunicating] = r.meter(gpuCommunicating, r.devices[record.Track])
 	}
 	if l.quantity != unmeasured {
-		p.meter(l.quantity, owner).add(e)
-	}
-	if p.sketch != nil {
-		target, isKnown := p.lanes[r.Track]
-		if !isKnown {
-			target = p.newLane(lane{title: titleOf(p.activity.Tracks.Value(r.Track), r.isOnGPU()), isGPU: r.isOnGPU()})
-			p.lanes[r.Track] = target
+		if track.meters[l.quantity] == nil {
+			track.meters[l.quantity] = r.meter(l.quantity, int(record.Track))
 		}
-		p.draw(target, e, l.name, r.bytes)
+		track.meters[l.quantity].add(during)
+		r.isUsed[l.quantity] = true
 	}
-	return l.quantity
+	if len(r.gaps) > 0 && track.isProbes && record.Kind != trace.Range {
+		r.noteKept(during.EndNS)
+	}
+	if r.sketch == nil {
+		return
+	}
+	which := 0
+	if track.isProbes && record.Kind == trace.Range {
+		which = 1
+	}
+	if !track.hasLane[which] {
+		track.lanes[which] = r.newLane(lane{
+			title: r.titleOf(record), isGPU: record.Kind.IsOnGPU(), hasGaps: track.isProbes,
+		})
+		track.hasLane[which] = true
+	}
+	bytes := record.Bytes
+	if track.isProbes && record.Kind == trace.MPI && r.World == nil {
+		bytes = trace.None // the sizes of its types were never learnt
+	}
+	r.draw(track.lanes[which], during, l.name, bytes)
 }
 
-func (p *profileReader) labelOf(r record) label {
-	l, isKnown := p.labels[labelKey{r.kind, r.Name}]
-	if isKnown {
-		return l
-	}
-	name := Name{Text: p.activity.Names.Value(r.Name)}
-	name.Kind, l.quantity = meaning(r.kind, name.Text)
-	if p.sketch != nil {
-		if r.kind == trace.Kernel {
-			name.Text, name.Full = "", name.Text // shortened once for all ranks
+func (r *recordReader) labelOf(record *trace.Record) *label {
+	known := &r.labels(record.Name)[record.Kind]
+	if *known == nil {
+		l := &label{}
+		name := Name{Text: r.source.Name(record.Name)}
+		name.Kind, l.quantity = meaning(record.Kind, name.Text, r.classes[name.Text])
+		if record.Kind == trace.Kernel {
+			name = Name{Full: name.Text, Kind: name.Kind} // shortened once for all ranks
 		}
-		l.name = p.names.ID(name)
+		if r.sketch != nil {
+			l.name = r.names.ID(name)
+		}
+		*known = l
 	}
-	p.labels[labelKey{r.kind, r.Name}] = l
-	return l
+	return *known
 }
 
-func titleOf(l trace.Track, isGPU bool) string {
-	if !isGPU {
-		return strings.TrimSpace("thread " + strings.TrimPrefix(l.Name, "thread "))
+func (r *recordReader) titleOf(record *trace.Record) string {
+	track := r.source.Track(record.Track)
+	number, isProbes := strings.CutPrefix(track.Name, trace.ProbeThread)
+	switch {
+	case record.Kind.IsOnGPU():
+		return strings.TrimSuffix(strings.TrimSpace("GPU "+track.GPU())+" · "+track.Name, " · ")
+	case !isProbes:
+		return strings.TrimSpace("thread " + strings.TrimPrefix(track.Name, "thread "))
 	}
-	title := "GPU"
-	if l.Device != "" && l.Device != trace.AnyDevice {
-		title += " " + l.Device
+	title := "calls"
+	if record.Kind == trace.Range {
+		title = "ranges"
 	}
-	if l.Name != "" {
-		title += " · " + l.Name
+	if len(r.Threads) > 1 {
+		return fmt.Sprintf("%s, thread %s", title, number)
 	}
 	return title
 }

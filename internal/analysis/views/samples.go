@@ -6,7 +6,7 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-func (m *member) likelySamples() int64 {
+func (m *shownRank) likelySamples() int64 {
 	if m.Stacks == nil || m.Stacks.PeriodNS <= 0 {
 		return 0
 	}
@@ -23,10 +23,10 @@ func (t *tracing) readSamples() error {
 	}
 	var target *lane
 	var openName nameID
-	open := nowhere
+	var open, sampled trace.Interval
 	names := map[*trace.Stack]nameID{}
 	flush := func() {
-		if open.isEmpty() || t.sketch == nil {
+		if open.IsZero() || t.sketch == nil {
 			return
 		} else if target == nil {
 			target = t.newLane(lane{title: "samples"})
@@ -47,15 +47,20 @@ func (t *tracing) readSamples() error {
 		if name == 0 {
 			return // the lane of calls shows it better
 		}
-		e := t.clock.extentOf(t.position, extent{s.UnixNS, s.UnixNS + s.Count*t.Stacks.PeriodNS})
+		e := t.place(trace.Interval{StartNS: s.UnixNS, EndNS: s.UnixNS + s.Count*t.Stacks.PeriodNS})
 		if !hasCalls {
-			t.measureSample(e, t.names.Value(name).Kind == Communication)
+			sampled.Extend(e)
+		}
+		if !hasCalls && t.names.Value(name).Kind == Communication {
+			t.isUsed[sampledWaiting] = true
+			t.sampledWaitNS += e.DurationNS()
+			t.meter(sampledWaiting, 0).add(e)
 		}
 		// Samples come a little early or late, which is neither a gap nor an overlap.
-		if !open.isEmpty() && e.startNS < open.endNS+t.Stacks.PeriodNS/2 {
-			e = extent{open.endNS, max(open.endNS, e.endNS)}
+		if !open.IsZero() && e.StartNS < open.EndNS+t.Stacks.PeriodNS/2 {
+			e = trace.Interval{StartNS: open.EndNS, EndNS: max(open.EndNS, e.EndNS)}
 			if name == openName {
-				open.cover(e)
+				open.Extend(e)
 				return
 			}
 		}
@@ -64,16 +69,10 @@ func (t *tracing) readSamples() error {
 		openName = name
 	})
 	flush()
-	return err
-}
-
-func (t *tracing) measureSample(e extent, isWaiting bool) {
-	t.gauges[sampledWaiting].known.cover(e)
-	if isWaiting {
-		t.isUsed[sampledWaiting] = true
-		t.sampledWaitNS = t.sampledWaitNS + e.endNS - e.startNS
-		t.meter(sampledWaiting, "").add(e)
+	if !sampled.IsZero() {
+		t.gauges[sampledWaiting].known = []trace.Interval{sampled}
 	}
+	return err
 }
 
 func nameOfStack(stack *trace.Stack) Name {

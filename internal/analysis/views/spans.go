@@ -4,18 +4,18 @@ import "github.com/rankprof/rankprof/internal/trace"
 
 // A span is one call, kernel or range, or a block of several short ones that follow each other.
 type span struct {
-	extent
+	trace.Interval
 	busyNS int64 // the sum of their lengths
 	// longestNS is the length of the longest, and name is its name.
 	longestNS int64
-	bytes     int64 // model.None unless all have a size
+	bytes     int64 // trace.None unless all have a size
 	count     int64
 	name      nameID
 }
 
-func newSpan(e extent, name nameID, bytes int64) span {
-	length := e.endNS - e.startNS
-	return span{extent: e, busyNS: length, longestNS: length, bytes: bytes, count: 1, name: name}
+func newSpan(e trace.Interval, name nameID, bytes int64) span {
+	length := e.DurationNS()
+	return span{Interval: e, busyNS: length, longestNS: length, bytes: bytes, count: 1, name: name}
 }
 
 // A row holds spans that do not overlap, in order of time.
@@ -60,7 +60,7 @@ func (s *sketch) append(r *row, next span) {
 		return
 	}
 	block := &r.spans[len(r.spans)-1]
-	block.cover(next.extent)
+	block.Interval = block.Join(next.Interval)
 	block.count += next.count
 	block.busyNS += next.busyNS
 	if block.bytes == trace.None || next.bytes == trace.None {
@@ -75,7 +75,7 @@ func (s *sketch) append(r *row, next span) {
 }
 
 func (s *sketch) joins(a, b *span) bool {
-	return a.longestNS < s.grainNS && b.longestNS < s.grainNS && a.startNS/s.grainNS == b.startNS/s.grainNS
+	return a.longestNS < s.grainNS && b.longestNS < s.grainNS && a.StartNS/s.grainNS == b.StartNS/s.grainNS
 }
 
 // maxDepth is how many rows a lane may have.
@@ -83,36 +83,19 @@ const maxDepth = 12
 
 // A lane is a thread or a GPU's queue, with a row for each level of nesting.
 type lane struct {
-	title string
-	isGPU bool
-	rows  []*row
-	// isUpsideDown is set if the innermost spans are in the first row.
-	isUpsideDown bool
+	title   string
+	isGPU   bool
+	hasGaps bool
+	rows    []*row
 }
 
-// depthByStart finds the row of a span that starts after all before it: the first that is free.
-func (l *lane) depthByStart(e extent) int {
-	for depth, r := range l.rows {
-		if r.spans[len(r.spans)-1].endNS <= e.startNS {
-			return depth
-		}
-	}
-	return len(l.rows)
-}
-
-// depthByEnd finds the row of a span that ends after all before it: the one beyond those that it encloses.
-func (l *lane) depthByEnd(e extent) int {
+// put takes spans in order of starting, each into the first row that is free. It reports whether there was one.
+func (l *lane) put(s *sketch, next span) bool {
 	const roundingNS = 2 // by which neighbours may overlap once their ticks are converted
-	for depth := len(l.rows); depth > 0; depth-- {
-		if spans := l.rows[depth-1].spans; spans[len(spans)-1].endNS > e.startNS+roundingNS {
-			return depth
-		}
+	depth := 0
+	for depth < len(l.rows) && l.rows[depth].spans[len(l.rows[depth].spans)-1].EndNS > next.StartNS+roundingNS {
+		depth++
 	}
-	return 0
-}
-
-// put reports whether the lane is deep enough for the span.
-func (l *lane) put(s *sketch, depth int, next span) bool {
 	if depth >= maxDepth {
 		return false
 	} else if depth == len(l.rows) {

@@ -9,6 +9,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 	"github.com/rankprof/rankprof/internal/trace/kernelname"
 )
 
@@ -31,12 +32,16 @@ type Timeline struct {
 type Track struct {
 	Rank  int    `json:"rank"`
 	Lanes []Lane `json:"lanes"`
+	// Gaps are the times of which calls are missing.
+	Gaps []trace.Interval `json:"gaps"`
 }
 
 // Lane is a thread or a GPU's queue. Enclosing spans are in earlier rows.
 type Lane struct {
 	Title string `json:"title"`
-	Rows  []Row  `json:"rows"`
+	// HasGaps is set if the track's gaps are this lane's.
+	HasGaps bool  `json:"hasGaps"`
+	Rows    []Row `json:"rows"`
 }
 
 // Row holds its spans column by column, which compresses best.
@@ -50,18 +55,18 @@ type Row struct {
 	IdleNS []int64 `json:"idleNS"`
 }
 
-func timelineOf(members []*member, c clock, rep *report.Report, limits budget) *Timeline {
+func timelineOf(ranks []*shownRank, c axis, rep *report.Report, limits budget) *Timeline {
 	if c.lengthNS <= 0 {
 		return nil
 	}
 	timeline := &Timeline{
-		LengthNS: c.lengthNS, Ranks: numbersOf(members), Bins: binsFor(len(members), likelyLayers(members), limits.cells),
+		LengthNS: c.lengthNS, Ranks: numbersOf(ranks), Bins: binsFor(len(ranks), likelyLayers(ranks), limits.cells),
 		Layers: []Layer{}, Names: []Name{}, Tracks: []Track{}, Path: pathOf(rep.CriticalPath, c),
 	}
-	tracings := make([]*tracing, len(members))
-	sketches := shareSpans(members, limits.spans)
-	parallel.Each(len(members), func(i int) {
-		tracings[i] = &tracing{member: members[i], clock: c, bins: timeline.Bins, sketch: sketches[i]}
+	tracings := make([]*tracing, len(ranks))
+	sketches := shareSpans(ranks, limits.spans)
+	parallel.Each(len(ranks), func(i int) {
+		tracings[i] = &tracing{shownRank: ranks[i], axis: c, bins: timeline.Bins, sketch: sketches[i]}
 		tracings[i].read()
 	})
 	for q := range quantities {
@@ -70,7 +75,7 @@ func timelineOf(members []*member, c clock, rep *report.Report, limits budget) *
 		}
 	}
 	names := newNamer(timeline, rep.Kernels)
-	for _, m := range byInterest(members) {
+	for _, m := range byInterest(ranks) {
 		if t := tracings[m.row]; len(t.lanes) > 0 {
 			timeline.Tracks = append(timeline.Tracks, t.track(names))
 		}
@@ -83,11 +88,11 @@ func timelineOf(members []*member, c clock, rep *report.Report, limits budget) *
 }
 
 // likelyLayers errs on the high side, since it is asked before the ranks are read.
-func likelyLayers(members []*member) int {
+func likelyLayers(ranks []*shownRank) int {
 	count := 1
-	if slices.ContainsFunc(members, func(m *member) bool { return m.Profile != nil }) {
+	if slices.ContainsFunc(ranks, func(m *shownRank) bool { return m.Profile != nil }) {
 		count += 4
-	} else if slices.ContainsFunc(members, func(m *member) bool { return scalar.OrZero(m.report.GPUCallsNS) > 0 }) {
+	} else if slices.ContainsFunc(ranks, func(m *shownRank) bool { return scalar.OrZero(m.report.GPUCallsNS) > 0 }) {
 		count += 2
 	}
 	return count
@@ -95,11 +100,11 @@ func likelyLayers(members []*member) int {
 
 // shareSpans gives a sketch to each rank that gets a timeline. Whole timelines of some ranks say more than
 // blurred ones of all, so ranks are left out first, down to a few.
-func shareSpans(members []*member, spans int) []*sketch {
+func shareSpans(ranks []*shownRank, spans int) []*sketch {
 	const fewest, leastEach = 32, 100
 	sizes := []int{}
 	total := 0
-	ordered := byInterest(members)
+	ordered := byInterest(ranks)
 	for _, m := range ordered {
 		size := max(leastEach, m.likelySpans())
 		if len(sizes) >= fewest && total+size > spans {
@@ -108,7 +113,7 @@ func shareSpans(members []*member, spans int) []*sketch {
 		sizes = append(sizes, size)
 		total += size
 	}
-	sketches := make([]*sketch, len(members))
+	sketches := make([]*sketch, len(ranks))
 	for i, size := range sizes {
 		share := int(float64(spans) * float64(size) / float64(total))
 		sketches[ordered[i].row] = &sketch{limit: max(share, spans/len(sizes)/4)}
@@ -116,7 +121,7 @@ func shareSpans(members []*member, spans int) []*sketch {
 	return sketches
 }
 
-func (m *member) likelySpans() int {
+func (m *shownRank) likelySpans() int {
 	count := scalar.OrZero(m.report.GPU).KernelCount + int64(len(m.Unfinished))
 	for _, call := range slices.Concat(m.report.Calls, m.report.Ranges) {
 		count += call.Calls
@@ -165,7 +170,10 @@ func (n *namer) number(name Name) int {
 }
 
 func (t *tracing) track(names *namer) Track {
-	track := Track{Rank: t.Rank.Rank}
+	track := Track{Rank: t.Rank.Rank, Gaps: []trace.Interval{}}
+	for _, g := range t.gaps {
+		track.Gaps = append(track.Gaps, g.unknown())
+	}
 	slices.SortStableFunc(t.lanes, func(a, b *lane) int {
 		switch {
 		case a.isGPU && b.isGPU:
@@ -183,25 +191,22 @@ func (t *tracing) track(names *namer) Track {
 			var endNS int64
 			for _, s := range r.spans {
 				out := &rows[i]
-				length := s.endNS - s.startNS
-				out.GapNS = append(out.GapNS, s.startNS-endNS)
+				length := s.EndNS - s.StartNS
+				out.GapNS = append(out.GapNS, s.StartNS-endNS)
 				out.LengthNS = append(out.LengthNS, length)
-				endNS = s.endNS
+				endNS = s.EndNS
 				out.Name = append(out.Name, names.number(t.names.Value(s.name)))
 				out.Bytes = append(out.Bytes, s.bytes)
 				out.Count = append(out.Count, s.count)
 				out.IdleNS = append(out.IdleNS, length-s.busyNS)
 			}
 		}
-		if l.isUpsideDown {
-			slices.Reverse(rows)
-		}
-		track.Lanes = append(track.Lanes, Lane{l.title, rows})
+		track.Lanes = append(track.Lanes, Lane{l.title, l.hasGaps, rows})
 	}
 	return track
 }
 
-func pathOf(path *report.CriticalPath, c clock) []report.PathSegment {
+func pathOf(path *report.CriticalPath, c axis) []report.PathSegment {
 	segments := []report.PathSegment{}
 	for _, s := range scalar.OrZero(path).Segments {
 		shift := path.StartUnixNS - c.originNS
@@ -223,8 +228,8 @@ func notesOn(tracings []*tracing, tracks int) []string {
 		}
 		note(&leftOut, t.sketch == nil)
 		note(&coarse, scalar.OrZero(t.sketch).grainNS > 0)
-		note(&gaps, t.Dropped > 0)
-		note(&moved, t.isMoved)
+		note(&gaps, len(t.gaps) > 0)
+		note(&moved, t.Profile != nil && t.Profile.GuessedOffsetNS != nil)
 		note(&unread, t.err != nil)
 		grainNS = max(grainNS, scalar.OrZero(t.sketch).grainNS)
 		hidden += t.hidden
@@ -244,8 +249,8 @@ func notesOn(tracings []*tracing, tracks int) []string {
 			"`export --to perfetto` keeps every record.", words.Ranks(coarse), words.Duration(grainNS))
 	say(hidden > 0, "The timeline leaves out %s beyond %d levels of nesting, or beyond %d threads or queues of a rank.",
 		words.Count(hidden, "record"), maxDepth, maxLanes)
-	say(len(gaps) > 0, "Calls of %s were dropped while recording. They are missing here, and count in the tables.",
-		words.Ranks(gaps))
+	say(len(gaps) > 0, "The calls of %s were kept only for parts of the run, and the rest is hatched. "+
+		"There the heat map shows the totals, which are coarser. The tables cover the whole run.", words.Ranks(gaps))
 	say(len(moved) > 0, "The profiler's clock of %s cannot be placed, so its records are put at the start.",
 		words.Ranks(moved))
 	say(len(unread) > 0, "The records of %s could not be read whole: %v", words.Ranks(unread), firstError)

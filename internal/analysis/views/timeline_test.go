@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rankprof/rankprof/internal/analysis"
+	"github.com/rankprof/rankprof/internal/analysis/clocks"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/ingest"
 	"github.com/rankprof/rankprof/internal/rundir/synthetic"
@@ -19,7 +21,7 @@ import (
 const epochNS = 1_700_000_000e9
 
 const (
-	barrier trace.NameID = iota
+	barrier trace.NameID = iota + 1
 	step
 )
 
@@ -29,7 +31,13 @@ func rankWith(number int, wallNS int64, events ...trace.Record) *model.Rank {
 		barrier: {Name: "MPI_Barrier", Class: trace.ClassSynchronising}, step: {Name: "step", Class: trace.ClassRange},
 	}
 	calls := &trace.List{}
+	calls.Names.ID("MPI_Barrier")
+	calls.Names.ID("step")
+	calls.Tracks.ID(trace.Track{Name: trace.ProbeThread + "0"})
+	calls.Tracks.ID(trace.Track{Name: trace.ProbeThread + "1"})
 	for _, e := range events {
+		e.Name = cmp.Or(e.Name, barrier)
+		e.Track++
 		totals[e.Name].Calls++
 		e.StartNS += epochNS
 		e.EndNS += epochNS
@@ -45,7 +53,7 @@ func rankWith(number int, wallNS int64, events ...trace.Record) *model.Rank {
 
 func viewsOf(limits budget, ranks ...*model.Rank) *Views {
 	run := &model.Run{Ranks: ranks, Size: len(ranks)}
-	return build(run, analysis.Report(run, model.Filter{}), limits)
+	return build(run, analysis.Report(run, model.Filter{}), clocks.Align(ranks), limits)
 }
 
 func same[T comparable](t *testing.T, what string, got []T, want ...T) {
@@ -72,7 +80,7 @@ func TestCellsAreSharesOfTheRecordedTime(t *testing.T) {
 	short := rankWith(1, 250, trace.Record{Interval: trace.Interval{StartNS: 225, EndNS: 250}})
 	dropped := rankWith(2, 1600, trace.Record{Interval: trace.Interval{StartNS: 100, EndNS: 200}})
 	hung := rankWith(3, 1600, trace.Record{Interval: trace.Interval{StartNS: 1400, EndNS: 1420}})
-	dropped.Dropped = 5
+	dropped.Trace.(*trace.List).Gaps = trace.Intervals{{StartNS: epochNS + 200, EndNS: epochNS + 1600}}
 	hung.Unfinished = []model.Unfinished{{Name: "MPI_Recv", Class: trace.ClassPointToPoint, NS: 150}}
 
 	timeline := viewsOf(sixteenBins, whole, short, dropped, hung).Timeline
@@ -81,7 +89,35 @@ func TestCellsAreSharesOfTheRecordedTime(t *testing.T) {
 	same(t, "a rank that ends early", rows[1][:5], 0, 0, 50, x, x)
 	same(t, "after dropped calls", rows[2][:5], 0, 100, x, x, x)
 	same(t, "a call that never returns", rows[3][13:], 0, 70, 100)
-	says(t, timeline.Notes, "Calls of rank 2 were dropped")
+	says(t, timeline.Notes, "The calls of rank 2 were kept only for parts of the run")
+}
+
+func TestGapsAreMarkedAndTheHistoryFillsTheHeatMap(t *testing.T) {
+	during := func(startNS, endNS int64) trace.Interval { return trace.Interval{StartNS: startNS, EndNS: endNS} }
+	rank := rankWith(0, 1600, trace.Record{Interval: during(50, 100)}, trace.Record{Interval: during(1400, 1425)})
+	rank.Trace.(*trace.List).Gaps = trace.Intervals{during(epochNS+300, epochNS+1400)}
+	rank.History = trace.History{
+		{UnixNS: epochNS}, {UnixNS: epochNS + 800, MPINS: 160}, {UnixNS: epochNS + 1600, MPINS: 800},
+	}
+	timeline := viewsOf(sixteenBins, rank).Timeline
+	same(t, "cells", timeline.Layers[0].Cells, 50, 20, 20, 20, 20, 20, 20, 20, 80, 80, 80, 80, 80, 80, 25, 0)
+	// A call that began at 100 and ended in the gap would be missing as well.
+	same(t, "gaps", timeline.Tracks[0].Gaps, during(100, 1400))
+}
+
+// The probe's own kernels need no profiler.
+func TestKernelsOfTheProbeAreShown(t *testing.T) {
+	rank := rankWith(0, 1600)
+	own := rank.Trace.(*trace.List)
+	own.Add(trace.Record{
+		Interval: trace.Interval{StartNS: epochNS + 100, EndNS: epochNS + 250}, Kind: trace.Kernel,
+		Name: own.Names.ID("gemm"), Track: own.Tracks.ID(trace.Track{Device: "3"}),
+	})
+	views := viewsOf(sixteenBins, rank)
+	same(t, "computing", views.Timeline.Layers[0].Cells[:4], 0, 100, 50, 0)
+	same(t, "the lane, and the largest kernel", []string{
+		views.Timeline.Tracks[0].Lanes[0].Title, views.Overview.Rankings[0].Entries[0].Text,
+	}, "GPU 3", "gemm")
 }
 
 func TestHostsClocksAreCorrected(t *testing.T) {
@@ -95,7 +131,7 @@ func TestHostsClocksAreCorrected(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	timeline := Build(run, analysis.Report(run, model.Filter{})).Timeline
+	timeline := Build(run, analysis.Report(run, model.Filter{}), clocks.Align(run.Ranks)).Timeline
 	// All ranks leave the last MPI_Allreduce together, as the run ends.
 	const toleranceNS = 10 * synthetic.LatencyNS
 	for _, track := range timeline.Tracks {
@@ -131,9 +167,9 @@ func TestASketchKeepsItsLimitAndAllSums(t *testing.T) {
 		lengths := rapid.SliceOfN(rapid.Int64Range(0, 1e9), 2, 400).Draw(t, "gaps and lengths")
 		var now, busyNS, count int64
 		for i := 1; i < len(lengths); i += 2 {
-			e := extent{now + lengths[i-1], now + lengths[i-1] + lengths[i]}
+			e := trace.Interval{StartNS: now + lengths[i-1], EndNS: now + lengths[i-1] + lengths[i]}
 			s.add(r, newSpan(e, 1, 8))
-			now = e.endNS
+			now = e.EndNS
 			busyNS += lengths[i]
 			count++
 		}
@@ -142,10 +178,10 @@ func TestASketchKeepsItsLimitAndAllSums(t *testing.T) {
 		}
 		var endNS int64
 		for _, kept := range r.spans {
-			if kept.startNS < endNS || kept.bytes != 8*kept.count || kept.count > 1 && kept.longestNS >= s.grainNS {
+			if kept.StartNS < endNS || kept.bytes != 8*kept.count || kept.count > 1 && kept.longestNS >= s.grainNS {
 				t.Fatalf("%+v follows %d, with a grain of %d", kept, endNS, s.grainNS)
 			}
-			endNS = kept.endNS
+			endNS = kept.EndNS
 			busyNS -= kept.busyNS
 			count -= kept.count
 		}
@@ -186,7 +222,8 @@ func profiled(
 		})
 	})
 	pass := model.Pass{Kernels: len(a.Kernels), Read: func(func(string) bool) (*trace.Activity, error) { return a, nil }}
-	return &model.Rank{Rank: number, Profile: &model.Profile{Passes: []model.Pass{pass}}}
+	profile := &model.Profile{Passes: []model.Pass{pass}, Window: a.Source(0).Coverage(trace.Kernel)[0]}
+	return &model.Rank{Rank: number, Profile: profile}
 }
 
 func TestGPUsAreAveragedAndTheirQueuesOverlap(t *testing.T) {
@@ -198,6 +235,8 @@ func TestGPUsAreAveragedAndTheirQueuesOverlap(t *testing.T) {
 	rebooted := profiled(1, func(_ *trace.Activity, kernel func(string, string, string, int64, int64)) {
 		kernel("axpy", "0", "1", 9e12, 9e12+100)
 	})
+	rebooted.Profile.GuessedOffsetNS = new(int64(1000 - 9e12))
+	rebooted.Profile.Window = rebooted.Profile.Window.Shift(1000 - 9e12)
 	timeline := viewsOf(sixteenBins, two, rebooted).Timeline
 	same(t, "computing", timeline.Layers[0].Cells[:3], 50, 50, 0)
 	same(t, "communicating", timeline.Layers[1].Cells[:3], 0, 50, 50)
@@ -219,6 +258,8 @@ func TestAProfilersWindowLeavesTheRestUnknown(t *testing.T) {
 }
 
 type goneFile struct{ trace.List }
+
+func (*goneFile) Kinds() trace.KindSet { return trace.AllKinds }
 
 func (*goneFile) Scan(trace.Query, func(*trace.Record, []trace.RequestEvent)) error {
 	return errors.New("the file is gone")

@@ -87,14 +87,14 @@ var gpuQuantities = []struct {
 }
 
 // usageOf reads all of the run's ranks, since one that is not shown may have recorded the GPUs of one that is.
-func usageOf(members []*member, run *model.Run, c clock) *Usage {
+func usageOf(ranks []*shownRank, run *model.Run, c axis) *Usage {
 	if c.lengthNS <= 0 {
 		return nil
 	}
 	positions := []int{}
 	hosts := map[string]bool{}
 	isShown := map[int]bool{}
-	for _, m := range byInterest(members) {
+	for _, m := range byInterest(ranks) {
 		positions = append(positions, m.position)
 		hosts[m.Host] = true
 		isShown[m.position] = true
@@ -141,7 +141,7 @@ func usageOf(members []*member, run *model.Run, c clock) *Usage {
 }
 
 // curvesOf returns a rank's curves for each chart.
-func curvesOf(rank *model.Rank, position int, isShown bool, c clock) ([][]Curve, error) {
+func curvesOf(rank *model.Rank, position int, isShown bool, c axis) ([][]Curve, error) {
 	if rank.Telemetry == nil {
 		return nil, nil
 	}
@@ -163,7 +163,7 @@ func curvesOf(rank *model.Rank, position int, isShown bool, c clock) ([][]Curve,
 			} else if q.perNS > 0 {
 				x = float64(max(0, q.of(now)-q.of(before))) * q.perNS / float64(max(1, now.UnixNS-before.UnixNS))
 			}
-			mean.add(c.extentOf(position, extent{before.UnixNS, now.UnixNS}), x)
+			mean.add(c.place(position, trace.Interval{StartNS: before.UnixNS, EndNS: now.UnixNS}), x)
 		}
 		curves[chart] = mean.appendTo(nil, fmt.Sprint("rank ", rank.Rank))
 	}
@@ -173,7 +173,8 @@ func curvesOf(rank *model.Rank, position int, isShown bool, c clock) ([][]Curve,
 			mean := newTimeMean(c.lengthNS)
 			for i := 1; i < len(gpu.Points) && !gpu.Withheld; i++ {
 				if x := q.of(&gpu.Points[i]); x != trace.None {
-					mean.add(c.extentOf(position, extent{gpu.Points[i-1].UnixNS, gpu.Points[i].UnixNS}), float64(x)*q.scale)
+					mean.add(c.place(position, trace.Interval{StartNS: gpu.Points[i-1].UnixNS, EndNS: gpu.Points[i].UnixNS}),
+						float64(x)*q.scale)
 				}
 			}
 			curves[chart] = mean.appendTo(curves[chart], rank.Host+" "+gpu.Card)
@@ -190,9 +191,9 @@ type timeMean struct {
 
 func newTimeMean(lengthNS int64) *timeMean { return &timeMean{binNS: float64(lengthNS) / usageBins} }
 
-func (m *timeMean) add(e extent, x float64) {
-	start := float64(max(0, e.startNS))
-	end := float64(e.endNS)
+func (m *timeMean) add(e trace.Interval, x float64) {
+	start := float64(max(0, e.StartNS))
+	end := float64(e.EndNS)
 	for bin := int(start / m.binNS); start < end && bin < usageBins; bin++ {
 		weight := max(0, min(end, float64(bin+1)*m.binNS)-start)
 		m.sums[bin] += weight * x

@@ -27,71 +27,72 @@ type budget struct{ cells, spans, frames, frameEntries, pairs int }
 // pageBudget keeps a page of 10,000 ranks under 10 MB even if all views are full of noise.
 var pageBudget = budget{cells: 4_000_000, spans: 300_000, frames: 30_000, frameEntries: 200_000, pairs: 100_000}
 
-// A member is one of the ranks shown.
-type member struct {
+// A shownRank is one of the ranks shown.
+type shownRank struct {
 	*model.Rank
 	report *report.RankReport
-	// position is its place in the run, and row among the members.
+	// position is its place in the run, and row among the ranks.
 	position, row int
 	// interest is its place in the order in which ranks get a view of their own.
 	interest int
-	placement
 	// sampledWaitNS is what the timeline found of waiting in the samples of a rank without MPI calls.
 	sampledWaitNS int64
 }
 
 // Build covers the report's ranks. It reads them in parallel, and holds few of them at a time.
-func Build(run *model.Run, rep *report.Report) *Views { return build(run, rep, pageBudget) }
+func Build(run *model.Run, rep *report.Report, clock model.Clock) *Views {
+	return build(run, rep, clock, pageBudget)
+}
 
-func build(run *model.Run, rep *report.Report, limits budget) *Views {
-	members := membersOf(run, rep)
-	clock := place(members, alignment(run, rep))
-	timeline := timelineOf(members, clock, rep, limits)
+func build(run *model.Run, rep *report.Report, clock model.Clock, limits budget) *Views {
+	ranks := shownRanksOf(run, rep)
+	times := axisOf(ranks, clock)
+	timeline := timelineOf(ranks, times, rep, limits)
 	return &Views{
 		Timeline: timeline,
-		Overview: overviewOf(members, rep),
-		Flame:    flameOf(members, limits),
+		Overview: overviewOf(ranks, rep),
+		Flame:    flameOf(ranks, limits),
 		Matrix:   matrixOf(rep.Traffic, limits.pairs),
-		Usage:    usageOf(members, run, clock),
+		Usage:    usageOf(ranks, run, times),
 	}
 }
 
-func membersOf(run *model.Run, rep *report.Report) []*member {
+func shownRanksOf(run *model.Run, rep *report.Report) []*shownRank {
 	reports := map[int]*report.RankReport{}
 	for i := range rep.Ranks {
 		reports[rep.Ranks[i].Rank] = &rep.Ranks[i]
 	}
-	var members []*member
+	var ranks []*shownRank
 	for position, rank := range run.Ranks {
 		if own := reports[rank.Rank]; own != nil {
-			members = append(members, &member{
-				Rank: rank, report: own, position: position, row: len(members), interest: trace.None,
+			ranks = append(ranks, &shownRank{
+				Rank: rank, report: own, position: position, row: len(ranks), interest: trace.None,
 			})
 		}
 	}
-	rankByInterest(members, rep)
-	return members
+	rankByInterest(ranks, rep)
+	return ranks
 }
 
 // rankByInterest puts first a few ranks at fault, a typical one and the extremes; then further ranks at fault
 // and the neighbours of the first; then ranks at ever smaller even distances.
-func rankByInterest(members []*member, rep *report.Report) {
+func rankByInterest(ranks []*shownRank, rep *report.Report) {
 	const firstAtFault, allAtFault, neighbours = 3, 16, 4
-	if len(members) == 0 {
+	if len(ranks) == 0 {
 		return
 	}
 	next := 0
 	take := func(rows ...int) {
 		for _, row := range rows {
-			if row >= 0 && row < len(members) && members[row].interest == trace.None {
-				members[row].interest = next
+			if row >= 0 && row < len(ranks) && ranks[row].interest == trace.None {
+				ranks[row].interest = next
 				next++
 			}
 		}
 	}
-	rowsOf := func(ranks []int) (rows []int) {
-		for _, rank := range ranks {
-			row, found := slices.BinarySearchFunc(members, rank, func(m *member, rank int) int { return m.Rank.Rank - rank })
+	rowsOf := func(numbers []int) (rows []int) {
+		for _, rank := range numbers {
+			row, found := slices.BinarySearchFunc(ranks, rank, func(m *shownRank, rank int) int { return m.Rank.Rank - rank })
 			if found {
 				rows = append(rows, row)
 			}
@@ -107,24 +108,24 @@ func rankByInterest(members []*member, rep *report.Report) {
 			take(row-distance, row+distance)
 		}
 	}
-	for stride := len(members); stride > 0; stride /= 2 {
-		for row := 0; row < len(members); row += stride {
+	for stride := len(ranks); stride > 0; stride /= 2 {
+		for row := 0; row < len(ranks); row += stride {
 			take(row)
 		}
 	}
 }
 
-func byInterest(members []*member) []*member {
-	return slices.SortedFunc(slices.Values(members), func(a, b *member) int { return a.interest - b.interest })
+func byInterest(ranks []*shownRank) []*shownRank {
+	return slices.SortedFunc(slices.Values(ranks), func(a, b *shownRank) int { return a.interest - b.interest })
 }
 
-func where(members []*member, keep func(*member) bool) []*member {
-	return slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return !keep(m) })
+func where(ranks []*shownRank, keep func(*shownRank) bool) []*shownRank {
+	return slices.DeleteFunc(slices.Clone(ranks), func(m *shownRank) bool { return !keep(m) })
 }
 
-func numbersOf(members []*member) []int {
-	numbers := make([]int, len(members))
-	for i, m := range members {
+func numbersOf(ranks []*shownRank) []int {
+	numbers := make([]int, len(ranks))
+	for i, m := range ranks {
 		numbers[i] = m.Rank.Rank
 	}
 	return numbers

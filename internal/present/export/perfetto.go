@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
+	"math"
+	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/read/format/perfetto"
@@ -16,11 +16,13 @@ import (
 func Perfetto(out io.Writer, source *Source) error {
 	w := &traceWriter{Writer: perfetto.NewWriter(out)}
 	var untimed []int
-	err := source.eachTimeline(func(t *timeline) error {
-		if t.Untimed || len(t.Sums) > 0 && len(t.Kernels)+len(t.Spans) == 0 {
+	err := source.eachTimeline(func(t *rankTimeline) error {
+		walk := trace.NewWalk(t, nil)
+		hasOnlySums := len(t.Sums) > 0 && walk.Found&^trace.KindsOf(trace.Copy) == 0
+		if hasOnlySums || walk.Found.Has(trace.Kernel) && len(t.Coverage(trace.Kernel)) == 0 {
 			untimed = append(untimed, t.rank.Rank)
 		}
-		return w.writeRank(t)
+		return w.writeRank(t, walk)
 	})
 	if len(untimed) > 0 {
 		source.Warn(fmt.Sprintf("the recording of %s has totals or kernels without times, which no timeline can show",
@@ -31,180 +33,174 @@ func Perfetto(out io.Writer, source *Source) error {
 
 type traceWriter struct {
 	*perfetto.Writer
-	*timeline
-	process uint64
-	// flows has the arrows that leave each span. They are numbered on from firstFlow, by the work at which they end.
-	flows     map[int32][]uint64
-	firstFlow uint64
+	// flows counts the arrows from launches to their work, which have their numbers in this order.
+	flows uint64
+	slice perfetto.Slice
+
+	timeline *rankTimeline
+	process  uint64
+	names    func(trace.NameID) *perfetto.Name
+	shapes   func(trace.ShapeID) *[]perfetto.Note
+	// groups has two for each of the rank's tracks: a GPU's copies stand apart from its kernels.
+	groups    func(trace.TrackID) *[2]trackGroup
+	allTracks []*sliceTrack
 }
 
-// An item is a kernel, transfer or span, by its kind and index.
-type item struct {
-	*trace.Timed
-	kind  trace.Kind
-	index int32
+// A trackGroup has further tracks of one name for the slices that would not nest. Perfetto shows those as one.
+type trackGroup struct {
+	tracks []*sliceTrack
+	notes  []perfetto.Note // that all its slices have
 }
 
-func (i item) isWork() bool { return i.kind == trace.Kernel || i.kind == trace.Copy }
+type sliceTrack struct {
+	id   uint64
+	ends []int64 // of the open slices
+}
 
-func (w *traceWriter) writeRank(t *timeline) error {
+func (w *traceWriter) writeRank(t *rankTimeline, walk *trace.Walk) error {
 	name := fmt.Sprint("rank ", t.rank.Rank)
 	if t.rank.Host != "" {
 		name += " on " + t.rank.Host
 	}
-	w.timeline, w.process, w.flows = t, w.Process(t.rank.Rank+1, name), map[int32][]uint64{}
-	type trackKey struct {
-		lane        trace.TrackID
-		isTransfers bool
+	w.timeline = t
+	w.process = w.Process(t.rank.Rank+1, name)
+	w.names = trace.Memo(func(id trace.NameID) *perfetto.Name { return new(w.Name(t.Name(id))) })
+	w.shapes = trace.Memo(func(id trace.ShapeID) *[]perfetto.Note { return new(notesOf(t.Shape(id))) })
+	w.groups = trace.Memo(func(trace.TrackID) *[2]trackGroup { return &[2]trackGroup{} })
+	w.allTracks = nil
+	err := trace.Each(walk, w.writeCall, w.writeWork)
+	for _, track := range w.allTracks {
+		w.closeUpTo(track, math.MaxInt64)
 	}
-	byTrack := map[trackKey][]item{}
-	names := map[trackKey]string{}
-	add := func(i item) {
-		key := trackKey{i.Track, i.kind == trace.Copy}
-		byTrack[key] = append(byTrack[key], i)
-		if names[key] == "" {
-			names[key] = trackName(t.Tracks.Value(i.Track), i.kind)
-		}
-		if launch, isKnown := t.launches[i.Correlation]; isKnown && i.isWork() {
-			w.flows[launch] = append(w.flows[launch], w.flowTo(i))
-		}
-	}
-	for i := 0; i < len(t.Kernels) && !t.Untimed; i++ {
-		add(item{&t.Kernels[i].Timed, trace.Kernel, int32(i)})
-	}
-	for i := range t.Transfers {
-		add(item{&t.Transfers[i].Timed, trace.Copy, int32(i)})
-	}
-	for i := range t.Spans {
-		add(item{&t.Spans[i].Timed, t.Spans[i].Kind, int32(i)})
-	}
-	for _, key := range slices.SortedFunc(maps.Keys(names), func(a, b trackKey) int {
-		return cmp.Or(cmp.Compare(names[a], names[b]), cmp.Compare(a.lane, b.lane))
-	}) {
-		w.writeTrack(names[key], byTrack[key])
-	}
-	w.firstFlow += uint64(len(t.Kernels) + len(t.Transfers))
+	w.writeGaps()
 	counters := map[string]uint64{}
-	return t.eachReading(func(r reading) {
-		if counters[r.measure] == 0 {
-			counters[r.measure] = w.CounterTrack(w.process, r.measure, r.unit)
+	return cmp.Or(err, t.eachPoint(func(p telemetryPoint) {
+		if counters[p.measure] == 0 {
+			counters[p.measure] = w.CounterTrack(w.process, p.measure, p.unit)
 		}
-		w.Count(counters[r.measure], r.ns, r.value)
-	})
+		w.Count(counters[p.measure], p.ns, p.value)
+	}))
 }
 
-func trackName(lane trace.Track, kind trace.Kind) string {
-	name := "GPU"
-	if lane.Device != "" && lane.Device != trace.AnyDevice {
-		name += " " + lane.Device
-	}
-	if lane.Name != "" {
-		name += " queue " + lane.Name
-	}
-	switch kind {
-	case trace.Copy:
-		return name + " copies"
-	case trace.Kernel:
-		return name
-	default:
-		return "thread " + cmp.Or(lane.Name, "?")
-	}
-}
-
-func (w *traceWriter) flowTo(work item) uint64 {
-	if work.kind == trace.Copy {
-		return w.firstFlow + 1 + uint64(len(w.Kernels)) + uint64(work.index)
-	}
-	return w.firstFlow + 1 + uint64(work.index)
-}
-
-// writeTrack starts a further track of the same name for what would not nest. Perfetto shows those as one.
-func (w *traceWriter) writeTrack(name string, items []item) {
-	type track struct {
-		id   uint64
-		ends []int64 // of the open slices
-	}
-	closeUpTo := func(t *track, ns int64) {
-		for n := len(t.ends); n > 0 && t.ends[n-1] <= ns; n-- {
-			w.End(t.id, w.at(t.ends[n-1]))
-			t.ends = t.ends[:n-1]
+func (w *traceWriter) writeGaps() {
+	var track uint64
+	for _, gap := range w.timeline.rank.Gaps() {
+		if track == 0 {
+			track = w.Track(w.process, "gaps in the timeline")
 		}
-	}
-	slices.SortStableFunc(items, func(a, b item) int {
-		return cmp.Or(cmp.Compare(a.StartNS, b.StartNS), cmp.Compare(b.EndNS, a.EndNS))
-	})
-	var tracks []*track
-	var slice perfetto.Slice
-	for _, i := range items {
-		const searched = 256
-		recent := tracks[max(0, len(tracks)-searched):]
-		at := slices.IndexFunc(recent, func(t *track) bool {
-			closeUpTo(t, i.StartNS)
-			return len(t.ends) == 0 || !i.isWork() && t.ends[len(t.ends)-1] >= i.EndNS
+		w.Begin(&perfetto.Slice{
+			Track: track, NS: w.timeline.at(gap.StartNS), Category: perfetto.GapCategory, Name: w.Name("not recorded"),
 		})
-		if at < 0 {
-			tracks = append(tracks, &track{id: w.Track(w.process, name)})
-			recent = tracks
-			at = len(tracks) - 1
-		}
-		w.describe(&slice, i)
-		slice.Track = recent[at].id
-		recent[at].ends = append(recent[at].ends, i.EndNS)
-		w.Begin(&slice)
-	}
-	for _, t := range tracks {
-		if len(t.ends) > 0 {
-			closeUpTo(t, t.ends[0])
-		}
+		w.End(track, w.timeline.at(gap.EndNS))
 	}
 }
 
-// describe uses rocprofv3's names for the notes, so that queries written for its traces fit ours.
-func (w *traceWriter) describe(s *perfetto.Slice, i item) {
+// writeCall returns the number of the first arrow that leaves the call.
+func (w *traceWriter) writeCall(r *trace.Record, launched int) (firstFlow uint64) {
+	s := w.start(r)
+	for range launched {
+		w.flows++
+		s.Flows = append(s.Flows, w.flows)
+	}
+	s.Notes = appendNumber(s.Notes, "bytes", r.Bytes, trace.None)
+	s.Notes = appendNumber(s.Notes, "peer", int64(r.Peer), trace.None)
+	w.Begin(s)
+	return w.flows - uint64(launched) + 1
+}
+
+func (w *traceWriter) writeWork(r *trace.Record, nextFlow *uint64) {
+	if r.Untimed {
+		return
+	}
+	s := w.start(r)
+	if nextFlow != nil {
+		s.EndsFlow = *nextFlow
+		*nextFlow++
+	}
+	if r.Kind == trace.Copy {
+		s.Notes = appendNumber(s.Notes, "copy_bytes", r.Bytes, trace.None)
+	} else {
+		s.Notes = append(s.Notes, *w.shapes(r.Shape)...)
+		s.Notes = appendText(s.Notes, "collective", w.timeline.Message(r.Message).Operation)
+		s.Notes = appendNumber(s.Notes, "bytes", r.Bytes, trace.None)
+	}
+	w.Begin(s)
+}
+
+// start finds a record a track on which it nests, and fills in what all slices have.
+func (w *traceWriter) start(r *trace.Record) *perfetto.Slice {
+	const searched = 256
+	group := &w.groups(r.Track)[0]
+	if r.Kind == trace.Copy {
+		group = &w.groups(r.Track)[1]
+	}
+	at := max(0, len(group.tracks)-searched)
+	for ; at < len(group.tracks); at++ {
+		w.closeUpTo(group.tracks[at], r.StartNS)
+		if open := group.tracks[at].ends; len(open) == 0 || !r.Kind.IsOnGPU() && open[len(open)-1] >= r.EndNS {
+			break
+		}
+	}
+	if at == len(group.tracks) {
+		w.addTrack(group, w.timeline.Track(r.Track), r.Kind)
+	}
+	track := group.tracks[at]
+	track.ends = append(track.ends, r.EndNS)
+	s := &w.slice
 	*s = perfetto.Slice{
-		NS: w.at(i.StartNS), Category: perfetto.Category(i.kind), Name: w.Names.Value(i.Name), Notes: s.Notes[:0],
+		Track: track.id, NS: w.timeline.at(r.StartNS), Category: perfetto.Category(r.Kind), Name: *w.names(r.Name),
+		Flows: s.Flows[:0], Notes: append(appendNumber(s.Notes[:0], "corr_id", int64(r.Correlation), 0), group.notes...),
 	}
-	number := func(name string, value, unknown int64) {
-		if value != unknown {
-			s.Notes = append(s.Notes, perfetto.Note{Name: name, Number: value})
+	return s
+}
+
+func (w *traceWriter) closeUpTo(t *sliceTrack, ns int64) {
+	for n := len(t.ends); n > 0 && t.ends[n-1] <= ns; n-- {
+		w.End(t.id, w.timeline.at(t.ends[n-1]))
+		t.ends = t.ends[:n-1]
+	}
+}
+
+func (w *traceWriter) addTrack(group *trackGroup, track trace.Track, kind trace.Kind) {
+	name := "thread " + cmp.Or(track.Name, "?")
+	if kind.IsOnGPU() {
+		group.notes = appendText(appendText(nil, "agent", track.GPU()), "queue", track.Name)
+		name = strings.TrimSpace("GPU " + track.GPU())
+		if track.Name != "" {
+			name += " queue " + track.Name
 		}
 	}
-	text := func(name, value string) {
-		if value != "" && value != trace.AnyDevice {
-			s.Notes = append(s.Notes, perfetto.Note{Name: name, Text: value})
-		}
+	if kind == trace.Copy {
+		name += " copies"
 	}
-	number("corr_id", int64(i.Correlation), 0)
-	if !i.isWork() {
-		s.Flows = w.flows[i.index]
-		number("bytes", w.bytesOf(int(i.index)), trace.None)
-		if w.event(int(i.index)) != nil {
-			number("peer", int64(w.event(int(i.index)).Peer), trace.None)
-		}
-		return
+	added := &sliceTrack{id: w.Track(w.process, name)}
+	group.tracks = append(group.tracks, added)
+	w.allTracks = append(w.allTracks, added)
+}
+
+// The notes have rocprofv3's names, so that queries written for its traces fit ours.
+func notesOf(shape trace.Shape) (notes []perfetto.Note) {
+	notes = appendText(notes, "grid_size", axes(shape.Grid))
+	notes = appendText(notes, "workgroup_size", axes(shape.Workgroup))
+	notes = appendNumber(notes, "group_segment_size", shape.LDS, 0)
+	notes = appendNumber(notes, "private_segment_size", shape.Scratch, 0)
+	notes = appendNumber(notes, "vgpr_count", shape.VGPR, 0)
+	notes = appendNumber(notes, "accum_vgpr_count", shape.AccumVGPR, 0)
+	return appendNumber(notes, "sgpr_count", shape.SGPR, 0)
+}
+
+func appendNumber(notes []perfetto.Note, name string, value, unknown int64) []perfetto.Note {
+	if value == unknown {
+		return notes
 	}
-	if _, isKnown := w.launches[i.Correlation]; isKnown {
-		s.EndsFlow = w.flowTo(i)
+	return append(notes, perfetto.Note{Name: name, Number: value})
+}
+
+func appendText(notes []perfetto.Note, name, value string) []perfetto.Note {
+	if value == "" {
+		return notes
 	}
-	text("agent", w.Tracks.Value(i.Track).Device)
-	text("queue", w.Tracks.Value(i.Track).Name)
-	if i.kind == trace.Copy {
-		number("copy_bytes", w.Transfers[i.index].Bytes, trace.None)
-		return
-	}
-	k := &w.Kernels[i.index]
-	shape := w.Shapes.Value(k.Shape)
-	text("grid_size", axes(shape.Grid))
-	text("workgroup_size", axes(shape.Workgroup))
-	number("group_segment_size", shape.LDS, 0)
-	number("private_segment_size", shape.Scratch, 0)
-	number("vgpr_count", shape.VGPR, 0)
-	number("accum_vgpr_count", shape.AccumVGPR, 0)
-	number("sgpr_count", shape.SGPR, 0)
-	if k.Message != 0 {
-		text("collective", w.Messages.Value(k.Message).Operation)
-		number("bytes", w.Messages.Value(k.Message).Bytes, trace.None)
-	}
+	return append(notes, perfetto.Note{Name: name, Text: value})
 }
 
 func axes(sizes [3]int64) string {

@@ -46,6 +46,11 @@ CREATE TABLE copies (
   launch_id INTEGER REFERENCES call_records,
   bytes INTEGER
 );
+CREATE TABLE gaps ( -- calls that ended in these times are in call_totals, and may be missing from calls
+  rank INTEGER NOT NULL,
+  start_ns INTEGER NOT NULL,
+  end_ns INTEGER NOT NULL
+);
 CREATE TABLE counter_records (
   rank INTEGER NOT NULL,
   pass INTEGER NOT NULL,       -- from 1

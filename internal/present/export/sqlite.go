@@ -11,6 +11,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 	"github.com/rankprof/rankprof/internal/trace/kernelname"
@@ -95,7 +96,7 @@ func (db *database) nameID(name string) int64 {
 	return db.names[name]
 }
 
-func (db *database) writeRank(t *timeline) error {
+func (db *database) writeRank(t *rankTimeline) error {
 	rank := t.rank
 	var code, signal any
 	if exit := rank.Exit; exit != nil && exit.Signal != "" {
@@ -104,16 +105,10 @@ func (db *database) writeRank(t *timeline) error {
 		code = exit.Code
 	}
 	db.insert("ranks", rank.Rank, unless("", rank.Host), rank.Source, code, signal, unless(0, rank.WallNS), rank.Dropped,
-		t.UnixOffsetNS != nil)
-	db.writeWork(t, db.calls+1)
-	for i := range t.Spans {
-		s := &t.Spans[i]
-		e := cmp.Or(t.event(i), &trace.Record{Peer: trace.None, Tag: trace.None})
-		db.calls++
-		db.insert("call_records", db.calls, rank.Rank, unless("", t.Tracks.Value(s.Track).Name), kindNames[s.Kind],
-			db.nameID(t.Names.Value(s.Name)),
-			t.at(s.StartNS), t.at(s.StartNS)+s.DurationNS(), unless(trace.None, t.bytesOf(i)),
-			unless(trace.None, int64(e.Peer)), unless(trace.None, int64(e.Tag)))
+		t.OnUnixClock)
+	recordsErr := db.writeRecords(t)
+	for _, gap := range rank.Gaps() {
+		db.insert("gaps", rank.Rank, t.at(gap.StartNS), t.at(gap.EndNS))
 	}
 	for _, id := range slices.Sorted(maps.Keys(rank.Totals)) {
 		total := rank.Totals[id]
@@ -122,47 +117,42 @@ func (db *database) writeRank(t *timeline) error {
 	for _, sum := range t.Sums {
 		db.insert("call_totals", rank.Rank, kindNames[sum.Kind], sum.Name, sum.Calls, sum.TotalNS)
 	}
-	err := t.eachReading(func(r reading) { db.insert("telemetry", rank.Rank, r.measure, r.unit, r.ns, r.value) })
-	return cmp.Or(err, db.writeCounters(rank), db.err)
+	err := t.eachPoint(func(p telemetryPoint) { db.insert("telemetry", rank.Rank, p.measure, p.unit, p.ns, p.value) })
+	return cmp.Or(recordsErr, err, db.writeCounters(rank), db.err)
 }
 
-func (db *database) writeWork(t *timeline, firstCall int64) {
-	launch := func(work *trace.Timed) any {
-		if span, isKnown := t.launches[work.Correlation]; isKnown {
-			return firstCall + int64(span)
-		}
-		return nil
+func (db *database) writeRecords(t *rankTimeline) error {
+	nameID := trace.Memo(func(id trace.NameID) *int64 { return new(db.nameID(t.Name(id))) })
+	tracks := trace.Memo(func(id trace.TrackID) *trace.Track { return new(t.Track(id)) })
+	writeCall := func(r *trace.Record, _ int) (id int64) {
+		db.calls++
+		start := t.at(r.StartNS)
+		db.insert("call_records", db.calls, t.rank.Rank, unless("", tracks(r.Track).Name), kindNames[r.Kind],
+			*nameID(r.Name), start, start+r.DurationNS(), unless(trace.None, r.Bytes),
+			unless(trace.None, int64(r.Peer)), unless(trace.None, int64(r.Tag)))
+		return db.calls
 	}
-	device := func(work *trace.Timed) any {
-		return unless(trace.AnyDevice, cmp.Or(t.Tracks.Value(work.Track).Device, trace.AnyDevice))
-	}
-	for i := range t.Kernels {
-		k := &t.Kernels[i]
-		row := []any{
-			nil, t.rank.Rank, device(&k.Timed), unless("", t.Tracks.Value(k.Track).Name), db.nameID(t.Names.Value(k.Name)),
-			nil, nil, launch(&k.Timed),
+	return trace.Each(trace.NewWalk(t, nil), writeCall, func(r *trace.Record, callID *int64) {
+		var start, end any
+		if !r.Untimed {
+			start = t.at(r.StartNS)
+			end = t.at(r.StartNS) + r.DurationNS()
 		}
-		if !t.Untimed {
-			row[5] = t.at(k.StartNS)
-			row[6] = t.at(k.StartNS) + k.DurationNS()
+		device := unless("", tracks(r.Track).GPU())
+		launch := unless(0, scalar.OrZero(callID))
+		if r.Kind == trace.Copy {
+			db.insert("copies", t.rank.Rank, device, t.Name(r.Name), start, end, launch, unless(trace.None, r.Bytes))
+			return
 		}
-		shape := t.Shapes.Value(k.Shape)
-		message := trace.Message{Bytes: trace.None}
+		row := []any{nil, t.rank.Rank, device, unless("", tracks(r.Track).Name), *nameID(r.Name), start, end, launch}
+		shape := t.Shape(r.Shape)
 		for _, n := range slices.Concat(shape.Grid[:], shape.Workgroup[:],
 			[]int64{shape.LDS, shape.Scratch, shape.VGPR, shape.AccumVGPR, shape.SGPR}) {
 			row = append(row, unless(0, n))
 		}
-		if k.Message != 0 {
-			message = t.Messages.Value(k.Message)
-		}
-		db.insert("kernel_records", append(row, unless("", message.Operation), unless(trace.None, message.Bytes))...)
-	}
-	for i := range t.Transfers {
-		c := &t.Transfers[i]
-		db.insert("copies", t.rank.Rank, device(&c.Timed), t.Names.Value(c.Name), t.at(c.StartNS),
-			t.at(c.StartNS)+c.DurationNS(),
-			launch(&c.Timed), unless(trace.None, c.Bytes))
-	}
+		row = append(row, unless("", t.Message(r.Message).Operation), unless(trace.None, r.Bytes))
+		db.insert("kernel_records", row...)
+	})
 }
 
 func (db *database) writeCounters(rank *model.Rank) error {

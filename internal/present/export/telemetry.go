@@ -2,15 +2,15 @@ package export
 
 import "github.com/rankprof/rankprof/internal/trace"
 
-// A reading is one point of a measure's line. It holds from its time to the next one's.
-type reading struct {
+// A telemetryPoint is one point of a measure's line. It holds from its time to the next one's.
+type telemetryPoint struct {
 	measure, unit string
 	ns            int64
 	value         float64
 }
 
-// eachReading goes through a rank's telemetry, and through its node's GPUs if it is the rank that watched them.
-func (t *timeline) eachReading(visit func(reading)) error {
+// eachPoint goes through a rank's telemetry, and through its node's GPUs if it is the rank that watched them.
+func (t *rankTimeline) eachPoint(visit func(telemetryPoint)) error {
 	if t.rank.Telemetry == nil {
 		return nil
 	}
@@ -19,7 +19,7 @@ func (t *timeline) eachReading(visit func(reading)) error {
 		return err
 	}
 	add := func(measure, unit string, unixNS int64, value float64) {
-		visit(reading{measure, unit, t.atUnix(unixNS), value})
+		visit(telemetryPoint{measure, unit, t.at(unixNS), value})
 	}
 	for i, point := range telemetry.Usage {
 		if point.ResidentBytes != trace.None {

@@ -1,59 +1,67 @@
 package export
 
 import (
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/ncruces/go-sqlite3"
 
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-func starts(t *testing.T, ranks []*model.Rank) (first []int64, warnings int) {
-	t.Helper()
-	source := &Source{Run: &model.Run{Ranks: ranks, Foreign: ranks[0].Profile != nil}, Warn: func(string) { warnings++ }}
-	err := source.eachTimeline(func(one *timeline) error {
-		ns, _ := one.window()
-		first = append(first, one.at(ns))
-		return nil
+// skewed is a clock by which each rank is a second further ahead.
+type skewed struct{}
+
+func (skewed) Correct(position int, unixNS int64) int64 { return unixNS - int64(position)*1e9 }
+
+// launching has a launch, its kernel and a gap, all from the probe.
+func launching(number int) *model.Rank {
+	startNS := int64(1e18) + int64(number)*1e9
+	own := &trace.List{Gaps: trace.Intervals{{StartNS: startNS + 500, EndNS: startNS + 900}}}
+	add := func(kind trace.Kind, name string, track trace.Track, from, to int64) {
+		own.Add(trace.Record{
+			Interval: trace.Interval{StartNS: startNS + from, EndNS: startNS + to}, Kind: kind, Correlation: 7,
+			Name: own.Names.ID(name), Track: own.Tracks.ID(track), Bytes: trace.None, Peer: trace.None, Tag: trace.None,
+		})
+	}
+	add(trace.Kernel, "gemm", trace.Track{Device: "0"}, 30, 90)
+	add(trace.HIP, "hipLaunchKernel", trace.Track{Name: "#0"}, 10, 20)
+	return &model.Rank{Rank: number, WallNS: 1000, LastSeenNS: startNS + 1000, Trace: own}
+}
+
+func TestADatabaseHasLinksAndGapsOnOneClock(t *testing.T) {
+	var warnings []string
+	path := filepath.Join(t.TempDir(), "run.db")
+	err := SQLite(path, &Source{
+		Run: &model.Run{Ranks: []*model.Rank{launching(0), launching(1)}}, Clock: skewed{},
+		Warn: func(text string) { warnings = append(warnings, text) },
 	})
+	if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "has gaps") {
+		t.Fatal(err, warnings)
+	}
+	conn, err := sqlite3.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return first, warnings
-}
-
-func TestHostsClocksAreCorrected(t *testing.T) {
-	const start, aheadNS = int64(1e18), int64(3e9)
-	var ranks []*model.Rank
-	for number, host := range []string{"n1", "n2"} {
-		own := start + int64(number)*aheadNS
-		calls := &trace.List{}
-		for i := range int64(100) {
-			during := trace.Interval{StartNS: own + i*1e7, EndNS: own + i*1e7 + 5000}
-			calls.Add(trace.Record{Interval: during, Kind: trace.MPI, Comm: 1, Sequence: i, Bytes: trace.None})
+	defer conn.Close()
+	for query, want := range map[string]string{
+		"SELECT group_concat(k.name || c.rank || c.name || k.start_ns, ' ') " +
+			"FROM kernels k JOIN calls c ON c.id = launch_id": "gemm0hipLaunchKernel1000000000000000030 " +
+			"gemm1hipLaunchKernel1000000000000000030",
+		"SELECT group_concat(rank || ':' || (start_ns % 1000) || '-' || (end_ns % 1000), " +
+			"' ') FROM gaps": "0:500-900 1:500-900",
+	} {
+		statement, _, err := conn.Prepare(query)
+		if err != nil || !statement.Step() {
+			t.Fatal(query, err)
 		}
-		ranks = append(ranks, &model.Rank{
-			Rank: number, Host: host, WorkStartNS: own, WorkNS: 1e9,
-			Comms:  map[trace.CommIndex]trace.Comm{1: {ID: 7, Size: 2, Rank: number}},
-			Totals: map[trace.NameID]*model.Total{0: {Name: "MPI_Barrier", Class: trace.ClassSynchronising, Calls: 100}},
-			Trace:  calls,
-		})
-	}
-	if first, _ := starts(t, ranks); first[0] != start || max(first[1]-start, start-first[1]) > 5000 {
-		t.Errorf("the ranks start at %v", first)
-	}
-}
-
-func TestUnrelatedBootClocksStartTogether(t *testing.T) {
-	var ranks []*model.Rank
-	for number, ns := range []int64{50e9, 51e9, 9000e9} {
-		activity := &trace.Activity{Kernels: []trace.Dispatch{{Timed: trace.Timed{StartNS: ns, EndNS: ns + 10}}}}
-		ranks = append(ranks, &model.Rank{
-			Rank: number, Profile: &model.Profile{Timeline: func() (*trace.Activity, error) { return activity, nil }},
-		})
-	}
-	if first, warnings := starts(t, ranks); [3]int64(first) != [3]int64{50e9, 51e9, 50e9} || warnings != 1 {
-		t.Errorf("the ranks start at %v, with %d warnings", first, warnings)
+		if got := statement.ColumnText(0); got != want {
+			t.Errorf("%s gives %q, want %q", query, got, want)
+		}
+		_ = statement.Close()
 	}
 }
 
@@ -69,13 +77,13 @@ func TestSumsBecomeRatesAndWhatIsUnknownIsLeftOut(t *testing.T) {
 			},
 		}},
 	}
-	one := &timeline{
-		rank:   &model.Rank{Telemetry: func() (*trace.Telemetry, error) { return telemetry, nil }},
-		atUnix: func(ns int64) int64 { return ns / 1e9 },
+	one := &rankTimeline{
+		rank: &model.Rank{Telemetry: func() (*trace.Telemetry, error) { return telemetry, nil }},
+		at:   func(ns int64) int64 { return ns / 1e9 },
 	}
-	var got []reading
-	err := one.eachReading(func(r reading) { got = append(got, r) })
-	want := []reading{
+	var got []telemetryPoint
+	err := one.eachPoint(func(r telemetryPoint) { got = append(got, r) })
+	want := []telemetryPoint{
 		{"memory", "bytes", 1, 7}, {"memory", "bytes", 3, 9}, {"CPU", "cores", 1, 1.5}, {"read", "bytes/s", 1, 0},
 		{"written", "bytes/s", 1, 5}, {"GPU c1 power", "W", 2, 250},
 	}

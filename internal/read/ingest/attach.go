@@ -22,13 +22,17 @@ func (r *reading) attachProfile(rank *model.Rank, passes []passFolder) (damage [
 		}
 		if len(found.workloads) > 0 && len(passes) == 1 {
 			rank.Profile = found.workloads[0].profile
+			guessStart(rank)
 			return append(damage, found.workloads[0].damage...)
 		}
-		name(found.parts, strings.Count(pass.dir, "/")+1)
-		replays = append(replays, replaysIn(groupProcesses(found.parts), pass.name)...)
+		name(found.outlines, strings.Count(pass.dir, "/")+1)
+		replays = append(replays, replaysIn(groupProcesses(found.outlines), pass.name)...)
 	}
 	if len(replays) > 0 {
 		damage = append(damage, r.setProfile(rank, replays)...)
+		if first := replays[0].processes; len(first) > 0 && first[0].unixOffset(rank.Clocks) == nil {
+			guessStart(rank)
+		}
 	}
 	return damage
 }

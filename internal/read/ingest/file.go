@@ -26,7 +26,7 @@ type file struct {
 	tool, layout string
 	problem      string
 	skipped      int
-	parts        []*part
+	outlines     []*processOutline
 	benchmark    []report.BenchmarkRow
 	versions     map[string]string
 
@@ -37,8 +37,6 @@ type file struct {
 // Files must be read to know whose they are, before any can be analysed. The records of the first ones
 // are kept; beyond this many, files are read a second time, so that memory does not grow with the job.
 const maxKeptRecords = 6_000_000
-
-var keptRecords atomic.Int64
 
 const (
 	emptyPipe = "is a pipe to which no program wrote"
@@ -102,12 +100,12 @@ func (f *file) whyNoRecording(in *input.File, isEmpty bool) string {
 }
 
 // survey reads the file and outlines its processes.
-func (f *file) survey(progress *Progress, isOnlyFile bool) {
+func (f *file) survey(r *reading, isOnlyFile bool) {
 	var options format.Options
 	if f.isPipe {
 		options = format.Options{Functions: true, Counters: func(string) bool { return true }}
 	}
-	content, problem := f.read(options, &progress.BytesDone)
+	content, problem := f.read(options, &r.BytesDone)
 	if content == nil {
 		f.problem = problem
 		return
@@ -124,19 +122,19 @@ func (f *file) survey(progress *Progress, isOnlyFile bool) {
 	f.versions = content.Versions
 	var records int64
 	for i, p := range content.Processes {
-		f.parts = append(f.parts, outlineOf(f, i, p))
+		f.outlines = append(f.outlines, outlineOf(f, i, p))
 		records += int64(len(p.Kernels) + len(p.Transfers) + len(p.Spans))
 	}
 	// A file of many processes is asked for once by each.
-	if keptRecords.Add(records) <= maxKeptRecords || isOnlyFile || f.isPipe || len(content.Processes) > 1 {
+	if r.keptRecords.Add(records) <= maxKeptRecords || isOnlyFile || f.isPipe || len(content.Processes) > 1 {
 		f.content = content
 	} else {
-		keptRecords.Add(-records)
+		r.keptRecords.Add(-records)
 	}
 }
 
 // records returns a process's activity, from memory if what is kept has all that is asked for.
-func (p *part) records(options format.Options) (*format.Process, error) {
+func (p *processOutline) records(options format.Options) (*format.Process, error) {
 	f := p.file
 	f.lock.Lock()
 	defer f.lock.Unlock()

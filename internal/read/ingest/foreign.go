@@ -13,11 +13,11 @@ import (
 
 // foreignRun sorts other tools' files into processes, passes, ranks and recordings, and models one recording.
 func (r *reading) foreignRun(paths []string, found *scanned, wanted string) (*model.Run, error) {
-	recordings := groupRecordings(membersOf(found))
+	recordings := groupRecordings(candidatesOf(found))
 	names := make([]string, len(recordings))
 	isTaken := map[string]bool{}
 	for i, one := range recordings {
-		names[i] = one.members[0].lead.nameBelowRoot()
+		names[i] = one.candidates[0].lead.nameBelowRoot()
 		if isTaken[names[i]] {
 			names[i] += fmt.Sprint("#", i+1)
 		}
@@ -38,14 +38,15 @@ func (r *reading) foreignRun(paths []string, found *scanned, wanted string) (*mo
 		if i != chosen {
 			run.Launch = names[chosen]
 			run.Others = append(run.Others, model.Launch{
-				Name: names[i], Command: one.members[0].lead.command, Ranks: len(one.members),
+				Name: names[i], Command: one.candidates[0].lead.command, Ranks: len(one.candidates),
 			})
 		}
 	}
 	recordings[chosen].numberTheRest()
-	for _, m := range recordings[chosen].members {
+	for _, m := range recordings[chosen].candidates {
 		r.addRank(run, m)
 	}
+	gatherUnplaced(run.Ranks, recordings[chosen].candidates)
 	return run, nil
 }
 
@@ -56,35 +57,35 @@ func (p *place) nameBelowRoot() string {
 	return p.path
 }
 
-func membersOf(found *scanned) (members []*member) {
+func candidatesOf(found *scanned) (candidates []*rankCandidate) {
 	var paths []string
-	for _, p := range found.parts {
+	for _, p := range found.outlines {
 		paths = append(paths, p.path)
 	}
 	for _, w := range found.workloads {
 		paths = append(paths, w.path+"/.")
 	}
 	shared := sharedFolders(paths)
-	name(found.parts, shared)
-	for _, p := range groupProcesses(found.parts) {
-		members = append(members, memberOf(p))
+	name(found.outlines, shared)
+	for _, p := range groupProcesses(found.outlines) {
+		candidates = append(candidates, candidateOf(p))
 	}
 	for _, w := range found.workloads {
-		members = append(members, workloadMember(w, shared))
+		candidates = append(candidates, workloadCandidate(w, shared))
 	}
 	// A lone process may have its rank from the folder that was named: OUT/rank3.
-	lead := members[0].lead
-	if len(members) == 1 && lead.rank == trace.None && shared > 0 && !lead.isAnonymous() {
+	lead := candidates[0].lead
+	if len(candidates) == 1 && lead.rank == trace.None && shared > 0 && !lead.isAnonymous() {
 		if wider := nameOf(paths[0], shared-1); wider.rank != trace.None {
 			lead.rank = wider.rank
 			lead.word = wider.word
 		}
 	}
-	tellRanks(members)
-	return joinReplays(members)
+	tellRanks(candidates)
+	return joinReplays(candidates)
 }
 
-func (r *reading) addRank(run *model.Run, m *member) {
+func (r *reading) addRank(run *model.Run, m *rankCandidate) {
 	rank := &model.Rank{
 		File: m.lead.path, Rank: m.rank, LocalRank: trace.None, Source: m.source, Host: m.host, Command: m.lead.command,
 	}
@@ -98,9 +99,7 @@ func (r *reading) addRank(run *model.Run, m *member) {
 	} else {
 		damage = r.setProfile(rank, m.replays)
 	}
-	if m.lead.life.isSet {
-		rank.WallNS = m.lead.life.last - m.lead.life.first
-	}
+	rank.WallNS = m.lead.life.DurationNS()
 	rank.Profile.RankEvidence = m.evidence
 	if len(run.Command) == 0 {
 		run.Command = rank.Command

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 func folderOf(t *testing.T, files map[string]string) string {
@@ -164,5 +165,28 @@ func TestATableWithoutNamesSaysWhatItLacks(t *testing.T) {
 	if _, err := Load([]string{path}, ""); err == nil ||
 		!strings.Contains(err.Error(), "k.csv has no column that names kernels") {
 		t.Error(err)
+	}
+}
+
+func TestUnrelatedBootClocksStartTogether(t *testing.T) {
+	run, err := Load([]string{folderOf(t, map[string]string{
+		"rank0/kernel_trace.csv": kernels("k", 50*second, 10), "rank1/kernel_trace.csv": kernels("k", 51*second, 10),
+		"rank2/kernel_trace.csv": kernels("k", 9000*second, 10),
+	})}, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, rank := range run.Ranks {
+		for _, guess := range []bool{true, false} {
+			timeline, err := rank.Timeline(model.TimelineOptions{Guess: guess})
+			if err != nil {
+				t.Fatal(err)
+			}
+			got = append(got, fmt.Sprint(timeline.Coverage(trace.Kernel)[0].StartNS/second))
+		}
+	}
+	if want := "50 50 51 51 50 9000"; strings.Join(got, " ") != want {
+		t.Errorf("with and without a guess the ranks start at %v s, want %s", got, want)
 	}
 }

@@ -63,7 +63,7 @@ func LoadWithProgress(paths []string, launch string, progress *Progress) (*model
 	found := r.list(foreign, false)
 	r.survey(found, true)
 	switch {
-	case len(found.parts) == 0 && len(found.workloads) == 0:
+	case len(found.outlines) == 0 && len(found.workloads) == 0:
 		return nil, found.whyNothing(foreign)
 	case len(foreign) < len(paths):
 		return nil, fmt.Errorf("%s and %s are different runs; report them one at a time",
@@ -78,6 +78,8 @@ type reading struct {
 	follower  *rundir.Follower // nil unless the run is read again and again
 	summaries *summaries       // nil unless a folder of them is reported
 	gathered  *gathering       // nil unless one is being made
+	// keptRecords counts the records of other tools that stay in memory.
+	keptRecords atomic.Int64
 }
 
 func checkPaths(paths []string) error {

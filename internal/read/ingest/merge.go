@@ -9,10 +9,10 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// source is a part, and the kinds of record that are taken from it.
-type source struct {
-	*part
-	takes [kinds]bool
+// A contribution is an outline, and the kinds of record that are taken from it.
+type contribution struct {
+	*processOutline
+	takes [trace.Kinds]bool
 }
 
 func trueFirst(a, b bool) int {
@@ -25,11 +25,11 @@ func trueFirst(a, b bool) int {
 	return 1
 }
 
-// sources takes each kind of record from one part only, so that several views count once.
-func (p process) sources(withCounters bool) []source {
-	var list []source
-	for kind := range kinds {
-		best := slices.MinFunc(p, func(a, b *part) int {
+// sources takes each kind of record from one outline only, so that several views count once.
+func (p process) sources(withCounters bool) []contribution {
+	var list []contribution
+	for kind := range trace.Kinds {
+		best := slices.MinFunc(p, func(a, b *processOutline) int {
 			if kind == trace.Kernel {
 				if order := cmp.Or(trueFirst(withCounters && len(a.counters) > 0, withCounters && len(b.counters) > 0),
 					trueFirst(a.counts[kind] > 0 && !a.untimed, b.counts[kind] > 0 && !b.untimed)); order != 0 {
@@ -40,16 +40,16 @@ func (p process) sources(withCounters bool) []source {
 				trueFirst(kind == trace.Copy && a.sized, kind == trace.Copy && b.sized),
 				cmp.Compare(a.layoutPlace(), b.layoutPlace()), cmp.Compare(len(a.counters), len(b.counters)))
 		})
-		// Functions were not read, so any part with spans may have some.
+		// Functions were not read, so any outline with spans may have some.
 		if best.counts[kind]+best.summed[kind] == 0 && kind != trace.Function {
 			continue
 		} else if kind == trace.Function && best.counts[kind] == 0 {
 			best = p[0]
 		}
-		i := slices.IndexFunc(list, func(s source) bool { return s.part == best })
+		i := slices.IndexFunc(list, func(s contribution) bool { return s.processOutline == best })
 		if i < 0 {
 			i = len(list)
-			list = append(list, source{part: best})
+			list = append(list, contribution{processOutline: best})
 		}
 		list[i].takes[kind] = true
 	}
@@ -117,24 +117,6 @@ func borrowTimes(counted *trace.Activity, processes []process, clocks *model.Clo
 	return nil
 }
 
-// unixOffset prefers our own readings of the host's clocks to a file's.
-func (p process) unixOffset(clocks *model.Clocks) *int64 {
-	switch clock := p[0].clock; {
-	case clocks != nil && clock == format.BootClock:
-		return &clocks.BootOffsetNS
-	case clocks != nil && clock == format.MonotonicClock:
-		return &clocks.MonotonicOffsetNS
-	}
-	if offset := first(p, nil, func(p *part) *int64 { return p.unixOffsetNS }); offset != nil {
-		return offset
-	}
-	const year2001 = 1e18
-	if p[0].window.first > year2001 {
-		return new(int64)
-	}
-	return nil
-}
-
 // copier moves records from one activity's tables to another's.
 type copier struct {
 	from, to *trace.Activity
@@ -167,7 +149,7 @@ func (c *copier) interval(i trace.Timed) trace.Timed {
 	return i
 }
 
-func (c *copier) copy(takes [kinds]bool) {
+func (c *copier) copy(takes [trace.Kinds]bool) {
 	from := c.from
 	to := c.to
 	c.names = renumbering(&from.Names, &to.Names)

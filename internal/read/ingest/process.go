@@ -9,29 +9,29 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// process is the parts that describe one process: its files of different kinds, and several views of the same records.
-// The first is the richest.
-type process []*part
+// process is the outlines that describe one process: its files of different kinds, and several views of the same
+// records. The first is the richest.
+type process []*processOutline
 
 // Of two layouts with as many records, the earlier has more to say about them.
 var layoutOrder = []string{"rocpd", "database", "JSON", "CSV", "Perfetto trace"}
 
-func (p *part) layoutPlace() int {
+func (p *processOutline) layoutPlace() int {
 	if place := slices.Index(layoutOrder, p.layout); place >= 0 {
 		return place
 	}
 	return len(layoutOrder)
 }
 
-func richestFirst(a, b *part) int {
+func richestFirst(a, b *processOutline) int {
 	return cmp.Or(cmp.Compare(b.counts[trace.Kernel], a.counts[trace.Kernel]),
 		cmp.Compare(b.recordCount(), a.recordCount()))
 }
 
 func differ[T comparable](a, b, unknown T) bool { return a != b && a != unknown && b != unknown }
 
-// areApart reports whether content or names show two parts to be of different processes.
-func areApart(a, b *part) bool {
+// areApart reports whether content or names show two outlines to be of different processes.
+func areApart(a, b *processOutline) bool {
 	return a.file == b.file || differ(a.pid, b.pid, 0) || differ(a.toldRank, b.toldRank, trace.None) ||
 		differ(a.host, b.host, "") ||
 		a.pass != b.pass || (a.toldRank == trace.None || b.toldRank == trace.None) && differ(a.rank, b.rank, trace.None) ||
@@ -40,60 +40,60 @@ func areApart(a, b *part) bool {
 
 // areContemporary tests two files with one stem, which a later run may have overwritten only in part.
 // Records that follow each other in one process have rising correlation ids.
-func areContemporary(a, b *part) bool {
-	if a.window.first > b.window.first {
+func areContemporary(a, b *processOutline) bool {
+	if a.window.StartNS > b.window.StartNS {
 		a, b = b, a
 	}
-	switch gap := time.Duration(a.window.gap(b.window)); {
-	case !a.window.isSet || !b.window.isSet, gap == 0:
+	switch gap := time.Duration(distance(a.window, b.window)); {
+	case a.window.IsZero() || b.window.IsZero(), gap == 0:
 		return true
 	case a.counts[trace.Kernel] > 0 && b.counts[trace.Kernel] > 0:
 		return false
-	case a.links.isSet && b.links.isSet && gap > time.Second:
-		return b.links.first > a.links.last && gap < 24*time.Hour
+	case a.links != nil && b.links != nil && gap > time.Second:
+		return b.links[0] > a.links[1] && gap < 24*time.Hour
 	default:
 		return gap < time.Hour
 	}
 }
 
-func (p process) admits(other *part) bool {
-	return !slices.ContainsFunc(p, func(member *part) bool {
-		return areApart(member, other) || differ(member.tool, other.tool, "")
+func (p process) admits(other *processOutline) bool {
+	return !slices.ContainsFunc(p, func(outline *processOutline) bool {
+		return areApart(outline, other) || differ(outline.tool, other.tool, "")
 	})
 }
 
-func (p process) window() (w window) {
-	for _, member := range p {
-		w.join(member.window)
-		w.join(member.life)
+func (p process) window() (w trace.Interval) {
+	for _, outline := range p {
+		w.Extend(outline.window)
+		w.Extend(outline.life)
 	}
 	return w
 }
 
-// first returns the first value that a part knows.
-func first[T comparable](p process, unknown T, value func(*part) T) T {
-	for _, member := range p {
-		if v := value(member); v != unknown {
+// first returns the first value that an outline knows.
+func first[T comparable](p process, unknown T, value func(*processOutline) T) T {
+	for _, outline := range p {
+		if v := value(outline); v != unknown {
 			return v
 		}
 	}
 	return unknown
 }
 
-func (p process) host() string { return first(p, "", func(p *part) string { return p.host }) }
-func (p process) tool() string { return first(p, "", func(p *part) string { return p.tool }) }
+func (p process) host() string { return first(p, "", func(p *processOutline) string { return p.host }) }
+func (p process) tool() string { return first(p, "", func(p *processOutline) string { return p.tool }) }
 
 func (p process) counters() (names []string) {
-	for _, member := range p {
-		if len(member.counters) > len(names) {
-			names = member.counters
+	for _, outline := range p {
+		if len(outline.counters) > len(names) {
+			names = outline.counters
 		}
 	}
 	return names
 }
 
-// groupProcesses keeps the order of the parts, by each process's richest.
-func groupProcesses(parts []*part) []process {
+// groupProcesses keeps the order of the outlines, by each process's richest.
+func groupProcesses(parts []*processOutline) []process {
 	type stemKey struct {
 		folder, stem string
 		pid          int64 // 0 for the list of all
@@ -107,7 +107,7 @@ func groupProcesses(parts []*part) []process {
 		ownKey := stemKey{key.folder, key.stem, cmp.Or(p.pid, -int64(p.index)-1)}
 		sameStem := byStem[key]
 		// Trying each process of a large file for each of the others would take quadratic time.
-		if len(p.parts) > maxCandidates {
+		if len(p.outlines) > maxCandidates {
 			sameStem = byStem[ownKey]
 		}
 		home := func(candidates []int, fits func(process) bool) []int {
@@ -139,7 +139,7 @@ func groupProcesses(parts []*part) []process {
 			byRecords[p.fingerprint] = append(byRecords[p.fingerprint], i)
 		}
 	}
-	position := make(map[*part]int, len(parts))
+	position := make(map[*processOutline]int, len(parts))
 	for i, p := range parts {
 		position[p] = i
 	}
@@ -150,31 +150,33 @@ func groupProcesses(parts []*part) []process {
 // maxLookalikes keeps a folder of thousands of copies of one file from taking quadratic time.
 const maxLookalikes = 16
 
-// isCopiedBy tests a part that has the same records as one of the process's.
-func (p process) isCopiedBy(other *part) bool {
-	return !slices.ContainsFunc(p, func(member *part) bool { return areApart(member, other) })
+// isCopiedBy tests an outline that has the same records as one of the process's.
+func (p process) isCopiedBy(other *processOutline) bool {
+	return !slices.ContainsFunc(p, func(outline *processOutline) bool { return areApart(outline, other) })
 }
 
 // isCompletedBy tests a file that was renamed, in a folder with one process: it must add what the process lacks, from
 // its time.
-func (p process) isCompletedBy(other *part) bool {
+func (p process) isCompletedBy(other *processOutline) bool {
 	own := p.window()
-	if !other.window.isSet {
+	if other.window.IsZero() {
 		return p.admits(other) && other.counts[trace.Kernel] == 0 &&
 			(other.kernels() == 0 || other.kernels() == p[0].kernels())
 	}
-	for kind := range kinds {
-		if other.counts[kind] > 0 && first(p, 0, func(p *part) int { return p.counts[kind] }) > 0 {
+	for kind := range trace.Kinds {
+		if other.counts[kind] > 0 && first(p, 0, func(p *processOutline) int { return p.counts[kind] }) > 0 {
 			return false
 		}
 	}
-	return p.admits(other) && own.gap(other.window) < int64(time.Second)
+	return p.admits(other) && distance(own, other.window) < int64(time.Second)
 }
 
-// nearest is the member that is closest in time to a part; if that has kernels, one that has kernels too.
-func (p process) nearest(to *part) *part {
+// nearest is the outline that is closest in time to an outline; if that has kernels, one that has kernels too.
+func (p process) nearest(to *processOutline) *processOutline {
 	if to.counts[trace.Kernel] > 0 {
 		return p[0]
 	}
-	return slices.MinFunc(p, func(a, b *part) int { return cmp.Compare(a.window.gap(to.window), b.window.gap(to.window)) })
+	return slices.MinFunc(p, func(a, b *processOutline) int {
+		return cmp.Compare(distance(a.window, to.window), distance(b.window, to.window))
+	})
 }

@@ -38,9 +38,10 @@ func (r *reading) setProfile(rank *model.Rank, replays []replay) (damage []model
 }
 
 func profileOf(replays []replay, rank int, clocks *model.Clocks) (*model.Profile, []model.Damage) {
-	profile := &model.Profile{Timeline: func() (*trace.Activity, error) {
+	profile := &model.Profile{WithFunctions: func() (*trace.Activity, error) {
 		return activityOf(replays[0].processes, format.Options{Functions: true}, clocks)
 	}}
+	profile.Window = windowOf(replays[0].processes, clocks)
 	var damage []model.Damage
 	for _, r := range replays {
 		pass := model.Pass{Name: r.name, Read: func(wanted func(string) bool) (*trace.Activity, error) {
@@ -53,8 +54,8 @@ func profileOf(replays []replay, rank int, clocks *model.Clocks) (*model.Profile
 					pass.Kernels += from.kernels()
 				}
 			}
-			for _, member := range p {
-				damage = append(damage, describe(profile, member, p.tool(), rank)...)
+			for _, outline := range p {
+				damage = append(damage, describe(profile, outline, p.tool(), rank)...)
 			}
 		}
 		profile.Passes = append(profile.Passes, pass)
@@ -62,8 +63,8 @@ func profileOf(replays []replay, rank int, clocks *model.Clocks) (*model.Profile
 	return profile, damage
 }
 
-// describe adds a part to a profile. What concerns its whole file is told with the file's first process.
-func describe(profile *model.Profile, p *part, tool string, rank int) []model.Damage {
+// describe adds an outline to a profile. What concerns its whole file is told with the file's first process.
+func describe(profile *model.Profile, p *processOutline, tool string, rank int) []model.Damage {
 	if !slices.Contains(profile.Files, p.path) {
 		profile.Files = append(profile.Files, p.path)
 	}
@@ -82,21 +83,21 @@ func describe(profile *model.Profile, p *part, tool string, rank int) []model.Da
 	if p.problem == "" {
 		return nil
 	}
-	if len(p.parts) > 1 {
+	if len(p.outlines) > 1 {
 		rank = trace.None
 	}
 	return []model.Damage{{Path: p.path, Problem: p.problem, Rank: rank}}
 }
 
-// name gives each part what its path says, and a host if its content has none.
-func name(parts []*part, shared int) {
+// name gives each outline what its path says, and a host if its content has none.
+func name(parts []*processOutline, shared int) {
 	for _, p := range parts {
 		p.naming = nameOf(p.path, shared)
 		if p.host == "" {
 			p.host = hostIn(p.file, p.naming, p.pid)
 		}
 		// One name cannot be the rank of several processes.
-		if len(p.parts) > 1 && p.tool == format.Systems || p.isAnonymous() {
+		if len(p.outlines) > 1 && p.tool == format.Systems || p.isAnonymous() {
 			p.rank = trace.None
 			p.number = trace.None
 		}

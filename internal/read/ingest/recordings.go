@@ -9,30 +9,30 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// recording is the members that were recorded together, as far as that can be told.
+// recording is the candidates that were recorded together, as far as that can be told.
 type recording struct {
-	members []*member
-	byRank  map[int]*member
+	candidates []*rankCandidate
+	byRank     map[int]*rankCandidate
 	// windows has the time that each host's clock showed, and unix the time by Unix clocks.
-	windows map[string]window
-	unix    window
+	windows map[string]trace.Interval
+	unix    trace.Interval
 	kernels map[uint64]bool
 }
 
 // skew is how far apart in time the records of one job's ranks may lie.
 const skew = int64(2 * time.Second)
 
-func (m *member) unixWindow() window {
-	if m.unixOffsetNS == nil || !m.window.isSet {
-		return window{}
+func (m *rankCandidate) unixWindow() trace.Interval {
+	if m.unixOffsetNS == nil {
+		return trace.Interval{}
 	}
-	return window{m.window.first + *m.unixOffsetNS, m.window.last + *m.unixOffsetNS, true}
+	return m.window.Shift(*m.unixOffsetNS)
 }
 
-func (r *recording) add(m *member) {
+func (r *recording) add(m *rankCandidate) {
 	own := r.windows[m.host]
-	own.join(m.window)
-	r.unix.join(m.unixWindow())
+	own.Extend(m.window)
+	r.unix.Extend(m.unixWindow())
 	r.windows[m.host] = own
 	for _, hash := range m.lead.kernelNames {
 		r.kernels[hash] = true
@@ -41,30 +41,30 @@ func (r *recording) add(m *member) {
 		parent.replays[0].processes = append(parent.replays[0].processes, m.replays[0].processes...)
 		return
 	}
-	r.members = append(r.members, m)
+	r.candidates = append(r.candidates, m)
 	if m.rank != trace.None {
 		r.byRank[m.rank] = m
 	}
 }
 
-// gap is the time between the member and the recording. sure is set if both are known to be on one clock.
-func (r *recording) gap(m *member) (ns int64, sure bool) {
-	if unix := m.unixWindow(); unix.isSet && r.unix.isSet {
-		return r.unix.gap(unix), true
+// gap is the time between the candidate and the recording. sure is set if both are known to be on one clock.
+func (r *recording) gap(m *rankCandidate) (ns int64, sure bool) {
+	if unix := m.unixWindow(); !unix.IsZero() && !r.unix.IsZero() {
+		return distance(r.unix, unix), true
 	}
 	own := r.windows[m.host]
-	return own.gap(m.window), m.host != "" && own.isSet && m.window.isSet
+	return distance(own, m.window), m.host != "" && !own.IsZero() && !m.window.IsZero()
 }
 
-func (r *recording) admits(m *member) bool {
-	lead := r.members[0]
+func (r *recording) admits(m *rankCandidate) bool {
+	lead := r.candidates[0]
 	gap, onOneClock := r.gap(m)
 	isNamedWithIt := m.lead.argument != lead.lead.argument
 	if holder := r.byRank[m.rank]; holder != nil {
 		return m.isChildOf(holder)
 	}
 	switch {
-	case m.lead.file == r.members[len(r.members)-1].lead.file:
+	case m.lead.file == r.candidates[len(r.candidates)-1].lead.file:
 		return true
 	case differ(m.size, lead.size, 0):
 		return false
@@ -90,7 +90,7 @@ func (r *recording) admits(m *member) bool {
 
 // isChildOf tests a process that has the same rank as another: it must have run at the same time, or have left no
 // records.
-func (m *member) isChildOf(parent *member) bool {
+func (m *rankCandidate) isChildOf(parent *rankCandidate) bool {
 	if m.workload != nil || parent.workload != nil || len(m.replays) > 1 || len(parent.replays) > 1 ||
 		differ(m.tool, parent.tool, "") {
 		return false
@@ -104,22 +104,22 @@ func (m *member) isChildOf(parent *member) bool {
 		mine = m.unixWindow()
 		theirs = parent.unixWindow()
 	}
-	return mine.gap(theirs) == 0 && (m.lead.pid != parent.lead.pid || m.lead.pid == 0) &&
+	return distance(mine, theirs) == 0 && (m.lead.pid != parent.lead.pid || m.lead.pid == 0) &&
 		m.lead.fingerprint != parent.lead.fingerprint
 }
 
 // maxCandidates bounds the work for a folder of thousands of unrelated files. Related ones lie close together by name.
 const maxCandidates = 256
 
-// groupRecordings puts each member with the recording that has its pattern of names, and is nearest in time.
-func groupRecordings(members []*member) (recordings []*recording) {
-	for _, m := range members {
+// groupRecordings puts each candidate with the recording that has its pattern of names, and is nearest in time.
+func groupRecordings(candidates []*rankCandidate) (recordings []*recording) {
+	for _, m := range candidates {
 		var best *recording
 		bestGap := int64(math.MaxInt64)
 		bestHasPattern := false
 		for _, r := range recordings[max(0, len(recordings)-maxCandidates):] {
 			gap, _ := r.gap(m)
-			hasPattern := r.members[0].lead.pattern == m.lead.pattern
+			hasPattern := r.candidates[0].lead.pattern == m.lead.pattern
 			if r.admits(m) && (best == nil || cmp.Or(trueFirst(hasPattern, bestHasPattern), cmp.Compare(gap, bestGap)) < 0) {
 				best = r
 				bestGap = gap
@@ -127,7 +127,7 @@ func groupRecordings(members []*member) (recordings []*recording) {
 			}
 		}
 		if best == nil {
-			best = &recording{byRank: map[int]*member{}, windows: map[string]window{}, kernels: map[uint64]bool{}}
+			best = &recording{byRank: map[int]*rankCandidate{}, windows: map[string]trace.Interval{}, kernels: map[uint64]bool{}}
 			recordings = append(recordings, best)
 		}
 		best.add(m)
@@ -135,10 +135,10 @@ func groupRecordings(members []*member) (recordings []*recording) {
 	return recordings
 }
 
-// numberTheRest gives each member without a rank the lowest free number, in the order of their paths.
+// numberTheRest gives each candidate without a rank the lowest free number, in the order of their paths.
 func (r *recording) numberTheRest() {
 	next := 0
-	for _, m := range r.members {
+	for _, m := range r.candidates {
 		if m.rank != trace.None {
 			continue
 		}
@@ -147,17 +147,17 @@ func (r *recording) numberTheRest() {
 		}
 		m.rank, m.source, m.evidence, r.byRank[next] = next, "assumed", "numbered in the order of paths", m
 		switch {
-		case len(r.members) == 1:
+		case len(r.candidates) == 1:
 			m.evidence = "the only process"
 		case m.lead.number != trace.None:
 			m.evidence = "numbered in the order of hosts and process ids"
 		}
 	}
-	slices.SortFunc(r.members, func(a, b *member) int { return cmp.Compare(a.rank, b.rank) })
+	slices.SortFunc(r.candidates, func(a, b *rankCandidate) int { return cmp.Compare(a.rank, b.rank) })
 }
 
 func (r *recording) weight() (kernels, records int) {
-	for _, m := range r.members {
+	for _, m := range r.candidates {
 		kernels += m.lead.kernels()
 		records += m.lead.recordCount()
 	}

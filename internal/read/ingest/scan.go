@@ -19,7 +19,7 @@ import (
 // scanned is what other tools left under some paths.
 type scanned struct {
 	files     []*file // listed, and not yet read
-	parts     []*part
+	outlines  []*processOutline
 	workloads []foundWorkload
 	ourRuns   []string
 	damage    []model.Damage // of files that hold no process
@@ -71,10 +71,10 @@ func (r *reading) survey(s *scanned, isAll bool) {
 		hasBenchmarks[f.family()] = hasBenchmarks[f.family()] || len(f.benchmark) > 0
 	}
 	for _, f := range s.telling {
-		s.parts = append(s.parts, f.parts...)
+		s.outlines = append(s.outlines, f.outlines...)
 		// Any log may tell of a crash. Only among a benchmark's logs does it stand for a test that is missing.
 		isUnrelated := strings.HasPrefix(f.problem, onlyCrash) && !hasBenchmarks[f.family()]
-		if len(f.parts) == 0 && !isUnrelated {
+		if len(f.outlines) == 0 && !isUnrelated {
 			s.damage = append(s.damage, model.Damage{Path: f.path, Problem: f.problem, Rank: trace.None})
 		}
 	}
@@ -93,7 +93,7 @@ func (s *scanned) readListed(isOnlyFile bool) {
 		r.FilesDone.Add(1)
 	})
 	for _, f := range s.files {
-		if len(f.parts) > 0 || f.problem != "" {
+		if len(f.outlines) > 0 || f.problem != "" {
 			s.telling = append(s.telling, f)
 		} else {
 			delete(s.visited, f.identity)
@@ -110,7 +110,7 @@ func (r *reading) surveyFile(f *file, isOnlyFile bool) {
 		}
 		defer r.summaries.noteRead(f)
 	}
-	f.survey(r.Progress, isOnlyFile)
+	f.survey(r, isOnlyFile)
 	if r.gathered != nil {
 		r.gathered.lock.Lock()
 		defer r.gathered.lock.Unlock()

@@ -28,8 +28,8 @@ func TestManyFilesAreAnnouncedAndForgotten(t *testing.T) {
 		t.Errorf("%d files and %d paths are held", len(found.files), len(found.visited))
 	}
 	r.survey(found, true)
-	if len(found.parts) != 2 || !slices.Equal(told, []int64{filesAtOnce + 4}) {
-		t.Errorf("%d processes, and told of %v files", len(found.parts), told)
+	if len(found.outlines) != 2 || !slices.Equal(told, []int64{filesAtOnce + 4}) {
+		t.Errorf("%d processes, and told of %v files", len(found.outlines), told)
 	}
 }
 

@@ -123,7 +123,7 @@ func (s *summaries) find(f *file) *storedFile {
 func (s *summaries) noteRead(f *file) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	if s.files[f.stamp.Path] == nil && len(f.parts) > 0 {
+	if s.files[f.stamp.Path] == nil && len(f.outlines) > 0 {
 		s.unread = append(s.unread, f.path)
 	}
 }
@@ -195,7 +195,7 @@ func loadSummaries(dir, launch string, progress *Progress) (run *model.Run, err 
 	} else {
 		found := r.listAll(paths)
 		r.survey(found, false)
-		if s.ofOurRun || len(found.parts)+len(found.workloads) == 0 {
+		if s.ofOurRun || len(found.outlines)+len(found.workloads) == 0 {
 			return nil,
 				fmt.Errorf("%s summarises %s, where no recording is to be found; "+
 					"a run's rank logs and counters must stay in place", dir, paths[0])

@@ -150,12 +150,12 @@ func (s *Share) readForeign(r *reading) (*model.Run, error) {
 	}
 	found.files = s.filesOfTask(found.files)
 	r.survey(found, false)
-	if len(found.parts) == 0 && s.Tasks == 1 && len(found.workloads) == 0 {
+	if len(found.outlines) == 0 && s.Tasks == 1 && len(found.workloads) == 0 {
 		return nil, found.whyNothing(s.Paths)
 	}
 	run := &model.Run{Damage: found.damage}
-	name(found.parts, 0)
-	for _, p := range groupProcesses(found.parts) {
+	name(found.outlines, 0)
+	for _, p := range groupProcesses(found.outlines) {
 		rank := &model.Rank{Rank: trace.None}
 		run.Ranks = append(run.Ranks, rank)
 		run.Damage = append(run.Damage, r.setProfile(rank, []replay{{processes: []process{p}}})...)

@@ -14,10 +14,12 @@ import (
 	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/base/memguard"
 	"github.com/rankprof/rankprof/internal/base/regular"
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // summaryFormat rises only when an older reader would misread a summary. docs/scale.md describes the file.
@@ -78,40 +80,34 @@ type storedFile struct {
 }
 
 type storedPart struct {
-	PID          int64         `json:"pid"`
-	Rank         int           `json:"rank"`
-	Size         int           `json:"size"`
-	Host         string        `json:"host"`
-	Command      []string      `json:"command"`
-	Clock        format.Clock  `json:"clock"`
-	UnixOffsetNS *int64        `json:"unix_offset_ns"`
-	Agents       []model.Agent `json:"agents"`
-	Counters     []string      `json:"counters"`
-	Counts       [kinds]int    `json:"counts"`
-	Summed       [kinds]int    `json:"summed"`
-	Untimed      bool          `json:"untimed"`
-	Sized        bool          `json:"sized"`
-	Window       *[2]int64     `json:"window"`
-	Life         *[2]int64     `json:"life"`
-	Links        *[2]int64     `json:"links"`
-	Fingerprint  [3]int64      `json:"fingerprint"`
-	KernelNames  []uint64      `json:"kernel_names"`
-	Sequence     uint64        `json:"sequence"`
-	Devices      string        `json:"devices"`
+	PID          int64            `json:"pid"`
+	Rank         int              `json:"rank"`
+	Size         int              `json:"size"`
+	Host         string           `json:"host"`
+	Command      []string         `json:"command"`
+	Clock        format.Clock     `json:"clock"`
+	UnixOffsetNS *int64           `json:"unix_offset_ns"`
+	Agents       []model.Agent    `json:"agents"`
+	Counters     []string         `json:"counters"`
+	Counts       [trace.Kinds]int `json:"counts"`
+	Summed       [trace.Kinds]int `json:"summed"`
+	Untimed      bool             `json:"untimed"`
+	Sized        bool             `json:"sized"`
+	Window       *[2]int64        `json:"window"`
+	Life         *[2]int64        `json:"life"`
+	Links        *[2]int64        `json:"links"`
+	Fingerprint  [3]int64         `json:"fingerprint"`
+	KernelNames  []uint64         `json:"kernel_names"`
+	Sequence     uint64           `json:"sequence"`
+	Devices      string           `json:"devices"`
 }
 
-func (w window) stored() *[2]int64 {
-	if !w.isSet {
-		return nil
-	}
-	return &[2]int64{w.first, w.last}
+func storedInterval(i trace.Interval) *[2]int64 {
+	return scalar.UnlessZero([2]int64{i.StartNS, i.EndNS})
 }
 
-func windowFrom(stored *[2]int64) (w window) {
-	if stored != nil {
-		w.cover(stored[0], stored[1])
-	}
-	return w
+func intervalFrom(stored *[2]int64) trace.Interval {
+	return trace.Interval{StartNS: scalar.OrZero(stored)[0], EndNS: scalar.OrZero(stored)[1]}
 }
 
 // stored must be taken before the parts are named, since a path may be spelled otherwise later.
@@ -120,11 +116,11 @@ func (f *file) stored() *storedFile {
 		stamp: f.stamp, Tool: f.tool, Layout: f.layout, Problem: f.problem, Skipped: f.skipped, Benchmark: f.benchmark,
 		Versions: f.versions,
 	}
-	for _, p := range f.parts {
+	for _, p := range f.outlines {
 		s.Parts = append(s.Parts, storedPart{
 			p.pid, p.toldRank, p.total, p.host, p.command, p.clock, p.unixOffsetNS, p.agents, p.counters, p.counts, p.summed,
 			p.untimed, p.sized,
-			p.window.stored(), p.life.stored(), p.links.stored(),
+			storedInterval(p.window), storedInterval(p.life), p.links,
 			[3]int64{p.fingerprint.count, p.fingerprint.starts, p.fingerprint.ends},
 			p.kernelNames, p.sequence, p.devices,
 		})
@@ -140,12 +136,12 @@ func (f *file) restore(s *storedFile) {
 	f.benchmark = s.Benchmark
 	f.versions = s.Versions
 	for i, p := range s.Parts {
-		f.parts = append(f.parts, &part{
+		f.outlines = append(f.outlines, &processOutline{
 			file: f, index: i, pid: p.PID, toldRank: p.Rank, total: p.Size, host: p.Host, clock: p.Clock,
 			command:      withoutSecrets(p.Command),
 			unixOffsetNS: p.UnixOffsetNS, agents: p.Agents, counters: p.Counters, counts: p.Counts, summed: p.Summed,
 			untimed: p.Untimed, sized: p.Sized,
-			window: windowFrom(p.Window), life: windowFrom(p.Life), links: windowFrom(p.Links),
+			window: intervalFrom(p.Window), life: intervalFrom(p.Life), links: p.Links,
 			fingerprint: fingerprint{p.Fingerprint[0], p.Fingerprint[1], p.Fingerprint[2]}, kernelNames: p.KernelNames,
 			sequence: p.Sequence, devices: p.Devices,
 		})

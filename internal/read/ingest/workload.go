@@ -3,6 +3,7 @@ package ingest
 import (
 	"github.com/rankprof/rankprof/internal/model"
 	workloadformat "github.com/rankprof/rankprof/internal/read/format/workload"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // workload is the folder in which Omniperf or rocprof-compute profiled one process.
@@ -20,6 +21,12 @@ func readWorkload(dir string) *workload {
 	w := workloadformat.Read(dir)
 	if w == nil {
 		return nil
+	}
+	if dispatches, err := w.Profile.Passes[0].Read(nil); err == nil && !dispatches.Untimed {
+		for i := range dispatches.Kernels {
+			k := &dispatches.Kernels[i]
+			w.Profile.Window.Extend(trace.Interval{StartNS: k.StartNS, EndNS: k.EndNS})
+		}
 	}
 	return &workload{profile: &w.Profile, host: w.Host, command: withoutSecrets(w.Command), damage: w.Damage}
 }

@@ -1,4 +1,4 @@
-import { el, styled } from "./dom.js";
+import { el, styled, swatch } from "./dom.js";
 import { clamp } from "./format.js";
 
 /** @typedef {number[]} RGB */
@@ -41,6 +41,10 @@ export function rampTable(ramp) {
 /** @param {string[]} stops @param {string} least @param {string} most */
 export function rampLegend(stops, least, most) {
   return el("span", {}, least, styled(el("i", { class: "ramp" }), { background: `linear-gradient(to right, ${stops.join(", ")})` }), most);
+}
+
+export function notRecordedSwatch() {
+  return swatch(`repeating-linear-gradient(135deg, ${colour("range")} 0 1px, transparent 1px 4px)`, "not recorded");
 }
 
 /** Black or white, whichever has more contrast by WCAG's formula. @param {string} background */

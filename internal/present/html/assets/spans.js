@@ -4,14 +4,16 @@ import { firstWhere, formatBytes, formatCount, formatMoment, formatShare, format
 import { gutter } from "./scene.js";
 
 /** @typedef {{gapNS: number[], lengthNS: number[], name: number[], bytes: number[], count: number[], idleNS: number[]}} PackedRow */
-/** @typedef {{rank: number, lanes: {title: string, rows: PackedRow[]}[]}} PackedTrack */
+/** @typedef {{start_ns: number, end_ns: number}} Gap */
+/** @typedef {{rank: number, gaps: Gap[], lanes: {title: string, hasGaps: boolean, rows: PackedRow[]}[]}} PackedTrack */
 
 export const spanHeight = 17;
 
 /** One row of a track: spans that follow each other. */
 export class SpanRow {
-  /** @param {import("./scene.js").Scene} scene @param {number} rank @param {string} lane @param {number} depth @param {PackedRow} packed */
-  constructor(scene, rank, lane, depth, packed) {
+  /** @param {import("./scene.js").Scene} scene @param {number} rank @param {string} lane @param {number} depth @param {PackedRow} packed @param {Gap[]} gaps */
+  constructor(scene, rank, lane, depth, packed, gaps) {
+    this.gaps = gaps;
     this.scene = scene;
     this.rank = rank;
     this.lane = lane;
@@ -75,6 +77,7 @@ export class SpanRow {
    */
   draw(pen, kinds) {
     const { scene } = this;
+    if (this.gaps.length > 0) this.drawGaps(pen, kinds);
     const right = gutter + scene.width;
     const pixel = { x: -1, filled: 0, longest: 0, kind: "" };
     const flush = () => {
@@ -101,6 +104,26 @@ export class SpanRow {
       if (width > pixel.longest) Object.assign(pixel, { longest: width, kind });
     }
     flush();
+  }
+
+  /** Hatches the times of which calls are missing. @param {CanvasRenderingContext2D} pen @param {Set<string>} kinds */
+  drawGaps(pen, kinds) {
+    const { scene } = this;
+    const area = new Path2D();
+    for (const gap of this.gaps.filter((one) => one.end_ns > scene.time.from && one.start_ns < scene.time.to)) {
+      const left = Math.max(gutter, scene.xOf(gap.start_ns));
+      area.rect(left, this.y, Math.min(gutter + scene.width, scene.xOf(gap.end_ns)) - left, spanHeight - 1);
+      kinds.add("gap");
+    }
+    pen.save();
+    pen.clip(area);
+    pen.beginPath();
+    for (let x = gutter; x < gutter + scene.width + spanHeight; x += 6) {
+      pen.moveTo(x, this.y);
+      pen.lineTo(x - spanHeight, this.y + spanHeight);
+    }
+    Object.assign(pen, { strokeStyle: colour("range"), lineWidth: 1 }).stroke();
+    pen.restore();
   }
 
   /** @param {CanvasRenderingContext2D} pen @param {number} i @param {number} left @param {number} width */

@@ -1,4 +1,4 @@
-import { colour, rampLegend } from "./colours.js";
+import { colour, notRecordedSwatch, rampLegend } from "./colours.js";
 import { button, choice, el, keepDrawn, keyHelp, labelled, note, swatch } from "./dom.js";
 import { counted, formatMoment, formatTime } from "./format.js";
 import { HeatMap } from "./heatmap.js";
@@ -16,7 +16,7 @@ function heatLegend({ timeline, layer, cells, showsPath }) {
   const { title, isCommunication } = timeline.layers[layer];
   return [
     rampLegend(colour(isCommunication ? "warm" : "cool").split(/\s+/), `${title}: 0%`, `100% of each ${formatTime(timeline.lengthNS / timeline.bins)}`),
-    cells[layer].includes(255) ? swatch(`repeating-linear-gradient(135deg, ${colour("range")} 0 1px, transparent 1px 4px)`, "not recorded") : "",
+    cells[layer].includes(255) ? notRecordedSwatch() : "",
     showsPath ? swatch(colour("text"), "critical path; that of a long run is coarsened") : "",
   ];
 }

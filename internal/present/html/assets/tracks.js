@@ -1,5 +1,5 @@
 import { canvasFont, fitted, onPointer, penFor } from "./canvas.js";
-import { colour } from "./colours.js";
+import { colour, notRecordedSwatch } from "./colours.js";
 import { el, hideTip, note, onKeys, showTip, swatch } from "./dom.js";
 import { clamp, counted, formatCount } from "./format.js";
 import { SpanRow, spanHeight } from "./spans.js";
@@ -133,8 +133,8 @@ export class Tracks {
   }
 
   /** @param {import("./spans.js").PackedTrack} track */
-  rowsOf({ rank, lanes }) {
-    const rows = this.unpacked.get(rank) ?? lanes.flatMap((lane) => lane.rows.map((packed, depth) => new SpanRow(this.scene, rank, lane.title, depth, packed)));
+  rowsOf({ rank, gaps, lanes }) {
+    const rows = this.unpacked.get(rank) ?? lanes.flatMap((lane) => lane.rows.map((packed, depth) => new SpanRow(this.scene, rank, lane.title, depth, packed, lane.hasGaps ? gaps : [])));
     this.unpacked.set(rank, rows);
     return rows;
   }
@@ -158,7 +158,7 @@ export class Tracks {
       Object.assign(pen, { strokeStyle: colour("text"), lineWidth: 2 });
       pen.strokeRect(left, chosen.row.y, Math.max(1, right - left), spanHeight - 1);
     }
-    this.legend.replaceChildren(...Object.keys(kindNames).filter((kind) => kinds.has(kind)).map((kind) => swatch(colour(kind), kindNames[kind])));
+    this.legend.replaceChildren(...Object.keys(kindNames).filter((kind) => kinds.has(kind)).map((kind) => swatch(colour(kind), kindNames[kind])), kinds.has("gap") ? notRecordedSwatch() : "");
   }
 
   /** @param {CanvasRenderingContext2D} pen @param {SpanRow} row */

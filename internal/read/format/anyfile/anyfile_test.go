@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,7 +14,6 @@ import (
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/rankprof/rankprof/internal/base/input"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/read/format"
 	"github.com/rankprof/rankprof/internal/read/format/perfetto"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -40,7 +40,7 @@ func perfettoTrace() []byte {
 	w := perfetto.NewWriter(&out)
 	track := w.Track(w.Process(41, "./app"), "queue")
 	w.Begin(&perfetto.Slice{
-		Track: track, NS: 2001, Category: "kernel_dispatch", Name: "scale(float*, int)",
+		Track: track, NS: 2001, Category: "kernel_dispatch", Name: w.Name("scale(float*, int)"),
 		Notes: []perfetto.Note{{Name: "agent", Number: 2}},
 	})
 	_ = w.Flush()
@@ -86,9 +86,10 @@ func outline(file *format.File) string {
 		if p.Rank != trace.None || p.Host != "" {
 			add("rank %d/%d %s", p.Rank, p.Size, p.Host)
 		}
-		launches := model.Launches(&p.Activity)
 		for _, k := range p.Kernels {
-			_, isLinked := launches[k.Correlation]
+			isLinked := slices.ContainsFunc(p.Spans, func(s trace.Span) bool {
+				return s.Correlation != 0 && s.Correlation == k.Correlation
+			})
 			add("%s %d on %s grid %d linked %t", p.Names.Value(k.Name), k.DurationNS(), p.Tracks.Value(k.Track).Device,
 				p.Shapes.Value(k.Shape).Grid[0], isLinked)
 		}

@@ -16,14 +16,14 @@ type torchTrace struct {
 	seen     bool
 	file     *format.File
 	process  *format.Process
-	launches map[uint64]launch
+	launches map[uint64]launchArguments
 	groups   int64
 	// annotated are the spans whose message is known only from a name such as "nccl:all_reduce" and the input's size.
 	annotated []int
 }
 
-// launch is what a runtime call says about the work that it started. Older releases note it only there.
-type launch struct {
+// launchArguments are what a runtime call says about the work that it started. Older releases note it only there.
+type launchArguments struct {
 	call  trace.NameID
 	shape trace.ShapeID
 	bytes int64
@@ -31,7 +31,7 @@ type launch struct {
 
 func newTorchTrace() torchTrace {
 	file := &format.File{Tool: "PyTorch", Layout: "trace"}
-	return torchTrace{file: file, process: file.Process(0), launches: map[uint64]launch{}}
+	return torchTrace{file: file, process: file.Process(0), launches: map[uint64]launchArguments{}}
 }
 
 func (t *torchTrace) readProperty(s *jsonscan.Scanner, key []byte) bool {
@@ -137,7 +137,7 @@ func (t *torchTrace) takeSpan(e *event, interval trace.Timed) {
 	case runtime:
 		p.AddSpan(interval, trace.HIP)
 		if e.shape != (trace.Shape{}) || e.bytes != trace.None {
-			t.launches[e.correlation] = launch{interval.Name, p.Shapes.ID(e.shape), e.bytes}
+			t.launches[e.correlation] = launchArguments{interval.Name, p.Shapes.ID(e.shape), e.bytes}
 		}
 	case operator:
 		p.AddSpan(interval, trace.Operator).Message = t.message(e)

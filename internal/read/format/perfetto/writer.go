@@ -10,7 +10,7 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// categories are by model.SpanKind. Where rocprofv3 has a name for the same thing, they use it.
+// categories are by trace.Kind. Where rocprofv3 has a name for the same thing, they use it.
 var categories = [...]string{
 	trace.HIP: "hip_api", trace.HSA: "hsa_api", trace.RCCL: "rccl_api", trace.MPI: "mpi",
 	trace.Range: "marker_api",
@@ -21,6 +21,9 @@ var categories = [...]string{
 
 // Category names a kind of record in a trace that we write.
 func Category(kind trace.Kind) string { return categories[kind] }
+
+// GapCategory is that of the slices that mark where nothing was recorded.
+const GapCategory = "gap"
 
 // Writer writes a trace as one sequence of packets, whose times are all on the trace's own clock.
 type Writer struct {
@@ -41,12 +44,13 @@ type Note struct {
 // Slice is the start of a slice. An arrow leads from the slice that has a number among its Flows to the one that ends
 // it.
 type Slice struct {
-	Track          uint64
-	NS             int64
-	Category, Name string
-	Flows          []uint64
-	EndsFlow       uint64
-	Notes          []Note
+	Track    uint64
+	NS       int64
+	Category string
+	Name     Name
+	Flows    []uint64
+	EndsFlow uint64
+	Notes    []Note
 }
 
 // NewWriter starts a trace.
@@ -121,11 +125,17 @@ func (w *Writer) intern(table protowire.Number, text string) uint64 {
 	return id
 }
 
+// Name is a slice's name, as the trace numbers it.
+type Name uint64
+
+// Name numbers a text.
+func (w *Writer) Name(text string) Name { return Name(w.intern(internedName, text)) }
+
 // Begin opens a slice. Slices on one track must nest, and come in order of time.
 func (w *Writer) Begin(s *Slice) {
 	event := appendNumber(appendNumber(w.event[:0], eventType, sliceBegin), eventTrack, s.Track)
 	event = appendNumber(appendNumber(event, eventCategoryID, w.intern(internedCategory, s.Category)), eventNameID,
-		w.intern(internedName, s.Name))
+		uint64(s.Name))
 	for _, flow := range s.Flows {
 		event = appendFixed(event, eventFlow, flow)
 	}

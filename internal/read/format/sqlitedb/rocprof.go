@@ -61,7 +61,9 @@ func (db *database) readRocprofCalls(table string, sizes map[uint64]int64) {
 		if interval, ok := db.timed(r); ok {
 			p := db.file.Process(r.ColumnInt64(3))
 			interval.Name, interval.Track = p.NameOf(r.ColumnRawText(5)), p.Tracks.ID(trace.Track{Name: r.ColumnText(4)})
-			if bytes := format.BytesInCall(p.Names.Value(interval.Name), r.ColumnRawText(6)); kind == trace.Range {
+			name := p.Names.Value(interval.Name)
+			// Ranges, and the rows that rocprof adds for dispatches, are counted with numbers that calls have too.
+			if bytes := format.BytesInCall(name, r.ColumnRawText(6)); kind == trace.Range || name == "hsa_dispatch" {
 				interval.Correlation = 0
 			} else if bytes != trace.None {
 				sizes[interval.Correlation] = bytes

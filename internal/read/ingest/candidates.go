@@ -10,11 +10,11 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// member is what may become a rank: a process with its replays, or a workload folder.
-type member struct {
+// A rankCandidate is what may become a rank: a process with its replays, or a workload folder.
+type rankCandidate struct {
 	replays  []replay
 	workload *workload
-	lead     *part // the richest of its first process; a stand-in for a workload
+	lead     *processOutline // the richest of its first process; a stand-in for a workload
 
 	rank             int // model.None if it cannot be told
 	source, evidence string
@@ -22,43 +22,43 @@ type member struct {
 	sure         bool
 	size         int
 	tool, host   string
-	window       window
+	window       trace.Interval
 	unixOffsetNS *int64
 }
 
-func memberOf(p process) *member {
-	return &member{
+func candidateOf(p process) *rankCandidate {
+	return &rankCandidate{
 		replays: []replay{{processes: []process{p}}}, lead: p[0], rank: trace.None, tool: p.tool(), host: p.host(),
 		window:       p.window(),
-		unixOffsetNS: p.unixOffset(nil), size: first(p, 0, func(p *part) int { return p.total }),
+		unixOffsetNS: p.unixOffset(nil), size: first(p, 0, func(p *processOutline) int { return p.total }),
 	}
 }
 
-func workloadMember(found foundWorkload, shared int) *member {
-	lead := &part{
+func workloadCandidate(found foundWorkload, shared int) *rankCandidate {
+	lead := &processOutline{
 		file: &file{place: found.place}, naming: nameOf(found.path+"/.", shared), toldRank: trace.None,
 		command: found.command,
 	}
 	if len(found.profile.Passes) > 0 {
 		lead.summed[trace.Kernel] = found.profile.Passes[0].Kernels
 	}
-	return &member{
+	return &rankCandidate{
 		replays: []replay{{processes: []process{{lead}}}}, workload: found.workload, lead: lead, rank: trace.None,
 		tool: "rocprof-compute", host: found.host,
 	}
 }
 
-func (m *member) process() process { return m.replays[0].processes[0] }
+func (m *rankCandidate) process() process { return m.replays[0].processes[0] }
 
 // tellRanks goes by content, then by a word such as rank3, then by a number at the end of a name.
 // Such numbers are taken for ranks if the lowest is too low for a process id.
-func tellRanks(members []*member) {
-	var numbered []*member
+func tellRanks(candidates []*rankCandidate) {
+	var numbered []*rankCandidate
 	lowest := smallestPID
-	for _, m := range members {
+	for _, m := range candidates {
 		p := m.process()
-		pid := first(p, 0, func(p *part) int64 { return p.pid })
-		if rank := first(p, trace.None, func(p *part) int { return p.toldRank }); rank != trace.None {
+		pid := first(p, 0, func(p *processOutline) int64 { return p.pid })
+		if rank := first(p, trace.None, func(p *processOutline) int { return p.toldRank }); rank != trace.None {
 			m.rank = rank
 			m.source = "content"
 			m.evidence = "the recording names its rank"
@@ -83,18 +83,18 @@ func tellRanks(members []*member) {
 	}
 }
 
-func withRankWord(p *part) *part {
+func withRankWord(p *processOutline) *processOutline {
 	if p.rank == trace.None {
 		return nil
 	}
 	return p
 }
 
-// joinReplays makes one member of the processes that are passes of one rank.
-func joinReplays(members []*member) []*member {
-	passOf := map[*member]string{}
-	families := map[string][]*member{}
-	for _, m := range members {
+// joinReplays makes one candidate of the processes that are passes of one rank.
+func joinReplays(candidates []*rankCandidate) []*rankCandidate {
+	passOf := map[*rankCandidate]string{}
+	families := map[string][]*rankCandidate{}
+	for _, m := range candidates {
 		if m.lead.pass != "" {
 			passOf[m] = m.lead.pass
 			families["in "+m.lead.passes] = append(families["in "+m.lead.passes], m)
@@ -103,33 +103,35 @@ func joinReplays(members []*member) []*member {
 			families[key] = append(families[key], m)
 		}
 	}
-	joined := map[*member]bool{}
+	joined := map[*rankCandidate]bool{}
 	for key, family := range families {
 		if strings.HasPrefix(key, "in ") || tellPassesByCounters(family, passOf) {
 			joinFamily(family, passOf, joined)
 		}
 	}
-	return slices.DeleteFunc(members, func(m *member) bool { return joined[m] })
+	return slices.DeleteFunc(candidates, func(m *rankCandidate) bool { return joined[m] })
 }
 
 // tellPassesByCounters finds replays that have no folders of their own: they run the same kernels
 // with other counters, one after the other.
-func tellPassesByCounters(family []*member, passOf map[*member]string) bool {
+func tellPassesByCounters(family []*rankCandidate, passOf map[*rankCandidate]string) bool {
 	names := map[string]string{}
-	windows := map[string]window{}
+	windows := map[string]trace.Interval{}
 	for _, m := range family {
 		set := strings.Join(slices.Sorted(slices.Values(m.process().counters())), " ")
 		if names[set] == "" {
 			names[set] = m.lead.path
 		}
 		w := windows[set]
-		w.join(m.window)
+		w.Extend(m.window)
 		passOf[m] = names[set]
 		windows[set] = w
 	}
-	ordered := slices.SortedFunc(maps.Values(windows), func(a, b window) int { return cmp.Compare(a.first, b.first) })
+	ordered := slices.SortedFunc(maps.Values(windows), func(a, b trace.Interval) int {
+		return cmp.Compare(a.StartNS, b.StartNS)
+	})
 	for i := 1; i < len(ordered); i++ {
-		if ordered[i].gap(ordered[i-1]) == 0 {
+		if distance(ordered[i], ordered[i-1]) == 0 {
 			return false
 		}
 	}
@@ -146,15 +148,15 @@ func tellPassesByCounters(family []*member, passOf map[*member]string) bool {
 
 // joinFamily matches processes across passes by rank, or else by their order in each pass.
 // If some are missing from a pass, the order is counted among those that use the same GPUs.
-func joinFamily(family []*member, passOf map[*member]string, joined map[*member]bool) {
+func joinFamily(family []*rankCandidate, passOf map[*rankCandidate]string, joined map[*rankCandidate]bool) {
 	sizes := map[string]int{}
 	for _, m := range family {
 		sizes[passOf[m]]++
 	}
 	passes := slices.SortedFunc(maps.Keys(sizes), naturalOrder)
 	isEven := slices.Min(slices.Collect(maps.Values(sizes))) == slices.Max(slices.Collect(maps.Values(sizes)))
-	slices.SortStableFunc(family, func(a, b *member) int { return naturalOrder(passOf[a], passOf[b]) })
-	owners := map[string]*member{}
+	slices.SortStableFunc(family, func(a, b *rankCandidate) int { return naturalOrder(passOf[a], passOf[b]) })
+	owners := map[string]*rankCandidate{}
 	seen := map[string]int{}
 	for _, m := range family {
 		key := fmt.Sprint("rank ", m.rank)

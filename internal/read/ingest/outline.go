@@ -11,11 +11,8 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// kinds counts the kinds of record: those of spans, then kernels and transfers.
-const kinds = trace.Copy + 1
-
-// part outlines what one file holds of one process.
-type part struct {
+// A processOutline is what one file holds of one process.
+type processOutline struct {
 	*file
 	naming
 	index int
@@ -29,10 +26,10 @@ type part struct {
 	agents          []model.Agent
 	counters        []string
 
-	counts, summed [kinds]int
+	counts, summed [trace.Kinds]int
 	untimed, sized bool
-	window, life   window
-	links          window // the lowest and highest correlation id
+	window, life   trace.Interval
+	links          *[2]int64 // the lowest and highest correlation id; nil if it has none
 	fingerprint    fingerprint
 	// kernelNames are hashes; sequence is one of all dispatches' names, in any order.
 	kernelNames []uint64
@@ -43,32 +40,12 @@ type part struct {
 // fingerprint is equal for two views of the same kernels or, without kernels, of the same calls.
 type fingerprint struct{ count, starts, ends int64 }
 
-// window is a closed range. The zero value is empty.
-type window struct {
-	first, last int64
-	isSet       bool
-}
-
-func (w *window) cover(first, last int64) {
-	if !w.isSet {
-		*w = window{first, last, true}
-	}
-	w.first = min(w.first, first)
-	w.last = max(w.last, last)
-}
-
-func (w *window) join(other window) {
-	if other.isSet {
-		w.cover(other.first, other.last)
-	}
-}
-
-// gap is 0 for windows that overlap, and MaxInt64 if one is empty.
-func (w *window) gap(other window) int64 {
-	if !w.isSet || !other.isSet {
+// distance is 0 for intervals that overlap, and MaxInt64 if one is zero.
+func distance(a, b trace.Interval) int64 {
+	if a.IsZero() || b.IsZero() {
 		return math.MaxInt64
 	}
-	return max(0, w.first-other.last, other.first-w.last)
+	return max(0, a.StartNS-b.EndNS, b.StartNS-a.EndNS)
 }
 
 // hashOf is the same in every process, since summaries store it.
@@ -78,14 +55,14 @@ func hashOf(text string) uint64 {
 	return hash.Sum64()
 }
 
-func outlineOf(f *file, index int, p *format.Process) *part {
-	o := &part{
+func outlineOf(f *file, index int, p *format.Process) *processOutline {
+	o := &processOutline{
 		file: f, index: index, pid: p.PID, toldRank: p.Rank, total: p.Size, host: p.Host, clock: p.Clock,
 		command:      withoutSecrets(p.Command),
 		unixOffsetNS: p.UnixOffsetNS, agents: p.Agents, counters: p.CounterNames, untimed: p.Untimed,
 	}
 	if format.IsStamped(p.BornNS, p.DiedNS) {
-		o.life.cover(p.BornNS, p.DiedNS)
+		o.life = trace.Interval{StartNS: p.BornNS, EndNS: p.DiedNS}
 	}
 	for i := range p.Spans {
 		o.note(&p.Spans[i].Timed, p.Spans[i].Kind)
@@ -103,20 +80,22 @@ func outlineOf(f *file, index int, p *format.Process) *part {
 	return o
 }
 
-func (p *part) note(record *trace.Timed, kind trace.Kind) {
+func (p *processOutline) note(record *trace.Timed, kind trace.Kind) {
 	p.counts[kind]++
-	if record.Correlation != 0 {
-		p.links.cover(int64(record.Correlation), int64(record.Correlation))
+	if id := int64(record.Correlation); id != 0 && p.links == nil {
+		p.links = &[2]int64{id, id}
+	} else if id != 0 {
+		*p.links = [2]int64{min(p.links[0], id), max(p.links[1], id)}
 	}
 	if record.EndNS != 0 {
-		p.window.cover(record.StartNS, record.EndNS)
+		p.window.Extend(trace.Interval{StartNS: record.StartNS, EndNS: record.EndNS})
 		p.fingerprint = fingerprint{
 			p.fingerprint.count + 1, p.fingerprint.starts + record.StartNS, p.fingerprint.ends + record.EndNS,
 		}
 	}
 }
 
-func (p *part) outlineKernels(process *format.Process) {
+func (p *processOutline) outlineKernels(process *format.Process) {
 	p.fingerprint = fingerprint{}
 	calls := make([]uint64, process.Names.Len())
 	lanes := make([]bool, process.Tracks.Len())
@@ -146,10 +125,10 @@ func (p *part) outlineKernels(process *format.Process) {
 	p.devices = strings.Join(slices.Compact(devices), " ")
 }
 
-func (p *part) kernels() int { return max(p.counts[trace.Kernel], p.summed[trace.Kernel]) }
+func (p *processOutline) kernels() int { return max(p.counts[trace.Kernel], p.summed[trace.Kernel]) }
 
-func (p *part) recordCount() (count int) {
-	for kind := range kinds {
+func (p *processOutline) recordCount() (count int) {
+	for kind := range trace.Kinds {
 		count += p.counts[kind] + p.summed[kind]
 	}
 	return count

@@ -1,0 +1,78 @@
+package gpu
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
+	"github.com/rankprof/rankprof/internal/trace/kernelname"
+)
+
+// A name has what its text tells, and the sums of the records that bear it.
+type name struct {
+	text                                  string
+	isLaunch, startsWork, isSynchronising bool
+	kernelClass                           class
+
+	calls   report.CallTotal
+	kernel  kernelTally
+	regions [trace.Kinds]*regionTally
+}
+
+// A nameTable has one name for each text, though a source may have several numbers for it.
+type nameTable struct {
+	of  func(trace.NameID) *name
+	all []*name
+}
+
+func newNameTable(labels trace.Labels) *nameTable {
+	t := &nameTable{}
+	byText := map[string]*name{}
+	t.of = trace.Memo(func(id trace.NameID) *name {
+		text := labels.Name(id)
+		if byText[text] == nil {
+			byText[text] = newName(text)
+			t.all = append(t.all, byText[text])
+		}
+		return byText[text]
+	})
+	return t
+}
+
+func newName(text string) *name {
+	n := &name{text: text, calls: report.CallTotal{Name: text}}
+	n.isLaunch = strings.Contains(text, "Launch") && !strings.HasSuffix(text, "LaunchHostFunc")
+	n.startsWork = n.isLaunch || strings.Contains(text, "Memcpy") || strings.Contains(text, "Memset")
+	bare := strings.TrimPrefix(strings.TrimPrefix(text, "hip"), "cuda")
+	n.isSynchronising = strings.Contains(bare, "Synchronize") || strings.HasPrefix(bare, "hsa_signal_wait") ||
+		strings.HasPrefix(bare, "hsa_amd_signal_wait") ||
+		strings.HasPrefix(bare, "Memcpy") && !strings.Contains(bare, "Async") ||
+		slices.Contains([]string{"Free", "HostFree", "FreeHost"}, bare)
+	n.kernelClass = classOf[kernelname.Kind(text)]
+	return n
+}
+
+// Each class of work is exposed where none before it runs.
+type class uint8
+
+const (
+	compute class = iota
+	communication
+	copying
+	classes
+)
+
+var classOf = map[report.KernelKind]class{
+	report.ComputeKernel: compute, report.CommunicationKernel: communication, report.CopyKernel: copying,
+}
+
+func (n *name) classAs(kind trace.Kind) class {
+	switch {
+	case kind == trace.Kernel:
+		return n.kernelClass
+	case n.text == trace.Fill:
+		return compute
+	}
+	return copying
+}
