@@ -130,6 +130,7 @@ func (r *rule) apply(number int, cfa uint64, own *Registers, stack Memory) (uint
 		return 0, false
 	case frame.RuleValExpression:
 		return evaluate(r.expression, []uint64{cfa}, own, stack)
+	default: // the register keeps its value
 	}
 	return own.Get(number)
 }
