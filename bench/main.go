@@ -1,7 +1,7 @@
 // Command bench measures what rankprof costs, beside its peers and beside plain baselines.
 // docs/performance.md gives the method.
 //
-//	bench RANKPROF [run] [doctor] [explain] [recordings] [metrics] [scale] [stacks] [page]
+//	bench RANKPROF [run] [doctor] [explain] [recordings] [metrics] [scale] [stacks] [page] [commands]
 package main
 
 import (
@@ -25,7 +25,7 @@ type row struct {
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) < 2 {
-		log.Fatal("usage: bench RANKPROF [run] [doctor] [explain] [recordings] [metrics] [scale] [stacks] [page]")
+		log.Fatal("usage: bench RANKPROF [run] [doctor] [explain] [recordings] [metrics] [scale] [stacks] [page] [commands]")
 	}
 	b := newBench(os.Args[1])
 	var rows []row
@@ -35,6 +35,7 @@ func main() {
 	}{
 		{"run", b.recording}, {"doctor", b.doctor}, {"explain", b.explain}, {"recordings", b.recordings},
 		{"metrics", b.metrics}, {"scale", b.scale}, {"stacks", b.stacks}, {"page", b.page},
+		{"commands", b.everyCommand},
 	} {
 		if len(os.Args) == 2 || slices.Contains(os.Args[2:], part.name) {
 			rows = append(rows, part.measure()...)

@@ -22,13 +22,15 @@ json.load((gzip.open if sys.argv[1].endswith(".gz") else open)(sys.argv[1], "rb"
 print(time.perf_counter() - start)
 `
 
-func recording(pattern string) string {
-	pattern = filepath.Join(cmp.Or(os.Getenv("RANKPROF_RECORDINGS"), "../shared/recordings"), pattern)
+func recording(pattern string) string { return recordingFiles(pattern)[0] }
+
+func recordingFiles(pattern string) []string {
+	pattern = filepath.Join(value(filepath.Abs(cmp.Or(os.Getenv("RANKPROF_RECORDINGS"), "../shared/recordings"))), pattern)
 	matches := value(filepath.Glob(pattern))
 	if len(matches) == 0 {
 		log.Fatalf("%s is missing; RANKPROF_RECORDINGS names the collection of recordings", pattern)
 	}
-	return value(filepath.Abs(matches[0]))
+	return matches
 }
 
 // timeReport returns the seconds of one report, which must count the given kernels.

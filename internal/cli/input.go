@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -144,8 +146,11 @@ func replaceFile(path string, write func(scratch string) error) (err error) {
 	if failure, isPath := err.(*os.PathError); isPath { //nolint:errorlint // only an unwrapped one names the scratch file alone
 		err = failure.Err
 	}
-	if err != nil {
+	// Another file is the cure only where the file system is the cause.
+	if _, isRefusal := errors.AsType[syscall.Errno](err); isRefusal {
 		return fmt.Errorf("cannot write %s: %w; name another file with -o", path, err)
+	} else if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
 	}
 	return nil
 }
