@@ -1,6 +1,8 @@
 package report
 
-import "github.com/rankprof/rankprof/internal/trace"
+import (
+	"github.com/rankprof/rankprof/internal/trace"
+)
 
 // FunctionTotal counts one rank's samples in a function.
 type FunctionTotal struct {
@@ -59,4 +61,5 @@ type SamplingReport struct {
 	Samples  int64              `json:"samples"`
 	Cut      int64              `json:"cut_samples"` // those that lack their outermost frames
 	Lost     int64              `json:"lost_samples"`
+	trace.Thinning
 }

@@ -47,6 +47,7 @@ type Facts struct {
 	Notes           []string         `json:"notes,omitempty"`
 	Clocks          *model.Clocks    `json:"clocks,omitempty"`
 	Profiling       *model.Profiling `json:"profiler,omitempty"`
+	Thinning        trace.Thinning   `json:"thinning,omitzero"`
 }
 
 // Anchor ties the probe's ticks to the host's clocks at one moment.

@@ -11,6 +11,7 @@ type Stacks struct {
 	Method   SampleMethod
 	PeriodNS int64 // the time that one sample stands for
 	Lost     int64 // samples that were due and could not be taken or kept
+	Thinning
 	// Notes say what is missing or was done in another way, in a sentence each.
 	Notes []string
 	// Threads are in order of appearance.
@@ -21,6 +22,15 @@ type Stacks struct {
 	// Looks is Samples, and with a Count of 0 each time that a thread which has no samples while blocked was newly
 	// found so.
 	Looks func(visit func(*Sample)) error
+}
+
+// Thinning says how a long run's samples grew sparse. A sample that was taken once in several periods has that Count.
+type Thinning struct {
+	// MeanPeriodNS is the time between looks, averaged over the run's time; 0 if that is about PeriodNS.
+	// The variance of a sampled time is about that time multiplied by this.
+	MeanPeriodNS int64 `json:"mean_period_ns,omitempty"`
+	// Interrupts counts how often the kernel interrupted a thread for a sample. It is 0 if that is unknown.
+	Interrupts int64 `json:"interrupts,omitempty"`
 }
 
 // SurveyNS is how often the sampler looks where the blocked threads are. One such look stands for at least this long.

@@ -77,6 +77,22 @@ APART void team(void) {
     sink = 0;
 }
 
+APART void early(void) { BURN(0.5); }
+APART void late(void) { BURN(1.5); }
+APART void *briefly(void *unused) { BURN(0.035); return unused; }
+
+/* Works at the start, and again once its samples have thinned out: in one thread, and then in many that live briefly. */
+APART void age(void) {
+    early();
+    sleep(10);
+    late();
+    for (int turn = 0; turn < 60; turn++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, briefly, NULL);
+        pthread_join(thread, NULL);
+    }
+}
+
 int main(int argc, char **argv) {
     const char *scene = argc > 1 ? argv[1] : "";
     int ends[2];
@@ -87,6 +103,8 @@ int main(int argc, char **argv) {
         raise(SIGUSR1);
         qsort(ends, 2, sizeof *ends, compare);
         call_bare();
+    } else if (!strcmp(scene, "ageing")) {
+        age();
     } else if (!strcmp(scene, "roomy")) {
         roomy();
     } else if (!strcmp(scene, "family")) {

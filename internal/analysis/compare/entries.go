@@ -97,7 +97,7 @@ func functionEntries(rep *report.Report) (entries []entry) {
 	for _, rank := range rep.Ranks {
 		if rank.Sampling != nil {
 			ranks++
-			periodNS = max(periodNS, float64(rank.Sampling.PeriodNS))
+			periodNS = max(periodNS, float64(rank.Sampling.PeriodNS), float64(rank.Sampling.MeanPeriodNS))
 		}
 	}
 	for _, f := range rep.Functions {

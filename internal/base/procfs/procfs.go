@@ -18,7 +18,7 @@ func ReadFile(path string) []byte {
 	}
 	defer func() { _ = unix.Close(fd) }()
 	for text := []byte(nil); ; {
-		text = slices.Grow(text, 256)
+		text = slices.Grow(text, 512)
 		n, _ := unix.Read(fd, text[len(text):cap(text)])
 		if n <= 0 {
 			return text

@@ -1,10 +1,14 @@
 package recorder
 
 import (
+	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/base/procfs"
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/record/beat"
 	"github.com/rankprof/rankprof/internal/record/supervisor"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 	"github.com/rankprof/rankprof/internal/rundir"
@@ -22,6 +26,9 @@ type observer struct {
 	done           chan struct{}
 	// growsFast asks for a look at every flush, since a kill may be near.
 	growsFast bool
+	// faults counts the looks at the node that panicked.
+	faults    atomic.Int32
+	lastFault atomic.Value
 }
 
 func newObserver(log *rundir.TelemetryLog) *observer {
@@ -31,14 +38,26 @@ func newObserver(log *rundir.TelemetryLog) *observer {
 	}
 }
 
-// pause grows with the run, so that a day of it takes under a megabyte.
-func (o *observer) pause() time.Duration { return min(time.Since(o.start)/200, 5*time.Second) }
+// pause is the time between points. It grows with the run, so that a day of it takes under a megabyte and little time.
+// It grows ten times more slowly for a rank whose memory grows fast.
+func (o *observer) pause(isUrgent bool) time.Duration {
+	const longest = 5 * time.Second
+	if isUrgent {
+		return min(time.Since(o.start)/200, longest)
+	}
+	return min(time.Since(o.start)/20, longest)
+}
 
-func (o *observer) look(pid int) {
+func (o *observer) look(pid int, isUrgent bool) {
 	before := o.Point.ResidentBytes
+	fast := before + max(8<<20, before/50)
+	if !isUrgent && time.Since(o.pointAt) < o.pause(false) && o.Glance() <= fast {
+		o.growsFast = false
+		return
+	}
 	exists := o.Look(pid)
-	o.growsFast = o.Point.ResidentBytes > before+max(8<<20, before/50)
-	if !exists || time.Since(o.pointAt) < o.pause() {
+	o.growsFast = o.Point.ResidentBytes > fast
+	if !exists || time.Since(o.pointAt) < o.pause(true) {
 		return
 	}
 	if o.pointAt.IsZero() {
@@ -51,6 +70,7 @@ func (o *observer) look(pid int) {
 // finish adds the sums that the kernel gives at the end. Memory and affinity stay as they were last seen.
 func (o *observer) finish(ending supervisor.Ending) {
 	close(o.done)
+	o.Close()
 	p := &o.Point
 	p.UnixNS = max(p.UnixNS, ending.UnixNS)
 	p.CPUNS = max(p.CPUNS, ending.CPUNS)
@@ -69,19 +89,58 @@ func (o *observer) finish(ending supervisor.Ending) {
 
 // watchNode has a goroutine to itself, since a GPU that is being reset does not answer.
 func (o *observer) watchNode() {
-	const first, usual = 250 * time.Millisecond, time.Second
-	defer func() { _ = recover() }() // the node's points end, and nothing else
+	const usual = time.Second
+	ticker := beat.NewTicker(beat.Interval)
+	defer ticker.Stop()
 	var node *telemetry.Node
-	for {
+	for lookedAt := o.start; ; {
 		select {
 		case <-o.done:
 			return
-		case <-time.After(max(first, min(time.Since(o.start)/2, usual), o.pause())):
+		case <-ticker.C:
 		}
-		if node != nil {
-			o.log.AddNode(node.Look())
-		} else if node = telemetry.OpenNode(o.Root); len(node.Devices()) > 0 {
-			o.log.SetGPUs(node.Devices())
+		if time.Since(lookedAt)+beat.Interval/2 < max(min(time.Since(o.start)/2, usual), o.pause(false)) {
+			continue
+		}
+		lookedAt = time.Now()
+		o.countFault(func() {
+			if node != nil {
+				o.log.AddNode(node.Look())
+				return
+			}
+			node = telemetry.OpenNode(o.Root)
+			if len(node.Devices()) > 0 {
+				o.log.SetGPUs(node.Devices())
+			}
+		})
+		if o.faults.Load() == maxFaults {
+			return
 		}
 	}
+}
+
+// maxFaults ends the looks at a node, which a fault that stays would spoil all the same.
+const maxFaults = 10
+
+func (o *observer) countFault(look func()) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			o.lastFault.Store(fmt.Sprint(fault))
+			o.faults.Add(1)
+		}
+	}()
+	look()
+}
+
+// notes tell the report of the faults.
+func (o *observer) notes() []string {
+	count := int(o.faults.Load())
+	if count == 0 {
+		return nil
+	}
+	lost := words.Count(count, "look") + " at the node's CPUs and GPUs failed"
+	if count == maxFaults {
+		lost += ", and no more were tried,"
+	}
+	return []string{fmt.Sprintf("%s because of a fault in rankprof: %v", lost, o.lastFault.Load())}
 }

@@ -2,9 +2,11 @@ package recorder
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/record/beat"
 	"github.com/rankprof/rankprof/internal/record/probe"
 	"github.com/rankprof/rankprof/internal/record/sample"
 	"github.com/rankprof/rankprof/internal/record/supervisor"
@@ -16,7 +18,7 @@ import (
 const (
 	// slowInterval paces what matters only if the rank is killed: usage, and the state of an idle rank.
 	// It falls between flushes, so that every third one is due.
-	slowInterval = 3*probe.FlushInterval - probe.FlushInterval/2
+	slowInterval = 3*beat.Interval - beat.Interval/2
 	batchSize    = eventcode.MaxBatchSize
 )
 
@@ -131,25 +133,62 @@ func (r *recorder) endProbe() {
 	}
 }
 
+// flushUntilEnd writes at every beat, and empties the rings in between if the probe asks for that.
 func (r *recorder) flushUntilEnd(pid int) {
-	for due, aborted := time.Now(), false; len(r.ended) == 0; r.sleepUntil(due) {
+	ticker := beat.NewTicker(beat.Interval)
+	defer ticker.Stop()
+	wakes := r.wakes()
+	aborted := false
+	r.flush(pid, true)
+	for {
+		isDue := false
+		select {
+		case end := <-r.ended:
+			r.ended <- end
+			return
+		case <-ticker.C:
+			isDue = true
+		case <-wakes:
+		}
 		abortsNow := !aborted && r.memory != nil && r.memory.Status().AbortAt != 0
-		if time.Now().Before(due) && !abortsNow {
-			r.drain()
-			continue
-		}
-		due = time.Now().Add(probe.FlushInterval)
 		aborted = aborted || abortsNow
-		slowIsDue := time.Since(r.sampledAt) >= slowInterval || abortsNow || time.Since(r.start.time) < slowInterval ||
-			r.observer.growsFast
-		if slowIsDue {
-			r.sample(pid)
+		if isDue || abortsNow {
+			r.flush(pid, abortsNow)
+		} else {
+			r.drain()
 		}
-		facts, state := r.collect(nil)
-		if counts := activity(state); counts != r.lastCounts || slowIsDue {
-			r.lastCounts = counts
-			r.writer.Flush(facts, state)
+	}
+}
+
+// wakes passes on the probe's calls for attention, from a thread that sleeps through the beats.
+func (r *recorder) wakes() <-chan struct{} {
+	wakes := make(chan struct{})
+	if r.memory == nil {
+		return wakes
+	}
+	go func() {
+		for {
+			r.memory.Wait(time.Hour)
+			select {
+			case wakes <- struct{}{}:
+			case <-r.done:
+				return
+			}
 		}
+	}()
+	return wakes
+}
+
+func (r *recorder) flush(pid int, isUrgent bool) {
+	slowIsDue := isUrgent || time.Since(r.sampledAt) >= slowInterval || time.Since(r.start.time) < slowInterval ||
+		r.observer.growsFast
+	if slowIsDue {
+		r.sample(pid, isUrgent)
+	}
+	facts, state := r.collect(nil)
+	if counts := activity(state); counts != r.lastCounts || slowIsDue {
+		r.lastCounts = counts
+		r.writer.Flush(facts, state)
 	}
 }
 
@@ -162,23 +201,11 @@ func activity(state rundir.State) uint64 {
 	return count
 }
 
-func (r *recorder) sleepUntil(due time.Time) {
-	if r.memory != nil {
-		r.memory.Wait(time.Until(due))
-		return
-	}
-	select {
-	case end := <-r.ended:
-		r.ended <- end
-	case <-time.After(time.Until(due)):
-	}
-}
-
-func (r *recorder) sample(pid int) {
+func (r *recorder) sample(pid int, isUrgent bool) {
 	// Just after exec, a process has not yet loaded even its libraries.
 	r.sampledAt = time.Now()
-	if r.sampledAt.Sub(r.start.time) >= probe.FlushInterval {
-		r.observer.look(pid)
+	if r.sampledAt.Sub(r.start.time) >= beat.Interval/2 {
+		r.observer.look(pid, isUrgent)
 	}
 }
 
@@ -206,6 +233,8 @@ func (r *recorder) collect(at *moment) (rundir.Facts, rundir.State) {
 	}
 	facts.Clocks = r.clocks
 	facts.Profiling = r.profiling
+	facts.Thinning = r.sampler.Thinning()
+	facts.Notes = slices.Concat(facts.Notes, r.observer.notes())
 	isLast := at != nil
 	if !isLast {
 		at = new(r.now())

@@ -1,6 +1,7 @@
 package sample
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/system/remote"
 	"github.com/rankprof/rankprof/internal/system/symtab"
@@ -43,6 +45,10 @@ const maxReplaced = 64
 
 // retire closes a library's file, unless that is now the only way to its functions' names.
 func (s *Sampler) retire(l *library) {
+	if l.image != nil && l.image.Malformed > 0 {
+		s.log.Note(fmt.Sprintf("some stacks are cut, since %s of %s could not be read",
+			words.Count(l.image.Malformed, "unwinding rule"), filepath.Base(l.home.Path)))
+	}
 	if l.file == nil {
 		return
 	}
@@ -58,15 +64,10 @@ func (s *Sampler) retire(l *library) {
 // Replaced returns, after Stop, the programs and libraries that were rebuilt or deleted while they ran. They are still
 // open.
 func (s *Sampler) Replaced() []*os.File {
-	if s == nil {
+	if s == nil || !s.hasEnded() {
 		return nil
 	}
-	select {
-	case <-s.done:
-		return s.replaced
-	default:
-		return nil
-	}
+	return s.replaced
 }
 
 func (s *Sampler) load(m *mapping, tid int) {

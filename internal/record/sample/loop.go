@@ -4,8 +4,7 @@ import (
 	"runtime"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/rankprof/rankprof/internal/record/beat"
 	"github.com/rankprof/rankprof/internal/record/sample/ptrace"
 )
 
@@ -15,81 +14,111 @@ func (s *Sampler) run() {
 		s.tracer = ptrace.New()
 	}
 	s.started = time.Now()
-	s.tickAt, s.drainAt, s.sweptAt, s.surveyAt = s.started, s.started, s.started, s.started.Add(firstPause)
+	s.tickAt = s.started
+	s.drainAt = s.started
+	s.sweptAt = s.started
 	s.namedAt = s.started
+	s.surveyAt = s.started.Add(firstPause)
 	s.threadOf(s.root, s.root)
-	for s.wait() {
+	ticker := beat.NewTicker(s.pause())
+	defer ticker.Stop()
+	for s.wait(ticker) {
 		s.drain()
-		if now := time.Now(); !now.Before(s.surveyAt) {
+		now := time.Now()
+		if !now.Before(s.surveyAt) {
 			s.survey(now)
 		}
 		for _, p := range s.processes {
 			s.findPython(p)
 		}
-		if ticks := time.Since(s.tickAt) / s.period; ticks > 0 {
-			s.tickAt = s.tickAt.Add(ticks * s.period)
-			s.tick(int64(ticks))
+		if due := beat.Last(s.tickInterval(), now); due.After(s.tickAt) {
+			periods := max(1, int64((due.Sub(s.tickAt)+s.period/2)/s.period))
+			s.tickAt = due
+			s.tick(periods)
 		}
-		s.keepDueNames(time.Now())
+		s.keepDueNames(now)
+		s.thin(now)
 	}
 	s.drain()
 }
 
-// wait returns false once the rank has ended.
-func (s *Sampler) wait() bool {
-	timeout := time.Until(s.surveyAt)
-	watched := []unix.PollFd{{Fd: int32(s.stop), Events: unix.POLLIN}}
-	if s.events != nil {
-		// Waking costs more than the work, so a survey waits for the next drain. The first drains come sooner, to find
-		// Python.
-		timeout = min(s.events.Patience(), surveyInterval, max(firstPause, 2*time.Since(s.started)))
-	}
-	if s.tracer != nil && s.tracer.Serve() {
-		timeout = min(timeout, time.Millisecond)
-	}
-	ticking := s.tracer != nil
+func (s *Sampler) tickInterval() time.Duration { return time.Duration(s.wallStride) * s.period }
+
+// isTicking reports whether any thread is sampled by the wall clock.
+func (s *Sampler) isTicking() bool {
 	for _, p := range s.processes {
-		ticking = ticking || p.python != nil && p.python.started
+		if p.python != nil && p.python.started {
+			return true
+		}
+	}
+	return s.tracer != nil
+}
+
+// pause is the time between wake-ups. Waking costs more than the work, so a survey waits for the next of those.
+func (s *Sampler) pause() time.Duration {
+	pause := beat.Interval
+	switch {
+	case time.Since(s.started) < 3*firstPause: // to find Python soon
+		pause = firstPause
+	case time.Since(s.deepAt) < time.Second: // the rest of such a stack is read later, and the sooner the better
+		pause = min(pause, 8*s.period)
+	case s.events == nil && s.wallStride < sparseStride:
+		pause = eventlessInterval
+	}
+	if s.events != nil {
+		pause = min(pause, s.events.Patience())
+	}
+	if s.isTicking() && (s.tickInterval() <= pause || !s.thins) {
+		return s.tickInterval()
+	}
+	return onGrid(pause)
+}
+
+// wait returns false once the rank has ended.
+func (s *Sampler) wait(ticker *beat.Ticker) bool {
+	var served <-chan time.Time
+	if s.tracer != nil && s.tracer.Serve() {
+		served = time.After(time.Millisecond)
+	}
+	for _, p := range s.processes {
 		for _, t := range p.inPython {
 			if s.events != nil && t.awaitsSample {
-				watched = append(watched, unix.PollFd{Fd: int32(s.events.Descriptor(t.cpu)), Events: unix.POLLIN})
+				s.events.Await(t.cpu, s.sampled)
 			}
 		}
 	}
-	if ticking {
-		timeout = min(timeout, time.Until(s.tickAt.Add(s.period)))
+	ticker.Reset(s.pause())
+	select {
+	case <-s.stop:
+		return false
+	case <-ticker.C:
+	case <-s.sampled:
+	case <-served:
 	}
-	// A blocking call keeps the recorder's one processor for up to 20 ms, so the other goroutines go first.
-	runtime.Gosched()
-	_, _ = unix.Ppoll(watched, new(unix.NsecToTimespec(max(0, int64(timeout)))), nil) // an early return does no harm
-	if !ticking {
-		s.tickAt = time.Now().Add(-s.period) // one tick, which sees whether an interpreter has started
+	if !s.isTicking() {
+		// One tick, which sees whether an interpreter has started.
+		s.tickAt = beat.Last(s.tickInterval(), time.Now()).Add(-s.period)
 	}
-	return watched[0].Revents == 0
+	return true
 }
 
 func (s *Sampler) drain() {
 	if s.events != nil {
 		s.drainedAt = s.drainAt
 		s.drainAt = time.Now()
-		s.drainAtMonotonic = monotonicNS()
+		s.drainAtMonotonic = beat.MonotonicNS()
 		s.events.Drain(receiver{s})
 	}
 }
 
-func monotonicNS() int64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // cannot fail
-	return now.Nano()
-}
-
-// tick stands for some periods of the wall clock, which is one unless the sampler is late.
+// tick stands for some periods of the wall clock: its stride, or more if the sampler is late.
 func (s *Sampler) tick(periods int64) {
 	for _, p := range s.processes {
 		if p.python != nil {
 			s.samplePython(p, periods)
 		}
 	}
+	s.imports.endTick(time.Duration(periods) * s.period)
 	if s.tracer != nil {
 		s.sampleByStopping(periods)
 	}

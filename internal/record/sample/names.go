@@ -22,7 +22,8 @@ type earlyNames struct {
 	seen     map[uint64]bool
 	pending  []uint64
 	nameless map[uint64]bool // the starts of symtab.Functions that have no symbol
-	dueAt    time.Time
+	// pendingSince is when the first pending address was sampled, and restedAt when the last pass has been paid for.
+	pendingSince, restedAt time.Time
 }
 
 func newEarlyNames(l trace.Library) *earlyNames {
@@ -39,17 +40,24 @@ func (e *earlyNames) note(address uint64) {
 		clear(e.seen)
 	}
 	e.seen[address] = true
-	if e.known.NameAt(address) == "" {
-		e.pending = append(e.pending, address)
+	if e.known.NameAt(address) != "" {
+		return
 	}
+	if len(e.pending) == 0 {
+		e.pendingSince = time.Now()
+	}
+	e.pending = append(e.pending, address)
 }
 
-// isDue reports whether find has work, and has rested long enough.
-func (e *earlyNames) isDue(now time.Time) bool { return len(e.pending) > 0 && now.After(e.dueAt) }
+// isDue reports whether find has gathered work for a while, and has rested long enough.
+func (e *earlyNames) isDue(now time.Time) bool {
+	const gathering = 3 * time.Second
+	return len(e.pending) > 0 && now.Sub(e.pendingSince) > gathering && now.After(e.restedAt)
+}
 
 // find returns the symbols that it has not returned before.
 func (e *earlyNames) find(image *unwind.Image) (found []rundir.Symbol) {
-	const restPerWork, longestRest = 500, 5 * time.Second
+	const restPerWork, longestRest = 2000, 30 * time.Second
 	start := time.Now()
 	addresses := slices.DeleteFunc(e.pending, func(address uint64) bool {
 		first, _ := image.Function(address)
@@ -74,6 +82,6 @@ func (e *earlyNames) find(image *unwind.Image) (found []rundir.Symbol) {
 		}
 	}
 	e.known.Add(slices.DeleteFunc(functions, func(f symtab.Function) bool { return f.Name == "" })...)
-	e.dueAt = time.Now().Add(min(restPerWork*time.Since(start), longestRest))
+	e.restedAt = time.Now().Add(min(restPerWork*time.Since(start), longestRest))
 	return found
 }

@@ -12,11 +12,12 @@ import (
 	"github.com/rankprof/rankprof/internal/record/sample/python"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/system/remote"
+	"github.com/rankprof/rankprof/internal/system/unwind"
 )
 
 const (
 	maxPythonFrames = 512
-	// maxPeriodsInLook bounds what one look at a running thread stands for when the sampler is late.
+	// maxPeriodsInLook bounds how late a look at a running thread may be, and still stand for the time before it.
 	maxPeriodsInLook = 10
 	// prompt is the age up to which a native sample and the Python frame that is read now are taken to be of one moment.
 	prompt = 300 * time.Microsecond
@@ -40,6 +41,7 @@ type pythonThread struct {
 	// draw on the same behaviour, so a line's ticks get its native frames in their true proportions.
 	beneath      map[rundir.Place][]rundir.Place
 	awaitsSample bool
+	runningTicks int
 	isOurs       bool // the torch hook has started it, and it is no part of the program
 	cpu          int  // of its last native sample
 }
@@ -86,7 +88,6 @@ func (p *process) leavePython() {
 func (s *Sampler) samplePython(p *process, periods int64) {
 	for _, t := range p.inPython {
 		t.state = 0
-		t.awaitsSample = false
 	}
 	p.inPython = p.inPython[:0]
 	s.pages.Reset(remote.Memory(p.reader))
@@ -96,7 +97,8 @@ func (s *Sampler) samplePython(p *process, periods int64) {
 	}
 	p.python.Threads(func(state python.Thread, tid int) {
 		if t := s.threadKnownAs(p, tid); t != nil && t.state == 0 && t.goneAt.IsZero() {
-			t.state, t.keepOpen, p.inPython = state, true, append(p.inPython, t)
+			t.state = state
+			p.inPython = append(p.inPython, t)
 		}
 	})
 	for _, t := range p.inPython {
@@ -132,7 +134,7 @@ func (s *Sampler) samplePythonThread(t *thread, periods int64) {
 	}
 	t.asleep = activity{}
 	t.line = rundir.Place{}
-	count := min(periods, maxPeriodsInLook)
+	count := min(periods, s.wallStride-1+maxPeriodsInLook)
 	if !s.readPython(t, maxPythonFrames) {
 		s.log.Lose(periods)
 		return
@@ -142,9 +144,10 @@ func (s *Sampler) samplePythonThread(t *thread, periods int64) {
 		return
 	}
 	s.log.Lose(periods - count)
+	s.imports.isSeen = s.imports.isSeen || slices.ContainsFunc(s.frames, isImport)
 	t.line = t.process.python.place(s.frames[0])
 	look, blocked := s.lookIfBlocked(t, now)
-	t.awaitsSample = !blocked
+	t.awaitsSample = !blocked && (t.awaitsSample || s.isPairingDue(t))
 	if blocked {
 		s.places = t.process.python.outside(look.Places)
 	} else {
@@ -157,6 +160,16 @@ func (s *Sampler) samplePythonThread(t *thread, periods int64) {
 	s.record(t, s.tickAt.Add(-time.Duration(count-1)*s.period), count, look)
 }
 
+// isPairingDue rations the wake-ups for native samples, which cost as much as the ticks themselves.
+func (s *Sampler) isPairingDue(t *thread) bool {
+	const ticksPerPairing = 4
+	t.runningTicks++
+	_, isKnown := t.beneath[t.line]
+	return !s.thins || !isKnown && s.wallStride > 1 || t.runningTicks%ticksPerPairing == 0
+}
+
+func isImport(frame python.Frame) bool { return frame.File == "<frozen importlib._bootstrap>" }
+
 func isHook(frame python.Frame) bool {
 	return strings.HasPrefix(filepath.Base(frame.File), "rankprof_")
 }
@@ -167,11 +180,12 @@ func (s *Sampler) readPython(t *thread, limit int) bool {
 	return len(s.frames) > 0
 }
 
-func (s *Sampler) pairWithPython(t *thread, at time.Time, look rundir.Look) {
+func (s *Sampler) pairWithPython(t *thread, at time.Time, registers unwind.Registers, stack unwind.Memory) {
 	const mostLines = 1024
 	isPrompt := s.drainAt.Sub(at) < prompt
 	t.awaitsSample = false
-	if !s.readPython(t, 1) {
+	// Two ticks on one line show that the thread was there in between, but only if they are close.
+	if !isPrompt && s.wallStride > 1 || !s.readPython(t, 1) {
 		return
 	}
 	line := t.process.python.place(s.frames[0])
@@ -181,7 +195,7 @@ func (s *Sampler) pairWithPython(t *thread, at time.Time, look rundir.Look) {
 	if t.beneath == nil || len(t.beneath) > mostLines {
 		t.beneath = map[rundir.Place][]rundir.Place{}
 	}
-	t.beneath[line] = append(t.beneath[line][:0], t.process.python.outside(look.Places)...)
+	t.beneath[line] = append(t.beneath[line][:0], t.process.python.outside(s.unwind(t, registers, stack).Places)...)
 }
 
 // outside returns the innermost native frames, up to the interpreter's first.

@@ -12,8 +12,7 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/rankprof/rankprof/internal/record/beat"
 	"github.com/rankprof/rankprof/internal/record/sample/perf"
 	"github.com/rankprof/rankprof/internal/record/sample/ptrace"
 	"github.com/rankprof/rankprof/internal/record/sample/python"
@@ -23,10 +22,9 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// Rates, in samples a second. The default is no divisor of 100 or 1,000, so that it does not keep step with a program's
-// timers.
+// Rates, in samples a second.
 const (
-	DefaultRate = 99
+	DefaultRate = int(time.Second / beat.Step)
 	MaxRate     = 1000
 )
 
@@ -39,18 +37,27 @@ type Sampler struct {
 	// The tracer takes their place if the user allows it.
 	stopsThreads bool
 	tracer       *ptrace.Tracer
-	stop         int // an eventfd
-	done         chan struct{}
+	stop, done   chan struct{}
+	// sampled says that a native sample has come for which a Python thread was waiting.
+	sampled chan struct{}
 
-	root      int
-	processes map[int]*process
-	threads   map[int]*thread
-	libraries map[fileID]*library
-	replaced  []*os.File
+	thins      bool
+	wallStride int64
+	meanStride meanStride
+	turnover   turnover
+	imports    imports
+
+	parent, root int
+	processes    map[int]*process
+	threads      map[int]*thread
+	libraries    map[fileID]*library
+	replaced     []*os.File
 
 	started, tickAt, surveyAt, sweptAt, namedAt time.Time
 	// reportsLost is set if the kernel may not have told of a new process.
 	reportsLost bool
+	// deepAt is when a sample last led beyond the kernel's copy of its stack.
+	deepAt time.Time
 	// The clocks at the start and the end of the time that the rings are being drained of.
 	drainedAt, drainAt time.Time
 	drainAtMonotonic   int64
@@ -64,7 +71,7 @@ type Sampler struct {
 // Settings say how a rank is sampled.
 type Settings struct {
 	Rate int // a second; 0 for none
-	// IsFixed is set if the user gave the rate.
+	// IsFixed is set if the user gave the rate, which then does not thin out.
 	IsFixed bool
 	// MayStop allows ptrace where perf events are forbidden. A stop can cut some system calls short.
 	MayStop bool
@@ -84,24 +91,30 @@ func (s Settings) Within(outer Settings) Settings {
 // What the user should know at once goes to warn, besides the log.
 func Prepare(settings Settings, parent, ranksOnNode int, log *rundir.SampleLog, warn func(string)) *Sampler {
 	s := &Sampler{
-		period: time.Second / time.Duration(settings.Rate), log: log, warn: warn, done: make(chan struct{}),
+		period: time.Second / time.Duration(settings.Rate), log: log, warn: warn, parent: parent,
+		stop: make(chan struct{}), done: make(chan struct{}), sampled: make(chan struct{}, 1),
+		thins: !settings.IsFixed, wallStride: 1,
 		processes: map[int]*process{}, threads: map[int]*thread{}, libraries: map[fileID]*library{},
 	}
-	var err error
 	if self, _ := os.Readlink("/proc/self"); runtime.GOARCH != "amd64" || self != strconv.Itoa(os.Getpid()) {
 		s.note("stacks are not sampled: that takes x86-64, and a /proc that shows this process")
 		return nil
 	}
-	if s.stop, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
-		s.note("stacks are not sampled: %v", err)
-		return nil
+	request := perf.Request{
+		Parent: parent, Period: s.period, CPUs: telemetry.UsableCPUs(), Allowed: telemetry.Affinity(),
+		RanksOnNode: ranksOnNode,
 	}
-	s.events, err = perf.Open(parent, s.period, telemetry.UsableCPUs(), telemetry.Affinity(), ranksOnNode)
+	if s.thins {
+		request.SparseStride = sparseStride
+	}
+	var err error
+	s.events, err = perf.Open(request)
 	switch {
 	case err == nil:
 		log.Begin(trace.ByPerfEvents, int64(s.period))
 	case settings.MayStop:
 		s.stopsThreads = true
+		s.thins = false // this way of sampling needs frequent looks to catch a thread running
 		log.Begin(trace.ByPtrace, int64(s.period))
 		s.note("perf events are not available (%v), so running threads are sampled with ptrace, "+
 			"which stops each for a moment", err)
@@ -163,10 +176,18 @@ func (s *Sampler) Stop() {
 	if s == nil {
 		return
 	}
-	_, _ = unix.Write(s.stop, []byte{1, 0, 0, 0, 0, 0, 0, 0})
+	close(s.stop)
 	select {
 	case <-s.done:
-		_ = unix.Close(s.stop)
 	case <-time.After(patience):
+	}
+}
+
+func (s *Sampler) hasEnded() bool {
+	select {
+	case <-s.done:
+		return true
+	default:
+		return false
 	}
 }

@@ -10,7 +10,6 @@ func (s *Sampler) sampleByStopping(periods int64) {
 		if !t.busy || !t.goneAt.IsZero() {
 			continue
 		}
-		t.keepOpen = true
 		activity, _ := t.activity()
 		due := int64((activity.cpu - t.sampledCPU) / s.period)
 		if due <= 0 {
@@ -35,6 +34,6 @@ func (s *Sampler) sampleByStopping(periods int64) {
 		}
 		count := min(due, periods+1, maxPeriodsInLook)
 		t.sampledCPU += time.Duration(count) * s.period
-		s.running(t, at, count, s.unwind(t, registers, &stack))
+		s.running(t, at, count, registers, &stack)
 	}
 }

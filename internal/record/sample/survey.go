@@ -24,9 +24,10 @@ const (
 
 // survey finds threads and processes that are new or gone, and sees where the blocked threads are.
 func (s *Sampler) survey(now time.Time) {
-	s.surveyAt = now.Add(min(surveyInterval, 2*now.Sub(s.started)))
+	const early = surveyInterval / 20 // so that the fourth beat is not just too soon
+	s.surveyAt = now.Add(min(surveyInterval-early, 2*now.Sub(s.started)))
 	if s.events == nil {
-		s.surveyAt = now.Add(min(eventlessInterval, now.Sub(s.started)))
+		s.surveyAt = now.Add(min(eventlessInterval/2, now.Sub(s.started)))
 	}
 	queue := make([]*process, 0, len(s.processes))
 	for _, p := range s.processes {

@@ -3,12 +3,9 @@ package sample
 import (
 	"bytes"
 	"errors"
-	"os"
 	"strconv"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/rankprof/rankprof/internal/base/procfs"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
@@ -19,43 +16,24 @@ import (
 type task struct {
 	pid, tid int
 	name     string
-	// keepOpen is for a thread that is read at every tick.
-	keepOpen           bool
-	schedstat, syscall *os.File
+	// These are read at every survey, and for a Python thread at every tick.
+	schedstat, syscall procfs.Kept
 }
 
-// maxKeptOpen is the highest descriptor that is kept, so that thousands of threads leave the recorder some.
-const maxKeptOpen = 700
+func newTask(pid, tid int) task {
+	t := task{pid: pid, tid: tid}
+	t.schedstat.Path = t.path("schedstat")
+	t.syscall.Path = t.path("syscall")
+	return t
+}
 
 func (t *task) path(name string) string {
 	return "/proc/" + strconv.Itoa(t.pid) + "/task/" + strconv.Itoa(t.tid) + "/" + name
 }
 
-func (t *task) read(kept **os.File, name string, into []byte) ([]byte, error) {
-	var fd int
-	var err error
-	switch {
-	case *kept != nil:
-		fd = int((*kept).Fd())
-	default:
-		if fd, err = unix.Open(t.path(name), unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
-			return nil, err
-		}
-		if t.keepOpen && fd <= maxKeptOpen {
-			*kept = os.NewFile(uintptr(fd), name)
-		} else {
-			defer func() { _ = unix.Close(fd) }()
-		}
-	}
-	n, err := unix.Pread(fd, into, 0)
-	return into[:max(n, 0)], err
-}
-
 func (t *task) close() {
-	_ = t.schedstat.Close()
-	_ = t.syscall.Close()
-	t.schedstat = nil
-	t.syscall = nil
+	t.schedstat.Close()
+	t.syscall.Close()
 }
 
 // activity changes whenever a blocked thread runs.
@@ -68,7 +46,7 @@ func (a activity) unchangedSince(earlier activity) bool { return a.turns != 0 &&
 
 func (t *task) activity() (_ activity, exists bool) {
 	var buffer [96]byte
-	text, _ := t.read(&t.schedstat, "schedstat", buffer[:])
+	text, _ := t.schedstat.Read(buffer[:])
 	if fields := strings.Fields(string(text)); len(fields) == 3 && fields[2] != "0" {
 		cpu, _ := strconv.ParseInt(fields[0], 10, 64)
 		turns, _ := strconv.ParseInt(fields[2], 10, 64)
@@ -83,7 +61,7 @@ var errExiting = errors.New("the thread is exiting")
 // blockedAt returns the stack pointer and the address of a thread that is blocked; see proc_pid_syscall(5).
 func (t *task) blockedAt() (registers unwind.Registers, blocked bool, err error) {
 	var buffer [256]byte
-	text, err := t.read(&t.syscall, "syscall", buffer[:])
+	text, err := t.syscall.Read(buffer[:])
 	if err != nil || bytes.HasPrefix(text, []byte("running")) {
 		return registers, false, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/record/sample/perf"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/system/unwind"
 )
 
 type process struct {
@@ -53,7 +54,7 @@ func (s *Sampler) threadOf(pid, tid int) *thread {
 	}
 	s.forget(s.threads[tid])
 	t := &thread{
-		task: task{pid: pid, tid: tid}, process: s.processes[pid], record: rundir.NewThread(pid, tid, pid != s.root),
+		task: newTask(pid, tid), process: s.processes[pid], record: rundir.NewThread(pid, tid, pid != s.root),
 	}
 	s.threads[tid] = t
 	return t
@@ -84,20 +85,26 @@ func (s *Sampler) record(t *thread, at time.Time, count int64, look rundir.Look)
 type receiver struct{ *Sampler }
 
 func (r receiver) Sampled(sample *perf.Sample) {
+	if sample.PID == r.parent {
+		return
+	}
 	t := r.threadOf(sample.PID, sample.TID)
 	t.asleep = activity{}
 	t.cpu = sample.CPU
 	// In a time namespace, the kernel's clock and ours differ.
 	age := min(time.Duration(r.drainAtMonotonic-sample.MonotonicNS), r.drainAt.Sub(r.drainedAt)+r.period)
-	r.running(t, r.drainAt.Add(-max(0, age)), 1, r.unwind(t, sample.Registers, &sample.Stack))
+	r.running(t, r.drainAt.Add(-max(0, age)), r.events.Stride(), sample.Registers, &sample.Stack)
 }
 
-// running takes a sample of a thread that was using the CPU.
-func (s *Sampler) running(t *thread, at time.Time, count int64, look rundir.Look) {
+// running takes a sample of a thread that was using the CPU. It stands for the count of periods up to then.
+func (s *Sampler) running(t *thread, at time.Time, count int64, registers unwind.Registers, stack unwind.Memory) {
 	if t.state != 0 {
-		s.pairWithPython(t, at, look)
-	} else {
-		s.record(t, at, count, look)
+		s.pairWithPython(t, at, registers, stack)
+		return
+	}
+	s.record(t, at.Add(-time.Duration(count-1)*s.period), count, s.unwind(t, registers, stack))
+	if !s.pages.IsEmpty() {
+		s.deepAt = at
 	}
 }
 
@@ -144,12 +151,13 @@ func (s *Sampler) name(t *thread, name string) {
 func (r receiver) Exited(tid int) {
 	if t := r.threads[tid]; t != nil {
 		t.exited = true
+		r.turnover.noteEnd(r.drainAt)
 		t.noteGone()
 	}
 }
 
 func (r receiver) Lost(count int64) {
-	r.log.Lose(count)
+	r.log.Lose(count * r.events.Stride())
 	r.reportsLost = true
 	for _, p := range r.processes {
 		p.mapsInDoubt = true

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankprof/rankprof/internal/record/beat"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 )
 
@@ -161,8 +162,9 @@ func Start(command Command) Child {
 
 // Wait waits for the child to end.
 func (c Child) Wait() Ending {
-	w := watch{program: c.PID, supervisor: os.Getppid(), keepsStderr: c.repeats || link.StderrPipe == ""}
-	ticker := time.NewTicker(watchInterval)
+	w := newWatch(c)
+	defer w.supervisorState.Close()
+	ticker := beat.NewTicker(watchInterval)
 	defer ticker.Stop()
 	for {
 		select {

@@ -9,10 +9,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankprof/rankprof/internal/base/procfs"
+	"github.com/rankprof/rankprof/internal/record/beat"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 )
 
-const watchInterval = 250 * time.Millisecond
+const watchInterval = beat.Interval
 
 // A watch is the recorder looking out for what the supervisor cannot see: that it is itself stopped,
 // and that the program has closed the stderr which the supervisor still holds for our messages.
@@ -20,6 +22,19 @@ type watch struct {
 	program, supervisor int
 	sharedStop          int64 // the number of the supervisor's latest stop in which the program was stopped too
 	keepsStderr         bool
+	supervisorState     procfs.Kept
+	buffer              [512]byte
+}
+
+func newWatch(c Child) *watch {
+	w := &watch{program: c.PID, supervisor: os.Getppid(), keepsStderr: c.repeats || link.StderrPipe == ""}
+	w.supervisorState.Path = fmt.Sprintf("/proc/%d/task/%[1]d/stat", w.supervisor)
+	return w
+}
+
+func (w *watch) isSupervisorStopped() bool {
+	stat, _ := w.supervisorState.Read(w.buffer[:])
+	return telemetry.SaysStopped(stat)
 }
 
 func (w *watch) look() {
@@ -33,7 +48,7 @@ func (w *watch) look() {
 // mirrorStops makes the two processes stop and go on as the one that they are without rankprof. A supervisor cannot
 // catch SIGSTOP to pass it on, nor notice, while it is stopped, that the program alone was continued.
 func (w *watch) mirrorStops() {
-	if !telemetry.IsStopped(w.supervisor) {
+	if !w.isSupervisorStopped() {
 		return
 	}
 	// Slurm stops and continues processes one by one.
@@ -41,7 +56,7 @@ func (w *watch) mirrorStops() {
 	stop := link.stopNumber.Load()
 	programIsStopped := telemetry.IsStopped(w.program)
 	switch {
-	case !telemetry.IsStopped(w.supervisor):
+	case !w.isSupervisorStopped():
 	case programIsStopped:
 		w.sharedStop = stop
 	case w.sharedStop == stop || link.isStoppingItself.Load():
@@ -49,7 +64,7 @@ func (w *watch) mirrorStops() {
 		_ = unix.Kill(w.supervisor, unix.SIGCONT)
 	default:
 		_ = unix.Kill(w.program, unix.SIGSTOP)
-		if !telemetry.IsStopped(w.supervisor) { // it was continued in this very moment
+		if !w.isSupervisorStopped() { // it was continued in this very moment
 			_ = unix.Kill(w.program, unix.SIGCONT)
 		}
 	}

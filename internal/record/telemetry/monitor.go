@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,8 @@ type Monitor struct {
 	PeakBytes int64
 
 	threads   map[int]*threadTimes
+	processes map[int]*processFiles
+	buffer    []byte
 	looks     int
 	addresses map[string]string // of the GPUs, by the driver's ids
 }
@@ -31,6 +34,49 @@ type threadTimes struct {
 	ranNS          int64 // since the look before
 	children       []int
 	look           int
+
+	schedstatFile, childrenFile procfs.Kept
+}
+
+type processFiles struct {
+	stat, statm, status, io procfs.Kept
+	look                    int
+}
+
+func keptFile(format string, args ...any) procfs.Kept {
+	return procfs.Kept{Path: fmt.Sprintf(format, args...)}
+}
+
+// read returns text that is valid until the next call.
+func (m *Monitor) read(file *procfs.Kept) []byte {
+	m.buffer, _ = file.Read(m.buffer) // a process that is gone has no figures
+	return m.buffer
+}
+
+// forgetUnseen closes the files of what the latest look did not find.
+func (m *Monitor) forgetUnseen() {
+	for tid, t := range m.threads {
+		if t.look != m.looks {
+			t.schedstatFile.Close()
+			t.childrenFile.Close()
+			delete(m.threads, tid)
+		}
+	}
+	for pid, p := range m.processes {
+		if p.look != m.looks {
+			p.stat.Close()
+			p.statm.Close()
+			p.status.Close()
+			p.io.Close()
+			delete(m.processes, pid)
+		}
+	}
+}
+
+// Close lets go of all files.
+func (m *Monitor) Close() {
+	m.looks++
+	m.forgetUnseen()
 }
 
 type tally struct {
@@ -43,13 +89,15 @@ func (m *Monitor) Look(pid int) bool {
 	m.looks++
 	if m.threads == nil {
 		m.threads = map[int]*threadTimes{}
+		m.processes = map[int]*processFiles{}
+		m.buffer = make([]byte, 4096)
 	}
 	sum := tally{gpuBytes: map[string]int64{}}
 	m.addProcess(pid, &sum)
 	if sum.ResidentBytes == 0 {
 		return false
 	}
-	maps.DeleteFunc(m.threads, func(_ int, t *threadTimes) bool { return t.look != m.looks })
+	m.forgetUnseen()
 	p := &m.Point
 	p.UnixNS = time.Now().UnixNano()
 	p.CPUNS = max(p.CPUNS, sum.CPUNS)
@@ -65,16 +113,33 @@ func (m *Monitor) Look(pid int) bool {
 	return true
 }
 
+// Glance returns the resident bytes of the processes that the last look found, at a small part of its cost.
+func (m *Monitor) Glance() (residentBytes int64) {
+	for _, files := range m.processes {
+		residentBytes += procfs.ValueAfter(m.read(&files.statm), " ") * int64(os.Getpagesize())
+	}
+	return residentBytes
+}
+
 func (m *Monitor) addProcess(pid int, sum *tally) {
-	s, ok := parseStat(readProc(pid, "stat"))
+	files := m.processes[pid]
+	if files == nil {
+		files = &processFiles{
+			stat: keptFile("/proc/%d/stat", pid), statm: keptFile("/proc/%d/statm", pid),
+			status: keptFile("/proc/%d/status", pid), io: keptFile("/proc/%d/io", pid),
+		}
+		m.processes[pid] = files
+	}
+	files.look = m.looks
+	s, ok := parseStat(m.read(&files.stat))
 	if !ok {
 		return
 	}
 	for i := range 4 {
 		sum.CPUNS += s.number(userTimeField+i) * int64(clockTick)
 	}
-	status := readProc(pid, "status")
-	traffic := TrafficOf(pid)
+	traffic := parseTraffic(m.read(&files.io))
+	status := m.read(&files.status)
 	m.PeakBytes = max(m.PeakBytes, procfs.ValueAfter(status, "\nVmHWM:")<<10)
 	sum.ResidentBytes += procfs.ValueAfter(status, "\nVmRSS:") << 10
 	sum.ReadBytes += traffic.Read
@@ -89,14 +154,20 @@ func (m *Monitor) addProcess(pid int, sum *tally) {
 
 // readThread returns the thread's children, which stay the same while it does not run.
 func (m *Monitor) readThread(pid, tid int) []int {
-	t := cmp.Or(m.threads[tid], &threadTimes{})
+	t := m.threads[tid]
+	if t == nil {
+		t = &threadTimes{
+			schedstatFile: keptFile("/proc/%d/task/%d/schedstat", pid, tid),
+			childrenFile:  keptFile("/proc/%d/task/%d/children", pid, tid),
+		}
+	}
 	if t.look == m.looks {
 		return nil // it got another parent meanwhile
 	}
 	m.threads[tid] = t
 	t.look = m.looks
 	t.ranNS = 0
-	if times := numbersIn(strings.Fields(string(readProc(pid, fmt.Sprintf("task/%d/schedstat", tid))))); len(times) >= 2 {
+	if times := numbersIn(strings.Fields(string(m.read(&t.schedstatFile)))); len(times) >= 2 {
 		m.Point.RunQueueNS += max(0, int64(times[1])-t.queueNS)
 		t.ranNS = int64(times[0]) - t.cpuNS
 		t.cpuNS = int64(times[0])
@@ -104,7 +175,7 @@ func (m *Monitor) readThread(pid, tid int) []int {
 	}
 	// A thread that ends leaves its children to the first.
 	if t.ranNS != 0 || tid == pid {
-		t.children = Children(pid, tid)
+		t.children = numbersIn(strings.Fields(string(m.read(&t.childrenFile))))
 	}
 	return t.children
 }

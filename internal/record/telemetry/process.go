@@ -89,9 +89,11 @@ func ThreadState(pid, tid int) (_ State, exists bool) {
 }
 
 // IsStopped reports whether a signal has stopped a process.
-func IsStopped(pid int) bool {
-	s, ok := parseStat(readProc(pid, "stat"))
-	return ok && s.fields[0] == "T"
+func IsStopped(pid int) bool { return SaysStopped(readProc(pid, "stat")) }
+
+// SaysStopped is IsStopped for the text of a stat file.
+func SaysStopped(stat []byte) bool {
+	return bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" T "))
 }
 
 // OnlyForebearsMayTrace reports whether Yama keeps a process from others that it has not named; see ptrace(2).
@@ -125,8 +127,9 @@ func Children(pid, tid int) []int {
 type Traffic struct{ Read, Written int64 }
 
 // TrafficOf includes the children that the process has waited for.
-func TrafficOf(pid int) Traffic {
-	text := readProc(pid, "io")
+func TrafficOf(pid int) Traffic { return parseTraffic(readProc(pid, "io")) }
+
+func parseTraffic(text []byte) Traffic {
 	return Traffic{procfs.ValueAfter(text, "rchar:"), procfs.ValueAfter(text, "\nwchar:")}
 }
 

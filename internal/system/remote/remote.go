@@ -51,6 +51,9 @@ func (p *Pages) Reset(memory Memory) {
 	p.numbers = [len(p.numbers)]uint64{}
 }
 
+// IsEmpty reports whether nothing has been read since the last reset.
+func (p *Pages) IsEmpty() bool { return p.numbers == [len(p.numbers)]uint64{} }
+
 // Word reads eight bytes.
 func (p *Pages) Word(address uint64) (uint64, bool) {
 	var word [8]byte

@@ -3,13 +3,13 @@
 package symtab
 
 import (
-	"bufio"
 	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -57,44 +57,84 @@ type symbol struct {
 // debug/elf would build every symbol's name, which for PyTorch's library takes 419 MB.
 // This streams the tables, and reads only the names of the symbols that are hit.
 func Find(addresses []uint64, files ...*elf.File) []Function {
-	best := make([]symbol, len(addresses))
+	s := searches.Get().(*search)
+	defer searches.Put(s)
+	s.addresses = addresses
+	s.best = make([]symbol, len(addresses))
+	clear(s.near[:])
+	for _, address := range addresses {
+		word, bit := s.nearBit(address)
+		*word |= bit
+	}
 	for _, file := range slices.Compact(files) {
 		for _, kind := range []elf.SectionType{elf.SHT_SYMTAB, elf.SHT_DYNSYM} {
 			if table := file.SectionByType(kind); table != nil && int(table.Link) < len(file.Sections) {
-				scanTable(table, file.Sections[table.Link], addresses, best)
+				s.scan(table, file.Sections[table.Link])
 			}
 		}
 	}
 	functions := make([]Function, len(addresses))
-	for i, s := range best {
-		functions[i] = s.Function
+	for i, best := range s.best {
+		functions[i] = best.Function
 	}
 	return functions
 }
 
-func scanTable(table, names *elf.Section, addresses []uint64, best []symbol) {
-	const indirectFunction = elf.STT_LOOS
-	reader := bufio.NewReaderSize(table.Open(), 64<<10)
-	for entry := make([]byte, elf.Sym64Size); ; {
-		if _, err := io.ReadFull(reader, entry); err != nil {
+// A search is one call of Find.
+type search struct {
+	addresses []uint64
+	best      []symbol
+	// near has a bit for each KiB of code that holds an address, folded to its own size. It rules out nearly all
+	// symbols at a glance, which matters because PyTorch's library has 700,000.
+	near   [1 << 10]uint64
+	buffer [1365 * elf.Sym64Size]byte
+}
+
+var searches = sync.Pool{New: func() any { return new(search) }}
+
+const nearBytes = 1 << 10
+
+func (s *search) nearBit(address uint64) (word *uint64, bit uint64) {
+	number := address / nearBytes
+	return &s.near[number/64%uint64(len(s.near))], 1 << (number % 64)
+}
+
+func (s *search) isNear(address uint64) bool {
+	word, bit := s.nearBit(address)
+	return *word&bit != 0
+}
+
+func (s *search) scan(table, names *elf.Section) {
+	for reader := table.Open(); ; {
+		n, err := io.ReadFull(reader, s.buffer[:])
+		for entries := s.buffer[:n]; len(entries) >= elf.Sym64Size; entries = entries[elf.Sym64Size:] {
+			start := le.Uint64(entries[8:])
+			size := le.Uint64(entries[16:])
+			if size > nearBytes || s.isNear(start) || s.isNear(start+size) {
+				s.consider(entries, Function{Start: start, Size: size}, names)
+			}
+		}
+		if err != nil {
 			return
 		}
-		kind := elf.ST_TYPE(entry[4])
-		isDefined := elf.SectionIndex(le.Uint16(entry[6:])) != elf.SHN_UNDEF
-		if kind != elf.STT_FUNC && kind != indirectFunction || !isDefined {
-			continue
+	}
+}
+
+func (s *search) consider(entry []byte, function Function, names *elf.Section) {
+	const indirectFunction = elf.STT_LOOS
+	kind := elf.ST_TYPE(entry[4])
+	isDefined := elf.SectionIndex(le.Uint16(entry[6:])) != elf.SHN_UNDEF
+	if kind != elf.STT_FUNC && kind != indirectFunction || !isDefined {
+		return
+	}
+	found := symbol{function, elf.ST_BIND(entry[4]) == elf.STB_LOCAL}
+	i, _ := slices.BinarySearch(s.addresses, found.Start)
+	for ; i < len(s.addresses) && s.addresses[i]-found.Start < found.Size; i++ {
+		if found.Name == "" {
+			found.Name = nameAt(names, le.Uint32(entry))
 		}
-		s := symbol{
-			Function{Start: le.Uint64(entry[8:]), Size: le.Uint64(entry[16:])}, elf.ST_BIND(entry[4]) == elf.STB_LOCAL,
-		}
-		i, _ := slices.BinarySearch(addresses, s.Start)
-		for ; i < len(addresses) && addresses[i]-s.Start < s.Size; i++ {
-			if s.Name == "" {
-				s.Name = nameAt(names, le.Uint32(entry))
-			}
-			if s.Name != "" && (best[i].Name == "" || compare(s, best[i]) < 0) {
-				best[i] = s
-			}
+		if found.Name != "" && (s.best[i].Name == "" || compare(found, s.best[i]) < 0) {
+			s.best[i] = found
 		}
 	}
 }

@@ -2,8 +2,6 @@ package unwind
 
 import (
 	"bytes"
-
-	"github.com/go-delve/delve/pkg/dwarf/frame"
 )
 
 // Where the rules do not lead on, the stack is searched for the return address. A word is taken for it
@@ -37,7 +35,7 @@ func (w *walker) withoutFramePointer(
 ) ([]uint64, bool) {
 	const reach, argumentsOnStack = 64 << 10, 64
 	start, found := own.Function(address)
-	if !found || r.cfa.kind == frame.RuleExpression {
+	if !found || r.cfa.kind == isExpression {
 		return w.withoutRules(registers, pcs)
 	}
 	first := registers.values[RSP] + r.savedBytes() + localBytes(own.Read(start, 64))
@@ -95,7 +93,7 @@ func (w *walker) try(caller Registers, pcs []uint64) ([]uint64, bool) {
 func (r *row) savedBytes() uint64 {
 	size := int32(8)
 	for _, saved := range r.registers {
-		if saved.kind == frame.RuleOffset {
+		if saved.kind == savedAtOffset {
 			size = max(size, -saved.offset)
 		}
 	}

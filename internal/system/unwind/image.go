@@ -1,7 +1,8 @@
 // Package unwind finds the callers in a copy of an x86-64 stack, by the rules in .eh_frame.
 //
-// delve's package interprets the rules. It wants a whole section parsed first, which takes 170 ms and 53 MB
-// for PyTorch's library, so it is handed one function at a time, found through .eh_frame_hdr.
+// The rules are read one function at a time, found through .eh_frame_hdr. Go's libraries for them want a whole section
+// parsed first, which takes 170 ms and 53 MB for PyTorch's library, and leave kilobytes of garbage for each address.
+// A test compares all of the C library's rules with delve's reading of them.
 package unwind
 
 import (
@@ -11,8 +12,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
-
-	"github.com/go-delve/delve/pkg/dwarf/frame"
+	"sync"
 )
 
 var le = binary.LittleEndian
@@ -20,6 +20,8 @@ var le = binary.LittleEndian
 // Image is a program or library. Its addresses are those that its symbols have.
 type Image struct {
 	BuildID string // "" if it has none
+	// Malformed counts the rules that could not be parsed or followed.
+	Malformed int
 
 	// Loaded, if set, is a process's memory in which the image lies at Base. It is read in preference to the file.
 	Loaded io.ReaderAt
@@ -30,11 +32,13 @@ type Image struct {
 	segments []segment
 	index    index
 	// unindexed holds all functions of a file without .eh_frame_hdr, as static programs are.
-	unindexed frame.FrameDescriptionEntries
+	unindexed func() []*function
 
-	functions map[uint64]*frame.FrameDescriptionEntry // by the address of the entry
+	functions  map[uint64]*function // by the address of the entry
+	commons    map[uint64]*common   // the same
+	usualEntry [256]byte
 	// recent spares the index for a hot function, in which most samples have a new address.
-	recent *frame.FrameDescriptionEntry
+	recent *function
 	rowAt  map[uint64]*row
 	rows   map[row]*row
 }
@@ -68,15 +72,15 @@ func Open(file io.ReaderAt) (*Image, error) {
 			if id := buildID(image.readOffset(s.offset, s.size)); id != "" {
 				image.BuildID = id
 			}
+		default:
 		}
 	}
 	if len(image.segments) == 0 {
 		return nil, errors.New("it has no segments")
 	}
 	image.Forget()
-	if !image.readIndex(indexAt) {
-		image.readUnindexed()
-	}
+	image.readIndex(indexAt)
+	image.unindexed = sync.OnceValue(image.readUnindexed)
 	return image, nil
 }
 
@@ -102,7 +106,8 @@ func (i *Image) Reopen(file io.ReaderAt) { i.file = file }
 
 // Forget frees what was cached.
 func (i *Image) Forget() {
-	i.functions = map[uint64]*frame.FrameDescriptionEntry{}
+	i.functions = map[uint64]*function{}
+	i.commons = map[uint64]*common{}
 	i.rowAt = map[uint64]*row{}
 	i.rows = map[row]*row{}
 }

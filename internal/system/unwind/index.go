@@ -1,11 +1,10 @@
 package unwind
 
 import (
+	"cmp"
 	"debug/elf"
 	"slices"
 	"sort"
-
-	"github.com/go-delve/delve/pkg/dwarf/frame"
 )
 
 // index is the sorted table in .eh_frame_hdr; see the Linux Standard Base Core, section 10.6.2.
@@ -24,37 +23,59 @@ const (
 	entriesPerPage  = 128
 )
 
-func (i *Image) readIndex(address uint64) bool {
+func (i *Image) readIndex(address uint64) {
 	// Version 1 with four-byte fields, which is all that linkers write.
 	const version, unsigned4, signed4InSection = 1, 0x03, 0x3b
 	header := i.Read(address, indexHeaderSize)
 	if address == 0 || len(header) < indexHeaderSize || header[0] != version || header[2] != unsigned4 ||
 		header[3] != signed4InSection {
-		return false
+		return
 	}
 	i.index = index{
 		address: address, count: int(le.Uint32(header[8:])), firsts: map[int]uint64{},
 		page: make([]byte, entriesPerPage*indexEntrySize),
 	}
-	return true
 }
 
-func (i *Image) readUnindexed() {
-	const most = 2 << 20 // parsed, it takes about five times this
-	defer ignoreMalformed()
+// readUnindexed lists the functions of a file without an index.
+func (i *Image) readUnindexed() (functions []*function) {
+	const most = 2 << 20 // parsed, it takes about three times this
+	defer func() {
+		if recover() != nil { // debug/elf is not hardened against damaged files
+			i.Malformed++
+		}
+	}()
 	file, err := elf.NewFile(i.file)
 	if err != nil {
-		return
+		return nil
 	}
-	if section := file.Section(".eh_frame"); section != nil && section.Size <= most {
-		data, _ := section.Data()
-		functions, _ := frame.Parse(data, le, 0, 8, section.Addr)
-		i.unindexed = functions.Append(nil) // sorts them
+	section := file.Section(".eh_frame")
+	if section == nil || section.Size > most {
+		return nil
 	}
+	data, _ := section.Data()
+	for all := (cursor{rest: string(data)}); ; {
+		entry := cursor{rest: all.take(all.fixed(4, false))}
+		if entry.rest == "" {
+			break
+		}
+		entry.end = section.Addr + uint64(len(data)-len(all.rest))
+		if f := i.parseFunction(entry); f != nil {
+			functions = append(functions, f)
+		}
+	}
+	slices.SortFunc(functions, func(a, b *function) int { return cmp.Compare(a.start, b.start) })
+	return functions
 }
 
-// ignoreMalformed is deferred around delve, which panics on rules that are cut short.
-func ignoreMalformed() { _ = recover() }
+func (i *Image) unindexedFunction(address uint64) *function {
+	all := i.unindexed()
+	n := sort.Search(len(all), func(n int) bool { return all[n].start > address }) - 1
+	if n < 0 || !all[n].covers(address) {
+		return nil
+	}
+	return all[n]
+}
 
 func (x index) field(bytes []byte) uint64 { return x.address + uint64(int32(le.Uint32(bytes))) }
 
@@ -66,19 +87,18 @@ func (i *Image) entries(first, count int) []byte {
 // Function returns the start of the function that holds an address, which even a stripped file tells.
 func (i *Image) Function(address uint64) (start uint64, found bool) {
 	if function := i.function(address); function != nil {
-		return function.Begin(), true
+		return function.start, true
 	}
 	return 0, false
 }
 
-func (i *Image) function(address uint64) *frame.FrameDescriptionEntry {
-	if i.recent != nil && i.recent.Cover(address) {
+func (i *Image) function(address uint64) *function {
+	if i.recent.covers(address) {
 		return i.recent
 	}
 	x := i.index
 	if x.count == 0 {
-		function, _ := i.unindexed.FDEForPC(address)
-		return function
+		return i.unindexedFunction(address)
 	}
 	page := sort.Search((x.count+entriesPerPage-1)/entriesPerPage, func(page int) bool {
 		if _, known := x.firsts[page]; !known {
@@ -101,44 +121,12 @@ func (i *Image) function(address uint64) *frame.FrameDescriptionEntry {
 	at := x.field(entries[n*indexEntrySize+4:])
 	function, known := i.functions[at]
 	if !known {
-		function = i.parseFunction(at)
+		function = i.parseFunction(i.entryAt(at))
 		i.functions[at] = function
 	}
-	if function == nil || !function.Cover(address) {
+	if !function.covers(address) {
 		return nil
 	}
 	i.recent = function
 	return function
-}
-
-// parseFunction makes a section of one function's entry and the common entry to which it points.
-func (i *Image) parseFunction(at uint64) *frame.FrameDescriptionEntry {
-	defer ignoreMalformed()
-	own := i.record(at)
-	if own == nil {
-		return nil
-	}
-	common := i.record(at + 4 - uint64(le.Uint32(own[4:])))
-	le.PutUint32(own[4:], uint32(len(common)+4))
-	functions, err := frame.Parse(slices.Concat(common, own), le, 0, 8, at-uint64(len(common)))
-	if err != nil || len(functions) != 1 {
-		return nil
-	}
-	return functions[0]
-}
-
-func (i *Image) record(at uint64) []byte {
-	const usual = 128
-	data := i.Read(at, usual)
-	if len(data) < 8 {
-		return nil
-	}
-	size := 4 + uint64(le.Uint32(data))
-	if size > usual {
-		data = i.Read(at, size)
-	}
-	if size < 8 || size > uint64(len(data)) {
-		return nil
-	}
-	return data[:size]
 }

@@ -1,11 +1,5 @@
 package unwind
 
-import (
-	"strings"
-
-	"github.com/go-delve/delve/pkg/dwarf/frame"
-)
-
 // Register numbers, as DWARF has them for x86-64.
 const (
 	RBP           = 6
@@ -42,16 +36,26 @@ type row struct {
 	signal    bool // the "caller" was interrupted, so its address is no return address
 }
 
+// A rule says where the caller's value of a register is. Offsets are from the row's cfa.
 type rule struct {
-	kind       frame.Rule
+	kind       ruleKind
 	register   uint8
 	offset     int32
 	expression string
 }
 
-func ruleOf(r frame.DWRule) rule {
-	return rule{r.Rule, uint8(min(r.Reg, RegisterCount)), int32(r.Offset), string(r.Expression)}
-}
+type ruleKind uint8
+
+// The register rules of DWARF 5, section 6.4.1.
+const (
+	undefined ruleKind = iota
+	sameValue
+	savedAtOffset
+	isOffset
+	inRegister
+	savedAtExpression
+	isExpression
+)
 
 // row returns nil for an address without rules.
 func (i *Image) row(address uint64) *row {
@@ -71,28 +75,22 @@ func (i *Image) row(address uint64) *row {
 }
 
 func (i *Image) computeRow(address uint64) (r row, found bool) {
-	defer ignoreMalformed()
 	function := i.function(address)
 	if function == nil {
 		const startCodeSize = 80 // the loader's has no rules
 		return row{outermost: true}, i.entry != 0 && address-i.entry < startCodeSize
 	}
-	rules, err := function.EstablishFrame(address)
-	if err != nil {
+	r, found = function.rowAt(address)
+	if !found {
+		i.Malformed++
 		return r, false
 	}
-	r = row{cfa: ruleOf(rules.CFA), signal: strings.Contains(function.CIE.Augmentation, "S")}
-	for number, rule := range rules.Regs {
-		if number < RegisterCount {
-			r.registers[number] = ruleOf(rule)
-		}
-	}
-	r.outermost = r.registers[RIP].kind == frame.RuleUndefined
+	r.outermost = r.registers[RIP].kind == undefined
 	return r, true
 }
 
 func (r *row) frameAddress(own *Registers, stack Memory) (uint64, bool) {
-	if r.cfa.kind == frame.RuleExpression {
+	if r.cfa.kind == isExpression {
 		return evaluate(r.cfa.expression, nil, own, stack)
 	}
 	base, known := own.Get(int(r.cfa.register))
@@ -106,7 +104,7 @@ func (r *row) caller(cfa uint64, own *Registers, stack Memory) Registers {
 			caller.Set(number, value)
 		}
 	}
-	if r.registers[RSP].kind == frame.RuleUndefined {
+	if r.registers[RSP].kind == undefined {
 		caller.Set(RSP, cfa)
 	}
 	return caller
@@ -114,21 +112,22 @@ func (r *row) caller(cfa uint64, own *Registers, stack Memory) Registers {
 
 func (r *rule) apply(number int, cfa uint64, own *Registers, stack Memory) (uint64, bool) {
 	switch r.kind {
-	case frame.RuleOffset:
+	case undefined, sameValue:
+	case savedAtOffset:
 		// After a register is popped, compilers leave its rule pointing below the stack pointer.
 		if slot := cfa + uint64(r.offset); slot >= own.values[RSP] || number == RIP {
 			return stack.Word(slot)
 		}
-	case frame.RuleValOffset:
+	case isOffset:
 		return cfa + uint64(r.offset), true
-	case frame.RuleRegister:
+	case inRegister:
 		return own.Get(int(r.register))
-	case frame.RuleExpression:
+	case savedAtExpression:
 		if slot, known := evaluate(r.expression, []uint64{cfa}, own, stack); known {
 			return stack.Word(slot)
 		}
 		return 0, false
-	case frame.RuleValExpression:
+	case isExpression:
 		return evaluate(r.expression, []uint64{cfa}, own, stack)
 	default: // the register keeps its value
 	}

@@ -3,7 +3,9 @@ package unwind
 import (
 	"bytes"
 	"debug/elf"
+	"fmt"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/go-delve/delve/pkg/dwarf/frame"
@@ -18,21 +20,70 @@ func read(t *testing.T, path string) []byte {
 	return data
 }
 
-func TestIndexFindsEveryFunction(t *testing.T) {
-	contents := bytes.NewReader(read(t, "/usr/lib/x86_64-linux-gnu/libc.so.6"))
-	file, _ := elf.NewFile(contents)
-	section, _ := file.Section(".eh_frame").Data()
-	functions, _ := frame.Parse(section, le, 0, 8, file.Section(".eh_frame").Addr)
-	image, err := Open(contents)
-	if err != nil || len(functions) < 1000 || image.index.count == 0 {
-		t.Fatalf("%d functions: %v", len(functions), err)
+// asDelveHasIt spells a row in the way of spelled.
+func asDelveHasIt(rules *frame.FrameContext) string {
+	kinds := map[frame.Rule]ruleKind{
+		frame.RuleSameVal: sameValue, frame.RuleOffset: savedAtOffset, frame.RuleValOffset: isOffset,
+		frame.RuleRegister: inRegister, frame.RuleExpression: savedAtExpression, frame.RuleValExpression: isExpression,
 	}
-	for _, f := range functions {
-		for _, address := range []uint64{f.Begin(), f.End() - 1} {
-			if start, _ := image.Function(address); start != f.Begin() || image.row(address) == nil {
-				t.Fatalf("%#x is in the function at %#x, but the index says %#x", address, f.Begin(), start)
+	r := row{cfa: rule{register: uint8(rules.CFA.Reg), offset: int32(rules.CFA.Offset)}}
+	if rules.CFA.Rule == frame.RuleExpression {
+		r.cfa = rule{kind: isExpression, expression: string(rules.CFA.Expression)}
+	}
+	for number, theirs := range rules.Regs {
+		if number < RegisterCount {
+			r.registers[number] = rule{kinds[theirs.Rule], uint8(theirs.Reg), int32(theirs.Offset), string(theirs.Expression)}
+		}
+	}
+	return spelled(r)
+}
+
+func spelled(r row) string {
+	if r.cfa.kind == isExpression {
+		r.cfa = rule{expression: r.cfa.expression}
+	}
+	return fmt.Sprint(r.cfa, r.registers)
+}
+
+func TestEveryFunctionHasTheRulesThatDelveReads(t *testing.T) {
+	for _, name := range []string{"libc.so.6", "libstdc++.so.6"} {
+		contents := bytes.NewReader(read(t, "/usr/lib/x86_64-linux-gnu/"+name))
+		file, _ := elf.NewFile(contents)
+		section, _ := file.Section(".eh_frame").Data()
+		functions, _ := frame.Parse(section, le, 0, 8, file.Section(".eh_frame").Addr)
+		image, err := Open(contents)
+		if err != nil || len(functions) < 1000 || image.index.count == 0 || len(image.unindexed()) != len(functions) {
+			t.Fatalf("%s has %d functions: %v", name, len(functions), err)
+		}
+		for _, f := range functions {
+			for _, address := range []uint64{f.Begin(), (f.Begin() + f.End()) / 2, f.End() - 1} {
+				start, _ := image.Function(address)
+				if start != f.Begin() || image.unindexedFunction(address).start != start {
+					t.Fatalf("%#x of %s is in the function at %#x, but the index says %#x", address, name, f.Begin(), start)
+				}
+				rules, _ := f.EstablishFrame(address)
+				if got, want := spelled(*image.row(address)), asDelveHasIt(rules); got != want {
+					t.Fatalf("at %#x of %s the rules are\n%q, want\n%q", address, name, got, want)
+				}
 			}
 		}
+		if image.Malformed > 0 {
+			t.Errorf("%d rules of %s count as malformed", image.Malformed, name)
+		}
+	}
+}
+
+func TestAMalformedRuleIsCounted(t *testing.T) {
+	data := read(t, "/usr/bin/true")
+	whole, _ := Open(bytes.NewReader(data))
+	longest := slices.MaxFunc(whole.unindexed(), func(a, b *function) int {
+		return len(a.instructions) - len(b.instructions)
+	})
+	const unknownInstruction = 0x3f
+	data[bytes.Index(data, []byte(longest.instructions))] = unknownInstruction
+	image, _ := Open(bytes.NewReader(data))
+	if r := image.row(longest.start); r != nil || image.Malformed != 1 {
+		t.Errorf("the row is %v, and %d rules count as malformed", r, image.Malformed)
 	}
 }
 

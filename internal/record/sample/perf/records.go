@@ -41,26 +41,31 @@ const registerMask = 0xff01ff
 // dwarfNumbers has DWARF's number for each of those.
 var dwarfNumbers = [unwind.RegisterCount]int{0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15}
 
-func deliver(record []byte, cpu int, to Receiver) {
+func (e *Events) deliver(record []byte, cpu int, to Receiver) {
 	body := record[8:]
 	id := func(index int) int { return int(int32(le.Uint32(body[4*index:]))) }
 	word := func(index int) uint64 { return le.Uint64(body[8*index:]) }
 	switch le.Uint32(record) {
 	case unix.PERF_RECORD_SAMPLE:
-		sample := Sample{PID: id(0), TID: id(1), CPU: cpu, MonotonicNS: int64(word(1))}
-		if word(2) != unix.PERF_SAMPLE_REGS_ABI_64 {
+		e.interrupts++
+		if word(2) != uint64(e.interval()) {
+			return // it is of the event that does not count now
+		}
+		sample := &e.sample
+		*sample = Sample{PID: id(0), TID: id(1), CPU: cpu, MonotonicNS: int64(word(1))}
+		if word(3) != unix.PERF_SAMPLE_REGS_ABI_64 {
 			to.Lost(1)
 			return
 		}
 		for i, number := range dwarfNumbers {
-			sample.Registers.Set(number, word(3+i))
+			sample.Registers.Set(number, word(4+i))
 		}
-		const sizeIndex = 3 + unwind.RegisterCount
+		const sizeIndex = 4 + unwind.RegisterCount
 		if reserved, stack := word(sizeIndex), body[8*(sizeIndex+1):]; reserved > 0 {
 			sample.Stack.Bytes = stack[:le.Uint64(stack[reserved:])]
 		}
 		sample.Stack.Address, _ = sample.Registers.Get(unwind.RSP)
-		to.Sampled(&sample)
+		to.Sampled(sample)
 	case unix.PERF_RECORD_MMAP2:
 		to.Mapped(id(0), Mapping{
 			Start: word(1), End: word(1) + word(2), Offset: word(3),
@@ -73,6 +78,7 @@ func deliver(record []byte, cpu int, to Receiver) {
 	case unix.PERF_RECORD_EXIT:
 		to.Exited(id(2))
 	case unix.PERF_RECORD_LOST:
+		e.interrupts += int64(word(1))
 		to.Lost(int64(word(1)))
 	}
 }

@@ -14,8 +14,13 @@ import (
 
 var le = binary.LittleEndian
 
+const none = -1
+
 type ring struct {
 	cpu, fd int
+	denseFD int // or none
+	// awaited is a second descriptor, while a goroutine waits for the next sample.
+	awaited atomic.Pointer[os.File]
 	mapped  []byte
 	control *unix.PerfEventMmapPage
 	data    []byte
@@ -24,10 +29,63 @@ type ring struct {
 
 func (r *ring) mapBytes(size int) error {
 	mapped, err := unix.Mmap(r.fd, 0, os.Getpagesize()+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err == nil {
-		r.mapped, r.control, r.data = mapped, (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapped[0])), mapped[os.Getpagesize():]
+	if err != nil {
+		return err
 	}
-	return err
+	if r.denseFD != none {
+		if err := unix.IoctlSetInt(r.denseFD, unix.PERF_EVENT_IOC_SET_OUTPUT, r.fd); err != nil {
+			_ = unix.Munmap(mapped)
+			return err
+		}
+	}
+	r.mapped = mapped
+	r.control = (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapped[0]))
+	r.data = mapped[os.Getpagesize():]
+	return nil
+}
+
+// await gives the ring to Go's poller for just one sample, since that wakes for every sample while it has it.
+func (r *ring) await(sampled chan<- struct{}) {
+	if r.awaited.Load() != nil {
+		return
+	}
+	fd, err := unix.FcntlInt(uintptr(r.fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	_ = unix.SetNonblock(fd, true) // cannot fail
+	file := os.NewFile(uintptr(fd), "samples")
+	r.awaited.Store(file)
+	go func() {
+		connection, _ := file.SyscallConn()
+		calls := 0
+		err := connection.Read(func(uintptr) (done bool) { // called before the wait, and after it
+			calls++
+			return calls > 1
+		})
+		_ = file.Close()
+		r.awaited.Store(nil)
+		if err == nil {
+			select {
+			case sampled <- struct{}{}:
+			default:
+			}
+		}
+	}()
+}
+
+func (r *ring) close() {
+	_ = r.awaited.Load().Close()
+	if r.mapped != nil {
+		_ = unix.Munmap(r.mapped)
+	}
+	for _, fd := range []int{r.denseFD, r.fd} {
+		if fd != none {
+			// A process that was forked without exec still holds the descriptor.
+			_ = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_DISABLE, 0)
+			_ = unix.Close(fd)
+		}
+	}
 }
 
 // word never wraps around, since records are aligned to eight bytes.
@@ -85,7 +143,7 @@ func (e *Events) Drain(to Receiver) {
 	}
 	slices.SortStableFunc(e.found, byTime)
 	for _, f := range e.found {
-		deliver(e.bytesOf(f), f.ring.cpu, to)
+		e.deliver(e.bytesOf(f), f.ring.cpu, to)
 	}
 	for _, r := range e.rings {
 		if r.mapped != nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,7 +18,8 @@ type Function struct {
 	isGenerator bool // or a coroutine; known up to 3.12
 	identity    identity
 	table       []byte
-	lineAt      map[int]int
+	// The line that was last looked up is kept, since most calls on a stack stay where they are.
+	lastOffset, lastLine int
 }
 
 // An identity tells a code object from an earlier one at the same address.
@@ -35,16 +37,22 @@ func (in *Interpreter) describe(frames []Frame) ([]Frame, bool) {
 	if size > 1024 || len(in.calls) == 0 {
 		return frames, false
 	}
-	ranges := make([]unix.RemoteIovec, len(in.calls))
+	// Recursion and PyTorch's nested modules repeat a few code objects many times.
+	in.ranges = in.ranges[:0]
 	for i, c := range in.calls {
-		ranges[i] = unix.RemoteIovec{Base: uintptr(c.code), Len: size}
+		header := unix.RemoteIovec{Base: uintptr(c.code), Len: size}
+		in.calls[i].header = slices.Index(in.ranges, header)
+		if in.calls[i].header < 0 {
+			in.calls[i].header = len(in.ranges)
+			in.ranges = append(in.ranges, header)
+		}
 	}
-	in.headers = slices.Grow(in.headers[:0], size*len(ranges))[:size*len(ranges)]
-	if n, _ := in.memory.Memory.Gather(in.headers, ranges); n < len(in.headers) {
+	in.headers = slices.Grow(in.headers[:0], size*len(in.ranges))[:size*len(in.ranges)]
+	if n, _ := in.memory.Memory.Gather(in.headers, in.ranges); n < len(in.headers) {
 		return frames, false
 	}
-	for i, c := range in.calls {
-		function := in.function(c.code, in.headers[i*size:])
+	for _, c := range in.calls {
+		function := in.function(c.code, in.headers[c.header*size:])
 		if function == nil {
 			return frames, false
 		}
@@ -75,7 +83,7 @@ func (in *Interpreter) function(address uint64, header []byte) *Function {
 	}
 	const longestTable = 256 << 10
 	table := in.read(id.lines+in.bytes, min(in.word(id.lines+in.size), longestTable))
-	in.codes[address] = &Function{Name: name, File: file, identity: id, table: table, lineAt: map[int]int{}}
+	in.codes[address] = &Function{Name: name, File: file, identity: id, table: table, lastOffset: -1}
 	const generatorFlags = 0x20 | 0x80 | 0x200 // CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR
 	in.codes[address].isGenerator = in.flags != 0 && field(in.flags)&generatorFlags != 0
 	return in.codes[address]
@@ -115,6 +123,9 @@ func (in *Interpreter) text(address uint64) (string, bool) {
 		start += in.wideExtra
 	}
 	data := in.read(start, length*width)
+	if state&ascii != 0 && utf8.Valid(data) {
+		return string(data), data != nil
+	}
 	var text strings.Builder
 	for character := range slices.Chunk(data, int(width)) {
 		var whole [4]byte
@@ -140,10 +151,12 @@ func (in *Interpreter) line(function *Function, c call) int {
 	if offset == -1 || offset == -2 { // it has not begun
 		return int(function.identity.firstLine)
 	}
-	line, known := function.lineAt[offset]
-	if !known && offset >= 0 {
-		line = max(0, lineOf(in.minor, function.table, int(function.identity.firstLine), offset))
-		function.lineAt[offset] = line
+	if offset < 0 {
+		return 0
 	}
-	return line
+	if offset != function.lastOffset {
+		function.lastOffset = offset
+		function.lastLine = max(0, lineOf(in.minor, function.table, int(function.identity.firstLine), offset))
+	}
+	return function.lastLine
 }

@@ -3,6 +3,8 @@ package python
 import (
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/rankprof/rankprof/internal/system/remote"
 )
 
@@ -16,6 +18,7 @@ type Interpreter struct {
 	codeType uint64
 	codes    map[uint64]*Function
 	calls    []call
+	ranges   []unix.RemoteIovec
 	headers  []byte
 }
 
@@ -98,7 +101,10 @@ type Frame struct {
 }
 
 // A call is a frame as the interpreter has it.
-type call struct{ code, instruction, copyIndex uint64 }
+type call struct {
+	code, instruction, copyIndex uint64
+	header                       int // which of the ranges holds its code object
+}
 
 // Stack puts up to limit frames of a thread in a buffer, innermost first. The limit is at most remote.MaxRanges.
 // It returns none if they kept changing under the reading.
@@ -108,8 +114,10 @@ type call struct{ code, instruction, copyIndex uint64 }
 func (in *Interpreter) Stack(thread Thread, limit int, buffer []Frame) []Frame {
 	const attempts = 8
 	var loose, fallback []Frame
-	for range attempts {
-		in.memory.Reset(in.memory.Memory)
+	for attempt := range attempts {
+		if attempt > 0 {
+			in.memory.Reset(in.memory.Memory)
+		}
 		frames, isWhole := in.walk(thread, limit, buffer[:0])
 		switch {
 		case len(frames) == 0:
