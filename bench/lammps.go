@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"log"
 	"slices"
-	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/scalar"
 )
@@ -17,31 +16,36 @@ func lammpsFor(steps int) []string {
 	}
 }
 
-// lammps computes the overhead from its parts, because whole runs differ by far more than 2% on a shared machine.
-func (b *bench) lammps(nsPerCall float64) []row {
-	const repeats, short, long = 5, 1000, 10000
-	nsPerSample := b.costOfASample()
-	log.Printf("running LAMMPS on 2 ranks, %d times", 3*repeats+1)
-	var shares, sizes, ours, alone, control []float64
+// timedLAMMPS is a line for `rankprof run` to stand in front of. Open MPI puts the timer before each rank's supervisor.
+func (b *bench) timedLAMMPS(steps int) []string {
+	return slices.Concat(twoRanks, []string{"--mca", "orte_fork_agent", b.timer("ranks")}, lammpsFor(steps))
+}
+
+func (b *bench) lammps() []row {
+	const repeats, steps, target = 5, 1000, 1.5
+	log.Printf("running LAMMPS on 2 ranks, %d times", 4*repeats)
+	plain := slices.Concat(twoRanks, lammpsFor(steps))
+	// Here each rank has to search for a GPU profiler itself, which the outer run otherwise does once.
+	inner := slices.Concat([]string{b.timer("launcher")}, twoRanks, []string{b.timer("ranks"), b.rankprof, "run", "--"},
+		lammpsFor(steps))
+	var inFront, behind []overhead
+	var sizes, ours, alone, control, outer []float64
 	for range repeats {
-		alone = append(alone, b.run(slices.Concat(twoRanks, lammpsFor(short))...).wall.Seconds())
-		run := b.recordLAMMPS(short, nsPerCall, nsPerSample)
-		control = append(control, b.run(slices.Concat(twoRanks, lammpsFor(short))...).wall.Seconds())
-		shares = append(shares, run.percent)
+		alone = append(alone, b.run(plain...).wall.Seconds())
+		run, _ := b.overheadOf(b.timedLAMMPS(steps)...)
+		control = append(control, b.run(plain...).wall.Seconds())
+		inFront = append(inFront, run)
 		ours = append(ours, run.seconds)
 		sizes = append(sizes, run.bytesPerCall)
+		run, whole := b.overheadOf(inner...)
+		behind = append(behind, run)
+		outer = append(outer, whole.cpu.Seconds()-b.timed("launcher"))
 	}
-	longRun := b.recordLAMMPS(long, nsPerCall, nsPerSample)
 	return []row{
-		{what: "time that a stack sample takes from its thread", ours: fmt.Sprintf("%.1f us", nsPerSample/1e3)},
-		{
-			"CPU time added to LAMMPS", fmt.Sprintf("%.2f%%", scalar.HighMedian(shares)), "", "2%",
-			scalar.HighMedian(shares) <= 2,
-		},
-		{
-			"CPU time added to LAMMPS, ten times the steps", fmt.Sprintf("%.2f%%", longRun.percent), "", "2%",
-			longRun.percent <= 2,
-		},
+		{what: "time that a stack sample takes from its thread", ours: fmt.Sprintf("%.1f us", b.nsPerSample/1e3)},
+		medianOverhead(inFront).row("CPU time added to LAMMPS", target),
+		medianOverhead(behind).row("the same, with rankprof behind the launcher", target),
+		{what: "CPU time of the outer run and its report", ours: fmt.Sprintf("%.0f ms", 1e3*scalar.HighMedian(outer))},
 		{
 			"bytes a call on disk, LAMMPS", fmt.Sprintf("%.1f", scalar.HighMedian(sizes)), "", "16",
 			scalar.HighMedian(sizes) <= 16,
@@ -51,24 +55,4 @@ func (b *bench) lammps(nsPerCall float64) []row {
 			beside: fmt.Sprintf("%.2f s alone, %.2f s alone again", scalar.HighMedian(alone), scalar.HighMedian(control)),
 		},
 	}
-}
-
-type recordedLAMMPS struct{ percent, seconds, bytesPerCall float64 }
-
-func (b *bench) recordLAMMPS(steps int, nsPerCall, nsPerSample float64) recordedLAMMPS {
-	// Prints the CPU seconds of a supervisor together with its rank.
-	timed := []string{"bash", "-c", `TIMEFORMAT=$'%U\n%S'; { time "$@" 2>/dev/null; } 2>&1`, "bash"}
-	result, folder := b.profiled(slices.Concat(twoRanks, timed, []string{b.rankprof, "run", "--"}, lammpsFor(steps))...)
-	report, calls := b.countCalls(folder)
-	var ranksNS, samples float64
-	for _, rank := range report.Ranks {
-		ranksNS += float64(*rank.CPUNS)
-		samples += float64(rank.Sampling.Samples + rank.Sampling.Lost)
-	}
-	supervisorsNS := -ranksNS
-	for line := range strings.Lines(result.stdout) {
-		supervisorsNS += number(line) * 1e9
-	}
-	addedNS := float64(calls)*nsPerCall + samples*nsPerSample + supervisorsNS
-	return recordedLAMMPS{100 * addedNS / ranksNS, result.wall.Seconds(), sizeAndRemove(folder) / float64(calls)}
 }

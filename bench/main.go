@@ -1,7 +1,7 @@
 // Command bench measures what rankprof costs, beside its peers and beside plain baselines.
 // docs/performance.md gives the method.
 //
-//	bench RANKPROF [run] [doctor] [explain] [recordings] [metrics] [scale] [stacks] [page] [commands]
+//	bench RANKPROF [run] [long] [doctor] [explain] [recordings] [metrics] [scale] [stacks] [page] [commands]
 package main
 
 import (
@@ -25,7 +25,8 @@ type row struct {
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) < 2 {
-		log.Fatal("usage: bench RANKPROF [run] [doctor] [explain] [recordings] [metrics] [scale] [stacks] [page] [commands]")
+		log.Fatal("usage: bench RANKPROF [run] [long] [doctor] [explain] " +
+			"[recordings] [metrics] [scale] [stacks] [page] [commands]")
 	}
 	b := newBench(os.Args[1])
 	var rows []row
@@ -33,7 +34,8 @@ func main() {
 		name    string
 		measure func() []row
 	}{
-		{"run", b.recording}, {"doctor", b.doctor}, {"explain", b.explain}, {"recordings", b.recordings},
+		{"run", b.recording}, {"long", b.long},
+		{"doctor", b.doctor}, {"explain", b.explain}, {"recordings", b.recordings},
 		{"metrics", b.metrics}, {"scale", b.scale}, {"stacks", b.stacks}, {"page", b.page},
 		{"commands", b.everyCommand},
 	} {
@@ -63,13 +65,12 @@ func main() {
 }
 
 func (b *bench) recording() (rows []row) {
-	var nsPerCall float64
 	for _, mpi := range []string{"openmpi", "mpich"} {
 		cost, measured := b.costOfACall(mpi)
-		nsPerCall = max(nsPerCall, cost)
+		b.nsPerCall = max(b.nsPerCall, cost)
 		rows = append(rows, measured...)
 	}
-	return slices.Concat(rows, []row{b.startUp(), b.privateMemory()}, b.lammps(nsPerCall))
+	return slices.Concat(rows, []row{b.startUp(), b.privateMemory()}, b.lammps())
 }
 
 func newBench(rankprof string) *bench {

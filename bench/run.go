@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"log"
@@ -16,11 +17,13 @@ import (
 type bench struct {
 	rankprof, dir string
 	runs          int
+	// What a call and a stack sample take from their thread; 0 until measured.
+	nsPerCall, nsPerSample float64
 }
 
 type outcome struct {
-	stdout string
-	wall   time.Duration
+	stdout    string
+	wall, cpu time.Duration
 }
 
 func (b *bench) run(args ...string) outcome { return b.runUpTo(0, args...) }
@@ -33,12 +36,12 @@ func (b *bench) runUpTo(worst int, args ...string) outcome {
 		"OMPI_MCA_rmaps_base_oversubscribe=1", "OMPI_MCA_oob_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_include=lo")
 	start := time.Now()
 	stdout, err := command.Output()
-	if exit, ran := err.(*exec.ExitError); !ran {
+	if exit, ran := errors.AsType[*exec.ExitError](err); !ran {
 		must(err)
 	} else if exit.ExitCode() < 0 || exit.ExitCode() > worst {
 		log.Fatalf("%v: %v\n%s%s", args, err, stdout, exit.Stderr)
 	}
-	return outcome{string(stdout), time.Since(start)}
+	return outcome{string(stdout), time.Since(start), command.ProcessState.UserTime() + command.ProcessState.SystemTime()}
 }
 
 // profiled runs a command under rankprof, and also returns the run folder.

@@ -19,7 +19,7 @@ import (
 )
 
 func (b *bench) stacks() []row {
-	return slices.Concat(b.besidePerf(), b.besidePySpy(), b.supervisorOfPyTorch())
+	return slices.Concat(b.besidePerf(), b.pythonShares(), b.supervisorOfPyTorch())
 }
 
 func inCheckout(path string) string { return value(filepath.Abs(path)) }
@@ -40,7 +40,7 @@ func (b *bench) costOfASample() float64 {
 		alone := number(b.run("./gaps").stdout)
 		result, folder := b.profiled(b.rankprof, "run", "--sample-rate", "1000", "--", "./gaps")
 		sampling := b.reportOf(folder).Ranks[0].Sampling
-		costs = append(costs, (number(result.stdout)-alone)/float64(sampling.Samples+sampling.Lost))
+		costs = append(costs, (number(result.stdout)-alone)/float64(sampling.Interrupts))
 		sizeAndRemove(folder)
 	}
 	return scalar.HighMedian(costs)
@@ -87,9 +87,10 @@ func (b *bench) besidePerf() []row {
 		_, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		theirs[withoutAlias(name)]++
 	}
-	var samples, inMain float64
+	var samples, interrupts, inMain float64
 	for _, rank := range b.reportOf("beside-perf").Ranks {
 		samples += float64(rank.Sampling.Samples)
+		interrupts += float64(rank.Sampling.Interrupts)
 		for _, f := range rank.Functions {
 			ours[withoutAlias(f.Name)] += float64(f.SelfSamples)
 			if f.Name == "main" {
@@ -97,7 +98,7 @@ func (b *bench) besidePerf() []row {
 			}
 		}
 	}
-	size := bytesOfSamples(filepath.Join(b.dir, "beside-perf")) / samples
+	size := bytesOfSamples(filepath.Join(b.dir, "beside-perf")) / interrupts
 
 	b.run(slices.Concat(record, []string{"-F", "99", "--user-callchains", "--call-graph", "dwarf", "--"}, twoRanks,
 		lammpsFor(1000))...)
@@ -138,11 +139,12 @@ func bytesOfSamples(folder string) float64 {
 }
 
 // besidePySpy has both sample the same run, by the wall clock and without stopping it.
-func (b *bench) besidePySpy() []row {
+func (b *bench) besidePySpy(folder string, flags ...string) (points float64) {
 	log.Print("sampling PyTorch beside py-spy")
-	_, folder := b.profiled(tool("py-spy/bin/py-spy"), "record", "--nonblocking", "--idle", "--rate", "100", "--format",
-		"raw", "-o", "spy.txt", "--",
-		tool("torch/bin/python"), inCheckout("bench/testdata/training.py"), "40")
+	b.run(slices.Concat([]string{b.rankprof, "run", "-o", folder}, flags, []string{
+		"--", tool("py-spy/bin/py-spy"), "record", "--nonblocking", "--idle", "--rate", "100", "--format", "raw",
+		"-o", "spy.txt", "--", tool("torch/bin/python"), inCheckout("bench/testdata/training.py"), "40",
+	})...)
 	ours := shares{}
 	theirs := shares{}
 	// A line is like "main (a.py:3);forward (torch/b.py:10) 27".
@@ -156,25 +158,32 @@ func (b *bench) besidePySpy() []row {
 			ours[f.Name+" in "+filepath.Base(*f.File)] += float64(f.PythonSamples)
 		}
 	}
-	return []row{agreement("top ten Python functions' shares, off py-spy's by", disagreement(ours, theirs))}
+	return disagreement(ours, theirs)
+}
+
+// pythonShares has no target for thinned samples, which are so few that chance alone gives 2 to 3 points.
+func (b *bench) pythonShares() []row {
+	return []row{
+		agreement("top ten Python functions' shares at 99 a second, off py-spy's by",
+			b.besidePySpy("beside-py-spy", "--sample-rate", "99")),
+		{what: "the same as samples thin out", ours: fmt.Sprintf("%.1f points", b.besidePySpy("thinned-beside-py-spy"))},
+	}
 }
 
 func (b *bench) supervisorOfPyTorch() []row {
 	log.Print("measuring the supervisors of a torchrun job")
 	result, _ := b.profiled(tool("torch/bin/torchrun"), "--nproc-per-node", "2", "--master-addr", "127.0.0.1",
 		inCheckout("bench/testdata/training.py"), "30")
-	var private, resident, cpu float64
+	var private, resident float64
 	for line := range strings.Lines(result.stdout) {
 		fields := strings.Fields(line)
 		private = max(private, number(fields[1]))
 		resident = max(resident, number(fields[2]))
-		cpu = max(cpu, number(fields[3]))
 	}
 	return []row{
 		{
 			what: "a PyTorch rank's supervisor and recorder: private memory", ours: fmt.Sprintf("%.1f MB", private/1e6),
 			beside: fmt.Sprintf("with shared pages %.1f MB", resident/1e6),
 		},
-		{what: "a PyTorch rank's supervisor and recorder: CPU time", ours: fmt.Sprintf("%.1f%% of the rank's", 100*cpu)},
 	}
 }

@@ -1,4 +1,4 @@
-"""Trains a small transformer for some seconds, and prints what rankprof has used."""
+"""Trains a small transformer for some seconds, and prints the memory that rankprof uses."""
 
 import os
 import random
@@ -34,20 +34,19 @@ def train(seconds: float) -> None:
         dist.destroy_process_group()
 
 
-def print_own_cost() -> None:
+def print_own_memory() -> None:
     """Sums the supervisor and its other children, which are the recorder and the witness."""
     parent = os.getppid()
     children = Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
-    private = resident = cpu_ns = 0
+    private = resident = 0
     for pid in {parent, *map(int, children)} - {os.getpid()}:
         proc = Path(f"/proc/{pid}")
         lines = (proc / "smaps_rollup").read_text().splitlines()[1:]
         sizes = {name: int(size) * 1024 for name, size, _ in map(str.split, lines)}
         private += sizes["Pss_Anon:"]
         resident += sizes["Rss:"]
-        cpu_ns += sum(int(path.read_text().split()[0]) for path in proc.glob("task/*/schedstat"))
-    os.write(1, f"own {private} {resident} {cpu_ns / 1e9 / time.process_time()}\n".encode())
+    os.write(1, f"own {private} {resident}\n".encode())
 
 
 train(float(sys.argv[1]))
-print_own_cost()
+print_own_memory()

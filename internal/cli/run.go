@@ -70,7 +70,7 @@ func runCommand() *cobra.Command {
 	flags.Var((*byteSize)(&options.MaxSize), "max-size",
 		"most timeline to keep for a rank; totals stay complete beyond it")
 	flags.IntVar(&options.Sampling.Rate, "sample-rate", sample.DefaultRate,
-		"stack samples a second for each thread, as a `NUMBER`; 0 for none")
+		"stack samples a second for each thread, as a `NUMBER`; 0 for none. Unless given, it falls as the run grows")
 	flags.BoolVar(&options.Sampling.MayStop, "stop-threads", false,
 		"where perf events are forbidden, sample running threads with ptrace, which can cut some system calls short")
 	addProfilerFlags(command, &options)

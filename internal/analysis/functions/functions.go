@@ -51,7 +51,9 @@ func NewCounter(stacks *trace.Stacks) *Counter {
 	c := &Counter{
 		stacks: stacks, threads: make([]threadSamples, len(stacks.Threads)), shares: map[trace.FunctionKey]*share{},
 	}
-	c.Sampling = report.SamplingReport{Method: stacks.Method, PeriodNS: stacks.PeriodNS, Lost: stacks.Lost}
+	c.Sampling = report.SamplingReport{
+		Method: stacks.Method, PeriodNS: stacks.PeriodNS, Lost: stacks.Lost, Thinning: stacks.Thinning,
+	}
 	return c
 }
 

@@ -73,7 +73,8 @@ func (v *verdict) evidence() (lines []string) {
 		add("rank %d keeps pace for the first %s", first.Rank, words.Duration(v.sinceNS))
 	}
 	if v.times.Basis == Stacks {
-		add("these times are from stacks, sampled every %s", words.Duration(first.Stacks.PeriodNS))
+		add("these times are from stacks, sampled every %s",
+			words.Duration(max(first.Stacks.PeriodNS, first.Stacks.MeanPeriodNS)))
 	}
 	return lines
 }

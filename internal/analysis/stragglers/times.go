@@ -145,6 +145,7 @@ func fromStacks(ranks []*model.Rank) *Times {
 	for position, rank := range ranks {
 		python := rank.Summary.Python
 		waitNS := python.History[len(python.History)-1].CommunicationNS
+		t.NoiseNS = max(t.NoiseNS, thinnedNoiseNS(waitNS, covered.DurationNS(), rank.Stacks.MeanPeriodNS))
 		setUpNS := python.SetUp.Intersect(trace.Intervals{covered}).DurationNS()
 		group = append(group, waits.Member{Position: position, WaitNS: waitNS})
 		t.Ranks = append(t.Ranks, RankTime{
@@ -153,6 +154,13 @@ func fromStacks(ranks []*model.Rank) *Times {
 	}
 	t.Groups = []waits.Group{group}
 	return t
+}
+
+// thinnedNoiseNS is three standard deviations of the difference between two ranks that wait equally long, where samples
+// have thinned out. Each look finds a rank waiting or not, so the count is binomial.
+func thinnedNoiseNS(waitNS, lengthNS, periodNS int64) int64 {
+	variance := float64(waitNS) * max(0, 1-float64(waitNS)/float64(lengthNS)) * float64(periodNS)
+	return int64(3 * math.Sqrt(2*variance))
 }
 
 // efficiency gives the POP efficiencies, with the ranks' work as the useful time.
