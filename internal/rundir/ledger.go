@@ -8,14 +8,19 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// ledgerBlock says which calls are absent from the blocks before it, in place of what a reader would infer.
-const ledgerBlock blockKind = 'K'
+const (
+	// ledgerBlock says which calls are absent from the blocks before it, in place of what a reader would infer.
+	ledgerBlock blockKind = 'K'
+	// holeBlock has the ticks between which a thread's ring was so full that calls may have been dropped.
+	holeBlock blockKind = 'O'
+)
 
 // A ledger finds the times in which a timeline lacks calls.
 //
 // Nothing marks a call that the probe had no room for, or that came after the log had stopped growing. But totals are
 // exact, and a state is written after all the events that it counts. So if a thread is further behind its totals than
-// ever before, it has lost calls since the previous state.
+// ever before, it has lost calls since the previous state. Where the recorder has noted a full ring, that narrows the
+// time down.
 type ledger struct {
 	threads []threadLedger
 	gaps    []gap // of lost calls
@@ -35,7 +40,12 @@ type threadLedger struct {
 	counted, stored int64
 	behind          int64 // the most so far
 	kinds           trace.KindSet
+	lastEnd         uint64 // of its stored calls
+	holes           []hole // since the previous state
 }
+
+// A hole is in ticks, until a state tells their rate.
+type hole struct{ from, to uint64 }
 
 // A gap is a time in which calls of some kinds may be missing.
 type gap struct {
@@ -73,15 +83,51 @@ func (l *ledger) noteDamage() {
 	l.statesToClose = 2 // events are drained a moment after the time of their state
 }
 
+func (l *ledger) absorbHole(payload []byte) bool {
+	n := &numbers{rest: payload}
+	t := l.thread(int(uint16(n.next())))
+	next := hole{n.next(), n.next()}
+	if last := len(t.holes) - 1; last >= 0 && next.from <= t.holes[last].to {
+		t.holes[last].to = max(t.holes[last].to, next.to)
+	} else {
+		t.holes = append(t.holes, next)
+	}
+	return !n.bad
+}
+
+// holeMarginNS allows for the rounding of times, and for their counting from another state.
+const holeMarginNS = 20_000
+
+// closeHoles turns them into gaps.
+func (l *ledger) closeHoles(c clock) {
+	for i := range l.threads {
+		t := &l.threads[i]
+		for _, h := range t.holes {
+			between := trace.Interval{StartNS: c.unixNS(h.from) - holeMarginNS, EndNS: c.unixNS(h.to) + holeMarginNS}
+			l.gaps = withGap(l.gaps, gap{between, cmp.Or(t.kinds, trace.AllKinds)})
+		}
+		t.holes = nil
+	}
+}
+
 // balance is called after each state.
-func (l *ledger) balance(unixNS int64) {
+func (l *ledger) balance(anchor Anchor) {
+	unixNS := int64(anchor.UnixNS)
+	clock := clockOf(anchor)
 	var kinds trace.KindSet
 	for i := range l.threads {
-		if t := &l.threads[i]; t.counted-t.stored > t.behind {
-			t.behind = t.counted - t.stored
+		t := &l.threads[i]
+		switch {
+		case t.counted-t.stored <= t.behind:
+			continue
+		case len(t.holes) > 0:
+			t.holes = append(t.holes, hole{min(t.lastEnd, anchor.Ticks), anchor.Ticks})
+		default:
 			kinds |= t.kinds
 		}
+		t.behind = t.counted - t.stored
 	}
+	l.closeHoles(clock)
 	if kinds != 0 {
 		l.gaps = withGap(l.gaps, gap{l.since(unixNS + 1), kinds})
 	}
@@ -94,7 +140,8 @@ func (l *ledger) balance(unixNS int64) {
 }
 
 func withGap(gaps []gap, next gap) []gap {
-	if last := len(gaps) - 1; last >= 0 && gaps[last].kinds == next.kinds && next.StartNS <= gaps[last].EndNS {
+	if last := len(gaps) - 1; last >= 0 && gaps[last].kinds == next.kinds && next.StartNS <= gaps[last].EndNS &&
+		gaps[last].StartNS <= next.EndNS {
 		gaps[last].Interval = gaps[last].Join(next.Interval)
 		return gaps
 	}

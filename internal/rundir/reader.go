@@ -168,7 +168,9 @@ func (l *Log) absorbEvents(b block) {
 	if b.kind == untimedEventsBlock {
 		batch, _ = eventcode.Measure(batch.Thread, batch.Base, batch.Data)
 	}
-	l.ledger.thread(batch.Thread).stored += int64(batch.Count)
+	thread := l.ledger.thread(batch.Thread)
+	thread.stored += int64(batch.Count)
+	thread.lastEnd = max(thread.lastEnd, batch.LastEnd)
 	l.index.addEvents(b, batch)
 }
 
@@ -195,6 +197,8 @@ func (l *Log) absorb(b block) {
 		ok = l.sampled.absorb(b.kind, b.payload)
 	case placesBlock:
 		ok = l.places.absorb(b.payload)
+	case holeBlock:
+		ok = l.ledger.absorbHole(b.payload)
 	case ledgerBlock:
 		ok = l.ledger.absorb(b.payload)
 	case eventsBlock, untimedEventsBlock, anchorBlock, symbolsBlock, machineBlock, usageBlock, nodeBlock:
@@ -266,7 +270,7 @@ func (l *Log) absorbState(payload []byte) bool {
 	l.blockNS = state.ElapsedNS
 	if state.ElapsedNS >= l.state.ElapsedNS {
 		l.state = state
-		l.ledger.balance(int64(state.UnixNS))
+		l.ledger.balance(state.Anchor)
 	}
 	return true
 }

@@ -44,6 +44,7 @@ type simThread struct {
 	data      []byte
 	base, end uint64
 	calls     uint64
+	isCrowded bool
 	postedNS  int64
 }
 
@@ -132,6 +133,8 @@ func (s *simulation) call(thread int, start, duration uint64) {
 func (s *simulation) drain(thread int) {
 	if t := &s.threads[thread]; len(t.data) > 0 {
 		batch, end := eventcode.Measure(thread, t.base, t.data)
+		batch.MayHaveHoles = t.isCrowded
+		t.isCrowded = false
 		s.AddEvents(batch)
 		t.base = end
 		t.data = t.data[:0]

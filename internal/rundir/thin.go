@@ -112,6 +112,7 @@ func (t *thinner) survey() error {
 		default:
 		}
 	})
+	t.log.ledger.closeHoles(t.clock)
 	slices.Sort(t.plan.marks)
 	t.plan.kept = t.log.ledger.skipped.Complement()
 	t.plan.periodNS = t.log.ledger.periodNS

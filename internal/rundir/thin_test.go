@@ -1,6 +1,7 @@
 package rundir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -306,5 +307,24 @@ func TestALogThatCannotBeThinnedKeepsWhatItHas(t *testing.T) {
 	size := must(os.Stat(s.Path())).Size() + must(os.Stat(s.Path()+reserveEnding)).Size()
 	if size > limit || size < limit*7/8 || !strings.Contains(fmt.Sprint(rank.Notes), "could not be thinned out") {
 		t.Errorf("got %d bytes, and %q", size, rank.Notes)
+	}
+}
+
+func BenchmarkThinning(b *testing.B) {
+	for _, limit := range []int64{100 << 10, 256 << 20} {
+		b.Run(fmt.Sprint(limit), func(b *testing.B) {
+			s := simulate(b.TempDir(), 0, limit, 1, startUnixNS)
+			s.isForgetful = true
+			for s.log.size < s.log.ceiling()*7/8 {
+				s.run(flushNS, int(limit>>10))
+			}
+			for b.Loop() {
+				s.beginThinning(nil)
+				<-s.log.next.done
+				if err := cmp.Or(s.log.next.err, os.Remove(s.Path()+editionEnding)); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -96,6 +96,28 @@ func TestCoverageLeavesOutWhatTheProbeDropped(t *testing.T) {
 	}
 }
 
+func TestAFullRingCostsOnlyTheTimeAroundIt(t *testing.T) {
+	const calls, stepNS = 1000, flushNS / 1000
+	s := simulate(t.TempDir(), 0, 1<<30, 1, startUnixNS)
+	s.run(flushNS, 50)
+	for i := range uint64(calls) {
+		s.isDropping = i >= 420 && i < 440
+		s.call(0, flushNS+i*stepNS, 1)
+		if i%50 == 49 {
+			s.threads[0].isCrowded = i == 449
+			s.drain(0)
+		}
+	}
+	s.run(flushNS, 0)
+	s.run(flushNS, 50)
+	s.exit()
+	source := must(ReadLog(s.Path())).Rank().Trace
+	checkCoverage(t, s, source)
+	if gaps := source.Coverage(trace.MPI).Complement(); gaps.DurationNS() > 52*stepNS {
+		t.Errorf("got the gaps %v", gaps)
+	}
+}
+
 func TestCoverageLeavesOutDamage(t *testing.T) {
 	dir := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {

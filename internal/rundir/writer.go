@@ -161,6 +161,9 @@ func (w *Writer) AddEvents(batch eventcode.Batch) {
 		return
 	}
 	w.queueComms()
+	if batch.MayHaveHoles {
+		w.pending = appendBlock(w.pending, holeBlock, appendNumbers(nil, uint64(batch.Thread), batch.Base, batch.LastEnd))
+	}
 	w.packed = w.packer.Pack(w.packed[:0], batch)
 	w.pending = appendBlock(w.pending, eventsBlock, w.packed)
 	if len(w.pending) > writeAtOnce {

@@ -19,6 +19,8 @@ type slotReader struct {
 	ring        []byte
 	position    uint64
 	previousEnd uint64
+	// Between these positions the ring was so full that the probe may have dropped calls.
+	crowdedFrom, crowdedTo uint64
 }
 
 // Running is a call in progress.
@@ -105,14 +107,28 @@ func (m *Memory) Drain(scratch []byte, visit func(eventcode.Batch)) {
 			batch, end := eventcode.Measure(thread, s.previousEnd, data)
 			if len(batch.Data) == 0 || head-s.position > uint64(len(s.ring)) {
 				s.position = head // overwritten; the totals will show the loss
+				s.crowdedFrom = head
+				s.crowdedTo = head + 1
 			} else {
+				batch.MayHaveHoles = s.position < s.crowdedTo && s.position+uint64(len(batch.Data)) >= s.crowdedFrom
 				s.position += uint64(len(batch.Data))
 				s.previousEnd = end
 				batch.Grain = grain
 				visit(batch)
 			}
-			atomic.StoreUint64(&s.tail, s.position)
+			s.release()
 		}
+	}
+}
+
+// release gives the probe the room that has been read. The probe drops nothing until a ring is three quarters full.
+func (s *slotReader) release() {
+	crowded := atomic.SwapUint64(&s.tail, s.position) + uint64(len(s.ring))/4*3
+	if head := atomic.LoadUint64(&s.head); head >= crowded {
+		if s.crowdedTo <= s.position {
+			s.crowdedFrom = crowded
+		}
+		s.crowdedTo = head + 1
 	}
 }
 

@@ -48,6 +48,8 @@ type Batch struct {
 	FirstEnd, LastEnd uint64
 	// Grain is how many low bits of each time are dropped by packing.
 	Grain uint
+	// MayHaveHoles is set if calls may have been dropped since Base. Packing does not keep it.
+	MayHaveHoles bool
 
 	isPacked bool
 	parts    int // of a packed batch
