@@ -68,7 +68,7 @@ func runCommand() *cobra.Command {
 	flags.StringVarP(&options.Output, "output", "o", "",
 		"`FOLDER` for the run, shared by all nodes: new, empty, or of this batch job (default rankprof-DATE-TIME)")
 	flags.Var((*byteSize)(&options.MaxSize), "max-size",
-		"most timeline to keep for a rank; totals stay complete beyond it")
+		"most disk space for a rank, at least 64K; a long run is thinned out to fit")
 	flags.IntVar(&options.Sampling.Rate, "sample-rate", sample.DefaultRate,
 		"stack samples a second for each thread, as a `NUMBER`; 0 for none. Unless given, it falls as the run grows")
 	flags.BoolVar(&options.Sampling.MayStop, "stop-threads", false,

@@ -71,7 +71,8 @@ func TestAWindowReadsOnlyItsOwnBlocks(t *testing.T) {
 	if err := os.Truncate(s.Path(), must(os.Stat(s.Path())).Size()/2); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := callsIn(source, trace.Interval{EndNS: startUnixNS + 2*flushNS}, trace.AllKinds); len(got) != 6000 || err != nil {
+	if got, err := callsIn(source, trace.Interval{EndNS: startUnixNS + 2*flushNS}, trace.AllKinds); len(got) != 6000 ||
+		err != nil {
 		t.Errorf("got %d calls (%v)", len(got), err)
 	}
 	if _, err := callsIn(source, trace.Always, trace.AllKinds); err == nil {
@@ -210,7 +211,8 @@ func TestUpdatesAndDigestsGiveWhatTheLogGives(t *testing.T) {
 			s.exit()
 		}
 		log := must(ReadLog(s.Path()))
-		if again, err := follower.Read(s.Path()); again != followed || !reflect.DeepEqual(contentOf(followed), contentOf(log)) {
+		if again, err := follower.Read(s.Path()); again != followed ||
+			!reflect.DeepEqual(contentOf(followed), contentOf(log)) {
 			t.Fatalf("the update differs (%v)", err)
 		}
 		checkDigest(t, log)
@@ -234,7 +236,8 @@ func TestFormat1OpensWhole(t *testing.T) {
 		}
 		coverage := rank.Trace.Coverage(trace.MPI)
 		got := []any{
-			log.Header.Format, len(log.Problems), counted, calls + rank.Dropped, *rank.Exit == model.Exit{UnixNS: rank.Exit.UnixNS},
+			log.Header.Format, len(log.Problems), counted, calls + rank.Dropped,
+			*rank.Exit == model.Exit{UnixNS: rank.Exit.UnixNS},
 			len(coverage), coverage[0].StartNS, coverage[0].EndNS < rank.LastSeenNS, rank.Dropped > 0,
 			len(must(rank.Telemetry()).Usage) > 0, len(log.Stacks(addressNames{})().Threads) > 0,
 		}

@@ -22,7 +22,8 @@ func TestRanksInSubfoldersBelongToTheirLaunch(t *testing.T) {
 		w.Close(rundir.Facts{}, rundir.State{Anchor: rundir.Anchor{UnixNS: 1}})
 	}
 	// Format 1 had every rank in the launch's own folder.
-	if err := os.Rename(filepath.Join(launch, "ranks-1000/rank-1999.rpl"), filepath.Join(launch, "rank-1999.rpl")); err != nil {
+	if err := os.Rename(filepath.Join(launch, "ranks-1000/rank-1999.rpl"),
+		filepath.Join(launch, "rank-1999.rpl")); err != nil {
 		t.Fatal(err)
 	}
 	if started, closed := rundir.Progress(launch); started != 4 || closed != 4 {
