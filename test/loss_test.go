@@ -136,6 +136,19 @@ func TestDiskThatFillsUpCostsOnlyTheTimeline(t *testing.T) {
 	}
 }
 
+func TestDiskWithoutRoomForAThinnedLogKeepsTheOldOne(t *testing.T) {
+	s := newSandbox(t)
+	s.smallDisk("84k")
+	s.run("rankprof run -o disk/R --max-size 100K -- %s paced 20000", s.gpuUser())
+	reported := s.report("disk/R").everyRankCalls("hipDeviceSynchronize", 20*20000)
+	reported.lacks(finding.DamagedInput)
+	s.contains(reported.finding(finding.RecordingLost).Summary, "no space left")
+	s.equal("unfinished editions", s.glob("disk/R/*.new"), nil)
+	if size := len(s.read("disk/R/rank-0.rpl")); size < 32<<10 {
+		reported.fatalf("the log has only %d bytes", size)
+	}
+}
+
 func TestDiskThatIsFullFromTheStart(t *testing.T) {
 	for _, size := range []string{"4k", "8k", "12k", "24k"} {
 		t.Run(size, func(t *testing.T) {
@@ -151,8 +164,8 @@ func TestDiskThatIsFullFromTheStart(t *testing.T) {
 
 func TestMaxSizeThinsTheTimelineOutAndLosesNothingElse(t *testing.T) {
 	s := newSandbox(t)
-	s.smallDisk("320k") // the run's own files take three pages, and each of the rank's part of one
-	r := s.run("rankprof run -o disk/R --max-size 280K -- %s paced 20000", s.gpuUser())
+	s.smallDisk("124k") // the run's own files take three pages, and each of the rank's part of one
+	r := s.run("rankprof run -o disk/R --max-size 100K -- %s paced 20000", s.gpuUser())
 	s.equal("warnings", strings.Contains(r.stderr, "timeline stops"), false)
 	reported := s.report("disk/R").everyRankCalls("hipDeviceSynchronize", 20*20000)
 	reported.lacks(finding.RecordingLost, finding.DamagedInput)

@@ -8,7 +8,10 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/rankprof/rankprof/internal/base/regular"
 )
@@ -27,14 +30,18 @@ type logFile struct {
 // ErrReplaced says that the events which were asked for may no longer be in the log.
 var ErrReplaced = errors.New("the running job has thinned it out since it was opened; try again")
 
-// maxHeld is half of the lowest usual limit on open files.
-const maxHeld = 512
+// maxHeld leaves most descriptors for other uses.
+var maxHeld = sync.OnceValue(func() int32 {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // without it, none is held
+	return int32(min(limit.Cur/4, 4096))
+})
 
 var heldFiles atomic.Int32
 
 func (f *logFile) hold(file *os.File) bool {
 	release := func(struct{}) { heldFiles.Add(-1) }
-	if heldFiles.Add(1) > maxHeld {
+	if heldFiles.Add(1) > maxHeld() {
 		release(struct{}{})
 		return false
 	}

@@ -36,7 +36,7 @@ type store struct {
 const editionEnding = ".new"
 
 // editionBytes is a larger part of a small room, where the blocks that cannot be thinned out count for more.
-func (s *store) editionBytes() int64 { return max(s.room/16, min(s.room/3, 1<<20)) }
+func (s *store) editionBytes() int64 { return max(s.room/16, min(s.room/3, 256<<10)) }
 
 func (s *store) slack() int64 { return s.room / 32 }
 

@@ -1,7 +1,9 @@
 package rundir
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -120,12 +122,13 @@ func (n *numbers) usage(earlierCPUs []int) trace.UsagePoint {
 func readTelemetry(file *logFile, spans spans) (*trace.Telemetry, error) {
 	t := &trace.Telemetry{}
 	var affinity, idle []int
+	var fault error
 	err := file.scanAnyEdition(spans, func(b block) {
 		n := &numbers{rest: b.payload}
 		switch b.kind {
 		case machineBlock:
 			var m machine
-			_ = json.Unmarshal(b.payload, &m) // what it does not set stays unknown
+			n.bad = json.Unmarshal(b.payload, &m) != nil
 			t.MemoryLimit = max(t.MemoryLimit, m.MemoryLimit)
 			for _, device := range m.GPUs {
 				t.GPUs = append(t.GPUs, trace.GPUSeries{GPUDevice: device})
@@ -150,7 +153,11 @@ func readTelemetry(file *logFile, spans spans) (*trace.Telemetry, error) {
 					t.GPUs[i].Points = append(t.GPUs[i].Points, p)
 				}
 			}
+		default:
+		}
+		if n.bad {
+			fault = fmt.Errorf("%s has malformed telemetry at offset %d", file.path, b.offset)
 		}
 	})
-	return t, err
+	return t, cmp.Or(err, fault)
 }

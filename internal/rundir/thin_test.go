@@ -190,26 +190,33 @@ func TestWindowsKeepTheirCommunicators(t *testing.T) {
 	}
 }
 
-func TestThinnedSamplesKeepTheirSharesOverTime(t *testing.T) {
-	const looks, phases = 120_000, 4
-	for _, limit := range []int64{100 << 10, 512 << 10} {
-		s := simulate(t.TempDir(), 0, limit, 1, startUnixNS)
-		s.Samples().Begin(trace.ByPerfEvents, testPeriod)
-		busy := NewThread(7, 7, false)
-		sleeper := NewThread(7, 8, false)
-		s.Samples().Add(NewThread(7, 9, false), startUnixNS, 0, Look{Places: lookOf(9).Places, Blocked: true})
-		for i := range int64(looks) {
-			// Function 2 has 10% of the first phase, 30% of the second, and so on. The addresses in it are many.
-			function := 2 + 2*flag(s.random.Int64N(10) > 2*(i*phases/looks))
-			s.Samples().Add(busy, startUnixNS+i*testPeriod, 1, lookOf(2*s.random.Uint64N(5000), function, 1))
-			if i%400 == 0 || i%400 == 100 {
-				s.Samples().Add(sleeper, startUnixNS+i*testPeriod, 0, Look{Places: lookOf(uint64(i % 400)).Places, Blocked: true})
-			}
-			if i%100 == 99 {
-				s.run(100*testPeriod, 0)
-			}
+const looks, phases = 120_000, 4
+
+// sampledInPhases has a thread that sleeps all the time, a busy one, and one that sleeps 1 s and 3 s in turn.
+func sampledInPhases(dir string, limit int64) *simulation {
+	s := simulate(dir, 0, limit, 1, startUnixNS)
+	s.Samples().Begin(trace.ByPerfEvents, testPeriod)
+	busy := NewThread(7, 7, false)
+	sleeper := NewThread(7, 8, false)
+	s.Samples().Add(NewThread(7, 9, false), startUnixNS, 0, Look{Places: lookOf(9).Places, Blocked: true})
+	for i := range int64(looks) {
+		// Function 2 has 10% of the first phase, 30% of the second, and so on. The addresses in it are many.
+		function := 2 + 2*flag(s.random.Int64N(10) > 2*(i*phases/looks))
+		s.Samples().Add(busy, startUnixNS+i*testPeriod, 1, lookOf(2*s.random.Uint64N(5000), function, 1))
+		if i%400 == 0 || i%400 == 100 {
+			s.Samples().Add(sleeper, startUnixNS+i*testPeriod, 0, Look{Places: lookOf(uint64(i % 400)).Places, Blocked: true})
 		}
-		s.exit()
+		if i%100 == 99 {
+			s.run(100*testPeriod, 0)
+		}
+	}
+	s.exit()
+	return s
+}
+
+func TestThinnedSamplesKeepTheirSharesOverTime(t *testing.T) {
+	for _, limit := range []int64{100 << 10, 512 << 10} {
+		s := sampledInPhases(t.TempDir(), limit)
 		log := must(ReadLog(s.Path()))
 		stacks := log.Stacks(addressNames{})()
 		var all int64
