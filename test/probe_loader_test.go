@@ -79,8 +79,8 @@ func TestExceptionThroughATracedCall(t *testing.T) {
 func TestRanges(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	_, reported := s.behavesAlike(s.gpuUser() + " ranges 1000")
-	reported.everyRankCalls("step", 3).everyRankCalls("solve", 3).everyRankCalls("roctxRangePushA", 1006)
+	_, reported := s.behavesAlike(s.gpuUser() + " ranges 5000")
+	reported.everyRankCalls("step", 3).everyRankCalls("solve", 3).everyRankCalls("roctxRangePushA", 5006)
 	whole := reported.call(0, "=whole\033[2J run")
 	step := reported.call(0, "step")
 	solve := reported.call(0, "solve")
@@ -88,9 +88,50 @@ func TestRanges(t *testing.T) {
 		whole.TotalNS > *reported.Ranks[0].WallNS {
 		reported.fatalf("ranges do not enclose each other")
 	}
-	s.equal("ranges beyond the table", reported.call(0, "(other ranges)").Calls, 1000+3-255)
+	named := int64(len(reported.Ranks[0].Ranges) - 1)
+	s.equal("more than 3,500 ranges have names", named > 3500, true)
+	s.equal("ranges beyond the table", reported.call(0, "(other ranges)").Calls, 5000+3-named)
+	reported.lacks(finding.DamagedInput)
 	s.contains(reported.text, `=whole\x1b[2J run`)
 	s.contains(s.run("rankprof report R --format csv --table ranges").stdout, ",'=whole")
+}
+
+func TestThreadsAgreeOnTheNamesOfRanges(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	_, reported := s.behavesAlike(s.gpuUser() + " racing-ranges 800")
+	s.equal("names", len(reported.Ranks[0].Ranges), 800)
+	for _, total := range reported.Ranks[0].Ranges {
+		s.equal(total.Name, total.Calls, 4)
+	}
+}
+
+func TestRangesThatLieDeepOrStayOpen(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.run("rankprof run -o R -- %s nested-ranges 50", s.gpuUser())
+	reported := s.report("R").everyRankCalls("nested", 32).everyRankCalls("hipDeviceSynchronize", 50)
+	s.contains(reported.finding(finding.RecordingLost).Summary, "18 ranges or calls are missing")
+	// The child of fork has popped it, but it is the parent's.
+	if open := reported.call(0, "left open"); open.Calls != 0 || open.TotalNS < 30e6 || reported.Ranks[0].InCall != nil {
+		reported.fatalf("want the time of the open range, and no call in progress")
+	}
+}
+
+func TestCallsInsideAMarkerAreRecorded(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.run("rankprof run -o R -- %s markers 50", s.gpuUser())
+	const deepest = 40
+	reported := s.report("R").everyRankCalls("hipDeviceSynchronize", 50).everyRankCalls("roctxMarkA", 2+deepest)
+	s.contains(reported.finding(finding.RecordingLost).Summary, fmt.Sprint(50-deepest, " ranges or calls are missing"))
+}
+
+func TestCommunicatorsBeyondTheTableAreCounted(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.run("rankprof run -o R -- %s communicators %d", s.gpuUser(), 1<<17+7)
+	s.contains(s.report("R").text, "the waiting on 7 communicators")
 }
 
 func TestAbsentLibrariesStayAbsent(t *testing.T) {

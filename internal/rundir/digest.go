@@ -75,11 +75,8 @@ func ReadDigest(path string, digest []byte) (*Log, error) {
 }
 
 func (l *Log) appendAllNames(out []byte) []byte {
-	names := slices.SortedFunc(maps.Values(l.names), func(a, b Name) int { return cmp.Compare(a.ID, b.ID) })
-	for some := range slices.Chunk(names, 256) {
-		out = appendJSON(out, namesBlock, some)
-	}
-	return out
+	byID := func(a, b Name) int { return cmp.Compare(a.ID, b.ID) }
+	return appendNameBlocks(out, slices.SortedFunc(maps.Values(l.names), byID))
 }
 
 // appendStanding writes where the rank stands at the end of the log: its totals, some communicators, and the facts.

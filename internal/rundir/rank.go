@@ -96,6 +96,9 @@ func (l *Log) addTotals(rank *model.Rank, clock clock) {
 	}
 	for _, r := range l.state.Running {
 		total := add(r.Thread, r.Name, r.Ticks)
+		if total.Class == trace.ClassRange {
+			continue
+		}
 		rank.Unfinished = append(rank.Unfinished, model.Unfinished{
 			Name: total.Name, Class: total.Class, NS: clock.span(int64(r.Ticks)), Awaits: l.places.awaitedBy(r.Thread, l.state),
 		})

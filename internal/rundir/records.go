@@ -73,7 +73,7 @@ type totalKey struct {
 
 func (t Total) key() totalKey { return totalKey{t.Thread, t.Name} }
 
-// Running is a call that has not returned.
+// Running is a call that has not returned, or a range that is open.
 type Running struct {
 	Thread int
 	Name   trace.NameID

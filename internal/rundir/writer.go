@@ -228,10 +228,15 @@ func (w *Writer) appendNames(out []byte, state State, named map[trace.NameID]boo
 	for _, running := range state.Running {
 		add(running.Name)
 	}
-	if len(names) == 0 {
-		return out
+	return appendNameBlocks(out, names)
+}
+
+func appendNameBlocks(out []byte, names []Name) []byte {
+	const namesPerBlock = 256 // of the longest, with every byte escaped
+	for some := range slices.Chunk(names, namesPerBlock) {
+		out = appendJSON(out, namesBlock, some)
 	}
-	return appendJSON(out, namesBlock, names)
+	return out
 }
 
 func (w *Writer) writePending() {

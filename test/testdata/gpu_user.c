@@ -24,7 +24,7 @@ int hipMemcpy2D(void *, size_t, const void *, size_t, size_t, size_t, int), hipL
 int ncclCommInitRank(void **, int, ncclUniqueId, int), ncclAllReduce(const void *, void *, size_t, int, int, void *, void *);
 int roctxRangePushA(const char *), roctxRangePop(void);
 uint64_t roctxRangeStartA(const char *);
-void roctxRangeStop(uint64_t);
+void roctxRangeStop(uint64_t), roctxMarkA(const char *), listen_to_markers(void (*)(void *));
 
 static int count;
 static pthread_barrier_t together;
@@ -61,6 +61,17 @@ static void arguments(void) {
     assert(stored_pointer == hipDeviceSynchronize && (void *)stored_pointer == dlsym(RTLD_DEFAULT, "hipDeviceSynchronize"));
 }
 
+static void *numbered_ranges(void *wait) {
+    if (wait)
+        pthread_barrier_wait(&together);
+    for (int i = 0; i < count; i++) {
+        char name[512];
+        snprintf(name, sizeof name, "numbered %d %.*s", i, i % 2 * 200, (char *)memset((char[200]){0}, '<', 200));
+        roctxRangePushA(name), roctxRangePop();
+    }
+    return NULL;
+}
+
 static void ranges(void) {
     uint64_t whole = roctxRangeStartA("=whole\033[2J run");
     for (int i = 0; i < 3; i++) {
@@ -69,18 +80,52 @@ static void ranges(void) {
         assert(roctxRangePop() == 1 && roctxRangePop() == 0);
     }
     roctxRangeStop(whole);
-    for (int i = 0; i < count; i++) {
-        char name[32];
-        snprintf(name, sizeof name, "numbered %d", i);
-        roctxRangePushA(name), roctxRangePop();
-    }
+    numbered_ranges(NULL);
 }
 
-static void threads(int number, int at_once) {
+static void nested_ranges(void) {
+    for (int i = 0; i < count; i++)
+        roctxRangePushA("nested");
+    synchronize(NULL);
+    for (int i = 0; i < count; i++)
+        roctxRangePop();
+    roctxRangePushA("left open");
+    if (fork() == 0)
+        _exit(roctxRangePop());
+    wait(NULL);
+    usleep(30000);
+}
+
+static void mark_again(void *unused) {
+    static int depth;
+    if (++depth < count)
+        roctxMarkA(unused);
+}
+
+/* A tool that listens to markers makes calls of its own, and leaves a marker without returning. */
+static void markers(void) {
+    listen_to_markers(call_inside);
+    roctxMarkA(NULL);
+    listen_to_markers(jump_out);
+    if (!setjmp(escape))
+        roctxMarkA(NULL);
+    listen_to_markers(mark_again);
+    roctxMarkA(NULL);
+}
+
+static void communicators(void) {
+    void *comm;
+    ncclUniqueId id = {{1}};
+    id.bytes[127] = 2;
+    for (int i = 0; i < count; i++)
+        assert(ncclCommInitRank(&comm, 8, id, 3) == 0);
+}
+
+static void threads(int number, int at_once, void *(*work)(void *)) {
     pthread_t all[number];
     pthread_barrier_init(&together, NULL, number);
     for (int i = 0; i < number; i++) {
-        assert(pthread_create(&all[i], NULL, synchronize, at_once ? &together : NULL) == 0);
+        assert(pthread_create(&all[i], NULL, work, at_once ? &together : NULL) == 0);
         if (!at_once)
             pthread_join(all[i], NULL);
     }
@@ -105,10 +150,18 @@ int main(int argc, char **argv) {
         arguments();
     if (!strcmp(scenario, "ranges"))
         ranges();
+    if (!strcmp(scenario, "racing-ranges"))
+        threads(4, 1, numbered_ranges);
+    if (!strcmp(scenario, "nested-ranges"))
+        nested_ranges();
+    if (!strcmp(scenario, "markers"))
+        markers();
+    if (!strcmp(scenario, "communicators"))
+        communicators();
     if (!strcmp(scenario, "threads"))
-        threads(300, 1);
+        threads(300, 1, synchronize);
     if (!strcmp(scenario, "short-threads"))
-        threads(600, 0);
+        threads(600, 0, synchronize);
     if (!strcmp(scenario, "children"))
         children(argv);
     if (!strcmp(scenario, "nested"))

@@ -38,6 +38,9 @@ int ncclAllReduce(const void *in, void *out, size_t count, int type, int op, voi
     return in == out || !count || type != 9 || op || comm != &ranges || stream != (void *)9;
 }
 
+static void (*listener)(void *);
+void listen_to_markers(void (*function)(void *)) { listener = function; }
+void roctxMarkA(const char *name) { listener((void *)name); }
 int roctxRangePushA(const char *name) { return name ? depth++ : -1; }
 int roctxRangePop(void) { return --depth; }
 uint64_t roctxRangeStartA(const char *name) { return name ? ++ranges << 32 : 0; }

@@ -20,11 +20,13 @@ import (
 	"github.com/rankprof/rankprof/internal/base/regular"
 )
 
-//go:embed c built build.go calls.go calls_gpu.go calls_mpi.go generate.go layout.go preload.go
+//go:embed c built build.go calls.go calls_gpu.go calls_mpi.go generate.go layout.go libraries.go preload.go
 var embedded embed.FS
 
 var compileFlags = []string{
 	"-std=gnu11", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-ftls-model=initial-exec",
+	// A vector cannot be loaded from words that were just stored one by one until they have reached the cache.
+	"-fno-tree-vectorize",
 	"-fasynchronous-unwind-tables", "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-Wl,-z,now", "-Wl,-z,relro",
 }
 
@@ -35,6 +37,9 @@ var libdlStandIn = map[string]string{
 	"libdl.map": "GLIBC_2.2.5 { dlsym; };\nGLIBC_2.3.3 { dladdr1; };\n",
 }
 
+// wholeProbe includes all other files of C, so that a call's way through them can be inlined.
+const wholeProbe = "probe.c"
+
 func sources() map[string]string {
 	files := generatedSources()
 	maps.Copy(files, libdlStandIn)
@@ -42,6 +47,11 @@ func sources() map[string]string {
 	for _, name := range names {
 		text, _ := embedded.ReadFile(name)
 		files[filepath.Base(name)] = string(text)
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if strings.HasSuffix(name, ".c") {
+			files[wholeProbe] += fmt.Sprintf("#include %q\n", name)
+		}
 	}
 	return files
 }
@@ -73,23 +83,18 @@ func Compile(extraFlags ...string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	var units []string
 	for name, text := range sources() {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			return nil, err
 		}
-		if strings.HasSuffix(name, ".c") || strings.HasSuffix(name, ".S") {
-			units = append(units, name)
-		}
 	}
-	slices.Sort(units)
 	if err := cc(dir, "-shared", "-fPIC", "-nostdlib", "-x", "c", "libdl.in", "-o", "libdl.so.2",
 		"-Wl,-soname,libdl.so.2", "-Wl,--version-script,libdl.map"); err != nil {
 		return nil, err
 	}
 	magic := fmt.Sprintf("-DSHARED_MAGIC=%#xu", fingerprint())
-	if err := cc(dir, slices.Concat(compileFlags, extraFlags, []string{magic, "-o", "probe.so"}, units,
-		[]string{"libdl.so.2"})...); err != nil {
+	if err := cc(dir, slices.Concat(compileFlags, extraFlags,
+		[]string{magic, "-o", "probe.so", wholeProbe, "entry.S", "libdl.so.2"})...); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(filepath.Join(dir, "probe.so"))

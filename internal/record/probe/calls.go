@@ -24,6 +24,7 @@ import (
 type row struct {
 	names     string
 	signature string
+	library   *library
 	class     trace.Class
 	action    action
 	rule      rule
@@ -114,7 +115,7 @@ type Symbol struct {
 // Symbols lists every intercepted function, sorted by symbol.
 func Symbols() []Symbol {
 	var symbols []Symbol
-	for _, r := range slices.Concat(mpiRows(), gpuRows, helperRows) {
+	for _, r := range slices.Concat(timedRows(), ofLibrary(&watched, helperRows)) {
 		for name := range strings.FieldsSeq(r.names) {
 			for _, symbol := range variants(name, r) {
 				symbols = append(symbols, Symbol{Symbol: symbol, Name: name, row: r})
@@ -141,10 +142,14 @@ func variants(name string, r row) []string {
 	}
 }
 
-// callNames lists the names of calls by model.CallID.
-func callNames() []rundir.Name {
-	var names []rundir.Name
-	for _, r := range slices.Concat(mpiRows(), gpuRows) {
+// The kinds of records whose names the program gives. Each has a fixed id, which counts those that get none of their
+// own.
+const rangeKind = 0
+
+// fixedNames lists, by id, the kinds of records and then the calls.
+func fixedNames() []rundir.Name {
+	names := []rundir.Name{{ID: rangeKind, Text: "(other ranges)", Class: trace.ClassRange}}
+	for _, r := range timedRows() {
 		hasBytes := r.action == startRequests || r.action != createRequest && strings.ContainsAny(r.signature, "ntw")
 		for name := range strings.FieldsSeq(r.names) {
 			names = append(names, rundir.Name{

@@ -1,14 +1,10 @@
 package probe
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/trace"
 )
-
-var gpuRows = slices.Concat(
-	ofClass(trace.ClassHIP, hipRows), ofClass(trace.ClassRCCL, ncclRows), ofClass(trace.ClassMarker, roctxRows))
 
 // A dim3 passed by value takes two words.
 var hipRows = []row{

@@ -32,19 +32,22 @@ func generatedSources() map[string]string {
 	return map[string]string{
 		"constants.h": constantsHeader(symbols),
 		"generated.h": "#include \"constants.h\"\n" + enums(symbols) + callStruct() +
-			cStruct[total]() + cStruct[comm]() + cStruct[partners]() + cStruct[rangeName]() + cStruct[loaded]() +
-			cStruct[shared]() + cStruct[slot](),
-		"calls.c": callTable(symbols),
+			cStruct[total]() + cStruct[comm]() + cStruct[partners]() + cStruct[name]() + cStruct[region]() +
+			cStruct[loaded]() + cStruct[shared]() + cStruct[slot](),
+		"calls.c": "#include \"probe.h\"\n" + libraryTable() + callTable(symbols),
 	}
 }
 
 func constantsHeader(symbols []Symbol) string {
 	constants := map[string]any{
 		"SYMBOL_COUNT": len(symbols), "MAX_WORDS": len(withUniqueID), "MAX_BINDINGS": 8192, "STUB_SIZE": 16,
-		"MAX_SLOTS": maxSlots, "MAX_COMMS": maxComms, "FIRST_RANGE": firstRange, "MAX_RANGES": maxRanges,
+		"MAX_SLOTS": maxSlots, "MAX_COMMS": maxComms, "MAX_NAMES": maxNames, "MAX_NAME_LENGTH": maxNameLength,
+		"KIND_RANGE": rangeKind, "MAX_REGIONS": maxRegions, "MAX_RANGE_DEPTH": maxRangeDepth,
+		"BEYOND_REGIONS": beyondRegions, "BEYOND_COMMS": beyondComms, "BEYOND_HANDLES": beyondHandles,
 		"LARGE_RINGS": largeRings, "LARGE_RING_SIZE": largeRingSize, "SMALL_RING_SIZE": smallRingSize,
-		"FIRST_SLOT_OFFSET": firstSlotOffset, "RING_OFFSET": ringOffset, "GRACE_NANOSECONDS": Grace.Nanoseconds(),
-		"ABI_OPEN_MPI": abiOpenMPI, "ABI_MPICH": abiMPICH, "NCCL_IN_PROGRESS": 7,
+		"FIRST_SLOT_OFFSET": firstSlotOffset, "RING_OFFSET": ringOffset, "SLOT_EXTRA": slotExtra,
+		"GRACE_NANOSECONDS": Grace.Nanoseconds(),
+		"ABI_OPEN_MPI":      abiOpenMPI, "ABI_MPICH": abiMPICH,
 		"SHARED_VARIABLE": sharedVariable, "EXAMINED_VARIABLE": examinedVariable,
 		"MAX_EVENT_SIZE": eventcode.MaxSize, "FIELD_BYTES": eventcode.HasBytes, "FIELD_COMM": eventcode.HasComm,
 		"FIELD_SEQUENCE": eventcode.HasSequence, "FIELD_PEER": eventcode.HasPeer, "FIELD_TAG": eventcode.HasTag,
@@ -74,7 +77,13 @@ func enums(symbols []Symbol) string {
 		}
 		fmt.Fprintf(&out, "enum { %s };\n", strings.Join(slices.Sorted(maps.Keys(values)), ", "))
 	}
-	return out.String()
+	out.WriteString("#define EACH_LIBRARY(use)")
+	for _, l := range libraries {
+		if l != &watched {
+			fmt.Fprintf(&out, " use(LIBRARY_%s)", l.name)
+		}
+	}
+	return out.String() + "\n"
 }
 
 func (s Symbol) cAction() string { return "ACTION_" + cmp.Or(string(s.action), "NONE") }
@@ -86,18 +95,28 @@ func (s Symbol) hasRequests() bool {
 	return s.request != "" || slices.Contains([]action{createRequest, startRequests, complete, receive, cancel}, s.action)
 }
 
-func (s Symbol) cLibrary() string {
-	if s.class.IsMPI() {
-		return "LIBRARY_MPI"
+// hasPlainSize reports whether the call's bytes are its count of its datatype on every rank.
+func (s Symbol) hasPlainSize() bool {
+	return strings.Contains(s.signature, "n") && strings.Contains(s.signature, "t") &&
+		!strings.ContainsAny(s.signature, "bvwVWr")
+}
+
+func (s Symbol) cLibrary() string { return "LIBRARY_" + s.library.name }
+
+func libraryTable() string {
+	var conditions, rows strings.Builder
+	for _, l := range libraries {
+		fmt.Fprintf(&conditions, "static bool failed_in_%s(word result) { return (void)result, %s; }\n", l.name, l.failed)
+		fmt.Fprintf(&rows, "    [LIBRARY_%s] = {%s, %s, failed_in_%[1]s, %[4]t},\n",
+			l.name, cmp.Or(l.before, "NULL"), cmp.Or(l.after, "NULL"), l.encloses)
 	}
-	libraries := map[trace.Class]string{trace.ClassHIP: "HIP", trace.ClassRCCL: "NCCL", trace.ClassMarker: "ROCTX"}
-	return "LIBRARY_" + cmp.Or(libraries[s.class], "WATCHED")
+	return conditions.String() + "const struct library libraries[] = {\n" + rows.String() + "};\n"
 }
 
 func callStruct() string {
 	text := "struct call {\n    const char *symbol;\n    uint16_t name;\n" +
 		"    uint8_t library, action, rule, request, stack_words, element_size;\n" +
-		"    bool sequenced, wide_counts, on_file, has_requests, blocks, posts;\n"
+		"    bool sequenced, wide_counts, on_file, has_requests, blocks, posts, has_plain_size;\n"
 	for _, role := range roles {
 		text += "    int8_t " + role.field + ";\n"
 	}
@@ -106,17 +125,16 @@ func callStruct() string {
 
 func callTable(symbols []Symbol) string {
 	ids := map[string]int{}
-	for id, name := range callNames() {
+	for id, name := range fixedNames() {
 		ids[name.Text] = id
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, "#include \"probe.h\"\n_Static_assert(%d <= FIRST_RANGE, \"too many calls\");\n", len(ids))
 	out.WriteString("const struct call calls[SYMBOL_COUNT] = {\n")
 	for _, s := range symbols {
-		fmt.Fprintf(&out, "    {%q, %d, %s, %s, %s, %s, %d, %d, %t, %t, %t, %t, %t, %t", s.Symbol, ids[s.Name],
+		fmt.Fprintf(&out, "    {%q, %d, %s, %s, %s, %s, %d, %d, %t, %t, %t, %t, %t, %t, %t", s.Symbol, ids[s.Name],
 			s.cLibrary(), s.cAction(), s.cRule(), s.cRequest(), max(0, len(s.signature)-registerWords), max(1, s.elementSize),
 			s.sequenced, s.Symbol == s.Name+"_c", s.class == trace.ClassIO, s.hasRequests(), s.role != trace.RolePoll,
-			s.class == trace.ClassPointToPoint)
+			s.class == trace.ClassPointToPoint, s.hasPlainSize())
 		for _, role := range roles {
 			fmt.Fprintf(&out, ", %d", strings.IndexByte(s.signature, role.letter))
 		}

@@ -10,11 +10,15 @@ import (
 // The layout of the memory that a rank's processes share with their recorder.
 // The C declarations are generated from these types.
 const (
-	maxSlots   = 256 // threads that make calls at the same time; further ones get totals only
-	maxComms   = 1 << 17
-	firstRange = 512 // ids below are calls
-	maxRanges  = 256
-	maxNames   = firstRange + maxRanges
+	maxSlots = 256 // threads that make calls at the same time; further ones get totals only
+	maxComms = 1 << 17
+
+	// maxNames includes the fixed ones. It bounds what a rank that numbers its ranges costs a report.
+	maxNames      = 4096
+	maxNameLength = 511
+
+	maxRangeDepth = 32
+	maxRegions    = maxRangeDepth + 8
 
 	// Most ranks make their calls from one or two threads. A large ring holds some 40 ms of
 	// back-to-back calls, which outlasts the recorder's wait for a busy core.
@@ -25,6 +29,7 @@ const (
 	pageSize        = 4096
 	firstSlotOffset = (int(unsafe.Sizeof(shared{})) + pageSize - 1) / pageSize * pageSize
 	ringOffset      = (int(unsafe.Sizeof(slot{})) + pageSize - 1) / pageSize * pageSize
+	slotExtra       = ringOffset + pageSize // the last page takes the rest of an event that starts near the ring's end
 
 	// grain is how many low bits of a time are not stored. 128 ticks are some 50 ns, which is about what timing a call
 	// costs, and each further bit saves a quarter of a byte a call.
@@ -58,10 +63,26 @@ type partners struct {
 	sequence              uint64
 }
 
-type rangeName struct {
-	state uint32
-	text  [124]byte
+// A name is an entry of the interned table.
+type name struct {
+	site           uint64 // an address in the program, or 0
+	kind           uint32 // the fixed id whose class it has
+	offset, length uint32 // of its text
 }
+
+// A region is an open call or range.
+type region struct {
+	start uint64
+	name  uint32
+}
+
+// The tables that a program can fill. What finds no room is counted.
+const (
+	beyondRegions = iota
+	beyondComms
+	beyondHandles
+	boundedTables
+)
 
 type loaded struct {
 	complete, buildSize uint32
@@ -88,7 +109,11 @@ type shared struct {
 	ownRank                            [16]byte
 	executable                         [4096]byte
 	slotless                           [maxNames]total
-	ranges                             [maxRanges]rangeName
+	beyond                             [boundedTables]uint64
+	namesUsed, textUsed                uint32
+	nameBuckets                        [2 * maxNames]uint32
+	names                              [maxNames]name
+	text                               [128 * maxNames]byte
 	comms                              [maxComms]comm
 	notesLoaded, loadedUsed            uint32
 	loadedKeys                         [2 * maxLoaded]uint64
@@ -98,11 +123,12 @@ type shared struct {
 // A slot is followed, at ringOffset, by its ring of events.
 type slot struct {
 	head, previousEnd uint64
-	call, callStart   uint64 // the call in progress, plus one
 	stored            uint64 // calls that the ring has taken
+	depth             uint32 // of regions
 	lostMessages      uint32 // set while the ring has not been told of a loss
 	awaitedCount      uint32
-	arguments         partners
+	arguments         partners // of the latest call
+	regions           [maxRegions]region
 	awaited           [maxAwaited]partners
 	tail              uint64 // written by the recorder, and so kept on another cache line
 	totals            [maxNames]total
@@ -122,5 +148,5 @@ func ringSize(index int) int {
 
 func slotOffset(index int) int {
 	large := min(index, largeRings)
-	return firstSlotOffset + index*ringOffset + large*largeRingSize + (index-large)*smallRingSize
+	return firstSlotOffset + index*slotExtra + large*largeRingSize + (index-large)*smallRingSize
 }

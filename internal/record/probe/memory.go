@@ -25,8 +25,8 @@ type Memory struct {
 	path, libraryPath string
 	shared            *shared
 	slots             []*slotReader
-	names             []rundir.Name
-	progress          []uint64 // as last read, by communicator
+	names             []rundir.Name // the fixed ones
+	progress          []uint64      // as last read, by communicator
 	commsRead         uint32
 	wakesSeen         uint32
 }
@@ -75,6 +75,7 @@ func NewMemory(library []byte, settings Settings) (*Memory, error) {
 	m.shared.slotCount = uint32(slots)
 	m.shared.reader = uint32(settings.Reader)
 	m.shared.starting = 1
+	m.shared.namesUsed = uint32(len(m.names))
 	if hasSteadyTSC() {
 		m.shared.useTsc = 1
 	}
@@ -100,7 +101,7 @@ func mapMemory(fd int, path string) (*Memory, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Memory{fd: fd, path: path, shared: (*shared)(unsafe.Pointer(&header[0])), names: callNames()}, nil
+	return &Memory{fd: fd, path: path, shared: (*shared)(unsafe.Pointer(&header[0])), names: fixedNames()}, nil
 }
 
 // Path is where OpenMemory finds it.

@@ -16,7 +16,8 @@ func (m *Memory) Awaited(call Running) []trace.RequestEvent {
 	for _, p := range s.awaited[:min(atomic.LoadUint32(&s.awaitedCount), maxAwaited)] {
 		parts = append(parts, p.part(trace.RequestKind(p.name)))
 	}
-	switch own := s.arguments; {
+	own := s.arguments
+	switch {
 	case len(parts) > 0:
 	case own.fields&eventcode.HasSequence != 0:
 		parts = append(parts, own.part(trace.Joined))
@@ -25,7 +26,8 @@ func (m *Memory) Awaited(call Running) []trace.RequestEvent {
 	case name.Role == trace.RoleSend || name.Role == trace.RoleSynchronousSend:
 		parts = append(parts, own.part(trace.Delivered))
 	}
-	if atomic.LoadUint64(&s.call) == 0 || atomic.LoadUint64(&s.callStart) != call.Start {
+	isInnermost := int(atomic.LoadUint32(&s.depth)) == call.Depth+1
+	if !isInnermost || atomic.LoadUint64(&s.regions[call.Depth].start) != call.Start || own.name != uint32(call.Name) {
 		return nil
 	}
 	return parts

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"fmt"
 	"sync/atomic"
 	"unsafe"
 
@@ -23,12 +24,12 @@ type slotReader struct {
 	crowdedFrom, crowdedTo uint64
 }
 
-// Running is a call in progress.
+// Running is a call in progress, or an open range.
 type Running struct {
 	Name  trace.NameID
 	Start uint64
-	// Thread is the slot in which it runs.
-	Thread int
+	// Thread is the slot in which it runs, and Depth how many regions of that thread are around it.
+	Thread, Depth int
 }
 
 func (m *Memory) mapNewSlots() {
@@ -46,7 +47,7 @@ func (m *Memory) mapNewSlots() {
 func (m *Memory) Totals(visit func(rundir.Total)) {
 	m.mapNewSlots()
 	each := func(thread int, totals *[maxNames]total) {
-		for name := range totals {
+		for name := range min(atomic.LoadUint32(&m.shared.namesUsed), maxNames) {
 			t := &totals[name]
 			if calls := atomic.LoadUint64(&t.calls); calls != 0 {
 				visit(rundir.Total{
@@ -62,14 +63,15 @@ func (m *Memory) Totals(visit func(rundir.Total)) {
 	each(rundir.SlotlessThread, &m.shared.slotless)
 }
 
-// Running lists the calls in progress. Read after Totals, none of them is in those totals.
+// Running lists the open calls and ranges. Read after Totals, none of them is in those totals.
 func (m *Memory) Running() []Running {
 	var running []Running
 	for thread, s := range m.slots {
-		call := atomic.LoadUint64(&s.call)
-		start := atomic.LoadUint64(&s.callStart)
-		if call != 0 && call <= firstRange {
-			running = append(running, Running{Name: trace.NameID(call - 1), Start: start, Thread: thread})
+		for depth := range min(int(atomic.LoadUint32(&s.depth)), maxRegions) {
+			r := &s.regions[depth]
+			if id := atomic.LoadUint32(&r.name); id < maxNames {
+				running = append(running, Running{trace.NameID(id), atomic.LoadUint64(&r.start), thread, depth})
+			}
 		}
 	}
 	return running
@@ -83,16 +85,15 @@ func (m *Memory) IsAlive(thread int) bool {
 
 // Name says what an id stands for.
 func (m *Memory) Name(id trace.NameID) rundir.Name {
-	switch {
-	case int(id) < len(m.names):
+	if int(id) < len(m.names) {
 		return m.names[id]
-	case id >= firstRange && id < maxNames-1:
-		return rundir.Name{
-			ID: id, Text: unix.ByteSliceToString(m.shared.ranges[id-firstRange].text[:]), Class: trace.ClassRange,
-		}
-	default:
-		return rundir.Name{ID: id, Text: "(other ranges)", Class: trace.ClassRange}
 	}
+	entry := m.shared.names[id%maxNames]
+	text := m.shared.text[min(int(entry.offset), len(m.shared.text)):]
+	name := m.names[int(entry.kind)%len(m.names)]
+	name.ID = id
+	name.Text = string(text[:min(int(entry.length), maxNameLength, len(text))])
+	return name
 }
 
 // Drain empties the rings, in batches of whole events no larger than scratch.
@@ -146,12 +147,14 @@ func (m *Memory) NewComms(visit func(trace.CommIndex, trace.Comm)) {
 
 // Status is what the probe knows about the rank as a whole. Times are ticks, and 0 until they happen.
 type Status struct {
-	Processes, StrayRanks, HooksMissed int
+	Processes, StrayRanks              int
 	World                              *model.World
 	InitialisedAt, FinalizeAt, AbortAt uint64
 	AbortCode                          int
 	// PreloadReplaced is set if a process started a program without the probe in LD_PRELOAD.
 	PreloadReplaced bool
+	// Losses says, in a sentence each, what the probe could not record.
+	Losses []string
 }
 
 // Status reads the rank's status.
@@ -160,7 +163,7 @@ func (m *Memory) Status() Status {
 	count := func(n *uint32) int { return int(int32(atomic.LoadUint32(n))) }
 	status := Status{
 		Processes: count(&s.processes), StrayRanks: count(&s.strayRanks),
-		HooksMissed: count(&s.hooksMissed), PreloadReplaced: count(&s.preloadReplaced) != 0,
+		Losses: m.losses(), PreloadReplaced: count(&s.preloadReplaced) != 0,
 		InitialisedAt: atomic.LoadUint64(&s.initialisedAt), FinalizeAt: atomic.LoadUint64(&s.finalizeAt),
 		AbortAt: atomic.LoadUint64(&s.abortAt), AbortCode: count(&s.abortCode),
 	}
@@ -168,4 +171,22 @@ func (m *Memory) Status() Status {
 		status.World = &model.World{Rank: count(&s.worldRank), Size: count(&s.worldSize), Library: library}
 	}
 	return status
+}
+
+var lossBeyond = [boundedTables]string{
+	beyondRegions: "%d ranges or calls are missing, because they were nested too deeply",
+	beyondComms:   "the waiting on %d communicators is unknown, because the rank made too many",
+	beyondHandles: "%d requests or other handles were not followed, because too many were in use",
+}
+
+func (m *Memory) losses() (losses []string) {
+	if atomic.LoadUint32(&m.shared.hooksMissed) > 0 {
+		losses = append(losses, "some calls are missing, because the probe could not attach to every library")
+	}
+	for table, format := range lossBeyond {
+		if count := atomic.LoadUint64(&m.shared.beyond[table]); count > 0 {
+			losses = append(losses, fmt.Sprintf(format, count))
+		}
+	}
+	return losses
 }

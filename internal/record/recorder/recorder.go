@@ -41,7 +41,7 @@ type recorder struct {
 	start       moment
 	collectedAt time.Time
 	sampledAt   time.Time
-	running     map[int]runningCall
+	running     map[regionPlace]runningCall
 	lastCounts  uint64
 	scratch     []byte
 
@@ -53,6 +53,8 @@ type end struct {
 	supervisor.Ending
 	at moment
 }
+
+type regionPlace struct{ thread, depth int }
 
 type runningCall struct {
 	start, seenUntil uint64
@@ -79,7 +81,7 @@ func (r *recorder) begin() {
 	r.start = r.now()
 	r.writer.Now = func() rundir.Anchor { return r.anchorAt(r.now()) }
 	r.scratch = make([]byte, batchSize)
-	r.running = map[int]runningCall{}
+	r.running = map[regionPlace]runningCall{}
 	r.ended = make(chan end, 1)
 	r.done = make(chan struct{})
 	r.profiled = make(chan *model.Profiling, 1)
@@ -265,10 +267,11 @@ func (r *recorder) anchorAt(at moment) rundir.Anchor {
 
 // timeIn stops the clock of a call whose thread has died in it.
 func (r *recorder) timeIn(call probe.Running, now uint64) uint64 {
-	seen := r.running[call.Thread]
+	place := regionPlace{call.Thread, call.Depth}
+	seen := r.running[place]
 	if seen.start != call.Start || !seen.dead {
 		seen = runningCall{start: call.Start, seenUntil: max(now, call.Start), dead: !r.memory.IsAlive(call.Thread)}
-		r.running[call.Thread] = seen
+		r.running[place] = seen
 	}
 	return seen.seenUntil - seen.start
 }
@@ -280,8 +283,6 @@ func (r *recorder) factsOf(status probe.Status) rundir.Facts {
 		InitialisedAt: status.InitialisedAt, FinalizeAt: status.FinalizeAt, AbortAt: status.AbortAt,
 		AbortCode: status.AbortCode,
 	}
-	if status.HooksMissed > 0 {
-		facts.Notes = append(facts.Notes, "some calls are missing, because the probe could not attach to every library")
-	}
+	facts.Notes = slices.Concat(facts.Notes, status.Losses)
 	return facts
 }

@@ -6,26 +6,36 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-/* The call being timed. Calls made inside it are the library's own business: timing them would count a Fortran
- * call, or the HIP calls inside an RCCL call, twice.
+/* While this is set, the thread's calls pass through untimed. That is so inside a call that does not enclose others,
+ * and inside the probe, where a signal handler may make a call.
  *
  * A program may leave a call without returning from it. Exceptions, longjmp and glibc's contexts are seen as they
  * happen. Any other way shows at a later call: either that call's frame lies above the old one, or the old frame no
  * longer holds its return address. */
 static __thread struct {
-    const struct frame *frame;
+    const word *place;
     word caller;
-    uint32_t nested_calls;
-} outermost;
+    uint32_t hidden_calls;
+} hiding;
 
-static void leave_call(void) {
-    outermost.frame = NULL;
-    record_abandon();
+static HOT void hide_calls_below(const word *place) {
+    hiding.caller = *place;
+    hiding.hidden_calls = 0;
+    STORE(hiding.place, place);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-static void jump_to(word stack_pointer) {
-    if (outermost.frame && stack_pointer > (word)outermost.frame)
-        leave_call();
+/* The program goes on at a stack pointer, and so has left the calls below that. */
+COLD static void jump_to(word stack_pointer) {
+    if (hiding.place ? (word)hiding.place >= stack_pointer : !has_open_call())
+        return;
+    hide_calls_below((const word *)__builtin_frame_address(0) + 1);
+    abandon_calls(stack_pointer);
+    STORE(hiding.place, NULL);
+}
+
+static void leave_call(const word *place) {
+    jump_to((word)place + sizeof(word));
 }
 
 /* glibc keeps the stack pointer in a jmp_buf's seventh word, mixed with the thread's pointer guard. */
@@ -38,69 +48,94 @@ static word stack_of_jump_buffer(word buffer) {
 
 /* The frame may be on a fibre's stack that has been unmapped, so the kernel compares it, in a futex call that
  * wakes and moves nobody. */
-static bool outermost_is_intact(void) {
+static bool hiding_call_is_intact(void) {
     int saved = errno;
-    const word *place = &outermost.frame->caller;
-    long result = syscall(SYS_futex, place, (long)FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, place, (long)(uint32_t)outermost.caller);
+    const word *place = hiding.place;
+    long result = syscall(SYS_futex, place, (long)FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, place, (long)(uint32_t)hiding.caller);
     bool is_intact = result == 0 || (errno != EAGAIN && errno != EFAULT);
     errno = saved;
     return is_intact;
 }
 
-static bool is_nested(const struct frame *frame) {
-    if (frame >= outermost.frame)
+static bool is_hidden(const word *place) {
+    if (place >= hiding.place)
         return false;
     /* A library may make thousands of nested calls, so only the 1st, 2nd, 4th and so on pay for the check. */
-    uint32_t count = ++outermost.nested_calls;
-    return (count & (count - 1)) || outermost_is_intact();
+    uint32_t count = ++hiding.hidden_calls;
+    return (count & (count - 1)) || hiding_call_is_intact();
 }
 
-static struct outcome forward(const struct binding *binding, struct frame *frame) {
+/* Decides whether a call that may lie inside others is timed, and closes those that the program has left. */
+__attribute__((noinline)) static bool is_timed(const word *place) {
+    if (hiding.place && is_hidden(place))
+        return false;
+    leave_call(hiding.place > place ? hiding.place : place);
+    if (!has_room_for_call())
+        ADD(shared->beyond[BEYOND_REGIONS], 1);
+    return has_room_for_call();
+}
+
+static HOT word call_onward(const struct visit *visit) {
+    return invoke(LOAD(visit->binding->target), visit->arguments, visit->call->stack_words, visit->binding->plt_index);
+}
+
+/* Lets the calls inside this one be seen. */
+__attribute__((noinline)) static word call_enclosing(const struct visit *visit) {
+    STORE(hiding.place, NULL);
+    word result = call_onward(visit);
+    if (is_open_call(visit->place)) {
+        hide_calls_below(visit->place);
+        abandon_calls((word)visit->place);
+    }
+    return result;
+}
+
+static HOT struct outcome forward(const struct library *library, const struct binding *binding, struct frame *frame) {
     const struct call *call = binding->call;
     struct visit visit;
+    hide_calls_below(&frame->caller);
     visit.call = call;
     visit.binding = binding;
+    visit.place = &frame->caller;
+    visit.arguments = frame->registers;
     visit.comm = NULL;
     visit.described = false;
     visit.returned = false;
-    visit.event = (struct event){.name = call->name, .polls = !call->blocks, .posts = call->posts};
-    memcpy(visit.arguments, frame->registers, sizeof frame->registers);
+    visit.event.name = call->name;
+    visit.event.fields = 0;
+    visit.event.awaited = 0;
+    visit.event.sequence = 0;
+    /* Word by word, since memcpy takes longer over a few. */
     for (unsigned i = 0; i < call->stack_words; i++)
-        visit.arguments[REGISTER_WORDS + i] = frame->stack[i];
+        frame->registers[REGISTER_WORDS + i] = *(volatile word *)&frame->stack[i];
 
-    if (call->library == LIBRARY_MPI)
-        before_mpi(&visit);
-    else
-        before_gpu(&visit);
-    record_begin(&visit.event);
-    word result = invoke(LOAD(binding->target), visit.arguments, call->stack_words, binding->plt_index);
+    if (library->before)
+        library->before(&visit);
+    begin_call(&visit);
+    visit.result = RARELY(library->encloses) ? call_enclosing(&visit) : call_onward(&visit);
     /* A fibre may return to a call that was counted when the fibre was switched out. */
-    if (outermost.frame != frame)
-        return (struct outcome){.value = result};
+    if (RARELY(hiding.place != visit.place))
+        return (struct outcome){.value = visit.result};
     visit.event.end = now();
     visit.returned = true;
 
-    if (call->library == LIBRARY_ROCTX)
-        track_range(&visit, result);
-    else if ((int)result != 0 && !(call->library == LIBRARY_NCCL && (int)result == NCCL_IN_PROGRESS))
+    if (library->failed(visit.result))
         visit.event.fields |= FIELD_FAILED;
-    else if (call->library == LIBRARY_MPI)
-        after_mpi(&visit);
-    else
-        after_gpu(&visit);
-    record_end(&visit.event);
-    outermost.frame = NULL;
-    return (struct outcome){.value = result};
+    else if (library->after)
+        library->after(&visit);
+    end_call(&visit);
+    STORE(hiding.place, NULL);
+    return (struct outcome){.value = visit.result};
 }
 
-static struct outcome watch(const struct binding *binding, struct frame *frame) {
+__attribute__((noinline)) static struct outcome watch(const struct binding *binding, struct frame *frame) {
     switch (binding->call->action) {
     case ACTION_LOOK_UP: return look_up(binding, frame);
     case ACTION_LOOK_UP_IN_HIP: return look_up_in_hip(binding, frame);
     case ACTION_DESCRIBE_ADDRESS: return describe_address(binding, frame);
     case ACTION_LONG_JUMP: jump_to(stack_of_jump_buffer(frame->registers[0])); break;
     case ACTION_SET_CONTEXT: jump_to((word)((const ucontext_t *)frame->registers[0])->uc_mcontext.gregs[REG_RSP]); break;
-    case ACTION_SWAP_CONTEXT: leave_call(); break;
+    case ACTION_SWAP_CONTEXT: jump_to(UINTPTR_MAX); break;
     case ACTION_FREE_TYPE: before_untimed_mpi(binding, frame->registers); break;
     default: before_exec(binding->call, frame); break;
     }
@@ -110,20 +145,15 @@ static struct outcome watch(const struct binding *binding, struct frame *frame) 
 __attribute__((visibility("hidden"))) struct outcome dispatch(uint32_t index, struct frame *frame);
 struct outcome dispatch(uint32_t index, struct frame *frame) {
     const struct binding *binding = &bindings[index];
-    if (binding->call->library == LIBRARY_WATCHED)
-        return watch(binding, frame);
-    if (outermost.frame) {
-        if (is_nested(frame)) {
-            if (binding->call->library == LIBRARY_MPI)
-                before_untimed_mpi(binding, frame->registers);
-            return pass_on(binding);
-        }
-        leave_call();
+    if (RARELY(hiding.place || has_open_call()) && binding->call->library != LIBRARY_WATCHED && !is_timed(&frame->caller)) {
+        if (binding->call->library == LIBRARY_MPI)
+            before_untimed_mpi(binding, frame->registers);
+        return pass_on(binding);
     }
-    outermost.caller = frame->caller;
-    outermost.nested_calls = 0;
-    outermost.frame = frame;
-    return forward(binding, frame);
+    /* Each library gets a copy of forward, in which its row is known. */
+#define FORWARD(index) if (binding->call->library == index) return forward(&libraries[index], binding, frame);
+    EACH_LIBRARY(FORWARD)
+    return watch(binding, frame);
 }
 
 /* The personality routine of invoke (Itanium C++ ABI, section 1.6): an exception, or a thread's
@@ -133,6 +163,6 @@ int on_unwind(int version, int actions) {
     enum { CLEANUP_PHASE = 2, CONTINUE_UNWIND = 8 };
     (void)version;
     if (actions & CLEANUP_PHASE)
-        leave_call();
+        leave_call(hiding.place ? hiding.place : innermost_call());
     return CONTINUE_UNWIND;
 }

@@ -28,6 +28,7 @@ END(stubs)
 FUNCTION(enter)
     .cfi_startproc
     OPEN_FRAME
+    sub $(MAX_WORDS - 6) * 8, %rsp
     push %r9; push %r8; push %rcx; push %rdx; push %rsi; push %rdi
     mov %r11d, %edi
     mov %rsp, %rsi

@@ -45,7 +45,7 @@ void before_gpu(struct visit *visit) {
 }
 
 /* ncclCommInitRank(&comm, size, id, rank): the id is passed on the stack, so rank is the third register. */
-void after_gpu(struct visit *visit) {
+void after_nccl(struct visit *visit) {
     if (visit->call->action != ACTION_CREATE_COMM || !visit->arguments[0])
         return;
     uint64_t id = 0;

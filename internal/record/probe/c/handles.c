@@ -29,15 +29,19 @@ static inline struct node **bucket(word handle) {
     return &buckets[handle * 0x9e3779b97f4a7c15u >> (64 - BUCKET_BITS)];
 }
 
-static inline struct node *find_node(enum handle_kind kind, word handle) {
+static HOT struct node *find_node(enum handle_kind kind, word handle) {
     struct node *node = LOAD(*bucket(handle));
-    while (node && !(LOAD(node->kind) == kind && node->handle == handle))
+    while (node && RARELY(LOAD(node->kind) != kind || node->handle != handle))
         node = node->next;
     return node;
 }
 
-struct known *find_handle(enum handle_kind kind, word handle) {
-    struct node *node = find_node(kind, handle);
+HOT struct known *find_handle(enum handle_kind kind, word handle) {
+    /* Most calls use the handles of the call before, and then need not wait for the hash. */
+    static __thread struct node *latest[HANDLE_KINDS];
+    struct node *node = latest[kind];
+    if (RARELY(!node || LOAD(node->kind) != kind || node->handle != handle))
+        node = latest[kind] = find_node(kind, handle);
     return node ? &node->known : NULL;
 }
 
@@ -77,8 +81,10 @@ struct known *keep_handle(enum handle_kind kind, word handle, const struct known
     struct node *node = find_node(kind, handle);
     if (!node || !SWAP_IF(node->kind, kind, CLAIMED))
         node = claim_node(handle);
-    if (!node)
+    if (!node) {
+        ADD(shared->beyond[BEYOND_HANDLES], 1);
         return NULL;
+    }
     node->handle = handle;
     node->known = *known;
     STORE(node->kind, kind);
@@ -93,9 +99,11 @@ void forget_handle(enum handle_kind kind, word handle) {
 
 /* Returns the index by which events name the communicator, or 0 if the table is full. */
 uint32_t publish_comm(uint64_t id, int size, int rank) {
-    uint32_t index = LOAD(shared->comms_used) < MAX_COMMS ? ADD(shared->comms_used, 1) : MAX_COMMS;
-    if (index >= MAX_COMMS)
+    uint32_t index = take(&shared->comms_used, 1, MAX_COMMS);
+    if (index == MAX_COMMS) {
+        ADD(shared->beyond[BEYOND_COMMS], 1);
         return 0;
+    }
     struct comm *comm = &shared->comms[index];
     comm->id = id;
     comm->rank = (uint32_t)rank;

@@ -19,12 +19,12 @@ bool may_ask_about(const struct visit *visit, word handle) {
 }
 
 /* Launchers may kill all ranks at once, so every recorder gets time for one more write. */
-static void announce_abort(struct visit *visit) {
+COLD static void announce_abort(struct visit *visit) {
     shared->abort_code = (uint32_t)visit->arguments[1];
     STORE(shared->abort_at, now());
-    record_begin(&visit->event);
+    begin_call(visit);
     visit->event.end = visit->event.start;
-    record_end(&visit->event);
+    end_call(visit);
     wake_recorder();
     struct timespec rest = {.tv_nsec = GRACE_NANOSECONDS};
     while (nanosleep(&rest, &rest) != 0 && errno == EINTR) {
@@ -58,7 +58,7 @@ static word window_or_file(const struct call *call, word argument) {
     return call->on_file ? argument : handle_of(argument);
 }
 
-static void note_comm(struct visit *visit, struct known *comm) {
+static HOT void note_comm(struct visit *visit, struct known *comm) {
     visit->comm = comm;
     set_comm(&visit->event, comm);
     if (comm && visit->call->sequenced) {
@@ -67,7 +67,7 @@ static void note_comm(struct visit *visit, struct known *comm) {
     }
 }
 
-static void note_partners(struct visit *visit) {
+static HOT void note_partners(struct visit *visit) {
     struct event *event = &visit->event;
     if (HAS(visit, comm))
         note_comm(visit, find_handle(MPI_COMM, handle_of(ARGUMENT(visit, comm))));
@@ -83,43 +83,45 @@ static void note_partners(struct visit *visit) {
         ARGUMENT(visit, status) = (word)memset(visit->status, 0xff, sizeof visit->status);
 }
 
-void before_mpi(struct visit *visit) {
+HOT void before_mpi(struct visit *visit) {
     const struct call *call = visit->call;
-    if (call->action == ACTION_ABORT)
+    if (RARELY(call->action == ACTION_ABORT))
         announce_abort(visit);
-    if (call->action == ACTION_FINALIZE)
+    if (RARELY(call->action == ACTION_FINALIZE))
         STORE(shared->finalize_at, now());
-    if (call->action == ACTION_INIT || !leads_to_known_mpi(visit->binding))
+    if (RARELY(call->action == ACTION_INIT || !leads_to_known_mpi(visit->binding)))
         return;
-    if (call->action == ACTION_FINALIZE)
+    if (RARELY(call->action == ACTION_FINALIZE))
         mpi.world = 0; /* communicators of a session may still be made */
     visit->described = true;
     visit->unsized = false;
     note_partners(visit);
-    if (HAS(visit, type) || HAS(visit, types))
+    if (call->has_plain_size)
+        measure_plain_bytes(visit);
+    else if (HAS(visit, type) || HAS(visit, types))
         measure_bytes(visit);
     if (call->has_requests)
         before_requests(visit);
-    if (frees_handle(call))
+    if (RARELY(frees_handle(call)))
         release(call, ARGUMENT(visit, handle));
 }
 
-static void ask_what_was_unknown(struct visit *visit) {
-    if (HAS(visit, comm) && !visit->comm && may_ask_about(visit, handle_of(ARGUMENT(visit, comm))))
+static HOT void ask_what_was_unknown(struct visit *visit) {
+    if (RARELY(!visit->comm && HAS(visit, comm)) && may_ask_about(visit, handle_of(ARGUMENT(visit, comm))))
         note_comm(visit, learn_comm(handle_of(ARGUMENT(visit, comm))));
-    if (visit->unsized)
+    if (RARELY(visit->unsized))
         measure_bytes(visit);
 }
 
-void after_mpi(struct visit *visit) {
+HOT void after_mpi(struct visit *visit) {
     const struct call *call = visit->call;
-    if (call->action == ACTION_INIT) {
+    if (RARELY(call->action == ACTION_INIT)) {
         leads_to_known_mpi(visit->binding);
         SWAP_IF(shared->initialised_at, 0, visit->event.end);
         STORE(shared->finalize_at, 0);
     }
     /* On a first call, only now is it certain where the loader has sent it. */
-    if (!visit->described || !leads_to_known_mpi(visit->binding))
+    if (RARELY(!visit->described || !leads_to_known_mpi(visit->binding)))
         return;
     ask_what_was_unknown(visit);
     if (HAS(visit, status) && (~visit->event.fields & (FIELD_PEER | FIELD_TAG)) && ARGUMENT(visit, status)) {
@@ -127,11 +129,11 @@ void after_mpi(struct visit *visit) {
         set_peer(&visit->event, source_and_tag[0]);
         set_tag(&visit->event, source_and_tag[1]);
     }
-    if (call->action == ACTION_CREATE_COMM || call->action == ACTION_DUPLICATE_LATER)
+    if (RARELY(call->action == ACTION_CREATE_COMM || call->action == ACTION_DUPLICATE_LATER))
         register_new_comm(visit);
     if (call->has_requests)
         after_requests(visit);
-    if (call->action == ACTION_CREATE_WINDOW && visit->comm) {
+    if (RARELY(call->action == ACTION_CREATE_WINDOW && visit->comm)) {
         word created = ARGUMENT(visit, created);
         keep_handle(MPI_WINDOW, call->on_file ? *(const word *)created : handle_at(created), visit->comm);
     }

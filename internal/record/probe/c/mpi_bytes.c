@@ -62,12 +62,14 @@ static uint64_t array_bytes(struct visit *visit, struct buffer buffer, int first
     return buffer.types == ABSENT ? size_of(visit, elements, handle_of(visit->arguments[buffer.type])) : bytes;
 }
 
+static HOT int64_t count_at(const struct visit *visit, int position) {
+    return visit->call->wide_counts ? (int64_t)visit->arguments[position] : (int)visit->arguments[position];
+}
+
 static inline uint64_t buffer_bytes(struct visit *visit, const struct known *comm, struct buffer buffer) {
     if (buffer.counts != ABSENT)
         return array_bytes(visit, buffer, 0, array_length(visit, comm));
-    int64_t count = 1;
-    if (buffer.count != ABSENT)
-        count = visit->call->wide_counts ? (int64_t)visit->arguments[buffer.count] : (int)visit->arguments[buffer.count];
+    int64_t count = buffer.count == ABSENT ? 1 : count_at(visit, buffer.count);
     return size_of(visit, count, handle_of(visit->arguments[buffer.type]));
 }
 
@@ -113,4 +115,14 @@ void measure_bytes(struct visit *visit) {
     uint64_t bytes = can_measure ? bytes_on(visit, comm) : 0;
     if (!visit->unsized)
         set_bytes(&visit->event, bytes);
+}
+
+/* A short way for most calls, whose size is one count of one datatype that is usually known. */
+HOT void measure_plain_bytes(struct visit *visit) {
+    const struct known *type = find_handle(MPI_TYPE, handle_of(ARGUMENT(visit, type)));
+    int64_t count = count_at(visit, visit->call->count);
+    if (RARELY(!type || count < 0))
+        measure_bytes(visit);
+    else
+        set_bytes(&visit->event, (uint64_t)count * type->bytes);
 }

@@ -31,17 +31,17 @@ extern struct mpi_library mpi;
 extern struct runtime *known_mpi;
 bool learn_mpi(struct runtime *library);
 
-static inline struct runtime *mpi_of(const struct binding *binding) {
+static HOT struct runtime *mpi_of(const struct binding *binding) {
     word target = LOAD(binding->target);
     struct runtime *library = LOAD(binding->mpi);
-    return library && (target == binding->expected || target == binding->unresolved) ? library : runtime_at(target);
+    return RARELY(!library || (target != binding->expected && target != binding->unresolved)) ? runtime_at(target) : library;
 }
 
-static inline bool leads_to_known_mpi(const struct binding *binding) {
+static HOT bool leads_to_known_mpi(const struct binding *binding) {
     struct runtime *known = LOAD(known_mpi);
-    if (known)
-        return mpi_of(binding) == known && LOAD(known->is_loaded);
-    return learn_mpi(mpi_of(binding));
+    if (RARELY(!known))
+        return learn_mpi(mpi_of(binding));
+    return mpi_of(binding) == known && LOAD(known->is_loaded);
 }
 
 static inline word handle_of(word argument) {
@@ -72,6 +72,7 @@ void register_new_comm(const struct visit *visit);
 
 /* mpi_bytes.c */
 void measure_bytes(struct visit *visit);
+void measure_plain_bytes(struct visit *visit);
 
 #pragma GCC visibility pop
 #endif

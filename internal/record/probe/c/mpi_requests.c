@@ -148,7 +148,7 @@ static void keep_request(struct visit *visit) {
         keep_handle(MPI_REQUEST, handle_at(ARGUMENT(visit, created)), &request);
     /* The bytes move when the request is started. */
     if (persistent)
-        visit->event.fields &= ~(uint32_t)FIELD_BYTES;
+        visit->event.fields &= ~(uint64_t)FIELD_BYTES;
 }
 
 static void start_requests(struct visit *visit) {

@@ -19,6 +19,10 @@
 #include "generated.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+/* On the way of every call. The probe is compiled as one unit, so this works across files. */
+#define HOT inline __attribute__((always_inline))
+#define COLD __attribute__((noinline, cold))
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELEASE)
 #define ADD(place, value) __atomic_fetch_add(&(place), (value), __ATOMIC_ACQ_REL)
@@ -29,10 +33,17 @@
 /* An argument or a result. No traced call takes or returns a floating-point value. */
 typedef uintptr_t word;
 
-enum { REGISTER_WORDS = 6, ABSENT = -1 };
+enum { REGISTER_WORDS = 6, ABSENT = -1, NO_SITE = 0 };
 
-/* calls.c, generated: sorted by symbol. */
-extern const struct call calls[SYMBOL_COUNT];
+/* calls.c, generated from calls*.go and libraries.go, which describe the fields. */
+struct visit;
+struct library {
+    void (*before)(struct visit *), (*after)(struct visit *);
+    bool (*failed)(word result);
+    bool encloses;
+};
+extern const struct library libraries[];
+extern const struct call calls[SYMBOL_COUNT]; /* sorted by symbol */
 
 /* memory.c */
 extern struct shared *shared;
@@ -123,10 +134,11 @@ void patch_at_lookup(void); /* within with_objects */
 
 /* entry.S */
 struct frame {
-    word registers[REGISTER_WORDS];
+    word registers[MAX_WORDS]; /* with room for a copy of the arguments on the stack */
     word saved_frame, caller;
     word stack[];
 };
+_Static_assert(MAX_WORDS % 2 == 0, "a frame keeps the stack aligned to 16 bytes");
 /* If jump is set, the stub goes there with the caller's arguments, and value is a PLT index. */
 struct outcome {
     word value, jump;
@@ -151,35 +163,49 @@ struct outcome describe_address(const struct binding *binding, struct frame *fra
 /* execs.c */
 void before_exec(const struct call *call, const struct frame *frame);
 
-/* record.c */
+/* names.c */
+uint32_t take(uint32_t *used, uint32_t count, uint32_t limit);
+uint32_t intern_name(uint32_t kind, const char *text, word site);
+
+/* record.c. An event's field holds anything unless its flag is set. */
 struct event {
-    uint32_t fields, name, comm, peer, tag, awaited;
-    bool polls, posts;
-    uint64_t start, end, bytes, sequence;
+    /* All are whole words, or the compiler would load two at once that were just stored one by one, which stalls. */
+    uint64_t fields, name, comm, peer, tag, awaited, start, end, bytes, sequence;
 };
 enum { SCRATCH_SIZE = 1 << 20 };
+struct slot *own_slot(void); /* NULL if there was none left */
 word thread_scratch(void);
 void record_awaited(struct event *event, const struct event *part);
+void record_partners(struct slot *slot, const struct event *event);
 uint64_t next_call_mark(void);
 void record_part(const struct event *part);
 void record_part_like(const struct event *part, uint64_t mark);
-void record_begin(struct event *event);
-void record_end(const struct event *event);
-void record_range(const struct event *event);
-void record_abandon(void);
+void record_event(const struct event *event, bool polls);
+void record_region(uint32_t fields, uint32_t name, uint64_t start, uint64_t end);
 void forget_slot(void);
 void wake_recorder(void);
+uint64_t monotonic_ns(void);
 
-static inline uint64_t now(void) {
-    if (shared->use_tsc)
-        return __builtin_ia32_rdtsc();
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000u + (uint64_t)time.tv_nsec;
+/* regions.c. A call is known by its place, which is where its return address lies. */
+bool has_room_for_call(void);
+bool has_open_call(void);
+bool is_open_call(const word *place);
+const word *innermost_call(void);
+void begin_call(struct visit *visit);
+void end_call(const struct visit *visit);
+void abandon_calls(word limit);
+void push_range(uint32_t name, uint64_t start);
+void pop_range(uint64_t end);
+void forget_regions(void);
+
+static HOT uint64_t now(void) {
+    return RARELY(!shared->use_tsc) ? monotonic_ns() : __builtin_ia32_rdtsc();
 }
 
 /* handles.c. What is known of a communicator, or of something made from one. */
-enum handle_kind { FREE, CLAIMED, MPI_COMM, MPI_TYPE, MPI_WINDOW, MPI_REQUEST, MEMBER_LIST, NCCL_COMM, OPEN_RANGE };
+enum handle_kind {
+    FREE, CLAIMED, MPI_COMM, MPI_TYPE, MPI_WINDOW, MPI_REQUEST, MEMBER_LIST, NCCL_COMM, OPEN_RANGE, HANDLE_KINDS
+};
 struct known {
     uint64_t id, sequence, bytes, start;
     uint32_t index, fields, peer, tag;
@@ -199,7 +225,9 @@ uint64_t mix(uint64_t hash, uint64_t value);
 struct visit {
     const struct call *call;
     const struct binding *binding;
-    word arguments[MAX_WORDS];
+    const word *place;
+    word *arguments;
+    word result;
     struct event event;
     struct known *comm;
     bool described; /* its arguments were understood */
@@ -245,10 +273,10 @@ void before_mpi(struct visit *visit);
 void after_mpi(struct visit *visit);
 void before_untimed_mpi(const struct binding *binding, const word *registers);
 void before_gpu(struct visit *visit);
-void after_gpu(struct visit *visit);
+void after_nccl(struct visit *visit);
 
 /* ranges.c */
-void track_range(const struct visit *visit, word result);
+void after_roctx(struct visit *visit);
 
 #pragma GCC visibility pop
 #endif

@@ -9,12 +9,10 @@
 static __thread struct {
     struct slot *slot;
     uint64_t ring_size;
-    uint64_t start;  /* of the call in progress */
-    uint64_t posted; /* when the last call started that may have posted a message */
     /* Bytes written past the ring's head. A call's parts and its event are published together, or not at all. */
     uint64_t staged;
-    uint32_t name, index;
-    bool in_call, claimed, overflowed;
+    uint32_t index;
+    bool claimed, overflowed;
 } self;
 
 /* Kept across threads and forks, so that a program with short-lived threads maps each slot once. */
@@ -28,7 +26,7 @@ static uint64_t ring_size(uint32_t index) {
 static size_t slot_offset(uint32_t index) {
     size_t offset = FIRST_SLOT_OFFSET;
     for (uint32_t i = 0; i < index; i++)
-        offset += RING_OFFSET + ring_size(i);
+        offset += SLOT_EXTRA + ring_size(i);
     return offset;
 }
 
@@ -37,7 +35,7 @@ static bool is_available(uint64_t owner, uint64_t me) {
     return !owner || owner == me || (syscall(SYS_tgkill, (long)(owner >> 32), (long)(uint32_t)owner, 0L) != 0 && errno == ESRCH);
 }
 
-__attribute__((noinline)) static void claim_slot(void) {
+COLD static void claim_slot(void) {
     int saved = errno;
     uint64_t me = (uint64_t)syscall(SYS_getpid) << 32 | (uint32_t)syscall(SYS_gettid);
     self.claimed = true;
@@ -48,15 +46,17 @@ __attribute__((noinline)) static void claim_slot(void) {
         self.index = index;
         self.ring_size = ring_size(index);
         if (!mapped[index])
-            mapped[index] = map_slot(slot_offset(index), RING_OFFSET + self.ring_size);
+            mapped[index] = map_slot(slot_offset(index), SLOT_EXTRA + self.ring_size);
         self.slot = mapped[index];
+        if (self.slot)
+            STORE(self.slot->depth, 0);
         break;
     }
     errno = saved;
 }
 
-static inline struct slot *own_slot(void) {
-    if (!self.claimed)
+HOT struct slot *own_slot(void) {
+    if (RARELY(!self.slot) && !self.claimed)
         claim_slot();
     return self.slot;
 }
@@ -75,59 +75,68 @@ void forget_slot(void) {
     self.claimed = false;
 }
 
-void wake_recorder(void) {
+__attribute__((noinline)) uint64_t monotonic_ns(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * 1000000000u + (uint64_t)time.tv_nsec;
+}
+
+COLD void wake_recorder(void) {
     int saved = errno;
     ADD(shared->wake, 1);
     syscall(SYS_futex, &shared->wake, (long)FUTEX_WAKE, 1L, NULL, NULL, 0L);
     errno = saved;
 }
 
-static inline uint8_t *put(uint8_t *out, uint64_t value) {
-    for (; value >= 0x80; value >>= 7)
+static HOT uint8_t *put(uint8_t *out, uint64_t value) {
+    for (; RARELY(value >= 0x80); value >>= 7)
         *out++ = (uint8_t)(value | 0x80);
     *out++ = (uint8_t)value;
     return out;
 }
 
-static inline uint8_t *encode(uint8_t *out, const struct event *event, uint64_t end, uint64_t previous_end) {
+static HOT uint8_t *encode(uint8_t *out, const struct event *event, uint64_t end, uint64_t previous_end) {
     uint64_t gap = event->start - previous_end;
-    *out++ = (uint8_t)event->fields;
+    uint64_t fields = event->fields;
+    out = put(out, fields);
     out = put(out, event->name);
     out = put(out, gap << 1 ^ (uint64_t)((int64_t)gap >> 63));
-    if (!(event->fields & FIELD_PART))
+    if (!(fields & FIELD_PART))
         out = put(out, end - event->start);
-    if (event->fields & FIELD_BYTES)
+    if (fields & FIELD_BYTES)
         out = put(out, event->bytes);
-    if (event->fields & FIELD_COMM)
+    if (fields & FIELD_COMM)
         out = put(out, event->comm);
-    if (event->fields & FIELD_SEQUENCE)
+    if (fields & FIELD_SEQUENCE)
         out = put(out, event->sequence);
-    if (event->fields & FIELD_PEER)
+    if (fields & FIELD_PEER)
         out = put(out, event->peer);
-    if (event->fields & FIELD_TAG)
+    if (fields & FIELD_TAG)
         out = put(out, event->tag);
     return out;
 }
 
-static inline void stage(struct slot *slot, const struct event *event, uint64_t end) {
-    uint64_t head = slot->head + self.staged, size = self.ring_size, at = head & (size - 1);
-    if (head + MAX_EVENT_SIZE - LOAD(slot->tail) > size) {
-        self.overflowed = true;
-        return;
-    }
-    uint8_t *ring = (uint8_t *)slot + RING_OFFSET, spare[MAX_EVENT_SIZE];
-    uint8_t *out = at + MAX_EVENT_SIZE <= size ? ring + at : spare;
-    uint64_t length = (uint64_t)(encode(out, event, end, slot->previous_end) - out);
-    for (uint64_t i = 0; out == spare && i < length; i++)
-        ring[(at + i) & (size - 1)] = spare[i];
-    self.staged += length;
+/* Whether the ring has room for any event at a position. */
+static HOT bool has_room_at(const struct slot *slot, uint64_t position) {
+    return position + MAX_EVENT_SIZE - LOAD(slot->tail) <= self.ring_size;
+}
+
+/* Returns the length. An event may run on past the ring's end, into room that is kept for that. */
+static HOT uint64_t write_at(struct slot *slot, uint64_t position, const struct event *event, uint64_t end) {
+    uint8_t *ring = (uint8_t *)slot + RING_OFFSET;
+    uint64_t size = self.ring_size, at = position & (size - 1);
+    uint64_t length = (uint64_t)(encode(ring + at, event, end, slot->previous_end) - (ring + at));
+    if (RARELY(at + length > size))
+        memcpy(ring, ring + size, at + length - size);
+    return length;
 }
 
 __attribute__((noinline)) void record_part(const struct event *part) {
-    if (self.slot && self.in_call) {
-        stage(self.slot, part, part->start);
-        self.slot->lost_messages |= self.overflowed;
-    }
+    struct slot *slot = self.slot;
+    if (slot && has_room_at(slot, slot->head + self.staged))
+        self.staged += write_at(slot, slot->head + self.staged, part, part->start);
+    else if (slot)
+        slot->lost_messages = self.overflowed = true;
 }
 
 /* Tells the call in progress from all others of all threads. */
@@ -144,49 +153,62 @@ void record_part_like(const struct event *part, uint64_t mark) {
         record_part(part);
 }
 
-static inline void append(struct slot *slot, const struct event *event, uint64_t end) {
+/* Decides whether an event goes into a ring that is filling up or has overflowed, and notes a loss. */
+COLD static bool admit(struct slot *slot, const struct event *event, bool polls) {
     /* A loop of polls must not crowd out the call that ends it. */
-    if (event->polls && !self.staged && !self.overflowed && slot->head - LOAD(slot->tail) > self.ring_size / 4 * 3)
-        return;
+    if (polls && !self.staged && !self.overflowed && slot->head - LOAD(slot->tail) > self.ring_size / 4 * 3)
+        return false;
     if (slot->lost_messages)
-        stage(slot, &(struct event){.fields = FIELD_PART, .name = PART_GAP, .start = event->start}, event->start);
-    bool has_parts = self.staged != 0;
-    stage(slot, event, end);
-    uint64_t head = slot->head, length = self.staged;
-    self.staged = 0;
-    if (self.overflowed) {
-        self.overflowed = false;
-        slot->lost_messages |= has_parts || (!event->polls && (event->fields & (FIELD_PEER | FIELD_SEQUENCE)) == FIELD_PEER);
-        return;
+        record_part(&(struct event){.fields = FIELD_PART, .name = PART_GAP, .start = event->start});
+    if (!self.overflowed && has_room_at(slot, slot->head + self.staged)) {
+        slot->lost_messages = 0;
+        return true;
     }
-    slot->lost_messages = 0;
+    slot->lost_messages |= self.staged || (!polls && (event->fields & (FIELD_PEER | FIELD_SEQUENCE)) == FIELD_PEER);
+    self.staged = 0;
+    self.overflowed = false;
+    return false;
+}
+
+static HOT void append(struct slot *slot, const struct event *event, uint64_t end, bool polls) {
+    uint64_t head = slot->head, quarter = self.ring_size / 4;
+    if (RARELY(slot->lost_messages || head + self.staged - LOAD(slot->tail) > 3 * quarter) && !admit(slot, event, polls))
+        return;
+    uint64_t next = head + self.staged;
+    self.staged = 0;
+    next += write_at(slot, next, event, end);
     slot->stored++;
     slot->previous_end = end;
-    STORE(slot->head, head + length);
-    if ((head ^ (head + length)) >= self.ring_size / 4)
+    STORE(slot->head, next);
+    if (RARELY((head ^ next) >= quarter))
         wake_recorder();
 }
 
-static inline void store(const struct event *event) {
+HOT void record_event(const struct event *event, bool polls) {
     /* Time stamp counters of two cores can differ by a few ticks. */
     uint64_t end = event->end > event->start ? event->end : event->start;
-    uint64_t bytes = event->fields & FIELD_BYTES ? event->bytes : 0;
+    uint64_t ticks = end - event->start, bytes = event->fields & FIELD_BYTES ? event->bytes : 0;
     struct slot *slot = self.slot;
-    if (!slot) {
+    if (RARELY(!slot)) {
         struct total *total = &shared->slotless[event->name];
-        ADD(total->ticks, end - event->start);
+        ADD(total->ticks, ticks);
         ADD(total->bytes, bytes);
         ADD(total->calls, 1);
         return;
     }
     struct total *total = &slot->totals[event->name];
-    STORE(total->ticks, total->ticks + (end - event->start));
+    STORE(total->ticks, total->ticks + ticks);
     STORE(total->bytes, total->bytes + bytes);
     STORE(total->calls, total->calls + 1);
-    append(slot, event, end);
+    append(slot, event, end, polls);
 }
 
-static inline void describe(struct partners *partners, const struct event *event) {
+/* Records what has nothing but a name and times. */
+void record_region(uint32_t fields, uint32_t name, uint64_t start, uint64_t end) {
+    record_event(&(struct event){.fields = fields, .name = name, .start = start, .end = end}, false);
+}
+
+static HOT void describe(struct partners *partners, const struct event *event) {
     *partners = (struct partners){event->fields, event->name, event->comm, event->peer, event->tag, event->sequence};
 }
 
@@ -196,46 +218,12 @@ void record_awaited(struct event *event, const struct event *part) {
         describe(&self.slot->awaited[event->awaited++], part);
 }
 
-/* Messages are matched in the order of their calls' starts, which are stored without their last GRAIN bits. So two
- * such calls must not start within one grain, which only the fastest machines can do. A coarse clock is left alone. */
-static inline uint64_t time_of_posting(void) {
-    uint64_t time;
-    do
-        time = now();
-    while (time != self.posted && (time ^ self.posted) >> GRAIN == 0);
-    return self.posted = time;
-}
-
-void record_begin(struct event *event) {
-    if (own_slot()) {
-        describe(&self.slot->arguments, event);
-        self.slot->awaited_count = event->awaited;
+/* Tells the recorder whom a call that is about to begin deals with. */
+HOT void record_partners(struct slot *slot, const struct event *event) {
+    if (slot) {
+        describe(&slot->arguments, event);
+        slot->awaited_count = event->awaited;
     }
     if ((event->fields & (FIELD_COMM | FIELD_SEQUENCE)) == (FIELD_COMM | FIELD_SEQUENCE))
         STORE(shared->comms[event->comm - 1].progress, (event->sequence + 1) << 16 | event->name);
-    self.in_call = true;
-    self.name = event->name;
-    self.start = event->start = event->posts ? time_of_posting() : now();
-    if (self.slot) {
-        STORE(self.slot->call_start, event->start);
-        STORE(self.slot->call, event->name + 1);
-    }
-}
-
-void record_end(const struct event *event) {
-    if (!self.in_call)
-        return;
-    self.in_call = false;
-    /* Cleared first, so that the recorder never sees a call as both running and counted. */
-    if (self.slot)
-        STORE(self.slot->call, 0);
-    store(event);
-}
-
-void record_abandon(void) {
-    record_end(&(struct event){.fields = FIELD_FAILED, .name = self.name, .start = self.start, .end = now()});
-}
-
-void record_range(const struct event *event) {
-    store(event);
 }

@@ -20,6 +20,7 @@ static void admit_recorder(void) {
 
 static void after_fork(void) {
     forget_slot();
+    forget_regions();
     admit_recorder();
 }
 
