@@ -81,10 +81,11 @@ func (r *recordReader) add(e *eventcode.Event) bool {
 	}
 	record := &r.record
 	record.StartNS = r.clock.unixNS(e.Start)
-	record.EndNS = record.StartNS + r.clock.span(int64(e.Duration))
 	if r.isRounded {
 		// One call often ends at the very tick at which the next starts, and must not overlap it by a nanosecond.
 		record.EndNS = r.clock.unixNS(e.Start + e.Duration)
+	} else {
+		record.EndNS = record.StartNS + r.clock.span(int64(e.Duration))
 	}
 	// A call that a killed rank made after its last state may have no name yet.
 	if e.Name < uint64(len(r.names)) && r.query.Kinds.Has(r.names[e.Name].kind) && r.query.Window.Has(record.EndNS) {

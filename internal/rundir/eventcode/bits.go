@@ -62,7 +62,11 @@ func (r *bitReader) reset(data []byte) {
 func (r *bitReader) exhausted() bool { return r.at > uint(len(r.data)-8)*8 }
 
 func (r *bitReader) peek() uint64 {
-	return binary.LittleEndian.Uint64(r.data[min(r.at/8, uint(len(r.data)-8)):]) >> (r.at % 8)
+	at := r.at / 8
+	if at+8 > uint(len(r.data)) {
+		return 0
+	}
+	return binary.LittleEndian.Uint64(r.data[at:at+8:at+8]) >> (r.at % 8)
 }
 
 func (r *bitReader) bits(count uint) uint64 {
@@ -71,16 +75,22 @@ func (r *bitReader) bits(count uint) uint64 {
 	return value
 }
 
-func (r *bitReader) number(order uint) uint64 {
-	word := r.peek()
+// numberIn decodes the number at the start of a word, unless its size is more than the word holds.
+func numberIn(word uint64, order uint) (value uint64, size uint) {
 	zeros := uint(bits.TrailingZeros64(word))
 	highest := min(zeros, 1)
 	width := order + zeros - highest
-	if zeros+1+width > wordBits {
+	top := uint64(1) << (width & 63)
+	return word>>((zeros+1)&63)&(top-1) | top&-uint64(highest), zeros + 1 + width
+}
+
+func (r *bitReader) number(order uint) uint64 {
+	value, size := numberIn(r.peek(), order)
+	if size > wordBits {
 		return r.longNumber(order)
 	}
-	r.at += zeros + 1 + width
-	return word>>((zeros+1)&63)&(1<<(width&63)-1) | uint64(highest)<<(width&63)
+	r.at += size
+	return value
 }
 
 func (r *bitReader) longNumber(order uint) uint64 {

@@ -73,10 +73,14 @@ func (p *Packer) add(e *Event) bool {
 	next.start = e.Start >> (p.batch.Grain & 63)
 	next.sequence = e.Sequence
 	s := &next.shape
-	*s = shape{
-		bytesField: e.Bytes, tagField: e.Tag, peerField: e.Peer, nameField: e.Name, flagsField: uint64(e.Flags) << 1,
-		commField: e.Comm, sequenceField: e.Sequence,
-	}
+	s[bytesField] = e.Bytes
+	s[tagField] = e.Tag
+	s[peerField] = e.Peer
+	s[backField] = 0
+	s[nameField] = e.Name
+	s[flagsField] = uint64(e.Flags) << 1
+	s[commField] = e.Comm
+	s[sequenceField] = e.Sequence
 	if e.Flags&IsPart != 0 {
 		p.addPart(next)
 	} else {
@@ -133,7 +137,7 @@ func (p *Packer) putShape(e *entry) {
 	key ^= s[backField]<<20 ^ s[peerField]<<28 ^ s[tagField]<<36 ^ s[commField]<<48
 	byShape := &p.byShape[hint(key+s[bytesField]*0x10001003)]
 	model := p.back(p.distance)
-	if model.shape == *s {
+	if model.shape.equals(s) {
 		p.out.bits(1, 1)
 	} else {
 		p.putDifferences(s, p.chooseModel(s, p.count-uint64(*byShape), p.count-uint64(*byName)))
@@ -152,7 +156,7 @@ func (p *Packer) chooseModel(s *shape, sameShape, sameName uint64) (distance uin
 		return p.reaches(distance) && other[nameField] == s[nameField] && other[flagsField] == s[flagsField]
 	}
 	switch {
-	case p.reaches(sameShape) && p.back(sameShape).shape == *s:
+	case p.reaches(sameShape) && p.back(sameShape).shape.equals(s):
 		return sameShape
 	case !isAlike(p.distance) && isAlike(sameName):
 		return sameName
@@ -185,5 +189,5 @@ func (p *Packer) putDifferences(s *shape, distance uint64) {
 
 func (p *Packer) putTime(e *estimate, time uint64) {
 	p.out.number(time, e.order())
-	e.learn(time)
+	*e = e.after(time)
 }

@@ -72,6 +72,15 @@ type shape [shapeFields]uint64
 
 func (s *shape) flags() Flags { return Flags(s[flagsField] >> 1) }
 
+// equals compares word by word. The operator loads several at once, which stalls on words that were just stored.
+func (s *shape) equals(other *shape) bool {
+	var differences uint64
+	for field := range s {
+		differences |= s[field] ^ other[field]
+	}
+	return differences == 0
+}
+
 // signed turns the size of a gap into the gap, and back.
 func (s *shape) signed(gap uint64) uint64 {
 	sign := -(s[flagsField] & 1)
@@ -118,10 +127,10 @@ func (h *history) reaches(distance uint64) bool { return distance-1 < min(h.coun
 
 // An estimate is how many bits a time is likely to have, in eighths. Predicting the time itself gains nothing on
 // real programs, whose times vary by as much as their size.
-type estimate uint16
+type estimate uint32
 
 const firstEstimate = 8 * 8
 
-func (e estimate) order() uint { return min(uint(e/8), 63) }
+func (e estimate) order() uint { return uint(e/8) % 64 }
 
-func (e *estimate) learn(time uint64) { *e = *e/2 + estimate(4*bits.Len64(time)) }
+func (e estimate) after(time uint64) estimate { return e/2 + estimate(4*(bits.Len64(time<<1|1)-1)) }

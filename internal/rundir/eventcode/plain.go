@@ -52,13 +52,13 @@ func Measure(thread int, base uint64, data []byte) (batch Batch, end uint64) {
 // uvarint reads the number at an offset, and returns the next offset. That is past the end of data if no whole number
 // is there. Unlike binary.Uvarint it is inlined, and needs one check for a whole event.
 func uvarint(data []byte, at int) (value uint64, next int) {
-	for shift := uint(0); at < len(data) && shift < 64; shift += 7 {
-		b := data[at]
+	for scale := uint64(1); uint(at) < uint(len(data)) && scale != 0; scale <<= 7 {
+		b := uint64(data[at])
 		at++
-		value |= uint64(b&0x7f) << shift
 		if b < 0x80 {
-			return value, at
+			return value + b*scale, at
 		}
+		value += (b - 0x80) * scale
 	}
 	return 0, len(data) + 1
 }
@@ -100,11 +100,12 @@ type plainReader struct {
 }
 
 type recentCalls struct {
-	calls [MaxBack]Event // at their number modulo the length
-	count uint64         // since the last loss
-	end   uint64         // of the last call, which is the base of the next batch unless one is lost
-	event Event
+	calls [recentLength]Event // at their number modulo the length; the next is decoded in its place
+	count uint64              // since the last loss
+	end   uint64              // of the last call, which is the base of the next batch unless one is lost
 }
+
+const recentLength = 2 * MaxBack
 
 func (r *plainReader) each(batch Batch, visit func(*Event) bool) bool {
 	recent := r.threads[batch.Thread]
@@ -119,15 +120,14 @@ func (r *plainReader) each(batch Batch, visit func(*Event) bool) bool {
 		recent.end = batch.Base
 		recent.count = 0
 	}
-	event := &recent.event
 	for data := batch.Data; len(data) > 0; {
+		event := &recent.calls[recent.count%recentLength]
 		n := decode(data, recent.end, event)
 		if n == 0 {
 			return false
 		}
 		data = data[n:]
 		if event.Flags&IsPart == 0 {
-			recent.calls[recent.count%MaxBack] = *event
 			recent.count++
 			recent.end = event.Start + event.Duration
 		} else if event.Name >= PartKinds {
@@ -147,7 +147,7 @@ func (r *recentCalls) resolve(part *Event) {
 		part.Name = uint64(trace.Gap)
 		return
 	}
-	*part = r.calls[(r.count-back)%MaxBack]
+	*part = r.calls[(r.count-back)%recentLength]
 	part.Flags = part.Flags&^(HasBytes|Failed) | IsPart
 	part.Name = kind
 	part.Duration = 0

@@ -15,46 +15,69 @@ func (r *unpacker) each(batch Batch, visit func(*Event) bool) bool {
 	event := &r.event
 	for range batch.Count + batch.parts {
 		next := r.back(0)
-		if r.in.bits(1) == 1 {
-			*next = *r.back(r.distance)
-		} else if !r.readDifferences(next) {
+		model := r.back(r.distance)
+		word := r.in.peek()
+		r.in.at++
+		if word&1 == 1 {
+			next.shape = model.shape
+			word >>= 1
+		} else if model = r.readDifferences(next); model != nil {
+			word = r.in.peek()
+		} else {
 			return false
 		}
 		s := &next.shape
-		event.Flags = s.flags()
+		flags := s.flags()
+		next.gap = model.gap
+		next.duration = model.duration
+		event.Flags = flags
 		event.Name = s[nameField]
 		event.Bytes = s[bytesField]
 		event.Comm = s[commField]
-		event.Sequence = s[sequenceField]
 		event.Peer = s[peerField]
 		event.Tag = s[tagField]
-		event.Duration = 0
-		switch {
-		case event.Flags&IsPart == 0:
-			if event.Flags&HasSequence != 0 {
-				last := &r.sequences[event.Comm%uint64(len(r.sequences))]
-				*last += event.Sequence
-				event.Sequence = *last
+		sequence := s[sequenceField]
+		var start, duration uint64
+		if flags&IsPart == 0 {
+			if flags&HasSequence != 0 {
+				last := &r.sequences[s[commField]%uint64(len(r.sequences))]
+				sequence += *last
+				*last = sequence
 			}
-			next.start = r.end + s.signed(r.readTime(&next.gap))
-			duration := r.readTime(&next.duration)
-			r.end = next.start + duration
-			event.Duration = duration << grain
-		case s[backField] == 0:
-			next.start = r.end + s.signed(r.readTime(&next.gap))
-		default:
+			// Both times are mostly in the word that has been read.
+			gap, gapSize := numberIn(word, model.gap.order())
+			var size uint
+			duration, size = numberIn(word>>(gapSize&63), model.duration.order())
+			if size += gapSize; size <= wordBits {
+				r.in.at += size
+			} else {
+				gap = r.in.number(model.gap.order())
+				duration = r.in.number(model.duration.order())
+			}
+			next.gap = model.gap.after(gap)
+			next.duration = model.duration.after(duration)
+			start = r.end + s.signed(gap)
+			r.end = start + duration
+		} else if s[backField] == 0 {
+			gap := r.in.number(model.gap.order())
+			next.gap = model.gap.after(gap)
+			start = r.end + s.signed(gap)
+		} else {
 			call := r.back(s[backField])
-			next.start = call.start
+			start = call.start
+			sequence += call.sequence
 			event.Comm += call.shape[commField]
-			event.Sequence += call.sequence
 			event.Peer += call.shape[peerField]
 			event.Tag += call.shape[tagField]
 		}
 		if r.in.exhausted() {
 			return false
 		}
-		next.sequence = event.Sequence
-		event.Start = next.start << grain
+		next.start = start
+		next.sequence = sequence
+		event.Start = start << grain
+		event.Duration = duration << grain
+		event.Sequence = sequence
 		r.count++
 		if !visit(event) {
 			break
@@ -63,25 +86,23 @@ func (r *unpacker) each(batch Batch, visit func(*Event) bool) bool {
 	return true
 }
 
-func (r *unpacker) readDifferences(next *entry) bool {
+// readDifferences fills in an entry's shape, and returns its model, or nil if the data is not valid.
+func (r *unpacker) readDifferences(next *entry) *entry {
 	if r.in.bits(1) == 1 {
 		r.distance = r.in.number(distanceOrder)
 	}
 	mask := r.in.number(maskOrder)
 	if !r.reaches(r.distance) || mask >= 1<<shapeFields {
-		return false
+		return nil
 	}
-	*next = *r.back(r.distance)
+	model := r.back(r.distance)
+	next.shape = model.shape
 	for ; mask != 0; mask &= mask - 1 {
 		field := bits.TrailingZeros64(mask)
 		next.shape[field] += unzigzag(r.in.number(fieldOrders[field]) + 1)
 	}
-	back := next.shape[backField]
-	return next.shape[flagsField]>>1 <= uint64(knownFlags) && (back == 0 || r.reaches(back))
-}
-
-func (r *unpacker) readTime(e *estimate) uint64 {
-	time := r.in.number(e.order())
-	e.learn(time)
-	return time
+	if back := next.shape[backField]; next.shape[flagsField]>>1 > uint64(knownFlags) || back != 0 && !r.reaches(back) {
+		return nil
+	}
+	return model
 }

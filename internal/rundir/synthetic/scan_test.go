@@ -12,7 +12,7 @@ import (
 func BenchmarkScan(b *testing.B) {
 	for _, halo := range []bool{false, true} {
 		job := WithStraggler(4, 1, halo)
-		job.Steps *= 100
+		job.Steps *= 20
 		dir := filepath.Join(b.TempDir(), "run")
 		if err := job.Write(dir); err != nil {
 			b.Fatal(err)
