@@ -35,12 +35,12 @@ func (b *bench) costOfACall(mpi string) (float64, []row) {
 		{
 			"time added to a call, " + mpi, fmt.Sprintf("%.0f ns, ratio %.2f", added, scalar.HighMedian(ratios)),
 			fmt.Sprintf("EZTrace %.0f ns", theirAdded),
-			"1/3 of EZTrace's", scalar.HighMedian(ratios) <= 1.0/3,
+			"1/5 of EZTrace's", scalar.HighMedian(ratios) <= 1.0/5,
 		},
 		{
 			"bytes a call on disk, " + mpi, fmt.Sprintf("%.1f", scalar.HighMedian(ourBytes)),
 			fmt.Sprintf("EZTrace %.1f", scalar.HighMedian(theirBytes)),
-			"16", scalar.HighMedian(ourBytes) <= 16,
+			"4", scalar.HighMedian(ourBytes) <= 4,
 		},
 	}
 }

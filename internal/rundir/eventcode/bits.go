@@ -12,31 +12,41 @@ import (
 // wordBits is how many bits one unaligned word is sure to hold.
 const wordBits = 56
 
+func length(value uint64) uint { return uint(bits.Len64(value)) }
+
 type bitWriter struct {
 	data    []byte
 	pending uint64
-	count   uint // of the pending bits, less than 8
+	count   uint // of the pending bits, less than 64
 }
 
 // bits writes a value that fits in count bits, at most wordBits.
 func (w *bitWriter) bits(value uint64, count uint) {
-	w.pending |= value << (w.count & 7)
+	w.pending |= value << (w.count % 64)
 	w.count += count
-	size := len(w.data) + int(w.count/8)
-	w.data = binary.LittleEndian.AppendUint64(w.data, w.pending)[:size]
-	w.pending >>= w.count & wordBits
-	w.count %= 8
+	if w.count >= 64 {
+		w.data = binary.LittleEndian.AppendUint64(w.data, w.pending)
+		w.count -= 64
+		w.pending = value >> ((count - w.count) % 64)
+	}
+}
+
+// codeOf returns a number's code, unless its size is more than a word holds. length is that of the number in bits.
+func codeOf(value uint64, length, order uint) (code uint64, size uint) {
+	zeros := max(length, order) - order
+	width := max(length, order+1) - 1
+	return (value&(1<<(width&63)-1)<<1 | 1) << (zeros & 63), zeros + 1 + width
 }
 
 func (w *bitWriter) number(value uint64, order uint) {
-	length := uint(bits.Len64(value))
-	zeros := max(length, order) - order
-	width := max(length, order+1) - 1
-	value &= 1<<(width&63) - 1
-	if size := zeros + 1 + width; size <= wordBits {
-		w.bits((value<<1|1)<<(zeros&63), size)
+	code, size := codeOf(value, length(value), order)
+	if size <= wordBits {
+		w.bits(code, size)
 		return
 	}
+	zeros := max(length(value), order) - order
+	width := size - zeros - 1
+	value &= 1<<(width&63) - 1
 	w.bits(0, zeros/2)
 	w.bits(1<<(zeros-zeros/2), zeros-zeros/2+1)
 	w.bits(value&(1<<(width/2)-1), width/2)
@@ -44,8 +54,8 @@ func (w *bitWriter) number(value uint64, order uint) {
 }
 
 func (w *bitWriter) finish() []byte {
-	w.bits(0, 7)
-	return w.data
+	size := len(w.data) + int(w.count+7)/8
+	return binary.LittleEndian.AppendUint64(w.data, w.pending)[:size]
 }
 
 // A bitReader gives zeros after the end of its data, and is then exhausted.

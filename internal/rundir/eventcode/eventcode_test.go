@@ -1,6 +1,7 @@
 package eventcode
 
 import (
+	"encoding/hex"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -277,4 +278,23 @@ func BenchmarkPack(b *testing.B) {
 		out = packer.Pack(out[:0], measured)
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*batch.Count), "ns/call")
+}
+
+// Stored runs must stay readable, so the packed encoding may only grow.
+func TestStoredBytesKeepTheirMeaning(t *testing.T) {
+	const stored = "0307190800c2848080808004dffdffffffff01006b807f3b009fb77015000000005204000000600310a48b0000405f00" +
+		"7b807e3b009dff81fb80b8bca0590100514cce9703ffeb00005ce07c39f09f0540e70f8883f3e5c0ff4b8009ce9703ff" +
+		"6dc05c177738ba38f08f0a2a1c5d1cf89762a02b0ae7cb817f683a9c2f07fe1145f6e770be1cf8c7d7e17c39f05f37f1" +
+		"9791d884000026b301e0b90f685b2140342090c5c71ec03b40ef6001e80c6010360166000000001f4100000000000000" +
+		"0020000000000000"
+	events := append(halo(24), Event{
+		Flags: HasComm | HasSequence | Failed, Name: 300, Start: 5, Duration: 1 << 51, Comm: 2, Sequence: 77,
+	})
+	payload, err := hex.DecodeString(stored)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := read(t, packed(t, payload)); !slices.Equal(got, rounded(events, 7)) {
+		t.Errorf("got %v", got)
+	}
 }

@@ -12,7 +12,7 @@ type Packer struct {
 
 const hintBits, hints = 10, 1 << hintBits
 
-func hint(key uint64) uint64 { return key * 0x9e3779b97f4a7c15 >> (64 - hintBits) }
+func hint(key uint64) uint16 { return uint16(key * 0x9e3779b97f4a7c15 >> (64 - hintBits)) }
 
 // Pack appends a plain batch to out, packed. Each thread's batches must come in order, and within MaxBatchSize.
 func (p *Packer) Pack(out []byte, batch Batch) []byte {
@@ -83,25 +83,22 @@ func (p *Packer) add(e *Event) bool {
 	s[sequenceField] = e.Sequence
 	if e.Flags&IsPart != 0 {
 		p.addPart(next)
-	} else {
-		p.addCall(next, e.Start+e.Duration)
+		p.count++
+		return true
 	}
+	if e.Flags&HasSequence != 0 {
+		last := &p.sequences[e.Comm%uint64(len(p.sequences))]
+		s[sequenceField] = e.Sequence - *last
+		*last = e.Sequence
+	}
+	gap := p.gapOf(next)
+	p.end = (e.Start + e.Duration) >> (p.batch.Grain & 63)
+	p.putShape(next)
+	p.putTimes(next, gap, p.end-next.start)
+	p.byStart[hint(next.start)] = uint32(p.count)
+	p.batch.countCall(e.Start + e.Duration)
 	p.count++
 	return true
-}
-
-func (p *Packer) addCall(call *entry, endTicks uint64) {
-	if call.shape.flags()&HasSequence != 0 {
-		last := &p.sequences[call.shape[commField]%uint64(len(p.sequences))]
-		call.shape[sequenceField] -= *last
-		*last = call.sequence
-	}
-	end := endTicks >> (p.batch.Grain & 63)
-	p.putStart(call)
-	p.putTime(&call.duration, end-call.start)
-	p.end = end
-	p.byStart[hint(call.start)] = uint32(p.count)
-	p.batch.countCall(endTicks)
 }
 
 func (p *Packer) addPart(part *entry) {
@@ -110,7 +107,10 @@ func (p *Packer) addPart(part *entry) {
 	back := p.count - uint64(p.byStart[hint(part.start)])
 	call := p.back(back)
 	if !p.reaches(back) || call.start != part.start || call.shape.flags()&IsPart != 0 {
-		p.putStart(part)
+		gap := p.gapOf(part)
+		p.putShape(part)
+		p.out.number(gap, part.gap.order())
+		part.gap = part.gap.after(length(gap))
 		return
 	}
 	s[backField] = back
@@ -121,32 +121,38 @@ func (p *Packer) addPart(part *entry) {
 	p.putShape(part)
 }
 
-// putStart writes the shape and the gap of an entry that has a start of its own.
-func (p *Packer) putStart(e *entry) {
+// gapOf returns the size of the gap before an entry, and notes its sign in the shape.
+func (p *Packer) gapOf(e *entry) uint64 {
 	gap := e.start - p.end
 	e.shape[flagsField] |= gap >> 63
-	p.putShape(e)
-	p.putTime(&e.gap, e.shape.signed(gap))
+	return e.shape.signed(gap)
 }
 
 // putShape chooses the entry's model, and gives the entry that model's estimates.
 func (p *Packer) putShape(e *entry) {
 	s := &e.shape
-	key := s[nameField]<<8 ^ s[flagsField]
-	byName := &p.byName[hint(key)]
-	key ^= s[backField]<<20 ^ s[peerField]<<28 ^ s[tagField]<<36 ^ s[commField]<<48
-	byShape := &p.byShape[hint(key+s[bytesField]*0x10001003)]
 	model := p.back(p.distance)
 	if model.shape.equals(s) {
 		p.out.bits(1, 1)
+		e.nameHint = model.nameHint
+		e.shapeHint = model.shapeHint
 	} else {
-		p.putDifferences(s, p.chooseModel(s, p.count-uint64(*byShape), p.count-uint64(*byName)))
-		model = p.back(p.distance)
+		model = p.putOtherShape(e)
 	}
-	*byName = uint32(p.count)
-	*byShape = uint32(p.count)
+	p.byName[e.nameHint%hints] = uint32(p.count)
+	p.byShape[e.shapeHint%hints] = uint32(p.count)
 	e.gap = model.gap
 	e.duration = model.duration
+}
+
+func (p *Packer) putOtherShape(e *entry) (model *entry) {
+	s := &e.shape
+	key := s[nameField]<<8 ^ s[flagsField]
+	e.nameHint = hint(key)
+	key ^= s[backField]<<20 ^ s[peerField]<<28 ^ s[tagField]<<36 ^ s[commField]<<48
+	e.shapeHint = hint(key + s[bytesField]*0x10001003)
+	p.putDifferences(s, p.chooseModel(s, p.count-uint64(p.byShape[e.shapeHint]), p.count-uint64(p.byName[e.nameHint])))
+	return p.back(p.distance)
 }
 
 // chooseModel prefers an equal shape, then staying in step with the loop, then the latest call of that name.
@@ -187,7 +193,17 @@ func (p *Packer) putDifferences(s *shape, distance uint64) {
 	}
 }
 
-func (p *Packer) putTime(e *estimate, time uint64) {
-	p.out.number(time, e.order())
-	*e = e.after(time)
+func (p *Packer) putTimes(call *entry, gap, duration uint64) {
+	gapLength := length(gap)
+	durationLength := length(duration)
+	first, firstSize := codeOf(gap, gapLength, call.gap.order())
+	second, secondSize := codeOf(duration, durationLength, call.duration.order())
+	if firstSize+secondSize <= wordBits {
+		p.out.bits(first|second<<(firstSize&63), firstSize+secondSize)
+	} else {
+		p.out.number(gap, call.gap.order())
+		p.out.number(duration, call.duration.order())
+	}
+	call.gap = call.gap.after(gapLength)
+	call.duration = call.duration.after(durationLength)
 }

@@ -1,9 +1,6 @@
 package eventcode
 
-import (
-	"encoding/binary"
-	"math/bits"
-)
+import "encoding/binary"
 
 // Packing. Programs make their calls in loops, so an event is mostly like one that came a little earlier, its model,
 // and the next event is like the one after that model. An event whose shape (all but its times) equals its model's
@@ -74,11 +71,9 @@ func (s *shape) flags() Flags { return Flags(s[flagsField] >> 1) }
 
 // equals compares word by word. The operator loads several at once, which stalls on words that were just stored.
 func (s *shape) equals(other *shape) bool {
-	var differences uint64
-	for field := range s {
-		differences |= s[field] ^ other[field]
-	}
-	return differences == 0
+	return s[bytesField] == other[bytesField] && s[tagField] == other[tagField] && s[peerField] == other[peerField] &&
+		s[backField] == other[backField] && s[nameField] == other[nameField] && s[flagsField] == other[flagsField] &&
+		s[commField] == other[commField] && s[sequenceField] == other[sequenceField]
 }
 
 // signed turns the size of a gap into the gap, and back.
@@ -107,9 +102,10 @@ type history struct {
 }
 
 type entry struct {
-	shape           shape
-	start, sequence uint64
-	gap, duration   estimate
+	shape               shape
+	start, sequence     uint64
+	gap, duration       estimate
+	nameHint, shapeHint uint16 // a Packer's hashes of the shape
 }
 
 func (h *history) reset(base uint64) {
@@ -127,10 +123,10 @@ func (h *history) reaches(distance uint64) bool { return distance-1 < min(h.coun
 
 // An estimate is how many bits a time is likely to have, in eighths. Predicting the time itself gains nothing on
 // real programs, whose times vary by as much as their size.
-type estimate uint32
+type estimate uint16
 
 const firstEstimate = 8 * 8
 
 func (e estimate) order() uint { return uint(e/8) % 64 }
 
-func (e estimate) after(time uint64) estimate { return e/2 + estimate(4*(bits.Len64(time<<1|1)-1)) }
+func (e estimate) after(length uint) estimate { return e/2 + estimate(4*min(length, 63)) }

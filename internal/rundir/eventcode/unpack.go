@@ -54,13 +54,13 @@ func (r *unpacker) each(batch Batch, visit func(*Event) bool) bool {
 				gap = r.in.number(model.gap.order())
 				duration = r.in.number(model.duration.order())
 			}
-			next.gap = model.gap.after(gap)
-			next.duration = model.duration.after(duration)
+			next.gap = model.gap.after(length(gap))
+			next.duration = model.duration.after(length(duration))
 			start = r.end + s.signed(gap)
 			r.end = start + duration
 		} else if s[backField] == 0 {
 			gap := r.in.number(model.gap.order())
-			next.gap = model.gap.after(gap)
+			next.gap = model.gap.after(length(gap))
 			start = r.end + s.signed(gap)
 		} else {
 			call := r.back(s[backField])
