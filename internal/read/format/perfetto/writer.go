@@ -2,6 +2,7 @@ package perfetto
 
 import (
 	"bufio"
+	"encoding/binary"
 	"io"
 	"math"
 
@@ -63,12 +64,12 @@ func NewWriter(out io.Writer) *Writer {
 }
 
 func appendNumber(message []byte, field protowire.Number, value uint64) []byte {
-	return protowire.AppendVarint(protowire.AppendTag(message, field, protowire.VarintType), value)
+	return binary.AppendUvarint(binary.AppendUvarint(message, protowire.EncodeTag(field, protowire.VarintType)), value)
 }
 
 func appendBytes[Text string | []byte](message []byte, field protowire.Number, text Text) []byte {
-	return append(protowire.AppendVarint(protowire.AppendTag(message, field, protowire.BytesType), uint64(len(text))),
-		text...)
+	message = binary.AppendUvarint(message, protowire.EncodeTag(field, protowire.BytesType))
+	return append(binary.AppendUvarint(message, uint64(len(text))), text...)
 }
 
 func appendFixed(message []byte, field protowire.Number, value uint64) []byte {
@@ -82,8 +83,8 @@ func (w *Writer) write(packet []byte) {
 		w.started = true
 	}
 	w.packet = appendNumber(appendNumber(packet, packetSequence, 1), packetSequenceFlags, flags)
-	_, _ = w.out.Write(protowire.AppendVarint(append(w.out.AvailableBuffer(), packetTag), uint64(len(w.packet))))
-	_, _ = w.out.Write(w.packet)
+	head := binary.AppendUvarint(append(w.out.AvailableBuffer(), packetTag), uint64(len(w.packet)))
+	_, _ = w.out.Write(append(head, w.packet...))
 }
 
 func (w *Writer) describe(descriptor []byte) uint64 {
