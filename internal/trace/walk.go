@@ -61,16 +61,17 @@ func (w *Walk) cut(size int64) {
 	extents := w.Extents()
 	slices.SortFunc(extents, func(a, b Extent) int { return cmp.Compare(a.EndNS, b.EndNS) })
 	w.cuts = []int64{Always.StartNS}
-	var records int64
+	var records, total int64
 	for i, extent := range extents {
 		records += extent.Records
+		total += extent.Records
 		if records >= size && i+1 < len(extents) && extent.EndNS > w.cuts[len(w.cuts)-1] {
 			w.cuts = append(w.cuts, extent.EndNS)
 			records = 0
 		}
 	}
 	w.cuts = append(w.cuts, Always.EndNS)
-	w.batch = make([]Record, 0, min(records, size))
+	w.batch = make([]Record, 0, min(total, size+size/4))
 }
 
 func (w *Walk) note(r *Record) {
