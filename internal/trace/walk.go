@@ -110,22 +110,29 @@ func (w *Walk) IsLinked() bool { return w.links.isLinked }
 // IsLaunch reports whether a record of the host launched work.
 func (w *Walk) IsLaunch(r *Record) bool { return w.links.launched(r) > 0 }
 
-// startsFirst puts the enclosing before the enclosed, the host's before the GPU's, and work in order of launching.
+// startsFirst is the order of a walk. Times are rounded, so many records start together.
 func startsFirst(a, b *Record) int {
-	switch {
-	case a.StartNS != b.StartNS:
+	if a.StartNS != b.StartNS {
 		return cmp.Compare(a.StartNS, b.StartNS)
-	case a.Kind.IsOnGPU() || b.Kind.IsOnGPU():
-		return cmp.Or(cmp.Compare(max(a.Kind, Collective), max(b.Kind, Collective)),
-			cmp.Compare(a.Correlation, b.Correlation))
-	case a.EndNS != b.EndNS:
-		return cmp.Compare(b.EndNS, a.EndNS)
-	case a.Kind.IsRegion() == b.Kind.IsRegion():
-		return 0
-	case a.Kind.IsRegion():
-		return -1
 	}
-	return 1
+	order := cmp.Compare(placeInTie(a), placeInTie(b))
+	if a.Kind.IsOnGPU() {
+		return cmp.Or(order, cmp.Compare(a.Correlation, b.Correlation))
+	}
+	return cmp.Or(order, cmp.Compare(b.EndNS, a.EndNS))
+}
+
+// placeInTie puts first what may enclose calls. A call that took no time is taken to precede a longer, not to be in it.
+func placeInTie(r *Record) int {
+	switch {
+	case r.Kind.IsOnGPU():
+		return int(r.Kind)
+	case r.Kind != MPI && !canLaunch(r.Kind):
+		return 0
+	case r.DurationNS() == 0:
+		return 1
+	}
+	return 2
 }
 
 func (w *Walk) inOrder(visit func(*Record)) error {

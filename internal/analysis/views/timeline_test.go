@@ -160,6 +160,12 @@ func TestEnclosingRangesAreAboveThoseWithin(t *testing.T) {
 	same(t, "the inner row", rows[1].LengthNS, 20, 30)
 }
 
+func TestACallThatTookNoTimeIsNotWithinTheNext(t *testing.T) {
+	rank := rankWith(0, 1000, trace.Record{Interval: trace.Interval{StartNS: 100, EndNS: 100}},
+		trace.Record{Interval: trace.Interval{StartNS: 100, EndNS: 150}})
+	same(t, "the first row", viewsOf(sixteenBins, rank).Timeline.Tracks[0].Lanes[0].Rows[0].LengthNS, 0, 50)
+}
+
 func TestASketchKeepsItsLimitAndAllSums(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := &sketch{limit: rapid.IntRange(8, 60).Draw(t, "limit")}
