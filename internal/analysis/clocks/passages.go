@@ -22,16 +22,21 @@ const (
 	fewestKept, mostKept = 256, 16384
 	// firstKept of each communicator are kept in any case, since ranks are often in step only at first.
 	firstKept = 2
+	// Beyond mostCallsRead in all, one rank speaks for its host. Its bounds are as certain, if less tight.
+	mostCallsRead = 16 << 20
 )
 
 // readPassages fills the hosts' passages, and returns each collective's shortest duration on any rank.
 // A file that cannot be read is reported by the analysis of waiting, which reads it next.
 func readPassages(hosts []*host) map[meetingKey]int64 {
-	var most int64
+	var most, all int64
 	for _, h := range hosts {
 		for _, rank := range h.ranks {
 			_, calls := synchronising(rank)
 			most = max(most, calls)
+			for _, total := range rank.Totals {
+				all += total.Calls
+			}
 		}
 	}
 	limit := min(max(maxPassages/len(hosts), fewestKept), mostKept)
@@ -43,6 +48,9 @@ func readPassages(hosts []*host) map[meetingKey]int64 {
 		h.passages = map[meetingKey]passage{}
 		for _, rank := range h.ranks {
 			h.read(rank, stride, limit)
+			if all > mostCallsRead && len(h.passages) > 0 {
+				break
+			}
 		}
 		mutex.Lock()
 		defer mutex.Unlock()

@@ -29,7 +29,7 @@ func limitsFor(ranks int) limits {
 // planWindows cuts the time that all ranks recorded into windows. If those would hold so few calls of each rank that
 // visiting the ranks costs more than reading all calls once, it takes only some, from the first to the last.
 func (m *matcher) planWindows(limit limits) []window {
-	const fewestWindows, spareCalls = 4, 4 << 20
+	const fewestWindows, spareCalls = 3, 4 << 20
 	var extents []trace.Extent
 	m.Recorded, extents = m.commonCoverage()
 	var windows []window
@@ -37,7 +37,8 @@ func (m *matcher) planWindows(limit limits) []window {
 		windows = appendWindows(windows, covered, extents, limit.calls)
 	}
 	affordable := (recordsIn(trace.Always, extents) + spareCalls) / (int64(len(m.ranks))*limit.visitCalls + 1)
-	if count := max(fewestWindows, int(affordable)); count < len(windows) {
+	// Leaving out a single window would save too little.
+	if count := max(fewestWindows, int(affordable)); count+1 < len(windows) {
 		for i := range count {
 			windows[i] = windows[i*(len(windows)-1)/(count-1)]
 		}
