@@ -93,6 +93,21 @@ func TestSummariesOfOurOwnRun(t *testing.T) {
 	s.contains(s.expect("2", "rankprof report S").stderr, "rank logs and counters must stay in place")
 }
 
+func TestSummariesStandInForOurOwnLogs(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.run("rankprof run -o R -- %s -n 3 %s", mpich.run, s.mpiProgram(mpich, "../../examples/slow_rank.c"))
+	s.run("%s -n 2 rankprof summarize R -o S", mpich.run)
+	s.reportsAlike("S", "R")
+	want := s.report("R").Ranks[2]
+	// With its size and time unchanged, only a reader that opens the log can tell that it is void.
+	s.run(`sh -c 'cp -p R/rank-2.rpl old && tr -c "" x < old > R/rank-2.rpl && touch -r old R/rank-2.rpl'`)
+	r := s.report("S")
+	got := r.Ranks[2]
+	s.equal("rank 2", []any{got.Calls, got.Functions, got.Usage}, []any{want.Calls, want.Functions, want.Usage})
+	s.contains(r.finding(finding.DamagedInput).Summary, "rank-2.rpl could not be read again")
+}
+
 func TestSummariesOfRealRecordings(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

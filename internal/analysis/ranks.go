@@ -7,6 +7,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/functions"
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
+	"github.com/rankprof/rankprof/internal/analysis/outcome"
 	"github.com/rankprof/rankprof/internal/analysis/waits"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/model"
@@ -56,6 +57,7 @@ func addRanks(result *report.Report, run *model.Run, choice model.Filter, waitin
 	}
 	result.Calls = spread(result.Ranks, func(r *report.RankReport) []report.CallTotal { return r.Calls })
 	result.Ranges = spread(result.Ranks, func(r *report.RankReport) []report.CallTotal { return r.Ranges })
+	result.Skipped = outcome.Skipped(chosen)
 	result.SampledReport = functions.Spread(chosen)
 }
 

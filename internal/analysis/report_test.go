@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -30,17 +31,22 @@ func lockstep(size int, work func(rank, step int) int64) *model.Run {
 	for number := range size {
 		total := &model.Total{Name: "MPI_Allreduce", Class: trace.ClassSynchronising, Calls: steps}
 		rank := &model.Rank{
-			Rank: number, Host: fmt.Sprint("n", number/8), Exit: &model.Exit{}, Probed: true,
-			Totals: map[trace.NameID]*model.Total{0: total},
-			Comms:  map[trace.CommIndex]trace.Comm{1: {ID: 1, Size: size, Rank: number}},
+			Identity:  model.Identity{Rank: number, Host: fmt.Sprint("n", number/8)},
+			Outcome:   model.Outcome{Exit: &model.Exit{}},
+			Times:     model.Times{Totals: map[trace.NameID]*model.Total{0: total}},
+			Recording: model.Recording{Probed: true},
+			Comms:     map[trace.CommIndex]trace.Comm{1: {ID: 1, Size: size, Rank: number}},
 		}
 		duration := func(step int) int64 { return longest[step] - work(number, step) + 1000 }
 		calls := &trace.List{}
+		rank.History = trace.History{{}}
 		for step := range steps {
 			total.NS += duration(step)
 			rank.WorkNS += longest[step] + 1000
 			during := trace.Interval{StartNS: rank.WorkNS - duration(step), EndNS: rank.WorkNS}
 			calls.Add(trace.Record{Interval: during, Comm: 1, Sequence: int64(step)})
+			rank.History = append(rank.History,
+				trace.Checkpoint{UnixNS: rank.WorkNS, Calls: int64(step + 1), CommunicationNS: total.NS})
 		}
 		rank.WallNS = rank.WorkNS
 		rank.Threads = []model.Thread{{MPINS: total.NS, CommunicationNS: total.NS}}
@@ -175,5 +181,113 @@ func TestADelayThatSpreadsFromATeamToTheWorldCountsOnce(t *testing.T) {
 	}
 	if got := find(run, finding.Straggler).Ranks; !slices.Equal(got, []int{2}) {
 		t.Errorf("the stragglers are %v", got)
+	}
+}
+
+// withGPUCollectives gives each rank a profiler's view of its calls. Unless probed, that is all it has.
+func withGPUCollectives(run *model.Run, probed bool) *model.Run {
+	for _, rank := range run.Ranks {
+		s := &summary.GPUSummary{WindowNS: rank.WorkNS, Messages: []trace.Message{{Operation: "allreduce", Group: "0"}}}
+		for _, call := range rank.Trace.(*trace.List).Records {
+			s.Collectives = append(s.Collectives, summary.CollectivePart{StartNS: call.StartNS, EndNS: call.EndNS})
+		}
+		rank.Profile = &model.Profile{Summary: s}
+		if !probed {
+			rank.Trace = nil
+			rank.Times = model.Times{WallNS: rank.WallNS, WorkNS: rank.WorkNS}
+		}
+	}
+	return run
+}
+
+func TestALagIsJudgedAlikeWithAndWithoutAProfiler(t *testing.T) {
+	for percent, want := range map[int64][]int{6: nil, 12: {1}} {
+		work := func(rank, _ int) int64 { return []int64{100, 100 + percent, 100}[rank] * ms }
+		for basis, run := range map[string]*model.Run{
+			"calls": lockstep(3, work), "gpu": withGPUCollectives(lockstep(3, work), false),
+			"calls and gpu": withGPUCollectives(lockstep(3, work), true),
+		} {
+			var listed []int
+			for _, s := range Report(run, model.Filter{}).Stragglers {
+				listed = append(listed, s.Rank)
+			}
+			if named := find(run, finding.Straggler).Ranks; !slices.Equal(named, want) || !slices.Equal(listed, want) {
+				t.Errorf("%d%% by %s: the finding names %v, and the key %v", percent, basis, named, listed)
+			}
+		}
+	}
+}
+
+func TestRanksThatTakeTurnsOnGPUsHaveNoStraggler(t *testing.T) {
+	work := func(rank, step int) int64 { return []int64{7, 3, 3, 3}[(rank+step)%4] * ms }
+	result := Report(withGPUCollectives(lockstep(4, work), false), model.Filter{})
+	if finding.Has(result.Findings, finding.Straggler) || result.Collectives[0].Matched != 100 {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestAHungJobHasNoStraggler(t *testing.T) {
+	run := withGPUCollectives(lockstep(3, func(rank, _ int) int64 { return []int64{10, 30, 10}[rank] * ms }), true)
+	for _, rank := range run.Ranks {
+		rank.Outcome = model.Outcome{LastSeenNS: 100_000 * ms, Living: true}
+		if rank.Rank != 1 {
+			rank.Unfinished = []model.Unfinished{{Name: "MPI_Allreduce", Class: trace.ClassSynchronising, NS: 90_000 * ms}}
+		}
+	}
+	result := Report(run, model.Filter{})
+	if !finding.Has(result.Findings, finding.Hang) || finding.Has(result.Findings, finding.Straggler) ||
+		len(result.Stragglers) > 0 {
+		t.Errorf("got %+v and %+v", result.Findings, result.Stragglers)
+	}
+}
+
+func TestASlowdownAtTheEndIsNamedWithItsOnset(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		size := rapid.IntRange(2, 12).Draw(t, "size")
+		slow := rapid.IntRange(0, size-1).Draw(t, "slow")
+		from := rapid.IntRange(60, 93).Draw(t, "from")
+		extraNS := rapid.Int64Range(50, 300).Draw(t, "extra") * ms
+		run := lockstep(size, func(rank, step int) int64 {
+			if rank == slow && step >= from {
+				return 100*ms + extraNS
+			}
+			return 100*ms + int64((rank*7+step*3)%5)*ms
+		})
+		got := Report(run, model.Filter{}).Stragglers
+		if len(got) != 1 || got[0].Rank != slow || got[0].SinceNS == nil ||
+			math.Abs(float64(*got[0].SinceNS-int64(from)*104*ms)) > 0.04*float64(run.Ranks[0].WorkNS) {
+			t.Fatalf("got %+v", got)
+		}
+	})
+}
+
+func TestAShortStallOrALastPieceOfWorkIsNoSlowdown(t *testing.T) {
+	for _, at := range []int{50, 90, 99} {
+		run := lockstep(4, func(rank, step int) int64 {
+			if rank == 2 && step == at {
+				return 800 * ms
+			}
+			return 100 * ms
+		})
+		if f := find(run, finding.Straggler); f.Summary != "" {
+			t.Errorf("at step %d: %s", at, f.Summary)
+		}
+	}
+}
+
+func TestOverTimeAddsUpAndShowsWhenRanksWaited(t *testing.T) {
+	result := Report(lockstep(2, func(rank, step int) int64 {
+		return 10*ms + int64(rank*(step/80))*30*ms
+	}), model.Filter{})
+	var calls, waitNS int64
+	for _, period := range result.OverTime {
+		calls += period.Calls
+		waitNS += *period.WaitNS
+		if isLate := period.EndNS > 801*ms; !isLate && *period.WaitNS > ms/10 {
+			t.Errorf("got %+v", period)
+		}
+	}
+	if calls != 200 || math.Abs(float64(waitNS-600*ms)) > float64(ms) || result.Coverage.Timeline != 1 {
+		t.Errorf("got %d calls, %d ns of waiting, and %+v", calls, waitNS, result.Coverage)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rankprof/rankprof/internal/analysis"
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
 	"github.com/rankprof/rankprof/internal/base/progress"
 	"github.com/rankprof/rankprof/internal/base/words"
@@ -18,7 +19,8 @@ import (
 )
 
 func summarizeCommand() *cobra.Command {
-	share := ingest.Share{Analyse: func(rank *model.Rank) (*summary.GPUSummary, error) {
+	share := ingest.Share{AnalyseHost: analysis.Summarise, AnalyseGPU: func(rank *model.Rank) (*summary.GPUSummary,
+		error) {
 		return gpu.SummariseRank(rank, "")
 	}}
 	var format string

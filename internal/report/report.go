@@ -23,7 +23,16 @@ type Report struct {
 	CounterReport
 	CauseReport
 	SampledReport
+	Skipped  []Skipped         `json:"skipped"`
 	Findings []finding.Finding `json:"findings"`
+}
+
+// Skipped counts what is missing from the records for one cause.
+type Skipped struct {
+	Cause   string `json:"cause"`
+	Count   int64  `json:"count"`
+	Ranks   int    `json:"rank_count"`
+	Meaning string `json:"meaning"`
 }
 
 // RunSummary says what was run.

@@ -60,6 +60,7 @@ func (rep *Report) rankTable() *Table {
 			data("rank_source"),
 			time("late_sender_ns", "for senders", Page),
 			time("late_receiver_ns", "for receivers", Page),
+			time("estimated_wait_ns", "of it estimated", Page),
 			Derived("critical path", Share, Page, func(r *RankReport) any {
 				return shareOf(new(onPath[r.Rank]), scalar.OrZero(rep.CriticalPath).TotalNS)
 			}),
@@ -73,7 +74,7 @@ func (rep *Report) rankTable() *Table {
 	if isForeign && !rep.anyRank(func(r *RankReport) bool { return r.WaitNS != nil && r.GPU == nil }) {
 		t.Priority = Page
 	}
-	if coverage < 1 {
+	if coverage < 1 && !rep.anyRank(func(r *RankReport) bool { return scalar.OrZero(r.EstimatedWaitNS) > 0 }) {
 		t.Notes = append(t.Notes, "As few as "+words.Share(coverage)+
 			" of a rank's collectives and receives could be matched; waiting covers only those.")
 	}

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -29,8 +30,8 @@ const (
 )
 
 type storedProblems struct {
-	Problems []string `json:"problems"`
-	Skipped  Skipped  `json:"skipped"`
+	Problems []string      `json:"problems"`
+	Skipped  model.Skipped `json:"skipped"`
 }
 
 // Digest returns all that ReadLog has learnt, for ReadDigest.
@@ -43,7 +44,7 @@ func (l *Log) Digest() (out []byte) {
 	out = l.appendStanding(out, slices.Sorted(maps.Keys(l.comms)))
 	out = l.ledger.appendBlock(out, coarsen(l.ledger.lostGaps(), maxGaps))
 	out = append(out, l.sampled.digest()...)
-	if len(l.Problems) > 0 || l.Skipped != (Skipped{}) {
+	if len(l.Problems) > 0 || l.Skipped != (model.Skipped{}) {
 		out = appendJSON(out, problemsBlock, storedProblems{l.Problems, l.Skipped})
 	}
 	return l.appendIndex(out)

@@ -14,11 +14,18 @@ import (
 func (l *Log) Rank() *model.Rank {
 	clock := clockOf(l.state.Anchor)
 	rank := &model.Rank{
-		File: l.Path, Rank: RankOfLog(l.Path), LocalRank: trace.None, Source: "name",
-		WallNS: int64(l.state.ElapsedNS), LastSeenNS: int64(l.state.UnixNS),
-		CPUNS: known(l.state.CPUNS), PeakBytes: known(l.state.PeakBytes),
-		Exit: l.facts.Exit, World: l.facts.World, StrayRanks: l.facts.StrayRanks, Notes: l.facts.Notes,
-		Probed: l.facts.Probed || len(l.totals) > 0, Comms: l.comms, Totals: map[trace.NameID]*model.Total{},
+		Identity: model.Identity{
+			File: l.Path, Rank: RankOfLog(l.Path), LocalRank: trace.None, Source: "name", World: l.facts.World,
+		},
+		Outcome: model.Outcome{LastSeenNS: int64(l.state.UnixNS), Exit: l.facts.Exit},
+		Times: model.Times{
+			WallNS: int64(l.state.ElapsedNS), CPUNS: known(l.state.CPUNS), PeakBytes: known(l.state.PeakBytes),
+			Totals: map[trace.NameID]*model.Total{},
+		},
+		Recording: model.Recording{
+			StrayRanks: l.facts.StrayRanks, Notes: l.facts.Notes, Probed: l.facts.Probed || len(l.totals) > 0,
+		},
+		Comms: l.comms,
 	}
 	rank.PreloadReplaced = l.facts.PreloadReplaced
 	rank.Clocks = l.facts.Clocks
@@ -107,6 +114,7 @@ func (l *Log) addTotals(rank *model.Rank, clock clock) {
 	for _, thread := range slices.Sorted(maps.Keys(threads)) {
 		rank.Threads = append(rank.Threads, *threads[thread])
 	}
+	rank.Skipped = l.Skipped
 	rank.Dropped = l.ledger.absent()
 	rank.Thinned = min(rank.Dropped, l.ledger.thinned)
 }

@@ -17,7 +17,7 @@ type Log struct {
 	Header *Header // nil if it is damaged
 	// Problems says, in a phrase each, what could not be read.
 	Problems []string
-	Skipped  Skipped
+	Skipped  model.Skipped
 
 	file    *logFile
 	readTo  int64 // the end of the last whole block
@@ -36,14 +36,6 @@ type Log struct {
 	factsNS   uint64 // the elapsed time of the state that came before the facts
 	blockNS   uint64
 	damagedAt int64 // the offset of the first damaged byte
-}
-
-// Skipped counts, by cause, what a log has that could not be used.
-type Skipped struct {
-	DamagedBytes    int64 // between whole blocks
-	CutBytes        int64 // after the last whole block
-	MalformedBlocks int64 // whole ones, with a payload that makes no sense
-	UnknownBlocks   int64 // of a later release
 }
 
 // NewerFormatError is a file that only a later release can read.
@@ -82,7 +74,7 @@ func (l *Log) Update() error {
 	}
 	hadHeader := l.Header != nil
 	// Only how a profiler fared is written after the exit.
-	isWhole := l.facts.Exit != nil && l.facts.Profiling == nil && l.Skipped == Skipped{} && hadHeader
+	isWhole := l.facts.Exit != nil && l.facts.Profiling == nil && l.Skipped == model.Skipped{} && hadHeader
 	if !isWhole {
 		l.readReserve()
 	}

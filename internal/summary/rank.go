@@ -72,3 +72,9 @@ type Climb struct {
 	// Lasted is set if it went on to the end. At its limit, a process may linger while the kernel looks for pages.
 	Lasted bool `json:"lasted"`
 }
+
+// IsSound reports whether a summary that was stored, or none, can be used without further checks.
+func (r *Rank) IsSound() bool {
+	return r == nil || (r.Functions == nil || len(r.Functions.Working) == len(r.Functions.Totals)) &&
+		(r.Python == nil || len(r.Python.History) > 0)
+}

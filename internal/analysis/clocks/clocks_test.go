@@ -44,10 +44,13 @@ func (c cluster) ranks(hosts int) (ranks []*model.Rank) {
 	}
 	for host := range hosts {
 		rank := &model.Rank{
-			Machine: fmt.Sprint("n", host), WorkStartNS: c.ahead(host, 0), WorkNS: int64(c.steps) * c.stepNS,
-			Comms:  map[trace.CommIndex]trace.Comm{},
-			Totals: map[trace.NameID]*model.Total{0: {Class: trace.ClassSynchronising, Calls: int64(len(events[host]))}},
-			Trace:  &trace.List{Records: events[host]},
+			Identity: model.Identity{Machine: fmt.Sprint("n", host)},
+			Times: model.Times{
+				WorkStartNS: c.ahead(host, 0), WorkNS: int64(c.steps) * c.stepNS,
+				Totals: map[trace.NameID]*model.Total{0: {Class: trace.ClassSynchronising, Calls: int64(len(events[host]))}},
+			},
+			Comms: map[trace.CommIndex]trace.Comm{},
+			Trace: &trace.List{Records: events[host]},
 		}
 		for i, members := range c.comms {
 			rank.Comms[trace.CommIndex(i+1)] = trace.Comm{ID: uint64(i + 1), Size: len(members)}

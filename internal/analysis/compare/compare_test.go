@@ -58,8 +58,11 @@ func (j job) measured() *Run {
 	for number := range int(ranks) {
 		rep.Ranks = append(rep.Ranks, row)
 		run.Ranks = append(run.Ranks, &model.Rank{
-			Rank: number, WallNS: ns(j.wall), WorkNS: ns(j.wall - j.init),
-			Totals: map[trace.NameID]*model.Total{0: {Name: "MPI_Init", NS: ns(j.init)}},
+			Identity: model.Identity{Rank: number},
+			Times: model.Times{
+				WallNS: ns(j.wall), WorkNS: ns(j.wall - j.init),
+				Totals: map[trace.NameID]*model.Total{0: {Name: "MPI_Init", NS: ns(j.init)}},
+			},
 		})
 	}
 	return Measure(run, rep, model.Filter{})

@@ -29,7 +29,10 @@ func job(computeNS func(rank, step int) int64, change func(rank int, s *sketch))
 		}
 		change(rank, s)
 		read := func(func(string) bool) (*trace.Activity, error) { return &s.Activity, nil }
-		run.Ranks = append(run.Ranks, &model.Rank{Rank: rank, Profile: &model.Profile{Passes: []model.Pass{{Read: read}}}})
+		run.Ranks = append(run.Ranks, &model.Rank{
+			Identity: model.Identity{Rank: rank},
+			Profile:  &model.Profile{Passes: []model.Pass{{Read: read}}},
+		})
 	}
 	return Analyse(run, model.Filter{})
 }

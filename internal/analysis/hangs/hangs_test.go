@@ -23,13 +23,14 @@ const (
 func world(size int) (ranks []*model.Rank) {
 	for number := range size {
 		ranks = append(ranks, &model.Rank{
-			Rank: number, Probed: true, LastSeenNS: now, World: &model.World{Rank: number, Size: size},
-			Comms:    map[trace.CommIndex]trace.Comm{1: {ID: 9, Size: size, Rank: number}},
-			Progress: map[trace.CommIndex]trace.Progress{1: {Entered: 811}},
-			Totals: map[trace.NameID]*model.Total{
+			Identity: model.Identity{Rank: number, World: &model.World{Rank: number, Size: size}},
+			Outcome:  model.Outcome{LastSeenNS: now, Progress: map[trace.CommIndex]trace.Progress{1: {Entered: 811}}},
+			Times: model.Times{Totals: map[trace.NameID]*model.Total{
 				allreduce: {Name: "MPI_Allreduce", Class: trace.ClassSynchronising},
 				bcast:     {Name: "MPI_Bcast", Class: trace.ClassCollective},
-			},
+			}},
+			Recording: model.Recording{Probed: true},
+			Comms:     map[trace.CommIndex]trace.Comm{1: {ID: 9, Size: size, Rank: number}},
 		})
 	}
 	return ranks

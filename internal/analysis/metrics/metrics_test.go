@@ -56,7 +56,8 @@ func runOn(arch string, ranks ...[]model.Pass) *model.Run {
 	run := &model.Run{}
 	for i, passes := range ranks {
 		run.Ranks = append(run.Ranks, &model.Rank{
-			Rank: i, Profile: &model.Profile{Agents: []model.Agent{agent}, Passes: passes},
+			Identity: model.Identity{Rank: i},
+			Profile:  &model.Profile{Agents: []model.Agent{agent}, Passes: passes},
 		})
 	}
 	return run

@@ -128,7 +128,7 @@ func fromStacks(ranks []*model.Rank) *Times {
 	var connectedNS int64
 	for _, rank := range ranks {
 		python := rank.Summary.Python
-		if python == nil {
+		if python == nil || rank.Stacks == nil {
 			return nil
 		} else if python.Collectives != nil {
 			covered = covered.Join(*python.Collectives)

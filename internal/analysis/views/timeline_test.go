@@ -45,9 +45,11 @@ func rankWith(number int, wallNS int64, events ...trace.Record) *model.Rank {
 		calls.Add(e)
 	}
 	return &model.Rank{
-		Rank: number, WallNS: wallNS, LastSeenNS: epochNS + wallNS, Probed: true, Exit: &model.Exit{}, Totals: totals,
-		Threads: make([]model.Thread, 1),
-		Trace:   calls,
+		Identity:  model.Identity{Rank: number},
+		Outcome:   model.Outcome{LastSeenNS: epochNS + wallNS, Exit: &model.Exit{}},
+		Times:     model.Times{WallNS: wallNS, Totals: totals, Threads: make([]model.Thread, 1)},
+		Recording: model.Recording{Probed: true},
+		Trace:     calls,
 	}
 }
 
@@ -229,7 +231,10 @@ func profiled(
 	})
 	pass := model.Pass{Kernels: len(a.Kernels), Read: func(func(string) bool) (*trace.Activity, error) { return a, nil }}
 	profile := &model.Profile{Passes: []model.Pass{pass}, Window: a.Source(0).Coverage(trace.Kernel)[0]}
-	return &model.Rank{Rank: number, Profile: profile}
+	return &model.Rank{
+		Identity: model.Identity{Rank: number},
+		Profile:  profile,
+	}
 }
 
 func TestGPUsAreAveragedAndTheirQueuesOverlap(t *testing.T) {

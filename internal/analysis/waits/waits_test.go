@@ -28,14 +28,15 @@ func newJob(size int) *job {
 	j := &job{lists: make([]trace.List, size)}
 	for number := range size {
 		j.ranks = append(j.ranks, &model.Rank{
-			Rank: number, Comms: map[trace.CommIndex]trace.Comm{},
-			Totals: map[trace.NameID]*model.Total{
+			Identity: model.Identity{Rank: number},
+			Times: model.Times{Totals: map[trace.NameID]*model.Total{
 				barrier: {Name: "MPI_Barrier", Class: trace.ClassSynchronising},
 				bcast:   {Name: "MPI_Bcast", Class: trace.ClassCollective},
 				send:    {Name: "MPI_Isend", Class: trace.ClassPointToPoint},
 				receive: {Name: "MPI_Wait", Class: trace.ClassCompletion},
 				poll:    {Name: "MPI_Test", Class: trace.ClassCompletion, Role: trace.RolePoll},
-			},
+			}},
+			Comms: map[trace.CommIndex]trace.Comm{},
 			Trace: &j.lists[number],
 		})
 	}

@@ -29,7 +29,12 @@ func launching(number int) *model.Rank {
 	}
 	add(trace.Kernel, "gemm", trace.Track{Device: "0"}, 30, 90)
 	add(trace.HIP, "hipLaunchKernel", trace.Track{Name: "#0"}, 10, 20)
-	return &model.Rank{Rank: number, WallNS: 1000, LastSeenNS: startNS + 1000, Trace: own}
+	return &model.Rank{
+		Identity: model.Identity{Rank: number},
+		Outcome:  model.Outcome{LastSeenNS: startNS + 1000},
+		Times:    model.Times{WallNS: 1000},
+		Trace:    own,
+	}
 }
 
 func TestADatabaseHasLinksAndGapsOnOneClock(t *testing.T) {

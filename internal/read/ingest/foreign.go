@@ -87,7 +87,9 @@ func candidatesOf(found *scanned) (candidates []*rankCandidate) {
 
 func (r *reading) addRank(run *model.Run, m *rankCandidate) {
 	rank := &model.Rank{
-		File: m.lead.path, Rank: m.rank, LocalRank: trace.None, Source: m.source, Host: m.host, Command: m.lead.command,
+		Identity: model.Identity{
+			File: m.lead.path, Rank: m.rank, LocalRank: trace.None, Source: m.source, Host: m.host, Command: m.lead.command,
+		},
 	}
 	var damage []model.Damage
 	if m.workload != nil {

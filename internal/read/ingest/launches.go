@@ -30,9 +30,12 @@ type readResult struct {
 }
 
 func (r *reading) readLog(path string, names *symbols.Table) readResult {
-	log, err := r.follower.Read(path)
-	if err != nil {
-		return readResult{err: err}
+	log, stored := r.summaries.logAt(path)
+	if log == nil {
+		var err error
+		if log, err = r.follower.Read(path); err != nil {
+			return readResult{err: err}
+		}
 	}
 	result := readResult{problems: log.Problems, header: rundir.Header{Rank: rundir.RankOfLog(path)}}
 	if log.Header != nil {
@@ -40,6 +43,8 @@ func (r *reading) readLog(path string, names *symbols.Table) readResult {
 	}
 	if result.header.Rank != trace.None && (log.HasData() || log.Header != nil) {
 		result.rank = log.Rank()
+		result.rank.Summary = stored
+		r.gathered.addDigest(log, result.rank)
 		result.stacks = log.Stacks(names)
 	}
 	return result

@@ -148,6 +148,8 @@ func (s *summaries) compare() {
 			s.gone = append(s.gone, f)
 		case stampOf(path, info) != f.stamp:
 			s.name(f.summary, fmt.Sprintf("is stale: %s has changed, and was read anew%s", path, summariseAgain))
+		default:
+			f.isCurrent = true
 		}
 	}
 	for _, f := range s.gone {
@@ -212,4 +214,21 @@ func loadSummaries(dir, launch string, progress *Progress) (run *model.Run, err 
 	}
 	run.Damage = append(s.damage, run.Damage...)
 	return run, nil
+}
+
+// logAt returns a rank's log and its summary without opening it, or nil if no summary has it as it is now.
+func (s *summaries) logAt(path string) (*rundir.Log, *summary.Rank) {
+	if s == nil {
+		return nil, nil
+	}
+	stored := s.files[absolute(path)]
+	if stored == nil || !stored.isCurrent || stored.Digest == nil {
+		return nil, nil
+	}
+	log, err := rundir.ReadDigest(path, stored.Digest)
+	if err != nil {
+		return nil, nil
+	}
+	stored.Digest = nil // each log is asked for once, and there may be very many
+	return log, stored.Rank
 }

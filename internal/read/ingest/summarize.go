@@ -25,7 +25,9 @@ type Share struct {
 	Paths       []string
 	Launch, Dir string
 	Task, Tasks int
-	Analyse     func(*model.Rank) (*summary.GPUSummary, error)
+	// AnalyseGPU analyses the first pass of a profiler, and AnalyseHost fills in the Summary of a rank of ours.
+	AnalyseGPU  func(*model.Rank) (*summary.GPUSummary, error)
+	AnalyseHost func(*model.Rank)
 }
 
 // Summarised says what a task did.
@@ -40,6 +42,16 @@ type gathering struct {
 	lock  sync.Mutex
 	files []*storedFile
 	keys  map[*model.Profile]string
+	// logs are among files, by the path under which they are read. hasEnded is set if their run has.
+	logs     map[string]*storedFile
+	hasEnded bool
+}
+
+// addDigest leaves out a rank that may still run, since its reserve can change while its log does not.
+func (g *gathering) addDigest(log *rundir.Log, rank *model.Rank) {
+	if g != nil && g.logs[log.Path] != nil && (rank.Exit != nil || g.hasEnded) {
+		g.logs[log.Path].Digest = log.Digest()
+	}
 }
 
 // analysisKey stands for all that the analysis of a rank's first pass depends on. A stored analysis is
@@ -82,7 +94,7 @@ func (s *Share) Summarise(progress *Progress) (*Summarised, error) {
 	ranks := slices.DeleteFunc(run.Ranks, func(rank *model.Rank) bool { return r.gathered.keys[rank.Profile] == "" })
 	analyses := make([]*summary.GPUSummary, len(ranks))
 	failures := make([]error, len(ranks))
-	parallel.Each(len(ranks), func(i int) { analyses[i], failures[i] = s.Analyse(ranks[i]) })
+	parallel.Each(len(ranks), func(i int) { analyses[i], failures[i] = s.AnalyseGPU(ranks[i]) })
 	if err := cmp.Or(failures...); err != nil {
 		return nil, fmt.Errorf("%w; summarise again when the job has ended", err)
 	}
@@ -130,16 +142,30 @@ func (s *Share) readOwn(r *reading) (*model.Run, error) {
 		return nil, err
 	}
 	mine := slices.DeleteFunc(found.logs, func(log string) bool { return rundir.RankOfLog(log)%s.Tasks != s.Task })
+	r.gathered.logs = map[string]*storedFile{}
+	r.gathered.hasEnded = rundir.HasEnded(found.root)
 	for _, log := range mine {
 		if info, err := os.Stat(log); err == nil {
-			r.gathered.files = append(r.gathered.files, &storedFile{stamp: stampOf(log, info)})
+			r.gathered.logs[log] = &storedFile{stamp: stampOf(log, info)}
+			r.gathered.files = append(r.gathered.files, r.gathered.logs[log])
 		}
 	}
 	hasLaunch := func(log string) bool { return rundir.LaunchOf(log) == filepath.Join(found.root, s.Launch) }
 	if len(mine) == 0 || s.Launch != "" && !slices.ContainsFunc(mine, hasLaunch) {
 		return &model.Run{}, nil
 	}
-	return r.loadRunFolder(mine, s.Launch)
+	run, err := r.loadRunFolder(mine, s.Launch)
+	if err != nil {
+		return nil, err
+	}
+	parallel.Each(len(run.Ranks), func(i int) {
+		rank := run.Ranks[i]
+		if stored := r.gathered.logs[rank.File]; stored != nil && stored.Digest != nil {
+			s.AnalyseHost(rank)
+			stored.Rank = rank.Summary
+		}
+	})
+	return run, nil
 }
 
 // readForeign treats each process as a rank. Which are ranks, and which replays, is for the report to tell.
@@ -156,7 +182,7 @@ func (s *Share) readForeign(r *reading) (*model.Run, error) {
 	run := &model.Run{Damage: found.damage}
 	name(found.outlines, 0)
 	for _, p := range groupProcesses(found.outlines) {
-		rank := &model.Rank{Rank: trace.None}
+		rank := &model.Rank{Identity: model.Identity{Rank: trace.None}}
 		run.Ranks = append(run.Ranks, rank)
 		run.Damage = append(run.Damage, r.setProfile(rank, []replay{{processes: []process{p}}})...)
 	}

@@ -75,8 +75,12 @@ type storedFile struct {
 	Benchmark []report.BenchmarkRow `json:"benchmark,omitempty"`
 	Versions  map[string]string     `json:"versions,omitempty"`
 	Parts     []storedPart          `json:"parts,omitempty"`
+	// Digest and Rank are set for the log of a rank that has ended.
+	Digest []byte        `json:"digest,omitempty"`
+	Rank   *summary.Rank `json:"rank,omitempty"`
 
-	summary string // the file that holds it
+	summary   string // the file that holds it
+	isCurrent bool
 }
 
 type storedPart struct {
@@ -202,7 +206,7 @@ func readSummary(path string, withBody bool) (*summaryFile, error) {
 
 func (s *summaryFile) isSound() bool {
 	for _, f := range s.Files {
-		if f == nil {
+		if f == nil || !f.Rank.IsSound() {
 			return false
 		}
 	}

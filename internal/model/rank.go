@@ -1,0 +1,163 @@
+package model
+
+import (
+	"fmt"
+
+	"github.com/rankprof/rankprof/internal/summary"
+	"github.com/rankprof/rankprof/internal/trace"
+)
+
+// Rank is one process of a job with its children. An analysis asks what it has: every part may be empty.
+type Rank struct {
+	Identity
+	Outcome
+	Times
+	Recording
+	// Trace is the probe's timeline, whose names are the keys of Totals and whose communicators those of Comms.
+	Trace trace.Source
+	Comms map[trace.CommIndex]trace.Comm
+	// Profile is what GPU profilers recorded, and Profiling how they fared in each pass in which `run` started one.
+	Profile   *Profile
+	Profiling []Profiling
+	Stacks    *trace.Stacks
+	// Telemetry reads the file again.
+	Telemetry func() (*trace.Telemetry, error)
+	// Summary is nil until Stacks and Telemetry have been read.
+	Summary *summary.Rank
+}
+
+// Identity says which process a rank was, and where and how it ran.
+type Identity struct {
+	File      string
+	Rank      int
+	LocalRank int    // trace.None if unknown
+	Source    string // of its number
+	Launcher  string
+	Host      string
+	Machine   string
+	Command   []string
+	Env       []string // the settings that are recorded
+	CPUs      []int    // its affinity
+	World     *World
+	Clocks    *Clocks
+	// Loaded is recorded for only a few ranks of a launch.
+	Loaded []LoadedLibrary
+}
+
+// Outcome says how a rank ended, or where it was last seen.
+type Outcome struct {
+	Exit       *Exit // nil if the recording stops without one
+	Abort      *Abort
+	LastSeenNS int64 // Unix time
+	// Living is set if its recorder was seen to write after the recording was read.
+	Living     bool
+	Unfinished []Unfinished
+	// Progress is known also where the timeline has gaps.
+	Progress map[trace.CommIndex]trace.Progress
+}
+
+// Times are a rank's sums. They cover its whole life, however much of the timeline was kept.
+type Times struct {
+	WallNS int64
+	// WorkNS runs from the end of MPI_Init to the start of MPI_Finalize, or as near as is known.
+	WorkStartNS, WorkNS int64
+	CPUNS, PeakBytes    *int64
+	Totals              map[trace.NameID]*Total
+	Threads             []Thread
+	History             trace.History
+}
+
+// Recording says how well a rank could be recorded and read.
+type Recording struct {
+	Probed     bool // the probe was loaded by at least one process
+	StrayRanks bool // child processes carried another rank's variables
+	// PreloadReplaced is set if one of its processes started a program without the probe.
+	PreloadReplaced bool
+	// Notes are what its recorder had to give up.
+	Notes   []string
+	Dropped int64 // calls that are in the totals but not in the timeline
+	Thinned int64 // those among them that --max-size left out, which is no loss
+	Skipped Skipped
+}
+
+// Skipped counts, by cause, what a log has that could not be used.
+type Skipped struct {
+	DamagedBytes    int64 // between whole blocks
+	CutBytes        int64 // after the last whole block
+	MalformedBlocks int64 // whole ones, with a payload that makes no sense
+	UnknownBlocks   int64 // of a later release
+}
+
+// NeverStarted reports whether the rank's program was not found, or the loader refused it.
+func (r *Rank) NeverStarted() bool {
+	const loaderRefusal = 127
+	return r.Exit != nil && (r.Exit.StartError != "" || r.Exit.Code == loaderRefusal && !r.Probed)
+}
+
+// Total sums a rank's calls of one name over its threads.
+type Total struct {
+	Name     string
+	Class    trace.Class
+	Calls    int64 // finished ones
+	NS       int64 // an unfinished call's time is included
+	Bytes    int64
+	HasBytes bool
+	Role     trace.Role
+}
+
+// Thread is one thread's time in calls. Threads that never live at the same time may share one.
+type Thread struct {
+	MPINS           int64
+	CommunicationNS int64 // part of MPINS
+	GPUCallsNS      int64
+}
+
+// Add counts time spent in a call.
+func (t *Thread) Add(class trace.Class, ns int64) {
+	switch {
+	case class.IsCommunication():
+		t.MPINS += ns
+		t.CommunicationNS += ns
+	case class.IsMPI():
+		t.MPINS += ns
+	case class == trace.ClassHIP, class == trace.ClassRCCL, class == trace.ClassMarker:
+		t.GPUCallsNS += ns
+	}
+}
+
+// Unfinished is a call that had not returned when the recording ended.
+type Unfinished struct {
+	Name  string
+	Class trace.Class
+	NS    int64
+	// Awaits is what it may be waiting for, or the first few. It is empty if that is unknown.
+	Awaits []trace.RequestEvent
+}
+
+// BusiestThread returns the thread that spent the most time in calls. Time is split by that one,
+// because sums over threads can exceed the wall time.
+func (r *Rank) BusiestThread() Thread {
+	var busiest Thread
+	for _, t := range r.Threads {
+		if t.MPINS+t.GPUCallsNS > busiest.MPINS+busiest.GPUCallsNS {
+			busiest = t
+		}
+	}
+	return busiest
+}
+
+// Work runs from the end of MPI_Init to the start of MPI_Finalize, or as near as is known, by the rank's own clock.
+func (r *Rank) Work() trace.Interval {
+	return trace.Interval{StartNS: r.WorkStartNS, EndNS: r.WorkStartNS + r.WorkNS}
+}
+
+// OnHost gives "rank 3 on n1", or the rank alone.
+func (r *Rank) OnHost() string {
+	if r.Host == "" {
+		return fmt.Sprintf("rank %d", r.Rank)
+	}
+	return fmt.Sprintf("rank %d on %s", r.Rank, r.Host)
+}
+
+// Crashed reports whether the rank failed with no signal from outside to stop it.
+func (r *Rank) Crashed() bool { return r.Abort != nil || r.Exit.Failed() && r.Exit.Stopped == "" }
