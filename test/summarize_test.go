@@ -96,7 +96,7 @@ func TestSummariesOfOurOwnRun(t *testing.T) {
 func TestSummariesStandInForOurOwnLogs(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.run("rankprof run -o R -- %s -n 3 %s", mpich.run, s.mpiProgram(mpich, "../../examples/slow_rank.c"))
+	s.run("rankprof run -o R -- %s -n 3 %s", mpich.run, s.mpiProgram(mpich, "slows_late.c")+" 1")
 	s.run("%s -n 2 rankprof summarize R -o S", mpich.run)
 	s.reportsAlike("S", "R")
 	want := s.report("R").Ranks[2]

@@ -109,26 +109,41 @@ func (p profiles) inFunctions(s *straggler) excess {
 	}
 	own := p.of(s.position)
 	extra := map[trace.FunctionKey]int64{}
+	running := map[trace.FunctionKey]int64{}
 	most := int64(0)
 	for key, f := range own {
-		var theirs []int64
+		var theirs, theirsRunning []int64
 		for _, peer := range peers {
-			theirs = append(theirs, p.of(peer).timeIn(key))
+			other := scalar.OrZero(p.of(peer)[key])
+			theirs = append(theirs, other.ns)
+			theirsRunning = append(theirsRunning, other.ns-other.blockedNS)
 		}
 		extra[key] = f.ns - scalar.Median(theirs)
+		running[key] = f.ns - f.blockedNS - scalar.Median(theirsRunning)
 		most = max(most, extra[key])
 	}
-	var best trace.FunctionKey
-	for key, ns := range extra {
-		if ns > 0 && 10*ns >= 6*most &&
-			(own[best] == nil || cmp.Or(own[key].compare(own[best]), cmp.Compare(best.Name, key.Name)) > 0) {
-			best = key
-		}
+	// Sleep is sampled rarely, and a peer's may have been missed. So no excess counts for more than the extra work, and
+	// one of running time goes first.
+	leastNS := min(most, s.extraWorkNS()) * 6 / 10
+	best := own.innermost(running, leastNS)
+	if own[best] == nil {
+		best = own.innermost(extra, leastNS)
 	}
 	if own[best] == nil {
 		return excess{}
 	}
 	return excess{frame: own[best].commonestLine(), ns: extra[best], blocked: 2*own[best].blockedNS > own[best].ns}
+}
+
+// innermost picks among the functions that have enough of an excess.
+func (p functionProfile) innermost(extra map[trace.FunctionKey]int64, leastNS int64) (best trace.FunctionKey) {
+	for key, ns := range extra {
+		if ns > 0 && ns >= leastNS &&
+			(p[best] == nil || cmp.Or(p[key].compare(p[best]), cmp.Compare(best.Name, key.Name)) > 0) {
+			best = key
+		}
+	}
+	return best
 }
 
 func (p profiles) of(position int) functionProfile {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -77,42 +78,54 @@ func (m *matcher) commonExcess() []float64 {
 }
 
 // blameTheRest gives the estimated waiting to the ranks that waited far less than a typical one, as far as their lead
-// explains it. The remainder goes the way of the measured waiting.
+// explains it. The remainder goes the way of that measured waiting which no lead explains either.
 func (m *matcher) blameTheRest() {
-	var positions []int
-	var estimates []int64
-	var restNS, measuredNS int64
-	for position, rank := range m.Ranks {
-		if len(m.accounts[position].tallies) > 0 {
-			positions = append(positions, position)
-			estimates = append(estimates, rank.EstimatedNS)
+	var ranks []*Rank
+	var estimated, measured []int64
+	var restNS int64
+	for position := range m.Ranks {
+		if rank := &m.Ranks[position]; len(m.accounts[position].tallies) > 0 {
+			ranks = append(ranks, rank)
+			estimated = append(estimated, rank.EstimatedNS)
+			measured = append(measured, rank.WaitNS-rank.EstimatedNS)
 			restNS += rank.EstimatedNS
-			measuredNS += rank.CausedNS
 		}
 	}
 	if restNS == 0 {
 		return
 	}
-	slices.Sort(estimates)
-	typicalNS := estimates[len(estimates)/2]
-	longestLeadNS := typicalNS - estimates[0]
-	leadOf := func(estimateNS int64) int64 {
-		if leadNS := typicalNS - estimateNS; 2*leadNS > longestLeadNS {
-			return leadNS
-		}
-		return 0
+	explained := blameByLead(estimated)
+	weights := blameByLead(measured)
+	var allWeights int64
+	for i, rank := range ranks {
+		restNS -= explained[i]
+		weights[i] = max(0, rank.CausedNS-weights[i]) + 1
+		allWeights += weights[i]
 	}
-	var leadsNS, explainedNS int64
-	for _, ns := range estimates {
-		leadsNS += leadOf(ns)
-		explainedNS += min(ns-estimates[0], longestLeadNS)
-	}
-	for _, position := range positions {
-		rank := &m.Ranks[position]
-		ns := scale(explainedNS, leadOf(rank.EstimatedNS), leadsNS)
-		ns += scale(restNS-explainedNS, rank.CausedNS+1, measuredNS+int64(len(positions)))
+	for i, rank := range ranks {
+		ns := explained[i] + scale(restNS, weights[i], allWeights)
 		rank.WorstVictimNS += scale(rank.WorstVictimNS, ns, rank.CausedNS)
 		rank.InheritedNS += scale(rank.InheritedNS, ns, rank.CausedNS)
 		rank.CausedNS += ns
 	}
+}
+
+// blameByLead says how much of the others' waiting each rank explains by waiting less than the median rank. Only those
+// with more than half of the longest lead count.
+func blameByLead(waitsNS []int64) []int64 {
+	typicalNS := scalar.HighMedian(waitsNS)
+	leastNS := slices.Min(waitsNS)
+	blame := make([]int64, len(waitsNS))
+	var leadsNS, explainedNS int64
+	for i, ns := range waitsNS {
+		explainedNS += min(ns, typicalNS) - leastNS
+		if 2*(typicalNS-ns) > typicalNS-leastNS {
+			blame[i] = typicalNS - ns
+			leadsNS += blame[i]
+		}
+	}
+	for i := range blame {
+		blame[i] = scale(explainedNS, blame[i], leadsNS)
+	}
+	return blame
 }

@@ -131,3 +131,19 @@ func TestOnlyASampleIsReadWhereVisitsCostMoreThanCalls(t *testing.T) {
 		t.Errorf("read %v, and got %v and %v; want %v", result.Matched, waited, caused, want)
 	}
 }
+
+func TestNoiseIsNotBlamedOnARankThatIsSlowOnlyInTheWindow(t *testing.T) {
+	p := ring(2, 1000, 1, func(rank, step int) int64 {
+		if rank == 1 && step >= 980 {
+			return 40 * ms
+		}
+		return int64(10+2*((rank+step)%2)) * ms
+	})
+	_, want := waitsOf(p.match())
+	p.keepOnly(trace.Intervals{
+		{StartNS: trace.Always.StartNS, EndNS: 300 * ms}, {StartNS: p.now[0] - 500*ms, EndNS: trace.Always.EndNS},
+	})
+	if _, caused := waitsOf(p.match()); math.Abs(float64(caused[1])/float64(want[1])-1) > 0.15 {
+		t.Errorf("got %v ms, want %v ms", inMilliseconds(caused), inMilliseconds(want))
+	}
+}
