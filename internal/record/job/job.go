@@ -55,7 +55,8 @@ type job struct {
 }
 
 func newJob(options Options) (*job, error) {
-	j := &job{Options: options, env: profiler.Unload(probe.Unload(os.Environ())), ancestors: ancestors()}
+	j := &job{Options: options, env: profiler.Unload(probe.Unload(os.Environ()))}
+	j.ancestors = ancestors(options.Join != "")
 	var err error
 	if j.self, err = os.Executable(); err != nil {
 		j.self = os.Args[0]
@@ -65,8 +66,13 @@ func newJob(options Options) (*job, error) {
 }
 
 // ancestors lists the forebears of the process that the launcher started.
-func ancestors() []launch.Ancestor {
-	all := telemetry.Ancestors(os.Getppid())
+// Where an outer run has wrapped the line, the launcher is among the nearest.
+func ancestors(isWrapped bool) []launch.Ancestor {
+	most := 16
+	if isWrapped {
+		most = 4
+	}
+	all := telemetry.Ancestors(os.Getppid(), most)
 	if supervisor.IsRecorder() && len(all) > 0 {
 		return all[1:]
 	}
@@ -161,7 +167,7 @@ func (j *job) identify(startedBy string) launch.Identity {
 
 // OwnIdentity tells this process's place among those that a launcher started with the same line.
 func OwnIdentity() launch.Identity {
-	if id, isRank := (&job{env: os.Environ(), ancestors: ancestors()}).identityAsRank(); isRank {
+	if id, isRank := (&job{env: os.Environ(), ancestors: ancestors(false)}).identityAsRank(); isRank {
 		return id
 	}
 	return launch.Alone()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/record/probe"
@@ -66,6 +67,8 @@ func (r *Recording) Run() supervisor.Ending {
 	// On a node with many cores, the runtime would otherwise take megabytes in every recorder.
 	runtime.GOMAXPROCS(1)
 	defer runtime.SetDefaultGOMAXPROCS()
+	// The heap may reach 6 MB in place of 4, so that a short run needs no collection.
+	defer debug.SetGCPercent(debug.SetGCPercent(150))
 	command := r.rank.Command
 	rec := r.recorder
 	var gpu *session

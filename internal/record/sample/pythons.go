@@ -39,11 +39,11 @@ type pythonThread struct {
 	//
 	// A running thread's native frames come at the kernel's pace, not at a tick. Both kinds of sample
 	// draw on the same behaviour, so a line's ticks get its native frames in their true proportions.
-	beneath      map[rundir.Place][]rundir.Place
-	awaitsSample bool
-	runningTicks int
-	isOurs       bool // the torch hook has started it, and it is no part of the program
-	cpu          int  // of its last native sample
+	beneath                   map[rundir.Place][]rundir.Place
+	awaitsSample              bool
+	runningTicks, ticksOnLine int
+	isOurs                    bool // the torch hook has started it, and it is no part of the program
+	cpu                       int  // of its last native sample
 }
 
 func isNamedLikePython(path string) bool {
@@ -133,6 +133,7 @@ func (s *Sampler) samplePythonThread(t *thread, periods int64) {
 		return
 	}
 	t.asleep = activity{}
+	before := t.line
 	t.line = rundir.Place{}
 	count := min(periods, s.wallStride-1+maxPeriodsInLook)
 	if !s.readPython(t, maxPythonFrames) {
@@ -146,6 +147,10 @@ func (s *Sampler) samplePythonThread(t *thread, periods int64) {
 	s.log.Lose(periods - count)
 	s.imports.isSeen = s.imports.isSeen || slices.ContainsFunc(s.frames, isImport)
 	t.line = t.process.python.place(s.frames[0])
+	t.ticksOnLine++
+	if t.line != before {
+		t.ticksOnLine = 1
+	}
 	look, blocked := s.lookIfBlocked(t, now)
 	t.awaitsSample = !blocked && (t.awaitsSample || s.isPairingDue(t))
 	if blocked {
@@ -165,7 +170,7 @@ func (s *Sampler) isPairingDue(t *thread) bool {
 	const ticksPerPairing = 4
 	t.runningTicks++
 	_, isKnown := t.beneath[t.line]
-	return !s.thins || !isKnown && s.wallStride > 1 || t.runningTicks%ticksPerPairing == 0
+	return !s.thins || !isKnown || t.runningTicks%ticksPerPairing == 0
 }
 
 func isImport(frame python.Frame) bool { return frame.File == "<frozen importlib._bootstrap>" }
@@ -183,9 +188,7 @@ func (s *Sampler) readPython(t *thread, limit int) bool {
 func (s *Sampler) pairWithPython(t *thread, at time.Time, registers unwind.Registers, stack unwind.Memory) {
 	const mostLines = 1024
 	isPrompt := s.drainAt.Sub(at) < prompt
-	t.awaitsSample = false
-	// Two ticks on one line show that the thread was there in between, but only if they are close.
-	if !isPrompt && s.wallStride > 1 || !s.readPython(t, 1) {
+	if !isPrompt && !s.hasStayed(t) || !s.readPython(t, 1) {
 		return
 	}
 	line := t.process.python.place(s.frames[0])
@@ -196,6 +199,13 @@ func (s *Sampler) pairWithPython(t *thread, at time.Time, registers unwind.Regis
 		t.beneath = map[rundir.Place][]rundir.Place{}
 	}
 	t.beneath[line] = append(t.beneath[line][:0], t.process.python.outside(s.unwind(t, registers, stack).Places)...)
+}
+
+// hasStayed reports whether a thread that is still on its line is taken to have been there since the last tick. That
+// is less and less sure as ticks grow apart, and most samples are late once they are not all awaited.
+func (s *Sampler) hasStayed(t *thread) bool {
+	const enoughTicks, longestStride = 4, 2
+	return !s.thins || t.ticksOnLine >= enoughTicks && s.wallStride <= longestStride
 }
 
 // outside returns the innermost native frames, up to the interpreter's first.

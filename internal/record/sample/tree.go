@@ -93,13 +93,17 @@ func (r receiver) Sampled(sample *perf.Sample) {
 	t.cpu = sample.CPU
 	// In a time namespace, the kernel's clock and ours differ.
 	age := min(time.Duration(r.drainAtMonotonic-sample.MonotonicNS), r.drainAt.Sub(r.drainedAt)+r.period)
-	r.running(t, r.drainAt.Add(-max(0, age)), r.events.Stride(), sample.Registers, &sample.Stack)
+	r.running(t, r.drainAt.Add(-max(0, age)), sample.Count, sample.Registers, &sample.Stack)
 }
 
 // running takes a sample of a thread that was using the CPU. It stands for the count of periods up to then.
 func (s *Sampler) running(t *thread, at time.Time, count int64, registers unwind.Registers, stack unwind.Memory) {
 	if t.state != 0 {
+		t.awaitsSample = t.awaitsSample && s.thins && count == 1 // the dense event wakes nobody, so that came unasked
 		s.pairWithPython(t, at, registers, stack)
+		return
+	}
+	if count == 0 {
 		return
 	}
 	s.record(t, at.Add(-time.Duration(count-1)*s.period), count, s.unwind(t, registers, stack))

@@ -48,11 +48,10 @@ func (s stat) number(field int) int64 {
 	return n
 }
 
-// Ancestors lists a process and its forebears, nearest first.
-func Ancestors(first int) []launch.Ancestor {
-	const enough = 16
+// Ancestors lists at most so many of a process and its forebears, nearest first.
+func Ancestors(first, most int) []launch.Ancestor {
 	var ancestors []launch.Ancestor
-	for pid := first; pid > 0 && len(ancestors) < enough; {
+	for pid := first; pid > 0 && len(ancestors) < most; {
 		s, ok := parseStat(readProc(pid, "stat"))
 		if !ok {
 			break

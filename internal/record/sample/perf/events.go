@@ -86,7 +86,7 @@ func (e *Events) openRings() error {
 	dense := unix.PerfEventAttr{
 		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK,
 		Size:   uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
-		Sample: uint64(e.Period), Wakeup: 1, Clockid: unix.CLOCK_MONOTONIC,
+		Sample: uint64(e.Period), Clockid: unix.CLOCK_MONOTONIC,
 		Sample_type: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_PERIOD |
 			unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER,
 		Sample_regs_user: registerMask, Sample_stack_user: uint32(e.stackBytes),
@@ -95,6 +95,7 @@ func (e *Events) openRings() error {
 			unix.PerfBitUseClockID,
 	}
 	main := dense
+	main.Wakeup = 1 // only this one, since telling of a sample adds a third to its cost
 	main.Sample *= uint64(max(1, e.SparseStride))
 	main.Bits |= unix.PerfBitDisabled | unix.PerfBitEnableOnExec |
 		unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask
@@ -192,7 +193,7 @@ func (e *Events) Patience() time.Duration {
 	return e.interval() * time.Duration(samples) / 2
 }
 
-// Await has a channel told, once, of a CPU's next sample.
+// Await has a channel told, once, of a CPU's next sample by the main event.
 func (e *Events) Await(cpu int, sampled chan<- struct{}) {
 	for _, r := range e.rings {
 		if r.cpu == cpu && r.mapped != nil {

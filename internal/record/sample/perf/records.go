@@ -24,8 +24,10 @@ type Receiver interface {
 type Sample struct {
 	PID, TID, CPU int
 	MonotonicNS   int64
-	Registers     unwind.Registers
-	Stack         unwind.Copy
+	// Count is the number of periods that it stands for; 0 if it is of the event that does not count now.
+	Count     int64
+	Registers unwind.Registers
+	Stack     unwind.Copy
 }
 
 // Mapping is a range of executable memory.
@@ -48,13 +50,13 @@ func (e *Events) deliver(record []byte, cpu int, to Receiver) {
 	switch le.Uint32(record) {
 	case unix.PERF_RECORD_SAMPLE:
 		e.interrupts++
-		if word(2) != uint64(e.interval()) {
-			return // it is of the event that does not count now
-		}
 		sample := &e.sample
 		*sample = Sample{PID: id(0), TID: id(1), CPU: cpu, MonotonicNS: int64(word(1))}
+		if word(2) == uint64(e.interval()) {
+			sample.Count = e.Stride()
+		}
 		if word(3) != unix.PERF_SAMPLE_REGS_ABI_64 {
-			to.Lost(1)
+			to.Lost(min(1, sample.Count))
 			return
 		}
 		for i, number := range dwarfNumbers {
