@@ -93,16 +93,14 @@ func (o *observer) watchNode() {
 	ticker := beat.NewTicker(beat.Interval)
 	defer ticker.Stop()
 	var node *telemetry.Node
-	for lookedAt := o.start; ; {
+	for {
 		select {
 		case <-o.done:
 			return
 		case <-ticker.C:
 		}
-		if time.Since(lookedAt)+beat.Interval/2 < max(min(time.Since(o.start)/2, usual), o.pause(false)) {
-			continue
-		}
-		lookedAt = time.Now()
+		pause := max(min(time.Since(o.start)/2, usual), o.pause(false))
+		ticker.Reset(max(1, pause/beat.Interval) * beat.Interval)
 		o.countFault(func() {
 			if node != nil {
 				o.log.AddNode(node.Look())

@@ -57,7 +57,7 @@ func (e *earlyNames) isDue(now time.Time) bool {
 
 // find returns the symbols that it has not returned before.
 func (e *earlyNames) find(image *unwind.Image) (found []rundir.Symbol) {
-	const restPerWork, longestRest = 2000, 30 * time.Second
+	const restPerWork, longestRest = 5000, time.Minute
 	start := time.Now()
 	addresses := slices.DeleteFunc(e.pending, func(address uint64) bool {
 		first, _ := image.Function(address)

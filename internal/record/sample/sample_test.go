@@ -91,14 +91,15 @@ func TestMalformedRulesAreNoted(t *testing.T) {
 }
 
 func TestAllStridesShareTheBeat(t *testing.T) {
+	divideEachOther := func(a, b time.Duration) bool { return max(a, b)%min(a, b) == 0 }
 	rapid.Check(t, func(t *rapid.T) {
 		age := time.Duration(rapid.Int64Range(0, 100e9).Draw(t, "age"))
 		stride := wallStrideAt(age)
 		later := wallStrideAt(2 * age)
-		if later%stride != 0 || beat.Interval%(time.Duration(later)*beat.Step) != 0 {
+		if later%stride != 0 || !divideEachOther(beat.Interval, time.Duration(later)*beat.Step) {
 			t.Fatalf("the stride is %d, and then %d", stride, later)
 		}
-		if pause := onGrid(age); pause > age || age >= beat.Step && beat.Interval%pause != 0 {
+		if pause := onGrid(age); pause > age || age >= beat.Step && !divideEachOther(beat.Interval, pause) {
 			t.Fatalf("a pause of %v becomes %v", age, pause)
 		}
 	})

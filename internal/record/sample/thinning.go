@@ -19,11 +19,13 @@ const sparseStride = 8
 const denseAge = 10 * time.Second
 
 // wallStrides has the strides of the looks by the wall clock, each from an age on. Those cost the most, since the
-// recorder wakes for each. Every stride divides the next, and the last is the recorder's own beat.
+// recorder wakes for each. Every stride divides the next, and 24 is the recorder's own beat.
 var wallStrides = []struct {
 	from   time.Duration
 	stride int64
-}{{0, 1}, {time.Second, 2}, {4 * time.Second, 4}, {8 * time.Second, 8}, {20 * time.Second, 24}}
+}{
+	{0, 1}, {time.Second, 2}, {3 * time.Second, 4}, {6 * time.Second, 8}, {16 * time.Second, 24}, {time.Minute, 48},
+}
 
 func wallStrideAt(age time.Duration) (stride int64) {
 	for _, step := range wallStrides {
