@@ -46,8 +46,7 @@ func constantsHeader(symbols []Symbol) string {
 		"BEYOND_REGIONS": beyondRegions, "BEYOND_COMMS": beyondComms, "BEYOND_HANDLES": beyondHandles,
 		"LARGE_RINGS": largeRings, "LARGE_RING_SIZE": largeRingSize, "SMALL_RING_SIZE": smallRingSize,
 		"FIRST_SLOT_OFFSET": firstSlotOffset, "RING_OFFSET": ringOffset, "SLOT_EXTRA": slotExtra,
-		"GRACE_NANOSECONDS": Grace.Nanoseconds(),
-		"ABI_OPEN_MPI":      abiOpenMPI, "ABI_MPICH": abiMPICH,
+		"GRACE_NANOSECONDS": Grace.Nanoseconds(), "ABI_OPEN_MPI": abiOpenMPI, "ABI_MPICH": abiMPICH,
 		"SHARED_VARIABLE": sharedVariable, "EXAMINED_VARIABLE": examinedVariable,
 		"MAX_EVENT_SIZE": eventcode.MaxSize, "FIELD_BYTES": eventcode.HasBytes, "FIELD_COMM": eventcode.HasComm,
 		"FIELD_SEQUENCE": eventcode.HasSequence, "FIELD_PEER": eventcode.HasPeer, "FIELD_TAG": eventcode.HasTag,
@@ -77,7 +76,7 @@ func enums(symbols []Symbol) string {
 		}
 		fmt.Fprintf(&out, "enum { %s };\n", strings.Join(slices.Sorted(maps.Keys(values)), ", "))
 	}
-	out.WriteString("#define EACH_LIBRARY(use)")
+	out.WriteString("#define EACH_TIMED_LIBRARY(use)")
 	for _, l := range libraries {
 		if l != &watched {
 			fmt.Fprintf(&out, " use(LIBRARY_%s)", l.name)

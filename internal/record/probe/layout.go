@@ -20,7 +20,7 @@ const (
 	maxRangeDepth = 32
 	maxRegions    = maxRangeDepth + 8
 
-	// Most ranks make their calls from one or two threads. A large ring holds some 40 ms of
+	// Most ranks make their calls from one or two threads. A large ring holds some 30 ms of
 	// back-to-back calls, which outlasts the recorder's wait for a busy core.
 	largeRings    = 2
 	largeRingSize = 4 << 20

@@ -152,7 +152,7 @@ struct outcome dispatch(uint32_t index, struct frame *frame) {
     }
     /* Each library gets a copy of forward, in which its row is known. */
 #define FORWARD(index) if (binding->call->library == index) return forward(&libraries[index], binding, frame);
-    EACH_LIBRARY(FORWARD)
+    EACH_TIMED_LIBRARY(FORWARD)
     return watch(binding, frame);
 }
 

@@ -148,7 +148,8 @@ uint64_t next_call_mark(void) {
 void record_part_like(const struct event *part, uint64_t mark) {
     uint64_t back = next_call_mark() - mark;
     if (mark && back >= 1 && back <= MAX_BACK)
-        record_part(&(struct event){.fields = FIELD_PART, .name = part->name + PART_KINDS * (uint32_t)back, .start = self.slot->previous_end});
+        record_part(&(struct event){
+            .fields = FIELD_PART, .name = part->name + PART_KINDS * back, .start = self.slot->previous_end});
     else
         record_part(part);
 }
@@ -172,7 +173,8 @@ COLD static bool admit(struct slot *slot, const struct event *event, bool polls)
 
 static HOT void append(struct slot *slot, const struct event *event, uint64_t end, bool polls) {
     uint64_t head = slot->head, quarter = self.ring_size / 4;
-    if (RARELY(slot->lost_messages || head + self.staged - LOAD(slot->tail) > 3 * quarter) && !admit(slot, event, polls))
+    bool is_crowded = head + self.staged - LOAD(slot->tail) > 3 * quarter;
+    if (RARELY(is_crowded || slot->lost_messages) && !admit(slot, event, polls))
         return;
     uint64_t next = head + self.staged;
     self.staged = 0;
