@@ -8,6 +8,13 @@ import (
 	"github.com/rankprof/rankprof/internal/rundir/eventcode"
 )
 
+func (s *slotReader) put(event []byte) {
+	for _, b := range event {
+		s.ring[s.head%uint64(len(s.ring))] = b
+		s.head++
+	}
+}
+
 func TestEveryDroppedCallLiesInABatchThatMayHaveHoles(t *testing.T) {
 	memory := &Memory{shared: new(shared)}
 	rapid.Check(t, func(t *rapid.T) {
@@ -23,10 +30,7 @@ func TestEveryDroppedCallLiesInABatchThatMayHaveHoles(t *testing.T) {
 					dropped = append(dropped, now)
 					continue
 				}
-				for _, b := range eventcode.Append(nil, previousEnd, eventcode.Event{Start: now - 1, Duration: 1}) {
-					s.ring[s.head%uint64(len(s.ring))] = b
-					s.head++
-				}
+				s.put(eventcode.Append(nil, previousEnd, eventcode.Event{Start: now - 1, Duration: 1}))
 				previousEnd = now
 			}
 		}
