@@ -30,8 +30,8 @@ func FuzzReport(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for _, choice := range []model.Filter{{}, {Range: "ProfilerStep#5"}} {
-			report := Report(run, choice)
+		for _, filter := range []model.Filter{{}, {Range: "ProfilerStep#5"}} {
+			report := Report(run, filter)
 			if _, err := json.Marshal(report); err != nil {
 				t.Fatal(err)
 			}

@@ -45,13 +45,13 @@ func describeRun(run *model.Run) report.RunSummary {
 }
 
 // addRanks adds a row for each chosen rank, and their sums by call and by function.
-func addRanks(result *report.Report, run *model.Run, choice model.Filter, waiting *waits.Result, gpus *gpu.Result) {
-	chosen := model.Where(run.Ranks, choice.HasRank)
+func addRanks(result *report.Report, run *model.Run, filter model.Filter, waiting *waits.Result, gpus *gpu.Result) {
+	chosen := model.Where(run.Ranks, filter.HasRank)
 	result.Ranks = make([]report.RankReport, 0, len(chosen))
 	for position, rank := range run.Ranks {
-		if choice.HasRank(rank) {
+		if filter.HasRank(rank) {
 			row := reportRank(rank, &waiting.Ranks[position])
-			addGPU(&row, rank, gpus, &gpus.Waiting.Ranks[position], choice)
+			addGPU(&row, rank, gpus, &gpus.Waiting.Ranks[position], filter)
 			result.Ranks = append(result.Ranks, row)
 		}
 	}
@@ -159,10 +159,10 @@ func spread(ranks []report.RankReport, totalsOf func(*report.RankReport) []repor
 
 // addGPU completes a rank's report. Our own totals of calls and waiting go before a profiler's, which may cover only a
 // part of the run.
-func addGPU(r *report.RankReport, own *model.Rank, gpus *gpu.Result, w *waits.Rank, choice model.Filter) {
+func addGPU(r *report.RankReport, own *model.Rank, gpus *gpu.Result, w *waits.Rank, filter model.Filter) {
 	rank := gpus.Find(r.Rank)
-	r.RankGPUReport = rank.Report(choice)
-	if own.Totals == nil || choice.Range != "" {
+	r.RankGPUReport = rank.Report(filter)
+	if own.Totals == nil || filter.Range != "" {
 		r.Calls = append([]report.CallTotal{}, rank.Calls...)
 		r.Ranges = r.Ranges[:0]
 	}

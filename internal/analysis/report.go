@@ -29,19 +29,19 @@ var hides = map[finding.ID][]finding.ID{
 }
 
 // Report analyses a run. The tables cover the chosen ranks; waiting and findings always use all.
-func Report(run *model.Run, choice model.Filter) *report.Report {
-	result, _ := ReportWithClock(run, choice)
+func Report(run *model.Run, filter model.Filter) *report.Report {
+	result, _ := ReportWithClock(run, filter)
 	return result
 }
 
 // ReportWithClock also returns the alignment of the hosts' clocks on which the report's times rest.
-func ReportWithClock(run *model.Run, choice model.Filter) (*report.Report, model.Clock) {
+func ReportWithClock(run *model.Run, filter model.Filter) (*report.Report, model.Clock) {
 	parallel.Each(len(run.Ranks), func(i int) { Summarise(run.Ranks[i]) })
 	alignment := clocks.Align(run.Ranks)
 	waiting := waits.Match(run.Ranks, alignment)
-	gpus := gpu.Analyse(run, choice)
+	gpus := gpu.Analyse(run, filter)
 	used := usage.Analyse(run)
-	counters := metrics.Analyse(run, choice)
+	counters := metrics.Analyse(run, filter)
 	crowding := usage.Crowding(run.Ranks)
 	slow := stragglers.Analyse(&stragglers.Input{
 		Ranks: run.Ranks, Waiting: waiting, GPUWaiting: gpus.Waiting, GPUs: gpus.Summaries, SharesCores: len(crowding) > 0,
@@ -51,13 +51,13 @@ func ReportWithClock(run *model.Run, choice model.Filter) (*report.Report, model
 	result := &report.Report{
 		Format: report.ReportFormat, Run: describeRun(run), GPUReport: gpus.GPUReport, CounterReport: counters.CounterReport,
 		CauseReport: report.CauseReport{
-			Efficiency: slow.Efficiency, CriticalPath: waiting.Path, Traffic: chosenTraffic(waiting.Traffic, choice.Ranks),
+			Efficiency: slow.Efficiency, CriticalPath: waiting.Path, Traffic: chosenTraffic(waiting.Traffic, filter.Ranks),
 			Clocks: alignment.Report(), Stragglers: []report.StragglerReport{},
 			Coverage: communication.Coverage(run.Ranks, waiting, alignment),
-			OverTime: communication.OverTime(run.Ranks, choice.Ranks, waiting, alignment),
+			OverTime: communication.OverTime(run.Ranks, filter.Ranks, waiting, alignment),
 		},
 	}
-	addRanks(result, run, choice, waiting, gpus)
+	addRanks(result, run, filter, waiting, gpus)
 	result.Devices = used.Devices
 	for i := range result.Kernels {
 		result.Kernels[i].KernelCounters = counters.Kernels[result.Kernels[i].Name]
@@ -67,10 +67,10 @@ func ReportWithClock(run *model.Run, choice model.Filter) (*report.Report, model
 	if finding.Has(used.Findings, finding.SharedCores) {
 		crowding = nil
 	}
-	findings := slices.Concat(outcome.Failures(run, choice.HangAfter), slow.Findings, crowding,
+	findings := slices.Concat(outcome.Failures(run, filter.HangAfter), slow.Findings, crowding,
 		communication.Bound(run.Ranks, waiting), communication.Sampled(result.Coverage), outcome.Unrecorded(run),
-		counters.Findings, used.Findings, functions.Limits(model.Where(run.Ranks, choice.HasRank)))
-	findings = slices.Concat(findings, outcome.OnGPUs(run, gpus.Summaries, gpus.Benchmark, findings), gpus.Losses(choice),
+		counters.Findings, used.Findings, functions.Limits(model.Where(run.Ranks, filter.HasRank)))
+	findings = slices.Concat(findings, outcome.OnGPUs(run, gpus.Summaries, gpus.Benchmark, findings), gpus.Losses(filter),
 		outcome.Scope(run))
 	result.Findings = finding.Sorted(withoutHidden(findings))
 	if finding.Has(result.Findings, finding.Straggler) {

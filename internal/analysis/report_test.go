@@ -229,7 +229,7 @@ func TestRanksThatTakeTurnsOnGPUsHaveNoStraggler(t *testing.T) {
 func TestAHungJobHasNoStraggler(t *testing.T) {
 	run := withGPUCollectives(lockstep(3, func(rank, _ int) int64 { return []int64{10, 30, 10}[rank] * ms }), true)
 	for _, rank := range run.Ranks {
-		rank.Outcome = model.Outcome{LastSeenNS: 100_000 * ms, Living: true}
+		rank.Outcome = model.Outcome{LastSeenNS: 100_000 * ms, StillRunning: true}
 		if rank.Rank != 1 {
 			rank.Unfinished = []model.Unfinished{{Name: "MPI_Allreduce", Class: trace.ClassSynchronising, NS: 90_000 * ms}}
 		}

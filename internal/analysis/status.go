@@ -16,7 +16,7 @@ import (
 
 // Status says where each rank is, or was last seen.
 func Status(run *model.Run, hangAfter time.Duration) *report.Status {
-	scene := hangs.Look(run.Ranks)
+	snapshot := hangs.Look(run.Ranks)
 	result := &report.Status{
 		Format: report.ReportFormat, Run: describeRun(run), Ranks: []report.RankStatus{}, Groups: []report.RankGroup{},
 	}
@@ -24,7 +24,7 @@ func Status(run *model.Run, hangAfter time.Duration) *report.Status {
 	for position, rank := range run.Ranks {
 		r := report.RankStatus{Rank: rank.Rank, Host: scalar.UnlessZero(rank.Host), State: stateOf(rank)}
 		r.ExitCode, r.Signal = status(rank.Exit)
-		place := scene.Describe(position, &r)
+		place := snapshot.Describe(position, &r)
 		result.Ranks = append(result.Ranks, r)
 		key := fmt.Sprint(r.State, place, scalar.OrZero(r.ExitCode), scalar.OrZero(r.Signal))
 		if _, known := groups[key]; !known {
@@ -43,7 +43,7 @@ func Status(run *model.Run, hangAfter time.Duration) *report.Status {
 		return cmp.Compare(len(a.Ranks), len(b.Ranks))
 	})
 
-	result.Findings = finding.Sorted(outcome.SoFar(run, scene, hangAfter))
+	result.Findings = finding.Sorted(outcome.SoFar(run, snapshot, hangAfter))
 	return result
 }
 
@@ -51,7 +51,7 @@ func stateOf(rank *model.Rank) report.RankState {
 	switch {
 	case rank.Exit != nil:
 		return report.Exited
-	case rank.Living:
+	case rank.StillRunning:
 		return report.Running
 	}
 	return report.Lost

@@ -95,7 +95,7 @@ func (o *reportOptions) run(command *cobra.Command, paths []string) error {
 		// The analysis of waiting holds large tables without pointers, which are cheap to collect around.
 		debug.SetGCPercent(50)
 	}
-	ingest.MarkLiving(run)
+	ingest.MarkStillRunning(run)
 	choice.HangAfter = time.Duration(o.hangAfter)
 	report, clock := analysis.ReportWithClock(run, choice)
 	if err := checkNarrowing(report, run, choice); err != nil {

@@ -91,7 +91,7 @@ func (o *statusOptions) run(command *cobra.Command, paths []string) error {
 		if err := o.show(analysis.Status(run, time.Duration(o.hangAfter)), looks); err != nil || !o.watch {
 			return err
 		}
-		if slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.Living }) {
+		if slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.StillRunning }) {
 			idleSince = time.Now()
 		} else if hasEnded(run, time.Since(idleSince)) {
 			return nil

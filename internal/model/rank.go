@@ -49,9 +49,9 @@ type Outcome struct {
 	Exit       *Exit // nil if the recording stops without one
 	Abort      *Abort
 	LastSeenNS int64 // Unix time
-	// Living is set if its recorder was seen to write after the recording was read.
-	Living     bool
-	Unfinished []Unfinished
+	// StillRunning is set if its recorder was seen to write after the recording was read.
+	StillRunning bool
+	Unfinished   []Unfinished
 	// Progress is known also where the timeline has gaps.
 	Progress map[trace.CommIndex]trace.Progress
 }

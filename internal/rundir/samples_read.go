@@ -88,8 +88,8 @@ func (l *Log) Stacks(names Names) func() *trace.Stacks {
 	source := &sampleSource{file: l.file, spans: slices.Clone(l.index.samples), names: names}
 	stacks := &trace.Stacks{
 		Method: d.method, PeriodNS: d.periodNS, Lost: d.lost, Thinning: l.facts.Thinning, Notes: slices.Clone(d.notes),
-		Looks:   func(visit func(*trace.Sample)) error { return source.read(0, visit) },
-		Samples: func(visit func(*trace.Sample)) error { return source.read(1, visit) },
+		BlockedSamples: func(visit func(*trace.Sample)) error { return source.read(0, visit) },
+		Samples:        func(visit func(*trace.Sample)) error { return source.read(1, visit) },
 	}
 	var latest []*node
 	for _, t := range d.threads {

@@ -223,7 +223,7 @@ func TestThinnedSamplesKeepTheirSharesOverTime(t *testing.T) {
 		var inFunction [phases]float64
 		asleepNS := map[int]float64{}
 		latest := map[int]trace.Sample{}
-		err := stacks.Looks(func(sample *trace.Sample) {
+		err := stacks.BlockedSamples(func(sample *trace.Sample) {
 			before := latest[sample.Thread]
 			if before.UnixNS > sample.UnixNS {
 				t.Fatalf("%+v follows %+v", sample, before)

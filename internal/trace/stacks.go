@@ -19,9 +19,9 @@ type Stacks struct {
 	// Samples calls visit for each sample, in order of time within each thread. It reads the file again.
 	// The sample is valid only during the call; its Stack may be kept.
 	Samples func(visit func(*Sample)) error
-	// Looks is Samples, and with a Count of 0 each time that a thread which has no samples while blocked was newly
-	// found so.
-	Looks func(visit func(*Sample)) error
+	// BlockedSamples is Samples, and with a Count of 0 each time that a thread which has no samples while blocked was
+	// newly found so.
+	BlockedSamples func(visit func(*Sample)) error
 }
 
 // Thinning says how a long run's samples grew sparse. A sample that was taken once in several periods has that Count.

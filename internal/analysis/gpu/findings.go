@@ -37,10 +37,10 @@ type sum struct {
 
 // Losses says what to do about the largest losses on the chosen ranks, the largest first.
 // Collecting counters runs kernels one at a time with long pauses, so those ranks' gaps mean nothing.
-func (r *Result) Losses(choice model.Filter) []finding.Finding {
+func (r *Result) Losses(filter model.Filter) []finding.Finding {
 	var s sum
 	for _, rank := range r.Ranks {
-		if g := rank.GPU; choice.Ranks.Has(rank.Number) && g != nil && g.SpanNS != nil && !rank.Profile.HasCounters() {
+		if g := rank.GPU; filter.Ranks.Has(rank.Number) && g != nil && g.SpanNS != nil && !rank.Profile.HasCounters() {
 			s.add(rank)
 		}
 	}
@@ -63,7 +63,7 @@ func (r *Result) Losses(choice model.Filter) []finding.Finding {
 			findings = append(findings, f)
 		}
 	}
-	return append(findings, r.largestKernel(choice)...)
+	return append(findings, r.largestKernel(filter)...)
 }
 
 func (s *sum) add(rank Rank) {
@@ -200,11 +200,11 @@ func (s *sum) copies(r *Result) finding.Finding {
 	return f
 }
 
-func (r *Result) largestKernel(choice model.Filter) []finding.Finding {
+func (r *Result) largestKernel(filter model.Filter) []finding.Finding {
 	i := slices.IndexFunc(r.Kernels, func(k report.KernelReport) bool { return k.Kind == report.ComputeKernel })
 	var totalNS int64
 	for _, rank := range r.Ranks {
-		if choice.Ranks.Has(rank.Number) && rank.GPU != nil {
+		if filter.Ranks.Has(rank.Number) && rank.GPU != nil {
 			totalNS += scalar.OrZero(rank.GPU.KernelTotalNS)
 			if rank.Profile.HasCounters() {
 				return nil // its verdict says more

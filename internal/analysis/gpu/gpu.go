@@ -34,10 +34,10 @@ type Result struct {
 }
 
 // Analyse reads the ranks in parallel, and keeps only the summary of each.
-func Analyse(run *model.Run, choice model.Filter) *Result {
+func Analyse(run *model.Run, filter model.Filter) *Result {
 	summaries := make([]*summary.GPUSummary, len(run.Ranks))
 	failures := make([]error, len(run.Ranks))
-	parallel.Each(len(run.Ranks), func(i int) { summaries[i], failures[i] = SummariseRank(run.Ranks[i], choice.Range) })
+	parallel.Each(len(run.Ranks), func(i int) { summaries[i], failures[i] = SummariseRank(run.Ranks[i], filter.Range) })
 	result := &Result{Summaries: summaries, Waiting: waits.MatchProfiled(summaries)}
 	for i, rank := range run.Ranks {
 		if failures[i] != nil {
@@ -48,9 +48,9 @@ func Analyse(run *model.Run, choice model.Filter) *Result {
 			result.Ranks = append(result.Ranks, Rank{rank.Rank, summaries[i], rank.Profile, &result.Waiting.Ranks[i]})
 		}
 	}
-	chosen := slices.DeleteFunc(slices.Clone(result.Ranks), func(r Rank) bool { return !choice.Ranks.Has(r.Number) })
+	chosen := slices.DeleteFunc(slices.Clone(result.Ranks), func(r Rank) bool { return !filter.Ranks.Has(r.Number) })
 	result.GPUReport = report.GPUReport{
-		Kernels: mergeKernels(chosen, choice), Collectives: result.mergeCollectives(chosen),
+		Kernels: mergeKernels(chosen, filter), Collectives: result.mergeCollectives(chosen),
 		Benchmark: []report.BenchmarkRow{},
 		Operators: mergeRegions(chosen, func(r Rank) []report.Region { return r.Operators }),
 		Steps:     mergeRegions(chosen, func(r Rank) []report.Region { return r.Steps }),
@@ -97,13 +97,13 @@ func (r *Result) Find(number int) Rank {
 }
 
 // Report is the rank's part of a report.
-func (r Rank) Report(choice model.Filter) report.RankGPUReport {
+func (r Rank) Report(filter model.Filter) report.RankGPUReport {
 	rep := report.RankGPUReport{
 		GPU: r.GPU, Kernels: []report.KernelTotal{}, Copies: append([]report.CopyTotal{}, r.Copies...),
 		Operators: append([]report.Region{}, r.Operators...), Steps: append([]report.Region{}, r.Steps...),
 	}
 	for _, k := range r.Kernels {
-		if choice.HasKernel(k.Name) {
+		if filter.HasKernel(k.Name) {
 			rep.Kernels = append(rep.Kernels, k.KernelTotal)
 		}
 	}

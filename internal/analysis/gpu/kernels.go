@@ -159,12 +159,12 @@ func geometryOf(shape trace.Shape, dispatches int64) *report.Geometry {
 	}
 }
 
-func mergeKernels(ranks []Rank, choice model.Filter) []report.KernelReport {
+func mergeKernels(ranks []Rank, filter model.Filter) []report.KernelReport {
 	mergers := map[string]*kernelMerger{}
 	for _, rank := range ranks {
 		for _, k := range rank.Kernels {
 			m, isKnown := mergers[k.Name]
-			if !isKnown && choice.HasKernel(k.Name) {
+			if !isKnown && filter.HasKernel(k.Name) {
 				m = &kernelMerger{}
 			}
 			mergers[k.Name] = m

@@ -14,18 +14,18 @@ import (
 
 // absence blames the ranks that are waited for, and wait for nobody. Stuck ones among them come second.
 func (g *graph) absence(amongStuck bool) *finding.Finding {
-	isAtFault := func(s *spot) bool {
-		return g.stuck[s.position] == amongStuck && !slices.ContainsFunc(g.facing[s.position], func(o *obstacle) bool {
-			return len(o.blockers) > 0
+	isAtFault := func(s *rankState) bool {
+		return g.stuck[s.position] == amongStuck && !slices.ContainsFunc(g.waitsAt[s.position], func(n *waitNode) bool {
+			return len(n.blockers) > 0
 		})
 	}
-	var chief *obstacle
+	var chief *waitNode
 	var culprits []int
-	for _, o := range g.obstacles {
-		if blockers := g.among(o.blockers, isAtFault); len(blockers) > 0 {
+	for _, n := range g.nodes {
+		if blockers := g.among(n.blockers, isAtFault); len(blockers) > 0 {
 			culprits = append(culprits, blockers...)
-			if chief == nil || len(o.waiters) > len(chief.waiters) {
-				chief = o
+			if chief == nil || len(n.waiters) > len(chief.waiters) {
+				chief = n
 			}
 		}
 	}
@@ -35,7 +35,7 @@ func (g *graph) absence(amongStuck bool) *finding.Finding {
 	slices.Sort(culprits)
 	culprits = slices.Compact(culprits)
 	named := g.clusterBy(g.among(chief.blockers, isAtFault), g.whereabouts)
-	first := g.spots[named[0].positions[0]]
+	first := g.states[named[0].positions[0]]
 	f := &finding.Finding{Ranks: g.numbers(culprits), Summary: g.absenceText(chief, named), Fix: g.absenceCure(first)}
 	if first.stack != nil && !g.hasLeft(first) {
 		var texts []string
@@ -52,18 +52,18 @@ func (g *graph) absence(amongStuck bool) *finding.Finding {
 	return f
 }
 
-func (g *graph) absenceText(o *obstacle, named []cluster) string {
-	waiters := g.clusterBy(o.waiters, (*spot).callText)[0]
+func (g *graph) absenceText(n *waitNode, named []cluster) string {
+	waiters := g.clusterBy(n.waiters, (*rankState).callText)[0]
 	call := waiters.text
 	omission := "never entered it and "
-	switch waiter := g.spots[waiters.positions[0]]; {
-	case o.kind == message, o.kind == anyMessage:
+	switch waiter := g.states[waiters.positions[0]]; {
+	case n.kind == message, n.kind == anyMessage:
 		omission = byCount(named[0].positions, "has", "have") + " not sent the message and "
-	case o.kind == receipt:
+	case n.kind == receipt:
 		omission = "has not received the message and "
-	case o.kind == collective && waiter.waitsForGPU():
-		call += fmt.Sprintf(" behind %s #%d", cmp.Or(o.name, "RCCL's collective"), o.sequence+1)
-	case o.kind == unknown:
+	case n.kind == collective && waiter.waitsForGPU():
+		call += fmt.Sprintf(" behind %s #%d", cmp.Or(n.name, "RCCL's collective"), n.sequence+1)
+	case n.kind == unknown:
 		omission = ""
 	}
 	state := named[0].text
@@ -79,7 +79,7 @@ func (g *graph) absenceText(o *obstacle, named []cluster) string {
 }
 
 // whereabouts completes a sentence about a rank that others wait for.
-func (g *graph) whereabouts(s *spot) string {
+func (g *graph) whereabouts(s *rankState) string {
 	switch hasLeft := g.hasLeft(s); {
 	case hasLeft && s.Exit == nil:
 		return "fell silent"
@@ -95,7 +95,7 @@ func (g *graph) whereabouts(s *spot) string {
 	return "is in " + s.place()
 }
 
-func (g *graph) absenceCure(s *spot) string {
+func (g *graph) absenceCure(s *rankState) string {
 	switch {
 	case g.hasLeft(s) && (s.Exit == nil || s.Exit.Failed()):
 		return fmt.Sprintf(

@@ -8,15 +8,15 @@ import (
 )
 
 // connect finds what a stuck rank waits for.
-func (g *graph) connect(s *spot) {
+func (g *graph) connect(s *rankState) {
 	lacking := func(class trace.Class) func() []int {
-		return func() []int { return g.where(func(other *spot) bool { return !other.hasCalled(class) }) }
+		return func() []int { return g.where(func(other *rankState) bool { return !other.hasCalled(class) }) }
 	}
 	switch s.call.Class {
 	case trace.ClassInit:
-		g.face(s, obstacleKey{kind: startOfMPI}, lacking(trace.ClassInit))
+		g.addEdge(s, nodeKey{kind: startOfMPI}, lacking(trace.ClassInit))
 	case trace.ClassFinalize:
-		g.face(s, obstacleKey{kind: endOfMPI}, lacking(trace.ClassFinalize))
+		g.addEdge(s, nodeKey{kind: endOfMPI}, lacking(trace.ClassFinalize))
 	}
 	awaits := g.outstanding(s)
 	for _, part := range awaits {
@@ -25,80 +25,82 @@ func (g *graph) connect(s *spot) {
 		}
 	}
 	// A send may not have needed its receiver, so it counts only where nothing else does.
-	if !slices.ContainsFunc(g.facing[s.position], func(o *obstacle) bool { return len(o.blockers) > 0 }) {
+	if !slices.ContainsFunc(g.waitsAt[s.position], func(n *waitNode) bool { return len(n.blockers) > 0 }) {
 		for _, part := range awaits {
 			g.connectPart(s, part)
 		}
 	}
-	if len(g.facing[s.position]) == 0 && (s.waitsForGPU() || s.call.Class == trace.ClassRCCL) {
+	if len(g.waitsAt[s.position]) == 0 && (s.waitsForGPU() || s.call.Class == trace.ClassRCCL) {
 		g.connectOnGPU(s)
 	}
-	if len(g.facing[s.position]) == 0 {
-		g.face(s, obstacleKey{kind: unknown}, func() []int {
-			return g.where(func(other *spot) bool { return !g.stuck[other.position] })
+	if len(g.waitsAt[s.position]) == 0 {
+		g.addEdge(s, nodeKey{kind: unknown}, func() []int {
+			return g.where(func(other *rankState) bool { return !g.stuck[other.position] })
 		})
 	}
 }
 
 // outstanding leaves out those of a call's several requests that the other side has served.
-func (g *graph) outstanding(s *spot) []trace.RequestEvent {
+func (g *graph) outstanding(s *rankState) []trace.RequestEvent {
 	if len(s.call.Awaits) < 2 {
 		return s.call.Awaits
 	}
-	own := g.pasts[s.position]
+	own := g.histories[s.position]
 	awaited := map[channel]int{}
 	return slices.DeleteFunc(slices.Clone(s.call.Awaits), func(part trace.RequestEvent) bool {
 		peer := g.peerOf(s, part)
 		if part.Kind == trace.Joined || peer == trace.None || part.Tag == trace.None || !own.isWhole ||
-			!g.pasts[peer].isWhole {
+			!g.histories[peer].isWhole {
 			return false
 		}
 		c := g.channelOf(s, part)
-		other := g.spots[peer]
+		other := g.states[peer]
 		if part.Kind == trace.Received {
 			awaited[c]++
-			return g.pasts[peer].sent[c] >= own.received[c]+awaited[c]
+			return g.histories[peer].sent[c] >= own.received[c]+awaited[c]
 		}
 		isAwaited := slices.ContainsFunc(other.call.Awaits, func(p trace.RequestEvent) bool {
 			return p.Kind == trace.Received && g.channelOf(other, p) == c
 		})
 		// A blocking call's own send is not in the timeline yet.
-		return isAwaited || s.call.Class == trace.ClassCompletion && g.pasts[peer].received[c] >= own.sent[c]
+		return isAwaited || s.call.Class == trace.ClassCompletion && g.histories[peer].received[c] >= own.sent[c]
 	})
 }
 
-func (g *graph) connectPart(s *spot, part trace.RequestEvent) {
+func (g *graph) connectPart(s *rankState, part trace.RequestEvent) {
 	comm := s.Comms[part.Comm]
 	peer := g.peerOf(s, part)
 	only := func() []int { return []int{peer} }
 	switch {
 	case part.Kind == trace.Joined && len(g.directory.All(comm)) > 0:
-		g.faceCollective(s, comm, part.Sequence)
+		g.addCollectiveEdge(s, comm, part.Sequence)
 	case part.Kind == trace.Received && part.Peer == trace.None && len(g.directory.All(comm)) > 0:
-		g.face(s, obstacleKey{kind: anyMessage, comm: comm.ID}, func() []int {
+		g.addEdge(s, nodeKey{kind: anyMessage, comm: comm.ID}, func() []int {
 			all := g.directory.All(comm)
-			if active := g.among(all, func(other *spot) bool { return !other.hasCalled(trace.ClassFinalize) }); len(active) > 1 {
+			if active := g.among(all, func(other *rankState) bool {
+				return !other.hasCalled(trace.ClassFinalize)
+			}); len(active) > 1 {
 				return active
 			}
 			return all
 		})
 	case part.Kind == trace.Received && peer != trace.None:
-		g.face(s, obstacleKey{kind: message, peer: peer}, only)
+		g.addEdge(s, nodeKey{kind: message, peer: peer}, only)
 	case part.Kind == trace.Delivered && peer != trace.None:
-		g.face(s, obstacleKey{kind: receipt, peer: peer}, only)
+		g.addEdge(s, nodeKey{kind: receipt, peer: peer}, only)
 	}
 }
 
-func (g *graph) faceCollective(s *spot, comm trace.Comm, sequence int64) *obstacle {
-	return g.face(s, obstacleKey{kind: collective, comm: comm.ID, sequence: sequence}, func() []int {
-		return g.among(g.directory.All(comm), func(other *spot) bool {
+func (g *graph) addCollectiveEdge(s *rankState, comm trace.Comm, sequence int64) *waitNode {
+	return g.addEdge(s, nodeKey{kind: collective, comm: comm.ID, sequence: sequence}, func() []int {
+		return g.among(g.directory.All(comm), func(other *rankState) bool {
 			return g.progressOn(other, comm.ID).Entered <= sequence
 		})
 	})
 }
 
 // connectOnGPU looks for a collective of RCCL that the rank has queued, and another member has not.
-func (g *graph) connectOnGPU(s *spot) {
+func (g *graph) connectOnGPU(s *rankState) {
 	for _, index := range slices.Sorted(maps.Keys(s.Progress)) {
 		comm := s.Comms[index]
 		own := s.Progress[index]
@@ -106,8 +108,8 @@ func (g *graph) connectOnGPU(s *spot) {
 			continue
 		}
 		if least := g.leastEntered(comm); least < own.Entered {
-			if o := g.faceCollective(s, comm, least); len(o.waiters) == 1 {
-				o.name = g.callsOn(s, comm.ID, least)[least]
+			if n := g.addCollectiveEdge(s, comm, least); len(n.waiters) == 1 {
+				n.name = g.callsOn(s, comm.ID, least)[least]
 			}
 		}
 	}
@@ -117,7 +119,7 @@ func (g *graph) leastEntered(comm trace.Comm) int64 {
 	least, known := g.slowest[comm.ID]
 	if !known {
 		for i, position := range g.directory.All(comm) {
-			if entered := g.progressOn(g.spots[position], comm.ID).Entered; i == 0 || entered < least {
+			if entered := g.progressOn(g.states[position], comm.ID).Entered; i == 0 || entered < least {
 				least = entered
 			}
 		}
@@ -130,7 +132,7 @@ func (g *graph) leastEntered(comm trace.Comm) int64 {
 const lookBack = 1 << 16
 
 // callsOn names a rank's collectives on a communicator by their sequence number, as far as they are known and near one.
-func (g *graph) callsOn(s *spot, comm uint64, near int64) map[int64]string {
+func (g *graph) callsOn(s *rankState, comm uint64, near int64) map[int64]string {
 	names := map[int64]string{}
 	index := g.indexOn(s, comm)
 	add := func(sequence int64, id trace.NameID) {

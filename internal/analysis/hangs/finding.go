@@ -12,14 +12,14 @@ import (
 )
 
 // Find returns the hang finding, if a rank has waited for afterNS and those that it waits for stand still.
-func (scene *Scene) Find(afterNS int64) []finding.Finding {
-	isOverdue := func(s *spot) bool { return s.dependsOnOthers && s.call.NS >= afterNS }
-	if !slices.ContainsFunc(scene.spots, isOverdue) {
+func (snapshot *Snapshot) Find(afterNS int64) []finding.Finding {
+	isOverdue := func(s *rankState) bool { return s.dependsOnOthers && s.call.NS >= afterNS }
+	if !slices.ContainsFunc(snapshot.states, isOverdue) {
 		return nil
 	}
 	// Ranks run into a hang one after another, so the later ones need not be overdue yet.
-	g := newGraph(scene, afterNS/2)
-	stuck := g.where(func(s *spot) bool { return g.stuck[s.position] })
+	g := newGraph(snapshot, afterNS/2)
+	stuck := g.where(func(s *rankState) bool { return g.stuck[s.position] })
 	if len(g.among(stuck, isOverdue)) == 0 {
 		return nil
 	}
@@ -50,7 +50,7 @@ func (scene *Scene) Find(afterNS int64) []finding.Finding {
 func (g *graph) haveWaited(positions []int) string {
 	ns := int64(math.MaxInt64)
 	for _, position := range positions {
-		ns = min(ns, g.spots[position].call.NS)
+		ns = min(ns, g.states[position].call.NS)
 	}
 	length := words.Duration(ns)
 	if ns >= 10e9 && ns < 1000e9 {
@@ -67,10 +67,10 @@ func byCount(positions []int, one, many string) string {
 }
 
 // waitText is a stuck rank's place, with the first message that it waits for.
-func (g *graph) waitText(s *spot) string {
+func (g *graph) waitText(s *rankState) string {
 	for _, part := range g.outstanding(s) {
 		if peer := g.peerOf(s, part); part.Kind != trace.Joined && peer != trace.None {
-			text := fmt.Sprintf("%s for rank %d", s.place(), g.spots[peer].Rank.Rank)
+			text := fmt.Sprintf("%s for rank %d", s.place(), g.states[peer].Rank.Rank)
 			if part.Tag != trace.None {
 				text += fmt.Sprintf(" (tag %d)", part.Tag)
 			}
@@ -89,12 +89,12 @@ func (g *graph) deadlock() *finding.Finding {
 	const mostShown = 4
 	var steps []string
 	for i, position := range cycle[:min(len(cycle), mostShown)] {
-		s := g.spots[position]
-		next := g.spots[cycle[(i+1)%len(cycle)]]
+		s := g.states[position]
+		next := g.states[cycle[(i+1)%len(cycle)]]
 		steps = append(steps, fmt.Sprintf("rank %d in %s for rank %d", s.Rank.Rank, s.callText(), next.Rank.Rank))
 	}
 	if len(cycle) > mostShown {
-		steps = append(steps, fmt.Sprintf("and so on back to rank %d", g.spots[cycle[0]].Rank.Rank))
+		steps = append(steps, fmt.Sprintf("and so on back to rank %d", g.states[cycle[0]].Rank.Rank))
 	}
 	positions := slices.Sorted(slices.Values(cycle))
 	f := &finding.Finding{
@@ -103,7 +103,7 @@ func (g *graph) deadlock() *finding.Finding {
 		Fix: "Each waits for the next to go on. Change the order on one of them, " +
 			"or use MPI_Sendrecv or non-blocking calls; check that tags and communicators agree.",
 	}
-	if !slices.ContainsFunc(cycle, func(position int) bool { _, is := g.spots[position].collective(); return !is }) {
+	if !slices.ContainsFunc(cycle, func(position int) bool { _, is := g.states[position].collective(); return !is }) {
 		f.Fix = "These collectives are on different communicators. Ranks that share several must use them in the same order."
 	}
 	return f
@@ -111,8 +111,8 @@ func (g *graph) deadlock() *finding.Finding {
 
 // standstill is the finding where no rank is known to be missing.
 func (g *graph) standstill(stuck []int) *finding.Finding {
-	places := g.clusterBy(stuck, (*spot).place)
-	if len(places) > 1 && len(g.among(stuck, func(s *spot) bool {
+	places := g.clusterBy(stuck, (*rankState).place)
+	if len(places) > 1 && len(g.among(stuck, func(s *rankState) bool {
 		return s.isInPython() && len(s.call.Awaits) == 0
 	})) == len(stuck) {
 		return &finding.Finding{
@@ -120,7 +120,7 @@ func (g *graph) standstill(stuck []int) *finding.Finding {
 			Fix:     mismatchCure + places[1].text + ".", Ranks: g.numbers(outsideLargest(places)),
 		}
 	}
-	calls := g.clusterBy(stuck, (*spot).callText)
+	calls := g.clusterBy(stuck, (*rankState).callText)
 	return &finding.Finding{
 		Summary: fmt.Sprintf("%s in %s, and no recorded rank is missing from it", g.haveWaited(calls[0].positions),
 			calls[0].text),

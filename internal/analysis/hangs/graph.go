@@ -7,18 +7,18 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// An obstacle stands between the ranks that wait and those that they wait for. Ranks in one collective
+// A waitNode stands between the ranks that wait and those that they wait for. Ranks in one collective
 // share one, so the graph grows with the number of ranks and not with its square.
-type obstacle struct {
-	obstacleKey
+type waitNode struct {
+	nodeKey
 	name              string // of the collective
 	waiters, blockers []int
 }
 
-type obstacleKind uint8
+type nodeKind uint8
 
 const (
-	unknown obstacleKind = iota // any rank that is not stuck itself may be the reason
+	unknown nodeKind = iota // any rank that is not stuck itself may be the reason
 	collective
 	startOfMPI
 	endOfMPI
@@ -27,8 +27,8 @@ const (
 	receipt
 )
 
-type obstacleKey struct {
-	kind     obstacleKind
+type nodeKey struct {
+	kind     nodeKind
 	comm     uint64
 	sequence int64
 	peer     int
@@ -36,65 +36,65 @@ type obstacleKey struct {
 
 // A graph says who waits for whom.
 type graph struct {
-	*Scene
-	pasts []past
+	*Snapshot
+	histories []history
 	// A rank is stuck if it waits, and has long been quiet. It is moving if it has not been quiet.
 	stuck, moving []bool
-	obstacles     []*obstacle
-	byKey         map[obstacleKey]*obstacle
-	facing        [][]*obstacle // by position
+	nodes         []*waitNode
+	byKey         map[nodeKey]*waitNode
+	waitsAt       [][]*waitNode // by position
 	indexes       []map[uint64]trace.CommIndex
 	slowest       map[uint64]int64 // the fewest collectives that a member has entered, by communicator
 }
 
 // newGraph takes ranks that have been quiet for leastNS to be standing still.
-func newGraph(scene *Scene, leastNS int64) *graph {
-	count := len(scene.spots)
+func newGraph(snapshot *Snapshot, leastNS int64) *graph {
+	count := len(snapshot.states)
 	g := &graph{
-		Scene: scene, pasts: make([]past, count), stuck: make([]bool, count), moving: make([]bool, count),
+		Snapshot: snapshot, histories: make([]history, count), stuck: make([]bool, count), moving: make([]bool, count),
 		slowest: map[uint64]int64{},
-		byKey:   map[obstacleKey]*obstacle{}, facing: make([][]*obstacle, count),
+		byKey:   map[nodeKey]*waitNode{}, waitsAt: make([][]*waitNode, count),
 		indexes: make([]map[uint64]trace.CommIndex, count),
 	}
 	wanted := map[channel]bool{}
-	for _, s := range scene.spots {
+	for _, s := range snapshot.states {
 		for _, part := range s.call.Awaits {
 			if len(s.call.Awaits) > 1 && part.Kind != trace.Joined {
-				wanted[scene.channelOf(s, part)] = true
+				wanted[snapshot.channelOf(s, part)] = true
 			}
 		}
 	}
 	parallel.Each(count, func(position int) {
-		s := scene.spots[position]
-		g.pasts[position] = scene.pastOf(s, wanted)
-		if !scene.hasLeft(s) {
-			g.moving[position] = g.pasts[position].quietNS < leastNS ||
+		s := snapshot.states[position]
+		g.histories[position] = snapshot.historyOf(s, wanted, leastNS)
+		if !snapshot.hasLeft(s) {
+			g.moving[position] = g.histories[position].quietNS < leastNS ||
 				s.dependsOnOthers && s.call.NS < leastNS && !s.isPolling() && !s.waitsForGPU()
 			g.stuck[position] = s.dependsOnOthers && !g.moving[position] && s.call.NS >= leastNS
 		}
 	})
 	// MPI_Finalize is where a rank that skipped a call ends up, so it is a cause before it is a wait.
-	if slices.ContainsFunc(scene.spots, func(s *spot) bool {
+	if slices.ContainsFunc(snapshot.states, func(s *rankState) bool {
 		return g.stuck[s.position] && s.call.Class != trace.ClassFinalize
 	}) {
-		for _, s := range scene.spots {
+		for _, s := range snapshot.states {
 			g.stuck[s.position] = g.stuck[s.position] && s.call.Class != trace.ClassFinalize
 		}
 	}
-	for _, s := range scene.spots {
+	for _, s := range snapshot.states {
 		if g.stuck[s.position] {
 			g.connect(s)
 		}
 	}
-	g.excuse()
+	g.pruneProgressing()
 	return g
 }
 
 // hasLeft reports whether a rank ended, or fell silent, well before the others were last seen.
-func (scene *Scene) hasLeft(s *spot) bool {
+func (snapshot *Snapshot) hasLeft(s *rankState) bool {
 	const killingTakesNS = 35e9 // Slurm and torchrun give 30 s between SIGTERM and SIGKILL
-	switch goneNS := scene.latestNS - s.LastSeenNS; {
-	case s.Living:
+	switch goneNS := snapshot.latestNS - s.LastSeenNS; {
+	case s.StillRunning:
 		return false
 	case s.Exit != nil && s.Exit.Stopped != "":
 		return goneNS > killingTakesNS
@@ -106,7 +106,7 @@ func (scene *Scene) hasLeft(s *spot) bool {
 	}
 }
 
-func (s *spot) isPolling() bool {
+func (s *rankState) isPolling() bool {
 	for _, total := range s.Totals {
 		if total.Name == s.call.Name {
 			return total.Role == trace.RolePoll
@@ -115,30 +115,30 @@ func (s *spot) isPolling() bool {
 	return false
 }
 
-func (g *graph) face(s *spot, key obstacleKey, blockers func() []int) *obstacle {
-	o := g.byKey[key]
-	if o == nil {
-		o = &obstacle{obstacleKey: key, name: s.call.Name, blockers: blockers()}
-		g.byKey[key] = o
-		g.obstacles = append(g.obstacles, o)
+func (g *graph) addEdge(s *rankState, key nodeKey, blockers func() []int) *waitNode {
+	n := g.byKey[key]
+	if n == nil {
+		n = &waitNode{nodeKey: key, name: s.call.Name, blockers: blockers()}
+		g.byKey[key] = n
+		g.nodes = append(g.nodes, n)
 	}
-	if !slices.Contains(g.facing[s.position], o) {
-		o.waiters, g.facing[s.position] = append(o.waiters, s.position), append(g.facing[s.position], o)
+	if !slices.Contains(g.waitsAt[s.position], n) {
+		n.waiters, g.waitsAt[s.position] = append(n.waiters, s.position), append(g.waitsAt[s.position], n)
 	}
-	return o
+	return n
 }
 
-func (g *graph) among(positions []int, keep func(*spot) bool) (kept []int) {
+func (g *graph) among(positions []int, keep func(*rankState) bool) (kept []int) {
 	for _, position := range positions {
-		if keep(g.spots[position]) {
+		if keep(g.states[position]) {
 			kept = append(kept, position)
 		}
 	}
 	return kept
 }
 
-func (g *graph) where(keep func(*spot) bool) (positions []int) {
-	for _, s := range g.spots {
+func (g *graph) where(keep func(*rankState) bool) (positions []int) {
+	for _, s := range g.states {
 		if keep(s) {
 			positions = append(positions, s.position)
 		}
@@ -147,11 +147,11 @@ func (g *graph) where(keep func(*spot) bool) (positions []int) {
 }
 
 // progressOn returns how far a rank has come on a communicator.
-func (g *graph) progressOn(s *spot, comm uint64) trace.Progress {
+func (g *graph) progressOn(s *rankState, comm uint64) trace.Progress {
 	return s.Progress[g.indexOn(s, comm)]
 }
 
-func (g *graph) indexOn(s *spot, comm uint64) trace.CommIndex {
+func (g *graph) indexOn(s *rankState, comm uint64) trace.CommIndex {
 	if g.indexes[s.position] == nil {
 		g.indexes[s.position] = map[uint64]trace.CommIndex{}
 		for index, c := range s.Comms {
@@ -161,29 +161,30 @@ func (g *graph) indexOn(s *spot, comm uint64) trace.CommIndex {
 	return g.indexes[s.position][comm]
 }
 
-// excuse frees the ranks that wait, directly or not, for one that is moving: an idle server, or a team that is done.
-func (g *graph) excuse() {
-	blocks := make([][]*obstacle, len(g.spots))
-	for _, o := range g.obstacles {
-		for _, position := range o.blockers {
-			blocks[position] = append(blocks[position], o)
+// pruneProgressing frees the ranks that wait, directly or not, for one that is moving: an idle server, or a team that
+// is done.
+func (g *graph) pruneProgressing() {
+	blocks := make([][]*waitNode, len(g.states))
+	for _, n := range g.nodes {
+		for _, position := range n.blockers {
+			blocks[position] = append(blocks[position], n)
 		}
 	}
-	cleared := map[*obstacle]bool{}
-	for queue := g.where(func(s *spot) bool { return g.moving[s.position] }); len(queue) > 0; queue = queue[1:] {
-		for _, o := range blocks[queue[0]] {
-			for i := 0; !cleared[o] && i < len(o.waiters); i++ {
-				if waiter := o.waiters[i]; g.stuck[waiter] {
+	cleared := map[*waitNode]bool{}
+	for queue := g.where(func(s *rankState) bool { return g.moving[s.position] }); len(queue) > 0; queue = queue[1:] {
+		for _, n := range blocks[queue[0]] {
+			for i := 0; !cleared[n] && i < len(n.waiters); i++ {
+				if waiter := n.waiters[i]; g.stuck[waiter] {
 					g.stuck[waiter] = false
 					queue = append(queue, waiter)
 				}
 			}
-			cleared[o] = true
+			cleared[n] = true
 		}
 	}
-	g.obstacles = slices.DeleteFunc(g.obstacles, func(o *obstacle) bool {
-		o.waiters = slices.DeleteFunc(o.waiters, func(position int) bool { return !g.stuck[position] })
-		return len(o.waiters) == 0
+	g.nodes = slices.DeleteFunc(g.nodes, func(n *waitNode) bool {
+		n.waiters = slices.DeleteFunc(n.waiters, func(position int) bool { return !g.stuck[position] })
+		return len(n.waiters) == 0
 	})
 }
 
@@ -191,7 +192,7 @@ func (g *graph) excuse() {
 func (g *graph) cycle() []int {
 	var path []int
 	places := map[int]int{}
-	exhausted := map[*obstacle]bool{}
+	exhausted := map[*waitNode]bool{}
 	var visit func(position int) []int
 	visit = func(position int) []int {
 		if place, seen := places[position]; seen {
@@ -199,17 +200,17 @@ func (g *graph) cycle() []int {
 		}
 		places[position] = len(path)
 		path = append(path, position)
-		for _, o := range g.facing[position] {
-			for i := 0; !exhausted[o] && i < len(o.blockers); i++ {
-				if next := o.blockers[i]; g.stuck[next] && (next != position || o.kind != anyMessage) {
+		for _, n := range g.waitsAt[position] {
+			for i := 0; !exhausted[n] && i < len(n.blockers); i++ {
+				if next := n.blockers[i]; g.stuck[next] && (next != position || n.kind != anyMessage) {
 					if found := visit(next); len(found) > 0 {
 						return found
 					}
 				}
 			}
-			exhausted[o] = true
+			exhausted[n] = true
 		}
-		places[position] = len(g.spots)
+		places[position] = len(g.states)
 		path = path[:len(path)-1]
 		return nil
 	}

@@ -17,19 +17,19 @@ const mismatchCure = "All members of a communicator must make the same collectiv
 // mismatch looks for a collective that is one call on some members and another on others.
 func (g *graph) mismatch() *finding.Finding {
 	checked := map[uint64]bool{}
-	for _, o := range g.obstacles {
-		if o.kind != collective || checked[o.comm] {
+	for _, n := range g.nodes {
+		if n.kind != collective || checked[n.comm] {
 			continue
 		}
-		checked[o.comm] = true
-		all := g.directory.All(trace.Comm{ID: o.comm})
-		sequence, versions := g.firstDisagreement(o, all)
+		checked[n.comm] = true
+		all := g.directory.All(trace.Comm{ID: n.comm})
+		sequence, versions := g.firstDisagreement(n, all)
 		if len(versions) < 2 {
-			sequence = o.sequence
-			versions = g.clusterBy(o.waiters, (*spot).callAndRoot)
+			sequence = n.sequence
+			versions = g.clusterBy(n.waiters, (*rankState).callAndRoot)
 		}
 		if len(versions) > 1 {
-			waiters := g.among(all, func(s *spot) bool { return g.stuck[s.position] })
+			waiters := g.among(all, func(s *rankState) bool { return g.stuck[s.position] })
 			return &finding.Finding{
 				Summary: fmt.Sprintf("%s in mismatched collectives: #%d is %s", g.haveWaited(waiters), sequence+1,
 					g.contrast(versions)),
@@ -41,7 +41,7 @@ func (g *graph) mismatch() *finding.Finding {
 }
 
 // callAndRoot is the same for all that wait for a request, since its call may be any of the waiting ones.
-func (s *spot) callAndRoot() string {
+func (s *rankState) callAndRoot() string {
 	if part, _ := s.collective(); s.call.Class == trace.ClassCollective && part.Peer != trace.None {
 		return fmt.Sprintf("%s with root %d", s.call.Name, part.Peer)
 	}
@@ -49,10 +49,10 @@ func (s *spot) callAndRoot() string {
 }
 
 // firstDisagreement compares one rank for each point that members have reached.
-func (g *graph) firstDisagreement(o *obstacle, all []int) (sequence int64, versions []cluster) {
+func (g *graph) firstDisagreement(n *waitNode, all []int) (sequence int64, versions []cluster) {
 	const mostCompared = 8
-	points := g.clusterBy(all, func(s *spot) string {
-		progress := g.progressOn(s, o.comm)
+	points := g.clusterBy(all, func(s *rankState) string {
+		progress := g.progressOn(s, n.comm)
 		if total := s.Totals[progress.Last]; total != nil {
 			return fmt.Sprint(progress.Entered, total.Name)
 		}
@@ -64,7 +64,7 @@ func (g *graph) firstDisagreement(o *obstacle, all []int) (sequence int64, versi
 	calls := map[int]map[int64]string{}
 	points = points[:min(len(points), mostCompared)]
 	for _, point := range points {
-		names := g.callsOn(g.spots[point.positions[0]], o.comm, o.sequence)
+		names := g.callsOn(g.states[point.positions[0]], n.comm, n.sequence)
 		for _, position := range point.positions {
 			calls[position] = names
 		}
@@ -75,8 +75,8 @@ func (g *graph) firstDisagreement(o *obstacle, all []int) (sequence int64, versi
 			name := calls[p.positions[0]][sequence]
 			return name != "" && name != usual
 		}) {
-			known := g.among(all, func(s *spot) bool { return calls[s.position][sequence] != "" })
-			return sequence, g.clusterBy(known, func(s *spot) string { return calls[s.position][sequence] })
+			known := g.among(all, func(s *rankState) bool { return calls[s.position][sequence] != "" })
+			return sequence, g.clusterBy(known, func(s *rankState) string { return calls[s.position][sequence] })
 		}
 	}
 	return 0, nil

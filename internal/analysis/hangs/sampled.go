@@ -30,7 +30,7 @@ type stay struct {
 	startNS, endNS int64
 }
 
-func (s *spot) eachStay(visit func(stay)) {
+func (s *rankState) eachStay(visit func(stay)) {
 	var current stay
 	_ = s.Stacks.Samples(func(sample *trace.Sample) {
 		if sample.Thread != s.thread {
@@ -52,7 +52,7 @@ func (s *spot) eachStay(visit func(stay)) {
 }
 
 // enteredNS is since when the rank has been where its stack shows.
-func (s *spot) enteredNS() int64 {
+func (s *rankState) enteredNS() int64 {
 	sinceNS := s.Stacks.Threads[s.thread].SinceNS
 	if !s.isInPython() {
 		return sinceNS
@@ -67,7 +67,7 @@ func (s *spot) enteredNS() int64 {
 
 // goBackToTimeOut places a failed rank in the long collective that it left just before: gloo's time-out is an
 // exception.
-func (s *spot) goBackToTimeOut() {
+func (s *rankState) goBackToTimeOut() {
 	const longNS, exitTakesNS = 2e9, 10e9
 	var last stay
 	s.eachStay(func(st stay) {

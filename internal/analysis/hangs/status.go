@@ -9,8 +9,8 @@ import (
 )
 
 // Describe fills in the place of the rank at a position, and returns it in words.
-func (scene *Scene) Describe(position int, status *report.RankStatus) string {
-	s := scene.spots[position]
+func (snapshot *Snapshot) Describe(position int, status *report.RankStatus) string {
+	s := snapshot.states[position]
 	status.Peers = []int{}
 	status.Stack = []string{}
 	if s.call.Name != "" {
@@ -21,8 +21,8 @@ func (scene *Scene) Describe(position int, status *report.RankStatus) string {
 		status.Collective = new(part.Sequence + 1)
 	}
 	for _, part := range s.call.Awaits {
-		if peer := scene.peerOf(s, part); part.Kind != trace.Joined && peer != trace.None {
-			status.Peers = append(status.Peers, scene.spots[peer].Rank.Rank)
+		if peer := snapshot.peerOf(s, part); part.Kind != trace.Joined && peer != trace.None {
+			status.Peers = append(status.Peers, snapshot.states[peer].Rank.Rank)
 		}
 	}
 	slices.Sort(status.Peers)
@@ -42,11 +42,11 @@ type cluster struct {
 }
 
 // clusterBy puts the largest cluster first.
-func (scene *Scene) clusterBy(positions []int, textOf func(*spot) string) []cluster {
+func (snapshot *Snapshot) clusterBy(positions []int, textOf func(*rankState) string) []cluster {
 	var clusters []cluster
 	indexes := map[string]int{}
 	for _, position := range positions {
-		text := textOf(scene.spots[position])
+		text := textOf(snapshot.states[position])
 		if _, known := indexes[text]; !known {
 			indexes[text] = len(clusters)
 			clusters = append(clusters, cluster{text: text})

@@ -25,12 +25,12 @@ type Result struct {
 const teamsAtOnce = 4
 
 // Analyse covers the chosen ranks and kernels. The findings about whole passes cover all ranks.
-func Analyse(run *model.Run, choice model.Filter) *Result {
+func Analyse(run *model.Run, filter model.Filter) *Result {
 	total := &totals{kernels: map[string]*kernelSums{}, counters: map[string]ratio{}, inputs: map[string]bool{}}
-	teams := teamsOf(run, choice)
+	teams := teamsOf(run, filter)
 	for batch := range slices.Chunk(teams, teamsAtOnce) {
 		shares := make([]*share, len(batch))
-		parallel.Each(len(batch), func(i int) { shares[i] = evaluate(batch[i], run.Counters, choice) })
+		parallel.Each(len(batch), func(i int) { shares[i] = evaluate(batch[i], run.Counters, filter) })
 		for _, s := range shares {
 			total.add(s)
 		}
@@ -50,10 +50,10 @@ func Analyse(run *model.Run, choice model.Filter) *Result {
 
 func hasCounters(pass model.Pass) bool { return pass.Kernels > 0 && len(pass.Counters) > 0 }
 
-func teamsOf(run *model.Run, choice model.Filter) (teams []team) {
+func teamsOf(run *model.Run, filter model.Filter) (teams []team) {
 	holders := map[int]int{} // in a spread run, how many ranks so far have each pass
 	for _, rank := range run.Ranks {
-		if rank.Profile == nil || !choice.Ranks.Has(rank.Rank) || !slices.ContainsFunc(rank.Profile.Passes, hasCounters) {
+		if rank.Profile == nil || !filter.Ranks.Has(rank.Rank) || !slices.ContainsFunc(rank.Profile.Passes, hasCounters) {
 			continue
 		}
 		at := len(teams)
@@ -87,12 +87,12 @@ type share struct {
 	window ratio
 }
 
-func evaluate(t team, setup model.CounterSetup, choice model.Filter) *share {
+func evaluate(t team, setup model.CounterSetup, filter model.Filter) *share {
 	s := &share{joined: join(t, setup), ranks: t.ranks()}
 	if s.Rows == 0 {
 		return s
 	}
-	e := newEvaluator(s.joined, choice)
+	e := newEvaluator(s.joined, filter)
 	s.dispatches, s.counters, s.differing = len(e.chosen), e.counters(), make([]int, s.kernels.Len())
 	for _, row := range e.chosen {
 		if s.passes[row] < s.read {

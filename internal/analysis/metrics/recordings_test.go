@@ -90,12 +90,12 @@ func TestMetricsAgreeWithRocprofCompute(t *testing.T) {
 		name := filepath.Base(filepath.Dir(path))
 		run := recorded(t, name)
 		for _, view := range peer.Views {
-			var choice model.Filter
+			var filter model.Filter
 			if view.Kernel != nil {
-				choice.Kernel = regexp.MustCompile("^" + regexp.QuoteMeta(*view.Kernel) + "$")
+				filter.Kernel = regexp.MustCompile("^" + regexp.QuoteMeta(*view.Kernel) + "$")
 			}
 			if view.Normalisation == "per_kernel" {
-				compared += compareMetrics(t, name, Analyse(run, choice).Metrics, view.Metrics)
+				compared += compareMetrics(t, name, Analyse(run, filter).Metrics, view.Metrics)
 			}
 		}
 		compareRoofline(t, name, Analyse(run, model.Filter{}), peer)

@@ -58,13 +58,13 @@ type evaluator struct {
 	dividend, divisor []float64
 }
 
-func newEvaluator(j *joined, choice model.Filter) *evaluator {
+func newEvaluator(j *joined, filter model.Filter) *evaluator {
 	e := &evaluator{
 		joined: j, table: counters.TableOf(j.GPU.Arch), dividend: make([]float64, j.Rows), divisor: make([]float64, j.Rows),
 	}
 	isChosen := make([]bool, j.kernels.Len())
 	for id := range isChosen {
-		isChosen[id] = choice.HasKernel(j.kernels.Value(trace.NameID(id)))
+		isChosen[id] = filter.HasKernel(j.kernels.Value(trace.NameID(id)))
 	}
 	var columns [][]float64
 	for input := range j.recorded {

@@ -12,8 +12,8 @@ import (
 // DefaultHangAfter is how long a rank must have waited for that to be called a hang.
 const DefaultHangAfter = time.Minute
 
-func isLiving(run *model.Run) bool {
-	return slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.Living })
+func isStillRunning(run *model.Run) bool {
+	return slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool { return r.StillRunning })
 }
 
 // withHang puts a hang before the failures that ended it, and after one that led to it.
@@ -37,7 +37,7 @@ func hangAndFailures(run *model.Run, hangAfter time.Duration) []finding.Finding 
 		crashed := slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool {
 			return r.Crashed() && (r.Abort != nil || r.Exit.Signal != "SIGKILL")
 		})
-		if !crashed && !isLiving(run) {
+		if !crashed && !isStillRunning(run) {
 			var workNS int64
 			for _, rank := range run.Ranks {
 				workNS = max(workNS, rank.WorkNS)

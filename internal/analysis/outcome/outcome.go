@@ -43,11 +43,11 @@ func Scope(run *model.Run) []finding.Finding {
 }
 
 // SoFar is for a job that may still be running.
-func SoFar(run *model.Run, snapshot *hangs.Scene, hangAfter time.Duration) []finding.Finding {
+func SoFar(run *model.Run, snapshot *hangs.Snapshot, hangAfter time.Duration) []finding.Finding {
 	hang := snapshot.Find(hangAfter.Nanoseconds())
 	findings := withHang(run, hang, failures(run))
 	// A job that is starting has ranks to come, and a log that is being written may end within a block.
-	if isOver := !isLiving(run) && (len(run.Ranks) > 0 || run.Exit != nil); isOver {
+	if isOver := !isStillRunning(run) && (len(run.Ranks) > 0 || run.Exit != nil); isOver {
 		findings = slices.Concat(findings, missingRanks(run), damagedInput(run.Damage))
 	} else {
 		findings = slices.DeleteFunc(findings, func(f finding.Finding) bool { return f.ID == finding.RankUnfinished })

@@ -71,7 +71,7 @@ func workingTimes(stacks *trace.Stacks, during *RankTime) map[sampleKey]int64 {
 		}
 		delete(asleep, thread)
 	}
-	err := stacks.Looks(func(s *trace.Sample) {
+	err := stacks.BlockedSamples(func(s *trace.Sample) {
 		wake(s.Thread, s.UnixNS)
 		if ns := min(s.UnixNS+s.Count*stacks.PeriodNS, endNS) - max(s.UnixNS, during.Covered.StartNS); ns > 0 {
 			times[sampleKey{s.Thread, s.Stack, s.Blocked}] += ns

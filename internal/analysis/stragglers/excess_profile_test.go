@@ -14,7 +14,7 @@ func TestALookAtASleepingThreadStandsForOneSurvey(t *testing.T) {
 	stacks := &trace.Stacks{
 		PeriodNS: periodNS,
 		Threads:  []trace.SampledThread{{PID: 1, TID: 1, Latest: running}},
-		Looks: func(visit func(*trace.Sample)) error {
+		BlockedSamples: func(visit func(*trace.Sample)) error {
 			visit(&trace.Sample{UnixNS: trace.SurveyNS, Stack: asleep, Blocked: true})
 			visit(&trace.Sample{UnixNS: trace.SurveyNS + periodNS, Count: 1, Stack: running})
 			return nil

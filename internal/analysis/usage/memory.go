@@ -124,7 +124,7 @@ func fate(killed bool) string {
 func wasKilled(r *model.Rank) bool {
 	const killedInShell = 128 + 9
 	if r.Exit == nil {
-		return !r.Living
+		return !r.StillRunning
 	}
 	return r.Exit.Signal == "SIGKILL" || r.Exit.Code == killedInShell
 }

@@ -48,7 +48,7 @@ func (s scene) run() *model.Run {
 		}
 		run.Ranks = append(run.Ranks, &model.Rank{
 			Identity:  model.Identity{Rank: i, Machine: "n1"},
-			Outcome:   model.Outcome{LastSeenNS: seconds * 1e9, Exit: s.exits[i], Living: s.living},
+			Outcome:   model.Outcome{LastSeenNS: seconds * 1e9, Exit: s.exits[i], StillRunning: s.living},
 			Times:     model.Times{WallNS: seconds * 1e9, Totals: map[trace.NameID]*model.Total{0: {Class: trace.ClassHIP}}},
 			Telemetry: func() (*trace.Telemetry, error) { return t, nil },
 		})

@@ -29,7 +29,7 @@ func LoadLatest(path, name string, follower *rundir.Follower) (*model.Run, error
 		return name
 	})
 	if err == nil {
-		MarkLiving(run)
+		MarkStillRunning(run)
 	}
 	return run, err
 }
@@ -54,9 +54,9 @@ func latestLaunch(launches map[string]*launch) (latest string) {
 // silence is how long a recorder on this machine must be quiet to be taken for dead.
 const silence = 2500 * time.Millisecond
 
-// MarkLiving sets Living on the ranks whose recorder still writes. Hosts' clocks may disagree,
+// MarkStillRunning sets StillRunning on the ranks whose recorder still writes. Hosts' clocks may disagree,
 // so it watches for a write; that takes under a second, or up to silence just after a kill.
-func MarkLiving(run *model.Run) {
+func MarkStillRunning(run *model.Run) {
 	if run.Foreign {
 		return
 	}
@@ -75,7 +75,7 @@ func MarkLiving(run *model.Run) {
 		case rundir.IsThisMachine(rank.Machine):
 			waitUntil[i] = start.Add(min(silence, silence-start.Sub(first[i].At)))
 		case age.Abs() < lag:
-			rank.Living = true
+			rank.StillRunning = true
 		case start.Sub(first[i].At) < lag:
 			waitUntil[i] = start.Add(silence)
 		}
@@ -83,10 +83,10 @@ func MarkLiving(run *model.Run) {
 	for undecided := true; undecided; {
 		undecided = false
 		for i, rank := range ranks {
-			if !rank.Living && !waitUntil[i].IsZero() {
+			if !rank.StillRunning && !waitUntil[i].IsZero() {
 				beat := rundir.HeartbeatOf(rank.File)
-				rank.Living = beat.Bytes != first[i].Bytes || !beat.At.Equal(first[i].At)
-				undecided = undecided || !rank.Living && time.Now().Before(waitUntil[i])
+				rank.StillRunning = beat.Bytes != first[i].Bytes || !beat.At.Equal(first[i].At)
+				undecided = undecided || !rank.StillRunning && time.Now().Before(waitUntil[i])
 			}
 		}
 		if undecided {

@@ -13,26 +13,28 @@ type channel struct {
 	tag      int32
 }
 
-// A past is what a rank's timeline adds to its place.
-type past struct {
+// history holds what hang detection needs from a rank's timeline: the time since its last communication, and counts of
+// its messages.
+type history struct {
 	// quietNS is the time since any of its threads completed a communication call.
 	quietNS        int64
 	sent, received map[channel]int
 	isWhole        bool
 }
 
-func (scene *Scene) channelOf(s *spot, part trace.RequestEvent) channel {
-	c := channel{s.Comms[part.Comm].ID, s.position, scene.peerOf(s, part), part.Tag}
+func (snapshot *Snapshot) channelOf(s *rankState, part trace.RequestEvent) channel {
+	c := channel{s.Comms[part.Comm].ID, s.position, snapshot.peerOf(s, part), part.Tag}
 	if part.Kind == trace.Received {
 		c.from, c.to = c.to, c.from
 	}
 	return c
 }
 
-// pastOf counts the messages on the wanted channels only. What cannot be read counts as quiet.
-func (scene *Scene) pastOf(s *spot, wanted map[channel]bool) past {
-	p := past{quietNS: math.MaxInt64, isWhole: s.Dropped == 0, sent: map[channel]int{}, received: map[channel]int{}}
-	note := func(endNS int64) { p.quietNS = min(p.quietNS, s.LastSeenNS-endNS) }
+// historyOf counts the messages on the wanted channels only. If it need not or cannot count, it reads only the last
+// quietNS. What cannot be read counts as quiet.
+func (snapshot *Snapshot) historyOf(s *rankState, wanted map[channel]bool, quietNS int64) history {
+	h := history{quietNS: math.MaxInt64, isWhole: s.Dropped == 0, sent: map[channel]int{}, received: map[channel]int{}}
+	note := func(endNS int64) { h.quietNS = min(h.quietNS, s.LastSeenNS-endNS) }
 	var communicates []bool
 	for id, total := range s.Totals {
 		communicates = append(communicates, make([]bool, max(0, int(id)+1-len(communicates)))...)
@@ -43,20 +45,23 @@ func (scene *Scene) pastOf(s *spot, wanted map[channel]bool) past {
 			note(e.EndNS)
 		}
 		for _, part := range parts {
-			p.isWhole = p.isWhole && part.Kind != trace.Gap
+			h.isWhole = h.isWhole && part.Kind != trace.Gap
 			if len(wanted) == 0 {
 				continue
 			}
-			if c := scene.channelOf(s, part); wanted[c] && part.Kind == trace.Sent {
-				p.sent[c]++
+			if c := snapshot.channelOf(s, part); wanted[c] && part.Kind == trace.Sent {
+				h.sent[c]++
 			} else if wanted[c] && part.Kind == trace.Received {
-				p.received[c]++
+				h.received[c]++
 			}
 		}
 	}
 	query := trace.Query{Kinds: trace.AllKinds, Window: trace.Always, Requests: true}
+	if len(wanted) == 0 || !h.isWhole {
+		query.Window.StartNS = s.LastSeenNS - quietNS
+	}
 	if s.Trace != nil && s.Trace.Scan(query, visit) != nil {
-		p.isWhole = false
+		h.isWhole = false
 	}
 	if s.isInPython() && !s.dependsOnOthers && s.World == nil {
 		_ = s.Stacks.Samples(func(sample *trace.Sample) {
@@ -65,5 +70,5 @@ func (scene *Scene) pastOf(s *spot, wanted map[channel]bool) past {
 			}
 		})
 	}
-	return p
+	return h
 }

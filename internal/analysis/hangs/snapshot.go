@@ -13,15 +13,15 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// Scene is where all ranks were last seen.
-type Scene struct {
-	spots     []*spot
+// Snapshot is where all ranks were last seen.
+type Snapshot struct {
+	states    []*rankState
 	directory *members.Directory
 	latestNS  int64 // when any rank was
 }
 
-// A spot is where one rank was last seen.
-type spot struct {
+// A rankState is where one rank was last seen.
+type rankState struct {
 	*model.Rank
 	position int
 	thread   int          // of its stacks; model.None without them
@@ -35,19 +35,19 @@ type spot struct {
 }
 
 // Look finds the ranks' places. It reads samples only of ranks that wait in a call which the probe does not see.
-func Look(ranks []*model.Rank) *Scene {
-	scene := &Scene{spots: make([]*spot, len(ranks)), directory: members.Of(ranks)}
+func Look(ranks []*model.Rank) *Snapshot {
+	snapshot := &Snapshot{states: make([]*rankState, len(ranks)), directory: members.Of(ranks)}
 	parallel.Each(len(ranks), func(position int) {
-		scene.spots[position] = spotOf(ranks[position], position, len(ranks) > 1)
+		snapshot.states[position] = stateOf(ranks[position], position, len(ranks) > 1)
 	})
 	for _, rank := range ranks {
-		scene.latestNS = max(scene.latestNS, rank.LastSeenNS)
+		snapshot.latestNS = max(snapshot.latestNS, rank.LastSeenNS)
 	}
-	return scene
+	return snapshot
 }
 
-func spotOf(rank *model.Rank, position int, hasCompany bool) *spot {
-	s := &spot{Rank: rank, position: position, thread: frames.MainThread(rank.Stacks)}
+func stateOf(rank *model.Rank, position int, hasCompany bool) *rankState {
+	s := &rankState{Rank: rank, position: position, thread: frames.MainThread(rank.Stacks)}
 	if rank.Exit != nil && !rank.Exit.Failed() && rank.Exit.Stopped == "" {
 		return s
 	}
@@ -79,20 +79,20 @@ func spotOf(rank *model.Rank, position int, hasCompany bool) *spot {
 
 // isPassingOnGPU reports whether the stack shows a wait while the probe has caught only a brief call, such as a
 // watchdog's query.
-func (s *spot) isPassingOnGPU() bool {
+func (s *rankState) isPassingOnGPU() bool {
 	return s.call.Name != "" && s.activity != frames.InMPI && s.Unfinished[0].Class == trace.ClassHIP &&
 		s.Unfinished[0].NS < 1e9
 }
 
-func (s *spot) waitsForGPU() bool {
+func (s *rankState) waitsForGPU() bool {
 	return s.call.Class == trace.ClassHIP || s.call.Class == "" && s.activity == frames.WaitingForGPU
 }
 
-func (s *spot) isInPython() bool { return len(pythonFrames(s.stack)) > 0 }
+func (s *rankState) isInPython() bool { return len(pythonFrames(s.stack)) > 0 }
 
-func (s *spot) usesRCCL() bool { return s.hasCalled(trace.ClassRCCL) }
+func (s *rankState) usesRCCL() bool { return s.hasCalled(trace.ClassRCCL) }
 
-func (s *spot) hasCalled(class trace.Class) bool {
+func (s *rankState) hasCalled(class trace.Class) bool {
 	for _, total := range s.Totals {
 		if total.Class == class {
 			return true
@@ -102,7 +102,7 @@ func (s *spot) hasCalled(class trace.Class) bool {
 }
 
 // collective returns the collective that the rank's call is, or waits for.
-func (s *spot) collective() (part trace.RequestEvent, is bool) {
+func (s *rankState) collective() (part trace.RequestEvent, is bool) {
 	i := slices.IndexFunc(s.call.Awaits, func(p trace.RequestEvent) bool { return p.Kind == trace.Joined })
 	if i < 0 {
 		return part, false
@@ -111,7 +111,7 @@ func (s *spot) collective() (part trace.RequestEvent, is bool) {
 }
 
 // callText gives "MPI_Allreduce #812", or the name alone.
-func (s *spot) callText() string {
+func (s *rankState) callText() string {
 	if part, is := s.collective(); is {
 		return fmt.Sprintf("%s #%d", s.call.Name, part.Sequence+1)
 	}
@@ -119,7 +119,7 @@ func (s *spot) callText() string {
 }
 
 // place gives "MPI_Recv at exchange (halo.c:12)", or either half, or "" if nothing is known.
-func (s *spot) place() string {
+func (s *rankState) place() string {
 	if s.stack == nil {
 		return s.callText()
 	}
@@ -134,14 +134,14 @@ func (s *spot) place() string {
 }
 
 // peerOf returns the position of the other side of a message, or model.None.
-func (scene *Scene) peerOf(s *spot, part trace.RequestEvent) int {
-	return scene.directory.Peer(s.position, s.Comms[part.Comm], part.Peer)
+func (snapshot *Snapshot) peerOf(s *rankState, part trace.RequestEvent) int {
+	return snapshot.directory.Peer(s.position, s.Comms[part.Comm], part.Peer)
 }
 
-func (scene *Scene) numbers(positions []int) []int {
+func (snapshot *Snapshot) numbers(positions []int) []int {
 	numbers := make([]int, len(positions))
 	for i, position := range positions {
-		numbers[i] = scene.spots[position].Rank.Rank
+		numbers[i] = snapshot.states[position].Rank.Rank
 	}
 	return numbers
 }
