@@ -47,7 +47,14 @@ lint:
 	$(NPM_RUN)/tsc --project internal/present/html
 	shellcheck .ci/run scripts/*.sh test/*.sh
 
-bench: build
+# The first release, beside which the benchmark measures large runs.
+build/first/rankprof:
+	mkdir -p $(@D)/source
+	git archive 4b30673 | tar -x -C $(@D)/source
+	go build -C $(@D)/source -o ../ ./bench/generate ./cmd/rankprof
+	rm -r $(@D)/source
+
+bench: build build/first/rankprof
 	scripts/deps.sh bench
 	go build -o build/bench ./bench
 	scripts/loopback-only.sh build/bench bin/rankprof $(PARTS)

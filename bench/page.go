@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/rundir/synthetic"
 )
 
@@ -17,16 +16,7 @@ func (b *bench) page() []row {
 	log.Printf("writing the page of %d simulated ranks, %d times", ranks, repeats)
 	must(synthetic.WithStraggler(ranks, ranks*7/11, true).Write(folder))
 	describe := func(format string) string {
-		var cpus, peaks []float64
-		for range repeats {
-			b.run("/usr/bin/time", "-f", "%U %S %M", "-o", "cost", b.rankprof, "report", folder, "--format", format, "-o",
-				"report."+format)
-			var user, system, kibibytes float64
-			value(fmt.Sscan(string(value(os.ReadFile(filepath.Join(b.dir, "cost")))), &user, &system, &kibibytes))
-			cpus = append(cpus, user+system)
-			peaks = append(peaks, kibibytes*1024/1e6)
-		}
-		return fmt.Sprintf("%.1f s of CPU, %.0f MB", scalar.HighMedian(cpus), scalar.HighMedian(peaks))
+		return b.costOf(repeats, "", b.rankprof, "report", folder, "--format", format, "-o", "report."+format).String()
 	}
 	html := describe("html")
 	text := describe("text")

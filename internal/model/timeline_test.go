@@ -86,7 +86,11 @@ func TestALongTimelineIsReadAFewTimesAndNeverHeld(t *testing.T) {
 		},
 	} {
 		source := &longRun{}
-		rank := &model.Rank{WallNS: steps * stepNS, LastSeenNS: steps * stepNS, Trace: source}
+		rank := &model.Rank{
+			Outcome: model.Outcome{LastSeenNS: steps * stepNS},
+			Times:   model.Times{WallNS: steps * stepNS},
+			Trace:   source,
+		}
 		if err := use(&model.Run{Ranks: []*model.Rank{rank}}); err != nil {
 			t.Fatal(name, err)
 		}
