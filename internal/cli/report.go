@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -118,6 +119,10 @@ func (o *reportOptions) run(command *cobra.Command, paths []string) error {
 func checkNarrowing(rep *report.Report, run *model.Run, choice model.Filter) error {
 	if choice.Kernel != nil && len(rep.Kernels) == 0 {
 		warn(fmt.Sprintf("--kernel %s matches no kernel of %s", words.Command(choice.Kernel.String()), run.Path))
+	}
+	hasGaps := func(rank *model.Rank) bool { return choice.HasRank(rank) && len(rank.Gaps()) > 0 }
+	if choice.Range != "" && slices.ContainsFunc(run.Ranks, hasGaps) {
+		warn(fmt.Sprintf("--range counts only the calls in the timeline, and that of %s has gaps", run.Path))
 	}
 	if choice.Range == "" || len(rep.Ranges)+len(rep.Steps)+len(rep.Operators) > 0 {
 		return nil

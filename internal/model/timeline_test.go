@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"errors"
 	"io"
 	"path/filepath"
 	"runtime"
@@ -74,7 +75,9 @@ func TestALongTimelineIsReadAFewTimesAndNeverHeld(t *testing.T) {
 		"perfetto": func(run *model.Run) error { return export.Perfetto(io.Discard, sourceOf(run)) },
 		"sqlite":   func(run *model.Run) error { return export.SQLite(filepath.Join(t.TempDir(), "db"), sourceOf(run)) },
 		"page": func(run *model.Run) error {
-			views.Build(run, &report.Report{Ranks: make([]report.RankReport, 1)}, clocks.Align(run.Ranks))
+			if views.Build(run, &report.Report{Ranks: make([]report.RankReport, 1)}, clocks.Align(run.Ranks)).Timeline == nil {
+				return errors.New("has no timeline")
+			}
 			return nil
 		},
 		"range": func(run *model.Run) error {

@@ -82,6 +82,14 @@ func (all Intervals) Within(bounds Interval) iter.Seq[Interval] {
 	}
 }
 
+// Overlaps reports whether any of them reaches into an interval.
+func (all Intervals) Overlaps(bounds Interval) bool {
+	for range all.Within(bounds) {
+		return true
+	}
+	return false
+}
+
 // Intersect returns the time that both have.
 func (all Intervals) Intersect(others Intervals) (common Intervals) {
 	for _, other := range others {

@@ -40,10 +40,7 @@ type merged struct {
 }
 
 func (m *merged) isTaken(r *Record) bool {
-	for range m.taken[r.Kind].Within(r.Interval) {
-		return r.Kind != Range || m.ranges[m.sources[1].Name(r.Name)]
-	}
-	return false
+	return m.taken[r.Kind].Overlaps(r.Interval) && (r.Kind != Range || m.ranges[m.sources[1].Name(r.Name)])
 }
 
 func (m *merged) Scan(query Query, visit func(*Record, []RequestEvent)) error {

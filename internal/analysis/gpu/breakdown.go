@@ -46,7 +46,7 @@ type gpuState struct {
 
 // occupy takes work in order of starting. Within a range's windows all work counts, so that a GPU that is busy with
 // something else is not called idle.
-func (a *analyser) occupy(device int, own class, work trace.Interval, by *launch) {
+func (a *analyser) occupy(device int, own class, work trace.Interval, by *launchCall) {
 	o := a.occupancy
 	d := &o.gpus[device]
 	if !d.isStarted {

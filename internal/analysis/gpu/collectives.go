@@ -22,7 +22,7 @@ type collective struct {
 }
 
 // callWithMessage finds the fullest message among the regions around a communication kernel's launch.
-func (a *analyser) callWithMessage(origin launch) (best *region) {
+func (a *analyser) callWithMessage(origin launchCall) (best *region) {
 	detail := func(r *region) int {
 		m := a.Message(r.message)
 		return min(len(m.Group), 1) + min(m.GroupSize, 1) + int(min(m.Bytes+1, 1))

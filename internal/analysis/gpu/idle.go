@@ -19,6 +19,8 @@ type idleJudge struct {
 	blocking, messaging, launches callList
 	// launching is the time from the first call that may start work to the last, in a recording without links.
 	launching trace.Interval
+	// unseen is the time of which calls are missing, so that any of them may be the cause.
+	unseen    trace.Intervals
 	causes    report.IdleCauses
 	byCulprit map[culprit]int64
 }
@@ -30,6 +32,11 @@ type culprit struct {
 
 func newIdleJudge(v *survey) idleJudge {
 	j := idleJudge{byCulprit: map[culprit]int64{}}
+	for _, kind := range []trace.Kind{trace.MPI, v.runtime()} {
+		if v.Kinds().Has(kind) {
+			j.unseen = trace.Union(append(j.unseen, v.Coverage(kind).Complement()...))
+		}
+	}
 	if !v.IsLinked() {
 		j.launching = v.starting[v.runtime()]
 		j.launching.Extend(v.starting[trace.RCCL])
@@ -107,7 +114,7 @@ func (a *analyser) noteCall(r *trace.Record, own *name) {
 
 // launchedBy is when the host had launched the work that ends a gap. Without links, that is
 // by the first launch within the gap, and if there is none, the work was queued before it.
-func (j *idleJudge) launchedBy(gap trace.Interval, by *launch) (ns int64, isKnown bool) {
+func (j *idleJudge) launchedBy(gap trace.Interval, by *launchCall) (ns int64, isKnown bool) {
 	if by != nil {
 		return by.EndNS, true
 	}
@@ -118,7 +125,7 @@ func (j *idleJudge) launchedBy(gap trace.Interval, by *launch) (ns int64, isKnow
 }
 
 // judge splits one gap. The GPU had been busy since busyFrom.
-func (j *idleJudge) judge(gap trace.Interval, busyFrom int64, by *launch) {
+func (j *idleJudge) judge(gap trace.Interval, busyFrom int64, by *launchCall) {
 	launchedNS, isKnown := j.launchedBy(gap, by)
 	host := gap
 	if isKnown {
@@ -127,7 +134,7 @@ func (j *idleJudge) judge(gap trace.Interval, busyFrom int64, by *launch) {
 	}
 	left := host.DurationNS()
 	j.causes.CommunicatingNS += j.charge(&j.messaging, host, host.StartNS, &left)
-	if !isKnown {
+	if !isKnown || j.unseen.Overlaps(host) {
 		j.causes.UnknownNS += left
 		return
 	}

@@ -105,7 +105,7 @@ func (a *analyser) enter(r *region, isChosen bool) {
 }
 
 // chargeRegions gives work to the regions around its launch. It is the own work of the innermost of each kind.
-func (a *analyser) chargeRegions(origin launch, ns int64) {
+func (a *analyser) chargeRegions(origin launchCall, ns int64) {
 	a.workCount++
 	var charged trace.KindSet
 	for _, r := range slices.Backward(origin.around) {

@@ -19,7 +19,7 @@ type analyser struct {
 	// rangeName is "" unless only what that range launched or called is summed.
 	rangeName string
 	// instances has the time from each instance's first work on a device to its last. windows has the time that counts
-	// on each device: with a range, the union of those from an earlier pass.
+	// on each device: that in which work was recorded and, with a range, that an earlier pass found in its instances.
 	instances map[instanceKey]trace.Interval
 	windows   []trace.Intervals
 
@@ -37,8 +37,8 @@ type instanceKey struct {
 	device   int
 }
 
-// A launch is the call that started some work, with the regions around it.
-type launch struct {
+// A launchCall is the call that started some work, with the regions around it.
+type launchCall struct {
 	trace.Interval
 	track  trace.TrackID
 	around []*region
@@ -47,7 +47,8 @@ type launch struct {
 // Summarise analyses one rank. With a range's name, it covers what that range launched or called.
 func Summarise(timeline *model.Timeline, rangeName string) (*summary.GPUSummary, error) {
 	v, surveyErr := surveyOf(timeline)
-	windows := slices.Repeat([]trace.Intervals{{trace.Always}}, v.devices)
+	recorded := trace.Union(slices.Concat(v.Coverage(trace.Kernel), v.Coverage(trace.Copy)))
+	windows := slices.Repeat([]trace.Intervals{recorded}, v.devices)
 	if rangeName != "" && v.hasTimedWork {
 		first, _ := v.analyse(rangeName, windows) // the second pass meets the same error
 		clear(windows)
@@ -55,7 +56,7 @@ func Summarise(timeline *model.Timeline, rangeName string) (*summary.GPUSummary,
 			windows[key.device] = append(windows[key.device], window)
 		}
 		for device := range windows {
-			windows[device] = trace.Union(windows[device])
+			windows[device] = trace.Union(windows[device]).Intersect(recorded)
 		}
 	}
 	a, err := v.analyse(rangeName, windows)
@@ -87,7 +88,7 @@ func isCall(kind trace.Kind) bool {
 	return !kind.IsRegion() && !kind.IsOnGPU() && kind != trace.Function
 }
 
-func (a *analyser) onHost(r *trace.Record, launched int) launch {
+func (a *analyser) onHost(r *trace.Record, launched int) launchCall {
 	own := a.names.of(r.Name)
 	a.open.closeBefore(r.StartNS)
 	isChosen := a.rangeName == "" || r.Kind.IsRegion() && own.text == a.rangeName
@@ -109,15 +110,15 @@ func (a *analyser) onHost(r *trace.Record, launched int) launch {
 		a.noteCall(r, own)
 	}
 	if launched == 0 {
-		return launch{}
+		return launchCall{}
 	}
-	return launch{r.Interval, r.Track, a.open.snapshot()}
+	return launchCall{r.Interval, r.Track, a.open.snapshot()}
 }
 
-func (a *analyser) onGPU(r *trace.Record, by *launch) {
+func (a *analyser) onGPU(r *trace.Record, by *launchCall) {
 	own := a.names.of(r.Name)
 	// In a recording without links, work is taken to be launched as it starts, by any thread.
-	origin := launch{track: anyThread}
+	origin := launchCall{track: anyThread}
 	if by != nil {
 		origin = *by
 	} else if !a.IsLinked() && !r.Untimed {

@@ -140,6 +140,28 @@ func TestWhyTheGPUIdles(t *testing.T) {
 	same(t, s.summarise("").GPU.IdleCauses, "null")
 }
 
+func TestWhatWasNotRecordedIsNeitherIdleNorALateLaunch(t *testing.T) {
+	var s sketch
+	s.launch("main", 1, "a", 5, 100)
+	s.launch("main", 299, "b", 300, 400)
+	probe := &trace.List{Gaps: trace.Intervals{{StartNS: 50, EndNS: 350}}}
+	probe.Add(trace.Record{Interval: trace.Interval{StartNS: 10, EndNS: 20}, Kind: trace.MPI})
+	summarise := func(source trace.Source) *report.GPUTime {
+		sums, err := Summarise(&model.Timeline{Source: source}, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return sums.GPU
+	}
+	both, _ := trace.Merge(s.Source(0), probe)
+	causes := summarise(both).IdleCauses
+	same(t, []int64{causes.LateLaunchNS, causes.UnknownNS}, "[0,200]")
+
+	probe.Add(trace.Record{Interval: trace.Interval{StartNS: 20, EndNS: 40}, Kind: trace.Kernel})
+	probe.Add(trace.Record{Interval: trace.Interval{StartNS: 355, EndNS: 400}, Kind: trace.Kernel})
+	same(t, summarise(probe).IdleNS, "15")
+}
+
 func trainingStep() *sketch {
 	var s sketch
 	s.span(trace.Step, "main", "ProfilerStep#1", 0, 100, 0)
@@ -192,7 +214,8 @@ func TestKernelsAcrossRanks(t *testing.T) {
 	same(t, []any{k.ShortName == "step<2>", k.Calls, k.TotalNS, k.MeanNS, k.MinNS, k.MaxNS, k.StddevNS, k.MaxRank},
 		"[true,8,4000,500,200,900,200,1]")
 	same(t, k.Geometry,
-		`{"dispatches":7,"grid":[400],"workgroup":[64],"lds_bytes":0,"scratch_bytes":0,"vgprs":null,"accum_vgprs":null,"sgprs":16}`)
+		`{"dispatches":7,"grid":[400],"workgroup":[64],"lds_bytes":0,"scratch_bytes":0,`+
+			`"vgprs":null,"accum_vgprs":null,"sgprs":16}`)
 
 	untimed := sketch{trace.Activity{Untimed: true}}
 	untimed.kernel("void ns::step<2>(double*)", 0, 0, 0)

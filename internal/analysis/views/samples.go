@@ -84,6 +84,7 @@ func nameOfStack(stack *trace.Stack) Name {
 		return Name{Text: "import", Full: "sampled while Python imports modules", Kind: Function}
 	case frames.WaitingForGPU:
 		return Name{Text: call, Full: "sampled in " + call + ", called from " + place.Function, Kind: Runtime}
+	default:
+		return Name{Text: place.Function, Full: "sampled in " + place.Function, Kind: Function}
 	}
-	return Name{Text: place.Function, Full: "sampled in " + place.Function, Kind: Function}
 }

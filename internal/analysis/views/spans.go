@@ -2,8 +2,8 @@ package views
 
 import "github.com/rankprof/rankprof/internal/trace"
 
-// A span is one call, kernel or range, or a block of several short ones that follow each other.
-type span struct {
+// A drawnSpan is one call, kernel or range, or a block of several short ones that follow each other.
+type drawnSpan struct {
 	trace.Interval
 	busyNS int64 // the sum of their lengths
 	// longestNS is the length of the longest, and name is its name.
@@ -13,13 +13,13 @@ type span struct {
 	name      nameID
 }
 
-func newSpan(e trace.Interval, name nameID, bytes int64) span {
+func newSpan(e trace.Interval, name nameID, bytes int64) drawnSpan {
 	length := e.DurationNS()
-	return span{Interval: e, busyNS: length, longestNS: length, bytes: bytes, count: 1, name: name}
+	return drawnSpan{Interval: e, busyNS: length, longestNS: length, bytes: bytes, count: 1, name: name}
 }
 
 // A row holds spans that do not overlap, in order of time.
-type row struct{ spans []span }
+type row struct{ spans []drawnSpan }
 
 // A sketch takes any number of spans and keeps at most its limit. Once that is reached, spans that are shorter than
 // a grain and start in the same grain become a block, and the grain doubles until all fit. Counts and sums stay exact.
@@ -34,7 +34,7 @@ func (s *sketch) newRow() *row {
 	return s.rows[len(s.rows)-1]
 }
 
-func (s *sketch) add(r *row, next span) {
+func (s *sketch) add(r *row, next drawnSpan) {
 	s.append(r, next)
 	if s.size <= s.limit || s.size <= 4*len(s.rows) {
 		return
@@ -53,7 +53,7 @@ func (s *sketch) add(r *row, next span) {
 	}
 }
 
-func (s *sketch) append(r *row, next span) {
+func (s *sketch) append(r *row, next drawnSpan) {
 	if len(r.spans) == 0 || !s.joins(&r.spans[len(r.spans)-1], &next) {
 		r.spans = append(r.spans, next)
 		s.size++
@@ -74,7 +74,7 @@ func (s *sketch) append(r *row, next span) {
 	}
 }
 
-func (s *sketch) joins(a, b *span) bool {
+func (s *sketch) joins(a, b *drawnSpan) bool {
 	return a.longestNS < s.grainNS && b.longestNS < s.grainNS && a.StartNS/s.grainNS == b.StartNS/s.grainNS
 }
 
@@ -90,7 +90,7 @@ type lane struct {
 }
 
 // put takes spans in order of starting, each into the first row that is free. It reports whether there was one.
-func (l *lane) put(s *sketch, next span) bool {
+func (l *lane) put(s *sketch, next drawnSpan) bool {
 	const roundingNS = 2 // by which neighbours may overlap once their ticks are converted
 	depth := 0
 	for depth < len(l.rows) && l.rows[depth].spans[len(l.rows[depth].spans)-1].EndNS > next.StartNS+roundingNS {

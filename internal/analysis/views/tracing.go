@@ -66,6 +66,9 @@ func (t *tracing) read() {
 		t.gauges[q] = gauge{}
 	}
 	t.fillGaps()
+	if t.sketch == nil {
+		t.names = trace.Table[nameID, Name]{} // those of its samples
+	}
 }
 
 func (t *tracing) meter(q quantity, owner int) *meter {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/parallel"
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -57,7 +58,8 @@ func (v Values) MarshalJSON() ([]byte, error) {
 
 func isUnknown(x float32) bool { return math.IsNaN(float64(x)) || math.IsInf(float64(x), 0) }
 
-const usageBins, maxCurves = 200, 64
+// A chart has fewer than maxUsageBins where the curves of all ranks would take more than maxUsageValues.
+const maxUsageBins, maxUsageValues, maxCurves = 200, 4_000_000, 64
 
 // A rankQuantity is a level, or else a sum since the start, whose rate is drawn.
 type rankQuantity struct {
@@ -104,10 +106,11 @@ func usageOf(ranks []*shownRank, run *model.Run, c axis) *Usage {
 			positions = append(positions, position)
 		}
 	}
+	bins := max(16, min(maxUsageBins, maxUsageValues/max(1, len(positions))))
 	curves := make([][][]Curve, len(positions))
 	errors := make([]error, len(positions))
 	parallel.Each(len(positions), func(i int) {
-		curves[i], errors[i] = curvesOf(run.Ranks[positions[i]], positions[i], isShown[positions[i]], c)
+		curves[i], errors[i] = curvesOf(run.Ranks[positions[i]], positions[i], isShown[positions[i]], c, bins)
 	})
 	usage := &Usage{LengthNS: c.lengthNS, Notes: []string{}}
 	charts := []Chart{}
@@ -127,7 +130,7 @@ func usageOf(ranks []*shownRank, run *model.Run, c axis) *Usage {
 		}
 	}
 	for _, chart := range charts {
-		chart.summarise()
+		chart.summarise(bins)
 		if slices.ContainsFunc(chart.Most, func(x float32) bool { return x > 0 }) {
 			usage.Charts = append(usage.Charts, chart)
 		}
@@ -141,7 +144,7 @@ func usageOf(ranks []*shownRank, run *model.Run, c axis) *Usage {
 }
 
 // curvesOf returns a rank's curves for each chart.
-func curvesOf(rank *model.Rank, position int, isShown bool, c axis) ([][]Curve, error) {
+func curvesOf(rank *model.Rank, position int, isShown bool, c axis, bins int) ([][]Curve, error) {
 	if rank.Telemetry == nil {
 		return nil, nil
 	}
@@ -153,7 +156,7 @@ func curvesOf(rank *model.Rank, position int, isShown bool, c axis) ([][]Curve, 
 	// All sums are 0 as the rank starts.
 	points := append([]trace.UsagePoint{{UnixNS: rank.LastSeenNS - rank.WallNS}}, telemetry.Usage...)
 	for chart, q := range rankQuantities {
-		mean := newTimeMean(c.lengthNS)
+		mean := newTimeMean(c.lengthNS, bins)
 		for i := 1; i < len(points) && isShown; i++ {
 			before := &points[i-1]
 			now := &points[i]
@@ -170,7 +173,7 @@ func curvesOf(rank *model.Rank, position int, isShown bool, c axis) ([][]Curve, 
 	for _, gpu := range telemetry.GPUs {
 		for k, q := range gpuQuantities {
 			chart := len(rankQuantities) + k
-			mean := newTimeMean(c.lengthNS)
+			mean := newTimeMean(c.lengthNS, bins)
 			for i := 1; i < len(gpu.Points) && !gpu.Withheld; i++ {
 				if x := q.of(&gpu.Points[i]); x != trace.None {
 					mean.add(c.place(position, trace.Interval{StartNS: gpu.Points[i-1].UnixNS, EndNS: gpu.Points[i].UnixNS}),
@@ -185,16 +188,19 @@ func curvesOf(rank *model.Rank, position int, isShown bool, c axis) ([][]Curve, 
 
 // A timeMean weighs each reading by how much of a bin it stands for.
 type timeMean struct {
-	sums, weights [usageBins]float64
+	sums, weights [maxUsageBins]float64
+	bins          int
 	binNS         float64
 }
 
-func newTimeMean(lengthNS int64) *timeMean { return &timeMean{binNS: float64(lengthNS) / usageBins} }
+func newTimeMean(lengthNS int64, bins int) *timeMean {
+	return &timeMean{bins: bins, binNS: float64(lengthNS) / float64(bins)}
+}
 
 func (m *timeMean) add(e trace.Interval, x float64) {
 	start := float64(max(0, e.StartNS))
 	end := float64(e.EndNS)
-	for bin := int(start / m.binNS); start < end && bin < usageBins; bin++ {
+	for bin := int(start / m.binNS); start < end && bin < m.bins; bin++ {
 		weight := max(0, min(end, float64(bin+1)*m.binNS)-start)
 		m.sums[bin] += weight * x
 		m.weights[bin] += weight
@@ -206,7 +212,7 @@ func (m *timeMean) appendTo(curves []Curve, label string) []Curve {
 	if slices.Max(m.weights[:]) == 0 {
 		return curves
 	}
-	values := make(Values, usageBins)
+	values := make(Values, m.bins)
 	for bin := range values {
 		values[bin] = float32(m.sums[bin] / m.weights[bin])
 	}
@@ -214,23 +220,21 @@ func (m *timeMean) appendTo(curves []Curve, label string) []Curve {
 }
 
 // summarise takes the spread of all curves, and then keeps the first few.
-func (c *Chart) summarise() {
+func (c *Chart) summarise(bins int) {
 	var known []float32
-	for bin := range usageBins {
+	for bin := range bins {
 		known = known[:0]
 		for _, curve := range c.Curves {
 			if !isUnknown(curve.Values[bin]) {
 				known = append(known, curve.Values[bin])
 			}
 		}
-		slices.Sort(known)
 		if len(known) == 0 {
 			known = append(known, float32(math.NaN()))
 		}
-		median := (known[(len(known)-1)/2] + known[len(known)/2]) / 2
-		c.Least = append(c.Least, known[0])
-		c.Median = append(c.Median, median)
-		c.Most = append(c.Most, known[len(known)-1])
+		c.Least = append(c.Least, slices.Min(known))
+		c.Median = append(c.Median, scalar.Median(known))
+		c.Most = append(c.Most, slices.Max(known))
 	}
 	c.Count = len(c.Curves)
 	c.Curves = first(c.Curves, maxCurves)

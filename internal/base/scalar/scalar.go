@@ -20,19 +20,23 @@ func UnlessZero[T comparable](value T) *T {
 	return &value
 }
 
+type number interface {
+	~int | ~int64 | ~float32 | ~float64
+}
+
 // Median returns the middle value, or the mean of the two middle ones. It is 0 if there are none.
-func Median[T ~int | ~int64 | ~float64](values []T) T {
+func Median[T number](values []T) T {
 	low, high := middles(values)
 	return (low + high) / 2
 }
 
 // HighMedian is Median, but takes the larger of two middle values, so that the result is one that was measured.
-func HighMedian[T ~int | ~int64 | ~float64](values []T) T {
+func HighMedian[T number](values []T) T {
 	_, high := middles(values)
 	return high
 }
 
-func middles[T ~int | ~int64 | ~float64](values []T) (low, high T) {
+func middles[T number](values []T) (low, high T) {
 	if len(values) == 0 {
 		return 0, 0
 	}

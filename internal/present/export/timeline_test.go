@@ -51,7 +51,7 @@ func TestADatabaseHasLinksAndGapsOnOneClock(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	for query, want := range map[string]string{
 		"SELECT group_concat(k.name || c.rank || c.name || k.start_ns, ' ') " +
 			"FROM kernels k JOIN calls c ON c.id = launch_id": "gemm0hipLaunchKernel1000000000000000030 " +
