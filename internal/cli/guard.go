@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -23,6 +24,8 @@ func guarded(commands ...*cobra.Command) []*cobra.Command {
 				progress.Start(os.Stderr)
 				defer progress.Stop()
 			}
+			// Most of the memory is in large lists without pointers, which are cheap to collect around.
+			debug.SetGCPercent(50)
 			defer memguard.Watch(func(limit string) {
 				progress.Stop()
 				os.Exit(fail(outOfMemory(paths, limit)))

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -91,10 +90,6 @@ func (o *reportOptions) run(command *cobra.Command, paths []string) error {
 	run, choice, err := o.load(paths)
 	if err != nil {
 		return err
-	}
-	if !run.Foreign {
-		// The analysis of waiting holds large tables without pointers, which are cheap to collect around.
-		debug.SetGCPercent(50)
 	}
 	ingest.MarkStillRunning(run)
 	choice.HangAfter = time.Duration(o.hangAfter)

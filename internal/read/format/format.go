@@ -47,6 +47,8 @@ type File struct {
 	Problems []string
 	// StartsAtZero is set if times count from the start of the recording, so that early ones are no fault.
 	StartsAtZero bool
+	// LacksFunctions is set if it holds functions that the options did not ask for.
+	LacksFunctions bool
 
 	skipped map[string]int
 	byPID   map[int64]*Process

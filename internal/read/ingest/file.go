@@ -138,9 +138,9 @@ func (p *processOutline) records(options format.Options) (*format.Process, error
 	f := p.file
 	f.lock.Lock()
 	defer f.lock.Unlock()
-	needsMore := !f.isPipe && (options.Functions || options.Counters != nil && len(p.counters) > 0)
 	content := f.content
-	if content == nil || needsMore {
+	needsCounters := !f.isPipe && options.Counters != nil && len(p.counters) > 0
+	if content == nil || needsCounters || options.Functions && content.LacksFunctions {
 		var problem string
 		content, problem = f.read(options, nil)
 		if content == nil || len(content.Processes) <= p.index {

@@ -75,6 +75,9 @@ func activityOf(processes []process, options format.Options, clocks *model.Clock
 				whole.UnixOffsetNS = offset
 				return &whole, nil
 			}
+			if merged.Spans == nil {
+				merged.Spans = make([]trace.Span, 0, spansOf(processes))
+			}
 			// Each process counts its correlation ids from 1, and so does each of rocprof's views.
 			c := copier{from: &records.Activity, to: merged, link: uint64(n) << 52}
 			if from.tool == "rocprof" {
@@ -93,6 +96,21 @@ func activityOf(processes []process, options format.Options, clocks *model.Clock
 		return merged, borrowTimes(merged, processes, clocks)
 	}
 	return merged, nil
+}
+
+// spansOf is how many spans a rank has, as far as the outlines tell. A list that grew to that length would leave
+// four times its size as garbage.
+func spansOf(processes []process) (count int) {
+	for _, p := range processes {
+		for _, from := range p.sources(false) {
+			for kind := range trace.Kinds {
+				if from.takes[kind] && !kind.IsOnGPU() {
+					count += from.counts[kind]
+				}
+			}
+		}
+	}
+	return count
 }
 
 // borrowTimes gives counted dispatches the times of the kernel trace beside them. ROCm 6.2's counter files have none.

@@ -22,6 +22,8 @@ type reader struct {
 	torch   torchTrace
 	rocprof rocprofTrace
 	horovod horovodTimeline
+
+	lacksFunctions bool
 }
 
 // Recognises reports whether a file starts as such a trace does.
@@ -51,6 +53,7 @@ func Read(in *input.File, options format.Options) *format.File {
 	default:
 		file = &format.File{}
 	}
+	file.LacksFunctions = r.lacksFunctions
 	file.Settle()
 	file.Skip(format.Holed, r.Holed)
 	file.Stop(err)
@@ -90,6 +93,7 @@ func (r *reader) readEvent() bool {
 	for key := range r.Members() {
 		e.readField(r.Scanner, key)
 		if e.category == unused || e.category == pythonFunction && !r.options.Functions {
+			r.lacksFunctions = r.lacksFunctions || e.category == pythonFunction
 			e.phase = 0
 			return true
 		}

@@ -51,7 +51,7 @@ func (s *Scanner) Scan() bool {
 		case s.lines.Holed:
 			s.Holed++
 		case len(withoutEmptyTail(s.cells, 0)) == 0, s.isHeader(), s.isTotal():
-		case !s.lines.Unended && !slices.ContainsFunc(s.cells, hasDigit):
+		case !s.lines.Unended && !hasDigit(s.cells):
 			s.Malformed += lines
 		case len(s.cells) == len(s.Keys), len(s.cells) > len(s.Keys) && lines == 1 && s.rejoinText():
 			return true
@@ -113,8 +113,14 @@ func (s *Scanner) isTotal() bool {
 	return false
 }
 
-func hasDigit(cell []byte) bool {
-	return slices.ContainsFunc(cell, func(c byte) bool { return '0' <= c && c <= '9' })
+// hasDigit looks from the end, since rows begin with names and end with numbers.
+func hasDigit(cells [][]byte) bool {
+	for _, cell := range slices.Backward(cells) {
+		if slices.ContainsFunc(cell, func(c byte) bool { return '0' <= c && c <= '9' }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Scanner) rejoinText() bool {

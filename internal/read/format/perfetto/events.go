@@ -201,12 +201,16 @@ func (r *reader) begin(t *track, s *sequence, ns int64) openSlice {
 	case asSpan:
 		open.kind = kindOf(e.category)
 		if open.kind == trace.Function && !r.options.Functions {
+			r.file.LacksFunctions = true
 			open.role = ignored
 			break
 		}
-		open.Name, open.Track = p.Names.ID(e.name), p.Tracks.ID(trace.Track{
-			Name: cmp.Or(t.name, strconv.FormatUint(e.track, 10)),
-		})
+		thread := t.name
+		if thread == "" {
+			thread = strconv.FormatUint(e.track, 10)
+		}
+		open.Name = p.Names.ID(e.name)
+		open.Track = p.Tracks.ID(trace.Track{Name: thread})
 		if open.kind == trace.RCCL && e.count > 0 {
 			open.message = p.Messages.ID(format.MessageOfCall(e.name, e.count, e.elementType))
 		}

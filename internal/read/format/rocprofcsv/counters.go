@@ -1,6 +1,7 @@
 package rocprofcsv
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -27,7 +28,9 @@ type counterColumns struct {
 
 	name, value, dispatch csvtable.Column
 	dispatches            map[dispatchKey]int
-	wanted                map[*format.Process]map[string]string // "" if it is not
+	// rising has the dispatches whose ids were each higher than all before. Those need no look-up, and nearly all are.
+	rising []numberedDispatch
+	wanted map[*format.Process]map[string]string // "" if it is not
 }
 
 type dispatchKey struct {
@@ -35,6 +38,11 @@ type dispatchKey struct {
 	id      int64
 	name    trace.NameID
 	lane    trace.TrackID
+}
+
+type numberedDispatch struct {
+	dispatchKey
+	index int
 }
 
 func (r *reader) counterColumns() *counterColumns {
@@ -71,10 +79,23 @@ func (c *counterColumns) dispatchOf(r *reader, p *format.Process, row trace.Time
 	if c.dispatch == csvtable.Absent {
 		key.id = row.StartNS
 	}
+	last := len(c.rising) - 1
+	if last < 0 || key.id > c.rising[last].id {
+		c.rising = append(c.rising, numberedDispatch{key, len(p.Kernels)})
+		return len(p.Kernels)
+	} else if key == c.rising[last].dispatchKey {
+		return c.rising[last].index
+	}
+	at, _ := slices.BinarySearchFunc(c.rising, key.id, func(d numberedDispatch, id int64) int {
+		return cmp.Compare(d.id, id)
+	})
+	if key == c.rising[at].dispatchKey {
+		return c.rising[at].index
+	}
 	index, known := c.dispatches[key]
 	if !known {
 		index = len(p.Kernels)
-		c.dispatches[key] = len(p.Kernels)
+		c.dispatches[key] = index
 	}
 	return index
 }

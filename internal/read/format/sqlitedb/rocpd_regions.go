@@ -50,6 +50,7 @@ func (o *owner) readRegionsView() {
 // addRegion names a roctx range by its message, since its name is that of the roctx function.
 func (o *owner) addRegion(r row, kind trace.Kind, name string, thread trace.TrackID) (added bool) {
 	if kind == trace.Function && !o.options.Functions {
+		o.file.LacksFunctions = true
 		return false
 	}
 	interval, ok := o.timed(r)
