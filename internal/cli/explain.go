@@ -48,15 +48,15 @@ func openLog(path string) (*input.File, error) {
 	case err != nil:
 		return nil, err
 	case os.SameFile(info, null):
-		return input.From(strings.NewReader(""), nil), nil
+		return input.From(strings.NewReader("")), nil
 	case info.Mode()&fs.ModeDevice != 0: // it would never end
 		return nil, errors.New("it is a device; name the job's or the build's output, or pipe it in")
 	case path == "-":
-		return input.From(os.Stdin, nil), nil
+		return input.From(os.Stdin), nil
 	case info.Mode()&fs.ModeNamedPipe != 0:
-		return input.OpenPipe(path, nil)
+		return input.OpenPipe(path)
 	}
-	return input.Open(path, nil)
+	return input.Open(path)
 }
 
 func readLog(path string) (*explain.Result, error) {

@@ -191,8 +191,9 @@ func representativeRanks(rows iter.Seq[Row], measures ...string) (ranks []int) {
 		rank  int
 	}
 	var lowest []int
+	var points []point
 	for i, path := range measures {
-		var points []point
+		points = points[:0]
 		measure := data(path)
 		for row := range rows {
 			number, _ := measure.Value(row).(int64)

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"sync/atomic"
 )
 
 // HeadSize is how much of a file's start is looked at to tell its format.
@@ -45,8 +44,8 @@ type File struct {
 }
 
 // From is Open for content that is not in a file.
-func From(source io.Reader, consumed *atomic.Int64) *File {
-	raw := &counter{source: source, shared: consumed}
+func From(source io.Reader) *File {
+	raw := &counter{source: source}
 	content, isPacked, err := Decompress(raw)
 	f := &File{Reader: content, Packed: isPacked}
 	switch {
@@ -97,16 +96,12 @@ func (f failing) Read([]byte) (int, error) {
 
 type counter struct {
 	source io.Reader
-	own    int64
-	shared *atomic.Int64
+	bytes  int64
 }
 
 func (c *counter) Read(p []byte) (int, error) {
 	n, err := c.source.Read(p)
-	c.own += int64(n)
-	if c.shared != nil {
-		c.shared.Add(int64(n))
-	}
+	c.bytes += int64(n)
 	return n, err
 }
 
@@ -117,7 +112,7 @@ type bounded struct {
 }
 
 func (b *bounded) Read(p []byte) (int, error) {
-	if b.unpacked > freeExpansion && b.unpacked > maxExpansion*b.raw.own {
+	if b.unpacked > freeExpansion && b.unpacked > maxExpansion*b.raw.bytes {
 		return 0, errExpansion
 	}
 	n, err := b.source.Read(p)

@@ -17,7 +17,7 @@ import (
 )
 
 func textOf(content []byte) (string, error) {
-	in := From(bytes.NewReader(content), nil)
+	in := From(bytes.NewReader(content))
 	defer in.Close()
 	in.AsText()
 	text, err := io.ReadAll(in)
@@ -71,7 +71,7 @@ func TestAPipeWhoseWriterSaidNothingHadOne(t *testing.T) {
 	}
 	go func() { _ = os.WriteFile(path, nil, 0) }()
 	for _, want := range []bool{false, true} {
-		in, err := OpenPipe(path, nil)
+		in, err := OpenPipe(path)
 		if err != nil || in.HadNoWriter != want {
 			t.Fatalf("got %+v, %v; want HadNoWriter %v", in, err, want)
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -18,15 +17,14 @@ import (
 const writerPatience = 2 * time.Second
 
 // Open opens a regular file. It refuses any other, on which a reader could wait for ever.
-// consumed, unless nil, is raised by each byte that is taken from the disk.
-func Open(path string, consumed *atomic.Int64) (*File, error) { return open(path, 0, consumed) }
+func Open(path string) (*File, error) { return open(path, 0) }
 
 // OpenPipe is Open for a pipe that the user has named. One that no program writes to is empty.
-func OpenPipe(path string, consumed *atomic.Int64) (*File, error) {
-	return open(path, fs.ModeNamedPipe, consumed)
+func OpenPipe(path string) (*File, error) {
+	return open(path, fs.ModeNamedPipe)
 }
 
-func open(path string, kind fs.FileMode, consumed *atomic.Int64) (*File, error) {
+func open(path string, kind fs.FileMode) (*File, error) {
 	// Without O_NONBLOCK, the opening itself of a named pipe waits for a writer.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
@@ -44,7 +42,7 @@ func open(path string, kind fs.FileMode, consumed *atomic.Int64) (*File, error) 
 	if isPipe {
 		isReadable(file, writerPatience)
 	}
-	f := From(file, consumed)
+	f := From(file)
 	f.Path = path
 	f.Packed = f.Packed || isPipe
 	f.HadNoWriter = isPipe && len(f.Head) == 0 && !isReadable(file, 0)

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/read/format"
@@ -43,12 +42,12 @@ const (
 	onlyCrash = "holds no measurement, and says"
 )
 
-func (f *file) read(options format.Options, consumed *atomic.Int64) (content *format.File, problem string) {
+func (f *file) read(options format.Options) (content *format.File, problem string) {
 	open := input.Open
 	if f.isPipe {
 		open = input.OpenPipe
 	}
-	in, err := open(f.path, consumed)
+	in, err := open(f.path)
 	if err != nil {
 		return nil, f.whyUnopened(err)
 	}
@@ -105,7 +104,7 @@ func (f *file) survey(r *reading, isOnlyFile bool) {
 	if f.isPipe {
 		options = format.Options{Functions: true, Counters: func(string) bool { return true }}
 	}
-	content, problem := f.read(options, &r.BytesDone)
+	content, problem := f.read(options)
 	if content == nil {
 		f.problem = problem
 		return
@@ -142,7 +141,7 @@ func (p *processOutline) records(options format.Options) (*format.Process, error
 	needsCounters := !f.isPipe && options.Counters != nil && len(p.counters) > 0
 	if content == nil || needsCounters || options.Functions && content.LacksFunctions {
 		var problem string
-		content, problem = f.read(options, nil)
+		content, problem = f.read(options)
 		if content == nil || len(content.Processes) <= p.index {
 			return nil, fmt.Errorf("%s has changed or is gone (it %s)", f.path, cmp.Or(problem, "holds less now"))
 		}
@@ -152,7 +151,7 @@ func (p *processOutline) records(options format.Options) (*format.Process, error
 
 // startsAsRecording reads only as far as a format can be told.
 func startsAsRecording(path string) bool {
-	in, err := input.Open(path, nil)
+	in, err := input.Open(path)
 	if err != nil {
 		return false
 	}

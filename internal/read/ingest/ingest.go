@@ -17,9 +17,8 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// Progress says how far the reading of other tools' files has come. It may be read meanwhile.
+// Progress follows the search of folders for recordings.
 type Progress struct {
-	Files, FilesDone, BytesDone atomic.Int64
 	// OnManyFiles, unless nil, is told how many names the folders have shown so far, when that is first manyFiles
 	// or more, and again whenever it has gained a digit.
 	OnManyFiles func(count int64)
@@ -45,7 +44,7 @@ func Load(paths []string, launch string) (*model.Run, error) {
 	return LoadWithProgress(paths, launch, &Progress{})
 }
 
-// LoadWithProgress is Load for a caller that shows progress.
+// LoadWithProgress is Load for a caller that warns of very many files.
 func LoadWithProgress(paths []string, launch string, progress *Progress) (*model.Run, error) {
 	if err := checkPaths(paths); err != nil {
 		return nil, err

@@ -85,12 +85,10 @@ func (p *place) family() string { return filepath.Join(filepath.Dir(p.path), "*"
 
 func (s *scanned) readListed(isOnlyFile bool) {
 	r := s.reading
-	r.Files.Add(int64(len(s.files)))
 	// The largest go first, so that the last core does not start on one when the others are done.
 	slices.SortStableFunc(s.files, func(a, b *file) int { return cmp.Compare(b.stamp.Size, a.stamp.Size) })
 	parallel.Each(len(s.files), func(i int) {
 		r.surveyFile(s.files[i], isOnlyFile)
-		r.FilesDone.Add(1)
 	})
 	for _, f := range s.files {
 		if len(f.outlines) > 0 || f.problem != "" {

@@ -182,7 +182,7 @@ func (e newerSummaryError) Error() string {
 }
 
 func readSummary(path string, withBody bool) (*summaryFile, error) {
-	in, err := input.Open(path, nil)
+	in, err := input.Open(path)
 	if err != nil {
 		return nil, errors.New(unreadable(path, err).Problem)
 	}

@@ -347,7 +347,7 @@ func TestKeyFinderAgreesWithPlainSearch(t *testing.T) {
 	})
 }
 
-func opened(log string) *input.File { return input.From(strings.NewReader(log), nil) }
+func opened(log string) *input.File { return input.From(strings.NewReader(log)) }
 
 func TestWideTextWithoutAMarkIsRefusedByName(t *testing.T) {
 	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {

@@ -22,7 +22,7 @@ import (
 var everything = format.Options{Functions: true, Counters: func(string) bool { return true }}
 
 func read(content []byte) *format.File {
-	in := input.From(bytes.NewReader(content), nil)
+	in := input.From(bytes.NewReader(content))
 	defer in.Close()
 	in.Packed = true // there is no file to go back to
 	return Read(in, everything)

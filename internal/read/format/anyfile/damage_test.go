@@ -108,7 +108,7 @@ func TestTextThatIsNotReadIsNamedWithItsCure(t *testing.T) {
 			"tr ":    strings.ReplaceAll(plain, "\n", "\r"),
 			"iconv ": strings.Join(strings.Split(plain, ""), "\x00") + "\x00",
 		} {
-			in := input.From(strings.NewReader(text), nil)
+			in := input.From(strings.NewReader(text))
 			if file := Read(in, everything); file != nil || !strings.Contains(fmt.Sprint(in.HeadErr), cure) {
 				t.Errorf("%s: got %v and %v, want the cure %q", name, file, in.HeadErr, cure)
 			}

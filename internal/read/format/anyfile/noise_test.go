@@ -174,7 +174,7 @@ func TestColourCodesAndEndsOfCStringsCostNothing(t *testing.T) {
 				text.WriteByte(line[at])
 			}
 		}
-		in := input.From(iotest.HalfReader(strings.NewReader(text.String())), nil)
+		in := input.From(iotest.HalfReader(strings.NewReader(text.String())))
 		in.Path = name
 		if got := outline(Read(in, everything)); got != fixtures[name] {
 			r.Fatalf("\n got %s\nwant %s", got, fixtures[name])

@@ -12,7 +12,7 @@ import (
 )
 
 func read(text string) *format.File {
-	in := input.From(strings.NewReader(text), nil)
+	in := input.From(strings.NewReader(text))
 	defer in.Close()
 	return Read(in, format.Options{})
 }

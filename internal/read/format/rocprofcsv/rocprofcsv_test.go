@@ -10,7 +10,7 @@ import (
 )
 
 func read(text string) *format.File {
-	in := input.From(strings.NewReader(text), nil)
+	in := input.From(strings.NewReader(text))
 	defer in.Close()
 	in.AsText()
 	return Read(in, format.Options{Counters: func(string) bool { return true }})

@@ -168,7 +168,7 @@ func (db *database) copyAside(in *input.File, journals []string) (path string, e
 		err = db.copyTo(path, in)
 	}
 	for _, ending := range journals {
-		if journal, openErr := input.Open(in.Path+ending, nil); err == nil && openErr == nil {
+		if journal, openErr := input.Open(in.Path + ending); err == nil && openErr == nil {
 			err = db.copyTo(path+ending, journal)
 			journal.Close()
 		}

@@ -34,7 +34,7 @@ func readWide(in *input.File, table string) ([]*pass, *format.File) {
 		}
 	}
 	p.values = func(wanted func(string) bool) (map[string][]float64, error) {
-		again, err := input.Open(path, nil)
+		again, err := input.Open(path)
 		if err != nil {
 			return nil, err
 		}

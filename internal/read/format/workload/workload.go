@@ -171,7 +171,7 @@ func (w *Workload) open(name string, read func(*input.File)) {
 	if w.tables[name] == "" {
 		return
 	}
-	in, err := input.Open(w.tables[name], nil)
+	in, err := input.Open(w.tables[name])
 	if err != nil {
 		w.damage(name, fmt.Sprintf("cannot be read (%v)", regular.Cause(err)))
 		return
