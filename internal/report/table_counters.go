@@ -14,7 +14,7 @@ func (rep *Report) RooflineTable() *Table {
 		Rows:    RowsWhere(rep.Kernels, func(k *KernelReport) bool { return k.Roofline != nil || k.Verdict != nil }),
 		Notes:   []string{"AI is floating-point operations for each byte."},
 		Columns: []Column{
-			Derived("kernel", Name, Always, kernelName).cutTo(32),
+			Derived("kernel", Name, Always, KernelName).cutTo(32),
 			data("name"),
 			shown("total_ns", "total", Time, Page),
 			Field("roofline.gflops", "Gflop/s", Number, Always),
@@ -27,9 +27,7 @@ func (rep *Report) RooflineTable() *Table {
 			Derived("of it", Share, Always, func(k *KernelReport) any {
 				return onlyIf[any](k.Verdict != nil, scalar.OrZero(k.Verdict).Percent/100)
 			}),
-			data("verdict.ceiling.value").keyed("ceiling"),
-			data("verdict.ceiling.unit"),
-			data("verdict.ceiling.source"),
+			data("verdict.ceiling.value").keyed("ceiling"), data("verdict.ceiling.unit"), data("verdict.ceiling.source"),
 			shown("verdict.summary", "verdict", Text, Page),
 		},
 	}
@@ -45,8 +43,7 @@ func MetricTable(metrics []Metric) *Table {
 			shown("name", "metric", Name, Always),
 			Field("panel", "panel", Text, Page),
 			Field("table", "table", Text, Page),
-			data("name"),
-			data("unit"),
+			data("name"), data("unit"),
 			Field("value", "value", Number, Always),
 			Field("dispatch_mean", "dispatch mean", Number, Always),
 			shown("unit", "unit", Text, Always),

@@ -18,7 +18,8 @@ func (rep *Report) KernelNS() (totalNS int64) {
 	return totalNS
 }
 
-func kernelName(k *KernelReport) any { return Abbreviation{cmp.Or(k.ShortName, k.Name), k.Name} }
+// KernelName is the value of a column that names a kernel.
+func KernelName(k *KernelReport) any { return Abbreviation{cmp.Or(k.ShortName, k.Name), k.Name} }
 
 func (rep *Report) kernelTable() *Table {
 	rows := RowsOf(rep.Kernels)
@@ -29,10 +30,8 @@ func (rep *Report) kernelTable() *Table {
 		Caption:  "Summed over ranks. Sizes are in work-items. Choose a name to see all of it.",
 		Priority: Always, Least: 3, Most: 8, Rows: rows,
 		Columns: []Column{
-			Derived("kernel", Name, Always, kernelName),
-			data("name"),
-			data("short_name"),
-			data("kind"),
+			Derived("kernel", Name, Always, KernelName),
+			data("name"), data("short_name"), data("kind"),
 			Field("calls", "calls", Count, Always),
 			Field("total_ns", "total", Time, Always),
 			Derived("share", Share, Always, func(k *KernelReport) any { return shareOf(k.TotalNS, totalNS) }),
@@ -52,8 +51,7 @@ func (rep *Report) kernelTable() *Table {
 			Field("geometry.lds_bytes", "LDS", Bytes, Page).unlessZero(rows),
 			Field("geometry.scratch_bytes", "scratch", Bytes, Page).unlessZero(rows),
 			Field("geometry.vgprs", "VGPRs", Count, Page).unlessZero(rows),
-			data("geometry.accum_vgprs"),
-			data("geometry.sgprs"),
+			data("geometry.accum_vgprs"), data("geometry.sgprs"),
 			shown("verdict.bound", "bound by", Text, Page),
 		},
 	}
@@ -184,8 +182,7 @@ func (rep *Report) collectiveTable() *Table {
 			Field("best_bus_gb_per_s", "at best", Number, Always),
 			data("matched"),
 			Field("wait_ns", "waiting", Time, Always),
-			data("last_rank"),
-			data("last_count"),
+			data("last_rank"), data("last_count"),
 			Derived("arrives last", Text, Always, func(c *CollectiveReport) any {
 				return onlyIf(c.LastRank != nil, fmt.Sprintf("rank %d, %d of %d", scalar.OrZero(c.LastRank), c.LastCount,
 					c.Matched))

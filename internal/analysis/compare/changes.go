@@ -48,7 +48,7 @@ func (m *Run) whole(kind kind) float64 {
 	if kind == kernels {
 		return m.totals[kernelTime]
 	}
-	return cmp.Or(m.totals[wallTime], m.totals[gpuSpan], m.totals[longestRange], sum(m.entries[kind]))
+	return cmp.Or(m.totals[wallTime], m.totals[gpuSpan], m.totals[longestRange], sum(m.entries[kind]).ns)
 }
 
 // A key says which entries of two runs are the same thing.

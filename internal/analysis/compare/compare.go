@@ -61,7 +61,8 @@ func Compare(base, next *Run, options Options) *Result {
 		r.Verdict = Faster
 		r.Reason = gains[0].describe(true)
 	default:
-		r.Verdict, r.Reason = Same, whySame(r)
+		r.Verdict = Same
+		r.Reason = whySame(r)
 	}
 	var regressions []finding.Finding
 	if r.Verdict == Slower && options.Gate {
@@ -141,7 +142,7 @@ func percentChange(from, to float64) *float64 {
 	if from == 0 {
 		return nil
 	}
-	return new(100 * (to - from) / max(from, -from))
+	return new(100 * (to - from) / size(from))
 }
 
 func size(x float64) float64 { return max(x, -x) }

@@ -231,7 +231,7 @@ func TestAnyTwoRunsGiveOrderedChangesThatAddUp(t *testing.T) {
 				t.Fatalf("%s is out of order", c.Name)
 			}
 		}
-		if want := sum(next.entries[kernels]) - sum(base.entries[kernels]); len(r.Kernels) > 0 && size(grown-want) > 8 {
+		if want := sum(next.entries[kernels]).ns - sum(base.entries[kernels]).ns; len(r.Kernels) > 0 && size(grown-want) > 8 {
 			t.Fatalf("the kernels' changes add up to %g, want %g", grown, want)
 		}
 	})

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -54,7 +55,7 @@ func unsound(base, next *Run, isGate bool) (findings []finding.Finding) {
 
 // haveSameDamage is true of a profiler that always writes some bad records: NEW has then lost no work that BASE has.
 func haveSameDamage(base, next *Run) bool {
-	count := func(m *Run) float64 { return countOf(m.entries[kernels]) + countOf(m.entries[calls]) }
+	count := func(m *Run) float64 { return sum(m.entries[kernels]).calls + sum(m.entries[calls]).calls }
 	isNew := func(kind string) bool { return !slices.Contains(base.damages, kind) }
 	return len(base.damage()) > 0 && !slices.ContainsFunc(next.damages, isNew) &&
 		count(next) >= (1-minorOfItself)*count(base)
@@ -87,7 +88,8 @@ func nothingShared(base, next *Run, r *Result, isGate bool) []finding.Finding {
 	if len(r.Totals) > 0 || shareASize(base, next) {
 		return nil
 	}
-	holds := func(m *Run) (names []string) {
+	holds := func(m *Run) string {
+		var names []string
 		for _, name := range allTotals {
 			if m.has(name) {
 				names = append(names, string(name))
@@ -96,21 +98,14 @@ func nothingShared(base, next *Run, r *Result, isGate bool) []finding.Finding {
 		if len(m.benchmark) > 0 {
 			names = append(names, "bandwidth by size")
 		}
-		return names
+		return cmp.Or(strings.Join(names, ", "), "no times")
 	}
-	f := finding.Finding{
+	return []finding.Finding{{
 		ID: NotComparable, Severity: errorIf(isGate && base.outline.Path != next.outline.Path),
-		Summary: "the runs have no time in common to be judged by",
-		Fix:     "Record both in the same way, with the same test and sizes. `rankprof report` shows what each holds.",
-	}
-	for i, m := range []*Run{base, next} {
-		names := holds(m)
-		if len(names) == 0 {
-			names = []string{"no times"}
-		}
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s has: %s", []string{"BASE", "NEW"}[i], strings.Join(names, ", ")))
-	}
-	return []finding.Finding{f}
+		Summary:  "the runs have no time in common to be judged by",
+		Fix:      "Record both in the same way, with the same test and sizes. `rankprof report` shows what each holds.",
+		Evidence: []string{"BASE has: " + holds(base), "NEW has: " + holds(next)},
+	}}
 }
 
 func shareASize(base, next *Run) bool {

@@ -39,18 +39,13 @@ type entry struct {
 	variance float64
 }
 
-func sum(entries []entry) (ns float64) {
+// sum adds up the times and the counts.
+func sum(entries []entry) (all entry) {
 	for _, e := range entries {
-		ns += e.ns
+		all.ns += e.ns
+		all.calls += e.calls
 	}
-	return ns
-}
-
-func countOf(entries []entry) (calls float64) {
-	for _, e := range entries {
-		calls += e.calls
-	}
-	return calls
+	return all
 }
 
 func entriesOf(rep *report.Report) map[kind][]entry {

@@ -85,7 +85,7 @@ func (g gate) totalRegressed(name total) bool {
 func (g gate) gpuGains() bool {
 	overlaps := g.next.busyNS > 0 && g.next.busyNS < g.base.busyNS*(1-tellingPart*g.limit)
 	endsSooner := -g.grown(gpuSpan) > g.limit*g.base.totals[gpuSpan]
-	return overlaps || endsSooner && size(countOf(g.next.entries[kernels])-countOf(g.base.entries[kernels])) > 0.5
+	return overlaps || endsSooner && size(sum(g.next.entries[kernels]).calls-sum(g.base.entries[kernels]).calls) > 0.5
 }
 
 // tells reports whether an entry is beyond the limit, is not tiny, and has made a whole longer.

@@ -23,7 +23,8 @@ func metricChanges(base, next []report.Metric) []MetricChange {
 			continue
 		}
 		c := MetricChange{Panel: n.Panel, Table: n.Table, Name: n.Name, Unit: n.Unit, Base: *b.Value, New: *n.Value}
-		c.Percent, c.Minor = percentChange(c.Base, c.New), c.relative() < minorOfItself
+		c.Percent = percentChange(c.Base, c.New)
+		c.Minor = c.relative() < minorOfItself
 		if peak := max(scalar.OrZero(b.Peak), scalar.OrZero(n.Peak)); peak > 0 {
 			c.PeakPercent = new(100 * (c.New - c.Base) / peak)
 			c.Minor = c.Minor || size(*c.PeakPercent) < 100*minorOfWhole

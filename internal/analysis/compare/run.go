@@ -69,14 +69,17 @@ func Measure(run *model.Run, rep *report.Report, choice model.Filter) *Run {
 	if choice.Kernel != nil {
 		m.entries = map[kind][]entry{kernels: m.entries[kernels]}
 		m.benchmark = nil
-	} else if m.measureSteps(rep); choice.Range == "" {
+	} else {
+		m.measureSteps(rep)
+	}
+	if choice.Kernel == nil && choice.Range == "" {
 		m.measureWall(run, choice)
 	}
 	m.measureGPUs(rep, choice.Kernel == nil && choice.Range == "")
-	m.totals[kernelTime] = sum(m.entries[kernels])
-	m.totals[copyTime] = sum(m.entries[copies])
-	m.totals[operatorTime] = sum(m.entries[operators])
-	m.totals[callTime] = sum(m.entries[calls])
+	m.totals[kernelTime] = sum(m.entries[kernels]).ns
+	m.totals[copyTime] = sum(m.entries[copies]).ns
+	m.totals[operatorTime] = sum(m.entries[operators]).ns
+	m.totals[callTime] = sum(m.entries[calls]).ns
 	if m.steps > 0 {
 		m.totals[stepKernels] = m.totals[kernelTime] / float64(m.steps)
 	}

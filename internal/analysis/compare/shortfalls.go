@@ -32,7 +32,7 @@ func shortfalls(base, next *Run, limit float64) []string {
 		add("NEW has kernels on %s, and BASE on %d", words.Count(next.ranksWithKernels, "rank"), base.ranksWithKernels)
 	case !next.knowsExits && base.outline.Ranks == next.outline.Ranks && endsEarly(base, next, limit):
 		add("NEW may be cut short: its dispatches number %s instead of %s, and no kernel took over the rest",
-			Count(countOf(next.entries[kernels])), Count(countOf(base.entries[kernels])))
+			Count(sum(next.entries[kernels]).calls), Count(sum(base.entries[kernels]).calls))
 	}
 	return reasons
 }

@@ -27,14 +27,13 @@ func Comparison(out io.Writer, r *compare.Result, all, colour bool) error {
 	} else {
 		style.Length.evidence = Screen.evidence + 1
 	}
-	paragraphs := [][]string{{runLine("BASE", r.Base), runLine("NEW", r.New)}, answerLines(r)}
-	for _, f := range r.Findings {
-		paragraphs = append(paragraphs, findingLines([]finding.Finding{f}, style))
-	}
-	paragraphs = append(paragraphs, changeLines("Totals", "", r.Totals, len(r.Totals)), bandwidthLines(r.Benchmark, rows))
-	return writeParagraphs(out, append(slices.Concat(paragraphs, changeTables(r, rows)),
-		metricChangeLines(r.Metrics, rows), settingLines(r.Settings, rows), libraryLines(r.Libraries, rows),
-		oneSidedLines(r.OneSided)))
+	return writeParagraphs(out, slices.Concat(
+		[][]string{{runLine("BASE", r.Base), runLine("NEW", r.New)}, answerLines(r)}, findingParagraphs(r.Findings, style),
+		[][]string{changeLines("Totals", "", r.Totals, len(r.Totals)), bandwidthLines(r.Benchmark, rows)},
+		changeTables(r, rows), [][]string{
+			metricChangeLines(r.Metrics, rows), settingLines(r.Settings, rows), libraryLines(r.Libraries, rows),
+			oneSidedLines(r.OneSided),
+		}))
 }
 
 func runLine(role string, run compare.Outline) string {
@@ -85,18 +84,10 @@ func changeTables(r *compare.Result, rows int) (paragraphs [][]string) {
 }
 
 func signedDuration(ns int64) string {
-	if ns < 0 {
-		return "-" + words.Duration(-ns)
-	}
-	return onlyIf(ns > 0, "+") + words.Duration(ns)
+	return onlyIf(ns < 0, "-") + onlyIf(ns > 0, "+") + words.Duration(max(ns, -ns))
 }
 
-func regressionMark(regressed bool) string {
-	if regressed {
-		return "!"
-	}
-	return " "
-}
+func regressionMark(regressed bool) string { return cmp.Or(onlyIf(regressed, "!"), " ") }
 
 // field and derived are columns of the tables that only text has.
 func field(key, label string, unit report.Unit) report.Column {

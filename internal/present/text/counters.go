@@ -47,10 +47,7 @@ func counterLines(rep *report.Report, style Style) []string {
 }
 
 func collectionLine(c *report.Collection) string {
-	line := fmt.Sprintf("Counters: %d dispatches", c.Dispatches)
-	if c.Dispatches == 1 {
-		line = "Counters: 1 dispatch"
-	}
+	line := fmt.Sprintf("Counters: %d dispatch%s", c.Dispatches, onlyIf(c.Dispatches != 1, "es"))
 	if len(c.Architectures) > 0 {
 		line += " on " + shorten(words.Printable(strings.Join(c.Architectures, ", ")), 24)
 	}
@@ -61,22 +58,14 @@ func collectionLine(c *report.Collection) string {
 }
 
 func verdictLines(rep *report.Report, limit int) []string {
-	names := column{report.Name, []string{""}}
-	verdicts := column{report.Text, []string{""}}
-	for _, k := range rep.Kernels {
-		if k.Verdict != nil && len(names.cells) <= limit {
-			names.cells = append(names.cells, words.Printable(cmp.Or(k.ShortName, k.Name)))
-			verdicts.cells = append(verdicts.cells, k.Verdict.Summary)
-		}
-	}
-	if len(names.cells) == 1 {
+	rows := slices.Collect(report.RowsWhere(rep.Kernels, func(k *report.KernelReport) bool { return k.Verdict != nil }))
+	t := &report.Table{Columns: []report.Column{
+		derived("", report.Name, report.KernelName), field("verdict.summary", "", report.Text),
+	}}
+	if len(rows) == 0 {
 		return []string{"  No verdict: it takes times, the GPU's peaks, and sound counters of `run --counters roofline`."}
 	}
-	room := screenWidth - verdicts.width() - 4
-	for i, name := range names.cells {
-		names.cells[i] = shorten(name, room)
-	}
-	return aligned(names, verdicts)[1:]
+	return rowLines(t, rows[:min(len(rows), limit)], report.Screen)[1:]
 }
 
 // headlines are the figures of the speed of light in order of interest. MFMA stands for the busiest matrix rate.

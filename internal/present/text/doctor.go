@@ -13,11 +13,14 @@ import (
 
 // Findings writes findings in full.
 func Findings(out io.Writer, findings []finding.Finding, colour bool) error {
-	var paragraphs [][]string
-	for _, f := range findings {
-		paragraphs = append(paragraphs, findingLines([]finding.Finding{f}, Style{Length: Everything, Colour: colour}))
+	return writeParagraphs(out, findingParagraphs(findings, Style{Length: Everything, Colour: colour}))
+}
+
+func findingParagraphs(findings []finding.Finding, style Style) (paragraphs [][]string) {
+	for i := range findings {
+		paragraphs = append(paragraphs, findingLines(findings[i:i+1], style))
 	}
-	return writeParagraphs(out, paragraphs)
+	return paragraphs
 }
 
 // Doctor writes what is in view, if asked to, then the trees, the findings and a verdict.
@@ -39,8 +42,8 @@ func Doctor(out io.Writer, result *doctor.Result, withInventory, colour bool) er
 	counts := map[finding.Severity]int{}
 	for _, f := range result.Findings {
 		counts[f.Severity]++
-		paragraphs = append(paragraphs, findingLines([]finding.Finding{f}, Style{Length: Everything, Colour: colour}))
 	}
+	paragraphs = append(paragraphs, findingParagraphs(result.Findings, Style{Length: Everything, Colour: colour})...)
 	checked := "Checked " + words.Count(result.Checked, "file")
 	if len(result.Nodes) > 0 {
 		checked = "Compared " + words.Count(len(result.Nodes), "node")

@@ -30,7 +30,8 @@ func headedLines(t *report.Table, rows []report.Row, limit int, priority report.
 	}
 	lines := rowLines(t, rows, priority)
 	isStarred := func(line string) bool { return strings.HasSuffix(line, "*") }
-	if t.ID == "kernels" && slices.ContainsFunc(lines, isStarred) {
+	isShape := func(c report.Column) bool { return c.Unit == report.Shape }
+	if slices.ContainsFunc(t.Columns, isShape) && slices.ContainsFunc(lines, isStarred) {
 		heading += "; " + report.ShapeNote
 	}
 	return append([]string{heading}, lines...)

@@ -130,9 +130,8 @@ func sourceLines(rep *report.Report) []string {
 	if gpus := scalar.OrZero(lead.Recording).GPUs; len(gpus) > 0 {
 		text += "; " + shorten(gpus[0], 30)
 	}
-	return wrap("  ", fmt.Sprintf("%s; rank %d: %s", text, lead.Rank,
-		shorten(scalar.OrZero(scalar.OrZero(lead.Recording).RankEvidence),
-			60)))
+	evidence := scalar.OrZero(scalar.OrZero(lead.Recording).RankEvidence)
+	return wrap("  ", fmt.Sprintf("%s; rank %d: %s", text, lead.Rank, shorten(evidence, 60)))
 }
 
 var severityColours = map[finding.Severity]string{finding.Error: "1;31", finding.Warning: "1;33", finding.Info: "1"}
