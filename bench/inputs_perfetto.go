@@ -78,9 +78,10 @@ func repeatPackets(folder string, times int, pattern string) {
 			}
 		}, packet))
 		trace = rewritten(trace, within(func(f *protoField) {
-			if f.id == unsigned {
+			switch f.id {
+			case unsigned:
 				f.number += steps[names[id]]
-			} else if f.id == nameID {
+			case nameID:
 				id = f.number
 			}
 		}, packet, event, annotation))

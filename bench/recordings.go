@@ -83,15 +83,16 @@ func (b *bench) grownRocpd(dispatches int64) string {
 	names.Step()
 	table := names.ColumnText(0)
 	must(names.Close())
+	const copied = `nid, pid, tid, agent_id, kernel_id, queue_id, stream_id, private_segment_size, group_segment_size,
+		workgroup_size_x, workgroup_size_y, workgroup_size_z, grid_size_x, grid_size_y, grid_size_z,
+		region_name_id, event_id`
 	must(conn.Exec(fmt.Sprintf(`PRAGMA foreign_keys = OFF; PRAGMA journal_mode = OFF; PRAGMA temp_store = MEMORY;
 		CREATE TEMP TABLE once AS SELECT * FROM %[1]s;
 		CREATE TEMP TABLE whole AS SELECT COUNT(*) AS rows, MAX("end") - MIN(start) + 1000 AS ns FROM once;
 		WITH RECURSIVE repeats(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM repeats, whole WHERE n * rows < %[2]d)
-		INSERT INTO %[1]s (nid, pid, tid, agent_id, kernel_id, dispatch_id, queue_id, stream_id, start, "end", private_segment_size,
-			group_segment_size, workgroup_size_x, workgroup_size_y, workgroup_size_z, grid_size_x, grid_size_y, grid_size_z, region_name_id, event_id)
-		SELECT nid, pid, tid, agent_id, kernel_id, dispatch_id + n * rows, queue_id, stream_id, start + n * ns, "end" + n * ns, private_segment_size,
-			group_segment_size, workgroup_size_x, workgroup_size_y, workgroup_size_z, grid_size_x, grid_size_y, grid_size_z, region_name_id, event_id
-		FROM repeats CROSS JOIN once CROSS JOIN whole LIMIT %[2]d - (SELECT rows FROM whole)`, table, dispatches)))
+		INSERT INTO %[1]s (dispatch_id, start, "end", %[3]s)
+		SELECT dispatch_id + n * rows, start + n * ns, "end" + n * ns, %[3]s
+		FROM repeats CROSS JOIN once CROSS JOIN whole LIMIT %[2]d - (SELECT rows FROM whole)`, table, dispatches, copied)))
 	must(conn.Close())
 	return path
 }

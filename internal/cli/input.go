@@ -143,7 +143,8 @@ func replaceFile(path string, write func(scratch string) error) (err error) {
 			return err
 		})
 	}
-	if failure, isPath := err.(*os.PathError); isPath { //nolint:errorlint // only an unwrapped one names the scratch file alone
+	//nolint:errorlint // only an unwrapped one names the scratch file alone
+	if failure, isPath := err.(*os.PathError); isPath {
 		err = failure.Err
 	}
 	// Another file is the cure only where the file system is the cause.

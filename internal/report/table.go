@@ -69,9 +69,9 @@ const (
 	Rank    Unit = "rank"
 	Count   Unit = "count"
 	Number  Unit = "number"
-	Time    Unit = "time" // in nanoseconds
-	Bytes   Unit = "bytes"
-	Share   Unit = "share" // from 0 to 1
+	Time    Unit = "time"  // an int64 of nanoseconds
+	Bytes   Unit = "bytes" // an int64
+	Share   Unit = "share" // a float64 from 0 to 1
 	Watts   Unit = "W"
 	Celsius Unit = "C"
 )

@@ -41,7 +41,12 @@ func TestEveryColumnFindsItsValue(t *testing.T) {
 			t.Fatalf("%s%s has no row", table.Title, table.CSV)
 		}
 		for _, c := range table.Columns {
-			if c.Value(rows[0]) == nil && c.Key != "" {
+			value := c.Value(rows[0])
+			wanted := map[Unit]any{Time: int64(0), Bytes: int64(0), Share: 0.0}[c.Unit]
+			if wanted != nil && value != nil && reflect.TypeOf(value) != reflect.TypeOf(wanted) {
+				t.Errorf("%s: %s is a %T", table.Title, c.Label, value)
+			}
+			if value == nil && c.Key != "" {
 				t.Errorf("%s%s: %s is unknown", table.Title, table.CSV, c.Key)
 			}
 		}

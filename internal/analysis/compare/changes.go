@@ -59,9 +59,8 @@ func keysOf(kind kind) []key {
 	byName := func(e entry) string { return e.name }
 	switch kind {
 	case kernels:
-		return []key{byName, func(e entry) string {
-			return plainSignature(e.name)
-		}, func(e entry) string { return kernelname.Short(e.name) }}
+		bySignature := func(e entry) string { return plainSignature(e.name) }
+		return []key{byName, bySignature, func(e entry) string { return kernelname.Short(e.name) }}
 	case functions:
 		// The runs may have the same code in other folders, or in a program of another name.
 		return []key{
@@ -72,8 +71,9 @@ func keysOf(kind kind) []key {
 			func(e entry) string { return e.name + " " + libraryName(e.source) },
 			byName,
 		}
+	default:
+		return []key{byName}
 	}
-	return []key{byName}
 }
 
 // paired tries each key in turn on what is still single. A key that several entries share pairs none of them.

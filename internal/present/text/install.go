@@ -60,8 +60,9 @@ func verbFor(status install.Status) string {
 		return "Already installed:"
 	case install.AtSite:
 		return "Already at this site:"
+	default:
+		return "Installed"
 	}
-	return "Installed"
 }
 
 func choiceLines(c *install.Choice) []string {
@@ -72,10 +73,10 @@ func choiceLines(c *install.Choice) []string {
 	if len(c.Commands) > 0 {
 		lines = append(lines, wrap("  commands: ", strings.Join(c.Commands, " "))...)
 	}
-	switch c.Status {
-	case install.AtSite:
+	if c.Status == install.AtSite {
 		return append(lines, "  --force installs another all the same.")
-	case install.Unchanged:
+	}
+	if c.Status == install.Unchanged {
 		return lines
 	}
 	if len(c.SiteHas) > 0 {

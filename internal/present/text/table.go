@@ -78,24 +78,23 @@ func rowLines(t *report.Table, rows []report.Row, priority report.Priority) []st
 }
 
 func format(value any, unit report.Unit) string {
-	switch value := value.(type) {
-	case nil:
+	name, isAbbreviated := value.(report.Abbreviation)
+	number, isFloat := value.(float64)
+	switch {
+	case value == nil:
 		return ""
-	case report.Abbreviation:
-		return value[0]
-	case int64:
-		if unit == report.Time {
-			return words.Duration(value)
-		} else if unit == report.Bytes {
-			return words.Bytes(value)
-		}
-	case float64:
-		if unit == report.Share {
-			return words.Share(value)
-		} else if unit == report.Number {
-			return quantity(value)
-		}
-		return fmt.Sprintf("%.0f %s", value, unit)
+	case isAbbreviated:
+		return name[0]
+	case unit == report.Time:
+		return words.Duration(value.(int64))
+	case unit == report.Bytes:
+		return words.Bytes(value.(int64))
+	case unit == report.Share:
+		return words.Share(value.(float64))
+	case isFloat && unit == report.Number:
+		return quantity(number)
+	case isFloat:
+		return fmt.Sprintf("%.0f %s", number, unit)
 	}
 	return fmt.Sprint(value)
 }
