@@ -7,7 +7,6 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/compare"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/read/format/rccltests"
 )
 
 // rcclTest writes one test's output, with a row for each size in MiB. Older releases print no name.
@@ -44,10 +43,10 @@ func TestTheGateFailsOnWhatABenchmarkLacksOrSays(t *testing.T) {
 		"an unnamed test": {unnamed + unnamed, unnamed, incomplete, "number 2"},
 		"a size":          {reduce, rcclTest("all_reduce_perf", 4, 50, 1), incomplete, "2.00 MiB"},
 		"ranks":           {reduce, rcclTest("all_reduce_perf", 2, 90, 1, 2), incomplete, "2 ranks where BASE has 4"},
-		"FAILED":          {reduce, changed("0 OK", "4 FAILED"), rccltests.WrongResults, "4 FAILED"},
+		"FAILED":          {reduce, changed("0 OK", "4 FAILED"), finding.WrongResults, "4 FAILED"},
 		"a crash": {
 			reduce + gather, reduce + "srun: error: n1: task 0: Segmentation fault\n",
-			rccltests.BenchmarkFailed, "line 12",
+			finding.BenchmarkFailed, "line 12",
 		},
 		"NaN":          {reduce, changed("50.00", "nan"), finding.DamagedInput, "cannot be parsed"},
 		"no bandwidth": {reduce, changed("50.00", "0.00"), compare.Regression, "to 0.00 GB/s"},

@@ -7,26 +7,71 @@ import (
 	"testing"
 )
 
-// mayImport is the table of docs/architecture.md. A name stands for a folder and all below it. Every package may
-// import from its own top folder, from base and from the types.
-var mayImport = map[string][]string{
-	"cli":      {"record", "read", "analysis", "present", "site", "system", "rundir"},
-	"record":   {"rundir", "system"},
-	"read":     {"rundir", "system"},
-	"analysis": {"system", "read", "rundir"},
-	"present":  {"analysis", "site", "system", "read/format"},
-	"site":     {"system"},
-	"system":   {},
-	"rundir":   {},
-	"base":     {},
-	"model":    {},
-	"trace":    {},
-	"report":   {},
-	"summary":  {},
-	"finding":  {},
+const theTypes = "trace trace/* finding report summary model "
+
+// mayImport lists what each package may import, beside base. A package has the entries of all patterns that match it,
+// so that of a folder holds what all its packages may use, and their own hold their neighbours. A final * stands for
+// all that is below a folder.
+var mayImport = map[string]string{
+	"cli": "*",
+
+	"record/*":   theTypes + "rundir rundir/eventcode system/* record/beat",
+	"record/job": "record/probe record/profiler record/recorder record/supervisor record/telemetry",
+	"record/recorder": "record/probe record/profiler record/profiler/* record/sample record/supervisor " +
+		"record/telemetry",
+	"record/supervisor":     "record/telemetry",
+	"record/sample":         "record/sample/* record/telemetry",
+	"record/profiler":       "record/supervisor",
+	"record/profiler/scrub": "record/profiler/spool",
+	"record/probe/compile":  "record/probe",
+
+	"read/*":               theTypes + "system/*",
+	"read/ingest":          "rundir read/format read/format/* read/symbols",
+	"read/symbols":         "rundir",
+	"read/format/*":        "read/format read/format/csvtable read/format/jsonscan",
+	"read/format/anyfile":  "read/format/*",
+	"read/format/workload": "read/format/rocprofcsv",
+
+	"analysis":               theTypes + "analysis/*",
+	"analysis/*":             theTypes + "analysis/frames analysis/members",
+	"analysis/waits":         "analysis/clocks",
+	"analysis/communication": "analysis/clocks analysis/waits",
+	"analysis/stragglers":    "analysis/waits",
+	"analysis/gpu":           "analysis/waits",
+	"analysis/outcome":       "analysis/hangs analysis/metrics",
+	"analysis/metrics":       "system/counters",
+	"analysis/compare":       "system/rocm",
+
+	"present/*":      theTypes,
+	"present/text":   "analysis/compare site/doctor site/install system/counters system/toolstore",
+	"present/html":   "analysis/views system/counters",
+	"present/export": "read/format/perfetto",
+
+	"site/*":       "finding system/*",
+	"site/install": "site/doctor site/pkgrepo site/pkgrepo/unpack",
+
+	"system/*":         theTypes,
+	"system/loader":    "system/elf",
+	"system/rocm":      "system/loader",
+	"system/toolstore": "system/loader system/rocm",
+	"system/symtab":    "system/remote system/unwind",
+
+	"rundir":           theTypes + "rundir/eventcode",
+	"rundir/eventcode": "trace",
+	"rundir/synthetic": theTypes + "rundir rundir/eventcode",
+
+	"model":            "trace report summary",
+	"summary":          "trace report",
+	"report":           "trace finding",
+	"trace/kernelname": "report",
 }
 
-func TestPackagesImportOnlyWhatTheirFolderMay(t *testing.T) {
+func matches(pattern, name string) bool {
+	folder, isFolder := strings.CutSuffix(pattern, "*")
+	return pattern == name || isFolder && strings.HasPrefix(name, folder)
+}
+
+func TestPackagesImportOnlyWhatIsListed(t *testing.T) {
 	const prefix = "github.com/rankprof/rankprof/internal/"
 	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../internal/...").Output()
 	if err != nil || len(listing) == 0 {
@@ -34,17 +79,17 @@ func TestPackagesImportOnlyWhatTheirFolderMay(t *testing.T) {
 	}
 	for line := range strings.Lines(string(listing)) {
 		paths := strings.Fields(line)
-		top, _, _ := strings.Cut(strings.TrimPrefix(paths[0], prefix), "/")
-		allowed, listed := mayImport[top]
-		if !listed {
-			t.Errorf("%s is in no known folder", paths[0])
+		name := strings.TrimPrefix(paths[0], prefix)
+		allowed := []string{"base/*"}
+		for pattern, imports := range mayImport {
+			if matches(pattern, name) {
+				allowed = append(allowed, strings.Fields(imports)...)
+			}
 		}
-		allowed = append(slices.Clone(allowed), top, "base", "model", "trace", "summary", "report", "finding")
 		for _, path := range paths[1:] {
 			imported, ours := strings.CutPrefix(path, prefix)
-			within := func(folder string) bool { return strings.HasPrefix(imported+"/", folder+"/") }
-			if ours && !slices.ContainsFunc(allowed, within) {
-				t.Errorf("%s may not import %s", paths[0], imported)
+			if ours && !slices.ContainsFunc(allowed, func(pattern string) bool { return matches(pattern, imported) }) {
+				t.Errorf("%s may not import %s", name, imported)
 			}
 		}
 	}

@@ -41,6 +41,8 @@ const (
 	PartialTimeline    ID = "partial-timeline"
 	NoCalls            ID = "no-calls"
 	SelfStartedRanks   ID = "self-started-ranks"
+	WrongResults       ID = "wrong-results"
+	BenchmarkFailed    ID = "benchmark-failed"
 	NoKernels          ID = "no-kernels"
 	PassMismatch       ID = "pass-mismatch"
 	OtherLaunches      ID = "other-launches"

@@ -175,3 +175,6 @@ type BenchmarkRow struct {
 	// Failure quotes what the output says has failed, between this row and the next.
 	Failure *string `json:"failure"`
 }
+
+// OutOfBounds stands in the Failure of a test that got wrong values. It is the test's own word for them.
+const OutOfBounds = "Out of bounds"

@@ -8,8 +8,6 @@ import (
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/read/format/rccltests"
-	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
 )
 
@@ -53,25 +51,5 @@ func noKernels(run *model.Run, gpus []*summary.GPUSummary, earlier []finding.Fin
 		f.Fix = "No launch call was seen either, so this is right for a rank that leaves the GPU to others. " +
 			"Leave it out with `run --ranks`."
 	}
-	return []finding.Finding{f}
-}
-
-func wrongValues(rows []report.BenchmarkRow) []finding.Finding {
-	f := finding.Finding{
-		ID: rccltests.WrongResults, Severity: finding.Error,
-		Fix: "Do not trust this set-up. `rankprof doctor` checks RCCL's plugin and settings; " +
-			"then run the test on fewer nodes to find the link.",
-	}
-	for _, row := range rows {
-		if row.Wrong != nil && *row.Wrong > 0 {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("%s at %s", words.Count(*row.Wrong, "wrong value"),
-				words.Bytes(row.Bytes)))
-		}
-	}
-	if len(f.Evidence) == 0 {
-		return nil
-	}
-	f.Summary = fmt.Sprintf("the benchmark got wrong values in %s", words.Count(len(f.Evidence), "measurement"))
-	f.Evidence = finding.FirstFew(f.Evidence)
 	return []finding.Finding{f}
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/rankprof/rankprof/internal/analysis/hangs"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/read/format/rccltests"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
 )
@@ -31,7 +30,7 @@ func Unrecorded(run *model.Run) []finding.Finding {
 func OnGPUs(
 	run *model.Run, gpus []*summary.GPUSummary, benchmark []report.BenchmarkRow, earlier []finding.Finding,
 ) []finding.Finding {
-	return slices.Concat(wrongValues(benchmark), rccltests.Failures(benchmark), noKernels(run, gpus, earlier))
+	return slices.Concat(wrongValues(benchmark), BenchmarkFailures(benchmark), noKernels(run, gpus, earlier))
 }
 
 // Scope says which part of the named files is reported.

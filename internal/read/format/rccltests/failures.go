@@ -6,18 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/report"
 )
-
-// The findings that a test's own output gives.
-const (
-	WrongResults    finding.ID = "wrong-results"
-	BenchmarkFailed finding.ID = "benchmark-failed"
-)
-
-// outOfBounds is the test's word for wrong values.
-const outOfBounds = "Out of bounds"
 
 // crashes has the test's own messages, then Slurm's, Open MPI's, Hydra's, a shell's and the GPU runtime's.
 var crashes = []string{
@@ -50,7 +40,7 @@ func (r *reader) readVerdict(words []string) {
 // bound with a star, and takes NaN to be within it.
 func (r *reader) readLargestError(word string) {
 	if strings.HasSuffix(word, "*") || isImpossible(word) {
-		r.fail(outOfBounds + ": " + word)
+		r.fail(report.OutOfBounds + ": " + word)
 	}
 }
 
@@ -79,29 +69,4 @@ func Crash(head []byte) string {
 		}
 	}
 	return ""
-}
-
-// Failures gives the first failure that the output names, unless the rows' counts of wrong values say the same.
-func Failures(rows []report.BenchmarkRow) []finding.Finding {
-	hasCounts := slices.ContainsFunc(rows, func(row report.BenchmarkRow) bool {
-		return row.Wrong != nil && *row.Wrong > 0
-	})
-	for _, row := range rows {
-		if row.Failure == nil {
-			continue
-		}
-		f := finding.Finding{
-			ID: BenchmarkFailed, Severity: finding.Error, Summary: "the benchmark's output says " + *row.Failure,
-			Fix: "Read the lines around that one. After a crash, `rankprof explain LOG` may know the cause.",
-		}
-		if strings.Contains(*row.Failure, outOfBounds) {
-			if hasCounts {
-				continue
-			}
-			f.ID = WrongResults
-			f.Fix = "The test got wrong values, so do not trust this set-up. `rankprof doctor` checks RCCL's settings."
-		}
-		return []finding.Finding{f}
-	}
-	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/rankprof/rankprof/internal/analysis/outcome"
 	"github.com/rankprof/rankprof/internal/base/input"
 	"github.com/rankprof/rankprof/internal/read/format"
 )
@@ -24,7 +25,7 @@ func outline(file *format.File) string {
 		parts = append(parts, fmt.Sprint(row.TimeNS/1000, map[bool]string{true: "i"}[row.InPlace]))
 	}
 	parts = append(parts, file.AllProblems()...)
-	for _, f := range Failures(file.Benchmark) {
+	for _, f := range outcome.BenchmarkFailures(file.Benchmark) {
 		parts = append(parts, string(f.ID))
 	}
 	return strings.Join(parts, " ")
