@@ -175,7 +175,7 @@ func (b *bench) timeCommands(in input) result {
 		files := value(filepath.Glob(filepath.Join(folder, "*")))
 		r.ofPeer = b.usageOf(1, append([]string{"python3", "-c", in.peer}, files...)...)
 	}
-	r.size = fmt.Sprintf("%d thousand records, %.0f MB", many/1000, sizeAndRemove(folder)/1e6)
+	r.size = fmt.Sprintf("%.2g million records, %.0f MB", float64(many)/1e6, sizeAndRemove(folder)/1e6)
 	return r
 }
 

@@ -86,6 +86,9 @@ func (e *evaluator) evaluate(formula *counters.Formula) {
 }
 
 func (e *evaluator) overAll(formula *counters.Formula) (sum ratio) {
+	if e.Lacks(formula) {
+		return sum
+	}
 	e.evaluate(formula)
 	for _, row := range e.chosen {
 		sum.add(e.dividend[row], e.divisor[row])
@@ -95,8 +98,11 @@ func (e *evaluator) overAll(formula *counters.Formula) (sum ratio) {
 
 // byKernel is indexed by the numbers of e.kernels.
 func (e *evaluator) byKernel(formula string) []ratio {
-	e.evaluate(e.table.Formula(formula))
 	sums := make([]ratio, e.kernels.Len())
+	if e.Lacks(e.table.Formula(formula)) {
+		return sums
+	}
+	e.evaluate(e.table.Formula(formula))
 	for _, row := range e.chosen {
 		sums[e.kernelOf[row]].add(e.dividend[row], e.divisor[row])
 	}

@@ -49,6 +49,8 @@ type File struct {
 	StartsAtZero bool
 	// LacksFunctions is set if it holds functions that the options did not ask for.
 	LacksFunctions bool
+	// HasAllCounters is set if the reader kept every counter's values, though the options may not have asked for them.
+	HasAllCounters bool
 
 	skipped map[string]int
 	byPID   map[int64]*Process

@@ -37,6 +37,9 @@ type file struct {
 // are kept; beyond this many, files are read a second time, so that memory does not grow with the job.
 const maxKeptRecords = 6_000_000
 
+// valuesToARecord is how many values of counters take the room of a record.
+const valuesToARecord = 5
+
 const (
 	emptyPipe = "is a pipe to which no program wrote"
 	onlyCrash = "holds no measurement, and says"
@@ -123,6 +126,7 @@ func (f *file) survey(r *reading, isOnlyFile bool) {
 	for i, p := range content.Processes {
 		f.outlines = append(f.outlines, outlineOf(f, i, p))
 		records += int64(len(p.Kernels) + len(p.Transfers) + len(p.Spans))
+		records += int64(len(p.Counters) * len(p.Kernels) / valuesToARecord)
 	}
 	// A file of many processes is asked for once by each.
 	if r.keptRecords.Add(records) <= maxKeptRecords || isOnlyFile || f.isPipe || len(content.Processes) > 1 {
@@ -139,7 +143,7 @@ func (p *processOutline) records(options format.Options) (*format.Process, error
 	defer f.lock.Unlock()
 	content := f.content
 	needsCounters := !f.isPipe && options.Counters != nil && len(p.counters) > 0
-	if content == nil || needsCounters || options.Functions && content.LacksFunctions {
+	if content == nil || needsCounters && !content.HasAllCounters || options.Functions && content.LacksFunctions {
 		var problem string
 		content, problem = f.read(options)
 		if content == nil || len(content.Processes) <= p.index {

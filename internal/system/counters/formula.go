@@ -150,6 +150,18 @@ func (f *Frame) eval(formula *Formula, out []float64, depth int) {
 	}
 }
 
+// Lacks reports whether a counter that was not collected makes a formula NaN for every dispatch.
+// Most formulas of most runs are so, and need not be evaluated.
+func (f *Frame) Lacks(formula *Formula) bool {
+	switch formula.operator {
+	case "":
+		return formula.name != "" && f.Columns[formula.name] == nil && math.IsNaN(f.GPU.variable(formula.name))
+	case "either":
+		return f.Lacks(formula.left) && f.Lacks(formula.right)
+	}
+	return f.Lacks(formula.left) || f.Lacks(formula.right)
+}
+
 // Constant evaluates a formula that depends on the GPU alone.
 func (g *GPU) Constant(formula *Formula) float64 {
 	var out [1]float64

@@ -51,6 +51,11 @@ func (r *reader) counterColumns() *counterColumns {
 		dispatches: map[dispatchKey]int{}, wanted: map[*format.Process]map[string]string{},
 		wideValues: map[*format.Process][][]float64{},
 	}
+	// A long table spends a whole row on each value, so to keep them all costs less than to read it twice.
+	if c.name != csvtable.Absent && r.options.Counters == nil {
+		r.options.Counters = func(string) bool { return true }
+		r.file.HasAllCounters = true
+	}
 	if c.name != csvtable.Absent || r.Has("agentid") {
 		return c
 	}
