@@ -63,7 +63,7 @@ var mayImport = map[string]string{
 	"model":            "trace report summary",
 	"summary":          "trace report",
 	"report":           "trace finding",
-	"trace/kernelname": "report",
+	"trace/kernelname": "report trace",
 }
 
 func matches(pattern, name string) bool {

@@ -13,7 +13,7 @@ import (
 type name struct {
 	text                                  string
 	isLaunch, startsWork, isSynchronising bool
-	kernelClass                           class
+	classAs                               [trace.Kinds]class
 
 	calls   report.CallTotal
 	kernel  kernelTally
@@ -49,7 +49,9 @@ func newName(text string) *name {
 		strings.HasPrefix(bare, "hsa_amd_signal_wait") ||
 		strings.HasPrefix(bare, "Memcpy") && !strings.Contains(bare, "Async") ||
 		slices.Contains([]string{"Free", "HostFree", "FreeHost"}, bare)
-	n.kernelClass = classOf[kernelname.Kind(text)]
+	for _, kind := range []trace.Kind{trace.Kernel, trace.Copy} {
+		n.classAs[kind] = classOf[kernelname.KindOfWork(kind, text)]
+	}
 	return n
 }
 
@@ -65,14 +67,4 @@ const (
 
 var classOf = map[report.KernelKind]class{
 	report.ComputeKernel: compute, report.CommunicationKernel: communication, report.CopyKernel: copying,
-}
-
-func (n *name) classAs(kind trace.Kind) class {
-	switch {
-	case kind == trace.Kernel:
-		return n.kernelClass
-	case n.text == trace.Fill:
-		return compute
-	}
-	return copying
 }

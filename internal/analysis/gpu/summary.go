@@ -133,7 +133,7 @@ func (a *analyser) onGPU(r *trace.Record, by *launchCall) {
 		a.instances[instanceKey{instance, device}] = window
 	}
 	isChosen := a.rangeName == "" || instance != nil
-	class := own.classAs(r.Kind)
+	class := own.classAs[r.Kind]
 	if isChosen {
 		a.count(r, own)
 	}

@@ -11,12 +11,12 @@ import (
 	"github.com/rankprof/rankprof/internal/trace/kernelname"
 )
 
-// meaning counts kernels and fills under the same heads as the report does. class is "" unless the probe knows the
+// meaning gives a record its colour and its layer of the heat map. class is "" unless the probe knows the
 // name.
 func meaning(kind trace.Kind, text string, class trace.Class) (Kind, quantity) {
 	switch kind {
-	case trace.Kernel:
-		switch kernelname.Kind(text) {
+	case trace.Kernel, trace.Copy:
+		switch kernelname.KindOfWork(kind, text) {
 		case report.CommunicationKernel:
 			return Communication, gpuCommunicating
 		case report.CopyKernel:
@@ -24,11 +24,6 @@ func meaning(kind trace.Kind, text string, class trace.Class) (Kind, quantity) {
 		default:
 			return Compute, gpuComputing
 		}
-	case trace.Copy:
-		if text == trace.Fill {
-			return Compute, gpuComputing
-		}
-		return Copy, unmeasured
 	case trace.MPI:
 		if class.IsMatched() {
 			return Communication, inMPI

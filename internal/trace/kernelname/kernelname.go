@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/mangled"
 	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 type namePatterns struct{ noise, scope, word, tensile, plumbing *regexp.Regexp }
@@ -129,4 +130,12 @@ func Kind(name string) report.KernelKind {
 		return report.CopyKernel
 	}
 	return report.ComputeKernel
+}
+
+// KindOfWork is Kind for a kernel or a copy. A fill counts as computing.
+func KindOfWork(kind trace.Kind, name string) report.KernelKind {
+	if kind == trace.Copy && name != trace.Fill {
+		return report.CopyKernel
+	}
+	return Kind(name)
 }
