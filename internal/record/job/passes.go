@@ -114,10 +114,12 @@ func (j *job) runPasses(t ticket) (supervisor.Ending, error) {
 	ending := supervisor.Ending{Exit: model.Exit{UnixNS: time.Now().UnixNano()}}
 	for _, index := range missing {
 		if interruption, interrupted := supervisor.Interrupted(); interrupted {
-			return interruption, j.stopBefore(index, t, "rankprof got "+interruption.Signal)
+			j.stopBefore(index, t, "rankprof got "+interruption.Signal)
+			return interruption, nil
 		}
 		if ending.InputProblem != "" {
-			return ending, j.stopBefore(index, t, ending.InputProblem)
+			j.stopBefore(index, t, ending.InputProblem)
+			return ending, nil
 		}
 		if total > 1 {
 			supervisor.Warn("pass %d of %d", index+1, total)
@@ -128,10 +130,12 @@ func (j *job) runPasses(t ticket) (supervisor.Ending, error) {
 		}
 		outcome := judge(filepath.Join(t.dir, pass.folder), ending.Exit)
 		if err := rundir.WritePassOutcome(filepath.Join(t.dir, pass.folder), outcome); err != nil {
-			return ending, j.stopBefore(index, t, fmt.Sprintf("its end cannot be recorded (%v)", err))
+			j.stopBefore(index, t, fmt.Sprintf("its end cannot be recorded (%v)", err))
+			return ending, nil
 		}
 		if !outcome.IsComplete() {
-			return ending, j.stopBefore(index, t, outcome.Describe())
+			j.stopBefore(index, t, outcome.Describe())
+			return ending, nil
 		}
 	}
 	return ending, nil
@@ -187,9 +191,8 @@ func judge(passDir string, exit model.Exit) model.PassOutcome {
 	return outcome
 }
 
-// stopBefore tells how to go on. It returns no error, since the run ends as its command did.
-func (j *job) stopBefore(index int, t ticket, reason string) error {
+// stopBefore tells how to go on. That is no error, since the run ends as its command did.
+func (j *job) stopBefore(index int, t ticket, reason string) {
 	supervisor.Warn("stopping at pass %d of %d: %s.\nWhat is recorded is kept. To run the missing passes:\n    %s",
 		index+1, j.profiling.plan.Launches(), reason, j.resumeCommand(t.dir))
-	return nil
 }

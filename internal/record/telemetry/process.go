@@ -139,7 +139,8 @@ func TrafficDuring(step func()) Traffic {
 	step()
 	after := TrafficOf(os.Getpid())
 	return Traffic{
-		max(0, after.Read-procfs.ValueAfter(before, "rchar:")-int64(len(before))), after.Written - procfs.ValueAfter(before, "\nwchar:"),
+		max(0, after.Read-procfs.ValueAfter(before, "rchar:")-int64(len(before))),
+		after.Written - procfs.ValueAfter(before, "\nwchar:"),
 	}
 }
 

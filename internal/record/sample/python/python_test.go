@@ -54,7 +54,8 @@ func TestLayoutsAreThoseOfTheHeaders(t *testing.T) {
 const printTables = `
 import argparse, dis, json
 def walk(code):
-    starts = [(start, line or 0) for start, _, line in code.co_lines()] if hasattr(code, "co_lines") else dis.findlinestarts(code)
+    starts = ([(start, line or 0) for start, _, line in code.co_lines()] if hasattr(code, "co_lines")
+              else dis.findlinestarts(code))
     table = code.co_linetable if hasattr(code, "co_linetable") else code.co_lnotab
     yield {"Table": list(table), "First": code.co_firstlineno, "Starts": list(dict(starts).items())}
     for inner in code.co_consts:
