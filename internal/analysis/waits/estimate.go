@@ -78,32 +78,34 @@ func (m *matcher) commonExcess() []float64 {
 }
 
 // blameTheRest gives the estimated waiting to the ranks that waited far less than a typical one, as far as their lead
-// explains it. The remainder goes the way of that measured waiting which no lead explains either.
+// explains it. Each rank's remainder goes to the others, as did that measured waiting which no lead explains either.
 func (m *matcher) blameTheRest() {
 	var ranks []*Rank
 	var estimated, measured []int64
-	var restNS int64
 	for position := range m.Ranks {
 		if rank := &m.Ranks[position]; len(m.accounts[position].tallies) > 0 {
 			ranks = append(ranks, rank)
 			estimated = append(estimated, rank.EstimatedNS)
 			measured = append(measured, rank.WaitNS-rank.EstimatedNS)
-			restNS += rank.EstimatedNS
 		}
 	}
-	if restNS == 0 {
+	if len(ranks) < 2 || slices.Max(estimated) == 0 {
 		return
 	}
-	explained := blameByLead(estimated)
-	weights := blameByLead(measured)
+	explained, remainders := blameByLead(estimated)
+	weights, _ := blameByLead(measured)
 	var allWeights int64
 	for i, rank := range ranks {
-		restNS -= explained[i]
-		weights[i] = max(0, rank.CausedNS-weights[i]) + 1
+		weights[i] = max(0, rank.CausedNS-weights[i]) + shortestWaitNS
 		allWeights += weights[i]
 	}
+	perWeight := func(victim int) float64 { return float64(remainders[victim]) / float64(allWeights-weights[victim]) }
+	var allPerWeight float64
+	for victim := range ranks {
+		allPerWeight += perWeight(victim)
+	}
 	for i, rank := range ranks {
-		ns := explained[i] + scale(restNS, weights[i], allWeights)
+		ns := explained[i] + int64(float64(weights[i])*(allPerWeight-perWeight(i)))
 		rank.WorstVictimNS += scale(rank.WorstVictimNS, ns, rank.CausedNS)
 		rank.InheritedNS += scale(rank.InheritedNS, ns, rank.CausedNS)
 		rank.CausedNS += ns
@@ -111,14 +113,16 @@ func (m *matcher) blameTheRest() {
 }
 
 // blameByLead says how much of the others' waiting each rank explains by waiting less than the median rank. Only those
-// with more than half of the longest lead count.
-func blameByLead(waitsNS []int64) []int64 {
+// with more than half of the longest lead count. It also returns the part of each rank's waiting that is left.
+func blameByLead(waitsNS []int64) (blame, remainders []int64) {
 	typicalNS := scalar.HighMedian(waitsNS)
 	leastNS := slices.Min(waitsNS)
-	blame := make([]int64, len(waitsNS))
+	blame = make([]int64, len(waitsNS))
+	remainders = make([]int64, len(waitsNS))
 	var leadsNS, explainedNS int64
 	for i, ns := range waitsNS {
 		explainedNS += min(ns, typicalNS) - leastNS
+		remainders[i] = ns - (min(ns, typicalNS) - leastNS)
 		if 2*(typicalNS-ns) > typicalNS-leastNS {
 			blame[i] = typicalNS - ns
 			leadsNS += blame[i]
@@ -127,5 +131,5 @@ func blameByLead(waitsNS []int64) []int64 {
 	for i := range blame {
 		blame[i] = scale(explainedNS, blame[i], leadsNS)
 	}
-	return blame
+	return blame, remainders
 }

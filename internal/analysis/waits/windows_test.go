@@ -100,7 +100,8 @@ func TestWaitingOutsideTheWindowsIsEstimatedFromTheTotals(t *testing.T) {
 		waited, caused := waitsOf(result)
 		near(t, "waited", waited, wantWaited, 0.1)
 		near(t, "all caused", []int64{sum(caused)}, []int64{sum(waited)}, 0.001)
-		if 3*caused[slow] < 2*sum(caused) || result.Path != nil || result.Traffic.Complete {
+		if caused[slow] > sum(waited)-waited[slow]+ms || 3*caused[slow] < 2*sum(caused) || result.Path != nil ||
+			result.Traffic.Complete {
 			t.Fatalf("rank %d is slow; got %v ms, and the path %+v", slow, inMilliseconds(caused), result.Path)
 		}
 	})
@@ -145,5 +146,15 @@ func TestNoiseIsNotBlamedOnARankThatIsSlowOnlyInTheWindow(t *testing.T) {
 	})
 	if _, caused := waitsOf(p.match()); math.Abs(float64(caused[1])/float64(want[1])-1) > 0.15 {
 		t.Errorf("got %v ms, want %v ms", inMilliseconds(caused), inMilliseconds(want))
+	}
+}
+
+func TestNoRankIsBlamedForItsOwnEstimatedWaiting(t *testing.T) {
+	p := ring(2, 1000, 1, func(rank, step int) int64 { return int64(10+5*((rank+step/500)%2)) * ms })
+	p.keepOnly(trace.Intervals{{StartNS: trace.Always.StartNS, EndNS: 300 * ms}})
+	result := p.match()
+	// In the window, only rank 0 waits. The totals show that rank 1 waits as long later on.
+	if waited, caused := waitsOf(result); caused[1] > waited[0]+ms || caused[0] > waited[1]+ms || waited[1] < 2000*ms {
+		t.Errorf("waited %v ms, and caused %v ms", inMilliseconds(waited), inMilliseconds(caused))
 	}
 }
