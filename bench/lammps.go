@@ -47,8 +47,8 @@ func (b *bench) lammps() []row {
 		medianOverhead(behind).row("the same, with rankprof behind the launcher", target),
 		{what: "CPU time of the outer run and its report", ours: fmt.Sprintf("%.0f ms", 1e3*scalar.HighMedian(outer))},
 		{
-			"bytes a call on disk, LAMMPS", fmt.Sprintf("%.1f", scalar.HighMedian(sizes)), "", "16",
-			scalar.HighMedian(sizes) <= 16,
+			"bytes a call on disk, LAMMPS", fmt.Sprintf("%.1f", scalar.HighMedian(sizes)), "", "4",
+			scalar.HighMedian(sizes) <= 4,
 		},
 		{
 			what: "wall time of LAMMPS", ours: fmt.Sprintf("%.2f s", scalar.HighMedian(ours)),

@@ -92,7 +92,7 @@ func Sampled(coverage *report.Coverage) []finding.Finding {
 	if coverage.Timeline < nearlyAll {
 		f.Fix += "raise `run --max-size`, or run fewer steps."
 	} else {
-		f.Fix += "run on fewer ranks: with so many, only a sample of the timeline is read."
+		f.Fix += "run fewer ranks or steps: of so large a timeline, only a sample is read."
 	}
 	return []finding.Finding{f}
 }

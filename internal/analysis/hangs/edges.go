@@ -17,6 +17,7 @@ func (g *graph) connect(s *rankState) {
 		g.addEdge(s, nodeKey{kind: startOfMPI}, lacking(trace.ClassInit))
 	case trace.ClassFinalize:
 		g.addEdge(s, nodeKey{kind: endOfMPI}, lacking(trace.ClassFinalize))
+	default:
 	}
 	awaits := g.outstanding(s)
 	for _, part := range awaits {

@@ -49,7 +49,9 @@ func (s *straggler) eachPeerNS() int64 { return s.causedNS / int64(s.peers) }
 
 // find returns the stragglers, the costliest first.
 func (t *Times) find(least threshold) []*straggler {
-	if t.Basis == GPU {
+	if t == nil {
+		return nil
+	} else if t.Basis == GPU {
 		least = usualThreshold // the hosts' cores do not run the kernels
 	}
 	least.ns = max(least.ns, t.NoiseNS)

@@ -1,6 +1,8 @@
 package stragglers
 
 import (
+	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/waits"
@@ -44,7 +46,7 @@ func Analyse(in *Input) (result Result) {
 	}
 	host := fromCalls(in.Ranks, in.Waiting)
 	if len(in.Waiting.Groups) == 0 {
-		host = firstOf(fromStacks(in.Ranks), host)
+		host = cmp.Or(fromStacks(in.Ranks), host)
 	}
 	if host != nil {
 		result.Efficiency = host.efficiency()
@@ -57,33 +59,14 @@ func Analyse(in *Input) (result Result) {
 	return result
 }
 
-func firstOf(times, otherwise *Times) *Times {
-	if times != nil {
-		return times
-	}
-	return otherwise
-}
-
 func (in *Input) judge(host *Times) *verdict {
 	least := usualThreshold
 	if in.SharesCores {
 		least = sharedCoreThreshold
 	}
-	// Ranks that wait for one that has died are not waiting for a slow one, and only matching tells the two apart.
-	trustsTotals := host != nil && !slices.ContainsFunc(in.Ranks, (*model.Rank).Crashed)
-	for _, times := range []func() *Times{
-		func() *Times { return host },
-		func() *Times { return fromGPUs(in.Ranks, in.GPUs, in.GPUWaiting) },
-		func() *Times { return when(trustsTotals, host.sinceOnset) },
-		func() *Times {
-			return when(trustsTotals && host.Basis == Calls, func() *Times { return fromTotals(host) })
-		},
-	} {
-		v := &verdict{Input: in, times: times()}
-		if v.times != nil {
-			v.found = v.times.find(least)
-		}
-		if len(v.found) > 0 {
+	for times := range in.bases(host) {
+		if found := times.find(least); len(found) > 0 {
+			v := &verdict{Input: in, times: times, found: found}
 			v.findOnset(host)
 			return v
 		}
@@ -91,11 +74,16 @@ func (in *Input) judge(host *Times) *verdict {
 	return nil
 }
 
-func when(holds bool, times func() *Times) *Times {
-	if holds {
-		return times()
+// bases yields the times on each basis, or nil where there are none.
+func (in *Input) bases(host *Times) iter.Seq[*Times] {
+	return func(yield func(*Times) bool) {
+		// Ranks that wait for one that has died are not waiting for a slow one, and only matching tells the two apart.
+		trustsTotals := host != nil && !slices.ContainsFunc(in.Ranks, (*model.Rank).Crashed)
+		if yield(host) && yield(fromGPUs(in.Ranks, in.GPUs, in.GPUWaiting)) && trustsTotals && yield(host.sinceOnset()) &&
+			host.Basis == Calls {
+			yield(fromTotals(host))
+		}
 	}
-	return nil
 }
 
 func (v *verdict) findOnset(whole *Times) {

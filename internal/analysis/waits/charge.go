@@ -119,10 +119,12 @@ func (c *charger) book(d delay, t *tally) {
 	c.rank.WaitNS += d.ns
 	c.rank.SpinNS += min(d.ns, int64(c.call.pausedNS))
 	d.comm.waitNS += d.ns
-	if d.reason == LateSender {
+	switch d.reason {
+	case LateSender:
 		c.rank.LateSenderNS += d.ns
-	} else if d.reason == LateReceiver {
+	case LateReceiver:
 		c.rank.LateReceiverNS += d.ns
+	default:
 	}
 	lock := &c.blaming[d.cause%len(c.blaming)]
 	lock.Lock()

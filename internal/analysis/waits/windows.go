@@ -11,6 +11,8 @@ type window struct {
 	trace.Interval
 	// read is wider, so that the calls at the edges find their other sides.
 	read trace.Interval
+	// firstNS is about when its first call ends.
+	firstNS int64
 }
 
 // limits bound the memory of a window, and the cost of having many.
@@ -19,15 +21,18 @@ type limits struct {
 	calls int64
 	// visitCalls is what reading any window costs on each rank, in calls: its file is opened, and a block decoded.
 	visitCalls int64
+	// windows is the most that are read, so that a report of any run takes no more than about a minute for them.
+	windows int64
 }
 
 func limitsFor(ranks int) limits {
-	const visitCalls, fewest, most = 4096, 1 << 19, 3 << 20
-	return limits{calls: min(max(2*visitCalls*int64(ranks), fewest), most), visitCalls: visitCalls}
+	const visitCalls, fewest, most, allCalls = 4096, 1 << 19, 3 << 20, 1 << 29
+	calls := min(max(2*visitCalls*int64(ranks), fewest), most)
+	return limits{calls, visitCalls, allCalls / calls}
 }
 
-// planWindows cuts the time that all ranks recorded into windows. If those would hold so few calls of each rank that
-// visiting the ranks costs more than reading all calls once, it takes only some, from the first to the last.
+// planWindows cuts the time that all ranks recorded into windows. It takes only some if they are too many, or hold so
+// few calls of each rank that visiting the ranks would cost more than reading all calls once.
 func (m *matcher) planWindows(limit limits) []window {
 	const fewestWindows, spareCalls = 3, 4 << 20
 	var extents []trace.Extent
@@ -38,11 +43,8 @@ func (m *matcher) planWindows(limit limits) []window {
 	}
 	affordable := (recordsIn(trace.Always, extents) + spareCalls) / (int64(len(m.ranks))*limit.visitCalls + 1)
 	// Leaving out a single window would save too little.
-	if count := max(fewestWindows, int(affordable)); count+1 < len(windows) {
-		for i := range count {
-			windows[i] = windows[i*(len(windows)-1)/(count-1)]
-		}
-		windows = windows[:count]
+	if count := max(fewestWindows, int(min(affordable, limit.windows))); count+1 < len(windows) {
+		windows = spreadOut(windows, count)
 	}
 	var matched []trace.Interval
 	for _, w := range windows {
@@ -50,6 +52,22 @@ func (m *matcher) planWindows(limit limits) []window {
 	}
 	m.Matched = trace.Union(matched)
 	return windows
+}
+
+// spreadOut keeps up to count windows, the first and the last among them. They are spread by time as much as by calls,
+// since most calls of a thinned timeline are at its end.
+func spreadOut(windows []window, count int) (kept []window) {
+	last := len(windows) - 1
+	whole := trace.Interval{StartNS: windows[0].firstNS, EndNS: windows[last].firstNS}
+	due := 0.0
+	for i, w := range windows {
+		progress := (float64(i)/float64(last) + float64(w.firstNS-whole.StartNS)/float64(whole.DurationNS()+1)) / 2
+		if progress >= due || i == last {
+			kept = append(kept, w)
+			due = progress + 1/float64(count-1)
+		}
+	}
+	return kept
 }
 
 // commonCoverage also returns where all ranks' records lie, coarsely if there are many ranks.
@@ -103,9 +121,13 @@ func appendWindows(windows []window, covered trace.Interval, extents []trace.Ext
 		}
 		pieces := (recordsIn(part, within) + mostCalls - 1) / mostCalls
 		if pieces <= 1 || busy.DurationNS() < shortestNS {
+			firstNS := busy.StartNS
+			if firstNS == trace.Always.EndNS {
+				firstNS = part.StartNS // it has no call
+			}
 			margin := max(0, busy.DurationNS()) / marginShare
 			wider := trace.Interval{StartNS: part.StartNS - margin, EndNS: part.EndNS + margin}
-			windows = append(windows, window{part, wider.Clip(covered)})
+			windows = append(windows, window{part, wider.Clip(covered), firstNS})
 			return
 		}
 		middle := busy.StartNS + scale(busy.DurationNS(), pieces/2, pieces)

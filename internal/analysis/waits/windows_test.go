@@ -71,7 +71,7 @@ func TestManySmallWindowsGiveWhatOneDoes(t *testing.T) {
 		p, slow := drawRing(t, 0)
 		whole := p.match()
 		calls := rapid.Int64Range(600, 1200).Draw(t, "calls")
-		pieced := newMatcher(p.ranks, clocks.Align(p.ranks)).match(limits{calls: calls})
+		pieced := newMatcher(p.ranks, clocks.Align(p.ranks)).match(limits{calls: calls, windows: 1000})
 		wantWaited, wantCaused := waitsOf(whole)
 		waited, caused := waitsOf(pieced)
 		near(t, "waited", waited, wantWaited, 0)
@@ -124,7 +124,7 @@ func TestCallsThatGotSlowerOnAllRanksAreNoWaiting(t *testing.T) {
 func TestOnlyASampleIsReadWhereVisitsCostMoreThanCalls(t *testing.T) {
 	p := ring(4, 1000, 1, func(rank, _ int) int64 { return []int64{10, 10, 20, 10}[rank] * ms })
 	want, _ := waitsOf(p.match())
-	result := newMatcher(p.ranks, clocks.Align(p.ranks)).match(limits{calls: 600, visitCalls: 1 << 30})
+	result := newMatcher(p.ranks, clocks.Align(p.ranks)).match(limits{600, 1 << 30, 1000})
 	waited, caused := waitsOf(result)
 	work := trace.Interval{EndNS: p.now[0]}
 	if len(result.Matched) != 3 || result.Matched.ShareOf(work) > 0.2 || result.Recorded.ShareOf(work) != 1 ||
@@ -156,5 +156,20 @@ func TestNoRankIsBlamedForItsOwnEstimatedWaiting(t *testing.T) {
 	// In the window, only rank 0 waits. The totals show that rank 1 waits as long later on.
 	if waited, caused := waitsOf(result); caused[1] > waited[0]+ms || caused[0] > waited[1]+ms || waited[1] < 2000*ms {
 		t.Errorf("waited %v ms, and caused %v ms", inMilliseconds(waited), inMilliseconds(caused))
+	}
+}
+
+func TestASampleOfWindowsHasTheMiddleOfARunWhoseCallsAreAtItsEnd(t *testing.T) {
+	var windows []window
+	for ns := range int64(10) {
+		windows = append(windows, window{firstNS: 1000 * ns})
+	}
+	for ns := range int64(500) {
+		windows = append(windows, window{firstNS: 10_000 + ns})
+	}
+	kept := spreadOut(windows, 10)
+	early := slices.IndexFunc(kept, func(w window) bool { return w.firstNS >= 10_000 })
+	if len(kept) > 10 || early < 3 || kept[0] != windows[0] || kept[len(kept)-1] != windows[509] {
+		t.Errorf("got %v", kept)
 	}
 }
