@@ -28,7 +28,7 @@ type reportOptions struct {
 	format, output, table string
 	all                   bool
 	panels                []string
-	hangAfter             span
+	hangAfter             durationFlag
 }
 
 func reportCommand() *cobra.Command {

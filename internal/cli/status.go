@@ -21,19 +21,19 @@ import (
 	"github.com/rankprof/rankprof/internal/rundir"
 )
 
-// A span is a flag for a length of time. A bare number is seconds.
-type span time.Duration
+// A durationFlag is a flag for a length of time. A bare number is seconds.
+type durationFlag time.Duration
 
-func (s *span) Type() string { return "duration" }
+func (s *durationFlag) Type() string { return "duration" }
 
-func (s *span) String() string {
+func (s *durationFlag) String() string {
 	if *s == 0 {
 		return "0"
 	}
 	return fmt.Sprintf("%gs", time.Duration(*s).Seconds())
 }
 
-func (s *span) Set(text string) error {
+func (s *durationFlag) Set(text string) error {
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		text += "s"
 	}
@@ -41,18 +41,18 @@ func (s *span) Set(text string) error {
 	if err != nil || length <= 0 {
 		return errors.New("write a time above zero, such as 30s or 5m")
 	}
-	*s = span(length)
+	*s = durationFlag(length)
 	return nil
 }
 
 type statusOptions struct {
 	format, launch      string
 	watch, all          bool
-	hangAfter, interval span
+	hangAfter, interval durationFlag
 }
 
 func statusCommand() *cobra.Command {
-	options := statusOptions{hangAfter: span(outcome.DefaultHangAfter), interval: span(2 * time.Second)}
+	options := statusOptions{hangAfter: durationFlag(outcome.DefaultHangAfter), interval: durationFlag(2 * time.Second)}
 	command := &cobra.Command{
 		Use:   "status RUN",
 		Short: "Say where each rank is now, or was when it died",

@@ -32,7 +32,7 @@ type lastSyncs struct{ earlierNS, latestNS int64 }
 // A charger measures the waiting in one rank's calls.
 type charger struct {
 	*windowMatcher
-	*timeline
+	*rankCalls
 	position int
 	rank     *Rank
 	account  *account
@@ -48,9 +48,9 @@ type charger struct {
 }
 
 func (w *windowMatcher) charge(position int) history {
-	own := &w.timelines[position]
+	own := &w.loaded[position]
 	c := &charger{
-		windowMatcher: w, timeline: own, position: position, rank: &w.Ranks[position], account: &w.accounts[position],
+		windowMatcher: w, rankCalls: own, position: position, rank: &w.Ranks[position], account: &w.accounts[position],
 		pairings: make([]pairing, len(own.routes)), taken: make([]bool, len(own.endpoints)),
 		syncs: map[syncKey]lastSyncs{}, history: make(history, 0, len(own.calls)),
 	}

@@ -81,7 +81,7 @@ func (l *loader) addCollective(record *trace.Record, t *tally, startNS int64) {
 // gatherInstances notes all ranks' arrivals, and returns the tables by communicator.
 func (w *windowMatcher) gatherInstances() map[uint64]*instanceTable {
 	tables := map[uint64]*instanceTable{}
-	for _, own := range w.timelines {
+	for _, own := range w.loaded {
 		for i := range own.comms {
 			if use := &own.comms[i]; use.ID != 0 && use.Size > 1 && use.count > 0 {
 				if tables[use.ID] == nil {
@@ -98,14 +98,14 @@ func (w *windowMatcher) gatherInstances() map[uint64]*instanceTable {
 		// A wild sequence number must not decide the size.
 		table.instances = make([]collectiveInstance, min(table.last-table.first, 2*table.arrivals)+1)
 	}
-	for position := range w.timelines {
+	for position := range w.loaded {
 		w.noteArrivals(position)
 	}
 	return tables
 }
 
 func (w *windowMatcher) noteArrivals(position int) {
-	own := &w.timelines[position]
+	own := &w.loaded[position]
 	note := func(a arrival) {
 		use := &own.comms[a.comm]
 		if instance := use.instance(a.sequence); instance != nil {

@@ -111,7 +111,7 @@ func (l *loader) addRequest(request *trace.RequestEvent, during trace.Interval, 
 }
 
 // sortEndpoints keeps the routes in order of channel, and the endpoints in order of route and posting.
-func (t *timeline) sortEndpoints(routes []route, endpoints []endpoint) {
+func (t *rankCalls) sortEndpoints(routes []route, endpoints []endpoint) {
 	for i := range routes {
 		routes[i].first = int32(i)
 	}
@@ -142,7 +142,7 @@ func (t *timeline) sortEndpoints(routes []route, endpoints []endpoint) {
 	}
 }
 
-func (t *timeline) on(r *route) []endpoint { return t.endpoints[r.first : r.first+r.count] }
+func (t *rankCalls) on(r *route) []endpoint { return t.endpoints[r.first : r.first+r.count] }
 
 // A pairing has the other side's endpoints. The nth of a route's own belongs to theirs[n+shift].
 type pairing struct {
@@ -154,7 +154,7 @@ func (w *windowMatcher) pair(position int, r *route) pairing {
 	if r.other == trace.None {
 		return pairing{}
 	}
-	other := &w.timelines[r.other]
+	other := &w.loaded[r.other]
 	i, found := slices.BinarySearchFunc(other.routes, r.channel^1, func(theirs route, channel uint64) int {
 		return cmp.Compare(theirs.channel, channel)
 	})
@@ -162,7 +162,7 @@ func (w *windowMatcher) pair(position int, r *route) pairing {
 		return pairing{}
 	}
 	p := pairing{theirs: other.on(&other.routes[i])}
-	ours := w.timelines[position].on(r)
+	ours := w.loaded[position].on(r)
 	toleranceNS := w.clocks.ErrorNS(position, int(r.other)) + shortestWaitNS
 	switch {
 	case w.window.isFromStart():

@@ -160,7 +160,7 @@ func (m *matcher) match(limit limits) *Result {
 
 // matchWindow charges the calls that end in a window, and returns each rank's waits.
 func (m *matcher) matchWindow(bounds window) []history {
-	w := &windowMatcher{matcher: m, window: bounds, timelines: make([]timeline, len(m.ranks))}
+	w := &windowMatcher{matcher: m, window: bounds, loaded: make([]rankCalls, len(m.ranks))}
 	parallel.Each(len(m.ranks), w.load)
 	tables := w.gatherInstances()
 	histories := make([]history, len(m.ranks))
@@ -172,8 +172,8 @@ func (m *matcher) matchWindow(bounds window) []history {
 // A windowMatcher holds what is forgotten after a window.
 type windowMatcher struct {
 	*matcher
-	window    window
-	timelines []timeline
+	window window
+	loaded []rankCalls
 }
 
 // closeAccounts returns a result that keeps nothing else of the matcher alive.

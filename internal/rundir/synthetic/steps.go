@@ -25,19 +25,19 @@ var names = []rundir.Name{
 	{ID: waitall, Text: "MPI_Waitall", Class: trace.ClassCompletion},
 }
 
-// A timeline encodes one rank's calls. Its ticks are true nanoseconds since the job's start.
-type timeline struct {
+// A callEncoder encodes one rank's calls. Its ticks are true nanoseconds since the job's start.
+type callEncoder struct {
 	writer *rundir.Writer
 	batch  eventcode.Batch
 	end    uint64
 	totals []rundir.Total
 }
 
-func newTimeline(writer *rundir.Writer) *timeline {
-	return &timeline{writer: writer, totals: make([]rundir.Total, len(names))}
+func newCallEncoder(writer *rundir.Writer) *callEncoder {
+	return &callEncoder{writer: writer, totals: make([]rundir.Total, len(names))}
 }
 
-func (t *timeline) add(e eventcode.Event) {
+func (t *callEncoder) add(e eventcode.Event) {
 	t.batch.Data = eventcode.Append(t.batch.Data, t.end, e)
 	t.end = e.End(t.end)
 	if e.Flags&eventcode.IsPart == 0 {
@@ -52,7 +52,7 @@ func (t *timeline) add(e eventcode.Event) {
 	}
 }
 
-func (t *timeline) flush() {
+func (t *callEncoder) flush() {
 	if len(t.batch.Data) == 0 {
 		return
 	}
@@ -61,7 +61,7 @@ func (t *timeline) flush() {
 	t.batch = eventcode.Batch{Base: t.end, Data: t.batch.Data[:0]}
 }
 
-func (t *timeline) usedTotals() []rundir.Total {
+func (t *callEncoder) usedTotals() []rundir.Total {
 	return slices.DeleteFunc(slices.Clone(t.totals), func(total rundir.Total) bool { return total.Calls == 0 })
 }
 
@@ -72,7 +72,7 @@ func (j Job) exchangeNS() int64 {
 	return 8*postNS + LatencyNS
 }
 
-func (j Job) addStep(t *timeline, rank, step int, start, next int64) {
+func (j Job) addStep(t *callEncoder, rank, step int, start, next int64) {
 	now := start + j.WorkNS(rank, step)
 	if j.Halo {
 		now = j.addExchange(t, rank, step, start)
@@ -85,7 +85,7 @@ func (j Job) addStep(t *timeline, rank, step int, start, next int64) {
 }
 
 // addExchange returns when the rank has all its halos.
-func (j Job) addExchange(t *timeline, rank, step int, start int64) int64 {
+func (j Job) addExchange(t *callEncoder, rank, step int, start int64) int64 {
 	const described = eventcode.HasComm | eventcode.HasPeer | eventcode.HasTag
 	work := j.WorkNS(rank, step)
 	now := uint64(start + work)

@@ -110,7 +110,7 @@ func (j Job) writeRank(dir string, rank int, starts []int64) (err error) {
 		return err
 	}
 	w.AddComm(world, trace.Comm{ID: 1, Size: j.Ranks, Rank: rank})
-	t := newTimeline(w)
+	t := newCallEncoder(w)
 	clock := j.Clocks[host]
 	w.Now = func() rundir.Anchor { return clock.anchorAt(int64(t.end)) }
 	facts := rundir.Facts{Probed: true, World: &model.World{Rank: rank, Size: j.Ranks, Library: "MPICH"}}

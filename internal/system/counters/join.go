@@ -11,11 +11,11 @@ import (
 // Row numbers and dispatch ids will not do, since one more or fewer launch of any kernel shifts them all.
 // The zero value is ready for use.
 type Join struct {
-	rows  map[launch][]int
+	rows  map[dispatchKey][]int
 	count int
 }
 
-type launch struct {
+type dispatchKey struct {
 	kernel          string
 	grid, workgroup int64
 }
@@ -29,7 +29,7 @@ func (j *Join) Len() int { return j.count }
 // Add returns the row of each of a pass's kernels. Dispatches that are new get the next rows, in order of starting.
 func (j *Join) Add(pass *trace.Activity) []int {
 	if j.rows == nil {
-		j.rows = map[launch][]int{}
+		j.rows = map[dispatchKey][]int{}
 	}
 	// Profilers write a dispatch when it ends, or when a buffer fills.
 	order := make([]int, len(pass.Kernels))
@@ -42,10 +42,10 @@ func (j *Join) Add(pass *trace.Activity) []int {
 		return cmp.Or(cmp.Compare(first.StartNS, second.StartNS), cmp.Compare(first.Correlation, second.Correlation))
 	})
 	rows := make([]int, len(order))
-	seen := map[launch]int{}
+	seen := map[dispatchKey]int{}
 	for _, i := range order {
 		shape := pass.Shapes.Value(pass.Kernels[i].Shape)
-		key := launch{pass.Names.Value(pass.Kernels[i].Name), Size(shape.Grid), Size(shape.Workgroup)}
+		key := dispatchKey{pass.Names.Value(pass.Kernels[i].Name), Size(shape.Grid), Size(shape.Workgroup)}
 		occurrence := seen[key]
 		seen[key]++
 		if occurrence == len(j.rows[key]) {

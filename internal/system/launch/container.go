@@ -38,7 +38,7 @@ func parseApptainer(args []string, from int) (*Line, error) {
 	if strings.HasPrefix(args[image], "instance://") {
 		return nil, errors.New("a running instance " + noMountPoints)
 	}
-	line := prefixed("apptainer", args, []span{{image + 1, len(args)}})
+	line := prefixed("apptainer", args, []wordRange{{image + 1, len(args)}})
 	line.Kind = Container
 	line.Elsewhere = true
 	insert := line.wrap
@@ -72,7 +72,7 @@ func parseUenv(args []string, from int) (*Line, error) {
 	if dashes < 0 || dashes+1 == len(args) || !slices.Contains(args[from:dashes], "run") {
 		return nil, nil
 	}
-	line := prefixed("uenv", args, []span{{dashes + 1, len(args)}})
+	line := prefixed("uenv", args, []wordRange{{dashes + 1, len(args)}})
 	line.Kind = Container
 	line.Elsewhere = true
 	return line, nil

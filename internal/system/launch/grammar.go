@@ -43,12 +43,12 @@ func (o options) has(names ...string) bool {
 	return given
 }
 
-// A span is the part of a line from a program's name to its last argument.
-type span struct{ start, end int }
+// A wordRange is the part of a line from a program's name to its last argument.
+type wordRange struct{ start, end int }
 
 // programs finds each program in args[from:]. It returns none if the line has only options.
-func (g grammar) programs(args []string, from int) ([]span, options, error) {
-	var spans []span
+func (g grammar) programs(args []string, from int) ([]wordRange, options, error) {
+	var spans []wordRange
 	var all options
 	for from < len(args) {
 		opts, start, err := g.scan(args, from)
@@ -61,7 +61,7 @@ func (g grammar) programs(args []string, from int) ([]span, options, error) {
 			end++
 		}
 		if end > start {
-			spans = append(spans, span{start, end})
+			spans = append(spans, wordRange{start, end})
 		}
 		from = end + 1
 	}

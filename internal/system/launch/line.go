@@ -192,7 +192,7 @@ func refuse(reason string) func([]string, int) (*Line, error) {
 }
 
 // prefixed is the line of a launcher that takes any command as its program.
-func prefixed(name string, args []string, spans []span) *Line {
+func prefixed(name string, args []string, spans []wordRange) *Line {
 	if len(spans) == 0 {
 		return nil
 	}

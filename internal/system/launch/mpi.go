@@ -104,7 +104,7 @@ func MPIFlavour(path string) string {
 
 // parseAnyMPI accepts a line only if every mpirun that understands it reads it the same way.
 func parseAnyMPI(args []string, from int) (*Line, error) {
-	var readings [][]span
+	var readings [][]wordRange
 	var bestErr error
 	for _, flavour := range mpiFlavours {
 		spans, _, err := flavour.grammar.programs(args, from)
@@ -150,5 +150,5 @@ func parseMVAPICH(args []string, from int) (*Line, error) {
 	if at >= len(args) {
 		return nil, errors.New("no program follows its host names and settings")
 	}
-	return prefixed("mvapich", args, []span{{at, len(args)}}), nil
+	return prefixed("mvapich", args, []wordRange{{at, len(args)}}), nil
 }

@@ -58,7 +58,7 @@ const unrecordedIfAbsent = `n=$1; shift; [ -x "$1" ] || ` +
 	`{ echo "rankprof: $1 is not mounted in the container; this rank runs unrecorded" >&2; shift "$n"; }; exec "$@"`
 
 // wrapInSlurmContainer serves container plug-ins, whose mounts rankprof can extend only for pyxis.
-func wrapInSlurmContainer(args []string, spans []span, opts options) func(Supervisor) []string {
+func wrapInSlurmContainer(args []string, spans []wordRange, opts options) func(Supervisor) []string {
 	return func(s Supervisor) []string {
 		guarded := s
 		guarded.Command = append([]string{"/bin/sh", "-c", unrecordedIfAbsent, "sh", decimal(len(s.Command))}, s.Command...)

@@ -16,11 +16,11 @@ import (
 type transfer struct {
 	original registers // with the bytes moved so far as the result
 	next     registers // the call for the rest, without its buffer
-	rest     []span
+	rest     []memoryRange
 	inCall   bool
 }
 
-type span struct{ address, size uint64 }
+type memoryRange struct{ address, size uint64 }
 
 // cutTransfer returns nil unless a thread's call has moved only a part, and would have waited to move all.
 func cutTransfer(tid int, r registers) *transfer {
@@ -28,17 +28,17 @@ func cutTransfer(tid int, r registers) *transfer {
 	if r.syscall == noSyscall || int64(r.rax) <= 0 || r.cs != longModeSegment {
 		return nil
 	}
-	t := &transfer{original: r, next: r, rest: []span{{r.rsi, r.rdx}}}
+	t := &transfer{original: r, next: r, rest: []memoryRange{{r.rsi, r.rdx}}}
 	t.next.rax = r.syscall
 	t.next.syscall = noSyscall
 	t.next.rip = r.rip - syscallSize
 	switch r.syscall {
 	case sysRead, sysWrite, sysSendto, sysRecvfrom:
 	case sysGetrandom:
-		t.rest = []span{{r.rdi, r.rsi}}
+		t.rest = []memoryRange{{r.rdi, r.rsi}}
 	case sysWritev:
 		t.next.rax = sysWrite
-		t.rest = readSpans(tid, span{r.rsi, r.rdx})
+		t.rest = readSpans(tid, memoryRange{r.rsi, r.rdx})
 	case sysSendmsg:
 		const vectorInMessage = 16
 		t.next.rax = sysSendto
@@ -46,7 +46,7 @@ func cutTransfer(tid int, r registers) *transfer {
 		t.next.r8 = 0
 		t.next.r9 = 0
 		t.rest = nil
-		if vector := readSpans(tid, span{r.rsi + vectorInMessage, 1}); len(vector) == 1 {
+		if vector := readSpans(tid, memoryRange{r.rsi + vectorInMessage, 1}); len(vector) == 1 {
 			t.rest = readSpans(tid, vector[0])
 		}
 	default:
@@ -60,14 +60,14 @@ func cutTransfer(tid int, r registers) *transfer {
 }
 
 // readSpans reads an array of struct iovec.
-func readSpans(tid int, array span) (spans []span) {
+func readSpans(tid int, array memoryRange) (spans []memoryRange) {
 	const most, size = 1024, 16
 	data := make([]byte, min(array.size, most)*size)
 	if _, err := remote.Memory(tid).ReadAt(data, int64(array.address)); err != nil {
 		return nil
 	}
 	for entry := range slices.Chunk(data, size) {
-		spans = append(spans, span{binary.LittleEndian.Uint64(entry), binary.LittleEndian.Uint64(entry[8:])})
+		spans = append(spans, memoryRange{binary.LittleEndian.Uint64(entry), binary.LittleEndian.Uint64(entry[8:])})
 	}
 	return spans
 }
@@ -78,7 +78,7 @@ func (t *transfer) skip(bytes uint64) {
 		t.rest = t.rest[1:]
 	}
 	if len(t.rest) > 0 {
-		t.rest[0] = span{t.rest[0].address + bytes, t.rest[0].size - bytes}
+		t.rest[0] = memoryRange{t.rest[0].address + bytes, t.rest[0].size - bytes}
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// A timeline is what matching needs of one rank in one window. Its times are corrected.
-type timeline struct {
+// A rankCalls is what matching needs of one rank in one window. Its times are corrected.
+type rankCalls struct {
 	calls        []call
 	dependencies []dependency
 	starts       []arrival // at non-blocking collectives
@@ -44,10 +44,10 @@ const spinGapNS = 10_000
 // A spin is a thread's unsuccessful polls in a row. Its length includes the short pauses between them.
 type spin struct{ ns, pausedNS, endNS int64 }
 
-// A loader fills a timeline. Its lists are used again, and only copies of their exact size are kept.
+// A loader fills a rankCalls. Its lists are used again, and only copies of their exact size are kept.
 type loader struct {
 	*windowMatcher
-	timeline
+	rankCalls
 	position   int
 	account    *account
 	tallyOf    []int32 // by name, plus 1
@@ -83,11 +83,11 @@ func (w *windowMatcher) load(position int) {
 		w.Ranks[position].Unreadable = err
 	}
 	a.flows.add(w.matcher, position, l.routes)
-	w.timelines[position] = timeline{
+	w.loaded[position] = rankCalls{
 		calls: slices.Clone(l.calls), dependencies: slices.Clone(l.dependencies), starts: slices.Clone(l.starts),
 		comms: slices.Clone(l.comms),
 	}
-	w.timelines[position].sortEndpoints(l.routes, l.endpoints)
+	w.loaded[position].sortEndpoints(l.routes, l.endpoints)
 }
 
 func (l *loader) release() {
@@ -95,8 +95,8 @@ func (l *loader) release() {
 	clear(l.commIndex)
 	clear(l.routeIndex)
 	*l = loader{
-		timeline: timeline{l.calls[:0], l.dependencies[:0], l.starts[:0], l.comms[:0], l.routes[:0], l.endpoints[:0]},
-		tallyOf:  l.tallyOf[:0], spins: l.spins, commIndex: l.commIndex, routeIndex: l.routeIndex,
+		rankCalls: rankCalls{l.calls[:0], l.dependencies[:0], l.starts[:0], l.comms[:0], l.routes[:0], l.endpoints[:0]},
+		tallyOf:   l.tallyOf[:0], spins: l.spins, commIndex: l.commIndex, routeIndex: l.routeIndex,
 	}
 	loaders.Put(l)
 }
