@@ -1,8 +1,6 @@
 package analysis
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/functions"
@@ -73,8 +71,9 @@ func reportRank(rank *model.Rank, waiting *waits.Rank) report.RankReport {
 	}
 	if rank.Probed {
 		thread := rank.BusiestThread()
-		r.MPINS, r.GPUCallsNS, r.OutsideNS = &thread.MPINS, &thread.GPUCallsNS, new(max(0,
-			rank.WallNS-thread.MPINS-thread.GPUCallsNS))
+		r.MPINS = &thread.MPINS
+		r.GPUCallsNS = &thread.GPUCallsNS
+		r.OutsideNS = new(max(0, rank.WallNS-thread.MPINS-thread.GPUCallsNS))
 	}
 	if waiting.Expected > 0 {
 		r.WaitCoverage = new(min(1, float64(waiting.Matched)/float64(waiting.Expected)))
@@ -125,7 +124,9 @@ func spread(ranks []report.RankReport, totalsOf func(*report.RankReport) []repor
 			s := byName[total.Name]
 			if s == nil {
 				s = &report.CallSpread{MinNS: total.TotalNS, MinRank: rank.Rank, MaxNS: total.TotalNS, MaxRank: rank.Rank}
-				s.Name, s.Bytes, byName[total.Name] = total.Name, new(int64), s
+				s.Name = total.Name
+				s.Bytes = new(int64)
+				byName[total.Name] = s
 			}
 			s.Ranks++
 			s.Calls += total.Calls
@@ -137,7 +138,7 @@ func spread(ranks []report.RankReport, totalsOf func(*report.RankReport) []repor
 				s.Bytes = nil
 			}
 			if total.GPUNS != nil {
-				s.GPUNS = new(*total.GPUNS + *cmp.Or(s.GPUNS, new(int64)))
+				s.GPUNS = new(*total.GPUNS + scalar.OrZero(s.GPUNS))
 			}
 			if total.TotalNS < s.MinNS {
 				s.MinNS = total.TotalNS
@@ -150,7 +151,7 @@ func spread(ranks []report.RankReport, totalsOf func(*report.RankReport) []repor
 		}
 	}
 	list := []report.CallSpread{}
-	for s := range maps.Values(byName) {
+	for _, s := range byName {
 		list = append(list, *s)
 	}
 	slices.SortFunc(list, func(a, b report.CallSpread) int { return a.Compare(b.CallTotal) })

@@ -1,13 +1,12 @@
 package analysis
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/analysis/hangs"
 	"github.com/rankprof/rankprof/internal/analysis/outcome"
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
@@ -39,9 +38,7 @@ func Status(run *model.Run, hangAfter time.Duration) *report.Status {
 			group.ForNS = r.ForNS
 		}
 	}
-	slices.SortStableFunc(result.Groups, func(a, b report.RankGroup) int {
-		return cmp.Compare(len(a.Ranks), len(b.Ranks))
-	})
+	result.Groups = lists.SortedBy(result.Groups, func(g report.RankGroup) int { return len(g.Ranks) })
 
 	result.Findings = finding.Sorted(outcome.SoFar(run, snapshot, hangAfter))
 	return result

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/redact"
 )
 
@@ -103,19 +104,34 @@ func Sorted(findings []Finding) []Finding {
 		sorted[i] = f
 	}
 	order := []Severity{Error, Warning, Info}
-	slices.SortStableFunc(sorted, func(a, b Finding) int {
-		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
-	})
-	return sorted
+	return lists.SortedBy(sorted, func(f Finding) int { return slices.Index(order, f.Severity) })
 }
 
 // MaxEvidence keeps a finding about thousands of ranks readable.
 const MaxEvidence = 20
 
 // FirstFew returns as much of a list as a finding shows.
-func FirstFew[T any](list []T) []T { return list[:min(len(list), MaxEvidence)] }
+func FirstFew[T any](list []T) []T { return lists.First(list, MaxEvidence) }
 
 // Has reports whether there is a finding of a kind.
 func Has(findings []Finding, id ID) bool {
 	return slices.ContainsFunc(findings, func(f Finding) bool { return f.ID == id })
+}
+
+// AddCase notes one more instance of a finding. The first is its summary, unless it has one.
+func (f *Finding) AddCase(text string, ranks ...int) {
+	f.Summary = cmp.Or(f.Summary, text)
+	f.Evidence = FirstFew(append(f.Evidence, text))
+	f.Ranks = append(f.Ranks, ranks...)
+}
+
+// WithCases returns the findings to which a case was added, each with its ranks in order.
+func WithCases(findings ...Finding) (found []Finding) {
+	for _, f := range findings {
+		if len(f.Evidence) > 0 {
+			f.Ranks = lists.Set(f.Ranks)
+			found = append(found, f)
+		}
+	}
+	return found
 }

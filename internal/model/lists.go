@@ -1,19 +1,19 @@
 package model
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/base/lists"
+)
 
 // Numbers returns the ranks' numbers.
 func Numbers(ranks []*Rank) []int {
-	numbers := make([]int, len(ranks))
-	for i, rank := range ranks {
-		numbers[i] = rank.Rank
-	}
-	return numbers
+	return lists.Map(ranks, func(r *Rank) int { return r.Rank })
 }
 
 // Where returns the ranks that pass a test.
 func Where(ranks []*Rank, keep func(*Rank) bool) []*Rank {
-	return slices.DeleteFunc(slices.Clone(ranks), func(r *Rank) bool { return !keep(r) })
+	return lists.Where(ranks, keep)
 }
 
 // Formats lists those of the profilers' files.

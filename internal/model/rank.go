@@ -146,6 +146,16 @@ func (r *Rank) BusiestThread() Thread {
 	return busiest
 }
 
+// HasCalled reports whether the rank made any call of a class.
+func (r *Rank) HasCalled(class trace.Class) bool {
+	for _, total := range r.Totals {
+		if total.Class == class {
+			return true
+		}
+	}
+	return false
+}
+
 // Work runs from the end of MPI_Init to the start of MPI_Finalize, or as near as is known, by the rank's own clock.
 func (r *Rank) Work() trace.Interval {
 	return trace.Interval{StartNS: r.WorkStartNS, EndNS: r.WorkStartNS + r.WorkNS}

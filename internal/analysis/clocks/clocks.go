@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
@@ -26,10 +27,8 @@ type host struct {
 	firstNS, lastNS int64
 	passages        map[meetingKey]passage
 	aligned         bool
-	curve           curve
-	errorNS         int64
 	collectives     int
-	driftIsMeasured bool
+	fitted
 }
 
 // Align reads the ranks' events once if they ran on several hosts. The first rank's host is the reference.
@@ -46,7 +45,7 @@ func Align(ranks []*model.Rank) *Alignment {
 		}
 		h.ranks = append(h.ranks, rank)
 		h.firstNS = min(h.firstNS, rank.WorkStartNS)
-		h.lastNS = max(h.lastNS, rank.WorkStartNS+rank.WorkNS)
+		h.lastNS = max(h.lastNS, rank.Work().EndNS)
 		a.hostOf = append(a.hostOf, h)
 	}
 	if len(a.hosts) > 1 {
@@ -72,7 +71,7 @@ func (a *Alignment) spread(shortest map[meetingKey]int64) {
 			}
 		}
 		parallel.Each(len(rest), func(i int) { rest[i].alignWith(witnesses, shortest) })
-		fresh = slices.DeleteFunc(slices.Clone(rest), func(h *host) bool { return !h.aligned })
+		fresh = lists.Where(rest, func(h *host) bool { return h.aligned })
 		rest = slices.DeleteFunc(rest, func(h *host) bool { return h.aligned })
 	}
 }
@@ -83,8 +82,8 @@ func (h *host) alignWith(witnesses map[meetingKey]*host, shortest map[meetingKey
 	for key, own := range h.passages {
 		if witness := witnesses[key]; witness != nil {
 			other := witness.passages[key]
-			entered := witness.curve.correct(other.lastEntryNS)
-			left := witness.curve.correct(other.firstExitNS)
+			entered := witness.correct(other.lastEntryNS)
+			left := witness.correct(other.firstExitNS)
 			readings = append(readings, reading{
 				atNS: own.firstExitNS, offsetNS: own.firstExitNS - left,
 				leastNS: own.lastEntryNS - left, mostNS: own.firstExitNS - entered, shortestNS: shortest[key],
@@ -95,17 +94,15 @@ func (h *host) alignWith(witnesses map[meetingKey]*host, shortest map[meetingKey
 	if len(readings) == 0 {
 		return
 	}
-	f := fit(readings, h.firstNS, h.lastNS)
+	h.fitted = fit(readings, h.firstNS, h.lastNS)
+	h.errorNS += inheritedNS
 	h.aligned = true
-	h.curve = f.curve
-	h.errorNS = inheritedNS + f.errorNS
 	h.collectives = len(readings)
-	h.driftIsMeasured = f.driftIsMeasured
 }
 
 // Correct turns a time of a rank's host into the reference's.
 func (a *Alignment) Correct(position int, unixNS int64) int64 {
-	return a.hostOf[position].curve.correct(unixNS)
+	return a.hostOf[position].correct(unixNS)
 }
 
 // ErrorNS bounds how far the corrected times of two ranks may be apart. No shorter skew can be claimed.
@@ -135,10 +132,10 @@ func (a *Alignment) Report() *report.ClockReport {
 			clock.DriftPPM = new(float64)
 			clock.ErrorNS = new(int64)
 		case h.aligned:
-			clock.OffsetNS = &h.curve.knots[0].offsetNS
+			clock.OffsetNS = &h.knots[0].offsetNS
 			clock.ErrorNS = &h.errorNS
 			if h.driftIsMeasured {
-				clock.DriftPPM = new(h.curve.slope * 1e6)
+				clock.DriftPPM = new(h.slope * 1e6)
 			}
 		}
 		rep.Hosts = append(rep.Hosts, clock)

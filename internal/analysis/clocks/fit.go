@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 )
 
@@ -64,10 +65,7 @@ func fit(readings []reading, firstNS, lastNS int64) fitted {
 	slices.SortFunc(readings, func(a, b reading) int {
 		return cmp.Or(cmp.Compare(a.atNS, b.atNS), cmp.Compare(a.offsetNS, b.offsetNS))
 	})
-	var knots []knot
-	for _, r := range readings {
-		knots = append(knots, knot{r.atNS, r.offsetNS})
-	}
+	knots := lists.Map(readings, func(r reading) knot { return knot{r.atNS, r.offsetNS} })
 	from := readings[0].atNS
 	to := readings[len(readings)-1].atNS
 	count := min(maxStretches, len(readings)/leastReadings, int((to-from)/leastStretchNS))
@@ -100,11 +98,10 @@ func medianSlope(knots []knot) float64 {
 	for i := range len(knots) - half {
 		slopes = append(slopes, slopeBetween(knots[i], knots[i+half]))
 	}
-	slices.Sort(slopes)
-	if len(slopes) == 0 || math.Abs(slopes[len(slopes)/2]) > maxSlope {
-		return 0
+	if slope := scalar.HighMedian(slopes); math.Abs(slope) <= maxSlope {
+		return slope
 	}
-	return slopes[len(slopes)/2]
+	return 0
 }
 
 func fitStretches(readings []reading, count int, slope float64) fitted {

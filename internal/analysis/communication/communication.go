@@ -80,13 +80,12 @@ func Sampled(coverage *report.Coverage) []finding.Finding {
 	if coverage == nil || coverage.Matched >= nearlyAll {
 		return nil
 	}
-	percent := func(share float64) string { return words.Percent(int64(share*1e9), 1e9) }
 	f := finding.Finding{
 		ID: finding.PartialTimeline, Severity: finding.Info,
 		Summary: fmt.Sprintf("waiting is measured in %s of the run, and estimated from the totals in the rest",
-			percent(coverage.Matched)),
+			words.Share(coverage.Matched)),
 		Fix: "Totals and stacks cover the whole run. For the critical path and all traffic, ",
-		Evidence: []string{fmt.Sprintf("all ranks have a timeline of %s of the run, in %s", percent(coverage.Timeline),
+		Evidence: []string{fmt.Sprintf("all ranks have a timeline of %s of the run, in %s", words.Share(coverage.Timeline),
 			words.Count(len(coverage.Windows), "window"))},
 	}
 	if coverage.Timeline < nearlyAll {

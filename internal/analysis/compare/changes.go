@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/mangled"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/trace/kernelname"
@@ -79,8 +80,8 @@ func keysOf(kind kind) []key {
 // paired tries each key in turn on what is still single. A key that several entries share pairs none of them.
 func paired(base, next []entry, keys []key) (list []Change) {
 	for _, key := range keys {
-		baseByKey := grouped(base, key)
-		nextByKey := grouped(next, key)
+		baseByKey, _ := lists.GroupBy(base, key)
+		nextByKey, _ := lists.GroupBy(next, key)
 		base = nil
 		next = nil
 		for k, group := range baseByKey {
@@ -102,15 +103,6 @@ func paired(base, next []entry, keys []key) (list []Change) {
 		list = append(list, changeOf(entry{counted: e.counted}, e))
 	}
 	return list
-}
-
-func grouped(entries []entry, key key) map[string][]entry {
-	groups := map[string][]entry{}
-	for _, e := range entries {
-		k := key(e)
-		groups[k] = append(groups[k], e)
-	}
-	return groups
 }
 
 // plainSignature undoes the ways in which AMD's tools and their releases spell one kernel.

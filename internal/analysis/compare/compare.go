@@ -24,7 +24,8 @@ type Options struct {
 // Compare sets two runs side by side. They need have nothing in common: each kind of data is compared
 // if both have it, and named in OneSided if only one does. Without a gate, swapping them swaps Slower and Faster.
 func Compare(base, next *Run, options Options) *Result {
-	r, losses := judged(base, next, options.LimitPercent/100)
+	limit := options.LimitPercent / 100
+	r, losses := judged(base, next, limit)
 	r.Format = report.ReportFormat
 	r.Base = base.outline
 	r.New = next.outline
@@ -39,13 +40,13 @@ func Compare(base, next *Run, options Options) *Result {
 		obstacles = nothingShared(base, next, r, options.Gate)
 	}
 	// Without a gate, what NEW lacks is only pointed out. After a failure it is no news.
-	lacking := shortfalls(base, next, options.LimitPercent/100)
+	lacking := shortfalls(base, next, limit)
 	var unjudged []finding.Finding
 	if options.Gate && len(obstacles) == 0 {
 		unjudged = incomplete(lacking)
 		lacking = nil
 	}
-	_, gains := judged(next, base, options.LimitPercent/100)
+	_, gains := judged(next, base, limit)
 	switch {
 	case len(obstacles) > 0:
 		r.Verdict = Unknown
@@ -93,17 +94,13 @@ func whySame(r *Result) string {
 // judged compares all that has a time, and returns what is slower by more than the limit, a fraction.
 func judged(base, next *Run, limit float64) (*Result, []loss) {
 	r := &Result{Totals: totalChanges(base, next), Benchmark: bandwidthChanges(base.benchmark, next.benchmark)}
-	for kind, list := range r.lists() {
-		*list = changes(base, next, kind)
-	}
+	r.Kernels = changes(base, next, kernels)
+	r.Copies = changes(base, next, copies)
+	r.Calls = changes(base, next, calls)
+	r.Ranges = changes(base, next, ranges)
+	r.Operators = changes(base, next, operators)
+	r.Functions = changes(base, next, functions)
 	return r, slices.Concat(gate{base, next, limit}.losses(r), bandwidthLosses(r.Benchmark, limit))
-}
-
-func (r *Result) lists() map[kind]*[]Change {
-	return map[kind]*[]Change{
-		kernels: &r.Kernels, copies: &r.Copies, calls: &r.Calls, ranges: &r.Ranges, operators: &r.Operators,
-		functions: &r.Functions,
-	}
 }
 
 func (r *Result) clearRegressions() {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/lazy"
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
@@ -20,9 +21,7 @@ func errorIf(condition bool) finding.Severity {
 }
 
 func (m *Run) damage() []finding.Finding {
-	return slices.DeleteFunc(slices.Clone(m.findings), func(f finding.Finding) bool {
-		return f.ID != finding.DamagedInput
-	})
+	return lists.Where(m.findings, func(f finding.Finding) bool { return f.ID == finding.DamagedInput })
 }
 
 func relabelled(f finding.Finding, run string, severity finding.Severity) finding.Finding {
@@ -68,7 +67,7 @@ func kindsOfDamage(run *model.Run) (kinds []string) {
 	for _, damage := range run.Damage {
 		kinds = append(kinds, strings.Split(numberedNoun().ReplaceAllString(damage.Problem, ""), " and ")...)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(kinds)))
+	return lists.Set(kinds)
 }
 
 func sharedDamage(base, next *Run) (findings []finding.Finding) {
@@ -126,7 +125,7 @@ func unlike(base, next *Run, r *Result, shortfalls []string) []finding.Finding {
 		add("BASE has %s and NEW %d, so times are compared as means for a rank", words.Count(base.outline.Ranks, "rank"),
 			next.outline.Ranks)
 	}
-	if !(gate{base: base, next: next}).haveSameSteps() {
+	if !haveSameSteps(base, next) {
 		add("BASE covers %s and NEW %d, so their profiles are judged only by the time of a step",
 			words.Count(base.steps, "step"), next.steps)
 	} else if len(r.Kernels) > 0 && !slices.ContainsFunc(r.Kernels, func(c Change) bool {

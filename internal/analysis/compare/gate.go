@@ -1,7 +1,5 @@
 package compare
 
-import "slices"
-
 // What is within these bounds happens between two runs of the same job.
 const (
 	// wallNoiseNS is the scheduler's and the loader's share in a process's life.
@@ -34,7 +32,7 @@ func (g gate) losses(r *Result) (losses []loss) {
 		}
 	}
 	mark(r.Totals, "", func(c Change) bool { return g.totalRegressed(total(c.Name)) })
-	if g.haveSameSteps() {
+	if haveSameSteps(g.base, g.next) {
 		mark(r.Kernels, "kernel ", g.kernelRegressed)
 		mark(r.Ranges, "range ", g.rangeRegressed)
 	}
@@ -42,8 +40,8 @@ func (g gate) losses(r *Result) (losses []loss) {
 }
 
 // haveSameSteps is false for profiles of different lengths, whose sums say nothing.
-func (g gate) haveSameSteps() bool {
-	return g.base.steps == g.next.steps || g.base.steps == 0 || g.next.steps == 0
+func haveSameSteps(base, next *Run) bool {
+	return base.steps == next.steps || base.steps == 0 || next.steps == 0
 }
 
 func (g gate) grown(name total) float64 {
@@ -69,7 +67,7 @@ func (g gate) totalRegressed(name total) bool {
 		return g.exceeds(stepTime, hostNoiseNS/float64(g.next.steps))
 	case name == stepKernels:
 		return g.exceeds(stepKernels, 0)
-	case !g.haveSameSteps():
+	case !haveSameSteps(g.base, g.next):
 		return false
 	case name == kernelTime, name == busiestGPU:
 		return g.exceeds(name, 0) && !g.gpuGains()
@@ -103,14 +101,14 @@ func (g gate) kernelRegressed(c Change) bool {
 }
 
 func (g gate) rangeRegressed(c Change) bool {
-	wholes := []total{workTime, wallTime, gpuSpan, longestRange}
-	i := slices.IndexFunc(wholes, func(name total) bool { return g.base.has(name) && g.next.has(name) })
-	switch {
-	case i < 0:
-		return false
-	case g.base.has(wallTime):
-		return g.tells(c, wholes[i], wallNoiseNS)
-	default:
-		return g.tells(c, wholes[i], hostNoiseNS)
+	noiseNS := hostNoiseNS
+	if g.base.has(wallTime) {
+		noiseNS = wallNoiseNS
 	}
+	for _, whole := range []total{workTime, wallTime, gpuSpan, longestRange} {
+		if g.base.has(whole) && g.next.has(whole) {
+			return g.tells(c, whole, noiseNS)
+		}
+	}
+	return false
 }

@@ -6,12 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/system/rocm"
 )
-
-// builds are the files that a run loaded under one library's name.
-type builds struct{ paths, identities []string }
 
 // libraryName is what stays the same from one version to the next.
 func libraryName(path string) string {
@@ -24,23 +22,13 @@ func libraryName(path string) string {
 	return name
 }
 
-func buildsByName(libraries []model.LoadedLibrary) map[string]builds {
-	all := map[string]builds{}
+// buildsOf gives the distinct files that a run loaded under one library's name.
+func buildsOf(libraries []model.LoadedLibrary) (paths, identities []string) {
 	for _, library := range libraries {
-		name := libraryName(library.Path)
-		b := all[name]
-		identity := cmp.Or(library.BuildID, fmt.Sprint(library.Path, " ", library.Bytes))
-		all[name] = builds{withValue(b.paths, library.Path), withValue(b.identities, identity)}
+		paths = append(paths, library.Path)
+		identities = append(identities, cmp.Or(library.BuildID, fmt.Sprint(library.Path, " ", library.Bytes)))
 	}
-	return all
-}
-
-// withValue adds to a sorted set.
-func withValue(set []string, value string) []string {
-	if i, found := slices.BinarySearch(set, value); !found {
-		return slices.Insert(set, i, value)
-	}
-	return set
+	return append([]string{}, lists.Set(paths)...), lists.Set(identities)
 }
 
 func libraryChanges(baseLibraries, nextLibraries []model.LoadedLibrary) []LibraryChange {
@@ -48,28 +36,28 @@ func libraryChanges(baseLibraries, nextLibraries []model.LoadedLibrary) []Librar
 	if len(baseLibraries) == 0 || len(nextLibraries) == 0 {
 		return list
 	}
-	base := buildsByName(baseLibraries)
-	next := buildsByName(nextLibraries)
-	for _, name := range allKeys(base, next) {
-		b := base[name]
-		n := next[name]
-		c := LibraryChange{Name: name, Base: append([]string{}, b.paths...), New: append([]string{}, n.paths...)}
+	nameOf := func(library model.LoadedLibrary) string { return libraryName(library.Path) }
+	base, baseNames := lists.GroupBy(baseLibraries, nameOf)
+	next, nextNames := lists.GroupBy(nextLibraries, nameOf)
+	for _, name := range lists.Set(append(baseNames, nextNames...)) {
+		basePaths, baseBuilds := buildsOf(base[name])
+		nextPaths, nextBuilds := buildsOf(next[name])
+		c := LibraryChange{Name: name, Base: basePaths, New: nextPaths}
 		switch {
-		case b.paths == nil:
+		case baseBuilds == nil:
 			c.State = Added
-		case n.paths == nil:
+		case nextBuilds == nil:
 			c.State = Removed
-		case !slices.Equal(b.identities, n.identities):
+		case !slices.Equal(baseBuilds, nextBuilds):
 			c.State = Changed
-		case !slices.Equal(b.paths, n.paths):
+		case !slices.Equal(basePaths, nextPaths):
 			c.State = Moved
 		default:
 			continue
 		}
 		list = append(list, c)
 	}
-	slices.SortStableFunc(list, func(a, b LibraryChange) int { return cmp.Compare(a.order(), b.order()) })
-	return list
+	return lists.SortedBy(list, LibraryChange.order)
 }
 
 // networkMarks are in the names of the libraries that carry a job's messages.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
@@ -82,7 +83,7 @@ func regression(r *Result, losses []loss) finding.Finding {
 		ID: Regression, Severity: finding.Error, Fix: regressionFix(r),
 		Summary: fmt.Sprintf("%s, which is beyond the limit of %g%%", r.Reason, r.LimitPercent),
 	}
-	for _, l := range losses[:min(len(losses), maxEvidence)] {
+	for _, l := range lists.First(losses, maxEvidence) {
 		f.Evidence = append(f.Evidence, l.describe(false))
 	}
 	if more := len(losses) - maxEvidence; more > 0 {
@@ -114,10 +115,7 @@ func largestGrowth(r *Result) (evidence []string) {
 }
 
 func regressionFix(r *Result) string {
-	var suspects []string
-	for _, s := range r.Settings {
-		suspects = append(suspects, s.Name)
-	}
+	suspects := lists.Map(r.Settings, func(s SettingChange) string { return s.Name })
 	for _, library := range r.Libraries {
 		if library.State == Removed && strings.Contains(library.Name, "ccl-net") {
 			return fmt.Sprintf(

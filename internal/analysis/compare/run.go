@@ -72,10 +72,11 @@ func Measure(run *model.Run, rep *report.Report, choice model.Filter) *Run {
 	} else {
 		m.measureSteps(rep)
 	}
-	if choice.Kernel == nil && choice.Range == "" {
-		m.measureWall(run, choice)
+	isWhole := choice.Kernel == nil && choice.Range == ""
+	if isWhole {
+		m.measureWall(model.Where(run.Ranks, choice.HasRank))
 	}
-	m.measureGPUs(rep, choice.Kernel == nil && choice.Range == "")
+	m.measureGPUs(rep, isWhole)
 	m.totals[kernelTime] = sum(m.entries[kernels]).ns
 	m.totals[copyTime] = sum(m.entries[copies]).ns
 	m.totals[operatorTime] = sum(m.entries[operators]).ns
@@ -95,11 +96,8 @@ func isStartUp(call string) bool {
 	return call == "MPI_Init" || call == "MPI_Init_thread" || call == "MPI_Finalize"
 }
 
-func (m *Run) measureWall(run *model.Run, choice model.Filter) {
-	for _, rank := range run.Ranks {
-		if !choice.Ranks.Has(rank.Rank) {
-			continue
-		}
+func (m *Run) measureWall(ranks []*model.Rank) {
+	for _, rank := range ranks {
 		steady := rank.WallNS
 		for _, call := range rank.Totals {
 			if isStartUp(call.Name) {
@@ -151,9 +149,7 @@ func gpusOf(rank report.RankReport) float64 {
 	return float64(max(1, scalar.OrZero(scalar.OrZero(rank.GPU).Devices)))
 }
 
-func (m *Run) has(names ...total) bool {
-	return slices.ContainsFunc(names, func(name total) bool { return m.totals[name] > 0 })
-}
+func (m *Run) has(name total) bool { return m.totals[name] > 0 }
 
 // totalChanges leaves out the totals that would only repeat another.
 func totalChanges(base, next *Run) []Change {

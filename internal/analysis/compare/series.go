@@ -56,10 +56,12 @@ func variesRanks(rows []report.BenchmarkRow) bool {
 	return false
 }
 
-func pointsOf(rows []report.BenchmarkRow, byTest, byRanks bool) (points []point) {
+// positionsOf gives the rows that measure each point.
+func positionsOf(rows []report.BenchmarkRow, byTest, byRanks bool) map[point][]int {
+	positions := map[point][]int{}
 	tests := map[series]int{}
 	inThisTest := map[series]bool{}
-	for _, row := range rows {
+	for i, row := range rows {
 		s := series{dataType: scalar.OrZero(row.Type), reduction: scalar.OrZero(row.Reduction)}
 		if s.reduction == "none" {
 			s.reduction = ""
@@ -80,18 +82,15 @@ func pointsOf(rows []report.BenchmarkRow, byTest, byRanks bool) (points []point)
 			inThisTest[s] = true
 			s.earlier = tests[s] - 1
 		}
-		points = append(points, point{s, row.Bytes, row.InPlace})
+		p := point{s, row.Bytes, row.InPlace}
+		positions[p] = append(positions[p], i)
 	}
-	return points
+	return positions
 }
 
 func readings(rows []report.BenchmarkRow, byTest, byRanks bool) map[point]reading {
-	repeats := map[point][]int{}
-	for i, p := range pointsOf(rows, byTest, byRanks) {
-		repeats[p] = append(repeats[p], i)
-	}
 	all := map[point]reading{}
-	for p, positions := range repeats {
+	for p, positions := range positionsOf(rows, byTest, byRanks) {
 		var times, rates []float64
 		for _, i := range positions {
 			times = append(times, float64(rows[i].TimeNS))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
@@ -87,8 +88,9 @@ func (m *Run) readVariables(run *model.Run) {
 }
 
 func addValue(values map[string][]string, name, value string) {
-	set := withValue(values[name], value)
-	values[name] = set[:min(len(set), maxValues)]
+	if i, found := slices.BinarySearch(values[name], value); !found {
+		values[name] = lists.First(slices.Insert(values[name], i, value), maxValues)
+	}
 }
 
 // withoutProbe drops our own library, which the ranks of a script inherit under a new path in each run.
@@ -105,12 +107,6 @@ func namesTheJob(name string) bool {
 	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 }
 
-func allKeys[V any](a, b map[string]V) []string {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
 func (m *Run) differsIn(other *Run, fact string) bool {
 	return m.facts[fact] != nil && other.facts[fact] != nil && !slices.Equal(m.facts[fact], other.facts[fact])
 }
@@ -125,7 +121,8 @@ func settingChanges(base, next *Run) []SettingChange {
 	if base.variables == nil || next.variables == nil {
 		return list
 	}
-	for _, name := range allKeys(base.variables, next.variables) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(base.variables)), maps.Keys(next.variables))
+	for _, name := range lists.Set(names) {
 		if b, n := base.variables[name], next.variables[name]; !slices.Equal(b, n) {
 			list = append(list, SettingChange{name, append([]string{}, b...), append([]string{}, n...)})
 		}

@@ -63,7 +63,7 @@ const mostSpeedUp = 100
 // Work that is renamed or fused shows elsewhere: in a new kernel, or in one that runs more often. That of a
 // kernel which is gone may also be in one that takes longer. What is cut off a table shows nowhere.
 func endsEarly(base, next *Run, limit float64) bool {
-	if !(gate{base: base, next: next}).haveSameSteps() {
+	if !haveSameSteps(base, next) {
 		return false
 	}
 	limit = max(limit, minorOfItself)

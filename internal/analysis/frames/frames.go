@@ -90,12 +90,23 @@ func IsOwn(f *trace.Frame) bool {
 		!strings.Contains(f.Function, "+0x") && !strings.HasPrefix(f.File, "/usr/include/")
 }
 
+// FromPython returns a stack's frames from the innermost of Python outwards, or nil if it has none.
+func FromPython(stack *trace.Stack) []*trace.Frame {
+	if stack == nil {
+		return nil
+	}
+	if first := slices.IndexFunc(stack.Frames, func(f *trace.Frame) bool { return f.Python }); first >= 0 {
+		return stack.Frames[first:]
+	}
+	return nil
+}
+
 // Place picks the frame by which a stack is best known: the innermost of the program's own, outside MPI.
 // In Python that is a Python function.
 func Place(stack *trace.Stack) *trace.Frame {
 	candidates := stack.Frames
-	if first := slices.IndexFunc(candidates, func(f *trace.Frame) bool { return f.Python }); first >= 0 {
-		candidates = candidates[first:]
+	if python := FromPython(stack); python != nil {
+		candidates = python
 	}
 	for i, f := range slices.Backward(candidates) {
 		if !f.Python && classifyNative(f.Function) != Working && i+1 < len(candidates) {

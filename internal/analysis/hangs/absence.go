@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/analysis/frames"
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -14,15 +15,11 @@ import (
 
 // absence blames the ranks that are waited for, and wait for nobody. Stuck ones among them come second.
 func (g *graph) absence(amongStuck bool) *finding.Finding {
-	isAtFault := func(s *rankState) bool {
-		return g.stuck[s.position] == amongStuck && !slices.ContainsFunc(g.waitsAt[s.position], func(n *waitNode) bool {
-			return len(n.blockers) > 0
-		})
-	}
+	isAtFault := func(s *rankState) bool { return s.stuck == amongStuck && !s.isBlocked() }
 	var chief *waitNode
-	var culprits []int
+	var culprits []*rankState
 	for _, n := range g.nodes {
-		if blockers := g.among(n.blockers, isAtFault); len(blockers) > 0 {
+		if blockers := lists.Where(n.blockers, isAtFault); len(blockers) > 0 {
 			culprits = append(culprits, blockers...)
 			if chief == nil || len(n.waiters) > len(chief.waiters) {
 				chief = n
@@ -32,33 +29,28 @@ func (g *graph) absence(amongStuck bool) *finding.Finding {
 	if chief == nil {
 		return nil
 	}
-	slices.Sort(culprits)
-	culprits = slices.Compact(culprits)
-	named := g.clusterBy(g.among(chief.blockers, isAtFault), g.whereabouts)
-	first := g.states[named[0].positions[0]]
-	f := &finding.Finding{Ranks: g.numbers(culprits), Summary: g.absenceText(chief, named), Fix: g.absenceCure(first)}
-	if first.stack != nil && !g.hasLeft(first) {
-		var texts []string
+	named := clusterBy(lists.Where(chief.blockers, isAtFault), whereabouts)
+	first := named[0].ranks[0]
+	f := &finding.Finding{Ranks: numbers(culprits), Summary: absenceText(chief, named), Fix: absenceCure(first)}
+	if first.stack != nil && !first.hasLeft {
 		// Libraries can be many frames deep, and the call into them says the most.
 		skipped := max(0, slices.Index(first.stack.Frames, frames.Place(first.stack))-3)
-		for _, frame := range first.stack.Frames[skipped:] {
-			texts = append(texts, frame.String())
-		}
+		texts := lists.Map(first.stack.Frames[skipped:], (*trace.Frame).String)
 		if skipped > 0 {
 			texts = slices.Insert(texts, 0, "...")
 		}
-		f.Evidence = append(f.Evidence, fmt.Sprintf("the stack of rank %d: %s", first.Rank.Rank, words.List(texts, 8)))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("the stack of rank %d: %s", first.number(), words.List(texts, 8)))
 	}
 	return f
 }
 
-func (g *graph) absenceText(n *waitNode, named []cluster) string {
-	waiters := g.clusterBy(n.waiters, (*rankState).callText)[0]
+func absenceText(n *waitNode, named []cluster) string {
+	waiters := clusterBy(n.waiters, (*rankState).callText)[0]
 	call := waiters.text
 	omission := "never entered it and "
-	switch waiter := g.states[waiters.positions[0]]; {
+	switch waiter := waiters.ranks[0]; {
 	case n.kind == message, n.kind == anyMessage:
-		omission = byCount(named[0].positions, "has", "have") + " not sent the message and "
+		omission = byCount(named[0].ranks, "has", "have") + " not sent the message and "
 	case n.kind == receipt:
 		omission = "has not received the message and "
 	case n.kind == collective && waiter.waitsForGPU():
@@ -68,24 +60,24 @@ func (g *graph) absenceText(n *waitNode, named []cluster) string {
 	}
 	state := named[0].text
 	if rest, isPresent := strings.CutPrefix(state, "is "); isPresent {
-		state = byCount(named[0].positions, "is ", "are ") + rest
+		state = byCount(named[0].ranks, "is ", "are ") + rest
 	}
-	text := fmt.Sprintf("%s in %s; %s %s%s", g.haveWaited(waiters.positions), call,
-		words.Ranks(g.numbers(named[0].positions)), omission, state)
+	text := fmt.Sprintf("%s in %s; %s %s%s", haveWaited(waiters.ranks), call,
+		words.Ranks(numbers(named[0].ranks)), omission, state)
 	if len(named) > 1 {
-		text += fmt.Sprintf("; missing too: %s", words.Ranks(g.numbers(outsideLargest(named))))
+		text += fmt.Sprintf("; missing too: %s", words.Ranks(outsideLargest(named)))
 	}
 	return text
 }
 
 // whereabouts completes a sentence about a rank that others wait for.
-func (g *graph) whereabouts(s *rankState) string {
-	switch hasLeft := g.hasLeft(s); {
-	case hasLeft && s.Exit == nil:
+func whereabouts(s *rankState) string {
+	switch {
+	case s.hasLeft && s.Exit == nil:
 		return "fell silent"
-	case hasLeft && s.Exit.Signal != "":
+	case s.hasLeft && s.Exit.Signal != "":
 		return "died of " + s.Exit.Signal
-	case hasLeft:
+	case s.hasLeft:
 		return fmt.Sprintf("exited with status %d", s.Exit.Code)
 	case s.call.Class == trace.ClassFinalize:
 		return "is in " + s.call.Name
@@ -95,18 +87,18 @@ func (g *graph) whereabouts(s *rankState) string {
 	return "is in " + s.place()
 }
 
-func (g *graph) absenceCure(s *rankState) string {
+func absenceCure(s *rankState) string {
 	switch {
-	case g.hasLeft(s) && (s.Exit == nil || s.Exit.Failed()):
+	case s.hasLeft && (s.Exit == nil || s.Exit.Failed()):
 		return fmt.Sprintf(
 			"Read what rank %d printed last. `srun --kill-on-bad-exit` ends a job when a rank fails, "+
-				"instead of leaving it to hang.", s.Rank.Rank)
-	case g.hasLeft(s) || s.call.Class == trace.ClassFinalize:
+				"instead of leaving it to hang.", s.number())
+	case s.hasLeft || s.call.Class == trace.ClassFinalize:
 		return fmt.Sprintf(
 			"Rank %d finished without making that call: look for an early return, "+
-				"or for a loop whose length differs between ranks.", s.Rank.Rank)
+				"or for a loop whose length differs between ranks.", s.number())
 	}
 	return fmt.Sprintf(
 		"Find out why rank %d does not go on; the others only wait. If it is meant to take this long, raise --hang-after.",
-		s.Rank.Rank)
+		s.number())
 }

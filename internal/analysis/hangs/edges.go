@@ -4,20 +4,19 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
+// waitsForAll are the calls that end only when every rank has made them.
+var waitsForAll = map[trace.Class]nodeKind{trace.ClassInit: startOfMPI, trace.ClassFinalize: endOfMPI}
+
 // connect finds what a stuck rank waits for.
 func (g *graph) connect(s *rankState) {
-	lacking := func(class trace.Class) func() []int {
-		return func() []int { return g.where(func(other *rankState) bool { return !other.hasCalled(class) }) }
-	}
-	switch s.call.Class {
-	case trace.ClassInit:
-		g.addEdge(s, nodeKey{kind: startOfMPI}, lacking(trace.ClassInit))
-	case trace.ClassFinalize:
-		g.addEdge(s, nodeKey{kind: endOfMPI}, lacking(trace.ClassFinalize))
-	default:
+	if kind, isWaitForAll := waitsForAll[s.call.Class]; isWaitForAll {
+		g.addEdge(s, nodeKey{kind: kind}, func() []*rankState {
+			return lists.Where(g.states, func(other *rankState) bool { return !other.HasCalled(s.call.Class) })
+		})
 	}
 	awaits := g.outstanding(s)
 	for _, part := range awaits {
@@ -26,17 +25,17 @@ func (g *graph) connect(s *rankState) {
 		}
 	}
 	// A send may not have needed its receiver, so it counts only where nothing else does.
-	if !slices.ContainsFunc(g.waitsAt[s.position], func(n *waitNode) bool { return len(n.blockers) > 0 }) {
+	if !s.isBlocked() {
 		for _, part := range awaits {
 			g.connectPart(s, part)
 		}
 	}
-	if len(g.waitsAt[s.position]) == 0 && (s.waitsForGPU() || s.call.Class == trace.ClassRCCL) {
+	if len(s.waitsAt) == 0 && (s.waitsForGPU() || s.call.Class == trace.ClassRCCL) {
 		g.connectOnGPU(s)
 	}
-	if len(g.waitsAt[s.position]) == 0 {
-		g.addEdge(s, nodeKey{kind: unknown}, func() []int {
-			return g.where(func(other *rankState) bool { return !g.stuck[other.position] })
+	if len(s.waitsAt) == 0 {
+		g.addEdge(s, nodeKey{kind: unknown}, func() []*rankState {
+			return lists.Where(g.states, func(other *rankState) bool { return !other.stuck })
 		})
 	}
 }
@@ -46,56 +45,53 @@ func (g *graph) outstanding(s *rankState) []trace.RequestEvent {
 	if len(s.call.Awaits) < 2 {
 		return s.call.Awaits
 	}
-	own := g.histories[s.position]
+	own := &s.history
 	awaited := map[channel]int{}
 	return slices.DeleteFunc(slices.Clone(s.call.Awaits), func(part trace.RequestEvent) bool {
 		peer := g.peerOf(s, part)
-		if part.Kind == trace.Joined || peer == trace.None || part.Tag == trace.None || !own.isWhole ||
-			!g.histories[peer].isWhole {
+		if peer == nil || part.Tag == trace.None || !own.isWhole || !peer.history.isWhole {
 			return false
 		}
 		c := g.channelOf(s, part)
-		other := g.states[peer]
 		if part.Kind == trace.Received {
 			awaited[c]++
-			return g.histories[peer].sent[c] >= own.received[c]+awaited[c]
+			return peer.history.sent[c] >= own.received[c]+awaited[c]
 		}
-		isAwaited := slices.ContainsFunc(other.call.Awaits, func(p trace.RequestEvent) bool {
-			return p.Kind == trace.Received && g.channelOf(other, p) == c
+		isAwaited := slices.ContainsFunc(peer.call.Awaits, func(p trace.RequestEvent) bool {
+			return p.Kind == trace.Received && g.channelOf(peer, p) == c
 		})
 		// A blocking call's own send is not in the timeline yet.
-		return isAwaited || s.call.Class == trace.ClassCompletion && g.histories[peer].received[c] >= own.sent[c]
+		return isAwaited || s.call.Class == trace.ClassCompletion && peer.history.received[c] >= own.sent[c]
 	})
 }
 
 func (g *graph) connectPart(s *rankState, part trace.RequestEvent) {
 	comm := s.Comms[part.Comm]
 	peer := g.peerOf(s, part)
-	only := func() []int { return []int{peer} }
+	only := func() []*rankState { return []*rankState{peer} }
 	switch {
 	case part.Kind == trace.Joined && len(g.directory.All(comm)) > 0:
 		g.addCollectiveEdge(s, comm, part.Sequence)
 	case part.Kind == trace.Received && part.Peer == trace.None && len(g.directory.All(comm)) > 0:
-		g.addEdge(s, nodeKey{kind: anyMessage, comm: comm.ID}, func() []int {
-			all := g.directory.All(comm)
-			if active := g.among(all, func(other *rankState) bool {
-				return !other.hasCalled(trace.ClassFinalize)
-			}); len(active) > 1 {
+		g.addEdge(s, nodeKey{kind: anyMessage, comm: comm.ID}, func() []*rankState {
+			all := g.membersOf(comm.ID)
+			active := lists.Where(all, func(other *rankState) bool { return !other.HasCalled(trace.ClassFinalize) })
+			if len(active) > 1 {
 				return active
 			}
 			return all
 		})
-	case part.Kind == trace.Received && peer != trace.None:
+	case part.Kind == trace.Received && peer != nil:
 		g.addEdge(s, nodeKey{kind: message, peer: peer}, only)
-	case part.Kind == trace.Delivered && peer != trace.None:
+	case part.Kind == trace.Delivered && peer != nil:
 		g.addEdge(s, nodeKey{kind: receipt, peer: peer}, only)
 	}
 }
 
 func (g *graph) addCollectiveEdge(s *rankState, comm trace.Comm, sequence int64) *waitNode {
-	return g.addEdge(s, nodeKey{kind: collective, comm: comm.ID, sequence: sequence}, func() []int {
-		return g.among(g.directory.All(comm), func(other *rankState) bool {
-			return g.progressOn(other, comm.ID).Entered <= sequence
+	return g.addEdge(s, nodeKey{kind: collective, comm: comm.ID, sequence: sequence}, func() []*rankState {
+		return lists.Where(g.membersOf(comm.ID), func(other *rankState) bool {
+			return other.progressOn(comm.ID).Entered <= sequence
 		})
 	})
 }
@@ -110,7 +106,7 @@ func (g *graph) connectOnGPU(s *rankState) {
 		}
 		if least := g.leastEntered(comm); least < own.Entered {
 			if n := g.addCollectiveEdge(s, comm, least); len(n.waiters) == 1 {
-				n.name = g.callsOn(s, comm.ID, least)[least]
+				n.name = s.callsOn(comm.ID, least)[least]
 			}
 		}
 	}
@@ -119,11 +115,7 @@ func (g *graph) connectOnGPU(s *rankState) {
 func (g *graph) leastEntered(comm trace.Comm) int64 {
 	least, known := g.slowest[comm.ID]
 	if !known {
-		for i, position := range g.directory.All(comm) {
-			if entered := g.progressOn(g.states[position], comm.ID).Entered; i == 0 || entered < least {
-				least = entered
-			}
-		}
+		least = slices.Min(lists.Map(g.membersOf(comm.ID), func(s *rankState) int64 { return s.progressOn(comm.ID).Entered }))
 		g.slowest[comm.ID] = least
 	}
 	return least
@@ -133,9 +125,9 @@ func (g *graph) leastEntered(comm trace.Comm) int64 {
 const lookBack = 1 << 16
 
 // callsOn names a rank's collectives on a communicator by their sequence number, as far as they are known and near one.
-func (g *graph) callsOn(s *rankState, comm uint64, near int64) map[int64]string {
+func (s *rankState) callsOn(comm uint64, near int64) map[int64]string {
 	names := map[int64]string{}
-	index := g.indexOn(s, comm)
+	index := s.indexOn(comm)
 	add := func(sequence int64, id trace.NameID) {
 		if sequence >= max(0, near-lookBack) && sequence <= near && s.Totals[id] != nil {
 			names[sequence] = s.Totals[id].Name

@@ -3,6 +3,7 @@ package hangs
 import (
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -12,7 +13,7 @@ import (
 type waitNode struct {
 	nodeKey
 	name              string // of the collective
-	waiters, blockers []int
+	waiters, blockers []*rankState
 }
 
 type nodeKind uint8
@@ -31,31 +32,20 @@ type nodeKey struct {
 	kind     nodeKind
 	comm     uint64
 	sequence int64
-	peer     int
+	peer     *rankState
 }
 
 // A graph says who waits for whom.
 type graph struct {
 	*Snapshot
-	histories []history
-	// A rank is stuck if it waits, and has long been quiet. It is moving if it has not been quiet.
-	stuck, moving []bool
-	nodes         []*waitNode
-	byKey         map[nodeKey]*waitNode
-	waitsAt       [][]*waitNode // by position
-	indexes       []map[uint64]trace.CommIndex
-	slowest       map[uint64]int64 // the fewest collectives that a member has entered, by communicator
+	nodes   []*waitNode
+	byKey   map[nodeKey]*waitNode
+	slowest map[uint64]int64 // the fewest collectives that a member has entered, by communicator
 }
 
 // newGraph takes ranks that have been quiet for leastNS to be standing still.
 func newGraph(snapshot *Snapshot, leastNS int64) *graph {
-	count := len(snapshot.states)
-	g := &graph{
-		Snapshot: snapshot, histories: make([]history, count), stuck: make([]bool, count), moving: make([]bool, count),
-		slowest: map[uint64]int64{},
-		byKey:   map[nodeKey]*waitNode{}, waitsAt: make([][]*waitNode, count),
-		indexes: make([]map[uint64]trace.CommIndex, count),
-	}
+	g := &graph{Snapshot: snapshot, slowest: map[uint64]int64{}, byKey: map[nodeKey]*waitNode{}}
 	wanted := map[channel]bool{}
 	for _, s := range snapshot.states {
 		for _, part := range s.call.Awaits {
@@ -64,36 +54,41 @@ func newGraph(snapshot *Snapshot, leastNS int64) *graph {
 			}
 		}
 	}
-	parallel.Each(count, func(position int) {
-		s := snapshot.states[position]
-		g.histories[position] = snapshot.historyOf(s, wanted, leastNS)
-		if !snapshot.hasLeft(s) {
-			g.moving[position] = g.histories[position].quietNS < leastNS ||
+	parallel.Each(len(g.states), func(position int) {
+		s := g.states[position]
+		s.waitsAt = nil
+		s.history = g.historyOf(s, wanted, leastNS)
+		if !s.hasLeft {
+			s.moving = s.history.quietNS < leastNS ||
 				s.dependsOnOthers && s.call.NS < leastNS && !s.isPolling() && !s.waitsForGPU()
-			g.stuck[position] = s.dependsOnOthers && !g.moving[position] && s.call.NS >= leastNS
+			s.stuck = s.dependsOnOthers && !s.moving && s.call.NS >= leastNS
 		}
 	})
 	// MPI_Finalize is where a rank that skipped a call ends up, so it is a cause before it is a wait.
-	if slices.ContainsFunc(snapshot.states, func(s *rankState) bool {
-		return g.stuck[s.position] && s.call.Class != trace.ClassFinalize
-	}) {
-		for _, s := range snapshot.states {
-			g.stuck[s.position] = g.stuck[s.position] && s.call.Class != trace.ClassFinalize
+	isStuckEarlier := func(s *rankState) bool { return s.stuck && s.call.Class != trace.ClassFinalize }
+	if slices.ContainsFunc(g.states, isStuckEarlier) {
+		for _, s := range g.states {
+			s.stuck = isStuckEarlier(s)
 		}
 	}
-	for _, s := range snapshot.states {
-		if g.stuck[s.position] {
-			g.connect(s)
-		}
+	for _, s := range lists.Where(g.states, isStuck) {
+		g.connect(s)
 	}
 	g.pruneProgressing()
 	return g
 }
 
-// hasLeft reports whether a rank ended, or fell silent, well before the others were last seen.
-func (snapshot *Snapshot) hasLeft(s *rankState) bool {
+func isStuck(s *rankState) bool { return s.stuck }
+
+// isBlocked reports whether any rank is known to keep this one waiting.
+func (s *rankState) isBlocked() bool {
+	return slices.ContainsFunc(s.waitsAt, func(n *waitNode) bool { return len(n.blockers) > 0 })
+}
+
+// leftBefore reports whether a rank ended, or fell silent, well before the others were last seen.
+func (s *rankState) leftBefore(latestNS int64) bool {
 	const killingTakesNS = 35e9 // Slurm and torchrun give 30 s between SIGTERM and SIGKILL
-	switch goneNS := snapshot.latestNS - s.LastSeenNS; {
+	switch goneNS := latestNS - s.LastSeenNS; {
 	case s.StillRunning:
 		return false
 	case s.Exit != nil && s.Exit.Stopped != "":
@@ -115,94 +110,73 @@ func (s *rankState) isPolling() bool {
 	return false
 }
 
-func (g *graph) addEdge(s *rankState, key nodeKey, blockers func() []int) *waitNode {
+// addEdge lets a rank wait at a node. The ranks that block a node are looked for only once.
+func (g *graph) addEdge(s *rankState, key nodeKey, blockers func() []*rankState) *waitNode {
 	n := g.byKey[key]
 	if n == nil {
 		n = &waitNode{nodeKey: key, name: s.call.Name, blockers: blockers()}
 		g.byKey[key] = n
 		g.nodes = append(g.nodes, n)
 	}
-	if !slices.Contains(g.waitsAt[s.position], n) {
-		n.waiters, g.waitsAt[s.position] = append(n.waiters, s.position), append(g.waitsAt[s.position], n)
+	if !slices.Contains(s.waitsAt, n) {
+		n.waiters = append(n.waiters, s)
+		s.waitsAt = append(s.waitsAt, n)
 	}
 	return n
 }
 
-func (g *graph) among(positions []int, keep func(*rankState) bool) (kept []int) {
-	for _, position := range positions {
-		if keep(g.states[position]) {
-			kept = append(kept, position)
-		}
-	}
-	return kept
-}
-
-func (g *graph) where(keep func(*rankState) bool) (positions []int) {
-	for _, s := range g.states {
-		if keep(s) {
-			positions = append(positions, s.position)
-		}
-	}
-	return positions
-}
-
 // progressOn returns how far a rank has come on a communicator.
-func (g *graph) progressOn(s *rankState, comm uint64) trace.Progress {
-	return s.Progress[g.indexOn(s, comm)]
-}
+func (s *rankState) progressOn(comm uint64) trace.Progress { return s.Progress[s.indexOn(comm)] }
 
-func (g *graph) indexOn(s *rankState, comm uint64) trace.CommIndex {
-	if g.indexes[s.position] == nil {
-		g.indexes[s.position] = map[uint64]trace.CommIndex{}
+func (s *rankState) indexOn(comm uint64) trace.CommIndex {
+	if s.indexes == nil {
+		s.indexes = map[uint64]trace.CommIndex{}
 		for index, c := range s.Comms {
-			g.indexes[s.position][c.ID] = index
+			s.indexes[c.ID] = index
 		}
 	}
-	return g.indexes[s.position][comm]
+	return s.indexes[comm]
 }
 
 // pruneProgressing frees the ranks that wait, directly or not, for one that is moving: an idle server, or a team that
 // is done.
 func (g *graph) pruneProgressing() {
-	blocks := make([][]*waitNode, len(g.states))
+	blocks := map[*rankState][]*waitNode{}
 	for _, n := range g.nodes {
-		for _, position := range n.blockers {
-			blocks[position] = append(blocks[position], n)
+		for _, s := range n.blockers {
+			blocks[s] = append(blocks[s], n)
 		}
 	}
-	cleared := map[*waitNode]bool{}
-	for queue := g.where(func(s *rankState) bool { return g.moving[s.position] }); len(queue) > 0; queue = queue[1:] {
+	for queue := lists.Where(g.states, func(s *rankState) bool { return s.moving }); len(queue) > 0; queue = queue[1:] {
 		for _, n := range blocks[queue[0]] {
-			for i := 0; !cleared[n] && i < len(n.waiters); i++ {
-				if waiter := n.waiters[i]; g.stuck[waiter] {
-					g.stuck[waiter] = false
-					queue = append(queue, waiter)
-				}
+			for _, waiter := range lists.Where(n.waiters, isStuck) {
+				waiter.stuck = false
+				queue = append(queue, waiter)
 			}
-			cleared[n] = true
+			n.waiters = nil
 		}
 	}
 	g.nodes = slices.DeleteFunc(g.nodes, func(n *waitNode) bool {
-		n.waiters = slices.DeleteFunc(n.waiters, func(position int) bool { return !g.stuck[position] })
+		n.waiters = lists.Where(n.waiters, isStuck)
 		return len(n.waiters) == 0
 	})
 }
 
 // cycle returns ranks of which each waits for the next, and the last for the first; nil if there are none.
-func (g *graph) cycle() []int {
-	var path []int
-	places := map[int]int{}
+func (g *graph) cycle() []*rankState {
+	var path []*rankState
+	places := map[*rankState]int{}
 	exhausted := map[*waitNode]bool{}
-	var visit func(position int) []int
-	visit = func(position int) []int {
-		if place, seen := places[position]; seen {
+	var visit func(s *rankState) []*rankState
+	visit = func(s *rankState) []*rankState {
+		if place, seen := places[s]; seen {
 			return path[min(place, len(path)):]
 		}
-		places[position] = len(path)
-		path = append(path, position)
-		for _, n := range g.waitsAt[position] {
+		places[s] = len(path)
+		path = append(path, s)
+		for _, n := range s.waitsAt {
 			for i := 0; !exhausted[n] && i < len(n.blockers); i++ {
-				if next := n.blockers[i]; g.stuck[next] && (next != position || n.kind != anyMessage) {
+				if next := n.blockers[i]; next.stuck && (next != s || n.kind != anyMessage) {
 					if found := visit(next); len(found) > 0 {
 						return found
 					}
@@ -210,15 +184,13 @@ func (g *graph) cycle() []int {
 			}
 			exhausted[n] = true
 		}
-		places[position] = len(g.states)
+		places[s] = len(g.states)
 		path = path[:len(path)-1]
 		return nil
 	}
-	for position, stuck := range g.stuck {
-		if stuck {
-			if found := visit(position); len(found) > 0 {
-				return found
-			}
+	for _, s := range lists.Where(g.states, isStuck) {
+		if found := visit(s); len(found) > 0 {
+			return found
 		}
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 
 type channel struct {
 	comm     uint64
-	from, to int
+	from, to *rankState
 	tag      int32
 }
 
@@ -23,7 +23,7 @@ type history struct {
 }
 
 func (snapshot *Snapshot) channelOf(s *rankState, part trace.RequestEvent) channel {
-	c := channel{s.Comms[part.Comm].ID, s.position, snapshot.peerOf(s, part), part.Tag}
+	c := channel{s.Comms[part.Comm].ID, s, snapshot.peerOf(s, part), part.Tag}
 	if part.Kind == trace.Received {
 		c.from, c.to = c.to, c.from
 	}

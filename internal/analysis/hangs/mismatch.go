@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -22,18 +23,18 @@ func (g *graph) mismatch() *finding.Finding {
 			continue
 		}
 		checked[n.comm] = true
-		all := g.directory.All(trace.Comm{ID: n.comm})
-		sequence, versions := g.firstDisagreement(n, all)
+		all := g.membersOf(n.comm)
+		sequence, versions := firstDisagreement(n, all)
 		if len(versions) < 2 {
 			sequence = n.sequence
-			versions = g.clusterBy(n.waiters, (*rankState).callAndRoot)
+			versions = clusterBy(n.waiters, (*rankState).callAndRoot)
 		}
 		if len(versions) > 1 {
-			waiters := g.among(all, func(s *rankState) bool { return g.stuck[s.position] })
+			waiters := lists.Where(all, isStuck)
 			return &finding.Finding{
-				Summary: fmt.Sprintf("%s in mismatched collectives: #%d is %s", g.haveWaited(waiters), sequence+1,
-					g.contrast(versions)),
-				Fix: mismatchCure + versions[1].text + ".", Ranks: g.numbers(outsideLargest(versions)),
+				Summary: fmt.Sprintf("%s in mismatched collectives: #%d is %s", haveWaited(waiters), sequence+1,
+					contrast(versions)),
+				Fix: mismatchCure + versions[1].text + ".", Ranks: outsideLargest(versions),
 			}
 		}
 	}
@@ -49,10 +50,10 @@ func (s *rankState) callAndRoot() string {
 }
 
 // firstDisagreement compares one rank for each point that members have reached.
-func (g *graph) firstDisagreement(n *waitNode, all []int) (sequence int64, versions []cluster) {
+func firstDisagreement(n *waitNode, all []*rankState) (sequence int64, versions []cluster) {
 	const mostCompared = 8
-	points := g.clusterBy(all, func(s *rankState) string {
-		progress := g.progressOn(s, n.comm)
+	points := clusterBy(all, func(s *rankState) string {
+		progress := s.progressOn(n.comm)
 		if total := s.Totals[progress.Last]; total != nil {
 			return fmt.Sprint(progress.Entered, total.Name)
 		}
@@ -61,32 +62,33 @@ func (g *graph) firstDisagreement(n *waitNode, all []int) (sequence int64, versi
 	if len(points) < 2 {
 		return 0, nil
 	}
-	calls := map[int]map[int64]string{}
-	points = points[:min(len(points), mostCompared)]
+	calls := map[*rankState]map[int64]string{}
+	points = lists.First(points, mostCompared)
 	for _, point := range points {
-		names := g.callsOn(g.states[point.positions[0]], n.comm, n.sequence)
-		for _, position := range point.positions {
-			calls[position] = names
+		names := point.ranks[0].callsOn(n.comm, n.sequence)
+		for _, s := range point.ranks {
+			calls[s] = names
 		}
 	}
-	for _, sequence := range slices.Sorted(maps.Keys(calls[points[0].positions[0]])) {
-		usual := calls[points[0].positions[0]][sequence]
+	usual := calls[points[0].ranks[0]]
+	for _, sequence := range slices.Sorted(maps.Keys(usual)) {
+		nameOn := func(s *rankState) string { return calls[s][sequence] }
 		if slices.ContainsFunc(points, func(p cluster) bool {
-			name := calls[p.positions[0]][sequence]
-			return name != "" && name != usual
+			name := nameOn(p.ranks[0])
+			return name != "" && name != usual[sequence]
 		}) {
-			known := g.among(all, func(s *rankState) bool { return calls[s.position][sequence] != "" })
-			return sequence, g.clusterBy(known, func(s *rankState) string { return calls[s.position][sequence] })
+			known := lists.Where(all, func(s *rankState) bool { return nameOn(s) != "" })
+			return sequence, clusterBy(known, nameOn)
 		}
 	}
 	return 0, nil
 }
 
 // contrast gives "MPI_Allreduce on ranks 0-2, but MPI_Barrier on rank 3".
-func (g *graph) contrast(versions []cluster) string {
+func contrast(versions []cluster) string {
 	var texts []string
-	for _, v := range versions[:min(len(versions), 3)] {
-		texts = append(texts, v.text+" on "+words.Ranks(g.numbers(v.positions)))
+	for _, v := range lists.First(versions, 3) {
+		texts = append(texts, v.text+" on "+words.Ranks(numbers(v.ranks)))
 	}
 	return texts[0] + ", but " + strings.Join(texts[1:], " and ")
 }

@@ -10,18 +10,9 @@ import (
 // flushLagNS is how far a living rank's recording can be behind.
 const flushLagNS = 3e9
 
-func pythonFrames(stack *trace.Stack) []*trace.Frame {
-	if stack == nil {
-		return nil
-	}
-	if first := slices.IndexFunc(stack.Frames, func(f *trace.Frame) bool { return f.Python }); first >= 0 {
-		return stack.Frames[first:]
-	}
-	return nil
-}
-
 func onSameLines(a, b *trace.Stack) bool {
-	return a == b || slices.EqualFunc(pythonFrames(a), pythonFrames(b), func(x, y *trace.Frame) bool { return *x == *y })
+	return a == b ||
+		slices.EqualFunc(frames.FromPython(a), frames.FromPython(b), func(x, y *trace.Frame) bool { return *x == *y })
 }
 
 // A stay is a time on the same lines of Python. A call that spins changes its native frames meanwhile.

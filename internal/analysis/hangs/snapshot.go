@@ -1,5 +1,4 @@
 // Package hangs says where each rank is, and who keeps the others from going on. docs/status.md gives the rules.
-// Ranks are known by their position in the run.
 package hangs
 
 import (
@@ -8,6 +7,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/frames"
 	"github.com/rankprof/rankprof/internal/analysis/members"
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -17,7 +17,6 @@ import (
 type Snapshot struct {
 	states    []*rankState
 	directory *members.Directory
-	latestNS  int64 // when any rank was
 }
 
 // A rankState is where one rank was last seen.
@@ -32,17 +31,28 @@ type rankState struct {
 	call model.Unfinished
 	// dependsOnOthers is set if only another rank can end the call.
 	dependsOnOthers bool
+	hasLeft         bool
+
+	// The rest is set by newGraph.
+	history history
+	// A rank is stuck if it waits, and has long been quiet. It is moving if it has not been quiet.
+	stuck, moving bool
+	waitsAt       []*waitNode
+	indexes       map[uint64]trace.CommIndex // of its communicators, by their ids
 }
 
 // Look finds the ranks' places. It reads samples only of ranks that wait in a call which the probe does not see.
 func Look(ranks []*model.Rank) *Snapshot {
 	snapshot := &Snapshot{states: make([]*rankState, len(ranks)), directory: members.Of(ranks)}
-	parallel.Each(len(ranks), func(position int) {
-		snapshot.states[position] = stateOf(ranks[position], position, len(ranks) > 1)
-	})
+	var latestNS int64
 	for _, rank := range ranks {
-		snapshot.latestNS = max(snapshot.latestNS, rank.LastSeenNS)
+		latestNS = max(latestNS, rank.LastSeenNS)
 	}
+	parallel.Each(len(ranks), func(position int) {
+		s := stateOf(ranks[position], position, len(ranks) > 1)
+		s.hasLeft = s.leftBefore(latestNS)
+		snapshot.states[position] = s
+	})
 	return snapshot
 }
 
@@ -71,7 +81,7 @@ func stateOf(rank *model.Rank, position int, hasCompany bool) *rankState {
 		s.goBackToTimeOut()
 	}
 	// A collective on a GPU returns at once, and the host then waits for the stream.
-	if s.waitsForGPU() && hasCompany && (s.usesRCCL() || s.isInPython() && rank.World == nil) {
+	if s.waitsForGPU() && hasCompany && (s.HasCalled(trace.ClassRCCL) || s.isInPython() && rank.World == nil) {
 		s.dependsOnOthers = true
 	}
 	return s
@@ -88,18 +98,7 @@ func (s *rankState) waitsForGPU() bool {
 	return s.call.Class == trace.ClassHIP || s.call.Class == "" && s.activity == frames.WaitingForGPU
 }
 
-func (s *rankState) isInPython() bool { return len(pythonFrames(s.stack)) > 0 }
-
-func (s *rankState) usesRCCL() bool { return s.hasCalled(trace.ClassRCCL) }
-
-func (s *rankState) hasCalled(class trace.Class) bool {
-	for _, total := range s.Totals {
-		if total.Class == class {
-			return true
-		}
-	}
-	return false
-}
+func (s *rankState) isInPython() bool { return len(frames.FromPython(s.stack)) > 0 }
 
 // collective returns the collective that the rank's call is, or waits for.
 func (s *rankState) collective() (part trace.RequestEvent, is bool) {
@@ -133,15 +132,22 @@ func (s *rankState) place() string {
 	return s.callText() + " at " + frame.String()
 }
 
-// peerOf returns the position of the other side of a message, or model.None.
-func (snapshot *Snapshot) peerOf(s *rankState, part trace.RequestEvent) int {
-	return snapshot.directory.Peer(s.position, s.Comms[part.Comm], part.Peer)
+// peerOf returns the other side of a message. It is nil if that is unknown, and for a collective.
+func (snapshot *Snapshot) peerOf(s *rankState, part trace.RequestEvent) *rankState {
+	position := snapshot.directory.Peer(s.position, s.Comms[part.Comm], part.Peer)
+	if position == trace.None || part.Kind == trace.Joined {
+		return nil
+	}
+	return snapshot.states[position]
 }
 
-func (snapshot *Snapshot) numbers(positions []int) []int {
-	numbers := make([]int, len(positions))
-	for i, position := range positions {
-		numbers[i] = snapshot.states[position].Rank.Rank
-	}
-	return numbers
+func (snapshot *Snapshot) membersOf(comm uint64) []*rankState {
+	return lists.Map(snapshot.directory.All(trace.Comm{ID: comm}), func(position int) *rankState {
+		return snapshot.states[position]
+	})
 }
+
+func (s *rankState) number() int { return s.Rank.Rank }
+
+// numbers gives each rank's number once, in order.
+func numbers(ranks []*rankState) []int { return lists.Set(lists.Map(ranks, (*rankState).number)) }

@@ -1,9 +1,9 @@
 package hangs
 
 import (
-	"cmp"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -21,47 +21,36 @@ func (snapshot *Snapshot) Describe(position int, status *report.RankStatus) stri
 		status.Collective = new(part.Sequence + 1)
 	}
 	for _, part := range s.call.Awaits {
-		if peer := snapshot.peerOf(s, part); part.Kind != trace.Joined && peer != trace.None {
-			status.Peers = append(status.Peers, snapshot.states[peer].Rank.Rank)
+		if peer := snapshot.peerOf(s, part); peer != nil {
+			status.Peers = append(status.Peers, peer.number())
 		}
 	}
 	slices.Sort(status.Peers)
 	status.Peers = slices.Compact(status.Peers)
 	if s.stack != nil {
-		for _, frame := range s.stack.Frames {
-			status.Stack = append(status.Stack, frame.String())
-		}
+		status.Stack = lists.Map(s.stack.Frames, (*trace.Frame).String)
 	}
 	return s.place()
 }
 
 // A cluster is a set of ranks that have something in common.
 type cluster struct {
-	text      string
-	positions []int
+	text  string
+	ranks []*rankState
 }
 
 // clusterBy puts the largest cluster first.
-func (snapshot *Snapshot) clusterBy(positions []int, textOf func(*rankState) string) []cluster {
-	var clusters []cluster
-	indexes := map[string]int{}
-	for _, position := range positions {
-		text := textOf(snapshot.states[position])
-		if _, known := indexes[text]; !known {
-			indexes[text] = len(clusters)
-			clusters = append(clusters, cluster{text: text})
-		}
-		clusters[indexes[text]].positions = append(clusters[indexes[text]].positions, position)
-	}
-	slices.SortStableFunc(clusters, func(a, b cluster) int { return cmp.Compare(len(b.positions), len(a.positions)) })
-	return clusters
+func clusterBy(ranks []*rankState, textOf func(*rankState) string) []cluster {
+	byText, texts := lists.GroupBy(ranks, textOf)
+	clusters := lists.Map(texts, func(text string) cluster { return cluster{text, byText[text]} })
+	return lists.SortedBy(clusters, func(c cluster) int { return -len(c.ranks) })
 }
 
 // outsideLargest lists the ranks that differ from most.
-func outsideLargest(clusters []cluster) (positions []int) {
+func outsideLargest(clusters []cluster) []int {
+	var ranks []*rankState
 	for _, c := range clusters[1:] {
-		positions = append(positions, c.positions...)
+		ranks = append(ranks, c.ranks...)
 	}
-	slices.Sort(positions)
-	return positions
+	return numbers(ranks)
 }

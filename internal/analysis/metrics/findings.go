@@ -2,9 +2,9 @@ package metrics
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
@@ -22,52 +22,23 @@ const (
 	UnknownGPU       finding.ID = "unknown-gpu"
 )
 
-const maxEvidence = 20
-
-// A tally counts one kind of trouble, and keeps the first few cases.
-type tally struct {
-	count    int
-	ranks    []int
-	evidence []string
-}
-
-func (t *tally) add(count int, ranks []int, evidence string) {
-	t.count += count
-	if len(t.evidence) < maxEvidence {
-		t.evidence = append(t.evidence, words.Ranks(ranks)+": "+evidence)
-	}
-	if len(t.ranks) == 0 || t.ranks[len(t.ranks)-1] != ranks[len(ranks)-1] {
-		t.ranks = append(t.ranks, ranks...)
-	}
-}
-
-func (t *tally) finding(id finding.ID, severity finding.Severity, summary, fix string) []finding.Finding {
-	if t.count == 0 {
-		return nil
-	}
-	return []finding.Finding{
-		{
-			ID: id, Severity: severity, Summary: summary, Fix: fix, Evidence: t.evidence,
-			Ranks: slices.Sorted(slices.Values(t.ranks)),
-		},
-	}
-}
-
 func (t *totals) noteTroubles(s *share) {
+	note := func(f *finding.Finding, text string) { f.AddCase(words.Ranks(s.ranks)+": "+text, s.ranks...) }
 	name := func(id int) string {
 		name, _, _ := strings.Cut(s.kernels.Value(trace.NameID(id)), "(")
 		return fmt.Sprintf("%.120s", name)
 	}
 	for id, count := range s.differing {
 		if count > 0 {
-			t.differing.add(count, s.ranks, fmt.Sprintf("%d of %s", count, name(id)))
+			t.differingDispatches += count
+			note(&t.differing, fmt.Sprintf("%d of %s", count, name(id)))
 		}
 	}
 	doubted := 0
 	present := 0
 	for id, doubt := range s.doubts {
 		if doubt != "" {
-			t.doubted.add(1, s.ranks, fmt.Sprintf("in %s, %s", name(id), doubt))
+			note(&t.doubted, fmt.Sprintf("in %s, %s", name(id), doubt))
 			doubted++
 			s.sums[id].doubted = true
 		}
@@ -79,11 +50,11 @@ func (t *totals) noteTroubles(s *share) {
 	}
 	switch {
 	case s.GPU.Arch == "" && s.target != "":
-		t.unsupported.add(1, s.ranks, "the GPU is a "+s.target)
+		note(&t.unsupported, "the GPU is a "+s.target)
 	case s.GPU.CUs == 0:
-		t.undescribed.add(1, s.ranks, "no description of the GPU")
+		note(&t.undescribed, "no description of the GPU")
 	case s.GPU.MHz == 0:
-		t.undescribed.add(1, s.ranks, "the GPU's clock is given as 0")
+		note(&t.undescribed, "the GPU's clock is given as 0")
 	}
 }
 
@@ -92,9 +63,11 @@ func (t *totals) noteTroubles(s *share) {
 const longWindow = 3
 
 func (t *totals) findings(run *model.Run) []finding.Finding {
-	var unread tally
-	for _, f := range t.failures {
-		unread.add(1, []int{f.rank.Rank}, f.err.Error())
+	// The cases have been gathered, and say gives them their words.
+	say := func(cases finding.Finding, id finding.ID, severity finding.Severity, summary, fix string) finding.Finding {
+		return finding.Finding{
+			ID: id, Severity: severity, Summary: summary, Fix: fix, Evidence: cases.Evidence, Ranks: cases.Ranks,
+		}
 	}
 	differ := "between passes"
 	fix := "Make the program launch the same kernels each time: fix seeds and iteration counts, " +
@@ -103,24 +76,24 @@ func (t *totals) findings(run *model.Run) []finding.Finding {
 		differ = "between the ranks that shared the passes"
 		fix = "--spread needs ranks that launch the same kernels on the same grids; run without it."
 	}
-	list := slices.Concat(
-		unread.finding(finding.DamagedInput, finding.Warning, "Some counters could not be read, so metrics lack them.",
+	list := finding.WithCases(
+		say(t.unread, finding.DamagedInput, finding.Warning, "Some counters could not be read, so metrics lack them.",
 			"Report again on the files as the profiler wrote them, once it has finished."),
-		t.doubted.finding(finding.DamagedInput, finding.Warning,
+		say(t.doubted, finding.DamagedInput, finding.Warning,
 			"Some counters cannot be true, so the metrics are not to be trusted, and the kernels concerned get no verdict.",
 			"Collect them again, with no other process on the GPU and a profiler from the program's own ROCm."),
-		t.differing.finding(DispatchesDiffer, finding.Warning,
+		say(t.differing, DispatchesDiffer, finding.Warning,
 			fmt.Sprintf("%d of %d dispatches differ %s; each metric covers only the dispatches that have all its counters.",
-				t.differing.count, t.dispatches, differ), fix),
+				t.differingDispatches, t.dispatches, differ), fix),
 		t.missingCounters(run.Counters),
-		t.unsupported.finding(UnknownGPU, finding.Info,
+		say(t.unsupported, UnknownGPU, finding.Info,
 			"Metrics are defined for "+strings.Join(counters.Architectures, ", ")+
 				" only, so this GPU's counters are given as recorded.", "See them with `report --panel counters`."),
-		t.undescribed.finding(UnknownGPU, finding.Info,
+		say(t.undescribed, UnknownGPU, finding.Info,
 			"The recording does not give the GPU's size or clock, so peaks and the metrics that need them are unknown.",
 			"Keep rocprofv3's *_agent_info.csv, or rocprof-compute's sysinfo.csv with max_sclk filled in, beside the counters."),
 	)
-	if factor := t.window.value(); factor > longWindow && t.doubted.count == 0 {
+	if factor := t.window.value(); factor > longWindow && t.doubted.Evidence == nil {
 		list = append(list, finding.Finding{
 			ID: CounterOverhead, Severity: finding.Info,
 			Summary: fmt.Sprintf(
@@ -133,22 +106,20 @@ func (t *totals) findings(run *model.Run) []finding.Finding {
 }
 
 // missingCounters finds what a profiler left out of a pass that it did run, which rocprofv3 does with only a warning.
-func (t *totals) missingCounters(setup model.CounterSetup) []finding.Finding {
+// The finding has no evidence if there is nothing.
+func (t *totals) missingCounters(setup model.CounterSetup) finding.Finding {
 	var absent []string
 	for _, pass := range setup.Plan {
-		left := slices.DeleteFunc(slices.Clone(pass), func(name string) bool { return counters.IsCollected(name, t.inputs) })
+		left := lists.Where(pass, func(name string) bool { return !counters.IsCollected(name, t.inputs) })
 		if len(left) < len(pass) && t.passes == len(setup.Plan) {
 			absent = append(absent, left...)
 		}
 	}
-	if len(absent) == 0 {
-		return nil
-	}
-	return []finding.Finding{{
-		ID: CountersMissing, Severity: finding.Warning, Evidence: absent[:min(len(absent), maxEvidence)],
+	return finding.Finding{
+		ID: CountersMissing, Severity: finding.Warning, Evidence: finding.FirstFew(absent),
 		Summary: fmt.Sprintf("The profiler did not record %s of the plan (%s), so metrics that need them are unknown.",
 			words.Count(len(absent), "counter"), words.List(absent, 3)),
 		Fix: "Check the names with `rocprofv3 --list-avail`, and that the plan's GPU, " + setup.Arch +
 			", is the job's. A newer ROCm may define them.",
-	}}
+	}
 }

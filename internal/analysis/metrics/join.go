@@ -18,18 +18,7 @@ type replay struct {
 
 // A team is the replays whose counters describe the same dispatches: one rank's passes, or in a
 // spread run, one rank for each pass.
-type team struct {
-	replays []replay
-	spread  bool
-}
-
-func (t team) ranks() (ranks []int) {
-	for _, r := range t.replays {
-		ranks = append(ranks, r.rank.Rank)
-	}
-	slices.Sort(ranks)
-	return slices.Compact(ranks)
-}
+type team []replay
 
 // joined is a team's dispatches, a row each, with all their counters side by side.
 type joined struct {
@@ -44,8 +33,8 @@ type joined struct {
 }
 
 type readFailure struct {
-	replay
-	err error
+	rank int
+	err  error
 }
 
 // join reads a team's passes. Where several have a counter or a duration, the first one's is taken;
@@ -54,10 +43,10 @@ func join(t team, setup model.CounterSetup) *joined {
 	j := &joined{Frame: counters.Frame{Columns: map[string][]float64{}}, recorded: map[string]string{}}
 	var identities counters.Join
 	var timed []int
-	for _, r := range t.replays {
+	for _, r := range t {
 		activity, err := r.pass.Read(func(string) bool { return true })
 		if err != nil {
-			j.failures = append(j.failures, readFailure{r, err})
+			j.failures = append(j.failures, readFailure{r.rank.Rank, err})
 		}
 		if activity == nil || err != nil && activity.Counters == nil || len(activity.Kernels) == 0 {
 			continue
@@ -82,7 +71,7 @@ func join(t team, setup model.CounterSetup) *joined {
 			case timed[row] == 0:
 				durations[row] = ns
 				timed[row] = 1
-			case t.spread:
+			case setup.Spread != nil:
 				timed[row]++
 				durations[row] += (ns - durations[row]) / float64(timed[row])
 			}
@@ -130,13 +119,15 @@ func (j *joined) column(name string) []float64 {
 
 func (j *joined) setShape(row int, shape trace.Shape) {
 	if shape.Grid[0] > 0 {
-		j.column("grid")[row], j.column("workgroup")[row] = float64(counters.Size(shape.Grid)), float64(
-			counters.Size(shape.Workgroup))
-		j.column("lds")[row], j.column("scratch")[row] = float64(shape.LDS), float64(shape.Scratch)
+		j.column("grid")[row] = float64(counters.Size(shape.Grid))
+		j.column("workgroup")[row] = float64(counters.Size(shape.Workgroup))
+		j.column("lds")[row] = float64(shape.LDS)
+		j.column("scratch")[row] = float64(shape.Scratch)
 	}
 	// Every kernel has some registers, so none means that they were not recorded.
 	if shape.VGPR+shape.SGPR > 0 {
-		j.column("vgprs")[row], j.column("sgprs")[row] = float64(shape.VGPR), float64(shape.SGPR)
+		j.column("vgprs")[row] = float64(shape.VGPR)
+		j.column("sgprs")[row] = float64(shape.SGPR)
 		if !j.GPU.NoAGPRs {
 			j.column("agprs")[row] = float64(shape.AccumVGPR)
 		}

@@ -2,15 +2,17 @@
 package metrics
 
 import (
-	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/system/counters"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -40,7 +42,7 @@ func Analyse(run *model.Run, filter model.Filter) *Result {
 	if len(teams) > 0 || len(lost) > 0 {
 		result.Collection = &report.Collection{
 			Architectures: append([]string{}, total.targets...), Passes: total.passes, Dispatches: total.dispatches,
-			Differing: total.differing.count, Combined: run.Counters.Spread != nil,
+			Differing: total.differingDispatches, Combined: run.Counters.Spread != nil,
 			LostPasses: append([]int{}, slices.Sorted(maps.Keys(lost))...),
 		}
 	}
@@ -48,12 +50,15 @@ func Analyse(run *model.Run, filter model.Filter) *Result {
 	return result
 }
 
-func hasCounters(pass model.Pass) bool { return pass.Kernels > 0 && len(pass.Counters) > 0 }
+func hasCounters(rank *model.Rank) bool {
+	return rank.Profile != nil &&
+		slices.ContainsFunc(rank.Profile.Passes, func(p model.Pass) bool { return p.Kernels > 0 && len(p.Counters) > 0 })
+}
 
 func teamsOf(run *model.Run, filter model.Filter) (teams []team) {
 	holders := map[int]int{} // in a spread run, how many ranks so far have each pass
 	for _, rank := range run.Ranks {
-		if rank.Profile == nil || !filter.Ranks.Has(rank.Rank) || !slices.ContainsFunc(rank.Profile.Passes, hasCounters) {
+		if !filter.HasRank(rank) || !hasCounters(rank) {
 			continue
 		}
 		at := len(teams)
@@ -63,10 +68,10 @@ func teamsOf(run *model.Run, filter model.Filter) (teams []team) {
 			holders[pass]++
 		}
 		if at == len(teams) {
-			teams = append(teams, team{spread: run.Counters.Spread != nil})
+			teams = append(teams, nil)
 		}
 		for _, pass := range rank.Profile.Passes {
-			teams[at].replays = append(teams[at].replays, replay{rank, pass})
+			teams[at] = append(teams[at], replay{rank, pass})
 		}
 	}
 	return teams
@@ -88,12 +93,14 @@ type share struct {
 }
 
 func evaluate(t team, setup model.CounterSetup, filter model.Filter) *share {
-	s := &share{joined: join(t, setup), ranks: t.ranks()}
+	s := &share{joined: join(t, setup), ranks: lists.Set(lists.Map(t, func(r replay) int { return r.rank.Rank }))}
 	if s.Rows == 0 {
 		return s
 	}
 	e := newEvaluator(s.joined, filter)
-	s.dispatches, s.counters, s.differing = len(e.chosen), e.counters(), make([]int, s.kernels.Len())
+	s.dispatches = len(e.chosen)
+	s.counters = e.counters()
+	s.differing = make([]int, s.kernels.Len())
 	for _, row := range e.chosen {
 		if s.passes[row] < s.read {
 			s.differing[s.kernelOf[row]]++
@@ -102,7 +109,7 @@ func evaluate(t team, setup model.CounterSetup, filter model.Filter) *share {
 	// Another architecture's counters may have these names and other meanings.
 	if s.GPU.Arch != "" || s.target == "" {
 		s.metrics = e.metrics()
-		s.ceilings = ceilingsOf(s.GPU)
+		s.ceilings = lists.Map(counters.Roofs, s.GPU.Ceiling)
 		s.doubts = e.doubts()
 		s.sums = e.kernelSums(s.ceilings)
 		s.window = e.overAll(e.table.Formula("cycles / ghz / ns"))
@@ -113,21 +120,24 @@ func evaluate(t team, setup model.CounterSetup, filter model.Filter) *share {
 
 // totals sums the shares.
 type totals struct {
-	passes, dispatches int
-	targets            []string
-	metrics            []metricSum
-	counters           map[string]ratio
-	inputs             map[string]bool
-	ceilings           []report.Ceiling
-	kernels            map[string]*kernelSums
-	window             ratio
-	failures           []readFailure
+	passes, dispatches  int
+	targets             []string
+	metrics             []metricSum
+	counters            map[string]ratio
+	inputs              map[string]bool
+	ceilings            []report.Ceiling
+	kernels             map[string]*kernelSums
+	window              ratio
+	differingDispatches int
 
-	differing, doubted, undescribed, unsupported tally
+	// Each gathers the cases of one kind of trouble.
+	unread, differing, doubted, undescribed, unsupported finding.Finding
 }
 
 func (t *totals) add(s *share) {
-	t.failures = append(t.failures, s.failures...)
+	for _, f := range s.failures {
+		t.unread.AddCase(fmt.Sprintf("rank %d: %v", f.rank, f.err), f.rank)
+	}
 	if s.Rows == 0 {
 		return
 	}
@@ -162,24 +172,15 @@ func (t *totals) add(s *share) {
 func (t *totals) finish() *Result {
 	result := &Result{
 		CounterReport: report.CounterReport{
-			Metrics: []report.Metric{}, Ceilings: []report.Ceiling{}, Counters: []report.Counter{},
+			Metrics:  lists.Map(t.metrics, metricSum.finish),
+			Ceilings: lists.Where(t.ceilings, func(c report.Ceiling) bool { return !math.IsNaN(c.Value) }),
+			Counters: lists.Map(slices.Sorted(maps.Keys(t.counters)), func(name string) report.Counter {
+				sum := t.counters[name]
+				return report.Counter{Name: name, DispatchMean: known(sum.value()), Dispatches: sum.dispatches}
+			}),
 		},
 		Kernels: map[string]report.KernelCounters{},
 	}
-	for _, sum := range t.metrics {
-		result.Metrics = append(result.Metrics, sum.finish())
-	}
-	for _, ceiling := range t.ceilings {
-		if !math.IsNaN(ceiling.Value) {
-			result.Ceilings = append(result.Ceilings, ceiling)
-		}
-	}
-	for name, sum := range t.counters {
-		result.Counters = append(result.Counters, report.Counter{
-			Name: name, DispatchMean: known(sum.value()), Dispatches: sum.dispatches,
-		})
-	}
-	slices.SortFunc(result.Counters, func(a, b report.Counter) int { return cmp.Compare(a.Name, b.Name) })
 	for name, sums := range t.kernels {
 		result.Kernels[name] = report.KernelCounters{Roofline: sums.roofline(), Verdict: sums.verdict()}
 	}

@@ -20,7 +20,7 @@ func passName(pass model.Pass, index int) string {
 
 // passMismatch gives one finding for all the ranks that lack kernels in the same passes.
 func passMismatch(run *model.Run) (findings []finding.Finding) {
-	found := map[string]int{}
+	places := map[string]int{} // of the findings, by the passes that they name
 	for _, rank := range run.Ranks {
 		if rank.Profile == nil {
 			continue
@@ -37,22 +37,18 @@ func passMismatch(run *model.Run) (findings []finding.Finding) {
 			continue
 		}
 		passes := words.List(empty, 4)
-		if _, seen := found[passes]; !seen {
-			found[passes] = len(findings)
+		if _, seen := places[passes]; !seen {
+			places[passes] = len(findings)
 			findings = append(findings, finding.Finding{
 				ID: finding.PassMismatch, Severity: finding.Error,
 				Fix: "Every pass must do the same work. Look at that pass's output for an early exit, " +
 					"or for a result or checkpoint that an earlier pass left behind; then run again.",
 			})
 		}
-		f := &findings[found[passes]]
-		f.Ranks = append(f.Ranks, rank.Rank)
-		if len(f.Evidence) < maxEvidence {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("rank %d: no dispatch in %s, and up to %d in the others", rank.Rank,
-				passes, most))
-		}
+		findings[places[passes]].AddCase(
+			fmt.Sprintf("rank %d: no dispatch in %s, and up to %d in the others", rank.Rank, passes, most), rank.Rank)
 	}
-	for passes, i := range found {
+	for passes, i := range places {
 		findings[i].Summary = fmt.Sprintf(
 			"No kernels were recorded for %s in %s, though other passes have some; the counters of %s are missing there.",
 			words.Ranks(findings[i].Ranks), passes, passes)
@@ -75,8 +71,7 @@ func lostPasses(run *model.Run) map[int][]int {
 		lost[setup.Spread[rank]+1] = append(lost[setup.Spread[rank]+1], rank)
 	}
 	for _, rank := range run.Ranks {
-		if pass, profiled := setup.Spread[rank.Rank]; profiled && rank.Profile != nil &&
-			slices.ContainsFunc(rank.Profile.Passes, hasCounters) {
+		if pass, profiled := setup.Spread[rank.Rank]; profiled && hasCounters(rank) {
 			delete(lost, pass+1)
 		}
 	}

@@ -50,14 +50,6 @@ func (k *kernelSums) merge(other *kernelSums) {
 	k.doubted = k.doubted || other.doubted
 }
 
-func ceilingsOf(gpu *counters.GPU) []report.Ceiling {
-	ceilings := make([]report.Ceiling, len(counters.Roofs))
-	for i, roof := range counters.Roofs {
-		ceilings[i] = gpu.Ceiling(roof)
-	}
-	return ceilings
-}
-
 // kernelSums is indexed by the numbers of e.kernels.
 func (e *evaluator) kernelSums(ceilings []report.Ceiling) []kernelSums {
 	sums := make([]kernelSums, e.kernels.Len())

@@ -79,18 +79,19 @@ func newEvaluator(j *joined, filter model.Filter) *evaluator {
 	return e
 }
 
-func (e *evaluator) evaluate(formula *counters.Formula) {
+// evaluate fills in dividend and divisor, and returns the rows to sum: none, if the formula lacks a counter.
+func (e *evaluator) evaluate(formula *counters.Formula) []int {
+	if e.Lacks(formula) {
+		return nil
+	}
 	dividend, divisor := formula.Ratio()
 	e.Eval(dividend, e.dividend)
 	e.Eval(divisor, e.divisor)
+	return e.chosen
 }
 
 func (e *evaluator) overAll(formula *counters.Formula) (sum ratio) {
-	if e.Lacks(formula) {
-		return sum
-	}
-	e.evaluate(formula)
-	for _, row := range e.chosen {
+	for _, row := range e.evaluate(formula) {
 		sum.add(e.dividend[row], e.divisor[row])
 	}
 	return sum
@@ -99,11 +100,7 @@ func (e *evaluator) overAll(formula *counters.Formula) (sum ratio) {
 // byKernel is indexed by the numbers of e.kernels.
 func (e *evaluator) byKernel(formula string) []ratio {
 	sums := make([]ratio, e.kernels.Len())
-	if e.Lacks(e.table.Formula(formula)) {
-		return sums
-	}
-	e.evaluate(e.table.Formula(formula))
-	for _, row := range e.chosen {
+	for _, row := range e.evaluate(e.table.Formula(formula)) {
 		sums[e.kernelOf[row]].add(e.dividend[row], e.divisor[row])
 	}
 	return sums
@@ -152,18 +149,7 @@ func mergeMetrics(sums, more []metricSum) []metricSum {
 			i = slices.IndexFunc(sums, same)
 		}
 		if i < 0 {
-			// It goes at the end of its table, or failing that of its panel.
-			at := len(sums)
-			for _, near := range []func(metricSum) bool{func(s metricSum) bool {
-				return s.Panel == m.Panel
-			}, func(s metricSum) bool { return s.Table == m.Table }} {
-				if first := slices.IndexFunc(sums, near); first >= 0 {
-					for at = first; at < len(sums) && near(sums[at]); {
-						at++
-					}
-				}
-			}
-			sums = slices.Insert(sums, at, m)
+			sums = slices.Insert(sums, placeFor(m, sums), m)
 			continue
 		}
 		sums[i].merge(m.ratio)
@@ -172,6 +158,20 @@ func mergeMetrics(sums, more []metricSum) []metricSum {
 		}
 	}
 	return sums
+}
+
+// placeFor puts a new metric at the end of its table, or failing that of its panel.
+func placeFor(m metricSum, sums []metricSum) int {
+	isNear := func(s metricSum) bool { return s.Table == m.Table }
+	if !slices.ContainsFunc(sums, isNear) {
+		isNear = func(s metricSum) bool { return s.Panel == m.Panel }
+	}
+	for i := 1; i < len(sums); i++ {
+		if isNear(sums[i-1]) && !isNear(sums[i]) {
+			return i
+		}
+	}
+	return len(sums)
 }
 
 func (m metricSum) finish() report.Metric {

@@ -2,7 +2,6 @@ package outcome
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/words"
@@ -33,9 +32,7 @@ func wrongValues(rows []report.BenchmarkRow) []finding.Finding {
 // BenchmarkFailures gives the first failure that the output names, unless the rows' counts of wrong values say the
 // same.
 func BenchmarkFailures(rows []report.BenchmarkRow) []finding.Finding {
-	hasCounts := slices.ContainsFunc(rows, func(row report.BenchmarkRow) bool {
-		return row.Wrong != nil && *row.Wrong > 0
-	})
+	hasCounts := wrongValues(rows) != nil
 	for _, row := range rows {
 		if row.Failure == nil {
 			continue

@@ -1,10 +1,10 @@
 package outcome
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
@@ -17,40 +17,37 @@ func failures(run *model.Run) []finding.Finding {
 		damaged[damage.Path] = true
 	}
 	failed := model.Where(run.Ranks, func(r *model.Rank) bool { return r.Abort != nil || r.Exit.Failed() })
-	slices.SortStableFunc(failed, func(a, b *model.Rank) int { return cmp.Compare(failureTime(a), failureTime(b)) })
-	culprits := model.Where(failed, func(r *model.Rank) bool { return r.Abort != nil || r.Exit.Stopped == "" })
-	stopped := model.Where(failed, func(r *model.Rank) bool { return r.Abort == nil && r.Exit.Stopped != "" })
+	failed = lists.SortedBy(failed, failureTime)
+	culprits := model.Where(failed, (*model.Rank).Crashed)
+	stopped := model.Where(failed, func(r *model.Rank) bool { return !r.Crashed() })
 	vanished := model.Where(run.Ranks, func(r *model.Rank) bool {
 		return r.Exit == nil && r.Abort == nil && !damaged[r.File]
 	})
 
-	f := finding.Finding{ID: finding.RankFailed, Severity: finding.Error}
-	for _, rank := range finding.FirstFew(slices.Concat(failed, vanished)) {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s %s", rank.OnHost(), fate(rank)))
+	all := slices.Concat(failed, vanished)
+	f := finding.Finding{ID: finding.RankFailed, Severity: finding.Error, Fix: stoppedCure}
+	for _, rank := range finding.FirstFew(all) {
+		f.Evidence = append(f.Evidence, fate(rank))
 	}
 	var followers string
-	if others := len(failed) + len(vanished) - 1; others > 0 {
+	if others := len(all) - 1; others > 0 {
 		followers = fmt.Sprintf("; %s followed", words.Count(others, "other rank"))
 	}
 	switch lostFirst := lostBefore(vanished, failed); {
 	case len(lostFirst) > 0:
 		f.Ranks = model.Numbers(lostFirst)
-		f.Fix = stoppedCure
-		f.Summary = fmt.Sprintf("%s %s, and vanished as after SIGKILL or the loss of its node%s", lostFirst[0].OnHost(),
-			fate(lostFirst[0]), followers)
+		f.Summary = fate(lostFirst[0]) + ", and vanished as after SIGKILL or the loss of its node" + followers
 	case len(culprits) > 0 && (len(stopped) == 0 || failureTime(culprits[0]) < failureTime(stopped[0])):
 		culprits = withoutSweptUp(culprits)
 		f.Ranks = model.Numbers(culprits)
 		f.Fix = cure(culprits[0])
-		f.Summary = fmt.Sprintf("%s %s%s", culprits[0].OnHost(), fate(culprits[0]), followers)
+		f.Summary = fate(culprits[0]) + followers
 	case len(stopped) > 0:
-		f.Ranks = model.Numbers(slices.Concat(failed, vanished))
-		f.Fix = stoppedCure
+		f.Ranks = model.Numbers(all)
 		f.Summary = fmt.Sprintf("%s was stopped from outside by %s after %s%s",
 			stopped[0].OnHost(), stopped[0].Exit.Stopped, words.Duration(stopped[0].WallNS), followers)
 	case len(vanished) > 0 && run.Exit.Failed():
 		f.Ranks = model.Numbers(vanished)
-		f.Fix = stoppedCure
 		f.Summary = fmt.Sprintf("%s vanished without an exit status, as after SIGKILL or the loss of a node",
 			words.Ranks(f.Ranks))
 	case len(vanished) > 0:
@@ -112,7 +109,7 @@ func fate(rank *model.Rank) string {
 	var text string
 	switch {
 	case rank.Abort != nil:
-		return fmt.Sprintf("called MPI_Abort with code %d", rank.Abort.Code)
+		return fmt.Sprintf("%s called MPI_Abort with code %d", rank.OnHost(), rank.Abort.Code)
 	case rank.Exit == nil:
 		text = "was last seen" + after
 	case rank.Exit.Stopped != "" && rank.Exit.Stopped != rank.Exit.Signal:
@@ -123,7 +120,7 @@ func fate(rank *model.Rank) string {
 	if len(rank.Unfinished) > 0 {
 		text += fmt.Sprintf(", %s into %s", words.Duration(rank.Unfinished[0].NS), rank.Unfinished[0].Name)
 	}
-	return text
+	return rank.OnHost() + " " + text
 }
 
 func cure(rank *model.Rank) string {

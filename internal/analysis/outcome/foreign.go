@@ -31,8 +31,8 @@ func foreignFindings(run *model.Run) []finding.Finding {
 			words.Ranks(model.Numbers(assumed))),
 		Fix: "Put the rank in the names of files or folders (rank3), or record with `rankprof run`.",
 	}
-	for _, rank := range finding.FirstFew(assumed) {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("rank %d is %s", rank.Rank, rank.File))
+	for _, rank := range assumed {
+		f.AddCase(fmt.Sprintf("rank %d is %s", rank.Rank, rank.File))
 	}
 	return append(findings, f)
 }

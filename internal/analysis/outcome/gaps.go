@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
@@ -29,8 +30,7 @@ func damagedInput(damage []model.Damage) []finding.Finding {
 			f.Ranks = append(f.Ranks, d.Rank)
 		}
 	}
-	slices.Sort(f.Ranks)
-	f.Ranks = slices.Compact(f.Ranks)
+	f.Ranks = lists.Set(f.Ranks)
 	return []finding.Finding{f}
 }
 

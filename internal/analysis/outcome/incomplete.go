@@ -12,8 +12,8 @@ import (
 // gapIDs are the findings, other than errors, which say that the figures cover less than the whole job.
 var gapIDs = []finding.ID{
 	finding.DamagedInput, finding.RankMissing, finding.RankUnfinished, finding.RecordingLost, finding.SelfStartedRanks,
-	finding.OtherLaunches, finding.PassMismatch, profilerFailed, profileWindow, passFailed, countersMissing,
-	metrics.PassesLost, metrics.DispatchesDiffer,
+	finding.OtherLaunches, finding.PassMismatch, profilerFailed, profileWindow, passFailed,
+	metrics.CountersMissing, metrics.PassesLost, metrics.DispatchesDiffer,
 }
 
 // Gaps picks the findings that the reader of a bare table or timeline must know: errors, and what the recording

@@ -22,8 +22,7 @@ func noKernels(run *model.Run, gpus []*summary.GPUSummary, earlier []finding.Fin
 		}
 	}
 	empty := model.Where(run.Ranks, func(r *model.Rank) bool {
-		return (r.Profile != nil || len(r.Profiling) > 0) && !explained[r.Rank] && !missedByWindow(r) &&
-			(r.Profile == nil || !slices.ContainsFunc(r.Profile.Passes, func(p model.Pass) bool { return p.Kernels > 0 }))
+		return (r.Profile != nil || len(r.Profiling) > 0) && !explained[r.Rank] && !missedByWindow(r) && !hasKernels(r)
 	})
 	if len(empty) == 0 {
 		return nil

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
@@ -100,11 +100,11 @@ func selfStartedRanks(run *model.Run) []finding.Finding {
 }
 
 func otherLaunches(run *model.Run) []finding.Finding {
-	others := slices.DeleteFunc(slices.Clone(run.Others), func(l model.Launch) bool { return l.IsScript })
+	others := lists.Where(run.Others, func(l model.Launch) bool { return !l.IsScript })
 	if len(others) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(others, func(a, b model.Launch) int { return min(b.Failed, 1) - min(a.Failed, 1) })
+	others = lists.SortedBy(others, func(l model.Launch) int { return -min(l.Failed, 1) })
 	folder := run.Path
 	own := run.Launch
 	if run.Within != "" {
@@ -124,14 +124,12 @@ func otherLaunches(run *model.Run) []finding.Finding {
 		f.Severity = finding.Warning
 		f.Summary += fmt.Sprintf("; ranks failed in %q", others[0].Name)
 	}
-	for _, other := range finding.FirstFew(others) {
-		parts := []string{
-			words.Count(other.Ranks, "rank"), fmt.Sprintf("%d failed", other.Failed), words.Command(other.Command...),
+	for _, other := range others {
+		text := other.Name + ": " + words.Count(other.Ranks, "rank")
+		if !run.Foreign {
+			text += fmt.Sprintf(", %d failed, %s", other.Failed, words.Command(other.Command...))
 		}
-		if run.Foreign {
-			parts = parts[:1]
-		}
-		f.Evidence = append(f.Evidence, other.Name+": "+strings.Join(parts, ", "))
+		f.AddCase(text)
 	}
 	return []finding.Finding{f}
 }

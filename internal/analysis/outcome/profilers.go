@@ -2,11 +2,12 @@ package outcome
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/analysis/metrics"
 	"github.com/rankprof/rankprof/internal/base/lazy"
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
@@ -15,10 +16,9 @@ import (
 
 // The findings about the profilers that `run` starts. docs/gpu-profiling.md says when each appears.
 const (
-	profilerFailed  finding.ID = "profiler-failed"
-	profileWindow   finding.ID = "profile-window"
-	countersMissing finding.ID = "counters-missing"
-	passFailed      finding.ID = "pass-failed"
+	profilerFailed finding.ID = "profiler-failed"
+	profileWindow  finding.ID = "profile-window"
+	passFailed     finding.ID = "pass-failed"
 )
 
 // profilerFindings says why a profiler that `run` started left nothing, or less than it should have.
@@ -33,9 +33,7 @@ func profilerFindings(run *model.Run) []finding.Finding {
 				byStory[s] = &finding.Finding{ID: s.id, Severity: s.severity, Fix: s.fix}
 				stories = append(stories, s)
 			}
-			f := byStory[s]
-			f.Ranks = append(f.Ranks, rank.Rank)
-			f.Evidence = finding.FirstFew(append(f.Evidence, evidence))
+			byStory[s].AddCase(evidence, rank.Rank)
 		}
 	}
 	findings := failedPasses(run)
@@ -63,10 +61,8 @@ func storiesOf(rank *model.Rank) (stories []story) {
 	}
 	first := rank.Profiling[0]
 	launches := kernelLaunches(rank)
-	hasKernels := rank.Profile != nil &&
-		slices.ContainsFunc(rank.Profile.Passes, func(p model.Pass) bool { return p.Kernels > 0 })
 	switch {
-	case hasKernels:
+	case hasKernels(rank):
 	case launches > 0 && first.Kernel != "" && first.Problem == "" && !wasCutShort(rank):
 		return []story{noneMatched(first)}
 	case missedByWindow(rank):
@@ -88,13 +84,9 @@ func storiesOf(rank *model.Rank) (stories []story) {
 		cause, fix := whyEmpty(rank, first)
 		return []story{{profilerFailed, finding.Warning, "there is no GPU profile: " + cause, fix, first.Folder}}
 	}
-	passesByProblem := map[string][]model.Profiling{}
-	for _, p := range rank.Profiling {
-		if p.Problem != "" {
-			passesByProblem[p.Problem] = append(passesByProblem[p.Problem], p)
-		}
-	}
-	for _, problem := range slices.Sorted(maps.Keys(passesByProblem)) {
+	troubled := lists.Where(rank.Profiling, func(p model.Profiling) bool { return p.Problem != "" })
+	passesByProblem, problems := lists.GroupBy(troubled, func(p model.Profiling) string { return p.Problem })
+	for _, problem := range lists.Set(problems) {
 		passes := passesByProblem[problem]
 		stories = append(stories, story{
 			profilerFailed, finding.Warning, problem + inPasses(passes), problemFix, passes[0].Folder,
@@ -106,10 +98,15 @@ func storiesOf(rank *model.Rank) (stories []story) {
 			windowFix(first), fmt.Sprintf("rank %d: %s", rank.Rank, first.Window),
 		})
 	}
-	if hasKernels {
+	if hasKernels(rank) {
 		stories = append(stories, withoutCounters(rank)...)
 	}
 	return stories
+}
+
+func hasKernels(rank *model.Rank) bool {
+	return rank.Profile != nil &&
+		slices.ContainsFunc(rank.Profile.Passes, func(p model.Pass) bool { return p.Kernels > 0 })
 }
 
 // missedByWindow reports whether a rank's profiler did as it was told, and may have no kernel for that reason alone.
@@ -186,7 +183,7 @@ func whyEmpty(rank *model.Rank, p model.Profiling) (cause, fix string) {
 
 func noneMatched(p model.Profiling) story {
 	return story{
-		countersMissing, finding.Warning, fmt.Sprintf("no counters were collected, as when no kernel matches --kernel %s",
+		metrics.CountersMissing, finding.Warning, fmt.Sprintf("no counters were collected, as when no kernel matches --kernel %s",
 			words.Command(p.Kernel)),
 		"Check the pattern against the kernels' names in a report of a run without it.", p.Folder,
 	}
@@ -209,7 +206,7 @@ func withoutCounters(rank *model.Rank) []story {
 		return []story{noneMatched(bare[0])}
 	}
 	return []story{{
-		countersMissing, finding.Warning, fmt.Sprintf("%s recorded kernels but no counters%s", bare[0].Tool, inPasses(bare)),
+		metrics.CountersMissing, finding.Warning, fmt.Sprintf("%s recorded kernels but no counters%s", bare[0].Tool, inPasses(bare)),
 		"Look in the job's output for counters that the profiler does not know, and check that --gpu names the nodes' GPU.",
 		bare[0].Folder + " was to hold " + words.List(bare[0].Counters, 8),
 	}}
@@ -229,33 +226,27 @@ func inPasses(records []model.Profiling) string {
 }
 
 func failedPasses(run *model.Run) []finding.Finding {
-	missing := slices.DeleteFunc(slices.Clone(run.Passes), func(p model.PlannedPass) bool {
-		return p.Outcome.IsComplete()
-	})
+	missing := lists.Where(run.Passes, func(p model.PlannedPass) bool { return !p.Outcome.IsComplete() })
 	if len(missing) == 0 {
 		return nil
 	}
 	f := finding.Finding{
-		ID: passFailed, Severity: finding.Error,
+		ID: passFailed, Severity: finding.Warning,
 		Fix: "Remove the cause, and run the missing passes: " +
 			words.Command(append([]string{"rankprof", "run", "--resume", "-o", run.Path, "--"}, run.Command...)...),
 	}
 	first := missing[max(0, slices.IndexFunc(missing, func(p model.PlannedPass) bool { return p.Outcome != nil }))]
 	switch {
 	case first.Outcome != nil:
+		f.Severity = finding.Error
 		f.Summary = fmt.Sprintf("%s failed: %s", first.Name, first.Outcome.Describe())
 	case first.Started:
-		f.Severity = finding.Warning
 		f.Summary = first.Name + " is still running, or was killed outright"
 	default:
-		f.Severity = finding.Warning
 		f.Summary = first.Name + " has not run"
 	}
 	f.Summary += fmt.Sprintf("; %d of %d passes are complete", len(run.Passes)-len(missing), len(run.Passes))
-	var names []string
-	for _, pass := range missing {
-		names = append(names, pass.Name)
-	}
+	names := lists.Map(missing, func(p model.PlannedPass) string { return p.Name })
 	f.Evidence = []string{"missing: " + words.List(names, finding.MaxEvidence)}
 	if first.Started && !strings.HasPrefix(run.Launch+"/", first.Name+"/") {
 		f.Evidence = append(f.Evidence, "for that launch: "+words.Command("rankprof", "report", run.Path+"/"+first.Name))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
@@ -61,7 +62,7 @@ func isSteady(part []level) bool {
 }
 
 // memoryGrowth finds memory that grew until its rank was killed, or until it failed near the limit.
-func memoryGrowth(run *model.Run, nodes []*node) []finding.Finding {
+func memoryGrowth(run *model.Run, nodes []*node) finding.Finding {
 	f := finding.Finding{
 		ID: finding.MemoryGrowth, Severity: finding.Warning,
 		Fix: "Look for what each step allocates and keeps, such as a list of tensors or requests that are never completed. " +
@@ -74,40 +75,40 @@ func memoryGrowth(run *model.Run, nodes []*node) []finding.Finding {
 	for _, n := range nodes {
 		var bytes int64
 		for _, r := range n.ranks {
-			bytes += r.usage.LastBytes
+			bytes += r.Summary.Usage.LastBytes
 		}
-		for _, r := range slices.SortedStableFunc(slices.Values(n.ranks), func(a, b *rank) int {
-			return cmp.Compare(b.usage.LastBytes, a.usage.LastBytes)
-		}) {
-			killed := wasKilled(r.Rank)
-			isFull := r.usage.MemoryLimit > 0 && bytes >= r.usage.MemoryLimit/10*7
-			isCause := r.usage.Climb != nil &&
-				(isFull && (killed || r.Exit.Failed()) || killed && r.usage.Climb.Lasted && !isCollateral)
+		for _, r := range lists.SortedBy(n.ranks, func(r *model.Rank) int64 { return -r.Summary.Usage.LastBytes }) {
+			used := r.Summary.Usage
+			killed := wasKilled(r)
+			isFull := used.MemoryLimit > 0 && bytes >= used.MemoryLimit/10*7
+			isCause := used.Climb != nil &&
+				(isFull && (killed || r.Exit.Failed()) || killed && used.Climb.Lasted && !isCollateral)
 			if !isCause {
 				continue
 			}
-			text := fmt.Sprintf("the memory of rank %d %s until it %s", r.Rank.Rank, describe(r.usage.Climb), fate(killed))
-			if r.usage.MemoryLimit > 0 {
+			text := fmt.Sprintf("the memory of rank %d %s until it %s", r.Rank, describe(used.Climb), fate(killed))
+			if used.MemoryLimit > 0 {
 				text += fmt.Sprintf("; the ranks on %s then held %s, of a limit of %s", n.name, words.Bytes(bytes),
-					words.Bytes(r.usage.MemoryLimit))
+					words.Bytes(used.MemoryLimit))
 			}
-			addCase(&f, []*rank{r}, text)
+			f.AddCase(text, r.Rank)
 		}
 		n.addFullGPUs(&f)
 	}
-	return ifAny(f)
+	return f
 }
 
 // addFullGPUs finds the ranks that ended while the memory of their GPU grew to nearly all.
 func (n *node) addFullGPUs(f *finding.Finding) {
-	for _, d := range n.watcher.usage.Devices {
+	for _, d := range n.watched.Devices {
 		if d.Climb == nil || d.TotalBytes == nil || d.Climb.ToBytes < *d.TotalBytes/10*8 {
 			continue
 		}
 		for _, r := range n.ranks {
-			if killed := wasKilled(r.Rank); r.usage.GPU == d.Address && (killed || r.Exit.Failed() && r.Exit.Stopped == "") {
-				addCase(f, []*rank{r}, fmt.Sprintf("the memory in use on GPU %s of %s %s, of %s, until rank %d %s",
-					d.Address, n.name, describe(d.Climb), words.Bytes(*d.TotalBytes), r.Rank.Rank, fate(killed)))
+			killed := wasKilled(r)
+			if r.Summary.Usage.GPU == d.Address && (killed || r.Exit.Failed() && r.Exit.Stopped == "") {
+				f.AddCase(fmt.Sprintf("the memory in use on GPU %s of %s %s, of %s, until rank %d %s",
+					d.Address, n.name, describe(d.Climb), words.Bytes(*d.TotalBytes), r.Rank, fate(killed)), r.Rank)
 			}
 		}
 	}

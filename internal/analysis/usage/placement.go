@@ -2,17 +2,18 @@ package usage
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // sharedCores finds ranks, or one rank's threads, that queue for the CPUs to which they are bound while others are
 // idle.
-func sharedCores(nodes []*node) []finding.Finding {
+func sharedCores(nodes []*node) finding.Finding {
 	f := finding.Finding{
 		ID: finding.SharedCores, Severity: finding.Warning,
 		Fix: "Give each rank a core for each of its threads: `srun -c THREADS --cpu-bind=cores`, " +
@@ -20,48 +21,48 @@ func sharedCores(nodes []*node) []finding.Finding {
 			"Look for a taskset, numactl or OMP_PLACES that is the same for all ranks.",
 	}
 	for _, n := range nodes {
-		done := map[*rank]bool{}
+		queuing := model.Where(n.ranks, queues)
+		done := map[*model.Rank]bool{}
 		// The widest affinity first, so that a group takes in the ranks that are bound to a part of it.
-		for _, r := range slices.SortedStableFunc(slices.Values(n.ranks), func(a, b *rank) int {
-			return len(b.usage.CPUs) - len(a.usage.CPUs)
-		}) {
-			cpus := r.usage.CPUs
-			if done[r] || !r.queues() {
+		for _, r := range lists.SortedBy(queuing, func(r *model.Rank) int { return -len(r.Summary.Usage.CPUs) }) {
+			if done[r] {
 				continue
 			}
-			idle := without(n.watcher.usage.IdleCPUs, cpus)
-			group := slices.DeleteFunc(slices.Clone(n.ranks), func(other *rank) bool {
-				return done[other] || !other.queues() || len(without(other.usage.CPUs, cpus)) > 0
+			cpus := r.Summary.Usage.CPUs
+			idle := without(n.watched.IdleCPUs, cpus)
+			group := model.Where(queuing, func(other *model.Rank) bool {
+				return !done[other] && len(without(other.Summary.Usage.CPUs, cpus)) == 0
 			})
 			if len(idle) == 0 || !fills(group, len(cpus)) {
 				continue
 			}
-			who := words.Ranks(numbersOf(group))
+			who := words.Ranks(model.Numbers(group))
 			if len(group) == 1 {
 				who = "the threads of " + who
 			}
-			addCase(&f, group, fmt.Sprintf("%s share %s on %s while %s idle; rank %d waited %s for a core",
-				who, cpuList(cpus), n.name, stand(cpuList(idle), len(idle)), r.Rank.Rank, words.Duration(*r.usage.RunQueueNS)))
+			f.AddCase(fmt.Sprintf("%s share %s on %s while %s idle; rank %d waited %s for a core",
+				who, cpuList(cpus), n.name, stand(cpuList(idle), len(idle)), r.Rank, words.Duration(*r.Summary.Usage.RunQueueNS)),
+				model.Numbers(group)...)
 			for _, member := range group {
 				done[member] = true
 			}
 		}
 	}
-	return ifAny(f)
+	return f
 }
 
 // queues reports whether the rank's threads waited for a CPU for a notable part of its time.
-func (r *rank) queues() bool {
+func queues(r *model.Rank) bool {
 	const least = 100e6
-	queued := r.usage.RunQueueNS
-	return queued != nil && *queued >= least && *queued >= r.WallNS/6 && len(r.usage.CPUs) > 0
+	queued := r.Summary.Usage.RunQueueNS
+	return queued != nil && *queued >= least && *queued >= r.WallNS/6 && len(r.Summary.Usage.CPUs) > 0
 }
 
 // fills reports whether the ranks want more CPUs than they have, so that other jobs alone are not the cause.
-func fills(ranks []*rank, cpus int) bool {
+func fills(ranks []*model.Rank, cpus int) bool {
 	var wanted float64
 	for _, r := range ranks {
-		wanted += float64(r.usage.CPUNS+*r.usage.RunQueueNS) / float64(max(1, r.WallNS))
+		wanted += float64(r.Summary.Usage.CPUNS+*r.Summary.Usage.RunQueueNS) / float64(max(1, r.WallNS))
 	}
 	return wanted > 1.2*float64(cpus)
 }
@@ -92,21 +93,17 @@ func stand(subject string, count int) string {
 const idlePercent = 3
 
 // sharedGPUs finds ranks on one GPU while another that the job may use is idle.
-func sharedGPUs(nodes []*node) []finding.Finding {
+func sharedGPUs(nodes []*node) finding.Finding {
 	f := finding.Finding{
 		ID: finding.SharedGPU, Severity: finding.Warning,
 		Fix: "Give each rank its own GPU: `srun --gpus-per-task=1`, or ROCR_VISIBLE_DEVICES set to the local rank, " +
 			"or hipSetDevice or torch.cuda.set_device with the local rank.",
 	}
 	for _, n := range nodes {
-		users := map[string][]*rank{}
-		for _, r := range n.ranks {
-			if r.usage.GPU != "" {
-				users[r.usage.GPU] = append(users[r.usage.GPU], r)
-			}
-		}
+		users, addresses := lists.GroupBy(n.ranks, func(r *model.Rank) string { return r.Summary.Usage.GPU })
+		delete(users, "")
 		var idle, busy []string
-		for _, d := range n.watcher.usage.Devices {
+		for _, d := range n.watched.Devices {
 			switch {
 			case d.BusyPercent != nil && *d.BusyPercent >= idlePercent:
 				busy = append(busy, d.Address)
@@ -119,26 +116,17 @@ func sharedGPUs(nodes []*node) []finding.Finding {
 		}
 		meanwhile := fmt.Sprintf("on %s while %s idle (%s)", n.name, stand(words.Count(len(idle), "GPU"), len(idle)),
 			words.List(idle, 3))
-		for _, address := range slices.Sorted(maps.Keys(users)) {
-			if ranks := users[address]; len(ranks) > 1 {
-				addCase(&f, ranks, fmt.Sprintf("%s share GPU %s %s", words.Ranks(numbersOf(ranks)), address, meanwhile))
+		for _, address := range lists.Set(addresses) {
+			if ranks := model.Numbers(users[address]); len(ranks) > 1 {
+				f.AddCase(fmt.Sprintf("%s share GPU %s %s", words.Ranks(ranks), address, meanwhile), ranks...)
 			}
 		}
 		// In a container with its own process ids, the driver does not say who uses which.
-		callers := slices.DeleteFunc(slices.Clone(n.ranks), func(r *rank) bool { return !r.callsHIP() })
+		callers := model.Numbers(model.Where(n.ranks, func(r *model.Rank) bool { return r.HasCalled(trace.ClassHIP) }))
 		if len(users) == 0 && len(busy) > 0 && len(callers) > len(busy) {
-			addCase(&f, callers, fmt.Sprintf("%s keep only %s busy %s", words.Ranks(numbersOf(callers)),
-				words.Count(len(busy), "GPU"), meanwhile))
+			f.AddCase(fmt.Sprintf("%s keep only %s busy %s", words.Ranks(callers),
+				words.Count(len(busy), "GPU"), meanwhile), callers...)
 		}
 	}
-	return ifAny(f)
-}
-
-func (r *rank) callsHIP() bool {
-	for _, total := range r.Totals {
-		if total.Class == trace.ClassHIP {
-			return true
-		}
-	}
-	return false
+	return f
 }

@@ -3,9 +3,9 @@ package usage
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
@@ -18,70 +18,29 @@ type Result struct {
 	Findings []finding.Finding
 }
 
-// A rank is one that has telemetry.
-type rank struct {
-	*model.Rank
-	usage *summary.Usage
-}
-
 // A node has the ranks that shared a kernel.
 type node struct {
-	name    string
-	ranks   []*rank
-	watcher *rank
+	name  string
+	ranks []*model.Rank // those with telemetry
+	// watched is the summary of the rank that looked at the node most often.
+	watched *summary.Usage
 }
 
 // Analyse compares the summaries of each node's ranks.
 func Analyse(run *model.Run) Result {
 	result := Result{Devices: []report.DeviceReport{}}
-	byName := map[string]*node{}
-	for _, own := range run.Ranks {
-		if own.Summary.Usage == nil {
-			continue
-		}
-		r := &rank{own, own.Summary.Usage}
-		name := cmp.Or(r.Machine, r.Host)
-		n := cmp.Or(byName[name], &node{name: name, watcher: r})
-		byName[name] = n
-		n.ranks = append(n.ranks, r)
-		if r.usage.NodePoints > n.watcher.usage.NodePoints {
-			n.watcher = r
-		}
-	}
-	nodes := slices.SortedFunc(maps.Values(byName), func(a, b *node) int {
-		return a.ranks[0].Rank.Rank - b.ranks[0].Rank.Rank
-	})
-	for _, n := range nodes {
-		for _, d := range n.watcher.usage.Devices {
+	measured := model.Where(run.Ranks, func(r *model.Rank) bool { return r.Summary.Usage != nil })
+	byName, names := lists.GroupBy(measured, func(r *model.Rank) string { return cmp.Or(r.Machine, r.Host) })
+	var nodes []*node
+	for _, name := range names {
+		watcher := slices.MaxFunc(byName[name], func(a, b *model.Rank) int {
+			return a.Summary.Usage.NodePoints - b.Summary.Usage.NodePoints
+		})
+		nodes = append(nodes, &node{name, byName[name], watcher.Summary.Usage})
+		for _, d := range watcher.Summary.Usage.Devices {
 			result.Devices = append(result.Devices, d.DeviceReport)
 		}
 	}
-	result.Findings = slices.Concat(memoryGrowth(run, nodes), sharedGPUs(nodes), sharedCores(nodes))
+	result.Findings = finding.WithCases(memoryGrowth(run, nodes), sharedGPUs(nodes), sharedCores(nodes))
 	return result
-}
-
-func numbersOf(ranks []*rank) []int {
-	numbers := make([]int, len(ranks))
-	for i, r := range ranks {
-		numbers[i] = r.Rank.Rank
-	}
-	return numbers
-}
-
-// addCase makes a finding's first case its summary.
-func addCase(f *finding.Finding, ranks []*rank, text string) {
-	f.Summary = cmp.Or(f.Summary, text)
-	f.Ranks = append(f.Ranks, numbersOf(ranks)...)
-	if len(f.Evidence) < finding.MaxEvidence {
-		f.Evidence = append(f.Evidence, text)
-	}
-}
-
-func ifAny(f finding.Finding) []finding.Finding {
-	if f.Summary == "" {
-		return nil
-	}
-	slices.Sort(f.Ranks)
-	f.Ranks = slices.Compact(f.Ranks)
-	return []finding.Finding{f}
 }
