@@ -3,6 +3,8 @@ package compare
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -243,7 +245,7 @@ func TestWhatIsNowhereSlowerIsNoRegression(t *testing.T) {
 		base := j.measured()
 		shrunk := func(ms float64) float64 { return ms * rapid.Float64Range(0.01, 1).Draw(t, "factor") }
 		for _, list := range []times{j.kernels, j.ranges, j.calls} {
-			for _, name := range allKeys(list, nil) {
+			for _, name := range slices.Sorted(maps.Keys(list)) {
 				list[name] = shrunk(list[name])
 			}
 		}

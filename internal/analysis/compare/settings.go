@@ -33,20 +33,20 @@ const maxValues = 64
 // describe gathers the software and the settings of all ranks, whichever were chosen.
 func (m *Run) describe(run *model.Run, rep *report.Report) {
 	m.facts = map[string][]string{}
-	tell := func(name, value string) {
-		if value != "" && value != "0" {
+	tell := func(name string, fact any) {
+		if value := fmt.Sprint(fact); value != "" && value != "0" {
 			addValue(m.facts, name, value)
 		}
 	}
-	tell(rankFact, fmt.Sprint(len(rep.Ranks)))
-	tell("hosts", fmt.Sprint(rep.Run.Hosts))
+	tell(rankFact, len(rep.Ranks))
+	tell("hosts", rep.Run.Hosts)
 	tell("launcher", run.Launcher)
 	for _, rank := range rep.Ranks {
-		tell(gpusFact, fmt.Sprint(scalar.OrZero(scalar.OrZero(rank.GPU).Devices)))
+		tell(gpusFact, scalar.OrZero(scalar.OrZero(rank.GPU).Devices))
 	}
 	for _, rank := range run.Ranks {
 		tell("MPI", scalar.OrZero(rank.World).Library)
-		tell("CPUs a rank", fmt.Sprint(len(rank.CPUs)))
+		tell("CPUs a rank", len(rank.CPUs))
 		if len(rank.Command) > 0 {
 			tell("program", words.Command(rank.Command...))
 		}

@@ -8,15 +8,10 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// waitsForAll are the calls that end only when every rank has made them.
-var waitsForAll = map[trace.Class]nodeKind{trace.ClassInit: startOfMPI, trace.ClassFinalize: endOfMPI}
-
 // connect finds what a stuck rank waits for.
 func (g *graph) connect(s *rankState) {
-	if kind, isWaitForAll := waitsForAll[s.call.Class]; isWaitForAll {
-		g.addEdge(s, nodeKey{kind: kind}, func() []*rankState {
-			return lists.Where(g.states, func(other *rankState) bool { return !other.HasCalled(s.call.Class) })
-		})
+	if class := s.call.Class; class == trace.ClassInit || class == trace.ClassFinalize {
+		g.addEdge(s, nodeKey{kind: startOrEnd, class: class})
 	}
 	awaits := g.outstanding(s)
 	for _, part := range awaits {
@@ -34,9 +29,7 @@ func (g *graph) connect(s *rankState) {
 		g.connectOnGPU(s)
 	}
 	if len(s.waitsAt) == 0 {
-		g.addEdge(s, nodeKey{kind: unknown}, func() []*rankState {
-			return lists.Where(g.states, func(other *rankState) bool { return !other.stuck })
-		})
+		g.addEdge(s, nodeKey{kind: unknown})
 	}
 }
 
@@ -68,32 +61,38 @@ func (g *graph) outstanding(s *rankState) []trace.RequestEvent {
 func (g *graph) connectPart(s *rankState, part trace.RequestEvent) {
 	comm := s.Comms[part.Comm]
 	peer := g.peerOf(s, part)
-	only := func() []*rankState { return []*rankState{peer} }
+	hasMembers := len(g.directory.All(comm)) > 0
 	switch {
-	case part.Kind == trace.Joined && len(g.directory.All(comm)) > 0:
-		g.addCollectiveEdge(s, comm, part.Sequence)
-	case part.Kind == trace.Received && part.Peer == trace.None && len(g.directory.All(comm)) > 0:
-		g.addEdge(s, nodeKey{kind: anyMessage, comm: comm.ID}, func() []*rankState {
-			all := g.membersOf(comm.ID)
-			active := lists.Where(all, func(other *rankState) bool { return !other.HasCalled(trace.ClassFinalize) })
-			if len(active) > 1 {
-				return active
-			}
-			return all
-		})
+	case part.Kind == trace.Joined && hasMembers:
+		g.addEdge(s, nodeKey{kind: collective, comm: comm.ID, sequence: part.Sequence})
+	case part.Kind == trace.Received && part.Peer == trace.None && hasMembers:
+		g.addEdge(s, nodeKey{kind: anyMessage, comm: comm.ID})
 	case part.Kind == trace.Received && peer != nil:
-		g.addEdge(s, nodeKey{kind: message, peer: peer}, only)
+		g.addEdge(s, nodeKey{kind: message, peer: peer})
 	case part.Kind == trace.Delivered && peer != nil:
-		g.addEdge(s, nodeKey{kind: receipt, peer: peer}, only)
+		g.addEdge(s, nodeKey{kind: receipt, peer: peer})
 	}
 }
 
-func (g *graph) addCollectiveEdge(s *rankState, comm trace.Comm, sequence int64) *waitNode {
-	return g.addEdge(s, nodeKey{kind: collective, comm: comm.ID, sequence: sequence}, func() []*rankState {
-		return lists.Where(g.membersOf(comm.ID), func(other *rankState) bool {
-			return other.progressOn(comm.ID).Entered <= sequence
-		})
-	})
+// blockersOf finds the ranks that may be what keeps a node's waiters from going on.
+func (g *graph) blockersOf(key nodeKey) []*rankState {
+	all := g.membersOf(key.comm)
+	switch key.kind {
+	case collective:
+		return lists.Where(all, func(s *rankState) bool { return s.progressOn(key.comm).Entered <= key.sequence })
+	case startOrEnd:
+		return lists.Where(g.states, func(s *rankState) bool { return !s.HasCalled(key.class) })
+	case message, receipt:
+		return []*rankState{key.peer}
+	case anyMessage:
+		active := lists.Where(all, func(s *rankState) bool { return !s.HasCalled(trace.ClassFinalize) })
+		if len(active) > 1 {
+			return active
+		}
+		return all
+	default:
+		return lists.Where(g.states, func(s *rankState) bool { return !s.stuck })
+	}
 }
 
 // connectOnGPU looks for a collective of RCCL that the rank has queued, and another member has not.
@@ -105,7 +104,7 @@ func (g *graph) connectOnGPU(s *rankState) {
 			continue
 		}
 		if least := g.leastEntered(comm); least < own.Entered {
-			if n := g.addCollectiveEdge(s, comm, least); len(n.waiters) == 1 {
+			if n := g.addEdge(s, nodeKey{kind: collective, comm: comm.ID, sequence: least}); len(n.waiters) == 1 {
 				n.name = s.callsOn(comm.ID, least)[least]
 			}
 		}

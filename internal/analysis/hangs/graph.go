@@ -21,8 +21,7 @@ type nodeKind uint8
 const (
 	unknown nodeKind = iota // any rank that is not stuck itself may be the reason
 	collective
-	startOfMPI
-	endOfMPI
+	startOrEnd // of MPI
 	message
 	anyMessage
 	receipt
@@ -33,6 +32,7 @@ type nodeKey struct {
 	comm     uint64
 	sequence int64
 	peer     *rankState
+	class    trace.Class // of the call that starts or ends MPI
 }
 
 // A graph says who waits for whom.
@@ -111,10 +111,10 @@ func (s *rankState) isPolling() bool {
 }
 
 // addEdge lets a rank wait at a node. The ranks that block a node are looked for only once.
-func (g *graph) addEdge(s *rankState, key nodeKey, blockers func() []*rankState) *waitNode {
+func (g *graph) addEdge(s *rankState, key nodeKey) *waitNode {
 	n := g.byKey[key]
 	if n == nil {
-		n = &waitNode{nodeKey: key, name: s.call.Name, blockers: blockers()}
+		n = &waitNode{nodeKey: key, name: s.call.Name, blockers: g.blockersOf(key)}
 		g.byKey[key] = n
 		g.nodes = append(g.nodes, n)
 	}

@@ -1,11 +1,10 @@
 package metrics
 
 import (
+	"cmp"
 	"fmt"
-	"math"
 
 	"github.com/rankprof/rankprof/internal/system/counters"
-	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Counters that are compared come from different passes, and each also counts what else the GPU did meanwhile.
@@ -27,43 +26,36 @@ var partsAndWholes = []struct{ part, whole, what string }{
 
 // doubts says, for each of e.kernels, why its counters cannot be true, or has "".
 func (e *evaluator) doubts() []string {
-	doubts := make([]string, e.kernels.Len())
-	check := func(formula string, fault func(ratio) string) {
-		for id, sum := range e.byKernel(formula) {
-			if doubts[id] == "" && sum.dispatches > 0 {
-				doubts[id] = fault(sum)
-			}
+	doubts := e.impossibleCounts()
+	doubt := func(id int, format string, args ...any) {
+		doubts[id] = cmp.Or(doubts[id], fmt.Sprintf(format, args...))
+	}
+	for id, r := range e.byKernel("SQ_WAVES / grid") {
+		if r.dispatches > 0 && r.dividend <= 0 {
+			doubt(id, "it ran, but SQ_WAVES is 0")
 		}
 	}
-	check("SQ_WAVES / grid", func(r ratio) string {
-		if r.dividend > 0 {
-			return ""
-		}
-		return "it ran, but SQ_WAVES is 0"
-	})
 	for _, pair := range partsAndWholes {
-		check("("+pair.part+") / "+pair.whole, func(r ratio) string {
-			if r.dividend <= impossibleFactor*r.divisor+impossibleSlack*float64(r.dispatches) {
-				return ""
+		for id, r := range e.byKernel("(" + pair.part + ") / " + pair.whole) {
+			if r.dividend > impossibleFactor*r.divisor+impossibleSlack*float64(r.dispatches) {
+				doubt(id, pair.what, r.dividend, r.divisor)
 			}
-			return fmt.Sprintf(pair.what, r.dividend, r.divisor)
-		})
+		}
 	}
 	for _, roof := range counters.Roofs {
-		peak := e.GPU.TheoreticalPeak(roof)
-		check("("+roof.Work+") / ns", func(r ratio) string {
-			if math.IsNaN(peak) || r.value() <= impossibleFactor*peak {
-				return ""
+		peak := e.GPU.TheoreticalPeak(roof) // NaN if unknown
+		for id, r := range e.byKernel("(" + roof.Work + ") / ns") {
+			if r.value() > impossibleFactor*peak {
+				doubt(id, "%s runs at %.0f %s, where its peak is %.0f", roof.Name, r.value(), roof.Unit, peak)
 			}
-			return fmt.Sprintf("%s runs at %.0f %s, where its peak is %.0f", roof.Name, r.value(), roof.Unit, peak)
-		})
+		}
 	}
-	e.doubtNegatives(doubts)
 	return doubts
 }
 
-func (e *evaluator) doubtNegatives(doubts []string) {
-	faulty := map[trace.NameID]string{}
+// impossibleCounts names, for each of e.kernels, a counter that is negative or too large, or has "".
+func (e *evaluator) impossibleCounts() []string {
+	faulty := make([]string, e.kernels.Len())
 	for input, name := range e.recorded {
 		// What a profiler derives is a difference at times, and may fall below 0 by chance.
 		if counters.Block(input) == "" {
@@ -77,7 +69,5 @@ func (e *evaluator) doubtNegatives(doubts []string) {
 			}
 		}
 	}
-	for id, fault := range faulty {
-		doubts[id] = fault
-	}
+	return faulty
 }

@@ -183,8 +183,8 @@ func whyEmpty(rank *model.Rank, p model.Profiling) (cause, fix string) {
 
 func noneMatched(p model.Profiling) story {
 	return story{
-		metrics.CountersMissing, finding.Warning, fmt.Sprintf("no counters were collected, as when no kernel matches --kernel %s",
-			words.Command(p.Kernel)),
+		metrics.CountersMissing, finding.Warning,
+		"no counters were collected, as when no kernel matches --kernel " + words.Command(p.Kernel),
 		"Check the pattern against the kernels' names in a report of a run without it.", p.Folder,
 	}
 }
@@ -206,7 +206,7 @@ func withoutCounters(rank *model.Rank) []story {
 		return []story{noneMatched(bare[0])}
 	}
 	return []story{{
-		metrics.CountersMissing, finding.Warning, fmt.Sprintf("%s recorded kernels but no counters%s", bare[0].Tool, inPasses(bare)),
+		metrics.CountersMissing, finding.Warning, bare[0].Tool + " recorded kernels but no counters" + inPasses(bare),
 		"Look in the job's output for counters that the profiler does not know, and check that --gpu names the nodes' GPU.",
 		bare[0].Folder + " was to hold " + words.List(bare[0].Counters, 8),
 	}}
