@@ -49,7 +49,7 @@ func addRanks(result *report.Report, run *model.Run, filter model.Filter, waitin
 	for position, rank := range run.Ranks {
 		if filter.HasRank(rank) {
 			row := reportRank(rank, &waiting.Ranks[position])
-			addGPU(&row, rank, gpus, &gpus.Waiting.Ranks[position], filter)
+			addGPU(&row, rank, gpus.Ranks[position], &gpus.Waiting.Ranks[position], filter)
 			result.Ranks = append(result.Ranks, row)
 		}
 	}
@@ -132,11 +132,7 @@ func spread(ranks []report.RankReport, totalsOf func(*report.RankReport) []repor
 			s.Calls += total.Calls
 			s.TotalNS += total.TotalNS
 			s.MeanNS = s.TotalNS / int64(s.Ranks)
-			if s.Bytes != nil && total.Bytes != nil {
-				*s.Bytes += *total.Bytes
-			} else {
-				s.Bytes = nil
-			}
+			s.Bytes = scalar.Sum(s.Bytes, total.Bytes)
 			if total.GPUNS != nil {
 				s.GPUNS = new(*total.GPUNS + scalar.OrZero(s.GPUNS))
 			}
@@ -160,8 +156,7 @@ func spread(ranks []report.RankReport, totalsOf func(*report.RankReport) []repor
 
 // addGPU completes a rank's report. Our own totals of calls and waiting go before a profiler's, which may cover only a
 // part of the run.
-func addGPU(r *report.RankReport, own *model.Rank, gpus *gpu.Result, w *waits.Rank, filter model.Filter) {
-	rank := gpus.Find(r.Rank)
+func addGPU(r *report.RankReport, own *model.Rank, rank gpu.Rank, w *waits.Rank, filter model.Filter) {
 	r.RankGPUReport = rank.Report(filter)
 	if own.Totals == nil || filter.Range != "" {
 		r.Calls = append([]report.CallTotal{}, rank.Calls...)

@@ -70,7 +70,7 @@ func ReportWithClock(run *model.Run, filter model.Filter) (*report.Report, model
 	findings := slices.Concat(outcome.Failures(run, filter.HangAfter), slow.Findings, crowding,
 		communication.Bound(run.Ranks, waiting), communication.Sampled(result.Coverage), outcome.Unrecorded(run),
 		counters.Findings, used.Findings, functions.Limits(model.Where(run.Ranks, filter.HasRank)))
-	findings = slices.Concat(findings, outcome.OnGPUs(run, gpus.Summaries, gpus.Benchmark, findings), gpus.Losses(filter),
+	findings = slices.Concat(findings, outcome.OnGPUs(run, gpus.Summaries, gpus.Benchmark, findings), gpus.Losses(),
 		outcome.Scope(run))
 	result.Findings = finding.Sorted(withoutHidden(findings))
 	if finding.Has(result.Findings, finding.Straggler) {

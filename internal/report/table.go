@@ -111,10 +111,10 @@ func RowsWhere[Entry any](list []Entry, isWanted func(*Entry) bool) iter.Seq[Row
 
 // Field is the column of the value that the entries have in JSON under a key, or a path such as "gpu.idle_ns".
 // CSV has it under the same key.
-func Field(path, label string, unit Unit, priority Priority) Column {
+func Field(path, label string, unit Unit) Column {
 	var index []int
 	key := path[strings.LastIndex(path, ".")+1:]
-	return Column{Key: key, Label: label, Unit: unit, Priority: priority, Value: func(row Row) any {
+	return Column{Key: key, Label: label, Unit: unit, Priority: Always, Value: func(row Row) any {
 		entry := reflect.Indirect(reflect.ValueOf(row.Entry).Elem()) // a list may hold pointers
 		if index == nil {
 			index = fieldIndex(entry.Type(), path)
@@ -149,18 +149,44 @@ func known(value reflect.Value) any {
 }
 
 // Derived is a column that JSON and CSV do not have. Its function may return a pointer, which is nil if unknown.
-func Derived[Entry any](label string, unit Unit, priority Priority, of func(*Entry) any) Column {
-	return Column{Label: label, Unit: unit, Priority: priority, Value: func(row Row) any {
+func Derived[Entry any](label string, unit Unit, of func(*Entry) any) Column {
+	return Column{Label: label, Unit: unit, Priority: Always, Value: func(row Row) any {
 		return known(reflect.ValueOf(of(row.Entry.(*Entry))))
 	}}
 }
 
 // data is a Field that only CSV has.
-func data(path string) Column { return Field(path, "", "", Data) }
+func data(path string) Column { return Field(path, "", "").only(Data) }
 
 // shown is a Field that CSV does not have, or has in another place.
-func shown(path, label string, unit Unit, priority Priority) Column {
-	return Field(path, label, unit, priority).keyed("")
+func shown(path, label string, unit Unit) Column { return Field(path, label, unit).keyed("") }
+
+// detail is a Field that people see only on the page.
+func detail(path, label string, unit Unit) Column { return Field(path, label, unit).only(Page) }
+
+// share shows a number that the entries have as a part of a whole.
+func share(path, label string, whole int64) Column {
+	return shareOfEach(path, label, func(Row) int64 { return whole })
+}
+
+// shareOfEach is share where each row has a whole of its own. Without one above zero, the share is unknown.
+func shareOfEach(path, label string, wholeOf func(Row) int64) Column {
+	field := data(path)
+	return Column{Label: label, Unit: Share, Priority: Always, Value: func(row Row) any {
+		part := field.Value(row)
+		if part == nil || wholeOf(row) <= 0 {
+			return nil
+		} else if ns, isTime := part.(int64); isTime {
+			part = float64(ns)
+		}
+		return part.(float64) / float64(wholeOf(row))
+	}}
+}
+
+// only lowers the priority. A column starts as one that is always shown.
+func (c Column) only(priority Priority) Column {
+	c.Priority = min(c.Priority, priority)
+	return c
 }
 
 func (c Column) keyed(key string) Column {
@@ -223,11 +249,4 @@ func onlyIf[T any](applies bool, value T) (zero T) {
 		return value
 	}
 	return zero
-}
-
-func shareOf(part *int64, whole int64) *float64 {
-	if part == nil || whole <= 0 {
-		return nil
-	}
-	return new(float64(*part) / float64(whole))
 }

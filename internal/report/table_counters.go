@@ -14,21 +14,19 @@ func (rep *Report) RooflineTable() *Table {
 		Rows:    RowsWhere(rep.Kernels, func(k *KernelReport) bool { return k.Roofline != nil || k.Verdict != nil }),
 		Notes:   []string{"AI is floating-point operations for each byte."},
 		Columns: []Column{
-			Derived("kernel", Name, Always, KernelName).cutTo(32),
+			Derived("kernel", Name, KernelName).cutTo(32),
 			data("name"),
-			shown("total_ns", "total", Time, Page),
-			Field("roofline.gflops", "Gflop/s", Number, Always),
-			Field("roofline.ai_l1", "AI L1", Number, Always),
-			Field("roofline.ai_l2", "AI L2", Number, Always),
-			Field("roofline.ai_hbm", "AI HBM", Number, Always),
-			Field("verdict.bound", "bound", Text, Always),
-			Field("verdict.ceiling.roof", "nearest roof", Text, Always),
+			shown("total_ns", "total", Time).only(Page),
+			Field("roofline.gflops", "Gflop/s", Number),
+			Field("roofline.ai_l1", "AI L1", Number),
+			Field("roofline.ai_l2", "AI L2", Number),
+			Field("roofline.ai_hbm", "AI HBM", Number),
+			Field("verdict.bound", "bound", Text),
+			Field("verdict.ceiling.roof", "nearest roof", Text),
 			data("verdict.percent"),
-			Derived("of it", Share, Always, func(k *KernelReport) any {
-				return onlyIf[any](k.Verdict != nil, scalar.OrZero(k.Verdict).Percent/100)
-			}),
+			share("verdict.percent", "of it", 100),
 			data("verdict.ceiling.value").keyed("ceiling"), data("verdict.ceiling.unit"), data("verdict.ceiling.source"),
-			shown("verdict.summary", "verdict", Text, Page),
+			shown("verdict.summary", "verdict", Text).only(Page),
 		},
 	}
 }
@@ -40,15 +38,15 @@ func MetricTable(metrics []Metric) *Table {
 		Caption: "A value is a ratio of sums, so long dispatches weigh more. " +
 			"The dispatch mean is what rocprof-compute prints.",
 		Columns: []Column{
-			shown("name", "metric", Name, Always),
-			Field("panel", "panel", Text, Page),
-			Field("table", "table", Text, Page),
+			shown("name", "metric", Name),
+			detail("panel", "panel", Text),
+			detail("table", "table", Text),
 			data("name"), data("unit"),
-			Field("value", "value", Number, Always),
-			Field("dispatch_mean", "dispatch mean", Number, Always),
-			shown("unit", "unit", Text, Always),
-			Field("peak", "peak", Number, Always),
-			Derived("of peak", Share, Always, func(m *Metric) any { return onlyIf(!m.IsPercentage(), m.ShareOfPeak()) }),
+			Field("value", "value", Number),
+			Field("dispatch_mean", "dispatch mean", Number),
+			shown("unit", "unit", Text),
+			Field("peak", "peak", Number),
+			Derived("of peak", Share, func(m *Metric) any { return onlyIf(!m.IsPercentage(), m.ShareOfPeak()) }),
 			data("dispatches"),
 		},
 	}
@@ -71,9 +69,9 @@ func (rep *Report) CounterTable() *Table {
 		ID: "counters", CSV: "counters", Title: "Counters", Caption: "As they were recorded.", Priority: Page,
 		Rows: RowsOf(rep.Counters),
 		Columns: []Column{
-			Field("name", "counter", Name, Always),
-			Field("dispatch_mean", "dispatch mean", Number, Always),
-			Field("dispatches", "dispatches", Count, Always),
+			Field("name", "counter", Name),
+			Field("dispatch_mean", "dispatch mean", Number),
+			Field("dispatches", "dispatches", Count),
 		},
 	}
 }
@@ -81,9 +79,9 @@ func (rep *Report) CounterTable() *Table {
 // CeilingTable has the roofs of the roofline.
 func (rep *Report) CeilingTable() *Table {
 	return &Table{Rows: RowsOf(rep.Ceilings), Columns: []Column{
-		Field("roof", "roof", Name, Always),
-		Field("value", "ceiling", Number, Always),
-		Field("unit", "unit", Text, Always),
-		Field("source", "source", Text, Always),
+		Field("roof", "roof", Name),
+		Field("value", "ceiling", Number),
+		Field("unit", "unit", Text),
+		Field("source", "source", Text),
 	}}
 }

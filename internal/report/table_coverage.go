@@ -3,22 +3,18 @@ package report
 import "github.com/rankprof/rankprof/internal/base/scalar"
 
 func (rep *Report) overTimeTable() *Table {
-	share := func(label string, of func(*Period) *int64) Column {
-		return Derived(label, Share, Always, func(p *Period) any {
-			return shareOf(of(p), p.DurationNS()*int64(len(rep.Ranks)))
-		})
-	}
+	ranksNS := func(row Row) int64 { return row.Entry.(*Period).DurationNS() * int64(len(rep.Ranks)) }
 	return &Table{
 		ID: "over-time", CSV: "over-time", Title: "Over time", Priority: Page, Rows: RowsOf(rep.OverTime),
 		Caption: "The ranks' totals in equal parts of the run. They are known also where the timeline has gaps.",
 		Columns: []Column{
-			Field("start_ns", "from", Time, Always),
-			Field("end_ns", "to", Time, Always),
-			Field("calls", "calls", Count, Always),
+			Field("start_ns", "from", Time),
+			Field("end_ns", "to", Time),
+			Field("calls", "calls", Count),
 			data("communication_ns"), data("wait_ns"),
-			share("communicating", func(p *Period) *int64 { return &p.CommunicationNS }),
-			share("waiting", func(p *Period) *int64 { return p.WaitNS }),
-			Field("timeline", "in the timeline", Share, Always).When(scalar.OrZero(rep.Coverage).Timeline < 1),
+			shareOfEach("communication_ns", "communicating", ranksNS),
+			shareOfEach("wait_ns", "waiting", ranksNS),
+			Field("timeline", "in the timeline", Share).When(scalar.OrZero(rep.Coverage).Timeline < 1),
 		},
 	}
 }
@@ -28,9 +24,9 @@ func (rep *Report) skippedTable() *Table {
 		ID: "skipped", CSV: "skipped", Title: "Not in the records", Priority: Page, Rows: RowsOf(rep.Skipped),
 		Columns: []Column{
 			data("cause"),
-			Field("count", "count", Count, Always),
-			Field("rank_count", "ranks", Count, Always),
-			Field("meaning", "of", Text, Always),
+			Field("count", "count", Count),
+			Field("rank_count", "ranks", Count),
+			Field("meaning", "of", Text),
 		},
 	}
 }

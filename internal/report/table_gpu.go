@@ -23,38 +23,45 @@ func KernelName(k *KernelReport) any { return Abbreviation{cmp.Or(k.ShortName, k
 
 func (rep *Report) kernelTable() *Table {
 	rows := RowsOf(rep.Kernels)
-	totalNS := rep.KernelNS()
 	several := len(rep.Ranks) > 1
 	return &Table{
 		ID: "kernels", CSV: "kernels", Title: "Kernels", Heading: onlyIf(several, "Kernels, summed over ranks"),
 		Caption:  "Summed over ranks. Sizes are in work-items. Choose a name to see all of it.",
 		Priority: Always, Least: 3, Most: 8, Rows: rows,
 		Columns: []Column{
-			Derived("kernel", Name, Always, KernelName),
+			Derived("kernel", Name, KernelName),
 			data("name"), data("short_name"), data("kind"),
-			Field("calls", "calls", Count, Always),
-			Field("total_ns", "total", Time, Always),
-			Derived("share", Share, Always, func(k *KernelReport) any { return shareOf(k.TotalNS, totalNS) }),
-			Field("mean_ns", "mean", Time, Always),
-			Field("min_ns", "min", Time, Page),
-			Field("max_ns", "max", Time, Page),
+			Field("calls", "calls", Count),
+			Field("total_ns", "total", Time),
+			share("total_ns", "share", rep.KernelNS()),
+			Field("mean_ns", "mean", Time),
+			detail("min_ns", "min", Time),
+			detail("max_ns", "max", Time),
 			data("stddev_ns"),
-			Derived("stddev", Time, Always, func(k *KernelReport) any { return onlyIf(k.Calls > 1, k.StddevNS) }),
+			Derived("stddev", Time, func(k *KernelReport) any { return onlyIf(k.Calls > 1, k.StddevNS) }),
 			data("rank_count"),
-			Field("max_rank", "most on", Rank, Page).When(several),
+			detail("max_rank", "most on", Rank).When(several),
 			data("max_rank_ns"),
-			Derived("", Text, Data, func(k *KernelReport) any { return sizes(scalar.OrZero(k.Geometry).Grid) }).keyed("grid"),
-			Derived("", Text, Data, func(k *KernelReport) any {
-				return sizes(scalar.OrZero(k.Geometry).Workgroup)
-			}).keyed("workgroup"),
-			Derived("grid/group", Shape, Always, shapeOf).cutTo(19),
-			Field("geometry.lds_bytes", "LDS", Bytes, Page).unlessZero(rows),
-			Field("geometry.scratch_bytes", "scratch", Bytes, Page).unlessZero(rows),
-			Field("geometry.vgprs", "VGPRs", Count, Page).unlessZero(rows),
+			sizesColumn("geometry.grid"), sizesColumn("geometry.workgroup"),
+			Derived("grid/group", Shape, shapeOf).cutTo(19),
+			detail("geometry.lds_bytes", "LDS", Bytes).unlessZero(rows),
+			detail("geometry.scratch_bytes", "scratch", Bytes).unlessZero(rows),
+			detail("geometry.vgprs", "VGPRs", Count).unlessZero(rows),
 			data("geometry.accum_vgprs"), data("geometry.sgprs"),
-			shown("verdict.bound", "bound by", Text, Page),
+			shown("verdict.bound", "bound by", Text).only(Page),
 		},
 	}
+}
+
+// sizesColumn writes a list as "64x4" in CSV.
+func sizesColumn(path string) Column {
+	c := data(path)
+	listOf := c.Value
+	c.Value = func(row Row) any {
+		list, _ := listOf(row).([]int64)
+		return sizes(list)
+	}
+	return c
 }
 
 func sizes(list []int64) string {
@@ -137,11 +144,11 @@ func (rep *Report) idleTable() *Table {
 		Caption: "Why the GPUs stand idle between their first work and their last, summed over ranks.",
 		Rows:    RowsWhere(causes, func(c *idleCause) bool { return c.IdleNS > 0 }),
 		Columns: []Column{
-			Field("cause", "cause", Name, Always),
-			Field("call", "in the call", Name, Always),
-			Field("within", "within", Name, Always),
-			Field("idle_ns", "idle", Time, Always),
-			Derived("share", Share, Always, func(c *idleCause) any { return shareOf(&c.IdleNS, totalNS) }),
+			Field("cause", "cause", Name),
+			Field("call", "in the call", Name),
+			Field("within", "within", Name),
+			Field("idle_ns", "idle", Time),
+			share("idle_ns", "share", totalNS),
 		},
 	}
 }
@@ -152,13 +159,13 @@ func regionTable(noun string, regions []RegionSpread, least int) *Table {
 		ID: noun + "s", Title: strings.ToUpper(noun[:1]) + noun[1:] + "s", Priority: Screen, Least: least, Most: 5,
 		Caption: "Summed over ranks." + onlyIf(nests, " Own times leave out the "+noun+"s inside."), Rows: RowsOf(regions),
 		Columns: []Column{
-			Field("name", noun, Name, Always),
-			Field("calls", "calls", Count, Always),
-			Field("self_gpu_ns", "own GPU", Time, Always).When(nests),
-			Field("gpu_ns", "GPU", Time, Always),
-			Field("self_ns", "own host", Time, Always).When(nests),
-			Field("total_ns", "host", Time, Always),
-			Derived("longest on", Count, Always, func(r *RegionSpread) any {
+			Field("name", noun, Name),
+			Field("calls", "calls", Count),
+			Field("self_gpu_ns", "own GPU", Time).When(nests),
+			Field("gpu_ns", "GPU", Time),
+			Field("self_ns", "own host", Time).When(nests),
+			Field("total_ns", "host", Time),
+			Derived("longest on", Count, func(r *RegionSpread) any {
 				return onlyIf(r.Ranks > 1, fmt.Sprint("rank ", r.MaxRank))
 			}),
 		},
@@ -172,18 +179,18 @@ func (rep *Report) collectiveTable() *Table {
 			"The mean bandwidth includes waiting; the best is that of the shortest call.",
 		Priority: Screen, Least: 2, Most: 5, Rows: RowsOf(rep.Collectives),
 		Columns: []Column{
-			Field("operation", "operation", Name, Always),
-			Field("bytes", "size", Bytes, Always),
-			Field("group_size", "ranks", Count, Always),
-			Field("calls", "calls", Count, Always),
-			Field("total_ns", "total", Time, Always),
-			Field("min_ns", "shortest", Time, Page),
-			Field("bus_gb_per_s", "bus GB/s", Number, Always),
-			Field("best_bus_gb_per_s", "at best", Number, Always),
+			Field("operation", "operation", Name),
+			Field("bytes", "size", Bytes),
+			Field("group_size", "ranks", Count),
+			Field("calls", "calls", Count),
+			Field("total_ns", "total", Time),
+			detail("min_ns", "shortest", Time),
+			Field("bus_gb_per_s", "bus GB/s", Number),
+			Field("best_bus_gb_per_s", "at best", Number),
 			data("matched"),
-			Field("wait_ns", "waiting", Time, Always),
+			Field("wait_ns", "waiting", Time),
 			data("last_rank"), data("last_count"),
-			Derived("arrives last", Text, Always, func(c *CollectiveReport) any {
+			Derived("arrives last", Text, func(c *CollectiveReport) any {
 				return onlyIf(c.LastRank != nil, fmt.Sprintf("rank %d, %d of %d", scalar.OrZero(c.LastRank), c.LastCount,
 					c.Matched))
 			}),
@@ -196,11 +203,11 @@ func (rep *Report) copyTable() *Table {
 		ID: "copies", Title: "Copies", Heading: "Copies and fills", Priority: Screen, Least: 2, Most: 5,
 		Rows: RowsOf(rep.Copies),
 		Columns: []Column{
-			Field("direction", "direction", Name, Always),
-			Field("calls", "calls", Count, Always),
-			Field("total_ns", "total", Time, Always),
-			Field("bytes", "bytes", Bytes, Always),
-			Field("gb_per_s", "GB/s", Number, Always),
+			Field("direction", "direction", Name),
+			Field("calls", "calls", Count),
+			Field("total_ns", "total", Time),
+			Field("bytes", "bytes", Bytes),
+			Field("gb_per_s", "GB/s", Number),
 		},
 	}
 }
@@ -210,17 +217,17 @@ func (rep *Report) benchmarkTable() *Table {
 		ID: "benchmark", CSV: "benchmark", Title: "Benchmark", Priority: Always, Least: 3, Most: 36,
 		Rows: RowsOf(rep.Benchmark), Pick: pickSizes,
 		Columns: []Column{
-			Field("test", "test", Name, Always).cutTo(22),
-			Field("rank_count", "ranks", Count, Always),
-			Field("bytes", "size", Bytes, Always),
-			Field("type", "type", Text, Always).cutTo(10),
-			Field("reduction", "reduction", Text, Page),
+			Field("test", "test", Name).cutTo(22),
+			Field("rank_count", "ranks", Count),
+			Field("bytes", "size", Bytes),
+			Field("type", "type", Text).cutTo(10),
+			detail("reduction", "reduction", Text),
 			data("in_place"),
-			Derived("in place", Text, Always, func(r *BenchmarkRow) any { return onlyIf(r.InPlace, "yes") }),
-			Field("time_ns", "time", Time, Always),
-			Field("algorithm_gb_per_s", "GB/s", Number, Always),
-			Field("bus_gb_per_s", "bus GB/s", Number, Always),
-			Field("wrong", "wrong values", Count, Page),
+			Derived("in place", Text, func(r *BenchmarkRow) any { return onlyIf(r.InPlace, "yes") }),
+			Field("time_ns", "time", Time),
+			Field("algorithm_gb_per_s", "GB/s", Number),
+			Field("bus_gb_per_s", "bus GB/s", Number),
+			detail("wrong", "wrong values", Count),
 		},
 	}
 }
@@ -251,17 +258,15 @@ func (rep *Report) deviceTable() *Table {
 				fmt.Sprintf("%s (the %d most and least busy of %d)", heading, limit, len(rows))
 		},
 		Columns: []Column{
-			Field("host", "host", Name, Always).cutTo(20),
-			Field("address", "address", Text, Always),
-			Field("card", "card", Text, Page),
+			Field("host", "host", Name).cutTo(20),
+			Field("address", "address", Text),
+			detail("card", "card", Text),
 			data("mean_busy_percent"),
-			Derived("busy", Share, Always, func(d *DeviceReport) any {
-				return onlyIf[any](d.BusyPercent != nil, scalar.OrZero(d.BusyPercent)/100)
-			}),
-			Field("peak_memory_bytes", "peak mem", Bytes, Always),
-			Field("total_memory_bytes", "of", Bytes, Always),
-			Field("mean_watts", "power", Watts, Always),
-			Field("peak_celsius", "peak temp", Celsius, Always),
+			share("mean_busy_percent", "busy", 100),
+			Field("peak_memory_bytes", "peak mem", Bytes),
+			Field("total_memory_bytes", "of", Bytes),
+			Field("mean_watts", "power", Watts),
+			Field("peak_celsius", "peak temp", Celsius),
 		},
 	}
 }

@@ -26,29 +26,27 @@ func (rep *Report) rangeTable() *Table {
 
 func (t *Table) withSpread(noun string, calls []CallSpread, wholeNS int64) *Table {
 	several := slices.ContainsFunc(calls, func(c CallSpread) bool { return c.Ranks > 1 || c.MaxRank != calls[0].MaxRank })
-	total := Always
 	if several {
 		t.Heading = t.Title + ": time a rank, over the ranks that have them"
 		t.Caption = "The total is over all ranks. The other times are those of a rank that has the " + noun + "."
-		total = Page
 	}
 	t.Rows = RowsOf(calls)
 	t.Columns = []Column{
-		Field("name", noun, Name, Always),
-		Field("calls", "count", Count, Always),
+		Field("name", noun, Name),
+		Field("calls", "count", Count),
 		data("total_ns"),
-		Field("bytes", "bytes", Bytes, Always),
-		Derived("GPU", Time, Always, func(c *CallSpread) any {
+		Field("bytes", "bytes", Bytes),
+		Derived("GPU", Time, func(c *CallSpread) any {
 			return onlyIf[any](c.GPUNS != nil, scalar.OrZero(c.GPUNS)/int64(max(1, c.Ranks)))
 		}),
-		shown("total_ns", "total", Time, total),
-		Derived("share", Share, Page, func(c *CallSpread) any { return shareOf(&c.TotalNS, wholeNS) }),
-		Field("rank_count", "ranks", Count, Page).When(several),
-		Field("min_ns", "min", Time, Always).When(several),
-		Field("min_rank", "rank", Rank, Always).When(several),
-		Field("mean_ns", "mean", Time, Always).When(several),
-		Field("max_ns", "max", Time, Always).When(several),
-		Field("max_rank", "rank", Rank, Always).When(several),
+		shown("total_ns", "total", Time).only(cmp.Or(onlyIf(several, Page), Always)),
+		share("total_ns", "share", wholeNS).only(Page),
+		detail("rank_count", "ranks", Count).When(several),
+		Field("min_ns", "min", Time).When(several),
+		Field("min_rank", "rank", Rank).When(several),
+		Field("mean_ns", "mean", Time).When(several),
+		Field("max_ns", "max", Time).When(several),
+		Field("max_rank", "rank", Rank).When(several),
 	}
 	return t
 }
@@ -70,13 +68,13 @@ func (rep *Report) functionTable(language string) *Table {
 		Priority: Always, Least: 3, Most: 7,
 		Rows: RowsWhere(rep.Functions, func(f *FunctionSpread) bool { return f.Language == language && f.OwnNS > 0 }),
 		Columns: []Column{
-			Field("name", "function", Symbol, Always).cutTo(36),
-			Derived("self", Share, Always, func(f *FunctionSpread) any { return shareOf(&f.OwnNS, sampledNS) }),
-			Derived("total", Share, Always, func(f *FunctionSpread) any { return shareOf(&f.TotalNS, sampledNS) }),
-			Derived("mean", Time, Always, func(f *FunctionSpread) any { return f.OwnNS / max(1, ranks) }),
-			Field("max_own_ns", "max", Time, Always).When(ranks > 1),
-			Field("max_rank", "rank", Rank, Always).When(ranks > 1),
-			Derived("where", Symbol, Always, placeOf).cutTo(20),
+			Field("name", "function", Symbol).cutTo(36),
+			share("own_ns", "self", sampledNS),
+			share("total_ns", "total", sampledNS),
+			Derived("mean", Time, func(f *FunctionSpread) any { return f.OwnNS / max(1, ranks) }),
+			Field("max_own_ns", "max", Time).When(ranks > 1),
+			Field("max_rank", "rank", Rank).When(ranks > 1),
+			Derived("where", Symbol, placeOf).cutTo(20),
 		},
 	}
 	if language == Python {
@@ -105,10 +103,10 @@ func (rep *Report) trafficTable() *Table {
 		CSV: "traffic", Title: "Messages", Priority: Screen, Least: 2, Most: 5, Rows: RowsOf(traffic.Pairs),
 		Heading: "Messages: who sends how much to whom" + onlyIf(!traffic.Complete, "; some are missing"),
 		Columns: []Column{
-			Field("from", "from", Rank, Always),
-			Field("to", "to", Rank, Always),
-			Field("messages", "count", Count, Always),
-			Field("bytes", "bytes", Bytes, Always),
+			Field("from", "from", Rank),
+			Field("to", "to", Rank),
+			Field("messages", "count", Count),
+			Field("bytes", "bytes", Bytes),
 		},
 	}
 }
@@ -120,11 +118,11 @@ func (rep *Report) clockTable() *Table {
 		Caption: "How far each host's clock is ahead of that of " + clocks.Reference +
 			", as measured by the job's own collectives.",
 		Columns: []Column{
-			Field("host", "host", Name, Always),
-			Field("offset_ns", "offset", Time, Always),
-			Field("drift_ppm", "drift, ppm", Number, Always),
-			Field("error_ns", "error at most", Time, Always),
-			Field("collectives", "collectives", Count, Always),
+			Field("host", "host", Name),
+			Field("offset_ns", "offset", Time),
+			Field("drift_ppm", "drift, ppm", Number),
+			Field("error_ns", "error at most", Time),
+			Field("collectives", "collectives", Count),
 		},
 	}
 }

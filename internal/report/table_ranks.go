@@ -22,11 +22,10 @@ func (rep *Report) anyRank(test func(*RankReport) bool) bool {
 
 func (rep *Report) rankTable() *Table {
 	rows := RowsOf(rep.Ranks)
-	time := func(key, label string, priority Priority) Column {
-		return Field(key, label, Time, priority).unlessZero(rows)
-	}
+	time := func(key, label string) Column { return Field(key, label, Time).unlessZero(rows) }
+	path := scalar.OrZero(rep.CriticalPath)
 	onPath := map[int]int64{}
-	for _, share := range scalar.OrZero(rep.CriticalPath).Ranks {
+	for _, share := range path.Ranks {
 		onPath[share.Rank] = share.TotalNS
 	}
 	coverage := 1.0
@@ -40,30 +39,30 @@ func (rep *Report) rankTable() *Table {
 		Pick: rep.pickRanks("Ranks: %d of %d (those at fault, a typical one, and the extremes)", rows,
 			"outside_ns", "wait_ns", "caused_wait_ns", "peak_memory_bytes", "cpu_ns", "wall_ns"),
 		Columns: []Column{
-			Field("rank", "rank", Rank, Always),
+			Field("rank", "rank", Rank),
 			data("local_rank"),
-			Field("host", "host", Text, Always).cutTo(12).When(rep.Run.Hosts > 1),
+			Field("host", "host", Text).cutTo(12).When(rep.Run.Hosts > 1),
 			data("exit_code"), data("signal"),
-			time("wall_ns", "wall", Always),
-			Field("outside_ns", "outside", Time, Always).When(len(rep.Calls) > 0),
-			time("mpi_ns", "in MPI", Always),
-			time("gpu_calls_ns", "HIP/RCCL", Always),
-			time("wait_ns", "waiting", Always),
-			time("caused_wait_ns", "caused", Always),
-			Field("wait_coverage", "calls matched", Share, Page).When(coverage < 1),
-			time("cpu_ns", "CPU", Always),
-			Field("peak_memory_bytes", "peak mem", Bytes, Always),
-			Derived("exit", Text, Always, exitOf).When(failed),
-			Field("dropped_events", "dropped calls", Count, Page).unlessZero(rows),
-			Field("in_call", "last seen in", Text, Page),
+			time("wall_ns", "wall"),
+			Field("outside_ns", "outside", Time).When(len(rep.Calls) > 0),
+			time("mpi_ns", "in MPI"),
+			time("gpu_calls_ns", "HIP/RCCL"),
+			time("wait_ns", "waiting"),
+			time("caused_wait_ns", "caused"),
+			detail("wait_coverage", "calls matched", Share).When(coverage < 1),
+			time("cpu_ns", "CPU"),
+			Field("peak_memory_bytes", "peak mem", Bytes),
+			Derived("exit", Text, exitOf).When(failed),
+			detail("dropped_events", "dropped calls", Count).unlessZero(rows),
+			detail("in_call", "last seen in", Text),
 			data("rank_source"),
-			time("late_sender_ns", "for senders", Page),
-			time("late_receiver_ns", "for receivers", Page),
-			time("estimated_wait_ns", "of it estimated", Page),
-			Derived("critical path", Share, Page, func(r *RankReport) any {
-				return shareOf(new(onPath[r.Rank]), scalar.OrZero(rep.CriticalPath).TotalNS)
-			}),
-			shown("recording.rank_evidence", "rank told by", Text, Page).When(isForeign),
+			time("late_sender_ns", "for senders").only(Page),
+			time("late_receiver_ns", "for receivers").only(Page),
+			time("estimated_wait_ns", "of it estimated").only(Page),
+			Derived("critical path", Share, func(r *RankReport) any {
+				return onlyIf[any](path.TotalNS > 0, float64(onPath[r.Rank])/float64(path.TotalNS))
+			}).only(Page),
+			shown("recording.rank_evidence", "rank told by", Text).only(Page).When(isForeign),
 		},
 	}
 	if rep.anyRank(func(r *RankReport) bool { return r.WaitNS != nil }) {
@@ -93,36 +92,32 @@ func exitOf(r *RankReport) any {
 func (rep *Report) gpuTable() *Table {
 	const hidden = "; communication and copies where nothing hides them"
 	rows := RowsWhere(rep.Ranks, func(r *RankReport) bool { return r.GPU != nil })
-	share := func(label string, part func(*GPUTime) *int64) Column {
-		return Derived(label, Share, Always, func(r *RankReport) any {
-			return shareOf(part(r.GPU), scalar.OrZero(r.GPU.SpanNS))
-		})
-	}
+	spanNS := func(row Row) int64 { return scalar.OrZero(row.Entry.(*RankReport).GPU.SpanNS) }
 	t := &Table{
 		ID: "gpu", CSV: "gpu", Title: "GPU time", Heading: "GPU time, from the first work to the last" + hidden,
 		Priority: Always, Least: 4, Most: 8, Rows: rows, Notes: rep.whyIdle(),
 		Pick: rep.pickRanks("GPU time of %d of %d ranks"+hidden, rows, "gpu.compute_ns", "gpu.idle_ns",
 			"gpu.exposed_comm_ns"),
 		Columns: []Column{
-			Field("rank", "rank", Rank, Always),
-			shown("gpu.devices", "GPUs", Count, Always).
+			Field("rank", "rank", Rank),
+			shown("gpu.devices", "GPUs", Count).
 				When(rep.anyRank(func(r *RankReport) bool { return scalar.OrZero(scalar.OrZero(r.GPU).Devices) > 1 })),
-			Field("gpu.kernel_count", "kernels", Count, Always),
-			Field("gpu.kernel_total_ns", "in kernels", Time, Always),
-			Field("gpu.span_ns", "span", Time, Always),
-			share("compute", func(g *GPUTime) *int64 { return g.ComputeNS }),
-			share("comm", func(g *GPUTime) *int64 { return g.ExposedCommNS }),
-			share("copies", func(g *GPUTime) *int64 { return g.ExposedCopyNS }),
-			share("idle", func(g *GPUTime) *int64 { return g.IdleNS }),
-			Field("gpu.compute_ns", "computing", Time, Page),
-			Field("gpu.exposed_comm_ns", "in comm", Time, Page).unlessZero(rows),
-			Field("gpu.exposed_copy_ns", "in copies", Time, Page).unlessZero(rows),
-			Field("gpu.idle_ns", "idle for", Time, Page),
+			Field("gpu.kernel_count", "kernels", Count),
+			Field("gpu.kernel_total_ns", "in kernels", Time),
+			Field("gpu.span_ns", "span", Time),
+			shareOfEach("gpu.compute_ns", "compute", spanNS),
+			shareOfEach("gpu.exposed_comm_ns", "comm", spanNS),
+			shareOfEach("gpu.exposed_copy_ns", "copies", spanNS),
+			shareOfEach("gpu.idle_ns", "idle", spanNS),
+			detail("gpu.compute_ns", "computing", Time),
+			detail("gpu.exposed_comm_ns", "in comm", Time).unlessZero(rows),
+			detail("gpu.exposed_copy_ns", "in copies", Time).unlessZero(rows),
+			detail("gpu.idle_ns", "idle for", Time),
 			data("gpu.devices"), data("gpu.idle_causes.late_launch_ns"), data("gpu.idle_causes.synchronising_ns"),
 			data("gpu.idle_causes.communicating_ns"), data("gpu.idle_causes.queued_ns"),
 			data("gpu.idle_causes.unknown_ns"),
-			shown("wait_ns", "waiting", Time, Always).When(rep.Run.Foreign),
-			shown("caused_wait_ns", "caused", Time, Always).When(rep.Run.Foreign),
+			shown("wait_ns", "waiting", Time).When(rep.Run.Foreign),
+			shown("caused_wait_ns", "caused", Time).When(rep.Run.Foreign),
 		},
 	}
 	if !rep.anyRank(func(r *RankReport) bool { return scalar.OrZero(r.GPU).SpanNS != nil }) {
@@ -139,13 +134,13 @@ func (rep *Report) usageTable() *Table {
 		Heading: "Usage: queued is the time in which a thread was ready and had no core",
 		Rows:    RowsWhere(rep.Ranks, func(r *RankReport) bool { return r.Usage != nil }),
 		Columns: []Column{
-			Field("rank", "rank", Rank, Always),
-			Field("usage.run_queue_ns", "queued", Time, Always),
-			Field("usage.read_bytes", "read", Bytes, Always),
-			Field("usage.written_bytes", "written", Bytes, Always),
+			Field("rank", "rank", Rank),
+			Field("usage.run_queue_ns", "queued", Time),
+			Field("usage.read_bytes", "read", Bytes),
+			Field("usage.written_bytes", "written", Bytes),
 			data("usage.cpus"),
-			Derived("CPUs", Text, Always, func(r *RankReport) any { return words.Ranges(r.Usage.CPUs) }),
-			Derived("GPUs", Text, Always, func(r *RankReport) any { return strings.Join(r.Usage.GPUs, " ") }).keyed("gpus"),
+			Derived("CPUs", Text, func(r *RankReport) any { return words.Ranges(r.Usage.CPUs) }),
+			Derived("GPUs", Text, func(r *RankReport) any { return strings.Join(r.Usage.GPUs, " ") }).keyed("gpus"),
 		},
 	}
 }

@@ -115,10 +115,10 @@ func (f *Frame) String() string {
 
 // FunctionKey tells functions apart, also across ranks.
 type FunctionKey struct {
-	Name string
+	Name string `json:"name"`
 	// Home is a Python function's file, or the name of a native function's library without its folder.
-	Home   string
-	Python bool
+	Home   string `json:"home"`
+	Python bool   `json:"python"`
 }
 
 // Key returns the function that the frame is in.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -20,10 +21,9 @@ type Counter struct {
 }
 
 type share struct {
-	total      *report.FunctionTotal
-	home       string
-	own, under int64
-	lines      map[line]int64
+	report.FunctionTotal
+	summary.WorkingSamples
+	lines map[line]int64
 	// counted is the last stack that had it, since a recursive function counts once in each.
 	counted *trace.Stack
 }
@@ -125,19 +125,19 @@ func (c *Counter) add(stack *trace.Stack, count int64, isIdle bool) {
 	for i, frame := range stack.Frames {
 		s := c.shareOf(frame)
 		if i == 0 {
-			s.total.SelfSamples += count
-			s.total.IdleSamples = s.total.IdleSamples + count - working
+			s.SelfSamples += count
+			s.IdleSamples += count - working
 		}
 		if i == innermostPython {
-			s.total.PythonSamples += count
+			s.PythonSamples += count
 		}
 		if i == 0 || i == innermostPython {
-			s.own += working
+			s.Own += working
 		}
 		if s.counted != stack {
 			s.counted = stack
-			s.total.TotalSamples += count
-			s.under += working
+			s.TotalSamples += count
+			s.Under += working
 			if frame.File != "" {
 				s.lines[line{frame.File, frame.Line}] += count
 			}
@@ -147,16 +147,19 @@ func (c *Counter) add(stack *trace.Stack, count int64, isIdle bool) {
 
 func (c *Counter) shareOf(frame *trace.Frame) *share {
 	key := frame.Key()
-	if c.shares[key] == nil {
-		total := &report.FunctionTotal{Name: frame.Function, Language: report.Native}
-		if frame.Python {
-			total.Language = report.Python
-		} else if frame.Library != "" {
-			total.Library = &frame.Library
+	s := c.shares[key]
+	if s == nil {
+		s = &share{lines: map[line]int64{}}
+		s.Name = frame.Function
+		s.Home = key.Home
+		s.Language = report.Python
+		if !frame.Python {
+			s.Language = report.Native
+			s.Library = scalar.UnlessZero(frame.Library)
 		}
-		c.shares[key] = &share{total: total, home: key.Home, lines: map[line]int64{}}
+		c.shares[key] = s
 	}
-	return c.shares[key]
+	return s
 }
 
 func (c *Counter) finish() {
@@ -167,28 +170,19 @@ func (c *Counter) finish() {
 				best = l
 			}
 		}
-		if best.file != "" {
-			s.total.File = &best.file
-		}
-		if best.number > 0 {
-			s.total.Line = &best.number
-		}
+		s.File = scalar.UnlessZero(best.file)
+		s.Line = scalar.UnlessZero(max(0, best.number))
 	}
-	sorted := slices.SortedFunc(maps.Values(c.shares), func(x, y *share) int {
-		a := x.total
-		b := y.total
+	sorted := slices.SortedFunc(maps.Values(c.shares), func(a, b *share) int {
 		return cmp.Or(cmp.Compare(b.SelfSamples, a.SelfSamples), cmp.Compare(a.Name, b.Name),
 			compareTexts(a.Library, b.Library), compareTexts(a.File, b.File))
 	})
 	c.Totals = make([]report.FunctionTotal, len(sorted))
 	c.Working = make([]summary.WorkingSamples, len(sorted))
 	for i, s := range sorted {
-		c.Totals[i] = *s.total
-		c.Working[i] = summary.WorkingSamples{Home: s.home, Own: s.own, Under: s.under}
+		c.Totals[i] = s.FunctionTotal
+		c.Working[i] = s.WorkingSamples
 	}
 }
 
-func compareTexts(a, b *string) int {
-	var none string
-	return cmp.Compare(*cmp.Or(a, &none), *cmp.Or(b, &none))
-}
+func compareTexts(a, b *string) int { return cmp.Compare(scalar.OrZero(a), scalar.OrZero(b)) }

@@ -66,38 +66,32 @@ func (a *analyser) collectiveParts() (messages []trace.Message, parts []summary.
 
 // busFactor turns bytes a second into the load on the busiest link, as rccl-tests does. It is 0 if unknown.
 func busFactor(operation string, ranks int) float64 {
-	n := float64(ranks)
-	switch {
-	case operation == "broadcast", operation == "reduce", operation == "send", operation == "recv":
+	n := float64(max(1, ranks))
+	switch operation {
+	case "broadcast", "reduce", "send", "recv":
 		return 1
-	case ranks < 2:
-		return 0
-	case operation == "allreduce":
+	case "allreduce":
 		return 2 * (n - 1) / n
-	case slices.Contains([]string{"allgather", "reducescatter", "alltoall", "gather", "scatter"}, operation):
+	case "allgather", "reducescatter", "alltoall", "gather", "scatter":
 		return (n - 1) / n
 	}
 	return 0
 }
 
-// kindOfMessage is what collectives are summed by: all but the group.
-func kindOfMessage(m trace.Message) trace.Message {
-	m.Group = ""
-	return m
-}
-
-func (r *Result) mergeCollectives(ranks []Rank) []report.CollectiveReport {
+func (r *Result) mergeCollectives() []report.CollectiveReport {
 	byKind := map[trace.Message]*report.CollectiveReport{}
-	for _, rank := range ranks {
+	for _, rank := range r.chosen {
 		for _, part := range rank.Collectives {
-			kind := kindOfMessage(rank.Messages[part.Message])
+			kind := rank.Messages[part.Message]
+			kind.Group = "" // collectives are summed by all else
 			ns := part.EndNS - part.StartNS
-			if byKind[kind] == nil {
-				byKind[kind] = &report.CollectiveReport{
+			c := byKind[kind]
+			if c == nil {
+				c = &report.CollectiveReport{
 					Operation: kind.Operation, GroupSize: scalar.UnlessZero(kind.GroupSize), MinNS: math.MaxInt64,
 				}
+				byKind[kind] = c
 			}
-			c := byKind[kind]
 			c.Calls++
 			c.TotalNS += ns
 			c.MinNS = min(c.MinNS, ns)
@@ -112,7 +106,7 @@ func (r *Result) mergeCollectives(ranks []Rank) []report.CollectiveReport {
 			c.BusGBps = new(load * float64(c.Calls) / float64(c.TotalNS))
 			c.BestBusGBps = new(load / float64(c.MinNS))
 		}
-		r.addWaiting(c, waits.NameOf(kind), ranks)
+		r.addWaiting(c, waits.NameOf(kind))
 		list = append(list, *c)
 	}
 	slices.SortFunc(list, func(a, b report.CollectiveReport) int {
@@ -124,16 +118,16 @@ func (r *Result) mergeCollectives(ranks []Rank) []report.CollectiveReport {
 }
 
 // addWaiting sums the waiting of the chosen ranks. The one that came last may be any.
-func (r *Result) addWaiting(c *report.CollectiveReport, name string, chosen []Rank) {
+func (r *Result) addWaiting(c *report.CollectiveReport, name string) {
 	c.Matched = r.Waiting.Instances[name]
 	if c.Matched == 0 {
 		return
 	}
 	c.WaitNS = new(int64)
-	for _, rank := range chosen {
+	for _, rank := range r.chosen {
 		*c.WaitNS += rank.waiting.Call(name).WaitNS
 	}
-	for _, rank := range r.Ranks {
+	for _, rank := range r.recorded {
 		if last := rank.waiting.Call(name).Last; last > c.LastCount {
 			c.LastRank = &rank.Number
 			c.LastCount = last

@@ -8,7 +8,6 @@ import (
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -29,18 +28,17 @@ const (
 
 // sum is the GPU time of several ranks.
 type sum struct {
-	ranks                          []Rank
-	spanNS, commNS, copyNS, idleNS int64
-	kernels                        int64
-	causes                         report.IdleCauses
+	*Result
+	ranks, kernels, spanNS, commNS, copyNS, idleNS, waitNS int64
+	causes                                                 report.IdleCauses
 }
 
 // Losses says what to do about the largest losses on the chosen ranks, the largest first.
 // Collecting counters runs kernels one at a time with long pauses, so those ranks' gaps mean nothing.
-func (r *Result) Losses(filter model.Filter) []finding.Finding {
-	var s sum
-	for _, rank := range r.Ranks {
-		if g := rank.GPU; filter.Ranks.Has(rank.Number) && g != nil && g.SpanNS != nil && !rank.Profile.HasCounters() {
+func (r *Result) Losses() []finding.Finding {
+	s := sum{Result: r}
+	for _, rank := range r.chosen {
+		if g := rank.GPU; g != nil && g.SpanNS != nil && !rank.Profile.HasCounters() {
 			s.add(rank)
 		}
 	}
@@ -48,9 +46,7 @@ func (r *Result) Losses(filter model.Filter) []finding.Finding {
 		ns   int64
 		tell func() finding.Finding
 	}
-	losses := []loss{{s.idleNS, s.idle}, {s.commNS, func() finding.Finding {
-		return s.communication(r)
-	}}, {s.copyNS, func() finding.Finding { return s.copies(r) }}}
+	losses := []loss{{s.idleNS, s.idle}, {s.commNS, s.communication}, {s.copyNS, s.copies}}
 	slices.SortStableFunc(losses, func(a, b loss) int { return cmp.Compare(b.ns, a.ns) })
 	var findings []finding.Finding
 	for _, l := range losses {
@@ -63,32 +59,33 @@ func (r *Result) Losses(filter model.Filter) []finding.Finding {
 			findings = append(findings, f)
 		}
 	}
-	return append(findings, r.largestKernel(filter)...)
+	return append(findings, r.largestKernel()...)
 }
 
 func (s *sum) add(rank Rank) {
 	g := rank.GPU
-	c := scalar.OrZero(rank.GPU.IdleCauses)
-	s.ranks = append(s.ranks, rank)
+	c := scalar.OrZero(g.IdleCauses)
+	s.ranks++
+	s.waitNS += rank.waiting.WaitNS
 	s.kernels += g.KernelCount
 	s.spanNS += *g.SpanNS
 	s.commNS += *g.ExposedCommNS
 	s.copyNS += *g.ExposedCopyNS
 	s.idleNS += *g.IdleNS
-	s.causes = report.IdleCauses{
-		LateLaunchNS: s.causes.LateLaunchNS + c.LateLaunchNS, SynchronisingNS: s.causes.SynchronisingNS + c.SynchronisingNS,
-		CommunicatingNS: s.causes.CommunicatingNS + c.CommunicatingNS, QueuedNS: s.causes.QueuedNS + c.QueuedNS,
-		Calls: append(s.causes.Calls, c.Calls...),
-	}
+	s.causes.LateLaunchNS += c.LateLaunchNS
+	s.causes.SynchronisingNS += c.SynchronisingNS
+	s.causes.CommunicatingNS += c.CommunicatingNS
+	s.causes.QueuedNS += c.QueuedNS
+	s.causes.Calls = append(s.causes.Calls, c.Calls...)
 }
 
 // share writes "42% of the GPU's time (1.20 s)", with the time for one rank.
 func (s *sum) share(ns int64) string {
-	if len(s.ranks) == 1 {
+	if s.ranks == 1 {
 		return fmt.Sprintf("%s of the GPU's time (%s)", words.Percent(ns, s.spanNS), words.Duration(ns))
 	}
 	return fmt.Sprintf("%s of the GPUs' time (%s a rank)", words.Percent(ns, s.spanNS),
-		words.Duration(ns/int64(len(s.ranks))))
+		words.Duration(ns/s.ranks))
 }
 
 func (s *sum) worstCall(communicating bool) string {
@@ -158,21 +155,17 @@ func (s *sum) lateLaunchFix() string {
 		"--range NAME leaves the set-up out of the report."
 }
 
-func (s *sum) communication(r *Result) finding.Finding {
+func (s *sum) communication() finding.Finding {
 	f := finding.Finding{
 		ID: exposedCommunication, Summary: s.share(s.commNS) + " is communication that no computing hides",
 		Fix: "Overlap it with computing (earlier buckets, a stream of its own), or send less. " +
 			"Compare the bus bandwidth with rccl-tests; " +
 			"if it is far lower, `rankprof doctor` checks RCCL's network plugin.",
 	}
-	var waitNS int64
-	for _, rank := range s.ranks {
-		waitNS += rank.waiting.WaitNS
-	}
-	if 2*waitNS > s.commNS {
+	if 2*s.waitNS > s.commNS {
 		f.Fix = "Much of it is waiting for the rank that arrives last: even out the ranks' work before tuning the network."
 	}
-	for _, c := range r.Collectives[:min(len(r.Collectives), 3)] {
+	for _, c := range s.Collectives[:min(len(s.Collectives), 3)] {
 		text := fmt.Sprintf("%s takes %s in %s", c.Operation, words.Duration(c.TotalNS), words.Count(c.Calls, "call"))
 		if c.BusGBps != nil {
 			text += fmt.Sprintf(" of %s, at a bus bandwidth of %.3g GB/s", words.Bytes(*c.Bytes), *c.BusGBps)
@@ -182,13 +175,13 @@ func (s *sum) communication(r *Result) finding.Finding {
 	return f
 }
 
-func (s *sum) copies(r *Result) finding.Finding {
+func (s *sum) copies() finding.Finding {
 	f := finding.Finding{
 		ID: exposedCopies, Summary: s.share(s.copyNS) + " is copying that no kernel hides",
 		Fix: "Keep data on the GPU between kernels. Copy the rest from pinned memory (hipHostMalloc, " +
 			"pin_memory) on a stream of its own.",
 	}
-	for _, c := range r.Copies {
+	for _, c := range s.Copies {
 		text := fmt.Sprintf("%s takes %s in %s", c.Direction, words.Duration(c.TotalNS), words.Count(c.Calls, "call"))
 		if c.GBps != nil {
 			text += fmt.Sprintf(", at %.3g GB/s", *c.GBps)
@@ -200,11 +193,11 @@ func (s *sum) copies(r *Result) finding.Finding {
 	return f
 }
 
-func (r *Result) largestKernel(filter model.Filter) []finding.Finding {
+func (r *Result) largestKernel() []finding.Finding {
 	i := slices.IndexFunc(r.Kernels, func(k report.KernelReport) bool { return k.Kind == report.ComputeKernel })
 	var totalNS int64
-	for _, rank := range r.Ranks {
-		if filter.Ranks.Has(rank.Number) && rank.GPU != nil {
+	for _, rank := range r.chosen {
+		if rank.GPU != nil {
 			totalNS += scalar.OrZero(rank.GPU.KernelTotalNS)
 			if rank.Profile.HasCounters() {
 				return nil // its verdict says more

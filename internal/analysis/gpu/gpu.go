@@ -25,12 +25,14 @@ type Rank struct {
 // Result is what GPU profilers say of a run.
 type Result struct {
 	report.GPUReport
-	// Ranks has those with a summary, chosen or not, in order.
-	Ranks []Rank
-	// Summaries and Waiting are by position in the run. A rank without a summary has nil.
+	// Ranks, Summaries and Waiting are by position in the run. A rank without a summary has an empty one in Ranks, and
+	// nil in Summaries.
+	Ranks     []Rank
 	Summaries []*summary.GPUSummary
 	Waiting   *waits.Result
 	Damage    []model.Damage
+	// recorded has the ranks with a summary, and chosen those of them that the report is about.
+	recorded, chosen []Rank
 }
 
 // Analyse reads the ranks in parallel, and keeps only the summary of each.
@@ -39,31 +41,36 @@ func Analyse(run *model.Run, filter model.Filter) *Result {
 	failures := make([]error, len(run.Ranks))
 	parallel.Each(len(run.Ranks), func(i int) { summaries[i], failures[i] = SummariseRank(run.Ranks[i], filter.Range) })
 	result := &Result{Summaries: summaries, Waiting: waits.MatchProfiled(summaries)}
+	none := &summary.GPUSummary{}
 	for i, rank := range run.Ranks {
+		own := Rank{GPUSummary: none}
 		if failures[i] != nil {
 			result.Damage = append(result.Damage, model.Damage{
 				Path: rank.File, Rank: rank.Rank, Problem: fmt.Sprintf("has no GPU figures: %v", failures[i]),
 			})
 		} else if summaries[i] != nil {
-			result.Ranks = append(result.Ranks, Rank{rank.Rank, summaries[i], rank.Profile, &result.Waiting.Ranks[i]})
+			own = Rank{rank.Rank, summaries[i], rank.Profile, &result.Waiting.Ranks[i]}
+			result.recorded = append(result.recorded, own)
 		}
+		result.Ranks = append(result.Ranks, own)
 	}
-	chosen := slices.DeleteFunc(slices.Clone(result.Ranks), func(r Rank) bool { return !filter.Ranks.Has(r.Number) })
+	chosen := model.Where(result.recorded, func(r Rank) bool { return filter.Ranks.Has(r.Number) })
+	result.chosen = chosen
 	result.GPUReport = report.GPUReport{
-		Kernels: mergeKernels(chosen, filter), Collectives: result.mergeCollectives(chosen),
+		Kernels: mergeKernels(chosen, filter), Collectives: result.mergeCollectives(),
 		Benchmark: []report.BenchmarkRow{},
 		Operators: mergeRegions(chosen, func(r Rank) []report.Region { return r.Operators }),
 		Steps:     mergeRegions(chosen, func(r Rank) []report.Region { return r.Steps }),
 	}
-	sortOperators(result.Operators, func(r report.RegionSpread) report.Region { return r.Region })
+	slices.SortFunc(result.Operators, func(a, b report.RegionSpread) int {
+		return largestOperatorFirst(a.Region, b.Region)
+	})
 	var copies copyList
 	for _, rank := range chosen {
 		for _, c := range rank.Copies {
 			copies.add(c)
 		}
-		if rank.Profile != nil {
-			result.Benchmark = append(result.Benchmark, rank.Profile.Benchmark...)
-		}
+		result.Benchmark = append(result.Benchmark, scalar.OrZero(rank.Profile).Benchmark...)
 	}
 	result.Copies = copies.finish()
 	return result
@@ -84,16 +91,6 @@ func SummariseRank(rank *model.Rank, rangeName string) (*summary.GPUSummary, err
 		return nil, err
 	}
 	return Summarise(timeline, rangeName)
-}
-
-// Find returns a rank's summary, which is empty if it has none.
-func (r *Result) Find(number int) Rank {
-	if i, found := slices.BinarySearchFunc(r.Ranks, number, func(r Rank, number int) int {
-		return r.Number - number
-	}); found {
-		return r.Ranks[i]
-	}
-	return Rank{Number: number, GPUSummary: &summary.GPUSummary{}}
 }
 
 // Report is the rank's part of a report.

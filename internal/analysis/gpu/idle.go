@@ -52,8 +52,9 @@ type callList struct {
 
 type hostCall struct {
 	trace.Interval
-	reachNS      int64 // the latest end of this call and those before
-	name, within *name
+	reachNS int64 // the latest end of this call and those before
+	name    *name
+	within  string // the innermost operator or range around it
 }
 
 // maxInGap is how many calls are looked at for one gap.
@@ -90,25 +91,24 @@ func (l *callList) add(call hostCall, gpus []gpuState) {
 
 // noteCall tells the judge of a call, if that may explain a gap.
 func (a *analyser) noteCall(r *trace.Record, own *name) {
-	o := a.occupancy
 	add := func(list *callList) {
 		call := hostCall{Interval: r.Interval, name: own}
 		if within := a.innermost(a.open.list, r.Track, func(r *region) bool {
 			return r.kind == trace.Operator || r.kind == trace.Range
 		}); within != nil {
-			call.within = within.name
+			call.within = within.name.text
 		}
-		list.add(call, o.gpus)
+		list.add(call, a.gpus)
 	}
 	isRuntime := r.Kind == a.runtime()
 	if r.Kind == trace.MPI || r.Kind == trace.Collective {
-		add(&o.messaging)
+		add(&a.messaging)
 	}
 	if isRuntime && own.isSynchronising && a.thread(r.Track).launches {
-		add(&o.blocking)
+		add(&a.blocking)
 	}
 	if !a.IsLinked() && (isRuntime && own.startsWork || r.Kind == trace.RCCL) {
-		add(&o.launches)
+		add(&a.launches)
 	}
 }
 
@@ -149,11 +149,7 @@ func (j *idleJudge) charge(calls *callList, host trace.Interval, from int64, lef
 			break
 		}
 		if ns := min(*left, min(call.EndNS, host.EndNS)-max(call.StartNS, from)); ns > 0 && call.EndNS >= host.StartNS {
-			key := culprit{call: call.name.text, communicating: calls == &j.messaging}
-			if call.within != nil {
-				key.within = call.within.text
-			}
-			j.byCulprit[key] += ns
+			j.byCulprit[culprit{call.name.text, call.within, calls == &j.messaging}] += ns
 			charged += ns
 			*left -= ns
 			from = call.EndNS
@@ -164,19 +160,18 @@ func (j *idleJudge) charge(calls *callList, host trace.Interval, from int64, lef
 
 // idleCauses is nil if the host's calls tell nothing.
 func (a *analyser) idleCauses() *report.IdleCauses {
-	j := &a.occupancy.idleJudge
-	if !a.IsLinked() && len(j.launches.calls)+len(j.messaging.calls) == 0 {
+	if !a.IsLinked() && len(a.launches.calls)+len(a.messaging.calls) == 0 {
 		return nil
 	}
-	j.causes.Calls = []report.IdleCall{}
-	for c, ns := range j.byCulprit {
-		j.causes.Calls = append(j.causes.Calls, report.IdleCall{
+	a.causes.Calls = []report.IdleCall{}
+	for c, ns := range a.byCulprit {
+		a.causes.Calls = append(a.causes.Calls, report.IdleCall{
 			Name: c.call, Within: scalar.UnlessZero(c.within), Communicating: c.communicating, IdleNS: ns,
 		})
 	}
-	slices.SortFunc(j.causes.Calls, func(a, b report.IdleCall) int {
+	slices.SortFunc(a.causes.Calls, func(a, b report.IdleCall) int {
 		return cmp.Or(cmp.Compare(b.IdleNS, a.IdleNS), cmp.Compare(a.Name, b.Name),
 			cmp.Compare(scalar.OrZero(a.Within), scalar.OrZero(b.Within)))
 	})
-	return new(j.causes)
+	return new(a.causes)
 }

@@ -61,7 +61,7 @@ func (a *analyser) kernelSums(statistics []trace.Sum) (list []summary.KernelSums
 		}
 		list = append(list, sums)
 	}
-	for _, total := range addUp(nil, statistics, trace.KindsOf(trace.Kernel).Has) {
+	for _, total := range addUp(statistics, trace.KindsOf(trace.Kernel).Has) {
 		list = append(list, summary.KernelSums{
 			KernelTotal: report.KernelTotal{Name: total.Name, Calls: total.Calls, TotalNS: new(total.TotalNS)},
 		})
@@ -87,7 +87,7 @@ func (m *kernelMerger) add(rank int, k summary.KernelSums) {
 	} else {
 		m.spread = mergedSpread(m.KernelTotal, m.spread, k)
 		m.Calls += k.Calls
-		m.TotalNS = plus(m.TotalNS, k.TotalNS)
+		m.TotalNS = scalar.Sum(m.TotalNS, k.TotalNS)
 	}
 	if k.TotalNS != nil && (m.MaxRankNS == nil || *k.TotalNS > *m.MaxRankNS) {
 		m.MaxRank = &rank
@@ -163,19 +163,15 @@ func mergeKernels(ranks []Rank, filter model.Filter) []report.KernelReport {
 	mergers := map[string]*kernelMerger{}
 	for _, rank := range ranks {
 		for _, k := range rank.Kernels {
-			m, isKnown := mergers[k.Name]
-			if !isKnown && filter.HasKernel(k.Name) {
-				m = &kernelMerger{}
+			if mergers[k.Name] == nil {
+				mergers[k.Name] = &kernelMerger{}
 			}
-			mergers[k.Name] = m
-			if m != nil {
-				m.add(rank.Number, k)
-			}
+			mergers[k.Name].add(rank.Number, k)
 		}
 	}
 	list := []report.KernelReport{}
-	for _, m := range mergers {
-		if m != nil {
+	for name, m := range mergers {
+		if filter.HasKernel(name) {
 			list = append(list, m.finish())
 		}
 	}
@@ -192,10 +188,10 @@ func giveShortNames(kernels []report.KernelReport) {
 		kernels[i].ShortName = kernelname.Short(kernels[i].Name)
 		uses[kernels[i].ShortName]++
 	}
-	for i := range kernels {
-		short := kernels[i].ShortName
+	for i, k := range kernels {
+		short := k.ShortName
 		if uses[short] > 1 {
-			short = kernelname.Telling(kernels[i].Name)
+			short = kernelname.Telling(k.Name)
 		}
 		seen[short]++
 		if seen[short] > 1 {

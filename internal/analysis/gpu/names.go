@@ -15,7 +15,7 @@ type name struct {
 	isLaunch, startsWork, isSynchronising bool
 	classAs                               [trace.Kinds]class
 
-	calls   report.CallTotal
+	calls   trace.Sum // of any kind of call
 	kernel  kernelTally
 	regions [trace.Kinds]*regionTally
 }
@@ -41,7 +41,7 @@ func newNameTable(labels trace.Labels) *nameTable {
 }
 
 func newName(text string) *name {
-	n := &name{text: text, calls: report.CallTotal{Name: text}}
+	n := &name{text: text, calls: trace.Sum{Kind: trace.HIP, Name: text}}
 	n.isLaunch = strings.Contains(text, "Launch") && !strings.HasSuffix(text, "LaunchHostFunc")
 	n.startsWork = n.isLaunch || strings.Contains(text, "Memcpy") || strings.Contains(text, "Memset")
 	bare := strings.TrimPrefix(strings.TrimPrefix(text, "hip"), "cuda")

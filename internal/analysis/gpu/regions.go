@@ -84,11 +84,12 @@ func (a *analyser) enter(r *region, isChosen bool) {
 	if !isChosen || !r.kind.IsRegion() {
 		return
 	}
-	if r.name.regions[r.kind] == nil {
-		r.name.regions[r.kind] = &regionTally{Region: report.Region{Name: r.name.text}}
-		a.regions[r.kind] = append(a.regions[r.kind], r.name.regions[r.kind])
-	}
 	r.tally = r.name.regions[r.kind]
+	if r.tally == nil {
+		r.tally = &regionTally{Region: report.Region{Name: r.name.text}}
+		r.name.regions[r.kind] = r.tally
+		a.regions[r.kind] = append(a.regions[r.kind], r.tally)
+	}
 	stack := a.nesting[nestingKey{r.track, r.kind}]
 	for len(stack) > 0 && stack[len(stack)-1].EndNS < r.EndNS {
 		stack = stack[:len(stack)-1]
@@ -134,20 +135,16 @@ func (a *analyser) regionTotals(kind trace.Kind) (list []report.Region) {
 	return list
 }
 
-// sortOperators goes by the GPU time that each launched itself, then by its own time on the host.
-func sortOperators[T any](list []T, region func(T) report.Region) {
-	slices.SortFunc(list, func(x, y T) int {
-		a := region(x)
-		b := region(y)
-		return cmp.Or(cmp.Compare(scalar.OrZero(b.SelfGPUNS), scalar.OrZero(a.SelfGPUNS)), cmp.Compare(b.SelfNS, a.SelfNS),
-			cmp.Compare(a.Name, b.Name))
-	})
+// largestOperatorFirst goes by the GPU time that each launched itself, then by its own time on the host.
+func largestOperatorFirst(a, b report.Region) int {
+	return cmp.Or(cmp.Compare(scalar.OrZero(b.SelfGPUNS), scalar.OrZero(a.SelfGPUNS)), cmp.Compare(b.SelfNS, a.SelfNS),
+		cmp.Compare(a.Name, b.Name))
 }
 
 func mergeRegions(ranks []Rank, regionsOf func(Rank) []report.Region) []report.RegionSpread {
 	list := []report.RegionSpread{}
 	positions := map[string]int{}
-	either := func(a, b *int64) *int64 { return cmp.Or(plus(a, b), a, b) }
+	either := func(a, b *int64) *int64 { return cmp.Or(scalar.Sum(a, b), a, b) }
 	for _, rank := range ranks {
 		for _, r := range regionsOf(rank) {
 			if _, isKnown := positions[r.Name]; !isKnown {
@@ -159,7 +156,8 @@ func mergeRegions(ranks []Rank, regionsOf func(Rank) []report.Region) []report.R
 			s.Calls += r.Calls
 			s.TotalNS += r.TotalNS
 			s.SelfNS += r.SelfNS
-			s.GPUNS, s.SelfGPUNS = either(s.GPUNS, r.GPUNS), either(s.SelfGPUNS, r.SelfGPUNS)
+			s.GPUNS = either(s.GPUNS, r.GPUNS)
+			s.SelfGPUNS = either(s.SelfGPUNS, r.SelfGPUNS)
 			if r.TotalNS > s.MaxNS {
 				s.MaxNS = r.TotalNS
 				s.MaxRank = rank.Number

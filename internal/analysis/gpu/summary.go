@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/model"
-	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -29,7 +28,12 @@ type analyser struct {
 	workCount   int
 	copies      copyList
 	collectives []collective
-	occupancy   *occupancy
+
+	// busyNS has, for each class, the time in which work of that class or an earlier one runs.
+	busyNS [classes]int64
+	idleNS int64
+	gpus   []gpuState
+	idleJudge
 }
 
 type instanceKey struct {
@@ -61,16 +65,14 @@ func Summarise(timeline *model.Timeline, rangeName string) (*summary.GPUSummary,
 	}
 	a, err := v.analyse(rangeName, windows)
 	// A profiler's statistics stand in for the kinds without records. They cannot be narrowed to a range.
-	sums := slices.DeleteFunc(slices.Clone(timeline.Sums), func(sum trace.Sum) bool {
-		return rangeName != "" || v.Found.Has(sum.Kind)
-	})
+	sums := model.Where(timeline.Sums, func(sum trace.Sum) bool { return rangeName == "" && !v.Found.Has(sum.Kind) })
 	s := &summary.GPUSummary{
 		Linked: v.IsLinked(), Launches: v.launchCalls, WindowNS: v.Window.DurationNS(), OnUnixClock: timeline.OnUnixClock,
 		Kernels: a.kernelSums(sums), Copies: a.copyTotals(sums), Calls: a.callTotals(sums), Ranges: a.rangeTotals(sums),
 		Operators: a.regionTotals(trace.Operator), Steps: a.regionTotals(trace.Step),
 	}
 	s.GPU = a.gpuTime(s.Kernels, len(s.Copies) > 0)
-	sortOperators(s.Operators, func(r report.Region) report.Region { return r })
+	slices.SortFunc(s.Operators, largestOperatorFirst)
 	s.Messages, s.Collectives = a.collectiveParts()
 	return s, cmp.Or(surveyErr, err)
 }
@@ -79,7 +81,7 @@ func (v *survey) analyse(rangeName string, windows []trace.Intervals) (*analyser
 	a := &analyser{
 		survey: v, names: newNameTable(v.Source), rangeName: rangeName, windows: windows,
 		instances: map[instanceKey]trace.Interval{}, nesting: map[nestingKey][]*region{},
-		occupancy: &occupancy{gpus: make([]gpuState, v.devices), idleJudge: newIdleJudge(v)},
+		gpus: make([]gpuState, v.devices), idleJudge: newIdleJudge(v),
 	}
 	return a, trace.Each(v.Walk, a.onHost, a.onGPU)
 }
@@ -128,9 +130,10 @@ func (a *analyser) onGPU(r *trace.Record, by *launchCall) {
 	device := *a.deviceOf(r.Track)
 	instance := a.instanceAround(origin.around, origin.track)
 	if instance != nil && !r.Untimed {
-		window := a.instances[instanceKey{instance, device}]
+		key := instanceKey{instance, device}
+		window := a.instances[key]
 		window.Extend(r.Interval)
-		a.instances[instanceKey{instance, device}] = window
+		a.instances[key] = window
 	}
 	isChosen := a.rangeName == "" || instance != nil
 	class := own.classAs[r.Kind]

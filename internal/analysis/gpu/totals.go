@@ -2,43 +2,36 @@ package gpu
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// addUp adds to some totals the rows of a profiler's statistics that are wanted, by name, and sorts them.
-func addUp(totals []report.CallTotal, sums []trace.Sum, isWanted func(trace.Kind) bool) []report.CallTotal {
-	positions := map[string]int{}
-	for i, total := range totals {
-		positions[total.Name] = i
-	}
+// addUp joins the sums of the wanted kinds by name, the largest first.
+func addUp(sums []trace.Sum, isWanted func(trace.Kind) bool) []report.CallTotal {
+	totals := map[string]report.CallTotal{}
 	for _, sum := range sums {
-		if !isWanted(sum.Kind) {
-			continue
+		if t := totals[sum.Name]; isWanted(sum.Kind) {
+			totals[sum.Name] = report.CallTotal{Name: sum.Name, Calls: t.Calls + sum.Calls, TotalNS: t.TotalNS + sum.TotalNS}
 		}
-		if _, isKnown := positions[sum.Name]; !isKnown {
-			positions[sum.Name] = len(totals)
-			totals = append(totals, report.CallTotal{Name: sum.Name})
-		}
-		totals[positions[sum.Name]].Calls += sum.Calls
-		totals[positions[sum.Name]].TotalNS += sum.TotalNS
 	}
-	return report.LargestFirst(totals)
+	return slices.SortedFunc(maps.Values(totals), report.CallTotal.Compare)
 }
 
-func (a *analyser) callTotals(sums []trace.Sum) (totals []report.CallTotal) {
+func (a *analyser) callTotals(sums []trace.Sum) []report.CallTotal {
 	for _, n := range a.names.all {
 		if n.calls.Calls > 0 {
-			totals = append(totals, n.calls)
+			sums = append(sums, n.calls)
 		}
 	}
-	return addUp(totals, sums, isCall)
+	return addUp(sums, isCall)
 }
 
 func (a *analyser) rangeTotals(sums []trace.Sum) []report.CallTotal {
-	totals := addUp(nil, sums, trace.KindsOf(trace.Range, trace.Function).Has)
+	totals := addUp(sums, trace.KindsOf(trace.Range, trace.Function).Has)
 	for _, r := range a.regionTotals(trace.Range) {
 		totals = append(totals, report.CallTotal{Name: r.Name, Calls: r.Calls, TotalNS: r.TotalNS, GPUNS: r.GPUNS})
 	}
@@ -59,7 +52,7 @@ func (a *analyser) count(r *trace.Record, own *name) {
 }
 
 func (a *analyser) copyTotals(sums []trace.Sum) []report.CopyTotal {
-	for _, sum := range addUp(nil, sums, trace.KindsOf(trace.Copy).Has) {
+	for _, sum := range addUp(sums, trace.KindsOf(trace.Copy).Has) {
 		a.copies.add(report.CopyTotal{Direction: sum.Name, Calls: sum.Calls, TotalNS: sum.TotalNS})
 	}
 	return a.copies.finish()
@@ -72,7 +65,7 @@ func (l *copyList) add(more report.CopyTotal) {
 		if c := &(*l)[i]; c.Direction == more.Direction {
 			c.Calls += more.Calls
 			c.TotalNS += more.TotalNS
-			c.Bytes = plus(c.Bytes, more.Bytes)
+			c.Bytes = scalar.Sum(c.Bytes, more.Bytes)
 			return
 		}
 	}

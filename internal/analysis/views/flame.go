@@ -8,26 +8,21 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Flame is the tree of all ranks' sampled stacks, column by column. Each node follows its parent; the root is node 0.
 type Flame struct {
-	Functions []FlameFunction `json:"functions"`
-	Parent    []int32         `json:"parent"`
-	Function  []int           `json:"function"`
-	SelfNS    []int64         `json:"selfNS"` // summed over ranks
-	RankCount int             `json:"rankCount"`
+	// Functions has at the first level the groups of threads.
+	Functions []trace.FunctionKey `json:"functions"`
+	Parent    []int32             `json:"parent"`
+	Function  []int               `json:"function"`
+	SelfNS    []int64             `json:"selfNS"` // summed over ranks
+	RankCount int                 `json:"rankCount"`
 	// Profiles are those of single ranks, in the order in which they are of interest.
 	Profiles []FlameProfile `json:"profiles"`
 	Notes    []string       `json:"notes"`
-}
-
-// FlameFunction is a function, or at the first level a group of threads.
-type FlameFunction struct {
-	Name   string `json:"name"`
-	Home   string `json:"home"`
-	Python bool   `json:"python"`
 }
 
 // FlameProfile has one rank's part of SelfNS for the nodes where it has any.
@@ -46,7 +41,7 @@ const (
 )
 
 func flameOf(ranks []*shownRank, limits budget) *Flame {
-	sampled := byInterest(where(ranks, func(m *shownRank) bool { return m.Stacks != nil }))
+	sampled := byInterest(model.Where(ranks, func(m *shownRank) bool { return m.Stacks != nil }))
 	all := newCallTree(maxNodes)
 	flame := &Flame{RankCount: len(sampled), Profiles: []FlameProfile{}, Notes: []string{}}
 	var profiles []map[int32]int64
@@ -158,20 +153,19 @@ func heaviest(tree *callTree, profiles []map[int32]int64, limit int) []bool {
 // lay fills the columns, and returns where each of the tree's nodes is counted.
 func (f *Flame) lay(tree *callTree, isKept []bool) []int32 {
 	numbers := make([]int32, len(tree.nodes))
-	functions := map[trace.FunctionKey]int{}
+	var functions trace.Table[nameID, trace.FunctionKey]
 	for i, node := range tree.nodes {
 		numbers[i] = numbers[node.parent]
 		if isKept[i] {
-			if _, isKnown := functions[node.function]; !isKnown {
-				functions[node.function] = len(f.Functions)
-				f.Functions = append(f.Functions, FlameFunction(node.function))
-			}
 			f.Parent = append(f.Parent, numbers[node.parent])
-			f.Function = append(f.Function, functions[node.function])
+			f.Function = append(f.Function, int(functions.ID(node.function)))
 			numbers[i] = int32(len(f.SelfNS))
 			f.SelfNS = append(f.SelfNS, 0)
 		}
 		f.SelfNS[numbers[i]] += node.selfNS
+	}
+	for id := range functions.Len() {
+		f.Functions = append(f.Functions, functions.Value(nameID(id)))
 	}
 	return numbers
 }

@@ -8,30 +8,22 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// A gap is a time of which calls are missing. The call that was running as it began ended within it, and is missing
-// too. So all is unknown from the end of the last call before it, which would otherwise look like work.
-type gap struct {
-	trace.Interval
-	unknownFromNS int64
-}
-
-func (g gap) unknown() trace.Interval {
-	return trace.Interval{StartNS: g.unknownFromNS, EndNS: g.EndNS}
-}
-
+// findGaps places the times of which calls are missing. The call that was running as a gap began ended within it, and
+// is missing too. So all is unknown from the end of the last call before it, which would otherwise look like work.
 func (t *tracing) findGaps() {
 	fromNS := t.place(t.Life()).StartNS
 	for _, missing := range t.Gaps() {
-		t.gaps = append(t.gaps, gap{t.place(missing), fromNS})
-		fromNS = t.gaps[len(t.gaps)-1].EndNS
+		gap := t.place(missing)
+		t.gaps = append(t.gaps, gap)
+		t.unknown = append(t.unknown, trace.Interval{StartNS: fromNS, EndNS: gap.EndNS})
+		fromNS = gap.EndNS
 	}
 }
 
 // noteKept is told the end of each of the probe's calls.
 func (t *tracing) noteKept(endNS int64) {
 	if next := sort.Search(len(t.gaps), func(i int) bool { return t.gaps[i].EndNS > endNS }); next < len(t.gaps) {
-		g := &t.gaps[next]
-		g.unknownFromNS = max(g.unknownFromNS, min(endNS, g.StartNS))
+		t.unknown[next].StartNS = max(t.unknown[next].StartNS, min(endNS, t.gaps[next].StartNS))
 	}
 }
 
@@ -50,9 +42,9 @@ func (t *tracing) fillGaps() {
 		t.cells[q][bin] = percent(float64(ns), float64(ofNS))
 		t.isUsed[q] = t.isUsed[q] || ns > 0
 	}
-	for _, g := range t.gaps {
+	for _, g := range t.unknown {
 		end := min(t.bins, int(math.Ceil(float64(g.EndNS)/binNS)))
-		for bin := max(0, int(float64(g.unknownFromNS)/binNS)); bin < end; bin++ {
+		for bin := max(0, int(float64(g.StartNS)/binNS)); bin < end; bin++ {
 			during := trace.Interval{StartNS: int64(float64(bin) * binNS), EndNS: int64(float64(bin+1) * binNS)}
 			during = during.Shift(toHostNS).Clip(life)
 			if during.DurationNS() > 0 {

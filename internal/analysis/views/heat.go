@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/scalar"
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -68,12 +69,17 @@ func newMeter(bins int, lengthNS int64) *meter {
 
 // add takes intervals in order of starting.
 func (m *meter) add(e trace.Interval) {
-	start := float64(max(e.StartNS, m.untilNS))
-	end := float64(e.EndNS)
+	spread(m.busyNS, m.binNS, max(e.StartNS, m.untilNS), e.EndNS, 1)
 	m.untilNS = max(m.untilNS, e.EndNS)
-	for bin := int(start / m.binNS); start < end && bin < len(m.busyNS); bin++ {
-		stop := min(end, float64(bin+1)*m.binNS)
-		m.busyNS[bin] += max(0, stop-start)
+}
+
+// spread adds to each bin its part of a time, multiplied by a weight.
+func spread(bins []float64, binNS float64, startNS, endNS int64, weight float64) {
+	start := float64(max(0, startNS))
+	end := float64(endNS)
+	for bin := int(start / binNS); start < end && bin < len(bins); bin++ {
+		stop := min(end, float64(bin+1)*binNS)
+		bins[bin] += weight * max(0, stop-start)
 		start = stop
 	}
 }
@@ -136,7 +142,7 @@ func layerOf(q quantity, tracings []*tracing, bins int) *Layer {
 		copy(layer.Cells[row*bins:], t.cells[q])
 		means[row] = meanOf(t.cells[q])
 	}
-	known := slices.DeleteFunc(slices.Clone(means), func(mean int) bool { return mean < 0 })
+	known := model.Where(means, func(mean int) bool { return mean >= 0 })
 	if len(known) == 0 {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/scalar"
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -105,14 +106,11 @@ func kindsOfCalls(ranks []*shownRank) map[string]Kind {
 }
 
 func gpuParts(m *shownRank) []int64 {
-	r := m.report
-	if r.GPU == nil || r.GPU.SpanNS == nil {
+	g := m.report.GPU
+	if g == nil || g.SpanNS == nil {
 		return nil
 	}
-	return []int64{
-		scalar.OrZero(r.GPU.ComputeNS), scalar.OrZero(r.GPU.ExposedCommNS), scalar.OrZero(r.GPU.ExposedCopyNS),
-		scalar.OrZero(r.GPU.IdleNS),
-	}
+	return []int64{*g.ComputeNS, *g.ExposedCommNS, *g.ExposedCopyNS, *g.IdleNS}
 }
 
 func sampledParts(m *shownRank) []int64 {
@@ -137,7 +135,7 @@ func hostParts(m *shownRank) []int64 {
 
 func (o *Overview) addSplit(title string, ranks []*shownRank, partsOf func(*shownRank) []int64, parts ...Name) {
 	const allUpTo, telling = 8, 5
-	ranks = where(ranks, func(m *shownRank) bool { return partsOf(m) != nil })
+	ranks = model.Where(ranks, func(m *shownRank) bool { return partsOf(m) != nil })
 	if len(ranks) == 0 {
 		return
 	}

@@ -6,13 +6,6 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-func (m *shownRank) likelySamples() int64 {
-	if m.Stacks == nil || m.Stacks.PeriodNS <= 0 {
-		return 0
-	}
-	return m.WallNS / m.Stacks.PeriodNS
-}
-
 // readSamples shows what the main thread does between its calls. Where there are no calls to see, as with gloo,
 // it also tells the waiting.
 func (t *tracing) readSamples() error {
@@ -77,13 +70,15 @@ func (t *tracing) readSamples() error {
 
 func nameOfStack(stack *trace.Stack) Name {
 	place := frames.Place(stack)
-	switch activity, call := frames.Classify(stack); activity {
+	activity, call := frames.Classify(stack)
+	inCall := "sampled in " + call + ", called from " + place.Function
+	switch activity {
 	case frames.InMPI, frames.InCollective, frames.Connecting:
-		return Name{Text: call, Full: "sampled in " + call + ", called from " + place.Function, Kind: Communication}
+		return Name{call, inCall, Communication}
 	case frames.Importing:
 		return Name{Text: "import", Full: "sampled while Python imports modules", Kind: Function}
 	case frames.WaitingForGPU:
-		return Name{Text: call, Full: "sampled in " + call + ", called from " + place.Function, Kind: Runtime}
+		return Name{call, inCall, Runtime}
 	default:
 		return Name{Text: place.Function, Full: "sampled in " + place.Function, Kind: Function}
 	}

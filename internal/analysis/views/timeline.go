@@ -26,6 +26,10 @@ type Timeline struct {
 	// Path is the critical path.
 	Path  []report.PathSegment `json:"path"`
 	Notes []string             `json:"notes"`
+
+	// numbers has the place in Names of each name that a track uses, and short the kernels' names in the report's table.
+	numbers map[Name]int
+	short   map[string]string
 }
 
 // Track is one rank's timeline.
@@ -60,24 +64,28 @@ func timelineOf(ranks []*shownRank, c axis, rep *report.Report, limits budget) *
 		return nil
 	}
 	timeline := &Timeline{
-		LengthNS: c.lengthNS, Ranks: numbersOf(ranks), Bins: binsFor(len(ranks), likelyLayers(ranks), limits.cells),
+		LengthNS: c.lengthNS, Ranks: make([]int, len(ranks)), Bins: binsFor(len(ranks), likelyLayers(ranks), limits.cells),
 		Layers: []Layer{}, Names: []Name{}, Tracks: []Track{}, Path: pathOf(rep.CriticalPath, c),
+		numbers: map[Name]int{}, short: map[string]string{},
 	}
 	tracings := make([]*tracing, len(ranks))
 	sketches := shareSpans(ranks, limits.spans)
 	parallel.Each(len(ranks), func(i int) {
 		tracings[i] = &tracing{shownRank: ranks[i], axis: c, bins: timeline.Bins, sketch: sketches[i]}
 		tracings[i].read()
+		timeline.Ranks[i] = ranks[i].Rank.Rank
 	})
 	for q := range quantities {
 		if layer := layerOf(q, tracings, timeline.Bins); layer != nil {
 			timeline.Layers = append(timeline.Layers, *layer)
 		}
 	}
-	names := newNamer(timeline, rep.Kernels)
+	for _, k := range rep.Kernels {
+		timeline.short[k.Name] = k.ShortName
+	}
 	for _, m := range byInterest(ranks) {
 		if t := tracings[m.row]; len(t.lanes) > 0 {
-			timeline.Tracks = append(timeline.Tracks, t.track(names))
+			timeline.Tracks = append(timeline.Tracks, t.track(timeline))
 		}
 	}
 	if len(timeline.Layers)+len(timeline.Tracks) == 0 {
@@ -132,58 +140,41 @@ func (m *shownRank) likelySpans() int {
 	for _, copies := range m.report.Copies {
 		count += copies.Calls
 	}
-	return int(count + m.likelySamples())
-}
-
-// A namer numbers the names that the tracks use, and shortens kernels' as the report's table does.
-type namer struct {
-	timeline *Timeline
-	numbers  map[Name]int
-	short    map[string]string
-}
-
-func newNamer(timeline *Timeline, kernels []report.KernelReport) *namer {
-	n := &namer{timeline: timeline, numbers: map[Name]int{}, short: map[string]string{}}
-	for _, k := range kernels {
-		n.short[k.Name] = k.ShortName
+	if m.Stacks != nil && m.Stacks.PeriodNS > 0 {
+		count += m.WallNS / m.Stacks.PeriodNS
 	}
-	return n
+	return int(count)
 }
 
-func (n *namer) number(name Name) int {
-	number, isKnown := n.numbers[name]
-	if isKnown {
+func (t *Timeline) number(name Name) int {
+	if number, isKnown := t.numbers[name]; isKnown {
 		return number
 	}
-	n.numbers[name] = len(n.timeline.Names)
-	if name.Text == "" && name.Full != "" {
-		name.Text = n.short[name.Full]
-		if name.Text == "" {
-			name.Text = kernelname.Short(name.Full)
-		}
+	t.numbers[name] = len(t.Names)
+	name.Text = cmp.Or(name.Text, t.short[name.Full])
+	if name.Text == "" {
+		name.Text = kernelname.Short(name.Full)
 	}
 	if name.Full == name.Text {
 		name.Full = ""
 	}
-	n.timeline.Names = append(n.timeline.Names, name)
-	return len(n.timeline.Names) - 1
+	t.Names = append(t.Names, name)
+	return len(t.Names) - 1
 }
 
-func (t *tracing) track(names *namer) Track {
-	track := Track{Rank: t.Rank.Rank, Gaps: []trace.Interval{}}
-	for _, g := range t.gaps {
-		track.Gaps = append(track.Gaps, g.unknown())
-	}
-	slices.SortStableFunc(t.lanes, func(a, b *lane) int {
-		switch {
-		case a.isGPU && b.isGPU:
-			return cmp.Or(cmp.Compare(len(a.title), len(b.title)), cmp.Compare(a.title, b.title))
-		case a.isGPU:
-			return 1
-		case b.isGPU:
-			return -1
+func (t *tracing) track(timeline *Timeline) Track {
+	track := Track{Rank: t.Rank.Rank, Gaps: append([]trace.Interval{}, t.unknown...)}
+	gpuTitle := func(l *lane) string {
+		if l.isGPU {
+			return l.title
 		}
-		return 0
+		return ""
+	}
+	// The host's lanes stay first, and "GPU 2" comes before "GPU 10".
+	slices.SortStableFunc(t.lanes, func(a, b *lane) int {
+		x := gpuTitle(a)
+		y := gpuTitle(b)
+		return cmp.Or(len(x)-len(y), cmp.Compare(x, y))
 	})
 	for _, l := range t.lanes {
 		rows := make([]Row, len(l.rows))
@@ -191,11 +182,11 @@ func (t *tracing) track(names *namer) Track {
 			var endNS int64
 			for _, s := range r.spans {
 				out := &rows[i]
-				length := s.EndNS - s.StartNS
+				length := s.DurationNS()
 				out.GapNS = append(out.GapNS, s.StartNS-endNS)
 				out.LengthNS = append(out.LengthNS, length)
 				endNS = s.EndNS
-				out.Name = append(out.Name, names.number(t.names.Value(s.name)))
+				out.Name = append(out.Name, timeline.number(t.names.Value(s.name)))
 				out.Bytes = append(out.Bytes, s.bytes)
 				out.Count = append(out.Count, s.count)
 				out.IdleNS = append(out.IdleNS, length-s.busyNS)

@@ -45,8 +45,9 @@ type tracing struct {
 
 	sketch *sketch
 	lanes  []*lane
-	gaps   []gap
-	names  trace.Table[nameID, Name]
+	// gaps lack calls, and unknown has for each the time of which nothing can be said.
+	gaps, unknown []trace.Interval
+	names         trace.Table[nameID, Name]
 	// hidden counts the spans for which there was no lane or row.
 	hidden int64
 	err    error
@@ -115,10 +116,10 @@ func (t *tracing) addUnfinished() {
 			t.gauges[q].known = append(t.gauges[q].known, during)
 			t.isUsed[q] = true
 		}
-		if t.sketch != nil && unfinished == nil {
-			unfinished = t.newLane(lane{title: "did not return"})
-		}
 		if t.sketch != nil {
+			if unfinished == nil {
+				unfinished = t.newLane(lane{title: "did not return"})
+			}
 			t.draw(unfinished, during, t.names.ID(Name{Text: call.Name, Kind: kind}), trace.None)
 		}
 	}

@@ -93,7 +93,7 @@ func usageOf(ranks []*shownRank, run *model.Run, c axis) *Usage {
 	if c.lengthNS <= 0 {
 		return nil
 	}
-	positions := []int{}
+	var positions []int
 	hosts := map[string]bool{}
 	isShown := map[int]bool{}
 	for _, m := range byInterest(ranks) {
@@ -113,7 +113,7 @@ func usageOf(ranks []*shownRank, run *model.Run, c axis) *Usage {
 		curves[i], errors[i] = curvesOf(run.Ranks[positions[i]], positions[i], isShown[positions[i]], c, bins)
 	})
 	usage := &Usage{LengthNS: c.lengthNS, Notes: []string{}}
-	charts := []Chart{}
+	var charts []Chart
 	for _, q := range rankQuantities {
 		charts = append(charts, Chart{Title: q.title, Unit: q.unit})
 	}
@@ -153,10 +153,29 @@ func curvesOf(rank *model.Rank, position int, isShown bool, c axis, bins int) ([
 		return nil, err
 	}
 	curves := make([][]Curve, len(rankQuantities)+len(gpuQuantities))
+	// Each reading is weighed by how much of a bin it stands for.
+	binNS := float64(c.lengthNS) / float64(bins)
+	sums := make([]float64, bins)
+	weights := make([]float64, bins)
+	add := func(fromNS, toNS int64, value float64) {
+		during := c.place(position, trace.Interval{StartNS: fromNS, EndNS: toNS})
+		spread(sums, binNS, during.StartNS, during.EndNS, value)
+		spread(weights, binNS, during.StartNS, during.EndNS, 1)
+	}
+	finish := func(chart int, label string) {
+		if slices.Max(weights) > 0 {
+			values := make(Values, bins)
+			for bin := range values {
+				values[bin] = float32(sums[bin] / weights[bin])
+			}
+			curves[chart] = append(curves[chart], Curve{label, values})
+		}
+		clear(sums)
+		clear(weights)
+	}
 	// All sums are 0 as the rank starts.
 	points := append([]trace.UsagePoint{{UnixNS: rank.LastSeenNS - rank.WallNS}}, telemetry.Usage...)
 	for chart, q := range rankQuantities {
-		mean := newTimeMean(c.lengthNS, bins)
 		for i := 1; i < len(points) && isShown; i++ {
 			before := &points[i-1]
 			now := &points[i]
@@ -166,57 +185,21 @@ func curvesOf(rank *model.Rank, position int, isShown bool, c axis, bins int) ([
 			} else if q.perNS > 0 {
 				x = float64(max(0, q.of(now)-q.of(before))) * q.perNS / float64(max(1, now.UnixNS-before.UnixNS))
 			}
-			mean.add(c.place(position, trace.Interval{StartNS: before.UnixNS, EndNS: now.UnixNS}), x)
+			add(before.UnixNS, now.UnixNS, x)
 		}
-		curves[chart] = mean.appendTo(nil, fmt.Sprint("rank ", rank.Rank))
+		finish(chart, fmt.Sprint("rank ", rank.Rank))
 	}
 	for _, gpu := range telemetry.GPUs {
 		for k, q := range gpuQuantities {
-			chart := len(rankQuantities) + k
-			mean := newTimeMean(c.lengthNS, bins)
 			for i := 1; i < len(gpu.Points) && !gpu.Withheld; i++ {
 				if x := q.of(&gpu.Points[i]); x != trace.None {
-					mean.add(c.place(position, trace.Interval{StartNS: gpu.Points[i-1].UnixNS, EndNS: gpu.Points[i].UnixNS}),
-						float64(x)*q.scale)
+					add(gpu.Points[i-1].UnixNS, gpu.Points[i].UnixNS, float64(x)*q.scale)
 				}
 			}
-			curves[chart] = mean.appendTo(curves[chart], rank.Host+" "+gpu.Card)
+			finish(len(rankQuantities)+k, rank.Host+" "+gpu.Card)
 		}
 	}
 	return curves, err
-}
-
-// A timeMean weighs each reading by how much of a bin it stands for.
-type timeMean struct {
-	sums, weights [maxUsageBins]float64
-	bins          int
-	binNS         float64
-}
-
-func newTimeMean(lengthNS int64, bins int) *timeMean {
-	return &timeMean{bins: bins, binNS: float64(lengthNS) / float64(bins)}
-}
-
-func (m *timeMean) add(e trace.Interval, x float64) {
-	start := float64(max(0, e.StartNS))
-	end := float64(e.EndNS)
-	for bin := int(start / m.binNS); start < end && bin < m.bins; bin++ {
-		weight := max(0, min(end, float64(bin+1)*m.binNS)-start)
-		m.sums[bin] += weight * x
-		m.weights[bin] += weight
-		start += weight
-	}
-}
-
-func (m *timeMean) appendTo(curves []Curve, label string) []Curve {
-	if slices.Max(m.weights[:]) == 0 {
-		return curves
-	}
-	values := make(Values, m.bins)
-	for bin := range values {
-		values[bin] = float32(m.sums[bin] / m.weights[bin])
-	}
-	return append(curves, Curve{label, values})
 }
 
 // summarise takes the spread of all curves, and then keeps the first few.

@@ -119,16 +119,4 @@ func byInterest(ranks []*shownRank) []*shownRank {
 	return slices.SortedFunc(slices.Values(ranks), func(a, b *shownRank) int { return a.interest - b.interest })
 }
 
-func where(ranks []*shownRank, keep func(*shownRank) bool) []*shownRank {
-	return slices.DeleteFunc(slices.Clone(ranks), func(m *shownRank) bool { return !keep(m) })
-}
-
-func numbersOf(ranks []*shownRank) []int {
-	numbers := make([]int, len(ranks))
-	for i, m := range ranks {
-		numbers[i] = m.Rank.Rank
-	}
-	return numbers
-}
-
 func first[T any](list []T, count int) []T { return list[:min(len(list), count)] }

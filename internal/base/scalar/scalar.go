@@ -20,6 +20,14 @@ func UnlessZero[T comparable](value T) *T {
 	return &value
 }
 
+// Sum is unknown if either part is.
+func Sum(a, b *int64) *int64 {
+	if a == nil || b == nil {
+		return nil
+	}
+	return new(*a + *b)
+}
+
 type number interface {
 	~int | ~int64 | ~float32 | ~float64
 }

@@ -58,12 +58,8 @@ type sliceTrack struct {
 }
 
 func (w *traceWriter) writeRank(t *rankTimeline, walk *trace.Walk) error {
-	name := fmt.Sprint("rank ", t.rank.Rank)
-	if t.rank.Host != "" {
-		name += " on " + t.rank.Host
-	}
 	w.timeline = t
-	w.process = w.Process(t.rank.Rank+1, name)
+	w.process = w.Process(t.rank.Rank+1, t.rank.OnHost())
 	w.names = trace.Memo(func(id trace.NameID) *perfetto.Name { return new(w.Name(t.Name(id))) })
 	w.shapes = trace.Memo(func(id trace.ShapeID) *[]perfetto.Note { return new(notesOf(t.Shape(id))) })
 	w.groups = trace.Memo(func(trace.TrackID) *[2]trackGroup { return &[2]trackGroup{} })

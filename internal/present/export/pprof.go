@@ -23,7 +23,10 @@ func Pprof(out io.Writer, source *Source) error {
 		mappings: map[trace.Library]*profile.Mapping{},
 	}
 	var unsampled []int
-	for _, rank := range source.chosen() {
+	for _, rank := range source.Run.Ranks {
+		if !source.Ranks.Has(rank.Rank) {
+			continue
+		}
 		if rank.Stacks == nil || rank.Stacks.Method == "" {
 			unsampled = append(unsampled, rank.Rank)
 		} else if err := w.addRank(rank); err != nil {

@@ -3,7 +3,6 @@ package export
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
@@ -16,10 +15,6 @@ type Source struct {
 	Clock model.Clock
 	// Warn is told what the export lacks or assumes.
 	Warn func(text string)
-}
-
-func (s *Source) chosen() []*model.Rank {
-	return slices.DeleteFunc(slices.Clone(s.Run.Ranks), func(r *model.Rank) bool { return !s.Ranks.Has(r.Rank) })
 }
 
 // A rankTimeline is one rank's records, with the way to the clock that all ranks share.

@@ -77,7 +77,6 @@ type lightShare struct {
 
 func speedOfLightOf(rep *report.Report) *speedOfLight {
 	light := &speedOfLight{}
-	collection := scalar.OrZero(rep.Collection)
 	for _, m := range rep.Metrics {
 		if share := m.ShareOfPeak(); share != nil && m.Panel == counters.Panels()[0].Name {
 			light.Bars = append(light.Bars, lightShare{m, *share})
@@ -87,8 +86,8 @@ func speedOfLightOf(rep *report.Report) *speedOfLight {
 		return nil
 	}
 	light.Caption = "The share of each theoretical peak, over all kernels in the table"
-	if len(collection.Architectures) > 0 {
-		light.Caption += ", on " + strings.Join(collection.Architectures, ", ")
+	if gpus := scalar.OrZero(rep.Collection).Architectures; len(gpus) > 0 {
+		light.Caption += ", on " + strings.Join(gpus, ", ")
 	}
 	light.Caption += ". `report --kernel` narrows it to one."
 	return light

@@ -113,9 +113,7 @@ var aboutOneRank = []string{"timeline", "flame", "ranks", "gpu", "telemetry"}
 func shownFindings(rep *report.Report, sections []*section) (shown []shownFinding) {
 	const unfolded = 3
 	for i, f := range rep.Findings {
-		lines := slices.DeleteFunc(slices.Clone(f.Evidence), func(line string) bool {
-			return strings.Contains(f.Summary, line)
-		})
+		lines := model.Where(f.Evidence, func(line string) bool { return !strings.Contains(f.Summary, line) })
 		split := min(len(lines), unfolded)
 		if i >= 2 {
 			split = 0

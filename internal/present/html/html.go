@@ -90,9 +90,7 @@ func (s *section) encode() error {
 	}
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
-	if _, err := packer.Write(text); err != nil {
-		return err
-	}
+	_, _ = packer.Write(text) // Close repeats its error
 	err = packer.Close()
 	// The alphabet for URLs has no character that the template would escape.
 	s.Packed = base64.RawURLEncoding.EncodeToString(packed.Bytes())

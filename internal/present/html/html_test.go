@@ -75,7 +75,7 @@ func TestFindingsLinkOnlyToWhatThePageHas(t *testing.T) {
 func TestALongTableSaysWhatItLeavesOut(t *testing.T) {
 	cut := tableOf(&report.Table{
 		Rows:    report.RowsOf(make([]report.CallSpread, maxRows+1)),
-		Columns: []report.Column{report.Field("calls", "count", report.Count, report.Page)},
+		Columns: []report.Column{report.Field("calls", "count", report.Count)},
 	}, nil)
 	if len(cut.Columns[0].Cells) != maxRows || len(cut.Notes) != 1 || !strings.Contains(cut.Notes[0], "10000 of 10001") {
 		t.Errorf("%d rows, with the notes %q", len(cut.Columns[0].Cells), cut.Notes)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/views"
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
@@ -26,8 +27,8 @@ func sectionsOf(rep *report.Report, pictures *views.Views, atFault []int) []*sec
 	}
 	// A metric without a value would fill the page with rows that say nothing.
 	measured := *rep
-	measured.Metrics = slices.DeleteFunc(slices.Clone(rep.Metrics), func(m report.Metric) bool {
-		return m.Value == nil && m.DispatchMean == nil
+	measured.Metrics = model.Where(rep.Metrics, func(m report.Metric) bool {
+		return m.Value != nil || m.DispatchMean != nil
 	})
 	for _, t := range measured.Tables() {
 		if t.ID != "" {

@@ -33,7 +33,7 @@ func Comparison(out io.Writer, r *compare.Result, all, colour bool) error {
 		changeTables(r, rows), [][]string{
 			metricChangeLines(r.Metrics, rows), settingLines(r.Settings, rows), libraryLines(r.Libraries, rows),
 			oneSidedLines(r.OneSided),
-		}))
+		})...)
 }
 
 func runLine(role string, run compare.Outline) string {
@@ -89,15 +89,6 @@ func signedDuration(ns int64) string {
 
 func regressionMark(regressed bool) string { return cmp.Or(onlyIf(regressed, "!"), " ") }
 
-// field and derived are columns of the tables that only text has.
-func field(key, label string, unit report.Unit) report.Column {
-	return report.Field(key, label, unit, report.Always)
-}
-
-func derived[Entry any](label string, unit report.Unit, of func(*Entry) any) report.Column {
-	return report.Derived(label, unit, report.Always, of)
-}
-
 func differenceTable[Entry any](title string, list []Entry, rows int, columns ...report.Column) []string {
 	priority := report.Screen
 	if rows == Everything.rows {
@@ -108,11 +99,11 @@ func differenceTable[Entry any](title string, list []Entry, rows int, columns ..
 
 func changeLines(title, noun string, changes []compare.Change, rows int) []string {
 	return differenceTable(title, changes, rows,
-		field("short_name", noun, report.Name),
-		field("base_ns", "base", report.Time),
-		field("new_ns", "new", report.Time),
-		derived("change", report.Number, func(c *compare.Change) any { return optional(c.ChangeNS, signedDuration) }),
-		derived("", report.Number, func(c *compare.Change) any {
+		report.Field("short_name", noun, report.Name),
+		report.Field("base_ns", "base", report.Time),
+		report.Field("new_ns", "new", report.Time),
+		report.Derived("change", report.Number, func(c *compare.Change) any { return optional(c.ChangeNS, signedDuration) }),
+		report.Derived("", report.Number, func(c *compare.Change) any {
 			switch {
 			case c.BaseNS != nil && *c.BaseNS == 0 && scalar.OrZero(c.BaseCalls) == 0:
 				return "new  "
@@ -123,7 +114,7 @@ func changeLines(title, noun string, changes []compare.Change, rows int) []strin
 			}
 			return compare.Percent(*c.Percent) + " " + regressionMark(c.Regressed)
 		}),
-		derived("count", report.Number, func(c *compare.Change) any {
+		report.Derived("count", report.Number, func(c *compare.Change) any {
 			from := optional(c.BaseCalls, compare.Count)
 			to := optional(c.NewCalls, compare.Count)
 			return from + onlyIf(from != to, " -> "+to)
@@ -138,18 +129,18 @@ func bandwidthLines(changes []compare.BandwidthChange, rows int) []string {
 		return scalar.OrZero(c.Ranks) != scalar.OrZero(changes[0].Ranks)
 	})
 	return differenceTable("Bus bandwidth by size", shown, rows,
-		derived("test", report.Name, func(c *row) any {
+		report.Derived("test", report.Name, func(c *row) any {
 			parts := []string{scalar.OrZero(c.Test), scalar.OrZero(c.Type), scalar.OrZero(c.Reduction)}
 			return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" || part == "none" }), " ")
 		}),
-		field("rank_count", "ranks", report.Count).When(ranksVary),
-		field("bytes", "size", report.Bytes),
-		derived("in place", report.Text, func(c *row) any { return onlyIf(c.InPlace, "yes") }),
-		field("base_time_ns", "base", report.Time),
-		field("new_time_ns", "new", report.Time),
-		derived("base GB/s", report.Number, func(c *row) any { return optional(c.BaseGBps, rate) }),
-		derived("new GB/s", report.Number, func(c *row) any { return optional(c.NewGBps, rate) }),
-		derived("", report.Number, func(c *row) any {
+		report.Field("rank_count", "ranks", report.Count).When(ranksVary),
+		report.Field("bytes", "size", report.Bytes),
+		report.Derived("in place", report.Text, func(c *row) any { return onlyIf(c.InPlace, "yes") }),
+		report.Field("base_time_ns", "base", report.Time),
+		report.Field("new_time_ns", "new", report.Time),
+		report.Derived("base GB/s", report.Number, func(c *row) any { return optional(c.BaseGBps, rate) }),
+		report.Derived("new GB/s", report.Number, func(c *row) any { return optional(c.NewGBps, rate) }),
+		report.Derived("", report.Number, func(c *row) any {
 			return optional(c.Percent, compare.Percent) + " " + regressionMark(c.Regressed)
 		}))
 }
@@ -157,10 +148,10 @@ func bandwidthLines(changes []compare.BandwidthChange, rows int) []string {
 func metricChangeLines(changes []compare.MetricChange, rows int) []string {
 	type row = compare.MetricChange
 	return differenceTable("Metrics", telling(changes, rows, func(c row) bool { return c.Minor }), rows,
-		derived("metric", report.Name, func(c *row) any { return c.Name + " (" + c.Table + ")" }),
-		field("unit", "unit", report.Text),
-		field("base", "base", report.Number),
-		field("new", "new", report.Number),
-		derived("change", report.Number, func(c *row) any { return optional(c.Percent, compare.Percent) }),
-		derived("of peak", report.Number, func(c *row) any { return optional(c.PeakPercent, compare.Percent) }))
+		report.Derived("metric", report.Name, func(c *row) any { return c.Name + " (" + c.Table + ")" }),
+		report.Field("unit", "unit", report.Text),
+		report.Field("base", "base", report.Number),
+		report.Field("new", "new", report.Number),
+		report.Derived("change", report.Number, func(c *row) any { return optional(c.Percent, compare.Percent) }),
+		report.Derived("of peak", report.Number, func(c *row) any { return optional(c.PeakPercent, compare.Percent) }))
 }

@@ -60,7 +60,7 @@ func collectionLine(c *report.Collection) string {
 func verdictLines(rep *report.Report, limit int) []string {
 	rows := slices.Collect(report.RowsWhere(rep.Kernels, func(k *report.KernelReport) bool { return k.Verdict != nil }))
 	t := &report.Table{Columns: []report.Column{
-		derived("", report.Name, report.KernelName), field("verdict.summary", "", report.Text),
+		report.Derived("", report.Name, report.KernelName), report.Field("verdict.summary", "", report.Text),
 	}}
 	if len(rows) == 0 {
 		return []string{"  No verdict: it takes times, the GPU's peaks, and sound counters of `run --counters roofline`."}

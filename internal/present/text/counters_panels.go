@@ -3,6 +3,7 @@ package text
 import (
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/system/counters"
 )
@@ -14,7 +15,7 @@ func Panels() []counters.Panel {
 }
 
 func metricsOf(rep *report.Report, panel counters.Panel) []report.Metric {
-	return slices.DeleteFunc(slices.Clone(rep.Metrics), func(m report.Metric) bool { return m.Panel != panel.Name })
+	return model.Where(rep.Metrics, func(m report.Metric) bool { return m.Panel == panel.Name })
 }
 
 func panelLines(rep *report.Report, keys []string) (lines []string) {

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -8,12 +9,13 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/site/doctor"
 )
 
 // Findings writes findings in full.
 func Findings(out io.Writer, findings []finding.Finding, colour bool) error {
-	return writeParagraphs(out, findingParagraphs(findings, Style{Length: Everything, Colour: colour}))
+	return writeParagraphs(out, findingParagraphs(findings, Style{Length: Everything, Colour: colour})...)
 }
 
 func findingParagraphs(findings []finding.Finding, style Style) (paragraphs [][]string) {
@@ -33,8 +35,8 @@ func Doctor(out io.Writer, result *doctor.Result, withInventory, colour bool) er
 		))
 	}
 	if result.Build != nil {
-		paragraphs = append(paragraphs, itemLines("Found", slices.DeleteFunc(slices.Clone(result.Build.Found),
-			func(it doctor.Item) bool { return it.Path == nil })))
+		paragraphs = append(paragraphs, itemLines("Found", model.Where(result.Build.Found,
+			func(it doctor.Item) bool { return it.Path != nil })))
 	}
 	for _, tree := range result.Trees {
 		paragraphs = append(paragraphs, append([]string{words.Printable(tree.Name)}, branchLines(tree.Branches, "")...))
@@ -50,15 +52,11 @@ func Doctor(out io.Writer, result *doctor.Result, withInventory, colour bool) er
 	}
 	verdict := fmt.Sprintf("%s: %s, %s.", checked, words.Count(counts[finding.Error], "problem"),
 		words.Count(counts[finding.Warning], "warning"))
-	return writeParagraphs(out, append(paragraphs, []string{verdict}))
+	return writeParagraphs(out, append(paragraphs, []string{verdict})...)
 }
 
 func itemLines(title string, items []doctor.Item) []string {
-	text := doctor.Summarise(items)
-	if text == "" {
-		text = "none"
-	}
-	return wrap(fmt.Sprintf("%-11s", title+":"), text)
+	return wrap(fmt.Sprintf("%-11s", title+":"), cmp.Or(doctor.Summarise(items), "none"))
 }
 
 func branchLines(branches []doctor.Branch, indent string) (lines []string) {

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/site/install"
 )
@@ -20,11 +22,8 @@ func titleOf(c *install.Choice) string {
 // Install writes what was found, and what was or would be installed. Findings are not part of it.
 func Install(out io.Writer, result *install.Result) error {
 	site := result.Site
-	where := ""
+	where := optional(site.ROCmRoot, func(root string) string { return " in " + root })
 	python := "none"
-	if site.ROCmRoot != nil {
-		where = " in " + *site.ROCmRoot
-	}
 	if site.Python != nil {
 		python = *site.PythonVersion + ", " + *site.Python
 	}
@@ -35,13 +34,11 @@ func Install(out io.Writer, result *install.Result) error {
 	for _, c := range result.Tools {
 		paragraphs = append(paragraphs, choiceLines(c))
 	}
-	if n := slices.IndexFunc(result.Tools, func(c *install.Choice) bool { return c.Module != nil }); n >= 0 {
-		prefix := *result.Tools[n].Prefix
+	if modules := model.Where(result.Tools, func(c *install.Choice) bool { return c.Module != nil }); len(modules) > 0 {
+		prefix := *modules[0].Prefix
 		load := []string{"module", "load"}
-		for _, c := range result.Tools {
-			if c.Module != nil {
-				load = append(load, *c.Module)
-			}
+		for _, c := range modules {
+			load = append(load, *c.Module)
 		}
 		paragraphs = append(paragraphs, []string{
 			"`rankprof run --with` finds what is installed here by itself. For the commands in your shell, either of:",
@@ -49,24 +46,15 @@ func Install(out io.Writer, result *install.Result) error {
 				words.Command(load...),
 		})
 	}
-	return writeParagraphs(out, paragraphs)
+	return writeParagraphs(out, paragraphs...)
 }
 
-func verbFor(status install.Status) string {
-	switch status {
-	case install.Planned:
-		return "Would install"
-	case install.Unchanged:
-		return "Already installed:"
-	case install.AtSite:
-		return "Already at this site:"
-	default:
-		return "Installed"
-	}
+var verbs = map[install.Status]string{
+	install.Planned: "Would install", install.Unchanged: "Already installed:", install.AtSite: "Already at this site:",
 }
 
 func choiceLines(c *install.Choice) []string {
-	lines := append([]string{verbFor(c.Status) + " " + titleOf(c)}, wrap("  why:      ", c.Reason)...)
+	lines := append([]string{cmp.Or(verbs[c.Status], "Installed") + " " + titleOf(c)}, wrap("  why:      ", c.Reason)...)
 	if c.Prefix != nil {
 		lines = append(lines, wrap("  prefix:   ", *c.Prefix)...)
 	}
@@ -84,10 +72,10 @@ func choiceLines(c *install.Choice) []string {
 	}
 	lines = append(lines, checkedLines(c)...)
 	return append(lines, tableLines(&report.Table{Rows: report.RowsOf(withTotal(c.Packages)), Columns: []report.Column{
-		field("name", "package", report.Name),
-		field("size", "size", report.Bytes),
-		field("unpacked_size", "unpacked", report.Bytes),
-		field("url", "from", report.Text),
+		report.Field("name", "package", report.Name),
+		report.Field("size", "size", report.Bytes),
+		report.Field("unpacked_size", "unpacked", report.Bytes),
+		report.Field("url", "from", report.Text),
 	}})...)
 }
 
@@ -101,12 +89,10 @@ func checkedLines(c *install.Choice) (lines []string) {
 			sources = append(sources, *p.VerifiedBy)
 		}
 	}
-	switch {
-	case len(sources) > 0 && len(unverified) > 0:
-		return wrap("  checked:  ", "against "+words.List(sources, 2)+", but not "+words.List(unverified, 4))
-	case len(sources) > 0:
-		return wrap("  checked:  ", "against "+words.List(sources, 2))
-	case c.Status == install.Installed:
+	if len(sources) > 0 {
+		exceptions := onlyIf(len(unverified) > 0, ", but not "+words.List(unverified, 4))
+		return wrap("  checked:  ", "against "+words.List(sources, 2)+exceptions)
+	} else if c.Status == install.Installed {
 		return []string{"  checked:  against nothing, as no checksum came with it; --sha256 takes one"}
 	}
 	return nil
@@ -117,18 +103,13 @@ func withTotal(packages []*install.Package) []*install.Package {
 	if len(packages) < 2 {
 		return packages
 	}
-	add := func(sum, part *int64) *int64 {
-		if sum == nil || part == nil {
-			return nil
-		}
-		return new(*sum + *part)
-	}
 	total := &install.Package{URL: " "}
 	total.Name = "total"
 	total.Size = new(int64)
 	total.UnpackedSize = new(int64)
 	for _, p := range packages {
-		total.Size, total.UnpackedSize = add(total.Size, p.Size), add(total.UnpackedSize, p.UnpackedSize)
+		total.Size = scalar.Sum(total.Size, p.Size)
+		total.UnpackedSize = scalar.Sum(total.UnpackedSize, p.UnpackedSize)
 	}
 	return append(slices.Clone(packages), total)
 }
@@ -136,16 +117,15 @@ func withTotal(packages []*install.Package) []*install.Package {
 // Installs writes the table of --list.
 func Installs(out io.Writer, result *install.Result) error {
 	if len(result.Tools) == 0 {
-		return writeParagraphs(out, [][]string{{"Nothing is installed."}})
+		return writeParagraphs(out, []string{"Nothing is installed."})
 	}
-	return writeParagraphs(out,
-		[][]string{tableLines(&report.Table{Rows: report.RowsOf(result.Tools), Columns: []report.Column{
-			field("tool", "tool", report.Name),
-			field("rocm", "ROCm", report.Text),
-			field("product", "product", report.Text),
-			field("version", "version", report.Text),
-			field("prefix", "prefix", report.Text),
-		}})})
+	return writeParagraphs(out, tableLines(&report.Table{Rows: report.RowsOf(result.Tools), Columns: []report.Column{
+		report.Field("tool", "tool", report.Name),
+		report.Field("rocm", "ROCm", report.Text),
+		report.Field("product", "product", report.Text),
+		report.Field("version", "version", report.Text),
+		report.Field("prefix", "prefix", report.Text),
+	}}))
 }
 
 // Removals writes what --remove did or would do.
@@ -158,5 +138,5 @@ func Removals(out io.Writer, result *install.Result) error {
 		}
 		lines = append(lines, fmt.Sprintf("%s %s from %s", verb, titleOf(c), words.Printable(*c.Prefix)))
 	}
-	return writeParagraphs(out, [][]string{lines})
+	return writeParagraphs(out, lines)
 }

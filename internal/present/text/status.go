@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/scalar"
@@ -24,7 +25,7 @@ func Status(out io.Writer, status *report.Status, style Style) error {
 		fixed(statusHeading(status)),
 		fixed(findingLines(status.Findings, style)),
 		{"", groups, 2, func(n int) []string { return groupLines(status.Groups, n, frames) }},
-	}, style.Length.height))
+	}, style.Length.height)...)
 }
 
 func statusHeading(status *report.Status) []string {
@@ -80,17 +81,15 @@ func groupHeading(g report.RankGroup) []string {
 
 // stackLines cuts a long stack in the middle, since the program's own frames are at its far end.
 func stackLines(stack []string, limit int) (lines []string) {
-	for i, frame := range stack {
-		switch hidden := len(stack) - limit; {
-		case hidden > 1 && i == 2:
-			lines = append(lines, fmt.Sprintf("    (%d frames)", hidden))
-		case hidden <= 1 || i < 2 || i >= 2+hidden:
-			frame = words.Printable(frame)
-			if limit != math.MaxInt {
-				frame = shorten(frame, screenWidth-4)
-			}
-			lines = append(lines, "    "+frame)
+	if hidden := len(stack) - limit; hidden > 1 {
+		stack = slices.Concat(stack[:2], []string{fmt.Sprintf("(%d frames)", hidden)}, stack[2+hidden:])
+	}
+	for _, frame := range stack {
+		frame = words.Printable(frame)
+		if limit != math.MaxInt {
+			frame = shorten(frame, screenWidth-4)
 		}
+		lines = append(lines, "    "+frame)
 	}
 	return lines
 }

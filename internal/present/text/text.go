@@ -58,7 +58,7 @@ func Report(out io.Writer, rep *report.Report, style Style) error {
 			sections = append(sections, fixed(counterLines(rep, style)))
 		}
 	}
-	return writeParagraphs(out, fit(sections, l.height))
+	return writeParagraphs(out, fit(sections, l.height)...)
 }
 
 func tableSection(t *report.Table, l Length) section {
@@ -80,7 +80,7 @@ func inSentence(title string) string {
 	return strings.ToLower(title)
 }
 
-func writeParagraphs(out io.Writer, paragraphs [][]string) error {
+func writeParagraphs(out io.Writer, paragraphs ...[]string) error {
 	writer := bufio.NewWriter(out) // which keeps its first error
 	gap := ""
 	for _, lines := range paragraphs {
@@ -119,19 +119,20 @@ func sourceLines(rep *report.Report) []string {
 	files := map[string]bool{}
 	skipped := 0
 	for _, r := range rep.Ranks {
-		skipped += scalar.OrZero(r.Recording).Skipped
-		for _, file := range scalar.OrZero(r.Recording).Files {
+		recording := scalar.OrZero(r.Recording)
+		skipped += recording.Skipped
+		for _, file := range recording.Files {
 			files[file] = true
 		}
 	}
-	lead := rep.Ranks[0]
+	lead := scalar.OrZero(rep.Ranks[0].Recording)
 	text := words.List(rep.Run.Formats, 4) + ", " + words.Count(len(files), "file") +
 		onlyIf(skipped > 0, ", "+words.Count(skipped, "record")+" skipped")
-	if gpus := scalar.OrZero(lead.Recording).GPUs; len(gpus) > 0 {
-		text += "; " + shorten(gpus[0], 30)
+	if len(lead.GPUs) > 0 {
+		text += "; " + shorten(lead.GPUs[0], 30)
 	}
-	evidence := scalar.OrZero(scalar.OrZero(lead.Recording).RankEvidence)
-	return wrap("  ", fmt.Sprintf("%s; rank %d: %s", text, lead.Rank, shorten(evidence, 60)))
+	evidence := scalar.OrZero(lead.RankEvidence)
+	return wrap("  ", fmt.Sprintf("%s; rank %d: %s", text, rep.Ranks[0].Rank, shorten(evidence, 60)))
 }
 
 var severityColours = map[finding.Severity]string{finding.Error: "1;31", finding.Warning: "1;33", finding.Info: "1"}

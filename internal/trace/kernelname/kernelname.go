@@ -2,34 +2,29 @@
 package kernelname
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/rankprof/rankprof/internal/base/lazy"
 	"github.com/rankprof/rankprof/internal/base/mangled"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-type namePatterns struct{ noise, scope, word, tensile, plumbing *regexp.Regexp }
-
-var patterns = sync.OnceValue(func() namePatterns {
-	return namePatterns{
-		noise:   regexp.MustCompile(`\(anonymous namespace\)::| \[clone [^\]]*\]|\.kd$| \(\.kd\)$|^"|"$`),
-		scope:   regexp.MustCompile(`(\w+::)+`),
-		word:    regexp.MustCompile(`\b[A-Za-z_]\w*`),
-		tensile: regexp.MustCompile(`^((?:Custom_)?Cijk_A[a-z]+_B[a-z]+_[A-Z0-9]+)_(?:.*?_)?(MT\d+x\d+x\d+)`),
-		// What PyTorch, Kokkos, RAJA and rocPRIM wrap around the code that a user would know.
-		plumbing: regexp.MustCompile(
-			`^(.{1,2}|(un)?signed|const|void|bool|char|short|u?int\d*(_t)?|long|float\d*|double|true|false|lambda|operator|` +
-				`_*[Hh]alf|_Float16|BFloat16|_*hip_bfloat16|[Cc]omplex|[Aa]rray|[Tt]uple|TensorIterator\w*|` +
-				`\w*OffsetCalculator|gpu_\w+|` +
-				`(A|B)?UnaryFunctor|BinaryFunctor|ReduceOp|func_wrapper_t|TensorListMetadata|Parallel(For|Reduce|Scan)|` +
-				`CombinedFunctorReducer|` +
-				`\w*_config|OpaqueType|hip_exec|LoopData)$`),
-	}
-})
+var (
+	noise   = lazy.Regexp(`\(anonymous namespace\)::| \[clone [^\]]*\]|\.kd$| \(\.kd\)$|^"|"$`)
+	scope   = lazy.Regexp(`(\w+::)+`)
+	word    = lazy.Regexp(`\b[A-Za-z_]\w*`)
+	tensile = lazy.Regexp(`^((?:Custom_)?Cijk_A[a-z]+_B[a-z]+_[A-Z0-9]+)_(?:.*?_)?(MT\d+x\d+x\d+)`)
+	// What PyTorch, Kokkos, RAJA and rocPRIM wrap around the code that a user would know.
+	plumbing = lazy.Regexp(
+		`^(.{1,2}|(un)?signed|const|void|bool|char|short|u?int\d*(_t)?|long|float\d*|double|true|false|lambda|operator|` +
+			`_*[Hh]alf|_Float16|BFloat16|_*hip_bfloat16|[Cc]omplex|[Aa]rray|[Tt]uple|TensorIterator\w*|` +
+			`\w*OffsetCalculator|gpu_\w+|` +
+			`(A|B)?UnaryFunctor|BinaryFunctor|ReduceOp|func_wrapper_t|TensorListMetadata|Parallel(For|Reduce|Scan)|` +
+			`CombinedFunctorReducer|` +
+			`\w*_config|OpaqueType|hip_exec|LoopData)$`)
+)
 
 // How long a template's arguments may be to stand as they are: as a rule, and where they tell kernels apart.
 const (
@@ -59,21 +54,20 @@ func shortened(full string, maxArguments int) string {
 }
 
 func essenceOf(full string, maxArguments int) string {
-	p := patterns()
-	name := p.noise.ReplaceAllString(full, "")
+	name := noise().ReplaceAllString(full, "")
 	if strings.HasPrefix(name, "_Z") {
-		name = p.noise.ReplaceAllString(mangled.Demangle(name, 12), "")
+		name = noise().ReplaceAllString(mangled.Demangle(name, 12), "")
 	}
-	if match := p.tensile.FindStringSubmatch(name); match != nil {
+	if match := tensile().FindStringSubmatch(name); match != nil {
 		return match[1] + "_" + match[2]
 	}
 	function, arguments := splitTemplate(name)
 	if function == "" {
 		return full
 	}
-	arguments = p.scope.ReplaceAllString(arguments, "")
+	arguments = scope().ReplaceAllString(arguments, "")
 	if len(arguments) > maxArguments {
-		words := slices.DeleteFunc(p.word.FindAllString(arguments, 64), p.plumbing.MatchString)
+		words := slices.DeleteFunc(word().FindAllString(arguments, 64), plumbing().MatchString)
 		arguments = append(words, "...")[0]
 	}
 	if arguments == "" {
