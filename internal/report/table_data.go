@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/finding"
 )
@@ -33,12 +34,7 @@ func (rep *Report) dataTables() []*Table {
 	}
 }
 
-func dataColumns(keys string) (columns []Column) {
-	for key := range strings.FieldsSeq(keys) {
-		columns = append(columns, data(key))
-	}
-	return columns
-}
+func dataColumns(keys string) []Column { return lists.Map(strings.Fields(keys), data) }
 
 func (t *Table) add(column Column, furtherKeys string) {
 	t.Columns = append(append(t.Columns, column), dataColumns(furtherKeys)...)

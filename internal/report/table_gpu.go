@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 )
@@ -234,7 +235,7 @@ func (rep *Report) benchmarkTable() *Table {
 
 // pickSizes takes sizes at even distances from the smallest to the largest.
 func pickSizes(rows []Row, limit int) ([]Row, string) {
-	from := slices.DeleteFunc(slices.Clone(rows), func(row Row) bool { return row.Entry.(*BenchmarkRow).InPlace })
+	from := lists.Where(rows, func(row Row) bool { return !row.Entry.(*BenchmarkRow).InPlace })
 	if len(from) == 0 {
 		from = rows
 	}
@@ -248,12 +249,11 @@ func pickSizes(rows []Row, limit int) ([]Row, string) {
 
 func (rep *Report) deviceTable() *Table {
 	const heading = "GPUs: as their driver saw them, with other jobs' use"
-	busy := func(row Row) float64 { return scalar.OrZero(row.Entry.(*DeviceReport).BusyPercent) }
 	return &Table{
 		ID: "devices", CSV: "devices", Title: "GPUs", Heading: heading, Priority: Screen, Least: 2, Most: 5,
 		Rows: RowsOf(rep.Devices),
 		Pick: func(rows []Row, limit int) ([]Row, string) {
-			byUse := slices.SortedStableFunc(slices.Values(rows), func(a, b Row) int { return cmp.Compare(busy(b), busy(a)) })
+			byUse := lists.SortedBy(rows, func(row Row) float64 { return -scalar.OrZero(row.Entry.(*DeviceReport).BusyPercent) })
 			return slices.Delete(byUse, limit-limit/2, len(rows)-limit/2),
 				fmt.Sprintf("%s (the %d most and least busy of %d)", heading, limit, len(rows))
 		},

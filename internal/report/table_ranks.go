@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
@@ -154,7 +155,7 @@ func (rep *Report) AtFault(each int) []int {
 		if f.Severity == finding.Info || 2*len(f.Ranks) > max(len(rep.Ranks), scalar.OrZero(rep.Run.Size)) {
 			continue
 		}
-		for _, rank := range f.Ranks[:min(len(f.Ranks), each)] {
+		for _, rank := range lists.First(f.Ranks, each) {
 			if !seen[rank] {
 				ranks = append(ranks, rank)
 				seen[rank] = true
@@ -208,10 +209,10 @@ func representativeRanks(rows iter.Seq[Row], measures ...string) (ranks []int) {
 // pickRanks gives half the rows to ranks at fault, and the others to representative ones.
 func (rep *Report) pickRanks(heading string, all iter.Seq[Row], measures ...string) func([]Row, int) ([]Row, string) {
 	representative := sync.OnceValue(func() []int { return representativeRanks(all, measures...) })
-	return func(rows []Row, limit int) (picked []Row, _ string) {
+	return func(rows []Row, limit int) ([]Row, string) {
 		atFault := rep.AtFault(limit / 4)
 		var places []int
-		for _, rank := range slices.Concat(atFault[:min(len(atFault), limit/2)], representative()) {
+		for _, rank := range slices.Concat(lists.First(atFault, limit/2), representative()) {
 			i, found := slices.BinarySearchFunc(rows, rank, func(row Row, rank int) int {
 				return row.Entry.(*RankReport).Rank - rank
 			})
@@ -219,10 +220,7 @@ func (rep *Report) pickRanks(heading string, all iter.Seq[Row], measures ...stri
 				places = append(places, i)
 			}
 		}
-		slices.Sort(places)
-		for _, i := range places {
-			picked = append(picked, rows[i])
-		}
+		picked := lists.Map(lists.Set(places), func(i int) Row { return rows[i] })
 		return picked, fmt.Sprintf(heading, len(picked), len(rows))
 	}
 }

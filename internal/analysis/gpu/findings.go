@@ -1,10 +1,10 @@
 package gpu
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
@@ -47,9 +47,9 @@ func (r *Result) Losses() []finding.Finding {
 		tell func() finding.Finding
 	}
 	losses := []loss{{s.idleNS, s.idle}, {s.commNS, s.communication}, {s.copyNS, s.copies}}
-	slices.SortStableFunc(losses, func(a, b loss) int { return cmp.Compare(b.ns, a.ns) })
+
 	var findings []finding.Finding
-	for _, l := range losses {
+	for _, l := range lists.SortedBy(losses, func(l loss) int64 { return -l.ns }) {
 		if share := float64(l.ns) / float64(s.spanNS); share >= notableShare {
 			f := l.tell()
 			f.Severity = finding.Info
@@ -128,7 +128,7 @@ func (s *sum) idle() finding.Finding {
 		{s.idleNS - c.LateLaunchNS - c.SynchronisingNS - c.CommunicatingNS - c.QueuedNS, "the recording does not show why",
 			"Have the profiler record the host's calls too: rocprofv3's --hip-trace, or CPU activity in PyTorch's profiler."},
 	}
-	slices.SortStableFunc(causes, func(a, b cause) int { return cmp.Compare(b.ns, a.ns) })
+	causes = lists.SortedBy(causes, func(c cause) int64 { return -c.ns })
 	f := finding.Finding{
 		ID: gpuIdle, Summary: fmt.Sprintf("%s is idle, most of all while %s", s.share(s.idleNS), causes[0].text),
 		Fix: causes[0].fix,
@@ -165,7 +165,7 @@ func (s *sum) communication() finding.Finding {
 	if 2*s.waitNS > s.commNS {
 		f.Fix = "Much of it is waiting for the rank that arrives last: even out the ranks' work before tuning the network."
 	}
-	for _, c := range s.Collectives[:min(len(s.Collectives), 3)] {
+	for _, c := range lists.First(s.Collectives, 3) {
 		text := fmt.Sprintf("%s takes %s in %s", c.Operation, words.Duration(c.TotalNS), words.Count(c.Calls, "call"))
 		if c.BusGBps != nil {
 			text += fmt.Sprintf(" of %s, at a bus bandwidth of %.3g GB/s", words.Bytes(*c.Bytes), *c.BusGBps)

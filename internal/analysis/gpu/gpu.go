@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/waits"
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/model"
@@ -54,7 +55,7 @@ func Analyse(run *model.Run, filter model.Filter) *Result {
 		}
 		result.Ranks = append(result.Ranks, own)
 	}
-	chosen := model.Where(result.recorded, func(r Rank) bool { return filter.Ranks.Has(r.Number) })
+	chosen := lists.Where(result.recorded, func(r Rank) bool { return filter.Ranks.Has(r.Number) })
 	result.chosen = chosen
 	result.GPUReport = report.GPUReport{
 		Kernels: mergeKernels(chosen, filter), Collectives: result.mergeCollectives(),

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -63,7 +64,7 @@ const maxInGap = 4096
 // from returns the calls from the first that ends at or after a time.
 func (l *callList) from(ns int64) []hostCall {
 	rest := l.calls[sort.Search(len(l.calls), func(i int) bool { return l.calls[i].reachNS >= ns }):]
-	return rest[:min(len(rest), maxInGap)]
+	return lists.First(rest, maxInGap)
 }
 
 // add also forgets, now and then, the calls that have ended and are not the first in any GPU's present gap.

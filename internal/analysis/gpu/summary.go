@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/summary"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -65,7 +66,7 @@ func Summarise(timeline *model.Timeline, rangeName string) (*summary.GPUSummary,
 	}
 	a, err := v.analyse(rangeName, windows)
 	// A profiler's statistics stand in for the kinds without records. They cannot be narrowed to a range.
-	sums := model.Where(timeline.Sums, func(sum trace.Sum) bool { return rangeName == "" && !v.Found.Has(sum.Kind) })
+	sums := lists.Where(timeline.Sums, func(sum trace.Sum) bool { return rangeName == "" && !v.Found.Has(sum.Kind) })
 	s := &summary.GPUSummary{
 		Linked: v.IsLinked(), Launches: v.launchCalls, WindowNS: v.Window.DurationNS(), OnUnixClock: timeline.OnUnixClock,
 		Kernels: a.kernelSums(sums), Copies: a.copyTotals(sums), Calls: a.callTotals(sums), Ranges: a.rangeTotals(sums),

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -41,7 +41,7 @@ const (
 )
 
 func flameOf(ranks []*shownRank, limits budget) *Flame {
-	sampled := byInterest(model.Where(ranks, func(m *shownRank) bool { return m.Stacks != nil }))
+	sampled := byInterest(lists.Where(ranks, func(m *shownRank) bool { return m.Stacks != nil }))
 	all := newCallTree(maxNodes)
 	flame := &Flame{RankCount: len(sampled), Profiles: []FlameProfile{}, Notes: []string{}}
 	var profiles []map[int32]int64
@@ -91,7 +91,7 @@ func samplerNotes(sampled []*shownRank) (notes []string) {
 			ranks[note] = append(ranks[note], m.Rank.Rank)
 		}
 	}
-	for _, note := range first(slices.Sorted(maps.Keys(ranks)), 5) {
+	for _, note := range lists.First(slices.Sorted(maps.Keys(ranks)), 5) {
 		notes = append(notes, fmt.Sprintf("On %s: %s", words.Ranks(ranks[note]), note))
 	}
 	return notes
@@ -134,7 +134,7 @@ func heaviest(tree *callTree, profiles []map[int32]int64, limit int) []bool {
 	isKept := make([]bool, len(tree.nodes))
 	if len(tree.nodes) > limit {
 		tree.raise(weights, func(node int32) int64 { return tree.nodes[node].selfNS })
-		for _, selfNS := range first(profiles, 32) {
+		for _, selfNS := range lists.First(profiles, 32) {
 			tree.raise(weights, func(node int32) int64 { return selfNS[node] })
 		}
 	}
@@ -144,7 +144,7 @@ func heaviest(tree *callTree, profiles []map[int32]int64, limit int) []bool {
 	}
 	// Among equals the parent comes first, so no node is kept without it.
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(weights[b], weights[a]) })
-	for _, node := range first(order, limit) {
+	for _, node := range lists.First(order, limit) {
 		isKept[node] = true
 	}
 	return isKept

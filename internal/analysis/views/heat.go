@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -142,7 +142,7 @@ func layerOf(q quantity, tracings []*tracing, bins int) *Layer {
 		copy(layer.Cells[row*bins:], t.cells[q])
 		means[row] = meanOf(t.cells[q])
 	}
-	known := model.Where(means, func(mean int) bool { return mean >= 0 })
+	known := lists.Where(means, func(mean int) bool { return mean >= 0 })
 	if len(known) == 0 {
 		return nil
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -91,7 +91,7 @@ func overviewOf(ranks []*shownRank, rep *report.Report) *Overview {
 	overview.addRanking("Functions' own time, by samples"+summed, "functions", functions, scalar.OrZero(rep.SampledNS))
 	overview.addRanking("Operators' own time on the host"+summed, "operators", operators, 0)
 	// One screen has room for three pictures.
-	overview.Rankings = first(overview.Rankings, 3-len(overview.Splits))
+	overview.Rankings = lists.First(overview.Rankings, 3-len(overview.Splits))
 	return overview
 }
 
@@ -135,7 +135,7 @@ func hostParts(m *shownRank) []int64 {
 
 func (o *Overview) addSplit(title string, ranks []*shownRank, partsOf func(*shownRank) []int64, parts ...Name) {
 	const allUpTo, telling = 8, 5
-	ranks = model.Where(ranks, func(m *shownRank) bool { return partsOf(m) != nil })
+	ranks = lists.Where(ranks, func(m *shownRank) bool { return partsOf(m) != nil })
 	if len(ranks) == 0 {
 		return
 	}
@@ -152,9 +152,9 @@ func (o *Overview) addSplit(title string, ranks []*shownRank, partsOf func(*show
 			mean[i] /= int64(len(ranks))
 		}
 		split.Bars = []Bar{{NS: mean}}
-		shown = first(byInterest(ranks), telling)
+		shown = lists.First(byInterest(ranks), telling)
 		split.Title = fmt.Sprintf("%s: the mean of %d ranks, and the %d that tell the most", title, len(ranks), len(shown))
-		slices.SortFunc(shown, func(a, b *shownRank) int { return a.row - b.row })
+		shown = lists.SortedBy(shown, func(m *shownRank) int { return m.row })
 	}
 	for _, m := range shown {
 		split.Bars = append(split.Bars, Bar{&m.report.Rank, partsOf(m)})
@@ -172,8 +172,7 @@ func (o *Overview) addRanking(title, section string, entries []Entry, wholeNS in
 	if totalNS <= 0 {
 		return
 	}
-	slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Compare(b.NS, a.NS) })
-	entries = first(entries, head)
+	entries = lists.First(lists.SortedBy(entries, func(e Entry) int64 { return -e.NS }), head)
 	for i := range entries {
 		entries[i].Share = float64(entries[i].NS) / float64(max(totalNS, wholeNS))
 	}

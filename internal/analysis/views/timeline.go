@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
@@ -198,12 +199,10 @@ func (t *tracing) track(timeline *Timeline) Track {
 }
 
 func pathOf(path *report.CriticalPath, c axis) []report.PathSegment {
-	segments := []report.PathSegment{}
-	for _, s := range scalar.OrZero(path).Segments {
+	return lists.Map(scalar.OrZero(path).Segments, func(s report.PathSegment) report.PathSegment {
 		shift := path.StartUnixNS - c.originNS
-		segments = append(segments, report.PathSegment{Rank: s.Rank, StartNS: s.StartNS + shift, EndNS: s.EndNS + shift})
-	}
-	return segments
+		return report.PathSegment{Rank: s.Rank, StartNS: s.StartNS + shift, EndNS: s.EndNS + shift}
+	})
 }
 
 func notesOn(tracings []*tracing, tracks int) []string {

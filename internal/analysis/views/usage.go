@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
@@ -220,5 +221,5 @@ func (c *Chart) summarise(bins int) {
 		c.Most = append(c.Most, slices.Max(known))
 	}
 	c.Count = len(c.Curves)
-	c.Curves = first(c.Curves, maxCurves)
+	c.Curves = lists.First(c.Curves, maxCurves)
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -100,10 +101,10 @@ func rankByInterest(ranks []*shownRank, rep *report.Report) {
 		return rows
 	}
 	faulty := rowsOf(rep.AtFault(math.MaxInt))
-	take(first(faulty, firstAtFault)...)
+	take(lists.First(faulty, firstAtFault)...)
 	take(rowsOf(rep.RepresentativeRanks())...)
-	take(first(faulty, allAtFault)...)
-	for _, row := range first(faulty, firstAtFault) {
+	take(lists.First(faulty, allAtFault)...)
+	for _, row := range lists.First(faulty, firstAtFault) {
 		for distance := 1; distance <= neighbours; distance++ {
 			take(row-distance, row+distance)
 		}
@@ -118,5 +119,3 @@ func rankByInterest(ranks []*shownRank, rep *report.Report) {
 func byInterest(ranks []*shownRank) []*shownRank {
 	return slices.SortedFunc(slices.Values(ranks), func(a, b *shownRank) int { return a.interest - b.interest })
 }
-
-func first[T any](list []T, count int) []T { return list[:min(len(list), count)] }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
@@ -34,7 +35,7 @@ func factsOf(rep *report.Report) (facts []fact) {
 	add(run.WallNS != nil, "Wall time", words.Duration(scalar.OrZero(run.WallNS)))
 	add(run.ExitCode != nil, "Exit status", fmt.Sprint(scalar.OrZero(run.ExitCode)))
 	add(true, "Ended by", scalar.OrZero(run.Signal))
-	add(true, "GPU", words.List(slices.Compact(slices.Sorted(slices.Values(gpus))), 3))
+	add(true, "GPU", words.List(lists.Set(gpus), 3))
 	add(true, "Format", words.List(run.Formats, 4))
 	add(len(run.Command) > 0, "Recording", run.Path)
 	add(run.Launch != ".", "Launch", run.Launch)
@@ -113,7 +114,7 @@ var aboutOneRank = []string{"timeline", "flame", "ranks", "gpu", "telemetry"}
 func shownFindings(rep *report.Report, sections []*section) (shown []shownFinding) {
 	const unfolded = 3
 	for i, f := range rep.Findings {
-		lines := model.Where(f.Evidence, func(line string) bool { return !strings.Contains(f.Summary, line) })
+		lines := lists.Where(f.Evidence, func(line string) bool { return !strings.Contains(f.Summary, line) })
 		split := min(len(lines), unfolded)
 		if i >= 2 {
 			split = 0

@@ -1,11 +1,10 @@
 package html
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/views"
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/report"
 )
 
@@ -27,7 +26,7 @@ func sectionsOf(rep *report.Report, pictures *views.Views, atFault []int) []*sec
 	}
 	// A metric without a value would fill the page with rows that say nothing.
 	measured := *rep
-	measured.Metrics = model.Where(rep.Metrics, func(m report.Metric) bool {
+	measured.Metrics = lists.Where(rep.Metrics, func(m report.Metric) bool {
 		return m.Value != nil || m.DispatchMean != nil
 	})
 	for _, t := range measured.Tables() {
@@ -36,9 +35,7 @@ func sectionsOf(rep *report.Report, pictures *views.Views, atFault []int) []*sec
 		}
 	}
 	sections = slices.DeleteFunc(sections, func(s *section) bool { return s == nil })
-	place := func(s *section) uint { return uint(slices.Index(leading, s.ID)) }
-	slices.SortStableFunc(sections, func(a, b *section) int { return cmp.Compare(place(a), place(b)) })
-	return sections
+	return lists.SortedBy(sections, func(s *section) uint { return uint(slices.Index(leading, s.ID)) })
 }
 
 func sectionOf[Data any](id, title, widget string, data *Data) *section {

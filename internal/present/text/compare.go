@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/analysis/compare"
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
@@ -60,7 +61,7 @@ func telling[Row any](list []Row, rows int, isMinor func(Row) bool) []Row {
 	return slices.DeleteFunc(slices.Clone(list), isMinor)
 }
 
-func changeTables(r *compare.Result, rows int) (paragraphs [][]string) {
+func changeTables(r *compare.Result, rows int) [][]string {
 	type table struct {
 		title, noun string
 		changes     []compare.Change
@@ -74,13 +75,11 @@ func changeTables(r *compare.Result, rows int) (paragraphs [][]string) {
 	for i := range tables {
 		tables[i].changes = telling(tables[i].changes, rows, func(c compare.Change) bool { return c.Minor && !c.Regressed })
 	}
-	tables = slices.DeleteFunc(tables, func(t table) bool { return len(t.changes) == 0 })
-	largest := func(t table) float64 { return math.Abs(float64(scalar.OrZero(t.changes[0].ChangeNS))) }
-	slices.SortStableFunc(tables, func(a, b table) int { return cmp.Compare(largest(b), largest(a)) })
-	for _, t := range tables {
-		paragraphs = append(paragraphs, changeLines(t.title, t.noun, t.changes, rows))
-	}
-	return paragraphs
+	tables = lists.Where(tables, func(t table) bool { return len(t.changes) > 0 })
+	tables = lists.SortedBy(tables, func(t table) float64 {
+		return -math.Abs(float64(scalar.OrZero(t.changes[0].ChangeNS)))
+	})
+	return lists.Map(tables, func(t table) []string { return changeLines(t.title, t.noun, t.changes, rows) })
 }
 
 func signedDuration(ns int64) string {

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rankprof/rankprof/internal/analysis/compare"
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/words"
 )
 
@@ -18,7 +19,7 @@ func differenceLines[Row any](title string, list []Row, rows int, parts func(Row
 		title += fmt.Sprintf(" (%d of %d)", rows, len(list))
 	}
 	lines := []string{title}
-	for _, row := range list[:min(len(list), rows)] {
+	for _, row := range lists.First(list, rows) {
 		name, from, to := parts(row)
 		name = words.Printable(name)
 		from = words.Printable(from)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/report"
@@ -65,7 +66,7 @@ func verdictLines(rep *report.Report, limit int) []string {
 	if len(rows) == 0 {
 		return []string{"  No verdict: it takes times, the GPU's peaks, and sound counters of `run --counters roofline`."}
 	}
-	return rowLines(t, rows[:min(len(rows), limit)], report.Screen)[1:]
+	return rowLines(t, lists.First(rows, limit), report.Screen)[1:]
 }
 
 // headlines are the figures of the speed of light in order of interest. MFMA stands for the busiest matrix rate.
@@ -114,7 +115,7 @@ func headlineLines(rep *report.Report, rows int) []string {
 			figures = append(figures, figure{shorten(words.Printable(c.Name), 34), optional(c.DispatchMean, quantity), ""})
 		}
 	}
-	figures = figures[:min(len(figures), 2*rows)]
+	figures = lists.First(figures, 2*rows)
 	if len(figures) == 0 {
 		return nil
 	}

@@ -3,7 +3,7 @@ package text
 import (
 	"slices"
 
-	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/system/counters"
 )
@@ -15,7 +15,7 @@ func Panels() []counters.Panel {
 }
 
 func metricsOf(rep *report.Report, panel counters.Panel) []report.Metric {
-	return model.Where(rep.Metrics, func(m report.Metric) bool { return m.Panel == panel.Name })
+	return lists.Where(rep.Metrics, func(m report.Metric) bool { return m.Panel == panel.Name })
 }
 
 func panelLines(rep *report.Report, keys []string) (lines []string) {
@@ -42,19 +42,15 @@ func panelLines(rep *report.Report, keys []string) (lines []string) {
 
 // metricLines writes a panel's tables, but for those in which nothing is known.
 func metricLines(metrics []report.Metric) (lines []string) {
-	for len(metrics) > 0 {
-		length := 1
-		for length < len(metrics) && metrics[length].Table == metrics[0].Table {
-			length++
-		}
-		table := metrics[:length]
-		metrics = metrics[length:]
+	tables, names := lists.GroupBy(metrics, func(m report.Metric) string { return m.Table })
+	for _, name := range names {
+		table := tables[name]
 		if !slices.ContainsFunc(table, func(m report.Metric) bool { return m.Dispatches > 0 }) {
 			continue
 		}
 		t := report.MetricTable(table)
-		if table[0].Table != table[0].Panel {
-			t.Columns[0].Label = table[0].Table
+		if name != table[0].Panel {
+			t.Columns[0].Label = name
 		}
 		if len(lines) > 0 {
 			lines = append(lines, "")

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/site/doctor"
 )
 
@@ -35,7 +35,7 @@ func Doctor(out io.Writer, result *doctor.Result, withInventory, colour bool) er
 		))
 	}
 	if result.Build != nil {
-		paragraphs = append(paragraphs, itemLines("Found", model.Where(result.Build.Found,
+		paragraphs = append(paragraphs, itemLines("Found", lists.Where(result.Build.Found,
 			func(it doctor.Item) bool { return it.Path != nil })))
 	}
 	for _, tree := range result.Trees {

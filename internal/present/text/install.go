@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
-	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/site/install"
 )
@@ -34,7 +34,7 @@ func Install(out io.Writer, result *install.Result) error {
 	for _, c := range result.Tools {
 		paragraphs = append(paragraphs, choiceLines(c))
 	}
-	if modules := model.Where(result.Tools, func(c *install.Choice) bool { return c.Module != nil }); len(modules) > 0 {
+	if modules := lists.Where(result.Tools, func(c *install.Choice) bool { return c.Module != nil }); len(modules) > 0 {
 		prefix := *modules[0].Prefix
 		load := []string{"module", "load"}
 		for _, c := range modules {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
@@ -171,7 +172,7 @@ func findingLines(findings []finding.Finding, style Style) []string {
 		if i > 0 {
 			add(i, wrap("  fix: ", f.Fix))
 		}
-		for _, evidence := range f.Evidence[:min(len(f.Evidence), style.Length.evidence)] {
+		for _, evidence := range lists.First(f.Evidence, style.Length.evidence) {
 			if !strings.Contains(f.Summary, evidence) && !add(i, wrap("  - ", evidence)) {
 				break
 			}
