@@ -1,6 +1,7 @@
 """Trains on gloo with DistributedDataParallel. Rank 1 is slow, or lets a collective time out."""
 
 import datetime
+import os
 import sys
 import time
 
@@ -36,6 +37,8 @@ def main(scenario):
             read_input()
         dist.all_reduce(torch.ones(1), group=group)
     dist.destroy_process_group()
+    # A thread of gloo's that still holds a tensor aborts the process if the interpreter shuts down first.
+    os._exit(0)
 
 
 main(sys.argv[1])
