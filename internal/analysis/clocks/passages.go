@@ -23,7 +23,7 @@ const (
 	// firstKept of each communicator are kept in any case, since ranks are often in step only at first.
 	firstKept = 2
 	// Beyond mostCallsRead in all, one rank speaks for its host. Its bounds are as certain, if less tight.
-	mostCallsRead = 16 << 20
+	mostCallsRead = 8 << 20
 )
 
 // readPassages fills the hosts' passages, and returns each collective's shortest duration on any rank.

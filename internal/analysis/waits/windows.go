@@ -26,7 +26,9 @@ type limits struct {
 }
 
 func limitsFor(ranks int) limits {
-	const visitCalls, fewest, most, allCalls = 4096, 1 << 19, 3 << 20, 1 << 29
+	const visitCalls, fewest, allCalls = 4096, 1 << 19, 1 << 29
+	// Very many ranks take memory themselves, which leaves less for a window.
+	most := max(2<<20, 3_600_000-12*int64(ranks))
 	calls := min(max(2*visitCalls*int64(ranks), fewest), most)
 	return limits{calls, visitCalls, allCalls / calls}
 }
@@ -34,7 +36,7 @@ func limitsFor(ranks int) limits {
 // planWindows cuts the time that all ranks recorded into windows. It takes only some if they are too many, or hold so
 // few calls of each rank that visiting the ranks would cost more than reading all calls once.
 func (m *matcher) planWindows(limit limits) []window {
-	const fewestWindows, spareCalls = 3, 4 << 20
+	const fewestWindows, spareCalls = 2, 4 << 20
 	var extents []trace.Extent
 	m.Recorded, extents = m.commonCoverage()
 	var windows []window
@@ -54,17 +56,17 @@ func (m *matcher) planWindows(limit limits) []window {
 	return windows
 }
 
-// spreadOut keeps up to count windows, the first and the last among them. They are spread by time as much as by calls,
-// since most calls of a thinned timeline are at its end.
+// spreadOut keeps up to count windows, each from the middle of its part of the run. The parts are equal by time as much
+// as by calls, since most calls of a thinned timeline are at its end.
 func spreadOut(windows []window, count int) (kept []window) {
 	last := len(windows) - 1
 	whole := trace.Interval{StartNS: windows[0].firstNS, EndNS: windows[last].firstNS}
-	due := 0.0
+	due := 0.5 / float64(count)
 	for i, w := range windows {
 		progress := (float64(i)/float64(last) + float64(w.firstNS-whole.StartNS)/float64(whole.DurationNS()+1)) / 2
-		if progress >= due || i == last {
+		if progress >= due {
 			kept = append(kept, w)
-			due = progress + 1/float64(count-1)
+			due = max(due+1/float64(count), progress)
 		}
 	}
 	return kept

@@ -127,7 +127,7 @@ func TestOnlyASampleIsReadWhereVisitsCostMoreThanCalls(t *testing.T) {
 	result := newMatcher(p.ranks, clocks.Align(p.ranks)).match(limits{600, 1 << 30, 1000})
 	waited, caused := waitsOf(result)
 	work := trace.Interval{EndNS: p.now[0]}
-	if len(result.Matched) != 3 || result.Matched.ShareOf(work) > 0.2 || result.Recorded.ShareOf(work) != 1 ||
+	if len(result.Matched) != 2 || result.Matched.ShareOf(work) > 0.2 || result.Recorded.ShareOf(work) != 1 ||
 		math.Abs(float64(sum(waited))/float64(sum(want))-1) > 0.01 || 10*caused[2] < 9*sum(caused) {
 		t.Errorf("read %v, and got %v and %v; want %v", result.Matched, waited, caused, want)
 	}
@@ -169,7 +169,7 @@ func TestASampleOfWindowsHasTheMiddleOfARunWhoseCallsAreAtItsEnd(t *testing.T) {
 	}
 	kept := spreadOut(windows, 10)
 	early := slices.IndexFunc(kept, func(w window) bool { return w.firstNS >= 10_000 })
-	if len(kept) > 10 || early < 3 || kept[0] != windows[0] || kept[len(kept)-1] != windows[509] {
+	if len(kept) > 10 || early < 3 || len(kept)-early < 3 {
 		t.Errorf("got %v", kept)
 	}
 }
