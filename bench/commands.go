@@ -47,7 +47,7 @@ for name, in database.execute("SELECT name FROM sqlite_master WHERE type = 'tabl
 
 var inputs = []input{
 	{key: "recorded", title: "Recorded: 1 rank with stacks", has: "status stacks", write: (*bench).recordCalls},
-	{key: "long", title: "Simulated: 4 ranks", has: "status", write: func(_ *bench, folder string, scale int) {
+	{key: "few", title: "Simulated: 4 ranks", has: "status", write: func(_ *bench, folder string, scale int) {
 		simulate(folder, 4, 10_000*scale)
 	}},
 	{key: "wide", title: "Simulated: 3,000 ranks", has: "status many", write: func(_ *bench, folder string, scale int) {
