@@ -71,9 +71,9 @@ func TestSignalsToTheJobsOwnGroupNeverReachItsParent(t *testing.T) {
 func TestProgramInAGroupOfItsOwnKeepsTheTerminal(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.write("job.sh", `echo rea""dy; read x; echo got $x; read x; echo got $x; sleep 600`)
+	s.write("job.sh", `echo $$ >pid; echo rea""dy; read x; echo got $x; read x; echo got $x; read x`)
 	s.write("user.py", `
-import os, pty, signal
+import os, pty, signal, time
 signal.alarm(90)
 shell, terminal = pty.fork()
 if not shell:
@@ -83,6 +83,10 @@ for keys, answer in [
     ("one\n", "got one"), ("\x1a", "prompt>"),
     ("fg\n", "job.sh"), ("two\n", "got two"), ("\x03", "prompt>"), ("echo status $?\n", "status 130"),
 ]:
+    # A script that has not stopped yet would take the shell's keys, and one that is not reading yet may miss a signal.
+    state = {"fg\n": "T", "\x1a": "S", "\x03": "S"}.get(keys)
+    while state and open(f"/proc/{int(open('pid').read())}/stat").read().split()[2] != state:
+        time.sleep(0.01)
     os.write(terminal, keys.encode())
     seen = b""
     while answer.encode() not in seen:

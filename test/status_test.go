@@ -157,7 +157,7 @@ func TestTorchrunStuckInGlooUntilItTimesOut(t *testing.T) {
 	s := newSandbox(t).withTorch()
 	job := s.start("rankprof run -o R -- torchrun %s %s hang", oneNode(), source("uneven.py"))
 	s.Cleanup(job.stop)
-	want := []string{"rank 0 has waited", "in all_reduce; rank 1 is in read_input (uneven.py:18)"}
+	want := []string{"rank 0 has waited", "in all_reduce; rank 1 is in read_input (uneven.py:19)"}
 	f, status := s.awaitHang(want...)
 	s.equal("ranks at fault", f.Ranks, []int{1})
 	s.equal("rank 0's call", status.Ranks[0].InCall, "all_reduce")
