@@ -35,11 +35,12 @@ soak: build
 	scripts/deps.sh test
 	RANKPROF_SOAK=1 $(GO_TEST) -timeout 3h -parallel 2 -run 'Alike$$' ./test 2>&1 | scripts/test-summary.awk
 
+# golangci-lint's cache holds paths, so one that another checkout has filled gives false reports.
 lint:
 	scripts/deps.sh lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
 	go vet ./...
-	$(RANKPROF_TOOLS)/lint/bin/golangci-lint run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/build/golangci $(RANKPROF_TOOLS)/lint/bin/golangci-lint run
 	go run ./internal/record/probe/compile build/lint $(C_WARNINGS)
 	$(RANKPROF_TOOLS)/lint/bin/ruff check --no-cache examples test internal
 	$(RANKPROF_TOOLS)/lint/bin/mypy --cache-dir build/mypy --ignore-missing-imports --disallow-untyped-defs examples internal/record/profiler/hook
