@@ -28,6 +28,13 @@ const (
 	Hang               ID = "hang"
 	LoadImbalance      ID = "load-imbalance"
 	CommunicationBound ID = "communication-bound"
+	TakingTurns        ID = "taking-turns"
+	SerialPhase        ID = "serial-phase"
+	Slowdown           ID = "slowdown"
+	Stall              ID = "stall"
+	ThreadImbalance    ID = "thread-imbalance"
+	IOBound            ID = "io-bound"
+	Starved            ID = "starved"
 	SharedCores        ID = "shared-cores"
 	SharedGPU          ID = "shared-gpu"
 	MemoryGrowth       ID = "memory-growth"
@@ -78,6 +85,8 @@ type Finding struct {
 	Fix      string   `json:"fix"`
 	Evidence []string `json:"evidence"`
 	Ranks    []int    `json:"ranks"` // those at fault
+	// GainNS is how much sooner the run would end with the cure. It is nil for a failure, and where it is unknown.
+	GainNS *int64 `json:"gain_ns"`
 }
 
 // WithoutSecrets is for findings that quote the environment.

@@ -103,6 +103,13 @@ type Total struct {
 	Bytes    int64
 	HasBytes bool
 	Role     trace.Role
+	// Site is the program's own function and line that made the calls, or began the regions; nil if it is unknown.
+	// Calls of one name have a Total for each site.
+	Site *trace.Frame
+	// Path is the file of calls that do I/O, or "".
+	Path string
+	// MeanWorkNS and MostWorkNS sum, over OpenMP regions, the work of the mean thread and that of the busiest.
+	MeanWorkNS, MostWorkNS int64
 }
 
 // Thread is one thread's time in calls. Threads that never live at the same time may share one.
@@ -110,6 +117,8 @@ type Thread struct {
 	MPINS           int64
 	CommunicationNS int64 // part of MPINS
 	GPUCallsNS      int64
+	// FileNS is its time in I/O through the C library, and MPIFileNS that through MPI, which is part of MPINS.
+	FileNS, MPIFileNS int64
 }
 
 // Add counts time spent in a call.
@@ -118,6 +127,11 @@ func (t *Thread) Add(class trace.Class, ns int64) {
 	case class.IsCommunication():
 		t.MPINS += ns
 		t.CommunicationNS += ns
+	case class == trace.ClassIO:
+		t.MPINS += ns
+		t.MPIFileNS += ns
+	case class == trace.ClassFile:
+		t.FileNS += ns
 	case class.IsMPI():
 		t.MPINS += ns
 	case class == trace.ClassHIP, class == trace.ClassRCCL, class == trace.ClassMarker:

@@ -12,6 +12,9 @@ type CauseReport struct {
 	Stragglers []StragglerReport `json:"stragglers"`
 	Coverage   *Coverage         `json:"coverage"`
 	OverTime   []Period          `json:"over_time"`
+	// Time sums that of the chosen ranks.
+	Time   *TimeParts `json:"time"`
+	Replay *Replay    `json:"replay"`
 }
 
 // StragglerReport says where a slow rank spends its extra time. What could not be told is nil.

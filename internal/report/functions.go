@@ -9,6 +9,8 @@ type FunctionTotal struct {
 	Name         string `json:"name"`
 	SelfSamples  int64  `json:"self_samples"`  // with it as the innermost frame
 	TotalSamples int64  `json:"total_samples"` // with it anywhere in the stack
+	// WallNS is its time, running or not, with what it calls.
+	WallNS int64 `json:"wall_ns"`
 	// PythonSamples are those with it as the innermost Python function, so with the native code that it calls.
 	PythonSamples int64 `json:"python_samples"`
 	// IdleSamples is the part of SelfSamples from helper threads that hardly ever woke.

@@ -23,6 +23,7 @@ type Report struct {
 	CounterReport
 	CauseReport
 	SampledReport
+	PlaceReport
 	Skipped  []Skipped         `json:"skipped"`
 	Findings []finding.Finding `json:"findings"`
 }
@@ -73,6 +74,8 @@ type RankReport struct {
 	InCall        *string     `json:"in_call"`
 	Calls         []CallTotal `json:"calls"`
 	Ranges        []CallTotal `json:"ranges"`
+	// Time is nil if the wall time is unknown.
+	Time *TimeParts `json:"time"`
 	RankSampled
 	RankGPUReport
 	RankCauses

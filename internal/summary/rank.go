@@ -11,9 +11,31 @@ type Rank struct {
 	Functions *Functions `json:"functions,omitempty"`
 	Python    *Python    `json:"python,omitempty"`
 	Usage     *Usage     `json:"usage,omitempty"`
+	States    *States    `json:"states,omitempty"`
 	// Problems say, in a phrase each, what could not be read.
 	Problems []string `json:"problems,omitempty"`
 }
+
+// States is the sampled time of the thread that drives a rank, by what it was in.
+type States struct {
+	// Communicating is in MPI calls other than MPI_Init and MPI_Finalize, or in a collective of PyTorch.
+	Communicating StateTimes `json:"communicating"`
+	// OnFiles is in I/O outside MPI, and OnGPU in calls of HIP and RCCL.
+	OnFiles StateTimes `json:"on_files"`
+	OnGPU   StateTimes `json:"on_gpu"`
+	// Working is all the rest.
+	Working StateTimes `json:"working"`
+}
+
+// StateTimes splits some time of a thread by whether it had a core, was asleep, or was queued for a core.
+type StateTimes struct {
+	RunningNS int64 `json:"running_ns"`
+	BlockedNS int64 `json:"blocked_ns"`
+	QueuedNS  int64 `json:"queued_ns"`
+}
+
+// TotalNS is all of it.
+func (s StateTimes) TotalNS() int64 { return s.RunningNS + s.BlockedNS + s.QueuedNS }
 
 // Functions is a rank's samples by function.
 type Functions struct {

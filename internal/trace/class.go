@@ -23,6 +23,10 @@ const (
 	ClassMarker       Class = "marker"
 	// ClassRange is a named roctx range. It is not a call, and may enclose calls.
 	ClassRange Class = "range"
+	// ClassFile is I/O through the C library, and ClassIO that through MPI.
+	ClassFile Class = "file"
+	// ClassParallel is an OpenMP region. Like a range, it may enclose calls.
+	ClassParallel Class = "parallel"
 )
 
 // IsMPI reports whether calls of this class belong to MPI.
@@ -68,6 +72,10 @@ func (c Class) Kind() Kind {
 		return RCCL
 	case c == ClassRange:
 		return Range
+	case c == ClassFile:
+		return File
+	case c == ClassParallel:
+		return Parallel
 	}
 	return Function
 }

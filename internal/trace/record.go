@@ -19,6 +19,10 @@ const (
 	Collective
 	Kernel
 	Copy
+	// File is a call that reads, writes, opens or flushes a file, outside MPI. The briefest are only in the totals.
+	File
+	// Parallel is an OpenMP region, on the thread that began it.
+	Parallel
 	// Kinds counts the kinds.
 	Kinds
 )
@@ -62,8 +66,10 @@ type Record struct {
 	Comm        CommIndex
 	Peer        int32 // the other side or the root, as a rank of the communicator
 	Tag         int32
-	Kind        Kind
-	Failed      bool
+	// Uneven is the share of a Parallel record's time by which its busiest thread worked longer than the mean.
+	Uneven float32
+	Kind   Kind
+	Failed bool
 	// Untimed is set for a kernel whose times were not recorded. Its interval means nothing.
 	Untimed bool
 }

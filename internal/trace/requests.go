@@ -45,6 +45,8 @@ type RequestEvent struct {
 	Peer     int32 // None for any
 	Tag      int32
 	Kind     RequestKind
+	// FromAny is set for a receive that was posted for any sender.
+	FromAny bool
 }
 
 // Progress is how far a rank has come on a communicator.

@@ -78,6 +78,8 @@ type Sample struct {
 	Thread  int // an index of Stacks.Threads
 	Stack   *Stack
 	Blocked bool
+	// Queued is set if it was ready to run, and had no core.
+	Queued bool
 }
 
 // Stack is a chain of calls. Within one call of Stacks.Samples, a stack that recurs
