@@ -3,6 +3,7 @@ package finding
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/lists"
@@ -56,6 +57,16 @@ const (
 	OtherLaunches      ID = "other-launches"
 )
 
+// The findings that say what a profiler or its counters lack. docs/gpu-profiling.md and docs/metrics.md have them.
+const (
+	ProfilerFailed   ID = "profiler-failed"
+	ProfileWindow    ID = "profile-window"
+	PassFailed       ID = "pass-failed"
+	PassesLost       ID = "passes-lost"
+	CountersMissing  ID = "counters-missing"
+	DispatchesDiffer ID = "dispatches-differ"
+)
+
 // The findings that doctor and explain have in common. docs/doctor.md and docs/explain.md list the others.
 const (
 	MissingLibrary  ID = "missing-library"
@@ -89,6 +100,14 @@ type Finding struct {
 	GainNS *int64 `json:"gain_ns"`
 }
 
+var gapIDs = []ID{
+	DamagedInput, RankMissing, RankUnfinished, RecordingLost, SelfStartedRanks, OtherLaunches, PassMismatch,
+	ProfilerFailed, ProfileWindow, PassFailed, CountersMissing, PassesLost, DispatchesDiffer,
+}
+
+// IsGap reports whether the finding says that the figures cover less than the whole job.
+func (f *Finding) IsGap() bool { return slices.Contains(gapIDs, f.ID) }
+
 // WithoutSecrets is for findings that quote the environment.
 func WithoutSecrets(findings []Finding) []Finding {
 	clean := slices.Clone(findings)
@@ -103,7 +122,7 @@ func WithoutSecrets(findings []Finding) []Finding {
 	return clean
 }
 
-// Sorted returns the findings worst first, keeping the given order within a severity.
+// Sorted returns the findings by severity, and within one by gain. Those without a gain follow, in the given order.
 // No list in the result is nil, so that JSON has [] where scripts expect a list.
 func Sorted(findings []Finding) []Finding {
 	sorted := make([]Finding, len(findings))
@@ -113,7 +132,18 @@ func Sorted(findings []Finding) []Finding {
 		sorted[i] = f
 	}
 	order := []Severity{Error, Warning, Info}
-	return lists.SortedBy(sorted, func(f Finding) int { return slices.Index(order, f.Severity) })
+	slices.SortStableFunc(sorted, func(a, b Finding) int {
+		return cmp.Or(slices.Index(order, a.Severity)-slices.Index(order, b.Severity), cmp.Compare(b.gain(), a.gain()))
+	})
+	return sorted
+}
+
+// gain is below all known ones if it is unknown.
+func (f *Finding) gain() int64 {
+	if f.GainNS == nil {
+		return math.MinInt64
+	}
+	return *f.GainNS
 }
 
 // MaxEvidence keeps a finding about thousands of ranks readable.

@@ -20,7 +20,7 @@ func (rep *Report) dataTables() []*Table {
 	findings := &Table{CSV: "findings", Rows: RowsOf(rep.Findings), Columns: dataColumns("id severity summary fix")}
 	findings.add(Derived("", Text, func(f *finding.Finding) any {
 		return strings.Join(f.Evidence, "\n")
-	}).keyed("evidence").only(Data), "ranks")
+	}).keyed("evidence").only(Data), "ranks gain_ns")
 	return []*Table{
 		rep.ofEachRank("calls", "name calls total_ns bytes"),
 		rep.ofEachRank("ranges", "name calls total_ns bytes gpu_ns"),

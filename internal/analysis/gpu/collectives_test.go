@@ -54,6 +54,8 @@ func TestCollectivesHaveTheirWaitingAndTheRankThatArrivesLast(t *testing.T) {
 		!strings.Contains(loss.Fix, "waiting for the rank") {
 		t.Error(loss)
 	}
+	// The slow rank still computes for as long, so only its 20 transfers can be won.
+	same(t, result.Losses()[0].GainNS, "20000000")
 }
 
 func TestSequencesThatDifferAreMatchedOnlyOnACommonClock(t *testing.T) {

@@ -31,6 +31,7 @@ type sum struct {
 	*Result
 	ranks, kernels, spanNS, commNS, copyNS, idleNS, waitNS int64
 	causes                                                 report.IdleCauses
+	times                                                  []*report.GPUTime
 }
 
 // Losses says what to do about the largest losses on the chosen ranks, the largest first.
@@ -43,15 +44,21 @@ func (r *Result) Losses() []finding.Finding {
 		}
 	}
 	type loss struct {
-		ns   int64
-		tell func() finding.Finding
+		ns     int64
+		tell   func() finding.Finding
+		partNS func(*report.GPUTime) int64
 	}
-	losses := []loss{{s.idleNS, s.idle}, {s.commNS, s.communication}, {s.copyNS, s.copies}}
+	losses := []loss{
+		{s.idleNS, s.idle, func(g *report.GPUTime) int64 { return *g.IdleNS }},
+		{s.commNS, s.communication, func(g *report.GPUTime) int64 { return *g.ExposedCommNS }},
+		{s.copyNS, s.copies, func(g *report.GPUTime) int64 { return *g.ExposedCopyNS }},
+	}
 
 	var findings []finding.Finding
 	for _, l := range lists.SortedBy(losses, func(l loss) int64 { return -l.ns }) {
 		if share := float64(l.ns) / float64(s.spanNS); share >= notableShare {
 			f := l.tell()
+			f.GainNS = new(s.gainWithout(l.partNS))
 			f.Severity = finding.Info
 			if share >= seriousShare {
 				f.Severity = finding.Warning
@@ -62,10 +69,22 @@ func (r *Result) Losses() []finding.Finding {
 	return append(findings, r.largestKernel()...)
 }
 
+// gainWithout is how much sooner the last rank would end if no rank had one part of its time. That is less than the
+// mean part where ranks differ: a rank that only waits for a slower one gains nothing by waiting less.
+func (s *sum) gainWithout(partNS func(*report.GPUTime) int64) int64 {
+	var longestNS, withoutNS int64
+	for _, g := range s.times {
+		longestNS = max(longestNS, *g.SpanNS)
+		withoutNS = max(withoutNS, *g.SpanNS-partNS(g))
+	}
+	return longestNS - withoutNS
+}
+
 func (s *sum) add(rank Rank) {
 	g := rank.GPU
 	c := scalar.OrZero(g.IdleCauses)
 	s.ranks++
+	s.times = append(s.times, g)
 	s.waitNS += rank.waiting.WaitNS
 	s.kernels += g.KernelCount
 	s.spanNS += *g.SpanNS

@@ -14,12 +14,9 @@ import (
 
 // The findings about counters. docs/metrics.md says when each appears.
 const (
-	DispatchesDiffer finding.ID = "dispatches-differ"
-	CountersSpread   finding.ID = "counters-spread"
-	PassesLost       finding.ID = "passes-lost"
-	CountersMissing  finding.ID = "counters-missing"
-	CounterOverhead  finding.ID = "counter-overhead"
-	UnknownGPU       finding.ID = "unknown-gpu"
+	CountersSpread  finding.ID = "counters-spread"
+	CounterOverhead finding.ID = "counter-overhead"
+	UnknownGPU      finding.ID = "unknown-gpu"
 )
 
 func (t *totals) noteTroubles(s *share) {
@@ -82,7 +79,7 @@ func (t *totals) findings(run *model.Run) []finding.Finding {
 		say(t.doubted, finding.DamagedInput, finding.Warning,
 			"Some counters cannot be true, so the metrics are not to be trusted, and the kernels concerned get no verdict.",
 			"Collect them again, with no other process on the GPU and a profiler from the program's own ROCm."),
-		say(t.differing, DispatchesDiffer, finding.Warning,
+		say(t.differing, finding.DispatchesDiffer, finding.Warning,
 			fmt.Sprintf("%d of %d dispatches differ %s; each metric covers only the dispatches that have all its counters.",
 				t.differingDispatches, t.dispatches, differ), fix),
 		t.missingCounters(run.Counters),
@@ -116,7 +113,7 @@ func (t *totals) missingCounters(setup model.CounterSetup) finding.Finding {
 		}
 	}
 	return finding.Finding{
-		ID: CountersMissing, Severity: finding.Warning, Evidence: finding.FirstFew(absent),
+		ID: finding.CountersMissing, Severity: finding.Warning, Evidence: finding.FirstFew(absent),
 		Summary: fmt.Sprintf("The profiler did not record %s of the plan (%s), so metrics that need them are unknown.",
 			words.Count(len(absent), "counter"), words.List(absent, 3)),
 		Fix: "Check the names with `rocprofv3 --list-avail`, and that the plan's GPU, " + setup.Arch +

@@ -82,7 +82,7 @@ func spreadFindings(run *model.Run, lost map[int][]int) (findings []finding.Find
 	setup := run.Counters
 	if len(lost) > 0 {
 		f := finding.Finding{
-			ID: PassesLost, Severity: finding.Warning,
+			ID: finding.PassesLost, Severity: finding.Warning,
 			Fix: "Spread the passes over ranks that launch kernels, named with --ranks; or run without --spread.",
 		}
 		var names []string

@@ -18,7 +18,7 @@ func noKernels(run *model.Run, gpus []*summary.GPUSummary, earlier []finding.Fin
 	explained := map[int]bool{}
 	for _, f := range earlier {
 		for _, rank := range f.Ranks {
-			explained[rank] = explained[rank] || f.ID == profilerFailed
+			explained[rank] = explained[rank] || f.ID == finding.ProfilerFailed
 		}
 	}
 	empty := model.Where(run.Ranks, func(r *model.Rank) bool {

@@ -5,20 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/analysis/metrics"
 	"github.com/rankprof/rankprof/internal/base/lazy"
 	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
-)
-
-// The findings about the profilers that `run` starts. docs/gpu-profiling.md says when each appears.
-const (
-	profilerFailed finding.ID = "profiler-failed"
-	profileWindow  finding.ID = "profile-window"
-	passFailed     finding.ID = "pass-failed"
 )
 
 // profilerFindings says why a profiler that `run` started left nothing, or less than it should have.
@@ -40,7 +32,7 @@ func profilerFindings(run *model.Run) []finding.Finding {
 	for _, s := range stories {
 		f := byStory[s]
 		f.Summary = fmt.Sprintf("on %s, %s", words.Ranks(f.Ranks), s.text)
-		if f.ID == profileWindow {
+		if f.ID == finding.ProfileWindow {
 			f.Ranks = nil // none is at fault
 		}
 		findings = append(findings, *f)
@@ -67,7 +59,7 @@ func storiesOf(rank *model.Rank) (stories []story) {
 		return []story{noneMatched(first)}
 	case missedByWindow(rank):
 		return []story{{
-			profileWindow, finding.Info,
+			finding.ProfileWindow, finding.Info,
 			"kernels were launched, but none was recorded in the profiler's window: " + sharedWindow(first.Window),
 			windowFix(first) + " If kernels did run in the window, `rankprof doctor PROGRAM` checks the profiler.",
 			fmt.Sprintf("rank %d made %s", rank.Rank, words.Count(launches, "launch call")),
@@ -75,26 +67,27 @@ func storiesOf(rank *model.Rank) (stories []story) {
 	case launches > 0:
 		cause, fix := whyEmpty(rank, first)
 		return []story{{
-			profilerFailed, finding.Error, fmt.Sprintf("kernels were launched, but %s recorded none: %s", first.Tool, cause),
+			finding.ProfilerFailed, finding.Error, fmt.Sprintf("kernels were launched, but %s recorded none: %s", first.Tool,
+				cause),
 			fix,
 			fmt.Sprintf("rank %d made %s; its profiler's folder is %s", rank.Rank, words.Count(launches, "launch call"),
 				first.Folder),
 		}}
 	case !first.Wrote && (first.Problem != "" || wasCutShort(rank)):
 		cause, fix := whyEmpty(rank, first)
-		return []story{{profilerFailed, finding.Warning, "there is no GPU profile: " + cause, fix, first.Folder}}
+		return []story{{finding.ProfilerFailed, finding.Warning, "there is no GPU profile: " + cause, fix, first.Folder}}
 	}
 	troubled := lists.Where(rank.Profiling, func(p model.Profiling) bool { return p.Problem != "" })
 	passesByProblem, problems := lists.GroupBy(troubled, func(p model.Profiling) string { return p.Problem })
 	for _, problem := range lists.Set(problems) {
 		passes := passesByProblem[problem]
 		stories = append(stories, story{
-			profilerFailed, finding.Warning, problem + inPasses(passes), problemFix, passes[0].Folder,
+			finding.ProfilerFailed, finding.Warning, problem + inPasses(passes), problemFix, passes[0].Folder,
 		})
 	}
 	if first.Window != "" {
 		stories = append(stories, story{
-			profileWindow, finding.Info, "the GPU figures cover only " + sharedWindow(first.Window),
+			finding.ProfileWindow, finding.Info, "the GPU figures cover only " + sharedWindow(first.Window),
 			windowFix(first), fmt.Sprintf("rank %d: %s", rank.Rank, first.Window),
 		})
 	}
@@ -183,7 +176,7 @@ func whyEmpty(rank *model.Rank, p model.Profiling) (cause, fix string) {
 
 func noneMatched(p model.Profiling) story {
 	return story{
-		metrics.CountersMissing, finding.Warning,
+		finding.CountersMissing, finding.Warning,
 		"no counters were collected, as when no kernel matches --kernel " + words.Command(p.Kernel),
 		"Check the pattern against the kernels' names in a report of a run without it.", p.Folder,
 	}
@@ -206,7 +199,7 @@ func withoutCounters(rank *model.Rank) []story {
 		return []story{noneMatched(bare[0])}
 	}
 	return []story{{
-		metrics.CountersMissing, finding.Warning, bare[0].Tool + " recorded kernels but no counters" + inPasses(bare),
+		finding.CountersMissing, finding.Warning, bare[0].Tool + " recorded kernels but no counters" + inPasses(bare),
 		"Look in the job's output for counters that the profiler does not know, and check that --gpu names the nodes' GPU.",
 		bare[0].Folder + " was to hold " + words.List(bare[0].Counters, 8),
 	}}
@@ -231,7 +224,7 @@ func failedPasses(run *model.Run) []finding.Finding {
 		return nil
 	}
 	f := finding.Finding{
-		ID: passFailed, Severity: finding.Warning,
+		ID: finding.PassFailed, Severity: finding.Warning,
 		Fix: "Remove the cause, and run the missing passes: " +
 			words.Command(append([]string{"rankprof", "run", "--resume", "-o", run.Path, "--"}, run.Command...)...),
 	}

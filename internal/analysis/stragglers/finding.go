@@ -21,6 +21,7 @@ func (v *verdict) finding() finding.Finding {
 		f.Ranks = append(f.Ranks, v.Ranks[s.position].Rank)
 	}
 	f.Fix = v.advice(worst)
+	f.GainNS = new(worst.gainNS)
 	switch gain := words.Duration(worst.gainNS); v.times.Basis {
 	case Totals:
 		f.ID = finding.LoadImbalance

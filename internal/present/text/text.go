@@ -179,17 +179,29 @@ func findingLines(findings []finding.Finding, style Style) []string {
 		}
 	}
 	lines := slices.Concat(blocks...)
-	if hidden := len(findings) - len(blocks); hidden > 0 {
-		lines = append(lines, fmt.Sprintf("(%s; `report --all` shows everything)", words.Count(hidden, "more finding")))
-	}
-	return lines
+	return append(lines, hiddenLines(findings[len(blocks):])...)
 }
 
-func onlyIf(condition bool, text string) string {
-	if condition {
-		return text
+// hiddenLines counts the findings that have no room. It names the gaps among them, on which all figures depend.
+func hiddenLines(hidden []finding.Finding) []string {
+	if len(hidden) == 0 {
+		return nil
 	}
-	return ""
+	var gaps []string
+	for _, f := range hidden {
+		if f.IsGap() && f.Severity != finding.Info && !slices.Contains(gaps, string(f.ID)) {
+			gaps = append(gaps, string(f.ID))
+		}
+	}
+	return append(onlyIf(len(gaps) > 0, wrap("", "The data is incomplete: "+strings.Join(gaps, ", "))),
+		fmt.Sprintf("(%s; `report --all` shows everything)", words.Count(len(hidden), "more finding")))
+}
+
+func onlyIf[T any](condition bool, value T) (zero T) {
+	if condition {
+		return value
+	}
+	return zero
 }
 
 func optional[T any](value *T, format func(T) string) string {

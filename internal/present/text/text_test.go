@@ -117,3 +117,13 @@ func TestUsersTextStaysText(t *testing.T) {
 		}
 	})
 }
+
+func TestAWarningOfIncompleteDataStaysOnTheScreen(t *testing.T) {
+	rep := crowded(4, "n")
+	rep.Findings = append(rep.Findings, finding.Finding{ID: finding.RecordingLost, Severity: finding.Warning})
+	for _, length := range []Length{Short, Screen} {
+		if got := text(rep, Style{Length: length}); !strings.Contains(got, "The data is incomplete: recording-lost") {
+			t.Errorf("got:\n%s", got)
+		}
+	}
+}
