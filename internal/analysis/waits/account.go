@@ -29,6 +29,8 @@ type tally struct {
 	// measured counts the calls for which all other sides were found. They took measuredNS.
 	measured, measuredNS, measuredWaitNS int64
 	matched                              int64
+	// waitNS is all its waiting, with the polls before it and with what is estimated.
+	waitNS int64
 }
 
 type nameWait struct {
@@ -116,6 +118,15 @@ func (a *account) calls(names *trace.Table[callName, string]) (calls []Call) {
 	}
 	slices.SortFunc(calls, func(x, y Call) int { return cmp.Compare(x.Name, y.Name) })
 	return calls
+}
+
+func (a *account) waitByName() (waits []NameWait) {
+	for _, t := range a.tallies {
+		if t.waitNS > 0 {
+			waits = append(waits, NameWait{t.id, t.waitNS})
+		}
+	}
+	return waits
 }
 
 // scale returns value × part ÷ whole, or 0 if there is no whole.

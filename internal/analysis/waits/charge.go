@@ -3,6 +3,7 @@ package waits
 import (
 	"sort"
 
+	"github.com/rankprof/rankprof/internal/analysis/replay"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -33,6 +34,7 @@ type lastSyncs struct{ earlierNS, latestNS int64 }
 type charger struct {
 	*windowMatcher
 	*rankCalls
+	drafter
 	position int
 	rank     *Rank
 	account  *account
@@ -62,13 +64,16 @@ func (w *windowMatcher) charge(position int) history {
 			c.rank.HasMessages = true
 		}
 	}
+	c.beginLane()
 	dependencies := own.dependencies
 	for i := range own.calls {
 		c.call = &own.calls[i]
 		c.isCharged = w.window.Has(c.call.EndNS)
+		c.addAsides(c.call.EndNS)
 		c.chargeCall(dependencies[:c.call.dependencies])
 		dependencies = dependencies[c.call.dependencies:]
 	}
+	c.endLane()
 	for _, use := range own.comms {
 		if use.isMatched {
 			c.account.group(w.groupOf[use.ID]).waitNS += use.waitNS
@@ -90,6 +95,7 @@ func (c *charger) chargeCall(dependencies []dependency) {
 			longest = d
 		}
 	}
+	c.addCall(max(longest.ns, longestSend.ns), isMeasured)
 	// A send may not have needed its receiver, so it is blamed only where nothing else explains the wait.
 	if longestSend.ns > 2*longest.ns {
 		longest = longestSend
@@ -117,6 +123,7 @@ func (c *charger) book(d delay, t *tally) {
 		c.history = c.history.with(d)
 	}
 	c.rank.WaitNS += d.ns
+	t.waitNS += d.ns
 	c.rank.SpinNS += min(d.ns, int64(c.call.pausedNS))
 	d.comm.waitNS += d.ns
 	switch d.reason {
@@ -163,6 +170,7 @@ func (c *charger) delayInCollective(d *dependency) (result delay, isFound bool) 
 	if !instance.isComplete() {
 		return delay{}, use.Size == 1
 	}
+	c.needCollective(d, synchronises)
 	during := c.call.Interval
 	if d.blocks {
 		during = c.call.withoutPolls()
@@ -208,14 +216,18 @@ func (c *charger) delayInMessage(d *dependency) (result delay, isFound bool) {
 	case d.kind == trace.Delivered:
 		// Many networks move a large message only while its receiver is in MPI.
 		result = c.delayUntil(during, other, theirs.enteredNS)
+		neededNS := theirs.enteredNS
 		if result.ns == 0 {
 			result = c.delayUntil(during, other, theirs.postedNS)
+			neededNS = theirs.postedNS
 		}
+		c.need(replay.Message, other, neededNS)
 		result.reason = LateReceiver
 	case theirs.postedNS > during.EndNS+c.clocks.ErrorNS(c.position, other)+stampErrorNS:
 		return delay{}, false
 	default:
 		result = c.delayUntil(during, other, min(theirs.postedNS, during.EndNS))
+		c.need(replay.Message, other, min(theirs.postedNS, during.EndNS))
 		result.reason = LateSender
 	}
 	result.comm = use

@@ -46,6 +46,8 @@ type collectiveInstance struct {
 type instanceTable struct {
 	first, last, arrivals int64
 	instances             []collectiveInstance
+	// firstHub is the number that the first instance has in the graph.
+	firstHub int32
 }
 
 func (l *loader) commOf(index trace.CommIndex) int32 {
@@ -97,6 +99,8 @@ func (w *windowMatcher) gatherInstances() map[uint64]*instanceTable {
 	for _, table := range tables {
 		// A wild sequence number must not decide the size.
 		table.instances = make([]collectiveInstance, min(table.last-table.first, 2*table.arrivals)+1)
+		table.firstHub = int32(w.hubs)
+		w.hubs += len(table.instances)
 	}
 	for position := range w.loaded {
 		w.noteArrivals(position)

@@ -43,6 +43,7 @@ func (m *matcher) estimateTheRest() {
 			calls, beyondNS := m.unmeasured(position, t)
 			ns := max(0, beyondNS-int64(float64(calls)*commonNS[t.name]))
 			rank.EstimatedNS += ns
+			t.waitNS += ns
 			if !t.Class.IsMatched() {
 				inMessagesNS += ns
 			}

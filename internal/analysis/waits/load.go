@@ -15,6 +15,7 @@ type rankCalls struct {
 	comms        []commUse
 	routes       []route
 	endpoints    []endpoint
+	asides       []aside
 }
 
 // A call is one that may have waited. Its interval includes the polls that led up to it.
@@ -25,6 +26,7 @@ type call struct {
 	tally              int32
 	// dependencies counts its own, which follow those of the call before.
 	dependencies int32
+	isFromAny    bool
 }
 
 // A dependency is a message or a collective without which a call cannot end.
@@ -85,7 +87,7 @@ func (w *windowMatcher) load(position int) {
 	a.flows.add(w.matcher, position, l.routes)
 	w.loaded[position] = rankCalls{
 		calls: slices.Clone(l.calls), dependencies: slices.Clone(l.dependencies), starts: slices.Clone(l.starts),
-		comms: slices.Clone(l.comms),
+		comms: slices.Clone(l.comms), asides: slices.Clone(l.asides),
 	}
 	w.loaded[position].sortEndpoints(l.routes, l.endpoints)
 }
@@ -95,8 +97,10 @@ func (l *loader) release() {
 	clear(l.commIndex)
 	clear(l.routeIndex)
 	*l = loader{
-		rankCalls: rankCalls{l.calls[:0], l.dependencies[:0], l.starts[:0], l.comms[:0], l.routes[:0], l.endpoints[:0]},
-		tallyOf:   l.tallyOf[:0], spins: l.spins, commIndex: l.commIndex, routeIndex: l.routeIndex,
+		rankCalls: rankCalls{
+			l.calls[:0], l.dependencies[:0], l.starts[:0], l.comms[:0], l.routes[:0], l.endpoints[:0], l.asides[:0],
+		},
+		tallyOf: l.tallyOf[:0], spins: l.spins, commIndex: l.commIndex, routeIndex: l.routeIndex,
 	}
 	loaders.Put(l)
 }
@@ -106,8 +110,10 @@ func (l *loader) add(record *trace.Record, requests []trace.RequestEvent) {
 	if int(record.Name) < len(l.tallyOf) && l.tallyOf[record.Name] > 0 {
 		t = &l.account.tallies[l.tallyOf[record.Name]-1]
 	}
-	polled := l.spinBefore(record, t != nil && t.Role == trace.RolePoll && len(requests) == 0)
+	isIdlePoll := t != nil && t.Role == trace.RolePoll && len(requests) == 0
+	polled := l.spinBefore(record, isIdlePoll)
 	if t == nil {
+		l.noteWork(record)
 		// Any call may be the first after a loss.
 		l.noteLoss(slices.ContainsFunc(requests, func(r trace.RequestEvent) bool { return r.Kind == trace.Gap }))
 		return
@@ -117,6 +123,7 @@ func (l *loader) add(record *trace.Record, requests []trace.RequestEvent) {
 	c.StartNS = c.EndNS - record.DurationNS() - polled.ns
 	isCharged := l.window.Has(c.EndNS)
 	before := len(l.dependencies)
+	startsBefore := len(l.starts)
 	if record.Sequence >= 0 && !record.Failed {
 		l.addCollective(record, t, c.StartNS+polled.ns)
 	}
@@ -124,6 +131,7 @@ func (l *loader) add(record *trace.Record, requests []trace.RequestEvent) {
 	for i := range requests {
 		request := &requests[i]
 		l.addRequest(request, c.Interval, isCharged)
+		c.isFromAny = c.isFromAny || request.FromAny
 		if request.Kind == trace.Received || request.Kind == trace.Joined {
 			mayWait = true
 			if isCharged {
@@ -137,7 +145,12 @@ func (l *loader) add(record *trace.Record, requests []trace.RequestEvent) {
 	c.dependencies = int32(len(l.dependencies) - before)
 	if c.dependencies > 0 {
 		l.calls = append(l.calls, c)
-	} else if isCharged && !mayWait {
+		return
+	}
+	if !isIdlePoll {
+		l.noteCall(c.Interval, t, len(l.starts) > startsBefore)
+	}
+	if isCharged && !mayWait {
 		t.measured++
 		t.measuredNS += record.DurationNS()
 	}

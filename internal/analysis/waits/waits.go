@@ -14,6 +14,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/clocks"
 	"github.com/rankprof/rankprof/internal/analysis/members"
+	"github.com/rankprof/rankprof/internal/analysis/replay"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
@@ -32,6 +33,8 @@ type Result struct {
 	// Path and Traffic are nil if nothing was matched, or sent. Path is nil too if the timeline has long gaps.
 	Path    *report.CriticalPath
 	Traffic *report.Traffic
+	// Graph has what each call needed, in as much of Matched as fits its budget.
+	Graph *replay.Graph
 }
 
 // Rank is one rank's part in the waiting.
@@ -52,8 +55,16 @@ type Rank struct {
 	HasMessages       bool // some of them were matched
 	// Calls are its own, and those in which others waited for it. They are by name, and hold only what was measured.
 	Calls []Call
+	// WaitByName splits WaitNS by the keys of the rank's Totals. It leaves out those without any.
+	WaitByName []NameWait
 	// Unreadable says why its timeline could not be read.
 	Unreadable error
+}
+
+// NameWait is a rank's waiting in the calls of one name and site.
+type NameWait struct {
+	Name   trace.NameID
+	WaitNS int64
 }
 
 // Reason says why a call waited.
@@ -122,7 +133,7 @@ func Match(ranks []*model.Rank, alignment *clocks.Alignment) *Result {
 
 func newMatcher(ranks []*model.Rank, alignment *clocks.Alignment) *matcher {
 	m := &matcher{
-		Result:    Result{Ranks: make([]Rank, len(ranks)), Instances: map[string]int64{}},
+		Result:    Result{Ranks: make([]Rank, len(ranks)), Instances: map[string]int64{}, Graph: &replay.Graph{}},
 		ranks:     ranks,
 		clocks:    alignment,
 		directory: members.Of(ranks),
@@ -164,8 +175,11 @@ func (m *matcher) matchWindow(bounds window) []history {
 	parallel.Each(len(m.ranks), w.load)
 	tables := w.gatherInstances()
 	histories := make([]history, len(m.ranks))
+	w.drafts = make([]replay.Draft, len(m.ranks))
 	parallel.Each(len(m.ranks), func(position int) { histories[position] = w.charge(position) })
 	w.countInstances(tables)
+	w.loaded = nil
+	w.addStretch()
 	return histories
 }
 
@@ -174,6 +188,8 @@ type windowMatcher struct {
 	*matcher
 	window window
 	loaded []rankCalls
+	drafts []replay.Draft
+	hubs   int
 }
 
 // closeAccounts returns a result that keeps nothing else of the matcher alive.
@@ -181,6 +197,7 @@ func (m *matcher) closeAccounts() *Result {
 	groups := map[uint64]Group{}
 	for position := range m.accounts {
 		m.Ranks[position].Calls = m.accounts[position].calls(&m.names)
+		m.Ranks[position].WaitByName = m.accounts[position].waitByName()
 		m.Ranks[position].Expected = m.accounts[position].expected()
 		for _, g := range m.accounts[position].groups {
 			groups[g.members] = append(groups[g.members], Member{position, g.waitNS})

@@ -13,6 +13,8 @@ type window struct {
 	read trace.Interval
 	// firstNS is about when its first call ends.
 	firstNS int64
+	// graphed is the part of it that goes into the graph, if any does.
+	graphed trace.Interval
 }
 
 // limits bound the memory of a window, and the cost of having many.
@@ -53,6 +55,7 @@ func (m *matcher) planWindows(limit limits) []window {
 		matched = append(matched, w.Interval)
 	}
 	m.Matched = trace.Union(matched)
+	chooseGraphed(windows, extents, len(m.ranks))
 	return windows
 }
 
@@ -129,7 +132,7 @@ func appendWindows(windows []window, covered trace.Interval, extents []trace.Ext
 			}
 			margin := max(0, busy.DurationNS()) / marginShare
 			wider := trace.Interval{StartNS: part.StartNS - margin, EndNS: part.EndNS + margin}
-			windows = append(windows, window{part, wider.Clip(covered), firstNS})
+			windows = append(windows, window{Interval: part, read: wider.Clip(covered), firstNS: firstNS})
 			return
 		}
 		middle := busy.StartNS + scale(busy.DurationNS(), pieces/2, pieces)

@@ -1,0 +1,228 @@
+package waits
+
+import (
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/analysis/replay"
+	"github.com/rankprof/rankprof/internal/trace"
+)
+
+// Matching finds all that each call needed, whether it had to wait or not. That is kept as a graph, for as much of
+// each window as fits a fixed budget.
+
+// graphCalls is the most calls that the graph has in all. Each takes about 100 bytes.
+const graphCalls = 1 << 20
+
+// chooseGraphed gives some windows the part of them that goes into the graph: the run's start, its end, and the middle
+// of the others.
+func chooseGraphed(windows []window, extents []trace.Extent, ranks int) {
+	const fewestOfARank = 64
+	var calls int64
+	for i := range windows {
+		windows[i].graphed = windows[i].Interval
+		calls += recordsIn(windows[i].Interval, extents)
+	}
+	if calls <= graphCalls {
+		return
+	}
+	each := min(graphCalls, max(graphCalls/len(windows), fewestOfARank*ranks))
+	count := min(len(windows), graphCalls/each)
+	for i := range windows {
+		windows[i].graphed = trace.Interval{}
+	}
+	for n := range count {
+		w := &windows[len(windows)/2]
+		if count > 1 {
+			w = &windows[n*(len(windows)-1)/(count-1)]
+		}
+		switch parts := appendWindows(nil, w.Interval, extents, int64(each)); {
+		case w.EndNS == trace.Always.EndNS:
+			w.graphed = parts[len(parts)-1].Interval
+		case w.StartNS == trace.Always.StartNS:
+			w.graphed = parts[0].Interval
+		default:
+			w.graphed = parts[len(parts)/2].Interval
+		}
+	}
+}
+
+// An aside is what a rank did between its calls that have dependencies: other calls in a row, I/O or an OpenMP region.
+type aside struct {
+	trace.Interval
+	fileNS, unevenNS float32
+	name             trace.NameID
+	// start is the index of the non-blocking collective that the calls begin, plus 1.
+	start  int32
+	isCall bool
+}
+
+// noteWork keeps what a record that is no communication tells of the work between two calls.
+func (l *loader) noteWork(record *trace.Record) {
+	a := aside{Interval: l.clocks.CorrectInterval(l.position, record.Interval)}
+	total := l.ranks[l.position].Totals[record.Name]
+	switch {
+	case !l.window.graphed.Has(a.EndNS):
+		return
+	case record.Kind == trace.Parallel:
+		a.unevenNS = record.Uneven * float32(record.DurationNS())
+	case record.Kind == trace.File, record.Kind == trace.MPI && total != nil && total.Class == trace.ClassIO:
+		a.fileNS = float32(record.DurationNS())
+	default:
+		return
+	}
+	if last := len(l.asides) - 1; last >= 0 && !l.asides[last].isCall && l.asides[last].EndNS > l.lastCallEndNS() {
+		l.asides[last].fileNS += a.fileNS
+		l.asides[last].unevenNS += a.unevenNS
+		return
+	}
+	l.asides = append(l.asides, a)
+}
+
+func (l *loader) lastCallEndNS() int64 {
+	if len(l.calls) == 0 {
+		return trace.Always.StartNS
+	}
+	return l.calls[len(l.calls)-1].EndNS
+}
+
+// noteCall keeps a call that needs no other rank. Calls in a row become one, unless each begins a collective.
+func (l *loader) noteCall(during trace.Interval, t *tally, beginsCollective bool) {
+	if !l.window.graphed.Has(during.EndNS) {
+		return
+	}
+	a := aside{Interval: during, name: t.id, isCall: true}
+	if beginsCollective {
+		a.start = int32(len(l.starts))
+	} else if last := len(l.asides) - 1; last >= 0 && l.asides[last].isCall &&
+		during.StartNS-l.asides[last].EndNS <= spinGapNS && l.asides[last].EndNS > l.lastCallEndNS() {
+		l.asides[last].EndNS = during.EndNS
+		return
+	}
+	l.asides = append(l.asides, a)
+}
+
+// A drafter makes one rank's lane while its calls are charged.
+type drafter struct {
+	draft *replay.Draft
+	// next is the node that is being made, and needs are its edges.
+	next  replay.Node
+	needs []replay.Need
+	// aheadNS is how far the rank's clock is ahead, where only a profiler's collectives tell.
+	aheadNS int64
+}
+
+func (c *charger) beginLane() {
+	c.draft = &c.drafts[c.position]
+	c.next = replay.Node{Hub: trace.None}
+	c.draft.EndNS = c.window.graphed.StartNS
+	switch {
+	case c.endOffsets != nil && len(c.calls) > 0:
+		c.aheadNS = slices.MaxFunc(c.comms, func(a, b commUse) int { return a.Size - b.Size }).aheadNS
+		c.draft.EndNS = c.calls[0].StartNS - c.aheadNS
+	case c.window.graphed.StartNS == trace.Always.StartNS:
+		c.draft.EndNS = c.life().StartNS
+	}
+	if c.window.graphed == c.window.Interval {
+		c.draft.Grow(len(c.calls)+len(c.asides)+1, len(c.dependencies))
+	}
+}
+
+// life ends where the rank did, or at the start of the wait that it never left.
+func (c *charger) life() trace.Interval {
+	rank := c.ranks[c.position]
+	life := rank.Life()
+	if rank.LastSeenNS == 0 {
+		life = rank.Work()
+	}
+	if len(rank.Unfinished) > 0 && rank.Unfinished[0].Class.IsMPI() {
+		life.EndNS = max(life.StartNS, life.EndNS-rank.Unfinished[0].NS)
+	}
+	return c.clocks.CorrectInterval(c.position, life)
+}
+
+// need notes that the call at hand cannot end before another rank has come to some time, if it did not.
+func (c *charger) need(kind replay.NeedKind, other int, atNS int64) {
+	if other != c.position && other != trace.None && atNS <= c.call.EndNS+c.clocks.ErrorNS(c.position, other) {
+		c.needs = append(c.needs, replay.Need{AtNS: atNS, From: int32(other), Kind: kind})
+	}
+}
+
+// needCollective notes the call's part in a collective. One that left before the last rank came needed at most the
+// root.
+func (c *charger) needCollective(d *dependency, synchronises bool) {
+	use := &c.comms[d.index]
+	instance := use.instance(d.number)
+	if d.blocks {
+		c.next.Hub = use.hub(d.number)
+	}
+	if synchronises || instance.latestNS <= c.call.EndNS+c.clocks.ErrorNS(c.position, int(instance.latest)) {
+		c.needs = append(c.needs, replay.Need{From: use.hub(d.number), Kind: replay.Hub})
+	} else {
+		c.need(replay.Root, int(instance.root), instance.rootNS)
+	}
+}
+
+func (use *commUse) hub(sequence int64) int32 {
+	if !use.instance(sequence).isComplete() {
+		return trace.None
+	}
+	return use.table.firstHub + int32(sequence-use.table.first)
+}
+
+// addAsides adds to the lane what ended by some time.
+func (c *charger) addAsides(untilNS int64) {
+	for ; len(c.asides) > 0 && c.asides[0].EndNS <= untilNS; c.asides = c.asides[1:] {
+		a := &c.asides[0]
+		c.next.FileNS += a.fileNS
+		c.next.UnevenNS += a.unevenNS
+		if !a.isCall {
+			continue
+		}
+		if a.start > 0 {
+			start := &c.starts[a.start-1]
+			c.next.Hub = c.comms[start.comm].hub(start.sequence)
+		}
+		c.addNode(a.Interval, a.name)
+	}
+}
+
+func (c *charger) addNode(during trace.Interval, name trace.NameID) {
+	if c.window.graphed.Has(during.EndNS) {
+		c.next.Call = trace.Interval{StartNS: during.StartNS - c.aheadNS, EndNS: during.EndNS - c.aheadNS}
+		c.next.Name = name
+		c.draft.Add(c.next, c.needs...)
+	}
+	c.next = replay.Node{Hub: trace.None}
+	c.needs = c.needs[:0]
+}
+
+// addCall ends the node of the call at hand.
+func (c *charger) addCall(waitNS int64, isMeasured bool) {
+	c.next.WaitNS = float32(waitNS)
+	c.next.Flags |= replay.Depends
+	if !isMeasured && waitNS == 0 {
+		c.next.Flags |= replay.Unexplained
+	}
+	if c.call.isFromAny {
+		c.next.Flags |= replay.FromAny
+	}
+	c.addNode(c.call.Interval, c.account.tallies[c.call.tally].id)
+}
+
+func (c *charger) endLane() {
+	c.addAsides(trace.Always.EndNS)
+	if c.endOffsets == nil && len(c.account.tallies) > 0 && c.window.graphed.EndNS == trace.Always.EndNS {
+		c.next.Flags = replay.Nameless
+		endNS := max(c.life().EndNS, c.window.graphed.StartNS)
+		c.addNode(trace.Interval{StartNS: endNS, EndNS: endNS}, 0)
+	}
+}
+
+// addStretch puts the window's lanes into the graph.
+func (w *windowMatcher) addStretch() {
+	graphed := w.window.graphed
+	w.Graph.Add(replay.Stretch{
+		Interval: graphed, Weight: 1, IsFirst: graphed.StartNS == trace.Always.StartNS,
+		IsLast: graphed.EndNS == trace.Always.EndNS && w.endOffsets == nil,
+	}, w.drafts, w.hubs)
+}
