@@ -70,7 +70,7 @@ func reportRank(rank *model.Rank, waiting *waits.Rank) report.RankReport {
 		r.LocalRank = &rank.LocalRank
 	}
 	if rank.Probed {
-		thread := rank.BusiestThread()
+		thread := rank.Driver()
 		r.MPINS = &thread.MPINS
 		r.GPUCallsNS = &thread.GPUCallsNS
 		r.OutsideNS = new(max(0, rank.WallNS-thread.MPINS-thread.GPUCallsNS))

@@ -51,7 +51,7 @@ type Outcome struct {
 	LastSeenNS int64 // Unix time
 	// StillRunning is set if its recorder was seen to write after the recording was read.
 	StillRunning bool
-	Unfinished   []Unfinished
+	Unfinished   []Unfinished // the driver's first, and then the longest
 	// Progress is known also where the timeline has gaps.
 	Progress map[trace.CommIndex]trace.Progress
 }
@@ -114,6 +114,9 @@ type Total struct {
 
 // Thread is one thread's time in calls. Threads that never live at the same time may share one.
 type Thread struct {
+	Dealings
+	// Track is that of its records in the rank's Trace.
+	Track           trace.TrackID
 	MPINS           int64
 	CommunicationNS int64 // part of MPINS
 	GPUCallsNS      int64
@@ -146,18 +149,8 @@ type Unfinished struct {
 	NS    int64
 	// Awaits is what it may be waiting for, or the first few. It is empty if that is unknown.
 	Awaits []trace.RequestEvent
-}
-
-// BusiestThread returns the thread that spent the most time in calls. Time is split by that one,
-// because sums over threads can exceed the wall time.
-func (r *Rank) BusiestThread() Thread {
-	var busiest Thread
-	for _, t := range r.Threads {
-		if t.MPINS+t.GPUCallsNS > busiest.MPINS+busiest.GPUCallsNS {
-			busiest = t
-		}
-	}
-	return busiest
+	// OfHelper is set if its thread is not the one that drives the rank.
+	OfHelper bool
 }
 
 // HasCalled reports whether the rank made any call of a class.

@@ -3,12 +3,13 @@ package rundir
 import (
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A history picks states that are spread evenly over a life whose length is not known yet. It keeps the first state
-// in each bucket of elapsed time, and doubles the buckets' width when they are too many. Which thread is the busiest
+// in each bucket of elapsed time, and doubles the buckets' width when they are too many. Which thread is the driver
 // is known only at the end, so a snapshot has them all.
 type history struct {
 	snapshots []snapshot
@@ -28,8 +29,7 @@ type snapshot struct {
 // threadTime has ticks in the place of nanoseconds.
 type threadTime struct {
 	model.Thread
-	thread int
-	calls  int64
+	calls int64
 }
 
 func (h *history) wants(elapsedNS uint64) bool {
@@ -55,10 +55,11 @@ func (l *Log) snapshot() snapshot {
 		}
 		at, found := s.find(thread)
 		if !found {
-			s.threads = slices.Insert(s.threads, at, threadTime{thread: thread})
+			s.threads = slices.Insert(s.threads, at, threadTime{Thread: model.Thread{Track: trace.TrackID(thread)}})
 		}
 		class := l.names[name].Class
 		s.threads[at].Add(class, int64(ticks))
+		s.threads[at].Count(class, l.names[name].Role, int64(calls))
 		if class.IsCommunication() {
 			s.threads[at].calls += int64(calls)
 		}
@@ -73,7 +74,7 @@ func (l *Log) snapshot() snapshot {
 }
 
 func (s snapshot) find(thread int) (int, bool) {
-	return slices.BinarySearchFunc(s.threads, thread, func(t threadTime, thread int) int { return t.thread - thread })
+	return slices.BinarySearchFunc(s.threads, thread, func(t threadTime, thread int) int { return int(t.Track) - thread })
 }
 
 func (l *Log) checkpoints() trace.History {
@@ -81,19 +82,14 @@ func (l *Log) checkpoints() trace.History {
 		return l.history.stored
 	}
 	last := l.snapshot()
-	var busiest threadTime
-	for _, t := range last.threads {
-		if t.MPINS+t.GPUCallsNS > busiest.MPINS+busiest.GPUCallsNS {
-			busiest = t
-		}
-	}
+	driver := model.DriverOf(lists.Map(last.threads, func(t threadTime) model.Thread { return t.Thread }))
 	clock := clockOf(last.Anchor)
 	snapshots := append(slices.Clip(l.history.snapshots), last)
 	points := make(trace.History, 1, len(snapshots)+1)
 	points[0].UnixNS = snapshots[0].startNS()
 	for _, s := range snapshots {
 		point := trace.Checkpoint{UnixNS: int64(s.UnixNS)}
-		if at, found := s.find(busiest.thread); found {
+		if at, found := s.find(int(driver.Track)); found {
 			t := s.threads[at]
 			point.Calls = t.calls
 			point.MPINS = clock.span(t.MPINS)

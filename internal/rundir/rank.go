@@ -76,7 +76,7 @@ func known(value uint64) *int64 {
 
 func (l *Log) addTotals(rank *model.Rank, clock clock) {
 	threads := map[int]*model.Thread{}
-	add := func(thread int, id trace.NameID, ticks uint64) *model.Total {
+	add := func(thread int, id trace.NameID, calls, ticks uint64) *model.Total {
 		total := rank.Totals[id]
 		if total == nil {
 			name := l.names[id]
@@ -90,30 +90,39 @@ func (l *Log) addTotals(rank *model.Rank, clock clock) {
 		total.NS += ns
 		if thread != SlotlessThread {
 			if threads[thread] == nil {
-				threads[thread] = &model.Thread{}
+				threads[thread] = &model.Thread{Track: trace.TrackID(thread)}
 			}
 			threads[thread].Add(total.Class, ns)
+			threads[thread].Count(total.Class, total.Role, int64(calls))
 		}
 		return total
 	}
 	for _, t := range l.totals {
-		total := add(t.Thread, t.Name, t.Ticks)
+		total := add(t.Thread, t.Name, t.Calls, t.Ticks)
 		total.Calls += int64(t.Calls)
 		total.Bytes += int64(t.Bytes)
 	}
+	var runsOn []trace.TrackID
 	for _, r := range l.state.Running {
-		total := add(r.Thread, r.Name, r.Ticks)
+		total := add(r.Thread, r.Name, 0, r.Ticks)
 		if total.Class == trace.ClassRange {
 			continue
 		}
+		runsOn = append(runsOn, trace.TrackID(r.Thread))
 		rank.Unfinished = append(rank.Unfinished, model.Unfinished{
 			Name: total.Name, Class: total.Class, NS: clock.span(int64(r.Ticks)), Awaits: l.places.awaitedBy(r.Thread, l.state),
 		})
 	}
-	slices.SortStableFunc(rank.Unfinished, func(a, b model.Unfinished) int { return cmp.Compare(b.NS, a.NS) })
 	for _, thread := range slices.Sorted(maps.Keys(threads)) {
 		rank.Threads = append(rank.Threads, *threads[thread])
 	}
+	driver := rank.Driver().Track
+	for i, track := range runsOn {
+		rank.Unfinished[i].OfHelper = track != driver
+	}
+	slices.SortStableFunc(rank.Unfinished, func(a, b model.Unfinished) int {
+		return cmp.Or(cmp.Compare(flag(a.OfHelper), flag(b.OfHelper)), cmp.Compare(b.NS, a.NS))
+	})
 	rank.Skipped = l.Skipped
 	rank.Dropped = l.ledger.absent()
 	rank.Thinned = min(rank.Dropped, l.ledger.thinned)

@@ -2,7 +2,7 @@ package trace
 
 import "sort"
 
-// Checkpoint is what a rank's busiest thread had done by one moment. A call that was running counts up to then.
+// Checkpoint is what the thread that drives a rank had done by one moment. A call that was running counts up to then.
 type Checkpoint struct {
 	UnixNS int64 `json:"unix_ns"`
 	// Calls counts the communication calls that had ended.

@@ -24,7 +24,7 @@ func Bound(ranks []*model.Rank, waiting *waits.Result) []finding.Finding {
 	byName := map[string]model.Total{}
 	for position, rank := range ranks {
 		workNS += rank.WorkNS
-		communicationNS += rank.BusiestThread().CommunicationNS
+		communicationNS += rank.Driver().CommunicationNS
 		waitNS += waiting.Ranks[position].WaitNS
 		for _, total := range rank.Totals {
 			if sum := byName[total.Name]; total.Class.IsCommunication() {

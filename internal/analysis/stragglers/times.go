@@ -62,7 +62,7 @@ func fromCalls(ranks []*model.Rank, waiting *waits.Result) *Times {
 	t := &Times{Basis: Calls, Groups: waiting.Groups, NoiseNS: hostNoiseNS}
 	for position, rank := range ranks {
 		own := &waiting.Ranks[position]
-		workNS := max(0, rank.WorkNS-rank.BusiestThread().CommunicationNS-own.SpinNS)
+		workNS := max(0, rank.WorkNS-rank.Driver().CommunicationNS-own.SpinNS)
 		t.Ranks = append(t.Ranks, RankTime{rank.Work(), workNS, own, rank.History})
 	}
 	return t
