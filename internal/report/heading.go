@@ -15,6 +15,8 @@ func (run RunSummary) Title() string {
 func (rep *Report) NoFindings() string {
 	if rep.Run.Foreign {
 		return "No findings."
+	} else if rep.Replay != nil {
+		return "No findings: no rank failed, and nothing is worth changing."
 	}
 	return "No findings: no rank failed, and none holds up the others."
 }

@@ -18,8 +18,10 @@ type Table struct {
 	Priority                Priority
 	// Most is the number of rows that one screen shows if it has room, and Least the number that is still of use.
 	Least, Most int
-	Columns     []Column
-	Rows        iter.Seq[Row]
+	// IsList is set if the heading says all that text needs to say of the columns.
+	IsList  bool
+	Columns []Column
+	Rows    iter.Seq[Row]
 	// Pick chooses from more rows than fit, and words the heading for them. Without it, the first are shown.
 	Pick  func(rows []Row, limit int) (shown []Row, heading string)
 	Notes []string
@@ -64,6 +66,7 @@ type Unit string
 const (
 	Name    Unit = "name"   // a string or an Abbreviation, of which the start tells most
 	Symbol  Unit = "symbol" // the same, of which the end tells most
+	Place   Unit = "place"  // a string of which both ends tell more than the middle
 	Text    Unit = "text"
 	Shape   Unit = "shape" // text that is of no use if it is cut
 	Rank    Unit = "rank"
@@ -84,8 +87,9 @@ func (rep *Report) Tables() []*Table {
 	// In another tool's trace, calls are mostly launches, and say less than the operators that make them.
 	calls := rep.callTable()
 	return slices.DeleteFunc(append([]*Table{
-		rep.rankTable(), rep.gpuTable(), rep.kernelTable(), rep.benchmarkTable(), onlyIf(!rep.Run.Foreign, calls),
-		rep.functionTable(Python), rep.functionTable(Native), rep.collectiveTable(),
+		rep.partTable(), rep.ChangeTable(), rep.rankTable(), rep.rankTimeTable(), rep.gpuTable(), rep.kernelTable(),
+		rep.benchmarkTable(), rep.functionTable(Python), rep.functionTable(Native), onlyIf(!rep.Run.Foreign, calls),
+		rep.siteTable(), rep.fileTable(), rep.parallelTable(), rep.collectiveTable(),
 		regionTable("operator", rep.Operators, 3), rep.rangeTable(), rep.trafficTable(), regionTable("step", rep.Steps, 2),
 		onlyIf(rep.Run.Foreign, calls), rep.copyTable(), rep.deviceTable(), rep.usageTable(), rep.idleTable(),
 		rep.RooflineTable(), MetricTable(rep.Metrics), rep.CounterTable(), rep.overTimeTable(), rep.clockTable(),

@@ -14,7 +14,7 @@ func (rep *Report) dataTables() []*Table {
 	const region = "name calls total_ns self_ns gpu_ns self_gpu_ns"
 	functions := rep.ofEachRank("functions", "name self_samples total_samples python_samples idle_samples")
 	functions.add(Column{Key: "period_ns", Value: func(row Row) any { return scalar.OrZero(row.Rank.Sampling).PeriodNS }},
-		"language library file line")
+		"language library file line wall_ns")
 	kernels := rep.ofEachRank("kernels", "name calls total_ns")
 	kernels.CSV = "rank-kernels"
 	findings := &Table{CSV: "findings", Rows: RowsOf(rep.Findings), Columns: dataColumns("id severity summary fix")}

@@ -12,6 +12,9 @@ import (
 
 func (rep *Report) callTable() *Table {
 	t := &Table{ID: "calls", CSV: "spread", Title: "Calls", Priority: Always, Least: 3, Most: 7}
+	if rep.knowsSites() {
+		t.Priority = Full // the sites say the same, and where
+	}
 	var totalNS int64
 	for _, c := range rep.Calls {
 		totalNS += c.TotalNS
@@ -92,9 +95,14 @@ func (rep *Report) functionTable(language string) *Table {
 }
 
 func placeOf(f *FunctionSpread) any {
-	path := scalar.OrZero(cmp.Or(f.File, f.Library))
-	line := onlyIf(f.File != nil && f.Line != nil, fmt.Sprint(":", scalar.OrZero(f.Line)))
-	return onlyIf[any](path != "", Abbreviation{filepath.Base(path) + line, path + line})
+	return cmp.Or(sourceOf(f.File, f.Line), sourceOf(f.Library, nil))
+}
+
+// sourceOf is an Abbreviation such as "cg.c:40", or nil without a file.
+func sourceOf(file *string, line *int) any {
+	path := scalar.OrZero(file)
+	suffix := onlyIf(line != nil, fmt.Sprint(":", scalar.OrZero(line)))
+	return onlyIf[any](path != "", Abbreviation{filepath.Base(path) + suffix, path + suffix})
 }
 
 func (rep *Report) trafficTable() *Table {

@@ -13,8 +13,18 @@ import (
 
 // Overview says where the time went.
 type Overview struct {
+	Parts    []Part    `json:"parts"`
 	Splits   []Split   `json:"splits"`
 	Rankings []Ranking `json:"rankings"`
+}
+
+// Starved is the kind of the time in which a thread is queued for a core. No span has it.
+const Starved Kind = "starved"
+
+// Part is one part of the mean rank's time, and the place that has the most of it.
+type Part struct {
+	Entry
+	Place string `json:"place"`
 }
 
 // Split divides the time of a few telling ranks into parts.
@@ -49,10 +59,15 @@ func overviewOf(ranks []*shownRank, rep *report.Report) *Overview {
 	overview.addSplit("On the GPU", ranks, gpuParts,
 		Name{Text: "computing", Kind: Compute}, Name{Text: "exposed communication", Kind: Communication},
 		Name{Text: "exposed copies", Kind: Copy}, Name{Text: "idle", Kind: Idle})
+	overview.Parts = lists.Map(rep.NotableParts(), func(t report.PartTotal) Part {
+		return Part{Entry{PartName(t.TimePart), t.MeanNS, t.Share}, t.Place}
+	})
 	waiting := Name{Text: "waiting for other ranks", Kind: Communication}
 	if len(rep.Calls) == 0 && slices.ContainsFunc(ranks, func(m *shownRank) bool { return m.sampledWaitNS > 0 }) {
 		overview.addSplit("On the host, by samples", ranks, sampledParts, Name{Text: "its own work", Kind: Compute},
 			waiting)
+	} else if len(overview.Parts) > 0 {
+		overview.addSplit("Each rank's time", ranks, timeParts, lists.Map(report.AllTimeParts, PartName)...)
 	} else {
 		overview.addSplit("On the host", ranks, hostParts, Name{Text: "outside calls", Kind: Compute}, waiting,
 			Name{Text: "in MPI otherwise", Kind: Messages}, Name{Text: "in HIP and RCCL", Kind: Runtime})
@@ -67,13 +82,7 @@ func overviewOf(ranks []*shownRank, rep *report.Report) *Overview {
 	for _, c := range rep.Calls {
 		calls = append(calls, Entry{Name: Name{Text: c.Name, Kind: cmp.Or(kinds[c.Name], Runtime)}, NS: c.TotalNS})
 	}
-	// The time of a Python function is also that of the native code beneath it, so one language is ranked.
-	language := report.Native
-	if slices.ContainsFunc(rep.Functions, func(f report.FunctionSpread) bool {
-		return f.Language == report.Python && 10*f.OwnNS > scalar.OrZero(rep.SampledNS)
-	}) {
-		language = report.Python
-	}
+	language := rep.MainLanguage()
 	for _, f := range rep.Functions {
 		if f.Language == language && f.OwnNS > 0 {
 			functions = append(functions, Entry{Name: Name{Text: f.Name, Kind: Operator}, NS: f.OwnNS})
@@ -91,8 +100,23 @@ func overviewOf(ranks []*shownRank, rep *report.Report) *Overview {
 	overview.addRanking("Functions' own time, by samples"+summed, "functions", functions, scalar.OrZero(rep.SampledNS))
 	overview.addRanking("Operators' own time on the host"+summed, "operators", operators, 0)
 	// One screen has room for three pictures.
-	overview.Rankings = lists.First(overview.Rankings, 3-len(overview.Splits))
+	overview.Rankings = lists.First(overview.Rankings, 3-len(overview.Splits)-min(1, len(overview.Parts)))
 	return overview
+}
+
+var partKinds = map[string]Kind{
+	"compute": Compute, "gpu": Runtime, "io": Copy, "blocked": Operator, "starved": Starved, "wait": Communication,
+	"transfer": Messages, "unknown": Idle,
+}
+
+// PartName gives a part of the time its words and its colour.
+func PartName(part report.TimePart) Name { return Name{Text: part.Meaning, Kind: partKinds[part.Key]} }
+
+func timeParts(m *shownRank) []int64 {
+	if m.report.Time == nil {
+		return nil
+	}
+	return lists.Map(report.AllTimeParts, func(part report.TimePart) int64 { return part.NS(m.report.Time) })
 }
 
 func kindsOfCalls(ranks []*shownRank) map[string]Kind {

@@ -59,6 +59,34 @@ type shownFinding struct {
 	First, More []string
 	FixParts    []fixPart
 	Links       []link
+	Gain        string
+}
+
+// gainText writes "2.10 s (21%)".
+func gainText(ns int64, run report.RunSummary) string {
+	if run.WallNS == nil {
+		return words.Duration(ns)
+	}
+	return fmt.Sprintf("%s (%s)", words.Duration(ns), words.Percent(ns, *run.WallNS))
+}
+
+type changeList struct {
+	Heading string
+	// Entries have the gain as their value.
+	Entries []fact
+}
+
+// changesOf is nil if there are none to show.
+func changesOf(rep *report.Report) *changeList {
+	t := rep.ChangeTable()
+	rows := lists.First(slices.Collect(t.Rows), t.Most)
+	if len(rows) == 0 || t.Priority < report.Page {
+		return nil
+	}
+	return &changeList{t.Heading, lists.Map(rows, func(row report.Row) fact {
+		change := row.Entry.(*report.Change)
+		return fact{change.Change, gainText(change.GainNS, rep.Run)}
+	})}
 }
 
 // A fixPart is some text, and the command in backquotes that follows it.
@@ -82,8 +110,15 @@ type link struct{ Target, Text string }
 // evidence names the sections that bear a finding out, the best first. Any other finding leads to its ranks.
 var evidence = map[finding.ID][]string{
 	finding.Straggler:          {"timeline", "flame", "gpu", "ranks", "collectives"},
-	finding.LoadImbalance:      {"timeline", "flame", "ranks"},
-	finding.CommunicationBound: {"calls", "matrix", "timeline"},
+	finding.LoadImbalance:      {"timeline", "sites", "flame", "ranks"},
+	finding.CommunicationBound: {"sites", "calls", "matrix", "timeline"},
+	finding.TakingTurns:        {"timeline", "sites", report.RankTimeID},
+	finding.SerialPhase:        {"timeline", "flame", report.RankTimeID},
+	finding.Slowdown:           {"timeline", "over-time", "flame"},
+	finding.Stall:              {"timeline", "flame"},
+	finding.ThreadImbalance:    {"regions", "flame"},
+	finding.IOBound:            {"files", report.RankTimeID, "timeline"},
+	finding.Starved:            {report.RankTimeID, "usage", "telemetry"},
 	finding.SharedCores:        {"telemetry", "ranks"},
 	finding.SharedGPU:          {"devices", "telemetry", "ranks"},
 	finding.MemoryGrowth:       {"telemetry", "ranks"},
@@ -109,7 +144,7 @@ var evidence = map[finding.ID][]string{
 }
 
 // aboutOneRank has the sections that can turn to a rank.
-var aboutOneRank = []string{"timeline", "flame", "ranks", "gpu", "telemetry"}
+var aboutOneRank = []string{"timeline", "flame", "ranks", "gpu", "telemetry", report.RankTimeID}
 
 func shownFindings(rep *report.Report, sections []*section) (shown []shownFinding) {
 	const unfolded = 3
@@ -120,6 +155,9 @@ func shownFindings(rep *report.Report, sections []*section) (shown []shownFindin
 			split = 0
 		}
 		s := shownFinding{Finding: f, FixParts: fixParts(f.Fix), First: lines[:split], More: lines[split:]}
+		if f.GainNS != nil {
+			s.Gain = gainText(*f.GainNS, rep.Run)
+		}
 		s.Links = linksTo(evidence[f.ID], f, rep, sections)
 		if len(s.Links) == 0 {
 			s.Links = linksTo([]string{"ranks"}, f, rep, sections)

@@ -43,6 +43,7 @@ type page struct {
 	Narrowing     string
 	Findings      []shownFinding
 	NoFindings    string
+	Changes       *changeList
 	Overview      *section
 	Sections      []*section
 	Style         template.CSS
@@ -57,7 +58,7 @@ func Write(out io.Writer, rep *report.Report, pictures *views.Views, choice mode
 	p := page{
 		Title: rep.Run.Title(), Facts: factsOf(rep), Narrowing: narrowingOf(choice), NoFindings: rep.NoFindings(),
 		Overview: overviewSection(rep, pictures.Overview, atFault), Sections: sectionsOf(rep, pictures, atFault),
-		Style: template.CSS(style), Script: template.JS(script),
+		Changes: changesOf(rep), Style: template.CSS(style), Script: template.JS(script),
 		Policy: fmt.Sprintf(
 			"default-src 'none'; script-src '%s'; style-src '%s'; img-src data:; base-uri 'none'; form-action 'none'; "+
 				"require-trusted-types-for 'script'", digest(script), digest(style)),

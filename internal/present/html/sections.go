@@ -10,8 +10,8 @@ import (
 
 // leading lists the sections that stand first. The other tables follow in the report's order.
 var leading = []string{
-	"timeline", "kernels", "calls", "ranks", "gpu", "flame", "python", "functions", "matrix", "roofline", "bounds",
-	"light", "telemetry", "devices", "idle",
+	"timeline", report.RankTimeID, "kernels", "calls", "sites", "ranks", "gpu", "flame", "python", "functions", "files",
+	"regions", "matrix", "roofline", "bounds", "light", "telemetry", "devices", "idle",
 }
 
 // sectionsOf lists the sections that have data.
@@ -30,12 +30,34 @@ func sectionsOf(rep *report.Report, pictures *views.Views, atFault []int) []*sec
 		return m.Value != nil || m.DispatchMean != nil
 	})
 	for _, t := range measured.Tables() {
-		if t.ID != "" {
+		switch t.ID {
+		case "":
+		case report.RankTimeID:
+			sections = append(sections, sectionOf(t.ID, t.Title, "stacked", stackedOf(t, atFault)))
+		default:
 			sections = append(sections, sectionOf(t.ID, t.Title, "table", tableOf(t, atFault)))
 		}
 	}
 	sections = slices.DeleteFunc(sections, func(s *section) bool { return s == nil })
 	return lists.SortedBy(sections, func(s *section) uint { return uint(slices.Index(leading, s.ID)) })
+}
+
+// stacked is a table of ranks, some of whose columns are also drawn as one bar a rank.
+type stacked struct {
+	Table *table `json:"table"`
+	// Parts names the columns to draw, by their titles.
+	Parts map[string]views.Name `json:"parts"`
+}
+
+func stackedOf(from *report.Table, atFault []int) *stacked {
+	s := &stacked{Table: tableOf(from, atFault), Parts: map[string]views.Name{}}
+	if s.Table == nil {
+		return nil
+	}
+	for _, part := range report.AllTimeParts {
+		s.Parts[part.Label] = views.PartName(part)
+	}
+	return s
 }
 
 func sectionOf[Data any](id, title, widget string, data *Data) *section {
@@ -54,7 +76,7 @@ func withRanks[View any](id, title string, view *View, atFault []int) *section {
 }
 
 func overviewSection(rep *report.Report, overview *views.Overview, atFault []int) *section {
-	if len(overview.Splits)+len(overview.Rankings) == 0 {
+	if len(overview.Parts)+len(overview.Splits)+len(overview.Rankings) == 0 {
 		return nil
 	}
 	return sectionOf("time", "Where the time went", "overview", &map[string]any{

@@ -46,7 +46,7 @@ func tableLines(t *report.Table) []string {
 func rowLines(t *report.Table, rows []report.Row, priority report.Priority) []string {
 	var columns []column
 	for _, c := range t.Cells(rows, priority) {
-		cells := []string{c.Label}
+		cells := []string{onlyIf(!t.IsList, c.Label)}
 		for _, value := range c.Values {
 			cell := words.Printable(format(value, c.Unit))
 			if c.Width > 0 && priority > report.Full {
@@ -71,6 +71,9 @@ func rowLines(t *report.Table, rows []report.Row, priority report.Priority) []st
 		}
 	}
 	lines := aligned(columns...)
+	if t.IsList {
+		lines = lines[1:]
+	}
 	for _, note := range t.Notes {
 		lines = append(lines, wrap("  ", note)...)
 	}
@@ -113,6 +116,9 @@ func cut(text string, unit report.Unit, width int) string {
 		return text
 	case unit == report.Shape:
 		return ""
+	case unit == report.Place:
+		head := (width - 3) / 2
+		return string(runes[:head]) + "..." + string(runes[len(runes)-(width-3-head):])
 	case unit == report.Symbol:
 		return "..." + string(runes[len(runes)-width+3:])
 	default:
@@ -140,7 +146,7 @@ func aligned(columns ...column) []string {
 	widths := make([]int, len(columns))
 	for i, c := range columns {
 		widths[i] = c.width()
-		if c.unit == report.Name || c.unit == report.Symbol || c.unit == report.Text {
+		if slices.Contains([]report.Unit{report.Name, report.Symbol, report.Place, report.Text}, c.unit) {
 			widths[i] = -widths[i]
 		}
 	}

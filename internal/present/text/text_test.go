@@ -29,6 +29,12 @@ func crowded(size int, name string) *report.Report {
 			Calls: []report.CallTotal{{Name: name, Calls: 1}},
 		})
 	}
+	rep.Time = &report.TimeParts{
+		ComputeNS: *long, GPUNS: *long, IONS: *long, BlockedNS: *long, StarvedNS: *long, WaitNS: *long, TransferNS: *long,
+		UnknownNS: *long,
+	}
+	rep.Ranks[0].Time = rep.Time
+	rep.Replay = &report.Replay{}
 	rep.Efficiency = &report.Efficiency{}
 	rep.Clocks = &report.ClockReport{Hosts: make([]report.HostClock, size), ErrorNS: long}
 	rep.CriticalPath = &report.CriticalPath{TotalNS: *long}
@@ -42,10 +48,15 @@ func crowded(size int, name string) *report.Report {
 		}
 		rep.Calls = append(rep.Calls, call)
 		rep.Ranges = append(rep.Ranges, call)
+		rep.Sites = append(rep.Sites, report.SiteTotal{
+			Call: name, Function: &name, File: &name, Line: new(10000), Calls: 1e10, TotalNS: *long, WaitNS: long,
+		})
+		rep.Files = append(rep.Files, report.FileTotal{Path: name, Calls: 1e10, Bytes: *long, TotalNS: *long})
+		rep.Regions = append(rep.Regions, report.ParallelTotal{Function: name, File: &name, Calls: 1e10, TotalNS: *long})
 		text := strings.Repeat("word ", 30) + name
 		rep.Findings = append(rep.Findings, finding.Finding{
 			ID: finding.Straggler, Severity: finding.Warning, Summary: text, Fix: text, Evidence: []string{name + "."},
-			Ranks: []int{size / 3},
+			Ranks: []int{size / 3}, GainNS: long,
 		})
 	}
 	return rep

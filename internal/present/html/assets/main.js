@@ -4,6 +4,7 @@ import { bytesOf } from "./format.js";
 import { showMatrix } from "./matrix.js";
 import { showLight, showOverview } from "./overview.js";
 import { showRoofline } from "./roofline.js";
+import { showStacked } from "./stacked.js";
 import { showTable } from "./table.js";
 import { showTelemetry } from "./telemetry.js";
 import { showTimeline } from "./timeline.js";
@@ -53,7 +54,7 @@ export async function showPage() {
   /** @type {Record<string, Widget>} */
   const widgets = {
     overview: showOverview, timeline: showTimeline, table: showTable, flame: showFlame,
-    matrix: showMatrix, roofline: showRoofline, light: showLight, telemetry: showTelemetry,
+    matrix: showMatrix, roofline: showRoofline, light: showLight, telemetry: showTelemetry, stacked: showStacked,
   };
   const turners = new Map();
   followTheme();

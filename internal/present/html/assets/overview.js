@@ -5,15 +5,17 @@ import { formatNumber, formatShare, formatTime } from "./format.js";
 /** @typedef {{text: string, full?: string, kind: string}} Name */
 /** @typedef {{title: string, parts: Name[], bars: {rank: number | null, ns: number[]}[]}} Split */
 /** @typedef {{title: string, section: string, entries: (Name & {ns: number, share: number})[]}} Ranking */
+/** @typedef {Name & {ns: number, share: number, place: string}} TimePart */
 /** @typedef {{parallel: number, load_balance: number, communication: number}} Efficiency */
 
 /**
  * @param {HTMLElement} section
- * @param {{view: {splits: Split[], rankings: Ranking[]}, efficiency: Efficiency | null, atFault: number[]}} data
+ * @param {{view: {parts: TimePart[], splits: Split[], rankings: Ranking[]}, efficiency: Efficiency | null, atFault: number[]}} data
  */
 export function showOverview(section, { view, efficiency, atFault }) {
   const body = section.appendChild(el("div", { class: "overview" }));
   keepDrawn(body, () => body.replaceChildren(
+    ...(view.parts.length > 0 ? [partBars(view.parts)] : []),
     ...view.splits.map((split) => splitBars(split, atFault)), ...view.rankings.map(rankingBars), ...(efficiency ? [efficiencyTiles(efficiency)] : []),
   ));
 }
@@ -26,6 +28,15 @@ function efficiencyTiles(efficiency) {
     tile(efficiency.parallel, "parallel efficiency", "The share of all ranks' time that is work: the product of the other two."),
     tile(efficiency.load_balance, "load balance", "The mean rank's work over the busiest rank's."),
     tile(efficiency.communication, "communication efficiency", "The busiest rank's work over the time that the job takes."));
+}
+
+/** @param {TimePart[]} parts */
+function partBars(parts) {
+  const rows = parts.flatMap(({ text, kind, ns, share, place }) => [
+    el("span", {}, text), thinBar(share, kind), el("span", { class: "amount" }, formatShare(share)),
+    el("span", { class: "amount muted" }, formatTime(ns)), withTip(el("span", { class: "name" }, place), () => [place || text]),
+  ]);
+  return el("div", {}, el("h3", {}, "The mean rank's time, and the largest place of each part"), el("div", { class: "bars parts" }, ...rows));
 }
 
 /** @param {Split} split @param {number[]} atFault */
