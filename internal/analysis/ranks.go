@@ -46,15 +46,18 @@ func describeRun(run *model.Run) report.RunSummary {
 func addRanks(result *report.Report, run *model.Run, filter model.Filter, waiting *waits.Result, gpus *gpu.Result) {
 	chosen := model.Where(run.Ranks, filter.HasRank)
 	result.Ranks = make([]report.RankReport, 0, len(chosen))
+	sites := siteSums{}
 	for position, rank := range run.Ranks {
 		if filter.HasRank(rank) {
 			row := reportRank(rank, &waiting.Ranks[position])
+			sites.add(rank, &waiting.Ranks[position], row.WaitNS != nil)
 			addGPU(&row, rank, gpus.Ranks[position], &gpus.Waiting.Ranks[position], filter)
 			result.Ranks = append(result.Ranks, row)
 		}
 	}
 	result.Calls = spread(result.Ranks, func(r *report.RankReport) []report.CallTotal { return r.Calls })
 	result.Ranges = spread(result.Ranks, func(r *report.RankReport) []report.CallTotal { return r.Ranges })
+	result.Sites = sites.largestFirst()
 	result.Skipped = outcome.Skipped(chosen)
 	result.SampledReport = functions.Spread(chosen)
 }
@@ -103,7 +106,7 @@ func reportRank(rank *model.Rank, waiting *waits.Rank) report.RankReport {
 
 func totals(rank *model.Rank, ranges bool) []report.CallTotal {
 	list := []report.CallTotal{}
-	for _, total := range rank.Totals {
+	for _, total := range rank.TotalsByName() {
 		if (total.Class == trace.ClassRange) != ranges {
 			continue
 		}

@@ -30,6 +30,7 @@ type Name struct {
 	Class    trace.Class  `json:"class"`
 	HasBytes bool         `json:"bytes,omitempty"`
 	Role     trace.Role   `json:"role,omitempty"`
+	Site     *Site        `json:"-"` // nil if it has none
 }
 
 // Facts are what changes only a few times in a rank's life. Times are ticks, and 0 until they happen.

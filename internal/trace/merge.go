@@ -57,7 +57,6 @@ func (m *merged) Scan(query Query, visit func(*Record, []RequestEvent)) error {
 			own = *r
 			own.Name = r.Name<<1 | NameID(side)
 			own.Track = r.Track<<1 | TrackID(side)
-			own.Site = r.Site<<1 | min(r.Site, SiteID(side))
 			own.Shape = r.Shape<<1 | min(r.Shape, ShapeID(side))
 			own.Message = r.Message<<1 | min(r.Message, MessageID(side))
 			own.Correlation |= min(r.Correlation, uint64(side)) << 62

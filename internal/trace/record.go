@@ -59,7 +59,6 @@ type Record struct {
 	// Correlation is shared by a call and the GPU work that it launched. 0 is none.
 	Correlation uint64
 	Name        NameID
-	Site        SiteID
 	Shape       ShapeID   // of a kernel
 	Message     MessageID // of a collective that a profiler described
 	Track       TrackID

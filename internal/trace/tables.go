@@ -10,8 +10,6 @@ type (
 	TrackID uint32
 	// MessageID stands for a Message.
 	MessageID uint32
-	// SiteID stands for the place in the program that made a call. 0 is unknown.
-	SiteID uint32
 )
 
 // Shape is a dispatch's geometry and resources. What is unknown is 0.

@@ -215,10 +215,10 @@ func (v *verdict) advice(s *straggler) string {
 		return "Compare it with a peer (--ranks)" + orSuspect + "node."
 	}
 	var largest model.Total
-	for _, total := range rank.Totals {
+	for _, total := range rank.TotalsByName() {
 		isOwnWork := total.Class == trace.ClassIO || total.Class == trace.ClassHIP || total.Class == trace.ClassRCCL
 		if isOwnWork && cmp.Or(cmp.Compare(total.NS, largest.NS), cmp.Compare(largest.Name, total.Name)) > 0 {
-			largest = *total
+			largest = total
 		}
 	}
 	switch {

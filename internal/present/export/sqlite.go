@@ -148,8 +148,7 @@ func (db *database) writeRank(t *rankTimeline) error {
 	for _, gap := range rank.Gaps() {
 		db.insert("gaps", rank.Rank, t.at(gap.StartNS), t.at(gap.EndNS))
 	}
-	for _, id := range slices.Sorted(maps.Keys(rank.Totals)) {
-		total := rank.Totals[id]
+	for _, total := range rank.TotalsByName() {
 		db.insert("call_totals", rank.Rank, kindNames[total.Class.Kind()], total.Name, total.Calls, total.NS)
 	}
 	for _, sum := range t.Sums {

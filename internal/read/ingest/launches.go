@@ -24,6 +24,7 @@ type launch struct {
 type readResult struct {
 	rank     *model.Rank // nil if the file holds no data
 	stacks   func() *trace.Stacks
+	addSites func()
 	header   rundir.Header
 	problems []string
 	err      error
@@ -46,6 +47,7 @@ func (r *reading) readLog(path string, names *symbols.Table) readResult {
 		result.rank.Summary = stored
 		r.gathered.addDigest(log, result.rank)
 		result.stacks = log.Stacks(names)
+		result.addSites = log.Sites(result.rank, names)
 	}
 	return result
 }
@@ -86,6 +88,7 @@ func (r *reading) readLaunches(run *model.Run, found *files, key string) (map[st
 			l.ranks[rank.Rank] = rank
 			l.size = max(l.size, result.header.Size)
 			rank.Stacks = result.stacks()
+			result.addSites()
 			if rank.World != nil {
 				l.size = max(l.size, rank.World.Size)
 			}

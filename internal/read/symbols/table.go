@@ -25,6 +25,7 @@ type Table struct {
 	mutex         sync.Mutex
 	libraries     map[trace.Library]*library
 	keptIsDamaged bool
+	sites         sync.Map // from *rundir.Site to its *trace.Frame, which is nil until it is asked for
 }
 
 type library struct {

@@ -33,7 +33,7 @@ func generatedSources() map[string]string {
 		"constants.h": constantsHeader(symbols),
 		"generated.h": "#include \"constants.h\"\n" + enums(symbols) + callStruct() +
 			cStruct[total]() + cStruct[comm]() + cStruct[partners]() + cStruct[name]() + cStruct[region]() +
-			cStruct[loaded]() + cStruct[shared]() + cStruct[slot](),
+			cStruct[table]() + cStruct[loaded]() + cStruct[shared]() + cStruct[slot](),
 		"calls.c": "#include \"probe.h\"\n" + libraryTable() + callTable(symbols),
 	}
 }
@@ -53,6 +53,7 @@ func constantsHeader(symbols []Symbol) string {
 		"FIELD_FAILED": eventcode.Failed, "FIELD_PART": eventcode.IsPart,
 		"PART_KINDS": eventcode.PartKinds, "MAX_BACK": eventcode.MaxBack, "MAX_AWAITED": maxAwaited,
 		"LARGE_MESSAGE": trace.LargeMessage, "GRAIN": grain,
+		"NAME_QUOTA": nameQuota, "PLACE_TEXT": placeText, "PLACE_LIBRARY": placeLibrary, "PLACE_OFFSET": placeOffset,
 	}
 	for name, kind := range map[string]trace.RequestKind{
 		"SENT": trace.Sent, "DELIVERED": trace.Delivered, "RECEIVED": trace.Received, "JOINED": trace.Joined,

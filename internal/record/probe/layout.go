@@ -13,8 +13,10 @@ const (
 	maxSlots = 256 // threads that make calls at the same time; further ones get totals only
 	maxComms = 1 << 17
 
-	// maxNames includes the fixed ones. It bounds what a rank that numbers its ranges costs a report.
-	maxNames      = 4096
+	// nameQuota bounds the names with a site, and those without, among which the fixed ones are. So a rank that numbers
+	// its ranges keeps its sites, and costs a report little.
+	nameQuota     = 4096
+	maxNames      = 2 * nameQuota
 	maxNameLength = 511
 
 	maxRangeDepth = 32
@@ -63,12 +65,30 @@ type partners struct {
 	sequence              uint64
 }
 
-// A name is an entry of the interned table.
+// A name is an entry of a table.
 type name struct {
-	site           uint64 // an address in the program, or 0
+	site           uint64 // the id of its outermost place, or 0
 	kind           uint32 // the fixed id whose class it has
 	offset, length uint32 // of its text
 }
+
+// A table interns names or places.
+type table struct {
+	used, textUsed uint32
+	buckets        [2 * maxNames]uint32
+	entries        [maxNames]name
+	text           [64 * maxNames]byte
+}
+
+// The kinds of entries in the table of places, which have a number in the field for the site.
+const (
+	// placeText has characters, and their width in bytes.
+	placeText = iota + 1
+	// placeLibrary has a path, and the id of the text that is its build id.
+	placeLibrary
+	// placeOffset has the ids of a library and of the place that this one called, and an address within the library.
+	placeOffset
+)
 
 // A region is an open call or range.
 type region struct {
@@ -110,10 +130,8 @@ type shared struct {
 	executable                         [4096]byte
 	slotless                           [maxNames]total
 	beyond                             [boundedTables]uint64
-	namesUsed, textUsed                uint32
-	nameBuckets                        [2 * maxNames]uint32
-	names                              [maxNames]name
-	text                               [128 * maxNames]byte
+	plainNames, sitedNames             uint32
+	names, places                      table
 	comms                              [maxComms]comm
 	notesLoaded, loadedUsed            uint32
 	loadedKeys                         [2 * maxLoaded]uint64

@@ -75,7 +75,9 @@ func NewMemory(library []byte, settings Settings) (*Memory, error) {
 	m.shared.slotCount = uint32(slots)
 	m.shared.reader = uint32(settings.Reader)
 	m.shared.starting = 1
-	m.shared.namesUsed = uint32(len(m.names))
+	m.shared.names.used = uint32(len(m.names))
+	m.shared.plainNames = uint32(len(m.names))
+	m.shared.places.used = 1
 	if hasSteadyTSC() {
 		m.shared.useTsc = 1
 	}

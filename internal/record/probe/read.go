@@ -47,7 +47,7 @@ func (m *Memory) mapNewSlots() {
 func (m *Memory) Totals(visit func(rundir.Total)) {
 	m.mapNewSlots()
 	each := func(thread int, totals *[maxNames]total) {
-		for name := range min(atomic.LoadUint32(&m.shared.namesUsed), maxNames) {
+		for name := range min(atomic.LoadUint32(&m.shared.names.used), maxNames) {
 			t := &totals[name]
 			if calls := atomic.LoadUint64(&t.calls); calls != 0 {
 				visit(rundir.Total{
@@ -88,11 +88,15 @@ func (m *Memory) Name(id trace.NameID) rundir.Name {
 	if int(id) < len(m.names) {
 		return m.names[id]
 	}
-	entry := m.shared.names[id%maxNames]
-	text := m.shared.text[min(int(entry.offset), len(m.shared.text)):]
+	entry, text := m.shared.names.at(uint64(id))
 	name := m.names[int(entry.kind)%len(m.names)]
 	name.ID = id
-	name.Text = string(text[:min(int(entry.length), maxNameLength, len(text))])
+	if len(text) > 0 || entry.site == 0 {
+		name.Text = string(text[:min(maxNameLength, len(text))])
+	}
+	if places := m.site(entry.site); len(places) > 0 {
+		name.Site = &rundir.Site{Places: places}
+	}
 	return name
 }
 

@@ -42,8 +42,7 @@ func (r *recorder) recordLibraries(isLast bool) {
 }
 
 func (n *libraryNotes) describe(library model.LoadedLibrary) model.LoadedLibrary {
-	if n.realFolders == nil {
-		n.realFolders = map[string]string{}
+	if n.rocmByFolder == nil {
 		n.rocmByFolder = map[string]string{}
 	}
 	library.Path = n.resolve(library.Path)
@@ -66,6 +65,9 @@ func (n *libraryNotes) describe(library model.LoadedLibrary) model.LoadedLibrary
 // resolve follows links, and walks each folder's own path only once.
 func (n *libraryNotes) resolve(path string) string {
 	const maxLinks = 40 // the kernel's limit
+	if n.realFolders == nil {
+		n.realFolders = map[string]string{}
+	}
 	if !filepath.IsAbs(path) {
 		if dir, err := os.Getwd(); err == nil {
 			path = dir + "/" + path

@@ -12,7 +12,6 @@ import (
 	"github.com/rankprof/rankprof/internal/record/supervisor"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/rundir/eventcode"
-	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const (
@@ -35,6 +34,7 @@ type recorder struct {
 	profiled  chan *model.Profiling
 	clocks    *model.Clocks
 	libraries libraryNotes
+	sites     siteNotes
 	// isSuccessor is set if another recorder has died, and left the rings at an unknown place.
 	isSuccessor bool
 
@@ -74,8 +74,6 @@ func (r *recorder) guarded(step func()) {
 	}()
 	step()
 }
-
-func (r *recorder) nameOf(id trace.NameID) rundir.Name { return r.memory.Name(id) }
 
 func (r *recorder) begin() {
 	r.start = r.now()

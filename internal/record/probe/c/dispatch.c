@@ -101,7 +101,7 @@ static HOT struct outcome forward(const struct library *library, const struct bi
     visit.comm = NULL;
     visit.described = false;
     visit.returned = false;
-    visit.event.name = call->name;
+    visit.event.name = name_at_caller(call->name, frame);
     visit.event.fields = 0;
     visit.event.awaited = 0;
     visit.event.sequence = 0;

@@ -4,21 +4,33 @@
 
 static word padded(word size) { return (size + 3) & ~(word)3; }
 
-static void copy_build_id(const struct object *object, const Elf64_Phdr *notes, struct loaded *entry) {
+static const void *build_id_among(const struct object *object, const Elf64_Phdr *notes, size_t *size) {
     word at = object->base + notes->p_vaddr, end = at + notes->p_filesz;
     const Elf64_Phdr *segment = segment_at(object, PT_LOAD, at);
     if (!segment || !(segment->p_flags & PF_R) || segment != segment_at(object, PT_LOAD, end - 1) || at % 4)
-        return;
+        return NULL;
     while (at + sizeof(Elf64_Nhdr) <= end) {
         const Elf64_Nhdr *note = (const Elf64_Nhdr *)at;
         word content = at + sizeof *note + padded(note->n_namesz);
         at = content + padded(note->n_descsz);
         if (at <= end && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 && strcmp((const char *)(note + 1), "GNU") == 0 &&
-            note->n_descsz <= sizeof entry->build) {
-            memcpy(entry->build, (const void *)content, note->n_descsz);
-            entry->build_size = note->n_descsz;
+            note->n_descsz <= sizeof shared->loaded->build) {
+            *size = note->n_descsz;
+            return (const void *)content;
         }
     }
+    return NULL;
+}
+
+/* The size is 0 if it has none. */
+const void *build_id_of(const struct object *object, size_t *size) {
+    *size = 0;
+    for (size_t i = 0; i < object->header_count; i++) {
+        const void *id = object->headers[i].p_type == PT_NOTE ? build_id_among(object, &object->headers[i], size) : NULL;
+        if (id)
+            return id;
+    }
+    return "";
 }
 
 /* The table of keys is twice as large as the list, so a search ends soon. */
@@ -47,8 +59,9 @@ void note_library(const struct object *object, const char *path) {
         return;
     struct loaded *entry = &shared->loaded[index];
     strcpy(entry->path, path);
-    for (size_t i = 0; i < object->header_count; i++)
-        if (object->headers[i].p_type == PT_NOTE)
-            copy_build_id(object, &object->headers[i], entry);
+    size_t size;
+    const void *build = build_id_of(object, &size);
+    memcpy(entry->build, build, size);
+    entry->build_size = (uint32_t)size;
     STORE(entry->complete, 1);
 }

@@ -77,10 +77,16 @@ static void read_mapped(struct object *object, const struct link_map *map) {
 static void load_object(struct object *object, const struct link_map *map) {
     read_mapped(object, map);
     note_runtime(object);
+    note_module(object);
+}
+
+static void forget_object(const struct object *object) {
+    forget_runtime(object);
+    forget_module(object);
 }
 
 void reload_object(struct object *object) {
-    forget_runtime(object);
+    forget_object(object);
     load_object(object, object->map);
 }
 
@@ -110,7 +116,7 @@ static void update_objects(void) {
     STORE(object_count, 0);
     for (const struct link_map *map = first_map; map; map = map->l_next) {
         while (next_old < old_count && !is_same(&objects[next_old], map))
-            forget_runtime(&objects[next_old++]);
+            forget_object(&objects[next_old++]);
         if (next_old < old_count) {
             if (count != next_old)
                 objects[count] = objects[next_old];
@@ -124,7 +130,7 @@ static void update_objects(void) {
         count++;
     }
     while (next_old < old_count)
-        forget_runtime(&objects[next_old++]);
+        forget_object(&objects[next_old++]);
     STORE(object_count, count);
 }
 

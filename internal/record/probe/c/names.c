@@ -1,11 +1,12 @@
 /* Numbers what the calls' own ids cannot tell apart: a name that the program gives, at a site of the program.
  * Totals and events have only the number, so they are kept by name and site at no further cost.
+ * A second table of the same sort numbers the places of which sites consist.
  *
- * All processes of a rank share the table, and any may be killed at any point. So nobody waits: an entry is filled in
+ * All processes of a rank share the tables, and any may be killed at any point. So nobody waits: an entry is filled in
  * first, and then published in a hash table by one compare-and-swap. One that loses that race is left unused. */
 #include "probe.h"
 
-enum { NAME_BUCKETS = sizeof shared->name_buckets / sizeof *shared->name_buckets };
+enum { BUCKETS = sizeof shared->names.buckets / sizeof *shared->names.buckets };
 
 /* Takes count of a table's items. Returns the first, or limit if they do not fit. */
 uint32_t take(uint32_t *used, uint32_t count, uint32_t limit) {
@@ -15,41 +16,54 @@ uint32_t take(uint32_t *used, uint32_t count, uint32_t limit) {
     return first + count > limit ? limit : first;
 }
 
-/* Returns the new entry's id, or 0 if the table is full. */
-static uint32_t add_name(struct name name, const char *text) {
-    name.offset = take(&shared->text_used, name.length, sizeof shared->text);
-    uint32_t id = name.offset < sizeof shared->text ? take(&shared->names_used, 1, MAX_NAMES) : MAX_NAMES;
+/* Returns the new entry's id, or 0 if the table is full. The quota, if any, counts the entries of its sort. */
+static uint32_t add_entry(struct table *table, struct name name, const void *text, uint32_t *quota) {
+    if (quota && take(quota, 1, NAME_QUOTA) == NAME_QUOTA)
+        return 0;
+    name.offset = name.length ? take(&table->text_used, name.length, sizeof table->text) : 0;
+    uint32_t id = name.offset < sizeof table->text ? take(&table->used, 1, MAX_NAMES) : MAX_NAMES;
     if (id == MAX_NAMES)
         return 0;
-    memcpy(shared->text + name.offset, text, name.length);
-    shared->names[id] = name;
+    memcpy(table->text + name.offset, text, name.length);
+    table->entries[id] = name;
     return id;
 }
 
-static bool is_name(uint32_t id, const struct name *name, const char *text) {
-    const struct name *other = &shared->names[id % MAX_NAMES];
+static bool is_entry(const struct table *table, uint32_t id, const struct name *name, const void *text) {
+    const struct name *other = &table->entries[id % MAX_NAMES];
     return other->kind == name->kind && other->site == name->site && other->length == name->length &&
-           memcmp(shared->text + other->offset, text, name->length) == 0;
+           memcmp(table->text + other->offset, text, name->length) == 0;
 }
 
-/* kind is the fixed id that says what sort of record this is. It also counts all that find the table full. */
-uint32_t intern_name(uint32_t kind, const char *text, word site) {
-    struct name name = {.kind = kind, .site = site, .length = (uint32_t)strnlen(text, MAX_NAME_LENGTH)};
-    uint64_t hash = kind;
+static uint32_t intern(struct table *table, struct name name, const void *text, uint32_t *quota) {
+    uint64_t hash = name.kind;
     for (uint32_t i = 0; i < name.length; i++)
-        hash = hash * 131 + (unsigned char)text[i];
-    hash = mix(hash, site);
+        hash = hash * 131 + ((const unsigned char *)text)[i];
+    hash = mix(mix(0, hash), name.site);
     uint32_t added = 0;
-    for (uint32_t step = 0; step < NAME_BUCKETS; step++) {
-        uint32_t *place = &shared->name_buckets[(hash + step) % NAME_BUCKETS];
+    for (uint32_t step = 0; step < BUCKETS; step++) {
+        uint32_t *place = &table->buckets[(hash + step) % BUCKETS];
         if (!LOAD(*place)) {
-            added = added ? added : add_name(name, text);
+            added = added ? added : add_entry(table, name, text, quota);
             if (!added)
                 break;
             SWAP_IF(*place, 0, added);
         }
-        if (is_name(LOAD(*place), &name, text))
+        if (is_entry(table, LOAD(*place), &name, text))
             return LOAD(*place) % MAX_NAMES;
     }
-    return kind;
+    return 0;
+}
+
+/* kind is the fixed id that says what sort of record this is. It also counts all that find the table full.
+ * A name with a site and no text has that of its kind. */
+uint32_t intern_name(uint32_t kind, const char *text, word site) {
+    struct name name = {.kind = kind, .site = site, .length = (uint32_t)strnlen(text, MAX_NAME_LENGTH)};
+    uint32_t id = intern(&shared->names, name, text, site == NO_SITE ? &shared->plain_names : &shared->sited_names);
+    return id ? id : kind;
+}
+
+/* layout.go says what the bytes and the number of each kind are. Returns 0 if the table is full. */
+uint32_t intern_place(uint32_t kind, const void *bytes, size_t length, word number) {
+    return intern(&shared->places, (struct name){.kind = kind, .site = number, .length = (uint32_t)length}, bytes, NULL);
 }

@@ -72,6 +72,7 @@ struct object {
     enum stage stage;
     enum { UNEXAMINED, NO, YES } wraps_mpi;
     struct runtime *runtime; /* NULL unless it is one */
+    struct module *module;
 };
 void read_object(struct object *object, const struct link_map *map, const Elf64_Phdr *headers, size_t count);
 void *symbol_in(const struct object *object, const char *name);
@@ -95,7 +96,15 @@ void check_objects(void); /* before any symbol is read */
 void reload_object(struct object *object);
 struct object *object_at(word address);
 
+/* modules.c. The first two work within with_objects, and the others anywhere. */
+void note_module(struct object *object);
+void forget_module(const struct object *object);
+bool read_module(word address, struct object *object);
+uint32_t home_of(const struct object *object);
+bool is_readable(word address);
+
 /* loaded.c */
+const void *build_id_of(const struct object *object, size_t *size);
 void note_library(const struct object *object, const char *path);
 
 /* bindings.c. A binding is one stub: the call that it times and where it leads. */
@@ -166,6 +175,14 @@ void before_exec(const struct call *call, const struct frame *frame);
 /* names.c */
 uint32_t take(uint32_t *used, uint32_t count, uint32_t limit);
 uint32_t intern_name(uint32_t kind, const char *text, word site);
+uint32_t intern_place(uint32_t kind, const void *bytes, size_t length, word number);
+
+/* sites.c. An address lies within an instruction, so that of a call is its return address less 1.
+ * The name of a kind at a site is the kind itself if the site is unknown or a table is full. */
+uint32_t name_at_caller(uint32_t kind, const struct frame *frame);
+uint32_t name_at(uint32_t kind, word address);
+word site_at(word address); /* slow; for intern_name */
+void forget_sites(word low, word high);
 
 /* record.c. An event's field holds anything unless its flag is set. */
 struct event {
