@@ -177,6 +177,8 @@ func (l *Log) absorb(b block) {
 		for _, name := range names {
 			l.names[name.ID] = name
 		}
+	case sitesBlock:
+		ok = l.absorbSites(b.payload)
 	case factsBlock:
 		ok = l.absorbFacts(b.payload)
 	case commsBlock:

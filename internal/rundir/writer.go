@@ -234,7 +234,7 @@ func (w *Writer) appendNames(out []byte, state State, named map[trace.NameID]boo
 func appendNameBlocks(out []byte, names []Name) []byte {
 	const namesPerBlock = 256 // of the longest, with every byte escaped
 	for some := range slices.Chunk(names, namesPerBlock) {
-		out = appendJSON(out, namesBlock, some)
+		out = appendSites(appendJSON(out, namesBlock, some), some)
 	}
 	return out
 }
