@@ -67,7 +67,7 @@ func (rep *Report) functionTable(language string) *Table {
 	}
 	sampledNS := scalar.OrZero(rep.SampledNS)
 	t := &Table{
-		ID: "functions", Title: "Functions", Heading: "Functions: self time a rank, from " + words.Count(samples, "sample"),
+		ID: "functions", Title: "Functions", Heading: "Functions: self time a rank, by samples",
 		Priority: Always, Least: 3, Most: 7,
 		Rows: RowsWhere(rep.Functions, func(f *FunctionSpread) bool { return f.Language == language && f.OwnNS > 0 }),
 		Columns: []Column{
