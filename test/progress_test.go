@@ -8,7 +8,7 @@ const onTerminal = `
 import os, pty, subprocess, sys
 phase, release, *command = sys.argv[1:]
 os.mkfifo("pipe")
-writer = os.open("pipe", os.O_RDWR) if phase == "reading" else None
+writer = os.open("pipe", os.O_RDWR) if phase != "writing" else None
 terminal, stderr = pty.openpty()
 child = subprocess.Popen(command, stderr=stderr, stdout=subprocess.DEVNULL, env={**os.environ, "TERM": "xterm"})
 os.close(stderr)
@@ -29,16 +29,24 @@ func TestProgressIsShownOnATerminalAndTakenBack(t *testing.T) {
 	t.Parallel()
 	run := source("format1/run")
 	const drain = "writing 'cat pipe > out' rankprof "
+	const feed = " 'cat trace.json > pipe' rankprof "
 	for name, arguments := range map[string]string{
-		"a trace":  "reading 'cat trace.json > pipe' rankprof report pipe",
+		"a trace":  "reading" + feed + "report pipe",
 		"report":   drain + "report -o pipe --format json " + run,
 		"page":     drain + "report -o pipe --format html " + run,
 		"compare":  drain + "compare -o pipe " + run + " " + run,
 		"perfetto": drain + "export -o pipe --to perfetto " + run,
+		"pprof":    drain + "export -o pipe --to pprof R",
+		// These two write only plain files.
+		"sqlite":    "reading" + feed + "export pipe --to sqlite -o run.db",
+		"summarize": "summarising" + feed + "summarize pipe -o S",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newSandbox(t)
+			if name == "pprof" {
+				s.run("rankprof run -o R -- python3 -c 'import time\nwhile time.process_time() < 0.5: pass'")
+			}
 			s.write("terminal.py", onTerminal)
 			s.write("trace.json", `{"traceEvents": [{"ph": "X", "cat": "kernel", "name": "k", "ts": 1, "dur": 2}]}`)
 			s.contains(s.run("python3 terminal.py %s", arguments).stdout, `0 b'\r\x1b[K`, ` s\x1b[?7h\r\x1b[K'`)
