@@ -49,6 +49,15 @@ func TestSummarizeOnTwoSlurmNodes(t *testing.T) {
 	s.equal("the straggler", s.report("S").finding(finding.Straggler).Ranks, []int{5})
 }
 
+func TestSummarizeOurOwnRunOnTwoSlurmNodes(t *testing.T) {
+	s := slurmSandbox(t)
+	s.run("rankprof run -o R -- srun -N2 -n4 --mpi=pmi2 %s", s.mpiProgram(mpich, "steps.c"))
+	printed := s.run("srun -N2 -n2 rankprof summarize R -o S").stdout
+	s.contains(printed, "summary-0-of-2.json.gz: 2 files", "summary-1-of-2.json.gz: 2 files")
+	s.reportsAlike("S", "R")
+	s.report("S").isComplete(4)
+}
+
 func TestStaleAndMissingSummariesAreNamed(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
