@@ -107,6 +107,15 @@ func isTerminal(file *os.File) bool {
 	return err == nil
 }
 
+// columnsOf is 0 for what is no terminal.
+func columnsOf(file *os.File) int {
+	size, err := unix.IoctlGetWinsize(int(file.Fd()), unix.TIOCGWINSZ)
+	if err != nil {
+		return 0
+	}
+	return int(size.Col)
+}
+
 func wantsColour(file *os.File) bool { return isTerminal(file) && allowsColour() }
 
 func allowsColour() bool { return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" }

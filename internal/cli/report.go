@@ -148,7 +148,11 @@ func (o *reportOptions) write(out io.Writer, rep *report.Report) error {
 		}
 		return csv.Write(out, rep, o.table)
 	}
-	style := text.Style{Length: text.Screen, Colour: out == os.Stdout && wantsColour(os.Stdout), Panels: o.panels}
+	style := text.Style{Length: text.Screen, Panels: o.panels}
+	if out == os.Stdout {
+		style.Colour = wantsColour(os.Stdout)
+		style.Columns = columnsOf(os.Stdout)
+	}
 	if o.all {
 		style.Length = text.Everything
 	}

@@ -15,6 +15,9 @@ import (
 // screenWidth is what lines are wrapped and cut to.
 const screenWidth = 100
 
+// narrowestScreen is the least width to which findings are wrapped.
+const narrowestScreen = 80
+
 // headedLines writes a table under its heading, with at most limit of its rows.
 func headedLines(t *report.Table, rows []report.Row, limit int, priority report.Priority) []string {
 	heading := cmp.Or(t.Heading, t.Title)
@@ -141,7 +144,7 @@ func (c column) width() (width int) {
 	return min(width, 10*screenWidth) // one huge name must not widen every line
 }
 
-// aligned marks empty cells as unknown.
+// aligned marks empty cells as unknown, except for places, which not everything has.
 func aligned(columns ...column) []string {
 	widths := make([]int, len(columns))
 	for i, c := range columns {
@@ -155,7 +158,7 @@ func aligned(columns ...column) []string {
 	for row := range lines {
 		line = line[:0]
 		for i, c := range columns {
-			line = fmt.Appendf(line, "  %*s", widths[i], cmp.Or(c.cells[row], onlyIf(row > 0, "-")))
+			line = fmt.Appendf(line, "  %*s", widths[i], cmp.Or(c.cells[row], onlyIf(row > 0 && c.unit != report.Place, "-")))
 		}
 		lines[row] = strings.TrimRight(string(line), " ")
 	}
@@ -166,7 +169,9 @@ var unbreakable = lazy.Regexp("(?:`[^`]*`|[0-9] (?:[mun]?s|min|h|[KMGT]iB)\\b|[^
 
 // wrap breaks text into lines that start with first, and then with as many spaces.
 // It never breaks a word, a `command` or a number with its unit.
-func wrap(first, text string) []string {
+func wrap(first, text string) []string { return wrapTo(screenWidth, first, text) }
+
+func wrapTo(width int, first, text string) []string {
 	lines := []string{first}
 	empty := true
 	for _, word := range unbreakable().FindAllString(words.Printable(text), -1) {
@@ -175,7 +180,7 @@ func wrap(first, text string) []string {
 		case empty:
 			*last += word
 			empty = false
-		case utf8.RuneCountInString(*last)+1+utf8.RuneCountInString(word) > screenWidth:
+		case utf8.RuneCountInString(*last)+1+utf8.RuneCountInString(word) > width:
 			lines = append(lines, strings.Repeat(" ", len(first))+word)
 		default:
 			*last += " " + word

@@ -3,6 +3,7 @@ package text
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -33,6 +34,8 @@ var (
 type Style struct {
 	Length Length
 	Colour bool
+	// Columns is the terminal's width, to which findings are wrapped if it is narrow. It is 0 if unknown.
+	Columns int
 	// Panels are the panels of metrics to show in full.
 	Panels []string
 }
@@ -141,6 +144,7 @@ var severityColours = map[finding.Severity]string{finding.Error: "1;31", finding
 // findingLines always shows the first finding with its fix. Further summaries come next, then fixes and evidence.
 func findingLines(findings []finding.Finding, style Style) []string {
 	room := style.Length.findingLines
+	width := min(screenWidth, max(narrowestScreen, cmp.Or(style.Columns, screenWidth)))
 	var blocks [][]string
 	add := func(i int, lines []string) bool {
 		fits := len(lines) <= room
@@ -153,14 +157,14 @@ func findingLines(findings []finding.Finding, style Style) []string {
 	for i, f := range findings {
 		blocks = append(blocks, nil)
 		label := fmt.Sprintf("%s [%s]", f.Severity, f.ID)
-		lines := wrap("  ", label+" "+f.Summary)
+		lines := wrapTo(width, "  ", label+" "+f.Summary)
 		lines[0] = lines[0][2:]
 		if style.Colour {
 			lines[0] = fmt.Sprintf("\x1b[%sm%s\x1b[0m%s", severityColours[f.Severity], label,
 				lines[0][min(len(label), len(lines[0])):])
 		}
 		if i == 0 {
-			lines = append(lines, wrap("  fix: ", f.Fix)...)
+			lines = append(lines, wrapTo(width, "  fix: ", f.Fix)...)
 			room = max(room, len(lines))
 		}
 		if !add(i, lines) {
@@ -170,10 +174,10 @@ func findingLines(findings []finding.Finding, style Style) []string {
 	}
 	for i, f := range findings[:len(blocks)] {
 		if i > 0 {
-			add(i, wrap("  fix: ", f.Fix))
+			add(i, wrapTo(width, "  fix: ", f.Fix))
 		}
 		for _, evidence := range lists.First(f.Evidence, style.Length.evidence) {
-			if !strings.Contains(f.Summary, evidence) && !add(i, wrap("  - ", evidence)) {
+			if !strings.Contains(f.Summary, evidence) && !add(i, wrapTo(width, "  - ", evidence)) {
 				break
 			}
 		}

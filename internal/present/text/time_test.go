@@ -56,7 +56,9 @@ The changes worth most, and how much sooner each would end the run
 
 `
 	for _, length := range []Length{Short, Screen} {
-		got := text(diagnosed(), Style{Length: length})
+		rep := diagnosed()
+		rep.Findings[0].Fix = strings.Repeat("word ", 18)
+		got := text(rep, Style{Length: length, Columns: 80})
 		if !strings.Contains(got, want) {
 			t.Errorf("got:\n%s", got)
 		}

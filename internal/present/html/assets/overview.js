@@ -33,7 +33,7 @@ function efficiencyTiles(efficiency) {
 /** @param {TimePart[]} parts */
 function partBars(parts) {
   const rows = parts.flatMap(({ text, kind, ns, share, place }) => [
-    el("span", {}, text), thinBar(share, kind), el("span", { class: "amount" }, formatShare(share)),
+    swatch(colour(kind), text), el("strong", { class: "amount" }, formatShare(share)),
     el("span", { class: "amount muted" }, formatTime(ns)), withTip(el("span", { class: "name" }, place), () => [place || text]),
   ]);
   return el("div", {}, el("h3", {}, "The mean rank's time, and the largest place of each part"), el("div", { class: "bars parts" }, ...rows));
