@@ -31,15 +31,12 @@ func TestEveryKindOfMPICall(t *testing.T) {
 	t.Parallel()
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		s.run("rankprof run -o R -- %s -n 3 %s", m.run, s.mpiProgram(m, "every_call.c", "-Wno-stringop-overread"))
-		rep := s.report("R").isHealthy(3)
+		rep := s.report("R").isHealthy(3).isFullyMatched()
 		// Five messages and a put go one way round, and a get's data the other.
 		s.equal("traffic", rep.Traffic.Pairs[2:4], []report.Flow{
 			{From: 2, To: 0, Messages: 6, Bytes: 117}, {From: 0, To: 2, Messages: 1, Bytes: 24},
 		})
 		for _, rank := range rep.Ranks {
-			if coverage := *rank.WaitCoverage; coverage < 0.96 || coverage == 1 && rank.Rank == 0 {
-				rep.fatalf("want all matched but the one call on an intercommunicator")
-			}
 			want := map[string]counted{}
 			for line := range strings.Lines(s.read(fmt.Sprint("expected-", rank.Rank))) {
 				var name string

@@ -100,7 +100,7 @@ func (r *recordReader) add(e *eventcode.Event) bool {
 		if r.thread == nil {
 			r.visit(record, nil)
 		} else {
-			r.addImpliedParts(e.Start, r.names[e.Name].implied)
+			r.addImpliedParts(e, r.names[e.Name].implied)
 			r.visit(record, r.thread.parts)
 		}
 	}

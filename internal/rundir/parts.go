@@ -10,6 +10,9 @@ import (
 type threadParts struct {
 	parts []trace.RequestEvent // of the next call
 	end   uint64               // of the last call, which is the base of the next batch unless one is lost
+	// probedAny is set if the last call looked for a message from any sender. The receive that follows names the sender,
+	// but would have taken any.
+	probedAny bool
 }
 
 // maxParts is more than a ring of the probe's is likely to hold, and bounds the memory that a damaged log takes.
@@ -23,6 +26,9 @@ type implied struct {
 	waitsAlways, waitsIfLarge bool
 	// takesMessages is set if the call may have done so even though it failed, as with one that is too long.
 	takesMessages bool
+	// meetsNeighbours is set if its stored parts have nothing but their peers.
+	meetsNeighbours bool
+	probes          bool
 }
 
 var partOfRole = map[trace.Role]trace.RequestKind{
@@ -35,7 +41,9 @@ func impliedBy(name Name) implied {
 	return implied{
 		hasPart: hasPart, part: part,
 		waitsAlways: name.Role == trace.RoleSynchronousSend, waitsIfLarge: name.Role == trace.RoleSend,
-		takesMessages: name.Class == trace.ClassCompletion || name.Role == trace.RoleReceive,
+		takesMessages:   name.Class == trace.ClassCompletion || name.Role == trace.RoleReceive,
+		meetsNeighbours: name.Role == trace.RoleMeetNeighbours,
+		probes:          name.Role == trace.RoleProbe || name.Role == trace.RolePoll,
 	}
 }
 
@@ -67,26 +75,42 @@ func (r *recordReader) addStoredPart(e *eventcode.Event) {
 	part.Sequence = optional(e, eventcode.HasSequence, e.Sequence)
 	part.Peer = int32(optional(e, eventcode.HasPeer, e.Peer))
 	part.Tag = int32(optional(e, eventcode.HasTag, e.Tag))
+	part.FromAny = e.Flags&eventcode.FromAny != 0
 }
 
-func (r *recordReader) addImpliedParts(start uint64, name implied) {
+func (r *recordReader) addImpliedParts(e *eventcode.Event, name implied) {
 	call := &r.record
+	isFromAny := e.Flags&eventcode.FromAny != 0
 	switch {
 	case call.Failed && name.takesMessages:
 		r.thread.next().Kind = trace.Gap
+	case name.meetsNeighbours:
+		r.describeNeighbours()
 	case call.Failed || call.Peer == trace.None || !name.hasPart:
 	case name.waitsAlways || name.waitsIfLarge && call.Bytes >= trace.LargeMessage:
-		r.addOwnPart(start, name.part)
-		r.addOwnPart(start, trace.Delivered)
+		r.addOwnPart(e.Start, name.part, false)
+		r.addOwnPart(e.Start, trace.Delivered, false)
 	default:
-		r.addOwnPart(start, name.part)
+		r.addOwnPart(e.Start, name.part, isFromAny || r.thread.probedAny && name.part == trace.Received)
+	}
+	r.thread.probedAny = isFromAny && name.probes
+}
+
+func (r *recordReader) describeNeighbours() {
+	for i := range r.thread.parts {
+		if part := &r.thread.parts[i]; part.Kind == trace.Received {
+			part.PostedNS = r.record.StartNS
+			part.Comm = r.record.Comm
+			part.Sequence = r.record.Sequence
+		}
 	}
 }
 
-func (r *recordReader) addOwnPart(start uint64, kind trace.RequestKind) {
+func (r *recordReader) addOwnPart(start uint64, kind trace.RequestKind, isFromAny bool) {
 	call := &r.record
 	part := r.thread.next()
 	part.Kind = kind
+	part.FromAny = isFromAny
 	part.PostedNS = call.StartNS
 	part.Order = start
 	part.Comm = call.Comm

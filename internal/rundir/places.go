@@ -63,7 +63,14 @@ func (e *entries) appendNewest(out []byte, state State, most int) []byte {
 }
 
 func appendComm(out []byte, index trace.CommIndex, comm trace.Comm) []byte {
-	return appendNumbers(out, uint64(index), comm.ID, uint64(comm.Size), uint64(comm.Rank))
+	sizes := uint64(comm.FirstGroup)<<32 | uint64(uint32(comm.Size))
+	return appendNumbers(out, uint64(index), comm.ID, sizes, uint64(comm.Rank))
+}
+
+func (n *numbers) comm() trace.Comm {
+	id := n.next()
+	sizes := n.next()
+	return trace.Comm{ID: id, Size: int(int32(sizes)), Rank: int(int32(n.next())), FirstGroup: int(int32(sizes >> 32))}
 }
 
 // AddEntries queues the rank's progress on communicators.

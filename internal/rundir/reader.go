@@ -238,7 +238,7 @@ func (l *Log) absorbComms(payload []byte) bool {
 	n := &numbers{rest: payload}
 	for len(n.rest) > 0 {
 		index := trace.CommIndex(n.next())
-		comm := trace.Comm{ID: n.next(), Size: int(int32(n.next())), Rank: int(int32(n.next()))}
+		comm := n.comm()
 		if !n.bad {
 			l.comms[index] = comm
 		}

@@ -59,6 +59,25 @@ type Comm struct {
 	ID   uint64 // equal on all members; 0 if that could not be arranged
 	Size int
 	Rank int
+	// FirstGroup is 0 except for an intercommunicator, whose two groups count as one. It is the size of the one that
+	// comes first. Peers and roots are numbered within the other group, and the root itself names Size.
+	FirstGroup int
+}
+
+// IsInter reports whether the communicator joins two groups.
+func (c Comm) IsInter() bool { return c.FirstGroup > 0 }
+
+// Member turns the number of a call's peer or root into a Rank.
+func (c Comm) Member(peer int32) int {
+	switch {
+	case !c.IsInter() || peer == None:
+		return int(peer)
+	case int(peer) == c.Size:
+		return c.Rank
+	case c.Rank < c.FirstGroup:
+		return int(peer) + c.FirstGroup
+	}
+	return int(peer)
 }
 
 // Kind is the kind of the records of this class.

@@ -13,6 +13,9 @@ const (
 	RolePoll            Role = "poll"
 	RoleFetch           Role = "fetch" // reads the peer's memory
 	RoleStartCollective Role = "start-collective"
+	// RoleMeetNeighbours is a collective among neighbours, and RoleStartMeeting its non-blocking form.
+	RoleMeetNeighbours Role = "meet-neighbours"
+	RoleStartMeeting   Role = "start-meeting"
 )
 
 // LargeMessage is the size from which a send may wait for its receiver. Open MPI has the lowest limit, 4 KiB with its
@@ -32,6 +35,7 @@ const (
 	Gap
 	Seen // a message was probed
 	Fetched
+	Started // a persistent collective
 )
 
 // RequestEvent is one message, or one request, that a call dealt with.
@@ -47,6 +51,11 @@ type RequestEvent struct {
 	Kind     RequestKind
 	// FromAny is set for a receive that was posted for any sender.
 	FromAny bool
+}
+
+// IsFromNeighbour reports whether the part is no message, but its peer's share in a collective among neighbours.
+func (r *RequestEvent) IsFromNeighbour() bool {
+	return r.Kind == Received && r.Tag == None && r.Sequence != None
 }
 
 // Progress is how far a rank has come on a communicator.

@@ -92,7 +92,9 @@ func (h *host) read(rank *model.Rank, stride uint64, limit int) {
 		}
 		// All hosts must pick the same calls, and in no rhythm that a program's own could match.
 		isPicked := (comm.ID+uint64(e.Sequence))*0x9e3779b97f4a7c15>>32%stride == 0
-		if comm.ID == 0 || comm.Size < 2 || !isPicked && (e.Sequence >= firstKept || len(h.passages) >= limit) {
+		// The two groups of an intercommunicator wait for each other, but not for their own members.
+		synchronises := comm.ID != 0 && comm.Size > 1 && !comm.IsInter()
+		if !synchronises || !isPicked && (e.Sequence >= firstKept || len(h.passages) >= limit) {
 			return
 		}
 		key := meetingKey{comm.ID, e.Sequence}

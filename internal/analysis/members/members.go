@@ -42,7 +42,7 @@ func (d *Directory) Peer(own int, comm trace.Comm, number int32) int {
 	if comm.Size == 1 && comm.ID != 0 && number == 0 {
 		return own
 	}
-	if position, known := d.seats[seat{comm.ID, int(number)}]; known {
+	if position, known := d.seats[seat{comm.ID, comm.Member(number)}]; known {
 		return int(position)
 	}
 	return trace.None

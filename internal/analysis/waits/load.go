@@ -130,6 +130,9 @@ func (l *loader) add(record *trace.Record, requests []trace.RequestEvent) {
 	mayWait := t.Class.IsMatched()
 	for i := range requests {
 		request := &requests[i]
+		if request.IsFromNeighbour() || request.Kind == trace.Started {
+			continue
+		}
 		l.addRequest(request, c.Interval, isCharged)
 		c.isFromAny = c.isFromAny || request.FromAny
 		if request.Kind == trace.Received || request.Kind == trace.Joined {

@@ -93,7 +93,7 @@ var helperRows = []row{
 	{names: "longjmp _longjmp siglongjmp __longjmp_chk", action: longJump},
 	{names: "setcontext", action: setContext},
 	{names: "swapcontext", action: swapContext},
-	{names: "MPI_Type_free", signature: "h", action: freeType},
+	{names: "MPI_Type_free MPI_Group_free", signature: "h", action: freeType},
 	{names: "execv execvp execl execlp system popen", action: execute},
 	{names: "execve execvpe fexecve", signature: "..e", action: execute},
 	{names: "execveat", signature: "...e.", action: execute},
@@ -128,6 +128,9 @@ func Symbols() []Symbol {
 
 func variants(name string, r row) []string {
 	switch {
+	case r.action == createRequest && r.sequenced:
+		// Open MPI 4 has persistent collectives as an extension.
+		return []string{name, name + "_c", strings.Replace(name, "MPI_", "MPIX_", 1)}
 	case r.class.IsMPI() && r.action != startRequests &&
 		(strings.ContainsAny(r.signature, "nv") || r.action == createWindow):
 		return []string{name, name + "_c"} // MPI 4's large counts

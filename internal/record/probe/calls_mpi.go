@@ -7,6 +7,29 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
+// The actions that only MPI's rarer calls have.
+const (
+	freeWindow     action = "FREE_WINDOW" // or close a file
+	meetNeighbours action = "MEET_NEIGHBOURS"
+	endSplit       action = "END_SPLIT" // of a collective on a file
+	expose         action = "EXPOSE"
+	access         action = "ACCESS"
+	endAccess      action = "END_ACCESS"
+	endExposure    action = "END_EXPOSURE"
+)
+
+const (
+	// amongNewMembers makes a call the first collective of the communicator that it makes.
+	amongNewMembers  rule    = "AMONG_NEW_MEMBERS"
+	toMeetNeighbours request = "NEIGHBOURS"
+)
+
+// withParts are the actions of calls that have parts, or make, start or cancel requests.
+var withParts = []action{
+	createRequest, startRequests, complete, receive, cancel, meetNeighbours, endSplit, expose, access, endAccess,
+	endExposure,
+}
+
 // Local queries such as MPI_Comm_rank are left out: timing them would cost more than they do.
 func mpiRows() []row {
 	rows := slices.Concat(
@@ -48,17 +71,21 @@ func withNonBlockingForms(blocking []row) []row {
 			persistent := r
 			plain.names = name
 			immediate.names = "I" + strings.ToLower(name)
-			immediate.signature = r.signature + "."
+			immediate.signature = r.signature + "o"
+			immediate.class = trace.ClassNonBlocking
+			immediate.role = trace.RoleStartCollective
+			immediate.request = toJoin
+			if !r.class.IsMatched() {
+				plain.action = meetNeighbours
+				plain.role = trace.RoleMeetNeighbours
+				immediate.role = trace.RoleStartMeeting
+				immediate.request = toMeetNeighbours
+			}
 			persistent.names = name + "_init"
 			persistent.signature = r.signature + ".o"
+			persistent.class = trace.ClassCommunicator
 			persistent.action = createRequest
-			immediate.class = trace.ClassNonBlocking
-			persistent.class = trace.ClassNonBlocking
-			if r.class.IsMatched() {
-				immediate.signature = r.signature + "o"
-				immediate.role = trace.RoleStartCollective
-				immediate.request = toJoin
-			}
+			persistent.request = immediate.request
 			rows = append(rows, plain, immediate, persistent)
 		}
 	}
@@ -135,17 +162,28 @@ var communicatorRows = []row{
 	},
 	{names: "Comm_split", signature: "c..o", action: createComm, sequenced: true},
 	{names: "Comm_split_type", signature: "c...o", action: createComm, sequenced: true},
-	{names: "Cart_create Graph_create Intercomm_create", signature: "c....o", action: createComm, sequenced: true},
+	{names: "Cart_create Graph_create", signature: "c....o", action: createComm, sequenced: true},
+	{names: "Intercomm_create", signature: "c....o", action: createComm, sequenced: true, rule: amongNewMembers},
 	{names: "Dist_graph_create", signature: "c.......o", action: createComm, sequenced: true},
 	{names: "Dist_graph_create_adjacent", signature: "c........o", action: createComm, sequenced: true},
 	{names: "Comm_accept Comm_connect", signature: "...co", action: createComm, sequenced: true},
 	{names: "Comm_spawn", signature: ".....co.", action: createComm, sequenced: true},
 	{names: "Comm_spawn_multiple", signature: "......co.", action: createComm, sequenced: true},
-	{names: "Comm_create_group", signature: "c..o", action: createComm},
-	{names: "Comm_create_from_group", signature: "....o", action: createComm},
-	{names: "Comm_idup", signature: "co.", action: duplicateLater, sequenced: true},
-	{names: "Comm_idup_with_info", signature: "c.o.", action: duplicateLater, sequenced: true},
-	{names: "Comm_free Comm_disconnect", signature: "h", action: freeComm},
+	{names: "Comm_create_group", signature: "c..o", action: createComm, rule: amongNewMembers},
+	{names: "Comm_create_from_group", signature: "....o", action: createComm, rule: amongNewMembers},
+	starting(row{names: "Comm_idup", signature: "co.", action: duplicateLater}),
+	starting(row{names: "Comm_idup_with_info", signature: "c.o.", action: duplicateLater}),
+	// No library waits in MPI_Comm_free, and so programs leave it out on some ranks, or to a garbage collector.
+	{names: "Comm_free", signature: "h", action: freeComm},
+	{names: "Comm_disconnect", signature: "h", action: freeComm, sequenced: true},
+}
+
+// starting makes a row that of a non-blocking collective.
+func starting(r row) row {
+	r.sequenced = true
+	r.role = trace.RoleStartCollective
+	r.request = toJoin
+	return r
 }
 
 // MPI_Get_accumulate is sized by its result buffer, since MPI_NO_OP leaves the other undefined.
@@ -153,7 +191,7 @@ var oneSidedRows = []row{
 	{names: "Win_create", signature: "....co", action: createWindow, sequenced: true},
 	{names: "Win_allocate Win_allocate_shared", signature: "...c.o", action: createWindow, sequenced: true},
 	{names: "Win_create_dynamic", signature: ".co", action: createWindow, sequenced: true},
-	{names: "Win_free", signature: "."},
+	{names: "Win_free", signature: "h", action: freeWindow, sequenced: true},
 	{names: "Put", signature: ".ntp...x", role: trace.RoleStartSend},
 	{names: "Get", signature: ".ntp...x", role: trace.RoleFetch},
 	{names: "Rput", signature: ".ntp...x.", role: trace.RoleStartSend},
@@ -164,39 +202,46 @@ var oneSidedRows = []row{
 	{names: "Rget_accumulate", signature: "....ntp....x.", role: trace.RoleFetch},
 	{names: "Fetch_and_op", signature: "..tp..x"},
 	{names: "Compare_and_swap", signature: "...tp.x"},
-	{names: "Win_fence Win_lock_all", signature: ".x"},
+	{names: "Win_fence", signature: ".x", sequenced: true},
+	{names: "Win_lock_all", signature: ".x"},
 	{names: "Win_lock", signature: ".p.x"},
 	{names: "Win_unlock Win_flush Win_flush_local", signature: "px"},
-	{names: "Win_unlock_all Win_flush_all Win_flush_local_all Win_sync Win_complete Win_wait", signature: "x"},
-	{names: "Win_start Win_post", signature: "..x"},
-	{names: "Win_test", signature: "x."},
+	{names: "Win_unlock_all Win_flush_all Win_flush_local_all Win_sync", signature: "x"},
+	{names: "Win_post", signature: "..x", action: expose},
+	{names: "Win_start", signature: "..x", action: access},
+	{names: "Win_complete", signature: "x", action: endAccess},
+	{names: "Win_wait", signature: "x", action: endExposure},
+	{names: "Win_test", signature: "xf", action: endExposure, role: trace.RolePoll},
 }
 
 var fileRows = []row{
 	{names: "File_open", signature: "c...o", action: createWindow, sequenced: true},
-	{names: "File_close", signature: "."},
+	{names: "File_close", signature: "h", action: freeWindow, sequenced: true},
 	{names: "File_delete", signature: ".."},
-	{names: "File_sync", signature: "x"},
-	{names: "File_set_size File_preallocate", signature: "x."},
-	{names: "File_set_view", signature: "x....."},
+	{names: "File_sync", signature: "x", sequenced: true},
+	{names: "File_set_size File_preallocate File_set_info File_set_atomicity", signature: "x.", sequenced: true},
+	{names: "File_set_view", signature: "x.....", sequenced: true},
+	{names: "File_seek", signature: "x.."},
+	{names: "File_seek_shared", signature: "x..", sequenced: true},
 	{
-		names: `File_seek File_seek_shared File_read_all_end File_write_all_end File_read_at_all_end
-			File_write_at_all_end File_read_ordered_end File_write_ordered_end`,
-		signature: "x..",
-	},
-	{
-		names: `File_read File_write File_read_all File_write_all File_read_shared File_write_shared
-			File_read_ordered File_write_ordered File_iread File_iwrite File_iread_all File_iwrite_all
-			File_iread_shared File_iwrite_shared`,
+		names: `File_read File_write File_read_shared File_write_shared
+			File_iread File_iwrite File_iread_shared File_iwrite_shared`,
 		signature: "x.nt.",
 	},
+	{names: "File_read_at File_write_at File_iread_at File_iwrite_at", signature: "x..nt."},
+	{names: "File_read_all File_write_all File_read_ordered File_write_ordered", signature: "x.nt.", sequenced: true},
+	{names: "File_read_at_all File_write_at_all", signature: "x..nt.", sequenced: true},
+	starting(row{names: "File_iread_all File_iwrite_all", signature: "x.nto"}),
+	starting(row{names: "File_iread_at_all File_iwrite_at_all", signature: "x..nto"}),
+	// A library may do the work of a split collective in either half.
 	{
-		names: `File_read_at File_write_at File_read_at_all File_write_at_all
-			File_iread_at File_iwrite_at File_iread_at_all File_iwrite_at_all`,
-		signature: "x..nt.",
+		names:     "File_read_all_begin File_write_all_begin File_read_ordered_begin File_write_ordered_begin",
+		signature: "x.nt", sequenced: true,
 	},
+	{names: "File_read_at_all_begin File_write_at_all_begin", signature: "x..nt", sequenced: true},
 	{
-		names: "File_read_all_begin File_write_all_begin File_read_ordered_begin File_write_ordered_begin", signature: "x.nt",
+		names: `File_read_all_end File_write_all_end File_read_at_all_end File_write_at_all_end
+			File_read_ordered_end File_write_ordered_end`,
+		signature: "x..", action: endSplit,
 	},
-	{names: "File_read_at_all_begin File_write_at_all_begin", signature: "x..nt"},
 }

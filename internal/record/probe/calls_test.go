@@ -19,7 +19,7 @@ var parameterPatterns = map[rune]string{
 	'w': `MPI_Datatype \w+\[`, 'p': `^int (dest|source|target_rank|rank|peer)$`, 'r': `^int root$`,
 	'g': `^int (send|recv)?tag$`,
 	's': `MPI_Status \*`, 'c': `^(MPI_Comm|ncclComm_t) \w+$`, 'x': `^MPI_(Win|File) \w+$`,
-	'o': `MPI_(Comm|Win|File|Request) ?\*`, 'h': `MPI_(Comm|Request|Datatype)( ?\*| \w+\[)`, '.': ``,
+	'o': `MPI_(Comm|Win|File|Request) ?\*`, 'h': `MPI_(Comm|Request|Datatype|Group|Win|File)( ?\*| \w+\[)`, '.': ``,
 	'k': `^int (in)?count$`, 'f': `^int \*flag$`, 'u': `^int \*outcount$`, 'i': `^int (\*inde?x|array_of_indices\[\])$`,
 	'z': `^MPI_Status `,
 }
@@ -43,7 +43,7 @@ func checkAgainst(t *testing.T, header string) (found int) {
 		for i, role := range strings.ToLower(s.signature) {
 			parameter := strings.TrimSpace(parameters[i])
 			wrongWidth := s.class.IsMPI() && (role == 'n' || role == 'v') &&
-				strings.Contains(parameter, "MPI_Count") != (s.Symbol != s.Name)
+				strings.Contains(parameter, "MPI_Count") != (s.Symbol == s.Name+"_c")
 			if wrongWidth || !regexp.MustCompile(parameterPatterns[role]).MatchString(parameter) {
 				t.Errorf("%s: %q cannot have the role %c", s.Symbol, parameter, s.signature[i])
 			}

@@ -50,14 +50,14 @@ func constantsHeader(symbols []Symbol) string {
 		"SHARED_VARIABLE": sharedVariable, "EXAMINED_VARIABLE": examinedVariable,
 		"MAX_EVENT_SIZE": eventcode.MaxSize, "FIELD_BYTES": eventcode.HasBytes, "FIELD_COMM": eventcode.HasComm,
 		"FIELD_SEQUENCE": eventcode.HasSequence, "FIELD_PEER": eventcode.HasPeer, "FIELD_TAG": eventcode.HasTag,
-		"FIELD_FAILED": eventcode.Failed, "FIELD_PART": eventcode.IsPart,
+		"FIELD_FAILED": eventcode.Failed, "FIELD_PART": eventcode.IsPart, "FIELD_FROM_ANY": eventcode.FromAny,
 		"PART_KINDS": eventcode.PartKinds, "MAX_BACK": eventcode.MaxBack, "MAX_AWAITED": maxAwaited,
 		"LARGE_MESSAGE": trace.LargeMessage, "GRAIN": grain,
 		"NAME_QUOTA": nameQuota, "PLACE_TEXT": placeText, "PLACE_LIBRARY": placeLibrary, "PLACE_OFFSET": placeOffset,
 	}
 	for name, kind := range map[string]trace.RequestKind{
 		"SENT": trace.Sent, "DELIVERED": trace.Delivered, "RECEIVED": trace.Received, "JOINED": trace.Joined,
-		"GAP": trace.Gap,
+		"GAP": trace.Gap, "SEEN": trace.Seen, "STARTED": trace.Started,
 	} {
 		constants["PART_"+name] = int(kind)
 	}
@@ -92,7 +92,7 @@ func (s Symbol) cRule() string   { return "RULE_" + cmp.Or(string(s.rule), "NONE
 func (s Symbol) cRequest() string { return "REQUEST_" + cmp.Or(string(s.request), "NONE") }
 
 func (s Symbol) hasRequests() bool {
-	return s.request != "" || slices.Contains([]action{createRequest, startRequests, complete, receive, cancel}, s.action)
+	return s.request != "" || slices.Contains(withParts, s.action)
 }
 
 // hasPlainSize reports whether the call's bytes are its count of its datatype on every rank.

@@ -55,6 +55,7 @@ type comm struct {
 	id          uint64
 	sizePlusOne uint32 // 0 until the entry is complete
 	rank        uint32
+	firstGroup  uint64
 	progress    uint64 // collectives entered, and in the low 16 bits the name of the last
 }
 

@@ -50,6 +50,10 @@ func (p partners) part(kind trace.RequestKind) trace.RequestEvent {
 	return part
 }
 
+func (c *comm) described() trace.Comm {
+	return trace.Comm{ID: c.id, Size: int(c.sizePlusOne) - 1, Rank: int(c.rank), FirstGroup: int(int32(c.firstGroup))}
+}
+
 // Progress lists the communicators on which a collective has been entered since the last call.
 func (m *Memory) Progress() (changed []rundir.Entry) {
 	used := int(min(atomic.LoadUint32(&m.shared.commsUsed), maxComms))
@@ -59,7 +63,7 @@ func (m *Memory) Progress() (changed []rundir.Entry) {
 		if now := atomic.LoadUint64(&c.progress); now != before {
 			m.progress[i] = now
 			changed = append(changed, rundir.Entry{
-				Index: trace.CommIndex(i + 1), Comm: trace.Comm{ID: c.id, Size: int(c.sizePlusOne) - 1, Rank: int(c.rank)},
+				Index: trace.CommIndex(i + 1), Comm: c.described(),
 				Entered: now >> 16, Last: trace.NameID(now),
 			})
 		}

@@ -145,7 +145,7 @@ func (m *Memory) NewComms(visit func(trace.CommIndex, trace.Comm)) {
 		if size == 0 {
 			return
 		}
-		visit(trace.CommIndex(m.commsRead+1), trace.Comm{ID: c.id, Size: int(size - 1), Rank: int(c.rank)})
+		visit(trace.CommIndex(m.commsRead+1), c.described())
 	}
 }
 

@@ -18,8 +18,10 @@ const (
 	// IsPart marks an event that is no call, but a part of its thread's next one. Its name is a trace.RequestKind,
 	// its start is when its request was posted, and it has no duration.
 	IsPart
+	// FromAny marks a receive or a probe that was posted for any sender.
+	FromAny
 
-	knownFlags = IsPart<<1 - 1
+	knownFlags = FromAny<<1 - 1
 )
 
 // Event is a call, a range or a part. Times are ticks; a field without its flag is 0.

@@ -7,7 +7,8 @@ enum { UNIQUE_ID_WORDS = 16 };
 static const uint8_t nccl_type_sizes[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
 
 static struct known *keep_nccl_comm(word handle, uint64_t id, int size, int rank) {
-    struct known comm = {.id = id, .size = size, .rank = rank, .index = publish_comm(id, size, rank)};
+    struct known comm = {.id = id, .size = size, .rank = rank};
+    comm.index = publish_comm(&comm);
     return keep_handle(NCCL_COMM, handle, &comm);
 }
 

@@ -98,15 +98,16 @@ void forget_handle(enum handle_kind kind, word handle) {
 }
 
 /* Returns the index by which events name the communicator, or 0 if the table is full. */
-uint32_t publish_comm(uint64_t id, int size, int rank) {
+uint32_t publish_comm(const struct known *known) {
     uint32_t index = take(&shared->comms_used, 1, MAX_COMMS);
     if (index == MAX_COMMS) {
         ADD(shared->beyond[BEYOND_COMMS], 1);
         return 0;
     }
     struct comm *comm = &shared->comms[index];
-    comm->id = id;
-    comm->rank = (uint32_t)rank;
-    STORE(comm->size_plus_one, (uint32_t)size + 1);
+    comm->id = known->id;
+    comm->rank = (uint32_t)(known->rank + (known->is_second ? known->remote_size : 0));
+    comm->first_group = (uint32_t)(known->is_second || !known->remote_size ? known->remote_size : known->size);
+    STORE(comm->size_plus_one, (uint32_t)(known->size + known->remote_size) + 1);
     return index + 1;
 }

@@ -14,8 +14,12 @@ static uint64_t *release_time(word handle) {
     return &released_at[mix(0, handle) % RELEASE_BUCKETS];
 }
 
+bool was_freed_since(word handle, uint64_t time) {
+    return LOAD(*release_time(handle)) >= time;
+}
+
 bool may_ask_about(const struct visit *visit, word handle) {
-    return visit->returned && LOAD(*release_time(handle)) < visit->event.start;
+    return visit->returned && !was_freed_since(handle, visit->event.start);
 }
 
 /* Launchers may kill all ranks at once, so every recorder gets time for one more write. */
@@ -67,16 +71,47 @@ static HOT void note_comm(struct visit *visit, struct known *comm) {
     }
 }
 
+/* A rank that has a window or a file to itself waits for nobody. */
+static void note_window(struct visit *visit, word handle) {
+    struct known *window = find_handle(MPI_WINDOW, handle);
+    if (has_company(window))
+        note_comm(visit, window);
+    else
+        set_comm(&visit->event, window);
+}
+
+static word window_or_file_at(const struct call *call, word pointer) {
+    return call->on_file ? *(const word *)pointer : handle_at(pointer);
+}
+
+/* Freeing is the last collective on a handle. */
+COLD static void note_freed(struct visit *visit, word pointer) {
+    if (visit->call->action == ACTION_FREE_COMM) {
+        note_comm(visit, find_handle(MPI_COMM, handle_at(pointer)));
+        return;
+    }
+    word handle = window_or_file_at(visit->call, pointer);
+    note_window(visit, handle);
+    forget_handle(MPI_WINDOW, handle);
+}
+
+/* The root of an intercommunicator's collective has no number on it, and is given the one after all members'. */
+static HOT void note_root(struct visit *visit, int root) {
+    if (RARELY(root == mpi.abi.root) && visit->comm && visit->comm->remote_size)
+        root = visit->comm->size + visit->comm->remote_size;
+    set_peer(&visit->event, root);
+}
+
 static HOT void note_partners(struct visit *visit) {
     struct event *event = &visit->event;
     if (HAS(visit, comm))
         note_comm(visit, find_handle(MPI_COMM, handle_of(ARGUMENT(visit, comm))));
     else if (HAS(visit, window))
-        set_comm(event, find_handle(MPI_WINDOW, window_or_file(visit->call, ARGUMENT(visit, window))));
+        note_window(visit, window_or_file(visit->call, ARGUMENT(visit, window)));
     if (HAS(visit, root))
-        set_peer(event, (int)ARGUMENT(visit, root));
+        note_root(visit, (int)ARGUMENT(visit, root));
     if (HAS(visit, peer))
-        set_peer(event, (int)ARGUMENT(visit, peer));
+        set_partner(event, (int)ARGUMENT(visit, peer));
     if (HAS(visit, tag))
         set_tag(event, (int)ARGUMENT(visit, tag));
     if (HAS(visit, status) && (~event->fields & (FIELD_PEER | FIELD_TAG)) && ARGUMENT(visit, status) == mpi.abi.status_ignore)
@@ -102,6 +137,8 @@ HOT void before_mpi(struct visit *visit) {
         measure_bytes(visit);
     if (call->has_requests)
         before_requests(visit);
+    if (RARELY(call->sequenced && HAS(visit, handle)) && ARGUMENT(visit, handle))
+        note_freed(visit, ARGUMENT(visit, handle));
     if (RARELY(frees_handle(call)))
         release(call, ARGUMENT(visit, handle));
 }
@@ -134,7 +171,7 @@ HOT void after_mpi(struct visit *visit) {
     if (call->has_requests)
         after_requests(visit);
     if (RARELY(call->action == ACTION_CREATE_WINDOW && visit->comm)) {
-        word created = ARGUMENT(visit, created);
-        keep_handle(MPI_WINDOW, call->on_file ? *(const word *)created : handle_at(created), visit->comm);
+        struct known window = derive_comm(visit);
+        keep_handle(MPI_WINDOW, window_or_file_at(call, ARGUMENT(visit, created)), &window);
     }
 }

@@ -18,7 +18,7 @@ bool describe_comm(word handle, struct known *comm) {
 static struct known *keep(word handle, struct known *comm, uint64_t id) {
     comm->id = id;
     comm->sequence = 0;
-    comm->index = publish_comm(id, comm->size, comm->rank);
+    comm->index = publish_comm(comm);
     return keep_handle(MPI_COMM, handle, comm);
 }
 
@@ -43,10 +43,11 @@ struct known *learn_comm(word handle) {
     return describe_comm(handle, &comm) ? keep(handle, &comm, 0) : NULL;
 }
 
-/* Hashes the ranks that the first count members of a communicator have in another. 0 if one has none. */
-static uint64_t hash_members(word comm, int count, word other) {
+/* Hashes the ranks that the first count members of one of a communicator's groups have in another communicator.
+ * 0 if one has none. */
+static uint64_t hash_members(int (*group_of)(word, word *), word comm, int count, word other) {
     word group = 0, other_group = 0;
-    if (!other || mpi.comm_group(comm, &group) != 0)
+    if (!other || group_of(comm, &group) != 0)
         return 0;
     uint64_t hash = mpi.comm_group(other, &other_group) == 0;
     for (int first = 0; hash && first < count; first += BATCH) {
@@ -71,15 +72,43 @@ static uint64_t id_by_parent(const struct visit *visit, uint64_t first_member) {
 }
 
 /* For calls that only the new members make: their list, and how often that list was made before. */
-static uint64_t id_by_members(word handle, int size) {
-    uint64_t members = hash_members(handle, size, mpi.world);
+static uint64_t id_by_members(uint64_t members) {
     struct known *list = members ? find_handle(MEMBER_LIST, members) : NULL;
     if (members && !list)
         list = keep_handle(MEMBER_LIST, members, &(struct known){0});
     return list ? mix(mix(world_id, members), ADD(list->sequence, 1)) : 0;
 }
 
-void register_new_comm(const struct visit *visit) {
+/* The two groups of an intercommunicator are published as one, in the order of their hashes. */
+static uint64_t id_of_both_groups(word handle, struct known *comm) {
+    int remote_size = 0;
+    if (mpi.comm_remote_size(handle, &remote_size) != 0)
+        return 0;
+    uint64_t local = hash_members(mpi.comm_group, handle, comm->size, mpi.world);
+    uint64_t remote = hash_members(mpi.comm_remote_group, handle, remote_size, mpi.world);
+    if (!local || !remote)
+        return 0;
+    comm->remote_size = remote_size;
+    comm->is_second = remote < local;
+    return id_by_members(comm->is_second ? mix(remote, local) : mix(local, remote));
+}
+
+static uint64_t id_of_new_comm(const struct visit *visit, word handle, struct known *comm) {
+    if (comm->inter)
+        return id_of_both_groups(handle, comm);
+    if (!visit->call->sequenced || !visit->comm || !visit->comm->id || visit->comm->inter)
+        return id_by_members(hash_members(mpi.comm_group, handle, comm->size, mpi.world));
+    word parent = handle_of(ARGUMENT(visit, comm));
+    return may_ask_about(visit, parent) ? id_by_parent(visit, hash_members(mpi.comm_group, handle, 1, parent)) : 0;
+}
+
+/* For a collective whose number is known only after its call has begun. */
+void note_progress(uint32_t index, uint64_t sequence, uint64_t name) {
+    if (index)
+        STORE(shared->comms[index - 1].progress, (sequence + 1) << 16 | name);
+}
+
+void register_new_comm(struct visit *visit) {
     word handle = handle_at(ARGUMENT(visit, created));
     struct known comm;
     if (visit->call->action == ACTION_DUPLICATE_LATER) {
@@ -88,13 +117,26 @@ void register_new_comm(const struct visit *visit) {
             comm = *visit->comm;
             keep(handle, &comm, id_by_parent(visit, 1));
         }
-    } else if (describe_comm(handle, &comm)) {
-        uint64_t id = 0;
-        word parent = visit->call->sequenced && visit->comm && visit->comm->id ? handle_of(ARGUMENT(visit, comm)) : 0;
-        if (!comm.inter && parent)
-            id = may_ask_about(visit, parent) ? id_by_parent(visit, hash_members(handle, 1, parent)) : 0;
-        else if (!comm.inter)
-            id = id_by_members(handle, comm.size);
-        keep(handle, &comm, id);
+        return;
     }
+    struct known *made = describe_comm(handle, &comm) ? keep(handle, &comm, id_of_new_comm(visit, handle, &comm)) : NULL;
+    if (made && made->id && made->index && visit->call->rule == RULE_AMONG_NEW_MEMBERS) {
+        set_comm(&visit->event, made);
+        visit->event.fields |= FIELD_SEQUENCE;
+        visit->event.sequence = made->sequence++;
+        note_progress(made->index, 0, visit->event.name);
+    }
+}
+
+/* The collectives of a window, a file or a persistent request keep an order only among themselves. So each gets a
+ * communicator of its own, with the members of the one on which the call made it. */
+struct known derive_comm(const struct visit *visit) {
+    struct known comm = *visit->comm;
+    comm.ranks = NULL;
+    comm.sequence = 0;
+    if (has_company(&comm)) {
+        comm.id = id_by_parent(visit, 1);
+        comm.index = publish_comm(&comm);
+    }
+    return comm;
 }

@@ -28,6 +28,9 @@ static bool find_functions(const struct object *library) {
            FIND(mpi.group_translate_ranks, "PMPI_Group_translate_ranks") && FIND(mpi.topo_test, "PMPI_Topo_test") &&
            FIND(mpi.cartdim_get, "PMPI_Cartdim_get") && FIND(mpi.graph_neighbors_count, "PMPI_Graph_neighbors_count") &&
            FIND(mpi.dist_graph_neighbors_count, "PMPI_Dist_graph_neighbors_count") &&
+           FIND(mpi.cart_shift, "PMPI_Cart_shift") && FIND(mpi.graph_neighbors, "PMPI_Graph_neighbors") &&
+           FIND(mpi.dist_graph_neighbors, "PMPI_Dist_graph_neighbors") && FIND(mpi.group_size, "PMPI_Group_size") &&
+           FIND(mpi.comm_remote_group, "PMPI_Comm_remote_group") && FIND(mpi.win_get_group, "PMPI_Win_get_group") &&
            FIND(mpi.test_cancelled, "PMPI_Test_cancelled");
 }
 

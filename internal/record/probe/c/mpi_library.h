@@ -22,6 +22,9 @@ struct mpi_library {
     int (*group_translate_ranks)(word, int, const int *, word, int *);
     int (*topo_test)(word, int *), (*cartdim_get)(word, int *), (*graph_neighbors_count)(word, int, int *);
     int (*dist_graph_neighbors_count)(word, int *, int *, int *);
+    int (*cart_shift)(word, int, int, int *, int *), (*graph_neighbors)(word, int, int, int *);
+    int (*dist_graph_neighbors)(word, int, int *, int *, int, int *, int *);
+    int (*comm_remote_group)(word, word *), (*win_get_group)(word, word *), (*group_size)(word, int *);
     int (*test_cancelled)(word, int *);
 };
 
@@ -57,18 +60,40 @@ static inline word handle_size(void) {
     return mpi.abi.handle_mask == UINT32_MAX ? sizeof(uint32_t) : sizeof(word);
 }
 
+static HOT void set_partner(struct event *event, int peer) {
+    if (RARELY(peer == mpi.abi.any_source))
+        event->fields |= FIELD_FROM_ANY;
+    set_peer(event, peer);
+}
+
 /* mpi_requests.c */
 void before_requests(struct visit *visit);
 void after_requests(struct visit *visit);
 
+/* mpi_neighbours.c */
+struct rank_list *neighbours_of(const struct visit *visit); /* NULL if they are not known yet */
+void await_each(struct visit *visit, const struct rank_list *list, struct event part);
+void record_each(const struct rank_list *list, struct event part);
+void before_meeting(struct visit *visit);
+void after_meeting(struct visit *visit);
+void before_epoch(struct visit *visit);
+void after_epoch(struct visit *visit);
+
 /* mpi.c */
+bool was_freed_since(word handle, uint64_t time);
 bool may_ask_about(const struct visit *visit, word handle);
 
 /* mpi_comms.c */
 void register_world(void);
 bool describe_comm(word handle, struct known *comm);
 struct known *learn_comm(word handle);
-void register_new_comm(const struct visit *visit);
+void register_new_comm(struct visit *visit);
+struct known derive_comm(const struct visit *visit);
+void note_progress(uint32_t index, uint64_t sequence, uint64_t name);
+
+static inline bool has_company(const struct known *comm) {
+    return comm && comm->size + comm->remote_size > 1;
+}
 
 /* mpi_bytes.c */
 void measure_bytes(struct visit *visit);

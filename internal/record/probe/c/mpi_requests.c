@@ -18,7 +18,7 @@ static int out_int(word pointer, int i) {
 static struct event part_of(const struct known *request) {
     static const uint32_t kinds[] = {
         [REQUEST_SEND] = PART_DELIVERED, [REQUEST_SYNCHRONOUS_SEND] = PART_DELIVERED,
-        [REQUEST_RECEIVE] = PART_RECEIVED, [REQUEST_COLLECTIVE] = PART_JOINED,
+        [REQUEST_RECEIVE] = PART_RECEIVED, [REQUEST_COLLECTIVE] = PART_JOINED, [REQUEST_NEIGHBOURS] = PART_RECEIVED,
     };
     return (struct event){
         .name = kinds[request->kind], .fields = request->fields | FIELD_PART, .start = request->start,
@@ -26,9 +26,13 @@ static struct event part_of(const struct known *request) {
     };
 }
 
+static bool is_collective(uint8_t kind) {
+    return kind == REQUEST_COLLECTIVE || kind == REQUEST_NEIGHBOURS;
+}
+
 static struct known request_of(const struct event *event, uint8_t kind) {
     struct known request = {.kind = kind, .start = event->start};
-    request.fields = event->fields & (FIELD_COMM | FIELD_PEER | FIELD_TAG | (kind == REQUEST_COLLECTIVE ? FIELD_SEQUENCE : 0));
+    request.fields = event->fields & (FIELD_COMM | FIELD_PEER | FIELD_TAG | FIELD_FROM_ANY | (is_collective(kind) ? FIELD_SEQUENCE : 0));
     request.bytes = event->fields & FIELD_BYTES ? event->bytes : 0;
     request.index = request.fields & FIELD_COMM ? event->comm : 0;
     request.peer = request.fields & FIELD_PEER ? event->peer : 0;
@@ -47,7 +51,7 @@ static bool can_wait(const struct known *request) {
         return false;
     if (request->kind == REQUEST_SEND || request->kind == REQUEST_SYNCHRONOUS_SEND)
         return request->fields & FIELD_PEER;
-    return request->kind == REQUEST_RECEIVE || request->kind == REQUEST_COLLECTIVE;
+    return request->kind == REQUEST_RECEIVE || (is_collective(request->kind) && request->fields & FIELD_SEQUENCE);
 }
 
 /* The receiving side of a call. With MPI_PROC_NULL there is none. */
@@ -56,14 +60,17 @@ static struct known receive_of(const struct visit *visit) {
     int source = (int)(exchanges ? ARGUMENT(visit, receive_peer) : ARGUMENT(visit, peer));
     struct event side = {.start = visit->event.start, .fields = visit->event.fields & (FIELD_COMM | FIELD_BYTES)};
     side.comm = visit->event.comm, side.bytes = visit->event.bytes;
-    set_peer(&side, source);
+    set_partner(&side, source);
     set_tag(&side, (int)(exchanges ? ARGUMENT(visit, receive_tag) : ARGUMENT(visit, tag)));
     return request_of(&side, source >= 0 || source == mpi.abi.any_source ? REQUEST_RECEIVE : REQUEST_NONE);
 }
 
 static void await(struct visit *visit, const struct known *request) {
     struct event part = part_of(request);
-    record_awaited(&visit->event, &part);
+    if (RARELY(request->kind == REQUEST_NEIGHBOURS))
+        await_each(visit, request->ranks, part);
+    else
+        record_awaited(&visit->event, &part);
 }
 
 static void finish(const struct known *request, word status) {
@@ -76,7 +83,10 @@ static void finish(const struct known *request, word status) {
         set_peer(&part, out_int(status, mpi.abi.source_in_status));
         set_tag(&part, out_int(status, mpi.abi.source_in_status + 1));
     }
-    record_part_like(&part, request->mark);
+    if (RARELY(request->kind == REQUEST_NEIGHBOURS))
+        record_each(request->ranks, part);
+    else
+        record_part_like(&part, request->mark);
 }
 
 static void record_gap(const struct visit *visit) {
@@ -135,20 +145,45 @@ static void after_completion(const struct visit *visit) {
     }
 }
 
+static void describe_collective(const struct visit *visit, struct known *request) {
+    if (request->kind == REQUEST_NEIGHBOURS)
+        request->ranks = neighbours_of(visit);
+    if (request->persistent && has_company(visit->comm)) {
+        request->index = derive_comm(visit).index;
+        request->sequence = UINT64_MAX; /* before its first start */
+        request->id = visit->event.name;
+    } else if (request->persistent) {
+        request->kind = REQUEST_NONE;
+    }
+}
+
 static void keep_request(struct visit *visit) {
-    bool persistent = visit->call->action == ACTION_CREATE_REQUEST;
-    struct known request = visit->call->request == REQUEST_RECEIVE ? receive_of(visit) : request_of(&visit->event, visit->call->request);
+    const struct call *call = visit->call;
+    bool persistent = call->action == ACTION_CREATE_REQUEST;
+    struct known request = call->request == REQUEST_RECEIVE ? receive_of(visit) : request_of(&visit->event, call->request);
     request.persistent = persistent;
     request.active = !persistent && can_wait(&request);
     if (is_wildcard(&request))
         STORE(needs_statuses, true);
-    else if (!persistent && request.kind != REQUEST_COLLECTIVE && !HAS(visit, receive_peer))
+    else if (is_collective(request.kind))
+        describe_collective(visit, &request);
+    else if (!persistent && !HAS(visit, receive_peer))
         request.mark = next_call_mark();
+    /* MPI_Comm_idup's request follows its new communicator. */
+    word created = visit->arguments[call->created + (call->action == ACTION_DUPLICATE_LATER)];
     if (persistent || request.active)
-        keep_handle(MPI_REQUEST, handle_at(ARGUMENT(visit, created)), &request);
+        keep_handle(MPI_REQUEST, handle_at(created), &request);
     /* The bytes move when the request is started. */
     if (persistent)
         visit->event.fields &= ~(uint64_t)FIELD_BYTES;
+}
+
+static void start_collective(struct known *request) {
+    request->sequence++;
+    note_progress(request->index, request->sequence, request->id);
+    struct event part = part_of(request);
+    part.name = PART_STARTED;
+    record_part(&part);
 }
 
 static void start_requests(struct visit *visit) {
@@ -160,12 +195,14 @@ static void start_requests(struct visit *visit) {
             continue;
         event->bytes += request->bytes;
         if (count == 1) {
-            event->fields |= request->fields;
+            event->fields |= request->fields & ~(uint32_t)FIELD_SEQUENCE;
             event->comm = request->index, event->peer = request->peer, event->tag = request->tag;
         }
         request->start = event->start;
         request->active = can_wait(request);
-        if (request->kind != REQUEST_NONE && request->kind != REQUEST_RECEIVE && request->fields & FIELD_PEER) {
+        if (RARELY(is_collective(request->kind))) {
+            start_collective(request);
+        } else if (request->kind != REQUEST_NONE && request->kind != REQUEST_RECEIVE && request->fields & FIELD_PEER) {
             struct event part = part_of(request);
             part.name = PART_SENT;
             set_bytes(&part, request->bytes);
@@ -184,6 +221,36 @@ static void before_receive(struct visit *visit) {
         await(visit, &send);
 }
 
+/* No other collective may come between the two halves of a split one. */
+static struct known split_collective(const struct visit *visit) {
+    struct known begun = request_of(&visit->event, REQUEST_COLLECTIVE);
+    if (visit->comm && visit->comm->sequence) {
+        begun.fields |= FIELD_SEQUENCE;
+        begun.sequence = visit->comm->sequence - 1;
+    }
+    return begun;
+}
+
+/* What few programs call is kept out of the others' way. */
+__attribute__((noinline)) static void follow_rare_call(struct visit *visit) {
+    if (visit->call->action == ACTION_MEET_NEIGHBOURS) {
+        (visit->returned ? after_meeting : before_meeting)(visit);
+    } else if (visit->call->action == ACTION_END_SPLIT) {
+        struct known begun = split_collective(visit);
+        if (can_wait(&begun) && visit->returned)
+            finish(&begun, 0);
+        else if (can_wait(&begun))
+            await(visit, &begun);
+    } else {
+        (visit->returned ? after_epoch : before_epoch)(visit);
+    }
+}
+
+static bool is_rare(const struct call *call) {
+    return call->action == ACTION_MEET_NEIGHBOURS || call->action == ACTION_END_SPLIT || call->action == ACTION_EXPOSE ||
+           call->action == ACTION_ACCESS || call->action == ACTION_END_ACCESS || call->action == ACTION_END_EXPOSURE;
+}
+
 void before_requests(struct visit *visit) {
     if (visit->call->action == ACTION_COMPLETE)
         before_completion(visit);
@@ -191,6 +258,8 @@ void before_requests(struct visit *visit) {
         before_receive(visit);
     else if (visit->call->action == ACTION_START)
         set_bytes(&visit->event, 0);
+    else if (RARELY(is_rare(visit->call)))
+        follow_rare_call(visit);
 }
 
 void after_requests(struct visit *visit) {
@@ -210,5 +279,7 @@ void after_requests(struct visit *visit) {
         STORE(needs_statuses, true);
     } else if (call->action == ACTION_CREATE_REQUEST || call->request != REQUEST_NONE) {
         keep_request(visit);
+    } else if (is_rare(call)) {
+        follow_rare_call(visit);
     }
 }

@@ -55,7 +55,7 @@ static const struct call *imported_call(const struct object *object, const Elf64
     const char *name = object->strings + symbol->st_name;
     if (symbol->st_shndx != SHN_UNDEF)
         return NULL;
-    if (name[0] != 'P' || strncmp(name, "PMPI_", 5) != 0)
+    if (name[0] != 'P' || strncmp(name, "PMPI", 4) != 0)
         return find_call(name);
     const struct call *call = find_call(name + 1);
     if (!call || call->library == LIBRARY_WATCHED)

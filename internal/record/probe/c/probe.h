@@ -225,17 +225,24 @@ enum handle_kind {
 };
 struct known {
     uint64_t id, sequence, bytes, start;
-    uint32_t index, fields, peer, tag;
+    uint32_t index, fields, tag;
+    union {
+        uint32_t peer;
+        int remote_size; /* of an intercommunicator that has an id */
+    };
     int size, rank;
-    bool inter;
+    bool inter, is_second; /* whether the other group comes first */
     uint8_t kind; /* of a request, as are the rest */
     bool persistent, active, cancelled;
-    uint64_t mark; /* of the call that has the same fields, or 0 */
+    union {
+        uint64_t mark;           /* of the call that has the same fields, or 0 */
+        struct rank_list *ranks; /* the neighbours, or the partners of a window's epochs */
+    };
 };
 struct known *find_handle(enum handle_kind kind, word handle);
 struct known *keep_handle(enum handle_kind kind, word handle, const struct known *known);
 void forget_handle(enum handle_kind kind, word handle);
-uint32_t publish_comm(uint64_t id, int size, int rank);
+uint32_t publish_comm(const struct known *known);
 uint64_t mix(uint64_t hash, uint64_t value);
 
 /* One call on its way through the probe. */

@@ -62,7 +62,7 @@ static struct runtime *mpi_behind(struct object *object) {
 }
 
 static bool is_mpi_call(const struct binding *binding) {
-    return strncmp(binding->call->symbol, "MPI_", 4) == 0;
+    return strncmp(binding->call->symbol, "MPI", 3) == 0;
 }
 
 void route_resolved(struct binding *binding) {
