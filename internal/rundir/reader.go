@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir/eventcode"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -70,7 +71,7 @@ func (l *Log) Update() error {
 	err := l.readNewBlocks()
 	l.Problems = nil
 	if err != nil {
-		l.Problems = append(l.Problems, fmt.Sprintf("cannot be read (%v)", cause(err)))
+		l.Problems = append(l.Problems, fmt.Sprintf("cannot be read (%v)", regular.Cause(err)))
 	}
 	hadHeader := l.Header != nil
 	// Only how a profiler fared is written after the exit.
@@ -124,7 +125,7 @@ func (l *Log) readNewBlocks() error {
 func (l *Log) readReserve() {
 	err := scanFile(l.Path+reserveEnding, l.absorb)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		l.Problems = append(l.Problems, fmt.Sprintf("has a reserve file that cannot be read (%v)", cause(err)))
+		l.Problems = append(l.Problems, fmt.Sprintf("has a reserve file that cannot be read (%v)", regular.Cause(err)))
 	}
 	l.sampled.applyLatest()
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/base/words"
 )
 
@@ -68,7 +69,7 @@ func (s *store) append(blocks []byte) string {
 		if s.cannotThin == nil || errors.Is(s.cannotThin, errTooSmall) {
 			return stop + "which is too small to thin it out; totals are complete"
 		}
-		return stop + fmt.Sprintf("since it could not be thinned out (%v); totals are complete", cause(s.cannotThin))
+		return stop + fmt.Sprintf("since it could not be thinned out (%v); totals are complete", regular.Cause(s.cannotThin))
 	}
 	_, err := s.file.WriteAt(blocks, s.size)
 	if err != nil && s.next != nil {
@@ -79,7 +80,7 @@ func (s *store) append(blocks []byte) string {
 	}
 	if err != nil {
 		_ = s.file.Truncate(s.size) // a cut block would read as damage
-		return fmt.Sprintf("the timeline stops where %s could not be written (%v)", filepath.Dir(s.path), cause(err))
+		return fmt.Sprintf("the timeline stops where %s could not be written (%v)", filepath.Dir(s.path), regular.Cause(err))
 	}
 	s.size += int64(len(blocks))
 	return ""

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/redact"
+	"github.com/rankprof/rankprof/internal/base/regular"
 	"github.com/rankprof/rankprof/internal/rundir/eventcode"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -283,13 +284,6 @@ func (w *Writer) beginThinning(beyond []byte) {
 	w.log.begin(now, len(w.written), beyond)
 }
 
-func cause(err error) error {
-	if inner := errors.Unwrap(err); inner != nil {
-		return inner
-	}
-	return err
-}
-
 func (w *Writer) stop(reason string) {
 	if w.stopped == "" {
 		w.stopped = reason
@@ -302,7 +296,7 @@ func (w *Writer) Close(facts Facts, state State) {
 	w.Flush(facts, state)
 	// Network file systems may report a full disk only now.
 	if err := w.log.close(); err != nil && w.stopped == "" {
-		w.stop(fmt.Sprintf("part of the timeline could not be written (%v)", cause(err)))
+		w.stop(fmt.Sprintf("part of the timeline could not be written (%v)", regular.Cause(err)))
 		w.Flush(facts, state)
 	}
 	if w.reserve.file != nil {

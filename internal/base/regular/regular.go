@@ -76,5 +76,8 @@ func Cause(err error) error {
 	if failure, hasPath := errors.AsType[*fs.PathError](err); hasPath {
 		return failure.Err
 	}
+	if failure, hasPaths := errors.AsType[*os.LinkError](err); hasPaths {
+		return failure.Err
+	}
 	return err
 }
