@@ -75,6 +75,10 @@ func (l *SampleLog) Add(thread *Thread, unixNS, count int64, look Look) {
 	if thread.latest.Places == nil {
 		thread.index, l.indices, l.threads = l.indices, l.indices+1, append(l.threads, thread)
 	}
+	if count > 0 && look.Queued != thread.latest.Queued {
+		l.endRow(thread)
+		thread.latest.Queued = look.Queued
+	}
 	if look.Cut != thread.latest.Cut || look.Blocked != thread.latest.Blocked ||
 		!slices.Equal(look.Places, thread.latest.Places) {
 		l.endRow(thread)
@@ -82,7 +86,7 @@ func (l *SampleLog) Add(thread *Thread, unixNS, count int64, look Look) {
 		thread.latest = look
 		thread.sinceNS = unixNS
 		if count == 0 {
-			l.addLook(seenRecord, thread, unixNS, 0)
+			l.addLook(latestRecord, thread, unixNS, 0)
 			l.closeIfLarge()
 		}
 	}
@@ -203,7 +207,7 @@ func (l *SampleLog) appendLatest(out []byte, elapsedNS uint64, size int) []byte 
 		for _, thread := range l.threads {
 			if fresh := *thread; (fresh.pid == fresh.tid) == main && len(t.out) < size {
 				fresh.announced = false
-				t.addLook(seenRecord, &fresh, fresh.sinceNS, 0)
+				t.addLook(latestRecord, &fresh, fresh.sinceNS, 0)
 			}
 		}
 	}

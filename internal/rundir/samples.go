@@ -21,6 +21,7 @@ const (
 	nodeRecord
 	threadRecord
 	sampleRecord
+	// seenRecord is a look at a blocked thread that has no samples while it is so. Only format 1 has such threads.
 	seenRecord
 	endedRecord
 	lostRecord
@@ -29,6 +30,8 @@ const (
 	latestRecord
 	// addressesRecord lists sampled addresses of a library, in place of the nodes that have them.
 	addressesRecord
+	// queuedRecord is a sampleRecord of a thread that was waiting for a core.
+	queuedRecord
 )
 
 // Stacks are paths in a tree of nodes, which has two roots.
@@ -55,6 +58,7 @@ type Look struct {
 	Places  []Place // innermost first
 	Cut     bool
 	Blocked bool
+	Queued  bool
 }
 
 // tree encodes stacks. Each place is written once for each chain of callers.
@@ -141,6 +145,9 @@ func (t *tree) announce(thread *Thread) {
 }
 
 func (t *tree) addLook(record byte, thread *Thread, unixNS, count int64) {
+	if record == sampleRecord && thread.latest.Queued {
+		record = queuedRecord
+	}
 	t.announce(thread)
 	t.add(record, thread.index, t.node(thread.latest), uint64(count)<<1|flag(thread.latest.Blocked))
 	t.out = binary.AppendVarint(t.out, unixNS/1000-t.timeUS)

@@ -25,6 +25,9 @@ type decodedThread struct {
 	trace.SampledThread
 	index  uint64
 	latest *node
+	queued bool
+	// asleepNS is the time of its latest record if that is a seenRecord, and else 0.
+	asleepNS int64
 }
 
 // A decoder reads a rank's blocks of samples in order.
@@ -32,6 +35,7 @@ type decoder struct {
 	method         trace.SampleMethod
 	periodNS, lost int64
 	rows           int64 // of those that onSample is told of
+	lastNS         int64 // of any record so far
 	notes          []string
 	threads        []*decodedThread
 	byIndex        map[uint64]*decodedThread
@@ -102,7 +106,7 @@ func (d *decoder) decode(payload []byte) bool {
 			t.TID = int(int32(n.next()))
 			t.Child = n.next() != 0
 			t.Name = n.text()
-		case sampleRecord, seenRecord, latestRecord:
+		case sampleRecord, queuedRecord, seenRecord, latestRecord:
 			t := d.thread(n.next())
 			at := d.nodes[n.next()]
 			countAndBlocked := n.next()
@@ -113,7 +117,9 @@ func (d *decoder) decode(payload []byte) bool {
 		case addressesRecord:
 			d.addAddresses(n)
 		case endedRecord:
-			d.thread(n.next()).Ended = true
+			t := d.thread(n.next())
+			d.wake(t, d.lastNS)
+			t.Ended = true
 		case lostRecord:
 			d.lost = max(d.lost, int64(n.next()))
 		case noteRecord:
@@ -166,6 +172,8 @@ func (d *decoder) addAddresses(n *numbers) {
 func (d *decoder) addLook(record uint64, t *decodedThread, at *node, unixNS int64, countAndBlocked uint64) {
 	count := int64(uint32(countAndBlocked >> 1))
 	blocked := countAndBlocked&1 == 1
+	d.wake(t, unixNS)
+	d.lastNS = max(d.lastNS, unixNS)
 	if at == nil || at.Home == nil {
 		t.latest = nil
 		d.lost += count
@@ -176,11 +184,28 @@ func (d *decoder) addLook(record uint64, t *decodedThread, at *node, unixNS int6
 	}
 	t.latest = at
 	t.Blocked = blocked
-	if count == 0 && !blocked || record == latestRecord {
+	t.queued = record == queuedRecord
+	if record == seenRecord && blocked {
+		t.asleepNS = unixNS
+	} else if record != latestRecord {
+		d.addRow(t, unixNS, count)
+	}
+}
+
+func (d *decoder) addRow(t *decodedThread, unixNS, count int64) {
+	if count <= 0 {
 		return
 	}
 	d.rows++
 	if d.onSample != nil {
 		d.onSample(t, unixNS, count)
 	}
+}
+
+// wake makes samples of a seenRecord, up to the next that is known of its thread.
+func (d *decoder) wake(t *decodedThread, unixNS int64) {
+	if t.asleepNS != 0 && d.periodNS > 0 {
+		d.addRow(t, t.asleepNS, (unixNS-t.asleepNS)/d.periodNS)
+	}
+	t.asleepNS = 0
 }

@@ -85,11 +85,10 @@ func (l *Log) Stacks(names Names) func() *trace.Stacks {
 		names.Want(library, slices.Clone(addresses))
 		libraries = append(libraries, library)
 	}
-	source := &sampleSource{file: l.file, spans: slices.Clone(l.index.samples), names: names}
+	source := &sampleSource{file: l.file, spans: slices.Clone(l.index.samples), names: names, endNS: int64(l.state.UnixNS)}
 	stacks := &trace.Stacks{
 		Method: d.method, PeriodNS: d.periodNS, Lost: d.lost, Thinning: l.facts.Thinning, Notes: slices.Clone(d.notes),
-		BlockedSamples: func(visit func(*trace.Sample)) error { return source.read(0, visit) },
-		Samples:        func(visit func(*trace.Sample)) error { return source.read(1, visit) },
+		Samples: source.read, BlockedSamples: source.read,
 	}
 	var latest []*node
 	for _, t := range d.threads {
@@ -115,10 +114,11 @@ type sampleSource struct {
 	file    *logFile
 	spans   spans
 	names   Names
+	endNS   int64
 	threads []uint64 // the log's index of each of Stacks.Threads
 }
 
-func (s *sampleSource) read(leastCount int64, visit func(*trace.Sample)) error {
+func (s *sampleSource) read(visit func(*trace.Sample)) error {
 	positions := map[uint64]int{}
 	for position, index := range s.threads {
 		positions[index] = position
@@ -128,18 +128,23 @@ func (s *sampleSource) read(leastCount int64, visit func(*trace.Sample)) error {
 	var sample trace.Sample
 	d.onSample = func(t *decodedThread, unixNS, count int64) {
 		// A running rank may have got further threads since its log was first read.
-		if position, known := positions[t.index]; known && count >= leastCount {
+		if position, known := positions[t.index]; known {
 			sample = trace.Sample{
 				UnixNS: unixNS, Count: count, Thread: position, Stack: frames.stackOf(t.latest), Blocked: t.Blocked,
+				Queued: t.queued,
 			}
 			visit(&sample)
 		}
 	}
-	return s.file.scanAnyEdition(s.spans, func(b block) {
+	err := s.file.scanAnyEdition(s.spans, func(b block) {
 		if b.kind == samplesBlock {
 			d.decode(b.payload) // ReadLog has counted the malformed ones
 		}
 	})
+	for _, t := range d.threads {
+		d.wake(t, s.endNS)
+	}
+	return err
 }
 
 type framer struct {

@@ -36,9 +36,13 @@ func (r *sampleRewriter) copyOf(t *decodedThread) *Thread {
 	return r.copies[t.index]
 }
 
-func (r *sampleRewriter) write(record byte, t *decodedThread, at *node, blocked bool, unixNS, count int64) {
+type threadState struct{ blocked, queued bool }
+
+func (t *decodedThread) state() threadState { return threadState{t.Blocked, t.queued} }
+
+func (r *sampleRewriter) write(record byte, t *decodedThread, at *node, state threadState, unixNS, count int64) {
 	thread := r.copyOf(t)
-	thread.latest = Look{Places: thread.latest.Places[:0], Cut: at.cut, Blocked: blocked}
+	thread.latest = Look{Places: thread.latest.Places[:0], Cut: at.cut, Blocked: state.blocked, Queued: state.queued}
 	for ; at.Home != nil; at = at.parent {
 		thread.latest.Places = append(thread.latest.Places, at.Place)
 	}
@@ -50,7 +54,7 @@ func (r *sampleRewriter) write(record byte, t *decodedThread, at *node, blocked 
 func (r *sampleRewriter) writeLatest(t *decodedThread) {
 	r.copyOf(t)
 	if t.latest != nil {
-		r.write(latestRecord, t, t.latest, t.Blocked, t.SinceNS, 0)
+		r.write(latestRecord, t, t.latest, t.state(), t.SinceNS, 0)
 	}
 	if t.Ended {
 		r.add(endedRecord, t.index)

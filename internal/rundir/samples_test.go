@@ -49,7 +49,7 @@ func readBack(t rapid.TB, dir string) (*trace.Stacks, map[string]int64) {
 			for _, frame := range s.Stack.Frames {
 				lines = append(lines, uint64(frame.Line)<<1|flag(frame.Python))
 			}
-			counts[fmt.Sprint(stacks.Threads[s.Thread].TID, lines, s.Stack.Cut, s.Blocked)] += s.Count
+			counts[fmt.Sprint(stacks.Threads[s.Thread].TID, lines, s.Stack.Cut, s.Blocked, s.Queued)] += s.Count
 		})
 	}
 	return stacks, counts
@@ -76,8 +76,9 @@ func TestSamplesReadBack(t *testing.T) {
 			count := rapid.Int64Range(1, 3).Draw(t, "count")
 			look.Cut = rapid.Bool().Draw(t, "cut")
 			look.Blocked = rapid.Bool().Draw(t, "blocked")
+			look.Queued = !look.Blocked && rapid.Bool().Draw(t, "queued")
 			w.Samples().Add(thread, 1e18+i*testPeriod, count, look)
-			want[fmt.Sprint(thread.tid, lines, look.Cut, look.Blocked)] += count
+			want[fmt.Sprint(thread.tid, lines, look.Cut, look.Blocked, look.Queued)] += count
 			if rapid.Bool().Draw(t, "flush") {
 				w.Flush(Facts{}, State{})
 			}

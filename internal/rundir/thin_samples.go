@@ -2,7 +2,6 @@ package rundir
 
 import (
 	"cmp"
-	"maps"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -45,7 +44,7 @@ func (t *thinner) thinSamples(bytes int64) (out []byte, err error) {
 // In a bucket, the samples of one thread and stack are summed. If that leaves too many rows, they are laid end to end,
 // and those at even steps from a random start are kept, each with the weight of a step. The bucket's sum stays exact,
 // and no stack is favoured. Stacks with the same callers lie side by side, so a caller's weight is right to one step.
-// A look at a sleeping thread weighs as much as the time until the thread's next record.
+// Helpers that are blocked share a small part of the rows, since each has as many samples as a thread that works.
 type sampleThinner struct {
 	*sampleRewriter
 	whole         *decoder // has read all samples
@@ -60,8 +59,8 @@ type sampleThinner struct {
 }
 
 type rowKey struct {
-	thread, stack   uint64
-	blocked, isLook bool
+	thread, stack uint64
+	threadState
 }
 
 type row struct {
@@ -76,8 +75,6 @@ type lane struct {
 	inBucket  trace.Interval // what its rows cover
 	hasRows   bool
 	writtenNS int64
-	asleep    *node // since its latest record, if that is a look
-	asleepNS  int64
 }
 
 func newSampleThinner(whole *decoder, rows, bytes int64, now Anchor) *sampleThinner {
@@ -107,10 +104,10 @@ func (s *sampleThinner) add(t *decodedThread, unixNS, count int64) {
 	thread := s.whole.byIndex[t.index]
 	s.toMerge--
 	if s.toMerge == -1 {
-		s.endMerging()
+		s.endBucket()
 	}
 	if s.toMerge < 0 {
-		s.writeRow(thread, t.latest, t.Blocked, unixNS, count)
+		s.writeRow(thread, t.latest, t.state(), unixNS, count)
 		return
 	}
 	if bucket := unixNS >> s.widthLog; bucket > s.bucket || len(s.rows) > maxRows {
@@ -122,18 +119,7 @@ func (s *sampleThinner) add(t *decodedThread, unixNS, count int64) {
 		l = &lane{thread: thread}
 		s.lanes[t.index] = l
 	}
-	periodNS := max(1, s.periodNS)
-	if l.asleep != nil {
-		periods := max(unixNS-l.asleepNS, trace.SurveyNS, periodNS) / periodNS
-		s.addRow(l, row{rowKey{t.index, l.asleep.hash, true, true}, l.asleep, periods}, l.asleepNS, unixNS)
-		l.asleep = nil
-	}
-	if count == 0 {
-		l.asleep = t.latest
-		l.asleepNS = unixNS
-		return
-	}
-	s.addRow(l, row{rowKey{t.index, t.latest.hash, t.Blocked, false}, t.latest, count}, unixNS, unixNS+count*periodNS)
+	s.addRow(l, row{rowKey{t.index, t.latest.hash, t.state()}, t.latest, count}, unixNS, unixNS+count*s.periodNS)
 }
 
 func (s *sampleThinner) addRow(l *lane, next row, startNS, endNS int64) {
@@ -150,42 +136,28 @@ func (s *sampleThinner) addRow(l *lane, next row, startNS, endNS int64) {
 	l.hasRows = true
 }
 
-func (s *sampleThinner) writeRow(thread *decodedThread, at *node, blocked bool, unixNS, count int64) {
+func (s *sampleThinner) writeRow(thread *decodedThread, at *node, state threadState, unixNS, count int64) {
 	if l := s.lanes[thread.index]; l != nil {
 		unixNS = max(unixNS, l.writtenNS)
 		l.writtenNS = unixNS
 	}
-	record := byte(sampleRecord)
-	if count == 0 {
-		record = seenRecord
-	}
-	s.write(record, thread, at, blocked, unixNS, count)
-}
-
-func (s *sampleThinner) endMerging() {
-	s.endBucket()
-	for _, index := range slices.Sorted(maps.Keys(s.lanes)) {
-		if l := s.lanes[index]; l.asleep != nil && s.copies[index] != nil {
-			s.writeRow(l.thread, l.asleep, true, l.asleepNS, 0)
-		}
-	}
+	s.write(sampleRecord, thread, at, state, unixNS, count)
 }
 
 func (s *sampleThinner) endBucket() {
-	var samples, looks []*row
+	var working, parked []*row
 	for _, r := range s.rows {
-		if r.isLook {
-			looks = append(looks, r)
+		if r.blocked && !s.lanes[r.thread].thread.IsMain() {
+			parked = append(parked, r)
 		} else {
-			samples = append(samples, r)
+			working = append(working, r)
 		}
 	}
 	clear(s.rows)
-	forLooks := min(int64(len(looks)), max(s.rowsPerBucket/4, s.rowsPerBucket-int64(len(samples))))
-	samples = s.resample(samples, s.rowsPerBucket-forLooks)
+	forParked := min(int64(len(parked)), max(s.rowsPerBucket/4, s.rowsPerBucket-int64(len(working))))
+	rows := slices.Concat(s.resample(working, s.rowsPerBucket-forParked), s.resample(parked, forParked))
 	// In the order of their stacks, they would look like phases within the bucket.
-	s.random.Shuffle(len(samples), func(i, j int) { samples[i], samples[j] = samples[j], samples[i] })
-	rows := slices.Concat(samples, s.resample(looks, forLooks))
+	s.random.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 	slices.SortStableFunc(rows, func(a, b *row) int { return cmp.Compare(a.thread, b.thread) })
 	for len(rows) > 0 {
 		end := 1
@@ -224,29 +196,17 @@ func (s *sampleThinner) resample(rows []*row, most int64) (kept []*row) {
 	return kept
 }
 
-// layOut spreads one thread's rows over the time that they stand for. Its looks come last, and get their durations.
+// layOut spreads one thread's rows over the time that they stand for.
 func (s *sampleThinner) layOut(rows []*row) {
 	l := s.lanes[rows[0].thread]
-	var awake, asleep float64
+	var all, before int64
 	for _, r := range rows {
-		if r.isLook {
-			asleep += float64(r.periods)
-		} else {
-			awake += float64(r.periods)
-		}
+		all += r.periods
 	}
-	lengthNS := float64(l.inBucket.DurationNS())
-	lookNS := min(float64(s.periodNS), lengthNS/(awake+asleep))
-	sampleNS := (lengthNS - asleep*lookNS) / max(1, awake)
-	unixNS := l.inBucket.StartNS
+	periodNS := float64(l.inBucket.DurationNS()) / float64(all)
 	for _, r := range rows {
-		if r.isLook {
-			s.writeRow(l.thread, r.at, true, unixNS, 0)
-			unixNS += int64(float64(r.periods) * lookNS)
-		} else {
-			s.writeRow(l.thread, r.at, r.blocked, unixNS, r.periods)
-			unixNS += int64(float64(r.periods) * sampleNS)
-		}
+		s.writeRow(l.thread, r.at, r.threadState, l.inBucket.StartNS+int64(float64(before)*periodNS), r.periods)
+		before += r.periods
 	}
 }
 
@@ -254,7 +214,8 @@ func compareRows(a, b *row) int {
 	if a.thread != b.thread {
 		return cmp.Compare(a.thread, b.thread)
 	}
-	return cmp.Or(compareStacks(a.at, b.at), cmp.Compare(flag(a.blocked), flag(b.blocked)))
+	return cmp.Or(compareStacks(a.at, b.at), cmp.Compare(flag(a.blocked), flag(b.blocked)),
+		cmp.Compare(flag(a.queued), flag(b.queued)))
 }
 
 // compareStacks goes by the outermost places in which two stacks differ.
@@ -280,7 +241,7 @@ func compareStacks(a, b *node) int {
 // finish says where the threads are. One that has kept no sample is left out if it has ended, or there is no room.
 func (s *sampleThinner) finish(bytes int64) []byte {
 	if s.toMerge >= 0 {
-		s.endMerging()
+		s.endBucket()
 	}
 	for _, t := range s.whole.threads {
 		if s.copies[t.index] != nil || !t.Ended && int64(len(s.blocks)+len(s.out)) < bytes*7/8 {

@@ -204,7 +204,8 @@ func sampledInPhases(dir string, limit int64) *simulation {
 		function := 2 + 2*flag(s.random.Int64N(10) > 2*(i*phases/looks))
 		s.Samples().Add(busy, startUnixNS+i*testPeriod, 1, lookOf(2*s.random.Uint64N(5000), function, 1))
 		if i%400 == 0 || i%400 == 100 {
-			s.Samples().Add(sleeper, startUnixNS+i*testPeriod, 0, Look{Places: lookOf(uint64(i % 400)).Places, Blocked: true})
+			s.Samples().Add(sleeper, startUnixNS+i*testPeriod, 100+2*(i%400),
+				Look{Places: lookOf(uint64(i % 400)).Places, Blocked: true})
 		}
 		if i%100 == 99 {
 			s.run(100*testPeriod, 0)
@@ -223,17 +224,18 @@ func TestThinnedSamplesKeepTheirSharesOverTime(t *testing.T) {
 		var inFunction [phases]float64
 		asleepNS := map[int]float64{}
 		latest := map[int]trace.Sample{}
-		err := stacks.BlockedSamples(func(sample *trace.Sample) {
+		err := stacks.Samples(func(sample *trace.Sample) {
 			before := latest[sample.Thread]
 			if before.UnixNS > sample.UnixNS {
 				t.Fatalf("%+v follows %+v", sample, before)
 			}
-			if before.Blocked {
-				asleepNS[before.Stack.Frames[0].Line] += float64(sample.UnixNS - before.UnixNS)
-			}
 			latest[sample.Thread] = *sample
+			if sample.Blocked {
+				asleepNS[sample.Stack.Frames[0].Line] += float64(sample.Count * testPeriod)
+				return
+			}
 			all += sample.Count
-			if sample.Count > 0 && sample.Stack.Frames[1].Line == 1 {
+			if sample.Stack.Frames[1].Line == 1 {
 				inFunction[min((sample.UnixNS-startUnixNS)/testPeriod*phases/looks, phases-1)] += float64(sample.Count)
 			}
 		})

@@ -182,7 +182,7 @@ func contentOf(log *Log) []any {
 		content = append(content, must(rank.Telemetry()))
 	}
 	if stacks := log.Stacks(addressNames{})(); stacks != nil {
-		_ = stacks.BlockedSamples(func(s *trace.Sample) { content = append(content, *s) })
+		_ = stacks.Samples(func(s *trace.Sample) { content = append(content, *s) })
 		content = append(content, stacks.Threads, stacks.Notes, stacks.Lost, stacks.PeriodNS, stacks.Method)
 	}
 	rank.Trace = nil

@@ -19,8 +19,7 @@ type Stacks struct {
 	// Samples calls visit for each sample, in order of time within each thread. It reads the file again.
 	// The sample is valid only during the call; its Stack may be kept.
 	Samples func(visit func(*Sample)) error
-	// BlockedSamples is Samples, and with a Count of 0 each time that a thread which has no samples while blocked was
-	// newly found so.
+	// BlockedSamples is Samples.
 	BlockedSamples func(visit func(*Sample)) error
 }
 
@@ -33,7 +32,10 @@ type Thinning struct {
 	Interrupts int64 `json:"interrupts,omitempty"`
 }
 
-// SurveyNS is how often the sampler looks where the blocked threads are. One such look stands for at least this long.
+// Unseen is the only frame of time in a state that the kernel's totals tell of, and that no look has met.
+const Unseen = "[not seen]"
+
+// SurveyNS is how often the sampler looks at every thread.
 const SurveyNS = 1_000_000_000
 
 // SampleMethod says how running threads were sampled. Run folders store these names.
@@ -69,11 +71,11 @@ type SampledThread struct {
 // IsMain reports whether it is the first thread of its process.
 func (t SampledThread) IsMain() bool { return t.PID == t.TID }
 
-// Sample is Count looks in a row, one period apart, that found a thread in one stack.
-// A thread that runs Python code is sampled by the wall clock, whether it runs or not.
-// Any other is sampled by the CPU time that it uses, so it has no samples while it is blocked.
+// Sample is Count periods in a row that a thread spent in one stack and state. Samples go by the wall clock: a thread's
+// do not overlap, and add up to its life. The exceptions are threads that lived for less than a second, and native
+// threads in run folders of format 1, whose time in the kernel and in queues is missing.
 type Sample struct {
-	UnixNS  int64 // of the first look, by the rank's host
+	UnixNS  int64 // of its start, by the rank's host
 	Count   int64
 	Thread  int // an index of Stacks.Threads
 	Stack   *Stack

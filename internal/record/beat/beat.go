@@ -88,6 +88,20 @@ func (t *Ticker) Reset(interval time.Duration) {
 		return
 	}
 	next := Last(interval, time.Now()).Add(interval)
+	t.set(next, interval)
+}
+
+// Once leaves the grid for a single tick at a time. Reset returns to it.
+func (t *Ticker) Once(at time.Time) {
+	t.interval = 0
+	if t.fallback != nil {
+		t.fallback.Reset(max(time.Until(at), time.Millisecond))
+		return
+	}
+	t.set(at, 0)
+}
+
+func (t *Ticker) set(next time.Time, interval time.Duration) {
 	times := unix.ItimerSpec{
 		Value: unix.NsecToTimespec(originNS + int64(next.Sub(origin))), Interval: unix.NsecToTimespec(int64(interval)),
 	}

@@ -18,6 +18,8 @@ func (s *Sampler) run() {
 	s.drainAt = s.started
 	s.sweptAt = s.started
 	s.namedAt = s.started
+	s.surveyedAt = s.started
+	s.roundAt = s.started
 	s.surveyAt = s.started.Add(firstPause)
 	s.threadOf(s.root, s.root)
 	ticker := beat.NewTicker(s.pause())
@@ -36,10 +38,14 @@ func (s *Sampler) run() {
 			s.tickAt = due
 			s.tick(periods)
 		}
+		s.watchNatives(now)
 		s.keepDueNames(now)
 		s.thin(now)
 	}
 	s.drain()
+	for _, t := range s.threads {
+		s.noteGone(t, time.Now())
+	}
 }
 
 func (s *Sampler) tickInterval() time.Duration { return time.Duration(s.wallStride) * s.period }
@@ -87,7 +93,11 @@ func (s *Sampler) wait(ticker *beat.Ticker) bool {
 			}
 		}
 	}
-	ticker.Reset(s.pause())
+	if pause := s.pause(); s.planLook(pause) {
+		ticker.Once(s.lookAt)
+	} else {
+		ticker.Reset(pause)
+	}
 	select {
 	case <-s.stop:
 		return false
@@ -108,6 +118,7 @@ func (s *Sampler) drain() {
 		s.drainAt = time.Now()
 		s.drainAtMonotonic = beat.MonotonicNS()
 		s.events.Drain(receiver{s})
+		s.reportedAt = time.Time{}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/record/sample/ledger"
 	"github.com/rankprof/rankprof/internal/record/sample/python"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/system/remote"
@@ -127,12 +128,20 @@ func (s *Sampler) samplePythonThread(t *thread, periods int64) {
 		return
 	}
 	now, _ := t.activity()
+	if start := s.tickAt.Add(-time.Duration(periods-1) * s.period); now != noActivity {
+		s.settle(t, start, now) // what it did before it entered Python
+		t.latest = ledger.Sighting{}
+		t.parked = noActivity
+	}
+	end := s.tickAt.Add(s.period).UnixNano()
 	if now.unchangedSince(t.asleep) && t.line.Home != nil {
 		t.lastNS = max(t.lastNS, s.tickAt.Add(-time.Duration(periods-1)*s.period).UnixNano())
 		s.log.Again(t.record, t.lastNS, periods)
+		t.ledger.Skip(end, now.Totals, 0)
 		return
 	}
 	t.asleep = activity{}
+	defer t.ledger.Skip(end, now.Totals, 0) // also if the look is lost
 	before := t.line
 	t.line = rundir.Place{}
 	count := min(periods, s.wallStride-1+maxPeriodsInLook)
@@ -162,7 +171,17 @@ func (s *Sampler) samplePythonThread(t *thread, periods int64) {
 		s.places = append(s.places, t.process.python.place(frame))
 	}
 	look = rundir.Look{Places: s.places, Blocked: blocked, Cut: len(s.frames) >= maxPythonFrames}
-	s.record(t, s.tickAt.Add(-time.Duration(count-1)*s.period), count, look)
+	var queued int64
+	if !blocked {
+		queued = t.ledger.Skip(end, now.Totals, count)
+	}
+	if queued < count {
+		s.record(t, s.tickAt.Add(-time.Duration(count-1)*s.period), count-queued, look)
+	}
+	if queued > 0 {
+		look.Queued = true
+		s.record(t, s.tickAt.Add(-time.Duration(queued-1)*s.period), queued, look)
+	}
 }
 
 // isPairingDue rations the wake-ups for native samples, which cost as much as the ticks themselves.

@@ -54,6 +54,12 @@ type Sampler struct {
 	replaced     []*os.File
 
 	started, tickAt, surveyAt, sweptAt, namedAt time.Time
+	surveyedAt, roundAt, lookAt                 time.Time
+	// watched are the native threads that want looks between the beats, and looks counts those.
+	watched []*thread
+	looks   int64
+	// reportedAt is the time of the kernel's report that is being handled; zero between those.
+	reportedAt time.Time
 	// reportsLost is set if the kernel may not have told of a new process.
 	reportsLost bool
 	// deepAt is when a sample last led beyond the kernel's copy of its stack.

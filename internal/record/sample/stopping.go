@@ -11,7 +11,7 @@ func (s *Sampler) sampleByStopping(periods int64) {
 			continue
 		}
 		activity, _ := t.activity()
-		due := int64((activity.cpu - t.sampledCPU) / s.period)
+		due := int64((activity.CPU - t.sampledCPU) / s.period)
 		if due <= 0 {
 			continue
 		}

@@ -9,20 +9,19 @@ import (
 	"github.com/rankprof/rankprof/internal/base/procfs"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 	"github.com/rankprof/rankprof/internal/rundir"
-	"github.com/rankprof/rankprof/internal/trace"
 )
 
 const (
 	// Surveys come at growing intervals. Without perf events, they alone find new threads.
 	firstPause        = 20 * time.Millisecond
-	surveyInterval    = trace.SurveyNS * time.Nanosecond
+	surveyInterval    = time.Second
 	eventlessInterval = 100 * time.Millisecond
 	// lingering keeps the threads of a rank that is being killed from counting as ended before it.
 	lingering     = 400 * time.Millisecond
 	sweepInterval = 5 * time.Second
 )
 
-// survey finds threads and processes that are new or gone, and sees where the blocked threads are.
+// survey finds threads and processes that are new or gone, and accounts for the native ones.
 func (s *Sampler) survey(now time.Time) {
 	const early = surveyInterval / 20 // so that the fourth beat is not just too soon
 	s.surveyAt = now.Add(min(surveyInterval-early, 2*now.Sub(s.started)))
@@ -45,6 +44,7 @@ func (s *Sampler) survey(now time.Time) {
 		}
 	}
 	s.prune(present, now)
+	s.surveyedAt = now
 }
 
 // surveyThread reports whether the thread has run since the last survey.
@@ -55,11 +55,19 @@ func (s *Sampler) surveyThread(t *thread, now time.Time) bool {
 	}
 	t.goneAt = time.Time{}
 	t.busy = !activity.unchangedSince(t.surveyed)
-	if !t.busy {
-		return false
+	if t.busy {
+		s.refresh(t, now)
 	}
-	p := t.process
 	t.surveyed = activity
+	if t.isNative() {
+		s.account(t, now, activity)
+	}
+	return t.busy
+}
+
+// refresh reads what may have changed while a thread ran.
+func (s *Sampler) refresh(t *thread, now time.Time) {
+	p := t.process
 	if s.events == nil || t.name == "" {
 		s.name(t, strings.TrimSuffix(string(procfs.ReadFile(t.path("comm"))), "\n"))
 	}
@@ -68,12 +76,6 @@ func (s *Sampler) surveyThread(t *thread, now time.Time) bool {
 	} else if age := now.Sub(p.born); now.Sub(p.mapsReadAt) > min(age/4, 2*time.Second) {
 		p.readMaps(t.tid)
 	}
-	if t.state == 0 {
-		if look, blocked := s.lookIfBlocked(t, activity); blocked && len(look.Places) > 0 {
-			s.record(t, now, 0, look)
-		}
-	}
-	return true
 }
 
 // followAffinity notices a thread that has left the CPUs on which the rank began.
@@ -136,7 +138,7 @@ func (s *Sampler) prune(present map[*thread]bool, now time.Time) {
 	alive := map[*process]bool{}
 	for _, t := range s.threads {
 		if !present[t] {
-			t.noteGone()
+			s.noteGone(t, now)
 		}
 		switch {
 		case t.goneAt.IsZero():

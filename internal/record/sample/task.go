@@ -7,7 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/rankprof/rankprof/internal/base/procfs"
+	"github.com/rankprof/rankprof/internal/record/sample/ledger"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
 	"github.com/rankprof/rankprof/internal/system/unwind"
 )
@@ -18,12 +21,16 @@ type task struct {
 	name     string
 	// These are read at every survey, and for a Python thread at every tick.
 	schedstat, syscall procfs.Kept
+	status             procfs.Kept
+	// waitsForChild is set if that is why it was last found blocked.
+	waitsForChild bool
 }
 
 func newTask(pid, tid int) task {
 	t := task{pid: pid, tid: tid}
 	t.schedstat.Path = t.path("schedstat")
 	t.syscall.Path = t.path("syscall")
+	t.status.Path = t.path("status")
 	return t
 }
 
@@ -34,13 +41,16 @@ func (t *task) path(name string) string {
 func (t *task) close() {
 	t.schedstat.Close()
 	t.syscall.Close()
+	t.status.Close()
 }
 
 // activity changes whenever a blocked thread runs.
 type activity struct {
-	cpu   time.Duration
+	ledger.Totals
 	turns int64 // on a CPU; 0 where the kernel does not count them
 }
+
+var noActivity activity
 
 func (a activity) unchangedSince(earlier activity) bool { return a.turns != 0 && a == earlier }
 
@@ -49,11 +59,21 @@ func (t *task) activity() (_ activity, exists bool) {
 	text, _ := t.schedstat.Read(buffer[:])
 	if fields := strings.Fields(string(text)); len(fields) == 3 && fields[2] != "0" {
 		cpu, _ := strconv.ParseInt(fields[0], 10, 64)
+		queued, _ := strconv.ParseInt(fields[1], 10, 64)
 		turns, _ := strconv.ParseInt(fields[2], 10, 64)
-		return activity{time.Duration(cpu), turns}, true
+		return activity{ledger.Totals{CPU: time.Duration(cpu), Queued: time.Duration(queued)}, turns}, true
 	}
 	state, exists := telemetry.ThreadState(t.pid, t.tid)
-	return activity{cpu: state.CPU}, exists
+	if !exists {
+		return noActivity, false
+	}
+	return activity{Totals: ledger.Totals{CPU: max(1, state.CPU)}}, true
+}
+
+func (t *task) voluntarySwitches() int64 {
+	var buffer [2048]byte
+	text, _ := t.status.Read(buffer[:])
+	return procfs.ValueAfter(text, "\nvoluntary_ctxt_switches:")
 }
 
 var errExiting = errors.New("the thread is exiting")
@@ -74,6 +94,8 @@ func (t *task) blockedAt() (registers unwind.Registers, blocked bool, err error)
 	if sp == 0 {
 		return registers, false, errExiting
 	}
+	call, _ := strconv.Atoi(fields[0])
+	t.waitsForChild = call == unix.SYS_WAIT4 || call == unix.SYS_WAITID
 	registers.Set(unwind.RSP, sp)
 	registers.Set(unwind.RIP, pc)
 	return registers, true, nil

@@ -36,6 +36,15 @@ func wallStrideAt(age time.Duration) (stride int64) {
 	return stride
 }
 
+// lookStrideAfter thins the looks at native threads out by their number, since those come only when they are wanted.
+func lookStrideAfter(looks int64) int64 {
+	const denseLooks, looksAtEachStride = 1000, 250
+	if looks < denseLooks {
+		return 1
+	}
+	return min(2<<min((looks-denseLooks)/looksAtEachStride, 8), sparseStride)
+}
+
 // onGrid shortens an interval to one that shares its wake-ups with the looks and the beat.
 func onGrid(interval time.Duration) time.Duration {
 	fitting := interval

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rankprof/rankprof/internal/record/sample/ledger"
 	"github.com/rankprof/rankprof/internal/record/sample/perf"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/system/unwind"
@@ -43,6 +44,7 @@ type thread struct {
 	lastNS     int64 // of its latest look
 
 	pythonThread
+	nativeThread
 }
 
 func (s *Sampler) threadOf(pid, tid int) *thread {
@@ -56,19 +58,29 @@ func (s *Sampler) threadOf(pid, tid int) *thread {
 	t := &thread{
 		task: newTask(pid, tid), process: s.processes[pid], record: rundir.NewThread(pid, tid, pid != s.root),
 	}
+	t.ledger = ledger.New(s.period, s.bornAt().UnixNano())
 	s.threads[tid] = t
 	return t
 }
 
+// bornAt is the birth of a thread that is new: the time of the kernel's report, or else some time since the last survey.
+func (s *Sampler) bornAt() time.Time {
+	if s.reportedAt.IsZero() {
+		return s.surveyedAt
+	}
+	return s.reportedAt
+}
+
 func (s *Sampler) forget(t *thread) {
 	if t != nil {
-		t.close()
+		s.noteGone(t, s.bornAt())
 		s.log.End(t.record)
 		delete(s.threads, t.tid)
 	}
 }
 
-func (t *thread) noteGone() {
+func (s *Sampler) noteGone(t *thread, at time.Time) {
+	s.closeLedger(t, at)
 	if t.goneAt.IsZero() {
 		t.goneAt = time.Now()
 	}
@@ -84,6 +96,12 @@ func (s *Sampler) record(t *thread, at time.Time, count int64, look rundir.Look)
 // receiver keeps the tree up to date from the kernel's reports.
 type receiver struct{ *Sampler }
 
+func (r receiver) Reached(monotonicNS int64) {
+	// In a time namespace, the kernel's clock and ours differ.
+	age := min(time.Duration(r.drainAtMonotonic-monotonicNS), r.drainAt.Sub(r.drainedAt)+r.period)
+	r.reportedAt = r.drainAt.Add(-max(0, age))
+}
+
 func (r receiver) Sampled(sample *perf.Sample) {
 	if sample.PID == r.parent {
 		return
@@ -91,9 +109,7 @@ func (r receiver) Sampled(sample *perf.Sample) {
 	t := r.threadOf(sample.PID, sample.TID)
 	t.asleep = activity{}
 	t.cpu = sample.CPU
-	// In a time namespace, the kernel's clock and ours differ.
-	age := min(time.Duration(r.drainAtMonotonic-sample.MonotonicNS), r.drainAt.Sub(r.drainedAt)+r.period)
-	r.running(t, r.drainAt.Add(-max(0, age)), sample.Count, sample.Registers, &sample.Stack)
+	r.running(t, r.reportedAt, sample.Count, sample.Registers, &sample.Stack)
 }
 
 // running takes a sample of a thread that was using the CPU. It stands for the count of periods up to then.
@@ -106,7 +122,7 @@ func (s *Sampler) running(t *thread, at time.Time, count int64, registers unwind
 	if count == 0 {
 		return
 	}
-	s.record(t, at.Add(-time.Duration(count-1)*s.period), count, s.unwind(t, registers, stack))
+	t.see(at, count, s.unwind(t, registers, stack))
 	if !s.pages.IsEmpty() {
 		s.deepAt = at
 	}
@@ -156,7 +172,7 @@ func (r receiver) Exited(tid int) {
 	if t := r.threads[tid]; t != nil {
 		t.exited = true
 		r.turnover.noteEnd(r.drainAt)
-		t.noteGone()
+		r.noteGone(t, r.reportedAt)
 	}
 }
 

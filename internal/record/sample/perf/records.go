@@ -8,6 +8,8 @@ import (
 
 // Receiver takes what the kernel reports.
 type Receiver interface {
+	// Reached gives the time of the report that follows.
+	Reached(monotonicNS int64)
 	// Sampled gets a sample that is valid only during the call.
 	Sampled(sample *Sample)
 	Mapped(pid int, mapping Mapping)
@@ -23,7 +25,6 @@ type Receiver interface {
 // Sample is a thread at one moment of running its own code.
 type Sample struct {
 	PID, TID, CPU int
-	MonotonicNS   int64
 	// Count is the number of periods that it stands for; 0 if it is of the event that does not count now.
 	Count     int64
 	Registers unwind.Registers
@@ -51,7 +52,7 @@ func (e *Events) deliver(record []byte, cpu int, to Receiver) {
 	case unix.PERF_RECORD_SAMPLE:
 		e.interrupts++
 		sample := &e.sample
-		*sample = Sample{PID: id(0), TID: id(1), CPU: cpu, MonotonicNS: int64(word(1))}
+		*sample = Sample{PID: id(0), TID: id(1), CPU: cpu}
 		if word(2) == uint64(e.interval()) {
 			sample.Count = e.Stride()
 		}

@@ -143,6 +143,7 @@ func (e *Events) Drain(to Receiver) {
 	}
 	slices.SortStableFunc(e.found, byTime)
 	for _, f := range e.found {
+		to.Reached(int64(f.time))
 		e.deliver(e.bytesOf(f), f.ring.cpu, to)
 	}
 	for _, r := range e.rings {

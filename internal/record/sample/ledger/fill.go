@@ -1,0 +1,178 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/trace"
+)
+
+type state uint8
+
+const (
+	sampled state = iota
+	// unsampled is in the kernel or queued, which no look tells apart.
+	unsampled
+	blocked
+)
+
+// unseen stands for time whose state the totals tell, and which no look has met.
+var unseen = Sighting{
+	Look: rundir.Look{Places: []rundir.Place{{Home: &rundir.Home{Library: trace.Library{Path: trace.Unseen}}}}, Cut: true},
+}
+
+// fill emits the next periods, of which those that are not due to another state go to the kernel's samples.
+func (l *Ledger) fill(periods int64, due Periods, emit Emit) (wanting Periods) {
+	if parked := l.blocked.latest(); due.Blocked == periods && parked != nil && l.blocked.isAllIn(parked) {
+		emit(l.startNS, periods, parked.Look)
+		l.endWindow(periods)
+		if !parked.IsTimed {
+			wanting.Blocked = periods
+		}
+		return wanting
+	}
+	offSamples := l.offSamples()
+	samples := dealer{of: &l.sampled, periods: periods - due.Blocked - due.Queued - due.InKernel}
+	var nth int64
+	for i, state := range l.statesOf(periods, due, &offSamples) {
+		var from *Sighting
+		var isQueued bool
+		counter := new(int64)
+		switch middle := l.middleOf(i); state {
+		case blocked:
+			from = l.blockedNear(middle)
+			counter = &wanting.Blocked
+		case unsampled:
+			from = l.unsampledNear(middle, &offSamples)
+			all := due.Queued + due.InKernel
+			isQueued = (nth+1)*due.Queued/all > nth*due.Queued/all
+			nth++
+			counter = &wanting.InKernel
+			if isQueued {
+				counter = &wanting.Queued
+			}
+		case sampled:
+			from = cmp.Or(samples.next(), l.unsampledNear(middle, &offSamples))
+		}
+		if !from.IsTimed {
+			*counter++
+		}
+		look := from.Look
+		look.Blocked = state == blocked
+		look.Queued = isQueued
+		emit(l.startNS+int64(i)*l.period, 1, look)
+	}
+	l.endWindow(periods)
+	return wanting
+}
+
+func (s *sightings) isAllIn(one *Sighting) bool {
+	return len(s.fresh()) > 0 &&
+		!slices.ContainsFunc(s.all, func(other Sighting) bool { return !slices.Equal(other.Look.Places, one.Look.Places) })
+}
+
+func (l *Ledger) middleOf(period int) int64 { return l.startNS + int64(period)*l.period + l.period/2 }
+
+func (l *Ledger) endWindow(periods int64) {
+	l.startNS += periods * l.period
+	l.sampled.age()
+	l.blocked.age()
+	l.awake.age()
+}
+
+// offSamples picks the looks at a thread that was awake which most likely met it in the kernel or in a queue: those in
+// a system call, and those in a gap of the kernel's samples.
+func (l *Ledger) offSamples() (picked sightings) {
+	for _, s := range l.awake.all {
+		near, distance := l.sampled.nearest(s.UnixNS)
+		if len(s.Look.Places) > 0 && (s.InSystemCall || near == nil || distance > near.Count*l.period) {
+			picked.add(s)
+		}
+	}
+	return picked
+}
+
+// statesOf gives a state to the periods that are farthest from the sightings of other states. Among those, the ones
+// next to a sighting of its own go first.
+func (l *Ledger) statesOf(periods int64, due Periods, offSamples *sightings) []state {
+	states := make([]state, periods)
+	choose := func(chosen state, count int64, own *sightings, others ...*sightings) {
+		if count == 0 {
+			return
+		}
+		var free []int
+		scores := make([]int64, periods)
+		for i := range states {
+			if states[i] != sampled {
+				continue
+			}
+			free = append(free, i)
+			scores[i] = far
+			for _, other := range others {
+				scores[i] = min(scores[i], other.distance(l.middleOf(i)))
+			}
+			scores[i] -= min(own.distance(l.middleOf(i)), 2*l.period)
+		}
+		slices.SortStableFunc(free, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
+		for _, i := range free[:count] {
+			states[i] = chosen
+		}
+	}
+	choose(blocked, due.Blocked, &l.blocked, &l.sampled, &l.awake)
+	choose(unsampled, due.Queued+due.InKernel, offSamples, &l.sampled)
+	return states
+}
+
+// trusted is how far a look speaks for the periods in its state. Where a thread is blocked for 1% of its time, about one
+// look a second finds it so. Timed calls get few looks, so one of them says nothing of a pause further on.
+func trusted(s *Sighting, distance int64) *Sighting {
+	if s == nil || distance > int64(5*time.Second) || s.IsTimed && distance > int64(time.Second/2) {
+		return nil
+	}
+	return s
+}
+
+func (l *Ledger) blockedNear(unixNS int64) *Sighting {
+	near, distance := l.blocked.nearest(unixNS)
+	if near != nil && near.UnixNS >= l.startNS {
+		return near
+	}
+	return cmp.Or(trusted(near, distance), &unseen)
+}
+
+// unsampledNear falls back on the kernel's samples, since a thread is mostly preempted where it mostly runs.
+func (l *Ledger) unsampledNear(unixNS int64, offSamples *sightings) *Sighting {
+	if near := trusted(offSamples.nearest(unixNS)); near != nil {
+		return near
+	}
+	if near, _ := l.awake.nearest(unixNS); near != nil && len(near.Look.Places) > 0 && near.UnixNS >= l.startNS {
+		return near
+	}
+	return cmp.Or(trusted(l.sampled.nearest(unixNS)), trusted(l.blocked.nearest(unixNS)), &unseen)
+}
+
+// A dealer shares periods among a window's samples, in their order and by their counts.
+type dealer struct {
+	of             *sightings
+	periods, dealt int64
+	index          int
+	passed, all    int64 // of the counts
+}
+
+// next is the latest of an earlier window if this one has none, or nil.
+func (d *dealer) next() *Sighting {
+	fresh := d.of.fresh()
+	if len(fresh) == 0 {
+		return d.of.latest()
+	}
+	if d.dealt == 0 {
+		d.all = d.of.periods()
+	}
+	for position := (2*d.dealt + 1) * d.all / (2 * d.periods); d.passed+fresh[d.index].Count <= position; d.index++ {
+		d.passed += fresh[d.index].Count
+	}
+	d.dealt++
+	return &fresh[d.index]
+}

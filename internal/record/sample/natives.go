@@ -1,0 +1,213 @@
+package sample
+
+import (
+	"math"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankprof/rankprof/internal/record/beat"
+	"github.com/rankprof/rankprof/internal/record/sample/ledger"
+	"github.com/rankprof/rankprof/internal/rundir"
+)
+
+// A native thread's samples come from its ledger, which needs looks only for the time that the kernel does not sample.
+// Each look is a wake-up of the recorder, so they go where they are wanted. A thread gets one at every beat, or at every
+// survey if it is a helper that hardly runs. A thread that leads its process gets more while much of its recent time is
+// unsampled, and fewer again as it stays parked in one place.
+
+type nativeThread struct {
+	ledger ledger.Ledger
+	// latest is its newest sighting that has a stack.
+	latest   ledger.Sighting
+	lookedAt time.Time
+	// parked is its activity when a look found it blocked, which it has been since parkedAt; zero if it is awake.
+	parked   activity
+	parkedAt time.Time
+	sleeps   int64
+	// wanted is its recent time, in seconds, that more looks would have placed better. It fades as it grows older.
+	wanted    float64
+	settledAt time.Time
+}
+
+const (
+	fadingTime = 3 * time.Second
+	// A thread stays at these levels if 1.7% and 4% of its time want looks. The highest lasts for 1.5 s.
+	wantsSome, wantsAll, mostWanted = 0.05, 0.12, 0.2
+	// A thread that is preempted is mostly where its samples are.
+	weightOfQueueing = 0.25
+)
+
+func (s *Sampler) sampleStride() int64 {
+	if s.events == nil {
+		return 1
+	}
+	return s.events.Stride()
+}
+
+// watchNatives is called at every wake-up.
+func (s *Sampler) watchNatives(now time.Time) {
+	isRound := beat.Last(beat.Interval, now).After(s.roundAt) || s.roundAt.Sub(s.started) < 2*firstPause
+	if isRound {
+		s.roundAt = now
+		s.watched = s.watched[:0]
+		for _, t := range s.threads {
+			if t.isNative() && (t.tid == t.pid || t.wanted >= wantsSome || t.ledger.HasSamples()) {
+				activity, _ := t.activity()
+				s.account(t, now, activity)
+			}
+			if t.wanted >= wantsSome {
+				s.watched = append(s.watched, t)
+			}
+		}
+		return
+	}
+	if now.Before(s.lookAt) {
+		return
+	}
+	s.looks++
+	for _, t := range s.watched {
+		if t.isNative() {
+			activity, _ := t.activity()
+			s.look(t, now, activity)
+		}
+	}
+}
+
+func (t *thread) isNative() bool { return t.state == 0 && t.goneAt.IsZero() }
+
+// planLook sets the time of the next look, and reports whether that needs a wake-up of its own. Each falls at random
+// within its interval, since a program's period can be any.
+func (s *Sampler) planLook(pause time.Duration) bool {
+	now := time.Now()
+	interval := beat.Interval
+	for _, t := range s.watched {
+		if t.isNative() {
+			interval = min(interval, s.lookInterval(t, now))
+		}
+	}
+	if !s.lookAt.After(now) || s.lookAt.Sub(now) > 2*interval {
+		s.lookAt = beat.Last(interval, now).Add(interval + rand.N(interval))
+	}
+	if interval >= beat.Interval {
+		s.lookAt = now.Add(beat.Interval)
+	}
+	return interval < beat.Interval && interval <= pause && !s.isTicking()
+}
+
+func (s *Sampler) lookInterval(t *thread, now time.Time) time.Duration {
+	const partOfStay, strideForSome = 16, 4
+	stride := int64(1)
+	if s.thins {
+		stride = lookStrideAfter(s.looks)
+		if t.wanted < wantsAll {
+			stride = max(stride, strideForSome)
+		}
+	}
+	interval := time.Duration(stride) * s.period
+	if t.parked != (activity{}) {
+		interval = max(interval, now.Sub(t.parkedAt)/partOfStay)
+	}
+	return interval
+}
+
+// look adds a sighting of a thread to its ledger.
+func (s *Sampler) look(t *thread, now time.Time, activity activity) {
+	if t.lookedAt.Equal(now) {
+		return
+	}
+	t.lookedAt = now
+	if activity.unchangedSince(t.parked) {
+		t.latest.UnixNS = now.UnixNano()
+		t.ledger.Add(t.latest)
+		return
+	}
+	t.parked = noActivity
+	look, blocked := s.lookIfBlocked(t, activity)
+	switch {
+	case !blocked:
+		t.ledger.Add(ledger.Sighting{UnixNS: now.UnixNano()})
+	case len(look.Places) > 0:
+		t.see(now, 0, look)
+		t.parked = activity
+		t.parkedAt = now
+	}
+}
+
+// see takes a sample that stands for count periods, or with none a look at a blocked thread.
+func (t *thread) see(at time.Time, count int64, look rundir.Look) {
+	look.Places = slices.Clone(look.Places)
+	t.latest = ledger.Sighting{
+		UnixNS: at.UnixNano(), Count: count, Look: look, IsTimed: isInMPI(look) || look.Blocked && t.waitsForChild,
+	}
+	t.parked = noActivity
+	t.ledger.Add(t.latest)
+}
+
+func isInMPI(look rundir.Look) bool {
+	return slices.ContainsFunc(look.Places, func(p rundir.Place) bool {
+		return strings.HasPrefix(filepath.Base(p.Home.Path), "libmpi")
+	})
+}
+
+// account looks at a thread, and gives its time so far to the log.
+func (s *Sampler) account(t *thread, now time.Time, activity activity) {
+	const longestWait = 5 * time.Second
+	if activity == noActivity || t.settledAt.Equal(now) {
+		return // it has just ended
+	}
+	s.look(t, now, activity)
+	if t.parked == noActivity && !t.ledger.HasRun(activity.Totals) && t.ledger.Unsettled(now.UnixNano()) < longestWait {
+		return // it is queued, which the totals will say once it runs
+	}
+	wanting := s.settle(t, now, activity)
+	t.wanted *= math.Exp(-now.Sub(t.settledAt).Seconds() / fadingTime.Seconds())
+	t.settledAt = now
+	if s.leads(t) {
+		periods := float64(wanting.Blocked+wanting.InKernel) + weightOfQueueing*float64(wanting.Queued)
+		t.wanted = min(t.wanted+periods*s.period.Seconds(), mostWanted)
+		if t.parked != noActivity && !t.latest.IsTimed {
+			t.wanted = max(t.wanted, wantsAll)
+		}
+	}
+	if t.latest.Look.Places != nil {
+		s.log.Add(t.record, t.latest.UnixNS, 0, t.latest.Look)
+	}
+}
+
+// leads reports whether a thread is its process's first, or works while that one has long been parked.
+func (s *Sampler) leads(t *thread) bool {
+	first := s.threads[t.pid]
+	if t == first {
+		return true
+	}
+	isAway := first == nil || !first.goneAt.IsZero() ||
+		first.parked != noActivity && !first.latest.IsTimed && t.lookedAt.Sub(first.parkedAt) > beat.Interval
+	return isAway && t.ledger.IsBusy()
+}
+
+func (s *Sampler) settle(t *thread, end time.Time, activity activity) ledger.Periods {
+	window := ledger.Window{EndNS: end.UnixNano(), Totals: activity.Totals, Stride: s.sampleStride()}
+	window.HasSlept = func() bool {
+		before := t.sleeps
+		t.sleeps = t.voluntarySwitches()
+		return t.sleeps != before || t.sleeps == 0 && activity.turns == 0
+	}
+	return t.ledger.Settle(window, s.emitFor(t))
+}
+
+// closeLedger gives the log the last of a thread's time.
+func (s *Sampler) closeLedger(t *thread, end time.Time) {
+	if t.state == 0 && t.goneAt.IsZero() || t.ledger.HasSamples() {
+		t.ledger.Close(end.UnixNano(), s.sampleStride(), s.emitFor(t))
+		if t.latest.Look.Places != nil && t.state == 0 {
+			s.log.Add(t.record, t.latest.UnixNS, 0, t.latest.Look)
+		}
+	}
+}
+
+func (s *Sampler) emitFor(t *thread) ledger.Emit {
+	return func(unixNS, count int64, look rundir.Look) { s.record(t, time.Unix(0, unixNS), count, look) }
+}
