@@ -54,12 +54,17 @@ func (r reported) function(rank int, name string) report.FunctionTotal {
 	return r.Ranks[rank].Functions[i]
 }
 
-// takes allows for the samples that a busy machine loses.
+// takes checks the time on a CPU. It allows for the samples that a busy machine loses.
 func (r reported) takes(name string, seconds float64) {
 	r.sandbox.Helper()
 	sampling := r.Ranks[0].Sampling
 	want := int64(seconds*1e9) / sampling.PeriodNS
-	got := r.function(0, name).TotalSamples
+	var got int64
+	r.sandbox.check(r.sandbox.stacksOf(0).Samples(func(sample *trace.Sample) {
+		if !sample.Blocked && !sample.Queued && hasFunction(sample.Stack, name) {
+			got += sample.Count
+		}
+	}))
 	if got+sampling.Lost < want*6/10 || got > want*14/10 {
 		r.fatalf("%s has %d samples and %d were lost, want about %d", name, got, sampling.Lost, want)
 	}
@@ -70,6 +75,10 @@ func (s *sandbox) stacksOf(rank int) *trace.Stacks {
 	run, err := ingest.Load([]string{s.path("R")}, "")
 	s.check(err)
 	return run.Ranks[rank].Stacks
+}
+
+func hasFunction(stack *trace.Stack, name string) bool {
+	return slices.ContainsFunc(stack.Frames, func(f *trace.Frame) bool { return f.Function == name })
 }
 
 func chainOf(stack *trace.Stack) (chain string) {
@@ -84,7 +93,7 @@ func (s *sandbox) callersAre(function string, parts ...string) {
 	s.Helper()
 	var found int
 	s.check(s.stacksOf(0).Samples(func(sample *trace.Sample) {
-		if !slices.ContainsFunc(sample.Stack.Frames, func(f *trace.Frame) bool { return f.Function == function }) {
+		if !hasFunction(sample.Stack, function) {
 			return
 		}
 		found++

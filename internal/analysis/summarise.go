@@ -36,6 +36,7 @@ func Summarise(rank *model.Rank) {
 			python.Add(sample)
 		}))
 		s.Functions = counter.Result()
+		s.States = counter.States()
 		s.Python = python.Result()
 	}
 	if rank.Telemetry != nil {

@@ -32,6 +32,8 @@ const (
 	addressesRecord
 	// queuedRecord is a sampleRecord of a thread that was waiting for a core.
 	queuedRecord
+	// inMPIRecord counts a thread's samples in MPI, in place of those.
+	inMPIRecord
 )
 
 // Stacks are paths in a tree of nodes, which has two roots.

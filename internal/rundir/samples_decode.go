@@ -13,6 +13,7 @@ type node struct {
 	Place
 	parent *node
 	cut    bool
+	inMPI  bool
 	depth  int
 	hash   uint64 // equal for equal chains
 	stack  *trace.Stack
@@ -116,6 +117,9 @@ func (d *decoder) decode(payload []byte) bool {
 			}
 		case addressesRecord:
 			d.addAddresses(n)
+		case inMPIRecord:
+			t := d.thread(n.next())
+			t.MPISamples = int64(n.next())
 		case endedRecord:
 			t := d.thread(n.next())
 			d.wake(t, d.lastNS)
@@ -154,6 +158,7 @@ func (d *decoder) addNode(id uint64, parent *node, place Place) {
 	}
 	hash := maphash.Comparable(d.seed, link{parent.hash, place.Offset, *place.Home})
 	d.nodes[id] = &node{Place: place, parent: parent, cut: parent.cut, depth: parent.depth + 1, hash: hash}
+	d.nodes[id].inMPI = parent.inMPI || trace.IsMPILibrary(place.Home.Path)
 	if d.onPlace != nil {
 		d.onPlace(place)
 	}
@@ -197,6 +202,9 @@ func (d *decoder) addRow(t *decodedThread, unixNS, count int64) {
 		return
 	}
 	d.rows++
+	if t.latest.inMPI {
+		t.MPISamples += count
+	}
 	if d.onSample != nil {
 		d.onSample(t, unixNS, count)
 	}

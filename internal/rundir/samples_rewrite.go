@@ -70,6 +70,9 @@ func (s *sampled) digest() []byte {
 	r := newSampleRewriter(s.decoder)
 	for _, t := range s.decoder.threads {
 		r.writeLatest(t)
+		if t.MPISamples > 0 {
+			r.add(inMPIRecord, t.index, uint64(t.MPISamples))
+		}
 	}
 	for _, library := range slices.SortedFunc(maps.Keys(s.addresses), compareLibraries) {
 		for some := range slices.Chunk(distinct(slices.Clone(s.addresses[library])), 4096) {

@@ -3,6 +3,7 @@ package trace
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 )
 
 // Stacks is what the sampler saw of a rank's threads and child processes. It hangs on Rank.Stacks,
@@ -32,8 +33,21 @@ type Thinning struct {
 	Interrupts int64 `json:"interrupts,omitempty"`
 }
 
-// Unseen is the only frame of time in a state that the kernel's totals tell of, and that no look has met.
-const Unseen = "[not seen]"
+// These stand in a frame's Library for code that has no file.
+const (
+	// Unseen is the only frame of time in a state that the kernel's totals tell of, and that no look has met.
+	Unseen = "[not seen]"
+	// SystemCall is a call that the probe times, and whose name the stack does not show.
+	SystemCall = "[system call]"
+	Probe      = "[rankprof]"
+)
+
+// IsMPILibrary goes by the name of a file.
+func IsMPILibrary(path string) bool {
+	name, isSo := strings.CutPrefix(filepath.Base(path), "libmpi")
+	name = strings.TrimPrefix(name, "ch")
+	return isSo && name != "" && (strings.ContainsRune("._-", rune(name[0])) || strings.HasPrefix(name, "fort"))
+}
 
 // SurveyNS is how often the sampler looks at every thread.
 const SurveyNS = 1_000_000_000
@@ -59,6 +73,8 @@ type SampledThread struct {
 	Child bool
 	// Ended is set if it ended while the rank went on.
 	Ended bool
+	// MPISamples counts those in MPI's libraries.
+	MPISamples int64
 	// Latest is its last known stack; nil if there is none. Blocked threads are looked at about
 	// once a second, so it is known also for one that uses no CPU, and it holds until Rank.LastSeenNS.
 	Latest  *Stack

@@ -77,7 +77,7 @@ func classifyNative(function string) Activity {
 var runtimeLibrary = lazy.Regexp(`^(lib(c|m|mvec|pthread|rt|dl|stdc\+\+|c\+\+(abi)?|gcc_s|gfortran|gomp|i?omp|` +
 	`omptarget|amdhip|hsakmt|hsa-runtime|[rn]ccl(-net)?|open-(pal|rte)|mpi(ch)?(fort|cxx)?)[\d.-]*` +
 	`(-[0-9a-f]{8}[\d.]*)?\.so|libmpi(fort)?_\w+\.so|libomptarget\.|(lib)?python[\d.]*[dmt]?(\.so|$)|` +
-	`ld-(linux|musl|\d)|linux-vdso|\[vdso\]|memfd:|rankprof)`)
+	`ld-(linux|musl|\d)|linux-vdso|\[(vdso|not seen|system call|rankprof)\]|memfd:|rankprof)`)
 
 // IsOwn reports whether a frame is in the program or a library of its choice, and not in the runtime or an installed
 // Python package.
@@ -118,8 +118,19 @@ func Place(stack *trace.Stack) *trace.Frame {
 }
 
 // MainThread returns the index of the thread that drives a rank, or model.None. Behind a wrapper script, that is in a
-// child.
+// child: the one that used MPI, even if the script went on afterwards.
 func MainThread(stacks *trace.Stacks) int {
+	best := LatestMainThread(stacks)
+	for i := 0; best != trace.None && i < len(stacks.Threads); i++ {
+		if thread := stacks.Threads[i]; thread.IsMain() && thread.MPISamples > stacks.Threads[best].MPISamples {
+			best = i
+		}
+	}
+	return best
+}
+
+// LatestMainThread returns the thread that drove a rank when it was last seen.
+func LatestMainThread(stacks *trace.Stacks) int {
 	best := trace.None
 	bestScore := 0
 	for i := 0; stacks != nil && i < len(stacks.Threads); i++ {

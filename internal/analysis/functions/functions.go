@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/analysis/frames"
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/summary"
@@ -18,14 +19,15 @@ type Counter struct {
 	stacks  *trace.Stacks
 	threads []threadSamples
 	shares  map[trace.FunctionKey]*share
+	added   int // stacks
 }
 
 type share struct {
 	report.FunctionTotal
 	summary.WorkingSamples
 	lines map[line]int64
-	// counted is the last stack that had it, since a recursive function counts once in each.
-	counted *trace.Stack
+	// counted is the number of the last stack that had it, since a recursive function counts once in each.
+	counted, shown int
 }
 
 type line struct {
@@ -34,12 +36,14 @@ type line struct {
 }
 
 type threadSamples struct {
-	stacks       map[*trace.Stack]int64
+	stacks       map[*trace.Stack]stateCounts
 	all, blocked int64
 	// stay is its present time in one blocked stack, and longest the longest such.
 	stay, longest stay
 	firstNS       int64 // in Python; 0 if it never was
 }
+
+type stateCounts struct{ running, blocked, queued int64 }
 
 type stay struct {
 	stack   *trace.Stack
@@ -61,13 +65,20 @@ func NewCounter(stacks *trace.Stacks) *Counter {
 func (c *Counter) Add(s *trace.Sample) {
 	t := &c.threads[s.Thread]
 	if t.stacks == nil {
-		t.stacks = map[*trace.Stack]int64{}
+		t.stacks = map[*trace.Stack]stateCounts{}
 	}
-	t.stacks[s.Stack] += s.Count
-	t.all += s.Count
-	if s.Blocked {
+	counts := t.stacks[s.Stack]
+	switch {
+	case s.Blocked:
+		counts.blocked += s.Count
 		t.blocked += s.Count
+	case s.Queued:
+		counts.queued += s.Count
+	default:
+		counts.running += s.Count
 	}
+	t.stacks[s.Stack] = counts
+	t.all += s.Count
 	if !s.Blocked || s.Stack != t.stay.stack {
 		t.stay = stay{stack: s.Stack}
 	}
@@ -82,23 +93,25 @@ func (c *Counter) Add(s *trace.Sample) {
 
 // Result sums the samples by function.
 func (c *Counter) Result() *summary.Functions {
-	main := firstInPython(c.threads, c.stacks.Threads)
+	python := firstInPython(c.threads, c.stacks.Threads)
+	driver := frames.MainThread(c.stacks)
 	for i, t := range c.threads {
-		for stack, count := range t.stacks {
-			c.add(stack, count, i != main && t.isIdleIn(stack))
-		}
-		for _, s := range c.shares {
-			s.counted = nil
+		isHelper := i != python && i != driver
+		for stack, counts := range t.stacks {
+			c.add(stack, counts.running+counts.queued, false, isHelper && t.isIdleIn(stack, false))
+			c.add(stack, counts.blocked, true, isHelper && t.isIdleIn(stack, true))
 		}
 	}
 	c.finish()
 	return new(c.Functions)
 }
 
-// isIdleIn recognises the threads and processes that Python starts only to wait: for a queue, a signal or a progress
-// bar. They hardly ever wake, or they start up and then lie in one place.
-func (t *threadSamples) isIdleIn(stack *trace.Stack) bool {
-	return 50*t.blocked > 49*t.all || stack == t.longest.stack && 2*t.longest.samples > t.all
+// isIdleIn recognises the threads and processes that are started only to wait: for a queue, a signal, a progress bar or
+// the next parallel region. They hardly ever wake, or lie in one place, or in a call that is made for waiting.
+func (t *threadSamples) isIdleIn(stack *trace.Stack, isBlocked bool) bool {
+	return 50*t.blocked > 49*t.all || stack == t.longest.stack && 2*t.longest.samples > t.all ||
+		frames.IsBetweenRegions(stack) ||
+		isBlocked && t.firstNS == 0 && (frames.IsParked(stack) || stack.Frames[0].Library == trace.Unseen)
 }
 
 func firstInPython(samples []threadSamples, threads []trace.SampledThread) int {
@@ -111,17 +124,25 @@ func firstInPython(samples []threadSamples, threads []trace.SampledThread) int {
 	return first
 }
 
-func (c *Counter) add(stack *trace.Stack, count int64, isIdle bool) {
+// add counts every frame for the rank's own table, and those of the folded stack for the table of all ranks.
+func (c *Counter) add(stack *trace.Stack, count int64, isBlocked, isIdle bool) {
+	if count == 0 {
+		return
+	}
 	working := count
 	if isIdle {
 		working = 0
 	}
+	c.added++
 	c.Sampling.Samples += count
 	c.WorkingSamples += working
 	if stack.Cut {
 		c.Sampling.Cut += count
 	}
 	innermostPython := slices.IndexFunc(stack.Frames, func(f *trace.Frame) bool { return f.Python })
+	folded := frames.Fold(stack)
+	firstShown := len(stack.Frames) - len(folded.Frames)
+	payer := firstShown + frames.Payer(folded, isBlocked)
 	for i, frame := range stack.Frames {
 		s := c.shareOf(frame)
 		if i == 0 {
@@ -131,16 +152,19 @@ func (c *Counter) add(stack *trace.Stack, count int64, isIdle bool) {
 		if i == innermostPython {
 			s.PythonSamples += count
 		}
-		if i == 0 || i == innermostPython {
+		if i == payer || i == innermostPython && i >= firstShown {
 			s.Own += working
 		}
-		if s.counted != stack {
-			s.counted = stack
+		if s.counted != c.added {
+			s.counted = c.added
 			s.TotalSamples += count
-			s.Under += working
 			if frame.File != "" {
 				s.lines[line{frame.File, frame.Line}] += count
 			}
+		}
+		if i >= firstShown && s.shown != c.added {
+			s.shown = c.added
+			s.Under += working
 		}
 	}
 }
@@ -180,6 +204,7 @@ func (c *Counter) finish() {
 	c.Totals = make([]report.FunctionTotal, len(sorted))
 	c.Working = make([]summary.WorkingSamples, len(sorted))
 	for i, s := range sorted {
+		s.WallNS = s.TotalSamples * c.stacks.PeriodNS
 		c.Totals[i] = s.FunctionTotal
 		c.Working[i] = s.WorkingSamples
 	}

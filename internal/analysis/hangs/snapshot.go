@@ -57,7 +57,7 @@ func Look(ranks []*model.Rank) *Snapshot {
 }
 
 func stateOf(rank *model.Rank, position int, hasCompany bool) *rankState {
-	s := &rankState{Rank: rank, position: position, thread: frames.MainThread(rank.Stacks)}
+	s := &rankState{Rank: rank, position: position, thread: frames.LatestMainThread(rank.Stacks)}
 	if rank.Exit != nil && !rank.Exit.Failed() && rank.Exit.Stopped == "" {
 		return s
 	}

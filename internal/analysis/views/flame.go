@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rankprof/rankprof/internal/analysis/frames"
 	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/parallel"
 	"github.com/rankprof/rankprof/internal/base/words"
@@ -97,7 +98,7 @@ func samplerNotes(sampled []*shownRank) (notes []string) {
 	return notes
 }
 
-// treeOf keeps helper threads apart, since a sleeping Python thread has as many samples as a working one.
+// treeOf keeps helper threads apart, since a sleeping thread has as many samples as a working one.
 func treeOf(stacks *trace.Stacks) (*callTree, error) {
 	type place struct {
 		stack  *trace.Stack
@@ -120,7 +121,7 @@ func treeOf(stacks *trace.Stacks) (*callTree, error) {
 			if len(known) >= maxNodes {
 				clear(known)
 			}
-			node = tree.descend(node, s.Stack)
+			node = tree.descend(node, frames.Fold(s.Stack))
 			known[key] = node
 		}
 		tree.nodes[node].selfNS += s.Count * stacks.PeriodNS

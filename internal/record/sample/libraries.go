@@ -24,7 +24,8 @@ import (
 var (
 	unknownCode   = trace.Library{Path: "[unknown]"}
 	generatedCode = trace.Library{Path: "[generated code]"}
-	probeCode     = trace.Library{Path: "[rankprof]"}
+	probeCode     = trace.Library{Path: trace.Probe}
+	systemCall    = &rundir.Home{Library: trace.Library{Path: trace.SystemCall}}
 )
 
 type fileID struct {

@@ -3,14 +3,13 @@ package sample
 import (
 	"math"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/record/beat"
 	"github.com/rankprof/rankprof/internal/record/sample/ledger"
 	"github.com/rankprof/rankprof/internal/rundir"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // A native thread's samples come from its ledger, which needs looks only for the time that the kernel does not sample.
@@ -27,6 +26,9 @@ type nativeThread struct {
 	parked   activity
 	parkedAt time.Time
 	sleeps   int64
+	// sp is its latest known stack pointer, and outermost the slot of its first return address, or 0.
+	sp, outermost uint64
+	searches      int // for that slot, in vain
 	// wanted is its recent time, in seconds, that more looks would have placed better. It fades as it grows older.
 	wanted    float64
 	settledAt time.Time
@@ -128,7 +130,16 @@ func (s *Sampler) look(t *thread, now time.Time, activity activity) {
 	look, blocked := s.lookIfBlocked(t, activity)
 	switch {
 	case !blocked:
-		t.ledger.Add(ledger.Sighting{UnixNS: now.UnixNano()})
+		awake := ledger.Sighting{UnixNS: now.UnixNano()}
+		if t.ledger.OwesUnsampled(activity.Totals, s.sampleStride()) {
+			awake.Look, awake.InSystemCall = s.descend(t)
+			awake.Look.Places = slices.Clone(awake.Look.Places)
+			awake.IsTimed = isInMPI(awake.Look)
+		}
+		t.ledger.Add(awake)
+		if awake.Look.Places != nil && (s.events == nil && s.tracer == nil || t.latest.Look.Blocked) {
+			t.latest = awake
+		}
 	case len(look.Places) > 0:
 		t.see(now, 0, look)
 		t.parked = activity
@@ -148,7 +159,7 @@ func (t *thread) see(at time.Time, count int64, look rundir.Look) {
 
 func isInMPI(look rundir.Look) bool {
 	return slices.ContainsFunc(look.Places, func(p rundir.Place) bool {
-		return strings.HasPrefix(filepath.Base(p.Home.Path), "libmpi")
+		return trace.IsMPILibrary(p.Home.Path)
 	})
 }
 

@@ -42,7 +42,7 @@ func lookStrideAfter(looks int64) int64 {
 	if looks < denseLooks {
 		return 1
 	}
-	return min(2<<min((looks-denseLooks)/looksAtEachStride, 8), sparseStride)
+	return min(int64(2)<<min((looks-denseLooks)/looksAtEachStride, 8), sparseStride)
 }
 
 // onGrid shortens an interval to one that shares its wake-ups with the looks and the beat.

@@ -20,6 +20,7 @@ type process struct {
 	mapsReadAt time.Time
 	// mapsInDoubt is set if the kernel's reports of mappings may have been lost.
 	mapsInDoubt bool
+	descender   unwind.Descender
 
 	python *interpreter
 	// examined is set while no mapping that could hold an interpreter is new.
@@ -157,6 +158,7 @@ func (r receiver) Named(pid, tid int, name string, exec bool) {
 		t.close()
 		t.goneAt = time.Time{}
 		t.exited = false
+		t.searches = 0
 		t.process.reader = tid
 		t.process.mappings = nil
 		t.process.leavePython()

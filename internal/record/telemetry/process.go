@@ -87,6 +87,15 @@ func ThreadState(pid, tid int) (_ State, exists bool) {
 	}, true
 }
 
+// StackStart is the address from which the stack of a process's first thread grows down, or 0.
+func StackStart(pid int) uint64 {
+	const field = 28
+	if s, ok := parseStat(readProc(pid, "stat")); ok && len(s.fields) > field-3 {
+		return uint64(s.number(field))
+	}
+	return 0
+}
+
 // IsStopped reports whether a signal has stopped a process.
 func IsStopped(pid int) bool { return SaysStopped(readProc(pid, "stat")) }
 

@@ -41,20 +41,28 @@ type builder struct {
 
 // rowAt fails at an instruction that is unknown or cut short.
 func (f *function) rowAt(address uint64) (_ row, ok bool) {
-	b := builder{cursor: cursor{rest: f.instructions}, common: f.common, address: f.start, row: f.common.initial}
+	b := f.builder()
 	for b.rest != "" && b.address <= address && !b.isBad {
-		switch op := b.byte(); op &^ 0x3f {
-		case cfaAdvance:
-			b.address += uint64(op&0x3f) * f.common.codeFactor
-		case cfaOffset:
-			b.set(uint64(op&0x3f), rule{kind: savedAtOffset, offset: b.factored(false)})
-		case cfaRestore:
-			b.restore(uint64(op & 0x3f))
-		default:
-			b.follow(op)
-		}
+		b.step()
 	}
 	return b.row, !b.isBad
+}
+
+func (f *function) builder() builder {
+	return builder{cursor: cursor{rest: f.instructions}, common: f.common, address: f.start, row: f.common.initial}
+}
+
+func (b *builder) step() {
+	switch op := b.byte(); op &^ 0x3f {
+	case cfaAdvance:
+		b.address += uint64(op&0x3f) * b.common.codeFactor
+	case cfaOffset:
+		b.set(uint64(op&0x3f), rule{kind: savedAtOffset, offset: b.factored(false)})
+	case cfaRestore:
+		b.restore(uint64(op & 0x3f))
+	default:
+		b.follow(op)
+	}
 }
 
 func (b *builder) follow(op byte) {

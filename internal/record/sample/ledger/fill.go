@@ -33,7 +33,8 @@ func (l *Ledger) fill(periods int64, due Periods, emit Emit) (wanting Periods) {
 		}
 		return wanting
 	}
-	offSamples := l.offSamples()
+	// A thread that shares its core has gaps of a few periods between its samples wherever it is.
+	offSamples, inQueue := l.offSamples(1), l.offSamples(4)
 	samples := dealer{of: &l.sampled, periods: periods - due.Blocked - due.Queued - due.InKernel}
 	var nth int64
 	for i, state := range l.statesOf(periods, due, &offSamples) {
@@ -45,13 +46,15 @@ func (l *Ledger) fill(periods int64, due Periods, emit Emit) (wanting Periods) {
 			from = l.blockedNear(middle)
 			counter = &wanting.Blocked
 		case unsampled:
-			from = l.unsampledNear(middle, &offSamples)
 			all := due.Queued + due.InKernel
 			isQueued = (nth+1)*due.Queued/all > nth*due.Queued/all
 			nth++
-			counter = &wanting.InKernel
 			if isQueued {
+				from = l.queuedNear(middle, &inQueue)
 				counter = &wanting.Queued
+			} else {
+				from = l.unsampledNear(middle, &offSamples)
+				counter = &wanting.InKernel
 			}
 		case sampled:
 			from = cmp.Or(samples.next(), l.unsampledNear(middle, &offSamples))
@@ -84,10 +87,10 @@ func (l *Ledger) endWindow(periods int64) {
 
 // offSamples picks the looks at a thread that was awake which most likely met it in the kernel or in a queue: those in
 // a system call, and those in a gap of the kernel's samples.
-func (l *Ledger) offSamples() (picked sightings) {
+func (l *Ledger) offSamples(gap int64) (picked sightings) {
 	for _, s := range l.awake.all {
 		near, distance := l.sampled.nearest(s.UnixNS)
-		if len(s.Look.Places) > 0 && (s.InSystemCall || near == nil || distance > near.Count*l.period) {
+		if len(s.Look.Places) > 0 && (s.InSystemCall || near == nil || distance > gap*near.Count*l.period) {
 			picked.add(s)
 		}
 	}
@@ -142,7 +145,17 @@ func (l *Ledger) blockedNear(unixNS int64) *Sighting {
 	return cmp.Or(trusted(near, distance), &unseen)
 }
 
-// unsampledNear falls back on the kernel's samples, since a thread is mostly preempted where it mostly runs.
+// queuedNear falls back on the kernel's samples, since a thread is mostly preempted where it mostly runs.
+func (l *Ledger) queuedNear(unixNS int64, inQueue *sightings) *Sighting {
+	look, toLook := inQueue.nearest(unixNS)
+	sample, toSample := l.sampled.nearest(unixNS)
+	if sample != nil && toSample <= 4*sample.Count*l.period && toLook > 4*l.period &&
+		(look == nil || look.UnixNS < l.startNS || 2*len(inQueue.all) < len(l.awake.all)) {
+		return sample
+	}
+	return l.unsampledNear(unixNS, inQueue)
+}
+
 func (l *Ledger) unsampledNear(unixNS int64, offSamples *sightings) *Sighting {
 	if near := trusted(offSamples.nearest(unixNS)); near != nil {
 		return near

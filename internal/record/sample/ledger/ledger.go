@@ -72,10 +72,12 @@ func (l *Ledger) HasRun(totals Totals) bool { return totals != l.totals }
 // IsBusy reports whether the thread was awake for a twentieth of the latest window.
 func (l *Ledger) IsBusy() bool { return 20*l.last.Blocked < 19*l.lastPeriods }
 
-// OwesUnsampled reports whether a window that ended now would have time on or before a CPU that no sample explains.
+// OwesUnsampled reports whether a window that ended now would have time on or before a CPU that no sample explains,
+// or the window before had.
 func (l *Ledger) OwesUnsampled(totals Totals, stride int64) bool {
 	inKernel := l.owedInKernel + int64(totals.CPU-l.totals.CPU) - (l.sampled.periods()+stride-1)*l.period
-	return max(0, inKernel)+l.owedQueued+int64(totals.Queued-l.totals.Queued) >= l.period
+	return max(0, inKernel)+l.owedQueued+int64(totals.Queued-l.totals.Queued) >= l.period ||
+		l.last.InKernel+l.last.Queued > 1
 }
 
 func (l *Ledger) book(nowNS int64, totals Totals) {

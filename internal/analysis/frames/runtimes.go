@@ -1,0 +1,124 @@
+package frames
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/lazy"
+	"github.com/rankprof/rankprof/internal/trace"
+)
+
+var (
+	cLibrary      = lazy.Regexp(`^(lib(c|pthread|rt)[\d.-]*\.so|\[vdso\]|linux-vdso)`)
+	openMPLibrary = lazy.Regexp(`^lib(gomp|i?omp|craymp)[\d.-]*(-[0-9a-f]{8}[\d.]*)?\.so`)
+	// fileCall matches the C library's names, with the prefixes and suffixes of their variants.
+	fileCall = lazy.Regexp(`^(__GI_)?(__libc_|_IO_(new_)?(file_)?|_+)?(p?(read|write)v?|f?(open|close)|openat|creat|` +
+		`f(data)?sync|syncfs|msync|sync_file_range|[fl]?x?stat(at|x)?|f?truncate|(posix_)?fallocate|rename(at)?|` +
+		`unlink(at)?|mkdir(at)?|readdir|getdents|sendfile|copy_file_range|f(write|read|flush|puts|gets|printf|scanf|seek)|` +
+		`lseek)(64)?(v?2)?(_nocancel|_chk|_unlocked)?$`)
+	// parkingCall matches those in which a helper waits to be wanted.
+	parkingCall = lazy.Regexp(`(cond_(timed|clock)?wait|sem_(timed|clock)?wait|barrier_wait|join|sleep|poll|` +
+		`epoll_p?wait2?|select|pause|sig(timedwait|wait|suspend)|accept4?|wait([34]|p?id)?|^syscall)$`)
+)
+
+func isIn(library interface{ MatchString(string) bool }, f *trace.Frame) bool {
+	return !f.Python && library.MatchString(filepath.Base(f.Library))
+}
+
+func isOurs(f *trace.Frame) bool { return f.Library == trace.Probe }
+
+// inCLibrary counts a stack's innermost frames that are the C library's, the kernel's or ours.
+func inCLibrary(stack *trace.Stack) int {
+	count := slices.IndexFunc(stack.Frames, func(f *trace.Frame) bool {
+		return !isIn(cLibrary(), f) && !isOurs(f) && f.Library != trace.SystemCall
+	})
+	if count < 0 {
+		return len(stack.Frames)
+	}
+	return count
+}
+
+// IsOnFiles reports whether a stack ends in a call that reads, writes or opens something.
+func IsOnFiles(stack *trace.Stack) bool {
+	return slices.ContainsFunc(stack.Frames[:inCLibrary(stack)], func(f *trace.Frame) bool {
+		return f.Library == trace.SystemCall || fileCall().MatchString(f.Function)
+	})
+}
+
+// IsParked reports whether a stack ends in a call that sleeps or waits for an event, and not for a file or a lock.
+func IsParked(stack *trace.Stack) bool {
+	return slices.ContainsFunc(stack.Frames[:inCLibrary(stack)], func(f *trace.Frame) bool {
+		return parkingCall().MatchString(f.Function)
+	})
+}
+
+// IsBetweenRegions reports whether a thread is in OpenMP's runtime and runs none of the program's code. It then spins or
+// sleeps until its team arrives or has work.
+func IsBetweenRegions(stack *trace.Stack) bool {
+	first := inCLibrary(stack)
+	return first < len(stack.Frames) && isIn(openMPLibrary(), stack.Frames[first])
+}
+
+// IsInRuntimeOfGPU reports whether a stack leads through HIP or RCCL.
+func IsInRuntimeOfGPU(stack *trace.Stack) bool {
+	return slices.ContainsFunc(stack.Frames, func(f *trace.Frame) bool {
+		name := filepath.Base(f.Library)
+		return strings.HasPrefix(name, "libamdhip") || strings.HasPrefix(name, "librccl")
+	})
+}
+
+// MPICall returns the position in a stack of the call by which the program entered MPI, or -1. That is the outermost
+// frame in MPI's libraries if the call has left no frame of its name.
+func MPICall(stack *trace.Stack) int {
+	nameless := -1
+	for i, f := range slices.Backward(stack.Frames) {
+		if !f.Python && strings.HasPrefix(f.Function, "MPI_") {
+			return i
+		} else if nameless < 0 && trace.IsMPILibrary(f.Library) {
+			nameless = i
+		}
+	}
+	return nameless
+}
+
+// Fold returns a stack as a profile shows it: up to the call of MPI or of OpenMP's runtime in which it polls, and
+// without rankprof's own frames.
+func Fold(stack *trace.Stack) *trace.Stack {
+	first := max(0, MPICall(stack))
+	if first == 0 && IsBetweenRegions(stack) {
+		first = inCLibrary(stack)
+		for first+1 < len(stack.Frames) && isIn(openMPLibrary(), stack.Frames[first+1]) {
+			first++
+		}
+	}
+	if ours := slices.IndexFunc(stack.Frames[first:], isOurs); ours >= 0 && first+ours+1 < len(stack.Frames) {
+		first += ours + 1
+	}
+	if first == 0 {
+		return stack
+	}
+	return &trace.Stack{Frames: stack.Frames[first:], Cut: stack.Cut}
+}
+
+// Payer returns the position of the native frame whose own time a stack counts as. That is the innermost, except that
+// time asleep or on files goes to the function of the program that asked for it.
+func Payer(folded *trace.Stack, isBlocked bool) int {
+	if inCLibrary(folded) == 0 || !isBlocked && !IsOnFiles(folded) && !IsParked(folded) {
+		return 0
+	}
+	return max(0, slices.IndexFunc(folded.Frames, func(f *trace.Frame) bool { return f.Python || IsOwn(f) }))
+}
+
+// NativePlace returns the innermost function of an extension or library in which a Python stack is, or nil. It leaves
+// out the runtimes, and what is beneath MPI.
+func NativePlace(stack *trace.Stack) *trace.Frame {
+	for _, f := range stack.Frames[MPICall(stack)+1:] {
+		if f.Python {
+			break
+		} else if IsOwn(f) {
+			return f
+		}
+	}
+	return nil
+}

@@ -1,0 +1,277 @@
+package unwind
+
+import (
+	"bytes"
+	"slices"
+)
+
+// Linux tells an ordinary user no register of a thread that is in the kernel or waits for a core, unless it is blocked.
+// Its stack can be read all the same, from the outermost frame inwards. Each return address follows a call, the call
+// names its callee, and the callee's rules say where the next return address would lie if it had made a call in turn.
+//
+// Calls that have returned leave their addresses behind. Those of another callee do not fit, so every function that
+// the thread is in is found. But if the innermost is running its own code, then the call that it made last is taken to
+// be still under way. In a system call there is no such doubt.
+
+// A Descender reads the stacks of one process. It must be replaced when the process maps other code.
+type Descender struct {
+	callees map[uint64]*callee // by the return address
+	byStart map[uint64]*callee
+}
+
+// A callee is a function, with its addresses in the process. It is nil if a call could lead anywhere.
+type callee struct {
+	start, end uint64
+	// frameBytes is the size of its frame, return address included, and the least size if that grows.
+	frameBytes uint64
+	grows      bool
+	// jumps are the functions that may have taken its place. It may also be only a way to any other.
+	jumps        []uint64
+	isForwarder  bool
+	entersKernel bool
+}
+
+// FindOutermost searches upwards for the slot that holds a thread's first return address.
+func FindOutermost(code Code, stack Memory, from uint64) (slot uint64, found bool) {
+	const reach = 64 << 10
+	w := walker{code: code}
+	for slot = from &^ 7; slot < from+reach; slot += 8 {
+		word, known := stack.Word(slot)
+		if !known {
+			break
+		}
+		if r := rowOfCall(code, word); r != nil && r.outermost && w.followsCall(word, anyTarget) {
+			return slot, true
+		}
+	}
+	return 0, false
+}
+
+func rowOfCall(code Code, returnAddress uint64) *row {
+	if image, address, _ := code.Find(returnAddress - 1); image != nil {
+		return image.row(address)
+	}
+	return nil
+}
+
+// Descent is a stack that was read from the outside in.
+type Descent struct {
+	// PCs are like those of Walk. The first is a function's start, or within a call that could lead anywhere.
+	PCs          []uint64
+	InSystemCall bool
+}
+
+// Descend appends to pcs, and appends nothing if the slot no longer holds the outermost return address.
+func (d *Descender) Descend(code Code, memory Memory, slot uint64, pcs []uint64) Descent {
+	word, _ := memory.Word(slot)
+	if r := rowOfCall(code, word); r == nil || !r.outermost {
+		return Descent{PCs: pcs}
+	}
+	if d.callees == nil {
+		d.callees = map[uint64]*callee{}
+		d.byStart = map[uint64]*callee{}
+	}
+	s := descent{d, walker{code: code, stack: memory}}
+	var leaf *callee
+	for found := true; found && len(pcs) < maxFrames; {
+		pcs = append(pcs, word-1)
+		leaf = s.calleeBefore(word)
+		slot, word, found = s.nextCall(leaf, slot)
+	}
+	// A wrapper of the C library calls helpers for cancellation before it enters the kernel.
+	const smallBytes = 256
+	caller := s.functionAt(pcs[len(pcs)-1])
+	inKernel := caller != nil && caller.entersKernel && caller.end-caller.start < smallBytes && len(pcs) > 3
+	if leaf != nil && !leaf.isForwarder && (leaf.entersKernel || !inKernel) {
+		pcs = append(pcs, leaf.start)
+		inKernel = leaf.entersKernel
+	}
+	slices.Reverse(pcs)
+	return Descent{pcs, inKernel}
+}
+
+type descent struct {
+	*Descender
+	walker
+}
+
+// nextCall finds the call that a function is making, given the slot of its own return address.
+func (s descent) nextCall(f *callee, slot uint64) (next, word uint64, found bool) {
+	const mostJumps = 8
+	candidates := []*callee{f}
+	for i := 0; i < len(candidates) && i < mostJumps; i++ {
+		f := candidates[i]
+		if f == nil || f.isForwarder {
+			return s.anyCall(slot)
+		}
+		if next, word, found = s.callBy(f, slot); found {
+			return next, word, true
+		}
+		for _, target := range f.jumps {
+			candidates = append(candidates, s.functionAt(s.throughStub(target)))
+		}
+	}
+	return 0, 0, false
+}
+
+func (s descent) callBy(f *callee, slot uint64) (next, word uint64, found bool) {
+	// Arguments on the stack make a frame larger for some of its calls, and arrays of a variable size for all.
+	const argumentBytes, arrayBytes = 256, 4096
+	first, last := f.frameBytes-min(f.frameBytes-8, argumentBytes), f.frameBytes
+	if f.grows {
+		first, last = f.frameBytes, f.frameBytes+arrayBytes
+	}
+	for size := first; size <= last; size += 8 {
+		if word, _ = s.stack.Word(slot - size); f.start < word && word <= f.end && s.fits(word, size, f.grows) {
+			return slot - size, word, true
+		}
+	}
+	return 0, 0, false
+}
+
+func (s descent) anyCall(slot uint64) (next, word uint64, found bool) {
+	const reach = 2048
+	for size := uint64(16); size <= reach; size += 16 { // calls are made on an aligned stack
+		word, _ = s.stack.Word(slot - size)
+		if f := s.functionAt(word - 1); f != nil && s.fits(word, size, f.grows && size-f.frameBytes < 64) {
+			return slot - size, word, true
+		}
+	}
+	return 0, 0, false
+}
+
+// fits reports whether a word is the return address of a call that is made from a frame of some size.
+func (s descent) fits(word, size uint64, mayGrow bool) bool {
+	r := rowOfCall(s.code, word)
+	if r == nil || r.outermost || r.signal {
+		return false
+	}
+	if r.hasFixedFrame() && uint64(r.cfa.offset) != size || !r.hasFixedFrame() && !mayGrow {
+		return false
+	}
+	_, isKnown := s.callees[word]
+	return isKnown || s.followsCall(word, anyTarget)
+}
+
+func (r *row) hasFixedFrame() bool { return r.cfa.kind != isExpression && r.cfa.register == RSP }
+
+func (s descent) calleeBefore(returnAddress uint64) *callee {
+	f, isKnown := s.callees[returnAddress]
+	if isKnown {
+		return f
+	}
+	switch call := s.read(returnAddress-6, 6); {
+	case len(call) < 6:
+	case call[1] == directCall:
+		f = s.functionAt(s.throughStub(returnAddress + displacement(call[2:])))
+	case call[0] == 0xff && call[1] == 0x15: // through the table of imports, without a stub
+		target, _ := s.stack.Word(returnAddress + displacement(call[2:]))
+		f = s.functionAt(target)
+	}
+	s.callees[returnAddress] = f
+	return f
+}
+
+func displacement(code []byte) uint64 { return uint64(int32(le.Uint32(code))) }
+
+func (s descent) read(pc, size uint64) []byte {
+	if image, address, _ := s.code.Find(pc); image != nil {
+		return image.Read(address, size)
+	}
+	return nil
+}
+
+// throughStub follows an entry of the PLT, which is an indirect jump after at most an endbr64 and a prefix.
+func (s descent) throughStub(pc uint64) uint64 {
+	code := s.read(pc, 11)
+	jump := bytes.TrimPrefix(bytes.TrimPrefix(code, []byte("\xf3\x0f\x1e\xfa")), []byte("\xf2"))
+	if len(jump) < 6 || jump[0] != 0xff || jump[1] != 0x25 {
+		return pc
+	}
+	target, _ := s.stack.Word(pc + uint64(len(code)-len(jump)) + 6 + displacement(jump[2:]))
+	return target
+}
+
+func (s descent) functionAt(pc uint64) *callee {
+	const mostCode, forwarderBytes = 16 << 10, 48
+	image, address, _ := s.code.Find(pc)
+	if image == nil {
+		return nil
+	}
+	function := image.function(address)
+	if function == nil {
+		return nil
+	}
+	bias := pc - address
+	if f := s.byStart[function.start+bias]; f != nil {
+		return f
+	}
+	f := &callee{start: function.start + bias, end: function.end + bias}
+	code := image.Read(function.start, min(function.end-function.start, mostCode))
+	f.frameBytes, f.grows = function.frameBytes()
+	if f.grows {
+		f.frameBytes += localBytes(code[:min(len(code), 64)])
+	}
+	f.entersKernel = hasSystemCall(code)
+	for i := 0; i+5 <= len(code); i++ {
+		const jump = 0xe9
+		if target := function.start + uint64(i) + 5 + displacement(code[i+1:]); code[i] == jump &&
+			!function.covers(target) && image.isEntry(target) {
+			f.jumps = append(f.jumps, target+bias)
+		}
+	}
+	f.isForwarder = isStub(code) || len(code) < forwarderBytes && hasIndirectJump(code)
+	s.byStart[f.start] = f
+	return f
+}
+
+func (i *Image) isEntry(address uint64) bool {
+	start, found := i.Function(address)
+	return found && (start == address || isStub(i.Read(address, 12)))
+}
+
+// hasSystemCall finds the instruction behind the one that gives the call's number.
+func hasSystemCall(code []byte) bool {
+	const reach = 32
+	for from := 0; ; {
+		at := bytes.Index(code[from:], []byte{0x0f, 0x05})
+		if at < 0 {
+			return false
+		}
+		at += from
+		before := code[max(0, at-reach):at]
+		if bytes.Contains(before, []byte{0x31, 0xc0}) || bytes.Contains(before, []byte{0x48, 0x89, 0xf8}) {
+			return true // it is 0, or an argument
+		}
+		for i := 0; i+5 <= len(before); i++ {
+			if before[i] == 0xb8 && le.Uint32(before[i+1:]) < 1024 {
+				return true
+			}
+		}
+		from = at + 2
+	}
+}
+
+func hasIndirectJump(code []byte) bool {
+	for i := 0; i+1 < len(code); i++ {
+		if code[i] == 0xff && code[i+1]>>3&7 == 4 {
+			return true
+		}
+	}
+	return false
+}
+
+// frameBytes is the most that its rules tell of. A frame that is found through another register may grow beyond that.
+func (f *function) frameBytes() (size uint64, grows bool) {
+	size = 8
+	for b := f.builder(); b.rest != "" && !b.isBad; {
+		b.step()
+		if b.row.hasFixedFrame() {
+			size = max(size, uint64(max(0, b.row.cfa.offset)))
+		} else {
+			size = max(size, b.row.savedBytes())
+			grows = true
+		}
+	}
+	return size, grows
+}
