@@ -23,14 +23,12 @@ func TestLateNativePhasesKeepTheirShares(t *testing.T) {
 	r.takes("late", 1.5)
 	r.takes("briefly", 60*0.03)
 	thinned := r.Ranks[0].Sampling
-	if thinned.Interrupts == 0 || thinned.Interrupts > thinned.Samples+thinned.Lost-50 {
-		r.fatalf("%d samples took %d interrupts", thinned.Samples, thinned.Interrupts)
-	}
-
 	s.equal("the status", fixed.finish().status, "0")
 	given := s.report("fixed").Ranks[0].Sampling
-	s.equal("a given rate's interrupts and mean period", []int64{given.Interrupts, given.MeanPeriodNS},
-		[]int64{given.Samples + given.Lost, 0})
+	if thinned.Interrupts == 0 || thinned.Interrupts > given.Interrupts-50 {
+		r.fatalf("thinning took %d interrupts, and a given rate %d", thinned.Interrupts, given.Interrupts)
+	}
+	s.equal("a given rate's mean period", given.MeanPeriodNS, int64(0))
 }
 
 func TestLatePythonPhasesKeepTheirShares(t *testing.T) {

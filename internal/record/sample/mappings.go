@@ -12,7 +12,6 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/procfs"
 	"github.com/rankprof/rankprof/internal/record/sample/perf"
-	"github.com/rankprof/rankprof/internal/record/telemetry"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/system/remote"
 	"github.com/rankprof/rankprof/internal/system/unwind"
@@ -129,35 +128,6 @@ func (s *Sampler) unwind(t *thread, registers unwind.Registers, stack unwind.Mem
 	}
 	t.sp, _ = registers.Get(unwind.RSP)
 	return rundir.Look{Places: s.placesOf(c), Cut: !complete}
-}
-
-// descend reads the stack of a thread that is not blocked, and has no places if it cannot.
-func (s *Sampler) descend(t *thread) (look rundir.Look, inSystemCall bool) {
-	const mostSearches = 8
-	c := code{s, t}
-	s.pages.Reset(remote.Memory(t.tid))
-	if t.outermost == 0 && t.searches < mostSearches && (t.sp != 0 || t.tid == t.pid) {
-		t.searches++
-		from := t.sp
-		if start := telemetry.StackStart(t.pid); t.tid == t.pid && start != 0 {
-			from = start - 256
-		}
-		t.outermost, _ = unwind.FindOutermost(c, &s.pages, from)
-	}
-	descent := t.process.descender.Descend(c, &s.pages, t.outermost, s.pcs[:0])
-	s.pcs = descent.PCs
-	if len(s.pcs) == 0 {
-		t.outermost = 0
-		return look, false
-	}
-	t.searches = 0
-	look.Places = s.placesOf(c)
-	// The probe reaches the function that it times through a pointer.
-	if look.Places[0].Home.Library == probeCode {
-		look.Places[0] = rundir.Place{Home: systemCall}
-		return look, true
-	}
-	return look, descent.InSystemCall
 }
 
 func (s *Sampler) placesOf(c code) []rundir.Place {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/record/beat"
@@ -130,12 +131,11 @@ func (s *Sampler) look(t *thread, now time.Time, activity activity) {
 	look, blocked := s.lookIfBlocked(t, activity)
 	switch {
 	case !blocked:
-		awake := ledger.Sighting{UnixNS: now.UnixNano()}
+		var awake ledger.Sighting
 		if t.ledger.OwesUnsampled(activity.Totals, s.sampleStride()) {
-			awake.Look, awake.InSystemCall = s.descend(t)
-			awake.Look.Places = slices.Clone(awake.Look.Places)
-			awake.IsTimed = isInMPI(awake.Look)
+			awake = s.descend(t)
 		}
+		awake.UnixNS = now.UnixNano()
 		t.ledger.Add(awake)
 		if awake.Look.Places != nil && (s.events == nil && s.tracer == nil || t.latest.Look.Blocked) {
 			t.latest = awake
@@ -151,16 +151,16 @@ func (s *Sampler) look(t *thread, now time.Time, activity activity) {
 func (t *thread) see(at time.Time, count int64, look rundir.Look) {
 	look.Places = slices.Clone(look.Places)
 	t.latest = ledger.Sighting{
-		UnixNS: at.UnixNano(), Count: count, Look: look, IsTimed: isInMPI(look) || look.Blocked && t.waitsForChild,
+		UnixNS: at.UnixNano(), Count: count, Look: look, IsTimed: isTimed(look) || look.Blocked && t.waitsForChild,
 	}
 	t.parked = noActivity
 	t.ledger.Add(t.latest)
 }
 
-func isInMPI(look rundir.Look) bool {
-	return slices.ContainsFunc(look.Places, func(p rundir.Place) bool {
-		return trace.IsMPILibrary(p.Home.Path)
-	})
+// isTimed holds in MPI, and while the loader starts a program, which every rank would otherwise pay looks for.
+func isTimed(look rundir.Look) bool {
+	return strings.Contains(look.Places[len(look.Places)-1].Home.Path, "/ld-") ||
+		slices.ContainsFunc(look.Places, func(p rundir.Place) bool { return trace.IsMPILibrary(p.Home.Path) })
 }
 
 // account looks at a thread, and gives its time so far to the log.

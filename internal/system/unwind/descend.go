@@ -26,9 +26,9 @@ type callee struct {
 	frameBytes uint64
 	grows      bool
 	// jumps are the functions that may have taken its place. It may also be only a way to any other.
-	jumps        []uint64
-	isForwarder  bool
-	entersKernel bool
+	jumps       []uint64
+	isForwarder bool
+	systemCall  int
 }
 
 // FindOutermost searches upwards for the slot that holds a thread's first return address.
@@ -57,15 +57,22 @@ func rowOfCall(code Code, returnAddress uint64) *row {
 // Descent is a stack that was read from the outside in.
 type Descent struct {
 	// PCs are like those of Walk. The first is a function's start, or within a call that could lead anywhere.
-	PCs          []uint64
-	InSystemCall bool
+	PCs []uint64
+	// SystemCall is the number of the one that the innermost function makes, or NoSystemCall.
+	SystemCall int
 }
+
+// These stand in for the number of a system call.
+const (
+	NoSystemCall   = -1
+	SomeSystemCall = -2
+)
 
 // Descend appends to pcs, and appends nothing if the slot no longer holds the outermost return address.
 func (d *Descender) Descend(code Code, memory Memory, slot uint64, pcs []uint64) Descent {
 	word, _ := memory.Word(slot)
 	if r := rowOfCall(code, word); r == nil || !r.outermost {
-		return Descent{PCs: pcs}
+		return Descent{pcs, NoSystemCall}
 	}
 	if d.callees == nil {
 		d.callees = map[uint64]*callee{}
@@ -79,15 +86,18 @@ func (d *Descender) Descend(code Code, memory Memory, slot uint64, pcs []uint64)
 		slot, word, found = s.nextCall(leaf, slot)
 	}
 	// A wrapper of the C library calls helpers for cancellation before it enters the kernel.
-	const smallBytes = 256
-	caller := s.functionAt(pcs[len(pcs)-1])
-	inKernel := caller != nil && caller.entersKernel && caller.end-caller.start < smallBytes && len(pcs) > 3
-	if leaf != nil && !leaf.isForwarder && (leaf.entersKernel || !inKernel) {
+	const smallBytes, framesOfStart = 256, 3
+	call := NoSystemCall
+	if caller := s.functionAt(pcs[len(pcs)-1]); caller != nil && caller.end-caller.start < smallBytes &&
+		len(pcs) > framesOfStart {
+		call = caller.systemCall
+	}
+	if leaf != nil && !leaf.isForwarder && (leaf.systemCall != NoSystemCall || call == NoSystemCall) {
 		pcs = append(pcs, leaf.start)
-		inKernel = leaf.entersKernel
+		call = leaf.systemCall
 	}
 	slices.Reverse(pcs)
-	return Descent{pcs, inKernel}
+	return Descent{pcs, call}
 }
 
 type descent struct {
@@ -212,7 +222,7 @@ func (s descent) functionAt(pc uint64) *callee {
 	if f.grows {
 		f.frameBytes += localBytes(code[:min(len(code), 64)])
 	}
-	f.entersKernel = hasSystemCall(code)
+	f.systemCall = systemCallIn(code)
 	for i := 0; i+5 <= len(code); i++ {
 		const jump = 0xe9
 		if target := function.start + uint64(i) + 5 + displacement(code[i+1:]); code[i] == jump &&
@@ -230,26 +240,28 @@ func (i *Image) isEntry(address uint64) bool {
 	return found && (start == address || isStub(i.Read(address, 12)))
 }
 
-// hasSystemCall finds the instruction behind the one that gives the call's number.
-func hasSystemCall(code []byte) bool {
-	const reach = 32
-	for from := 0; ; {
-		at := bytes.Index(code[from:], []byte{0x0f, 0x05})
-		if at < 0 {
-			return false
+// systemCallIn finds a function's first system call, by the instruction before it that gives the number.
+// One that follows a call through a register is only a fallback for the vDSO.
+func systemCallIn(code []byte) int {
+	const reach, moveToEAX, mostCalls = 32, 0xb8, 1024
+	for at := 0; at+2 <= len(code); at++ {
+		if code[at] == 0xff && code[at+1]&^7 == 0xd0 {
+			break
+		} else if code[at] != 0x0f || code[at+1] != 0x05 {
+			continue
 		}
-		at += from
-		before := code[max(0, at-reach):at]
-		if bytes.Contains(before, []byte{0x31, 0xc0}) || bytes.Contains(before, []byte{0x48, 0x89, 0xf8}) {
-			return true // it is 0, or an argument
-		}
-		for i := 0; i+5 <= len(before); i++ {
-			if before[i] == 0xb8 && le.Uint32(before[i+1:]) < 1024 {
-				return true
+		for i := at - 2; i >= max(0, at-reach); i-- {
+			switch {
+			case code[i] == moveToEAX && i+5 <= at && le.Uint32(code[i+1:]) < mostCalls:
+				return int(le.Uint32(code[i+1:]))
+			case bytes.HasPrefix(code[i:], []byte{0x31, 0xc0}): // xor %eax, %eax
+				return 0
+			case bytes.HasPrefix(code[i:], []byte{0x48, 0x89, 0xf8}): // mov %rdi, %rax
+				return SomeSystemCall
 			}
 		}
-		from = at + 2
 	}
+	return NoSystemCall
 }
 
 func hasIndirectJump(code []byte) bool {

@@ -33,8 +33,8 @@ func (l *Ledger) fill(periods int64, due Periods, emit Emit) (wanting Periods) {
 		}
 		return wanting
 	}
-	// A thread that shares its core has gaps of a few periods between its samples wherever it is.
-	offSamples, inQueue := l.offSamples(1), l.offSamples(4)
+	offSamples := l.awakeWhere(1, func(s Sighting) bool { return s.InSystemCall })
+	inQueue := l.awakeWhere(gapOfSharing, func(s Sighting) bool { return s.Yields })
 	samples := dealer{of: &l.sampled, periods: periods - due.Blocked - due.Queued - due.InKernel}
 	var nth int64
 	for i, state := range l.statesOf(periods, due, &offSamples) {
@@ -50,7 +50,7 @@ func (l *Ledger) fill(periods int64, due Periods, emit Emit) (wanting Periods) {
 			isQueued = (nth+1)*due.Queued/all > nth*due.Queued/all
 			nth++
 			if isQueued {
-				from = l.queuedNear(middle, &inQueue)
+				from = l.queuedNear(middle, &inQueue, &offSamples, due.InKernel > 1)
 				counter = &wanting.Queued
 			} else {
 				from = l.unsampledNear(middle, &offSamples)
@@ -85,12 +85,14 @@ func (l *Ledger) endWindow(periods int64) {
 	l.awake.age()
 }
 
-// offSamples picks the looks at a thread that was awake which most likely met it in the kernel or in a queue: those in
-// a system call, and those in a gap of the kernel's samples.
-func (l *Ledger) offSamples(gap int64) (picked sightings) {
+// gapOfSharing is the most periods between the samples of a thread that only shares its core.
+const gapOfSharing = 12
+
+// awakeWhere picks the looks that most likely met a thread in some state: by where it was, or by a gap in its samples.
+func (l *Ledger) awakeWhere(gap int64, tells func(Sighting) bool) (picked sightings) {
 	for _, s := range l.awake.all {
 		near, distance := l.sampled.nearest(s.UnixNS)
-		if len(s.Look.Places) > 0 && (s.InSystemCall || near == nil || distance > gap*near.Count*l.period) {
+		if len(s.Look.Places) > 0 && (tells(s) || near == nil || distance > gap*near.Count*l.period) {
 			picked.add(s)
 		}
 	}
@@ -145,15 +147,18 @@ func (l *Ledger) blockedNear(unixNS int64) *Sighting {
 	return cmp.Or(trusted(near, distance), &unseen)
 }
 
-// queuedNear falls back on the kernel's samples, since a thread is mostly preempted where it mostly runs.
-func (l *Ledger) queuedNear(unixNS int64, inQueue *sightings) *Sighting {
-	look, toLook := inQueue.nearest(unixNS)
-	sample, toSample := l.sampled.nearest(unixNS)
-	if sample != nil && toSample <= 4*sample.Count*l.period && toLook > 4*l.period &&
-		(look == nil || look.UnixNS < l.startNS || 2*len(inQueue.all) < len(l.awake.all)) {
-		return sample
+// queuedNear takes a look if one nearby tells why the thread queued. Otherwise it was preempted, which happens where it
+// uses the CPU.
+func (l *Ledger) queuedNear(unixNS int64, inQueue, offSamples *sightings, isInKernel bool) *Sighting {
+	if look, _ := inQueue.nearest(unixNS); look != nil && look.UnixNS >= l.startNS {
+		return look
 	}
-	return l.unsampledNear(unixNS, inQueue)
+	sample, toSample := l.sampled.nearest(unixNS)
+	if sample == nil || toSample > gapOfSharing*sample.Count*l.period ||
+		isInKernel && offSamples.distance(unixNS) < toSample {
+		return l.unsampledNear(unixNS, offSamples)
+	}
+	return sample
 }
 
 func (l *Ledger) unsampledNear(unixNS int64, offSamples *sightings) *Sighting {

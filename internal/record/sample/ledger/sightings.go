@@ -18,6 +18,8 @@ type Sighting struct {
 	IsTimed bool
 	// InSystemCall is set if a thread that is not blocked seems to be in one.
 	InSystemCall bool
+	// Yields is set if that call gives the core away.
+	Yields bool
 }
 
 // sightings are those of one kind in a window, in order of time, after the last one from before it.
