@@ -16,10 +16,11 @@ const (
 	nodeBlock    blockKind = 'G'
 )
 
-// machine is what does not change. A field is left out of the blocks that do not set it.
+// machine is what seldom changes. A field is left out of the blocks that do not set it.
 type machine struct {
 	MemoryLimit int64             `json:"memory_limit,omitempty"`
 	GPUs        []trace.GPUDevice `json:"gpus,omitempty"`
+	Rivalry     *trace.Rivalry    `json:"rivalry,omitempty"`
 }
 
 // TelemetryLog gathers telemetry for a rank's Writer. Goroutines may share it.
@@ -50,6 +51,13 @@ func (l *TelemetryLog) SetMemoryLimit(limit int64) {
 // SetGPUs records the node's GPUs, in the order of their points.
 func (l *TelemetryLog) SetGPUs(gpus []trace.GPUDevice) {
 	l.add(appendJSON(nil, machineBlock, machine{GPUs: gpus}))
+}
+
+// SetRivalry replaces the earlier one, unless it is nil.
+func (l *TelemetryLog) SetRivalry(rivalry *trace.Rivalry) {
+	if rivalry != nil {
+		l.add(appendJSON(nil, machineBlock, machine{Rivalry: rivalry}))
+	}
 }
 
 // AddUsage records a point of the rank.
@@ -130,6 +138,7 @@ func readTelemetry(file *logFile, spans spans) (*trace.Telemetry, error) {
 			var m machine
 			n.bad = json.Unmarshal(b.payload, &m) != nil
 			t.MemoryLimit = max(t.MemoryLimit, m.MemoryLimit)
+			t.Rivalry = cmp.Or(m.Rivalry, t.Rivalry)
 			for _, device := range m.GPUs {
 				t.GPUs = append(t.GPUs, trace.GPUSeries{GPUDevice: device})
 			}

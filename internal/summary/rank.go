@@ -69,10 +69,11 @@ type Usage struct {
 	report.UsageReport
 	CPUNS int64 `json:"cpu_ns"`
 	// GPU is the one on which it mostly held the most memory.
-	GPU         string `json:"gpu"`
-	LastBytes   int64  `json:"last_bytes"`
-	MemoryLimit int64  `json:"memory_limit"`
-	Climb       *Climb `json:"climb"`
+	GPU         string         `json:"gpu"`
+	LastBytes   int64          `json:"last_bytes"`
+	MemoryLimit int64          `json:"memory_limit"`
+	Climb       *Climb         `json:"climb"`
+	Rivalry     *trace.Rivalry `json:"rivalry,omitempty"`
 	// The rest is set if it watched the node. NodePoints counts how often.
 	NodePoints int      `json:"node_points"`
 	IdleCPUs   []int    `json:"idle_cpus"`

@@ -5,6 +5,8 @@ type Telemetry struct {
 	Usage []UsagePoint
 	// MemoryLimit is the job's on this node if it has one, and else the node's memory; 0 if unknown.
 	MemoryLimit int64
+	// Rivalry is nil unless the rank queued for its CPUs.
+	Rivalry *Rivalry
 	// The rest describes the whole node. One rank of each node records it.
 	CPUs []CPUPoint
 	GPUs []GPUSeries
@@ -23,6 +25,20 @@ type UsagePoint struct {
 	CPUs []int
 	// GPUs are the PCI addresses of those on which it holds memory, the most first.
 	GPUs []string
+}
+
+// Rivalry is how a rank's CPUs were used, from its start. Run folders and summaries store it with these keys.
+type Rivalry struct {
+	CPUs   []int `json:"cpus"`
+	SpanNS int64 `json:"span_ns"`
+	// BusyNS is the time of all processes on those CPUs. CPUNS and QueuedNS are the rank's own.
+	BusyNS   int64 `json:"busy_ns"`
+	CPUNS    int64 `json:"cpu_ns"`
+	QueuedNS int64 `json:"queued_ns"`
+	// ThrottledNS is the time for which a control group's quota held threads back.
+	ThrottledNS int64 `json:"throttled_ns,omitempty"`
+	// Names are those of the busiest processes there that rankprof did not start.
+	Names []string `json:"names,omitempty"`
 }
 
 // CPUPoint says which of a node's CPUs stood idle since the point before.

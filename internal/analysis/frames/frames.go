@@ -30,8 +30,11 @@ const (
 // Classify returns a stack's activity and, if that is a wait, the call to name for it.
 func Classify(stack *trace.Stack) (activity Activity, call string) {
 	var caller string // the function of PyTorch that the program called
-	for _, f := range slices.Backward(stack.Frames) {
+	entry := MPICall(stack)
+	for i, f := range slices.Backward(stack.Frames) {
 		switch file := f.File; {
+		case i == entry && !strings.HasPrefix(f.Function, "MPI_"): // the call has jumped on, and left no frame
+			return InMPI, cmp.Or(caller, f.Function)
 		case !f.Python:
 			if found := classifyNative(f.Function); found != Working {
 				return found, cmp.Or(caller, f.Function)

@@ -2,7 +2,6 @@
 package usage
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/lists"
@@ -30,7 +29,7 @@ type node struct {
 func Analyse(run *model.Run) Result {
 	result := Result{Devices: []report.DeviceReport{}}
 	measured := model.Where(run.Ranks, func(r *model.Rank) bool { return r.Summary.Usage != nil })
-	byName, names := lists.GroupBy(measured, func(r *model.Rank) string { return cmp.Or(r.Machine, r.Host) })
+	byName, names := lists.GroupBy(measured, nodeOf)
 	var nodes []*node
 	for _, name := range names {
 		watcher := slices.MaxFunc(byName[name], func(a, b *model.Rank) int {

@@ -32,7 +32,8 @@ var spellings = sync.OnceValue(func() []spelling {
 		{regexp.MustCompile(`^([a-z][a-z0-9_]*)\$([a-z][a-z0-9_]*)_$`), "$2::$1"}, // Cray
 		{regexp.MustCompile(`^([a-z][a-z0-9_]*[a-z0-9])_$`), "$1"},
 		{regexp.MustCompile(`^P(MPI_\w+)$`), "$1"},
-		{regexp.MustCompile(`^__GI_(\w+)$`), "$1"}, // glibc's calls of itself
+		{regexp.MustCompile(`^ompi_mpi_finalize$`), "MPI_Finalize"}, // which only jumps there
+		{regexp.MustCompile(`^__GI_(\w+)$`), "$1"},                  // glibc's calls of itself
 	}
 })
 

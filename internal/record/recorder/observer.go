@@ -21,6 +21,7 @@ const driverRootVariable = "RANKPROF_DRIVER_ROOT"
 // An observer records a rank's telemetry.
 type observer struct {
 	telemetry.Monitor
+	rivals         *telemetry.Rivals
 	log            *rundir.TelemetryLog
 	start, pointAt time.Time
 	done           chan struct{}
@@ -34,7 +35,7 @@ type observer struct {
 func newObserver(log *rundir.TelemetryLog) *observer {
 	return &observer{
 		Monitor: telemetry.Monitor{Root: os.Getenv(driverRootVariable)}, log: log, start: time.Now(),
-		done: make(chan struct{}),
+		done: make(chan struct{}), rivals: telemetry.WatchRivals(""),
 	}
 }
 
@@ -65,6 +66,7 @@ func (o *observer) look(pid int, isUrgent bool) {
 	}
 	o.pointAt = time.Now()
 	o.log.AddUsage(o.Point)
+	o.log.SetRivalry(o.rivals.Look(o.Point, false))
 }
 
 // finish adds the sums that the kernel gives at the end. Memory and affinity stay as they were last seen.
@@ -84,6 +86,7 @@ func (o *observer) finish(ending supervisor.Ending) {
 	}
 	if ending.StartError == "" {
 		o.log.AddUsage(*p)
+		o.log.SetRivalry(o.rivals.Look(*p, true))
 	}
 }
 

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,7 +17,7 @@ type Node struct {
 	times map[int]cpuTimes
 }
 
-type cpuTimes struct{ idle, all int }
+type cpuTimes struct{ idle, inProcesses, all int }
 
 // OpenNode finds the GPUs. root is put before all paths.
 func OpenNode(root string) *Node {
@@ -43,10 +44,23 @@ func (n *Node) Look() (trace.CPUPoint, []trace.GPUPoint) {
 	return cpus, points
 }
 
-// idleCPUs lists those that were idle for four fifths of the time since the last call; see proc_stat(5).
+// idleCPUs lists those that were idle for four fifths of the time since the last call.
 func (n *Node) idleCPUs() (idle []int) {
-	const idleField, ioWaitField, counted = 3, 4, 8
-	for line := range strings.Lines(string(procfs.ReadFile(n.root + "/proc/stat"))) {
+	for cpu, now := range parseCPUTimes(procfs.ReadFile(n.root + "/proc/stat")) {
+		if before := n.times[cpu]; now.all > before.all && 5*(now.idle-before.idle) >= 4*(now.all-before.all) {
+			idle = append(idle, cpu)
+		}
+		n.times[cpu] = now
+	}
+	slices.Sort(idle)
+	return idle
+}
+
+// parseCPUTimes gives each CPU's ticks; see proc_stat(5).
+func parseCPUTimes(stat []byte) map[int]cpuTimes {
+	const userField, niceField, systemField, idleField, ioWaitField, counted = 0, 1, 2, 3, 4, 8
+	all := map[int]cpuTimes{}
+	for line := range strings.Lines(string(stat)) {
 		name, rest, _ := strings.Cut(line, " ")
 		cpu, err := strconv.Atoi(strings.TrimPrefix(name, "cpu"))
 		if err != nil {
@@ -56,14 +70,13 @@ func (n *Node) idleCPUs() (idle []int) {
 		if len(fields) < counted {
 			continue
 		}
-		now := cpuTimes{idle: fields[idleField] + fields[ioWaitField]}
+		times := cpuTimes{
+			idle: fields[idleField] + fields[ioWaitField], inProcesses: fields[userField] + fields[niceField] + fields[systemField],
+		}
 		for _, ticks := range fields[:counted] {
-			now.all += ticks
+			times.all += ticks
 		}
-		if before := n.times[cpu]; now.all > before.all && 5*(now.idle-before.idle) >= 4*(now.all-before.all) {
-			idle = append(idle, cpu)
-		}
-		n.times[cpu] = now
+		all[cpu] = times
 	}
-	return idle
+	return all
 }
