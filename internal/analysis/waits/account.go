@@ -24,7 +24,7 @@ type tally struct {
 	*model.Total
 	id   trace.NameID
 	name callName
-	// read counts the calls in the windows, and dependencies their receives and non-blocking collectives.
+	// read counts the calls in the windows, and dependencies their receives and collectives.
 	read, dependencies int64
 	// measured counts the calls for which all other sides were found. They took measuredNS.
 	measured, measuredNS, measuredWaitNS int64
@@ -50,11 +50,15 @@ type blame struct {
 	causedNS [LateStart + 1]int64
 }
 
+// sameCollective has the names under which a rank may enter what is another name on the others.
+var sameCollective = map[string]string{"MPI_Init_thread": "MPI_Init", "MPI_Startall": "MPI_Start"}
+
 func (m *matcher) openAccount(position int) {
 	a := &m.accounts[position]
 	for id, total := range m.ranks[position].Totals {
-		if m.ranks[position].Trace != nil && (total.Class.IsCommunication() || total.Role != "") {
-			a.tallies = append(a.tallies, tally{Total: total, id: id, name: m.names.ID(total.Name)})
+		if m.ranks[position].Trace != nil && (total.Class.IsMPI() || total.Role != "") {
+			name := m.names.ID(cmp.Or(sameCollective[total.Name], total.Name))
+			a.tallies = append(a.tallies, tally{Total: total, id: id, name: name})
 		}
 	}
 	slices.SortFunc(a.tallies, func(x, y tally) int { return cmp.Compare(x.id, y.id) })

@@ -64,6 +64,7 @@ func (w *windowMatcher) charge(position int) history {
 			c.rank.HasMessages = true
 		}
 	}
+	c.groupComms()
 	c.beginLane()
 	dependencies := own.dependencies
 	for i := range own.calls {
@@ -75,11 +76,26 @@ func (w *windowMatcher) charge(position int) history {
 	}
 	c.endLane()
 	for _, use := range own.comms {
-		if use.isMatched {
+		if use.isMatched && use.ID != endsID {
 			c.account.group(w.groupOf[use.ID]).waitNS += use.waitNS
 		}
 	}
 	return c.history.closed()
+}
+
+// groupComms lets communicators with the same members share what is known of when those last met.
+func (c *charger) groupComms() {
+	firsts := map[uint64]int32{}
+	for i := range c.comms {
+		use := &c.comms[i]
+		members, isKnown := c.groupOf[use.ID]
+		first, isSeen := firsts[members]
+		if !isKnown || !isSeen {
+			first = int32(i)
+			firsts[members] = first
+		}
+		use.group = first
+	}
 }
 
 // chargeCall books the longest of a call's delays.
@@ -145,12 +161,17 @@ func (c *charger) book(d delay, t *tally) {
 
 // delayOf finds the other side of a dependency, and how long the call waited for it.
 func (c *charger) delayOf(d *dependency) (result delay, isFound bool) {
-	if d.kind == trace.Joined {
+	isCounted := d.kind == trace.Received
+	switch {
+	case d.kind == trace.Joined:
 		result, isFound = c.delayInCollective(d)
-	} else {
+		isCounted = c.comms[d.index].ID != endsID
+	case d.isNeighbour:
+		result, isFound = c.delayAtNeighbour(d)
+	default:
 		result, isFound = c.delayInMessage(d)
 	}
-	if isFound && c.isCharged && (d.kind == trace.Joined || d.kind == trace.Received) {
+	if isFound && isCounted && c.isCharged {
 		c.rank.Matched++
 	}
 	return result, isFound
@@ -159,18 +180,21 @@ func (c *charger) delayOf(d *dependency) (result delay, isFound bool) {
 func (c *charger) delayInCollective(d *dependency) (result delay, isFound bool) {
 	use := &c.comms[d.index]
 	t := &c.account.tallies[c.call.tally]
-	synchronises := d.blocks && t.Class == trace.ClassSynchronising
-	lastSyncNS := use.synchronisedNS
+	synchronises := d.blocks && use.synchronises(t)
+	lastSyncNS := c.comms[use.group].synchronisedNS
 	if synchronises {
-		use.synchronisedNS = c.call.EndNS
+		c.comms[use.group].synchronisedNS = c.call.EndNS
 	} else {
-		lastSyncNS = max(lastSyncNS, c.noteSync(syncKey{d.index, uint32(t.name) + uint32(LateStart)}))
+		lastSyncNS = max(lastSyncNS, c.noteSync(syncKey{use.group, uint32(t.name) + uint32(LateStart)}))
 	}
 	instance := use.instance(d.number)
 	if !instance.isComplete() {
 		return delay{}, use.Size == 1
 	}
 	c.needCollective(d, synchronises)
+	if d.blocks && !t.Class.IsMatched() && instance.latestNS <= c.call.EndNS {
+		c.comms[use.group].synchronisedNS = c.call.EndNS // it has no root, and this time all had come
+	}
 	during := c.call.Interval
 	if d.blocks {
 		during = c.call.withoutPolls()
@@ -231,7 +255,7 @@ func (c *charger) delayInMessage(d *dependency) (result delay, isFound bool) {
 		result.reason = LateSender
 	}
 	result.comm = use
-	result.lastSyncNS = max(use.synchronisedNS, c.noteSync(syncKey{r.other, uint32(result.reason)}))
+	result.lastSyncNS = max(c.comms[use.group].synchronisedNS, c.noteSync(syncKey{r.other, uint32(result.reason)}))
 	return result, true
 }
 

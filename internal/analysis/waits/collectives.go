@@ -17,7 +17,9 @@ type commUse struct {
 	table              *instanceTable
 	// aheadNS is how far the rank's clock is ahead, where only the collectives themselves tell.
 	aheadNS int64
-	// synchronisedNS is when the rank last left a synchronising call on it.
+	// group is the index of the first one with the same members. Its synchronisedNS is when the rank last left a
+	// synchronising call among them.
+	group          int32
 	synchronisedNS int64
 	waitNS         int64
 	isMatched      bool
@@ -29,6 +31,26 @@ type arrival struct {
 	comm                          int32
 	name                          callName
 	synchronising, isRoot         bool
+	side                          side
+}
+
+// A side is one group of an intercommunicator.
+type side uint8
+
+const (
+	onlySide side = iota
+	firstSide
+	secondSide
+)
+
+func sideOf(comm trace.Comm) side {
+	switch {
+	case !comm.IsInter():
+		return onlySide
+	case comm.Rank < comm.FirstGroup:
+		return firstSide
+	}
+	return secondSide
 }
 
 // A collectiveInstance is one collective, as all its members made it. It has no pointers.
@@ -39,6 +61,10 @@ type collectiveInstance struct {
 	arrivals, size   int32
 	name             callName
 	mismatched       bool
+	// Each group of an intercommunicator waits for the other. Unless hasRoot, the root is therefore the last arrival of
+	// the group that the latest is not in.
+	latestSide side
+	hasRoot    bool
 	// isWaitedFor is set if another member waited for the latest.
 	isWaitedFor bool
 }
@@ -56,6 +82,9 @@ func (l *loader) commOf(index trace.CommIndex) int32 {
 		own = int32(len(l.comms))
 		l.commIndex[index] = own
 		use := commUse{Comm: l.ranks[l.position].Comms[index], first: math.MaxInt64}
+		if index == endsIndex {
+			use.Comm = endsComm(l.ranks[l.position])
+		}
 		if l.endOffsets != nil {
 			use.aheadNS = l.endOffsets[l.position][index]
 		}
@@ -64,19 +93,55 @@ func (l *loader) commOf(index trace.CommIndex) int32 {
 	return own
 }
 
-func (l *loader) addCollective(record *trace.Record, t *tally, startNS int64) {
-	index := l.commOf(record.Comm)
-	use := &l.comms[index]
-	use.first = min(use.first, record.Sequence)
-	use.last = max(use.last, record.Sequence)
+// useOf is commOf for a collective, for which it makes room.
+func (l *loader) useOf(index trace.CommIndex, sequence int64) int32 {
+	own := l.commOf(index)
+	use := &l.comms[own]
+	use.first = min(use.first, sequence)
+	use.last = max(use.last, sequence)
 	use.count++
-	isRoot := int(record.Peer) == use.Rank
-	if t.Class.IsMatched() {
-		l.dependencies = append(l.dependencies, dependency{record.Sequence, index, trace.Joined, true, isRoot})
-	} else if t.Role == trace.RoleStartCollective {
-		l.starts = append(l.starts, arrival{
-			startNS: startNS, sequence: record.Sequence, comm: index, name: t.name, isRoot: isRoot,
-		})
+	return own
+}
+
+func (use *commUse) isRoot(root int32) bool { return use.Member(root) == use.Rank }
+
+// addCollective reports whether the call itself waits for all members. Making a communicator, a fence and collective
+// I/O do so like any collective that a rank may leave early.
+func (l *loader) addCollective(record *trace.Record, t *tally, startNS int64) (blocks bool) {
+	switch {
+	case t.Role == trace.RoleStartCollective:
+		l.addStart(record.Comm, record.Sequence, record.Peer, t, startNS)
+	case t.Role == trace.RoleMeetNeighbours, t.Role == trace.RoleStartMeeting:
+		l.addMeeting(record.Comm, record.Sequence, startNS)
+	case t.Class.IsMatched(), t.Class != trace.ClassNonBlocking && l.ranks[l.position].Comms[record.Comm].Size > 1:
+		own := l.useOf(record.Comm, record.Sequence)
+		l.join(own, record.Sequence, l.comms[own].isRoot(record.Peer))
+		return true
+	}
+	return false
+}
+
+func (l *loader) join(comm int32, sequence int64, isRoot bool) {
+	l.dependencies = append(l.dependencies,
+		dependency{number: sequence, index: comm, kind: trace.Joined, blocks: true, isRoot: isRoot})
+}
+
+func (l *loader) addStart(index trace.CommIndex, sequence int64, root int32, t *tally, startNS int64) {
+	own := l.useOf(index, sequence)
+	l.starts = append(l.starts, arrival{
+		startNS: startNS, sequence: sequence, comm: own, name: t.name, isRoot: l.comms[own].isRoot(root),
+	})
+}
+
+// synchronises reports whether no member leaves a call before all have entered.
+func (use *commUse) synchronises(t *tally) bool {
+	return t.Class == trace.ClassSynchronising && !use.IsInter()
+}
+
+func (t *rankCalls) arrivalAt(d *dependency, called *tally, during trace.Interval) arrival {
+	return arrival{
+		startNS: during.StartNS, durationNS: during.DurationNS(), sequence: d.number, comm: d.index, name: called.name,
+		synchronising: t.comms[d.index].synchronises(called), isRoot: d.isRoot,
 	}
 }
 
@@ -114,6 +179,7 @@ func (w *windowMatcher) noteArrivals(position int) {
 		use := &own.comms[a.comm]
 		if instance := use.instance(a.sequence); instance != nil {
 			a.startNS -= use.aheadNS
+			a.side = sideOf(use.Comm)
 			instance.add(a, int32(position), int32(use.Size), w.endOffsets == nil)
 		}
 	}
@@ -124,11 +190,7 @@ func (w *windowMatcher) noteArrivals(position int) {
 	for i := range own.calls {
 		c := &own.calls[i]
 		if d := &own.dependencies[next]; d.blocks {
-			t := &w.accounts[position].tallies[c.tally]
-			during := c.withoutPolls()
-			note(arrival{
-				during.StartNS, during.DurationNS(), d.number, d.index, t.name, t.Class == trace.ClassSynchronising, d.isRoot,
-			})
+			note(own.arrivalAt(d, &w.accounts[position].tallies[c.tally], c.withoutPolls()))
 		}
 		next += c.dependencies
 	}
@@ -156,7 +218,11 @@ func (in *collectiveInstance) add(a arrival, position, size int32, namesMustAgre
 		*in = collectiveInstance{name: a.name, size: size, root: trace.None}
 	}
 	in.mismatched = in.mismatched || namesMustAgree && in.name != a.name || in.size != size
+	if in.arrivals > 0 && a.side != in.latestSide && !in.hasRoot {
+		in.noteOtherSide(a, position, lead > 0)
+	}
 	if in.arrivals == 0 || lead > 0 {
+		in.latestSide = a.side
 		in.latestNS = a.startNS
 		in.shortestNS = a.durationNS
 		in.latest = position
@@ -165,8 +231,20 @@ func (in *collectiveInstance) add(a arrival, position, size int32, namesMustAgre
 	if a.isRoot {
 		in.rootNS = a.startNS
 		in.root = position
+		in.hasRoot = true
 	}
 	in.arrivals++
+}
+
+// noteOtherSide takes an arrival from the group that the latest so far is not in.
+func (in *collectiveInstance) noteOtherSide(a arrival, position int32, isLater bool) {
+	if isLater {
+		in.rootNS = in.latestNS
+		in.root = in.latest
+	} else if in.root == trace.None || a.startNS > in.rootNS {
+		in.rootNS = a.startNS
+		in.root = position
+	}
 }
 
 func (in *collectiveInstance) isComplete() bool {

@@ -18,7 +18,7 @@ import (
 // call's transfer.
 func (m *matcher) unmeasured(position int, t *tally) (calls, beyondNS int64) {
 	mayWait := t.Class.IsMatched() || t.measuredWaitNS > 0 || t.Role == trace.RoleReceive ||
-		t.Class == trace.ClassCompletion
+		t.Class == trace.ClassCompletion || t.isAnEnd()
 	calls = t.Calls - t.measured
 	if !mayWait || calls <= 0 {
 		return 0, 0
@@ -44,7 +44,7 @@ func (m *matcher) estimateTheRest() {
 			ns := max(0, beyondNS-int64(float64(calls)*commonNS[t.name]))
 			rank.EstimatedNS += ns
 			t.waitNS += ns
-			if !t.Class.IsMatched() {
+			if t.Class == trace.ClassPointToPoint || t.Class == trace.ClassCompletion {
 				inMessagesNS += ns
 			}
 		}

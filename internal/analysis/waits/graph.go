@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/replay"
+	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -86,14 +87,12 @@ func (l *loader) lastCallEndNS() int64 {
 }
 
 // noteCall keeps a call that needs no other rank. Calls in a row become one, unless each begins a collective.
-func (l *loader) noteCall(during trace.Interval, t *tally, beginsCollective bool) {
+func (l *loader) noteCall(during trace.Interval, t *tally, start int32) {
 	if !l.window.graphed.Has(during.EndNS) {
 		return
 	}
-	a := aside{Interval: during, name: t.id, isCall: true}
-	if beginsCollective {
-		a.start = int32(len(l.starts))
-	} else if last := len(l.asides) - 1; last >= 0 && l.asides[last].isCall &&
+	a := aside{Interval: during, name: t.id, start: start, isCall: true}
+	if last := len(l.asides) - 1; start == 0 && last >= 0 && l.asides[last].isCall &&
 		during.StartNS-l.asides[last].EndNS <= spinGapNS && l.asides[last].EndNS > l.lastCallEndNS() {
 		l.asides[last].EndNS = during.EndNS
 		return
@@ -120,7 +119,7 @@ func (c *charger) beginLane() {
 		c.aheadNS = slices.MaxFunc(c.comms, func(a, b commUse) int { return a.Size - b.Size }).aheadNS
 		c.draft.EndNS = c.calls[0].StartNS - c.aheadNS
 	case c.window.graphed.StartNS == trace.Always.StartNS:
-		c.draft.EndNS = c.life().StartNS
+		c.draft.EndNS = c.life(c.position).StartNS
 	}
 	if c.window.graphed == c.window.Interval {
 		c.draft.Grow(len(c.calls)+len(c.asides)+1, len(c.dependencies))
@@ -128,16 +127,22 @@ func (c *charger) beginLane() {
 }
 
 // life ends where the rank did, or at the start of the wait that it never left.
-func (c *charger) life() trace.Interval {
-	rank := c.ranks[c.position]
+func (m *matcher) life(position int) trace.Interval {
+	rank := m.ranks[position]
 	life := rank.Life()
 	if rank.LastSeenNS == 0 {
 		life = rank.Work()
 	}
-	if len(rank.Unfinished) > 0 && rank.Unfinished[0].Class.IsMPI() {
-		life.EndNS = max(life.StartNS, life.EndNS-rank.Unfinished[0].NS)
+	life.EndNS = max(life.StartNS, life.EndNS-lastCall(rank).NS)
+	return m.clocks.CorrectInterval(position, life)
+}
+
+// lastCall is the MPI call that a rank's driver never left, or else empty.
+func lastCall(rank *model.Rank) model.Unfinished {
+	if len(rank.Unfinished) == 0 || rank.Unfinished[0].OfHelper || !rank.Unfinished[0].Class.IsMPI() {
+		return model.Unfinished{}
 	}
-	return c.clocks.CorrectInterval(c.position, life)
+	return rank.Unfinished[0]
 }
 
 // need notes that the call at hand cannot end before another rank has come to some time, if it did not.
@@ -213,7 +218,7 @@ func (c *charger) endLane() {
 	c.addAsides(trace.Always.EndNS)
 	if c.endOffsets == nil && len(c.account.tallies) > 0 && c.window.graphed.EndNS == trace.Always.EndNS {
 		c.next.Flags = replay.Nameless
-		endNS := max(c.life().EndNS, c.window.graphed.StartNS)
+		endNS := max(c.life(c.position).EndNS, c.window.graphed.StartNS)
 		c.addNode(trace.Interval{StartNS: endNS, EndNS: endNS}, 0)
 	}
 }

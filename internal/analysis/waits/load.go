@@ -11,11 +11,12 @@ import (
 type rankCalls struct {
 	calls        []call
 	dependencies []dependency
-	starts       []arrival // at non-blocking collectives
+	starts       []arrival // at non-blocking collectives, and those of helpers
 	comms        []commUse
 	routes       []route
 	endpoints    []endpoint
 	asides       []aside
+	meetings     []meeting
 }
 
 // A call is one that may have waited. Its interval includes the polls that led up to it.
@@ -33,17 +34,19 @@ type call struct {
 type dependency struct {
 	// number is a collective's sequence number, or else the Order of the request.
 	number int64
-	// index is one of comms for a collective, and else one of routes.
+	// index is one of comms for a collective of all members, and else one of routes.
 	index int32
 	kind  trace.RequestKind
 	// blocks marks a collective that is the call itself.
 	blocks, isRoot bool
+	// isNeighbour marks one neighbour's share in a collective.
+	isNeighbour bool
 }
 
 // spinGapNS is the longest pause between polls that is taken for waiting, not for work.
 const spinGapNS = 10_000
 
-// A spin is a thread's unsuccessful polls in a row. Its length includes the short pauses between them.
+// A spin is the driver's unsuccessful polls in a row. Its length includes the short pauses between them.
 type spin struct{ ns, pausedNS, endNS int64 }
 
 // A loader fills a rankCalls. Its lists are used again, and only copies of their exact size are kept.
@@ -53,17 +56,19 @@ type loader struct {
 	position   int
 	account    *account
 	tallyOf    []int32 // by name, plus 1
-	spins      map[trace.TrackID]spin
+	spin       spin
 	commIndex  map[trace.CommIndex]int32
 	routeIndex map[routeKey]int32
 	// lostMessages is set once some are missing, so that the later ones cannot be counted off.
 	lostMessages bool
+	// driver is the thread whose calls count, if hasHelpers.
+	driver     trace.TrackID
+	hasHelpers bool
+	programs   int64 // that have started MPI in the window
 }
 
 var loaders = sync.Pool{New: func() any {
-	return &loader{
-		spins: map[trace.TrackID]spin{}, commIndex: map[trace.CommIndex]int32{}, routeIndex: map[routeKey]int32{},
-	}
+	return &loader{commIndex: map[trace.CommIndex]int32{}, routeIndex: map[routeKey]int32{}}
 }}
 
 func (w *windowMatcher) load(position int) {
@@ -76,6 +81,8 @@ func (w *windowMatcher) load(position int) {
 	l.windowMatcher = w
 	l.position = position
 	l.account = a
+	l.driver = w.ranks[position].Driver().Track
+	l.hasHelpers = len(w.ranks[position].Threads) > 1
 	l.tallyOf = append(l.tallyOf, make([]int32, a.tallies[len(a.tallies)-1].id+1)...)
 	for i := range a.tallies {
 		l.tallyOf[a.tallies[i].id] = int32(i + 1)
@@ -87,20 +94,21 @@ func (w *windowMatcher) load(position int) {
 	a.flows.add(w.matcher, position, l.routes)
 	w.loaded[position] = rankCalls{
 		calls: slices.Clone(l.calls), dependencies: slices.Clone(l.dependencies), starts: slices.Clone(l.starts),
-		comms: slices.Clone(l.comms), asides: slices.Clone(l.asides),
+		comms: slices.Clone(l.comms), asides: slices.Clone(l.asides), meetings: slices.Clone(l.meetings),
 	}
+	slices.SortFunc(w.loaded[position].meetings, compareMeetings)
 	w.loaded[position].sortEndpoints(l.routes, l.endpoints)
 }
 
 func (l *loader) release() {
-	clear(l.spins)
 	clear(l.commIndex)
 	clear(l.routeIndex)
 	*l = loader{
 		rankCalls: rankCalls{
 			l.calls[:0], l.dependencies[:0], l.starts[:0], l.comms[:0], l.routes[:0], l.endpoints[:0], l.asides[:0],
+			l.meetings[:0],
 		},
-		tallyOf: l.tallyOf[:0], spins: l.spins, commIndex: l.commIndex, routeIndex: l.routeIndex,
+		tallyOf: l.tallyOf[:0], commIndex: l.commIndex, routeIndex: l.routeIndex,
 	}
 	loaders.Put(l)
 }
@@ -110,69 +118,110 @@ func (l *loader) add(record *trace.Record, requests []trace.RequestEvent) {
 	if int(record.Name) < len(l.tallyOf) && l.tallyOf[record.Name] > 0 {
 		t = &l.account.tallies[l.tallyOf[record.Name]-1]
 	}
-	isIdlePoll := t != nil && t.Role == trace.RolePoll && len(requests) == 0
-	polled := l.spinBefore(record, isIdlePoll)
+	isHelper := l.hasHelpers && record.Track != l.driver
 	if t == nil {
-		l.noteWork(record)
+		if !isHelper {
+			l.spinBefore(record, false)
+			l.noteWork(record)
+		}
 		// Any call may be the first after a loss.
 		l.noteLoss(slices.ContainsFunc(requests, func(r trace.RequestEvent) bool { return r.Kind == trace.Gap }))
 		return
 	}
+	if isHelper {
+		l.addHelpersCall(record, requests, t)
+	} else {
+		l.addDriversCall(record, requests, t)
+	}
+}
+
+// addHelpersCall keeps only what other ranks may wait for. A helper's own waiting delays nobody.
+func (l *loader) addHelpersCall(record *trace.Record, requests []trace.RequestEvent, t *tally) {
+	before := len(l.dependencies)
+	during := l.clocks.CorrectInterval(l.position, record.Interval)
+	l.addParts(record, requests, t, during)
+	if len(l.dependencies) > before && l.dependencies[before].blocks {
+		l.starts = append(l.starts, l.arrivalAt(&l.dependencies[before], t, during))
+	}
+	l.dependencies = l.dependencies[:before]
+}
+
+func (l *loader) addDriversCall(record *trace.Record, requests []trace.RequestEvent, t *tally) {
+	isIdlePoll := t.Role == trace.RolePoll && len(requests) == 0
+	polled := l.spinBefore(record, isIdlePoll)
 	c := call{polledNS: float32(polled.ns), pausedNS: float32(polled.pausedNS), tally: l.tallyOf[record.Name] - 1}
 	c.EndNS = l.clocks.Correct(l.position, record.EndNS)
 	c.StartNS = c.EndNS - record.DurationNS() - polled.ns
-	isCharged := l.window.Has(c.EndNS)
 	before := len(l.dependencies)
 	startsBefore := len(l.starts)
-	if record.Sequence >= 0 && !record.Failed {
-		l.addCollective(record, t, c.StartNS+polled.ns)
+	expected := l.addParts(record, requests, t, c.Interval)
+	c.dependencies = int32(len(l.dependencies) - before)
+	if l.window.Has(c.EndNS) {
+		t.read++
+		t.dependencies += expected
+		if c.dependencies == 0 && expected == 0 && !t.Class.IsMatched() {
+			t.measured++
+			t.measuredNS += record.DurationNS()
+		}
 	}
-	mayWait := t.Class.IsMatched()
+	switch {
+	case c.dependencies > 0:
+		c.isFromAny = slices.ContainsFunc(requests, func(r trace.RequestEvent) bool { return r.FromAny })
+		l.calls = append(l.calls, c)
+	case len(l.starts) > startsBefore:
+		for start := startsBefore; start < len(l.starts); start++ {
+			l.noteCall(c.Interval, t, int32(start+1))
+		}
+	case t.Class == trace.ClassIO:
+		l.noteWork(record)
+	case !isIdlePoll:
+		l.noteCall(c.Interval, t, 0)
+	}
+}
+
+// addParts notes what a call posts and what it needs. It counts the receives and collectives that it completes.
+func (l *loader) addParts(
+	record *trace.Record, requests []trace.RequestEvent, t *tally, during trace.Interval,
+) (completed int64) {
+	startNS := during.EndNS - record.DurationNS()
+	switch {
+	case record.Failed:
+	case t.isAnEnd():
+		if number := l.numberOfEnd(t); number != trace.None {
+			l.join(l.useOf(endsIndex, number), number, false)
+		}
+	case record.Sequence >= 0:
+		if l.addCollective(record, t, startNS) {
+			completed++
+		}
+	}
+	isCharged := l.window.Has(during.EndNS)
 	for i := range requests {
 		request := &requests[i]
-		if request.IsFromNeighbour() || request.Kind == trace.Started {
-			continue
+		if request.Kind == trace.Started {
+			l.addStart(request.Comm, request.Sequence, request.Peer, t, startNS)
+			l.addMeeting(request.Comm, request.Sequence, startNS)
+		} else {
+			l.addRequest(request, during, isCharged)
 		}
-		l.addRequest(request, c.Interval, isCharged)
-		c.isFromAny = c.isFromAny || request.FromAny
 		if request.Kind == trace.Received || request.Kind == trace.Joined {
-			mayWait = true
-			if isCharged {
-				t.dependencies++
-			}
+			completed++
 		}
 	}
-	if isCharged {
-		t.read++
-	}
-	c.dependencies = int32(len(l.dependencies) - before)
-	if c.dependencies > 0 {
-		l.calls = append(l.calls, c)
-		return
-	}
-	if !isIdlePoll {
-		l.noteCall(c.Interval, t, len(l.starts) > startsBefore)
-	}
-	if isCharged && !mayWait {
-		t.measured++
-		t.measuredNS += record.DurationNS()
-	}
+	return completed
 }
 
 // spinBefore returns the polling that led up to a call.
 func (l *loader) spinBefore(record *trace.Record, goesOn bool) spin {
-	if len(l.spins) == 0 && !goesOn {
-		return spin{}
-	}
-	s := l.spins[record.Track]
+	s := l.spin
 	if pause := record.StartNS - s.endNS; s.ns > 0 && 0 < pause && pause <= spinGapNS {
 		s.ns += pause
 		s.pausedNS += pause
 	}
 	if !goesOn {
-		delete(l.spins, record.Track)
+		l.spin = spin{}
 		return s
 	}
-	l.spins[record.Track] = spin{s.ns + record.DurationNS(), s.pausedNS, record.EndNS}
+	l.spin = spin{s.ns + record.DurationNS(), s.pausedNS, record.EndNS}
 	return spin{}
 }

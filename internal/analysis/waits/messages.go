@@ -84,13 +84,20 @@ func (l *loader) addRequest(request *trace.RequestEvent, during trace.Interval, 
 			dependency{number: request.Sequence, index: l.commOf(request.Comm), kind: trace.Joined})
 		return
 	case trace.Received:
+		if request.IsFromNeighbour() {
+			l.dependencies = append(l.dependencies,
+				dependency{number: request.Sequence, index: l.routeOf(request), kind: trace.Received, isNeighbour: true})
+			return
+		}
 		// A receive whose sender was not noted may have been on any channel.
 		l.lostMessages = l.lostMessages || request.Peer == trace.None || request.Tag == trace.None
 	default:
 	}
 	index := l.routeOf(request)
 	r := &l.routes[index]
-	if isCharged && (request.Kind == trace.Sent || request.Kind == trace.Fetched) {
+	// What opens or closes a window's epoch has a tag and no size, and is no traffic.
+	isSignal := request.Bytes == trace.None && request.Tag != trace.None
+	if isCharged && !isSignal && (request.Kind == trace.Sent || request.Kind == trace.Fetched) {
 		r.messages++
 		r.bytes += max(0, request.Bytes)
 	}

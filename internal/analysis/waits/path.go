@@ -31,6 +31,7 @@ func (m *matcher) newPathFinder() *pathFinder {
 	p.whole = trace.Interval{StartNS: trace.Always.EndNS, EndNS: trace.Always.StartNS}
 	for position, rank := range m.ranks {
 		work := m.clocks.CorrectInterval(position, workOf(rank))
+		work.StartNS = m.life(position).StartNS
 		if len(m.accounts[position].tallies) > 0 {
 			if work.EndNS > p.whole.EndNS {
 				p.position = position
@@ -45,8 +46,8 @@ func (m *matcher) newPathFinder() *pathFinder {
 // workOf ends when a rank reached MPI_Finalize, or else the wait in which it was killed.
 func workOf(rank *model.Rank) trace.Interval {
 	work := rank.Work()
-	if len(rank.Unfinished) > 0 && rank.Unfinished[0].Class.IsCommunication() {
-		work.EndNS = max(work.StartNS, work.EndNS-rank.Unfinished[0].NS)
+	if call := lastCall(rank); call.Class != trace.ClassFinalize {
+		work.EndNS = max(work.StartNS, work.EndNS-call.NS)
 	}
 	return work
 }
@@ -80,7 +81,7 @@ func (p *pathFinder) finish() *report.CriticalPath {
 		p.Matched.ShareOf(p.whole) < leastPathCoverage {
 		return nil
 	}
-	p.goBackTo(min(p.nowNS, p.clocks.Correct(p.position, p.ranks[p.position].WorkStartNS)))
+	p.goBackTo(min(p.nowNS, p.life(p.position).StartNS))
 	if len(p.segments) > maxSegments {
 		p.coarsen()
 	}

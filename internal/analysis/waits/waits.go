@@ -50,7 +50,8 @@ type Rank struct {
 	WorstVictimNS int64
 	// Chain shows how its delay spreads: each of these ranks waits for the next, and it is the last.
 	Chain []int
-	// Matched of the Expected collectives and receives were found on the other side too.
+	// Matched of the Expected collectives and receives were found on the other side too. MPI_Init and
+	// MPI_Finalize are not among them.
 	Matched, Expected int64
 	HasMessages       bool // some of them were matched
 	// Calls are its own, and those in which others waited for it. They are by name, and hold only what was measured.
@@ -65,6 +66,11 @@ type Rank struct {
 type NameWait struct {
 	Name   trace.NameID
 	WaitNS int64
+}
+
+// IsMeasured reports whether anything is known of the rank's waiting.
+func (r *Rank) IsMeasured() bool {
+	return r.Matched > 0 || r.HasMessages || r.WaitNS > 0 || r.CausedNS > 0
 }
 
 // Reason says why a call waited.
@@ -142,7 +148,7 @@ func newMatcher(ranks []*model.Rank, alignment *clocks.Alignment) *matcher {
 	}
 	for position, rank := range ranks {
 		m.openAccount(position)
-		for _, comm := range rank.Comms {
+		for _, comm := range append(slices.Collect(maps.Values(rank.Comms)), endsComm(rank)) {
 			if comm.Size > 1 {
 				m.groupOf[comm.ID] += scramble(uint64(position))
 			}
