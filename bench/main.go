@@ -1,7 +1,7 @@
 // Command bench measures what rankprof costs, beside its peers and beside plain baselines.
 // docs/performance.md gives the method.
 //
-//	bench RANKPROF [run] [long] [doctor] [explain] [recordings] [metrics] [scale] [stacks] [page] [commands]
+//	bench RANKPROF [run] [long] [doctor] [explain] [recordings] [metrics] [scale] [stacks] [page] [commands] [diagnosis]
 package main
 
 import (
@@ -26,7 +26,7 @@ func main() {
 	log.SetFlags(0)
 	if len(os.Args) < 2 {
 		log.Fatal("usage: bench RANKPROF [run] [long] [doctor] [explain] " +
-			"[recordings] [metrics] [scale] [stacks] [page] [commands]")
+			"[recordings] [metrics] [scale] [stacks] [page] [commands] [diagnosis]")
 	}
 	b := newBench(os.Args[1])
 	var rows []row
@@ -37,7 +37,7 @@ func main() {
 		{"run", b.recording}, {"long", b.long},
 		{"doctor", b.doctor}, {"explain", b.explain}, {"recordings", b.recordings},
 		{"metrics", b.metrics}, {"scale", b.scale}, {"stacks", b.stacks}, {"page", b.page},
-		{"commands", b.everyCommand},
+		{"commands", b.everyCommand}, {"diagnosis", b.diagnosis},
 	} {
 		if len(os.Args) == 2 || slices.Contains(os.Args[2:], part.name) {
 			rows = append(rows, part.measure()...)
