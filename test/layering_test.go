@@ -60,6 +60,9 @@ var mayImport = map[string]string{
 	"rundir/eventcode": "trace",
 	"rundir/synthetic": theTypes + "rundir rundir/eventcode",
 
+	"planted":           theTypes + "planted/simulator",
+	"planted/simulator": theTypes,
+
 	"model":            "trace report summary",
 	"summary":          "trace report",
 	"report":           "trace finding",
