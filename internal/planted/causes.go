@@ -10,7 +10,8 @@ import (
 	"github.com/rankprof/rankprof/internal/planted/simulator"
 )
 
-// A cause is a kind of loss that can be planted, in the layouts in which there is no doubt about its name and its ranks.
+// A cause is a kind of loss that can be planted, in the layouts in which there is no doubt about its name and its
+// ranks.
 type cause struct {
 	id      finding.ID
 	layouts []Layout // a layout is as likely as it is frequent here
@@ -188,18 +189,17 @@ func plantTurns(d *drawer, c *Case) bool {
 	team := j.Teams[0]
 	if j.Layout == Pipeline {
 		pieces := d.count(1, 3*(team.Columns-1))
+		// With few microbatches, the steps are shorter and more.
+		const times = 6
 		c.Job = j.withPhases(func(phases []Phase) []Phase {
 			phases[0].Pieces = pieces
+			phases[0].NS /= times
+			phases[1].NS /= times
 			return phases
 		})
-		c.Job.Steps *= 6
-		c.Job.StepNS /= 6
-		c.Job = c.Job.withPhases(func(phases []Phase) []Phase {
-			phases[0].NS /= 6
-			phases[1].NS /= 6
-			return phases
-		})
-		c.Job.Output.Every *= 6
+		c.Job.Steps *= times
+		c.Job.StepNS /= times
+		c.Job.Output.Every *= times
 		c.Twin = c.Job.withPhases(func(phases []Phase) []Phase {
 			phases[0].Pattern = unchained
 			return phases

@@ -14,7 +14,9 @@ func (b *builder) addPhase(team Team, index int) {
 		return
 	}
 	for position, rank := range team.members() {
-		call := simulator.Op{Kind: phase.Pattern, Function: phase.Caller, Bytes: phase.Bytes, Comm: b.groups[phase.Among][rank]}
+		call := simulator.Op{
+			Kind: phase.Pattern, Function: phase.Caller, Bytes: phase.Bytes, Comm: b.groups[phase.Among][rank],
+		}
 		var before, after []simulator.Op
 		switch phase.Pattern {
 		case noExchange:

@@ -79,6 +79,7 @@ func (o *Outcome) record(number int) *model.Rank {
 	r.addComm(0)
 	r.list.Gaps = r.gaps()
 	for track, t := range r.own {
+		rank.Threads[track].Track = trace.TrackID(track)
 		for i := range t.pieces {
 			r.addPiece(track, &t.pieces[i])
 		}
@@ -164,6 +165,7 @@ func (r *recorder) addPiece(track int, p *piece) {
 	total.NS += record.DurationNS()
 	total.Bytes += max(0, record.Bytes)
 	r.rank.Threads[track].Add(c.class, record.DurationNS())
+	r.rank.Threads[track].Count(c.class, c.role, 1)
 	switch p.op.Kind {
 	case Init:
 		r.rank.WorkStartNS = record.EndNS
@@ -329,6 +331,12 @@ func (r *recorder) addTelemetry() {
 			telemetry.CPUs = append(telemetry.CPUs, trace.CPUPoint{UnixNS: unixNS})
 		}
 	})
+	if r.program.Taken[r.rank.Rank] > 0 {
+		telemetry.Rivalry = &trace.Rivalry{
+			CPUs: r.rank.CPUs, SpanNS: r.rank.WallNS, BusyNS: r.rank.WallNS * int64(len(r.rank.CPUs)),
+			CPUNS: sums.CPUNS, QueuedNS: sums.RunQueueNS, Names: []string{"rival"},
+		}
+	}
 	r.rank.CPUNS = &sums.CPUNS
 	r.rank.PeakBytes = &sums.ResidentBytes
 	r.rank.Telemetry = func() (*trace.Telemetry, error) { return telemetry, nil }
@@ -337,7 +345,7 @@ func (r *recorder) addTelemetry() {
 // coresWanted is how many threads are ready to run during an Op. MPI polls, and so do OpenMP's idle threads.
 func coresWanted(op *Op) float64 {
 	switch op.Kind {
-	case Sleep, Join, Init, Finalize:
+	case Sleep, Join, Init, Finalize, resting:
 		return 0
 	case Read, Write:
 		return 0.2

@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -44,6 +45,9 @@ func (r *recorder) frame(function, library string, line int) *trace.Frame {
 	return r.frames[key]
 }
 
+// resting is what a thread of an OpenMP team does between regions.
+const resting Kind = "resting"
+
 // A posture is all that decides a sample's stack.
 type posture struct {
 	kind             Kind
@@ -73,10 +77,14 @@ func (r *recorder) stackOf(at posture) *trace.Stack {
 		inner = in(libc, "__futex_abstimed_wait_common", "pthread_join")
 	case Read, Write:
 		inner = in(libc, string(at.kind))
+	case resting:
+		return &trace.Stack{
+			Frames: append(in(libgomp, "gomp_barrier_wait_end", "gomp_thread_start"), in(libc, "start_thread")...),
+		}
 	case Region:
 		inner = in(libgomp, "gomp_team_barrier_wait_end")
 		if !at.isAside {
-			inner = []*trace.Frame{r.frame(at.function+"._omp_fn.0", executable, 5)}
+			inner = []*trace.Frame{r.frame(at.function, executable, 5)}
 		}
 		if at.isHelper {
 			return &trace.Stack{Frames: slices.Concat(inner, in(libgomp, "gomp_thread_start"), in(libc, "start_thread"))}
@@ -116,8 +124,10 @@ func (r *recorder) addStacks() {
 		described := trace.SampledThread{PID: pid, TID: pid + index, Name: "app", Ended: t != r.own[0]}
 		before := len(s.samples)
 		s.follow(t, index, member)
-		if len(s.samples) > before {
-			last := s.samples[len(s.samples)-1]
+		for _, last := range s.samples[before:] {
+			if strings.HasPrefix(last.Stack.Frames[0].Function, "MPI") {
+				described.MPISamples += last.Count
+			}
 			described.Latest = last.Stack
 			described.Blocked = last.Blocked
 			described.SinceNS = last.UnixNS
@@ -154,8 +164,8 @@ func (s *sampler) follow(t *thread, index, member int) {
 	next := 0
 	for look, dueNS := 0, s.life.StartNS; dueNS < s.life.EndNS; look++ {
 		stride := strideAt(dueNS - s.life.StartNS)
-		// A timer is a little late, by an amount that varies.
-		atNS := dueNS + int64(chance(index, look)*samplePeriodNS)
+		startNS := dueNS
+		atNS := startNS + int64(chance(index, look)*float64(stride*samplePeriodNS))
 		dueNS += stride * samplePeriodNS
 		for next < len(t.pieces) && t.pieces[next].EndNS <= atNS {
 			next++
@@ -164,8 +174,10 @@ func (s *sampler) follow(t *thread, index, member int) {
 			return
 		}
 		p := &t.pieces[next]
-		if atNS < p.StartNS || member > 0 && member >= len(p.op.ThreadNS) {
+		if atNS < t.pieces[0].StartNS {
 			continue
+		} else if member > 0 && member >= len(p.op.ThreadNS) {
+			p = &piece{op: &Op{Kind: resting}}
 		}
 		at := posture{kind: p.op.Kind, function: p.op.Function, caller: p.op.Caller, isHelper: index > 0}
 		if p.op.Kind == Region {
@@ -177,7 +189,7 @@ func (s *sampler) follow(t *thread, index, member int) {
 		if s.stacks[at] == nil {
 			s.stacks[at] = s.stackOf(at)
 		}
-		sample := trace.Sample{UnixNS: s.unixNS(atNS), Count: stride, Thread: index, Stack: s.stacks[at]}
+		sample := trace.Sample{UnixNS: s.unixNS(startNS), Count: stride, Thread: index, Stack: s.stacks[at]}
 		sample.Blocked = chance(index, look, 2) >= coresWanted(p.op)
 		sample.Queued = !sample.Blocked && chance(index, look, 3) < s.program.Taken[s.rank.Rank]
 		s.samples = append(s.samples, sample)
