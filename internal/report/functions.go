@@ -33,6 +33,9 @@ type FunctionSpread struct {
 	TotalNS int64 `json:"total_ns"`
 	MaxNS   int64 `json:"max_own_ns"`
 	MaxRank int   `json:"max_rank"`
+	// ComputeNS and BlockedNS are the parts of OwnNS that lie in those parts of the ranks' time.
+	ComputeNS int64 `json:"compute_ns"`
+	BlockedNS int64 `json:"blocked_ns"`
 }
 
 // The languages of functions.

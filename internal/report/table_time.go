@@ -24,7 +24,10 @@ var AllTimeParts = []TimePart{
 	{"compute", "compute", "computing", func(t *TimeParts) int64 { return t.ComputeNS }, (*Report).busiestFunction},
 	{"gpu", "GPU", "waiting for the GPU", func(t *TimeParts) int64 { return t.GPUNS }, (*Report).longestKernel},
 	{"io", "I/O", "reading and writing files", func(t *TimeParts) int64 { return t.IONS }, (*Report).slowestFile},
-	{"blocked", "blocked", "asleep or blocked", func(t *TimeParts) int64 { return t.BlockedNS }, nil},
+	{
+		"blocked", "blocked", "asleep or blocked", func(t *TimeParts) int64 { return t.BlockedNS },
+		(*Report).sleepiestFunction,
+	},
 	{"starved", "starved", "queued for a core", func(t *TimeParts) int64 { return t.StarvedNS }, nil},
 	{"wait", "waiting", "waiting for other ranks", func(t *TimeParts) int64 { return t.WaitNS }, (*Report).longestWait},
 	{"transfer", "transfer", "moving data between ranks", func(t *TimeParts) int64 { return t.TransferNS },
@@ -130,8 +133,16 @@ func (rep *Report) MainLanguage() string {
 }
 
 func (rep *Report) busiestFunction() string {
+	return rep.largestFunction(func(f *FunctionSpread) int64 { return f.ComputeNS })
+}
+
+func (rep *Report) sleepiestFunction() string {
+	return rep.largestFunction(func(f *FunctionSpread) int64 { return f.BlockedNS })
+}
+
+func (rep *Report) largestFunction(timeOf func(*FunctionSpread) int64) string {
 	language := rep.MainLanguage()
-	f := largest(rep.Functions, func(f *FunctionSpread) int64 { return onlyIf(f.Language == language, f.OwnNS) })
+	f := largest(rep.Functions, func(f *FunctionSpread) int64 { return onlyIf(f.Language == language, timeOf(f)) })
 	if f == nil {
 		return ""
 	}

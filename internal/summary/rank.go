@@ -51,6 +51,9 @@ type WorkingSamples struct {
 	Home  string `json:"home"` // as in trace.FunctionKey
 	Own   int64  `json:"own"`
 	Under int64  `json:"under"`
+	// Computing and Blocked are parts of Own: those of the driving thread, outside communication, files and the GPU.
+	Computing int64 `json:"computing,omitempty"`
+	Blocked   int64 `json:"blocked,omitempty"`
 }
 
 // Python is what the stacks show of a Python program's communication, which the probe may not see.

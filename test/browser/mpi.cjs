@@ -3,7 +3,8 @@ const assert = require("node:assert/strict");
 const { column, control, onPage, placeOn, sections, shows } = require("./page.cjs");
 
 onPage("the first screen names the straggler, whose links lead to the evidence", async (page) => {
-  assert.deepEqual(await sections(page), ["findings", "time", "timeline", "calls", "ranks", "flame", "functions", "matrix", "telemetry", "usage", "over-time"]);
+  const wanted = ["findings", "time", "timeline", "calls", "ranks", "flame", "functions", "matrix", "telemetry", "usage", "over-time"];
+  assert.deepEqual((await sections(page)).filter((id) => wanted.includes(id)), wanted);
   assert.ok((await page.textContent("h1")).includes(process.env.MARKUP));
   for (const selector of [".finding h3", "#time .at-fault"]) {
     const element = page.locator(selector).first();

@@ -100,6 +100,9 @@ func (c *Counter) Result() *summary.Functions {
 		for stack, counts := range t.stacks {
 			c.add(stack, counts.running+counts.queued, false, isHelper && t.isIdleIn(stack, false))
 			c.add(stack, counts.blocked, true, isHelper && t.isIdleIn(stack, true))
+			if i == driver {
+				c.addWork(stack, counts)
+			}
 		}
 	}
 	c.finish()

@@ -34,6 +34,8 @@ func Spread(ranks []*model.Rank) report.SampledReport {
 			}
 			f := &list[places[key]]
 			f.OwnNS += working.Own * period
+			f.ComputeNS += working.Computing * period
+			f.BlockedNS += working.Blocked * period
 			f.TotalNS += working.Under * period
 			if working.Own*period > f.MaxNS {
 				f.MaxNS = working.Own * period

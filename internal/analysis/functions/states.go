@@ -22,6 +22,29 @@ func (c *Counter) States() *summary.States {
 	return states
 }
 
+// addWork says in which functions the driving thread computed and was blocked.
+func (c *Counter) addWork(stack *trace.Stack, counts stateCounts) {
+	var states summary.States
+	if timesFor(&states, stack) != &states.Working {
+		return
+	}
+	folded := frames.Fold(stack)
+	add := func(frame *trace.Frame, running, blocked int64) {
+		s := c.shareOf(frame)
+		s.Computing += running
+		s.Blocked += blocked
+	}
+	if payer := folded.Frames[frames.Payer(folded, false)]; !payer.Python {
+		add(payer, counts.running, 0)
+	}
+	if payer := folded.Frames[frames.Payer(folded, true)]; !payer.Python {
+		add(payer, 0, counts.blocked)
+	}
+	if python := frames.FromPython(folded); python != nil {
+		add(python[0], counts.running, counts.blocked)
+	}
+}
+
 func timesFor(states *summary.States, stack *trace.Stack) *summary.StateTimes {
 	activity, _ := frames.Classify(stack)
 	if call := frames.MPICall(stack); call >= 0 {

@@ -19,7 +19,10 @@ func diagnosed() *report.Report {
 	}
 	rep.Time = &report.TimeParts{ComputeNS: 10e9, IONS: 3e9, StarvedNS: 0.1e9, WaitNS: 6e9, TransferNS: 0.9e9}
 	file := new("/src/heat.c")
-	rep.Functions = []report.FunctionSpread{{Name: "relax", Language: report.Native, File: file, Line: new(7), OwnNS: 9e9}}
+	rep.Functions = []report.FunctionSpread{
+		{Name: "MPI_Allreduce", Language: report.Native, OwnNS: 6e9},
+		{Name: "relax", Language: report.Native, File: file, Line: new(7), OwnNS: 5e9, ComputeNS: 5e9},
+	}
 	rep.Sites = []report.SiteTotal{
 		{Call: "MPI_Allreduce", Function: new("norm"), File: file, Line: new(40), Calls: 9, TotalNS: 6.1e9,
 			WaitNS: new(int64(6e9))},
