@@ -58,6 +58,7 @@ func addRanks(result *report.Report, run *model.Run, filter model.Filter, waitin
 	result.Calls = spread(result.Ranks, func(r *report.RankReport) []report.CallTotal { return r.Calls })
 	result.Ranges = spread(result.Ranks, func(r *report.RankReport) []report.CallTotal { return r.Ranges })
 	result.Sites = sites.largestFirst()
+	result.Regions = parallelTotals(chosen)
 	result.Skipped = outcome.Skipped(chosen)
 	result.SampledReport = functions.Spread(chosen)
 }
@@ -107,7 +108,7 @@ func reportRank(rank *model.Rank, waiting *waits.Rank) report.RankReport {
 func totals(rank *model.Rank, ranges bool) []report.CallTotal {
 	list := []report.CallTotal{}
 	for _, total := range rank.TotalsByName() {
-		if (total.Class == trace.ClassRange) != ranges {
+		if (total.Class == trace.ClassRange) != ranges || total.Class == trace.ClassParallel {
 			continue
 		}
 		call := report.CallTotal{Name: total.Name, Calls: total.Calls, TotalNS: total.NS}

@@ -23,12 +23,16 @@ func (r *Rank) TotalsByName() []Total {
 			positions[key{total.Name, total.Class}] = position
 			sums = append(sums, Total{Name: total.Name, Class: total.Class, HasBytes: total.HasBytes, Role: total.Role})
 		}
-		sum := &sums[position]
-		sum.Calls += total.Calls
-		sum.NS += total.NS
-		sum.Bytes += total.Bytes
-		sum.MeanWorkNS += total.MeanWorkNS
-		sum.MostWorkNS += total.MostWorkNS
+		sums[position].Add(total)
 	}
 	return sums
+}
+
+// Add adds another's sums.
+func (t *Total) Add(other *Total) {
+	t.Calls += other.Calls
+	t.NS += other.NS
+	t.Bytes += other.Bytes
+	t.MeanWorkNS += other.MeanWorkNS
+	t.MostWorkNS += other.MostWorkNS
 }

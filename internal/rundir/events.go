@@ -97,6 +97,7 @@ func (r *recordReader) add(e *eventcode.Event) bool {
 		record.Sequence = optional(e, eventcode.HasSequence, e.Sequence)
 		record.Peer = int32(optional(e, eventcode.HasPeer, e.Peer))
 		record.Tag = int32(optional(e, eventcode.HasTag, e.Tag))
+		readUneven(record)
 		if r.thread == nil {
 			r.visit(record, nil)
 		} else {

@@ -98,10 +98,14 @@ func (l *Log) addTotals(rank *model.Rank, clock clock) {
 		return total
 	}
 	for _, t := range l.totals {
+		if l.names[t.Name].isTeam() {
+			continue
+		}
 		total := add(t.Thread, t.Name, t.Calls, t.Ticks)
 		total.Calls += int64(t.Calls)
 		total.Bytes += int64(t.Bytes)
 	}
+	l.addTeams(rank, clock)
 	var runsOn []trace.TrackID
 	for _, r := range l.state.Running {
 		total := add(r.Thread, r.Name, 0, r.Ticks)

@@ -259,7 +259,8 @@ func (l *Log) absorbState(payload []byte) bool {
 		key := total.key()
 		if before := l.totals[key]; total.Calls >= before.Calls {
 			l.totals[key] = total
-			l.ledger.count(total.Thread, l.names[total.Name].Class, int64(total.Calls-before.Calls))
+			name := l.names[total.Name]
+			l.ledger.count(total.Thread, name.Class, int64(name.events(total)-name.events(before)))
 		}
 	}
 	l.blockNS = state.ElapsedNS

@@ -30,7 +30,9 @@ type Name struct {
 	Class    trace.Class  `json:"class"`
 	HasBytes bool         `json:"bytes,omitempty"`
 	Role     trace.Role   `json:"role,omitempty"`
-	Site     *Site        `json:"-"` // nil if it has none
+	// TeamOf is the OpenMP region whose threads' work this name counts, or 0.
+	TeamOf trace.NameID `json:"team_of,omitempty"`
+	Site   *Site        `json:"-"` // nil if it has none
 }
 
 // Facts are what changes only a few times in a rank's life. Times are ticks, and 0 until they happen.

@@ -20,6 +20,8 @@ type SiteNames interface {
 	WantSite(site *Site)
 	// Site picks the program's own frame.
 	Site(site *Site) *trace.Frame
+	// RegionSite gives the function and line that have an OpenMP region.
+	RegionSite(site *Site) *trace.Frame
 }
 
 type namedSite struct {
@@ -116,7 +118,13 @@ func (l *Log) Sites(rank *model.Rank, names SiteNames) func() {
 	}
 	return func() {
 		for _, named := range sites {
-			rank.Totals[named.id].Site = names.Site(named.site)
+			total := rank.Totals[named.id]
+			if total.Class == trace.ClassParallel {
+				total.Site = names.RegionSite(named.site)
+				total.Name += " in " + total.Site.Function
+			} else {
+				total.Site = names.Site(named.site)
+			}
 		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 //	h  where the handles to start, complete or free are           k  how many there are
 //	P, G  the peer and tag of a call's receiving side             z  statuses of what is completed
 //	f  whether it is complete        u  how many are             i  which are
-//	e  the environment of a new program
+//	e  the environment of a new program          m  the function that an OpenMP region or task runs
 type row struct {
 	names     string
 	signature string
@@ -115,7 +115,7 @@ type Symbol struct {
 // Symbols lists every intercepted function, sorted by symbol.
 func Symbols() []Symbol {
 	var symbols []Symbol
-	for _, r := range slices.Concat(timedRows(), ofLibrary(&watched, helperRows)) {
+	for _, r := range slices.Concat(timedRows(), ofLibrary(&openMP, openMPRows), ofLibrary(&watched, helperRows)) {
 		for name := range strings.FieldsSeq(r.names) {
 			for _, symbol := range variants(name, r) {
 				symbols = append(symbols, Symbol{Symbol: symbol, Name: name, row: r})
@@ -147,11 +147,19 @@ func variants(name string, r row) []string {
 
 // The kinds of records whose names the program gives. Each has a fixed id, which counts those that get none of their
 // own.
-const rangeKind = 0
+const (
+	rangeKind = iota
+	parallelKind
+	teamKind // the work of a region's threads
+)
 
 // fixedNames lists, by id, the kinds of records and then the calls.
 func fixedNames() []rundir.Name {
-	names := []rundir.Name{{ID: rangeKind, Text: "(other ranges)", Class: trace.ClassRange}}
+	names := []rundir.Name{
+		{ID: rangeKind, Text: "(other ranges)", Class: trace.ClassRange},
+		{ID: parallelKind, Text: "OpenMP region", Class: trace.ClassParallel},
+		{ID: teamKind, Text: "OpenMP team", Class: trace.ClassParallel, TeamOf: parallelKind},
+	}
 	for _, r := range timedRows() {
 		hasBytes := r.action == startRequests || r.action != createRequest && strings.ContainsAny(r.signature, "ntw")
 		for name := range strings.FieldsSeq(r.names) {

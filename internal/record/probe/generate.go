@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rankprof/rankprof/internal/base/lazy"
+	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/rundir/eventcode"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -23,7 +24,7 @@ var roles = []struct {
 	{'y', "rows"}, {'p', "peer"}, {'r', "root"}, {'g', "tag"}, {'s', "status"},
 	{'c', "comm"}, {'x', "window"}, {'o', "created"}, {'h', "handle"},
 	{'P', "receive_peer"}, {'G', "receive_tag"}, {'k', "request_count"}, {'f', "flag"},
-	{'u', "done_count"}, {'i', "indices"}, {'z', "statuses"}, {'e', "environment"},
+	{'u', "done_count"}, {'i', "indices"}, {'z', "statuses"}, {'e', "environment"}, {'m', "body"},
 }
 
 // generatedSources returns the C that is derived from the Go tables, by file name.
@@ -52,6 +53,7 @@ func constantsHeader(symbols []Symbol) string {
 		"FIELD_SEQUENCE": eventcode.HasSequence, "FIELD_PEER": eventcode.HasPeer, "FIELD_TAG": eventcode.HasTag,
 		"FIELD_FAILED": eventcode.Failed, "FIELD_PART": eventcode.IsPart, "FIELD_FROM_ANY": eventcode.FromAny,
 		"PART_KINDS": eventcode.PartKinds, "MAX_BACK": eventcode.MaxBack, "MAX_AWAITED": maxAwaited,
+		"KIND_PARALLEL": parallelKind, "KIND_TEAM": teamKind, "WHOLLY_UNEVEN": rundir.WhollyUneven,
 		"LARGE_MESSAGE": trace.LargeMessage, "GRAIN": grain,
 		"NAME_QUOTA": nameQuota, "PLACE_TEXT": placeText, "PLACE_LIBRARY": placeLibrary, "PLACE_OFFSET": placeOffset,
 	}
@@ -79,7 +81,7 @@ func enums(symbols []Symbol) string {
 	}
 	out.WriteString("#define EACH_TIMED_LIBRARY(use)")
 	for _, l := range libraries {
-		if l != &watched {
+		if l != &openMP && l != &watched {
 			fmt.Fprintf(&out, " use(LIBRARY_%s)", l.name)
 		}
 	}

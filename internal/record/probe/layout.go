@@ -68,7 +68,7 @@ type partners struct {
 
 // A name is an entry of a table.
 type name struct {
-	site           uint64 // the id of its outermost place, or 0
+	site           uint64 // the id of its outermost place, or 0; for a team, that of its region's name
 	kind           uint32 // the fixed id whose class it has
 	offset, length uint32 // of its text
 }

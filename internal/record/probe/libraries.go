@@ -30,10 +30,12 @@ var (
 	}
 	// A marker does no work of its own, so a call inside it is that of a tool which listens to markers.
 	roctx = library{name: "ROCTX", after: "after_roctx", failed: "false", encloses: true}
+	// Its calls are not timed: they show when a region's threads work.
+	openMP = library{name: "OPENMP", failed: "false"}
 	// The calls of no library are watched, and not timed.
 	watched = library{name: "WATCHED", failed: "false"}
 
-	libraries = []*library{&mpi, &hip, &nccl, &roctx, &watched}
+	libraries = []*library{&mpi, &hip, &nccl, &roctx, &openMP, &watched}
 )
 
 func ofLibrary(l *library, rows []row) []row {

@@ -91,6 +91,10 @@ func (m *Memory) Name(id trace.NameID) rundir.Name {
 	entry, text := m.shared.names.at(uint64(id))
 	name := m.names[int(entry.kind)%len(m.names)]
 	name.ID = id
+	if entry.kind == teamKind {
+		name.TeamOf = trace.NameID(entry.site)
+		return name
+	}
 	if len(text) > 0 || entry.site == 0 {
 		name.Text = string(text[:min(maxNameLength, len(text))])
 	}

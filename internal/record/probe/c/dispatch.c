@@ -25,6 +25,16 @@ static HOT void hide_calls_below(const word *place) {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
+HOT void begin_hiding(const word *place) {
+    hide_calls_below(place);
+}
+
+HOT void end_hiding(void) {
+    STORE(hiding.place, NULL);
+}
+
+__thread uint64_t ticks_in_mpi;
+
 /* The program goes on at a stack pointer, and so has left the calls below that. */
 COLD static void jump_to(word stack_pointer) {
     if (hiding.place ? (word)hiding.place >= stack_pointer : !has_open_call())
@@ -118,6 +128,8 @@ static HOT struct outcome forward(const struct library *library, const struct bi
         return (struct outcome){.value = visit.result};
     visit.event.end = now();
     visit.returned = true;
+    if (library == &libraries[LIBRARY_MPI])
+        ticks_in_mpi += visit.event.end - visit.event.start;
 
     if (library->failed(visit.result))
         visit.event.fields |= FIELD_FAILED;
@@ -153,7 +165,7 @@ struct outcome dispatch(uint32_t index, struct frame *frame) {
     /* Each library gets a copy of forward, in which its row is known. */
 #define FORWARD(index) if (binding->call->library == index) return forward(&libraries[index], binding, frame);
     EACH_TIMED_LIBRARY(FORWARD)
-    return watch(binding, frame);
+    return binding->call->library == LIBRARY_OPENMP ? follow_openmp(binding, frame) : watch(binding, frame);
 }
 
 /* The personality routine of invoke (Itanium C++ ABI, section 1.6): an exception, or a thread's

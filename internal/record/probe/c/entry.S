@@ -7,6 +7,8 @@
 #define CLOSE_FRAME leave; .cfi_def_cfa %rsp, 8; .cfi_restore %rbp
 #define LOAD_ARGUMENTS(base) \
     mov 0(base), %rdi; mov 8(base), %rsi; mov 16(base), %rdx; mov 24(base), %rcx; mov 32(base), %r8; mov 40(base), %r9
+/* A function with a variable list of arguments takes their number from al, and Intel's compiler jumps by it. */
+#define NO_VECTOR_ARGUMENTS xor %eax, %eax
 
     .text
 
@@ -40,10 +42,11 @@ FUNCTION(enter)
     ret
 1:  .cfi_restore_state
     mov %rax, %r11
-    mov %rdx, %rax
+    mov %rdx, %r10
     LOAD_ARGUMENTS(%rsp)
     CLOSE_FRAME
-    jmp *%rax
+    NO_VECTOR_ARGUMENTS
+    jmp *%r10
     .cfi_endproc
 END(enter)
 
@@ -52,18 +55,19 @@ FUNCTION(invoke)
     .cfi_startproc
     .cfi_personality 0x1b, on_unwind
     OPEN_FRAME
-    mov %rdi, %rax
-    mov %rsi, %r10
+    mov %rdi, %r10
+    mov %rsi, %rax
     mov %rcx, %r11
     test $1, %dl
     jz 2f
     push %rax                   /* keeps the stack aligned to 16 bytes */
-1:  push 40(%r10, %rdx, 8)
+1:  push 40(%rax, %rdx, 8)
     dec %rdx
 2:  test %rdx, %rdx
     jnz 1b
-    LOAD_ARGUMENTS(%r10)
-    call *%rax
+    LOAD_ARGUMENTS(%rax)
+    NO_VECTOR_ARGUMENTS
+    call *%r10
     CLOSE_FRAME
     ret
     .cfi_endproc

@@ -164,6 +164,15 @@ static inline word word_of(const struct frame *frame, size_t position) {
     return position < REGISTER_WORDS ? frame->registers[position] : frame->stack[position - REGISTER_WORDS];
 }
 
+/* dispatch.c. The calls of a signal handler that comes between the two pass through untimed. */
+void begin_hiding(const word *place);
+void end_hiding(void);
+extern __thread uint64_t ticks_in_mpi;
+
+/* openmp.c */
+void note_openmp(const struct object *object);
+struct outcome follow_openmp(const struct binding *binding, struct frame *frame);
+
 /* lookups.c */
 struct outcome look_up(const struct binding *binding, struct frame *frame);
 struct outcome look_up_in_hip(const struct binding *binding, struct frame *frame);
@@ -182,6 +191,8 @@ uint32_t intern_place(uint32_t kind, const void *bytes, size_t length, word numb
 uint32_t name_at_caller(uint32_t kind, const struct frame *frame);
 uint32_t name_at(uint32_t kind, word address);
 word site_at(word address); /* slow; for intern_name */
+word site_around(word address, word inner);
+uint32_t name_found_by(word (*find_site)(word address, word hint), uint32_t kind, word address, word hint);
 void forget_sites(word low, word high);
 
 /* record.c. An event's field holds anything unless its flag is set. */
@@ -198,6 +209,8 @@ uint64_t next_call_mark(void);
 void record_part(const struct event *part);
 void record_part_like(const struct event *part, uint64_t mark);
 void record_event(const struct event *event, bool polls);
+void add_to_total(uint32_t name, uint64_t calls, uint64_t ticks, uint64_t bytes);
+void store_event(const struct event *event);
 void record_region(uint32_t fields, uint32_t name, uint64_t start, uint64_t end);
 void forget_slot(void);
 void wake_recorder(void);

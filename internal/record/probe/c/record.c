@@ -186,23 +186,34 @@ static HOT void append(struct slot *slot, const struct event *event, uint64_t en
         wake_recorder();
 }
 
+HOT void add_to_total(uint32_t name, uint64_t calls, uint64_t ticks, uint64_t bytes) {
+    struct slot *slot = self.slot;
+    if (RARELY(!slot)) {
+        struct total *total = &shared->slotless[name];
+        ADD(total->ticks, ticks);
+        ADD(total->bytes, bytes);
+        ADD(total->calls, calls);
+        return;
+    }
+    struct total *total = &slot->totals[name];
+    STORE(total->ticks, total->ticks + ticks);
+    STORE(total->bytes, total->bytes + bytes);
+    STORE(total->calls, total->calls + calls);
+}
+
 HOT void record_event(const struct event *event, bool polls) {
     /* Time stamp counters of two cores can differ by a few ticks. */
     uint64_t end = event->end > event->start ? event->end : event->start;
-    uint64_t ticks = end - event->start, bytes = event->fields & FIELD_BYTES ? event->bytes : 0;
     struct slot *slot = self.slot;
-    if (RARELY(!slot)) {
-        struct total *total = &shared->slotless[event->name];
-        ADD(total->ticks, ticks);
-        ADD(total->bytes, bytes);
-        ADD(total->calls, 1);
-        return;
-    }
-    struct total *total = &slot->totals[event->name];
-    STORE(total->ticks, total->ticks + ticks);
-    STORE(total->bytes, total->bytes + bytes);
-    STORE(total->calls, total->calls + 1);
-    append(slot, event, end, polls);
+    add_to_total(event->name, 1, end - event->start, event->fields & FIELD_BYTES ? event->bytes : 0);
+    if (!RARELY(!slot))
+        append(slot, event, end, polls);
+}
+
+/* Puts into the timeline what the caller has counted itself. */
+__attribute__((noinline)) void store_event(const struct event *event) {
+    if (self.slot)
+        append(self.slot, event, event->end, false);
 }
 
 /* Records what has nothing but a name and times. */

@@ -49,24 +49,31 @@ static word site_in(uint32_t home, word offset, word inner) {
     return home ? intern_place(PLACE_OFFSET, link, sizeof link, offset) : NO_SITE;
 }
 
-COLD word site_at(word address) {
+COLD word site_around(word address, word inner) {
     struct object object;
-    return read_module(address, &object) ? site_in(home_of(&object), address - object.base, NO_SITE) : NO_SITE;
+    return read_module(address, &object) ? site_in(home_of(&object), address - object.base, inner) : NO_SITE;
 }
 
-COLD static uint32_t learn_name(struct memo *memo) {
-    word site = site_at(memo->address);
+COLD word site_at(word address) {
+    return site_around(address, NO_SITE);
+}
+
+COLD static uint32_t learn_name(struct memo *memo, word site) {
     uint32_t name = site == NO_SITE ? memo->kind : intern_name(memo->kind, "", site);
     STORE(memo->name, name);
     return name;
 }
 
-HOT uint32_t name_at(uint32_t kind, word address) {
+HOT uint32_t name_found_by(word (*find_site)(word address, word hint), uint32_t kind, word address, word hint) {
     struct memo *memo = memo_for(address, kind);
     if (RARELY(!memo))
         return kind;
     uint32_t name = LOAD(memo->name);
-    return RARELY(!name) ? learn_name(memo) : name;
+    return RARELY(!name) ? learn_name(memo, find_site(address, hint)) : name;
+}
+
+HOT uint32_t name_at(uint32_t kind, word address) {
+    return name_found_by(site_around, kind, address, NO_SITE);
 }
 
 HOT uint32_t name_at_caller(uint32_t kind, const struct frame *frame) {
