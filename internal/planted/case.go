@@ -49,6 +49,10 @@ func generate(seed int, isReal bool) (*Case, error) {
 	layout := oneOf(d, wanted.layouts...)
 	if isReal && wanted.needsCores {
 		layout = OneTeam
+	} else if isReal && wanted.id == "" {
+		// Real jobs are too few to leave it to chance that each layout is among them.
+		all := []Layout{OneTeam, TwoTeams, Farm, Pipeline, WithServers}
+		layout = all[seed%len(all)]
 	}
 	for range attempts {
 		d.used = map[string]bool{}
