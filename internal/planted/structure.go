@@ -87,12 +87,7 @@ func (d *drawer) structure(layout Layout) Job {
 }
 
 func (d *drawer) size(layout Layout) int {
-	least := 2
-	if layout == TwoTeams {
-		least = 4
-	} else if layout == WithServers {
-		least = 3
-	}
+	least := max(2, map[Layout]int{WithServers: 3, TwoTeams: 4}[layout])
 	switch {
 	case d.isReal && d.needsCores:
 		return least

@@ -180,11 +180,13 @@ func (s *sampler) follow(t *thread, index, member int) {
 			p = &piece{op: &Op{Kind: resting}}
 		}
 		at := posture{kind: p.op.Kind, function: p.op.Function, caller: p.op.Caller, isHelper: index > 0}
-		if p.op.Kind == Region {
+		switch p.op.Kind {
+		case Region:
 			done := float64(atNS-p.StartNS) / float64(p.DurationNS())
 			at.isAside = done*float64(slices.Max(p.op.ThreadNS)) > float64(p.op.ThreadNS[member])
-		} else if p.op.Kind == Compute {
+		case Compute:
 			at.isAside = chance(index, look, 1) < 0.2*float64(len(p.op.Function)%4)
+		default:
 		}
 		if s.stacks[at] == nil {
 			s.stacks[at] = s.stackOf(at)
