@@ -172,6 +172,7 @@ static const struct call task_body = {.symbol = "", .library = LIBRARY_OPENMP};
 static void watch_task(word *body) {
     enum { CACHED = 1024 };
     static word cache[CACHED];
+    note_task();
     word *cached = &cache[*body / 16 % CACHED];
     word stub = LOAD(*cached);
     if (RARELY(!stub || binding_at(stub)->target != *body)) {
@@ -187,11 +188,9 @@ static struct outcome run_task(const struct binding *binding, const struct frame
         return pass_on(binding);
     const void *outer = region_frame;
     region_frame = frame;
-    resume_working();
-    begin_aside();
+    begin_task();
     word result = invoke(binding->target, frame->registers, 0, 0);
-    end_aside();
-    stop_working();
+    end_task();
     region_frame = outer;
     return (struct outcome){.value = result};
 }

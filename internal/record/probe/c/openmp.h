@@ -37,6 +37,9 @@ bool is_waiting(void);
 void stop_working(void);
 void resume_working(void);
 void pass_barrier(void);
+void note_task(void); /* needs is_in_team */
+void begin_task(void); /* needs is_waiting */
+void end_task(void);
 void begin_aside(void);
 void end_aside(void);
 void note_nested_region(void);

@@ -26,6 +26,7 @@ enum {
 struct team {
     uint64_t generation OWN_LINE; /* odd while it is open */
     struct region_site *site;
+    uint32_t task_phase; /* in which the latest task was made */
     uint32_t threads OWN_LINE;
     struct {
         uint64_t work, most;
@@ -46,6 +47,7 @@ static __thread struct {
     uint32_t phase;
     uint32_t asides; /* tasks and inner regions, which are work whatever they do */
     bool leads, works, has_told;
+    bool has_passed; /* the barrier in which it still waits */
 } member;
 
 static uint64_t work_clock(void) {
@@ -58,6 +60,7 @@ struct team *open_team(struct region_site *site) {
         if (generation % 2 || !SWAP_IF(team->generation, generation, generation + 1))
             continue;
         team->site = site;
+        team->task_phase = 0;
         team->threads = 0;
         memset(team->phases, 0, sizeof team->phases);
         team->was_counted = false;
@@ -160,9 +163,8 @@ static void end_stretch(struct team *team, uint64_t end) {
     team->was_counted = true;
 }
 
-void pass_barrier(void) {
+static void begin_next_phase(void) {
     struct team *team = member.team;
-    resume_working();
     if (team && member.leads) {
         uint64_t time = member.since + ticks_in_mpi;
         end_phase(team);
@@ -171,6 +173,33 @@ void pass_barrier(void) {
     }
     member.phase++;
     member.phase_work = 0;
+}
+
+void pass_barrier(void) {
+    resume_working();
+    if (!member.has_passed)
+        begin_next_phase();
+    member.has_passed = false;
+}
+
+void note_task(void) {
+    if (LOAD(member.team->task_phase) != member.phase)
+        STORE(member.team->task_phase, member.phase);
+}
+
+/* A thread that is slow to leave a barrier may be given a task of those who have left. */
+void begin_task(void) {
+    resume_working();
+    if (LOAD(member.team->task_phase) == member.phase + 1 && !member.has_passed) {
+        begin_next_phase();
+        member.has_passed = true;
+    }
+    begin_aside();
+}
+
+void end_task(void) {
+    end_aside();
+    stop_working();
 }
 
 void close_team(struct team *team) {
