@@ -103,6 +103,8 @@ type Total struct {
 	Bytes    int64
 	HasBytes bool
 	Role     trace.Role
+	// HelperCalls and HelperNS are the parts that other threads than the driver made.
+	HelperCalls, HelperNS int64
 	// Site is the program's own function and line that made the calls, or began the regions; nil if it is unknown.
 	// Calls of one name have a Total for each site.
 	Site *trace.Frame
@@ -144,6 +146,7 @@ func (t *Thread) Add(class trace.Class, ns int64) {
 
 // Unfinished is a call that had not returned when the recording ended.
 type Unfinished struct {
+	ID    trace.NameID // of its Total
 	Name  string
 	Class trace.Class
 	NS    int64

@@ -42,6 +42,9 @@ func (g *graph) outstanding(s *rankState) []trace.RequestEvent {
 	awaited := map[channel]int{}
 	return slices.DeleteFunc(slices.Clone(s.call.Awaits), func(part trace.RequestEvent) bool {
 		peer := g.peerOf(s, part)
+		if peer != nil && part.IsFromNeighbour() {
+			return peer.progressOn(s.Comms[part.Comm].ID).Entered > part.Sequence
+		}
 		if peer == nil || part.Tag == trace.None || !own.isWhole || !peer.history.isWhole {
 			return false
 		}
@@ -65,6 +68,8 @@ func (g *graph) connectPart(s *rankState, part trace.RequestEvent) {
 	switch {
 	case part.Kind == trace.Joined && hasMembers:
 		g.addEdge(s, nodeKey{kind: collective, comm: comm.ID, sequence: part.Sequence})
+	case part.IsFromNeighbour() && peer != nil:
+		g.addEdge(s, nodeKey{kind: collective, comm: comm.ID, sequence: part.Sequence, peer: peer})
 	case part.Kind == trace.Received && part.Peer == trace.None && hasMembers:
 		g.addEdge(s, nodeKey{kind: anyMessage, comm: comm.ID})
 	case part.Kind == trace.Received && peer != nil:
@@ -76,14 +81,17 @@ func (g *graph) connectPart(s *rankState, part trace.RequestEvent) {
 
 // blockersOf finds the ranks that may be what keeps a node's waiters from going on.
 func (g *graph) blockersOf(key nodeKey) []*rankState {
-	all := g.membersOf(key.comm)
+	all := []*rankState{key.peer}
+	if key.peer == nil {
+		all = g.membersOf(key.comm)
+	}
 	switch key.kind {
 	case collective:
 		return lists.Where(all, func(s *rankState) bool { return s.progressOn(key.comm).Entered <= key.sequence })
 	case startOrEnd:
 		return lists.Where(g.states, func(s *rankState) bool { return !s.HasCalled(key.class) })
 	case message, receipt:
-		return []*rankState{key.peer}
+		return all
 	case anyMessage:
 		active := lists.Where(all, func(s *rankState) bool { return !s.HasCalled(trace.ClassFinalize) })
 		if len(active) > 1 {

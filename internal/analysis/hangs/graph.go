@@ -31,7 +31,7 @@ type nodeKey struct {
 	kind     nodeKind
 	comm     uint64
 	sequence int64
-	peer     *rankState
+	peer     *rankState // of a message, or the one neighbour that is waited for in a collective
 	class    trace.Class // of the call that starts or ends MPI
 }
 
@@ -43,13 +43,13 @@ type graph struct {
 	slowest map[uint64]int64 // the fewest collectives that a member has entered, by communicator
 }
 
-// newGraph takes ranks that have been quiet for leastNS to be standing still.
-func newGraph(snapshot *Snapshot, leastNS int64) *graph {
+// graphWithHistories has no edges yet. Of a timeline whose messages need no counting it reads the last quietNS.
+func graphWithHistories(snapshot *Snapshot, quietNS int64) *graph {
 	g := &graph{Snapshot: snapshot, slowest: map[uint64]int64{}, byKey: map[nodeKey]*waitNode{}}
 	wanted := map[channel]bool{}
 	for _, s := range snapshot.states {
 		for _, part := range s.call.Awaits {
-			if len(s.call.Awaits) > 1 && part.Kind != trace.Joined {
+			if len(s.call.Awaits) > 1 && part.Kind != trace.Joined && !part.IsFromNeighbour() {
 				wanted[snapshot.channelOf(s, part)] = true
 			}
 		}
@@ -57,13 +57,21 @@ func newGraph(snapshot *Snapshot, leastNS int64) *graph {
 	parallel.Each(len(g.states), func(position int) {
 		s := g.states[position]
 		s.waitsAt = nil
-		s.history = g.historyOf(s, wanted, leastNS)
+		s.history = g.historyOf(s, wanted, quietNS)
+	})
+	return g
+}
+
+// newGraph takes ranks that have been quiet for leastNS to be standing still.
+func newGraph(snapshot *Snapshot, leastNS int64) *graph {
+	g := graphWithHistories(snapshot, leastNS)
+	for _, s := range g.states {
 		if !s.hasLeft {
 			s.moving = s.history.quietNS < leastNS ||
 				s.dependsOnOthers && s.call.NS < leastNS && !s.isPolling() && !s.waitsForGPU()
 			s.stuck = s.dependsOnOthers && !s.moving && s.call.NS >= leastNS
 		}
-	})
+	}
 	// MPI_Finalize is where a rank that skipped a call ends up, so it is a cause before it is a wait.
 	isStuckEarlier := func(s *rankState) bool { return s.stuck && s.call.Class != trace.ClassFinalize }
 	if slices.ContainsFunc(g.states, isStuckEarlier) {
@@ -74,6 +82,7 @@ func newGraph(snapshot *Snapshot, leastNS int64) *graph {
 	for _, s := range lists.Where(g.states, isStuck) {
 		g.connect(s)
 	}
+	g.freeTransferring()
 	g.pruneProgressing()
 	return g
 }
@@ -138,15 +147,48 @@ func (s *rankState) indexOn(comm uint64) trace.CommIndex {
 	return s.indexes[comm]
 }
 
-// pruneProgressing frees the ranks that wait, directly or not, for one that is moving: an idle server, or a team that
-// is done.
-func (g *graph) pruneProgressing() {
+// freeTransferring frees the ranks in collective I/O that all members have entered alike. Moving much data takes long,
+// whereas opening a file does not.
+func (g *graph) freeTransferring() {
+	for _, n := range g.nodes {
+		if n.kind != collective || len(n.blockers) > 0 || n.waiters[0].call.Class != trace.ClassIO ||
+			n.name == "MPI_File_open" {
+			continue
+		}
+		inIt := lists.Where(g.membersOf(n.comm), func(s *rankState) bool {
+			return s.progressOn(n.comm).Entered == n.sequence+1
+		})
+		if len(clusterBy(inIt, func(s *rankState) string { return s.lastOn(n.comm) })) <= 1 {
+			for _, s := range n.waiters {
+				s.stuck = false
+			}
+		}
+	}
+}
+
+// lastOn names the last collective that a rank has entered on a communicator. It is "" if that is unknown.
+func (s *rankState) lastOn(comm uint64) string {
+	if total := s.Totals[s.progressOn(comm).Last]; total != nil {
+		return total.Name
+	}
+	return ""
+}
+
+// blocks lists the nodes that each rank blocks.
+func (g *graph) blocks() map[*rankState][]*waitNode {
 	blocks := map[*rankState][]*waitNode{}
 	for _, n := range g.nodes {
 		for _, s := range n.blockers {
 			blocks[s] = append(blocks[s], n)
 		}
 	}
+	return blocks
+}
+
+// pruneProgressing frees the ranks that wait, directly or not, for one that is moving: an idle server, or a team that
+// is done.
+func (g *graph) pruneProgressing() {
+	blocks := g.blocks()
 	for queue := lists.Where(g.states, func(s *rankState) bool { return s.moving }); len(queue) > 0; queue = queue[1:] {
 		for _, n := range blocks[queue[0]] {
 			for _, waiter := range lists.Where(n.waiters, isStuck) {

@@ -171,3 +171,92 @@ func TestReceivesLeadToTheirEndsOrToACycle(t *testing.T) {
 		}
 	})
 }
+
+func TestOriginsOfUnfinishedCalls(t *testing.T) {
+	const nobody = trace.None
+	die := func(rank *model.Rank, agoNS int64) {
+		rank.Exit = &model.Exit{Signal: "SIGSEGV"}
+		rank.LastSeenNS -= agoNS
+	}
+	for name, c := range map[string]struct {
+		arrange func(r []*model.Rank)
+		want    []int
+	}{
+		"a chain to a dead rank": {func(r []*model.Rank) {
+			receive(r[0], 1)
+			receive(r[1], 2)
+			die(r[2], second)
+			enter(r[3], allreduce, nobody)
+		}, []int{2, 2, nobody, 2}},
+		"a death inside the call, and one that follows": {func(r []*model.Rank) {
+			for _, rank := range r {
+				enter(rank, allreduce, nobody)
+			}
+			die(r[0], second)
+			die(r[3], 2*second)
+		}, []int{3, 3, 3, nobody}},
+		"a cycle": {func(r []*model.Rank) {
+			receive(r[0], 1)
+			receive(r[1], 0)
+			receive(r[2], 3)
+		}, []int{1, 0, 3, nobody}},
+		"nobody missing": {func(r []*model.Rank) {
+			for _, rank := range r {
+				enter(rank, allreduce, nobody)
+			}
+		}, []int{nobody, nobody, nobody, nobody}},
+	} {
+		ranks := world(4)
+		c.arrange(ranks)
+		if got := Look(ranks).Origins(); !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestOnlyANeighbourThatStaysAwayIsBlamed(t *testing.T) {
+	ranks := world(4)
+	for _, number := range []int{0, 1} {
+		enter(ranks[number], allreduce, trace.None)
+	}
+	ranks[0].Unfinished = nil
+	ranks[1].Unfinished[0].Awaits = []trace.RequestEvent{
+		{Kind: trace.Received, Comm: 1, Sequence: 811, Peer: 0, Tag: trace.None},
+		{Kind: trace.Received, Comm: 1, Sequence: 811, Peer: 2, Tag: trace.None},
+	}
+	if got := hangOf(ranks); !slices.Equal(got.Ranks, []int{2}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAParkedHelperMakesNoCycle(t *testing.T) {
+	ranks := world(2)
+	enter(ranks[0], allreduce, trace.None)
+	receive(ranks[1], 0)
+	ranks[1].Unfinished[0].OfHelper = true
+	if got := hangOf(ranks); !slices.Equal(got.Ranks, []int{1}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestLongCollectiveWriteHangsOnlyWithoutARank(t *testing.T) {
+	const write, closing = bcast + 1, bcast + 2
+	for name, c := range map[string]struct {
+		last   []trace.NameID
+		isHang bool
+	}{
+		"all write":  {[]trace.NameID{write}, false},
+		"one is out": {nil, true},
+		"one closes": {[]trace.NameID{closing}, true},
+	} {
+		ranks := world(3)
+		for number, call := range append([]trace.NameID{write, write}, c.last...) {
+			ranks[number].Totals[write] = &model.Total{Name: "MPI_File_write_all", Class: trace.ClassIO}
+			ranks[number].Totals[closing] = &model.Total{Name: "MPI_File_close", Class: trace.ClassIO}
+			enter(ranks[number], call, trace.None)
+		}
+		if got := hangOf(ranks); slices.Equal(got.Ranks, []int{2}) != c.isHang || (got.ID != "") != c.isHang {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}

@@ -43,7 +43,9 @@ func (g *graph) mismatch() *finding.Finding {
 
 // callAndRoot is the same for all that wait for a request, since its call may be any of the waiting ones.
 func (s *rankState) callAndRoot() string {
-	if part, _ := s.collective(); s.call.Class == trace.ClassCollective && part.Peer != trace.None {
+	part, _ := s.collective()
+	// The two groups of an intercommunicator name the root differently.
+	if s.call.Class == trace.ClassCollective && part.Peer != trace.None && !s.Comms[part.Comm].IsInter() {
 		return fmt.Sprintf("%s with root %d", s.call.Name, part.Peer)
 	}
 	return ""
@@ -53,9 +55,8 @@ func (s *rankState) callAndRoot() string {
 func firstDisagreement(n *waitNode, all []*rankState) (sequence int64, versions []cluster) {
 	const mostCompared = 8
 	points := clusterBy(all, func(s *rankState) string {
-		progress := s.progressOn(n.comm)
-		if total := s.Totals[progress.Last]; total != nil {
-			return fmt.Sprint(progress.Entered, total.Name)
+		if name := s.lastOn(n.comm); name != "" {
+			return fmt.Sprint(s.progressOn(n.comm).Entered, name)
 		}
 		return ""
 	})

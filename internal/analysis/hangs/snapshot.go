@@ -45,18 +45,22 @@ type rankState struct {
 func Look(ranks []*model.Rank) *Snapshot {
 	snapshot := &Snapshot{states: make([]*rankState, len(ranks)), directory: members.Of(ranks)}
 	var latestNS int64
+	var anyDriverWaits bool
 	for _, rank := range ranks {
 		latestNS = max(latestNS, rank.LastSeenNS)
+		anyDriverWaits = anyDriverWaits || slices.ContainsFunc(rank.Unfinished, func(u model.Unfinished) bool {
+			return u.Class.IsMPI() && !u.OfHelper
+		})
 	}
 	parallel.Each(len(ranks), func(position int) {
-		s := stateOf(ranks[position], position, len(ranks) > 1)
+		s := stateOf(ranks[position], position, len(ranks) > 1, anyDriverWaits)
 		s.hasLeft = s.leftBefore(latestNS)
 		snapshot.states[position] = s
 	})
 	return snapshot
 }
 
-func stateOf(rank *model.Rank, position int, hasCompany bool) *rankState {
+func stateOf(rank *model.Rank, position int, hasCompany, anyDriverWaits bool) *rankState {
 	s := &rankState{Rank: rank, position: position, thread: frames.LatestMainThread(rank.Stacks)}
 	if rank.Exit != nil && !rank.Exit.Failed() && rank.Exit.Stopped == "" {
 		return s
@@ -65,9 +69,14 @@ func stateOf(rank *model.Rank, position int, hasCompany bool) *rankState {
 		s.stack = rank.Stacks.Threads[s.thread].Latest
 		s.activity, s.call.Name = frames.Classify(s.stack)
 	}
+	// A helper may be parked in MPI for good. It stands for its rank only if nothing else explains a standstill.
+	isParked := anyDriverWaits || s.thread != trace.None && !rank.Stacks.Threads[s.thread].Blocked
+	calls := lists.Where(rank.Unfinished, func(u model.Unfinished) bool {
+		return !u.OfHelper || !u.Class.IsMPI() || !isParked
+	})
 	switch {
-	case len(rank.Unfinished) > 0 && !s.isPassingOnGPU():
-		s.call = rank.Unfinished[max(0, slices.IndexFunc(rank.Unfinished, func(u model.Unfinished) bool {
+	case len(calls) > 0 && !s.isPassingOnGPU(calls[0]):
+		s.call = calls[max(0, slices.IndexFunc(calls, func(u model.Unfinished) bool {
 			return u.Class.IsCommunication()
 		}))]
 		s.dependsOnOthers = s.call.Class.IsMPI() && (s.call.Class != trace.ClassIO || len(s.call.Awaits) > 0) ||
@@ -89,9 +98,8 @@ func stateOf(rank *model.Rank, position int, hasCompany bool) *rankState {
 
 // isPassingOnGPU reports whether the stack shows a wait while the probe has caught only a brief call, such as a
 // watchdog's query.
-func (s *rankState) isPassingOnGPU() bool {
-	return s.call.Name != "" && s.activity != frames.InMPI && s.Unfinished[0].Class == trace.ClassHIP &&
-		s.Unfinished[0].NS < 1e9
+func (s *rankState) isPassingOnGPU(call model.Unfinished) bool {
+	return s.call.Name != "" && s.activity != frames.InMPI && call.Class == trace.ClassHIP && call.NS < 1e9
 }
 
 func (s *rankState) waitsForGPU() bool {
@@ -102,7 +110,9 @@ func (s *rankState) isInPython() bool { return len(frames.FromPython(s.stack)) >
 
 // collective returns the collective that the rank's call is, or waits for.
 func (s *rankState) collective() (part trace.RequestEvent, is bool) {
-	i := slices.IndexFunc(s.call.Awaits, func(p trace.RequestEvent) bool { return p.Kind == trace.Joined })
+	i := slices.IndexFunc(s.call.Awaits, func(p trace.RequestEvent) bool {
+		return p.Kind == trace.Joined || p.IsFromNeighbour()
+	})
 	if i < 0 {
 		return part, false
 	}

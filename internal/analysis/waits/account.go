@@ -19,7 +19,7 @@ type account struct {
 	chainNS int64
 }
 
-// A tally sums one rank's calls of one name.
+// A tally sums the calls of one name that a rank's driver made.
 type tally struct {
 	*model.Total
 	id   trace.NameID
@@ -58,11 +58,21 @@ func (m *matcher) openAccount(position int) {
 	for id, total := range m.ranks[position].Totals {
 		if m.ranks[position].Trace != nil && (total.Class.IsMPI() || total.Role != "") {
 			name := m.names.ID(cmp.Or(sameCollective[total.Name], total.Name))
-			a.tallies = append(a.tallies, tally{Total: total, id: id, name: name})
+			a.tallies = append(a.tallies, tally{Total: ofDriver(total), id: id, name: name})
 		}
 	}
 	slices.SortFunc(a.tallies, func(x, y tally) int { return cmp.Compare(x.id, y.id) })
 	a.tallies = slices.Clone(a.tallies)
+}
+
+func ofDriver(total *model.Total) *model.Total {
+	if total.HelperCalls == 0 && total.HelperNS == 0 {
+		return total
+	}
+	own := *total
+	own.Calls -= total.HelperCalls
+	own.NS -= total.HelperNS
+	return &own
 }
 
 // entry returns the element of a short list that is wanted, and adds fresh if there is none.

@@ -142,13 +142,7 @@ func (c *charger) book(d delay, t *tally) {
 	t.waitNS += d.ns
 	c.rank.SpinNS += min(d.ns, int64(c.call.pausedNS))
 	d.comm.waitNS += d.ns
-	switch d.reason {
-	case LateSender:
-		c.rank.LateSenderNS += d.ns
-	case LateReceiver:
-		c.rank.LateReceiverNS += d.ns
-	default:
-	}
+	c.rank.addByReason(d.reason, d.ns)
 	lock := &c.blaming[d.cause%len(c.blaming)]
 	lock.Lock()
 	defer lock.Unlock()
@@ -156,6 +150,16 @@ func (c *charger) book(d delay, t *tally) {
 	c.accounts[d.cause].blameIn(t.name).causedNS[d.reason] += d.ns
 	if d.instance != nil && int(d.instance.latest) == d.cause {
 		d.instance.isWaitedFor = true
+	}
+}
+
+func (r *Rank) addByReason(reason Reason, ns int64) {
+	switch reason {
+	case LateSender:
+		r.LateSenderNS += ns
+	case LateReceiver:
+		r.LateReceiverNS += ns
+	default:
 	}
 }
 

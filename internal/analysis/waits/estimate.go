@@ -25,7 +25,7 @@ func (m *matcher) unmeasured(position int, t *tally) (calls, beyondNS int64) {
 	}
 	beyondNS = t.NS - t.measuredNS - scale(t.measuredNS-t.measuredWaitNS, calls, t.measured)
 	for _, running := range m.ranks[position].Unfinished {
-		if running.Name == t.Name {
+		if running.ID == t.id && !running.OfHelper {
 			beyondNS -= running.NS
 		}
 	}

@@ -171,6 +171,7 @@ func (m *matcher) match(limit limits) *Result {
 		m.estimateTheRest()
 	}
 	m.Path = path.finish()
+	m.chargeUnfinished()
 	m.Traffic = m.traffic()
 	return m.closeAccounts()
 }
