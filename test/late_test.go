@@ -12,7 +12,7 @@ import (
 )
 
 // In late.c, this rank is late by this much each time.
-const lateRank, lateNS = 2, 200e6
+const lateRank, lateNS = 2, 150e6
 
 func withThreeMPIs(t *testing.T, test func(s *sandbox, m mpi)) {
 	withEachMPI(t, test)
@@ -123,5 +123,13 @@ func TestSurvivorsWaitForTheRankThatDied(t *testing.T) {
 		r.waitsIn("death", "Recv", 10)
 		r.waitsIn("death", "Barrier", 5)
 		r.blamesTheLateRank()
+	})
+}
+
+func TestAskingForNeighboursRaisesNoError(t *testing.T) {
+	t.Parallel()
+	withEachMPI(t, func(s *sandbox, m mpi) {
+		output, _ := s.oddMPI(m, "nobody")
+		s.contains(output, "got 4", "no file: 1", "no window: 1")
 	})
 }

@@ -13,7 +13,7 @@
 #define MPI_Neighbor_allgather_init MPIX_Neighbor_allgather_init
 #endif
 
-enum { LATE_RANK = 2, LATE_US = 200000 };
+enum { LATE_RANK = 2, LATE_US = 150000 };
 
 static int rank, out, in[4];
 static MPI_Comm world, control;

@@ -81,6 +81,38 @@ static void reuse_types(void) {
     }
 }
 
+/* Topologies without neighbours, or with the rank itself, and epochs without partners. */
+static void meet_nobody(void) {
+    MPI_Comm shapes[5];
+    MPI_Win window = MPI_WIN_NULL;
+    MPI_File file = MPI_FILE_NULL;
+    int one[] = {1, 1}, self[] = {0, 0}, *memory;
+    int *volatile unweighted = MPI_UNWEIGHTED; /* or the compiler takes it for an empty array */
+    MPI_Cart_create(MPI_COMM_WORLD, 2, one, (int[]){0, 1}, 0, &shapes[0]);
+    MPI_Cart_sub(shapes[0], self, &shapes[1]);
+    MPI_Graph_create(MPI_COMM_WORLD, 1, one, self, 0, &shapes[2]);
+    MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, 0, self, one, 0, self, one, MPI_INFO_NULL, 0, &shapes[3]);
+    MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, 2, self, unweighted, 2, self, unweighted, MPI_INFO_NULL, 0, &shapes[4]);
+    for (int i = 0; i < 5; i++) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        data[0] = i;
+        MPI_Ineighbor_allgather(data, 1, MPI_INT, data + 8, 1, MPI_INT, shapes[i], &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Neighbor_allgather(data, 1, MPI_INT, data + 8, 1, MPI_INT, shapes[i]);
+        MPI_Comm_free(&shapes[i]);
+        printf("got %d %d\n", data[8], data[10]);
+    }
+    printf("no topology: %d\n", MPI_Neighbor_allgather(data, 1, MPI_INT, data + 8, 1, MPI_INT, MPI_COMM_WORLD) != 0);
+    printf("no file: %d\n", MPI_File_close(&file) != MPI_SUCCESS);
+    printf("no window: %d\n", MPI_Win_free(&window) != MPI_SUCCESS);
+    MPI_Win_allocate(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
+    MPI_Win_post(MPI_GROUP_EMPTY, 0, window);
+    MPI_Win_start(MPI_GROUP_EMPTY, 0, window);
+    MPI_Win_complete(window);
+    MPI_Win_wait(window);
+    MPI_Win_free(&window);
+}
+
 static void use_plugin(const char *path) {
     void *plugin = dlopen(path, RTLD_LAZY | RTLD_LOCAL | RTLD_DEEPBIND);
     for (int i = 0; i < 3; i++) {
@@ -100,6 +132,8 @@ int main(int argc, char **argv) {
         pass_bad_handles();
     else if (strcmp(how, "types") == 0)
         reuse_types();
+    else if (strcmp(how, "nobody") == 0)
+        meet_nobody();
     else if (strcmp(how, "plugin") == 0)
         use_plugin(argv[2]);
     else if (strcmp(how, "fibre") == 0)
