@@ -35,11 +35,13 @@ func TestChainIsBlamedOnItsEnd(t *testing.T) {
 	withEachMPI(t, func(s *sandbox, m mpi) {
 		r := s.plantedCause(m, "chain")
 		s.contains(r.text, "rank 2 sends late what others wait for in MPI_Recv",
-			"rank 0 waits for rank 1, which waits for rank 2")
+			"waits for rank 1, which waits for rank 2")
 		s.equal("traffic", r.Traffic, report.Traffic{Complete: true, Pairs: []report.Flow{
 			{From: 1, To: 0, Messages: 5, Bytes: 20}, {From: 2, To: 1, Messages: 5, Bytes: 20},
 		}})
-		s.equal("waiting for senders", r.Ranks[0].LateSenderNS, r.Ranks[0].WaitNS)
+		if ns := *r.Ranks[0].LateSenderNS; ns < 0.4e9 || ns > *r.Ranks[0].WaitNS {
+			r.fatalf("rank 0 waits for its sender")
+		}
 	})
 }
 

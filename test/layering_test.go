@@ -34,7 +34,7 @@ var mayImport = map[string]string{
 
 	"analysis":               theTypes + "analysis/*",
 	"analysis/*":             theTypes + "analysis/frames analysis/members",
-	"analysis/waits":         "analysis/clocks analysis/replay",
+	"analysis/waits":         "analysis/clocks analysis/hangs analysis/replay",
 	"analysis/communication": "analysis/clocks analysis/waits",
 	"analysis/stragglers":    "analysis/waits",
 	"analysis/gpu":           "analysis/waits",

@@ -86,7 +86,7 @@ func reportRank(rank *model.Rank, waiting *waits.Rank) report.RankReport {
 		r.LateSenderNS = &waiting.LateSenderNS
 		r.LateReceiverNS = &waiting.LateReceiverNS
 	}
-	if waiting.Matched > 0 || waiting.HasMessages || waiting.EstimatedNS > 0 {
+	if waiting.IsMeasured() {
 		r.EstimatedWaitNS = &waiting.EstimatedNS
 		r.WaitNS = &waiting.WaitNS
 		r.CausedWaitNS = &waiting.CausedNS
@@ -180,7 +180,8 @@ func addGPU(r *report.RankReport, own *model.Rank, rank gpu.Rank, w *waits.Rank,
 	report.LargestFirst(r.Ranges)
 	// The waiting of a few steps would be read against the whole run's time.
 	isPartial := len(own.Profiling) > 0 && own.Profiling[0].Window != ""
-	if !isPartial && w.Matched > 0 && r.WaitNS == nil {
+	// A job may start MPI, and leave all communication to its GPUs.
+	if !isPartial && w.Matched > 0 && (r.WaitNS == nil || r.WaitCoverage == nil) {
 		r.WaitNS = &w.WaitNS
 		r.CausedWaitNS = &w.CausedNS
 		r.WaitCoverage = new(float64(w.Matched) / float64(w.Expected))

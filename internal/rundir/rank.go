@@ -114,7 +114,8 @@ func (l *Log) addTotals(rank *model.Rank, clock clock) {
 		}
 		runsOn = append(runsOn, trace.TrackID(r.Thread))
 		rank.Unfinished = append(rank.Unfinished, model.Unfinished{
-			Name: total.Name, Class: total.Class, NS: clock.span(int64(r.Ticks)), Awaits: l.places.awaitedBy(r.Thread, l.state),
+			ID: r.Name, Name: total.Name, Class: total.Class, NS: clock.span(int64(r.Ticks)),
+			Awaits: l.places.awaitedBy(r.Thread, l.state),
 		})
 	}
 	for _, thread := range slices.Sorted(maps.Keys(threads)) {
@@ -122,7 +123,16 @@ func (l *Log) addTotals(rank *model.Rank, clock clock) {
 	}
 	driver := rank.Driver().Track
 	for i, track := range runsOn {
-		rank.Unfinished[i].OfHelper = track != driver
+		if call := &rank.Unfinished[i]; track != driver {
+			call.OfHelper = true
+			rank.Totals[call.ID].HelperNS += call.NS
+		}
+	}
+	for _, t := range l.totals {
+		if total := rank.Totals[t.Name]; total != nil && trace.TrackID(t.Thread) != driver {
+			total.HelperCalls += int64(t.Calls)
+			total.HelperNS += clock.span(int64(t.Ticks))
+		}
 	}
 	slices.SortStableFunc(rank.Unfinished, func(a, b model.Unfinished) int {
 		return cmp.Or(cmp.Compare(flag(a.OfHelper), flag(b.OfHelper)), cmp.Compare(b.NS, a.NS))
