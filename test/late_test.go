@@ -118,7 +118,7 @@ func TestOnlyTheDrivingThreadWaits(t *testing.T) {
 func TestSurvivorsWaitForTheRankThatDied(t *testing.T) {
 	t.Parallel()
 	withEachMPI(t, func(s *sandbox, m mpi) {
-		s.run("rankprof run -o R -- %s -n 4 %s death || true", m.run, s.mpiProgram(m, "late.c", "-g", "-w"))
+		s.try("rankprof run -o R -- %s -n 4 %s death", m.run, s.mpiProgram(m, "late.c", "-g", "-w"))
 		r := s.report("R").hasRanks(4)
 		r.waitsIn("death", "Recv", 10)
 		r.waitsIn("death", "Barrier", 5)

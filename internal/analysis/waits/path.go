@@ -22,6 +22,8 @@ type pathFinder struct {
 	// whole runs from the earliest start to the path's end. The path is known from nowNS on.
 	whole    trace.Interval
 	nowNS    int64
+	// starting is the time in which all ranks are in MPI_Init.
+	starting trace.Interval
 	shares   map[int]int64
 	segments []report.PathSegment // the latest first
 }
@@ -29,6 +31,7 @@ type pathFinder struct {
 func (m *matcher) newPathFinder() *pathFinder {
 	p := &pathFinder{matcher: m, position: trace.None, shares: map[int]int64{}}
 	p.whole = trace.Interval{StartNS: trace.Always.EndNS, EndNS: trace.Always.StartNS}
+	p.starting = trace.Always
 	for position, rank := range m.ranks {
 		work := m.clocks.CorrectInterval(position, workOf(rank))
 		work.StartNS = m.life(position).StartNS
@@ -37,10 +40,26 @@ func (m *matcher) newPathFinder() *pathFinder {
 				p.position = position
 			}
 			p.whole = p.whole.Join(work)
+			p.starting = p.starting.Clip(m.clocks.CorrectInterval(position, initOf(rank)))
 		}
 	}
 	p.nowNS = p.whole.EndNS
 	return p
+}
+
+// initOf is empty unless a rank has started MPI exactly once.
+func initOf(rank *model.Rank) trace.Interval {
+	var calls, ns int64
+	for _, total := range rank.Totals {
+		if total.Class == trace.ClassInit {
+			calls += total.Calls
+			ns += total.NS
+		}
+	}
+	if calls != 1 {
+		ns = 0
+	}
+	return trace.Interval{StartNS: rank.WorkStartNS - ns, EndNS: rank.WorkStartNS}
 }
 
 // workOf ends when a rank reached MPI_Finalize, or else the wait in which it was killed.
@@ -68,9 +87,23 @@ func (p *pathFinder) walk(histories []history) {
 	}
 }
 
+// goBackTo follows the present rank. The library's own start-up is as much on any other, and must not make a rank look
+// slow that left it a moment later. So it goes to the rank that has the most of the path.
 func (p *pathFinder) goBackTo(ns int64) {
 	rank := p.ranks[p.position].Rank
-	p.segments = append(p.segments, report.PathSegment{Rank: rank, StartNS: ns, EndNS: p.nowNS})
+	if common := p.starting.Clip(trace.Interval{StartNS: ns, EndNS: p.nowNS}); common.DurationNS() > 0 {
+		p.addSegment(rank, common.EndNS)
+		p.addSegment(largestFirst(p.shares)[0].Rank, common.StartNS)
+	}
+	p.addSegment(rank, ns)
+}
+
+func (p *pathFinder) addSegment(rank int, ns int64) {
+	if last := len(p.segments) - 1; last >= 0 && p.segments[last].Rank == rank {
+		p.segments[last].StartNS = ns
+	} else {
+		p.segments = append(p.segments, report.PathSegment{Rank: rank, StartNS: ns, EndNS: p.nowNS})
+	}
 	p.shares[rank] += p.nowNS - ns
 	p.nowNS = ns
 }
