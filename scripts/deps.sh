@@ -108,7 +108,7 @@ debian_for_test() {
     openmpi-bin libopenmpi-dev mpich libmpich-dev python3-mpi4py \
     slurmctld slurmd slurm-client munge lammps eztrace otf2-tools protobuf-compiler sqlite3 zstd || true
   debian apt-utils rpm createrepo-c gpg gpg-agent cmake make xz-utils bzip2 lmod tcl buildah python3-venv || true
-  debian bindfs python3-threadpoolctl || true
+  debian bindfs python3-threadpoolctl libhdf5-openmpi-dev || true
   debian "libpython$(/usr/bin/python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')-testsuite" || true
   debian git bash-completion zsh fish man-db || true
   debian_unpacked environment-modules || true # apt would remove lmod for it

@@ -59,6 +59,7 @@ func addRanks(result *report.Report, run *model.Run, filter model.Filter, waitin
 	result.Ranges = spread(result.Ranks, func(r *report.RankReport) []report.CallTotal { return r.Ranges })
 	result.Sites = sites.largestFirst()
 	result.Regions = parallelTotals(chosen)
+	result.Files = files(chosen)
 	result.Skipped = outcome.Skipped(chosen)
 	result.SampledReport = functions.Spread(chosen)
 }
@@ -66,7 +67,7 @@ func addRanks(result *report.Report, run *model.Run, filter model.Filter, waitin
 func reportRank(rank *model.Rank, waiting *waits.Rank) report.RankReport {
 	r := report.RankReport{
 		Rank: rank.Rank, Host: scalar.UnlessZero(rank.Host), WallNS: scalar.UnlessZero(rank.WallNS), RankSource: rank.Source,
-		DroppedEvents: rank.Dropped, CPUNS: rank.CPUNS, PeakBytes: rank.PeakBytes, Threads: len(rank.Threads),
+		DroppedEvents: rank.Dropped, CPUNS: rank.CPUNS, PeakBytes: rank.PeakBytes, Threads: rank.CallingThreads(),
 		Calls: totals(rank, false), Ranges: totals(rank, true),
 	}
 	r.ExitCode, r.Signal = status(rank.Exit)
@@ -108,7 +109,7 @@ func reportRank(rank *model.Rank, waiting *waits.Rank) report.RankReport {
 func totals(rank *model.Rank, ranges bool) []report.CallTotal {
 	list := []report.CallTotal{}
 	for _, total := range rank.TotalsByName() {
-		if (total.Class == trace.ClassRange) != ranges || total.Class == trace.ClassParallel {
+		if total.Class == trace.ClassFile || (total.Class == trace.ClassRange) != ranges || total.Class == trace.ClassParallel {
 			continue
 		}
 		call := report.CallTotal{Name: total.Name, Calls: total.Calls, TotalNS: total.NS}

@@ -18,7 +18,7 @@ func diagnoseEarlyFailure(run *model.Run) string {
 	const suggestion = "rankprof: the job failed before its first recorded call; " +
 		"`rankprof explain LOG` reads its output for the cause\n"
 	i := slices.IndexFunc(run.Ranks, func(r *model.Rank) bool {
-		return r.Exit.Failed() && r.Exit.Stopped == "" && len(r.Totals) == 0 && len(r.Command) > 0
+		return r.Exit.Failed() && r.Exit.Stopped == "" && !r.MadeCalls() && len(r.Command) > 0
 	})
 	if i < 0 {
 		if run.Exit.Failed() && len(run.Ranks) == 0 {

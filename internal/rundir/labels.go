@@ -19,7 +19,7 @@ func (l labels) Kinds() (kinds trace.KindSet) {
 
 func (l labels) Name(id trace.NameID) string {
 	if total := l[id]; total != nil {
-		return total.Name
+		return total.Label()
 	}
 	return ""
 }

@@ -17,7 +17,7 @@ func (n Name) isTeam() bool { return n.TeamOf != 0 }
 // events counts those that a total of this name should have in the timeline.
 func (n Name) events(total Total) uint64 {
 	switch {
-	case n.isTeam():
+	case n.isTeam(), n.OnlyLong:
 		return 0
 	case n.Class == trace.ClassParallel:
 		return total.Bytes

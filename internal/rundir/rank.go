@@ -62,6 +62,8 @@ func (l *Log) Rank() *model.Rank {
 	}
 	if len(rank.Totals) > 0 {
 		rank.Trace = l.timeline(rank.Totals)
+	}
+	if rank.MadeCalls() {
 		rank.History = l.checkpoints()
 	}
 	return rank
@@ -81,6 +83,10 @@ func (l *Log) addTotals(rank *model.Rank, clock clock) {
 		if total == nil {
 			name := l.names[id]
 			total = &model.Total{Name: name.Text, Class: name.Class, HasBytes: name.HasBytes, Role: name.Role}
+			total.Path = name.Path
+			if name.Class == trace.ClassFile {
+				total.Path = cmp.Or(name.Path, model.OtherFiles)
+			}
 			if name.Class == "" {
 				total.Name = fmt.Sprintf("(name %d lost)", id)
 			}
@@ -98,7 +104,7 @@ func (l *Log) addTotals(rank *model.Rank, clock clock) {
 		return total
 	}
 	for _, t := range l.totals {
-		if l.names[t.Name].isTeam() {
+		if name := l.names[t.Name]; name.isTeam() || name.IsTally {
 			continue
 		}
 		total := add(t.Thread, t.Name, t.Calls, t.Ticks)
@@ -109,7 +115,7 @@ func (l *Log) addTotals(rank *model.Rank, clock clock) {
 	var runsOn []trace.TrackID
 	for _, r := range l.state.Running {
 		total := add(r.Thread, r.Name, 0, r.Ticks)
-		if total.Class == trace.ClassRange {
+		if total.Class == trace.ClassFile || total.Class == trace.ClassRange {
 			continue
 		}
 		runsOn = append(runsOn, trace.TrackID(r.Thread))

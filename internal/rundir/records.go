@@ -32,7 +32,11 @@ type Name struct {
 	Role     trace.Role   `json:"role,omitempty"`
 	// TeamOf is the OpenMP region whose threads' work this name counts, or 0.
 	TeamOf trace.NameID `json:"team_of,omitempty"`
-	Site   *Site        `json:"-"` // nil if it has none
+	Path   string       `json:"path,omitempty"` // of the file that the calls use
+	// OnlyLong is set if the timeline has only the long calls. Those are also counted under a name with IsTally.
+	OnlyLong bool  `json:"only_long,omitempty"`
+	IsTally  bool  `json:"tally,omitempty"`
+	Site     *Site `json:"-"` // nil if it has none
 }
 
 // Facts are what changes only a few times in a rank's life. Times are ticks, and 0 until they happen.

@@ -45,6 +45,9 @@ func (c Class) IsCommunication() bool {
 	}
 }
 
+// IsOnFile reports whether calls of this class do I/O.
+func (c Class) IsOnFile() bool { return c == ClassFile || c == ClassIO }
+
 // IsMatched reports whether calls of this class are matched across ranks to measure waiting.
 func (c Class) IsMatched() bool { return c == ClassSynchronising || c == ClassCollective }
 

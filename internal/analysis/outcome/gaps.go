@@ -63,7 +63,7 @@ func lostRecording(run *model.Run) []finding.Finding {
 func noCalls(run *model.Run) []finding.Finding {
 	if len(run.Ranks) == 0 || len(run.Unwrapped) > 0 || len(run.Damage) > 0 ||
 		slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool {
-			return len(r.Totals) > 0 || r.Profile != nil || len(r.Notes) > 0 || r.Exit.Failed()
+			return r.MadeCalls() || r.Profile != nil || len(r.Notes) > 0 || r.Exit.Failed()
 		}) {
 		return nil
 	}

@@ -33,6 +33,8 @@ func meaning(kind trace.Kind, text string, class trace.Class) (Kind, quantity) {
 		return Communication, inHostCollectives
 	case trace.HIP, trace.HSA, trace.RCCL:
 		return Runtime, inGPUCalls
+	case trace.File:
+		return Copy, unmeasured
 	case trace.Operator:
 		return Operator, inOperators
 	case trace.Function:
@@ -98,7 +100,7 @@ func (t *tracing) noteKnown(walk *trace.Walk, bounds trace.Interval) {
 	for q := range quantities {
 		for kind := range trace.Kinds {
 			// The probe sees every such call, so that none means none. A profiler may not have been looking.
-			isProbed := t.Trace != nil && (q == inMPI || q == inGPUCalls)
+			isProbed := t.Trace != nil && t.MadeCalls() && (q == inMPI || q == inGPUCalls)
 			if !layers[q].kinds.Has(kind) || !walk.Found.Has(kind) && !isProbed {
 				continue
 			}

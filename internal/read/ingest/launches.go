@@ -173,7 +173,7 @@ func (l *launch) outline(names []string) model.Launch {
 // isScript reports whether the launch's ranks did nothing but start further launches.
 func (l *launch) isScript(names []string) bool {
 	for _, rank := range l.ranks {
-		if len(rank.Totals) > 0 {
+		if rank.MadeCalls() {
 			return false
 		}
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/rankprof/rankprof/internal/base/regular"
 )
 
-//go:embed c built build.go calls.go calls_gpu.go calls_mpi.go calls_openmp.go generate.go layout.go libraries.go preload.go
+//go:embed c built build.go calls.go calls_files.go calls_gpu.go calls_mpi.go calls_openmp.go generate.go layout.go libraries.go preload.go
 var embedded embed.FS
 
 var compileFlags = []string{

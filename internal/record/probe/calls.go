@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,7 @@ import (
 //	P, G  the peer and tag of a call's receiving side             z  statuses of what is completed
 //	f  whether it is complete        u  how many are             i  which are
 //	e  the environment of a new program          m  the function that an OpenMP region or task runs
+//	d  file descriptor     F  stream                a  path          D  descriptor of the folder where the path starts
 type row struct {
 	names     string
 	signature string
@@ -33,6 +35,8 @@ type row struct {
 	// sequenced calls are made by all members of their communicator, in the same order.
 	sequenced   bool
 	elementSize int // bytes for each count of a HIP call; 0 is 1
+	// countsAs is the name that all of the row's calls share, if they have none of their own.
+	countsAs string
 }
 
 // An action is what the probe does besides timing. The C name is ACTION_ and the value.
@@ -115,10 +119,13 @@ type Symbol struct {
 // Symbols lists every intercepted function, sorted by symbol.
 func Symbols() []Symbol {
 	var symbols []Symbol
-	for _, r := range slices.Concat(timedRows(), ofLibrary(&openMP, openMPRows), ofLibrary(&watched, helperRows)) {
+	rows := slices.Concat(
+		timedRows(), ofLibrary(&files, posixRows), ofLibrary(&openMP, openMPRows), ofLibrary(&watched, helperRows),
+	)
+	for _, r := range rows {
 		for name := range strings.FieldsSeq(r.names) {
 			for _, symbol := range variants(name, r) {
-				symbols = append(symbols, Symbol{Symbol: symbol, Name: name, row: r})
+				symbols = append(symbols, Symbol{Symbol: symbol, Name: cmp.Or(r.countsAs, name), row: r})
 			}
 		}
 	}
@@ -167,6 +174,10 @@ func fixedNames() []rundir.Name {
 				ID: trace.NameID(len(names)), Text: name, Class: r.class, HasBytes: hasBytes, Role: r.role,
 			})
 		}
+	}
+	for _, name := range fileNames() {
+		name.ID = trace.NameID(len(names))
+		names = append(names, name)
 	}
 	return names
 }

@@ -215,9 +215,9 @@ var oneSidedRows = []row{
 }
 
 var fileRows = []row{
-	{names: "File_open", signature: "c...o", action: createWindow, sequenced: true},
+	{names: "File_open", signature: "ca..o", action: createWindow, sequenced: true},
 	{names: "File_close", signature: "h", action: freeWindow, sequenced: true},
-	{names: "File_delete", signature: ".."},
+	{names: "File_delete", signature: "a."},
 	{names: "File_sync", signature: "x", sequenced: true},
 	{names: "File_set_size File_preallocate File_set_info File_set_atomicity", signature: "x.", sequenced: true},
 	{names: "File_set_view", signature: "x.....", sequenced: true},

@@ -21,6 +21,7 @@ var parameterPatterns = map[rune]string{
 	's': `MPI_Status \*`, 'c': `^(MPI_Comm|ncclComm_t) \w+$`, 'x': `^MPI_(Win|File) \w+$`,
 	'o': `MPI_(Comm|Win|File|Request) ?\*`, 'h': `MPI_(Comm|Request|Datatype|Group|Win|File)( ?\*| \w+\[)`, '.': ``,
 	'k': `^int (in)?count$`, 'f': `^int \*flag$`, 'u': `^int \*outcount$`, 'i': `^int (\*inde?x|array_of_indices\[\])$`,
+	'a': `char \*`,
 	'z': `^MPI_Status `,
 }
 
@@ -31,7 +32,7 @@ func checkAgainst(t *testing.T, header string) (found int) {
 	for _, s := range Symbols() {
 		_, rest, declared := strings.Cut(header, " "+s.Symbol+"(")
 		list, _, _ := strings.Cut(rest, ")")
-		if !declared || s.signature == withUniqueID {
+		if !declared || s.library == &files || s.signature == withUniqueID {
 			continue
 		}
 		found++

@@ -25,6 +25,7 @@ var roles = []struct {
 	{'c', "comm"}, {'x', "window"}, {'o', "created"}, {'h', "handle"},
 	{'P', "receive_peer"}, {'G', "receive_tag"}, {'k', "request_count"}, {'f', "flag"},
 	{'u', "done_count"}, {'i', "indices"}, {'z', "statuses"}, {'e', "environment"}, {'m', "body"},
+	{'d', "descriptor"}, {'F', "stream"}, {'a', "path"}, {'D', "folder"},
 }
 
 // generatedSources returns the C that is derived from the Go tables, by file name.
@@ -34,8 +35,8 @@ func generatedSources() map[string]string {
 		"constants.h": constantsHeader(symbols),
 		"generated.h": "#include \"constants.h\"\n" + enums(symbols) + callStruct() +
 			cStruct[total]() + cStruct[comm]() + cStruct[partners]() + cStruct[name]() + cStruct[region]() +
-			cStruct[table]() + cStruct[loaded]() + cStruct[shared]() + cStruct[slot](),
-		"calls.c": "#include \"probe.h\"\n" + libraryTable() + callTable(symbols),
+			cStruct[table]() + cStruct[loaded]() + cStruct[file]() + cStruct[shared]() + cStruct[slot](),
+		"calls.c": "#include \"probe.h\"\n" + libraryTable() + callTable(symbols) + fileCallList(symbols),
 	}
 }
 
@@ -63,6 +64,7 @@ func constantsHeader(symbols []Symbol) string {
 	} {
 		constants["PART_"+name] = int(kind)
 	}
+	maps.Copy(constants, fileConstants(symbols))
 	var out strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(constants)) {
 		fmt.Fprintf(&out, "#define %s %#v\n", name, constants[name])
@@ -81,7 +83,7 @@ func enums(symbols []Symbol) string {
 	}
 	out.WriteString("#define EACH_TIMED_LIBRARY(use)")
 	for _, l := range libraries {
-		if l != &openMP && l != &watched {
+		if l != &openMP && l != &files && l != &watched {
 			fmt.Fprintf(&out, " use(LIBRARY_%s)", l.name)
 		}
 	}

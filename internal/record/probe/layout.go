@@ -18,13 +18,15 @@ const (
 	nameQuota     = 4096
 	maxNames      = 2 * nameQuota
 	maxNameLength = 511
+	// maxFileNames bounds the names that have a path, and so the files.
+	maxFileNames = 1024
 
 	maxRangeDepth = 32
 	maxRegions    = maxRangeDepth + 8
 
 	// Most ranks make their calls from one or two threads. A large ring holds some 30 ms of
-	// back-to-back calls, which outlasts the recorder's wait for a busy core.
-	largeRings    = 2
+	// back-to-back calls, which outlasts the recorder's wait for a busy core. Scripts around the program may take two.
+	largeRings    = 4
 	largeRingSize = 4 << 20
 	smallRingSize = 512 << 10
 
@@ -111,6 +113,9 @@ type loaded struct {
 	path                [984]byte
 }
 
+// A file has a path or a pattern, which a zero ends.
+type file struct{ text [maxNameLength + 1]byte }
+
 type shared struct {
 	magic                              uint64
 	initialisedAt, finalizeAt, abortAt uint64
@@ -134,6 +139,10 @@ type shared struct {
 	plainNames, sitedNames             uint32
 	names, places                      table
 	comms                              [maxComms]comm
+	fileNameBudget, fileNamesUsed      uint32
+	filesUsed                          uint32
+	fileIndex                          [8 * maxFileNames]uint64
+	files                              [maxFileNames]file
 	notesLoaded, loadedUsed            uint32
 	loadedKeys                         [2 * maxLoaded]uint64
 	loaded                             [maxLoaded]loaded

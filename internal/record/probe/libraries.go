@@ -32,10 +32,12 @@ var (
 	roctx = library{name: "ROCTX", after: "after_roctx", failed: "false", encloses: true}
 	// Its calls are not timed: they show when a region's threads work.
 	openMP = library{name: "OPENMP", failed: "false"}
+	// The C library's calls on files take a way of their own.
+	files = library{name: "FILES", failed: "false"}
 	// The calls of no library are watched, and not timed.
 	watched = library{name: "WATCHED", failed: "false"}
 
-	libraries = []*library{&mpi, &hip, &nccl, &roctx, &openMP, &watched}
+	libraries = []*library{&mpi, &hip, &nccl, &roctx, &openMP, &files, &watched}
 )
 
 func ofLibrary(l *library, rows []row) []row {

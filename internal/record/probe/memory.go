@@ -40,6 +40,8 @@ type Settings struct {
 	RankVariables []string // NAME=value as the rank has them, with no value if unset
 	// Reader is a process that must be allowed to read stacks, or 0.
 	Reader int
+	// LogBytes is the limit of the rank's log.
+	LogBytes int64
 	// Hold gives a descriptor a path that outlasts this process.
 	Hold func(fd int) (string, error)
 }
@@ -75,6 +77,7 @@ func NewMemory(library []byte, settings Settings) (*Memory, error) {
 	m.shared.slotCount = uint32(slots)
 	m.shared.reader = uint32(settings.Reader)
 	m.shared.starting = 1
+	m.shared.fileNameBudget = fileNameBudget(settings.LogBytes)
 	m.shared.names.used = uint32(len(m.names))
 	m.shared.plainNames = uint32(len(m.names))
 	m.shared.places.used = 1

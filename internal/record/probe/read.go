@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankprof/rankprof/internal/base/redact"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/rundir/eventcode"
@@ -95,8 +96,11 @@ func (m *Memory) Name(id trace.NameID) rundir.Name {
 		name.TeamOf = trace.NameID(entry.site)
 		return name
 	}
-	if len(text) > 0 || entry.site == 0 {
-		name.Text = string(text[:min(maxNameLength, len(text))])
+	text = text[:min(maxNameLength, len(text))]
+	if name.Class.IsOnFile() {
+		name.Path = redact.Text(string(text))
+	} else if len(text) > 0 || entry.site == 0 {
+		name.Text = string(text)
 	}
 	if places := m.site(entry.site); len(places) > 0 {
 		name.Site = &rundir.Site{Places: places}

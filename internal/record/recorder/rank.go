@@ -156,6 +156,7 @@ func (r *Recording) loadProbe() (*probe.Memory, error) {
 	}
 	settings := probe.Settings{
 		Rank: r.rank.Identity.Rank, Executable: r.rank.Executable, Launchers: launch.Names(), Hold: supervisor.Hold,
+		LogBytes: r.rank.MaxSize,
 	}
 	if r.needsAdmission() {
 		settings.Reader = os.Getpid()

@@ -17,7 +17,7 @@ var categories = [...]string{
 	trace.Range: "marker_api",
 	trace.Step:  "step", trace.Operator: "operator", trace.Function: "function",
 	trace.Collective: "collective",
-	trace.Kernel:     "kernel_dispatch", trace.Copy: "memory_copy",
+	trace.Kernel:     "kernel_dispatch", trace.Copy: "memory_copy", trace.File: "file",
 }
 
 // Category names a kind of record in a trace that we write.

@@ -85,6 +85,21 @@ __attribute__((noinline)) static bool is_timed(const word *place) {
     return has_room_for_call();
 }
 
+/* A signal handler may use a file in the midst of any call, and from another stack. So unlike other calls, one on a file
+ * does not take the call around it to be left just because its own frame lies above. */
+HOT bool may_time_on_file(const word *place) {
+    if (RARELY(hiding.place)) {
+        if (place < hiding.place || (place != hiding.place && hiding_call_is_intact()))
+            return false;
+        leave_call(hiding.place);
+    }
+    return has_room_for_call();
+}
+
+HOT bool is_hiding_below(const word *place) {
+    return hiding.place == place;
+}
+
 static HOT word call_onward(const struct visit *visit) {
     return invoke(LOAD(visit->binding->target), visit->arguments, visit->call->stack_words, visit->binding->plt_index);
 }
@@ -157,6 +172,8 @@ __attribute__((noinline)) static struct outcome watch(const struct binding *bind
 __attribute__((visibility("hidden"))) struct outcome dispatch(uint32_t index, struct frame *frame);
 struct outcome dispatch(uint32_t index, struct frame *frame) {
     const struct binding *binding = &bindings[index];
+    if (binding->call->library == LIBRARY_FILES)
+        return forward_on_file(binding, frame);
     if (RARELY(hiding.place || has_open_call()) && binding->call->library != LIBRARY_WATCHED && !is_timed(&frame->caller)) {
         if (binding->call->library == LIBRARY_MPI)
             before_untimed_mpi(binding, frame->registers);

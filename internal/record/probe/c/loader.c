@@ -77,6 +77,7 @@ static void read_mapped(struct object *object, const struct link_map *map) {
 static void load_object(struct object *object, const struct link_map *map) {
     read_mapped(object, map);
     note_runtime(object);
+    note_file_functions(object);
     note_openmp(object);
     note_module(object);
 }

@@ -27,7 +27,8 @@ static void replace_by_stub(void *argument) {
     struct lookup *lookup = argument;
     check_objects();
     const struct object *object = object_at(lookup->found);
-    if (object && symbol_in(object, lookup->call->symbol))
+    bool is_other = lookup->call->library == LIBRARY_FILES && !is_file_function(lookup->call, lookup->found);
+    if (object && symbol_in(object, lookup->call->symbol) && !is_other)
         lookup->found = routed_stub_for(lookup->call, lookup->found);
 }
 

@@ -130,6 +130,8 @@ HOT void before_mpi(struct visit *visit) {
         mpi.world = 0; /* communicators of a session may still be made */
     visit->described = true;
     visit->unsized = false;
+    if (RARELY(call->on_file))
+        before_mpi_file(visit);
     note_partners(visit);
     if (call->has_plain_size)
         measure_plain_bytes(visit);
@@ -161,6 +163,8 @@ HOT void after_mpi(struct visit *visit) {
     if (RARELY(!visit->described || !leads_to_known_mpi(visit->binding)))
         return;
     ask_what_was_unknown(visit);
+    if (RARELY(call->on_file))
+        after_mpi_file(visit);
     if (HAS(visit, status) && (~visit->event.fields & (FIELD_PEER | FIELD_TAG)) && ARGUMENT(visit, status)) {
         const int *source_and_tag = (const int *)ARGUMENT(visit, status) + mpi.abi.source_in_status;
         set_peer(&visit->event, source_and_tag[0]);

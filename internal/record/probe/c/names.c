@@ -63,6 +63,13 @@ uint32_t intern_name(uint32_t kind, const char *text, word site) {
     return id ? id : kind;
 }
 
+/* Returns the name that has an id's kind and site, and this text. Without room, that is the id itself. */
+uint32_t intern_with_text(uint32_t id, const char *text) {
+    const struct name *like = &shared->names.entries[id % MAX_NAMES];
+    uint32_t kind = like->site == NO_SITE ? id : like->kind, named = intern_name(kind, text, like->site);
+    return named == kind ? id : named;
+}
+
 /* layout.go says what the bytes and the number of each kind are. Returns 0 if the table is full. */
 uint32_t intern_place(uint32_t kind, const void *bytes, size_t length, word number) {
     return intern(&shared->places, (struct name){.kind = kind, .site = number, .length = (uint32_t)length}, bytes, NULL);

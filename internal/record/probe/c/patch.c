@@ -17,17 +17,37 @@ static int protection_at(const struct object *object, word address) {
            (segment->p_flags & PF_X ? PROT_EXEC : 0);
 }
 
-static bool overwrite(const struct object *object, const word *place, word value) {
+/* The page that was last made writable. An object's entries lie side by side, so it stays so until the next one. */
+static struct {
+    void *page;
+    int protection;
+} unlocked;
+
+static void lock_page(void) {
+    if (unlocked.page)
+        mprotect(unlocked.page, PAGE, unlocked.protection);
+    unlocked.page = NULL;
+}
+
+static bool unlock_page(void *page, int protection) {
+    if (page == unlocked.page)
+        return true;
+    lock_page();
+    if (mprotect(page, PAGE, protection | PROT_WRITE) != 0)
+        return false;
+    unlocked.protection = protection;
+    unlocked.page = page;
+    return true;
+}
+
+bool overwrite(const struct object *object, const word *place, word value) {
     int protection = protection_at(object, (word)place);
     void *page = (void *)((word)place & -(word)PAGE);
-    bool locked = !(protection & PROT_WRITE);
-    if (protection == PROT_NONE || (locked && mprotect(page, PAGE, protection | PROT_WRITE) != 0)) {
+    if (protection == PROT_NONE || (!(protection & PROT_WRITE) && !unlock_page(page, protection))) {
         ADD(shared->hooks_missed, 1);
         return false;
     }
     STORE(*(word *)place, value);
-    if (locked)
-        mprotect(page, PAGE, protection);
     return true;
 }
 
@@ -64,7 +84,7 @@ static const struct call *imported_call(const struct object *object, const Elf64
     return is_fortran_binding(object) || (is_program && symbol_in(object, name + 1)) ? call : NULL;
 }
 
-static void patch_relocation(const struct object *object, const Elf64_Rela *relocation) {
+static void patch_relocation(const struct object *object, const Elf64_Rela *relocation, bool times_files) {
     uint32_t type = ELF64_R_TYPE(relocation->r_info);
     if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && (type != R_X86_64_64 || relocation->r_addend))
         return;
@@ -77,8 +97,14 @@ static void patch_relocation(const struct object *object, const Elf64_Rela *relo
     bool unrelocated = object->base && object_holds(object, target + object->base);
     if (!target || unrelocated || binding_at(target))
         return;
+    bool is_on_file = call->library == LIBRARY_FILES;
+    if (is_on_file && (!times_files || !is_file_function(call, target)))
+        return;
     if (object_holds(object, target)) {
-        if (type == R_X86_64_JUMP_SLOT)
+        word certain = is_on_file ? certain_file_function(call) : 0;
+        if (type == R_X86_64_JUMP_SLOT && certain)
+            overwrite(object, slot, stub_for(call, certain));
+        else if (type == R_X86_64_JUMP_SLOT)
             patch_lazy(object, relocation, slot, call);
     } else if (!object_holds(program, target)) {
         /* An address in the program leads through the program's own imports, which are patched. */
@@ -90,10 +116,13 @@ static void patch_object(const struct object *object) {
     if (!has_symbols(object) || object_holds(object, (word)stubs))
         return;
     note_library(object, object->map->l_name);
+    bool times_files = !is_part_of_mpi(object);
     for (size_t i = object->relative_count; object->data_relocations && i < object->data_count; i++)
-        patch_relocation(object, &object->data_relocations[i]);
+        patch_relocation(object, &object->data_relocations[i], times_files);
     for (size_t i = 0; object->plt_relocations && i < object->plt_count; i++)
-        patch_relocation(object, &object->plt_relocations[i]);
+        patch_relocation(object, &object->plt_relocations[i], times_files);
+    patch_streams(object);
+    lock_page();
 }
 
 static bool have_all_reached(enum stage stage) {

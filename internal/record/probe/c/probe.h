@@ -44,6 +44,7 @@ struct library {
 };
 extern const struct library libraries[];
 extern const struct call calls[SYMBOL_COUNT]; /* sorted by symbol */
+extern const uint16_t file_calls[FILE_CALL_COUNT]; /* the indices of those on files */
 
 /* memory.c */
 extern struct shared *shared;
@@ -139,6 +140,7 @@ void route_unresolved(struct binding *binding, const char *name);
 
 /* patch.c. caller is in the object whose constructors are about to run, or NULL. */
 void patch_new_objects(void *caller);
+bool overwrite(const struct object *object, const word *place, word value); /* while objects are patched */
 void patch_at_lookup(void); /* within with_objects */
 
 /* entry.S */
@@ -173,6 +175,21 @@ extern __thread uint64_t ticks_in_mpi;
 void note_openmp(const struct object *object);
 struct outcome follow_openmp(const struct binding *binding, struct frame *frame);
 
+/* dispatch.c, for the calls on files */
+bool may_time_on_file(const word *place);
+bool is_hiding_below(const word *place);
+
+/* file_*.c */
+void begin_descriptors(void);
+struct outcome forward_on_file(const struct binding *binding, struct frame *frame);
+void note_file_functions(const struct object *object);
+word certain_file_function(const struct call *call); /* 0 if the loader has a choice */
+bool is_file_function(const struct call *call, word target);
+bool is_part_of_mpi(const struct object *object);
+void patch_streams(const struct object *object);
+void before_mpi_file(struct visit *visit);
+void after_mpi_file(struct visit *visit);
+
 /* lookups.c */
 struct outcome look_up(const struct binding *binding, struct frame *frame);
 struct outcome look_up_in_hip(const struct binding *binding, struct frame *frame);
@@ -183,6 +200,7 @@ void before_exec(const struct call *call, const struct frame *frame);
 
 /* names.c */
 uint32_t take(uint32_t *used, uint32_t count, uint32_t limit);
+uint32_t intern_with_text(uint32_t id, const char *text);
 uint32_t intern_name(uint32_t kind, const char *text, word site);
 uint32_t intern_place(uint32_t kind, const void *bytes, size_t length, word number);
 
@@ -202,6 +220,9 @@ struct event {
 };
 enum { SCRATCH_SIZE = 1 << 20 };
 struct slot *own_slot(void); /* NULL if there was none left */
+struct slot *held_slot(void); /* NULL if it has none yet */
+bool lacks_slot_for_files(void);
+void claim_slot_for_files(void);
 word thread_scratch(void);
 void record_awaited(struct event *event, const struct event *part);
 void record_partners(struct slot *slot, const struct event *event);
@@ -223,6 +244,8 @@ bool is_open_call(const word *place);
 const word *innermost_call(void);
 void begin_call(struct visit *visit);
 void end_call(const struct visit *visit);
+uint64_t begin_file_call(const word *place, uint32_t name); /* returns its start */
+void end_file_call(const word *place);
 void abandon_calls(word limit);
 void push_range(uint32_t name, uint64_t start);
 void pop_range(uint64_t end);
@@ -234,7 +257,8 @@ static HOT uint64_t now(void) {
 
 /* handles.c. What is known of a communicator, or of something made from one. */
 enum handle_kind {
-    FREE, CLAIMED, MPI_COMM, MPI_TYPE, MPI_WINDOW, MPI_REQUEST, MEMBER_LIST, NCCL_COMM, OPEN_RANGE, HANDLE_KINDS
+    FREE, CLAIMED, MPI_COMM, MPI_TYPE, MPI_WINDOW, MPI_REQUEST, MEMBER_LIST, NCCL_COMM, OPEN_RANGE, MPI_FILE_PATH,
+    HANDLE_KINDS
 };
 struct known {
     uint64_t id, sequence, bytes, start;

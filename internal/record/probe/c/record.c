@@ -12,7 +12,7 @@ static __thread struct {
     /* Bytes written past the ring's head. A call's parts and its event are published together, or not at all. */
     uint64_t staged;
     uint32_t index;
-    bool claimed, overflowed;
+    bool claimed, claimed_for_files, overflowed;
 } self;
 
 /* Kept across threads and forks, so that a program with short-lived threads maps each slot once. */
@@ -30,16 +30,31 @@ static size_t slot_offset(uint32_t index) {
     return offset;
 }
 
+/* The owner of a slot that was passed over. The recorder looks no further than the first that never had one. */
+enum { NOBODY = 1 };
+
 /* After exec the owner is this very thread. */
 static bool is_available(uint64_t owner, uint64_t me) {
-    return !owner || owner == me || (syscall(SYS_tgkill, (long)(owner >> 32), (long)(uint32_t)owner, 0L) != 0 && errno == ESRCH);
+    return owner <= NOBODY || owner == me || (syscall(SYS_tgkill, (long)(owner >> 32), (long)(uint32_t)owner, 0L) != 0 && errno == ESRCH);
 }
 
-COLD static void claim_slot(void) {
+/* Threads that have only used files so far leave most slots, and a large ring, to those that make other calls. */
+static bool suits_files(uint32_t index, uint64_t me) {
+    bool is_main_thread = me >> 32 == (uint32_t)me;
+    return index >= LARGE_RINGS || (is_main_thread && index < LARGE_RINGS - 1);
+}
+
+COLD static void claim_slot(bool for_files) {
+    enum { SLOTS_FOR_FILES = 32 };
     int saved = errno;
     uint64_t me = (uint64_t)syscall(SYS_getpid) << 32 | (uint32_t)syscall(SYS_gettid);
-    self.claimed = true;
-    for (uint32_t index = 0; index < shared->slot_count; index++) {
+    self.claimed = !for_files;
+    self.claimed_for_files = true;
+    for (uint32_t index = 0; index < shared->slot_count && (!for_files || index < SLOTS_FOR_FILES); index++) {
+        if (for_files && !suits_files(index, me)) {
+            SWAP_IF(shared->owners[index], 0, NOBODY);
+            continue;
+        }
         uint64_t owner = LOAD(shared->owners[index]);
         if (!is_available(owner, me) || !SWAP_IF(shared->owners[index], owner, me))
             continue;
@@ -57,8 +72,20 @@ COLD static void claim_slot(void) {
 
 HOT struct slot *own_slot(void) {
     if (RARELY(!self.slot) && !self.claimed)
-        claim_slot();
+        claim_slot(false);
     return self.slot;
+}
+
+HOT struct slot *held_slot(void) {
+    return self.slot;
+}
+
+HOT bool lacks_slot_for_files(void) {
+    return !self.slot && !self.claimed_for_files;
+}
+
+void claim_slot_for_files(void) {
+    claim_slot(true);
 }
 
 /* Returns SCRATCH_SIZE bytes that are the calling thread's own, or 0. */
@@ -72,7 +99,7 @@ word thread_scratch(void) {
 
 void forget_slot(void) {
     self.slot = NULL;
-    self.claimed = false;
+    self.claimed = self.claimed_for_files = false;
 }
 
 __attribute__((noinline)) uint64_t monotonic_ns(void) {

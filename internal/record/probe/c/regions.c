@@ -36,7 +36,7 @@ static HOT void push_region(struct slot *slot, const word *place, uint32_t name,
 
 /* This comes before the region is counted, so that the recorder never sees it as both open and counted. */
 static HOT void remove_region(uint32_t index) {
-    struct slot *slot = own_slot();
+    struct slot *slot = held_slot();
     uint32_t depth = regions.depth;
     regions.depth = index;
     if (slot)
@@ -99,6 +99,21 @@ HOT void end_call(const struct visit *visit) {
     remove_region((uint32_t)index);
     regions.calls--;
     record_event(&visit->event, !visit->call->blocks);
+}
+
+HOT uint64_t begin_file_call(const word *place, uint32_t name) {
+    uint64_t start = now();
+    regions.calls++;
+    push_region(held_slot(), place, name, start);
+    return start;
+}
+
+HOT void end_file_call(const word *place) {
+    int index = find_region(place);
+    if (RARELY(index == ABSENT))
+        return;
+    remove_region((uint32_t)index);
+    regions.calls--;
 }
 
 /* Counts as failed the open calls whose frames lie below an address. The program has left them without returning,

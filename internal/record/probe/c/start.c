@@ -21,6 +21,7 @@ static void admit_recorder(void) {
 static void after_fork(void) {
     forget_slot();
     forget_regions();
+    begin_descriptors();
     admit_recorder();
 }
 
@@ -38,6 +39,7 @@ static bool attach(void) {
         shared = NULL;
         return false;
     }
+    begin_descriptors();
     __register_atfork(NULL, NULL, after_fork, NULL);
     ADD(shared->processes, 1);
     return true;
