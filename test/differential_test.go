@@ -90,7 +90,8 @@ func TestCPythonsSuiteEndsAlike(t *testing.T) {
 		suites = strings.Fields(
 			`test_threading test_signal test_subprocess test_multiprocessing_fork test_multiprocessing_spawn
 			test_multiprocessing_forkserver test_concurrent_futures test_posix test_os test_fork1 test_wait4 test_resource
-			test_eintr test_ctypes test_pty test_faulthandler test_mmap test_fcntl test_select`)
+			test_eintr test_ctypes test_pty test_faulthandler test_mmap test_fcntl test_select
+			test_io test_fileio test_shutil test_tempfile`)
 	}
 	for _, suite := range suites {
 		t.Run(strings.Fields(suite)[0], func(t *testing.T) {
