@@ -100,7 +100,7 @@ type timeline struct {
 	totals map[trace.NameID]*model.Total
 }
 
-func (t timeline) Name(id trace.NameID) string { return t.totals[id].Name }
+func (t timeline) Name(id trace.NameID) string { return t.totals[id].Label() }
 
 func (timeline) Track(id trace.TrackID) trace.Track {
 	return trace.Track{Name: trace.ProbeThread + strconv.Itoa(int(id))}
