@@ -66,27 +66,27 @@ REGION reducing(void) {
     printf("%d\n", sum);
 }
 
-/* The tasks run while their threads wait: at a barrier, in a taskloop, and at the end. */
+/* The tasks run while their threads wait: at a barrier, and at the end. */
 REGION tasks(void) {
 #pragma omp parallel num_threads(4) /* tasks */
     {
-#pragma omp single
-        for (int i = 0; i < 4; i++) {
-#pragma omp task
-            work(2);
-        }
-#pragma omp single
-#pragma omp taskloop num_tasks(4)
-        for (int i = 0; i < 4; i++)
-            work(2);
-    }
-}
-
-REGION one_task(void) {
-#pragma omp parallel num_threads(4) /* one_task */
 #pragma omp master
+        {
 #pragma omp task
-    work(4);
+            work(4);
+            work(1);
+        }
+        work(1);
+#pragma omp barrier
+#pragma omp master
+        {
+#pragma omp taskloop num_tasks(1) nogroup
+            for (int i = 0; i < 4; i++)
+                work(1);
+            work(1);
+        }
+        work(1);
+    }
 }
 
 static void inner(int is_active) {
@@ -113,7 +113,7 @@ REGION alone(void) {
 
 REGION tiny(void) {
     static volatile int last;
-    for (int i = 0; i < 3000; i++) {
+    for (int i = 0; i < 300; i++) {
 #pragma omp parallel num_threads(2) /* tiny */
         last = i;
     }
@@ -152,7 +152,7 @@ int main(int argc, char **argv) {
     MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
 #endif
     for (int i = 1; i < argc; i++) {
-        RUN(even) RUN(one_slow) RUN(in_turn) RUN(dynamic) RUN(reducing) RUN(tasks) RUN(one_task) RUN(nested)
+        RUN(even) RUN(one_slow) RUN(in_turn) RUN(dynamic) RUN(reducing) RUN(tasks) RUN(nested)
         RUN(alone) RUN(tiny) RUN(killed)
 #ifdef WITH_MPI
         RUN(calling)
