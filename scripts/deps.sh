@@ -113,7 +113,7 @@ debian_for_test() {
   debian git bash-completion zsh fish man-db || true
   debian_unpacked environment-modules || true # apt would remove lmod for it
   debian_unpacked librocm-smi64-1 || true
-  debian hipcc libamdhip64-dev rocm-device-libs || true
+  debian clang-15 hipcc libamdhip64-dev rocm-device-libs || true
   have chromium || debian chromium fonts-liberation || true
 }
 

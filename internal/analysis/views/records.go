@@ -64,11 +64,31 @@ type label struct {
 
 type trackState struct {
 	meters [quantities]*meter
-	// lanes has the probe's ranges second, apart from its calls.
-	lanes   [2]*lane
-	hasLane [2]bool
+	// lanes keeps the probe's calls, ranges and OpenMP regions apart.
+	lanes   [len(laneTitles)]*lane
+	hasLane [len(laneTitles)]bool
 	// isProbes is set for a thread that the probe recorded.
 	isProbes bool
+}
+
+const (
+	callLane = iota
+	rangeLane
+	parallelLane
+)
+
+var laneTitles = [...]string{callLane: "calls", rangeLane: "ranges", parallelLane: "OpenMP regions"}
+
+// laneOf is for the probe's records.
+func laneOf(kind trace.Kind) int {
+	switch kind {
+	case trace.Range:
+		return rangeLane
+	case trace.Parallel:
+		return parallelLane
+	default:
+		return callLane
+	}
 }
 
 func (t *tracing) readRecords() error {
@@ -130,15 +150,15 @@ func (r *recordReader) add(record *trace.Record) {
 		track.meters[l.quantity].add(during)
 		r.isUsed[l.quantity] = true
 	}
-	if len(r.gaps) > 0 && track.isProbes && record.Kind != trace.Range {
+	if len(r.gaps) > 0 && track.isProbes && laneOf(record.Kind) == callLane {
 		r.noteKept(during.EndNS)
 	}
 	if r.sketch == nil {
 		return
 	}
-	which := 0
-	if track.isProbes && record.Kind == trace.Range {
-		which = 1
+	which := callLane
+	if track.isProbes {
+		which = laneOf(record.Kind)
 	}
 	if !track.hasLane[which] {
 		track.lanes[which] = r.newLane(lane{
@@ -179,10 +199,7 @@ func (r *recordReader) titleOf(record *trace.Record) string {
 	case !isProbes:
 		return strings.TrimSpace("thread " + strings.TrimPrefix(track.Name, "thread "))
 	}
-	title := "calls"
-	if record.Kind == trace.Range {
-		title = "ranges"
-	}
+	title := laneTitles[laneOf(record.Kind)]
 	if len(r.Threads) > 1 {
 		return fmt.Sprintf("%s, thread %s", title, number)
 	}

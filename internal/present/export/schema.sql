@@ -14,7 +14,7 @@ CREATE TABLE call_records (
   id INTEGER PRIMARY KEY,
   rank INTEGER NOT NULL,
   thread TEXT,
-  kind TEXT NOT NULL, -- mpi, file, hip, hsa, rccl, range, step, operator, function or collective
+  kind TEXT NOT NULL, -- mpi, file, hip, hsa, rccl, range, parallel, step, operator, function or collective
   name_id INTEGER NOT NULL REFERENCES names,
   start_ns INTEGER NOT NULL,
   end_ns INTEGER NOT NULL,

@@ -24,7 +24,7 @@ var kindNames = [...]string{
 	trace.HIP: "hip", trace.HSA: "hsa", trace.RCCL: "rccl", trace.MPI: "mpi", trace.Range: "range",
 	trace.Step:     "step",
 	trace.Operator: "operator", trace.Function: "function", trace.Collective: "collective",
-	trace.Kernel: "kernel", trace.Copy: "copy", trace.File: "file",
+	trace.Kernel: "kernel", trace.Copy: "copy", trace.File: "file", trace.Parallel: "parallel",
 }
 
 // SQLite writes a new database at a path where there is no file.

@@ -18,6 +18,7 @@ var categories = [...]string{
 	trace.Step:  "step", trace.Operator: "operator", trace.Function: "function",
 	trace.Collective: "collective",
 	trace.Kernel:     "kernel_dispatch", trace.Copy: "memory_copy", trace.File: "file",
+	trace.Parallel: "omp_parallel",
 }
 
 // Category names a kind of record in a trace that we write.
