@@ -37,9 +37,7 @@ type Thinning struct {
 const (
 	// Unseen is the only frame of time in a state that the kernel's totals tell of, and that no look has met.
 	Unseen = "[not seen]"
-	// SystemCall is a call that the probe times, and whose name the stack does not show.
-	SystemCall = "[system call]"
-	Probe      = "[rankprof]"
+	Probe  = "[rankprof]"
 )
 
 // IsMPILibrary goes by the name of a file.

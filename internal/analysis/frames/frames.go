@@ -80,7 +80,7 @@ func classifyNative(function string) Activity {
 var runtimeLibrary = lazy.Regexp(`^(lib(c|m|mvec|pthread|rt|dl|stdc\+\+|c\+\+(abi)?|gcc_s|gfortran|gomp|i?omp|` +
 	`omptarget|amdhip|hsakmt|hsa-runtime|[rn]ccl(-net)?|open-(pal|rte)|mpi(ch)?(fort|cxx)?)[\d.-]*` +
 	`(-[0-9a-f]{8}[\d.]*)?\.so|libmpi(fort)?_\w+\.so|libomptarget\.|(lib)?python[\d.]*[dmt]?(\.so|$)|` +
-	`ld-(linux|musl|\d)|linux-vdso|\[(vdso|not seen|system call|rankprof)\]|memfd:|rankprof)`)
+	`ld-(linux|musl|\d)|linux-vdso|\[(vdso|not seen|rankprof)\]|memfd:|rankprof)`)
 
 // IsOwn reports whether a frame is in the program or a library of its choice, and not in the runtime or an installed
 // Python package.

@@ -31,7 +31,7 @@ func isOurs(f *trace.Frame) bool { return f.Library == trace.Probe }
 // inCLibrary counts a stack's innermost frames that are the C library's, the kernel's or ours.
 func inCLibrary(stack *trace.Stack) int {
 	count := slices.IndexFunc(stack.Frames, func(f *trace.Frame) bool {
-		return !isIn(cLibrary(), f) && !isOurs(f) && f.Library != trace.SystemCall
+		return !isIn(cLibrary(), f) && !isOurs(f)
 	})
 	if count < 0 {
 		return len(stack.Frames)
@@ -42,7 +42,7 @@ func inCLibrary(stack *trace.Stack) int {
 // IsOnFiles reports whether a stack ends in a call that reads, writes or opens something.
 func IsOnFiles(stack *trace.Stack) bool {
 	return slices.ContainsFunc(stack.Frames[:inCLibrary(stack)], func(f *trace.Frame) bool {
-		return f.Library == trace.SystemCall || fileCall().MatchString(f.Function)
+		return fileCall().MatchString(f.Function)
 	})
 }
 

@@ -1,6 +1,7 @@
 package sample
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +18,7 @@ func (s *Sampler) descend(t *thread) (awake ledger.Sighting) {
 	c := code{s, t}
 	s.pages.Reset(remote.Memory(t.tid))
 	s.findOutermost(t)
+	t.process.descender.Wrapped = s.behindStub
 	descent := t.process.descender.Descend(c, &s.pages, t.outermost, s.pcs[:0])
 	s.pcs = descent.PCs
 	if len(s.pcs) == 0 {
@@ -25,22 +27,25 @@ func (s *Sampler) descend(t *thread) (awake ledger.Sighting) {
 	}
 	t.searches = 0
 	places := slices.Clone(s.placesOf(c))
-	switch call := descent.SystemCall; {
-	case places[0].Home.Library == probeCode: // it reaches the function that it times through a pointer
-		places[0] = rundir.Place{Home: systemCall}
-		awake.InSystemCall = true
-	case slices.Contains(memoryCalls, call):
+	if slices.Contains(memoryCalls, descent.SystemCall) {
 		// More likely that is over, and the caller is faulting the new pages in. It pays for them either way.
 		library := places[0].Home
 		places = places[max(0, slices.IndexFunc(places, func(p rundir.Place) bool { return p.Home != library })):]
-		awake.InSystemCall = true
-	default:
-		awake.InSystemCall = call != unwind.NoSystemCall
-		awake.Yields = call == unix.SYS_SCHED_YIELD
 	}
+	awake.InSystemCall = descent.SystemCall != unwind.NoSystemCall || descent.TailCall != unwind.NoSystemCall
+	awake.Yields = descent.SystemCall == unix.SYS_SCHED_YIELD || descent.TailCall == unix.SYS_SCHED_YIELD
 	awake.Look.Places = places
 	awake.IsTimed = isTimed(awake.Look)
 	return awake
+}
+
+// behindStub knows those of the probe; see its entry.S.
+func (s *Sampler) behindStub(stub uint64, code []byte) (target uint64) {
+	const loadsIndex, distanceAt, distanceEnd = "\x41\xbb", 11, 15
+	if string(code[:2]) == loadsIndex {
+		target, _ = s.pages.Word(stub + distanceEnd + uint64(int32(binary.LittleEndian.Uint32(code[distanceAt:]))))
+	}
+	return target
 }
 
 var memoryCalls = []int{unix.SYS_MMAP, unix.SYS_MREMAP, unix.SYS_MPROTECT, unix.SYS_MADVISE, unix.SYS_BRK}

@@ -25,7 +25,6 @@ var (
 	unknownCode   = trace.Library{Path: "[unknown]"}
 	generatedCode = trace.Library{Path: "[generated code]"}
 	probeCode     = trace.Library{Path: trace.Probe}
-	systemCall    = &rundir.Home{Library: trace.Library{Path: trace.SystemCall}}
 )
 
 type fileID struct {

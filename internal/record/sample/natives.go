@@ -24,15 +24,15 @@ type nativeThread struct {
 	latest   ledger.Sighting
 	lookedAt time.Time
 	// parked is its activity when a look found it blocked, which it has been since parkedAt; zero if it is awake.
-	parked   activity
-	parkedAt time.Time
-	sleeps   int64
+	parked                activity
+	parkedAt              time.Time
+	sleeps, settledSleeps int64
 	// sp is its latest known stack pointer, and outermost the slot of its first return address, or 0.
 	sp, outermost uint64
 	searches      int // for that slot, in vain
 	// wanted is its recent time, in seconds, that more looks would have placed better. It fades as it grows older.
-	wanted    float64
-	settledAt time.Time
+	wanted      float64
+	accountedAt time.Time
 }
 
 const (
@@ -61,7 +61,7 @@ func (s *Sampler) watchNatives(now time.Time) {
 				activity, _ := t.activity()
 				s.account(t, now, activity)
 			}
-			if t.wanted >= wantsSome {
+			if t.wanted >= wantsSome || t.isStarting(now) {
 				s.watched = append(s.watched, t)
 			}
 		}
@@ -81,13 +81,18 @@ func (s *Sampler) watchNatives(now time.Time) {
 
 func (t *thread) isNative() bool { return t.state == 0 && t.goneAt.IsZero() }
 
+// isStarting holds in MPI_Init, where a few looks tell when the program's own part begins.
+func (t *thread) isStarting(now time.Time) bool {
+	return t.tid == t.pid && t.latest.IsTimed && !t.waitsForChild && now.Sub(t.process.born) < ledger.LongestStart
+}
+
 // planLook sets the time of the next look, and reports whether that needs a wake-up of its own. Each falls at random
 // within its interval, since a program's period can be any.
 func (s *Sampler) planLook(pause time.Duration) bool {
 	now := time.Now()
 	interval := beat.Interval
 	for _, t := range s.watched {
-		if t.isNative() {
+		if t.isNative() && (t.wanted >= wantsSome || t.isStarting(now)) {
 			interval = min(interval, s.lookInterval(t, now))
 		}
 	}
@@ -144,6 +149,9 @@ func (s *Sampler) look(t *thread, now time.Time, activity activity) {
 		t.see(now, 0, look)
 		t.parked = activity
 		t.parkedAt = now
+		if !t.latest.IsTimed && s.leads(t) {
+			t.wanted = max(t.wanted, wantsAll)
+		}
 	}
 }
 
@@ -166,22 +174,24 @@ func isTimed(look rundir.Look) bool {
 // account looks at a thread, and gives its time so far to the log.
 func (s *Sampler) account(t *thread, now time.Time, activity activity) {
 	const longestWait = 5 * time.Second
-	if activity == noActivity || t.settledAt.Equal(now) {
+	if activity == noActivity || t.accountedAt.Equal(now) {
 		return // it has just ended
 	}
+	t.wanted *= math.Exp(-now.Sub(t.accountedAt).Seconds() / fadingTime.Seconds())
+	t.accountedAt = now
 	s.look(t, now, activity)
 	if t.parked == noActivity && !t.ledger.HasRun(activity.Totals) && t.ledger.Unsettled(now.UnixNano()) < longestWait {
 		return // it is queued, which the totals will say once it runs
 	}
+	if s.leads(t) && t.wanted < wantsAll && t.ledger.LacksBlockedLook(now.UnixNano(), activity.Totals) &&
+		t.ledger.Unsettled(now.UnixNano()) < beat.Interval*3/2 && t.hasSlept(activity) {
+		t.wanted = wantsAll // if it sleeps there again, the next window will tell where that is
+		return
+	}
 	wanting := s.settle(t, now, activity)
-	t.wanted *= math.Exp(-now.Sub(t.settledAt).Seconds() / fadingTime.Seconds())
-	t.settledAt = now
 	if s.leads(t) {
 		periods := float64(wanting.Blocked+wanting.InKernel) + weightOfQueueing*float64(wanting.Queued)
 		t.wanted = min(t.wanted+periods*s.period.Seconds(), mostWanted)
-		if t.parked != noActivity && !t.latest.IsTimed {
-			t.wanted = max(t.wanted, wantsAll)
-		}
 	}
 	if t.latest.Look.Places != nil {
 		s.log.Add(t.record, t.latest.UnixNS, 0, t.latest.Look)
@@ -201,12 +211,15 @@ func (s *Sampler) leads(t *thread) bool {
 
 func (s *Sampler) settle(t *thread, end time.Time, activity activity) ledger.Periods {
 	window := ledger.Window{EndNS: end.UnixNano(), Totals: activity.Totals, Stride: s.sampleStride()}
-	window.HasSlept = func() bool {
-		before := t.sleeps
-		t.sleeps = t.voluntarySwitches()
-		return t.sleeps != before || t.sleeps == 0 && activity.turns == 0
-	}
+	window.HasSlept = func() bool { return t.hasSlept(activity) }
+	defer func() { t.settledSleeps = t.sleeps }()
 	return t.ledger.Settle(window, s.emitFor(t))
+}
+
+// hasSlept reports whether a thread has left its core by itself since it was last settled, or may have.
+func (t *thread) hasSlept(activity activity) bool {
+	t.sleeps = t.voluntarySwitches()
+	return t.sleeps != t.settledSleeps || t.sleeps == 0 && activity.turns == 0
 }
 
 // closeLedger gives the log the last of a thread's time.

@@ -2,6 +2,7 @@ package unwind
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 )
 
@@ -15,8 +16,12 @@ import (
 
 // A Descender reads the stacks of one process. It must be replaced when the process maps other code.
 type Descender struct {
+	// Wrapped returns the function that a stub's wrapper goes on to call through a pointer, or 0. It may be nil.
+	Wrapped func(stub uint64, code []byte) (target uint64)
+
 	callees map[uint64]*callee // by the return address
 	byStart map[uint64]*callee
+	entries map[uint64]*callee // by the target of a call
 }
 
 // A callee is a function, with its addresses in the process. It is nil if a call could lead anywhere.
@@ -29,6 +34,8 @@ type callee struct {
 	jumps       []uint64
 	isForwarder bool
 	systemCall  int
+	// wrapped is set for a stub that leads to a wrapper.
+	wrapped *callee
 }
 
 // FindOutermost searches upwards for the slot that holds a thread's first return address.
@@ -60,6 +67,8 @@ type Descent struct {
 	PCs []uint64
 	// SystemCall is the number of the one that the innermost function makes, or NoSystemCall.
 	SystemCall int
+	// TailCall is that of one to which the innermost few may have jumped. A jump leaves the stack as it was.
+	TailCall int
 }
 
 // These stand in for the number of a system call.
@@ -72,18 +81,32 @@ const (
 func (d *Descender) Descend(code Code, memory Memory, slot uint64, pcs []uint64) Descent {
 	word, _ := memory.Word(slot)
 	if r := rowOfCall(code, word); r == nil || !r.outermost {
-		return Descent{pcs, NoSystemCall}
+		return Descent{pcs, NoSystemCall, NoSystemCall}
 	}
 	if d.callees == nil {
 		d.callees = map[uint64]*callee{}
 		d.byStart = map[uint64]*callee{}
+		d.entries = map[uint64]*callee{}
 	}
 	s := descent{d, walker{code: code, stack: memory}}
-	var leaf *callee
+	var leaf, wrapped *callee
+	var wrappedAt int // the depth of the call that led to its wrapper
 	for found := true; found && len(pcs) < maxFrames; {
 		pcs = append(pcs, word-1)
 		leaf = s.calleeBefore(word)
-		slot, word, found = s.nextCall(leaf, slot)
+		if wrapped != nil && leaf == nil {
+			leaf, wrapped = wrapped, nil
+		}
+		var through *callee
+		if slot, word, through, found = s.nextCall(leaf, slot); through != nil {
+			wrapped, wrappedAt = through, len(pcs)
+		}
+		if wrapped != nil && found && wrapped.start < word && word <= wrapped.end {
+			wrapped = nil
+		}
+	}
+	if wrapped != nil { // what the wrapper itself calls is brief, and so most likely over
+		pcs, leaf = pcs[:wrappedAt], wrapped
 	}
 	// A wrapper of the C library calls helpers for cancellation before it enters the kernel.
 	const smallBytes, framesOfStart = 256, 3
@@ -97,7 +120,21 @@ func (d *Descender) Descend(code Code, memory Memory, slot uint64, pcs []uint64)
 		call = leaf.systemCall
 	}
 	slices.Reverse(pcs)
-	return Descent{pcs, call}
+	return Descent{pcs, call, s.tailCall(pcs)}
+}
+
+func (s descent) tailCall(pcs []uint64) int {
+	const innermost = 3
+	for _, pc := range pcs[:min(len(pcs), innermost)] {
+		if f := s.functionAt(pc); f != nil {
+			for _, jump := range f.jumps {
+				if target := s.entered(jump); target != nil && cmp.Or(target.wrapped, target).systemCall != NoSystemCall {
+					return cmp.Or(target.wrapped, target).systemCall
+				}
+			}
+		}
+	}
+	return NoSystemCall
 }
 
 type descent struct {
@@ -105,23 +142,29 @@ type descent struct {
 	walker
 }
 
-// nextCall finds the call that a function is making, given the slot of its own return address.
-func (s descent) nextCall(f *callee, slot uint64) (next, word uint64, found bool) {
+// nextCall finds the call that a function is making, given the slot of its own return address. If the way leads into a
+// wrapper, it also returns what that wraps.
+func (s descent) nextCall(f *callee, slot uint64) (next, word uint64, wrapped *callee, found bool) {
 	const mostJumps = 8
 	candidates := []*callee{f}
 	for i := 0; i < len(candidates) && i < mostJumps; i++ {
 		f := candidates[i]
 		if f == nil || f.isForwarder {
-			return s.anyCall(slot)
+			next, word, found = s.anyCall(slot)
+			return next, word, wrapped, found
 		}
 		if next, word, found = s.callBy(f, slot); found {
-			return next, word, true
+			return next, word, wrapped, true
+		}
+		if f.wrapped != nil && wrapped == nil {
+			wrapped = f.wrapped
+			candidates = append(candidates[:i+1], wrapped) // a wrapper may step aside
 		}
 		for _, target := range f.jumps {
-			candidates = append(candidates, s.functionAt(s.throughStub(target)))
+			candidates = append(candidates, s.entered(target))
 		}
 	}
-	return 0, 0, false
+	return 0, 0, wrapped, false
 }
 
 func (s descent) callBy(f *callee, slot uint64) (next, word uint64, found bool) {
@@ -173,10 +216,10 @@ func (s descent) calleeBefore(returnAddress uint64) *callee {
 	switch call := s.read(returnAddress-6, 6); {
 	case len(call) < 6:
 	case call[1] == directCall:
-		f = s.functionAt(s.throughStub(returnAddress + displacement(call[2:])))
+		f = s.entered(returnAddress + displacement(call[2:]))
 	case call[0] == 0xff && call[1] == 0x15: // through the table of imports, without a stub
 		target, _ := s.stack.Word(returnAddress + displacement(call[2:]))
-		f = s.functionAt(target)
+		f = s.entered(target)
 	}
 	s.callees[returnAddress] = f
 	return f
@@ -190,6 +233,31 @@ func (s descent) read(pc, size uint64) []byte {
 	}
 	return nil
 }
+
+// entered is the function in which a call or a jump arrives.
+func (s descent) entered(target uint64) *callee {
+	const stubBytes, jumpAt = 16, 6
+	if f := s.entries[target]; f != nil {
+		return f
+	}
+	pc := s.throughStub(target)
+	var f *callee
+	if code := s.read(pc, stubBytes); s.Wrapped != nil && len(code) == stubBytes && code[jumpAt] == directJump {
+		if wrapped := s.functionAt(s.Wrapped(pc, code)); wrapped != nil {
+			wrapper := pc + jumpAt + 5 + displacement(code[jumpAt+1:])
+			f = &callee{start: pc, end: pc, frameBytes: 8, jumps: []uint64{wrapper}, systemCall: NoSystemCall, wrapped: wrapped}
+		}
+	}
+	if f == nil {
+		f = s.functionAt(pc)
+	}
+	if f != nil && !f.isForwarder { // else the loader may not have resolved it yet
+		s.entries[target] = f
+	}
+	return f
+}
+
+const directJump = 0xe9
 
 // throughStub follows an entry of the PLT, which is an indirect jump after at most an endbr64 and a prefix.
 func (s descent) throughStub(pc uint64) uint64 {
@@ -224,8 +292,7 @@ func (s descent) functionAt(pc uint64) *callee {
 	}
 	f.systemCall = systemCallIn(code)
 	for i := 0; i+5 <= len(code); i++ {
-		const jump = 0xe9
-		if target := function.start + uint64(i) + 5 + displacement(code[i+1:]); code[i] == jump &&
+		if target := function.start + uint64(i) + 5 + displacement(code[i+1:]); code[i] == directJump &&
 			!function.covers(target) && image.isEntry(target) {
 			f.jumps = append(f.jumps, target+bias)
 		}

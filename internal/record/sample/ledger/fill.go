@@ -33,8 +33,8 @@ func (l *Ledger) fill(periods int64, due Periods, emit Emit) (wanting Periods) {
 		}
 		return wanting
 	}
-	offSamples := l.awakeWhere(1, func(s Sighting) bool { return s.InSystemCall })
-	inQueue := l.awakeWhere(gapOfSharing, func(s Sighting) bool { return s.Yields })
+	offSamples := l.awakeWhere(func(s Sighting, gap int64) bool { return s.InSystemCall || gap > 0 })
+	inQueue := l.awakeWhere(func(s Sighting, gap int64) bool { return s.Yields && gap > 0 || gap > gapOfSharing })
 	samples := dealer{of: &l.sampled, periods: periods - due.Blocked - due.Queued - due.InKernel}
 	var nth int64
 	for i, state := range l.statesOf(periods, due, &offSamples) {
@@ -88,11 +88,15 @@ func (l *Ledger) endWindow(periods int64) {
 // gapOfSharing is the most periods between the samples of a thread that only shares its core.
 const gapOfSharing = 12
 
-// awakeWhere picks the looks that most likely met a thread in some state: by where it was, or by a gap in its samples.
-func (l *Ledger) awakeWhere(gap int64, tells func(Sighting) bool) (picked sightings) {
+// awakeWhere picks the looks that most likely met a thread in some state. That shows in where it was, or in a gap: the
+// number of the kernel's samples that were due between the look and the nearest that came.
+func (l *Ledger) awakeWhere(tells func(s Sighting, gap int64) bool) (picked sightings) {
 	for _, s := range l.awake.all {
-		near, distance := l.sampled.nearest(s.UnixNS)
-		if len(s.Look.Places) > 0 && (tells(s) || near == nil || distance > gap*near.Count*l.period) {
+		near, gap := l.sampled.nearest(s.UnixNS)
+		if near != nil {
+			gap /= near.Count * l.period
+		}
+		if len(s.Look.Places) > 0 && tells(s, gap) {
 			picked.add(s)
 		}
 	}
@@ -139,12 +143,19 @@ func trusted(s *Sighting, distance int64) *Sighting {
 	return s
 }
 
+// blockedNear lets no look from an earlier window speak against those of this one.
 func (l *Ledger) blockedNear(unixNS int64) *Sighting {
 	near, distance := l.blocked.nearest(unixNS)
-	if near != nil && near.UnixNS >= l.startNS {
+	if fresh := l.blocked.fresh(); len(fresh) > 0 {
+		if near.UnixNS < fresh[0].UnixNS && near.IsTimed && unixNS > l.startedNS {
+			return &fresh[0]
+		}
 		return near
 	}
-	return cmp.Or(trusted(near, distance), &unseen)
+	if near = trusted(near, distance); near == nil && unixNS <= l.startedNS {
+		near = trusted(l.sampled.nearest(unixNS))
+	}
+	return cmp.Or(near, &unseen)
 }
 
 // queuedNear takes a look if one nearby tells why the thread queued. Otherwise it was preempted, which happens where it

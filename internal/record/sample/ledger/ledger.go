@@ -33,6 +33,9 @@ type Ledger struct {
 	// sampled are by the kernel, and the others by looks.
 	sampled, blocked, awake sightings
 
+	// A rank starts with the loader and MPI_Init, in whose sleeps nobody is interested. startedNS is when that was over.
+	bornNS, startedNS int64
+
 	totals   Totals
 	totalsNS int64
 	// The time that the totals have and the samples lack. It is negative where the samples are ahead.
@@ -43,13 +46,19 @@ type Ledger struct {
 	last        Periods
 }
 
+// LongestStart is the age beyond which a timed sighting may be of a loop that also sleeps elsewhere.
+const LongestStart = 600 * time.Millisecond
+
 // New begins a ledger at a thread's birth.
 func New(period time.Duration, bornNS int64) Ledger {
-	return Ledger{period: int64(period), startNS: bornNS, totalsNS: bornNS}
+	return Ledger{period: int64(period), startNS: bornNS, totalsNS: bornNS, bornNS: bornNS}
 }
 
 // Add takes a sighting, whose look it keeps. It stands for count periods of CPU time if it is a sample by the kernel.
 func (l *Ledger) Add(s Sighting) {
+	if s.IsTimed && s.UnixNS < l.bornNS+int64(LongestStart) {
+		l.startedNS = s.UnixNS + 2*l.period
+	}
 	switch {
 	case s.Count > 0:
 		l.sampled.add(s)
@@ -78,6 +87,13 @@ func (l *Ledger) OwesUnsampled(totals Totals, stride int64) bool {
 	inKernel := l.owedInKernel + int64(totals.CPU-l.totals.CPU) - (l.sampled.periods()+stride-1)*l.period
 	return max(0, inKernel)+l.owedQueued+int64(totals.Queued-l.totals.Queued) >= l.period ||
 		l.last.InKernel+l.last.Queued > 1
+}
+
+// LacksBlockedLook reports whether a window that ended now could have time asleep, and no look to say where.
+func (l *Ledger) LacksBlockedLook(nowNS int64, totals Totals) bool {
+	blocked := l.owedBlocked + nowNS - max(l.totalsNS, l.startedNS) -
+		int64(totals.CPU-l.totals.CPU) - int64(totals.Queued-l.totals.Queued)
+	return blocked >= 2*l.period && len(l.blocked.fresh()) == 0
 }
 
 func (l *Ledger) book(nowNS int64, totals Totals) {
