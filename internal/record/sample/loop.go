@@ -33,7 +33,7 @@ func (s *Sampler) run() {
 		for _, p := range s.processes {
 			s.findPython(p)
 		}
-		if due := beat.Last(s.tickInterval(), now); due.After(s.tickAt) {
+		if due := beat.Last(s.tickInterval(), now); due.After(s.tickAt) && (s.isTicking() || s.isRound(now)) {
 			periods := max(1, int64((due.Sub(s.tickAt)+s.period/2)/s.period))
 			s.tickAt = due
 			s.tick(periods)

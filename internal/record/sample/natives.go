@@ -39,8 +39,6 @@ const (
 	fadingTime = 3 * time.Second
 	// A thread stays at these levels if 1.7% and 4% of its time want looks. The highest lasts for 1.5 s.
 	wantsSome, wantsAll, mostWanted = 0.05, 0.12, 0.2
-	// A thread that is preempted is mostly where its samples are.
-	weightOfQueueing = 0.25
 )
 
 func (s *Sampler) sampleStride() int64 {
@@ -50,10 +48,14 @@ func (s *Sampler) sampleStride() int64 {
 	return s.events.Stride()
 }
 
+// isRound holds at each beat, and at the first few wake-ups.
+func (s *Sampler) isRound(now time.Time) bool {
+	return beat.Last(beat.Interval, now).After(s.roundAt) || s.roundAt.Sub(s.started) < 2*firstPause
+}
+
 // watchNatives is called at every wake-up.
 func (s *Sampler) watchNatives(now time.Time) {
-	isRound := beat.Last(beat.Interval, now).After(s.roundAt) || s.roundAt.Sub(s.started) < 2*firstPause
-	if isRound {
+	if s.isRound(now) {
 		s.roundAt = now
 		s.watched = s.watched[:0]
 		for _, t := range s.threads {
@@ -190,8 +192,7 @@ func (s *Sampler) account(t *thread, now time.Time, activity activity) {
 	}
 	wanting := s.settle(t, now, activity)
 	if s.leads(t) {
-		periods := float64(wanting.Blocked+wanting.InKernel) + weightOfQueueing*float64(wanting.Queued)
-		t.wanted = min(t.wanted+periods*s.period.Seconds(), mostWanted)
+		t.wanted = min(t.wanted+float64(wanting)*s.period.Seconds(), mostWanted)
 	}
 	if t.latest.Look.Places != nil {
 		s.log.Add(t.record, t.latest.UnixNS, 0, t.latest.Look)
@@ -209,7 +210,7 @@ func (s *Sampler) leads(t *thread) bool {
 	return isAway && t.ledger.IsBusy()
 }
 
-func (s *Sampler) settle(t *thread, end time.Time, activity activity) ledger.Periods {
+func (s *Sampler) settle(t *thread, end time.Time, activity activity) (wanting int64) {
 	window := ledger.Window{EndNS: end.UnixNano(), Totals: activity.Totals, Stride: s.sampleStride()}
 	window.HasSlept = func() bool { return t.hasSlept(activity) }
 	defer func() { t.settledSleeps = t.sleeps }()

@@ -24,12 +24,12 @@ var unseen = Sighting{
 }
 
 // fill emits the next periods, of which those that are not due to another state go to the kernel's samples.
-func (l *Ledger) fill(periods int64, due Periods, emit Emit) (wanting Periods) {
+func (l *Ledger) fill(periods int64, due unsampledPeriods, emit Emit) (wanting int64) {
 	if parked := l.blocked.latest(); due.Blocked == periods && parked != nil && l.blocked.isAllIn(parked) {
 		emit(l.startNS, periods, parked.Look)
 		l.endWindow(periods)
 		if !parked.IsTimed {
-			wanting.Blocked = periods
+			wanting = periods
 		}
 		return wanting
 	}
@@ -40,27 +40,23 @@ func (l *Ledger) fill(periods int64, due Periods, emit Emit) (wanting Periods) {
 	for i, state := range l.statesOf(periods, due, &offSamples) {
 		var from *Sighting
 		var isQueued bool
-		counter := new(int64)
 		switch middle := l.middleOf(i); state {
 		case blocked:
 			from = l.blockedNear(middle)
-			counter = &wanting.Blocked
 		case unsampled:
 			all := due.Queued + due.InKernel
 			isQueued = (nth+1)*due.Queued/all > nth*due.Queued/all
 			nth++
 			if isQueued {
 				from = l.queuedNear(middle, &inQueue, &offSamples, due.InKernel > 1)
-				counter = &wanting.Queued
 			} else {
 				from = l.unsampledNear(middle, &offSamples)
-				counter = &wanting.InKernel
 			}
 		case sampled:
 			from = cmp.Or(samples.next(), l.unsampledNear(middle, &offSamples))
 		}
-		if !from.IsTimed {
-			*counter++
+		if state != sampled && !isQueued && !from.IsTimed {
+			wanting++
 		}
 		look := from.Look
 		look.Blocked = state == blocked
@@ -105,7 +101,7 @@ func (l *Ledger) awakeWhere(tells func(s Sighting, gap int64) bool) (picked sigh
 
 // statesOf gives a state to the periods that are farthest from the sightings of other states. Among those, the ones
 // next to a sighting of its own go first.
-func (l *Ledger) statesOf(periods int64, due Periods, offSamples *sightings) []state {
+func (l *Ledger) statesOf(periods int64, due unsampledPeriods, offSamples *sightings) []state {
 	states := make([]state, periods)
 	choose := func(chosen state, count int64, own *sightings, others ...*sightings) {
 		if count == 0 {

@@ -19,8 +19,8 @@ import (
 // Totals are the scheduler's, since the thread began.
 type Totals struct{ CPU, Queued time.Duration }
 
-// Periods counts some of a thread's time by why the kernel took no sample of it.
-type Periods struct{ InKernel, Queued, Blocked int64 }
+// unsampledPeriods counts some of a thread's time by why the kernel took no sample of it.
+type unsampledPeriods struct{ InKernel, Queued, Blocked int64 }
 
 // Emit takes count samples in a row.
 type Emit func(unixNS, count int64, look rundir.Look)
@@ -43,7 +43,7 @@ type Ledger struct {
 
 	// The latest window that had totals, as a guess for one that has none.
 	lastPeriods int64
-	last        Periods
+	last        unsampledPeriods
 }
 
 // LongestStart is the age beyond which a timed sighting may be of a loop that also sleeps elsewhere.
@@ -116,15 +116,16 @@ type Window struct {
 	HasSlept func() bool
 }
 
-// Settle emits the whole periods up to the end of a window. It returns those that more looks would have placed better.
-func (l *Ledger) Settle(w Window, emit Emit) (wanting Periods) {
+// Settle emits the whole periods up to the end of a window. It counts those that more looks would have placed better,
+// which queued ones are not: a thread is mostly preempted where its samples are.
+func (l *Ledger) Settle(w Window, emit Emit) (wanting int64) {
 	periods := (w.EndNS - l.startNS) / l.period
 	if periods <= 0 {
 		return wanting
 	}
 	l.book(w.EndNS, w.Totals)
 	room := periods - min(periods, int64(len(l.sampled.fresh())))
-	var due Periods
+	var due unsampledPeriods
 	if l.owedBlocked > l.period/2 && (l.wasSeenBlocked() || w.HasSlept()) {
 		due.Blocked = l.pay(&l.owedBlocked, 0, room)
 	} else if l.owedBlocked > 0 {
@@ -182,7 +183,7 @@ func (l *Ledger) Close(endNS, stride int64, emit Emit) {
 	} else if l.wasSeenBlocked() {
 		like.Blocked = max(like.Blocked, 1)
 	}
-	var due Periods
+	var due unsampledPeriods
 	if all := like.InKernel + like.Queued + like.Blocked; all > 0 {
 		rest := max(0, periods-l.sampled.periods()-stride/2)
 		due.Blocked = rest * like.Blocked / all
@@ -192,7 +193,7 @@ func (l *Ledger) Close(endNS, stride int64, emit Emit) {
 	l.fill(periods, due, emit)
 }
 
-func (l *Ledger) likeTheLooks() (like Periods) {
+func (l *Ledger) likeTheLooks() (like unsampledPeriods) {
 	like.Blocked = int64(len(l.blocked.fresh()))
 	unsampled := max(0, int64(len(l.awake.fresh()))-l.sampled.periods())
 	like.Queued = unsampled * l.last.Queued / max(1, l.last.Queued+l.last.InKernel)
