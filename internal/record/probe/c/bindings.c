@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 struct binding bindings[MAX_BINDINGS];
+_Static_assert(sizeof *bindings == 56 && __builtin_offsetof(struct binding, target) == 0, "see the stubs in entry.S");
 static uint32_t bindings_used;
 
 static int compare_symbol(const void *symbol, const void *call) {

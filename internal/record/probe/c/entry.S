@@ -12,7 +12,8 @@
 
     .text
 
-/* Stub i puts i in r11, which no call may rely on. */
+/* Stub i puts i in r11, which no call may rely on. It ends with the distance to its binding, by which the recorder
+ * knows where a running thread has gone (record/sample/awake.go). */
 FUNCTION(stubs)
     .cfi_startproc
     .set index, 0
@@ -20,7 +21,8 @@ FUNCTION(stubs)
     mov $index, %r11d
     .byte 0xe9                  /* a long jump even where a short one would do, so that all stubs are of one size */
     .long enter - . - 4
-    .fill STUB_SIZE - 11, 1, 0xcc
+    .long bindings + index * 56 - . - 4
+    .fill STUB_SIZE - 15, 1, 0xcc
     .set index, index + 1
     .endr
     .cfi_endproc
