@@ -45,7 +45,7 @@ var mayImport = map[string]string{
 	"present/*":      theTypes,
 	"present/text":   "analysis/compare site/doctor site/install system/counters system/toolstore",
 	"present/html":   "analysis/views system/counters",
-	"present/export": "read/format/perfetto",
+	"present/export": "analysis/frames read/format/perfetto",
 
 	"site/*":       "finding system/*",
 	"site/install": "site/doctor site/pkgrepo site/pkgrepo/unpack",

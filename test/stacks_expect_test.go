@@ -35,14 +35,19 @@ func withEachMethod(t *testing.T, test func(s *sandbox, run string, method trace
 			} else {
 				needPerfEvents(t)
 			}
-			if os.Getenv(isolatedVariable) == "0" {
-				s.run("mkdir -p -m 777 %s/nobody", workDir)
-				run = fmt.Sprintf("setpriv --reuid %d --regid %[1]d --clear-groups env XDG_CACHE_HOME=%s/nobody %s", nobody,
-					workDir, run)
-			}
-			test(s, run, method)
+			test(s, s.asOrdinaryUser(run), method)
 		})
 	}
+}
+
+// asOrdinaryUser gives up root for a line, since root is shown more of the kernel.
+func (s *sandbox) asOrdinaryUser(line string) string {
+	if os.Getenv(isolatedVariable) != "0" {
+		return line
+	}
+	s.run("mkdir -p -m 777 %s/nobody", workDir)
+	return fmt.Sprintf("setpriv --reuid %d --regid %[1]d --clear-groups env XDG_CACHE_HOME=%s/nobody %s", nobody, workDir,
+		line)
 }
 
 func (r reported) function(rank int, name string) report.FunctionTotal {

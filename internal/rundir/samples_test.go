@@ -174,3 +174,22 @@ func TestTelemetryReadsBack(t *testing.T) {
 		t.Errorf("got %+v (%v), want %+v", got, err, want)
 	}
 }
+
+func TestALookOfFormat1LastsUntilTheThreadsNextRecord(t *testing.T) {
+	var old tree
+	old.add(methodRecord, testPeriod)
+	old.addTexts(string(trace.ByPerfEvents))
+	thread := NewThread(7, 7, false)
+	thread.latest = Look{Places: lookOf(2).Places, Blocked: true}
+	old.addLook(seenRecord, thread, 1e9, 0)
+	thread.latest = lookOf(4)
+	old.addLook(sampleRecord, thread, 3e9, 1)
+	var got [][3]int64
+	d := newDecoder()
+	d.onSample = func(t *decodedThread, unixNS, count int64) {
+		got = append(got, [3]int64{unixNS, count, int64(flag(t.Blocked))})
+	}
+	if want := [][3]int64{{1e9, 200, 1}, {3e9, 1, 0}}; !d.decode(old.out) || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

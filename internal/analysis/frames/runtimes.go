@@ -17,7 +17,8 @@ var (
 		`f(data)?sync|syncfs|msync|sync_file_range|[fl]?x?stat(at|x)?|f?truncate|(posix_)?fallocate|rename(at)?|` +
 		`unlink(at)?|mkdir(at)?|readdir|getdents|sendfile|copy_file_range|f(write|read|flush|puts|gets|printf|scanf|seek)|` +
 		`lseek)(64)?(v?2)?(_nocancel|_chk|_unlocked)?$`)
-	// parkingCall matches those in which a helper waits to be wanted.
+	lockingCall = lazy.Regexp(`(mutex_(timed|clock)?|rwlock_\w+)lock$`)
+	// parkingCall matches those that sleep or wait for an event.
 	parkingCall = lazy.Regexp(`(cond_(timed|clock)?wait|sem_(timed|clock)?wait|barrier_wait|join|sleep|poll|` +
 		`epoll_p?wait2?|select|pause|sig(timedwait|wait|suspend)|accept4?|wait([34]|p?id)?|^syscall)$`)
 )
@@ -46,18 +47,25 @@ func IsOnFiles(stack *trace.Stack) bool {
 	})
 }
 
-// IsParked reports whether a stack ends in a call that sleeps or waits for an event, and not for a file or a lock.
-func IsParked(stack *trace.Stack) bool {
+func isParking(stack *trace.Stack) bool {
 	return slices.ContainsFunc(stack.Frames[:inCLibrary(stack)], func(f *trace.Frame) bool {
 		return parkingCall().MatchString(f.Function)
 	})
 }
 
-// IsBetweenRegions reports whether a thread is in OpenMP's runtime and runs none of the program's code. It then spins or
-// sleeps until its team arrives or has work.
+// IsBetweenRegions reports whether a thread is in OpenMP's runtime and runs none of the program's code. It then spins
+// or sleeps until its team arrives or has work.
 func IsBetweenRegions(stack *trace.Stack) bool {
 	first := inCLibrary(stack)
 	return first < len(stack.Frames) && isIn(openMPLibrary(), stack.Frames[first])
+}
+
+// IsIdle reports whether a native thread that does not drive its rank is only waiting to be wanted: between OpenMP's
+// regions, or blocked other than on a file or a lock.
+func IsIdle(stack *trace.Stack, isBlocked bool) bool {
+	isLocking := func(f *trace.Frame) bool { return lockingCall().MatchString(f.Function) }
+	return FromPython(stack) == nil && (IsBetweenRegions(stack) ||
+		isBlocked && !IsOnFiles(stack) && !slices.ContainsFunc(stack.Frames[:inCLibrary(stack)], isLocking))
 }
 
 // IsInRuntimeOfGPU reports whether a stack leads through HIP or RCCL.
@@ -104,10 +112,44 @@ func Fold(stack *trace.Stack) *trace.Stack {
 // Payer returns the position of the native frame whose own time a stack counts as. That is the innermost, except that
 // time asleep or on files goes to the function of the program that asked for it.
 func Payer(folded *trace.Stack, isBlocked bool) int {
-	if inCLibrary(folded) == 0 || !isBlocked && !IsOnFiles(folded) && !IsParked(folded) {
+	if inCLibrary(folded) == 0 || !isBlocked && !IsOnFiles(folded) && !isParking(folded) {
 		return 0
 	}
 	return max(0, slices.IndexFunc(folded.Frames, func(f *trace.Frame) bool { return f.Python || IsOwn(f) }))
+}
+
+// Shown picks and folds the stacks of one rank's profile.
+type Shown struct {
+	driver int
+	known  map[shownKey]*trace.Stack
+}
+
+type shownKey struct {
+	stack               *trace.Stack
+	isHelper, isBlocked bool
+}
+
+// NewShown is for one pass over a rank's samples.
+func NewShown(stacks *trace.Stacks) *Shown {
+	return &Shown{driver: MainThread(stacks), known: map[shownKey]*trace.Stack{}}
+}
+
+// StackOf is nil for an idle sample. A stack that recurs is mostly the same pointer.
+func (s *Shown) StackOf(sample *trace.Sample) *trace.Stack {
+	const mostKnown = 1 << 16
+	key := shownKey{sample.Stack, sample.Thread != s.driver, sample.Blocked}
+	stack, isKnown := s.known[key]
+	if isKnown {
+		return stack
+	}
+	if !key.isHelper || !IsIdle(sample.Stack, sample.Blocked) {
+		stack = Fold(sample.Stack)
+	}
+	if len(s.known) > mostKnown {
+		clear(s.known)
+	}
+	s.known[key] = stack
+	return stack
 }
 
 // NativePlace returns the innermost function of an extension or library in which a Python stack is, or nil. It leaves

@@ -113,8 +113,7 @@ func (c *Counter) Result() *summary.Functions {
 // the next parallel region. They hardly ever wake, or lie in one place, or in a call that is made for waiting.
 func (t *threadSamples) isIdleIn(stack *trace.Stack, isBlocked bool) bool {
 	return 50*t.blocked > 49*t.all || stack == t.longest.stack && 2*t.longest.samples > t.all ||
-		frames.IsBetweenRegions(stack) ||
-		isBlocked && t.firstNS == 0 && (frames.IsParked(stack) || stack.Frames[0].Library == trace.Unseen)
+		frames.IsIdle(stack, isBlocked)
 }
 
 func firstInPython(samples []threadSamples, threads []trace.SampledThread) int {

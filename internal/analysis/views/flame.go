@@ -98,7 +98,7 @@ func samplerNotes(sampled []*shownRank) (notes []string) {
 	return notes
 }
 
-// treeOf keeps helper threads apart, since a sleeping thread has as many samples as a working one.
+// treeOf keeps helper threads apart, since a sleeping Python thread has as many samples as a working one.
 func treeOf(stacks *trace.Stacks) (*callTree, error) {
 	type place struct {
 		stack  *trace.Stack
@@ -106,8 +106,12 @@ func treeOf(stacks *trace.Stacks) (*callTree, error) {
 	}
 	tree := newCallTree(maxNodes)
 	known := map[place]int32{}
+	shown := frames.NewShown(stacks)
 	err := stacks.Samples(func(s *trace.Sample) {
-		key := place{s.Stack, stacks.Threads[s.Thread].IsMain()}
+		key := place{shown.StackOf(s), stacks.Threads[s.Thread].IsMain()}
+		if key.stack == nil {
+			return
+		}
 		node, isKnown := known[key]
 		if !isKnown {
 			group := "other threads"
@@ -121,7 +125,7 @@ func treeOf(stacks *trace.Stacks) (*callTree, error) {
 			if len(known) >= maxNodes {
 				clear(known)
 			}
-			node = tree.descend(node, frames.Fold(s.Stack))
+			node = tree.descend(node, key.stack)
 			known[key] = node
 		}
 		tree.nodes[node].selfNS += s.Count * stacks.PeriodNS

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/rankprof/rankprof/internal/analysis/frames"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -56,8 +57,7 @@ type functionKey struct {
 
 func (w *profileWriter) addRank(rank *model.Rank) error {
 	type labels struct {
-		thread  string
-		blocked bool
+		thread, state string
 	}
 	type key struct {
 		labels
@@ -73,24 +73,34 @@ func (w *profileWriter) addRank(rank *model.Rank) error {
 	// -tagfocus=rank=2 matches only a label that is a number, and a 0 without a unit is not stored.
 	number := map[string][]int64{"rank": {int64(rank.Rank)}}
 	unit := map[string][]string{"rank": {"count"}}
+	shown := frames.NewShown(rank.Stacks)
 	return rank.Stacks.Samples(func(s *trace.Sample) {
-		k := key{labels{rank.Stacks.Threads[s.Thread].Name, s.Blocked}, s.Stack}
+		k := key{labels{rank.Stacks.Threads[s.Thread].Name, stateOf(s)}, shown.StackOf(s)}
+		if k.stack == nil {
+			return
+		}
 		if shared[k.labels] == nil {
-			state := "running"
-			if s.Blocked {
-				state = "blocked"
-			}
-			shared[k.labels] = map[string][]string{"host": {rank.Host}, "thread": {k.thread}, "state": {state}}
+			shared[k.labels] = map[string][]string{"host": {rank.Host}, "thread": {k.thread}, "state": {k.state}}
 		}
 		if samples[k] == nil {
 			samples[k] = &profile.Sample{
-				Location: w.locationsOf(s.Stack), Value: make([]int64, 2), Label: shared[k.labels], NumLabel: number, NumUnit: unit,
+				Location: w.locationsOf(k.stack), Value: make([]int64, 2), Label: shared[k.labels], NumLabel: number, NumUnit: unit,
 			}
 			w.Sample = append(w.Sample, samples[k])
 		}
 		samples[k].Value[0] += s.Count
 		samples[k].Value[1] += s.Count * rank.Stacks.PeriodNS
 	})
+}
+
+func stateOf(s *trace.Sample) string {
+	switch {
+	case s.Blocked:
+		return "blocked"
+	case s.Queued:
+		return "queued"
+	}
+	return "running"
 }
 
 // locationsOf gives a function and those inlined into it one location, as pprof has them.
@@ -108,11 +118,11 @@ func (w *profileWriter) locationsOf(stack *trace.Stack) (locations []*profile.Lo
 	return locations
 }
 
-func (w *profileWriter) location(frames []*trace.Frame) *profile.Location {
-	innermost := *frames[0]
+func (w *profileWriter) location(inlined []*trace.Frame) *profile.Location {
+	innermost := *inlined[0]
 	if w.locations[innermost] == nil {
 		l := &profile.Location{ID: uint64(len(w.Location) + 1), Address: innermost.Address, Mapping: w.mapping(innermost)}
-		for _, frame := range frames {
+		for _, frame := range inlined {
 			l.Line = append(l.Line, profile.Line{Function: w.function(frame), Line: int64(frame.Line)})
 		}
 		w.locations[innermost] = l

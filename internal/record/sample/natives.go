@@ -14,9 +14,9 @@ import (
 )
 
 // A native thread's samples come from its ledger, which needs looks only for the time that the kernel does not sample.
-// Each look is a wake-up of the recorder, so they go where they are wanted. A thread gets one at every beat, or at every
-// survey if it is a helper that hardly runs. A thread that leads its process gets more while much of its recent time is
-// unsampled, and fewer again as it stays parked in one place.
+// Each look is a wake-up of the recorder, so they go where they are wanted. A thread gets one at every beat, or at
+// every survey if it is a helper that hardly runs. A thread that leads its process gets more while much of its recent
+// time is unsampled, and fewer again as it stays parked in one place.
 
 type nativeThread struct {
 	ledger ledger.Ledger

@@ -64,7 +64,8 @@ func (s *Sampler) threadOf(pid, tid int) *thread {
 	return t
 }
 
-// bornAt is the birth of a thread that is new: the time of the kernel's report, or else some time since the last survey.
+// bornAt is the birth of a thread that is new: the time of the kernel's report, or else some time since the last
+// survey.
 func (s *Sampler) bornAt() time.Time {
 	if s.reportedAt.IsZero() {
 		return s.surveyedAt

@@ -71,7 +71,8 @@ func parseCPUTimes(stat []byte) map[int]cpuTimes {
 			continue
 		}
 		times := cpuTimes{
-			idle: fields[idleField] + fields[ioWaitField], inProcesses: fields[userField] + fields[niceField] + fields[systemField],
+			idle: fields[idleField] + fields[ioWaitField], inProcesses: fields[userField] + fields[niceField] +
+				fields[systemField],
 		}
 		for _, ticks := range fields[:counted] {
 			times.all += ticks

@@ -110,7 +110,9 @@ func (r *Rivals) busiest() []string {
 	names := slices.SortedFunc(maps.Keys(r.seen), func(a, b string) int {
 		return cmp.Or(cmp.Compare(r.seen[b], r.seen[a]), cmp.Compare(a, b))
 	})
-	return lists.Where(lists.First(names, most), func(name string) bool { return r.seen[name] > r.seen[names[0]]/partOfFirst })
+	return lists.Where(lists.First(names, most), func(name string) bool {
+		return r.seen[name] > r.seen[names[0]]/partOfFirst
+	})
 }
 
 // throttledTime is how long the quotas of this process's control groups have kept their threads from running.

@@ -130,8 +130,8 @@ func (l *Ledger) statesOf(periods int64, due unsampledPeriods, offSamples *sight
 	return states
 }
 
-// trusted is how far a look speaks for the periods in its state. Where a thread is blocked for 1% of its time, about one
-// look a second finds it so. Timed calls get few looks, so one of them says nothing of a pause further on.
+// trusted is how far a look speaks for the periods in its state. Where a thread is blocked for 1% of its time, about
+// one look a second finds it so. Timed calls get few looks, so one of them says nothing of a pause further on.
 func trusted(s *Sighting, distance int64) *Sighting {
 	if s == nil || distance > int64(5*time.Second) || s.IsTimed && distance > int64(time.Second/2) {
 		return nil
