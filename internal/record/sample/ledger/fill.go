@@ -33,8 +33,14 @@ func (l *Ledger) fill(periods int64, due unsampledPeriods, emit Emit) (wanting i
 		}
 		return wanting
 	}
-	offSamples := l.awakeWhere(func(s Sighting, gap int64) bool { return s.InSystemCall || gap > 0 })
-	inQueue := l.awakeWhere(func(s Sighting, gap int64) bool { return s.Yields && gap > 0 || gap > gapOfSharing })
+	inQueue := l.awakeWhere(func(s Sighting, gap int64) bool { return s.Yields && (gap > 0 || !l.mayBeOver(s)) })
+	isInKernel := func(s Sighting, gap int64) bool { return s.InSystemCall || gap > 0 }
+	offSamples := l.awakeWhere(func(s Sighting, gap int64) bool {
+		return isInKernel(s, gap) && !(s.Yields && due.Queued > 0)
+	})
+	if len(offSamples.all) == 0 {
+		offSamples = l.awakeWhere(isInKernel)
+	}
 	samples := dealer{of: &l.sampled, periods: periods - due.Blocked - due.Queued - due.InKernel}
 	var nth int64
 	for i, state := range l.statesOf(periods, due, &offSamples) {
@@ -99,6 +105,14 @@ func (l *Ledger) awakeWhere(tells func(s Sighting, gap int64) bool) (picked sigh
 	return picked
 }
 
+// mayBeOver reports whether the nearest sample found one of a look's callers running its own code. The rest of the look
+// may then be left from an earlier call.
+func (l *Ledger) mayBeOver(look Sighting) bool {
+	sample, _ := l.sampled.nearest(look.UnixNS)
+	callers, places := sample.Look.Places[1:], look.Look.Places
+	return len(places) > len(callers)+1 && slices.Equal(places[len(places)-len(callers):], callers)
+}
+
 // statesOf gives a state to the periods that are farthest from the sightings of other states. Among those, the ones
 // next to a sighting of its own go first.
 func (l *Ledger) statesOf(periods int64, due unsampledPeriods, offSamples *sightings) []state {
@@ -157,7 +171,7 @@ func (l *Ledger) blockedNear(unixNS int64) *Sighting {
 // queuedNear takes a look if one nearby tells why the thread queued. Otherwise it was preempted, which happens where it
 // uses the CPU.
 func (l *Ledger) queuedNear(unixNS int64, inQueue, offSamples *sightings, isInKernel bool) *Sighting {
-	if look, _ := inQueue.nearest(unixNS); look != nil && look.UnixNS >= l.startNS {
+	if look, _ := inQueue.nearest(unixNS); look != nil && look.UnixNS >= l.startNS-l.period {
 		return look
 	}
 	sample, toSample := l.sampled.nearest(unixNS)
