@@ -1,7 +1,8 @@
 // Package sample finds out, many times a second, where a rank's threads and child processes are.
 //
-// Running threads come from perf events, or on request from ptrace. Blocked ones are read where they lie, through
-// /proc. Python's threads are looked at by the wall clock. docs/stacks.md says what each method can and cannot see.
+// Running threads come from perf events, or on request from ptrace. The others are read where they lie, through
+// /proc, and a ledger joins the two. Python's threads are looked at in every period. docs/stacks.md says what each
+// method can and cannot see.
 package sample
 
 import (
@@ -126,8 +127,8 @@ func Prepare(settings Settings, parent, ranksOnNode int, log *rundir.SampleLog, 
 			"which stops each for a moment", err)
 	default:
 		log.Begin(trace.ByProc, int64(s.period))
-		s.note("perf events are not available (%v), so only Python code and blocked threads have stacks. "+
-			"--stop-threads adds running native code, but can cut some system calls short", err)
+		s.note("perf events are not available (%v), so running native code may be shown in a function that has "+
+			"just returned. --stop-threads samples it exactly, but can cut some system calls short", err)
 	}
 	return s
 }

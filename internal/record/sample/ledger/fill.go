@@ -13,8 +13,8 @@ type state uint8
 
 const (
 	sampled state = iota
-	// unsampled is in the kernel or queued, which no look tells apart.
-	unsampled
+	inKernel
+	queued
 	blocked
 )
 
@@ -42,31 +42,24 @@ func (l *Ledger) fill(periods int64, due unsampledPeriods, emit Emit) (wanting i
 		offSamples = l.awakeWhere(isInKernel)
 	}
 	samples := dealer{of: &l.sampled, periods: periods - due.Blocked - due.Queued - due.InKernel}
-	var nth int64
-	for i, state := range l.statesOf(periods, due, &offSamples) {
+	for i, state := range l.statesOf(periods, due, &offSamples, &inQueue) {
 		var from *Sighting
-		var isQueued bool
 		switch middle := l.middleOf(i); state {
 		case blocked:
 			from = l.blockedNear(middle)
-		case unsampled:
-			all := due.Queued + due.InKernel
-			isQueued = (nth+1)*due.Queued/all > nth*due.Queued/all
-			nth++
-			if isQueued {
-				from = l.queuedNear(middle, &inQueue, &offSamples, due.InKernel > 1)
-			} else {
-				from = l.unsampledNear(middle, &offSamples)
-			}
+		case queued:
+			from = l.queuedNear(middle, &inQueue, &offSamples, due.InKernel > 1)
+		case inKernel:
+			from = l.unsampledNear(middle, &offSamples)
 		case sampled:
 			from = cmp.Or(samples.next(), l.unsampledNear(middle, &offSamples))
 		}
-		if state != sampled && !isQueued && !from.IsTimed {
+		if (state == blocked || state == inKernel) && !from.IsTimed {
 			wanting++
 		}
 		look := from.Look
 		look.Blocked = state == blocked
-		look.Queued = isQueued
+		look.Queued = state == queued
 		emit(l.startNS+int64(i)*l.period, 1, look)
 	}
 	l.endWindow(periods)
@@ -115,7 +108,7 @@ func (l *Ledger) mayBeOver(look Sighting) bool {
 
 // statesOf gives a state to the periods that are farthest from the sightings of other states. Among those, the ones
 // next to a sighting of its own go first.
-func (l *Ledger) statesOf(periods int64, due unsampledPeriods, offSamples *sightings) []state {
+func (l *Ledger) statesOf(periods int64, due unsampledPeriods, offSamples, inQueue *sightings) []state {
 	states := make([]state, periods)
 	choose := func(chosen state, count int64, own *sightings, others ...*sightings) {
 		if count == 0 {
@@ -140,7 +133,23 @@ func (l *Ledger) statesOf(periods int64, due unsampledPeriods, offSamples *sight
 		}
 	}
 	choose(blocked, due.Blocked, &l.blocked, &l.sampled, &l.awake)
-	choose(unsampled, due.Queued+due.InKernel, offSamples, &l.sampled)
+	if len(inQueue.all) > 0 {
+		choose(queued, due.Queued, inQueue, &l.sampled, offSamples)
+		choose(inKernel, due.InKernel, offSamples, &l.sampled)
+		return states
+	}
+	// Preemption shows in no look, and is spread evenly.
+	all := due.Queued + due.InKernel
+	choose(inKernel, all, offSamples, &l.sampled)
+	var nth int64
+	for i := range states {
+		if states[i] == inKernel {
+			if (nth+1)*due.Queued/all > nth*due.Queued/all {
+				states[i] = queued
+			}
+			nth++
+		}
+	}
 	return states
 }
 

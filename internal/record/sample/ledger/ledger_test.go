@@ -20,7 +20,7 @@ const (
 // What a simulated thread does in a phase. Each phase has a stack of its own.
 const (
 	computing = iota
-	inKernel
+	writing
 	yielding
 	asleep
 	kinds
@@ -86,7 +86,7 @@ func simulate(
 			l.Add(Sighting{UnixNS: int64(now), Count: stride, Look: look})
 		}
 		if now >= lookAt {
-			l.Add(Sighting{UnixNS: int64(now), Look: look, InSystemCall: kind == inKernel, Yields: kind == yielding})
+			l.Add(Sighting{UnixNS: int64(now), Look: look, InSystemCall: kind == writing, Yields: kind == yielding})
 			lookAt = now.Truncate(lookInterval) + lookInterval + time.Duration(random.Int64N(int64(lookInterval)))
 		}
 		if now%window == 0 {
@@ -120,10 +120,10 @@ func TestSamplesFillALifeAndKeepToTheTotalsHoweverFewTheLooks(t *testing.T) {
 	})
 }
 
-func TestEachPhaseGetsItsTime(t *testing.T) {
+func TestEachPhaseOfSomePeriodsGetsItsTime(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const life = 40 * window
-		truth, got := simulate(t, drawPhases(t, 10), life, period, 1, rapid.Uint64().Draw(t, "seed"))
+		truth, got := simulate(t, drawPhases(t, 30), life, period, 1, rapid.Uint64().Draw(t, "seed"))
 		for i, want := range truth.byPhase {
 			if math.Abs(float64(got.byPhase[i]-want)) > float64(want/10+life/100) {
 				t.Fatalf("got %v, want %v", got.byPhase, truth.byPhase)
