@@ -93,14 +93,14 @@ struct rank_list *neighbours_of(const struct visit *visit) {
     return comm ? comm->ranks : NULL;
 }
 
-void await_each(struct visit *visit, const struct rank_list *list, struct event part) {
+__attribute__((noinline)) void await_each(struct visit *visit, const struct rank_list *list, struct event part) {
     for (int i = 0; list && i < list->count && i < MAX_AWAITED; i++) {
         set_peer(&part, list->ranks[i]);
         record_awaited(&visit->event, &part);
     }
 }
 
-void record_each(const struct rank_list *list, struct event part) {
+__attribute__((noinline)) void record_each(const struct rank_list *list, struct event part) {
     for (int i = 0; list && i < list->count; i++) {
         set_peer(&part, list->ranks[i]);
         record_part(&part);

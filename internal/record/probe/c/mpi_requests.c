@@ -15,7 +15,7 @@ static int out_int(word pointer, int i) {
     return ((const int *)pointer)[i];
 }
 
-static struct event part_of(const struct known *request) {
+static HOT struct event part_of(const struct known *request) {
     static const uint32_t kinds[] = {
         [REQUEST_SEND] = PART_DELIVERED, [REQUEST_SYNCHRONOUS_SEND] = PART_DELIVERED,
         [REQUEST_RECEIVE] = PART_RECEIVED, [REQUEST_COLLECTIVE] = PART_JOINED, [REQUEST_NEIGHBOURS] = PART_RECEIVED,
@@ -26,11 +26,11 @@ static struct event part_of(const struct known *request) {
     };
 }
 
-static bool is_collective(uint8_t kind) {
+static HOT bool is_collective(uint8_t kind) {
     return kind == REQUEST_COLLECTIVE || kind == REQUEST_NEIGHBOURS;
 }
 
-static struct known request_of(const struct event *event, uint8_t kind) {
+static HOT struct known request_of(const struct event *event, uint8_t kind) {
     struct known request = {.kind = kind, .start = event->start};
     request.fields = event->fields & (FIELD_COMM | FIELD_PEER | FIELD_TAG | FIELD_FROM_ANY | (is_collective(kind) ? FIELD_SEQUENCE : 0));
     request.bytes = event->fields & FIELD_BYTES ? event->bytes : 0;
@@ -41,12 +41,12 @@ static struct known request_of(const struct event *event, uint8_t kind) {
     return request;
 }
 
-static bool is_wildcard(const struct known *request) {
+static HOT bool is_wildcard(const struct known *request) {
     return request->kind == REQUEST_RECEIVE && ~request->fields & (FIELD_PEER | FIELD_TAG);
 }
 
 /* Whether its completion can depend on another rank. */
-static bool can_wait(const struct known *request) {
+static HOT bool can_wait(const struct known *request) {
     if (request->kind == REQUEST_SEND && request->bytes < LARGE_MESSAGE)
         return false;
     if (request->kind == REQUEST_SEND || request->kind == REQUEST_SYNCHRONOUS_SEND)
@@ -55,7 +55,7 @@ static bool can_wait(const struct known *request) {
 }
 
 /* The receiving side of a call. With MPI_PROC_NULL there is none. */
-static struct known receive_of(const struct visit *visit) {
+static HOT struct known receive_of(const struct visit *visit) {
     bool exchanges = HAS(visit, receive_peer);
     int source = (int)(exchanges ? ARGUMENT(visit, receive_peer) : ARGUMENT(visit, peer));
     struct event side = {.start = visit->event.start, .fields = visit->event.fields & (FIELD_COMM | FIELD_BYTES)};
@@ -65,15 +65,20 @@ static struct known receive_of(const struct visit *visit) {
     return request_of(&side, source >= 0 || source == mpi.abi.any_source ? REQUEST_RECEIVE : REQUEST_NONE);
 }
 
-static void await(struct visit *visit, const struct known *request) {
+static HOT void await(struct visit *visit, const struct known *request) {
+    if (RARELY(request->kind == REQUEST_NEIGHBOURS)) {
+        await_each(visit, request->ranks, part_of(request));
+        return;
+    }
     struct event part = part_of(request);
-    if (RARELY(request->kind == REQUEST_NEIGHBOURS))
-        await_each(visit, request->ranks, part);
-    else
-        record_awaited(&visit->event, &part);
+    record_awaited(&visit->event, &part);
 }
 
 static void finish(const struct known *request, word status) {
+    if (RARELY(request->kind == REQUEST_NEIGHBOURS)) {
+        record_each(request->ranks, part_of(request));
+        return;
+    }
     struct event part = part_of(request);
     int cancelled = 0;
     bool has_status = status && status != mpi.abi.status_ignore;
@@ -83,10 +88,7 @@ static void finish(const struct known *request, word status) {
         set_peer(&part, out_int(status, mpi.abi.source_in_status));
         set_tag(&part, out_int(status, mpi.abi.source_in_status + 1));
     }
-    if (RARELY(request->kind == REQUEST_NEIGHBOURS))
-        record_each(request->ranks, part);
-    else
-        record_part_like(&part, request->mark);
+    record_part_like(&part, request->mark);
 }
 
 static void record_gap(const struct visit *visit) {
@@ -157,6 +159,18 @@ static void describe_collective(const struct visit *visit, struct known *request
     }
 }
 
+/* MPI_Comm_idup's request follows its new communicator. */
+__attribute__((noinline)) static void keep_collective(const struct visit *visit) {
+    const struct call *call = visit->call;
+    struct known request = request_of(&visit->event, call->request);
+    request.persistent = call->action == ACTION_CREATE_REQUEST;
+    request.active = !request.persistent && can_wait(&request);
+    describe_collective(visit, &request);
+    word created = visit->arguments[call->created + (call->action == ACTION_DUPLICATE_LATER)];
+    if (request.persistent || request.active)
+        keep_handle(MPI_REQUEST, handle_at(created), &request);
+}
+
 static void keep_request(struct visit *visit) {
     const struct call *call = visit->call;
     bool persistent = call->action == ACTION_CREATE_REQUEST;
@@ -165,20 +179,13 @@ static void keep_request(struct visit *visit) {
     request.active = !persistent && can_wait(&request);
     if (is_wildcard(&request))
         STORE(needs_statuses, true);
-    else if (is_collective(request.kind))
-        describe_collective(visit, &request);
     else if (!persistent && !HAS(visit, receive_peer))
         request.mark = next_call_mark();
-    /* MPI_Comm_idup's request follows its new communicator. */
-    word created = visit->arguments[call->created + (call->action == ACTION_DUPLICATE_LATER)];
     if (persistent || request.active)
-        keep_handle(MPI_REQUEST, handle_at(created), &request);
-    /* The bytes move when the request is started. */
-    if (persistent)
-        visit->event.fields &= ~(uint64_t)FIELD_BYTES;
+        keep_handle(MPI_REQUEST, handle_at(ARGUMENT(visit, created)), &request);
 }
 
-static void start_collective(struct known *request) {
+__attribute__((noinline)) static void start_collective(struct known *request) {
     request->sequence++;
     note_progress(request->index, request->sequence, request->id);
     struct event part = part_of(request);
@@ -278,7 +285,13 @@ void after_requests(struct visit *visit) {
             request->cancelled = true;
         STORE(needs_statuses, true);
     } else if (call->action == ACTION_CREATE_REQUEST || call->request != REQUEST_NONE) {
-        keep_request(visit);
+        if (RARELY(is_collective(call->request)))
+            keep_collective(visit);
+        else
+            keep_request(visit);
+        /* The bytes move when the request is started. */
+        if (call->action == ACTION_CREATE_REQUEST)
+            visit->event.fields &= ~(uint64_t)FIELD_BYTES;
     } else if (is_rare(call)) {
         follow_rare_call(visit);
     }
