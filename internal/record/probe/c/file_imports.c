@@ -20,6 +20,8 @@ static bool is_glibc(const struct object *object) {
 }
 
 void note_file_functions(const struct object *object) {
+    if (is_part_of_mpi(object)) /* most of a rank's libraries, which define none */
+        return;
     bool in_glibc = is_glibc(object), is_audited = in_glibc && getenv("LD_AUDIT");
     for (size_t i = 0; i < FILE_CALL_COUNT; i++) {
         struct definers *known = &definers[file_calls[i]];
