@@ -23,6 +23,7 @@ var mayImport = map[string]string{
 	"record/sample":         "record/sample/* record/telemetry",
 	"record/profiler":       "record/supervisor",
 	"record/profiler/scrub": "record/profiler/spool",
+	"record/probe":          "record/sample/python",
 	"record/probe/compile":  "record/probe",
 
 	"read/*":               theTypes + "system/*",

@@ -23,7 +23,7 @@ program bindings
   call MPI_Comm_dup(MPI_COMM_WORLD, copy, error)
   do i = 1, 5
     values = 1
-    call MPI_Allreduce(MPI_IN_PLACE, values, 4, MPI_DOUBLE_PRECISION, MPI_SUM, copy, error)
+    call MPI_Allreduce(MPI_IN_PLACE, values, 4, MPI_DOUBLE_PRECISION, MPI_SUM, copy, error) ! line of sum
     if (nint(values(4)) /= 2) stop 1
   end do
   call MPI_Irecv(received, 3, MPI_DOUBLE_PRECISION, 1 - rank, 0, copy, request, error)

@@ -129,6 +129,10 @@ func (s *rankState) callText() string {
 
 // place gives "MPI_Recv at exchange (halo.c:12)", or either half, or "" if nothing is known.
 func (s *rankState) place() string {
+	total := s.Totals[s.call.ID]
+	if total != nil && total.Name == s.call.Name && total.Site != nil && frames.IsOwn(total.Site) {
+		return s.callText() + " at " + total.Site.String()
+	}
 	if s.stack == nil {
 		return s.callText()
 	}

@@ -2,8 +2,8 @@ package symbols
 
 import (
 	"slices"
-	"strings"
 
+	"github.com/rankprof/rankprof/internal/base/lazy"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -40,7 +40,13 @@ func (t *Table) Site(site *rundir.Site) *trace.Frame {
 	return frame
 }
 
+// glueFunction matches HIP's stubs for launching kernels, MPI's C++ binding, and wrappers of either library's calls.
+var glueFunction = lazy.Regexp(`__device_stub__|^(MPI::|std::|MPI_[A-Z][a-z0-9_]+$|` +
+	`hip(Malloc|Host|Memcpy|Memset|Launch|ExtLaunch)\w*(<|$))`)
+
+var glueHeader = lazy.Regexp(`^/usr/include/|/include/(c\+\+|hip)/|/ompi/mpi/cxx/|/mpicxx\.h$`)
+
 // isGlue reports whether a function was put into the program by a compiler or a library's header, to make its calls.
 func isGlue(f *trace.Frame) bool {
-	return strings.Contains(f.Function, "__device_stub__") || strings.HasPrefix(f.Function, "MPI::")
+	return !f.Python && (glueFunction().MatchString(f.Function) || glueHeader().MatchString(f.File))
 }

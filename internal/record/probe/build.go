@@ -18,9 +18,10 @@ import (
 	"sync"
 
 	"github.com/rankprof/rankprof/internal/base/regular"
+	"github.com/rankprof/rankprof/internal/record/sample/python"
 )
 
-//go:embed c built build.go calls.go calls_files.go calls_gpu.go calls_mpi.go calls_openmp.go generate.go layout.go libraries.go preload.go
+//go:embed c built build.go calls.go calls_files.go calls_gpu.go calls_mpi.go calls_openmp.go generate.go layout.go layout_python.go libraries.go preload.go
 var embedded embed.FS
 
 var compileFlags = []string{
@@ -67,6 +68,7 @@ var fingerprint = sync.OnceValue(func() uint64 {
 			hash.Write(text)
 		}
 	}
+	_, _ = fmt.Fprint(hash, python.Layouts())
 	return binary.LittleEndian.Uint64(hash.Sum(nil))
 })
 

@@ -35,7 +35,7 @@ func generatedSources() map[string]string {
 		"constants.h": constantsHeader(symbols),
 		"generated.h": "#include \"constants.h\"\n" + enums(symbols) + callStruct() +
 			cStruct[total]() + cStruct[comm]() + cStruct[partners]() + cStruct[name]() + cStruct[region]() +
-			cStruct[table]() + cStruct[loaded]() + cStruct[file]() + cStruct[shared]() + cStruct[slot](),
+			cStruct[table]() + pythonTable() + cStruct[loaded]() + cStruct[file]() + cStruct[shared]() + cStruct[slot](),
 		"calls.c": "#include \"probe.h\"\n" + libraryTable() + callTable(symbols) + fileCallList(symbols),
 	}
 }
@@ -56,7 +56,8 @@ func constantsHeader(symbols []Symbol) string {
 		"PART_KINDS": eventcode.PartKinds, "MAX_BACK": eventcode.MaxBack, "MAX_AWAITED": maxAwaited,
 		"KIND_PARALLEL": parallelKind, "KIND_TEAM": teamKind, "WHOLLY_UNEVEN": rundir.WhollyUneven,
 		"LARGE_MESSAGE": trace.LargeMessage, "GRAIN": grain,
-		"NAME_QUOTA": nameQuota, "PLACE_TEXT": placeText, "PLACE_LIBRARY": placeLibrary, "PLACE_OFFSET": placeOffset,
+		"NAME_QUOTA": nameQuota, "PLACE_TEXT": placeText, "PLACE_CODE": placeCode,
+		"PLACE_LIBRARY": placeLibrary, "PLACE_OFFSET": placeOffset,
 	}
 	for name, kind := range map[string]trace.RequestKind{
 		"SENT": trace.Sent, "DELIVERED": trace.Delivered, "RECEIVED": trace.Received, "JOINED": trace.Joined,

@@ -89,7 +89,9 @@ const (
 	placeText = iota + 1
 	// placeLibrary has a path, and the id of the text that is its build id.
 	placeLibrary
-	// placeOffset has the ids of a library and of the place that this one called, and an address within the library.
+	// placeCode has a pythonCode.
+	placeCode
+	// placeOffset has the ids of a library or code and of the place that this one called, and an offset in the former.
 	placeOffset
 )
 

@@ -5,7 +5,9 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+	"unsafe"
 
+	"github.com/rankprof/rankprof/internal/record/sample/python"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -34,13 +36,32 @@ func (m *Memory) site(id uint64) (places []rundir.Place) {
 	return places
 }
 
+// The probe keeps to these lengths, but the program may have overwritten its table.
+const longestPath, longestBuildID = 4096, 64
+
 func (m *Memory) place(home, offset uint64) (place rundir.Place, isKnown bool) {
-	const longestPath, longestBuildID = 1024, 64
 	entry, text := m.shared.places.at(home)
+	if entry.kind == placeCode && len(text) == int(unsafe.Sizeof(pythonCode{})) {
+		var code pythonCode
+		copy(unsafe.Slice((*byte)(unsafe.Pointer(&code)), len(text)), text)
+		return m.placeInPython(code, int(int32(offset)))
+	}
 	_, build := m.shared.places.at(entry.site)
 	if entry.kind != placeLibrary || len(text) > longestPath || len(build) > longestBuildID {
 		return place, false
 	}
 	library := trace.Library{Path: strings.TrimSuffix(string(text), " (deleted)"), BuildID: hex.EncodeToString(build)}
 	return rundir.Place{Home: &rundir.Home{Library: library}, Offset: offset}, true
+}
+
+func (m *Memory) placeInPython(code pythonCode, offset int) (place rundir.Place, isKnown bool) {
+	text := func(id uint32) string {
+		entry, data := m.shared.places.at(uint64(id))
+		return python.Text(data[:min(len(data), longestPath)], int(min(entry.site, 4)))
+	}
+	place.Home = &rundir.Home{Library: trace.Library{Path: text(code.file)}, Function: text(code.name)}
+	if _, table := m.shared.places.at(uint64(code.lines)); code.lines != 0 {
+		place.Offset = uint64(python.Line(int(code.minor), table, int(code.firstLine), offset))
+	}
+	return place, place.Home.Function != ""
 }

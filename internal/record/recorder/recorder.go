@@ -185,6 +185,7 @@ func (r *recorder) flush(pid int, isUrgent bool) {
 	if slowIsDue {
 		r.sample(pid, isUrgent)
 	}
+	r.sites.names.KeepDue(r.writer.Samples())
 	facts, state := r.collect(nil)
 	if counts := activity(state); counts != r.lastCounts || slowIsDue {
 		r.lastCounts = counts

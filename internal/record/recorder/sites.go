@@ -3,14 +3,17 @@ package recorder
 import (
 	"os"
 
+	"github.com/rankprof/rankprof/internal/record/sample"
 	"github.com/rankprof/rankprof/internal/rundir"
 	"github.com/rankprof/rankprof/internal/system/symtab"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// siteNotes gives the libraries of a rank's sites the identity that they have in its samples.
+// siteNotes gives the libraries of a rank's sites the identity that they have in its samples, and keeps their
+// symbols.
 type siteNotes struct {
 	libraries map[trace.Library]trace.Library // by what the probe knows of them
+	names     sample.SiteNames
 }
 
 func (r *recorder) nameOf(id trace.NameID) rundir.Name {
@@ -21,6 +24,7 @@ func (r *recorder) nameOf(id trace.NameID) rundir.Name {
 	for _, place := range name.Site.Places {
 		if place.Home.Function == "" {
 			place.Home.Library = r.identify(place.Home.Library)
+			r.sites.names.Note(place)
 		}
 	}
 	return name

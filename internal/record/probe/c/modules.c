@@ -3,7 +3,7 @@
  * The table of objects needs the loader's lock, which a call must not take. So what a site needs of each object is
  * copied here, under that lock, and read without any. An entry is used again once its library is gone. Its generation
  * is even while it is free or being written, and a reader trusts a copy only if the generation has stayed the same. */
-#include "probe.h"
+#include "sites.h"
 
 #include <linux/futex.h>
 #include <sys/auxv.h>
@@ -14,7 +14,8 @@ enum { MAX_MODULES = 4096, LONGEST_PATH = 1024 };
 
 struct module {
     uint32_t generation;
-    uint32_t home; /* 0 until it is asked for */
+    uint32_t home; /* 0 until it is asked for, as is the role */
+    enum role role;
     const struct link_map *map;
     const Elf64_Phdr *headers;
     size_t header_count;
@@ -93,6 +94,7 @@ void note_module(struct object *object) {
     const char *name = object->map->l_name;
     /* A relative path means something only until the program changes its folder. */
     module->home = name[0] != '/' && strchr(name, '/') ? intern_library(object) : 0;
+    module->role = 0;
     module->map = object->map;
     module->headers = object->headers;
     module->header_count = object->header_count;
@@ -100,6 +102,7 @@ void note_module(struct object *object) {
     module->high = object->high;
     module->checksum = checksum_of(object->headers, object->header_count);
     STORE(module->generation, module->generation + 1);
+    note_python(object);
 }
 
 void forget_module(const struct object *object) {
@@ -108,6 +111,7 @@ void forget_module(const struct object *object) {
         return;
     STORE(module->generation, module->generation + 1);
     free_modules++;
+    forget_python(object);
     forget_sites(module->low, module->high);
 }
 
@@ -132,6 +136,12 @@ bool read_module(word address, struct object *object) {
         return segment_at(object, PT_LOAD, address) != NULL;
     }
     return false;
+}
+
+enum role role_of(const struct object *object) {
+    if (!LOAD(object->module->role))
+        STORE(object->module->role, find_role(object));
+    return LOAD(object->module->role);
 }
 
 /* Returns the id of a module's file among the places, or 0. */

@@ -94,8 +94,8 @@ void *symbol_in(const struct object *object, const char *name) {
     return object->sysv_hash ? by_scan(object, name) : NULL;
 }
 
-static bool refers_to(const struct object *object, const Elf64_Rela *table, size_t count, const char *prefix) {
-    for (size_t i = 0; table && i < count; i++) {
+static bool refers_to(const struct object *object, const Elf64_Rela *table, size_t first, size_t count, const char *prefix) {
+    for (size_t i = first; table && i < count; i++) {
         const Elf64_Sym *symbol = &object->symbols[ELF64_R_SYM(table[i].r_info)];
         if (symbol->st_shndx == SHN_UNDEF && strncmp(object->strings + symbol->st_name, prefix, strlen(prefix)) == 0)
             return true;
@@ -104,6 +104,6 @@ static bool refers_to(const struct object *object, const Elf64_Rela *table, size
 }
 
 bool imports(const struct object *object, const char *prefix) {
-    return refers_to(object, object->plt_relocations, object->plt_count, prefix) ||
-           refers_to(object, object->data_relocations, object->data_count, prefix);
+    return refers_to(object, object->plt_relocations, 0, object->plt_count, prefix) ||
+           refers_to(object, object->data_relocations, object->relative_count, object->data_count, prefix);
 }

@@ -67,7 +67,7 @@ static void patch_lazy(const struct object *object, const Elf64_Rela *relocation
 
 /* Fortran bindings call the C library by its profiling names. Timing them there gives C handles and
  * the C spelling for all three Fortran interfaces. */
-static bool is_fortran_binding(const struct object *object) {
+bool is_fortran_binding(const struct object *object) {
     return symbol_in(object, "mpi_barrier_") || symbol_in(object, "mpi_barrier_f08_");
 }
 

@@ -2,9 +2,8 @@ package python
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 )
@@ -83,7 +82,7 @@ func (in *Interpreter) function(address uint64, header []byte) *Function {
 	}
 	const longestTable = 256 << 10
 	table := in.read(id.lines+in.bytes, min(in.word(id.lines+in.size), longestTable))
-	in.codes[address] = &Function{Name: name, File: file, identity: id, table: table, lastOffset: -1}
+	in.codes[address] = &Function{Name: name, File: file, identity: id, table: table, lastOffset: math.MinInt}
 	const generatorFlags = 0x20 | 0x80 | 0x200 // CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR
 	in.codes[address].isGenerator = in.flags != 0 && field(in.flags)&generatorFlags != 0
 	return in.codes[address]
@@ -123,16 +122,7 @@ func (in *Interpreter) text(address uint64) (string, bool) {
 		start += in.wideExtra
 	}
 	data := in.read(start, length*width)
-	if state&ascii != 0 && utf8.Valid(data) {
-		return string(data), data != nil
-	}
-	var text strings.Builder
-	for character := range slices.Chunk(data, int(width)) {
-		var whole [4]byte
-		copy(whole[:], character)
-		text.WriteRune(rune(le.Uint32(whole[:])))
-	}
-	return text.String(), data != nil
+	return Text(data, int(width)), data != nil
 }
 
 func (in *Interpreter) line(function *Function, c call) int {
@@ -148,15 +138,9 @@ func (in *Interpreter) line(function *Function, c call) int {
 	default:
 		offset = int(int32(c.instruction))
 	}
-	if offset == -1 || offset == -2 { // it has not begun
-		return int(function.identity.firstLine)
-	}
-	if offset < 0 {
-		return 0
-	}
 	if offset != function.lastOffset {
 		function.lastOffset = offset
-		function.lastLine = max(0, lineOf(in.minor, function.table, int(function.identity.firstLine), offset))
+		function.lastLine = Line(in.minor, function.table, int(function.identity.firstLine), offset)
 	}
 	return function.lastLine
 }
