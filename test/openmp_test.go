@@ -12,6 +12,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/base/scalar"
+	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/read/ingest"
 	"github.com/rankprof/rankprof/internal/report"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -96,6 +97,7 @@ func TestRegionsHaveTheirPlaceAndBalance(t *testing.T) {
 		s.equal("regions, and what else they might be taken for",
 			[]any{len(r.Regions), r.region("tiny").Calls, r.Ranks[0].DroppedEvents, r.Calls, r.Ranges, r.Ranks[0].Threads},
 			[]any{len(balances) + 1, 300, 0, []any{}, []any{}, 1})
+		r.finding(finding.NoCalls)
 		for function, balance := range balances {
 			r.hasBalance(function, balance)
 			region := r.region(function)
@@ -195,4 +197,14 @@ func TestUsersOMPTToolSeesTheSameRegions(t *testing.T) {
 		s.contains(alone, "2 threads at ", "/regions+0x")
 		s.equal("what the tool saw", s.run("env %s=%s rankprof run -o R%d -- %s", variable, tool, i, line).stdout, alone)
 	}
+}
+
+func TestWhoeverLooksForOpenMPFindsNone(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	need.Commands(s, "/usr/bin/python3")
+	s.write("seek.py", `import ctypes
+names = "GOMP_parallel", "GOMP_barrier", "__kmpc_fork_call", "omp_get_num_threads", "ompt_start_tool"
+print([name for name in names if hasattr(ctypes.CDLL(None), name)], hasattr(ctypes.CDLL("libgomp.so.1"), names[0]))`)
+	s.equal("what it finds", s.run("rankprof run -o R -- /usr/bin/python3 seek.py").stdout, "[] True\n")
 }

@@ -13,10 +13,10 @@ func (t *Total) Label() string {
 	return t.Name
 }
 
-// MadeCalls reports whether the probe saw the rank do more than use files, which nearly every program does.
+// MadeCalls reports whether the probe saw the rank do more than use files and OpenMP, as many programs do.
 func (r *Rank) MadeCalls() bool {
 	for _, total := range r.Totals {
-		if total.Class != trace.ClassFile {
+		if total.Class != trace.ClassFile && total.Class != trace.ClassParallel {
 			return true
 		}
 	}

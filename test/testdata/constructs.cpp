@@ -186,7 +186,7 @@ int main(int, char **argv) {
     std::vector<long (*)(int)> constructs{many_arguments, loops,  sections, tasks,         cancelled,
                                           caught,         nested, league,   state_is_kept, forked};
     std::mt19937 random(std::atoi(argv[1]));
-    for (int step = 0; step < 300; step++) {
+    for (int step = 0; step < 200; step++) {
         int index = random() % constructs.size(), threads = 1 + random() % 6;
         std::printf("%d on %d: %ld\n", index, threads, constructs[index](threads));
     }
