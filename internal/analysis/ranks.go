@@ -109,7 +109,8 @@ func reportRank(rank *model.Rank, waiting *waits.Rank) report.RankReport {
 func totals(rank *model.Rank, ranges bool) []report.CallTotal {
 	list := []report.CallTotal{}
 	for _, total := range rank.TotalsByName() {
-		if total.Class == trace.ClassFile || (total.Class == trace.ClassRange) != ranges || total.Class == trace.ClassParallel {
+		if total.Class == trace.ClassFile || (total.Class == trace.ClassRange) != ranges ||
+			total.Class == trace.ClassParallel {
 			continue
 		}
 		call := report.CallTotal{Name: total.Name, Calls: total.Calls, TotalNS: total.NS}
