@@ -30,7 +30,7 @@ thread = threading.Thread(target=helper, args=[2])
 thread.start()
 thread.join()
 for name in ["first", "second"]:
-    exec(compile("extension.synchronize()", name + ".py", "exec"))
+    exec(compile("extension.synchronize()", name + ".py", "exec"))  # noqa: S102
 if sys.argv[1:]:
     threading.Thread(target=helper, args=[-1], daemon=True).start()
     threading.Event().wait(0.05)
