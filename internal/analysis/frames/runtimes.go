@@ -151,16 +151,3 @@ func (s *Shown) StackOf(sample *trace.Sample) *trace.Stack {
 	s.known[key] = stack
 	return stack
 }
-
-// NativePlace returns the innermost function of an extension or library in which a Python stack is, or nil. It leaves
-// out the runtimes, and what is beneath MPI.
-func NativePlace(stack *trace.Stack) *trace.Frame {
-	for _, f := range stack.Frames[MPICall(stack)+1:] {
-		if f.Python {
-			break
-		} else if IsOwn(f) {
-			return f
-		}
-	}
-	return nil
-}
