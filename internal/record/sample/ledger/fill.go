@@ -36,7 +36,7 @@ func (l *Ledger) fill(periods int64, due unsampledPeriods, emit Emit) (wanting i
 	inQueue := l.awakeWhere(func(s Sighting, gap int64) bool { return s.Yields && (gap > 0 || !l.mayBeOver(s)) })
 	isInKernel := func(s Sighting, gap int64) bool { return s.InSystemCall || gap > 0 }
 	offSamples := l.awakeWhere(func(s Sighting, gap int64) bool {
-		return isInKernel(s, gap) && !(s.Yields && due.Queued > 0)
+		return isInKernel(s, gap) && (!s.Yields || due.Queued == 0)
 	})
 	if len(offSamples.all) == 0 {
 		offSamples = l.awakeWhere(isInKernel)
