@@ -37,7 +37,7 @@ var mayImport = map[string]string{
 	"analysis/*":             theTypes + "analysis/frames analysis/members",
 	"analysis/waits":         "analysis/clocks analysis/hangs analysis/replay",
 	"analysis/communication": "analysis/clocks analysis/waits",
-	"analysis/stragglers":    "analysis/waits",
+	"analysis/causes":        "analysis/clocks analysis/replay analysis/usage analysis/waits",
 	"analysis/gpu":           "analysis/waits",
 	"analysis/outcome":       "analysis/hangs analysis/metrics",
 	"analysis/metrics":       "system/counters",

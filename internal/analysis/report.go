@@ -6,27 +6,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankprof/rankprof/internal/analysis/causes"
 	"github.com/rankprof/rankprof/internal/analysis/clocks"
 	"github.com/rankprof/rankprof/internal/analysis/communication"
 	"github.com/rankprof/rankprof/internal/analysis/functions"
 	"github.com/rankprof/rankprof/internal/analysis/gpu"
 	"github.com/rankprof/rankprof/internal/analysis/metrics"
 	"github.com/rankprof/rankprof/internal/analysis/outcome"
-	"github.com/rankprof/rankprof/internal/analysis/stragglers"
 	"github.com/rankprof/rankprof/internal/analysis/usage"
 	"github.com/rankprof/rankprof/internal/analysis/waits"
 	"github.com/rankprof/rankprof/internal/base/parallel"
+	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/finding"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/report"
 )
-
-// hides says which findings make others needless or untrue. A hang swamps the totals by which ranks are compared.
-var hides = map[finding.ID][]finding.ID{
-	finding.Hang:          {finding.Straggler, finding.LoadImbalance, finding.CommunicationBound, finding.PartialTimeline},
-	finding.Straggler:     {finding.CommunicationBound},
-	finding.LoadImbalance: {finding.CommunicationBound},
-}
 
 // Report analyses a run. The tables cover the chosen ranks; waiting and findings always use all.
 func Report(run *model.Run, filter model.Filter) *report.Report {
@@ -42,49 +36,65 @@ func ReportWithClock(run *model.Run, filter model.Filter) (*report.Report, model
 	gpus := gpu.Analyse(run, filter)
 	used := usage.Analyse(run)
 	counters := metrics.Analyse(run, filter)
-	crowding := usage.Crowding(run.Ranks)
-	slow := stragglers.Analyse(&stragglers.Input{
-		Ranks: run.Ranks, Waiting: waiting, GPUWaiting: gpus.Waiting, GPUs: gpus.Summaries, SharesCores: len(crowding) > 0,
+	failures := outcome.Failures(run, filter.HangAfter)
+	hangs := finding.Has(failures, finding.Hang)
+	diagnosis := causes.Analyse(&causes.Input{
+		Ranks: run.Ranks, Clocks: alignment, Waiting: waiting, GPUWaiting: gpus.Waiting, GPUs: gpus.Summaries,
+		Rivals: usage.Rivals(run.Ranks), Hangs: hangs,
 	})
 	run.Damage = slices.Concat(run.Damage, gpus.Damage, unreadable(run, waiting))
 
 	result := &report.Report{
 		Format: report.ReportFormat, Run: describeRun(run), GPUReport: gpus.GPUReport, CounterReport: counters.CounterReport,
 		CauseReport: report.CauseReport{
-			Efficiency: slow.Efficiency, CriticalPath: waiting.Path, Traffic: chosenTraffic(waiting.Traffic, filter.Ranks),
-			Clocks: alignment.Report(), Stragglers: []report.StragglerReport{},
+			Efficiency: diagnosis.Efficiency, CriticalPath: waiting.Path, Traffic: chosenTraffic(waiting.Traffic, filter.Ranks),
+			Clocks: alignment.Report(), Stragglers: diagnosis.Stragglers, Replay: diagnosis.Replay,
 			Coverage: communication.Coverage(run.Ranks, waiting, alignment),
 			OverTime: communication.OverTime(run.Ranks, filter.Ranks, waiting, alignment),
 		},
 	}
 	addRanks(result, run, filter, waiting, gpus)
+	addTimes(result, run, filter, diagnosis.Times)
 	result.Devices = used.Devices
 	for i := range result.Kernels {
 		result.Kernels[i].KernelCounters = counters.Kernels[result.Kernels[i].Name]
 	}
 
-	// Measured crowding says more than that which the affinities at the start suggest.
-	if finding.Has(used.Findings, finding.SharedCores) {
-		crowding = nil
+	findings := slices.Concat(failures, diagnosis.Findings)
+	if !hangs {
+		findings = append(findings, communication.Sampled(result.Coverage)...)
 	}
-	findings := slices.Concat(outcome.Failures(run, filter.HangAfter), slow.Findings, crowding,
-		communication.Bound(run.Ranks, waiting), communication.Sampled(result.Coverage), outcome.Unrecorded(run),
-		counters.Findings, used.Findings, functions.Limits(model.Where(run.Ranks, filter.HasRank)))
+	findings = slices.Concat(findings, outcome.Unrecorded(run), counters.Findings,
+		crowding(run.Ranks, used.Findings, diagnosis.CrowdingNS), functions.Limits(model.Where(run.Ranks, filter.HasRank)))
 	findings = slices.Concat(findings, outcome.OnGPUs(run, gpus.Summaries, gpus.Benchmark, findings), gpus.Losses(),
 		outcome.Scope(run))
-	result.Findings = finding.Sorted(withoutHidden(findings))
-	if finding.Has(result.Findings, finding.Straggler) {
-		result.Stragglers = slow.Stragglers
-	}
+	result.Findings = finding.Sorted(findings)
 	return result, alignment
 }
 
-func withoutHidden(findings []finding.Finding) []finding.Finding {
-	var hidden []finding.ID
-	for _, f := range findings {
-		hidden = append(hidden, hides[f.ID]...)
+// crowding finds ranks that share cores. What was measured says more than the affinities at the start suggest.
+func crowding(ranks []*model.Rank, used []finding.Finding, gainNS int64) []finding.Finding {
+	if !finding.Has(used, finding.SharedCores) {
+		used = slices.Concat(usage.Crowding(ranks), used)
 	}
-	return slices.DeleteFunc(findings, func(f finding.Finding) bool { return slices.Contains(hidden, f.ID) })
+	for i := range used {
+		if used[i].ID == finding.SharedCores {
+			used[i].GainNS = scalar.UnlessZero(gainNS)
+		}
+	}
+	return used
+}
+
+// addTimes gives each chosen rank its parts, and the report their sum.
+func addTimes(result *report.Report, run *model.Run, filter model.Filter, times []*report.TimeParts) {
+	rows := result.Ranks
+	for position, rank := range run.Ranks {
+		if filter.HasRank(rank) {
+			rows[0].Time = times[position]
+			result.Time = result.Time.Plus(times[position])
+			rows = rows[1:]
+		}
+	}
 }
 
 // unreadable lists the logs that could be read once, and not again.

@@ -72,7 +72,8 @@ func TestStragglersSummary(t *testing.T) {
 		}
 		return 10 * ms
 	})
-	const want = "rank 2 arrives last at 97% of MPI_Allreduce calls and costs the others 4.07 s"
+	const want = "rank 2 arrives last at 97% of MPI_Allreduce calls and costs the others 4.07 s; " +
+		"with rank 2 at its peers' pace, the job would end 1.36 s (57%) sooner"
 	if got := find(run, finding.Straggler).Summary; got != want {
 		t.Errorf("got %q", got)
 	}
@@ -201,7 +202,7 @@ func withGPUCollectives(run *model.Run, probed bool) *model.Run {
 }
 
 func TestALagIsJudgedAlikeWithAndWithoutAProfiler(t *testing.T) {
-	for percent, want := range map[int64][]int{6: nil, 12: {1}} {
+	for percent, want := range map[int64][]int{4: nil, 7: {1}} {
 		work := func(rank, _ int) int64 { return []int64{100, 100 + percent, 100}[rank] * ms }
 		for basis, run := range map[string]*model.Run{
 			"calls": lockstep(3, work), "gpu": withGPUCollectives(lockstep(3, work), false),

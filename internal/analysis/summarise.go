@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/rankprof/rankprof/internal/analysis/functions"
-	"github.com/rankprof/rankprof/internal/analysis/stragglers"
 	"github.com/rankprof/rankprof/internal/analysis/usage"
 	"github.com/rankprof/rankprof/internal/model"
 	"github.com/rankprof/rankprof/internal/summary"
@@ -30,7 +29,7 @@ func Summarise(rank *model.Rank) {
 	}
 	if rank.Stacks != nil {
 		counter := functions.NewCounter(rank.Stacks)
-		python := stragglers.NewPythonTimes(rank)
+		python := functions.NewPythonTimes(rank)
 		note("samples", rank.Stacks.Samples(func(sample *trace.Sample) {
 			counter.Add(sample)
 			python.Add(sample)

@@ -1,6 +1,10 @@
 package report
 
-import "github.com/rankprof/rankprof/internal/finding"
+import (
+	"cmp"
+
+	"github.com/rankprof/rankprof/internal/finding"
+)
 
 // TimeParts cuts the wall time of the thread that drives a rank into parts that do not overlap.
 type TimeParts struct {
@@ -12,6 +16,18 @@ type TimeParts struct {
 	WaitNS     int64 `json:"wait_ns"`
 	TransferNS int64 `json:"transfer_ns"`
 	UnknownNS  int64 `json:"unknown_ns"`
+}
+
+// Plus returns the sum of two, of which either may be nil.
+func (t *TimeParts) Plus(other *TimeParts) *TimeParts {
+	if t == nil || other == nil {
+		return cmp.Or(t, other)
+	}
+	return &TimeParts{
+		t.ComputeNS + other.ComputeNS, t.GPUNS + other.GPUNS, t.IONS + other.IONS, t.BlockedNS + other.BlockedNS,
+		t.StarvedNS + other.StarvedNS, t.WaitNS + other.WaitNS, t.TransferNS + other.TransferNS,
+		t.UnknownNS + other.UnknownNS,
+	}
 }
 
 // Replay is what came of running the job's graph again.
@@ -28,7 +44,7 @@ type Replay struct {
 // Change is one thing that could be different, and how much sooner the run would then end.
 type Change struct {
 	ID finding.ID `json:"id"`
-	// Change is a phrase such as "rank 2 at its peers' pace".
+	// Change is a phrase such as "with rank 2 at its peers' pace".
 	Change string `json:"change"`
 	GainNS int64  `json:"gain_ns"`
 }

@@ -88,7 +88,7 @@ func (l *Log) Stacks(names Names) func() *trace.Stacks {
 	source := &sampleSource{file: l.file, spans: slices.Clone(l.index.samples), names: names, endNS: int64(l.state.UnixNS)}
 	stacks := &trace.Stacks{
 		Method: d.method, PeriodNS: d.periodNS, Lost: d.lost, Thinning: l.facts.Thinning, Notes: slices.Clone(d.notes),
-		Samples: source.read, BlockedSamples: source.read,
+		Samples: source.read,
 	}
 	var latest []*node
 	for _, t := range d.threads {

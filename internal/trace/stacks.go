@@ -20,8 +20,6 @@ type Stacks struct {
 	// Samples calls visit for each sample, in order of time within each thread. It reads the file again.
 	// The sample is valid only during the call; its Stack may be kept.
 	Samples func(visit func(*Sample)) error
-	// BlockedSamples is Samples.
-	BlockedSamples func(visit func(*Sample)) error
 }
 
 // Thinning says how a long run's samples grew sparse. A sample that was taken once in several periods has that Count.
@@ -46,9 +44,6 @@ func IsMPILibrary(path string) bool {
 	name = strings.TrimPrefix(name, "ch")
 	return isSo && name != "" && (strings.ContainsRune("._-", rune(name[0])) || strings.HasPrefix(name, "fort"))
 }
-
-// SurveyNS is how often the sampler looks at every thread.
-const SurveyNS = 1_000_000_000
 
 // SampleMethod says how running threads were sampled. Run folders store these names.
 type SampleMethod string

@@ -50,6 +50,8 @@ const (
 	maxStretches, leastReadings, leastStretchNS = 64, 32, 2e9
 	// latencyNS allows for one message's flight, by which a rank can leave after the last arrival has.
 	latencyNS = 10_000
+	// heldUpNS is about one of the scheduler's time slices.
+	heldUpNS = 4_000_000
 	// The kernel slews a clock by at most 500 ppm, and a free one is off by at most about 100.
 	maxSlope, freeSlope = 1000e-6, 100e-6
 )
@@ -166,7 +168,7 @@ func fitStretch(readings []reading, slope float64) (k knot, errorNS int64) {
 	// Doubling allows for the slope between the readings. A wrong slope narrows the range, but not any one reading.
 	certainNS := max(2*(k.offsetNS-least), 2*(most-k.offsetNS), tightest)
 	if len(readings) < leastReadings/8 {
-		return k, certainNS // the scheduler may have held up any of so few exits
+		likelyNS += heldUpNS // the scheduler may have held up any of so few exits
 	}
 	return k, min(certainNS, likelyNS)
 }

@@ -3,9 +3,7 @@
 package communication
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/clocks"
@@ -17,50 +15,9 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
-// Bound finds a job that spends much of its time communicating. Ranks that wait for one that has died are no such job.
-func Bound(ranks []*model.Rank, waiting *waits.Result) []finding.Finding {
-	const notableShare, notableNS = 0.3, 100e6
-	var workNS, communicationNS, waitNS int64
-	byName := map[string]model.Total{}
-	for position, rank := range ranks {
-		workNS += rank.WorkNS
-		communicationNS += rank.Driver().CommunicationNS
-		waitNS += waiting.Ranks[position].WaitNS
-		for _, total := range rank.Totals {
-			if sum := byName[total.Name]; total.Class.IsCommunication() {
-				byName[total.Name] = model.Total{Calls: sum.Calls + total.Calls, NS: sum.NS + total.NS}
-			}
-		}
-	}
-	count := int64(len(ranks))
-	if count < 2 || communicationNS/count < notableNS || float64(communicationNS) < notableShare*float64(workNS) ||
-		slices.ContainsFunc(ranks, (*model.Rank).Crashed) {
-		return nil
-	}
-	name := slices.MaxFunc(slices.Sorted(maps.Keys(byName)), func(a, b string) int {
-		return cmp.Compare(byName[a].NS, byName[b].NS)
-	})
-	f := finding.Finding{
-		ID: finding.CommunicationBound, Severity: finding.Info,
-		Summary: fmt.Sprintf(
-			"the ranks spend %s of their working time communicating, most of all in %s, and no single rank stands out",
-			words.Percent(min(communicationNS, workNS), workNS), name),
-		Fix: "Try fewer ranks for this problem size, or fewer and larger messages.",
-		Evidence: []string{
-			fmt.Sprintf("%s took %s over all ranks", words.Count(byName[name].Calls, name+" call"),
-				words.Duration(byName[name].NS)),
-		},
-	}
-	if waitNS > communicationNS/2 {
-		f.Fix = "Most of it is waiting, for a different rank each time or for many: " +
-			"even out the work of each step, or synchronise less often."
-	}
-	return []finding.Finding{f}
-}
-
 // Coverage says how much of the ranks' working time the timeline holds. It is nil if they made no calls.
 func Coverage(ranks []*model.Rank, waiting *waits.Result, alignment *clocks.Alignment) *report.Coverage {
-	if !slices.ContainsFunc(ranks, func(r *model.Rank) bool { return r.Trace != nil }) {
+	if !slices.ContainsFunc(ranks, func(r *model.Rank) bool { return r.Trace != nil && r.MadeCalls() }) {
 		return nil
 	}
 	work := alignment.Work(ranks)
@@ -104,7 +61,7 @@ func OverTime(
 	const mostPeriods = 50
 	count := 0
 	for _, rank := range ranks {
-		if rank.Trace != nil {
+		if rank.Trace != nil && rank.MadeCalls() {
 			count = max(count, min(len(rank.History)-1, mostPeriods))
 		}
 	}
@@ -123,7 +80,8 @@ func OverTime(
 		}
 		local := alignment.LocalInterval(position, work)
 		whole := rank.History.Between(local)
-		transferNS := float64(max(0, whole.CommunicationNS-waiting.Ranks[position].WaitNS)) / float64(max(1, whole.Calls))
+		waitNS := waiting.Ranks[position].WaitIn(rank, trace.Class.IsCommunication)
+		transferNS := float64(max(0, whole.CommunicationNS-waitNS)) / float64(max(1, whole.Calls))
 		for i := range periods {
 			done := rank.History.Between(local.Part(i, count))
 			periods[i].Calls += done.Calls

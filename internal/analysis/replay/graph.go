@@ -33,7 +33,9 @@ type Stretch struct {
 	FromTotals bool
 	// IsFirst and IsLast are set if it has the ranks' starts, and their ends.
 	IsFirst, IsLast bool
-	Lanes           []Lane
+	// Overlaps is set if a rank was in several calls at once, which a lane cannot show.
+	Overlaps bool
+	Lanes    []Lane
 	// order has its nodes by their measured ends. Whatever a node needs came before that.
 	order []int32
 }
@@ -73,6 +75,8 @@ const (
 	Unexplained
 	// FromAny marks a receive from any sender.
 	FromAny
+	// OnlySends marks a call that needs no more than the receivers of its messages.
+	OnlySends
 	// Nameless marks a node that is no call: a rank's end, or a period.
 	Nameless
 )
@@ -101,6 +105,9 @@ type NeedKind uint8
 // The kinds of needs.
 const (
 	Hub NeedKind = iota
+	// Some is a collective that the call left before all had come. It is taken to need the last who came in time, as
+	// where data passes along a tree.
+	Some
 	// Root is the arrival of one rank at a collective.
 	Root
 	Message
@@ -116,15 +123,17 @@ type Need struct {
 // Draft is a lane in the making. Hubs are numbered from 0 within each stretch.
 type Draft struct {
 	// EndNS is the end of its last call, and at first the time at which the lane starts.
-	EndNS int64
-	nodes []Node
-	needs []Need
+	EndNS    int64
+	nodes    []Node
+	needs    []Need
+	overlaps bool
 }
 
 // Add appends a node, whose work is the time since the one before. Where calls overlap, the later one is shortened.
 func (d *Draft) Add(n Node, needs ...Need) {
 	const mostEdges = 1<<16 - 1
 	startNS := max(n.Call.StartNS, d.EndNS)
+	d.overlaps = d.overlaps || len(d.nodes) > 0 && 2*(startNS-n.Call.StartNS) > n.Call.DurationNS()
 	n.WaitNS = max(0, n.WaitNS-float32(startNS-n.Call.StartNS))
 	n.Call = trace.Interval{StartNS: startNS, EndNS: max(startNS, n.Call.EndNS)}
 	n.WorkNS = float32(startNS - d.EndNS)
@@ -150,6 +159,7 @@ func (g *Graph) Add(s Stretch, drafts []Draft, hubs int) {
 	for i := range drafts {
 		nodes += len(drafts[i].nodes)
 		needs += len(drafts[i].needs)
+		s.Overlaps = s.Overlaps || drafts[i].overlaps
 	}
 	if nodes == 0 {
 		return
@@ -161,9 +171,15 @@ func (g *Graph) Add(s Stretch, drafts []Draft, hubs int) {
 		g.Nodes = append(g.Nodes, drafts[position].nodes...)
 		drafts[position].nodes = nil
 	}
+	arrivals := g.arrivalsAt(hubs, first)
 	for position, lane := range lanes {
-		g.link(lane, drafts[position].needs, lanes)
+		g.link(lane, drafts[position].needs, lanes, arrivals)
 		drafts[position].needs = nil
+	}
+	for i := range g.Nodes[first:] {
+		if n := &g.Nodes[first+i]; n.Hub != trace.None {
+			n.Hub += int32(g.Hubs)
+		}
 	}
 	g.Hubs += hubs
 	s.Lanes = slices.DeleteFunc(lanes, func(l Lane) bool { return l.First == l.End })
@@ -174,22 +190,33 @@ func (g *Graph) Add(s Stretch, drafts []Draft, hubs int) {
 	g.Stretches = slices.Insert(g.Stretches, at, &s)
 }
 
-// link turns a lane's needs into edges. It leaves out those that lead out of the stretch, or against the clocks.
-func (g *Graph) link(lane Lane, needs []Need, lanes []Lane) {
+// link turns a lane's needs into edges, without those that lead out of the stretch. A call waits at least until the
+// last of them, also where that was too brief for the clocks to prove: else the replay would count that time twice.
+func (g *Graph) link(lane Lane, needs []Need, lanes []Lane, arrivals *arrivals) {
 	for i := lane.First; i < lane.End; i++ {
 		n := &g.Nodes[i]
-		if n.Hub != trace.None {
-			n.Hub += int32(g.Hubs)
-		}
 		n.firstEdge = int32(len(g.edges))
+		readyNS := n.Call.StartNS
 		for _, need := range needs[:n.edges] {
-			if need.Kind == Hub {
+			switch need.Kind {
+			case Hub:
 				g.edges = append(g.edges, edge{to: need.From + int32(g.Hubs)})
-			} else if e, isInside := g.momentIn(lanes[need.From], min(need.AtNS, n.Call.EndNS-1)); isInside {
-				e.kind = need.Kind
-				g.edges = append(g.edges, e)
+				need.AtNS = arrivals.lastNS[need.From]
+			case Some:
+				need.AtNS = readyNS
+				if other, isThere := arrivals.lastDuring(need.From, n.Call); isThere {
+					g.edges = append(g.edges, edge{to: other, share: 1, kind: Root})
+					need.AtNS = g.Nodes[other].Call.StartNS
+				}
+			case Root, Message:
+				if e, isInside := g.momentIn(lanes[need.From], min(need.AtNS, n.Call.EndNS-1)); isInside {
+					e.kind = need.Kind
+					g.edges = append(g.edges, e)
+				}
 			}
+			readyNS = max(readyNS, min(need.AtNS, n.Call.EndNS))
 		}
+		n.WaitNS = max(n.WaitNS, float32(readyNS-n.Call.StartNS))
 		needs = needs[n.edges:]
 		n.edges = uint16(len(g.edges) - int(n.firstEdge))
 	}

@@ -111,7 +111,7 @@ func (c *charger) chargeCall(dependencies []dependency) {
 			longest = d
 		}
 	}
-	c.addCall(max(longest.ns, longestSend.ns), isMeasured)
+	c.addCall(dependencies, max(longest.ns, longestSend.ns), isMeasured)
 	// A send may not have needed its receiver, so it is blamed only where nothing else explains the wait.
 	if longestSend.ns > 2*longest.ns {
 		longest = longestSend

@@ -57,6 +57,7 @@ func sideOf(comm trace.Comm) side {
 type collectiveInstance struct {
 	latestNS, rootNS int64 // when they arrived
 	shortestNS       int64
+	longestNS        float32
 	latest, root     int32 // positions of ranks
 	arrivals, size   int32
 	name             callName
@@ -233,6 +234,7 @@ func (in *collectiveInstance) add(a arrival, position, size int32, namesMustAgre
 		in.root = position
 		in.hasRoot = true
 	}
+	in.longestNS = max(in.longestNS, float32(a.durationNS))
 	in.arrivals++
 }
 

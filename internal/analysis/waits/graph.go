@@ -118,6 +118,10 @@ func (c *charger) beginLane() {
 	case c.endOffsets != nil && len(c.calls) > 0:
 		c.aheadNS = slices.MaxFunc(c.comms, func(a, b commUse) int { return a.Size - b.Size }).aheadNS
 		c.draft.EndNS = c.calls[0].StartNS - c.aheadNS
+		// It was at work at least since the first rank came to that collective.
+		if first := c.comms[c.dependencies[0].index].instance(c.dependencies[0].number); first.isComplete() {
+			c.draft.EndNS = min(c.draft.EndNS, c.calls[0].EndNS-c.aheadNS-int64(first.longestNS))
+		}
 	case c.window.graphed.StartNS == trace.Always.StartNS:
 		c.draft.EndNS = c.life(c.position).StartNS
 	}
@@ -152,8 +156,7 @@ func (c *charger) need(kind replay.NeedKind, other int, atNS int64) {
 	}
 }
 
-// needCollective notes the call's part in a collective. One that left before the last rank came needed at most the
-// root.
+// needCollective notes the call's part in a collective.
 func (c *charger) needCollective(d *dependency, synchronises bool) {
 	use := &c.comms[d.index]
 	instance := use.instance(d.number)
@@ -163,6 +166,7 @@ func (c *charger) needCollective(d *dependency, synchronises bool) {
 	if synchronises || instance.latestNS <= c.call.EndNS+c.clocks.ErrorNS(c.position, int(instance.latest)) {
 		c.needs = append(c.needs, replay.Need{From: use.hub(d.number), Kind: replay.Hub})
 	} else {
+		c.needs = append(c.needs, replay.Need{From: use.hub(d.number), Kind: replay.Some})
 		c.need(replay.Root, int(instance.root), instance.rootNS)
 	}
 }
@@ -202,11 +206,14 @@ func (c *charger) addNode(during trace.Interval, name trace.NameID) {
 }
 
 // addCall ends the node of the call at hand.
-func (c *charger) addCall(waitNS int64, isMeasured bool) {
+func (c *charger) addCall(dependencies []dependency, waitNS int64, isMeasured bool) {
 	c.next.WaitNS = float32(waitNS)
 	c.next.Flags |= replay.Depends
 	if !isMeasured && waitNS == 0 {
 		c.next.Flags |= replay.Unexplained
+	}
+	if !slices.ContainsFunc(dependencies, func(d dependency) bool { return d.kind != trace.Delivered }) {
+		c.next.Flags |= replay.OnlySends
 	}
 	if c.call.isFromAny {
 		c.next.Flags |= replay.FromAny

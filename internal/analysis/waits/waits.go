@@ -73,6 +73,16 @@ func (r *Rank) IsMeasured() bool {
 	return r.Matched > 0 || r.HasMessages || r.WaitNS > 0 || r.CausedNS > 0
 }
 
+// WaitIn sums a rank's waiting in the calls of some classes.
+func (r *Rank) WaitIn(rank *model.Rank, isWanted func(trace.Class) bool) (ns int64) {
+	for _, w := range r.WaitByName {
+		if isWanted(rank.Totals[w.Name].Class) {
+			ns += w.WaitNS
+		}
+	}
+	return ns
+}
+
 // Reason says why a call waited.
 type Reason uint8
 

@@ -44,11 +44,18 @@ func HighMedian[T number](values []T) T {
 	return high
 }
 
+// LowMedian takes the smaller of two middle values.
+func LowMedian[T number](values []T) T {
+	low, _ := middles(values)
+	return low
+}
+
 func middles[T number](values []T) (low, high T) {
 	if len(values) == 0 {
 		return 0, 0
 	}
-	sorted := slices.Clone(values)
+	var few [16]T // spares most callers an allocation
+	sorted := append(few[:0], values...)
 	slices.Sort(sorted)
 	return sorted[(len(sorted)-1)/2], sorted[len(sorted)/2]
 }

@@ -154,7 +154,6 @@ func (r *recorder) addStacks() {
 		}
 		return nil
 	}
-	stacks.BlockedSamples = stacks.Samples
 	r.rank.Stacks = stacks
 }
 

@@ -1,4 +1,4 @@
-package stragglers
+package functions
 
 import (
 	"slices"
@@ -8,6 +8,9 @@ import (
 	"github.com/rankprof/rankprof/internal/summary"
 	"github.com/rankprof/rankprof/internal/trace"
 )
+
+// periodCount is the number of parts into which a rank's life is cut.
+const periodCount = 64
 
 // PythonTimes sums the samples of a rank's main threads that are in Python. A loader's workers make no collectives.
 type PythonTimes struct {

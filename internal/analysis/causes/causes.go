@@ -1,0 +1,96 @@
+// Package causes says why a job is slow, by replaying its graph with one thing changed at a time. A change that makes
+// the job end notably sooner is a finding. docs/causes.md describes it. Ranks are known by their position in the run.
+//
+// The changes are tried from the most specific to the most general. Each is worked out from what the earlier ones have
+// left, so one loss is one finding: a rank that stalled once is no straggler, and a straggler's lead is no imbalance.
+package causes
+
+import (
+	"cmp"
+
+	"github.com/rankprof/rankprof/internal/analysis/clocks"
+	"github.com/rankprof/rankprof/internal/analysis/usage"
+	"github.com/rankprof/rankprof/internal/analysis/waits"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/report"
+	"github.com/rankprof/rankprof/internal/summary"
+)
+
+// Input is what the other analyses have found of a run's ranks, by position.
+type Input struct {
+	Ranks  []*model.Rank
+	Clocks *clocks.Alignment
+	// Waiting is in the probe's calls, and GPUWaiting in the collectives of GPUs, which has nil for a rank without any.
+	Waiting, GPUWaiting *waits.Result
+	GPUs                []*summary.GPUSummary
+	Rivals              []usage.Rival
+	// Hangs is set if the job does. That swamps all else, so no change is tried.
+	Hangs bool
+}
+
+// Result is the diagnosis.
+type Result struct {
+	Findings   []finding.Finding
+	Stragglers []report.StragglerReport
+	Efficiency *report.Efficiency
+	Replay     *report.Replay
+	// Times are nil where a rank's wall time is unknown.
+	Times []*report.TimeParts
+	// CrowdingNS is the gain if the job's own ranks and threads did not take each other's cores.
+	CrowdingNS int64
+}
+
+// Analyse judges the host's time, and the GPUs' where that shows no straggler.
+func Analyse(in *Input) *Result {
+	result := &Result{Stragglers: []report.StragglerReport{}}
+	shares := sharesOf(in)
+	host := fromCalls(in, shares)
+	if len(in.Waiting.Groups) == 0 {
+		host = cmp.Or(fromStacks(in, shares), host)
+	}
+	var starvedNS int64
+	if host != nil {
+		host.result = result
+		result.Efficiency = host.efficiency()
+	}
+	if host != nil && !in.Hangs {
+		starvedNS = host.diagnose()
+		result.Replay = host.report()
+	}
+	if gpus := fromGPUs(in); gpus != nil && len(result.Stragglers) == 0 && !in.Hangs {
+		gpus.result = result
+		gpus.try(gpus.evenStragglers())
+		gpus.addFindings()
+		result.Replay = cmp.Or(result.Replay, gpus.report())
+	}
+	result.Times = account(in, shares, starvedNS)
+	return result
+}
+
+// diagnose tries every change, and returns what starvation by other processes costs.
+func (j *job) diagnose() (starvedNS int64) {
+	j.result.CrowdingNS = int64(j.gainAlone(j.withoutCrowding()))
+	starvedNS = j.try(j.withoutRivals())
+	j.try(j.withoutOddPieces(finding.SerialPhase))
+	j.try(j.withoutOddPieces(finding.Stall))
+	j.try(j.withoutSlowdown())
+	j.try(j.evenThreads())
+	j.try(j.evenStragglers())
+	// Freeing ranks of each other's messages also hides imbalance, and evening out their work also shortens turns.
+	// So the turns go first only if much of their gain is left once the work is even.
+	turns := j.withoutTurns()
+	even := j.evenSteps()
+	if ns := j.gainAlone(turns); ns < notableShare*j.runNS {
+		turns = nil
+	} else if j.gainAfter(even, turns) >= ns/3 {
+		j.try(turns)
+		turns = nil
+	}
+	j.try(even)
+	j.try(turns)
+	j.try(j.withoutIO())
+	j.try(j.withoutTransfers())
+	j.addFindings()
+	return starvedNS
+}

@@ -1,0 +1,171 @@
+package causes
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/analysis/replay"
+	"github.com/rankprof/rankprof/internal/base/lists"
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/trace"
+)
+
+// evenSteps shares each cell's work evenly among the peers. Where one rank has all of a cell's work while the others
+// have none, as in a loop of barriers, the ranks are taking turns.
+func (j *job) evenSteps() *change {
+	c := &change{id: finding.LoadImbalance, work: j.noCuts(), isBetweenCalls: true, cure: "with every step's work even"}
+	var meanNS, mostNS, aloneNS float64
+	usual := j.usualWork()
+	timesLast := make([]float64, len(j.Ranks))
+	for _, t := range j.tables {
+		for spans, works := range t.cells(j.cured.Work) {
+			var sum float64
+			latest := 0
+			for column, ns := range works {
+				sum += ns
+				if ns > works[latest] {
+					latest = column
+				}
+			}
+			mean := sum / float64(len(works))
+			for _, s := range spans {
+				s.cutTo(mean, j.cured.Work, usual, c.work)
+			}
+			if t.FromTotals && j.basis == byCalls {
+				continue
+			}
+			meanNS += mean
+			mostNS += works[latest]
+			timesLast[t.positions[latest]] += works[latest] - mean
+			if (sum-works[latest])/float64(len(works)-1) < works[latest]/50 {
+				aloneNS += works[latest] - mean
+			}
+		}
+	}
+	for position := range j.Ranks {
+		c.noiseNS += 2 * j.queuedNS(position) / float64(len(j.Ranks))
+	}
+	lostNS := mostNS - meanNS
+	c.describe = func(int64) finding.Finding { return j.describeImbalance(c.work, meanNS/mostNS, timesLast, lostNS) }
+	if aloneNS >= 0.4*lostNS && lostNS > 0 {
+		c.id = finding.TakingTurns
+		c.cure = atOnce
+		c.describe = func(int64) finding.Finding { return describeTurns(j.locate(c.work), "") }
+	}
+	return c
+}
+
+func (j *job) describeImbalance(cuts []float32, balance float64, timesLast []float64, lostNS float64) finding.Finding {
+	at := j.locate(cuts)
+	who := "a different rank is late each time"
+	if late := lists.Where(timesLast, func(ns float64) bool { return ns > 0 }); 2*len(late) > len(j.Ranks) &&
+		j.isSteady(cuts) {
+		who = "most ranks have more of it than the rest"
+	}
+	f := finding.Finding{
+		Summary: fmt.Sprintf("the work%s is uneven, and %s", at.in(), who),
+		Fix: strings.TrimSpace(fmt.Sprintf("Share out the work%s more evenly within each step: rebalance more often, "+
+			"use smaller tasks, or synchronise less often so that it averages out. %s", at.inFunction(), at.hint())),
+	}
+	if lostNS > 0 {
+		worst := slices.Index(timesLast, slices.Max(timesLast))
+		f.Evidence = []string{
+			fmt.Sprintf("between two meetings, the mean rank has %s of the busiest one's work", words.Share(balance)),
+			fmt.Sprintf("rank %d is the busiest most often, for %s of the loss", j.Ranks[worst].Rank,
+				words.Share(timesLast[worst]/lostNS)),
+		}
+	}
+	return f
+}
+
+// isSteady reports whether evening out each step mostly moves work from some ranks to others for good.
+func (j *job) isSteady(cuts []float32) bool {
+	var netNS, movedNS float64
+	for position := range j.Ranks {
+		netNS += math.Abs(j.sumOf(position, cuts))
+		for i, l := range j.nodesOf(position) {
+			movedNS += l.Weight * math.Abs(float64(cuts[i]))
+		}
+	}
+	return netNS > 0.7*movedNS
+}
+
+const atOnce = "if they did it at once"
+
+// withoutTurns lets no rank wait for another's message. Collectives still hold, and so do a master and its workers.
+// It is nil if too little time passes in waiting for messages.
+func (j *job) withoutTurns() *change {
+	c := &change{id: finding.TakingTurns, unhindered: make([]bool, len(j.graph.Nodes)), isBetweenCalls: true, cure: atOnce}
+	byKey := make([]float64, len(j.all))
+	for position := range j.Ranks {
+		for i := range j.nodesOf(position) {
+			n := &j.graph.Nodes[i]
+			c.unhindered[i] = !j.roleOf[position].serves
+			if n.Hub == trace.None && c.unhindered[i] {
+				byKey[j.byNode[i]] += float64(n.WaitNS)
+			}
+		}
+		c.noiseNS += 2 * j.queuedNS(position) / float64(len(j.Ranks))
+	}
+	mostNS := slices.Max(byKey)
+	if mostNS*float64(len(byKey)) < notableShare*j.runNS*j.covered {
+		return nil
+	}
+	c.describe = func(int64) finding.Finding {
+		return describeTurns(j.locate(j.workInTurns()), j.all[slices.Index(byKey, mostNS)].String())
+	}
+	return c
+}
+
+// workInTurns marks, on a few ranks, the pieces that begin with a wait for a message. Each counts by how few of those
+// ranks were at work meanwhile, and hardly at all unless it ends with a send.
+func (j *job) workInTurns() []float32 {
+	const mostRanks = 16
+	inTurn := j.noCuts()
+	for _, s := range j.graph.Stretches {
+		var lanes []replay.Lane
+		for n := 0; n < len(s.Lanes); n += 1 + len(s.Lanes)/(mostRanks+1) {
+			lanes = append(lanes, s.Lanes[n])
+		}
+		for _, l := range lanes {
+			for i := l.First + 1; i < l.End; i++ {
+				if before := &j.graph.Nodes[i-1]; before.Hub == trace.None && before.WaitNS > j.cured.Work[i]/4 {
+					work := j.graph.Nodes[i].Work()
+					working := float32(j.countAtWork(lanes, work.StartNS+work.DurationNS()/2))
+					inTurn[i] = j.cured.Work[i] * max(0.2, 1-2*(working-1)/float32(len(lanes)))
+					if j.mayBeMark(i) {
+						inTurn[i] /= 20
+					}
+				}
+			}
+		}
+	}
+	return inTurn
+}
+
+func (j *job) countAtWork(lanes []replay.Lane, ns int64) (count int) {
+	for _, l := range lanes {
+		nodes := j.graph.Nodes[l.First:l.End]
+		if n := sort.Search(len(nodes), func(n int) bool { return nodes[n].Call.EndNS > ns }); n < len(nodes) &&
+			nodes[n].Work().Has(ns) {
+			count++
+		}
+	}
+	return count
+}
+
+func describeTurns(at place, waitsIn string) finding.Finding {
+	f := finding.Finding{
+		Summary: fmt.Sprintf("the ranks take turns: each waits for another to do its work%s", at.in()),
+		Fix: fmt.Sprintf("Let the ranks do the work%s at the same time, as by writing with MPI-IO or a file each. "+
+			"In a pipeline, pass on smaller pieces sooner.", at.inFunction()),
+	}
+	if waitsIn != "" {
+		f.Evidence = []string{"they wait for their turn mostly in " + waitsIn}
+	}
+	return f
+}

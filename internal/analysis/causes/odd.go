@@ -1,0 +1,260 @@
+package causes
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/lists"
+	"github.com/rankprof/rankprof/internal/base/scalar"
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/trace"
+)
+
+// An odd piece of work is one that does not recur, and takes far longer than it should. What it should take is known
+// from the rank's other pieces at that line or, if it has none, from what the other ranks did meanwhile. A piece that
+// comes back more than once, on whichever rank, is part of the program's pattern, and left to the other changes.
+// Before the first step or after the last, an odd piece is a serial phase; in between, it is a stall.
+
+// oddShare is the least part of the run by which an odd piece is too long.
+const oddShare = 0.02
+
+// An oddity is one time at which some ranks have an odd piece.
+type oddity struct {
+	trace.Interval
+	pieces []piece
+	// usualNS is what each should take. isOwnMeasure is set if that is known from the rank's other pieces.
+	usualNS      float64
+	isOwnMeasure bool
+	isAtStart    bool
+}
+
+// A piece is a node of a rank.
+type piece struct {
+	node int32
+	*lane
+}
+
+func (j *job) weighed(p piece) float64 { return p.Weight * float64(j.cured.Work[p.node]) }
+
+// longPieces returns, by key, those that may be odd. The longest is first.
+func (j *job) longPieces() (byKey [][]piece) {
+	byKey = make([][]piece, len(j.all))
+	for position := range j.Ranks {
+		for i, l := range j.nodesOf(position) {
+			if p := (piece{i, l}); j.weighed(p) >= oddShare/2*j.runNS {
+				byKey[j.byNode[i]] = append(byKey[j.byNode[i]], p)
+			}
+		}
+	}
+	for id, pieces := range byKey {
+		byKey[id] = lists.SortedBy(pieces, func(p piece) float64 { return -j.weighed(p) })
+	}
+	return slices.DeleteFunc(byKey, func(pieces []piece) bool { return len(pieces) == 0 })
+}
+
+// usualFor says how long a piece should be, and from how many of the rank's pieces that is known.
+func (j *job) usualFor(p piece) (ns float64, count int) {
+	var longest [recurring]float64
+	for i := range j.nodesOf(p.Position) {
+		if j.byNode[i] == j.byNode[p.node] {
+			count++
+			longest[0] = max(longest[0], float64(j.cured.Work[i]))
+			slices.Sort(longest[:])
+		}
+	}
+	if count >= recurring && !p.FromTotals {
+		return longest[0], count
+	}
+	var others []float64
+	for position := 0; position < len(j.Ranks); position += 1 + len(j.Ranks)/64 {
+		if position != p.Position && len(j.lanes[position]) > 0 && !j.roleOf[position].serves {
+			others = append(others, j.workDuring(position, p))
+		}
+	}
+	if len(others) == 0 {
+		return math.Inf(1), 0
+	}
+	ns = scalar.LowMedian(others)
+	if p.FromTotals && 2*ns > float64(j.cured.Work[p.node]) {
+		return j.usualByCalls(p), count
+	}
+	return ns, 0
+}
+
+// usualByCalls serves a period in which all ranks worked. If no call ended for most of it, it should take what its
+// calls take in the other periods.
+func (j *job) usualByCalls(p piece) float64 {
+	own, _ := j.doneInCalls(p.Position, p.Interval)
+	all, _ := j.doneInCalls(p.Position, trace.Always)
+	if middle, _ := j.doneInCalls(p.Position, p.Part(1, 3)); middle.calls > 0 || own.calls >= all.calls {
+		return math.Inf(1)
+	}
+	return float64(all.workNS-own.workNS) * float64(own.calls) / float64(all.calls-own.calls)
+}
+
+// workDuring is how long a rank worked during another's piece. A rank that had not started yet may have been about to.
+func (j *job) workDuring(position int, p piece) (ns float64) {
+	during := j.graph.Nodes[p.node].Work()
+	for i, l := range j.nodesOf(position) {
+		switch work := j.graph.Nodes[i].Work(); {
+		case l.FromTotals != p.FromTotals:
+		case j.keyOf(i).class == trace.ClassInit && j.byNode[i] == j.byNode[p.node]:
+			return float64(work.DurationNS())
+		default:
+			ns += float64(work.Clip(during).DurationNS())
+		}
+	}
+	return ns
+}
+
+// odditiesAmong takes the long pieces of one key.
+func (j *job) odditiesAmong(pieces []piece) (oddities []oddity) {
+	const mostOddities = 2
+	longest := pieces[0]
+	ns := float64(j.cured.Work[longest.node])
+	usualNS, count := j.usualFor(longest)
+	if ns < 2*usualNS || longest.Weight*(ns-usualNS) < oddShare*j.runNS {
+		return nil
+	}
+	// Where such a piece is all that a rank and its peers have to do, it is a straggler.
+	restNS := j.sumOf(longest.Position, j.cured.Work) - j.weighed(longest)
+	if count == 0 && restNS < usualNS && len(j.roleOf[longest.Position].members) > 1 {
+		return nil
+	}
+	alike := lists.Where(pieces, func(p piece) bool { return float64(j.cured.Work[p.node]) >= (ns+usualNS)/2 })
+	for _, p := range lists.SortedBy(alike, func(p piece) int64 { return j.graph.Nodes[p.node].Work().StartNS }) {
+		work := j.graph.Nodes[p.node].Work()
+		if last := len(oddities) - 1; last < 0 || 2*work.Clip(oddities[last].Interval).DurationNS() < work.DurationNS() {
+			oddities = append(oddities, oddity{Interval: work, usualNS: usualNS, isOwnMeasure: count > 0})
+		}
+		o := &oddities[len(oddities)-1]
+		o.pieces = append(o.pieces, p)
+	}
+	// Twice in a few steps, or twice on all ranks, may be a rhythm.
+	if len(oddities) > mostOddities || len(oddities) > 1 && (count < 4*len(oddities) || j.isOnMost(&oddities[0])) {
+		return nil
+	}
+	return oddities
+}
+
+func (j *job) isOnMost(o *oddity) bool { return 2*len(o.pieces) > j.working() }
+
+// classify gives "" for what all ranks do at the start or the end, which is their work and no loss.
+func (j *job) classify(o *oddity) finding.ID {
+	p := o.pieces[0]
+	ends := j.stepEnds(p.Position)
+	step := j.stepAt(ends, o.StartNS)
+	var beforeNS, afterNS float64
+	for i, l := range j.nodesOf(p.Position) {
+		if work := j.graph.Nodes[i].Work(); work.EndNS <= o.StartNS {
+			beforeNS += l.Weight * float64(j.cured.Work[i])
+		} else if work.StartNS >= o.EndNS {
+			afterNS += l.Weight * float64(j.cured.Work[i])
+		}
+	}
+	o.isAtStart = step == 0 && (len(ends) > 0 || beforeNS <= afterNS)
+	isAtEnd := step == len(ends)
+	// A period has some steps at its edges, and a window may hold a part of the piece.
+	if middleNS := o.StartNS + o.DurationNS()/2; j.covered < nearlyAll && len(j.Ranks[p.Position].History) > 0 {
+		first := j.Ranks[p.Position].History.Between(j.Clocks.LocalInterval(p.Position,
+			trace.Interval{StartNS: j.startNS, EndNS: middleNS}))
+		all, _ := j.doneInCalls(p.Position, trace.Always)
+		o.isAtStart = 1000*first.Calls <= all.calls || o.isAtStart && !p.FromTotals && p.IsFirst
+		isAtEnd = 1000*(all.calls-first.Calls) <= all.calls || isAtEnd && !p.FromTotals && p.IsLast
+		step = min(step, len(ends)-2)
+	}
+	switch {
+	case j.isOnMost(o) && (o.isAtStart || isAtEnd || step >= len(ends)-1 || !o.isOwnMeasure):
+		return ""
+	case o.isAtStart || isAtEnd:
+		return finding.SerialPhase
+	}
+	return finding.Stall
+}
+
+// withoutOddPieces brings those of one kind down to what they should take. It is nil if there are none.
+func (j *job) withoutOddPieces(id finding.ID) *change {
+	if j.basis != byCalls {
+		return nil
+	}
+	var found []oddity
+	for _, pieces := range j.longPieces() {
+		for _, o := range j.odditiesAmong(pieces) {
+			if j.classify(&o) == id {
+				found = append(found, o)
+			}
+		}
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	found = lists.SortedBy(found, func(o oddity) float64 { return o.usualNS - j.weighed(o.pieces[0]) })
+	worstNS := j.weighed(found[0].pieces[0]) - found[0].usualNS
+	found = lists.Where(found, func(o oddity) bool { return j.weighed(o.pieces[0])-o.usualNS >= worstNS/5 })
+	c := &change{id: id, work: j.noCuts(), cure: "without the stall"}
+	if id == finding.SerialPhase {
+		c.cure = "without the serial phase"
+	}
+	for _, o := range found {
+		j.cutOddity(&o, c.work)
+	}
+	c.describe = func(int64) finding.Finding { return j.describeOddities(id, found) }
+	return c
+}
+
+func (j *job) cutOddity(o *oddity, cuts []float32) {
+	for _, p := range o.pieces {
+		cuts[p.node] = j.cured.Work[p.node] - float32(o.usualNS)
+	}
+}
+
+func (j *job) describeOddities(id finding.ID, oddities []oddity) (f finding.Finding) {
+	var texts []string
+	for n, o := range finding.FirstFew(oddities) {
+		// A window and a period may each have a part of one piece.
+		if slices.ContainsFunc(oddities[:n], func(other oddity) bool {
+			return other.pieces[0].Position == o.pieces[0].Position && other.Clip(o.Interval).DurationNS() > 0
+		}) {
+			continue
+		}
+		cuts := j.noCuts()
+		j.cutOddity(&o, cuts)
+		at := j.locate(cuts)
+		ranks := j.numbers(lists.Map(o.pieces, func(p piece) int { return p.Position }))
+		who := words.Ranks(ranks)
+		if j.isOnMost(&o) {
+			who = "the ranks"
+		} else {
+			f.Ranks = append(f.Ranks, ranks...)
+		}
+		first := o.pieces[0]
+		took := words.Duration(int64(cuts[first.node]))
+		text := fmt.Sprintf("%s %s for %s%s, %s", who, verb("stall", len(ranks)), took, at.in(),
+			j.when(first.Position, o.StartNS))
+		fix := "Find what is different at that step%s: a checkpoint, a rebuild, or something else on the node. "
+		if id == finding.SerialPhase {
+			text = fmt.Sprintf("%s %s alone for %s%s at the %s, while the others wait", who, verb("work", len(ranks)), took,
+				at.in(), map[bool]string{true: "start", false: "end"}[o.isAtStart])
+			fix = "Share the work%s among the ranks, or move it into a job of one rank. "
+		}
+		if n == 0 {
+			f.Fix = strings.TrimSpace(fmt.Sprintf(fix, at.inFunction()) + at.hint())
+		}
+		texts = append(texts, text)
+	}
+	f.Ranks = lists.Set(f.Ranks)
+	f.Summary = strings.Join(lists.First(texts, 2), ", and ")
+	f.Evidence = texts
+	return f
+}
+
+// verb gives a verb in the number of its subjects.
+func verb(plain string, subjects int) string {
+	if subjects == 1 {
+		return plain + "s"
+	}
+	return plain
+}

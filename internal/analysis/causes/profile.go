@@ -1,0 +1,197 @@
+package causes
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/analysis/frames"
+	"github.com/rankprof/rankprof/internal/base/lists"
+	"github.com/rankprof/rankprof/internal/trace"
+)
+
+// A profile has the sampled time of some pieces of work, by function.
+type profile struct {
+	functions        map[trace.FunctionKey]*functionTime
+	allNS, onFilesNS float64
+}
+
+// functionTime is the time in a function and all that it calls.
+type functionTime struct {
+	name          string
+	ns, blockedNS float64
+	// depth is its mean distance from the stack's root, over weight.
+	depth, weight                 float64
+	isOwn, isPython, callsAnother bool
+	lines                         map[*trace.Frame]float64
+	// callers has, for the program's own, the nearest of its own functions that were seen to call it.
+	callers map[*functionTime]bool
+}
+
+// isWork leaves out imports where they do not count as work.
+func (j *job) isWork(stack *trace.Stack) bool {
+	activity, _ := frames.Classify(stack)
+	return activity == frames.Working || activity == frames.WaitingForGPU ||
+		activity == frames.Importing && j.basis != byStacks
+}
+
+func isIO(stack *trace.Stack) bool {
+	call := frames.MPICall(stack)
+	if call >= 0 {
+		return strings.HasPrefix(stack.Frames[call].Function, "MPI_File_")
+	}
+	return frames.IsOnFiles(stack)
+}
+
+// profileOf reads the samples of the threads that drive the ranks, and takes those whose stacks count.
+func (j *job) profileOf(of selection, counts func(*trace.Stack) bool) *profile {
+	type state struct {
+		stack     *trace.Stack
+		isBlocked bool
+	}
+	p := &profile{functions: map[trace.FunctionKey]*functionTime{}}
+	for _, position := range slices.Sorted(maps.Keys(of.times)) {
+		stacks := j.Ranks[position].Stacks
+		if stacks == nil {
+			continue
+		}
+		driver := frames.MainThread(stacks)
+		times := trace.Union(of.times[position])
+		byState := map[state]int64{}
+		// The first reading has reported what is wrong with the file.
+		_ = stacks.Samples(func(s *trace.Sample) {
+			if s.Thread != driver {
+				return
+			}
+			for during := range times.Within(trace.Interval{StartNS: s.UnixNS, EndNS: s.UnixNS + s.Count*stacks.PeriodNS}) {
+				byState[state{s.Stack, s.Blocked}] += during.DurationNS()
+			}
+		})
+		for s, ns := range byState {
+			if counts(s.stack) {
+				p.add(s.stack, float64(ns), s.isBlocked)
+			}
+		}
+	}
+	return p
+}
+
+func (p *profile) add(stack *trace.Stack, ns float64, isBlocked bool) {
+	p.allNS += ns
+	if isIO(stack) {
+		p.onFilesNS += ns
+	}
+	seen := map[trace.FunctionKey]bool{}
+	var callee *functionTime
+	for i, frame := range stack.Frames {
+		key := frame.Key()
+		if seen[key] {
+			continue
+		}
+		seen[key] = true
+		f := p.functions[key]
+		if f == nil {
+			f = &functionTime{
+				name: key.Name, isOwn: frames.IsOwn(frame), isPython: frame.Python, lines: map[*trace.Frame]float64{},
+				callers: map[*functionTime]bool{},
+			}
+			p.functions[key] = f
+		}
+		if f.isOwn {
+			if callee != nil {
+				callee.callers[f] = true
+			}
+			callee = f
+		}
+		f.ns += ns
+		f.depth += float64(len(stack.Frames)-i) * ns
+		f.weight += ns
+		f.lines[frame] += ns
+		if isBlocked {
+			f.blockedNS += ns
+		}
+	}
+}
+
+// scaledTo makes the samples stand for a time that is known exactly.
+func (p *profile) scaledTo(ns float64) *profile {
+	factor := max(0, ns) / max(1, p.allNS)
+	for _, f := range p.functions {
+		f.ns *= factor
+		f.blockedNS *= factor
+	}
+	p.allNS *= factor
+	p.onFilesNS *= factor
+	return p
+}
+
+func (p *profile) subtract(other *profile) {
+	for key, theirs := range other.functions {
+		if f := p.functions[key]; f != nil {
+			f.ns -= theirs.ns
+			f.blockedNS -= theirs.blockedNS
+		}
+	}
+	p.onFilesNS -= other.onFilesNS
+}
+
+// innermost picks among the functions that have enough time: the largest of the program's own that calls no other of
+// them, or else the deepest. It is nil if there is none.
+func (p *profile) innermost(leastNS float64, isWanted func(*functionTime) bool) (best *functionTime) {
+	candidates := lists.Where(slices.Collect(maps.Values(p.functions)), func(f *functionTime) bool {
+		return f.ns >= leastNS && isWanted(f)
+	})
+	for _, f := range candidates {
+		f.callsAnother = slices.ContainsFunc(candidates, func(other *functionTime) bool { return other.callers[f] })
+	}
+	for _, f := range candidates {
+		if best == nil || f.isBetterThan(best) {
+			best = f
+		}
+	}
+	return best
+}
+
+// largestBeneath picks among the program's own functions that another calls. It is nil if there is none.
+func (p *profile) largestBeneath(outer *functionTime, leastNS float64) (best *functionTime) {
+	for _, f := range p.functions {
+		if f.ns >= leastNS && f.isOwn && f.callers[outer] &&
+			(best == nil || cmp.Or(cmp.Compare(f.ns, best.ns), cmp.Compare(best.name, f.name)) > 0) {
+			best = f
+		}
+	}
+	return best
+}
+
+func (f *functionTime) isBetterThan(other *functionTime) bool {
+	if f.isOwn != other.isOwn {
+		return f.isOwn
+	}
+	if f.callsAnother != other.callsAnother {
+		return other.callsAnother
+	} else if f.isOwn && !f.callsAnother && f.ns != other.ns {
+		return f.ns > other.ns
+	}
+	deeper := math.Round(8 * (f.depth/f.weight - other.depth/other.weight))
+	return cmp.Or(cmp.Compare(deeper, 0), cmp.Compare(f.ns, other.ns), cmp.Compare(other.name, f.name)) > 0
+}
+
+// commonestLine is nil for no function.
+func (f *functionTime) commonestLine() (commonest *trace.Frame) {
+	if f == nil {
+		return nil
+	}
+	byLine := map[int]float64{}
+	for frame, ns := range f.lines {
+		byLine[frame.Line] += ns
+	}
+	for frame := range f.lines {
+		if commonest == nil ||
+			cmp.Or(cmp.Compare(byLine[frame.Line], byLine[commonest.Line]), commonest.Line-frame.Line) > 0 {
+			commonest = frame
+		}
+	}
+	return commonest
+}

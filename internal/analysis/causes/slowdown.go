@@ -1,0 +1,209 @@
+package causes
+
+import (
+	"fmt"
+	"math"
+	"sort"
+	"strings"
+
+	"github.com/rankprof/rankprof/internal/base/lists"
+	"github.com/rankprof/rankprof/internal/base/scalar"
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/trace"
+)
+
+// A slowdown is work for each step that grows on most ranks of a role. The steps are put into bins, each with the
+// typical rank's mean work. The onset is where the bins before and after differ most clearly. If those before grow too,
+// as on a ramp, it is looked for among them again. The change scales every later bin down to the early pace.
+
+// leastRise is the least factor by which the later steps are slower.
+const leastRise = 1.05
+
+// A bin is some steps in a row.
+type bin struct {
+	trace.Interval
+	workNS float64
+}
+
+// paceOf gives a rank's work in each step of which the graph has all.
+func (j *job) paceOf(position int) (steps []bin) {
+	ends := j.stepEnds(position)
+	var current bin
+	var within *lane
+	for i, l := range j.nodesOf(position) {
+		if l.FromTotals || len(ends) == 0 {
+			continue
+		}
+		current.workNS += float64(j.cured.Work[i])
+		if i != ends[0] {
+			continue
+		}
+		current.EndNS = j.graph.Nodes[i].Call.StartNS
+		if l == within {
+			steps = append(steps, current)
+		}
+		within = l
+		ends = ends[1:]
+		current = bin{Interval: trace.Interval{StartNS: current.EndNS}}
+	}
+	return steps
+}
+
+// binsOf judges by a few ranks, and takes the times from one of them.
+func (j *job) binsOf(r *role) (bins []bin, witness int) {
+	const mostBins, fewestSteps, mostRanks = 128, 5, 15
+	var paces [][]bin
+	count := mostBins
+	for n := 0; n < len(r.members); n += 1 + len(r.members)/mostRanks {
+		if pace := j.paceOf(r.members[n]); len(pace) >= fewestSteps {
+			paces = append(paces, pace)
+			count = min(count, len(pace))
+			witness = r.members[n]
+		}
+	}
+	for n := 0; n < count && paces != nil; n++ {
+		var means []float64
+		var b bin
+		for _, pace := range paces {
+			steps := pace[n*len(pace)/count : (n+1)*len(pace)/count]
+			b.Interval = steps[0].Join(steps[len(steps)-1].Interval)
+			means = append(means, meanWork(steps))
+		}
+		b.workNS = scalar.LowMedian(means)
+		bins = append(bins, b)
+	}
+	return bins, witness
+}
+
+func meanWork(bins []bin) (ns float64) {
+	for _, b := range bins {
+		ns += b.workNS / float64(len(bins))
+	}
+	return ns
+}
+
+// onsetIn returns the first of the slower bins, or 0. Noise is judged from the differences between neighbours, which a
+// lasting rise hardly changes.
+func onsetIn(bins []bin, fewest int) (onset int) {
+	const leastScore = 4
+	var best, jumps float64
+	for n := 1; n < len(bins); n++ {
+		jumps += math.Abs(bins[n].workNS-bins[n-1].workNS) / float64(len(bins)-1)
+	}
+	for n := fewest; n+fewest <= len(bins); n++ {
+		before := meanWork(bins[:n])
+		after := meanWork(bins[n:])
+		score := (after - before) * math.Sqrt(float64(n*(len(bins)-n))/float64(len(bins)))
+		if score > best && after > leastRise*before {
+			best = score
+			onset = n
+		}
+	}
+	if best < leastScore*jumps*math.Sqrt(math.Pi)/2 {
+		return 0
+	}
+	return onset
+}
+
+// A rise is a role's steps getting slower.
+type rise struct {
+	*role
+	witness int
+	// early is the time of the steps before it, in which each has earlyNS of work.
+	early   trace.Interval
+	earlyNS float64
+	late    []bin
+}
+
+// lastingOnsetIn needs the rise to last, or to come and go only once. Steps that are slow again and again are a rhythm.
+func lastingOnsetIn(bins []bin, fewest int) int {
+	onset := onsetIn(bins, fewest)
+	if onset == 0 {
+		return 0
+	}
+	works := lists.Map(bins, func(b bin) float64 { return b.workNS })
+	earlyNS := scalar.LowMedian(works[:onset])
+	middleNS := (earlyNS + meanWork(bins[onset:])) / 2
+	var slow, falls int
+	for n := onset; n < len(works); n++ {
+		if works[n] > middleNS {
+			slow++
+		} else if works[n-1] > middleNS {
+			falls++
+		}
+	}
+	if slow < min(3, len(works)-onset) || falls > 1 && 4*slow < 3*(len(works)-onset) {
+		return 0
+	}
+	return onset
+}
+
+func (j *job) riseIn(r *role) (found rise, isOne bool) {
+	bins, witness := j.binsOf(r)
+	onset := lastingOnsetIn(bins, max(2, len(bins)/16))
+	if onset == 0 {
+		return found, false
+	}
+	for earlier := onset; earlier > 0; earlier = lastingOnsetIn(bins[:onset], 1) {
+		onset = earlier
+	}
+	return rise{r, witness, bins[0].Join(bins[onset-1].Interval), meanWork(bins[:onset]), bins[onset:]}, true
+}
+
+// withoutSlowdown is nil if no role slows down. A lone rank that does is a straggler.
+func (j *job) withoutSlowdown() *change {
+	c := &change{id: finding.Slowdown, work: j.noCuts(), cure: "at the pace of the early steps"}
+	var worst rise
+	var mostNS float64
+	for _, r := range j.roles {
+		if r.serves || j.basis != byCalls || len(r.members) == 1 && j.working() > 1 {
+			continue
+		}
+		if found, isOne := j.riseIn(r); isOne {
+			j.cutRise(found, c.work)
+			c.noiseNS = max(c.noiseNS, j.queuedNS(found.witness))
+			if ns := j.sumOf(found.witness, c.work); ns > mostNS {
+				worst = found
+				mostNS = ns
+			}
+		}
+	}
+	if mostNS == 0 {
+		return nil
+	}
+	c.describe = func(int64) finding.Finding { return j.describeRise(worst, c.work) }
+	return c
+}
+
+func (j *job) cutRise(r rise, cuts []float32) {
+	for _, position := range r.members {
+		for i := range j.nodesOf(position) {
+			work := j.graph.Nodes[i].Work()
+			middleNS := work.StartNS + work.DurationNS()/2
+			n := sort.Search(len(r.late), func(n int) bool { return r.late[n].StartNS > middleNS }) - 1
+			if n >= 0 && middleNS < r.late[len(r.late)-1].EndNS && r.late[n].workNS > 0 {
+				cuts[i] = j.cured.Work[i] * float32(max(-1, 1-r.earlyNS/r.late[n].workNS))
+			}
+		}
+	}
+}
+
+func (j *job) describeRise(r rise, cuts []float32) finding.Finding {
+	at := j.locateAgainstEarlier(r, cuts)
+	f := finding.Finding{
+		Summary: fmt.Sprintf("the steps get slower from %s: their work grows from %s to %s",
+			j.when(r.witness, r.late[0].StartNS+1),
+			words.Duration(int64(r.earlyNS)), words.Duration(int64(meanWork(r.late[len(r.late)*3/4:])))),
+		Fix: strings.TrimSpace(fmt.Sprintf("Find what grows or begins at that step%s: the problem itself, a list that is "+
+			"never emptied, or a node that throttles. %s", at.inFunction(), at.hint())),
+		Ranks: j.atFault(func(position int) float64 { return j.sumOf(position, cuts) }),
+	}
+	if at.in() != "" {
+		f.Summary += ", and the new time is" + at.in()
+	}
+	if len(f.Ranks) > 0 {
+		f.Summary = "on " + words.Ranks(f.Ranks) + ", " + f.Summary
+	}
+	return f
+}

@@ -1,0 +1,139 @@
+package causes
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/base/lists"
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
+	"github.com/rankprof/rankprof/internal/model"
+	"github.com/rankprof/rankprof/internal/trace"
+)
+
+// shares are what is known of a rank's time beyond its calls.
+type shares struct {
+	// queuedAtWork and queuedInCalls are the parts of its work, and of its transfers, in which it had no core.
+	// allQueued is the same for all its threads, of the time in which they wanted one.
+	queuedAtWork, queuedInCalls, allQueued float64
+	// foreign is the part of those for which processes outside the job had the core.
+	foreign float64
+	// waitInIONS and waitAtEndsNS are its waiting in MPI-IO, and in MPI_Init and MPI_Finalize.
+	waitInIONS, waitAtEndsNS int64
+	// transferNS is its time in communication calls without its waiting.
+	transferNS int64
+}
+
+// crowded is the part of its work in which the job's own ranks and threads had its core.
+func (s *shares) crowded() float64 { return s.queuedAtWork * (1 - s.foreign) }
+
+func sharesOf(in *Input) []shares {
+	all := make([]shares, len(in.Ranks))
+	for position, rank := range in.Ranks {
+		s := &all[position]
+		waiting := &in.Waiting.Ranks[position]
+		inCallsNS := waiting.WaitIn(rank, trace.Class.IsCommunication)
+		s.waitInIONS = waiting.WaitIn(rank, func(class trace.Class) bool { return class == trace.ClassIO })
+		s.waitAtEndsNS = waiting.WaitNS - inCallsNS - s.waitInIONS
+		s.transferNS = max(0, rank.Driver().CommunicationNS+waiting.SpinNS-inCallsNS)
+		s.foreign = in.Rivals[position].ForeignShare
+		s.addQueuing(rank)
+	}
+	return all
+}
+
+// addQueuing goes by the samples, or else by the kernel's sum over all threads.
+//
+// A rank that is often queued in calls is mostly so just when its message has come, since it gave its core away while
+// it waited. So then only as much counts as transfer as the slowest network would need.
+func (s *shares) addQueuing(rank *model.Rank) {
+	const often, slowCallNS, slowByteNS = 0.1, 50_000, 5
+	if used := rank.Summary.Usage; used != nil && used.RunQueueNS != nil {
+		s.allQueued = float64(*used.RunQueueNS) / float64(*used.RunQueueNS+used.CPUNS)
+		s.queuedAtWork = min(s.allQueued, float64(*used.RunQueueNS)/float64(max(1, rank.WallNS)))
+		s.queuedInCalls = s.allQueued
+	}
+	if states := rank.Summary.States; states != nil {
+		s.queuedAtWork = float64(states.Working.QueuedNS) / float64(max(1, states.Working.TotalNS()))
+		s.queuedInCalls = float64(states.Communicating.QueuedNS) / float64(max(1, states.Communicating.TotalNS()))
+	}
+	if s.queuedInCalls < often || s.transferNS == 0 {
+		return
+	}
+	var plausibleNS int64
+	for _, total := range rank.Totals {
+		if total.Class.IsCommunication() {
+			plausibleNS += slowCallNS*total.Calls + slowByteNS*total.Bytes
+		}
+	}
+	s.queuedInCalls = max(s.queuedInCalls, 1-float64(plausibleNS)/float64(s.transferNS))
+}
+
+// queuedNS is how long a rank's work was held up by the job's own ranks and threads.
+func (j *job) queuedNS(position int) float64 {
+	if crowded := j.shares[position].crowded(); crowded > 0 {
+		return crowded * j.sumOf(position, j.measured.Work)
+	}
+	return 0
+}
+
+// withCores takes away a part of each rank's time in the queue for a core. It is nil if there is none.
+func (j *job) withCores(partOf func(*shares) float64) *change {
+	if !slices.ContainsFunc(j.shares, func(s shares) bool { return partOf(&s)*(s.queuedAtWork+s.queuedInCalls) > 0 }) {
+		return nil
+	}
+	c := &change{work: j.noCuts(), own: j.noCuts()}
+	for position := range j.Ranks {
+		s := &j.shares[position]
+		for i, l := range j.nodesOf(position) {
+			c.work[i] = j.measured.Work[i] * float32(partOf(s)*s.queuedAtWork)
+			if l.FromTotals || j.keyOf(i).class.IsCommunication() {
+				c.own[i] = j.measured.Own[i] * float32(partOf(s)*s.queuedInCalls)
+			}
+		}
+	}
+	return c
+}
+
+func (j *job) withoutCrowding() *change {
+	return j.withCores(func(s *shares) float64 { return 1 - s.foreign })
+}
+
+// withoutRivals gives the ranks the cores that other processes took.
+func (j *job) withoutRivals() *change {
+	c := j.withCores(func(s *shares) float64 { return s.foreign })
+	if c == nil {
+		return nil
+	}
+	c.id = finding.Starved
+	c.cure = "with the cores to itself"
+	c.describe = func(int64) finding.Finding {
+		lossOf := func(position int) float64 { return j.sumOf(position, c.work) + j.sumOf(position, c.own) }
+		f := finding.Finding{Ranks: j.atFault(lossOf)}
+		var names, hosts []string
+		var worst int
+		for position, rank := range j.Ranks {
+			if lossOf(position) > lossOf(worst) {
+				worst = position
+			}
+			if lossOf(position) >= notableShare*j.runNS {
+				names = append(names, j.Rivals[position].Names...)
+				hosts = append(hosts, cmp.Or(rank.Machine, rank.Host))
+			}
+		}
+		rivals := "other processes"
+		if len(names) > 0 {
+			rivals += " (" + words.List(lists.Set(names), 3) + ")"
+		}
+		f.Summary = fmt.Sprintf("%s for a core that %s have on %s", subject(f.Ranks, "queue"), rivals,
+			words.List(lists.Set(hosts), 3))
+		f.Fix = "Ask for whole nodes or cores of your own (Slurm's --exclusive), end what an earlier job left running, " +
+			"or bind the ranks to cores that are free."
+		f.Evidence = []string{
+			fmt.Sprintf("%s lost %s to them", j.Ranks[worst].OnHost(), words.Duration(int64(lossOf(worst)))),
+		}
+		return f
+	}
+	return c
+}

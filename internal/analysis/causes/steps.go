@@ -1,0 +1,68 @@
+package causes
+
+import (
+	"fmt"
+	"sort"
+
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/trace"
+)
+
+// A step is one turn of a rank's main loop. The loop is known by a large piece of work that recurs. That is the
+// largest, unless another comes more often and over more of the run, since the largest may be new. Of those that come
+// equally often it is the last to begin, so that a step is never only half of one, as while a pipeline fills. A line
+// that is called several times in a row, as for each neighbour, has its work before the first call only, so the
+// slightest pieces do not count.
+
+// stepEnds returns the nodes whose work ends each of a rank's steps, in the stretches that have calls.
+func (j *job) stepEnds(position int) (ends []int32) {
+	type tally struct {
+		count int
+		ns    float64
+		span  trace.Interval
+	}
+	tallies := make([]tally, len(j.all))
+	for i, l := range j.nodesOf(position) {
+		if t := &tallies[j.byNode[i]]; !l.FromTotals {
+			t.count++
+			t.ns += float64(j.cured.Work[i])
+			t.span.Extend(j.graph.Nodes[i].Work())
+		}
+	}
+	best := 0
+	for id, t := range tallies {
+		if t.count >= recurring && t.ns > tallies[best].ns {
+			best = id
+		}
+	}
+	mostNS := tallies[best].ns
+	for id, t := range tallies {
+		switch current := &tallies[best]; {
+		case t.ns < mostNS/10 || t.count < current.count:
+		case t.count == current.count && t.span.StartNS > current.span.StartNS,
+			10*t.count > 11*current.count && 9*t.span.DurationNS() > 10*current.span.DurationNS():
+			best = id
+		}
+	}
+	for i := range j.nodesOf(position) {
+		if int(j.byNode[i]) == best && float64(j.cured.Work[i]) >= tallies[best].ns/float64(tallies[best].count)/20 {
+			ends = append(ends, i)
+		}
+	}
+	return ends
+}
+
+// stepAt counts the steps whose work had ended before a time.
+func (j *job) stepAt(ends []int32, ns int64) int {
+	return sort.Search(len(ends), func(n int) bool { return j.graph.Nodes[ends[n]].Call.StartNS > ns })
+}
+
+// when gives "3.1 s into the run", with the step if every step can be counted.
+func (j *job) when(position int, ns int64) string {
+	text := words.Duration(max(0, ns-j.startNS)) + " into the run"
+	ends := j.stepEnds(position)
+	if step := j.stepAt(ends, ns); j.covered >= nearlyAll && step < len(ends) {
+		text += fmt.Sprintf(", at step %d of %d", step+1, len(ends))
+	}
+	return text
+}
