@@ -23,6 +23,8 @@ type States struct {
 	// OnFiles is in I/O outside MPI, and OnGPU in calls of HIP and RCCL.
 	OnFiles StateTimes `json:"on_files"`
 	OnGPU   StateTimes `json:"on_gpu"`
+	// Starting is in MPI_Init and MPI_Finalize.
+	Starting StateTimes `json:"starting"`
 	// Working is all the rest.
 	Working StateTimes `json:"working"`
 }

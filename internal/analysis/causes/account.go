@@ -64,11 +64,16 @@ func sampledCommunicationNS(rank *model.Rank) int64 {
 	return rank.Summary.States.Communicating.TotalNS()
 }
 
-// workingTimes leaves out the waiting in MPI_Init and MPI_Finalize, in which MPI libraries mostly sleep.
+// workingTimes has the part of MPI_Init and MPI_Finalize that is no waiting. MPI libraries mostly sleep while they
+// wait there.
 func workingTimes(rank *model.Rank, s *shares) summary.StateTimes {
-	working := scalar.OrZero(rank.Summary.States).Working
-	asleepNS := min(working.BlockedNS, s.waitAtEndsNS)
-	working.BlockedNS -= asleepNS
-	working.RunningNS -= min(working.RunningNS, s.waitAtEndsNS-asleepNS)
-	return working
+	states := scalar.OrZero(rank.Summary.States)
+	asleepNS := min(states.Starting.BlockedNS, s.waitAtEndsNS)
+	awake := 1 - min(1,
+		float64(s.waitAtEndsNS-asleepNS)/float64(max(1, states.Starting.RunningNS+states.Starting.QueuedNS)))
+	return summary.StateTimes{
+		RunningNS: states.Working.RunningNS + int64(awake*float64(states.Starting.RunningNS)),
+		BlockedNS: states.Working.BlockedNS + states.Starting.BlockedNS - asleepNS,
+		QueuedNS:  states.Working.QueuedNS + int64(awake*float64(states.Starting.QueuedNS)),
+	}
 }

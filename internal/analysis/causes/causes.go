@@ -72,6 +72,7 @@ func Analyse(in *Input) *Result {
 func (j *job) diagnose() (starvedNS int64) {
 	j.result.CrowdingNS = int64(j.gainAlone(j.withoutCrowding()))
 	starvedNS = j.try(j.withoutRivals())
+	j.onCores = j.cured.Work
 	j.try(j.withoutOddPieces(finding.SerialPhase))
 	j.try(j.withoutOddPieces(finding.Stall))
 	j.try(j.withoutSlowdown())

@@ -12,11 +12,11 @@ import (
 // Peers may take different ways through the code: a rank at the edge has fewer neighbours, and the first of a chain
 // receives nothing. So their work is compared between marks, which are the calls that all of them make equally often.
 // The work from one mark to the next is a cell, and the nth cell before a mark is the same one on every peer.
+// Where few calls are marks, the ends of the steps serve.
 
 // A table has the cells of one role in one stretch.
 type table struct {
 	*replay.Stretch
-	role *role
 	// positions are its columns. spans has a row of them for each cell.
 	positions []int
 	spans     []span
@@ -44,29 +44,34 @@ func (s span) cutTo(targetNS float64, work, usual, cuts []float32) {
 	}
 }
 
-// usualWork has, for each node, the mean work of its rank between the same two lines.
+// usualWork has, for each node, the mean work of its rank before that line. The slightest pieces count apart, since a
+// line that is called several times in a row has its work before the first call only.
 func (j *job) usualWork() []float32 {
-	type mean struct{ ns, count float64 }
+	type mean struct{ ns, count float32 }
 	usual := j.noCuts()
-	places := map[uint64]int{}
-	var means []mean
+	all := make([]mean, len(j.all))
+	large := make([]mean, len(j.all))
+	isLarge := func(i int32) bool { return slightFactor*j.cured.Work[i]*all[j.byNode[i]].count >= all[j.byNode[i]].ns }
+	add := func(means []mean, i int32) {
+		means[j.byNode[i]].ns += j.cured.Work[i]
+		means[j.byNode[i]].count++
+	}
 	for position := range j.Ranks {
-		clear(places)
-		means = means[:0]
-		for i, l := range j.nodesOf(position) {
-			between := uint64(j.byNode[max(l.First, i-1)])<<32 | uint64(j.byNode[i])
-			place, isKnown := places[between]
-			if !isKnown {
-				place = len(means)
-				places[between] = place
-				means = append(means, mean{})
-			}
-			means[place] = mean{means[place].ns + float64(j.cured.Work[i]), means[place].count + 1}
-			usual[i] = float32(place)
+		clear(all)
+		clear(large)
+		for i := range j.nodesOf(position) {
+			add(all, i)
 		}
 		for i := range j.nodesOf(position) {
-			m := means[int(usual[i])]
-			usual[i] = float32(m.ns / m.count)
+			if isLarge(i) {
+				add(large, i)
+			}
+		}
+		for i := range j.nodesOf(position) {
+			usual[i] = j.cured.Work[i]
+			if isLarge(i) {
+				usual[i] = large[j.byNode[i]].ns / large[j.byNode[i]].count
+			}
 		}
 	}
 	return usual
@@ -91,14 +96,35 @@ func (t *table) cells(work []float32) iter.Seq2[[]span, []float64] {
 }
 
 func (j *job) cutIntoCells() {
+	endsStep := make([]bool, len(j.graph.Nodes))
+	for position := range j.Ranks {
+		for _, i := range j.stepEnds(position) {
+			endsStep[i] = true
+		}
+	}
+	byCall := func(i int32) (id keyID, isMark bool) { return j.byNode[i], j.mayBeMark(i) }
+	byStep := func(i int32) (id keyID, isMark bool) { return 0, endsStep[i] }
 	for _, s := range j.graph.Stretches {
 		byRole, roles := lists.GroupBy(s.Lanes, func(l replay.Lane) *role { return j.roleOf[l.Position] })
 		for _, r := range roles {
-			if lanes := byRole[r]; len(lanes) > 1 && !r.serves {
-				j.tables = append(j.tables, j.newTable(s, r, lanes))
+			lanes := byRole[r]
+			if len(lanes) < 2 || r.serves {
+				continue
 			}
+			marking := j.marksOf(s, lanes, byCall)
+			if steps := j.marksOf(s, lanes, byStep); steps.rows > 2*marking.rows {
+				marking = steps
+			}
+			j.tables = append(j.tables, j.newTable(s, lanes, marking))
 		}
 	}
+}
+
+// A marking says which nodes end cells.
+type marking struct {
+	of    func(node int32) (id keyID, isMark bool)
+	marks []mark
+	rows  int
 }
 
 // A mark is a key at which all lanes have cells. They are count rows from firstRow on.
@@ -111,15 +137,15 @@ func (j *job) mayBeMark(i int32) bool {
 }
 
 // marksOf allows for a window's edges, at which some ranks are a step or two ahead.
-func (j *job) marksOf(s *replay.Stretch, lanes []replay.Lane) (marks []mark, rows int) {
+func (j *job) marksOf(s *replay.Stretch, lanes []replay.Lane, of func(int32) (keyID, bool)) marking {
 	counts := make([]int, len(j.all))
 	least := slices.Repeat([]int{math.MaxInt}, len(j.all))
 	most := make([]int, len(j.all))
 	for _, l := range lanes {
 		clear(counts)
 		for i := l.First; i < l.End; i++ {
-			if j.mayBeMark(i) {
-				counts[j.byNode[i]]++
+			if id, isMark := of(i); isMark {
+				counts[id]++
 			}
 		}
 		for id, count := range counts {
@@ -127,34 +153,34 @@ func (j *job) marksOf(s *replay.Stretch, lanes []replay.Lane) (marks []mark, row
 			most[id] = max(most[id], count)
 		}
 	}
-	marks = make([]mark, len(j.all))
-	for id := range marks {
-		if most[id] == least[id] || !(s.IsFirst && s.IsLast) && most[id]-least[id] <= 2+most[id]/20 {
-			marks[id] = mark{rows, least[id]}
-			rows += least[id]
+	m := marking{of: of, marks: make([]mark, len(j.all))}
+	isWhole := s.IsFirst && s.IsLast
+	for id := range m.marks {
+		if most[id] == least[id] || !isWhole && most[id]-least[id] <= min(least[id]/3, 2+most[id]/20) {
+			m.marks[id] = mark{m.rows, least[id]}
+			m.rows += least[id]
 		}
 	}
-	return marks, rows
+	return m
 }
 
-func (j *job) newTable(s *replay.Stretch, r *role, lanes []replay.Lane) *table {
-	marks, rows := j.marksOf(s, lanes)
-	t := &table{Stretch: s, role: r, spans: make([]span, rows*len(lanes))}
-	seen := make([]int, len(marks))
+func (j *job) newTable(s *replay.Stretch, lanes []replay.Lane, m marking) *table {
+	t := &table{Stretch: s, spans: make([]span, m.rows*len(lanes))}
+	seen := make([]int, len(m.marks))
 	for column, l := range lanes {
 		t.positions = append(t.positions, l.Position)
 		clear(seen)
 		first := l.First
 		for i := l.First; i < l.End; i++ {
-			id := j.byNode[i]
-			if !j.mayBeMark(i) || marks[id].count == 0 {
-				continue
+			if !j.isInLoop(i, &lane{l, s}) {
+				first = i + 1
+			} else if id, isMark := m.of(i); isMark && m.marks[id].count > 0 {
+				if seen[id] < m.marks[id].count {
+					t.spans[(m.marks[id].firstRow+seen[id])*len(lanes)+column] = span{first, i + 1}
+				}
+				seen[id]++
+				first = i + 1
 			}
-			if seen[id] < marks[id].count && j.isInLoop(i, &lane{l, s}) {
-				t.spans[(marks[id].firstRow+seen[id])*len(lanes)+column] = span{first, i + 1}
-			}
-			seen[id]++
-			first = i + 1
 		}
 	}
 	return t

@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sort"
 	"strings"
 
-	"github.com/rankprof/rankprof/internal/analysis/replay"
 	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/words"
 	"github.com/rankprof/rankprof/internal/finding"
@@ -20,6 +18,7 @@ func (j *job) evenSteps() *change {
 	c := &change{id: finding.LoadImbalance, work: j.noCuts(), isBetweenCalls: true, cure: "with every step's work even"}
 	var meanNS, mostNS, aloneNS float64
 	usual := j.usualWork()
+	alone := map[int32]bool{}
 	timesLast := make([]float64, len(j.Ranks))
 	for _, t := range j.tables {
 		for spans, works := range t.cells(j.cured.Work) {
@@ -43,6 +42,7 @@ func (j *job) evenSteps() *change {
 			timesLast[t.positions[latest]] += works[latest] - mean
 			if (sum-works[latest])/float64(len(works)-1) < works[latest]/50 {
 				aloneNS += works[latest] - mean
+				alone[spans[latest].end-1] = true
 			}
 		}
 	}
@@ -54,7 +54,9 @@ func (j *job) evenSteps() *change {
 	if aloneNS >= 0.4*lostNS && lostNS > 0 {
 		c.id = finding.TakingTurns
 		c.cure = atOnce
-		c.describe = func(int64) finding.Finding { return describeTurns(j.locate(c.work), "") }
+		c.describe = func(int64) finding.Finding {
+			return describeTurns(j.locateTurns(func(i int32, _ *lane) bool { return alone[i] }), "")
+		}
 	}
 	return c
 }
@@ -116,46 +118,15 @@ func (j *job) withoutTurns() *change {
 		return nil
 	}
 	c.describe = func(int64) finding.Finding {
-		return describeTurns(j.locate(j.workInTurns()), j.all[slices.Index(byKey, mostNS)].String())
+		return describeTurns(j.locateTurns(j.isInTurn), j.all[slices.Index(byKey, mostNS)].String())
 	}
 	return c
 }
 
-// workInTurns marks, on a few ranks, the pieces that begin with a wait for a message. Each counts by how few of those
-// ranks were at work meanwhile, and hardly at all unless it ends with a send.
-func (j *job) workInTurns() []float32 {
-	const mostRanks = 16
-	inTurn := j.noCuts()
-	for _, s := range j.graph.Stretches {
-		var lanes []replay.Lane
-		for n := 0; n < len(s.Lanes); n += 1 + len(s.Lanes)/(mostRanks+1) {
-			lanes = append(lanes, s.Lanes[n])
-		}
-		for _, l := range lanes {
-			for i := l.First + 1; i < l.End; i++ {
-				if before := &j.graph.Nodes[i-1]; before.Hub == trace.None && before.WaitNS > j.cured.Work[i]/4 {
-					work := j.graph.Nodes[i].Work()
-					working := float32(j.countAtWork(lanes, work.StartNS+work.DurationNS()/2))
-					inTurn[i] = j.cured.Work[i] * max(0.2, 1-2*(working-1)/float32(len(lanes)))
-					if j.mayBeMark(i) {
-						inTurn[i] /= 20
-					}
-				}
-			}
-		}
-	}
-	return inTurn
-}
-
-func (j *job) countAtWork(lanes []replay.Lane, ns int64) (count int) {
-	for _, l := range lanes {
-		nodes := j.graph.Nodes[l.First:l.End]
-		if n := sort.Search(len(nodes), func(n int) bool { return nodes[n].Call.EndNS > ns }); n < len(nodes) &&
-			nodes[n].Work().Has(ns) {
-			count++
-		}
-	}
-	return count
+// isInTurn reports whether a piece begins with a wait for a message, and ends with a send.
+func (j *job) isInTurn(i int32, l *lane) bool {
+	before := &j.graph.Nodes[max(l.First, i-1)]
+	return i > l.First && before.Hub == trace.None && before.WaitNS > j.cured.Work[i]/4 && !j.mayBeMark(i)
 }
 
 func describeTurns(at place, waitsIn string) finding.Finding {

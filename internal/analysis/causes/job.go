@@ -57,8 +57,10 @@ type job struct {
 	tables []*table
 
 	measured, cured state
-	made            []*change
-	result          *Result
+	// onCores is the work without starvation by other processes.
+	onCores []float32
+	made    []*change
+	result  *Result
 }
 
 // A lane is a rank in one stretch.

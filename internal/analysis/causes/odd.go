@@ -29,6 +29,8 @@ type oddity struct {
 	usualNS      float64
 	isOwnMeasure bool
 	isAtStart    bool
+	// ranks counts those that have an odd piece at that time, at any line, without those that only serve.
+	ranks int
 }
 
 // A piece is a node of a rank.
@@ -110,6 +112,19 @@ func (j *job) workDuring(position int, p piece) (ns float64) {
 	return ns
 }
 
+// isLikeItsSteps recognises a straggler's first step, where that ends at a line of its own: the rank has more such
+// pieces, and costs the others several times as much.
+func (j *job) isLikeItsSteps(p piece, excessNS float64) bool {
+	ns := j.cured.Work[p.node]
+	alike := 0
+	for i := range j.nodesOf(p.Position) {
+		if j.cured.Work[i] > 0.75*ns && j.cured.Work[i] < 1.25*ns {
+			alike++
+		}
+	}
+	return alike >= recurring && float64(j.waiting.Ranks[p.Position].WorstVictimNS) > 2.5*excessNS
+}
+
 // odditiesAmong takes the long pieces of one key.
 func (j *job) odditiesAmong(pieces []piece) (oddities []oddity) {
 	const mostOddities = 2
@@ -124,6 +139,9 @@ func (j *job) odditiesAmong(pieces []piece) (oddities []oddity) {
 	if count == 0 && restNS < usualNS && len(j.roleOf[longest.Position].members) > 1 {
 		return nil
 	}
+	if count == 0 && j.isLikeItsSteps(longest, ns-usualNS) {
+		return nil
+	}
 	alike := lists.Where(pieces, func(p piece) bool { return float64(j.cured.Work[p.node]) >= (ns+usualNS)/2 })
 	for _, p := range lists.SortedBy(alike, func(p piece) int64 { return j.graph.Nodes[p.node].Work().StartNS }) {
 		work := j.graph.Nodes[p.node].Work()
@@ -134,13 +152,36 @@ func (j *job) odditiesAmong(pieces []piece) (oddities []oddity) {
 		o.pieces = append(o.pieces, p)
 	}
 	// Twice in a few steps, or twice on all ranks, may be a rhythm.
-	if len(oddities) > mostOddities || len(oddities) > 1 && (count < 4*len(oddities) || j.isOnMost(&oddities[0])) {
+	if len(oddities) > mostOddities ||
+		len(oddities) > 1 && (count < 4*len(oddities) || 2*len(oddities[0].pieces) > j.working()) {
 		return nil
 	}
 	return oddities
 }
 
-func (j *job) isOnMost(o *oddity) bool { return 2*len(o.pieces) > j.working() }
+func (j *job) oddities() (all []oddity) {
+	for _, pieces := range j.longPieces() {
+		all = append(all, j.odditiesAmong(pieces)...)
+	}
+	for i := range all {
+		positions := map[int]bool{}
+		for _, other := range lists.Where(all, all[i].overlaps) {
+			for _, p := range other.pieces {
+				if !j.roleOf[p.Position].serves {
+					positions[p.Position] = true
+				}
+			}
+		}
+		all[i].ranks = len(positions)
+	}
+	return all
+}
+
+func (o *oddity) overlaps(other oddity) bool {
+	return 2*o.Clip(other.Interval).DurationNS() > min(o.DurationNS(), other.DurationNS())
+}
+
+func (j *job) isOnMost(o *oddity) bool { return 2*o.ranks > j.working() }
 
 // classify gives "" for what all ranks do at the start or the end, which is their work and no loss.
 func (j *job) classify(o *oddity) finding.ID {
@@ -181,11 +222,9 @@ func (j *job) withoutOddPieces(id finding.ID) *change {
 		return nil
 	}
 	var found []oddity
-	for _, pieces := range j.longPieces() {
-		for _, o := range j.odditiesAmong(pieces) {
-			if j.classify(&o) == id {
-				found = append(found, o)
-			}
+	for _, o := range j.oddities() {
+		if j.classify(&o) == id {
+			found = append(found, o)
 		}
 	}
 	if len(found) == 0 {
@@ -214,9 +253,9 @@ func (j *job) cutOddity(o *oddity, cuts []float32) {
 func (j *job) describeOddities(id finding.ID, oddities []oddity) (f finding.Finding) {
 	var texts []string
 	for n, o := range finding.FirstFew(oddities) {
-		// A window and a period may each have a part of one piece.
+		// One time may show at several lines, or in both a window and a period.
 		if slices.ContainsFunc(oddities[:n], func(other oddity) bool {
-			return other.pieces[0].Position == o.pieces[0].Position && other.Clip(o.Interval).DurationNS() > 0
+			return o.overlaps(other) && (j.isOnMost(&o) || other.pieces[0].Position == o.pieces[0].Position)
 		}) {
 			continue
 		}

@@ -23,7 +23,7 @@ func (j *job) cutPart(position int, totalNS float64, within func(*replay.Node) f
 		n := &j.graph.Nodes[i]
 		totalNS -= float64(within(n))
 		// What earlier changes took from a piece may have been this part.
-		cuts[i] = max(0, within(n)-max(0, n.WorkNS-j.cured.Work[i]))
+		cuts[i] = max(0, within(n)-max(0, j.onCores[i]-j.cured.Work[i]))
 		if l.FromTotals == hasPeriods {
 			roomNS += l.Weight * float64(n.WorkNS-within(n))
 		}
@@ -33,7 +33,7 @@ func (j *job) cutPart(position int, totalNS float64, within func(*replay.Node) f
 	}
 	for i, l := range j.nodesOf(position) {
 		if n := &j.graph.Nodes[i]; l.FromTotals == hasPeriods {
-			cuts[i] += max(0, (n.WorkNS-within(n))*float32(min(1, totalNS/roomNS))-max(0, n.WorkNS-j.cured.Work[i]))
+			cuts[i] += max(0, (n.WorkNS-within(n))*float32(min(1, totalNS/roomNS))-max(0, j.onCores[i]-j.cured.Work[i]))
 		}
 	}
 }

@@ -170,6 +170,33 @@ func (j *job) locateAgainstEarlier(r rise, cuts []float32) place {
 	return j.compare(late, early, lostNS, j.isWork)
 }
 
+// locateTurns finds, on a few ranks, what the pieces that are done in turn have more of than all others. Where all are
+// alike, as in a pipeline, that is their largest function.
+func (j *job) locateTurns(isInTurn func(int32, *lane) bool) place {
+	const mostRanks = 8
+	var turns, others, afterWaits selection
+	for position := len(j.Ranks) - 1; position >= 0; position -= 1 + len(j.Ranks)/mostRanks {
+		for i, l := range j.nodesOf(position) {
+			switch {
+			case j.roleOf[position].serves:
+			case isInTurn(i, l):
+				turns.add(j, i, l)
+			case l.FromTotals || !j.isInLoop(i, l):
+			case i > l.First && j.graph.Nodes[i-1].WaitNS > j.cured.Work[i]/4:
+				afterWaits.add(j, i, l)
+				others.add(j, i, l)
+			default:
+				others.add(j, i, l)
+			}
+		}
+	}
+	// The last rank of a chain sends to nobody.
+	if turns.workNS < afterWaits.workNS/50 {
+		turns = afterWaits
+	}
+	return j.compare(turns, others, turns.workNS/3, j.isWork)
+}
+
 // locateIO names the function and the file in which a rank does most of its I/O.
 func (j *job) locateIO(position int) place {
 	all := selection{times: map[int][]trace.Interval{position: {trace.Always}}, workNS: 1}

@@ -20,7 +20,7 @@ type profile struct {
 
 // functionTime is the time in a function and all that it calls.
 type functionTime struct {
-	name          string
+	key           trace.FunctionKey
 	ns, blockedNS float64
 	// depth is its mean distance from the stack's root, over weight.
 	depth, weight                 float64
@@ -94,7 +94,7 @@ func (p *profile) add(stack *trace.Stack, ns float64, isBlocked bool) {
 		f := p.functions[key]
 		if f == nil {
 			f = &functionTime{
-				name: key.Name, isOwn: frames.IsOwn(frame), isPython: frame.Python, lines: map[*trace.Frame]float64{},
+				key: key, isOwn: frames.IsOwn(frame), isPython: frame.Python, lines: map[*trace.Frame]float64{},
 				callers: map[*functionTime]bool{},
 			}
 			p.functions[key] = f
@@ -158,7 +158,7 @@ func (p *profile) innermost(leastNS float64, isWanted func(*functionTime) bool) 
 func (p *profile) largestBeneath(outer *functionTime, leastNS float64) (best *functionTime) {
 	for _, f := range p.functions {
 		if f.ns >= leastNS && f.isOwn && f.callers[outer] &&
-			(best == nil || cmp.Or(cmp.Compare(f.ns, best.ns), cmp.Compare(best.name, f.name)) > 0) {
+			(best == nil || cmp.Or(cmp.Compare(f.ns, best.ns), cmp.Compare(best.key.Name, f.key.Name)) > 0) {
 			best = f
 		}
 	}
@@ -175,7 +175,7 @@ func (f *functionTime) isBetterThan(other *functionTime) bool {
 		return f.ns > other.ns
 	}
 	deeper := math.Round(8 * (f.depth/f.weight - other.depth/other.weight))
-	return cmp.Or(cmp.Compare(deeper, 0), cmp.Compare(f.ns, other.ns), cmp.Compare(other.name, f.name)) > 0
+	return cmp.Or(cmp.Compare(deeper, 0), cmp.Compare(f.ns, other.ns), cmp.Compare(other.key.Name, f.key.Name)) > 0
 }
 
 // commonestLine is nil for no function.

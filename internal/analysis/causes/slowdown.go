@@ -141,14 +141,47 @@ func lastingOnsetIn(bins []bin, fewest int) int {
 
 func (j *job) riseIn(r *role) (found rise, isOne bool) {
 	bins, witness := j.binsOf(r)
-	onset := lastingOnsetIn(bins, max(2, len(bins)/16))
-	if onset == 0 {
-		return found, false
+	for {
+		onset := lastingOnsetIn(bins, max(2, len(bins)/16))
+		if onset == 0 {
+			return found, false
+		}
+		found = rise{role: r, witness: witness}
+		if j.isNewPhase(found.from(bins, onset)) {
+			bins = bins[onset:]
+			continue
+		}
+		for earlier := onset; earlier > 0; earlier = lastingOnsetIn(bins[:onset], 1) {
+			onset = earlier
+		}
+		return found.from(bins, onset), true
 	}
-	for earlier := onset; earlier > 0; earlier = lastingOnsetIn(bins[:onset], 1) {
-		onset = earlier
+}
+
+func (r rise) from(bins []bin, onset int) rise {
+	r.early = bins[0].Join(bins[onset-1].Interval)
+	r.earlyNS = meanWork(bins[:onset])
+	r.late = bins[onset:]
+	return r
+}
+
+// isNewPhase reports whether the later steps do other work, and not more: the function that had most of the early
+// steps is all but gone. Two loops that share their calls look like one, but the second has not slowed down.
+func (j *job) isNewPhase(r rise) bool {
+	const fewestSamples = 10
+	during := func(interval trace.Interval) *profile {
+		local := j.Clocks.LocalInterval(r.witness, interval)
+		return j.profileOf(selection{times: map[int][]trace.Interval{r.witness: {local}}}, j.isWork)
 	}
-	return rise{r, witness, bins[0].Join(bins[onset-1].Interval), meanWork(bins[:onset]), bins[onset:]}, true
+	early := during(r.early)
+	late := during(r.late[0].Join(r.late[len(r.late)-1].Interval))
+	main := early.innermost(early.allNS/2, func(f *functionTime) bool { return f.isOwn })
+	if main == nil {
+		return false
+	}
+	expectedNS := late.allNS * main.ns / early.allNS * r.earlyNS / meanWork(r.late)
+	return expectedNS >= float64(fewestSamples*j.Ranks[r.witness].Stacks.PeriodNS) &&
+		scalar.OrZero(late.functions[main.key]).ns < expectedNS/5
 }
 
 // withoutSlowdown is nil if no role slows down. A lone rank that does is a straggler.

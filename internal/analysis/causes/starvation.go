@@ -17,7 +17,7 @@ type shares struct {
 	// queuedAtWork and queuedInCalls are the parts of its work, and of its transfers, in which it had no core.
 	// allQueued is the same for all its threads, of the time in which they wanted one.
 	queuedAtWork, queuedInCalls, allQueued float64
-	// foreign is the part of those for which processes outside the job had the core.
+	// foreign is the part of those for which processes outside the job had the core, or a quota withheld it.
 	foreign float64
 	// waitInIONS and waitAtEndsNS are its waiting in MPI-IO, and in MPI_Init and MPI_Finalize.
 	waitInIONS, waitAtEndsNS int64
@@ -37,7 +37,7 @@ func sharesOf(in *Input) []shares {
 		s.waitInIONS = waiting.WaitIn(rank, func(class trace.Class) bool { return class == trace.ClassIO })
 		s.waitAtEndsNS = waiting.WaitNS - inCallsNS - s.waitInIONS
 		s.transferNS = max(0, rank.Driver().CommunicationNS+waiting.SpinNS-inCallsNS)
-		s.foreign = in.Rivals[position].ForeignShare
+		s.foreign = in.Rivals[position].ForeignShare + in.Rivals[position].ThrottledShare
 		s.addQueuing(rank)
 	}
 	return all
@@ -87,7 +87,7 @@ func (j *job) withCores(partOf func(*shares) float64) *change {
 	for position := range j.Ranks {
 		s := &j.shares[position]
 		for i, l := range j.nodesOf(position) {
-			c.work[i] = j.measured.Work[i] * float32(partOf(s)*s.queuedAtWork)
+			c.work[i] = (j.measured.Work[i] - j.graph.Nodes[i].FileNS) * float32(partOf(s)*s.queuedAtWork)
 			if l.FromTotals || j.keyOf(i).class.IsCommunication() {
 				c.own[i] = j.measured.Own[i] * float32(partOf(s)*s.queuedInCalls)
 			}
@@ -107,7 +107,7 @@ func (j *job) withoutRivals() *change {
 		return nil
 	}
 	c.id = finding.Starved
-	c.cure = "with the cores to itself"
+	c.cure = "with a core for each rank"
 	c.describe = func(int64) finding.Finding {
 		lossOf := func(position int) float64 { return j.sumOf(position, c.work) + j.sumOf(position, c.own) }
 		f := finding.Finding{Ranks: j.atFault(lossOf)}
@@ -130,8 +130,14 @@ func (j *job) withoutRivals() *change {
 			words.List(lists.Set(hosts), 3))
 		f.Fix = "Ask for whole nodes or cores of your own (Slurm's --exclusive), end what an earlier job left running, " +
 			"or bind the ranks to cores that are free."
+		if r := j.Rivals[worst]; r.ThrottledShare > r.ForeignShare {
+			f.Summary = fmt.Sprintf("%s for a core on %s, since the job's quota of CPU time is used up",
+				subject(f.Ranks, "queue"),
+				words.List(lists.Set(hosts), 3))
+			f.Fix = "Raise the CPU limit of the container or control group, or run fewer ranks and threads in it."
+		}
 		f.Evidence = []string{
-			fmt.Sprintf("%s lost %s to them", j.Ranks[worst].OnHost(), words.Duration(int64(lossOf(worst)))),
+			fmt.Sprintf("%s was held up for %s", j.Ranks[worst].OnHost(), words.Duration(int64(lossOf(worst)))),
 		}
 		return f
 	}

@@ -14,6 +14,9 @@ import (
 // that is called several times in a row, as for each neighbour, has its work before the first call only, so the
 // slightest pieces do not count.
 
+// slightFactor is how many times shorter than the mean at its line a piece must be to count for nothing.
+const slightFactor = 20
+
 // stepEnds returns the nodes whose work ends each of a rank's steps, in the stretches that have calls.
 func (j *job) stepEnds(position int) (ends []int32) {
 	type tally struct {
@@ -45,7 +48,8 @@ func (j *job) stepEnds(position int) (ends []int32) {
 		}
 	}
 	for i := range j.nodesOf(position) {
-		if int(j.byNode[i]) == best && float64(j.cured.Work[i]) >= tallies[best].ns/float64(tallies[best].count)/20 {
+		if int(j.byNode[i]) == best &&
+			float64(j.cured.Work[i]) >= tallies[best].ns/float64(tallies[best].count)/slightFactor {
 			ends = append(ends, i)
 		}
 	}

@@ -243,7 +243,8 @@ func (j *job) onsetOf(position int, cuts []float32) (sinceNS int64) {
 			previous = l.startNS
 		}
 	}
-	if sinceNS+j.startNS-whole.StartNS < 3*longestPauseNS/2 {
+	ends := j.stepEnds(position)
+	if sinceNS+j.startNS-whole.StartNS < 3*longestPauseNS/2 || len(ends) > 0 && j.stepAt(ends, j.startNS+sinceNS+1) == 0 {
 		return 0
 	}
 	return sinceNS

@@ -77,7 +77,7 @@ func (j *job) describeStragglers(found []straggler, sinceNS, gainNS int64) findi
 		j.addCulprit(c, gainNS)
 	}
 	j.result.Stragglers[0].SinceNS = scalar.UnlessZero(sinceNS)
-	f.Evidence = j.evidenceFor(culprits)
+	f.Evidence = j.evidenceFor(culprits, gainNS)
 	return f
 }
 
@@ -99,7 +99,7 @@ func (j *job) areAHost(culprits []*culprit) bool {
 		len(model.Where(j.Ranks, func(r *model.Rank) bool { return r.Host == host })) == len(culprits)
 }
 
-func (j *job) evidenceFor(culprits []*culprit) (lines []string) {
+func (j *job) evidenceFor(culprits []*culprit, gainNS int64) (lines []string) {
 	add := func(format string, values ...any) { lines = append(lines, fmt.Sprintf(format, values...)) }
 	for n, c := range finding.FirstFew(culprits) {
 		add("%s works for %s between communication calls, and a typical peer for %s", c.OnHost(),
@@ -110,7 +110,7 @@ func (j *job) evidenceFor(culprits []*culprit) (lines []string) {
 			add("rank %d spends %s more than its peers%s", c.Rank.Rank, words.Duration(c.excessNS), c.in())
 		}
 	}
-	if ns := j.gainAlone(j.evenSteps()); ns > 0 && j.basis == byCalls {
+	if ns := j.gainAlone(j.evenSteps()); ns > 0 && ns < 0.9*float64(gainNS) && j.basis == byCalls {
 		add("if the extra work cannot go but were shared out evenly, the job would end %s (%s) sooner",
 			words.Duration(int64(ns)), words.Share(ns/j.runNS))
 	}

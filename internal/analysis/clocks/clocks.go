@@ -52,6 +52,11 @@ func Align(ranks []*model.Rank) *Alignment {
 		a.spread(readPassages(a.hosts))
 	}
 	for _, h := range a.hosts {
+		if !h.aligned && h != a.hosts[0] {
+			h.guessFromEnds(a.hosts[0])
+		}
+	}
+	for _, h := range a.hosts {
 		h.ranks = nil
 		h.passages = nil
 	}
@@ -98,6 +103,17 @@ func (h *host) alignWith(witnesses map[meetingKey]*host, shortest map[meetingKey
 	h.errorNS += inheritedNS
 	h.aligned = true
 	h.collectives = len(readings)
+}
+
+// guessFromEnds serves a host that shares no collective. Ranks leave MPI_Init at about one time, and end at about one
+// time. If both seem far apart, and by the same amount, it is the clock that is off.
+func (h *host) guessFromEnds(reference *host) {
+	const farNS = 100e6
+	atStartNS := h.ranks[0].WorkStartNS - reference.ranks[0].WorkStartNS
+	atEndNS := h.ranks[0].LastSeenNS - reference.ranks[0].LastSeenNS
+	if h.ranks[0].World != nil && abs(atStartNS) > farNS && abs(atEndNS-atStartNS) < abs(atStartNS)/4 {
+		h.knots = []knot{{h.firstNS, atStartNS}}
+	}
 }
 
 // Correct turns a time of a rank's host into the reference's.

@@ -49,7 +49,9 @@ func timesFor(states *summary.States, stack *trace.Stack) *summary.StateTimes {
 	activity, _ := frames.Classify(stack)
 	if call := frames.MPICall(stack); call >= 0 {
 		switch stack.Frames[call].Function {
-		case "MPI_Init", "MPI_Init_thread", "MPI_Finalize", "MPI_Wtime":
+		case "MPI_Init", "MPI_Init_thread", "MPI_Finalize":
+			return &states.Starting
+		case "MPI_Wtime":
 			return &states.Working
 		}
 		return &states.Communicating

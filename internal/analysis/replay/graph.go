@@ -116,8 +116,10 @@ const (
 // Need is an edge as its maker knows it. From is a hub, or else the position of a rank that must have come to AtNS.
 type Need struct {
 	AtNS int64
-	From int32
-	Kind NeedKind
+	// DoubtNS is how far the clocks of a hub's ranks may be apart.
+	DoubtNS float32
+	From    int32
+	Kind    NeedKind
 }
 
 // Draft is a lane in the making. Hubs are numbered from 0 within each stretch.
@@ -190,13 +192,15 @@ func (g *Graph) Add(s Stretch, drafts []Draft, hubs int) {
 	g.Stretches = slices.Insert(g.Stretches, at, &s)
 }
 
-// link turns a lane's needs into edges, without those that lead out of the stretch. A call waits at least until the
-// last of them, also where that was too brief for the clocks to prove: else the replay would count that time twice.
+// link turns a lane's needs into edges, without those that lead out of the stretch. A call waits until the last of
+// them and, as far as the clocks can tell, no longer. Else the replay would count some time twice, or lose the time of
+// a rank that was slow to leave.
 func (g *Graph) link(lane Lane, needs []Need, lanes []Lane, arrivals *arrivals) {
 	for i := lane.First; i < lane.End; i++ {
 		n := &g.Nodes[i]
 		n.firstEdge = int32(len(g.edges))
 		readyNS := n.Call.StartNS
+		var doubtNS float32
 		for _, need := range needs[:n.edges] {
 			switch need.Kind {
 			case Hub:
@@ -214,9 +218,11 @@ func (g *Graph) link(lane Lane, needs []Need, lanes []Lane, arrivals *arrivals) 
 					g.edges = append(g.edges, e)
 				}
 			}
+			doubtNS = max(doubtNS, need.DoubtNS)
 			readyNS = max(readyNS, min(need.AtNS, n.Call.EndNS))
 		}
-		n.WaitNS = max(n.WaitNS, float32(readyNS-n.Call.StartNS))
+		seenNS := float32(readyNS - n.Call.StartNS)
+		n.WaitNS = min(max(n.WaitNS, seenNS), seenNS+doubtNS)
 		needs = needs[n.edges:]
 		n.edges = uint16(len(g.edges) - int(n.firstEdge))
 	}

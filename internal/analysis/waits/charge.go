@@ -205,6 +205,11 @@ func (c *charger) delayInCollective(d *dependency) (result delay, isFound bool) 
 	}
 	if synchronises {
 		result = delay{ns: during.DurationNS() - instance.shortestNS, untilNS: instance.latestNS, cause: int(instance.latest)}
+		if c.endOffsets == nil {
+			// The time after all had come is no waiting, however long this rank then took to leave.
+			skewNS := c.clocks.ErrorNS(c.position, result.cause) + stampErrorNS
+			result.ns = max(0, min(result.ns, instance.lastNS-during.StartNS+skewNS))
+		}
 	} else if result = c.delayUntil(during, int(instance.latest), instance.latestNS); result.ns == 0 {
 		// A rank may leave such a collective early. It then waited at most for the root.
 		result = c.delayUntil(during, int(instance.root), instance.rootNS)
@@ -252,6 +257,10 @@ func (c *charger) delayInMessage(d *dependency) (result delay, isFound bool) {
 		c.need(replay.Message, other, neededNS)
 		result.reason = LateReceiver
 	case theirs.postedNS > during.EndNS+c.clocks.ErrorNS(c.position, other)+stampErrorNS:
+		// Counting from the start makes the pair certain, so it is the clocks that are wrong.
+		if c.window.isFromStart() && c.clocks.ErrorNS(c.position, other) > 0 {
+			c.need(replay.Message, other, during.EndNS)
+		}
 		return delay{}, false
 	default:
 		result = c.delayUntil(during, other, min(theirs.postedNS, during.EndNS))

@@ -57,11 +57,13 @@ func sideOf(comm trace.Comm) side {
 type collectiveInstance struct {
 	latestNS, rootNS int64 // when they arrived
 	shortestNS       int64
-	longestNS        float32
-	latest, root     int32 // positions of ranks
-	arrivals, size   int32
-	name             callName
-	mismatched       bool
+	// lastNS is the last arrival by the clock. It is not latestNS where the ranks did not leave together.
+	lastNS         int64
+	longestNS      float32
+	latest, root   int32 // positions of ranks
+	arrivals, size int32
+	name           callName
+	mismatched     bool
 	// Each group of an intercommunicator waits for the other. Unless hasRoot, the root is therefore the last arrival of
 	// the group that the latest is not in.
 	latestSide side
@@ -235,6 +237,9 @@ func (in *collectiveInstance) add(a arrival, position, size int32, namesMustAgre
 		in.hasRoot = true
 	}
 	in.longestNS = max(in.longestNS, float32(a.durationNS))
+	if in.arrivals == 0 || a.startNS > in.lastNS {
+		in.lastNS = a.startNS
+	}
 	in.arrivals++
 }
 

@@ -1,6 +1,7 @@
 package waits
 
 import (
+	"math"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/analysis/replay"
@@ -164,7 +165,11 @@ func (c *charger) needCollective(d *dependency, synchronises bool) {
 		c.next.Hub = use.hub(d.number)
 	}
 	if synchronises || instance.latestNS <= c.call.EndNS+c.clocks.ErrorNS(c.position, int(instance.latest)) {
-		c.needs = append(c.needs, replay.Need{From: use.hub(d.number), Kind: replay.Hub})
+		doubtNS := float32(c.clocks.ErrorNS(c.position, int(instance.latest)))
+		if c.endOffsets != nil {
+			doubtNS = math.MaxFloat32
+		}
+		c.needs = append(c.needs, replay.Need{From: use.hub(d.number), DoubtNS: doubtNS, Kind: replay.Hub})
 	} else {
 		c.needs = append(c.needs, replay.Need{From: use.hub(d.number), Kind: replay.Some})
 		c.need(replay.Root, int(instance.root), instance.rootNS)

@@ -63,7 +63,8 @@ func analysisKey(processes []process, rank *model.Rank) string {
 	}
 	for _, p := range processes {
 		for _, from := range p.sources(false) {
-			_, _ = fmt.Fprintln(hash, from.stamp, from.index, from.takes)
+			// Summaries store this hash, so it leaves out the kinds that only the probe records.
+			_, _ = fmt.Fprintln(hash, from.stamp, from.index, from.takes[:trace.File])
 		}
 		if offset := p.unixOffset(rank.Clocks); offset != nil {
 			_, _ = fmt.Fprintln(hash, *offset)
