@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/base/need"
 	"github.com/rankprof/rankprof/internal/record/telemetry"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 func TestLateNativePhasesKeepTheirShares(t *testing.T) {
@@ -63,4 +64,41 @@ for phase in importing, early, middle, late:
 	if sampling.MeanPeriodNS < 3*sampling.PeriodNS {
 		r.fatalf("the samples did not thin out: %+v", sampling)
 	}
+}
+
+func TestNativeCodeUnderOnePythonLineKeepsItsShares(t *testing.T) {
+	t.Parallel()
+	needPerfEvents(t)
+	need.Commands(t, "/usr/bin/python3")
+	s := newSandbox(t)
+	s.write("app.py", `import ctypes, sys, time
+step = ctypes.CDLL(sys.argv[1]).step
+time.sleep(3) # until the samples have thinned out
+while time.process_time() < 2.5: step()
+`)
+	s.run("rankprof run -o R -- /usr/bin/python3 app.py %s", s.compile("gcc", "solver.c", "-shared", "-fPIC"))
+	r := s.report("R")
+	// Each change of function takes a native sample of its own, so their number bounds the error of the shares.
+	var changes, all float64
+	var previous string
+	counts := map[string]float64{}
+	s.check(s.stacksOf(0).Samples(func(sample *trace.Sample) {
+		if name := sample.Stack.Frames[0].Function; strings.HasSuffix(name, "_tenths") && !sample.Queued {
+			counts[name] += float64(sample.Count)
+			all += float64(sample.Count)
+			if name != previous {
+				changes++
+			}
+			previous = name
+		}
+	}))
+	if changes < 35 {
+		r.fatalf("the samples change their function only %v times: %v", changes, counts)
+	}
+	for name, want := range map[string]float64{"five_tenths": 0.5, "three_tenths": 0.3, "two_tenths": 0.2} {
+		if got := counts[name] / all; math.Abs(got-want) > 2/math.Sqrt(changes) {
+			r.fatalf("%s has a share of %.2f", name, got)
+		}
+	}
+	s.callersAre("two_tenths", "step", "<module> (app.py:4)")
 }

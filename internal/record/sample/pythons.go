@@ -36,6 +36,7 @@ type interpreter struct {
 type pythonThread struct {
 	state python.Thread // 0 outside Python code
 	line  rundir.Place  // the innermost at the last tick
+	dwelling
 	// beneath has the native frames that were last sampled under each line.
 	//
 	// A running thread's native frames come at the kernel's pace, not at a tick. Both kinds of sample
@@ -138,6 +139,7 @@ func (s *Sampler) samplePythonThread(t *thread, periods int64) {
 		t.lastNS = max(t.lastNS, s.tickAt.Add(-time.Duration(periods-1)*s.period).UnixNano())
 		s.log.Again(t.record, t.lastNS, periods)
 		t.ledger.Skip(end, now.Totals, 0)
+		t.dwelling = dwelling{}
 		return
 	}
 	t.asleep = activity{}
@@ -161,27 +163,39 @@ func (s *Sampler) samplePythonThread(t *thread, periods int64) {
 		t.ticksOnLine = 1
 	}
 	look, blocked := s.lookIfBlocked(t, now)
-	t.awaitsSample = !blocked && (t.awaitsSample || s.isPairingDue(t))
+	samples := t.endTick(t.line == before, !blocked && len(t.beneath[t.line]) > 0)
 	if blocked {
-		s.places = t.process.python.outside(look.Places)
-	} else {
-		s.places = append(s.places[:0], t.beneath[t.line]...)
+		t.awaitsSample = false
+		s.recordPython(t, count, count, rundir.Look{Places: t.process.python.outside(look.Places), Blocked: true})
+		return
 	}
+	if len(samples) > 0 {
+		t.seeBeneath(t.line, samples[len(samples)-1])
+	}
+	t.awaitsSample = t.awaitsSample || s.isPairingDue(t)
+	queued := t.ledger.Skip(end, now.Totals, count)
+	left := count
+	for i := 0; i < len(samples)-1; i++ {
+		share := (left - queued) / int64(len(samples)-i)
+		s.recordPython(t, left, share, rundir.Look{Places: samples[i]})
+		left -= share
+	}
+	s.recordPython(t, left, left-queued, rundir.Look{Places: t.beneath[t.line]})
+	s.recordPython(t, queued, queued, rundir.Look{Places: t.beneath[t.line], Queued: true})
+}
+
+// recordPython puts native frames beneath the Python frames just read, for count of the periods left of this tick.
+func (s *Sampler) recordPython(t *thread, left, count int64, look rundir.Look) {
+	if count == 0 {
+		return
+	}
+	s.places = append(s.places[:0], look.Places...)
 	for _, frame := range s.frames {
 		s.places = append(s.places, t.process.python.place(frame))
 	}
-	look = rundir.Look{Places: s.places, Blocked: blocked, Cut: len(s.frames) >= maxPythonFrames}
-	var queued int64
-	if !blocked {
-		queued = t.ledger.Skip(end, now.Totals, count)
-	}
-	if queued < count {
-		s.record(t, s.tickAt.Add(-time.Duration(count-1)*s.period), count-queued, look)
-	}
-	if queued > 0 {
-		look.Queued = true
-		s.record(t, s.tickAt.Add(-time.Duration(queued-1)*s.period), queued, look)
-	}
+	look.Places = s.places
+	look.Cut = len(s.frames) >= maxPythonFrames
+	s.record(t, s.tickAt.Add(-time.Duration(left-1)*s.period), count, look)
 }
 
 // isPairingDue rations the wake-ups for native samples, which cost as much as the ticks themselves.
@@ -189,7 +203,7 @@ func (s *Sampler) isPairingDue(t *thread) bool {
 	const ticksPerPairing = 4
 	t.runningTicks++
 	_, isKnown := t.beneath[t.line]
-	return !s.thins || !isKnown || t.runningTicks%ticksPerPairing == 0
+	return !s.thins || !isKnown || !t.dwells() && t.runningTicks%ticksPerPairing == 0
 }
 
 func isImport(frame python.Frame) bool { return frame.File == "<frozen importlib._bootstrap>" }
@@ -205,7 +219,6 @@ func (s *Sampler) readPython(t *thread, limit int) bool {
 }
 
 func (s *Sampler) pairWithPython(t *thread, at time.Time, registers unwind.Registers, stack unwind.Memory) {
-	const mostLines = 1024
 	isPrompt := s.drainAt.Sub(at) < prompt
 	if !isPrompt && !s.hasStayed(t) || !s.readPython(t, 1) {
 		return
@@ -214,10 +227,15 @@ func (s *Sampler) pairWithPython(t *thread, at time.Time, registers unwind.Regis
 	if !isPrompt && line != t.line {
 		return
 	}
+	t.seeBeneath(line, t.process.python.outside(s.unwind(t, registers, stack).Places))
+}
+
+func (t *pythonThread) seeBeneath(line rundir.Place, native []rundir.Place) {
+	const mostLines = 1024
 	if t.beneath == nil || len(t.beneath) > mostLines {
 		t.beneath = map[rundir.Place][]rundir.Place{}
 	}
-	t.beneath[line] = append(t.beneath[line][:0], t.process.python.outside(s.unwind(t, registers, stack).Places)...)
+	t.beneath[line] = append(t.beneath[line][:0], native...)
 }
 
 // hasStayed reports whether a thread that is still on its line is taken to have been there since the last tick. That

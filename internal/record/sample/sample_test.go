@@ -152,3 +152,24 @@ func TestAnInnerLineOverridesOnlyWhatItGives(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAThreadThatKeepsToOneLineDwells(t *testing.T) {
+	dwellingTicks := func(ticksOnEachLine int, isInNativeCode bool) (count int) {
+		var d dwelling
+		for tick := range 100 {
+			d.keep(nil)
+			isOnSameLine := tick%ticksOnEachLine != 0
+			if samples := d.endTick(isOnSameLine, isInNativeCode); (len(samples) == 1) != isOnSameLine {
+				t.Fatalf("tick %d may use %d samples", tick, len(samples))
+			}
+			if d.dwells() {
+				count++
+			}
+		}
+		return count
+	}
+	if solver, training, pure := dwellingTicks(25, true), dwellingTicks(5, true), dwellingTicks(25, false); solver < 90 ||
+		training+pure > 0 {
+		t.Errorf("a solver dwells for %d ticks, a training loop for %d, and pure Python for %d", solver, training, pure)
+	}
+}

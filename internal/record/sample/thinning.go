@@ -108,8 +108,8 @@ func (s *Sampler) thin(now time.Time) {
 		stride = s.wallStride
 	}
 	if s.events != nil {
-		// A Python thread has use for a native sample only now and then.
-		isOld := age >= denseAge || stride >= sparseStride/2
+		// A Python thread has use for a native sample only now and then, unless it dwells on one line.
+		isOld := age >= denseAge || stride >= sparseStride/2 && !s.hasDwellingThread()
 		s.events.SetSparse(isOld && !s.turnover.isHigh(now))
 		stride = max(stride, s.events.Stride())
 	}

@@ -118,7 +118,11 @@ func (r receiver) Sampled(sample *perf.Sample) {
 func (s *Sampler) running(t *thread, at time.Time, count int64, registers unwind.Registers, stack unwind.Memory) {
 	if t.state != 0 {
 		t.awaitsSample = t.awaitsSample && s.thins && count == 1 // the dense event wakes nobody, so that came unasked
-		s.pairWithPython(t, at, registers, stack)
+		if count > 0 && t.dwells() {
+			t.keep(t.process.python.outside(s.unwind(t, registers, stack).Places))
+		} else {
+			s.pairWithPython(t, at, registers, stack)
+		}
 		return
 	}
 	if count == 0 {
