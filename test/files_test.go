@@ -143,6 +143,21 @@ open("data").read()'`
 	}
 }
 
+func TestWaitingInMPIIOIsNotTheFiles(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	rep := s.recordFiles(fmt.Sprint(openMPI.run, " -n 2 ", s.mpiProgram(openMPI, "files_mpi.c"), " late"))
+	var inCalls int64
+	for _, site := range rep.Sites {
+		if strings.HasPrefix(site.Call, "MPI_File_") {
+			inCalls += site.TotalNS
+		}
+	}
+	if onFile := s.ownFiles(rep)["first.bin"].TotalNS; onFile <= 0 || onFile > inCalls-1e9 {
+		rep.fatalf("rank 0 waits for 2 s. The calls have %d ns, and the file %d", inCalls, onFile)
+	}
+}
+
 func TestFilesThroughMPI(t *testing.T) {
 	t.Parallel()
 	withEachMPI(t, func(s *sandbox, m mpi) {

@@ -196,6 +196,7 @@ func TestUsersOMPTToolSeesTheSameRegions(t *testing.T) {
 		alone := s.run("env %s=%s %s", variable, tool, line).stdout
 		s.contains(alone, "2 threads at ", "/regions+0x")
 		s.equal("what the tool saw", s.run("env %s=%s rankprof run -o R%d -- %s", variable, tool, i, line).stdout, alone)
+		s.report(fmt.Sprint("R", i)).finding(finding.NoRegions)
 	}
 }
 

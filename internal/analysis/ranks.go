@@ -47,10 +47,12 @@ func addRanks(result *report.Report, run *model.Run, filter model.Filter, waitin
 	chosen := model.Where(run.Ranks, filter.HasRank)
 	result.Ranks = make([]report.RankReport, 0, len(chosen))
 	sites := siteSums{}
+	files := fileSums{}
 	for position, rank := range run.Ranks {
 		if filter.HasRank(rank) {
 			row := reportRank(rank, &waiting.Ranks[position])
 			sites.add(rank, &waiting.Ranks[position], row.WaitNS != nil)
+			files.add(rank, &waiting.Ranks[position])
 			addGPU(&row, rank, gpus.Ranks[position], &gpus.Waiting.Ranks[position], filter)
 			result.Ranks = append(result.Ranks, row)
 		}
@@ -59,7 +61,7 @@ func addRanks(result *report.Report, run *model.Run, filter model.Filter, waitin
 	result.Ranges = spread(result.Ranks, func(r *report.RankReport) []report.CallTotal { return r.Ranges })
 	result.Sites = sites.largestFirst()
 	result.Regions = parallelTotals(chosen)
-	result.Files = files(chosen)
+	result.Files = files.largestFirst()
 	result.Skipped = outcome.Skipped(chosen)
 	result.SampledReport = functions.Spread(chosen)
 }

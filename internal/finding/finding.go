@@ -49,6 +49,7 @@ const (
 	RecordingLost      ID = "recording-lost"
 	PartialTimeline    ID = "partial-timeline"
 	NoCalls            ID = "no-calls"
+	NoRegions          ID = "no-regions"
 	SelfStartedRanks   ID = "self-started-ranks"
 	WrongResults       ID = "wrong-results"
 	BenchmarkFailed    ID = "benchmark-failed"

@@ -73,6 +73,8 @@ type Recording struct {
 	StrayRanks bool // child processes carried another rank's variables
 	// PreloadReplaced is set if one of its processes started a program without the probe.
 	PreloadReplaced bool
+	// RegionsLeft is set if OpenMP regions were left to another tool, and so not recorded.
+	RegionsLeft bool
 	// Notes are what its recorder had to give up.
 	Notes   []string
 	Dropped int64 // calls that are in the totals but not in the timeline

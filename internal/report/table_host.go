@@ -3,11 +3,11 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/rankprof/rankprof/internal/base/scalar"
 	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 func (rep *Report) callTable() *Table {
@@ -102,7 +102,7 @@ func placeOf(f *FunctionSpread) any {
 func sourceOf(file *string, line *int) any {
 	path := scalar.OrZero(file)
 	suffix := onlyIf(line != nil, fmt.Sprint(":", scalar.OrZero(line)))
-	return onlyIf[any](path != "", Abbreviation{filepath.Base(path) + suffix, path + suffix})
+	return onlyIf[any](path != "", Abbreviation{trace.ShortFile(path) + suffix, path + suffix})
 }
 
 func (rep *Report) trafficTable() *Table {

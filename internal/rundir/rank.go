@@ -28,6 +28,7 @@ func (l *Log) Rank() *model.Rank {
 		Comms: l.comms,
 	}
 	rank.PreloadReplaced = l.facts.PreloadReplaced
+	rank.RegionsLeft = l.facts.RegionsLeft
 	rank.Clocks = l.facts.Clocks
 	if l.facts.Profiling != nil {
 		rank.Profiling = []model.Profiling{*l.facts.Profiling}

@@ -43,6 +43,8 @@ type Name struct {
 type Facts struct {
 	Probed     bool `json:"probed,omitempty"`
 	StrayRanks bool `json:"stray_ranks,omitempty"`
+	// RegionsLeft is set if OpenMP regions were left to another tool, and so not recorded.
+	RegionsLeft bool `json:"regions_left,omitempty"`
 	// PreloadReplaced is set if a program was started without the probe.
 	PreloadReplaced bool             `json:"preload_replaced,omitempty"`
 	World           *model.World     `json:"world,omitempty"`

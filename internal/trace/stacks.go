@@ -123,7 +123,16 @@ func (f *Frame) String() string {
 	if f.File == "" || f.Line == 0 {
 		return f.Function
 	}
-	return fmt.Sprintf("%s (%s:%d)", f.Function, filepath.Base(f.File), f.Line)
+	return fmt.Sprintf("%s (%s:%d)", f.Function, ShortFile(f.File), f.Line)
+}
+
+// ShortFile is a file's name without its folders. Every Python package has an __init__.py, so that keeps one.
+func ShortFile(path string) string {
+	name := filepath.Base(path)
+	if name == "__init__.py" || name == "__main__.py" {
+		return filepath.Join(filepath.Base(filepath.Dir(path)), name)
+	}
+	return name
 }
 
 // FunctionKey tells functions apart, also across ranks.

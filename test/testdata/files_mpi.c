@@ -1,7 +1,8 @@
 /* Each rank writes 8,000 bytes of one file and reads 800: through MPI, or with -DHDF5 through that library.
- * With HDF5, each also writes a file of its own. */
+ * With HDF5, each also writes a file of its own. With an argument, rank 1 comes late. */
 #include <mpi.h>
 #include <stdio.h>
+#include <unistd.h>
 #ifdef HDF5
 #include <hdf5.h>
 #endif
@@ -46,6 +47,8 @@ int main(int argc, char **argv) {
     int rank;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (argc > 1 && rank == 1)
+        sleep(2);
     use_files(rank);
     return MPI_Finalize();
 }

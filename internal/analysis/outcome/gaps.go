@@ -60,6 +60,25 @@ func lostRecording(run *model.Run) []finding.Finding {
 	return findings
 }
 
+func noRegions(run *model.Run) []finding.Finding {
+	var ranks []int
+	for _, rank := range run.Ranks {
+		if rank.RegionsLeft {
+			ranks = append(ranks, rank.Rank)
+		}
+	}
+	if len(ranks) == 0 {
+		return nil
+	}
+	return []finding.Finding{{
+		ID: finding.NoRegions, Severity: finding.Info, Ranks: ranks,
+		Summary: fmt.Sprintf("on %s, OpenMP regions were left to another OpenMP tool in the program, "+
+			"so their times and thread balance are missing", words.Ranks(ranks)),
+		Fix: "For them, run once without that tool. It may come from OMP_TOOL_LIBRARIES, LD_PRELOAD, " +
+			"a GPU profiler or the program's link line.",
+	}}
+}
+
 func noCalls(run *model.Run) []finding.Finding {
 	if len(run.Ranks) == 0 || len(run.Unwrapped) > 0 || len(run.Damage) > 0 ||
 		slices.ContainsFunc(run.Ranks, func(r *model.Rank) bool {

@@ -126,6 +126,7 @@ var evidence = map[finding.ID][]string{
 	finding.RankFailed:         {"ranks", "timeline", "telemetry"},
 	finding.RankUnfinished:     {"ranks", "timeline"},
 	finding.RecordingLost:      {"ranks", "timeline"},
+	finding.NoRegions:          {"flame", "ranks"},
 	finding.NoCalls:            {"flame", "ranks"},
 	finding.PassMismatch:       {"kernels", "metrics"},
 	finding.Hang:               {"timeline", "ranks", "flame"},

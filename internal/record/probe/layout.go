@@ -125,6 +125,7 @@ type shared struct {
 	starting, ended                    uint32 // programs that have yet to load the probe; whether the rank has ended
 	preloadReplaced, slotCount         uint32
 	reader                             uint32 // the process that reads stacks
+	regionsLeft                        uint32 // set once a region was left to another OpenMP tool
 	library                            [64]byte
 	useTsc, wake                       uint32
 	processes, strayRanks              uint32

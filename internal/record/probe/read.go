@@ -165,6 +165,8 @@ type Status struct {
 	AbortCode                          int
 	// PreloadReplaced is set if a process started a program without the probe in LD_PRELOAD.
 	PreloadReplaced bool
+	// RegionsLeft is set if OpenMP regions were left to another tool, and so not recorded.
+	RegionsLeft bool
 	// Losses says, in a sentence each, what the probe could not record.
 	Losses []string
 }
@@ -175,7 +177,7 @@ func (m *Memory) Status() Status {
 	count := func(n *uint32) int { return int(int32(atomic.LoadUint32(n))) }
 	status := Status{
 		Processes: count(&s.processes), StrayRanks: count(&s.strayRanks),
-		Losses: m.losses(), PreloadReplaced: count(&s.preloadReplaced) != 0,
+		Losses: m.losses(), PreloadReplaced: count(&s.preloadReplaced) != 0, RegionsLeft: count(&s.regionsLeft) != 0,
 		InitialisedAt: atomic.LoadUint64(&s.initialisedAt), FinalizeAt: atomic.LoadUint64(&s.finalizeAt),
 		AbortAt: atomic.LoadUint64(&s.abortAt), AbortCode: count(&s.abortCode),
 	}

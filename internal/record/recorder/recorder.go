@@ -277,8 +277,8 @@ func (r *recorder) timeIn(call probe.Running, now uint64) uint64 {
 
 func (r *recorder) factsOf(status probe.Status) rundir.Facts {
 	facts := rundir.Facts{
-		PreloadReplaced: status.PreloadReplaced,
-		Probed:          status.Processes > 0, StrayRanks: status.StrayRanks > 0, World: status.World, Notes: r.notes,
+		PreloadReplaced: status.PreloadReplaced, RegionsLeft: status.RegionsLeft,
+		Probed: status.Processes > 0, StrayRanks: status.StrayRanks > 0, World: status.World, Notes: r.notes,
 		InitialisedAt: status.InitialisedAt, FinalizeAt: status.FinalizeAt, AbortAt: status.AbortAt,
 		AbortCode: status.AbortCode,
 	}

@@ -132,8 +132,10 @@ static struct outcome begin_region(const struct binding *binding, const struct f
         note_nested_region();
         return pass_on(binding);
     }
-    if (!is_nested && RARELY(is_left_to_other_tool()))
+    if (!is_nested && RARELY(is_left_to_other_tool())) {
+        STORE(shared->regions_left, 1);
         return pass_on(binding);
+    }
     size_t count = count_arguments(binding->call, frame);
     word arguments[count];
     for (size_t i = 0; i < count; i++)
