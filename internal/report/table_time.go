@@ -146,6 +146,9 @@ func (rep *Report) largestFunction(timeOf func(*FunctionSpread) int64) string {
 	if f == nil {
 		return ""
 	}
+	if strings.HasPrefix(scalar.OrZero(f.File), "<frozen importlib") {
+		return "importing Python modules"
+	}
 	return withSource(f.Name, f.File, f.Line)
 }
 

@@ -22,10 +22,11 @@ func (c *Counter) States() *summary.States {
 	return states
 }
 
-// addWork says in which functions the driving thread computed and was blocked.
+// addWork says in which functions the driving thread computed and was blocked. Those parts of its time include
+// MPI_Init and MPI_Finalize.
 func (c *Counter) addWork(stack *trace.Stack, counts stateCounts) {
 	var states summary.States
-	if timesFor(&states, stack) != &states.Working {
+	if times := timesFor(&states, stack); times != &states.Working && times != &states.Starting {
 		return
 	}
 	folded := frames.Fold(stack)

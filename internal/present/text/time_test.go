@@ -109,3 +109,16 @@ func TestTimePlacesAndChangesInCSV(t *testing.T) {
 		}
 	}
 }
+
+func TestPythonsPlacesAreNamedAsItsUsersKnowThem(t *testing.T) {
+	for file, want := range map[string]string{
+		"<frozen importlib._bootstrap>": "5.00 s  importing Python modules\n",
+		"/env/solver/__init__.py":       "5.00 s  relax (solver/__init__.py:7)\n",
+	} {
+		rep := diagnosed()
+		rep.Functions[1].File = &file
+		if got := text(rep, Style{Length: Screen, Columns: 80}); !strings.Contains(got, want) {
+			t.Errorf("got:\n%s", got)
+		}
+	}
+}
