@@ -65,7 +65,7 @@ func (r reported) takes(name string, seconds float64) {
 	sampling := r.Ranks[0].Sampling
 	want := int64(seconds*1e9) / sampling.PeriodNS
 	var got int64
-	r.sandbox.check(r.sandbox.stacksOf(0).Samples(func(sample *trace.Sample) {
+	r.sandbox.check(r.sandbox.firstRanksStacks().Samples(func(sample *trace.Sample) {
 		if !sample.Blocked && !sample.Queued && hasFunction(sample.Stack, name) {
 			got += sample.Count
 		}
@@ -75,11 +75,11 @@ func (r reported) takes(name string, seconds float64) {
 	}
 }
 
-func (s *sandbox) stacksOf(rank int) *trace.Stacks {
+func (s *sandbox) firstRanksStacks() *trace.Stacks {
 	s.Helper()
 	run, err := ingest.Load([]string{s.path("R")}, "")
 	s.check(err)
-	return run.Ranks[rank].Stacks
+	return run.Ranks[0].Stacks
 }
 
 func hasFunction(stack *trace.Stack, name string) bool {
@@ -97,7 +97,7 @@ func chainOf(stack *trace.Stack) (chain string) {
 func (s *sandbox) callersAre(function string, parts ...string) {
 	s.Helper()
 	var found int
-	s.check(s.stacksOf(0).Samples(func(sample *trace.Sample) {
+	s.check(s.firstRanksStacks().Samples(func(sample *trace.Sample) {
 		if !hasFunction(sample.Stack, function) {
 			return
 		}

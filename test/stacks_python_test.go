@@ -30,7 +30,7 @@ func (s *sandbox) checkPhases() {
 	s.callersAre("helper", "run (threading.py:")
 	s.callersAre("deflate", "pack (phases.py:")
 	var sleeping int64
-	s.check(s.stacksOf(0).Samples(func(sample *trace.Sample) {
+	s.check(s.firstRanksStacks().Samples(func(sample *trace.Sample) {
 		if frames := sample.Stack.Frames; sample.Blocked && !frames[0].Python && len(frames) > 3 &&
 			frames[len(frames)-3].String() == "wait_for_data ("+s.placeOf("phases.py", "sleeping")+")" {
 			sleeping += sample.Count

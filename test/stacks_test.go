@@ -168,7 +168,8 @@ func TestBlockedThreadIsFound(t *testing.T) {
 func TestSamplingDisturbsNoCall(t *testing.T) {
 	t.Parallel()
 	withEachMethod(t, func(s *sandbox, run string, _ trace.SampleMethod) {
-		s.expect("42", "%s %s 0.4", strings.Replace(run, "rate 300", "rate 1000", 1), s.compile("gcc", "fragile.c", "-pthread"))
+		s.expect("42", "%s %s 0.4", strings.Replace(run, "rate 300", "rate 1000", 1),
+			s.compile("gcc", "fragile.c", "-pthread"))
 		s.report("R").function(0, "transfers")
 	})
 }

@@ -82,7 +82,7 @@ while time.process_time() < 2.5: step()
 	var changes, all float64
 	var previous string
 	counts := map[string]float64{}
-	s.check(s.stacksOf(0).Samples(func(sample *trace.Sample) {
+	s.check(s.firstRanksStacks().Samples(func(sample *trace.Sample) {
 		if name := sample.Stack.Frames[0].Function; strings.HasSuffix(name, "_tenths") && !sample.Queued {
 			counts[name] += float64(sample.Count)
 			all += float64(sample.Count)
