@@ -173,11 +173,7 @@ func (l *Log) absorb(b block) {
 	case headerBlock:
 		ok = l.absorbHeader(b.payload)
 	case namesBlock:
-		var names []Name
-		names, ok = sharedNames.decode(b.payload)
-		for _, name := range names {
-			l.names[name.ID] = name
-		}
+		ok = l.absorbNames(b.payload)
 	case sitesBlock:
 		ok = l.absorbSites(b.payload)
 	case factsBlock:

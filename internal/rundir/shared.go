@@ -10,7 +10,7 @@ import (
 
 // The ranks of a run have much in common. It is decoded and held once, so nobody may change it.
 var (
-	sharedNames     memo[[]Name]
+	sharedNames     memo[[]nameGroup]
 	sharedLibraries memo[[]model.LoadedLibrary]
 	sharedLists     memo[[]string]
 	sharedTables    memo[*nameTable]

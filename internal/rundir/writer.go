@@ -232,14 +232,6 @@ func (w *Writer) appendNames(out []byte, state State, named map[trace.NameID]boo
 	return appendNameBlocks(out, names)
 }
 
-func appendNameBlocks(out []byte, names []Name) []byte {
-	const namesPerBlock = 256 // of the longest, with every byte escaped
-	for some := range slices.Chunk(names, namesPerBlock) {
-		out = appendSites(appendJSON(out, namesBlock, some), some)
-	}
-	return out
-}
-
 func (w *Writer) writePending() {
 	pending := w.pending
 	w.pending = w.pending[:0]
