@@ -22,6 +22,7 @@ type watch struct {
 	program, supervisor int
 	sharedStop          int64 // the number of the supervisor's latest stop in which the program was stopped too
 	keepsStderr         bool
+	looks               int
 	supervisorState     procfs.Kept
 	buffer              [512]byte
 }
@@ -38,8 +39,12 @@ func (w *watch) isSupervisorStopped() bool {
 }
 
 func (w *watch) look() {
+	// A look at stderr costs a tenth of a quiet beat, and a program that closes it mostly does so at its start.
+	const eagerLooks, laterStride = 40, 4
 	w.mirrorStops()
-	if !w.keepsStderr && w.hasClosedStderr() {
+	w.looks++
+	isDue := w.looks <= eagerLooks || w.looks%laterStride == 0
+	if isDue && !w.keepsStderr && w.hasClosedStderr() {
 		w.keepsStderr = true
 		send(request{Kind: releasingStderr})
 	}

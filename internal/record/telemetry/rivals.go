@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/base/procfs"
 	"github.com/rankprof/rankprof/internal/trace"
@@ -32,7 +34,7 @@ func WatchRivals(root string) *Rivals {
 	}
 }
 
-// Look is nil unless the rank has queued for a notable time. Since it reads every process of the node, it looks again
+// Look is nil unless the rank has queued for a notable time. Since it asks about every process of the node, it looks again
 // only when the rank's age has doubled, or at its end.
 func (r *Rivals) Look(p trace.UsagePoint, isLast bool) *trace.Rivalry {
 	const leastQueued, partOfLife = 100 * time.Millisecond, 25
@@ -65,39 +67,73 @@ func (r *Rivals) Look(p trace.UsagePoint, isLast bool) *trace.Rivalry {
 	return rivalry
 }
 
-// noteProcesses counts those that are running on one of the CPUs, or whose other threads may have been.
+// noteProcesses counts those that are running on one of the CPUs, or whose other threads may have been. Most of a
+// node's processes sleep, which their clocks tell at a small part of the cost of their files.
 func (r *Rivals) noteProcesses(cpus []int, since time.Duration) {
 	const threadsField, processorField = 20, 39
-	all := map[int]stat{}
-	for _, pid := range numbersIn(list(r.root + "/proc")) {
-		if s, ok := parseStat(procfs.ReadFile(r.root + "/proc/" + strconv.Itoa(pid) + "/stat")); ok &&
-			len(s.fields) > processorField-3 {
-			all[pid] = s
-		}
-	}
+	self, _ := os.Readlink(r.root + "/proc/self")
+	hasOurIDs := self == strconv.Itoa(os.Getpid())
+	all := processTable{r.root, map[int]stat{}}
 	isOurs := func(cpu int) bool { return slices.Contains(cpus, cpu) }
 	used := map[int]time.Duration{}
-	for pid, s := range all {
-		used[pid] = time.Duration(s.number(userTimeField)+s.number(userTimeField+1)) * clockTick
+	for _, pid := range numbersIn(list(r.root + "/proc")) {
+		if clock, ok := cpuClock(pid); ok && hasOurIDs {
+			used[pid] = clock
+		} else if s, exists := all.stat(pid); exists {
+			used[pid] = time.Duration(s.number(userTimeField)+s.number(userTimeField+1)) * clockTick
+		}
 		earlier, wasThere := r.used[pid]
+		if used[pid]-earlier < clockTick {
+			continue
+		}
+		s, exists := all.stat(pid)
+		if !exists || len(s.fields) <= processorField-3 {
+			continue
+		}
 		ran := min(used[pid]-earlier, since)
 		isRunning := s.fields[0] == "R" && isOurs(int(s.number(processorField)))
 		isTeam := wasThere && s.number(threadsField) > 1 && ran > since/10 && slices.ContainsFunc(AffinityOf(pid), isOurs)
-		if (isRunning || isTeam) && !isProfiled(pid, all) {
+		if (isRunning || isTeam) && !all.isProfiled(pid) {
 			r.seen[s.name] += ran
 		}
 	}
 	r.used = used
 }
 
+// cpuClock reads the CPU time of any process, by the id that clock_getcpuclockid(3) would give.
+func cpuClock(pid int) (_ time.Duration, ok bool) {
+	const scheduledTime = 2
+	var now unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|scheduledTime), &now)
+	return time.Duration(now.Nano()), err == nil
+}
+
+// A processTable reads each process when it is first asked for.
+type processTable struct {
+	root  string
+	stats map[int]stat
+}
+
+func (t processTable) stat(pid int) (_ stat, exists bool) {
+	s, exists := t.stats[pid]
+	if !exists {
+		if s, exists = parseStat(procfs.ReadFile(t.root + "/proc/" + strconv.Itoa(pid) + "/stat")); exists {
+			t.stats[pid] = s
+		}
+	}
+	return s, exists
+}
+
 // isProfiled reports whether a process is rankprof or was started by it, as all of the job's ranks are.
-func isProfiled(pid int, all map[int]stat) bool {
-	own := all[os.Getppid()].name // the supervisor's
-	for range len(all) {
-		s, exists := all[pid]
+func (t processTable) isProfiled(pid int) bool {
+	const mostAncestors = 256
+	supervisor, _ := t.stat(os.Getppid())
+	recorder, _ := t.stat(os.Getpid())
+	for range mostAncestors {
+		s, exists := t.stat(pid)
 		if !exists {
 			break
-		} else if s.name == own || s.name == all[os.Getpid()].name {
+		} else if s.name == supervisor.name || s.name == recorder.name {
 			return true
 		}
 		pid = int(s.number(parentField))

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/rankprof/rankprof/internal/trace"
 )
@@ -44,5 +47,15 @@ func TestRivalsAreThoseOnTheRanksCPUsThatRankprofDidNotStart(t *testing.T) {
 	if got := rivals.Look(point, true); got.BusyNS != 2e9 || got.ThrottledNS != 3e6 ||
 		!slices.Equal(got.Names, []string{"a (hog)"}) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTheCPUClockOfAProcessIsItsOwn(t *testing.T) {
+	var before, after unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &before)
+	got, ok := cpuClock(os.Getpid())
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &after)
+	if !ok || got < time.Duration(before.Nano()) || got > time.Duration(after.Nano()) {
+		t.Errorf("got %v, %v between %v and %v", got, ok, before, after)
 	}
 }
