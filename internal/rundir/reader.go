@@ -180,8 +180,8 @@ func (l *Log) absorb(b block) {
 		ok = l.absorbFacts(b.payload)
 	case commsBlock:
 		ok = l.absorbComms(b.payload)
-	case librariesBlock:
-		ok = l.absorbLibraries(b.payload)
+	case librariesBlock, jsonLibrariesBlock:
+		ok = l.absorbLibraries(b)
 	case stateBlock:
 		ok = l.absorbState(b.payload)
 	case samplesBlock, latestBlock:
