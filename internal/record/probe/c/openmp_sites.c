@@ -5,6 +5,7 @@
  * thousandths of its time, and the other runs are taken to be as even as those. Threads that begin the same region
  * share what is known of it without a lock: a lost update only changes an estimate. */
 #include "openmp.h"
+#include "sites.h"
 
 enum {
     ALWAYS_MEASURED_RUNS = 16,
@@ -30,36 +31,11 @@ struct region_site {
 
 static struct region_site region_sites[MAX_NAMES];
 
-static bool can_read(word start, size_t length) {
-    return is_readable(start) && is_readable(start + length - 1);
-}
-
-/* Returns where a PLT entry leads, or the address itself if no entry is there. */
-static word behind_plt(word address) {
-    enum { LONGEST_ENTRY = 17 };
-    const uint8_t *code = (const uint8_t *)address;
-    if (!can_read(address, LONGEST_ENTRY))
-        return 0;
-    code += memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0; /* endbr64 */
-    code += memcmp(code, "\x41\xbb", 2) == 0 ? 6 : 0;         /* mov $index, %r11d */
-    code += code[0] == 0xf2;                                  /* bnd */
-    if (memcmp(code, "\xff\x25", 2) != 0)                     /* jmp *offset(%rip) */
-        return address;
-    int32_t offset;
-    memcpy(&offset, code + 2, sizeof offset);
-    word slot = (word)code + 6 + (word)offset;
-    return can_read(slot, sizeof slot) ? *(const word *)slot : 0;
-}
-
 /* A function that ends with a region jumps to the runtime, which then returns to that function's caller.
  * The call there shows which function it was. */
 static word function_with_region(word caller) {
-    enum { CALL = 0xe8, CALL_SIZE = 5 };
-    if (!can_read(caller - CALL_SIZE, CALL_SIZE) || *(const uint8_t *)(caller - CALL_SIZE) != CALL)
-        return caller - 1;
-    int32_t offset;
-    memcpy(&offset, (const void *)(caller - sizeof offset), sizeof offset);
-    word called = behind_plt(caller + (word)offset);
+    struct object object;
+    word called = read_module(caller - 1, &object) ? callee_before(&object, caller) : 0;
     return called && !binding_at(called) ? called : caller - 1;
 }
 

@@ -31,6 +31,7 @@ struct extent function_at(const struct object *object, word address);
 struct way_out way_out_at(const struct object *object, word address);
 
 /* tail_calls.c */
+word callee_before(const struct object *caller, word end);
 word find_tail_call(const struct object *caller, word address, uint32_t kind);
 
 /* sites.c. A step says what a walk does at a frame. It is one word, so threads need no lock for it. */

@@ -32,6 +32,15 @@ static word through_plt(const struct object *object, word address) {
     return has_prefix(object, at, "\xff\x25") ? table_entry(object, at + 2) : address;
 }
 
+/* Returns where the call leads that ends at an address, or 0 if its instruction does not tell. */
+word callee_before(const struct object *caller, word end) {
+    if (has_prefix(caller, end - 6, "\xff\x15"))
+        return table_entry(caller, end - 4);
+    if (has_bytes(caller, end - 5, 5) && *(const uint8_t *)(end - 5) == CALL)
+        return through_plt(caller, relative_to_end(end - 4));
+    return 0;
+}
+
 /* Returns 0 if the bytes are no jump that ends within the room, which is at least 2. */
 static word target_of_jump(const struct object *object, word at, size_t room) {
     const uint8_t *code = (const uint8_t *)at;
@@ -69,11 +78,7 @@ static int count_jumps(const struct object *object, word start, uint32_t kind, i
 /* Takes an address in the call that is on the stack. Returns that of the jump, or the function's own if it has several,
  * or the same address if there was no tail call. */
 word find_tail_call(const struct object *caller, word address, uint32_t kind) {
-    word end = address + 1, callee = 0;
-    if (has_prefix(caller, end - 6, "\xff\x15"))
-        callee = table_entry(caller, end - 4);
-    else if (has_bytes(caller, end - 5, 5) && *(const uint8_t *)(end - 5) == CALL)
-        callee = through_plt(caller, relative_to_end(end - 4));
+    word callee = callee_before(caller, address + 1);
     struct object object;
     if (!callee || binding_at(callee) || !read_module(callee, &object) || role_of(&object) < OWN_CODE)
         return address;
