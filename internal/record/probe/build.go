@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -61,11 +62,12 @@ func sources() map[string]string {
 // and not its output, which would take every rank milliseconds to make.
 var fingerprint = sync.OnceValue(func() uint64 {
 	hash := sha256.New()
+	buffer := make([]byte, 8<<10) // whole copies would each fault fresh pages in
 	for _, pattern := range []string{"c/*", "*.go"} {
 		names, _ := fs.Glob(embedded, pattern)
 		for _, name := range names {
-			text, _ := embedded.ReadFile(name)
-			hash.Write(text)
+			file, _ := embedded.Open(name)
+			_, _ = io.CopyBuffer(hash, file, buffer)
 		}
 	}
 	_, _ = fmt.Fprint(hash, python.Layouts())

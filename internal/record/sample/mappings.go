@@ -1,7 +1,6 @@
 package sample
 
 import (
-	"fmt"
 	"slices"
 	"sort"
 	"strconv"
@@ -51,6 +50,13 @@ func (p *process) mappingAt(pc uint64) *mapping {
 	return p.mappings[i]
 }
 
+func hexPair(text, separator string) (first, second uint64) {
+	before, after, _ := strings.Cut(text, separator)
+	first, _ = strconv.ParseUint(before, 16, 64)
+	second, _ = strconv.ParseUint(after, 16, 64)
+	return first, second
+}
+
 // readMaps takes the mappings from /proc; see proc_pid_maps(5).
 func (p *process) readMaps(tid int) {
 	p.mapsReadAt = time.Now()
@@ -62,13 +68,11 @@ func (p *process) readMaps(tid int) {
 			continue
 		}
 		m := &mapping{Mapping: perf.Mapping{Path: strings.TrimSuffix(strings.TrimLeft(fields[5], " "), "\n")}}
-		var major, minor uint32
-		var permissions string
-		if _, err := fmt.Sscanf(line, "%x-%x %s %x %x:%x %d", &m.Start, &m.End, &permissions, &m.Offset, &major, &minor,
-			&m.Inode); err != nil {
-			continue
-		}
-		m.Device = unix.Mkdev(major, minor)
+		m.Start, m.End = hexPair(fields[0], "-")
+		m.Offset, _ = strconv.ParseUint(fields[2], 16, 64)
+		major, minor := hexPair(fields[3], ":")
+		m.Device = unix.Mkdev(uint32(major), uint32(minor))
+		m.Inode, _ = strconv.ParseUint(fields[4], 10, 64)
 		if known := p.mappingAt(m.Start); known != nil && known.Mapping == m.Mapping {
 			m = known
 		} else {
