@@ -133,9 +133,20 @@ func TestSimulatedClusterWithWrongClocks(t *testing.T) {
 		math.Abs(e.Parallel-e.LoadBalance*e.Communication) > 1e-9 {
 		want.fatalf("got %+v", *e)
 	}
-	if gain := want.Stragglers[0].GainNS; gain < 0.95e9 || gain > 1.05e9 ||
+	// Without the slow rank, the slowest of the others sets each step's pace.
+	var gain float64
+	for step := range job.Steps {
+		var next int64
+		for rank := range ranks {
+			if rank != slow {
+				next = max(next, job.WorkNS(rank, step))
+			}
+		}
+		gain += float64(job.WorkNS(slow, step) - next)
+	}
+	if math.Abs(float64(want.Stragglers[0].GainNS)-gain) > gain/50 ||
 		want.CriticalPath.Ranks[0].TotalNS < *want.Run.WallNS*95/100 {
-		want.fatalf("a second is to be gained, all of it on rank %d", slow)
+		want.fatalf("%.0f ms are to be gained, all of them on rank %d", gain/1e6, slow)
 	}
 	s.equal("pairs", len(want.Traffic.Pairs), 4*ranks)
 	s.contains(s.run("rankprof report true --format csv --table traffic --ranks 9").stdout,

@@ -165,8 +165,10 @@ func TestCompareNamesTheFunctionThatGrew(t *testing.T) {
 		s.run("rankprof run -o %s -- ./%[1]s.exe", name)
 	}
 	c := s.compare("0", "before after")
+	// A function's time includes its queuing for a core, so on a crowded machine only the wall time bounds it.
+	wallNS := *s.report("after").Ranks[0].WallNS
 	if len(c.Functions) == 0 || c.Functions[0].Name != "solve" || *c.Functions[0].BaseNS == 0 ||
-		*c.Functions[0].ChangeNS < 400e6 || *c.Functions[0].ChangeNS > 1e9 {
+		*c.Functions[0].ChangeNS < 400e6 || *c.Functions[0].NewNS > wallNS {
 		t.Errorf("want solve first, and 0.7 s longer:\n%s", c.text)
 	}
 	s.contains(c.text, "Functions", "solve")

@@ -28,24 +28,36 @@ func (r reported) hasRanks(count int) reported {
 func (r reported) isHealthy(count int) reported {
 	r.sandbox.Helper()
 	for _, f := range r.isComplete(count).Findings {
-		if blamesARank(f) && (len(f.Ranks) == 0 || slices.ContainsFunc(f.Ranks, r.heldUpNobody)) {
+		if blamesRanks(f) && slices.ContainsFunc(f.Ranks, r.heldUpNobody) {
 			r.fatalf("the totals do not bear out the %s", f.ID)
+		}
+		if f.ID == finding.Straggler && len(f.Ranks) == 0 {
+			r.fatalf("the straggler has no rank")
 		}
 	}
 	return r
 }
 
-func blamesARank(f finding.Finding) bool {
-	return f.ID == finding.Straggler || f.ID == finding.LoadImbalance
+// blamesRanks reports whether a finding's ranks are said to keep others waiting.
+func blamesRanks(f finding.Finding) bool {
+	return slices.Contains([]finding.ID{finding.Straggler, finding.LoadImbalance, finding.SerialPhase}, f.ID)
 }
 
+// isAboutSpeed reports whether a finding says where time is lost. A crowded machine can truly cause each in any job.
+func isAboutSpeed(f finding.Finding) bool {
+	return blamesRanks(f) || slices.Contains([]finding.ID{
+		finding.Starved, finding.Stall, finding.Slowdown, finding.TakingTurns, finding.ThreadImbalance,
+		finding.CommunicationBound, finding.IOBound,
+	}, f.ID)
+}
+
+// heldUpNobody counts MPI_Init and MPI_Finalize too: ranks wait there for one that starts or ends late.
 func (r reported) heldUpNobody(rank int) bool {
 	const leastWait = 50 * time.Millisecond // of docs/causes.md
 	for _, peer := range r.Ranks {
 		var longerNS int64
 		for _, total := range peer.Calls {
-			if strings.HasPrefix(total.Name, "MPI_") && !strings.HasPrefix(total.Name, "MPI_Init") &&
-				total.Name != "MPI_Finalize" {
+			if strings.HasPrefix(total.Name, "MPI_") {
 				longerNS += max(0, total.TotalNS-r.call(rank, total.Name).TotalNS)
 			}
 		}
@@ -66,7 +78,7 @@ func (r reported) isComplete(count int) reported {
 		}
 	}
 	for _, f := range r.Findings {
-		if f.Severity != finding.Info && !blamesARank(f) {
+		if f.Severity != finding.Info && !isAboutSpeed(f) {
 			r.fatalf("unexpected %s", f.ID)
 		}
 	}

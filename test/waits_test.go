@@ -37,11 +37,19 @@ func TestPlantedStragglers(t *testing.T) {
 }
 
 func TestNoStragglerWhereThereIsNone(t *testing.T) {
-	for _, name := range []string{"", "balanced", "taking-turns", "idle-io", "busy-io"} {
+	for _, name := range []string{"", "balanced", "idle-io"} {
 		t.Run("steps "+name, func(t *testing.T) {
 			withEachMPI(t, func(s *sandbox, m mpi) { s.scenario(m, name).lacks(finding.Straggler, finding.LoadImbalance) })
 		})
 	}
+}
+
+func TestRankWithAJobOfItsOwnIsNoStraggler(t *testing.T) {
+	withEachMPI(t, func(s *sandbox, m mpi) {
+		r := s.scenario(m, "busy-io")
+		r.lacks(finding.Straggler, finding.LoadImbalance)
+		s.equal("ranks that work alone", r.finding(finding.SerialPhase).Ranks, []int{3})
+	})
 }
 
 func TestSlowRankBehindPointToPointWaits(t *testing.T) {

@@ -2,21 +2,25 @@
 const assert = require("node:assert/strict");
 const { column, control, onPage, placeOn, sections, shows } = require("./page.cjs");
 
+// On a crowded machine, starvation may come before it.
+const straggler = (page) => page.locator(".finding", { hasText: "peers' pace" });
+
 onPage("the first screen names the straggler, whose links lead to the evidence", async (page) => {
-  const wanted = ["findings", "time", "timeline", "calls", "ranks", "flame", "functions", "matrix", "telemetry", "usage", "over-time"];
-  assert.deepEqual((await sections(page)).filter((id) => wanted.includes(id)), wanted);
+  assert.deepEqual(await sections(page), [
+    "findings", "time", "timeline", "rank-time", "calls", "sites", "ranks", "flame", "functions", "files", "matrix", "telemetry", "usage",
+    "over-time",
+  ]);
   assert.ok((await page.textContent("h1")).includes(process.env.MARKUP));
-  for (const selector of [".finding h3", "#time .at-fault"]) {
-    const element = page.locator(selector).first();
+  for (const element of [straggler(page).locator("h3"), page.locator("#time .at-fault").first()]) {
     assert.match(await element.textContent(), /^rank 1 /);
     assert.ok((await element.boundingBox()).y < 600);
   }
   for (const target of await page.locator("a").evaluateAll((links) => links.map((link) => link.hash.split("/")[0]))) {
     assert.equal(await page.locator(target).count(), 1, target);
   }
-  await page.getByRole("link", { name: "Ranks: rank 1" }).click();
+  await straggler(page).getByRole("link", { name: "Ranks: rank 1" }).click();
   await shows(page, "#ranks .chosen td", /^1 ◀$/);
-  await page.getByRole("link", { name: "Timeline: rank 1" }).click();
+  await straggler(page).getByRole("link", { name: "Timeline: rank 1" }).click();
   await page.waitForFunction(() => document.activeElement.id === "timeline");
   assert.equal(await page.locator("#timeline").getByLabel("Go to rank").inputValue(), "1");
 
@@ -26,6 +30,30 @@ onPage("the first screen names the straggler, whose links lead to the evidence",
   assert.notEqual(await heat.evaluate((canvas) => canvas.toDataURL()), before);
   await page.mouse.move(...(await placeOn(heat, 0.5, 0.5)));
   await shows(page, "#tip", /^Rank 1, .*In MPI: \d+%/);
+});
+
+onPage("each rank's time is a stacked bar, which leads to its row", async (page) => {
+  const bars = page.getByRole("application", { name: "Each rank's time by part" });
+  await shows(page, "#rank-time .legend", /computing.*waiting for other ranks/);
+  await bars.press("ArrowRight");
+  await shows(page, "#tip", /^Rank 0: .*waiting for other ranks: [\d.]+ m?s, \d+%/);
+  await bars.press("ArrowRight");
+  await shows(page, "#tip", /^Rank 1: .*computing: [\d.]+ m?s, \d+%/);
+  await bars.press("Enter");
+  await shows(page, "#rank-time .chosen td", /^1 ◀$/);
+
+  // Rank 1 computes ten times as long as rank 0, and that is the lowest part of a bar.
+  const [fast, slow] = await bars.evaluate((canvas) => [0, 1].map((rank) => {
+    const [left, barWidth, axis] = [56, 64, 20];
+    const pixels = new Uint32Array(canvas.getContext("2d").getImageData(left + (rank + 0.5) * barWidth, 0, 1, canvas.height - axis).data.buffer);
+    return pixels.filter((pixel) => pixel === pixels.at(-1)).length;
+  }));
+  assert.ok(fast > 0 && slow > 3 * fast, `${fast} and ${slow} pixels`);
+});
+
+onPage("the tables have the line at which the ranks wait, and the file that one writes", async (page) => {
+  await shows(page, "#sites tbody tr", /MPI_Barrier.*uneven\.c:\d+/);
+  await shows(page, "#files tbody tr", /mesh\.out/);
 });
 
 onPage("the flame graph sets the slow rank against the rest, and shows one rank or all", async (page) => {

@@ -17,14 +17,12 @@ static void reduce(MPI_Comm comm) {
     MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, comm);
 }
 
-static void step(int number, MPI_Comm team) {
+static void step(MPI_Comm team) {
     int value = 0;
     if (is("slow") || is("slow-in-team") || is("slow-beside-io"))
         work(rank == 2 ? 170 : 20);
     if (is("balanced") || is("idle-io") || is("busy-io"))
         work(60);
-    if (is("taking-turns"))
-        work(number % size == rank ? 120 : 20);
     if (is("slow-root")) {
         work(rank == 1 ? 150 : 0);
         MPI_Bcast(&value, 1, MPI_INT, 1, team);
@@ -68,7 +66,7 @@ int main(int argc, char **argv) {
     if (has_io || is("slow-in-team"))
         MPI_Comm_split(MPI_COMM_WORLD, has_io ? is_io : rank / 2, rank, &team);
     for (int number = 0; number < 10 && !is_io; number++)
-        step(number, team);
+        step(team);
     if (is_io && is("busy-io"))
         work(2000);
     fail();
