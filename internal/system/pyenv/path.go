@@ -60,7 +60,7 @@ func SearchPath(files Files, python string, getenv func(string) string) []string
 		if getenv("PYTHONNOUSERSITE") == "" {
 			sites = append(sites, libs(cmp.Or(getenv("PYTHONUSERBASE"), getenv("HOME")+"/.local"))...)
 		}
-		sites = slices.Concat(sites, libs(base+"/local"), libs(base), []string{base + "/lib/python3"})
+		sites = slices.Concat(sites, libs(base+"/local"), []string{base + "/lib/python3"}, libs(base))
 	}
 	for _, lib := range sites {
 		for _, site := range []string{lib + "/site-packages", lib + "/dist-packages"} {
