@@ -31,7 +31,7 @@ type nodeKey struct {
 	kind     nodeKind
 	comm     uint64
 	sequence int64
-	peer     *rankState // of a message, or the one neighbour that is waited for in a collective
+	peer     *rankState  // of a message, or the one neighbour that is waited for in a collective
 	class    trace.Class // of the call that starts or ends MPI
 }
 

@@ -20,8 +20,8 @@ type pathFinder struct {
 	*matcher
 	position int
 	// whole runs from the earliest start to the path's end. The path is known from nowNS on.
-	whole    trace.Interval
-	nowNS    int64
+	whole trace.Interval
+	nowNS int64
 	// starting is the time in which all ranks are in MPI_Init.
 	starting trace.Interval
 	shares   map[int]int64
