@@ -36,13 +36,13 @@ func ReportWithClock(run *model.Run, filter model.Filter) (*report.Report, model
 	gpus := gpu.Analyse(run, filter)
 	used := usage.Analyse(run)
 	counters := metrics.Analyse(run, filter)
+	run.Damage = slices.Concat(run.Damage, gpus.Damage, unreadable(run, waiting))
 	failures := outcome.Failures(run, filter.HangAfter)
 	hangs := finding.Has(failures, finding.Hang)
 	diagnosis := causes.Analyse(&causes.Input{
 		Ranks: run.Ranks, Clocks: alignment, Waiting: waiting, GPUWaiting: gpus.Waiting, GPUs: gpus.Summaries,
 		Rivals: usage.Rivals(run.Ranks), Hangs: hangs,
 	})
-	run.Damage = slices.Concat(run.Damage, gpus.Damage, unreadable(run, waiting))
 
 	result := &report.Report{
 		Format: report.ReportFormat, Run: describeRun(run), GPUReport: gpus.GPUReport, CounterReport: counters.CounterReport,
