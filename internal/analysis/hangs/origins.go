@@ -15,22 +15,7 @@ import (
 // Origins returns, for each rank, the position of the one with which the waiting of its unfinished MPI call began.
 // That is trace.None if no rank is known to be missing from the call. Ranks in a cycle each blame the next.
 func (snapshot *Snapshot) Origins() []int {
-	g := graphWithHistories(snapshot, 0)
-	dead := g.firstToDie()
-	for _, s := range g.states {
-		s.stuck = s != dead && s.dependsOnOthers && s.call.Class.IsMPI() && !s.call.OfHelper
-	}
-	for _, s := range lists.Where(g.states, isStuck) {
-		g.connect(s)
-	}
-	for _, n := range g.nodes {
-		switch {
-		case dead != nil && g.needs(n, dead):
-			n.blockers = append(n.blockers, dead)
-		case n.kind == unknown:
-			n.blockers = nil
-		}
-	}
+	g, dead := snapshot.graphOfUnfinishedCalls()
 	origins := slices.Repeat([]int{trace.None}, len(g.states))
 	blocks := g.blocks()
 	spread := func(from []*rankState) {
@@ -63,6 +48,27 @@ func (snapshot *Snapshot) Origins() []int {
 		}
 	}
 	return origins
+}
+
+// graphOfUnfinishedCalls also returns the rank that died first, if any did.
+func (snapshot *Snapshot) graphOfUnfinishedCalls() (*graph, *rankState) {
+	g := graphWithHistories(snapshot, 0)
+	dead := g.firstToDie()
+	for _, s := range g.states {
+		s.stuck = s != dead && s.dependsOnOthers && s.call.Class.IsMPI() && !s.call.OfHelper
+	}
+	for _, s := range lists.Where(g.states, isStuck) {
+		g.connect(s)
+	}
+	for _, n := range g.nodes {
+		switch {
+		case dead != nil && g.needs(n, dead):
+			n.blockers = append(n.blockers, dead)
+		case n.kind == unknown:
+			n.blockers = nil
+		}
+	}
+	return g, dead
 }
 
 // firstToDie is nil if no rank crashed. Later crashes are often only the library's answer to the first.
