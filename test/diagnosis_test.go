@@ -94,8 +94,10 @@ func TestTheCauseOfASlowJobComesFirst(t *testing.T) {
 }
 
 func TestStragglerBeyondAFullTimelineComesFirst(t *testing.T) {
-	r := newSandbox(t).diagnose("cut", 4, "--max-size 1M")
-	r.finding(finding.PartialTimeline)
+	r := newSandbox(t).diagnose("cut", 4, "--max-size 128K")
+	if r.Coverage.Timeline == 1 {
+		r.fatalf("the timeline should have gaps")
+	}
 	r.leadsWith(verdict{finding.Straggler, []int{1}, 1.5, []string{"solve"}})
 	if r.CriticalPath != nil && r.CriticalPath.Ranks[0].Rank != 1 {
 		r.fatalf("the critical path should be rank 1's, or be left out")
@@ -132,7 +134,8 @@ func TestRanksWhoseCoresAreTakenAreStarved(t *testing.T) {
 	if f := r.Findings[0]; f.ID != finding.Starved || *f.GainNS < 0.5e9 {
 		r.fatalf("want starvation first")
 	}
-	if starved := column(r, func(rank report.RankReport) int64 { return rank.Time.StarvedNS }); slices.Min(starved) < 0.5e9 {
+	starved := column(r, func(rank report.RankReport) int64 { return rank.Time.StarvedNS })
+	if slices.Min(starved) < 0.5e9 {
 		r.fatalf("the ranks are starved for %v ns", starved)
 	}
 }

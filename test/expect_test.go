@@ -28,7 +28,8 @@ func (r reported) hasRanks(count int) reported {
 func (r reported) isHealthy(count int) reported {
 	r.sandbox.Helper()
 	for _, f := range r.isComplete(count).Findings {
-		if blamesRanks(f) && slices.ContainsFunc(f.Ranks, r.heldUpNobody) {
+		isBlameless := func(rank int) bool { return r.heldUpNobody(rank, f.ID == finding.SerialPhase) }
+		if blamesRanks(f) && slices.ContainsFunc(f.Ranks, isBlameless) {
 			r.fatalf("the totals do not bear out the %s", f.ID)
 		}
 		if f.ID == finding.Straggler && len(f.Ranks) == 0 {
@@ -51,13 +52,14 @@ func isAboutSpeed(f finding.Finding) bool {
 	}, f.ID)
 }
 
-// heldUpNobody counts MPI_Init and MPI_Finalize too: ranks wait there for one that starts or ends late.
-func (r reported) heldUpNobody(rank int) bool {
+// heldUpNobody counts MPI_Init and MPI_Finalize only withEnds, since their times differ in any job.
+func (r reported) heldUpNobody(rank int, withEnds bool) bool {
 	const leastWait = 50 * time.Millisecond // of docs/causes.md
 	for _, peer := range r.Ranks {
 		var longerNS int64
 		for _, total := range peer.Calls {
-			if strings.HasPrefix(total.Name, "MPI_") {
+			isAnEnd := strings.HasPrefix(total.Name, "MPI_Init") || total.Name == "MPI_Finalize"
+			if strings.HasPrefix(total.Name, "MPI_") && (withEnds || !isAnEnd) {
 				longerNS += max(0, total.TotalNS-r.call(rank, total.Name).TotalNS)
 			}
 		}

@@ -77,7 +77,7 @@ static void cut(void) {
         read_input();
     MPI_Barrier(MPI_COMM_WORLD);
     pause_for(100);
-    for (int i = 0; i < 600000; i++)
+    for (int i = 0; i < 200000; i++)
         reduce(MPI_COMM_SELF);
     for (int i = 0; i < 15; i++) {
         if (rank == 1)
