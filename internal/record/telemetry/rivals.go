@@ -34,8 +34,8 @@ func WatchRivals(root string) *Rivals {
 	}
 }
 
-// Look is nil unless the rank has queued for a notable time. Since it asks about every process of the node, it looks again
-// only when the rank's age has doubled, or at its end.
+// Look is nil unless the rank has queued for a notable time. Since it asks about every process of the node, it looks
+// again only when the rank's age has doubled, or at its end.
 func (r *Rivals) Look(p trace.UsagePoint, isLast bool) *trace.Rivalry {
 	const leastQueued, partOfLife = 100 * time.Millisecond, 25
 	now := time.Now()
