@@ -58,7 +58,7 @@ func account(in *Input, all []shares, starvedNS int64) []*report.TimeParts {
 
 // sampledCommunicationNS is a rank's time in communication that only its stacks show.
 func sampledCommunicationNS(rank *model.Rank) int64 {
-	if rank.Summary.States == nil || rank.Driver().CommunicationNS > 0 {
+	if rank.Summary.States == nil || rank.Driver().MPINS > 0 {
 		return 0
 	}
 	return rank.Summary.States.Communicating.TotalNS()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rankprof/rankprof/internal/analysis/replay"
 	"github.com/rankprof/rankprof/internal/base/lists"
+	"github.com/rankprof/rankprof/internal/trace"
 )
 
 // Peers may take different ways through the code: a rank at the edge has fewer neighbours, and the first of a chain
@@ -104,20 +105,41 @@ func (j *job) cutIntoCells() {
 	}
 	byCall := func(i int32) (id keyID, isMark bool) { return j.byNode[i], j.mayBeMark(i) }
 	byStep := func(i int32) (id keyID, isMark bool) { return 0, endsStep[i] }
+	j.tables = j.tablesBy(func(s *replay.Stretch, lanes []replay.Lane) marking {
+		calls := j.marksOf(s, lanes, byCall)
+		if steps := j.marksOf(s, lanes, byStep); steps.rows > 2*calls.rows {
+			return steps
+		}
+		return calls
+	})
+}
+
+// tablesByCollectives has wider cells. They serve where peers do different things before one line, as the two ends of
+// a pipeline do. A few cells could not tell a straggler from chance, so it has no table with so few.
+func (j *job) tablesByCollectives() []*table {
+	const fewestRows = 5
+	atHub := func(i int32) (keyID, bool) { return j.byNode[i], j.mayBeMark(i) && j.graph.Nodes[i].Hub != trace.None }
+	return j.tablesBy(func(s *replay.Stretch, lanes []replay.Lane) marking {
+		m := j.marksOf(s, lanes, atHub)
+		if !slices.ContainsFunc(m.marks, func(k mark) bool { return k.count >= fewestRows }) {
+			m.rows = 0
+		}
+		return m
+	})
+}
+
+func (j *job) tablesBy(choose func(*replay.Stretch, []replay.Lane) marking) (tables []*table) {
 	for _, s := range j.graph.Stretches {
 		byRole, roles := lists.GroupBy(s.Lanes, func(l replay.Lane) *role { return j.roleOf[l.Position] })
 		for _, r := range roles {
-			lanes := byRole[r]
-			if len(lanes) < 2 || r.serves {
-				continue
+			if lanes := byRole[r]; len(lanes) > 1 && !r.serves {
+				if m := choose(s, lanes); m.rows > 0 {
+					tables = append(tables, j.newTable(s, lanes, m))
+				}
 			}
-			marking := j.marksOf(s, lanes, byCall)
-			if steps := j.marksOf(s, lanes, byStep); steps.rows > 2*marking.rows {
-				marking = steps
-			}
-			j.tables = append(j.tables, j.newTable(s, lanes, marking))
 		}
 	}
+	return tables
 }
 
 // A marking says which nodes end cells.

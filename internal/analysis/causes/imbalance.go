@@ -42,7 +42,9 @@ func (j *job) evenSteps() *change {
 			timesLast[t.positions[latest]] += works[latest] - mean
 			if (sum-works[latest])/float64(len(works)-1) < works[latest]/50 {
 				aloneNS += works[latest] - mean
-				alone[spans[latest].end-1] = true
+				for i := spans[latest].first; i < spans[latest].end; i++ {
+					alone[i] = true
+				}
 			}
 		}
 	}
@@ -55,7 +57,9 @@ func (j *job) evenSteps() *change {
 		c.id = finding.TakingTurns
 		c.cure = atOnce
 		c.describe = func(int64) finding.Finding {
-			return describeTurns(j.locateTurns(func(i int32, _ *lane) bool { return alone[i] }), "")
+
+			return describeTurns(j.locateTurns(func(int32) bool { return true }, func(i int32) bool { return alone[i] }), "")
+
 		}
 	}
 	return c
@@ -67,6 +71,9 @@ func (j *job) describeImbalance(cuts []float32, balance float64, timesLast []flo
 	if late := lists.Where(timesLast, func(ns float64) bool { return ns > 0 }); 2*len(late) > len(j.Ranks) &&
 		j.isSteady(cuts) {
 		who = "most ranks have more of it than the rest"
+	}
+	if worst := slices.Index(timesLast, slices.Max(timesLast)); timesLast[worst] > 0.75*lostNS {
+		who = fmt.Sprintf("rank %d is late the most", j.Ranks[worst].Rank)
 	}
 	f := finding.Finding{
 		Summary: fmt.Sprintf("the work%s is uneven, and %s", at.in(), who),
@@ -118,15 +125,11 @@ func (j *job) withoutTurns() *change {
 		return nil
 	}
 	c.describe = func(int64) finding.Finding {
-		return describeTurns(j.locateTurns(j.isInTurn), j.all[slices.Index(byKey, mostNS)].String())
+		worst := keyID(slices.Index(byKey, mostNS))
+		at := j.locateTurns(func(i int32) bool { return j.byNode[i] == worst }, func(i int32) bool { return !j.mayBeMark(i) })
+		return describeTurns(at, j.all[worst].String())
 	}
 	return c
-}
-
-// isInTurn reports whether a piece begins with a wait for a message, and ends with a send.
-func (j *job) isInTurn(i int32, l *lane) bool {
-	before := &j.graph.Nodes[max(l.First, i-1)]
-	return i > l.First && before.Hub == trace.None && before.WaitNS > j.cured.Work[i]/4 && !j.mayBeMark(i)
 }
 
 func describeTurns(at place, waitsIn string) finding.Finding {

@@ -136,6 +136,14 @@ func (j *job) locate(cuts []float32) place {
 
 // locateAgainstPeers compares a rank's work from some time on with theirs.
 func (j *job) locateAgainstPeers(s straggler, fromNS int64) place {
+	const manySteps = 100
+	// A set-up may be uneven too. The loop grows with the run, so it goes first if it has a good part of the work.
+	if ends := j.stepEnds(s.position); len(ends) >= manySteps {
+		loop := trace.Interval{StartNS: j.graph.Nodes[ends[0]].Call.EndNS, EndNS: j.graph.Nodes[ends[len(ends)-1]].Call.EndNS}
+		if 4*float64(loop.DurationNS()) > s.workNS {
+			fromNS = max(fromNS, loop.StartNS)
+		}
+	}
 	var own, theirs selection
 	choose := func(into *selection, position int) {
 		for i, l := range j.nodesOf(position) {
@@ -149,7 +157,7 @@ func (j *job) locateAgainstPeers(s straggler, fromNS int64) place {
 	for _, peer := range s.peers {
 		choose(&theirs, peer)
 	}
-	return j.compare(own, theirs, min(s.extraNS, own.workNS), j.isWork)
+	return j.compare(own, theirs, own.workNS-theirs.workNS/float64(max(1, len(s.peers))), j.isWork)
 }
 
 // locateAgainstEarlier compares the slow steps of a few ranks with their early ones.
@@ -170,31 +178,39 @@ func (j *job) locateAgainstEarlier(r rise, cuts []float32) place {
 	return j.compare(late, early, lostNS, j.isWork)
 }
 
-// locateTurns finds, on a few ranks, what the pieces that are done in turn have more of than all others. Where all are
-// alike, as in a pipeline, that is their largest function.
-func (j *job) locateTurns(isInTurn func(int32, *lane) bool) place {
+// locateTurns finds what a few ranks did in their turns while others waited at a line, and did less of elsewhere.
+func (j *job) locateTurns(waitsAt func(node int32) bool, endsTurn func(node int32) bool) place {
 	const mostRanks = 8
-	var turns, others, afterWaits selection
+	var positions []int
+	var waited []trace.Interval
 	for position := len(j.Ranks) - 1; position >= 0; position -= 1 + len(j.Ranks)/mostRanks {
+		if !j.roleOf[position].serves {
+			positions = append(positions, position)
+		}
+	}
+	for _, position := range positions {
 		for i, l := range j.nodesOf(position) {
-			switch {
-			case j.roleOf[position].serves:
-			case isInTurn(i, l):
-				turns.add(j, i, l)
-			case l.FromTotals || !j.isInLoop(i, l):
-			case i > l.First && j.graph.Nodes[i-1].WaitNS > j.cured.Work[i]/4:
-				afterWaits.add(j, i, l)
-				others.add(j, i, l)
-			default:
-				others.add(j, i, l)
+			if n := &j.graph.Nodes[i]; waitsAt(i) && !l.FromTotals {
+				waited = append(waited, trace.Interval{StartNS: n.Call.StartNS, EndNS: n.Call.StartNS + int64(n.WaitNS)})
 			}
 		}
 	}
-	// The last rank of a chain sends to nobody.
-	if turns.workNS < afterWaits.workNS/50 {
-		turns = afterWaits
+	waiting := trace.Union(waited)
+	turns := selection{times: map[int][]trace.Interval{}}
+	var others selection
+	for _, position := range positions {
+		for i, l := range j.nodesOf(position) {
+			if !endsTurn(i) {
+				others.add(j, i, l)
+				continue
+			}
+			for during := range waiting.Within(j.graph.Nodes[i].Work()) {
+				turns.times[position] = append(turns.times[position], j.Clocks.LocalInterval(position, during))
+				turns.workNS += float64(during.DurationNS())
+			}
+		}
 	}
-	return j.compare(turns, others, turns.workNS/3, j.isWork)
+	return j.compare(turns, others, turns.workNS/2, j.isWork)
 }
 
 // locateIO names the function and the file in which a rank does most of its I/O.

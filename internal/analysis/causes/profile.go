@@ -141,7 +141,8 @@ func (p *profile) subtract(other *profile) {
 // them, or else the deepest. It is nil if there is none.
 func (p *profile) innermost(leastNS float64, isWanted func(*functionTime) bool) (best *functionTime) {
 	candidates := lists.Where(slices.Collect(maps.Values(p.functions)), func(f *functionTime) bool {
-		return f.ns >= leastNS && isWanted(f)
+		// A name in brackets stands for a stack that could not be seen.
+		return f.ns >= leastNS && isWanted(f) && !strings.HasPrefix(f.key.Name, "[")
 	})
 	for _, f := range candidates {
 		f.callsAnother = slices.ContainsFunc(candidates, func(other *functionTime) bool { return other.callers[f] })

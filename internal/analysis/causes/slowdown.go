@@ -23,7 +23,8 @@ const leastRise = 1.05
 // A bin is some steps in a row.
 type bin struct {
 	trace.Interval
-	workNS float64
+	// workNS, wallNS and calls are those of a mean step.
+	workNS, wallNS, calls float64
 }
 
 // paceOf gives a rank's work in each step of which the graph has all.
@@ -36,10 +37,12 @@ func (j *job) paceOf(position int) (steps []bin) {
 			continue
 		}
 		current.workNS += float64(j.cured.Work[i])
+		current.calls++
 		if i != ends[0] {
 			continue
 		}
 		current.EndNS = j.graph.Nodes[i].Call.StartNS
+		current.wallNS = float64(current.DurationNS())
 		if l == within {
 			steps = append(steps, current)
 		}
@@ -68,7 +71,9 @@ func (j *job) binsOf(r *role) (bins []bin, witness int) {
 		for _, pace := range paces {
 			steps := pace[n*len(pace)/count : (n+1)*len(pace)/count]
 			b.Interval = steps[0].Join(steps[len(steps)-1].Interval)
-			means = append(means, meanWork(steps))
+			means = append(means, meanOf(steps).workNS)
+			b.wallNS += meanOf(steps).wallNS
+			b.calls += meanOf(steps).calls
 		}
 		b.workNS = scalar.LowMedian(means)
 		bins = append(bins, b)
@@ -76,12 +81,16 @@ func (j *job) binsOf(r *role) (bins []bin, witness int) {
 	return bins, witness
 }
 
-func meanWork(bins []bin) (ns float64) {
+func meanOf(bins []bin) (mean bin) {
 	for _, b := range bins {
-		ns += b.workNS / float64(len(bins))
+		mean.workNS += b.workNS / float64(len(bins))
+		mean.wallNS += b.wallNS / float64(len(bins))
+		mean.calls += b.calls / float64(len(bins))
 	}
-	return ns
+	return mean
 }
+
+func meanWork(bins []bin) float64 { return meanOf(bins).workNS }
 
 // onsetIn returns the first of the slower bins, or 0. Noise is judged from the differences between neighbours, which a
 // lasting rise hardly changes.
@@ -125,15 +134,18 @@ func lastingOnsetIn(bins []bin, fewest int) int {
 	works := lists.Map(bins, func(b bin) float64 { return b.workNS })
 	earlyNS := scalar.LowMedian(works[:onset])
 	middleNS := (earlyNS + meanWork(bins[onset:])) / 2
-	var slow, falls int
+	var slow, returns int
+	hasFallen := false
 	for n := onset; n < len(works); n++ {
 		if works[n] > middleNS {
 			slow++
-		} else if works[n-1] > middleNS {
-			falls++
 		}
+		if hasFallen && works[n] > middleNS && works[n-1] <= middleNS {
+			returns++
+		}
+		hasFallen = hasFallen || slow > 0 && works[n] <= middleNS
 	}
-	if slow < min(3, len(works)-onset) || falls > 1 && 4*slow < 3*(len(works)-onset) {
+	if slow < min(3, len(works)-onset) || returns > 0 && 4*slow < 3*(len(works)-onset) {
 		return 0
 	}
 	return onset
@@ -154,8 +166,19 @@ func (j *job) riseIn(r *role) (found rise, isOne bool) {
 		for earlier := onset; earlier > 0; earlier = lastingOnsetIn(bins[:onset], 1) {
 			onset = earlier
 		}
-		return found.from(bins, onset), true
+		return found.from(bins, onset), isTrueRise(bins, onset)
 	}
+}
+
+// isTrueRise checks a rise in the work of a step by other measures. The steps must take longer, or work has only moved
+// between ranks. There must be more work for each call, or steps have been miscounted. And where the first few steps
+// have fewer calls, a pipeline is filling.
+func isTrueRise(bins []bin, onset int) bool {
+	early := meanOf(bins[:onset])
+	late := meanOf(bins[onset:])
+	least := math.Cbrt(late.workNS / early.workNS)
+	return late.wallNS/early.wallNS >= least && late.workNS/late.calls >= least*early.workNS/early.calls &&
+		(6*onset > len(bins) || early.calls > 0.85*late.calls)
 }
 
 func (r rise) from(bins []bin, onset int) rise {

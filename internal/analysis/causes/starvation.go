@@ -70,10 +70,11 @@ func (s *shares) addQueuing(rank *model.Rank) {
 	s.queuedInCalls = max(s.queuedInCalls, 1-float64(plausibleNS)/float64(s.transferNS))
 }
 
-// queuedNS is how long a rank's work was held up by the job's own ranks and threads.
+// queuedNS is the part of a rank's work that may be time in the queue for a core. What other processes took has been
+// taken away, but evenly, since nothing tells from which pieces. So that counts for half.
 func (j *job) queuedNS(position int) float64 {
-	if crowded := j.shares[position].crowded(); crowded > 0 {
-		return crowded * j.sumOf(position, j.measured.Work)
+	if s := &j.shares[position]; s.queuedAtWork > 0 {
+		return (s.queuedAtWork + s.crowded()) / 2 * j.sumOf(position, j.measured.Work)
 	}
 	return 0
 }

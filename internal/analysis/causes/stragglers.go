@@ -32,9 +32,9 @@ type straggler struct {
 	peers           []int
 }
 
-func (j *job) lags() []lag {
+func (j *job) lags(tables []*table) []lag {
 	lags := make([]lag, len(j.Ranks))
-	for _, t := range j.tables {
+	for _, t := range tables {
 		for _, works := range t.cells(j.cured.Work) {
 			typicalNS := scalar.LowMedian(works)
 			latestNS := t.Weight * (slices.Max(works) - typicalNS)
@@ -53,9 +53,9 @@ func (j *job) lags() []lag {
 	return lags
 }
 
-// stragglersAmongPeers also returns those that are too slight to be named.
-func (j *job) stragglersAmongPeers() (found []straggler) {
-	lags := j.lags()
+// stragglersIn also reports whether any rank has notably more work than its peers, be it by chance.
+func (j *job) stragglersIn(tables []*table) (found []straggler, isUneven bool) {
+	lags := j.lags(tables)
 	for _, r := range j.roles {
 		typicalNS := scalar.LowMedian(lists.Map(r.members, func(position int) float64 { return lags[position].ns }))
 		variance := scalar.LowMedian(lists.Map(r.members, func(position int) float64 {
@@ -67,6 +67,7 @@ func (j *job) stragglersAmongPeers() (found []straggler) {
 		for _, position := range r.members {
 			l := &lags[position]
 			extraNS := l.ns - typicalNS
+			isUneven = isUneven || extraNS >= findingShare*j.runNS
 			if extraNS <= max(chanceNS, notableShare*j.runNS) || 2*l.alongNS*l.alongNS < l.lateSquares*l.latestSquares {
 				continue
 			}
@@ -77,7 +78,7 @@ func (j *job) stragglersAmongPeers() (found []straggler) {
 				lists.Where(peers, func(p int) bool { return lags[p].ns-typicalNS <= extraNS/2 })})
 		}
 	}
-	return found
+	return j.worthNaming(found), isUneven
 }
 
 // slowRole finds a few ranks with a job of their own, such as a stage or a master, that work longer than any others.
@@ -108,15 +109,20 @@ func (j *job) slowRole() (found []straggler) {
 // evenStragglers lets them work at their peers' pace. It is nil if there are none.
 func (j *job) evenStragglers() *change {
 	c := &change{id: finding.Straggler, work: j.noCuts()}
-	found := j.worthNaming(j.stragglersAmongPeers())
-	j.cutToPeers(found, c.work)
+	tables := j.tables
+	found, isUneven := j.stragglersIn(tables)
+	if len(found) == 0 && isUneven {
+		tables = j.tablesByCollectives()
+		found, _ = j.stragglersIn(tables)
+	}
+	j.cutToPeers(found, tables, c.work)
 	if stage := j.worthNaming(j.slowRole()); len(stage) > 0 && (len(found) == 0 || stage[0].extraNS > 2*found[0].extraNS) {
 		found = stage
 		clear(c.work)
 	}
 	// Cells do not tell where the extra work lies if the peers do other things in them, as a pipeline's ends do.
 	for _, s := range found {
-		if math.Abs(j.sumOf(s.position, c.work)-s.extraNS) > s.extraNS/8 {
+		if j.sumOf(s.position, c.work) < s.extraNS*7/8 {
 			j.cutEvenly(s, c.work)
 		}
 	}
@@ -168,7 +174,7 @@ func (j *job) loopWorkOf(position int) (ns float64) {
 	return ns
 }
 
-func (j *job) cutToPeers(found []straggler, cuts []float32) {
+func (j *job) cutToPeers(found []straggler, tables []*table, cuts []float32) {
 	if len(found) == 0 {
 		return
 	}
@@ -177,7 +183,7 @@ func (j *job) cutToPeers(found []straggler, cuts []float32) {
 	for _, s := range found {
 		isSlow[s.position] = true
 	}
-	for _, t := range j.tables {
+	for _, t := range tables {
 		for spans, works := range t.cells(j.cured.Work) {
 			typicalNS := scalar.LowMedian(works)
 			for column, position := range t.positions {

@@ -101,6 +101,10 @@ func (j *job) areAHost(culprits []*culprit) bool {
 
 func (j *job) evidenceFor(culprits []*culprit, gainNS int64) (lines []string) {
 	add := func(format string, values ...any) { lines = append(lines, fmt.Sprintf(format, values...)) }
+	if ns := j.gainAlone(j.evenSteps()); ns > 0 && ns < 0.9*float64(gainNS) && j.basis == byCalls {
+		add("if the extra work cannot go but were shared out evenly, the job would end %s (%s) sooner",
+			words.Duration(int64(ns)), words.Share(ns/j.runNS))
+	}
 	for n, c := range finding.FirstFew(culprits) {
 		add("%s works for %s between communication calls, and a typical peer for %s", c.OnHost(),
 			words.Duration(int64(c.workNS)), words.Duration(int64(c.workNS-c.extraNS)))
@@ -109,10 +113,6 @@ func (j *job) evidenceFor(culprits []*culprit, gainNS int64) (lines []string) {
 		} else if n > 0 && c.in() != "" {
 			add("rank %d spends %s more than its peers%s", c.Rank.Rank, words.Duration(c.excessNS), c.in())
 		}
-	}
-	if ns := j.gainAlone(j.evenSteps()); ns > 0 && ns < 0.9*float64(gainNS) && j.basis == byCalls {
-		add("if the extra work cannot go but were shared out evenly, the job would end %s (%s) sooner",
-			words.Duration(int64(ns)), words.Share(ns/j.runNS))
 	}
 	if stacks := culprits[0].Stacks; j.basis == byStacks {
 		add("these times are from stacks, sampled every %s", words.Duration(max(stacks.PeriodNS, stacks.MeanPeriodNS)))

@@ -205,10 +205,9 @@ func (c *charger) delayInCollective(d *dependency) (result delay, isFound bool) 
 	}
 	if synchronises {
 		result = delay{ns: during.DurationNS() - instance.shortestNS, untilNS: instance.latestNS, cause: int(instance.latest)}
-		if c.endOffsets == nil {
+		if c.endOffsets == nil && c.clocks.ErrorNS(c.position, result.cause) == 0 {
 			// The time after all had come is no waiting, however long this rank then took to leave.
-			skewNS := c.clocks.ErrorNS(c.position, result.cause) + stampErrorNS
-			result.ns = max(0, min(result.ns, instance.lastNS-during.StartNS+skewNS))
+			result.ns = max(0, min(result.ns, instance.lastNS-during.StartNS+stampErrorNS))
 		}
 	} else if result = c.delayUntil(during, int(instance.latest), instance.latestNS); result.ns == 0 {
 		// A rank may leave such a collective early. It then waited at most for the root.

@@ -1,6 +1,7 @@
 package waits
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -96,6 +97,9 @@ func TestWaitsEqualThoseOfASimulatedJob(t *testing.T) {
 		now := make([]int64, size)
 		sequences := make([]int64, len(comms))
 		clockErrors := rapid.SliceOfN(rapid.Int64Range(-1e12, 1e12), size, size).Draw(t, "clock errors")
+		for number, rank := range j.ranks {
+			rank.Host = fmt.Sprint("n", number)
+		}
 		wantWaited := make([]int64, size)
 		wantCaused := make([]int64, size)
 		for range rapid.IntRange(1, 200).Draw(t, "calls") {
