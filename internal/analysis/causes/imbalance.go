@@ -12,6 +12,9 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
+// mostlyOne is the share of a loss from which it is not spread over the ranks.
+const mostlyOne = 0.75
+
 // evenSteps shares each cell's work evenly among the peers. Where one rank has all of a cell's work while the others
 // have none, as in a loop of barriers, the ranks are taking turns.
 func (j *job) evenSteps() *change {
@@ -53,7 +56,7 @@ func (j *job) evenSteps() *change {
 	}
 	lostNS := mostNS - meanNS
 	c.describe = func(int64) finding.Finding { return j.describeImbalance(c.work, meanNS/mostNS, timesLast, lostNS) }
-	if aloneNS >= 0.4*lostNS && lostNS > 0 {
+	if aloneNS >= 0.4*lostNS && slices.Max(timesLast) < mostlyOne*lostNS {
 		c.id = finding.TakingTurns
 		c.cure = atOnce
 		c.describe = func(int64) finding.Finding {
@@ -72,7 +75,7 @@ func (j *job) describeImbalance(cuts []float32, balance float64, timesLast []flo
 		j.isSteady(cuts) {
 		who = "most ranks have more of it than the rest"
 	}
-	if worst := slices.Index(timesLast, slices.Max(timesLast)); timesLast[worst] > 0.75*lostNS {
+	if worst := slices.Index(timesLast, slices.Max(timesLast)); timesLast[worst] > mostlyOne*lostNS {
 		who = fmt.Sprintf("rank %d is late the most", j.Ranks[worst].Rank)
 	}
 	f := finding.Finding{

@@ -250,7 +250,8 @@ func (j *job) onsetOf(position int, cuts []float32) (sinceNS int64) {
 		}
 	}
 	ends := j.stepEnds(position)
-	if sinceNS+j.startNS-whole.StartNS < 3*longestPauseNS/2 || len(ends) > 0 && j.stepAt(ends, j.startNS+sinceNS+1) == 0 {
+	isFirstStep := j.covered >= nearlyAll && len(ends) > 0 && j.stepAt(ends, j.startNS+sinceNS+1) == 0
+	if sinceNS+j.startNS-whole.StartNS < 3*longestPauseNS/2 || isFirstStep {
 		return 0
 	}
 	return sinceNS
