@@ -49,6 +49,7 @@ func lockstep(size int, work func(rank, step int) int64) *model.Run {
 				trace.Checkpoint{UnixNS: rank.WorkNS, Calls: int64(step + 1), CommunicationNS: total.NS})
 		}
 		rank.WallNS = rank.WorkNS
+		rank.LastSeenNS = rank.WorkNS
 		rank.Threads = []model.Thread{{MPINS: total.NS, CommunicationNS: total.NS}}
 		rank.Trace = calls
 		run.Ranks = append(run.Ranks, rank)
@@ -169,6 +170,7 @@ func TestADelayThatSpreadsFromATeamToTheWorldCountsOnce(t *testing.T) {
 		rank.Comms[2] = trace.Comm{ID: uint64(2 + number/2), Size: 2, Rank: number % 2}
 		rank.WallNS = 1700 * ms
 		rank.WorkNS = 1700 * ms
+		rank.LastSeenNS = 1700 * ms
 		rank.Threads[0] = model.Thread{MPINS: team + world, CommunicationNS: team + world}
 		if number == 2 {
 			rank.WorkNS -= 5 * ms

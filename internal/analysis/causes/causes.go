@@ -78,18 +78,7 @@ func (j *job) diagnose() (starvedNS int64) {
 	j.try(j.withoutSlowdown())
 	j.try(j.evenThreads())
 	j.try(j.evenStragglers())
-	// Freeing ranks of each other's messages also hides imbalance, and evening out their work also shortens turns.
-	// So the turns go first only if much of their gain is left once the work is even.
-	turns := j.withoutTurns()
-	even := j.evenSteps()
-	if ns := j.gainAlone(turns); ns < notableShare*j.runNS {
-		turns = nil
-	} else if j.gainAfter(even, turns) >= ns/3 {
-		j.try(turns)
-		turns = nil
-	}
-	j.try(even)
-	j.try(turns)
+	j.tryImbalanceAndTurns()
 	j.try(j.withoutIO())
 	j.try(j.withoutTransfers())
 	j.addFindings()

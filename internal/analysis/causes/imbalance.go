@@ -12,6 +12,42 @@ import (
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
+// tryImbalanceAndTurns tells two changes apart that win much of the same time. Freeing ranks of each other's messages
+// also hides imbalance, and evening out their work also shortens turns. Turns are what is left once the work is even,
+// both among the peers and from step to step. They go first if that is much of their gain.
+func (j *job) tryImbalanceAndTurns() {
+	even := j.evenSteps()
+	turns := j.withoutTurns()
+	aloneNS := j.gainAlone(turns)
+	if aloneNS < notableShare*j.runNS {
+		j.try(even)
+		return
+	}
+	switch leftNS := min(j.gainAfter(even, turns), j.gainAfter(j.steadySteps(), turns)); {
+	case leftNS >= aloneNS/3:
+		j.try(turns)
+		j.try(even)
+	case leftNS >= findingShare*j.runNS:
+		j.try(even)
+		j.try(turns)
+	default:
+		// Cells may be a step apart where a window begins, so evening them out leaves some of the imbalance.
+		if j.covered < nearlyAll {
+			even.unhindered = turns.unhindered
+		}
+		j.try(even)
+	}
+}
+
+// steadySteps gives every piece of work the usual time of its rank.
+func (j *job) steadySteps() *change {
+	c := &change{work: j.usualWork()}
+	for i, ns := range j.cured.Work {
+		c.work[i] = ns - c.work[i]
+	}
+	return c
+}
+
 // mostlyOne is the share of a loss from which it is not spread over the ranks.
 const mostlyOne = 0.75
 

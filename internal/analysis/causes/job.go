@@ -81,14 +81,11 @@ func fromCalls(in *Input, shares []shares) *job {
 	j := &job{Input: in, basis: byCalls, waiting: in.Waiting, shares: shares, graph: in.Waiting.Graph}
 	j.noiseNS = hostNoiseNS
 	j.groups = in.Waiting.Groups
-	work := in.Clocks.Work(in.Ranks)
-	whole := work
+	var whole trace.Interval
 	for position, rank := range in.Ranks {
 		waitNS := rank.Driver().CommunicationNS + in.Waiting.Ranks[position].SpinNS + shares[position].waitInIONS
 		j.loads = append(j.loads, load{max(0, rank.WorkNS-waitNS), rank.WorkNS})
-		if rank.LastSeenNS != 0 {
-			whole.Extend(in.Clocks.CorrectInterval(position, rank.Life()))
-		}
+		whole.Extend(in.Clocks.CorrectInterval(position, rank.Life()))
 	}
 	var kept []trace.Interval
 	for _, s := range j.graph.Stretches {
@@ -98,7 +95,7 @@ func fromCalls(in *Input, shares []shares) *job {
 	j.covered = inCalls.ShareOf(whole)
 	// Ranks that wait for one that has died are not waiting for a slow one, and only matching tells the two apart.
 	if j.covered < nearlyAll && !slices.ContainsFunc(in.Ranks, (*model.Rank).Crashed) {
-		j.addPeriods(work, inCalls, j.doneInCalls)
+		j.addPeriods(whole, inCalls, j.doneInCalls)
 	}
 	return j.prepared(whole)
 }

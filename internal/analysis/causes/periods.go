@@ -94,13 +94,16 @@ func (j *job) doneInCalls(position int, period trace.Interval) (d deed, isKnown 
 	if len(rank.History) == 0 || rank.Driver().CommunicationNS == 0 {
 		return d, false
 	}
-	during := j.Clocks.LocalInterval(position, period).Clip(rank.Work())
+	during := j.Clocks.LocalInterval(position, period).Clip(rank.Life())
 	done := rank.History.Between(during)
-	waitNS := done.CommunicationNS
+	workNS := during.DurationNS() - max(done.MPINS, done.CommunicationNS)
+	// Between MPI_Init and MPI_Finalize, what is in MPI and no communication is I/O. That is work, unless it waits.
 	if fileNS := rank.Driver().MPIFileNS; fileNS > 0 {
-		waitNS += int64(float64(done.MPINS-done.CommunicationNS) * float64(j.shares[position].waitInIONS) / float64(fileNS))
+		inside := rank.History.Between(during.Clip(rank.Work()))
+		working := 1 - float64(j.shares[position].waitInIONS)/float64(fileNS)
+		workNS += int64(working * float64(inside.MPINS-inside.CommunicationNS))
 	}
-	return deed{during.DurationNS() - waitNS, done.Calls}, true
+	return deed{workNS, done.Calls}, true
 }
 
 // fromStacks serves jobs on gloo, whose calls the probe does not see. It is nil unless every rank runs Python. It

@@ -3,6 +3,7 @@ package causes
 import (
 	"fmt"
 	"math"
+	"slices"
 	"sort"
 	"strings"
 
@@ -155,7 +156,11 @@ func (j *job) riseIn(r *role) (found rise, isOne bool) {
 	bins, witness := j.binsOf(r)
 	for {
 		onset := lastingOnsetIn(bins, max(2, len(bins)/16))
-		if onset == 0 {
+		if onset == 0 && len(bins) >= 16 {
+			// A rhythm, such as more work in every other step, may hide the rise.
+			bins = inPairs(bins)
+			continue
+		} else if onset == 0 {
 			return found, false
 		}
 		found = rise{role: r, witness: witness}
@@ -179,6 +184,15 @@ func isTrueRise(bins []bin, onset int) bool {
 	least := math.Cbrt(late.workNS / early.workNS)
 	return late.wallNS/early.wallNS >= least && late.workNS/late.calls >= least*early.workNS/early.calls &&
 		(6*onset > len(bins) || early.calls > 0.85*late.calls)
+}
+
+func inPairs(bins []bin) (pairs []bin) {
+	for two := range slices.Chunk(bins, 2) {
+		pair := meanOf(two)
+		pair.Interval = two[0].Join(two[len(two)-1].Interval)
+		pairs = append(pairs, pair)
+	}
+	return pairs
 }
 
 func (r rise) from(bins []bin, onset int) rise {

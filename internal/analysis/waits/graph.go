@@ -135,9 +135,6 @@ func (c *charger) beginLane() {
 func (m *matcher) life(position int) trace.Interval {
 	rank := m.ranks[position]
 	life := rank.Life()
-	if rank.LastSeenNS == 0 {
-		life = rank.Work()
-	}
 	life.EndNS = max(life.StartNS, life.EndNS-lastCall(rank).NS)
 	return m.clocks.CorrectInterval(position, life)
 }
