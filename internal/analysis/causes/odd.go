@@ -1,6 +1,7 @@
 package causes
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -41,7 +42,7 @@ type piece struct {
 
 func (j *job) weighed(p piece) float64 { return p.Weight * float64(j.cured.Work[p.node]) }
 
-// longPieces returns, by key, those that may be odd. The longest is first.
+// longPieces returns, by key, those that may be odd.
 func (j *job) longPieces() (byKey [][]piece) {
 	byKey = make([][]piece, len(j.all))
 	for position := range j.Ranks {
@@ -50,9 +51,6 @@ func (j *job) longPieces() (byKey [][]piece) {
 				byKey[j.byNode[i]] = append(byKey[j.byNode[i]], p)
 			}
 		}
-	}
-	for id, pieces := range byKey {
-		byKey[id] = lists.SortedBy(pieces, func(p piece) float64 { return -j.weighed(p) })
 	}
 	return slices.DeleteFunc(byKey, func(pieces []piece) bool { return len(pieces) == 0 })
 }
@@ -128,7 +126,7 @@ func (j *job) isLikeItsSteps(p piece, excessNS float64) bool {
 // odditiesAmong takes the long pieces of one key.
 func (j *job) odditiesAmong(pieces []piece) (oddities []oddity) {
 	const mostOddities = 2
-	longest := pieces[0]
+	longest := slices.MaxFunc(pieces, func(a, b piece) int { return cmp.Compare(j.weighed(a), j.weighed(b)) })
 	ns := float64(j.cured.Work[longest.node])
 	usualNS, count := j.usualFor(longest)
 	if ns < 2*usualNS || longest.Weight*(ns-usualNS) < oddShare*j.runNS {

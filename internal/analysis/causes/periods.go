@@ -16,7 +16,7 @@ import (
 // step: every rank does the work that its totals show, and then all meet. The rank that works the most thus sets the
 // pace, and its time in calls is the meeting's own. A period counts for the share of it that has no calls in the graph.
 
-const mostPeriods, mostPeriodNodes = 64, 1 << 18
+const mostPeriods, mostPeriodNodes = 64, 1 << 17
 
 // A deed is what a rank did in a period.
 type deed struct{ workNS, calls int64 }

@@ -135,18 +135,19 @@ func lastingOnsetIn(bins []bin, fewest int) int {
 	works := lists.Map(bins, func(b bin) float64 { return b.workNS })
 	earlyNS := scalar.LowMedian(works[:onset])
 	middleNS := (earlyNS + meanWork(bins[onset:])) / 2
-	var slow, returns int
-	hasFallen := false
-	for n := onset; n < len(works); n++ {
-		if works[n] > middleNS {
-			slow++
+	// pause counts the bins at the early pace since the last slow one.
+	var slow, pause, longestPause int
+	for _, ns := range works[onset:] {
+		if ns <= middleNS {
+			pause += min(1, slow)
+			continue
 		}
-		if hasFallen && works[n] > middleNS && works[n-1] <= middleNS {
-			returns++
-		}
-		hasFallen = hasFallen || slow > 0 && works[n] <= middleNS
+		slow++
+		longestPause = max(longestPause, pause)
+		pause = 0
 	}
-	if slow < min(3, len(works)-onset) || returns > 0 && 4*slow < 3*(len(works)-onset) {
+	late := len(works) - onset
+	if slow < min(3, late) || longestPause > 0 && 4*slow < 3*late || longestPause >= max(2, late/6) {
 		return 0
 	}
 	return onset

@@ -12,19 +12,21 @@ import (
 // Matching finds all that each call needed, whether it had to wait or not. That is kept as a graph, for as much of
 // each window as fits a fixed budget.
 
-// graphCalls is the most calls that the graph has in all. Each takes about 100 bytes.
-const graphCalls = 1 << 20
+// callsInGraph is the most calls that the graph has in all. Each takes about 150 bytes, and very many ranks leave less
+// memory for them.
+func callsInGraph(ranks int) int { return max(1<<18, 1<<20-8*ranks) }
 
 // chooseGraphed gives some windows the part of them that goes into the graph: the run's start, its end, and the middle
 // of the others.
 func chooseGraphed(windows []window, extents []trace.Extent, ranks int) {
 	const fewestOfARank = 64
+	graphCalls := callsInGraph(ranks)
 	var calls int64
 	for i := range windows {
 		windows[i].graphed = windows[i].Interval
 		calls += recordsIn(windows[i].Interval, extents)
 	}
-	if calls <= graphCalls {
+	if calls <= int64(graphCalls) {
 		return
 	}
 	each := min(graphCalls, max(graphCalls/len(windows), fewestOfARank*ranks))
