@@ -35,7 +35,7 @@ func account(in *Input, all []shares, starvedNS int64) []*report.TimeParts {
 		}
 		t := &report.TimeParts{}
 		sampledNS := sampledCommunicationNS(rank)
-		t.WaitNS = take(in.Waiting.Ranks[position].WaitNS + sampledNS - leastSampledNS)
+		t.WaitNS = take(in.Waiting.Ranks[position].WaitNS + s.heldNS + sampledNS - leastSampledNS)
 		t.StarvedNS = take(int64(float64(s.transferNS) * s.queuedInCalls))
 		t.TransferNS = take(s.transferNS - t.StarvedNS + leastSampledNS)
 		t.IONS = take(driver.FileNS + driver.MPIFileNS - s.waitInIONS)

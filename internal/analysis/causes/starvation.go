@@ -21,6 +21,8 @@ type shares struct {
 	foreign float64
 	// waitInIONS and waitAtEndsNS are its waiting in MPI-IO, and in MPI_Init and MPI_Finalize.
 	waitInIONS, waitAtEndsNS int64
+	// heldNS is the waiting that only the graph shows.
+	heldNS int64
 	// transferNS is its time in communication calls without its waiting.
 	transferNS int64
 }
@@ -30,13 +32,22 @@ func (s *shares) crowded() float64 { return s.queuedAtWork * (1 - s.foreign) }
 
 func sharesOf(in *Input) []shares {
 	all := make([]shares, len(in.Ranks))
+	for _, stretch := range in.Waiting.Graph.Stretches {
+		for _, l := range stretch.Lanes {
+			for _, n := range in.Waiting.Graph.Nodes[l.First:l.End] {
+				if n.HeldNS > 0 && in.Ranks[l.Position].Totals[n.Name].Class.IsCommunication() {
+					all[l.Position].heldNS += int64(n.HeldNS)
+				}
+			}
+		}
+	}
 	for position, rank := range in.Ranks {
 		s := &all[position]
 		waiting := &in.Waiting.Ranks[position]
 		inCallsNS := waiting.WaitIn(rank, trace.Class.IsCommunication)
 		s.waitInIONS = waiting.WaitIn(rank, func(class trace.Class) bool { return class == trace.ClassIO })
 		s.waitAtEndsNS = waiting.WaitNS - inCallsNS - s.waitInIONS
-		s.transferNS = max(0, rank.Driver().CommunicationNS+waiting.SpinNS-inCallsNS)
+		s.transferNS = max(0, rank.Driver().CommunicationNS+waiting.SpinNS-inCallsNS-s.heldNS)
 		s.foreign = in.Rivals[position].ForeignShare + in.Rivals[position].ThrottledShare
 		s.addQueuing(rank)
 	}

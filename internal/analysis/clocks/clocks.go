@@ -22,12 +22,12 @@ type Alignment struct {
 }
 
 type host struct {
-	name            string
-	ranks           []*model.Rank
-	firstNS, lastNS int64
-	passages        map[meetingKey]passage
-	aligned         bool
-	collectives     int
+	name                string
+	ranks               []*model.Rank
+	firstNS, lastNS     int64
+	passages            map[meetingKey]passage
+	aligned             bool
+	collectives, number int
 	fitted
 }
 
@@ -39,7 +39,7 @@ func Align(ranks []*model.Rank) *Alignment {
 		name := cmp.Or(rank.Machine, rank.Host)
 		h := byName[name]
 		if h == nil {
-			h = &host{name: name, firstNS: rank.WorkStartNS, lastNS: rank.WorkStartNS}
+			h = &host{name: name, number: len(a.hosts), firstNS: rank.WorkStartNS, lastNS: rank.WorkStartNS}
 			byName[name] = h
 			a.hosts = append(a.hosts, h)
 		}
@@ -120,6 +120,9 @@ func (h *host) guessFromEnds(reference *host) {
 func (a *Alignment) Correct(position int, unixNS int64) int64 {
 	return a.hostOf[position].correct(unixNS)
 }
+
+// HostOf numbers the hosts from 0.
+func (a *Alignment) HostOf(position int) int { return a.hostOf[position].number }
 
 // ErrorNS bounds how far the corrected times of two ranks may be apart. No shorter skew can be claimed.
 func (a *Alignment) ErrorNS(position, other int) int64 {

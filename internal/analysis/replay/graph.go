@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/rankprof/rankprof/internal/base/lists"
 	"github.com/rankprof/rankprof/internal/trace"
 )
 
@@ -54,8 +55,9 @@ type Node struct {
 	// the time by which a region's busiest thread worked longer than the mean.
 	WorkNS, FileNS, UnevenNS float32
 	// WaitNS is the part of the call that passed before all that it needs had come.
-	WaitNS float32
-	Name   trace.NameID
+	// HeldNS is the part of that for which it only needed another rank to be in a call.
+	WaitNS, HeldNS float32
+	Name           trace.NameID
 	// Hub is the collective at which it arrives, or trace.None.
 	Hub int32
 	// firstEdge and edges say which of the graph's edges are its own.
@@ -129,6 +131,8 @@ type Draft struct {
 	nodes    []Node
 	needs    []Need
 	overlaps bool
+	// Host is equal for the ranks that share memory. With 0, a rank's calls need nothing but their needs.
+	Host int32
 }
 
 // Add appends a node, whose work is the time since the one before. Where calls overlap, the later one is shortened.
@@ -174,8 +178,9 @@ func (g *Graph) Add(s Stretch, drafts []Draft, hubs int) {
 		drafts[position].nodes = nil
 	}
 	arrivals := g.arrivalsAt(hubs, first)
+	entries := &entries{nodes: g.Nodes, lanes: lanes, hosts: lists.Map(drafts, func(d Draft) int32 { return d.Host })}
 	for position, lane := range lanes {
-		g.link(lane, drafts[position].needs, lanes, arrivals)
+		g.link(lane, drafts[position].needs, lanes, arrivals, entries)
 		drafts[position].needs = nil
 	}
 	for i := range g.Nodes[first:] {
@@ -195,7 +200,7 @@ func (g *Graph) Add(s Stretch, drafts []Draft, hubs int) {
 // link turns a lane's needs into edges, without those that lead out of the stretch. A call waits until the last of
 // them and, as far as the clocks can tell, no longer. Else the replay would count some time twice, or lose the time of
 // a rank that was slow to leave.
-func (g *Graph) link(lane Lane, needs []Need, lanes []Lane, arrivals *arrivals) {
+func (g *Graph) link(lane Lane, needs []Need, lanes []Lane, arrivals *arrivals, entries *entries) {
 	for i := lane.First; i < lane.End; i++ {
 		n := &g.Nodes[i]
 		n.firstEdge = int32(len(g.edges))
@@ -220,6 +225,11 @@ func (g *Graph) link(lane Lane, needs []Need, lanes []Lane, arrivals *arrivals) 
 			}
 			doubtNS = max(doubtNS, need.DoubtNS)
 			readyNS = max(readyNS, min(need.AtNS, n.Call.EndNS))
+		}
+		if other, isThere := entries.releasing(lane, n, readyNS); isThere {
+			g.edges = append(g.edges, edge{to: other, share: 1, kind: Root})
+			readyNS = g.Nodes[other].Call.StartNS
+			n.HeldNS = max(0, float32(readyNS-n.Call.StartNS)-n.WaitNS)
 		}
 		seenNS := float32(readyNS - n.Call.StartNS)
 		n.WaitNS = min(max(n.WaitNS, seenNS), seenNS+doubtNS)

@@ -91,3 +91,21 @@ func TestARankThatIsSlowToLeaveIsNotWaiting(t *testing.T) {
 		t.Errorf("it waits %v, and the ranks end at %v", g.Nodes[0].WaitNS, ends)
 	}
 }
+
+func TestACallThatEndsWhenANeighbourComesBackWaitedForIt(t *testing.T) {
+	const ms = 1_000_000
+	for receiversHost, wantGainNS := range map[int32]float64{1: 90 * ms, 2: 0} {
+		drafts := []Draft{{Host: 1}, {Host: receiversHost}}
+		drafts[0].Add(Node{Call: trace.Interval{StartNS: 10 * ms, EndNS: 100*ms + 5000}, Hub: trace.None})
+		drafts[1].Add(Node{Call: trace.Interval{StartNS: 100 * ms, EndNS: 100*ms + 1000}, Hub: trace.None})
+		g := &Graph{}
+		g.Add(Stretch{Weight: 1, IsLast: true}, drafts, 0)
+		player := NewPlayer(g)
+		scenario := g.Measured()
+		before := player.Run(scenario)
+		scenario.Work[1] = 10 * ms
+		if gain := g.Gains(before, player.Run(scenario))[0]; math.Abs(gain-wantGainNS) > 100 {
+			t.Errorf("with the receiver on host %d, the gain is %v", receiversHost, gain)
+		}
+	}
+}

@@ -115,6 +115,9 @@ type drafter struct {
 
 func (c *charger) beginLane() {
 	c.draft = &c.drafts[c.position]
+	if c.endOffsets == nil {
+		c.draft.Host = int32(c.clocks.HostOf(c.position) + 1)
+	}
 	c.next = replay.Node{Hub: trace.None}
 	c.draft.EndNS = c.window.graphed.StartNS
 	switch {
