@@ -174,6 +174,22 @@ func (j *job) loopWorkOf(position int) (ns float64) {
 	return ns
 }
 
+// capAtPeers lets a straggler's pieces usually be no longer than a peer's before the same line, so that the cut falls
+// where its extra work is.
+func (j *job) capAtPeers(s straggler, usual []float32) {
+	theirs := make([]float32, len(j.all))
+	for _, peer := range s.peers {
+		for i := range j.nodesOf(peer) {
+			theirs[j.byNode[i]] = max(theirs[j.byNode[i]], usual[i])
+		}
+	}
+	for i := range j.nodesOf(s.position) {
+		if ns := theirs[j.byNode[i]]; ns > 0 {
+			usual[i] = min(usual[i], ns)
+		}
+	}
+}
+
 func (j *job) cutToPeers(found []straggler, tables []*table, cuts []float32) {
 	if len(found) == 0 {
 		return
@@ -182,6 +198,7 @@ func (j *job) cutToPeers(found []straggler, tables []*table, cuts []float32) {
 	isSlow := make([]bool, len(j.Ranks))
 	for _, s := range found {
 		isSlow[s.position] = true
+		j.capAtPeers(s, usual)
 	}
 	for _, t := range tables {
 		for spans, works := range t.cells(j.cured.Work) {
