@@ -36,9 +36,14 @@ func (b *bench) realJobs(seeds []int) []row {
 	var ours, theirs []planted.Verdict
 	for _, seed := range seeds {
 		c := value(planted.Real(seed))
-		rep := b.carryOut(program, c.Job)
+		// The twin is bound alike, or it would differ in more than its cure.
+		binding := "none"
+		if len(c.Job.Taken) > 0 {
+			binding = "core"
+		}
+		rep := b.carryOut(program, binding, c.Job)
 		if c.Cause != "" {
-			c.Gain = 1 - float64(*b.carryOut(program, c.Twin).Run.WallNS)/float64(*rep.Run.WallNS)
+			c.Gain = 1 - float64(*b.carryOut(program, binding, c.Twin).Run.WallNS)/float64(*rep.Run.WallNS)
 		}
 		if len(seeds) <= mostInDetail {
 			fmt.Print(inDetail(c, rep))
@@ -51,7 +56,7 @@ func (b *bench) realJobs(seeds []int) []row {
 			lines = append(lines, line+"not counted: the twin gains too little here\t")
 			continue
 		}
-		old := c.Judge(first.carryOut(program, c.Job))
+		old := c.Judge(first.carryOut(program, binding, c.Job))
 		ours = append(ours, v)
 		theirs = append(theirs, old)
 		lines = append(lines, line+cmp.Or(v.Fault, "right")+"\t"+cmp.Or(old.Fault, "right"))
@@ -76,11 +81,9 @@ func asPercent(share *float64, applies bool) string {
 }
 
 // carryOut runs a job under rankprof, beside the processes that are to take its cores.
-func (b *bench) carryOut(program string, job planted.Job) *report.Report {
+func (b *bench) carryOut(program, binding string, job planted.Job) *report.Report {
 	must(os.WriteFile(filepath.Join(b.dir, "script"), []byte(scriptOf(job.Program())), 0o600))
-	binding := "none"
 	for rank := range job.Taken {
-		binding = "core"
 		rival := exec.Command(program, "rival", fmt.Sprint(rank))
 		must(rival.Start())
 		defer func() {
