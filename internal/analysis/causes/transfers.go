@@ -1,0 +1,63 @@
+package causes
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rankprof/rankprof/internal/analysis/replay"
+	"github.com/rankprof/rankprof/internal/base/words"
+	"github.com/rankprof/rankprof/internal/finding"
+)
+
+// isTransfer reports whether a node's own time is known to go into moving data.
+func (j *job) isTransfer(i int32) bool {
+	return j.keyOf(i).class.IsCommunication() && !j.graph.Nodes[i].Flags.Has(replay.Unexplained)
+}
+
+// withoutTransfers lets every call end as soon as all that it needs has come.
+func (j *job) withoutTransfers() *change {
+	c := &change{
+		id: finding.CommunicationBound, own: j.noCuts(), isBetweenCalls: true, warningShare: 0.15,
+		cure: "if transfers took no time",
+	}
+	byKey := make([]float64, len(j.all))
+	for position := range j.Ranks {
+		for i := range j.nodesOf(position) {
+			if j.isTransfer(i) {
+				c.own[i] = min(j.cured.Own[i], j.measured.Own[i]*float32(1-j.shares[position].queuedInCalls))
+				byKey[j.byNode[i]] += float64(c.own[i])
+			}
+		}
+	}
+	c.describe = func(int64) finding.Finding { return j.describeTransfers(keyID(slices.Index(byKey, slices.Max(byKey)))) }
+	return c
+}
+
+func (j *job) describeTransfers(worst keyID) finding.Finding {
+	const smallBytes = 16 << 10
+	var calls, own, bytes int64
+	for _, rank := range j.Ranks {
+		for _, total := range rank.Totals {
+			if total.Class.IsCommunication() && total.HasBytes {
+				calls += total.Calls
+				bytes += total.Bytes
+			}
+			if total.Name == j.all[worst].call {
+				own += total.Calls
+			}
+		}
+	}
+	each := bytes / max(1, calls)
+	f := finding.Finding{
+		Summary: "transfers take much of the time even when no rank is late, most of all in " + j.all[worst].String(),
+		Fix: "The messages are large: send less, overlap them with work, keep partners on one node, " +
+			"and check that MPI uses the fast network.",
+		Evidence: []string{fmt.Sprintf("the ranks made %s, and their calls moved %s on average",
+			words.Count(own, j.all[worst].call+" call"), words.Bytes(each))},
+	}
+	if each < smallBytes {
+		f.Fix = "The messages are small, so each call's latency counts: send fewer and larger ones, synchronise less " +
+			"often, or try fewer ranks for this problem size."
+	}
+	return f
+}
