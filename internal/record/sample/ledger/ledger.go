@@ -11,6 +11,8 @@
 package ledger
 
 import (
+	"math"
+	"slices"
 	"time"
 
 	"github.com/rankprof/rankprof/internal/rundir"
@@ -164,6 +166,7 @@ func (l *Ledger) forgive(stride int64) {
 // Close settles the last window of a thread, whose totals vanish with it. What the kernel did not sample is taken to be
 // like that of the window before, or like the looks. Of a thread that was never looked at only the samples are known.
 func (l *Ledger) Close(endNS, stride int64, emit Emit) {
+	endNS = min(endNS, l.latestEnd(stride))
 	periods := max((endNS-l.startNS+l.period/2)/l.period, int64(len(l.sampled.fresh())))
 	if l.lastPeriods == 0 {
 		for _, s := range l.sampled.fresh() {
@@ -189,8 +192,23 @@ func (l *Ledger) Close(endNS, stride int64, emit Emit) {
 		due.Blocked = rest * like.Blocked / all
 		due.Queued = rest * like.Queued / all
 		due.InKernel = rest - due.Blocked - due.Queued
+	} else if sampled := l.sampled.periods(); sampled > 0 {
+		// Nothing says what the rest was, only that it was not the thread's own code.
+		periods = min(periods, sampled+stride)
 	}
 	l.fill(periods, due, emit)
+}
+
+// latestEnd bounds the life of a thread that was last seen running its own code. An end is noticed late, and that of a
+// process only once its parent has waited for it.
+func (l *Ledger) latestEnd(stride int64) int64 {
+	const missedSamples = 8
+	last := l.sampled.latest()
+	isLater := func(s Sighting) bool { return s.UnixNS > last.UnixNS && len(s.Look.Places) > 0 }
+	if last == nil || slices.ContainsFunc(l.blocked.all, isLater) || slices.ContainsFunc(l.awake.all, isLater) {
+		return math.MaxInt64
+	}
+	return last.UnixNS + missedSamples*stride*l.period
 }
 
 func (l *Ledger) likeTheLooks() (like unsampledPeriods) {
